@@ -1,0 +1,1 @@
+"""Bundled agents, written against the same contract as anyone's."""

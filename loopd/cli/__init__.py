@@ -1,0 +1,38 @@
+"""The `loopd` command. Each public module here is one command: a function of the module's name.
+
+Commands import what they need when they run, so that `loopd --help` stays quick.
+"""
+
+import importlib
+import pkgutil
+import sys
+
+import typer
+
+from loopd import __version__
+from loopd.cli._shared import say
+from loopd.errors import InputError
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        say(f"loopd {__version__}")
+        raise typer.Exit
+
+
+def _options(
+    version: bool = typer.Option(False, "--version", callback=_show_version, is_eager=True, help="Show the version."),
+) -> None:
+    """Closed-loop driving evaluations on CARLA: the batch finishes unattended, and every score is the model's."""
+
+
+def main() -> None:
+    app = typer.Typer(callback=_options, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+    for module in pkgutil.iter_modules(__path__):
+        if not module.name.startswith("_"):
+            app.command()(getattr(importlib.import_module(f"{__name__}.{module.name}"), module.name))
+    try:
+        app(prog_name="loopd")
+    except InputError as error:
+        say(f"loopd: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,1 @@
+"""The daemon: scheduler, slots, rendezvous, child processes, ports, preflight and control socket."""

@@ -1,0 +1,27 @@
+"""The one error that users are meant to see, and the helpers that word it."""
+
+import difflib
+from collections.abc import Iterable
+from pathlib import Path
+
+
+class InputError(Exception):
+    """Bad usage, config or input. The message names the file, the place and the fix; commands exit 2."""
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """A sentence that suggests the nearest choice, with a leading space, or nothing."""
+    nearest = difflib.get_close_matches(word, list(choices), n=1)
+    return f" Did you mean {nearest[0]!r}?" if nearest else ""
+
+
+def read_limited(path: Path, what: str, limit: int) -> bytes:
+    """The bytes of a user's file, which `what` names in errors ("route file")."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(limit + 1)
+    except OSError as error:
+        raise InputError(f"{path}: cannot read the {what}: {error.strerror}. Check the path.") from error
+    if len(data) > limit:
+        raise InputError(f"{path}: the {what} is over the limit of {limit / 2**20:g} MiB. Is it the right file?")
+    return data

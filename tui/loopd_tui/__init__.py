@@ -1,0 +1,1 @@
+"""The Textual console: a client of the log and the control socket."""
