@@ -1,0 +1,177 @@
+"""Leaderboard results files: an evaluator's checkpoint, or the merged file that Bench2Drive makes of several."""
+
+import json
+import re
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import (
+    AliasChoices,
+    AliasPath,
+    BaseModel,
+    ConfigDict,
+    Field,
+    SerializerFunctionWrapHandler,
+    ValidationError,
+    model_serializer,
+)
+
+from loopd.errors import InputError, read_limited
+
+MAX_BYTES = 256 * 2**20
+MAX_TASKS = 1_000_000
+
+MIN_SPEED = "min_speed_infractions"
+OUTSIDE_LANES = "outside_route_lanes"
+
+_ROUTE_ID = re.compile(r"(?:RouteScenario_)?(?P<route>.*?)(?:_rep(?P<repetition>\d{1,9}))?", re.DOTALL)
+
+# The bounds keep every sum and ratio finite; whether a value is plausible is the audit's question.
+Number = Annotated[float, Field(ge=-1e12, le=1e12)]
+Count = Annotated[int, Field(ge=0, le=MAX_TASKS)]
+
+
+class NotResultsError(InputError):
+    """The file is JSON, but of some other kind."""
+
+
+class _Official(BaseModel):
+    """Keeps the fields that forks add, and writes back only the fields that it was given."""
+
+    model_config = ConfigDict(frozen=True, extra="allow")
+
+    @model_serializer(mode="wrap")
+    def _as_given(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        return {name: value for name, value in serialize(self).items() if name in self.model_fields_set}
+
+
+class Scores(_Official):
+    score_route: Number
+    score_penalty: Number
+    score_composed: Number
+
+
+class Meta(_Official):
+    route_length: Number
+    duration_game: Number
+    duration_system: Number
+
+
+class Record(_Official):
+    """The result of one drive along one route."""
+
+    index: int | None = None
+    route_id: str
+    scenario_name: str | None = None
+    weather_id: str | int | None = None
+    save_name: str | None = None
+    status: str
+    num_infractions: int | None = None
+    infractions: dict[str, list[str]]
+    scores: Scores
+    meta: Meta
+    town_name: str | None = None
+
+    @property
+    def route(self) -> str:
+        """The id in the route file."""
+        return self._id_parts["route"]
+
+    @property
+    def repetition(self) -> int | None:
+        """None under Leaderboard 1.0, where the repetitions of a route share an id."""
+        repetition = self._id_parts["repetition"]
+        return None if repetition is None else int(repetition)
+
+    @property
+    def completed(self) -> bool:
+        return self.status in ("Completed", "Perfect")
+
+    @property
+    def failure(self) -> str | None:
+        """The reason that a status gives, such as "Agent got blocked"."""
+        return self.status.partition(" - ")[2] or None
+
+    @property
+    def success(self) -> bool:
+        """Bench2Drive's rule: completed, with no infraction other than minimum speed."""
+        return self.completed and not any(messages for kind, messages in self.infractions.items() if kind != MIN_SPEED)
+
+    @property
+    def ratio(self) -> float | None:
+        """Wall ÷ game, or None if the route did not run for a whole step."""
+        return self.meta.duration_system / self.meta.duration_game if self.meta.duration_game >= 1e-3 else None
+
+    @property
+    def _id_parts(self) -> re.Match[str]:
+        parts = _ROUTE_ID.fullmatch(self.route_id)
+        assert parts  # every part of the pattern is optional
+        return parts
+
+
+def _in_checkpoint(*path: str) -> AliasPath:
+    return AliasPath("_checkpoint", *path)
+
+
+class ResultsFile(BaseModel):
+    """A file's records, and what the file itself states about them."""
+
+    model_config = ConfigDict(frozen=True)
+
+    records: list[Record] = Field(validation_alias=_in_checkpoint("records"))
+    progress: Annotated[list[Count], Field(max_length=2)] = Field([], validation_alias=_in_checkpoint("progress"))
+    entry_status: str | None = None
+    stated_means: Scores | None = Field(
+        None,
+        validation_alias=AliasChoices(
+            _in_checkpoint("global_record", "scores_mean"), _in_checkpoint("global_record", "scores")
+        ),
+    )
+    values: list[str | Number] = []  # the headline figures again, beginning with score, completion and penalty
+
+    # A merged file has these in place of the above.
+    stated_driving_score: Number | None = Field(None, validation_alias="driving score")
+    stated_success_rate: Number | None = Field(None, validation_alias="success rate")  # a fraction
+    stated_count: Count | None = Field(None, validation_alias="eval num")
+
+    @property
+    def merged(self) -> bool:
+        return self.stated_count is not None
+
+    @property
+    def planned(self) -> int | None:
+        """The total in `progress`, which is [done, total] once the evaluator has read its routes."""
+        return self.progress[1] if len(self.progress) == 2 else None
+
+
+def read_results(path: Path) -> ResultsFile:
+    document = read_json(path, "results file")
+    if not isinstance(document, dict) or "_checkpoint" not in document:
+        raise NotResultsError(
+            f'{path}: not a leaderboard results file: it has no "_checkpoint". '
+            "Name an evaluator's checkpoint or a merged file."
+        )
+    try:
+        return ResultsFile.model_validate(document)
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"]))
+        raise InputError(f"{path}: {place}: {first['msg']}. Use the file as the evaluator wrote it.") from error
+
+
+def read_json(path: Path, what: str) -> Any:
+    """A JSON file that an evaluator or agent rewrites in place, and so may have left empty or torn."""
+    data = read_limited(path, what, MAX_BYTES)
+    if not data.strip():
+        raise InputError(f"{path}: the {what} is empty, as when its writer is stopped. Run its routes again.")
+    try:
+        return json.loads(data)
+    except json.JSONDecodeError as error:
+        raise InputError(
+            f"{path}: the {what} is torn or not JSON, at line {error.lineno}, column {error.colno}: {error.msg}. "
+            "Restore it, or run its routes again."
+        ) from error
+    except RecursionError as error:
+        raise InputError(f"{path}: nested too deeply to be a {what}. Is it the right file?") from error
+    except ValueError as error:
+        raise InputError(f"{path}: the {what} is not JSON text: {error}. Save it as UTF-8.") from error

@@ -1,0 +1,208 @@
+"""Route files, in the dialects of Leaderboard 1.0 and of 2.x (which Bench2Drive shares)."""
+
+import io
+import math
+from collections import Counter
+from collections.abc import Sequence
+from itertools import pairwise
+from pathlib import Path
+from typing import Literal
+from xml.etree.ElementTree import Element, ParseError, tostring
+
+from defusedxml import DefusedXmlException
+from defusedxml.ElementTree import iterparse
+from pydantic import BaseModel, ConfigDict
+
+from loopd.errors import InputError, did_you_mean, read_limited
+
+MAX_BYTES = 64 * 2**20
+MAX_ROUTES = 20_000
+MAX_ELEMENTS = 1_000_000
+MAX_DEPTH = 32
+
+Dialect = Literal["1.0", "2.x"]
+
+_WEATHER_FIELDS_1 = frozenset(
+    {
+        "cloudiness", "precipitation", "precipitation_deposits", "wind_intensity", "sun_azimuth_angle",
+        "sun_altitude_angle", "wetness", "fog_distance", "fog_density", "fog_falloff",
+    }
+)  # fmt: skip
+_WEATHER_FIELDS_2 = _WEATHER_FIELDS_1 | {
+    "scattering_intensity", "mie_scattering_scale", "rayleigh_scattering_scale", "dust_storm",
+}  # fmt: skip
+_NO_WEATHER_1 = {"sun_altitude_angle": 70.0, "cloudiness": 30.0}
+_BASE_WEATHER_2 = {"sun_altitude_angle": 70.0, "cloudiness": 50.0}
+
+
+class _Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class Weather(_Frozen):
+    """The weather at a percentage of the route. A field left out has the value of `carla.WeatherParameters()`."""
+
+    percentage: float
+    fields: dict[str, float]
+    ignored: list[str] = []  # attributes in the file that this dialect does not read
+
+
+class Scenario(_Frozen):
+    name: str
+    type: str
+
+
+class Route(_Frozen):
+    id: str
+    town: str
+    dialect: Dialect
+    keypoints: list[tuple[float, float, float]]
+    weathers: list[Weather]  # at least one, by rising percentage
+    scenarios: list[Scenario]
+
+    @property
+    def length(self) -> float:
+        """Metres along the straight lines between the keypoints."""
+        return sum(math.dist(start, end) for start, end in pairwise(self.keypoints))
+
+
+def read_routes(path: Path) -> list[Route]:
+    """The routes of a file, in its order."""
+    return [_route(element, f"{path}: route {route_id!r}") for route_id, element in _route_elements(path).items()]
+
+
+def select_routes(routes: Sequence[Route], only: Sequence[str], path: Path) -> list[Route]:
+    """The routes that `only` names, in the file's order, or all of them if it is empty."""
+    known = {route.id for route in routes}
+    wanted = Counter(route_id.strip() for route_id in only)
+    for route_id, times in wanted.items():
+        if route_id not in known:
+            raise _unknown_route(route_id, [route.id for route in routes], path)
+        if times > 1:
+            raise InputError(f"{path}: route {route_id!r} is selected {times} times. Name it once; seeds repeat it.")
+    return [route for route in routes if route.id in wanted or not wanted]
+
+
+def single_route_xml(path: Path, route_id: str) -> bytes:
+    """A route file that holds just this route, with everything that loopd itself does not read."""
+    elements = _route_elements(path)
+    if route_id not in elements:
+        raise _unknown_route(route_id, list(elements), path)
+    root = Element("routes")
+    root.append(elements[route_id])
+    xml: bytes = tostring(root, encoding="utf-8", xml_declaration=True)
+    return xml
+
+
+def _unknown_route(route_id: str, known: Sequence[str], path: Path) -> InputError:
+    listed = ", ".join(known[:8]) + (", ..." if len(known) > 8 else "")
+    return InputError(f"{path}: there is no route {route_id!r}.{did_you_mean(route_id, known)} Its ids are {listed}.")
+
+
+def _parse(path: Path) -> Element:
+    data = read_limited(path, "route file", MAX_BYTES)
+    depth = elements = 0
+    try:
+        for event, element in iterparse(io.BytesIO(data), events=("start", "end")):  # noqa: B007
+            depth += 1 if event == "start" else -1
+            elements += event == "start"
+            if depth > MAX_DEPTH or elements > MAX_ELEMENTS:
+                limits = f"{MAX_ELEMENTS} elements, nested {MAX_DEPTH} deep"
+                raise InputError(f"{path}: the route file is over the limit of {limits}. Is it the right file?")
+    except DefusedXmlException as error:
+        raise InputError(f"{path}: a route file may not declare XML entities. Remove its DOCTYPE.") from error
+    except (ParseError, LookupError, ValueError) as error:  # the last two: an encoding that the parser lacks
+        raise InputError(f"{path}: not valid XML: {error}. Correct it there, and save it as UTF-8.") from error
+    root: Element = element
+    return root
+
+
+def _route_elements(path: Path) -> dict[str, Element]:
+    root = _parse(path)
+    if root.tag == "weathers":
+        raise InputError(f"{path}: this is a list of weather presets, not a route file. Name a file of <routes>.")
+    found = list(root.iter("route"))
+    if not found:
+        raise InputError(f"{path}: <{root.tag}> holds no <route>. Name a route file, or add a route to this one.")
+    if len(found) > MAX_ROUTES:
+        raise InputError(f"{path}: {len(found)} routes are over the limit of {MAX_ROUTES}. Split the file.")
+    elements: dict[str, Element] = {}
+    for number, element in enumerate(found, 1):
+        place = f"{path}: route number {number}"
+        route_id = _text(element, "id", place)
+        if route_id in elements:
+            raise InputError(f"{place} repeats the id {route_id!r}. Give each route an id of its own.")
+        element.attrib.update(id=route_id, town=_text(element, "town", f"{path}: route {route_id!r}"))
+        elements[route_id] = element
+    return elements
+
+
+def _route(element: Element, place: str) -> Route:
+    dialect: Dialect = "1.0" if element.find("waypoints") is None else "2.x"
+    points = element.findall("waypoint" if dialect == "1.0" else "waypoints/position")
+    if len(points) < 2:
+        raise InputError(
+            f"{place} has fewer than two keypoints. Give it a start and an end: "
+            "<position> elements inside <waypoints>, or <waypoint> elements in the 1.0 dialect."
+        )
+    return Route(
+        id=element.attrib["id"],
+        town=element.attrib["town"],
+        dialect=dialect,
+        keypoints=[_keypoint(point, f"{place}, keypoint {number}") for number, point in enumerate(points, 1)],
+        weathers=_weathers_1(element, place) if dialect == "1.0" else _weathers_2(element, place),
+        scenarios=[
+            _scenario(scenario, f"{place}, scenario {number}")
+            for number, scenario in enumerate(element.findall("scenarios/scenario"), 1)
+        ],
+    )
+
+
+def _keypoint(element: Element, place: str) -> tuple[float, float, float]:
+    return _number(element, "x", place), _number(element, "y", place), _number(element, "z", place)
+
+
+def _scenario(element: Element, place: str) -> Scenario:
+    return Scenario(name=_text(element, "name", place), type=_text(element, "type", place))
+
+
+def _weathers_1(route: Element, place: str) -> list[Weather]:
+    element = route.find("weather")
+    if element is None:
+        return [Weather(percentage=0, fields=_NO_WEATHER_1)]
+    return [_weather(element, 0, _WEATHER_FIELDS_1, {}, f"{place}, weather")]
+
+
+def _weathers_2(route: Element, place: str) -> list[Weather]:
+    weathers = []
+    for number, element in enumerate(route.findall("weathers/weather"), 1):
+        here = f"{place}, weather {number}"
+        percentage = _number(element, "route_percentage", here)
+        weathers.append(_weather(element, percentage, _WEATHER_FIELDS_2, _BASE_WEATHER_2, here))
+    return sorted(weathers, key=lambda weather: weather.percentage) or [Weather(percentage=0, fields=_BASE_WEATHER_2)]
+
+
+def _weather(element: Element, percentage: float, known: frozenset[str], base: dict[str, float], place: str) -> Weather:
+    return Weather(
+        percentage=percentage,
+        fields=base | {name: _number(element, name, place) for name in element.attrib if name in known},
+        ignored=[name for name in element.attrib if name not in known and name != "route_percentage"],
+    )
+
+
+def _text(element: Element, name: str, place: str) -> str:
+    value = element.get(name, "").strip()
+    if not value:
+        raise InputError(f'{place} has no {name}. Add {name}="..." to its <{element.tag}>.')
+    return value
+
+
+def _number(element: Element, name: str, place: str) -> float:
+    text = _text(element, name, place)
+    try:
+        value = float(text)
+    except ValueError:
+        value = math.nan
+    if not math.isfinite(value):
+        raise InputError(f"{place}: {name}={text[:40]!r} is not a finite number. Write one like 12.5.")
+    return value
