@@ -1,0 +1,1 @@
+"""What `loopd report` says about a run, or about plain results files."""

@@ -1,0 +1,54 @@
+"""The report's list of attempts."""
+
+from dataclasses import dataclass
+
+from loopd.journal.facts import Driver, Outcome, StallKind
+from loopd.journal.state import Attempt, RunState
+
+
+@dataclass(frozen=True, slots=True)
+class AttemptRow:
+    agent: str
+    route: str
+    seed: int
+    number: int
+    outcome: Outcome
+    cause: str | None
+    counted: bool
+    driver: Driver
+    stall: StallKind | None
+    ticks: int
+    score: float | None
+    route_length: float | None
+    id: int
+    accepted: bool
+    status: str | None
+    stamps: list[str]
+
+
+def attempt_rows(state: RunState) -> list[AttemptRow]:
+    """The attempts that have ended, in the order in which they began."""
+    return [_row(state, attempt) for attempt in state.attempts.values() if attempt.ended]
+
+
+def _row(state: RunState, attempt: Attempt) -> AttemptRow:
+    assert attempt.ended and attempt.outcome
+    record, counted = attempt.record, state.counted(attempt.task) is attempt
+    # A void attempt shows what it would score if accepted. A drive that was cut short has no score.
+    has_score = counted or attempt.outcome not in ("infra_fault", "interrupted")
+    return AttemptRow(
+        *attempt.task,
+        number=attempt.started.number,
+        outcome=attempt.outcome,
+        cause=attempt.cause,
+        counted=counted,
+        driver=attempt.driver.verdict,
+        stall=attempt.stall,
+        ticks=attempt.ended.ticks,
+        score=record.scores.score_composed if record and has_score else None,
+        route_length=record.meta.route_length if record else None,
+        id=attempt.id,
+        accepted=attempt.accepted is not None,
+        status=record.status if record else None,
+        stamps=attempt.stamps,
+    )

@@ -1,0 +1,47 @@
+"""An agent's headline figures. Light enough to call on every event."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from loopd.formats.results import Record
+from loopd.journal.state import RunState
+
+
+@dataclass(frozen=True, slots=True)
+class Totals:
+    """The figures run from 0 to 100 and are over the planned tasks: one without a result counts 0."""
+
+    planned: int
+    counted: int
+    driving_score: float
+    success_rate: float
+    completion: float
+
+    @property
+    def partial(self) -> bool:
+        return self.counted < self.planned
+
+    def over_counted(self) -> "Totals":
+        """The same figures over only the tasks that have a result. Not the official ones, so label them."""
+        scale = self.planned / self.counted if self.counted else 0
+        figures = (self.driving_score, self.success_rate, self.completion)
+        return Totals(self.counted, self.counted, *(figure * scale for figure in figures))
+
+
+def totals(results: Iterable[Record | None], planned: int) -> Totals:
+    """`results` has an item for each counted task; None if it counts without a record, and so as 0."""
+    counted = list(results)
+    records = [record for record in counted if record]
+    divisor = planned or 1
+    return Totals(
+        planned=planned,
+        counted=len(counted),
+        driving_score=sum(record.scores.score_composed for record in records) / divisor,
+        success_rate=100 * sum(record.success for record in records) / divisor,
+        completion=sum(record.scores.score_route for record in records) / divisor,
+    )
+
+
+def agent_totals(state: RunState, agent: str) -> Totals:
+    attempts = [state.counted(task) for task in state.tasks if task.agent == agent]
+    return totals((attempt.record for attempt in attempts if attempt), len(attempts))
