@@ -1,0 +1,68 @@
+"""Reading a config file, and saying what is wrong with it."""
+
+import tomllib
+from pathlib import Path
+from typing import Any, get_args
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from loopd.config.settings import Config
+from loopd.config.table import Table
+from loopd.errors import InputError, did_you_mean, read_limited
+
+MAX_BYTES = 2**20
+
+
+def load_config(path: Path) -> Config:
+    try:
+        return Config.model_validate(_read_toml(path), context={"folder": path.absolute().parent})
+    except ValidationError as invalid:
+        raise InputError("\n".join(f"{path}: {_explain(error)}" for error in invalid.errors())) from invalid
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_limited(path, "config", MAX_BYTES).decode("utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}: byte {error.start} is not UTF-8. Save the file as UTF-8.") from error
+    except tomllib.TOMLDecodeError as error:
+        hint = "Text goes in straight quotes, and a path with backslashes in single ones."
+        raise InputError(f"{path}: not valid TOML: {error}. {hint}") from error
+    except (RecursionError, ValueError) as error:
+        raise InputError(f"{path}: a value is too long or nested too deeply. Is it the right file?") from error
+
+
+def _explain(error: ErrorDetails) -> str:
+    place = ".".join(map(str, error["loc"]))
+    match error["type"]:
+        case "extra_forbidden":
+            return f"unknown key {place}.{_suggest(error['loc'])}"
+        case "value_error":
+            return f"{place}{': ' if place else ''}{error['ctx']['error']}."
+        case "model_type" | "dict_type":
+            parent = ".".join(map(str, error["loc"][:-1]))
+            fix = f"[{parent}.NAME]" if parent == "agents" else f"[{place}]"
+            return f"{place} must be a table. Put its keys under a line {fix}."
+        case "list_type":
+            return f"{place} must be a list. Write it in brackets: [{error['input']!r:.80}]."
+        case _:
+            return f"{place} = {error['input']!r:.80}: {error['msg'].replace('Input', 'it', 1)}."
+
+
+def _tables_in(annotation: Any) -> list[type[Table]]:
+    if isinstance(annotation, type) and issubclass(annotation, Table):
+        return [annotation]
+    return [table for argument in get_args(annotation) for table in _tables_in(argument)]
+
+
+def _suggest(location: tuple[int | str, ...]) -> str:
+    *parents, key = map(str, location)
+    table: type[Table] = Config
+    for name in parents:
+        if name in table.model_fields:
+            table = _tables_in(table.model_fields[name].annotation)[0]
+    homes = [name for name, field in Config.model_fields.items() if key in _tables_in(field.annotation)[0].model_fields]
+    if homes:
+        return f" It belongs in the [{'agents.NAME' if homes[0] == 'agents' else homes[0]}] table."
+    return did_you_mean(key, table.model_fields) or f" The keys here are {', '.join(table.model_fields)}."

@@ -1,0 +1,64 @@
+"""The whole config, and the tables that concern the run and not one of its processes."""
+
+from collections import Counter
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field, field_validator
+
+from loopd import bundled
+from loopd.config.agent import Agent
+from loopd.config.runner import Runner
+from loopd.config.simulator import Ports, Simulator
+from loopd.config.table import ConfigPath, Table
+from loopd.config.timeouts import Timeouts
+
+RouteId = Annotated[str, BeforeValidator(lambda value: str(value).strip() if type(value) in (int, str) else value)]
+Seed = Annotated[int, Field(ge=0, lt=2**31)]
+
+
+class Routes(Table):
+    file: ConfigPath = bundled.ROUTES / "demo.xml"
+    """A route file of either dialect. Default: the demo's routes."""
+    only: list[RouteId] = []
+    """The ids of the routes to drive. Default: all."""
+    seeds: Annotated[list[Seed], Field(min_length=1)] = [0]
+    """Each route is driven once for each seed."""
+
+    @field_validator("seeds")
+    @classmethod
+    def _are_distinct(cls, seeds: list[int]) -> list[int]:
+        seed, times = Counter(seeds).most_common(1)[0]
+        if times > 1:
+            raise ValueError(f"seed {seed} is repeated. List each seed once")
+        return seeds
+
+
+class Recovery(Table):
+    attempts: Annotated[int, Field(ge=1)] = 3
+    """How often a task may end in `infra_fault` or `void` before it is set aside until the next `start`."""
+    retire_after: Annotated[int, Field(ge=1)] = 6
+    """A slot is retired after this many failures in a row."""
+    halt_after: Annotated[int, Field(ge=1)] = 4
+    """An agent's tasks are given up after this many failures in a row, of one cause, on more than one route."""
+    free_megabytes: Annotated[int, Field(ge=0)] = 200
+    """The run halts when the disk that holds its log has less room than this."""
+    notify: list[str] = []
+    """A command to run, in the config's folder, when the run ends or halts. Placeholders: `{run}`, `{log}`,
+    `{reason}`, `{summary}`."""
+
+
+class Config(Table):
+    simulator: Simulator = Simulator()
+    runner: Runner = Runner()
+    routes: Routes = Routes()
+    agents: Annotated[dict[str, Agent], Field(min_length=1)] = {"follower": Agent()}
+    timeouts: Timeouts = Timeouts()
+    ports: Ports = Ports()
+    recovery: Recovery = Recovery()
+
+    def for_the_log(self) -> dict[str, Any]:
+        """The resolved settings, less the values of environment variables, which may be secrets."""
+        settings = self.model_dump(mode="json")
+        for agent in settings["agents"].values():
+            agent["env"] = sorted(agent["env"])
+        return settings

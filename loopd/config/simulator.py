@@ -1,0 +1,114 @@
+"""The [simulator] and [ports] tables."""
+
+import re
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from loopd.config.table import ConfigPath, Table
+
+MAX_SLOTS = 256
+
+Port = Annotated[int, Field(ge=1024, le=65535)]
+
+
+def split_endpoint(endpoint: str) -> tuple[str, int]:
+    host, _, port = endpoint.strip().rpartition(":")
+    if not host or "/" in host or not port.isdecimal() or not 0 < int(port) < 65536:
+        raise ValueError(f'{endpoint!r} is not a host and a port. Write it like "127.0.0.1:2000"')
+    return host, int(port)
+
+
+Endpoint = Annotated[str, AfterValidator(lambda endpoint: "{}:{}".format(*split_endpoint(endpoint)))]
+
+_ONLY_FOR = {
+    "version": "practice",
+    "maps": "practice",
+    "faults": "practice",
+    "command": "managed",
+    "endpoints": "external",
+}
+
+
+class Simulator(Table):
+    kind: Literal["practice", "managed", "external"] = "practice"
+    """`practice` is built in; loopd launches and restarts a `managed` CARLA; an `external` one is already running."""
+    slots: Annotated[int, Field(ge=1, le=MAX_SLOTS)] | None = None
+    """How many routes are driven at once. Default: 1, or one for each endpoint."""
+    version: Literal["0.9.15", "0.9.16", "0.10.0"] | None = None
+    """Practice: the CARLA version to speak. Default: that of the runner's client."""
+    maps: ConfigPath | None = None
+    """Practice: a folder of `<Town>.xodr` files, besides the built-in town."""
+    faults: list[str] = []
+    """Practice: faults to inject, as `loopd sim --fault` takes them."""
+    command: list[str] = []
+    """Managed: the launcher and its arguments, run in the config's folder. Placeholders: `{port}`,
+    `{streaming_port}`, `{secondary_port}`, `{gpu}`, `{slot}`, and `{python}` for loopd's own interpreter."""
+    endpoints: list[Endpoint] = []
+    """External: one `host:port` for each slot. Default: `127.0.0.1:2000`."""
+    gpus: list[Annotated[int, Field(ge=0)]] = []
+    """The GPU of each slot's simulator, which fills `{gpu}`. A short list is dealt round the slots."""
+    model_gpus: list[Annotated[int, Field(ge=0)]] = []
+    """The GPU of each slot's model, set as `CUDA_VISIBLE_DEVICES`. A short list is dealt round the slots."""
+    restart_every: Annotated[int, Field(ge=0)] = 0
+    """Restart a simulator that loopd launched after this many routes. 0: only after a fault."""
+
+    @model_validator(mode="after")
+    def _fits_its_kind(self) -> Self:
+        for key, kind in _ONLY_FOR.items():
+            if getattr(self, key) and self.kind != kind:
+                raise ValueError(f'{key} is only for kind = "{kind}". Set that kind, or remove the key')
+        if self.kind == "managed" and not any("{port}" in word for word in self.command):
+            raise ValueError('a managed simulator needs command = ["…/CarlaUE4.sh", "-carla-rpc-port={port}"]')
+        if len(set(self.endpoints)) < len(self.endpoints):
+            raise ValueError("endpoints names one simulator twice. Two slots cannot share a world")
+        if self.slot_count > self.most_slots:
+            raise ValueError(f"slots = {self.slots} needs as many endpoints. Add endpoints, or lower slots")
+        return self
+
+    @property
+    def slot_count(self) -> int:
+        return self.slots or len(self.endpoints) or 1
+
+    @property
+    def most_slots(self) -> int:
+        return (len(self.endpoints) or 1) if self.kind == "external" else MAX_SLOTS
+
+    def endpoint(self, slot: int) -> tuple[str, int]:
+        return split_endpoint(self.endpoints[slot]) if self.endpoints else ("127.0.0.1", 2000)
+
+
+_RANGE = re.compile(r"\s*(\d+)(?:(?:\s*-\s*|\s+)(\d+))?\s*\*?\s*")
+
+
+def _ranges(reserved: str | list[str | int]) -> list[range]:
+    lines = re.split(r"[\n,]", reserved) if isinstance(reserved, str) else map(str, reserved)
+    ranges = []
+    # netsh's headings are in the user's language, so a line counts by its shape: it starts with a digit.
+    for line in (line for line in lines if line.strip()[:1].isdigit()):
+        match = _RANGE.fullmatch(line)
+        if not match or int(match[1]) > int(match[2] or match[1]):
+            raise ValueError(f'reserved: {line.strip()!r} is not a range of ports. Write it like "2000-2100"')
+        ranges.append(range(int(match[1]), int(match[2] or match[1]) + 1))
+    return ranges
+
+
+class Ports(Table):
+    first: Port = 20000
+    """The lowest port that loopd may lease."""
+    last: Port = 29999
+    """The highest. The system's ephemeral range is always left alone."""
+    reserved: str | list[str | int] = []
+    """Ranges to leave alone: `["21000-21099"]`, or the pasted output of
+    `netsh int ipv4 show excludedportrange tcp`."""
+
+    @model_validator(mode="after")
+    def _is_usable(self) -> Self:
+        if self.first > self.last:
+            raise ValueError(f"first = {self.first} is above last = {self.last}. Raise last")
+        _ranges(self.reserved)
+        return self
+
+    @property
+    def reserved_ranges(self) -> list[range]:
+        return _ranges(self.reserved)

@@ -1,0 +1,31 @@
+"""What every table of the config file has in common."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo
+
+
+class Table(BaseModel):
+    """A TOML table. A field's docstring is its entry in the manual."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
+
+
+def beside_config(path: Path, info: ValidationInfo) -> Path:
+    folder = (info.context or {}).get("folder", Path.cwd())
+    # Links stay as they are: a virtual environment's python is one.
+    return Path(os.path.abspath(folder / os.path.expanduser(path)))
+
+
+def _program(name: str, info: ValidationInfo) -> str:
+    return str(beside_config(Path(name), info)) if "/" in name else name
+
+
+ConfigPath = Annotated[Path, AfterValidator(beside_config)]
+Program = Annotated[str, Field(min_length=1), AfterValidator(_program)]
+"""A path, or a bare name to be found on PATH."""
+
+OWN_PYTHON = sys.executable

@@ -1,0 +1,75 @@
+"""The one table of timeouts, and the order that they must keep."""
+
+from typing import Annotated, Any, NamedTuple, Self
+
+from pydantic import Field, model_validator
+
+from loopd.config.table import Table
+
+Seconds = Annotated[float, Field(gt=0, le=10_000_000, strict=True)]
+
+
+class Cover(NamedTuple):
+    """The window `outer` must be longer than the windows `inner` together; as long will do unless `strictly`."""
+
+    outer: str
+    inner: tuple[str, ...]
+    why: str
+    strictly: bool = True
+
+    def breach(self, seconds: dict[str, float]) -> str | None:
+        total = sum(seconds[key] for key in self.inner)
+        if seconds[self.outer] > total or (seconds[self.outer] == total and not self.strictly):
+            return None
+        inner = " + ".join(f"{key} ({seconds[key]:g})" for key in self.inner)
+        return (
+            f"{self.outer} = {seconds[self.outer]:g} must be {'more than' if self.strictly else 'at least'} {inner}: "
+            f"{self.why}. {self.outer} = {2 * total:.10g} works"
+        )
+
+
+ORDER = (
+    Cover("redial", ("connect", "load"), "with windows that close together, the two sides can miss each other"),
+    Cover("world_load", ("simulator",), "loading a town is the slowest of the simulator's calls", strictly=False),
+    Cover("launch", ("simulator",), "a new simulator must have time to answer a call", strictly=False),
+    Cover("attempt", ("world_load", "load", "tick"), "an attempt includes each of these waits"),
+)
+
+
+class Timeouts(Table):
+    connect: Seconds = 300
+    """The daemon waits for the model server to dial."""
+    load: Seconds = 300
+    """The model gets ready for a route, from construction through `sensors()`."""
+    tick: Seconds = 300
+    """The model returns one control. This is the official budget, as agents initialise lazily."""
+    simulator: Seconds = 60
+    """One simulator call. Default: 60, or `world_load` if that is less."""
+    world_load: Seconds = 300
+    """The simulator loads a town. Default: 300, or `simulator` if that is more."""
+    launch: Seconds = 300
+    """A launched simulator delivers its first frame, or an external one comes back. Default: 300, or `simulator`
+    if that is more."""
+    redial: Seconds = 1200
+    """The model server keeps dialling. Default: twice `connect` + `load`."""
+    attempt: Seconds | None = None
+    """A whole attempt, on the wall clock. Default: no limit, as the rules end every route in game time."""
+    kill: Seconds = 5
+    """A process ends after SIGTERM, before it gets SIGKILL."""
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _derive_and_check(cls, data: Any, validate: Any) -> Self:
+        stated: Self = validate(data)
+        slowest_call = max(300, stated.simulator)
+        derived = {
+            "redial": 2 * (stated.connect + stated.load),
+            "simulator": min(60, stated.world_load, stated.launch),
+            "world_load": slowest_call,
+            "launch": slowest_call,
+        }
+        table = stated.model_copy(update={key: derived[key] for key in derived.keys() - stated.model_fields_set})
+        seconds = table.model_dump(exclude_none=True)
+        if breaches := [breach for cover in ORDER if cover.outer in seconds and (breach := cover.breach(seconds))]:
+            raise ValueError("; ".join(breaches))
+        return table

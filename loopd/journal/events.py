@@ -1,0 +1,206 @@
+"""The lines of a run log. Within a format version, events and fields are only ever added, with defaults."""
+
+import time
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, TypeAdapter
+
+from loopd.formats.results import Record
+from loopd.journal.facts import DriverVerdict, Fact, HangEvidence, Outcome, PlannedRoute, PortBlock, Role, Stall, Task
+
+FORMAT = 1
+
+
+class BaseEvent(Fact):
+    event: str
+    utc: float = Field(default_factory=time.time)
+    """Seconds since 1970, on the daemon's clock: another host's are corrected by its measured offset."""
+    mono: float = Field(default_factory=time.monotonic)
+    """The source's own monotonic clock."""
+    source: Role = "daemon"
+    slot: int | None = None
+    attempt: int | None = None
+    """Attempts are numbered through the run, from 1."""
+
+
+class RunStarted(BaseEvent):
+    """The first line. The tasks are agents × routes × seeds."""
+
+    event: Literal["run_started"] = "run_started"
+    format: int = FORMAT
+    loopd: str
+    name: str
+    config: dict[str, Any]
+    rules: str
+    agents: list[str]
+    routes: list[PlannedRoute]
+    seeds: list[int]
+    fingerprint: dict[str, str]
+    """What must be the same for the run to resume."""
+
+
+class DaemonStarted(BaseEvent):
+    """Each `start`. Attempts, waits and processes that an earlier daemon left open are over."""
+
+    event: Literal["daemon_started"] = "daemon_started"
+    loopd: str
+    pid: int
+    born: float
+    """With the pid, this identifies a process: its start, in seconds since boot."""
+    host: str
+    socket: str
+    mark: str
+    """Every process that this daemon starts has it in its environment."""
+    config_path: str
+    config: dict[str, Any]
+    environment: dict[str, str]
+
+
+class DaemonStopped(BaseEvent):
+    event: Literal["daemon_stopped"] = "daemon_stopped"
+    reason: Literal["finished", "stopped", "halted"]
+    detail: str = ""
+
+
+class SlotChanged(BaseEvent):
+    event: Literal["slot_changed"] = "slot_changed"
+    state: Literal["open", "draining", "retired", "closed"]
+    detail: str = ""
+
+
+class PortsLeased(BaseEvent):
+    event: Literal["ports_leased"] = "ports_leased"
+    host: str
+    ports: PortBlock
+
+
+class ProcessStarted(BaseEvent):
+    event: Literal["process_started"] = "process_started"
+    role: Role
+    pid: int
+    born: float
+    program: str
+    output: str
+    """The file that holds its stdout and stderr, relative to the run's folder."""
+
+
+class ProcessEnded(BaseEvent):
+    event: Literal["process_ended"] = "process_ended"
+    role: Role
+    pid: int
+    status: int
+    """The exit status, or minus the signal."""
+    by_daemon: bool
+
+
+class WaitBegan(BaseEvent):
+    """`source` starts to wait for `on`, and will give up after `budget` seconds."""
+
+    event: Literal["wait_began"] = "wait_began"
+    wait: str
+    """Pairs this with its ending."""
+    what: str
+    """The key of its timeout, where it has one: connect, load, tick, simulator, world_load, launch, redial."""
+    on: Role
+    budget: float | None
+
+
+class WaitEnded(BaseEvent):
+    event: Literal["wait_ended"] = "wait_ended"
+    wait: str
+    how: Literal["done", "gave_up", "failed"]
+    detail: str = ""
+
+
+class Note(BaseEvent):
+    """A fact for people and for the ledger. A `stamp` marks the attempt's score as off-protocol."""
+
+    event: Literal["note"] = "note"
+    topic: str
+    text: str
+    level: Literal["info", "warning", "stamp"] = "info"
+    data: dict[str, Any] = Field(default_factory=dict)
+
+
+class AttemptStarted(BaseEvent):
+    event: Literal["attempt_started"] = "attempt_started"
+    task: Task
+    number: int
+    """Counts this task's attempts, from 1."""
+    folder: str
+    """Relative to the run's folder."""
+
+
+class DriverJudged(BaseEvent):
+    """The verdict changed while the route was being driven."""
+
+    event: Literal["driver_judged"] = "driver_judged"
+    driver: DriverVerdict
+
+
+class StallSeen(BaseEvent):
+    event: Literal["stall_seen"] = "stall_seen"
+    stall: Stall
+
+
+class HangSeen(BaseEvent):
+    event: Literal["hang_seen"] = "hang_seen"
+    role: Role
+    processes: list[HangEvidence]
+
+
+class AttemptEnded(BaseEvent):
+    event: Literal["attempt_ended"] = "attempt_ended"
+    outcome: Outcome
+    cause: str
+    """A short name that the same fault always has."""
+    detail: str = ""
+    phase: str = ""
+    """What was being waited for last, or `driving`."""
+    ticks: int = 0
+    driver: DriverVerdict = DriverVerdict()
+    record: Record | None = None
+    """What was driven, in the official layout. Whether it counts is for the outcome to say."""
+
+
+class TaskSetAside(BaseEvent):
+    """The task is not tried again until the next `start`."""
+
+    event: Literal["task_set_aside"] = "task_set_aside"
+    task: Task
+    reason: str
+
+
+class AttemptVoided(BaseEvent):
+    event: Literal["attempt_voided"] = "attempt_voided"
+    by: Literal["user", "daemon"]
+    reason: str
+
+
+class AttemptAccepted(BaseEvent):
+    event: Literal["attempt_accepted"] = "attempt_accepted"
+    reason: str
+
+
+Event = (
+    RunStarted
+    | DaemonStarted
+    | DaemonStopped
+    | SlotChanged
+    | PortsLeased
+    | ProcessStarted
+    | ProcessEnded
+    | WaitBegan
+    | WaitEnded
+    | Note
+    | AttemptStarted
+    | DriverJudged
+    | StallSeen
+    | HangSeen
+    | AttemptEnded
+    | TaskSetAside
+    | AttemptVoided
+    | AttemptAccepted
+)
+
+EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="event")])

@@ -1,0 +1,86 @@
+"""The values that events and traces carry."""
+
+from typing import Literal, NamedTuple
+
+from pydantic import BaseModel, ConfigDict
+
+Outcome = Literal["scored", "agent_fault", "infra_fault", "void", "interrupted"]
+Driver = Literal["verified", "foreign", "suspect", "unverified"]
+StallKind = Literal["traffic", "model", "unclear"]
+Role = Literal["daemon", "simulator", "model", "child", "probe"]
+
+COUNTING: tuple[Outcome, ...] = ("scored", "agent_fault")
+
+
+class Fact(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class Task(NamedTuple):
+    agent: str
+    route: str
+    seed: int
+
+    def __str__(self) -> str:
+        return f"{self.agent}, route {self.route}, seed {self.seed}"
+
+
+class PlannedRoute(Fact):
+    id: str
+    town: str
+    length: float
+    """Metres along the keypoints; the dense plan's length is in each attempt's record."""
+    scenarios: list[str] = []
+    """The types that the route file names."""
+
+
+class PortBlock(Fact):
+    rpc: int
+    streaming: int
+    secondary: int
+    traffic_manager: int
+    model: int
+
+
+class Echo(Fact):
+    """Whether a simulator reports the controls that it applies."""
+
+    delay: int | None
+    """Frames between applying a control and seeing it reported: 1 at best, None if it never is."""
+    reason: str = ""
+
+
+class DriverVerdict(Fact):
+    verdict: Driver = "unverified"
+    reason: str = "no tick was judged"
+    judged: int = 0
+    late: int = 0
+    foreign_ticks: list[int] = []
+    likely_driver: str | None = None
+    wall_game: float | None = None
+
+
+class Stall(Fact):
+    kind: StallKind
+    first_tick: int
+    """Identifies the stall: a later report with the same first tick replaces this one."""
+    game_seconds: float
+    wall_seconds: float
+    x: float
+    y: float
+    evidence: str
+    advice: str
+    cycle: list[int] = []
+    """The actors that wait for one another in a ring, if any do."""
+    over: bool = False
+
+
+class HangEvidence(Fact):
+    """Where one process stood when it was given up."""
+
+    pid: int
+    command: str
+    state: str
+    system_call: str
+    peers: list[str]
+    stacks: str = ""

@@ -1,0 +1,188 @@
+"""The fold: a run's state is a pure function of its events. Resume and every view use this one."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from itertools import product
+
+from loopd.formats.results import Record
+from loopd.journal import events as ev
+from loopd.journal.facts import COUNTING, DriverVerdict, Outcome, PlannedRoute, Role, Stall, StallKind, Task
+
+
+@dataclass(slots=True)
+class Wait:
+    began: ev.WaitBegan
+    ended: ev.WaitEnded | None = None
+
+
+@dataclass(slots=True)
+class Process:
+    started: ev.ProcessStarted
+    ended: ev.ProcessEnded | None = None
+
+
+@dataclass(slots=True)
+class Attempt:
+    id: int
+    started: ev.AttemptStarted
+    ended: ev.AttemptEnded | None = None
+    voided: ev.AttemptVoided | None = None
+    accepted: ev.AttemptAccepted | None = None
+    driver: DriverVerdict = field(default_factory=DriverVerdict)
+    stalls: dict[int, Stall] = field(default_factory=dict)
+    waits: list[Wait] = field(default_factory=list)
+    notes: list[ev.Note] = field(default_factory=list)
+    hangs: list[ev.HangSeen] = field(default_factory=list)
+    outputs: dict[Role, str] = field(default_factory=dict)
+    """The output file of each process that served it, relative to the run's folder."""
+
+    @property
+    def task(self) -> Task:
+        return self.started.task
+
+    @property
+    def outcome(self) -> Outcome | None:
+        """None while it runs. An accepted attempt stays `void`, and counts."""
+        if self.ended is None:
+            return None
+        return "void" if self.voided else self.ended.outcome
+
+    @property
+    def cause(self) -> str | None:
+        """Why it ended as it did, in a line."""
+        if self.voided:
+            return f"voided by the {self.voided.by}: {self.voided.reason}"
+        if self.ended is None:
+            return None
+        return f"{self.ended.cause}: {self.ended.detail}" if self.ended.detail else self.ended.cause
+
+    @property
+    def record(self) -> Record | None:
+        return self.ended.record if self.ended else None
+
+    @property
+    def stall(self) -> StallKind | None:
+        """The kind of its longest stall."""
+        return max(self.stalls.values(), key=lambda stall: stall.game_seconds).kind if self.stalls else None
+
+    @property
+    def stamps(self) -> list[str]:
+        return list(dict.fromkeys(note.text for note in self.notes if note.level == "stamp"))
+
+
+@dataclass(slots=True)
+class Slot:
+    changed: ev.SlotChanged | None = None
+    lease: ev.PortsLeased | None = None
+    attempt: Attempt | None = None
+    outputs: dict[Role, str] = field(default_factory=dict)
+
+
+class RunState:
+    def __init__(self, header: ev.RunStarted) -> None:
+        self.header = header
+        self.routes: dict[str, PlannedRoute] = {route.id: route for route in header.routes}
+        self.tasks: dict[Task, list[Attempt]] = {
+            Task(*parts): [] for parts in product(header.agents, self.routes, header.seeds)
+        }
+        self.attempts: dict[int, Attempt] = {}
+        self.set_aside: dict[Task, str] = {}
+        self.slots: dict[int, Slot] = {}
+        self.open_waits: dict[str, Wait] = {}
+        self.processes: dict[int, Process] = {}
+        """Those of the latest daemon that are not known to have ended, by pid."""
+        self.notes: list[ev.Note] = []
+        """Those that belong to no attempt."""
+        self.daemon: ev.DaemonStarted | None = None
+        self.stopped: ev.DaemonStopped | None = None
+        """None while the latest daemon runs, and for ever if it was killed."""
+        self.last_utc = header.utc
+
+    def counted(self, task: Task) -> Attempt | None:
+        """The first attempt that may count, never the best."""
+        return next((attempt for attempt in self.tasks[task] if attempt.outcome in COUNTING or attempt.accepted), None)
+
+    def missing(self) -> list[Task]:
+        return [task for task in self.tasks if self.counted(task) is None]
+
+    def running(self) -> list[Attempt]:
+        return [slot.attempt for slot in self.slots.values() if slot.attempt]
+
+    def apply(self, event: ev.Event) -> None:
+        attempt = self.attempts.get(event.attempt or 0)
+        slot = Slot() if event.slot is None else self.slots.get(event.slot) or self.slots.setdefault(event.slot, Slot())
+        match event:
+            case ev.WaitBegan():
+                self.open_waits[event.wait] = wait = Wait(event)
+                if attempt:
+                    attempt.waits.append(wait)
+            case ev.WaitEnded() if event.wait in self.open_waits:
+                self.open_waits.pop(event.wait).ended = event
+            case ev.Note():
+                (attempt.notes if attempt else self.notes).append(event)
+            case ev.ProcessStarted():
+                self.processes[event.pid] = Process(event)
+                slot.outputs[event.role] = event.output
+                if attempt:
+                    attempt.outputs[event.role] = event.output
+            case ev.ProcessEnded() if event.pid in self.processes:
+                self.processes.pop(event.pid).ended = event
+            case ev.AttemptStarted(attempt=int(number)) if event.task in self.tasks:
+                warm = {role: output for role, output in slot.outputs.items() if role in ("simulator", "model")}
+                self.attempts[number] = slot.attempt = Attempt(number, event, outputs=warm)
+                self.tasks[event.task].append(slot.attempt)
+            case ev.SlotChanged():
+                slot.changed = event
+            case ev.PortsLeased():
+                slot.lease = event
+            case ev.TaskSetAside():
+                self.set_aside[event.task] = event.reason
+            case ev.DaemonStarted():
+                self._settle()
+                self.daemon, self.stopped = event, None
+            case ev.DaemonStopped():
+                self.stopped = event
+            case _ if attempt:
+                self._apply_to_attempt(attempt, event)
+        self.last_utc = max(self.last_utc, event.utc)
+
+    def _apply_to_attempt(self, attempt: Attempt, event: ev.Event) -> None:
+        match event:
+            case ev.AttemptEnded() if attempt.ended is None:
+                attempt.ended, attempt.driver = event, event.driver
+                slot = self.slots.get(attempt.started.slot or 0)
+                if slot and slot.attempt is attempt:
+                    slot.attempt = None
+            case ev.DriverJudged():
+                attempt.driver = event.driver
+            case ev.StallSeen():
+                attempt.stalls[event.stall.first_tick] = event.stall
+            case ev.HangSeen():
+                attempt.hangs.append(event)
+            case ev.AttemptVoided():
+                attempt.voided, attempt.accepted = event, None
+            case ev.AttemptAccepted():
+                attempt.accepted = event
+
+    def interrupt_open_attempts(self) -> None:
+        """Read the attempts that a dead daemon left open as `interrupted`, at the last time that the log knows."""
+        for attempt in self.attempts.values():
+            if attempt.ended is None:
+                ending = ev.AttemptEnded(
+                    utc=self.last_utc, mono=0, outcome="interrupted", cause="daemon_lost", driver=attempt.driver
+                )
+                self._apply_to_attempt(attempt, ending)
+        self.open_waits.clear()
+
+    def _settle(self) -> None:
+        self.interrupt_open_attempts()
+        self.processes.clear()
+        self.set_aside.clear()
+        self.slots.clear()
+
+
+def fold(header: ev.RunStarted, events: Iterable[ev.Event]) -> RunState:
+    state = RunState(header)
+    for event in events:
+        state.apply(event)
+    return state

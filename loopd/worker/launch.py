@@ -1,0 +1,50 @@
+"""Starts a worker in any interpreter: `python launch.py MODULE`, with the job as JSON on standard input.
+
+It makes the `loopd` package importable, and nothing that is installed beside it.
+"""
+
+from __future__ import annotations
+
+import faulthandler
+import importlib
+import importlib.util
+import json
+import os
+import signal
+import sys
+import threading
+
+HERE = os.path.dirname(os.path.realpath(__file__))
+
+
+def _import_loopd() -> None:
+    sys.path[:] = [entry for entry in sys.path if os.path.realpath(entry) != HERE]
+    spec = importlib.util.spec_from_file_location("loopd", os.path.join(os.path.dirname(HERE), "__init__.py"))
+    assert spec is not None and spec.loader is not None
+    sys.modules["loopd"] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(sys.modules["loopd"])
+
+
+def _dump_stacks_on_request() -> None:
+    """SIGUSR1 prints every thread's stack, from C, so it works while Python code cannot run."""
+    faulthandler.enable()
+    faulthandler.register(signal.SIGUSR1)
+    # Should the main thread block signals, this one still receives them.
+    threading.Thread(target=threading.Event().wait, name="signal-catcher", daemon=True).start()
+
+
+def main() -> None:
+    _import_loopd()
+    _dump_stacks_on_request()
+    job = json.load(sys.stdin)
+    from loopd.worker import report
+
+    if "report_fd" in job:
+        os.set_inheritable(job["report_fd"], False)
+        report.send_to(os.fdopen(job["report_fd"], "wb"))
+    report.emit("alive", pid=os.getpid())
+    importlib.import_module("loopd.worker." + sys.argv[1]).main(job)
+
+
+if __name__ == "__main__":
+    main()

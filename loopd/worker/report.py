@@ -1,0 +1,68 @@
+"""How a worker tells the daemon what happens: plain JSON lines, and one result file."""
+
+from __future__ import annotations
+
+import json
+import os
+import threading
+import time
+import uuid
+from contextlib import contextmanager
+from typing import IO, Any, Iterator
+
+_lock = threading.RLock()
+_backlog: list[bytes] = []
+_sink: IO[bytes] | None = None
+
+
+def send_to(sink: IO[bytes] | None) -> None:
+    """Report to `sink` from now on. While there is none, lines are kept for the next."""
+    global _sink
+    with _lock:
+        _sink = sink
+        _flush()
+
+
+def emit(event: str, **fields: Any) -> None:
+    line = json.dumps({"event": event, "utc": time.time(), "mono": time.monotonic(), **fields}, separators=(",", ":"))
+    with _lock:
+        _backlog.append(line.encode() + b"\n")
+        _flush()
+
+
+def _flush() -> None:
+    if _sink is not None:
+        _sink.writelines(_backlog)
+        _sink.flush()
+        _backlog.clear()
+
+
+def note(topic: str, text: str, level: str = "info", **data: Any) -> None:
+    """Log a fact. The level is `info`, `warning`, or `stamp` for what makes the score off-protocol."""
+    emit("note", topic=topic, text=text, level=level, data=data)
+
+
+@contextmanager
+def waiting(what: str, on: str, budget: float | None) -> Iterator[None]:
+    """Log a wait before it begins. The daemon ends a route child that overstays the budget.
+
+    Leaving by an exception is giving up once the budget is spent, and a failure before that.
+    """
+    wait, began = uuid.uuid4().hex[:12], time.monotonic()
+    emit("wait_began", wait=wait, what=what, on=on, budget=budget)
+    try:
+        yield
+    except BaseException as error:
+        spent = budget is not None and time.monotonic() - began >= budget
+        emit("wait_ended", wait=wait, how="gave_up" if spent else "failed", detail=str(error)[:500])
+        raise
+    emit("wait_ended", wait=wait, how="done")
+
+
+def write_json(path: str, content: Any) -> None:
+    """Write a file that is either whole and on disk, or absent."""
+    with open(path + ".partial", "w") as file:
+        json.dump(content, file, indent=1)
+        file.flush()
+        os.fsync(file.fileno())
+    os.replace(path + ".partial", path)
