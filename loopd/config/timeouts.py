@@ -1,6 +1,6 @@
 """The one table of timeouts, and the order that they must keep."""
 
-from typing import Annotated, Any, NamedTuple, Self
+from typing import Annotated, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
@@ -57,19 +57,17 @@ class Timeouts(Table):
     kill: Seconds = 5
     """A process ends after SIGTERM, before it gets SIGKILL."""
 
-    @model_validator(mode="wrap")
-    @classmethod
-    def _derive_and_check(cls, data: Any, validate: Any) -> Self:
-        stated: Self = validate(data)
-        slowest_call = max(300, stated.simulator)
+    @model_validator(mode="after")
+    def _derive_and_check(self) -> Self:
+        slowest_call = max(300.0, self.simulator)
         derived = {
-            "redial": 2 * (stated.connect + stated.load),
-            "simulator": min(60, stated.world_load, stated.launch),
+            "redial": 2.0 * (self.connect + self.load),
+            "simulator": min(60.0, self.world_load, self.launch),
             "world_load": slowest_call,
             "launch": slowest_call,
         }
-        table = stated.model_copy(update={key: derived[key] for key in derived.keys() - stated.model_fields_set})
-        seconds = table.model_dump(exclude_none=True)
-        if breaches := [breach for cover in ORDER if cover.outer in seconds and (breach := cover.breach(seconds))]:
+        vars(self).update({key: seconds for key, seconds in derived.items() if key not in self.model_fields_set})
+        table = self.model_dump(exclude_none=True)
+        if breaches := [breach for cover in ORDER if cover.outer in table and (breach := cover.breach(table))]:
             raise ValueError("; ".join(breaches))
-        return table
+        return self

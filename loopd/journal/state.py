@@ -8,6 +8,8 @@ from loopd.formats.results import Record
 from loopd.journal import events as ev
 from loopd.journal.facts import COUNTING, DriverVerdict, Outcome, PlannedRoute, Role, Stall, StallKind, Task
 
+SHORT_LIVED = {"child", "probe"}
+
 
 @dataclass(slots=True)
 class Wait:
@@ -128,7 +130,7 @@ class RunState:
             case ev.ProcessEnded() if event.pid in self.processes:
                 self.processes.pop(event.pid).ended = event
             case ev.AttemptStarted(attempt=int(number)) if event.task in self.tasks:
-                warm = {role: output for role, output in slot.outputs.items() if role in ("simulator", "model")}
+                warm = {role: output for role, output in slot.outputs.items() if role not in SHORT_LIVED}
                 self.attempts[number] = slot.attempt = Attempt(number, event, outputs=warm)
                 self.tasks[event.task].append(slot.attempt)
             case ev.SlotChanged():
