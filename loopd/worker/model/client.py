@@ -1,0 +1,56 @@
+"""What a route child does around each call to the agent's host: it logs the wait, times it, and draws thumbnails."""
+
+from __future__ import annotations
+
+import socket
+import time
+from typing import Any
+
+from loopd.worker import report
+from loopd.worker.model.host import AgentHost
+from loopd.worker.model.messages import Answer, Attempt, Briefing, HeroState, ModelFailure, Observation
+from loopd.worker.model.remote import RemoteHost
+from loopd.worker.model.thumbnail import Thumbnails
+
+
+class Model:
+    """The model of one attempt. Every failure is a `ModelFailure`."""
+
+    def __init__(self, host: AgentHost | RemoteHost, job: dict[str, Any]) -> None:
+        self._host = host
+        self._attempt = Attempt.of(job)
+        self._load_seconds = job["timeouts"]["load"]
+        self._thumbnails = Thumbnails(self._attempt.folder, [])
+
+    def start(self, briefing: Briefing) -> list[dict[str, Any]]:
+        """Get a fresh instance of the agent ready, and return its validated sensors."""
+        with report.waiting("load", "model", self._load_seconds):
+            sensors = self._host.start(briefing, self._attempt)
+        self._thumbnails = Thumbnails(self._attempt.folder, sensors)
+        return sensors
+
+    def step(self, frame: int, game_time: float, readings: dict[str, Any], hero: HeroState) -> Answer:
+        self._thumbnails.offer(readings)
+        report.emit("asking", frame=frame)
+        began = time.perf_counter()
+        answer = self._host.step(Observation(frame, game_time, readings, hero))
+        return answer._replace(transport_seconds=max(0.0, time.perf_counter() - began - answer.model_seconds))
+
+    def finish(self) -> None:
+        """Let the agent clean up. It is safe after any failure, and more than once; what goes wrong becomes a note."""
+        try:
+            with report.waiting("destroy", "model", self._load_seconds):
+                error = self._host.finish()
+        except ModelFailure as failure:
+            error = str(failure)
+        if error:
+            report.note("destroy", f"The agent's destroy() failed: {error}", "warning")
+
+
+def open_model(job: dict[str, Any]) -> Model:
+    """The model server on the job's `model_fd` or, if that is null, the agent in this process."""
+    if job.get("model_fd") is None:
+        return Model(AgentHost(job["agent"], in_process=True), job)
+    connection = socket.socket(fileno=job["model_fd"])
+    connection.set_inheritable(False)
+    return Model(RemoteHost(connection, job["timeouts"]), job)

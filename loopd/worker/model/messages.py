@@ -1,0 +1,102 @@
+"""What passes between a route child and the host of its agent."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple, Sequence, Tuple
+
+Vector = Tuple[float, float, float]
+ZERO = (0.0, 0.0, 0.0)
+
+
+class ModelFailure(Exception):
+    """`ending` is `agent_error`, `agent_timeout`, `model_lost`, `load_failed` or `load_timeout`."""
+
+    def __init__(self, ending: str, text: str) -> None:
+        super().__init__(text)
+        self.ending = ending
+
+
+class ContractError(Exception):
+    """The agent broke the contract. The text says how, and needs no traceback."""
+
+
+def _xyz(vector: Any) -> Vector:
+    return vector.x, vector.y, vector.z
+
+
+class HeroState(NamedTuple):
+    location: Vector = ZERO
+    rotation: Vector = ZERO
+    """Roll, pitch and yaw, in degrees."""
+    velocity: Vector = ZERO
+    acceleration: Vector = ZERO
+    angular_velocity: Vector = ZERO
+    id: int = 0
+    type_id: str = ""
+
+    @classmethod
+    def of(cls, actor: Any) -> HeroState:
+        """The actor's state in the client's latest snapshot. It costs no call to the simulator."""
+        transform = actor.get_transform()
+        return cls(
+            _xyz(transform.location),
+            (transform.rotation.roll, transform.rotation.pitch, transform.rotation.yaw),
+            _xyz(actor.get_velocity()),
+            _xyz(actor.get_acceleration()),
+            _xyz(actor.get_angular_velocity()),
+            actor.id,
+            actor.type_id,
+        )
+
+
+class Briefing(NamedTuple):
+    """What the runner knows of the route."""
+
+    route_id: str
+    town: str
+    save_name: str
+    plan: Sequence[Sequence[Any]]
+    """The dense route: x, y, z, roll, pitch, yaw, and the road option's number."""
+    gps_plan: Sequence[Sequence[float]]
+    """The same points: latitude, longitude, z."""
+    opendrive: str
+    hero: HeroState
+
+
+class Attempt(NamedTuple):
+    """What the job says of the attempt."""
+
+    folder: str
+    routes_file: str = ""
+    seed: int = 0
+    host: str = "127.0.0.1"
+    port: int = 0
+    keep: bool = True
+    """False: forget what the agent's `keep` holds, and load cold."""
+
+    @classmethod
+    def of(cls, job: dict[str, Any]) -> Attempt:
+        return cls(**{key: job[key] for key in cls._fields if key in job})
+
+
+class Observation(NamedTuple):
+    frame: int
+    game_time: float
+    readings: dict[str, Any]
+    """For each sensor's id, an array or a small dict."""
+    hero: HeroState
+
+
+class Control(NamedTuple):
+    throttle: float
+    steer: float
+    brake: float
+    hand_brake: bool
+    reverse: bool
+
+
+class Answer(NamedTuple):
+    control: Control
+    """Exactly as the agent returned it, in range or not."""
+    model_seconds: float
+    transport_seconds: float = 0.0

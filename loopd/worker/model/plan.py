@@ -1,0 +1,36 @@
+"""The dense plan, in the types that `set_global_plan` expects."""
+
+from __future__ import annotations
+
+import enum
+import sys
+from typing import Any
+
+import carla
+
+from loopd.worker.model.messages import Briefing
+
+
+class RoadOption(enum.IntEnum):
+    """For an agent that has not imported CARLA's own."""
+
+    VOID = -1
+    LEFT = 1
+    RIGHT = 2
+    STRAIGHT = 3
+    LANEFOLLOW = 4
+    CHANGELANELEFT = 5
+    CHANGELANERIGHT = 6
+
+
+def transform(x: float, y: float, z: float, roll: float, pitch: float, yaw: float) -> Any:
+    return carla.Transform(carla.Location(x, y, z), carla.Rotation(roll=roll, pitch=pitch, yaw=yaw))
+
+
+def plans(briefing: Briefing) -> tuple[list[Any], list[Any]]:
+    """The plan in GPS and in world coordinates."""
+    # In older CARLAs this is a plain Enum, which equals only its own members.
+    option = getattr(sys.modules.get("agents.navigation.local_planner"), "RoadOption", RoadOption)
+    world = [(transform(*point[:6]), option(point[6])) for point in briefing.plan]
+    gps = [({"lat": lat, "lon": lon, "z": z}, turn) for (lat, lon, z), (_, turn) in zip(briefing.gps_plan, world)]
+    return gps, world

@@ -1,0 +1,85 @@
+"""An agent's host across a connection: the route child's end, and the model server's."""
+
+from __future__ import annotations
+
+import socket
+from typing import Any
+
+import numpy as np
+
+from loopd.worker.model.host import AgentHost
+from loopd.worker.model.link import Link, Message
+from loopd.worker.model.messages import Answer, Attempt, Briefing, Control, HeroState, ModelFailure, Observation
+from loopd.worker.wire import Kind, WireError
+
+
+class RemoteHost:
+    """Has the methods of `AgentHost`, and holds each to its timeout."""
+
+    def __init__(self, connection: socket.socket, timeouts: dict[str, float]) -> None:
+        self._link = Link(connection)
+        self._timeouts = timeouts
+        self._started = False
+
+    def start(self, briefing: Briefing, attempt: Attempt) -> list[dict[str, Any]]:
+        self._started = True
+        fields = {"briefing": briefing._asdict(), "attempt": attempt._asdict()}
+        return list(self._ask(Kind.START, fields, {}, "load", "load_timeout")["sensors"])
+
+    def step(self, observation: Observation) -> Answer:
+        arrays = {name: data for name, data in observation.readings.items() if isinstance(data, np.ndarray)}
+        # Each array leaves a null in its place, which keeps the readings in order.
+        readings = {name: None if name in arrays else data for name, data in observation.readings.items()}
+        fields = observation._replace(readings=readings)._asdict()
+        answer = self._ask(Kind.STEP, fields, arrays, "tick", "agent_timeout")
+        return Answer(Control(*answer["control"]), answer["seconds"])
+
+    def finish(self) -> str | None:
+        try:
+            return self._ask(Kind.FINISH, {}, {}, "load", "agent_timeout").get("error") if self._started else None
+        finally:
+            self._drop()
+
+    def _ask(self, kind: Kind, fields: dict[str, Any], arrays: dict[str, Any], budget: str, late: str) -> Any:
+        seconds, answer = self._timeouts[budget], None
+        self._link.allow(seconds)
+        try:
+            self._link.send(kind, fields, arrays)
+            answer = self._link.receive()
+        except socket.timeout as error:
+            raise ModelFailure(late, f"the model did not answer within timeouts.{budget} = {seconds:g} s") from error
+        except (OSError, WireError) as error:
+            raise ModelFailure("model_lost", f"the connection to the model server broke: {error}") from error
+        finally:
+            if answer is None:  # a late answer must never meet a new question
+                self._drop()
+        if answer.kind is Kind.FAILED:
+            raise ModelFailure("load_failed" if kind is Kind.START else "agent_error", answer.fields["error"])
+        return answer.fields
+
+    def _drop(self) -> None:
+        self._started = False
+        self._link.close()
+
+
+def serve_attempt(link: Link, host: AgentHost, message: Message) -> None:
+    """Answer `message`, which is the route's start, and all that follow it up to the finish."""
+    while message.kind is not Kind.FINISH:
+        try:
+            kind, fields = _answer(host, message)
+        except ModelFailure as failure:
+            kind, fields = Kind.FAILED, {"error": str(failure)}
+        del message  # or its arrays would count as kept, and their memory could not be used again
+        link.send(kind, fields)
+        message = link.receive()
+    link.send(Kind.FINISHED, {"error": host.finish()})
+
+
+def _answer(host: AgentHost, message: Message) -> tuple[Kind, dict[str, Any]]:
+    fields = message.fields
+    if message.kind is Kind.START:
+        briefing = Briefing(**{**fields["briefing"], "hero": HeroState(*fields["briefing"]["hero"])})
+        return Kind.READY, {"sensors": host.start(briefing, Attempt.of(fields["attempt"]))}
+    readings = {**fields["readings"], **message.arrays}
+    answer = host.step(Observation(fields["frame"], fields["game_time"], readings, HeroState(*fields["hero"])))
+    return Kind.CONTROL, {"control": answer.control, "seconds": answer.model_seconds}

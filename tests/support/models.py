@@ -1,0 +1,90 @@
+"""A real model server, with the test in the places of the daemon and of the route child."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from loopd.config.agent import Agent
+from loopd.worker import wire
+from loopd.worker.model import Briefing, HeroState, open_model
+from tests.support import ROOT
+
+HERO = HeroState((10, 20, 0.5), (0, 0, 90), (0, 3, 0), (0, 1, 0), (0, 0, 2), 7, "vehicle.lincoln.mkz_2020")
+TIMEOUTS = {"load": 90, "tick": 60, "redial": 60}
+
+
+def briefing(route="1", opendrive="<OpenDRIVE/>"):
+    plan = [(10.0, 20.0 + metre, 0.0, 0.0, 0.0, 90.0, 4 if metre < 100 else 1) for metre in range(120)]
+    gps_plan = [(-y / 111319.49, x / 111319.49, z) for x, y, z, *_ in plan]
+    return Briefing(route, "Town01", f"RouteScenario_{route}_rep0", plan, gps_plan, opendrive, HERO)
+
+
+def agent_table(**settings):
+    return {**Agent(**settings).model_dump(mode="json"), "name": "tested"}
+
+
+class ModelServer:
+    def __init__(self, folder, timeouts=None, listening=True, **settings):
+        self.folder, self.agent = Path(folder), agent_table(**settings)
+        self.timeouts = {**TIMEOUTS, **(timeouts or {})}
+        self.attempts = []
+        self._short_path = tempfile.TemporaryDirectory()
+        self.address = os.path.join(self._short_path.name, "socket")
+        self._listener = socket.socket(socket.AF_UNIX)
+        if listening:
+            self.listen()
+        with open(self.folder / "server.jsonl", "wb") as lines, open(self.folder / "server.out", "wb") as output:
+            job = {"address": self.address, "agent": self.agent, "timeouts": self.timeouts, "report_fd": lines.fileno()}
+            self.process = subprocess.Popen(
+                [self.agent["python"] or sys.executable, ROOT / "loopd/worker/launch.py", "server"],
+                stdin=subprocess.PIPE,
+                stdout=output,
+                stderr=output,
+                pass_fds=[lines.fileno()],
+                cwd=self.agent.get("cwd") or self.folder,
+            )
+        self.process.stdin.write(json.dumps(job).encode())
+        self.process.stdin.close()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.process.kill()
+        self.process.wait()
+        self._listener.close()
+        self._short_path.cleanup()
+
+    def listen(self):
+        self._listener.bind(self.address)
+        self._listener.listen()
+        self._listener.settimeout(90)
+
+    def accept(self):
+        """The next connection, after its hello."""
+        connection = self._listener.accept()[0]
+        length = wire.hello_length(connection.recv(wire.HEADER.size, socket.MSG_WAITALL))
+        self.hello = wire.decode_hello(connection.recv(length, socket.MSG_WAITALL))
+        return connection
+
+    def model(self, **job):
+        """The model of a new attempt, whose folder is `attempts[-1]`."""
+        self.attempts.append(self.folder / f"attempt{len(self.attempts) + 1}")
+        self.attempts[-1].mkdir()
+        job = {"folder": str(self.attempts[-1]), "routes_file": "/data/routes.xml", "timeouts": self.timeouts, **job}
+        return open_model({**job, "model_fd": self.accept().detach()})
+
+    def events(self, event):
+        lines = (self.folder / "server.jsonl").read_bytes().split(b"\n")[:-1]
+        return [line for line in map(json.loads, lines) if line["event"] == event]
+
+    def notes(self, topic):
+        return [note for note in self.events("note") if note["topic"] == topic]
+
+    @property
+    def output(self):
+        return (self.folder / "server.out").read_text()
