@@ -1,0 +1,149 @@
+"""What holds a standing hero at one moment: the geometry of who waits for whom."""
+
+import math
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
+from typing import Literal, NamedTuple
+
+from loopd.journal.trace import Control, Neighbour, Surroundings, Tick
+from loopd.text import count
+
+Point = tuple[float, float]
+
+HERO = 0
+"""Stands for the hero among actor ids, which start at 1."""
+STANDING = 0.5
+"""Below this many m/s a vehicle stands, so that creeping does not hide a stall."""
+HERO_HALF_LENGTH, HERO_HALF_WIDTH = 2.45, 1.0
+FOLLOWING_GAP = 10.0
+"""Metres between bumpers up to which one vehicle waits for another."""
+SIGHT = 20.0
+OFF_LANE = 0.5
+OFF_ROUTE = 2.5
+CROSSING_MARGIN = 4.0
+CROSSING_SECONDS = 3
+STOP_LIGHTS = ("red", "yellow")
+
+
+class Reading(NamedTuple):
+    holder: Literal["light", "traffic", "model", "unclear"]
+    evidence: str
+    cycle: tuple[int, ...] = ()
+
+
+class _Obstacle(NamedTuple):
+    actor: Neighbour
+    gap: float
+
+
+def read_scene(tick: Tick, around: Surroundings) -> Reading:
+    hero = Neighbour(HERO, tick.x, tick.y, tick.yaw, tick.speed, HERO_HALF_LENGTH, HERO_HALF_WIDTH, around.light)
+    control = tick.control or tick.applied
+    doing = f"throttle {control.throttle:.2f}, steer {control.steer:.2f}, brake {control.brake:.2f}"
+    route = _route_ahead(hero, around.ahead)
+    obstacle = _first_on(route, hero, around.neighbours)
+
+    if around.off_lane > OFF_LANE:
+        if obstacle and obstacle.gap <= FOLLOWING_GAP:
+            return Reading(
+                "unclear", f"{around.off_lane:.1f} m off the lane, with actor {obstacle.actor.id} in the way"
+            )
+        return Reading("model", f"wedged {around.off_lane:.1f} m off the lane, with {doing}")
+    if around.light in STOP_LIGHTS:
+        return Reading("light", "its traffic light has not turned green")
+    if obstacle:
+        return _behind(obstacle, hero, around, control, doing)
+    if rival := _first_on(_straight_ahead(hero, FOLLOWING_GAP / 2), hero, around.neighbours):
+        return Reading("unclear", f"the route is free, but the car faces actor {rival.actor.id}; {doing}")
+    if crosser := next((actor for actor in around.neighbours if _may_cross(actor, hero, route)), None):
+        return Reading("unclear", f"the road is free, but it may be giving way to actor {crosser.id}; {doing}")
+    road = "a green light and a free road" if around.light == "green" else "a free road"
+    return Reading("model", f"{road}, with {doing}")
+
+
+def _behind(obstacle: _Obstacle, hero: Neighbour, around: Surroundings, control: Control, doing: str) -> Reading:
+    ahead = f"{max(obstacle.gap, 0):.0f} m behind actor {obstacle.actor.id}"
+    chain, cycle = _chain(hero, obstacle.actor, around.neighbours)
+    if not cycle and any(actor.light in STOP_LIGHTS for actor in chain):
+        return Reading("light", f"{ahead}, in a queue at a traffic light that has not turned green")
+    if any(actor.speed >= STANDING for actor in chain):
+        return Reading("unclear", f"{ahead}, in traffic that moves; {doing}")
+    if obstacle.gap > FOLLOWING_GAP:
+        return Reading("unclear", f"{ahead}, which stands but leaves room; {doing}")
+    if obstacle.gap < 1 and control.throttle > control.brake:
+        return Reading("unclear", f"pushing against actor {obstacle.actor.id}, with {doing}")
+    if around.ahead and min(math.dist(point, (hero.x, hero.y)) for point in around.ahead) > OFF_ROUTE:
+        return Reading("unclear", f"{ahead}, but off its route; {doing}")
+    names = " → ".join(str(actor or "hero") for actor in cycle + cycle[:1] or [HERO, *(actor.id for actor in chain)])
+    waiting = f"a ring of {count(len(cycle), 'vehicle')} that wait for one another" if cycle else "who waits for whom"
+    return Reading("traffic", f"stopped {ahead}, which stands; {waiting}: {names}", cycle)
+
+
+def _chain(hero: Neighbour, first: Neighbour, neighbours: list[Neighbour]) -> tuple[list[Neighbour], tuple[int, ...]]:
+    """The actors that the hero waits for, nearest first, and the ids of the ring that they end in, if they do."""
+    chain = [hero, first]
+    while chain[-1].speed < STANDING:
+        last = chain[-1]
+        obstacle = _first_on(_straight_ahead(last, FOLLOWING_GAP), last, [hero, *neighbours])
+        if obstacle is None:
+            break
+        if obstacle.actor in chain:
+            return chain[1:], tuple(actor.id for actor in chain[chain.index(obstacle.actor) :])
+        chain.append(obstacle.actor)
+    return chain[1:], ()
+
+
+def _route_ahead(hero: Neighbour, ahead: list[Point]) -> list[Point]:
+    """Points at most a metre apart, from the hero onwards."""
+    if len(ahead) < 2:
+        return _straight_ahead(hero, SIGHT)
+    points = [point for start, end in pairwise(ahead) for point in _between(start, end)] + [ahead[-1]]
+    nearest = min(points, key=lambda point: math.dist(point, (hero.x, hero.y)))
+    return points[points.index(nearest) :]
+
+
+def _between(start: Point, end: Point) -> Iterator[Point]:
+    steps = math.ceil(min(math.dist(start, end), SIGHT))
+    for step in range(steps):
+        yield start[0] + (end[0] - start[0]) * step / steps, start[1] + (end[1] - start[1]) * step / steps
+
+
+def _straight_ahead(actor: Neighbour, gap: float) -> list[Point]:
+    east, south = math.cos(math.radians(actor.yaw)), math.sin(math.radians(actor.yaw))
+    return [
+        (actor.x + east * metres, actor.y + south * metres) for metres in range(1, int(actor.half_length + gap) + 1)
+    ]
+
+
+def _first_on(path: list[Point], follower: Neighbour, actors: Iterable[Neighbour]) -> _Obstacle | None:
+    """The first actor that `follower` would touch along `path`."""
+    others = [actor for actor in actors if actor.id != follower.id and _seen_from(follower, (actor.x, actor.y))[0] > 0]
+    for point in path:
+        for actor in others:
+            if _clearance(actor, point) <= follower.half_width:
+                reach = math.dist(point, (follower.x, follower.y)) + _clearance(actor, point)
+                return _Obstacle(actor, reach - follower.half_length)
+    return None
+
+
+def _may_cross(actor: Neighbour, hero: Neighbour, route: list[Point]) -> bool:
+    """Whether the actor is about to enter the route, or stands at its edge as if to."""
+    forward, sideways = _seen_from(hero, (actor.x, actor.y))
+    follows_hero = forward < 0 and abs(sideways) < 2 * HERO_HALF_WIDTH
+    if follows_hero or actor.light in STOP_LIGHTS:
+        return False
+    sweep = _straight_ahead(actor, max(CROSSING_MARGIN, min(actor.speed * CROSSING_SECONDS, 2 * SIGHT)))
+    reach = HERO_HALF_WIDTH + actor.half_width
+    return any(math.dist(point, spot) <= reach for point in route[int(HERO_HALF_LENGTH) :] for spot in sweep)
+
+
+def _seen_from(actor: Neighbour, point: Point) -> Point:
+    """How far the point is ahead of the actor, and how far to its side."""
+    cos, sin = math.cos(math.radians(actor.yaw)), math.sin(math.radians(actor.yaw))
+    east, south = point[0] - actor.x, point[1] - actor.y
+    return east * cos + south * sin, south * cos - east * sin
+
+
+def _clearance(actor: Neighbour, point: Point) -> float:
+    forward, sideways = _seen_from(actor, point)
+    return math.hypot(max(abs(forward) - actor.half_length, 0), max(abs(sideways) - actor.half_width, 0))
