@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from pydantic import ValidationError
+from pydantic import ConfigDict, ValidationError
 
 from loopd.errors import InputError
 from loopd.journal.facts import Echo, Fact
@@ -47,6 +47,9 @@ class Surroundings(Fact):
 
 
 class Tick(Fact):
+    # The Traffic Manager can send NaN, which by default would be stored as null and not read back.
+    model_config = ConfigDict(ser_json_inf_nan="strings")
+
     event: Literal["tick"] = "tick"
     utc: float
     mono: float
