@@ -23,6 +23,7 @@ MAX_TASKS = 1_000_000
 
 MIN_SPEED = "min_speed_infractions"
 OUTSIDE_LANES = "outside_route_lanes"
+NEVER_STARTED = ("Agent couldn't be set up", "Agent's sensors were invalid")
 
 _ROUTE_ID = re.compile(r"(?:RouteScenario_)?(?P<route>.*?)(?:_rep(?P<repetition>\d{1,9}))?", re.DOTALL)
 
@@ -57,6 +58,20 @@ class Meta(_Official):
     duration_system: Number
 
 
+class Provenance(BaseModel):
+    """What `loopd export` adds to a record, so that its stamps travel with it through the benchmark's tools."""
+
+    model_config = ConfigDict(frozen=True)
+
+    version: int = 1
+    run: str
+    attempt: int
+    agent: str
+    seed: int
+    driver: str
+    stamps: list[str]
+
+
 class Record(_Official):
     """The result of one drive along one route."""
 
@@ -71,6 +86,7 @@ class Record(_Official):
     scores: Scores
     meta: Meta
     town_name: str | None = None
+    loopd: Provenance | None = None
 
     @property
     def route(self) -> str:
@@ -91,6 +107,11 @@ class Record(_Official):
     def failure(self) -> str | None:
         """The reason that a status gives, such as "Agent got blocked"."""
         return self.status.partition(" - ")[2] or None
+
+    @property
+    def cut_short(self) -> bool:
+        """Whether something other than the agent's driving ended the route, so that the score says little."""
+        return self.status in ("Failed", "Started") or self.failure in (*NEVER_STARTED, "Simulation crashed")
 
     @property
     def success(self) -> bool:
@@ -127,7 +148,7 @@ class ResultsFile(BaseModel):
             _in_checkpoint("global_record", "scores_mean"), _in_checkpoint("global_record", "scores")
         ),
     )
-    values: list[str | Number] = []  # the headline figures again, beginning with score, completion and penalty
+    values: list[float] = []  # the headline figures again, beginning with score, completion and penalty
 
     # A merged file has these in place of the above.
     stated_driving_score: Number | None = Field(None, validation_alias="driving score")

@@ -1,0 +1,59 @@
+"""What no evaluator could have written into one record, under any rule set."""
+
+from collections.abc import Iterator
+
+from loopd.formats.results import NEVER_STARTED, Record
+
+_ROUNDING = 1e-3
+_FASTEST = 70  # m/s, beyond any car in CARLA
+_HEAD_START = 10  # metres that completion may credit to a car that has not moved
+
+# An ending that the rules impose is both the reason in the status and an infraction.
+_ENDINGS = {
+    "Agent deviated from the route": "route_dev",
+    "Agent got blocked": "vehicle_blocked",
+    "Agent timed out": "route_timeout",
+}
+
+
+def contradictions(record: Record) -> list[str]:
+    return [*_scores(record), *_status(record), *_durations(record)]
+
+
+def _scores(record: Record) -> Iterator[str]:
+    scores = record.scores
+    for name, value, most in (("score_route", scores.score_route, 100), ("score_penalty", scores.score_penalty, 1)):
+        if not 0 <= value <= most + _ROUNDING:
+            yield f"{name} is {value:g}, outside 0 to {most}"
+    product = max(scores.score_route * scores.score_penalty, 0)
+    if abs(scores.score_composed - product) > _ROUNDING:
+        yield f"score_composed is {scores.score_composed:g}, but score_route × score_penalty is {product:g}"
+    listed = sum(map(len, record.infractions.values()))
+    if record.num_infractions not in (None, listed):
+        yield f"num_infractions is {record.num_infractions}, but {listed} are listed"
+
+
+def _status(record: Record) -> Iterator[str]:
+    says, completion = f"the status is {record.status!r}", record.scores.score_route
+    endings = [reason for reason, kind in _ENDINGS.items() if record.infractions.get(kind)]
+    if not record.completed and record.status != "Started" and not record.status.startswith("Failed"):
+        yield f"{says}, which no evaluator writes"
+    elif record.completed != (completion >= 100) or (record.failure in NEVER_STARTED and completion > 0):
+        yield f"{says}, but score_route is {completion:g}"
+    elif record.status == "Perfect" and any(record.infractions.values()):
+        yield f"{says}, but infractions are listed"
+    elif record.failure in _ENDINGS and record.failure not in endings:
+        yield f"{says}, but {_ENDINGS[record.failure]} is empty"
+    elif not record.completed and endings and record.failure not in endings:
+        yield f"{says}, but {_ENDINGS[endings[0]]} is listed, which would be the reason given"
+
+
+def _durations(record: Record) -> Iterator[str]:
+    meta = record.meta
+    driven = meta.route_length * record.scores.score_route / 100
+    if min(meta.route_length, meta.duration_game, meta.duration_system) < 0:
+        yield "a length or duration is negative"
+    elif driven > _HEAD_START + _FASTEST * meta.duration_game or (record.completed and not meta.duration_game):
+        yield f"{driven:.0f} m were driven in {meta.duration_game:g} s of game time"
+    elif meta.duration_game >= 1 and not meta.duration_system:
+        yield f"{meta.duration_game:g} s of game time took no wall time"

@@ -1,0 +1,61 @@
+"""A run as a result set for each agent."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from loopd.analysis.sources.result_set import Key, Result, ResultSet
+from loopd.journal.events import Note
+from loopd.journal.reader import read_run, run_folder
+from loopd.journal.state import Attempt, RunState
+
+PRACTICE = "practice simulator, not CARLA"
+NO_SCENARIOS = "scenarios not run"
+
+
+def sets_of_run(log: Path) -> list[ResultSet]:
+    state, reader = read_run(log)
+    warning = reader.warning()
+    return [
+        ResultSet(
+            name=agent,
+            planned=len(state.routes) * len(state.header.seeds),
+            seeds=state.header.seeds,
+            routes=state.routes,
+            counted={result.key: result for result in _counted(state, agent)},
+            notes=[warning] if warning else [],
+            run=state,
+            run_folder=run_folder(log),
+        )
+        for agent in state.header.agents
+    ]
+
+
+def _counted(state: RunState, agent: str) -> Iterator[Result]:
+    shared = _run_stamps(state)
+    for task in state.tasks:
+        if task.agent == agent and (attempt := state.counted(task)):
+            stamps = tuple(dict.fromkeys([*shared, *_attempt_stamps(attempt)]))
+            yield Result(Key(task.route, task.seed), attempt.record, f"attempt {attempt.id}", stamps, attempt)
+
+
+def _run_stamps(state: RunState) -> list[str]:
+    configured = [PRACTICE] if state.header.config.get("simulator", {}).get("kind") == "practice" else []
+    return configured + _stamps(state.notes)
+
+
+def _attempt_stamps(attempt: Attempt) -> list[str]:
+    accepted = [f"void attempt accepted by the user (driver {attempt.driver.verdict})"] if attempt.accepted else []
+    return _stamps(attempt.notes) + accepted
+
+
+def _stamps(notes: list[Note]) -> list[str]:
+    return list(dict.fromkeys(stamp for note in notes if (stamp := _stamp(note))))
+
+
+def _stamp(note: Note) -> str | None:
+    """The two commonest stamps get one wording, as their notes' text differs from route to route."""
+    if note.topic == "simulator" and note.data.get("practice"):
+        return PRACTICE
+    if note.topic == "scenarios" and note.data.get("missing"):
+        return NO_SCENARIOS
+    return note.text if note.level == "stamp" else None
