@@ -1,0 +1,46 @@
+"""What differs between CARLA versions. No call reveals the client's, so the server is told which one to be."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+EARTH_RADIUS = 6378137.0
+
+# Latitude and longitude of the town's origin, and a point's x and y, to that point's latitude and longitude.
+Projection = Callable[[float, float, float, float], tuple[float, float]]
+
+
+def mercator(latitude: float, longitude: float, x: float, y: float) -> tuple[float, float]:
+    """Latitude falls as y grows, as in the leaderboard's plans."""
+    scale = EARTH_RADIUS * math.cos(math.radians(latitude))
+    north = math.asinh(math.tan(math.radians(latitude))) - y / scale
+    return math.degrees(math.atan(math.sinh(north))), longitude + math.degrees(x / scale)
+
+
+def transverse_mercator(latitude: float, longitude: float, x: float, y: float) -> tuple[float, float]:
+    """Latitude rises as y grows, which mirrors an agent against its plan."""
+    scale = 0.9996 * EARTH_RADIUS
+    east, north = x / scale, y / scale + math.radians(latitude)
+    return (
+        math.degrees(math.asin(math.sin(north) / math.cosh(east))),
+        longitude + math.degrees(math.atan2(math.sinh(east), math.cos(north))),
+    )
+
+
+@dataclass(frozen=True)
+class Dialect:
+    version: str
+    ue5: bool = False
+    episode_state_type: int = 16
+    first_attribute_type: int = 0
+    projection: Projection = mercator
+
+
+DIALECTS = {
+    dialect.version: dialect
+    for dialect in (
+        Dialect("0.9.15"),
+        Dialect("0.9.16", episode_state_type=17, first_attribute_type=1, projection=transverse_mercator),
+        Dialect("0.10.0", ue5=True),
+    )
+}

@@ -1,0 +1,173 @@
+"""Faults for drills and tests. The simulator calls the hooks of `Faults`, and knows nothing else of them."""
+
+import os
+import re
+import signal
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, NoReturn
+
+from loopd.errors import InputError, did_you_mean
+from loopd.practice.actors import Actor, Vehicle
+from loopd.practice.protocol import CallError, Control
+from loopd.practice.town import pose_of, straight_on
+
+if TYPE_CHECKING:
+    from loopd.practice.simulator import Simulator
+
+DEFAULT_TICK = 30
+HIJACKER = Control(throttle=0.371, steer=0.213)
+QUEUE_LENGTH, QUEUE_SPACING = 3, 7.0
+
+_TIMED = r"(@(?P<tick>[1-9][0-9]{0,8}))?(?P<always>:always)?", "[@TICK][:always], with TICK from 1"
+# For each kind, a pattern for what may follow it, and that pattern in words.
+_SYNTAX = {
+    **dict.fromkeys(("crash", "freeze", "sync-rollback", "hijack", "blocker"), _TIMED),
+    "double-spawn": (r"(?P<always>:always)?", "[:always]"),
+    **dict.fromkeys(("empty-pool", "late-echo", "no-echo"), ("", "")),
+    "stale-tm": (r"=(?P<value>[1-9][0-9]{0,4})", "=PORT"),
+    "fatal-town": (r"=(?P<value>.+)", "=NAME"),
+}
+
+
+@dataclass(frozen=True)
+class Fault:
+    kind: str
+    tick: int
+    always: bool
+    value: str
+
+    @classmethod
+    def parse(cls, text: str) -> "Fault":
+        kind = re.split("[@:=]", text := text.strip())[0]
+        if kind not in _SYNTAX:
+            raise InputError(
+                f"--fault {text}: no such fault.{did_you_mean(kind, _SYNTAX)} The kinds are {', '.join(_SYNTAX)}."
+            )
+        pattern, usage = _SYNTAX[kind]
+        match = re.fullmatch(pattern, text.removeprefix(kind))
+        if match is None:
+            raise InputError(f"--fault {text}: write this fault as {kind}{usage}.")
+        found = match.groupdict("")
+        tick = int(found["tick"] or DEFAULT_TICK) if "tick" in found else 0
+        return cls(kind, tick, bool(found.get("always")), found.get("value", ""))
+
+
+class Faults:
+    def __init__(self, texts: list[str], state: Path | None) -> None:
+        self._planned = Counter(map(Fault.parse, texts))  # an event that is given twice fires on two routes
+        self._kinds = {fault.kind for fault in self._planned}
+        self._state = state
+        self._fired: set[str] = set()
+        self._hero: Vehicle | None = None
+        self._tick = 0  # since the hero was spawned
+        self._is_hijacked = False
+        self._queue: list[Actor] = []
+        if state:
+            try:
+                state.mkdir(parents=True, exist_ok=True)
+            except OSError as error:
+                raise InputError(f"{state}: cannot make the --fault-state folder: {error.strerror}.") from error
+
+    def at_start(self, simulator: "Simulator") -> None:
+        simulator.traffic_managers.update(map(int, self._values("stale-tm")))
+        if "empty-pool" in self._kinds:
+            simulator.library = {id: one for id, one in simulator.library.items() if not id.startswith("vehicle.")}
+        for kind in sorted(self._kinds & {"empty-pool", "late-echo", "no-echo", "stale-tm"}):
+            print(f"fault: {kind} is in force", flush=True)
+
+    def before_load(self, town: str) -> None:
+        if town in self._values("fatal-town"):
+            print(f"fault: fatal-town on loading {town}", flush=True)
+            _crash()
+
+    def after_hero_spawn(self, hero: Vehicle) -> None:
+        self._hero, self._tick = hero, 0
+        if self._fires("double-spawn"):
+            raise CallError("Spawn failed because of collision at spawn position")
+
+    def before_tick(self, simulator: "Simulator") -> None:
+        self._is_hijacked = False
+        actors = simulator.world.actors
+        hero = self._hero if self._hero and actors.get(self._hero.id) is self._hero else None
+        if hero is None or self._tick == 0:  # a queue lasts as long as its route
+            while self._queue:
+                if actors.get((vehicle := self._queue.pop()).id) is vehicle:
+                    simulator.destroy(vehicle)
+        if hero is None:
+            return
+        self._tick += 1
+        if self._fires("crash"):
+            _crash()
+        if self._fires("freeze"):
+            _freeze()
+        if self._fires("sync-rollback"):
+            simulator.settings = simulator.settings._replace(synchronous=False)
+        if self._fires("blocker"):
+            self._queue += _block(simulator, hero)
+        self._is_hijacked = self._fires("hijack")
+
+    def controls(self, vehicle: Vehicle) -> tuple[Control, Control]:
+        """The control that drives a vehicle in this tick, and the one that is reported."""
+        applied = HIJACKER if self._is_hijacked and vehicle is self._hero else vehicle.command
+        if "no-echo" in self._kinds:
+            return applied, Control()
+        return applied, vehicle.applied if "late-echo" in self._kinds else applied
+
+    def _values(self, kind: str) -> list[str]:
+        return [fault.value for fault in self._planned if fault.kind == kind]
+
+    def _fires(self, kind: str) -> bool:
+        for fault, times in self._planned.items():
+            if fault.kind == kind and fault.tick == self._tick:
+                names = (f"{kind}@{fault.tick}.{number}" for number in range(1, times + 1))
+                if fault.always or any(map(self._claim, names)):
+                    print(f"fault: {kind} at tick {self._tick}", flush=True)
+                    return True
+        return False
+
+    def _claim(self, name: str) -> bool:
+        """Whether this is the first simulator to fire that event."""
+        if name in self._fired:
+            return False
+        self._fired.add(name)
+        if self._state:
+            try:
+                (self._state / name).touch(exist_ok=False)
+            except FileExistsError:
+                return False
+        return True
+
+
+def _crash() -> NoReturn:
+    print("LowLevelFatalError [File:Unknown] [Line: 803] The render thread was lost", flush=True)
+    print("Signal 11 caught.\nSegmentation fault (core dumped)", flush=True)
+    os._exit(128 + signal.SIGSEGV)
+
+
+def _freeze() -> NoReturn:
+    for number in (signal.SIGTERM, signal.SIGINT):  # their handlers need the event loop, which stops here
+        signal.signal(number, signal.SIG_DFL)
+    while True:
+        signal.pause()
+
+
+def _block(simulator: "Simulator", hero: Vehicle) -> list[Actor]:
+    """Park a queue in the hero's lane, far enough ahead for it to stop."""
+    description = simulator.library[hero.type_id].description(simulator.dialect, role_name="background")
+    lane = simulator.world.town.waypoint(hero.pose)
+    queue = []
+    for place in range(QUEUE_LENGTH):
+        ahead = straight_on(lane, 12 + abs(hero.speed) + place * QUEUE_SPACING)
+        if ahead is None:
+            break
+        try:
+            vehicle = simulator.spawn(description, pose_of(ahead))
+        except CallError:
+            print(f"fault: place {place + 1} of the blocker's queue is taken already", flush=True)
+        else:
+            assert isinstance(vehicle, Vehicle)
+            vehicle.command, vehicle.constant_speed = Control(brake=1.0), 0.0
+            queue.append(vehicle)
+    return queue

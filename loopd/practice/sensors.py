@@ -1,0 +1,89 @@
+"""What all sensors share, and those that need no view of the scene: GNSS, IMU and collision."""
+
+import math
+import zlib
+
+import msgpack
+import numpy as np
+
+from loopd.practice.actors import Actor
+from loopd.practice.dialects import Dialect
+from loopd.practice.geometry import Pose
+from loopd.practice.protocol import CallError, Wire
+from loopd.practice.world import World
+
+GRAVITY = 9.81
+
+Payload = tuple[bytes | memoryview, ...]
+
+
+class Sensor(Actor):
+    message_type: int
+    stream = 0
+
+    def __init__(self, number: int, description: Wire, pose: Pose, dialect: Dialect) -> None:
+        super().__init__(number, description, pose)
+        self.dialect = dialect
+        # Noise depends on the sensor alone, so a route repeats whatever else happens on the server.
+        self.random = np.random.default_rng(zlib.crc32(f"{self.type_id} {self.attributes.get('noise_seed')}".encode()))
+        self._period = self.number("sensor_tick")
+        self._due = 0.0
+        self.configure()
+
+    @property
+    def carrier(self) -> Actor:
+        return self.parent or self
+
+    def number(self, attribute: str, low: float = 0, high: float = 1e9) -> float:
+        value = float(self.attributes[attribute])
+        if not low <= value <= high:
+            raise CallError(f"{self.type_id}: {attribute} is {value:g}, and must be from {low:g} to {high:g}")
+        return value
+
+    def is_due(self, now: float) -> bool:
+        if now < self._due - 1e-6:
+            return False
+        self._due = now + self._period
+        return True
+
+    def configure(self) -> None:
+        """Read the attributes, so that a bad one fails the spawn."""
+
+    def measure(self, world: World) -> list[Payload]:
+        """This frame's messages."""
+        raise NotImplementedError
+
+
+class Gnss(Sensor):
+    message_type = 4
+
+    def configure(self) -> None:
+        self._bias = [self.number(f"noise_{axis}_bias", low=-1e9) for axis in ("lat", "lon", "alt")]
+        self._deviation = [self.number(f"noise_{axis}_stddev") for axis in ("lat", "lon", "alt")]
+
+    def measure(self, world: World) -> list[Payload]:
+        fix = *self.dialect.projection(*world.town.origin, self.pose.x, self.pose.y), self.pose.z
+        noise = self.random.standard_normal(3) * self._deviation + self._bias
+        return [(msgpack.packb((noise + fix).tolist()),)]
+
+
+class Imu(Sensor):
+    message_type = 5
+
+    def configure(self) -> None:
+        self._deviation = [[self.number(f"noise_{kind}_stddev_{axis}") for axis in "xyz"] for kind in ("accel", "gyro")]
+
+    def measure(self, world: World) -> list[Payload]:
+        x, y, z = self.carrier.acceleration
+        in_world = (x, y, z + GRAVITY), (0, 0, math.radians(self.carrier.yaw_rate))
+        readings = in_world @ self.pose.axes().T + self.random.standard_normal((2, 3)) * self._deviation
+        compass = math.radians((self.pose.yaw + 90) % 360)
+        return [(msgpack.packb([*readings.tolist(), compass]),)]
+
+
+class Collision(Sensor):
+    message_type = 0
+
+    def measure(self, world: World) -> list[Payload]:
+        contacts = world.contacts.get(self.carrier, {}).items()
+        return [(msgpack.packb([self.carrier.record(), other.record(), impulse]),) for other, impulse in contacts]

@@ -1,0 +1,92 @@
+"""The process: two listening ports on loopback, and the clock of an asynchronous world."""
+
+import asyncio
+import contextlib
+import os
+import signal
+import socket
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+
+from loopd.errors import InputError
+from loopd.practice.calls import Calls
+from loopd.practice.dialects import DIALECTS
+from loopd.practice.faults import Faults
+from loopd.practice.rpc import Connection
+from loopd.practice.simulator import FREE_RUNNING_STEP, Simulator
+from loopd.practice.town import Towns
+
+HOST = "127.0.0.1"
+
+Handler = Callable[[asyncio.StreamReader, asyncio.StreamWriter], Awaitable[None]]
+
+
+def serve(port: int, version: str, maps: Path | None, faults: Faults) -> None:
+    """Run until SIGTERM or SIGINT."""
+    if version not in DIALECTS:
+        raise InputError(f"--version {version}: the practice simulator speaks {', '.join(DIALECTS)}. Name one of them.")
+    simulator = Simulator(DIALECTS[version], Towns(maps), faults, stream_port=port + 1)
+    with _listen(port) as rpc, _listen(port + 1) as streaming:
+        asyncio.run(Server(simulator).run(rpc, streaming))
+
+
+def _listen(port: int) -> socket.socket:
+    try:
+        return socket.create_server((HOST, port))
+    except OSError as error:
+        raise InputError(
+            f"cannot listen on {HOST}:{port}: {os.strerror(error.errno or 0)}. "
+            "The simulator needs --port and the port after it; choose another."
+        ) from error
+
+
+class Server:
+    def __init__(self, simulator: Simulator) -> None:
+        self._simulator = simulator
+        self._calls = Calls(simulator)
+        self._clients = 0
+
+    async def run(self, rpc: socket.socket, streaming: socket.socket) -> None:
+        simulator = self._simulator
+        clock = asyncio.create_task(self._run_freely())
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, clock.cancel)
+        servers = [
+            await asyncio.start_server(_until_hang_up(self._serve_client), sock=rpc),
+            await asyncio.start_server(_until_hang_up(simulator.streams.serve), sock=streaming),
+        ]
+        port = rpc.getsockname()[1]
+        print(f"Practice simulator (CARLA {simulator.dialect.version} dialect) listening on {HOST}:{port}", flush=True)
+        simulator.faults.at_start(simulator)
+        with contextlib.suppress(asyncio.CancelledError):
+            await clock
+        for server in servers:
+            server.close()
+
+    async def _run_freely(self) -> None:
+        while True:
+            await asyncio.sleep(FREE_RUNNING_STEP)
+            if self._clients and not self._simulator.settings.synchronous:
+                self._simulator.tick()
+
+    async def _serve_client(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        simulator = self._simulator
+        self._clients += 1
+        try:
+            await Connection(self._calls, simulator.streams, writer).serve(reader)
+        finally:
+            self._clients -= 1
+            if simulator.dialect.ue5 and not self._clients:
+                simulator.settings = simulator.settings._replace(synchronous=False)
+
+
+def _until_hang_up(handler: Handler) -> Handler:
+    """A connection may end at any moment, from either side; that is no error."""
+
+    async def handle(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        writer.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        endings = ConnectionError, asyncio.IncompleteReadError, asyncio.CancelledError
+        with contextlib.closing(writer), contextlib.suppress(*endings):
+            await handler(reader, writer)
+
+    return handle

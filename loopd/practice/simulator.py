@@ -1,0 +1,112 @@
+"""The state of a server: the current world, its settings, and the tick that steps it and streams the result."""
+
+import itertools
+import secrets
+import time
+
+from loopd.practice import blueprints, protocol
+from loopd.practice.actors import Actor, Vehicle, Walker
+from loopd.practice.camera import Camera
+from loopd.practice.dialects import Dialect
+from loopd.practice.faults import Faults
+from loopd.practice.geometry import Pose
+from loopd.practice.protocol import EPISODE_STREAM, CallError, Settings, Wire
+from loopd.practice.ranging import Lidar, Radar
+from loopd.practice.sensors import Collision, Gnss, Imu, Sensor
+from loopd.practice.streams import Streams
+from loopd.practice.town import BUILT_IN, Towns
+from loopd.practice.world import World
+
+FREE_RUNNING_STEP = 0.05  # seconds, of both clocks, between the ticks that an asynchronous server makes by itself
+
+_SENSORS: dict[str, type[Sensor]] = {
+    "sensor.camera.rgb": Camera,
+    "sensor.lidar.ray_cast": Lidar,
+    "sensor.other.radar": Radar,
+    "sensor.other.gnss": Gnss,
+    "sensor.other.imu": Imu,
+    "sensor.other.collision": Collision,
+}
+_BODIES: dict[str, type[Actor]] = {"vehicle": Vehicle, "walker": Walker}
+
+
+class Simulator:
+    def __init__(self, dialect: Dialect, towns: Towns, faults: Faults, stream_port: int) -> None:
+        self.dialect = dialect
+        self.towns = towns
+        self.faults = faults
+        self.stream_port = stream_port
+        self.streams = Streams(self._greeting)
+        self.library = blueprints.library(dialect)
+        self.settings = Settings()
+        self.weather: Wire = [0.0] * 14
+        self.traffic_managers: set[int] = set()
+        self.frame = 1
+        self._stream_ids = itertools.count(EPISODE_STREAM + 1)
+        self._begin(BUILT_IN)
+
+    def load(self, name: str) -> None:
+        self.faults.before_load(name)
+        self._begin(name)
+
+    def _begin(self, name: str) -> None:
+        self.world = World(name, self.towns.load(name))
+        self.episode = secrets.randbits(63)
+        self._map_is_news = True
+
+    def spawn(self, description: Wire, pose: Pose, parent: Actor | None = None) -> Actor:
+        actor = self._build(description, parent.pose.carry(pose) if parent else pose)
+        actor.parent, actor.mount = parent, pose
+        self.world.add(actor)
+        if isinstance(actor, Vehicle) and actor.attributes.get("role_name") == "hero":
+            # A route meets the same lights however long the server has run.
+            for cycle in self.world.signals.cycles:
+                if not cycle.is_frozen:
+                    cycle.restart()
+            self.faults.after_hero_spawn(actor)
+        return actor
+
+    def _build(self, description: Wire, pose: Pose) -> Actor:
+        blueprint = self.library.get(description[1])
+        if blueprint is None:
+            raise CallError(f"Spawn failed because there is no blueprint {description[1]!r}")
+        number = next(self.world.ids)
+        if blueprint.id not in _SENSORS:
+            return _BODIES.get(blueprint.id.partition(".")[0], Actor)(number, description, pose, blueprint.extent)
+        sensor = _SENSORS[blueprint.id](number, description, pose, self.dialect)
+        sensor.stream = next(self._stream_ids)
+        sensor.token = protocol.token(sensor.stream, self.stream_port)
+        return sensor
+
+    def destroy(self, actor: Actor) -> None:
+        del self.world.actors[actor.id]
+        if isinstance(actor, Sensor):
+            self.streams.forget(actor.stream)
+
+    def tick(self) -> int:
+        world = self.world
+        self.faults.before_tick(self)
+        for vehicle in world.all(Vehicle):
+            vehicle.applied, vehicle.reported = self.faults.controls(vehicle)
+        is_fixed, *seconds = self.settings.fixed_delta
+        world.step(seconds[0] if is_fixed and seconds[0] > 0 else FREE_RUNNING_STEP)
+        self.frame += 1
+        # Sensors go first, so that a collision is on its way before the client's tick returns.
+        for sensor in world.all(Sensor):
+            if self.streams.has_subscriber(sensor.stream) and sensor.is_due(world.elapsed):
+                for payload in sensor.measure(world):
+                    message = protocol.message(sensor.message_type, self.frame, world.elapsed, sensor.pose, *payload)
+                    self.streams.publish(sensor.stream, message)
+        self.streams.publish(EPISODE_STREAM, self._episode_state())
+        self._map_is_news = False
+        return self.frame
+
+    def _episode_state(self) -> bytes:
+        world = self.world
+        header = protocol.EPISODE_HEADER.pack(self.episode, time.monotonic(), world.delta, self._map_is_news)
+        states = [actor.state() for actor in world.actors.values()]
+        return protocol.message(self.dialect.episode_state_type, self.frame, world.elapsed, Pose(), header, *states)
+
+    def _greeting(self, stream: int) -> bytes:
+        """Without the latest state, a new client of a synchronous world would see no actors."""
+        return self._episode_state() if stream == EPISODE_STREAM else b""

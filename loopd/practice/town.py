@@ -1,0 +1,168 @@
+"""The towns on offer, and what the simulator reads from one: ground, spawn points and where the signals stand."""
+
+import hashlib
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import carla
+from platformdirs import user_cache_path
+
+from loopd.errors import InputError, did_you_mean, read_limited
+from loopd.practice.geometry import Pose, angle_between
+from loopd.practice.protocol import CallError
+
+BUILT_IN = "Practice"
+MAP_LIMIT = 512 * 2**20
+TRAFFIC_LIGHT, STOP_SIGN = "1000001", "206"  # OpenDRIVE's signal types
+SPAWN_SPACING = 20.0
+ROADWAY = carla.LaneType.Driving | carla.LaneType.Bidirectional | carla.LaneType.Parking
+
+Waypoint = Any
+
+
+def pose_of(waypoint: Waypoint) -> Pose:
+    transform = waypoint.transform
+    location = transform.location
+    return Pose(location.x, location.y, location.z, yaw=transform.rotation.yaw)
+
+
+@dataclass(frozen=True)
+class Approach:
+    """The lanes that one signal controls, each at the last point before the junction."""
+
+    signal_id: str
+    signal_type: str
+    junction: int
+    lanes: list[Waypoint]
+
+
+class Town:
+    def __init__(self, name: str, opendrive: str) -> None:
+        self.opendrive = opendrive
+        self.map = carla.Map(name, opendrive)
+        self.waypoints: list[Waypoint] = self.map.generate_waypoints(2.0)
+        origin = self.map.transform_to_geolocation(carla.Location())
+        self.origin: tuple[float, float] = origin.latitude, origin.longitude
+        self._is_flat = not any(waypoint.transform.location.z for waypoint in self.waypoints)
+
+    def waypoint(self, pose: Pose) -> Waypoint:
+        return self.map.get_waypoint(carla.Location(*pose.location))
+
+    def ground(self, pose: Pose) -> float:
+        return 0.0 if self._is_flat else float(self.waypoint(pose).transform.location.z)
+
+    def is_roadway(self, pose: Pose) -> bool:
+        return self.map.get_waypoint(carla.Location(*pose.location), False, ROADWAY) is not None
+
+    @cached_property
+    def spawn_points(self) -> list[Pose]:
+        points = []
+        for waypoint in self.map.generate_waypoints(SPAWN_SPACING):
+            stretch = [ahead for distance in (4, 8, 12) for ahead in waypoint.next(distance)]
+            if stretch and not any(point.is_junction for point in (waypoint, *stretch)):
+                points.append(pose_of(stretch[0]).carry(Pose(z=0.5)))
+        return sorted(points)
+
+    @cached_property
+    def approaches(self) -> list[Approach]:
+        found: dict[tuple[str, str], dict[tuple[int, int], Waypoint]] = {}
+        for landmark in self.map.get_all_landmarks():
+            if landmark.type in (TRAFFIC_LIGHT, STOP_SIGN):
+                for lane in map(_stop_line, self._lanes_under(landmark)):
+                    found.setdefault((landmark.id, landmark.type), {})[lane.road_id, lane.lane_id] = lane
+        approaches = []
+        for (signal_id, signal_type), by_lane in sorted(found.items()):
+            lanes = [by_lane[key] for key in sorted(by_lane)]
+            junction = max((ahead.junction_id for ahead in lanes[0].next(1.0)), default=-1)
+            approaches.append(Approach(signal_id, signal_type, junction, lanes))
+        return approaches
+
+    def _lanes_under(self, landmark: Any) -> list[Waypoint]:
+        ids = (lane for ends in landmark.get_lane_validities() for lane in range(min(ends), max(ends) + 1) if lane)
+        lanes = (self.map.get_waypoint_xodr(landmark.road_id, lane, landmark.s) for lane in ids)
+        return [lane for lane in lanes if lane is not None and lane.lane_type == carla.LaneType.Driving]
+
+
+def _stop_line(start: Waypoint) -> Waypoint:
+    """The last point before the junction that a signal stands in or near; with no junction, the signal's own."""
+    here = start
+    for _ in range(100):
+        steps = here.previous(0.5) if start.is_junction else here.next(0.5)
+        if not steps:
+            break
+        if steps[0].is_junction != start.is_junction:
+            return steps[0] if start.is_junction else here
+        here = steps[0]
+    return start
+
+
+def straight_on(waypoint: Waypoint, distance: float) -> Waypoint:
+    """The point that far along the lane, turning as little as possible; None past a dead end."""
+    yaw = pose_of(waypoint).yaw
+    return min(waypoint.next(distance), key=lambda ahead: angle_between(pose_of(ahead).yaw, yaw), default=None)
+
+
+class Towns:
+    """The built-in town and those in a folder. Each is parsed once, when it is first loaded."""
+
+    def __init__(self, folder: Path | None) -> None:
+        files = _map_files(folder) if folder else []
+        self._files = {
+            **{file.stem.removesuffix("_Opt"): file for file in files},
+            **{file.stem: file for file in files},
+        }
+        self._parsed: dict[Path | None, Town] = {}
+        self.names = sorted({BUILT_IN, *self._files})
+
+    def load(self, name: str) -> Town:
+        if name not in self.names:
+            raise CallError(f"map {name!r} not found.{did_you_mean(name, self.names)}")
+        file = self._files.get(name)
+        if file not in self._parsed:
+            self._parsed[file] = _parse(name, file) if file else Town(name, _built_in_town())
+        return self._parsed[file]
+
+
+def _map_files(folder: Path) -> list[Path]:
+    files = sorted(folder.glob("*.xodr"))
+    if not files:
+        problem = "holds no .xodr file" if folder.is_dir() else "is not a folder"
+        raise InputError(f"{folder}: the maps folder {problem}. Name a folder of <Town>.xodr files.")
+    return files
+
+
+def _parse(name: str, file: Path) -> Town:
+    try:
+        town = Town(name, read_limited(file, "map", MAP_LIMIT).decode("utf-8-sig"))
+    except InputError as error:
+        raise CallError(str(error)) from error
+    except (RuntimeError, UnicodeDecodeError) as error:
+        raise CallError(f"{file} is not an OpenDRIVE map in UTF-8: {error}") from error
+    if not town.waypoints:
+        raise CallError(f"{file} has no driving lane")
+    return town
+
+
+def _built_in_town() -> str:
+    """Importing the generator takes seconds, so its output is cached under the hash of its source."""
+    source = Path(__file__).with_name("generator.py").read_bytes()
+    cached = user_cache_path("loopd") / f"{BUILT_IN}-{hashlib.sha256(source).hexdigest()[:16]}.xodr"
+    if os.access(cached, os.R_OK):
+        return cached.read_text()
+
+    from loopd.practice.generator import generate
+
+    opendrive = generate()
+    try:
+        cached.parent.mkdir(parents=True, exist_ok=True)
+        with (partial := cached.with_suffix(f".{os.getpid()}")).open("w") as file:
+            file.write(opendrive)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(cached)
+    except OSError as error:
+        print(f"Cannot cache the built-in town, so every start will be slow: {error}", flush=True)
+    return opendrive
