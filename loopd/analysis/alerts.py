@@ -1,0 +1,85 @@
+"""What a user must not miss. `start`, `status` and the console all show these."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from loopd.journal.events import Note
+from loopd.journal.state import Attempt, RunState
+
+AlertKind = Literal["foreign", "suspect", "reuse", "halt", "daemon_lost"]
+
+_HEADLINES: dict[AlertKind, str] = {
+    "foreign": "Foreign driver",
+    "suspect": "Suspect driver",
+    "reuse": "Reuse check failed",
+    "halt": "Run halted",
+    "daemon_lost": "Daemon lost",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Alert:
+    key: str
+    """Stays the same while the alert stands, so that it is announced and acknowledged once."""
+    kind: AlertKind
+    text: str
+    advice: str
+    utc: float
+    """When the attempt or the trouble began."""
+    attempt: int | None = None
+
+    @property
+    def headline(self) -> str:
+        return _HEADLINES[self.kind]
+
+    def __str__(self) -> str:
+        return f"{self.headline}: {self.text} {self.advice}"
+
+
+def alerts(state: RunState, live: bool) -> list[Alert]:
+    """The alerts that stand, oldest first. `live` says whether a daemon holds the log."""
+    found = [_reuse(note) for note in state.notes if _is_failed_reuse(note)]
+    for attempt in state.attempts.values():
+        if attempt.driver.verdict in ("foreign", "suspect") and not attempt.accepted:
+            found.append(_driver(state, attempt))
+        found += [_reuse(note) for note in attempt.notes if _is_failed_reuse(note)]
+    return sorted([*found, *_daemon(state, live)], key=lambda alert: alert.utc)
+
+
+def _sentence(text: str) -> str:
+    return f"{text.strip().removesuffix('.')}."
+
+
+def _driver(state: RunState, attempt: Attempt) -> Alert:
+    driver, counted = attempt.driver, state.counted(attempt.task)
+    kind: AlertKind = "foreign" if driver.verdict == "foreign" else "suspect"
+    text = _sentence(f"attempt {attempt.id} ({attempt.task}): {driver.reason}")
+    if driver.likely_driver and driver.likely_driver not in driver.reason:
+        text += " " + _sentence(f"Likely driver: {driver.likely_driver}")
+    if counted and counted is not attempt:
+        advice = f"Attempt {counted.id} counts in its place."
+    else:
+        advice = "Its score does not count. Find what else controls the car, or overrule this with `loopd accept`."
+    return Alert(f"{kind}:{attempt.id}", kind, text, advice, attempt.started.utc, attempt.id)
+
+
+def _is_failed_reuse(note: Note) -> bool:
+    return note.topic == "reuse" and note.level == "warning"
+
+
+def _reuse(note: Note) -> Alert:
+    advice = "Look for state that outlives the agent's instance."
+    return Alert(f"reuse:{note.utc}", "reuse", _sentence(note.text), advice, note.utc, note.attempt)
+
+
+def _daemon(state: RunState, live: bool) -> Iterator[Alert]:
+    if state.daemon is None:
+        return
+    resume = f"`loopd start CONFIG --run {state.header.name}`"
+    if state.stopped and state.stopped.reason == "halted":
+        text, advice = _sentence(state.stopped.detail or "no reason given"), f"Fix the cause, and resume with {resume}."
+        yield Alert(f"halt:{state.daemon.utc}", "halt", text, advice, state.stopped.utc)
+    elif state.stopped is None and not live:
+        text = f"process {state.daemon.pid} is gone, and the log has no closing event."
+        yield Alert(f"daemon_lost:{state.daemon.utc}", "daemon_lost", text, f"Resume with {resume}.", state.last_utc)

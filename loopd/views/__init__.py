@@ -1,0 +1,1 @@
+"""What the command line and the console both draw, as rich renderables. Views follow files, never the daemon."""

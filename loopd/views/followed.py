@@ -1,0 +1,48 @@
+"""A run's state, kept up with its log."""
+
+import time
+from pathlib import Path
+
+from loopd.analysis.live import RunNow, run_now
+from loopd.errors import InputError
+from loopd.journal.events import Event
+from loopd.journal.reader import LogReader, find_log, is_live, latest_log, run_folder
+from loopd.journal.state import Attempt, RunState
+from loopd.journal.trace import Tick, latest_ticks
+
+
+def chosen_log(run: str | None, logs: Path) -> Path:
+    """The log of RUN, or else of the latest run."""
+    log = latest_log(logs) if run is None else find_log(run, logs)
+    if log is None:
+        raise InputError(f"no run in {logs}/ yet. Start the demo with `loopd start`, or name a folder with --logs.")
+    return log
+
+
+class FollowedRun:
+    def __init__(self, log: Path) -> None:
+        self.log = log
+        self.reader = LogReader(log)
+        self.state = RunState(self.reader.header)
+        self.live = False
+
+    def poll(self) -> list[Event]:
+        """Take in the events that have been added since the last call, and return them."""
+        # Asked on both sides of the read, or a daemon that stops or starts meanwhile would look lost.
+        was_live = is_live(self.log)
+        events = list(self.reader.read())
+        self.live = was_live or is_live(self.log)
+        for event in events:
+            self.state.apply(event)
+        if not self.live:
+            self.state.interrupt_open_attempts()
+        return events
+
+    def folder(self, attempt: Attempt) -> Path:
+        return run_folder(self.log) / attempt.started.folder
+
+    def now(self) -> RunNow:
+        return run_now(self.state, self.live, time.time(), self._recent_ticks)
+
+    def _recent_ticks(self, attempt: Attempt) -> list[Tick]:
+        return latest_ticks(self.folder(attempt))

@@ -1,0 +1,63 @@
+"""A line for each event that a person watching a run wants to hear of."""
+
+from rich.text import Text
+
+from loopd.journal import events as ev
+from loopd.journal.facts import COUNTING, Stall
+from loopd.journal.state import RunState
+from loopd.text import duration
+from loopd.views.words import plain, time_of_day, word
+
+
+def news(event: ev.Event, state: RunState) -> Text | None:
+    """None for an event of no such interest. Alerts are not among these."""
+    told = _tell(event, state)
+    if told is None:
+        return None
+    subject = f"attempt {event.attempt} " if event.attempt else "" if event.slot is None else f"slot {event.slot} "
+    return Text.assemble((f"{time_of_day(event.utc)} ", "dim"), (subject, "bold"), told)
+
+
+def stall_sentence(stall: Stall) -> str:
+    return f"stall ({stall.kind}), {duration(stall.wall_seconds)} of wall time: {stall.evidence} {stall.advice}"
+
+
+def _tell(event: ev.Event, state: RunState) -> Text | None:
+    match event:
+        case ev.AttemptStarted():
+            again = f" (try {event.number})" if event.number > 1 else ""
+            return plain(f"started on slot {event.slot}: {event.task}{again}")
+        case ev.AttemptEnded():
+            return _ending(event)
+        case ev.Note(level="warning") if event.topic != "reuse":
+            return plain(f"warning: {event.text}", "yellow")
+        case ev.StallSeen() if event.stall.over:
+            return plain(f"stall ({event.stall.kind}) over after {duration(event.stall.wall_seconds)}")
+        case ev.StallSeen():
+            return plain(stall_sentence(event.stall), "yellow")
+        case ev.HangSeen():
+            return plain(f"the {event.role} hangs", "yellow")
+        case ev.TaskSetAside():
+            return plain(f"set aside: {event.task}: {event.reason}", "red")
+        case ev.AttemptVoided():
+            return plain(f"voided by the {event.by}: {event.reason}", "magenta")
+        case ev.AttemptAccepted():
+            return plain(f"accepted: {event.reason}")
+        case ev.SlotChanged(state="draining" | "retired"):
+            return plain(_with_detail(event.state, event.detail), "yellow")
+        case ev.DaemonStopped():
+            return plain(_with_detail(f"{state.header.name} {event.reason}", event.detail))
+    return None
+
+
+def _ending(event: ev.AttemptEnded) -> Text:
+    parts = [word(event.outcome)]
+    if event.record and event.outcome in COUNTING:
+        parts.append(Text(f"score {event.record.scores.score_composed:.1f}"))
+    if event.ticks or event.outcome in COUNTING:
+        parts.append(Text.assemble("driver ", word(event.driver.verdict)))
+    return Text(", ").join([*parts, plain(_with_detail(event.cause, event.detail))])
+
+
+def _with_detail(text: str, detail: str) -> str:
+    return f"{text}: {detail}" if detail else text

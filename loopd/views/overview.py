@@ -1,0 +1,121 @@
+"""A run at one moment, in parts that `start`, `status` and the console put together."""
+
+from collections.abc import Iterable, Sequence
+
+from rich.console import Group, RenderableType
+from rich.padding import Padding
+from rich.table import Column, Table
+from rich.text import Text
+
+from loopd.analysis.alerts import Alert
+from loopd.analysis.live import OpenWait, RunNow, SlotNow
+from loopd.journal.facts import Task
+from loopd.text import count
+from loopd.views.words import LOOKS, bar, countdown, figure, plain, time_range, word
+
+SLOT_HEADINGS = ("Slot", "Agent", "Route", "Phase", "Done", "m/s", "Wall÷game", "Driver")
+_FIGURES = {
+    "Done",
+    "m/s",
+    "Wall÷game",
+    "Counted",
+    "Score",
+    "Success",
+    "Completion",
+    "Waited",
+    "Left",
+    "At",
+    "Times",
+    "In all",
+    "Longest",
+    "Budget",
+    "Gave up",
+}
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[Text]]) -> Table:
+    columns = (Column(heading, justify="right" if heading in _FIGURES else "left") for heading in headings)
+    drawn = Table(*columns, box=None, header_style="dim", pad_edge=False)
+    for row in rows:
+        drawn.add_row(*row)
+    return drawn
+
+
+def tally(run: RunNow) -> Text:
+    """Such as: 3 of 8 tasks counted, ETA 40–70 s."""
+    line = Text(f"{run.counted} of {count(run.planned, 'task')} counted")
+    if run.set_aside:
+        line.append(f", {run.set_aside} set aside", "red")
+    if run.eta:
+        line.append(f", ETA {time_range(*run.eta)}")
+    return line
+
+
+def progress_line(run: RunNow) -> Text:
+    done = bar(run.counted / (run.planned or 1), 12, "green")
+    return Text("  ").join([plain(run.run, "bold"), word(run.status), done, tally(run)])
+
+
+def outcomes_line(run: RunNow) -> Text:
+    counts = [(name, run.outcomes[name]) for name in sorted(run.outcomes, key=list(LOOKS).index)]
+    return Text("   ").join(Text.assemble(word(name), f" {number}") for name, number in counts)
+
+
+def task_cells(task: Task) -> tuple[Text, Text]:
+    return plain(task.agent), plain(task.route).append(f" seed {task.seed}" if task.seed else "", "dim")
+
+
+def slot_cells(slot: SlotNow) -> list[Text]:
+    phase = Text(f"stall: {slot.stall}", "bold yellow") if slot.stall else plain(slot.phase)
+    if slot.state == "draining" and slot.task:
+        phase.append(", draining", "dim")
+    return [
+        Text(str(slot.slot)),
+        *(task_cells(slot.task) if slot.task else (Text(), Text())),
+        phase,
+        figure(slot.completion, "{:.0f}%"),
+        figure(slot.speed),
+        figure(slot.wall_game, "{:.2f}"),
+        word(slot.driver) if slot.driver else Text(),
+    ]
+
+
+def waits_table(waits: Iterable[OpenWait]) -> Table:
+    return table(("Slot", "Who", "Waits for", "Timeout", "Waited", "", "Left"), map(_wait_cells, waits))
+
+
+def _wait_cells(wait: OpenWait) -> list[Text]:
+    cells = [plain("" if wait.slot is None else wait.slot), plain(wait.who), plain(wait.on), plain(wait.what)]
+    cells.append(Text(countdown(wait.waited)))
+    if wait.left is None:
+        return [*cells, Text("no deadline", "dim")]
+    share = wait.left / (wait.left + wait.waited or 1)
+    return [*cells, bar(share, 12, "cyan" if share > 0.25 else "red"), Text(countdown(wait.left))]
+
+
+def scores_table(run: RunNow) -> Table:
+    """Means over the tasks that have a result. The official figures, over all that are planned, are the report's."""
+    rows = []
+    for agent, totals in run.agents.items():
+        so_far = totals.over_counted()
+        means = ((so_far.driving_score, "{:.1f}"), (so_far.success_rate, "{:.0f}%"), (so_far.completion, "{:.0f}%"))
+        cells = [figure(mean if totals.counted else None, pattern) for mean, pattern in means]
+        rows.append([plain(agent), Text(f"{totals.counted} of {totals.planned}"), *cells])
+    return table(("Mean so far", "Counted", "Score", "Success", "Completion"), rows)
+
+
+def alert_line(alert: Alert) -> Text:
+    return Text.assemble(
+        (f"!! ALERT {alert.headline}:", "bold reverse red"), " ", plain(f"{alert.text} {alert.advice}")
+    )
+
+
+def overview(run: RunNow) -> Group:
+    parts: list[RenderableType] = [Group(progress_line(run), *filter(None, [outcomes_line(run)]))]
+    if run.slots:
+        parts.append(table(SLOT_HEADINGS, map(slot_cells, run.slots)))
+    if deadlines := [wait for wait in run.waits if wait.left is not None]:
+        parts.append(waits_table(deadlines))
+    if run.counted:
+        parts.append(scores_table(run))
+    return Group(parts[0], *(Padding(part, (1, 0, 0, 0), expand=False) for part in parts[1:]))

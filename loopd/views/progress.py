@@ -1,0 +1,50 @@
+"""What `loopd start` shows while it runs."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import nullcontext
+from pathlib import Path
+
+from rich.console import Console
+from rich.live import Live
+from rich.padding import Padding
+from rich.text import Text
+
+from loopd.analysis.alerts import alerts
+from loopd.journal.events import AttemptEnded, Event
+from loopd.views.followed import FollowedRun
+from loopd.views.news import news
+from loopd.views.overview import alert_line, overview, tally
+
+POLL_SECONDS = 0.25
+
+
+def follow(log: Path, stop: threading.Event, terminal: bool) -> None:
+    """Tell what the latest daemon does until `stop` is set. On a terminal, a live overview stands below the lines."""
+    console = Console(force_terminal=terminal, soft_wrap=not terminal)
+    run, announced = FollowedRun(log), set[str]()
+    with Live(console=console, auto_refresh=False, transient=True) if terminal else nullcontext() as display:
+        while True:
+            last = stop.is_set()
+            events = run.poll()
+            for line in _lines(run, events, announced):
+                console.print(line)
+            if last:
+                return
+            if display:
+                display.update(Padding(overview(run.now()), (1, 0, 0, 0)), refresh=True)
+            elif any(isinstance(event, AttemptEnded) for event in events):
+                console.print(tally(run.now()))
+            stop.wait(POLL_SECONDS)
+
+
+def _lines(run: FollowedRun, events: list[Event], announced: set[str]) -> Iterator[Text]:
+    daemon = run.state.daemon
+    if daemon is None or not events:
+        return
+    first = events.index(daemon) if daemon in events else 0
+    yield from filter(None, (news(event, run.state) for event in events[first:]))
+    for alert in alerts(run.state, run.live):
+        if alert.utc >= daemon.utc and alert.key not in announced:
+            announced.add(alert.key)
+            yield alert_line(alert)

@@ -1,0 +1,60 @@
+"""The vocabulary's looks. Each word has a mark of its own, so that nothing depends on colour."""
+
+from datetime import datetime
+
+from rich.text import Text
+
+from loopd.text import duration, printable
+
+LOOKS = {
+    "scored": ("✓", "green"),
+    "agent_fault": ("A", "yellow"),
+    "infra_fault": ("✗", "red"),
+    "void": ("∅", "magenta"),
+    "interrupted": ("–", "dim"),
+    "verified": ("✓", "green"),
+    "foreign": ("!", "bold red"),
+    "suspect": ("!", "bold yellow"),
+    "unverified": ("?", "yellow"),
+    "running": ("▸", "cyan"),
+    "finished": ("✓", "green"),
+    "stopped": ("■", "yellow"),
+    "halted": ("!", "bold red"),
+    "lost": ("!", "bold red"),
+    "queued": ("·", "dim"),
+    "set aside": ("✗", "red"),
+}
+
+
+def plain(text: object, style: str = "") -> Text:
+    """Anyone's text on one line, with no markup or escape obeyed."""
+    return Text(" ".join(printable(str(text)).split()), style)
+
+
+def word(name: str) -> Text:
+    mark, style = LOOKS[name]
+    return Text(f"{mark} {name}", style)
+
+
+def figure(value: float | None, pattern: str = "{:.1f}") -> Text:
+    return Text("–", "dim") if value is None else Text(pattern.format(value))
+
+
+def time_of_day(utc: float) -> str:
+    return f"{datetime.fromtimestamp(utc):%H:%M:%S}"
+
+
+def countdown(seconds: float) -> str:
+    minutes, seconds = divmod(round(seconds), 60)
+    return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}" if minutes >= 60 else f"{minutes}:{seconds:02}"
+
+
+def time_range(low: float, high: float) -> str:
+    """Such as 40–70 s, or 90 min–3.0 h."""
+    least, most = (duration(max(round(seconds), 1)) for seconds in (low, high))
+    return most if least == most else f"{least.removesuffix(' ' + most.split()[1])}–{most}"
+
+
+def bar(fraction: float, width: int, style: str = "cyan") -> Text:
+    filled = round(min(max(fraction, 0), 1) * width)
+    return Text.assemble(("━" * filled, style), ("┄" * (width - filled), "dim"))
