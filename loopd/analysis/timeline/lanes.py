@@ -1,0 +1,190 @@
+"""From events to lanes. Times are seconds since the run began."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from loopd.journal import events as ev
+from loopd.journal.facts import Role
+from loopd.journal.state import Attempt, RunState
+
+LaneName = Role | Literal["attempts"]
+LANE_ORDER: tuple[LaneName, ...] = ("attempts", "daemon", "probe", "simulator", "model", "child")
+
+_SETTING_UP = ("start_up", "world_load", "load")
+
+
+@dataclass(slots=True)
+class Span:
+    kind: Literal["process", "wait", "driving", "attempt"]
+    name: str
+    start: float
+    end: float
+    attempt: int | None = None
+    how: str = "open"
+    """How it ended: `done`, `gave_up`, `failed`, an outcome, `cut_off` if its ending is not in the log, or `open`."""
+    detail: str = ""
+    on: Role | None = None
+    budget: float | None = None
+
+    @property
+    def seconds(self) -> float:
+        return self.end - self.start
+
+    def close(self, time: float, how: str, detail: str = "") -> None:
+        self.end, self.how, self.detail = max(time, self.start), how, detail
+
+
+@dataclass(frozen=True, slots=True)
+class Mark:
+    kind: Literal["dialled", "output", "warning", "stall", "hang", "foreign", "retired", "set_aside"]
+    time: float
+    text: str
+    attempt: int | None = None
+
+
+@dataclass(slots=True)
+class Lane:
+    slot: int | None
+    name: LaneName
+    spans: list[Span] = field(default_factory=list)
+    marks: list[Mark] = field(default_factory=list)
+
+    def between(self, start: float, end: float) -> "Lane":
+        spans = [span for span in self.spans if span.start < end and span.end > start]
+        return replace(self, spans=spans, marks=[mark for mark in self.marks if start <= mark.time <= end])
+
+
+def build_lanes(state: RunState, events: Iterable[ev.Event], now: float | None) -> list[Lane]:
+    """`state` is the fold of `events`. `now` is None unless the run is live. Spans and marks are in time order."""
+    builder = _Builder(state.header.utc)
+    for event in events:
+        builder.add(event)
+    builder.finish(now)
+    for attempt in state.attempts.values():
+        builder.add_attempt(attempt)
+    lanes = sorted(builder.lanes.values(), key=_place)
+    for lane in lanes:
+        lane.spans.sort(key=lambda span: (span.start, -span.end))
+        lane.marks.sort(key=lambda mark: mark.time)
+    return lanes
+
+
+def _place(lane: Lane) -> tuple[int, int]:
+    return -1 if lane.slot is None else lane.slot, LANE_ORDER.index(lane.name)
+
+
+class _Builder:
+    def __init__(self, origin: float) -> None:
+        self.origin = origin
+        self.latest = 0.0
+        self.lanes: dict[tuple[int | None, LaneName], Lane] = {}
+        self._spans: dict[str | int | None, Span] = {}
+        """Waits by their id, processes by their pid, and the daemon under None."""
+        self._unended: dict[tuple[int | None, Role], list[Span]] = {}
+
+    def add(self, event: ev.Event) -> None:
+        time = event.utc - self.origin
+        match event:
+            case ev.WaitBegan():
+                wait = Span("wait", event.what, time, time, event.attempt, on=event.on, budget=event.budget)
+                self._begin(event.wait, event.slot, event.source, wait)
+            case ev.WaitEnded() if event.wait in self._spans:
+                self._spans[event.wait].close(time, event.how, event.detail)
+            case ev.ProcessStarted():
+                self._begin(event.pid, event.slot, event.role, Span("process", event.role, time, time, event.attempt))
+            case ev.ProcessEnded() if event.pid in self._spans:
+                how = "done" if event.by_daemon or event.status == 0 else "failed"
+                self._spans[event.pid].close(time, how, _exit(event))
+                if event.role != "probe":  # Several can share a lane.
+                    _cut_off(self._unended.pop((event.slot, event.role), []), time)
+            case ev.DaemonStarted():
+                self.finish(None)
+                self._begin(None, None, "daemon", Span("process", "daemon", time, time))
+            case ev.DaemonStopped() if None in self._spans:
+                self._spans[None].close(time, "failed" if event.reason == "halted" else "done", event.detail)
+                self.latest = max(self.latest, time)
+                self.finish(None)
+            case ev.AttemptVoided() | ev.AttemptAccepted():
+                return  # These can come days after the daemon's end.
+            case _:
+                for name, mark in _marks(event, time):
+                    self._lane(event.slot, name).marks.append(mark)
+        self.latest = max(self.latest, time)
+
+    def finish(self, now: float | None) -> None:
+        """Carry what is still open up to `now`, or else cut it off at the last time that the log knows."""
+        unended = [span for spans in self._unended.values() for span in spans if span.how == "open"]
+        self._unended.clear()
+        if now is not None:
+            self.latest = max(self.latest, now - self.origin)
+        for span in unended:
+            span.close(self.latest, "cut_off" if now is None else "open")
+
+    def add_attempt(self, attempt: Attempt) -> None:
+        start = attempt.started.utc - self.origin
+        whole = Span("attempt", str(attempt.task), start, start, attempt.id)
+        end = attempt.ended.utc - self.origin if attempt.ended else self.latest
+        whole.close(min(end, self.latest), attempt.outcome or "open", attempt.cause or "")
+        self._lane(attempt.started.slot, "attempts").spans.append(whole)
+        if drive := self._drive(attempt, whole):
+            self._lane(attempt.started.slot, "child").spans.append(drive)
+
+    def _drive(self, attempt: Attempt, whole: Span) -> Span | None:
+        """Ticks are not in the log, so the drive is what lies between the waits that set it up and the child's exit."""
+        waits = [self._spans[wait.began.wait] for wait in attempt.waits if wait.began.source != "model"]
+        setting_up = [wait for wait in waits if wait.name in _SETTING_UP]
+        loaded = any(wait.name == "load" for wait in setting_up) and all(wait.how == "done" for wait in setting_up)
+        if not (loaded or (attempt.ended and attempt.ended.ticks)):
+            return None
+        start = max((wait.end for wait in setting_up), default=whole.start)
+        end = min((wait.start for wait in waits if wait.name == "exit"), default=whole.end)
+        return Span("driving", "driving", start, max(start, end), attempt.id, "done" if attempt.ended else "open")
+
+    def _begin(self, key: str | int | None, slot: int | None, role: Role, span: Span) -> None:
+        self._spans[key] = span
+        self._lane(slot, role).spans.append(span)
+        self._unended.setdefault((slot, role), []).append(span)
+
+    def _lane(self, slot: int | None, name: LaneName) -> Lane:
+        return self.lanes.get((slot, name)) or self.lanes.setdefault((slot, name), Lane(slot, name))
+
+
+def _cut_off(spans: list[Span], time: float) -> None:
+    for span in spans:
+        if span.how == "open":
+            span.close(time, "cut_off")
+
+
+def _exit(event: ev.ProcessEnded) -> str:
+    if event.by_daemon:
+        return "was ended by the daemon"
+    return f"died of signal {-event.status}" if event.status < 0 else f"exited with status {event.status}"
+
+
+def _marks(event: ev.Event, time: float) -> Iterator[tuple[LaneName, Mark]]:
+    match event:
+        case ev.Note(topic="dialled"):
+            yield "model", Mark("dialled", time, event.text, event.attempt)
+        case ev.Note(topic="output"):
+            yield event.source, Mark("output", time, event.text, event.attempt)
+        case ev.Note(level="warning"):
+            yield event.source, Mark("warning", time, event.text, event.attempt)
+        case ev.StallSeen() if not event.stall.over:
+            yield "child", Mark("stall", time, f"{event.stall.kind}: {event.stall.evidence}", event.attempt)
+        case ev.DriverJudged() if event.driver.verdict == "foreign":
+            yield "child", Mark("foreign", time, event.driver.reason, event.attempt)
+        case ev.HangSeen():
+            yield event.role, Mark("hang", time, _where_it_hung(event), event.attempt)
+        case ev.SlotChanged(state="retired"):
+            yield "daemon", Mark("retired", time, event.detail)
+        case ev.TaskSetAside():
+            yield "daemon", Mark("set_aside", time, f"{event.task}: {event.reason}", event.attempt)
+
+
+def _where_it_hung(event: ev.HangSeen) -> str:
+    places = []
+    for process in event.processes:
+        peers = f", connected to {', '.join(process.peers)}" if process.peers else ""
+        places.append(f"process {process.pid} stood in {process.system_call or process.state}{peers}")
+    return "; ".join(places)

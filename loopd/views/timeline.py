@@ -1,0 +1,73 @@
+"""A timeline in words and figures: the waits, and what went wrong."""
+
+from collections import Counter, defaultdict
+
+from rich.table import Table
+from rich.text import Text
+
+from loopd.analysis.timeline.findings import Finding
+from loopd.analysis.timeline.lanes import Span
+from loopd.analysis.timeline.whole import Timeline
+from loopd.text import duration
+from loopd.views.overview import table
+from loopd.views.words import plain
+
+MOST_OF_A_KIND = 3
+
+
+def findings_text(findings: list[Finding]) -> Text:
+    lines, seen = [], Counter[str]()
+    for finding in findings:
+        seen[finding.kind] += 1
+        if seen[finding.kind] <= MOST_OF_A_KIND:
+            when = (f"+{duration(finding.time)} ", "dim")
+            lines.append(Text.assemble(when, (_place(finding), "bold"), plain(finding.sentence)))
+    if more := [f"{number - MOST_OF_A_KIND} {kind}" for kind, number in seen.items() if number > MOST_OF_A_KIND]:
+        lines.append(plain(f"And more of the same: {', '.join(more)}. `loopd timeline --json` lists all.", "dim"))
+    return Text("\n").join(lines) or Text("Nothing went wrong.", "green")
+
+
+def _place(finding: Finding) -> str:
+    parts = [
+        f"{name} {number}"
+        for name, number in (("slot", finding.slot), ("attempt", finding.attempt))
+        if number is not None
+    ]
+    return f"{', '.join(parts)}: " if parts else ""
+
+
+def wait_totals(timeline: Timeline) -> Table:
+    kinds: dict[tuple[str, str | None, str], list[Span]] = defaultdict(list)
+    for lane in timeline.lanes:
+        for span in lane.spans:
+            if span.kind == "wait" and span.budget is not None:
+                kinds[lane.name, span.on, span.name].append(span)
+    rows = []
+    for kind, waits in kinds.items():
+        longest, gave_up = max(waits, key=lambda wait: wait.seconds), sum(wait.how == "gave_up" for wait in waits)
+        seconds = (sum(wait.seconds for wait in waits), longest.seconds, longest.budget or 0)
+        rows.append([*map(plain, (*kind, len(waits), *map(duration, seconds))), plain(gave_up or "", "bold red")])
+    return table(("Who", "Waited for", "Wait", "Times", "In all", "Longest", "Budget", "Gave up"), rows)
+
+
+def chronicle(timeline: Timeline) -> Table:
+    """Every span and mark in time order, which suits one attempt."""
+    entries = [(span.start, lane.name, _told(span)) for lane in timeline.lanes for span in lane.spans]
+    entries += [(mark.time, lane.name, f"{mark.kind}: {mark.text}") for lane in timeline.lanes for mark in lane.marks]
+    entries.sort(key=lambda entry: entry[0])
+    return table(
+        ("At", "Lane", "What"), ([Text(f"{time:.2f} s"), plain(lane), plain(told)] for time, lane, told in entries)
+    )
+
+
+def _told(span: Span) -> str:
+    budget = f" of {duration(span.budget)}" if span.budget is not None else ""
+    what = {
+        "wait": f"waits for the {span.on} ({span.name})",
+        "attempt": f"{span.attempt}: {span.name}",
+        "process": "runs",
+    }
+    ending = "" if span.how == "done" else f", {span.how}"
+    return (
+        f"{what.get(span.kind, span.name)}, {duration(span.seconds)}{budget}{ending}{span.detail and ': '}{span.detail}"
+    )

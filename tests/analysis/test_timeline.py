@@ -1,0 +1,138 @@
+from itertools import combinations
+
+from loopd.analysis.timeline.perfetto import perfetto_trace
+from loopd.analysis.timeline.whole import build_timeline
+from loopd.journal import events as ev
+from loopd.journal.facts import HangEvidence
+from loopd.journal.reader import LogReader, read_run
+from tests.support.scripted import Script, healthy, missed_rendezvous
+
+
+def timeline(script, live=False):
+    events = list(LogReader(script.log).read())
+    if live:
+        with script.held():
+            return build_timeline(read_run(script.log)[0], events, script.now)
+    return build_timeline(read_run(script.log)[0], events)
+
+
+def sentences(script, live=False):
+    return [finding.sentence for finding in timeline(script, live).findings]
+
+
+def spans(timeline, name, kind):
+    lanes = [lane for lane in timeline.lanes if lane.name == name]
+    return [
+        (span.name, round(span.start), round(span.end), span.how)
+        for lane in lanes
+        for span in lane.spans
+        if span.kind == kind
+    ]
+
+
+def given_up(tmp_path):
+    script = Script(tmp_path / "run1.log").start()
+    model = script.process("model")
+    script.wait("connect", "model", 120, "gave_up", budget=120)
+    return script, model
+
+
+def test_a_late_dial_is_told_by_how_much(tmp_path):
+    whole = timeline(missed_rendezvous(tmp_path / "run1.log"))
+    cause, outcome = whole.findings
+    assert cause.sentence.startswith(
+        "the daemon gave up at 120 s, and the model first dialled 31 s later. It took 151 s"
+    )
+    assert (outcome.kind, outcome.attempt) == ("infra_fault", 1)
+    assert (whole.of_attempt(1).start, whole.of_attempt(1).end) == (2, 153)
+    assert whole.of_attempt(2).findings == []
+
+
+def test_the_first_dial_counts_though_it_reaches_the_log_last(tmp_path):
+    script, _ = given_up(tmp_path)
+    script.add(ev.Note, 40, topic="dialled", text="", slot=0)
+    script.wait("redial", "daemon", 0, source="model", utc=script.now - 30)
+    assert "first dialled 10 s later" in sentences(script.stop())[0]
+
+
+def test_another_slots_or_another_processs_dial_is_not_the_late_one(tmp_path):
+    script, model = given_up(tmp_path)
+    script.dial(slot=1)
+    assert sentences(script, live=True) == ["the daemon gave up at 120 s, and the model has not dialled."]
+    script.add(ev.ProcessEnded, 10, role="model", pid=model, status=1, by_daemon=False, slot=0)
+    script.now += 1
+    script.process("model")
+    script.dial()
+    assert sentences(script.stop()) == [
+        "the daemon gave up at 120 s, and the model never dialled: it exited with status 1 after 130 s.",
+        "the model exited with status 1.",
+    ]
+
+
+def test_a_model_that_dialled_all_along_did_not_get_through(tmp_path):
+    script, _ = given_up(tmp_path)
+    script.wait("redial", "daemon", 5, source="model", utc=script.now - 100)
+    script.add(
+        ev.WaitBegan, wait="again", what="redial", on="daemon", budget=900, source="model", slot=0, utc=script.now - 95
+    )
+    assert "had been dialling for 90 s" in sentences(script, live=True)[0]
+
+
+def test_a_model_that_gave_up_first(tmp_path):
+    script = Script(tmp_path / "run1.log").start()
+    script.wait("redial", "daemon", 60, "gave_up", budget=60, source="model")
+    script.now += 30
+    script.wait("connect", "model")
+    assert sentences(script, live=True) == [
+        "the model gave up on the daemon at 60 s (timeouts.redial), and the daemon began to wait for it 30 s later."
+    ]
+
+
+def test_a_chain_of_waits_and_a_hang_are_told(tmp_path):
+    script = Script(tmp_path / "run1.log").start()
+    script.wait("get_world", "simulator", budget=None, source="model")
+    script.wait("load", "model", 300, "gave_up", source="child")
+    stuck = HangEvidence(pid=7, command="python", state="sleeping", system_call="recvfrom", peers=["127.0.0.1:2000"])
+    script.add(ev.HangSeen, 1, role="model", processes=[stuck], slot=0)
+    waited, hung = sentences(script, live=True)
+    assert waited.endswith("(timeouts.load), while the model was itself waiting for the simulator (get_world).")
+    assert hung == "the model hung: process 7 stood in recvfrom, connected to 127.0.0.1:2000."
+
+
+def test_an_abort_after_a_good_route_is_no_finding(tmp_path):
+    script = Script(tmp_path / "run1.log").start()
+    for route, outcome in (("1", "scored"), ("2", "infra_fault")):
+        number = script.begin(route)
+        child = script.process("child", attempt=number)
+        script.add(ev.ProcessEnded, 1, role="child", pid=child, status=-6, by_daemon=False, slot=0, attempt=number)
+        script.end(number, outcome)
+    findings = timeline(script.stop()).findings
+    assert [(finding.kind, finding.attempt) for finding in findings] == [("child_died", 2), ("infra_fault", 2)]
+
+
+def test_what_a_lost_daemon_left_open_ends_with_it(tmp_path):
+    script = healthy(tmp_path / "run1.log")
+    assert sentences(script, live=True) == []
+    assert spans(timeline(script, live=True), "child", "driving")[1] == ("driving", 68, 88, "open")
+    script.now += 1000
+    resumed = timeline(script.start().stop())
+    assert [finding.kind for finding in resumed.findings] == ["daemon_lost"]
+    assert spans(resumed, "child", "wait")[-1] == ("load", 68, 88, "cut_off")
+    assert [span[2:] for span in spans(resumed, "attempts", "attempt") if span[3] != "scored"] == [
+        (88, "interrupted")
+    ] * 2
+
+
+def test_perfetto_slices_on_one_thread_nest(tmp_path):
+    script = missed_rendezvous(tmp_path / "run1.log").start()
+    first = script.wait("launch", "simulator")
+    script.now += 1
+    script.wait("connect", "model")
+    script.add(ev.WaitEnded, 1, wait=first, how="done")
+    script.now += 1
+    whole = timeline(script.stop())
+    slices = [event for event in perfetto_trace(whole)["traceEvents"] if event["ph"] == "X"]
+    assert len(slices) == sum(len(lane.spans) for lane in whole.lanes)
+    for one, other in combinations(slices, 2):
+        if one["tid"] == other["tid"]:
+            assert not one["ts"] < other["ts"] < one["ts"] + one["dur"] < other["ts"] + other["dur"]
