@@ -93,6 +93,9 @@ _PROPS = [
     Blueprint("static.prop.warningconstruction", (0.65, 0.55, 0.95)),
     Blueprint("static.prop.container", (0.95, 0.55, 0.85)),
     Blueprint("static.prop.vendingmachine", (0.55, 0.45, 1.05)),
+    Blueprint("static.prop.advertisement", (0.75, 0.15, 1.2)),
+    Blueprint("static.prop.busstoplb", (0.95, 1.9, 1.35)),
+    Blueprint("static.prop.foodcart", (1.1, 1.1, 1.4)),
     Blueprint("static.prop.mesh", _SMALL_CAR, {"mesh_path": "", "scale": 1.0, "mass": 0.0}),  # parked cars
     # These have no size: cars drive over them.
     Blueprint("static.prop.dirtdebris01"),

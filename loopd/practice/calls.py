@@ -33,6 +33,7 @@ IGNORED = frozenset(
 class _Calls:
     def __init__(self, simulator: Simulator) -> None:
         self._simulator = simulator
+        self._has_spawned = False
 
     @property
     def _world(self) -> World:
@@ -62,7 +63,8 @@ class _EpisodeCalls(_Calls):
         return self._simulator.tick()
 
     def load_new_episode(self, name: str, reset_settings: bool, layers: int) -> None:
-        self._simulator.load(name.rpartition("/")[2] or self._world.name)
+        """Actor ids appear in results, so they start again, unless this client may still hold an old one."""
+        self._simulator.load(name.rpartition("/")[2] or self._world.name, reuse_ids=not self._has_spawned)
         if reset_settings:
             self._simulator.settings = Settings()
 
@@ -130,10 +132,15 @@ class _ActorCalls(_Calls):
         return protocol.write_box(self._world.actors.get(number, self._world.spectator).bounding_box)
 
     def spawn_actor(self, description: Wire, transform: Wire) -> Wire:
-        return self._simulator.spawn(description, read_pose(transform)).record()
+        return self._spawn(description, transform).record()
 
     def spawn_actor_with_parent(self, description: Wire, transform: Wire, parent: int, *attachment: Wire) -> Wire:
-        return self._simulator.spawn(description, read_pose(transform), self._world.find(parent, Actor)).record()
+        return self._spawn(description, transform, parent).record()
+
+    def _spawn(self, description: Wire, transform: Wire, parent: int = 0) -> Actor:
+        self._has_spawned = True
+        carrier = self._world.find(parent, Actor) if parent else None
+        return self._simulator.spawn(description, read_pose(transform), carrier)
 
     def destroy_actor(self, number: int) -> bool:
         self._simulator.destroy(self._world.find(number, Actor))
@@ -220,8 +227,10 @@ class _LightCalls(_Calls):
 
 
 class Calls(_EpisodeCalls, _ActorCalls, _LightCalls):
+    """The calls of one client."""
+
     def apply_batch(self, commands: Wire, do_tick: bool) -> Wire:
-        replies = []
+        replies: list[Wire] = []
         for command in commands:
             try:
                 replies.append([[1, self._run(command)]])
@@ -235,9 +244,8 @@ class Calls(_EpisodeCalls, _ActorCalls, _LightCalls):
         """Run one command of a batch, and return the id of its actor. Id 0 stands for the one just spawned."""
         ((index, arguments),) = command
         if index == 0:
-            description, transform, (has_parent, *parent), *_, follow_ups = arguments
-            carrier = self._world.find(parent[0], Actor) if has_parent else None
-            actor = self._simulator.spawn(description, read_pose(transform), carrier)
+            description, transform, (_, *parent), *_, follow_ups = arguments
+            actor = self._spawn(description, transform, *parent)
             for follow_up in follow_ups:
                 self._run(follow_up, actor.id)
             return actor.id

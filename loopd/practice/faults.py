@@ -157,7 +157,7 @@ def _block(simulator: "Simulator", hero: Vehicle) -> list[Actor]:
     """Park a queue in the hero's lane, far enough ahead for it to stop."""
     description = simulator.library[hero.type_id].description(simulator.dialect, role_name="background")
     lane = simulator.world.town.waypoint(hero.pose)
-    queue = []
+    queue: list[Actor] = []
     for place in range(QUEUE_LENGTH):
         ahead = straight_on(lane, 12 + abs(hero.speed) + place * QUEUE_SPACING)
         if ahead is None:

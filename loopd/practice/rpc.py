@@ -8,7 +8,7 @@ import msgpack
 
 from loopd.practice.calls import IGNORED, Calls
 from loopd.practice.protocol import CallError, Wire
-from loopd.practice.streams import Streams
+from loopd.practice.simulator import Simulator
 
 REQUEST_LIMIT = 16 * 2**20
 MANAGER_GAP = 0.002
@@ -53,9 +53,9 @@ class ManagerPace:
 
 
 class Connection:
-    def __init__(self, calls: Calls, streams: Streams, writer: asyncio.StreamWriter) -> None:
-        self._calls = calls
-        self._streams = streams
+    def __init__(self, simulator: Simulator, writer: asyncio.StreamWriter) -> None:
+        self._calls = Calls(simulator)
+        self._streams = simulator.streams
         self._writer = writer
         self._pace = ManagerPace()
         self._packer = msgpack.Packer()

@@ -9,7 +9,6 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 from loopd.errors import InputError
-from loopd.practice.calls import Calls
 from loopd.practice.dialects import DIALECTS
 from loopd.practice.faults import Faults
 from loopd.practice.rpc import Connection
@@ -43,7 +42,6 @@ def _listen(port: int) -> socket.socket:
 class Server:
     def __init__(self, simulator: Simulator) -> None:
         self._simulator = simulator
-        self._calls = Calls(simulator)
         self._clients = 0
 
     async def run(self, rpc: socket.socket, streaming: socket.socket) -> None:
@@ -73,7 +71,7 @@ class Server:
         simulator = self._simulator
         self._clients += 1
         try:
-            await Connection(self._calls, simulator.streams, writer).serve(reader)
+            await Connection(simulator, writer).serve(reader)
         finally:
             self._clients -= 1
             if simulator.dialect.ue5 and not self._clients:

@@ -43,14 +43,14 @@ class Simulator:
         self.traffic_managers: set[int] = set()
         self.frame = 1
         self._stream_ids = itertools.count(EPISODE_STREAM + 1)
-        self._begin(BUILT_IN)
+        self._begin(BUILT_IN, first_id=1)
 
-    def load(self, name: str) -> None:
+    def load(self, name: str, reuse_ids: bool) -> None:
         self.faults.before_load(name)
-        self._begin(name)
+        self._begin(name, first_id=1 if reuse_ids else next(self.world.ids))
 
-    def _begin(self, name: str) -> None:
-        self.world = World(name, self.towns.load(name))
+    def _begin(self, name: str, first_id: int) -> None:
+        self.world = World(name, self.towns.load(name), first_id)
         self.episode = secrets.randbits(63)
         self._map_is_news = True
 

@@ -17,12 +17,12 @@ BURIED = 3.0  # scenarios keep actors far underground until they need them
 
 
 class World:
-    def __init__(self, name: str, town: Town) -> None:
+    def __init__(self, name: str, town: Town, first_id: int) -> None:
         self.name = name
         self.town = town
         self.elapsed = 0.0
         self.delta = 0.0
-        self.ids = itertools.count(1)
+        self.ids = itertools.count(first_id)
         self.spectator = Actor(next(self.ids), [0, "spectator", []], Pose())
         self.signals = Signals(town, self.ids)
         self.actors = {actor.id: actor for actor in (self.spectator, *self.signals.lights, *self.signals.signs)}
