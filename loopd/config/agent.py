@@ -1,20 +1,33 @@
 """The [agents.NAME] tables."""
 
+import difflib
+import re
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field, ValidationInfo, field_validator
+from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
 
 from loopd import bundled
-from loopd.config.table import OWN_PYTHON, Program, Table, beside_config
+from loopd.config.profiles import load_profile, profile_names
+from loopd.config.table import OWN_PYTHON, ConfigPath, Program, Table, beside_config
 
 BUNDLED = "loopd:"
+PLACEHOLDERS = ("folder", "route", "town", "seed", "save_name", "routes_file")
+
+Convention = Literal["leaderboard-1.0", "leaderboard-2.x", "bench2drive", "garage-1", "garage-2"]
 
 
 def _agent_file(path: Path, info: ValidationInfo) -> Path:
     if str(path).startswith(BUNDLED):
         return bundled.AGENTS / f"{str(path).removeprefix(BUNDLED)}.py"
     return beside_config(path, info)
+
+
+def _call_name(name: str) -> str:
+    name = name.strip().removesuffix("()")
+    if not all(part.isidentifier() for part in name.split(".")):
+        raise ValueError(f'{name!r:.80} is not the name of a call. Write it without arguments, like "torch.load"')
+    return name
 
 
 class Agent(Table):
@@ -26,10 +39,50 @@ class Agent(Table):
     """The interpreter of the model server. Default: loopd's own."""
     in_process: bool = False
     """Run the agent inside the route child, where it can reach the simulator, and not in a model server."""
+    cwd: ConfigPath | None = None
+    """The agent's working directory. Default: the one that its process is started in."""
+    path: list[ConfigPath] = []
+    """Folders to import from, after the agent's own."""
     env: dict[str, str] = {}
-    """Environment variables for the agent. The log holds their names, not their values."""
+    """Environment variables for the agent. The log holds their names, not their values. Placeholders: `{folder}` (the
+    attempt's), `{route}`, `{town}`, `{seed}`, `{save_name}`, `{routes_file}`."""
+    convention: Convention | None = None
+    """How the agent is called: `leaderboard-1.0`, `leaderboard-2.x`, `bench2drive`, `garage-1` or `garage-2`.
+    Default: told from its base class."""
+    bypass_constructor: bool = False
+    """Skip a constructor that dials CARLA by itself and hangs, and set the base class's fields instead."""
+    keep: list[Annotated[str, AfterValidator(_call_name)]] = []
+    """Loading calls, as the agent's file spells them, whose results survive from one route to the next."""
     wall_game: tuple[Annotated[float, Field(gt=0)], Annotated[float, Field(gt=0)]] | None = None
     """The expected range of wall ÷ game time, as `[low, high]`. Default: learned from verified attempts."""
+    profile: str | None = None
+    """A published agent whose settings fill this table: `simlingo`, `automot`, `transfuser++` or `uniad`."""
+    checkout: ConfigPath | None = None
+    """With a profile: the agent's repository."""
+    checkpoint: ConfigPath | None = None
+    """With a profile: the agent's weights."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fill_from_profile(cls, stated: Any, info: ValidationInfo) -> Any:
+        if not isinstance(stated, dict):
+            return stated
+        if stated.get("profile") is not None:
+            return _over(stated, _profile_defaults(stated, info))
+        if stated.get("checkout") or stated.get("checkpoint"):
+            raise ValueError("checkout and checkpoint are only for a profile. Set profile, or use file and config")
+        return stated
+
+    @field_validator("env")
+    @classmethod
+    def _can_be_exported(cls, env: dict[str, str]) -> dict[str, str]:
+        for name, value in env.items():
+            if not name or "=" in name or "\0" in name + value:
+                raise ValueError(f"{name!r} cannot be exported. A name has no =, and neither it nor its value a NUL")
+            for word in set(re.findall(r"(?<!\$)\{(\w+)\}", value)) - set(PLACEHOLDERS):
+                if meant := difflib.get_close_matches(word, PLACEHOLDERS, n=1, cutoff=0.75):
+                    raise ValueError(f"{name} has {{{word}}}, which is not a placeholder. Write {{{meant[0]}}}")
+        return env
 
     @field_validator("wall_game")
     @classmethod
@@ -37,3 +90,24 @@ class Agent(Table):
         if bounds and bounds[0] > bounds[1]:
             raise ValueError(f"the low end comes first. Write [{bounds[1]:g}, {bounds[0]:g}]")
         return bounds
+
+
+def _profile_defaults(stated: dict[str, Any], info: ValidationInfo) -> dict[str, Any]:
+    name = str(stated["profile"])
+    if name not in profile_names():
+        raise ValueError(f"{name!r:.80} is not a profile. Use one of {', '.join(profile_names())}")
+    profile = load_profile(name)
+    for key, what in (("checkout", profile.checkout), ("checkpoint", profile.checkpoint)):
+        if not stated.get(key) or not isinstance(stated[key], str | Path):
+            raise ValueError(f'the profile {name} needs {key} = "…", the path of {what}')
+    return profile.at(beside_config(stated["checkout"], info), beside_config(stated["checkpoint"], info)).agent
+
+
+def _over(stated: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
+    """What the user states replaces the profile's, but adds to its `env` and goes before its `path`."""
+    table = defaults | stated
+    if isinstance(stated.get("env"), dict):
+        table["env"] = defaults.get("env", {}) | stated["env"]
+    if isinstance(stated.get("path"), list):
+        table["path"] = stated["path"] + [entry for entry in defaults["path"] if entry not in stated["path"]]
+    return table

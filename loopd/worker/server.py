@@ -18,6 +18,7 @@ RETRY_SECONDS = 0.1
 
 
 def main(job: dict[str, Any]) -> None:
+    sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]  # a kill must not cost the last lines
     host = AgentHost(job["agent"])
     while True:
         try:

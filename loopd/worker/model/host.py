@@ -2,71 +2,82 @@
 
 from __future__ import annotations
 
-import importlib.util
-import math
-import os
+import gc
 import sys
-import time
 import traceback
 from contextlib import contextmanager
-from typing import Any, Iterator
+from typing import TYPE_CHECKING, Any, Iterator
 
-import carla
 import numpy as np
 
 from loopd.worker import report
-from loopd.worker.model.messages import Answer, Attempt, Briefing, ContractError, Control, ModelFailure, Observation
-from loopd.worker.model.plan import plans
-from loopd.worker.model.sensors import validated
+from loopd.worker.model import loader
+from loopd.worker.model.keep import Keeper
+from loopd.worker.model.messages import Answer, Attempt, Briefing, ContractError, ModelFailure, Observation
+
+if TYPE_CHECKING:
+    from loopd.worker.model.instance import Instance
+    from loopd.worker.model.worlds import RealWorld, StandInWorld
+
+MAX_MESSAGE_CHARACTERS = 1000
+_WHERE_TO_FIND = {
+    "leaderboard": "Add the folder that holds the leaderboard package to the agent's path",
+    "srunner": "Add ScenarioRunner's folder to the agent's path",
+    "agents": "Set CARLA_ROOT, or add CARLA's PythonAPI/carla to the agent's path",
+    "carla": "Install it in the agent's interpreter, or add its egg to the agent's path",
+}
 
 
 class AgentHost:
+    """`agent` is the config's table. Every failure is a `ModelFailure`."""
+
     def __init__(self, agent: dict[str, Any], in_process: bool = False) -> None:
         self._agent = agent
         self._in_process = in_process
-        self._class: Any = None
-        self._instance: Any = None
+        self._loader = loader.Loader(agent)
+        self._keeper = Keeper(agent.get("keep", ()))
+        self._world: StandInWorld | RealWorld | None = None
+        self._instance: Instance | None = None
 
     def start(self, briefing: Briefing, attempt: Attempt) -> list[dict[str, Any]]:
         with self._blamed("load_failed"):
-            self._class = self._class or self._import()
-            with report.waiting("constructor", "agent", None):
-                plain = self._class.__init__ is object.__init__
-                self._instance = self._class(*(() if plain else (attempt.host, attempt.port, 0)))
-            self._instance.set_global_plan(*plans(briefing))
-            self._instance.setup(self._agent["config"])
-            track = getattr(getattr(self._instance, "track", None), "name", "")
-            return validated(self._instance.sensors(), track, few=False, radius=3)
+            loader.enter(self._agent)
+            # These import carla, which may be on the agent's own path.
+            from loopd.worker.model.instance import Instance
+            from loopd.worker.model.worlds import RealWorld, StandInWorld
+
+            first = self._world is None
+            self._world = self._world or (RealWorld() if self._in_process else StandInWorld())
+            loaded = self._loader.load(briefing, attempt)
+            name = loaded.convention.name
+            report.note("convention", f"The agent is called as under {name}: {loaded.evidence}.", convention=name)
+            self._world.begin_route(briefing, attempt)
+            self._keeper.begin_route(loaded.module, attempt.keep)
+            self._instance = Instance(loaded, self._world, self._agent["config"], briefing, attempt)
+            return self._instance.start(self._agent.get("bypass_constructor", False), first)
 
     def step(self, observation: Observation) -> Answer:
-        inputs = {
-            name: (observation.frame, data.copy() if self._in_process and isinstance(data, np.ndarray) else data)
-            for name, data in observation.readings.items()
-        }
+        assert self._instance is not None, "step() needs a start() that succeeded"
+        if self._in_process:  # the arrays may be views of the client's memory
+            readings = observation.readings.items()
+            copies = {name: data.copy() if isinstance(data, np.ndarray) else data for name, data in readings}
+            observation = observation._replace(readings=copies)
         with self._blamed("agent_error"):
-            began = time.perf_counter()
-            control = self._instance.run_step(inputs, observation.game_time)
-            return Answer(_checked(control), time.perf_counter() - began)
+            return self._instance.step(observation)
 
     def finish(self) -> str | None:
         """Destroy the instance, if there is one. Returns what went wrong."""
         instance, self._instance = self._instance, None
+        if instance is None:
+            return None
         try:
             with self._blamed("agent_error"):
-                if instance is not None:
-                    instance.destroy()
+                instance.destroy()
         except ModelFailure as failure:
             return str(failure)
+        finally:
+            gc.collect()  # weights that sit in a cycle must be gone before the next route's are loaded
         return None
-
-    def _import(self) -> Any:
-        folder, name = os.path.split(self._agent["file"])
-        sys.path.insert(0, folder)
-        spec = importlib.util.spec_from_file_location(os.path.splitext(name)[0], self._agent["file"])
-        assert spec is not None and spec.loader is not None
-        module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(module)
-        return getattr(module, module.get_entry_point())
 
     @contextmanager
     def _blamed(self, ending: str) -> Iterator[None]:
@@ -75,16 +86,18 @@ class AgentHost:
         except ContractError as error:
             raise ModelFailure(ending, str(error)) from error
         except (Exception, SystemExit) as error:
+            sys.stdout.flush()
             traceback.print_exc()
-            frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame[0] == self._agent["file"]]
-            place = f" ({frames[-1].filename}, line {frames[-1].lineno})" if frames else ""
-            raise ModelFailure(ending, f"{type(error).__name__}: {error}{place}") from error
+            raise ModelFailure(ending, _describe(error, self._agent["file"])) from error
+        finally:
+            self._keeper.log()
 
 
-def _checked(control: Any) -> Control:
-    if not isinstance(control, carla.VehicleControl):
-        raise ContractError(f"run_step returned {control!r:.80}, and must return a carla.VehicleControl")
-    for name in ("throttle", "steer", "brake"):
-        if not math.isfinite(getattr(control, name)):
-            raise ContractError(f"run_step returned a control whose {name} is {getattr(control, name)}")
-    return Control(control.throttle, control.steer, control.brake, control.hand_brake, control.reverse)
+def _describe(error: BaseException, agent_file: str) -> str:
+    message = f"the agent called sys.exit({error.code!r})" if isinstance(error, SystemExit) else str(error)
+    text = f"{type(error).__name__}: {message[:MAX_MESSAGE_CHARACTERS]}".rstrip(": ")
+    frames = traceback.extract_tb(error.__traceback__)
+    place = ([frame for frame in frames if frame.filename == agent_file] or frames)[-1]
+    where = (error.filename, error.lineno) if isinstance(error, SyntaxError) else (place.filename, place.lineno)
+    fix = _WHERE_TO_FIND.get(error.name or "") if isinstance(error, ModuleNotFoundError) else None
+    return "{} ({}, line {})".format(text, *where) + (f". {fix}" if fix else "")

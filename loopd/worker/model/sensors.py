@@ -57,7 +57,7 @@ def _spec(sensor: dict[str, Any], radius: float) -> dict[str, Any]:
         raise ContractError(f"sensor {name!r} has the type {kind!r:.60}. Use one of {', '.join(TYPES)}")
     if "fov" in sensor:  # Leaderboard 1.0 has one angle for both of a radar's
         sensor = {"horizontal_fov": sensor["fov"], "vertical_fov": sensor["fov"], **sensor}
-    spec = {"type": kind, "id": name, **{key: _number(sensor, key) for key in TYPES[kind].keys}}
+    spec: dict[str, Any] = {"type": kind, "id": name, **{key: _number(sensor, key) for key in TYPES[kind].keys}}
     distance = math.sqrt(sum(spec.get(key, 0) ** 2 for key in POSITION))
     if distance > radius:
         raise ContractError(f"sensor {name!r} is {distance:.3g} m from the car's origin, and the limit is {radius:g} m")

@@ -1,0 +1,50 @@
+"""What loopd knows of published agents. Each TOML file beside this one is a profile."""
+
+import re
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+_FOLDER = Path(__file__).parent
+
+
+class Profile(BaseModel):
+    """Any text in it may hold `{checkout}` and `{checkpoint}`."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    checkout: str
+    """What the user's `checkout` must be."""
+    checkpoint: str
+    """What the user's `checkpoint` must be."""
+    splits_config: bool = False
+    """The agent splits its config at each `+`, so no path in it may hold one."""
+    agent: dict[str, Any]
+    """Defaults for the agent's table."""
+    needs: dict[str, str]
+    """Paths that must exist, and how to get each. The last part of a path may be a pattern."""
+
+    def at(self, checkout: Path, checkpoint: Path) -> "Profile":
+        places = {"checkout": str(checkout), "checkpoint": str(checkpoint)}
+        return Profile.model_validate(_filled(self.model_dump(), places))
+
+
+def profile_names() -> list[str]:
+    return sorted(path.stem for path in _FOLDER.glob("*.toml"))
+
+
+def load_profile(name: str) -> Profile:
+    return Profile.model_validate(tomllib.loads((_FOLDER / f"{name}.toml").read_text("utf-8")))
+
+
+def _filled(value: Any, places: dict[str, str]) -> Any:
+    match value:
+        case str():
+            return re.sub(r"\{(checkout|checkpoint)\}", lambda match: places[match[1]], value)
+        case list():
+            return [_filled(item, places) for item in value]
+        case dict():
+            return {_filled(key, places): _filled(item, places) for key, item in value.items()}
+    return value

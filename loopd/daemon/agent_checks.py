@@ -1,0 +1,101 @@
+"""What can be known to be wrong with an agent before any of its code runs."""
+
+import ast
+import fnmatch
+import os
+import shutil
+import subprocess
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+
+from loopd import bundled
+from loopd.config.agent import BUNDLED, Agent
+from loopd.config.profiles import load_profile
+from loopd.errors import InputError, did_you_mean, read_limited
+
+MAX_FILE_BYTES = 2**22
+PARSE_SECONDS = 60
+_PARSE = "import ast, sys; ast.parse(sys.stdin.buffer.read())"
+
+
+def problems(name: str, agent: Agent, runner_python: str | None = None) -> list[str]:
+    """Each is a sentence with its fix. An agent in process runs in `runner_python`."""
+    python = runner_python if agent.in_process and runner_python else agent.python
+    found = [] if agent.in_process else [*_interpreter(agent)]
+    if agent.checkout and not agent.checkout.is_dir():
+        found.append(f"the checkout {agent.checkout} is not a folder. Correct the path.")
+    else:
+        found += [*_file(agent.file, python), *_folders(agent), *_profile(agent)]
+    return [f"agents.{name}: {problem}" for problem in found]
+
+
+def _interpreter(agent: Agent) -> Iterator[str]:
+    if not shutil.which(agent.python, path=agent.env.get("PATH")):
+        yield f"the interpreter {agent.python} is missing, or not a program. Set python to the agent's bin/python."
+
+
+def _file(file: Path, python: str) -> Iterator[str]:
+    if not file.is_file():
+        yield f"the agent's file {file} does not exist. Correct the path.{_nearest(file)}"
+        return
+    try:
+        source = read_limited(file, "agent's file", MAX_FILE_BYTES)
+        with warnings.catch_warnings(action="ignore"):
+            has_entry_point = any(map(_may_bind_entry_point, ast.walk(ast.parse(source))))
+    except InputError as error:
+        yield str(error)
+        return
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        if not _parses_in(python, source):
+            place, cause = getattr(error, "lineno", None) or 1, getattr(error, "msg", repr(error))
+            yield f"{file}, line {place}: syntax error: {cause}. Correct it, or set python to a version that reads it."
+            return
+        has_entry_point = b"get_entry_point" in source or b"import *" in source
+    if not has_entry_point:
+        yield f"{file} has no get_entry_point(). Add one that returns the name of the agent's class."
+
+
+def _may_bind_entry_point(node: ast.AST) -> bool:
+    match node:
+        case ast.FunctionDef(name=name) | ast.Name(id=name, ctx=ast.Store()):
+            return name == "get_entry_point"
+        case ast.alias():
+            return (node.asname or node.name) in ("get_entry_point", "*")
+    return False
+
+
+def _parses_in(python: str, source: bytes) -> bool:
+    """The agent's Python may be newer than loopd's, and so has the last word."""
+    try:
+        subprocess.run([python, "-c", _PARSE], input=source, capture_output=True, timeout=PARSE_SECONDS, check=True)
+    except (OSError, subprocess.SubprocessError):
+        return False
+    return True
+
+
+def _nearest(file: Path) -> str:
+    names = [path.name for path in file.parent.glob("*.py")]
+    if file.parent == bundled.AGENTS:
+        return did_you_mean(BUNDLED + file.stem, (BUNDLED + name.removesuffix(".py") for name in names))
+    return did_you_mean(file.name, names)
+
+
+def _folders(agent: Agent) -> Iterator[str]:
+    if agent.cwd and not agent.cwd.is_dir():
+        yield f"the working directory {agent.cwd} is not a folder. Correct cwd."
+    for entry in agent.path:
+        if not entry.exists():
+            yield f"{entry}, which is in its path, does not exist. Correct {'checkout' if agent.profile else 'path'}."
+
+
+def _profile(agent: Agent) -> Iterator[str]:
+    if not (agent.profile and agent.checkout and agent.checkpoint):
+        return
+    profile = load_profile(agent.profile)
+    for need, fix in profile.at(agent.checkout, agent.checkpoint).needs.items():
+        path = Path(os.path.normpath(need))
+        if not path.exists() and not fnmatch.filter((entry.name for entry in path.parent.glob("*")), path.name):
+            yield f"{agent.profile} needs {path}, which is missing. {fix}."
+    if profile.splits_config and agent.config.count("+") > profile.agent["config"].count("+"):
+        yield f"{agent.profile} would split {agent.config} at a + in a path. Use a link that has none."

@@ -1,0 +1,146 @@
+"""One route's instance of an agent, called as its convention says."""
+
+from __future__ import annotations
+
+import datetime
+import math
+import os
+import sys
+import time
+from typing import Any, Callable
+
+import carla
+import numpy as np
+
+from loopd.worker import report
+from loopd.worker.model.conventions import base_of, positional
+from loopd.worker.model.loader import Loaded
+from loopd.worker.model.messages import Answer, Attempt, Briefing, ContractError, Control, Observation
+from loopd.worker.model.plan import plans
+from loopd.worker.model.sensors import validated
+from loopd.worker.model.worlds import RealWorld, StandInWorld
+
+TIMER_MODULE = "srunner.scenariomanager.timer"
+
+
+class Instance:
+    def __init__(
+        self, loaded: Loaded, world: StandInWorld | RealWorld, config: str, briefing: Briefing, attempt: Attempt
+    ) -> None:
+        self._class: Any = loaded.agent_class
+        self._convention = loaded.convention
+        self._world = world
+        self._briefing = briefing
+        self._agent: Any = None
+        routes = os.path.splitext(os.path.basename(attempt.routes_file))[0]
+        self._values: dict[str, Any] = {
+            "host": attempt.host,
+            "port": attempt.port,
+            "debug": 0,
+            "config": config,
+            "config+name": f"{config}+{briefing.save_name}",
+            "label": f"{routes}_route{briefing.route_id}_{time.strftime('%m_%d_%H_%M_%S')}",
+            "traffic_manager": world.actor("TrafficManager"),
+            "results": None,
+        }
+        self._step_arguments: list[Any] = []
+
+    def start(self, bypass_constructor: bool, first: bool) -> list[dict[str, Any]]:
+        """Evaluators call `sensors()` to spawn them, and on a process's `first` route also to validate them."""
+        _set_game_time(0, 0.0)
+        early = self._convention.constructor_sets_up
+        if not early and hasattr(self._class, "get_ros_version") and self._class.get_ros_version() > 0:
+            raise ContractError("this is a ROS agent, which needs a bridge to the simulator that loopd does not start")
+        self._agent = self._allocate() if bypass_constructor else self._construct()
+        if not early:
+            self._agent.set_global_plan(*plans(self._briefing))
+        if bypass_constructor or not early:
+            self._agent.setup(*self._arguments(self._agent.setup, self._convention.setup))
+        if first:
+            self._sensors()
+        if early:
+            self._agent.set_global_plan(*plans(self._briefing))
+        sensors = self._sensors()
+        self._values["sensors"] = [[sensor["id"], self._world.actor("Sensor")] for sensor in sensors]
+        self._step_arguments = [self._values[name] for name in self._convention.step]
+        return sensors
+
+    def step(self, observation: Observation) -> Answer:
+        inputs = {name: (observation.frame, _as_officially(data)) for name, data in observation.readings.items()}
+        self._world.advance(observation.hero)
+        _set_game_time(observation.frame, observation.game_time)
+        began = time.perf_counter()
+        control = self._ask(inputs, observation.game_time)
+        seconds = time.perf_counter() - began
+        return Answer(_checked(control), seconds)
+
+    def destroy(self) -> None:
+        agent, self._agent = self._agent, None
+        if agent is not None:
+            agent.destroy(*self._arguments(agent.destroy, self._convention.destroy))
+
+    def _arguments(self, method: Callable[..., Any], names: tuple[str, ...]) -> list[Any]:
+        """The convention's arguments, less any at the end that the method has no place for."""
+        places = positional(method)
+        return [self._values[name] for name in (names if "*" in places else names[: len(places)])]
+
+    def _construct(self) -> Any:
+        takes_none = self._class.__init__ is object.__init__ or len(positional(self._class.__init__)) == 1
+        self._world.constructing = True
+        try:
+            with report.waiting("constructor", "agent", None):
+                return self._class(*(self._values[name] for name in self._convention.constructor if not takes_none))
+        finally:
+            self._world.constructing = False
+
+    def _allocate(self) -> Any:
+        """An instance whose constructor has not run, with the fields that the base class's would set."""
+        agent = self._class.__new__(self._class)
+        base = sys.modules[base_of(self._class).__module__]
+        agent.track = getattr(getattr(base, "Track", None), "SENSORS", None)
+        agent.sensor_interface = base.SensorInterface() if hasattr(base, "SensorInterface") else None
+        agent._global_plan = agent._global_plan_world_coord = agent.wallclock_t0 = None
+        agent.hero_actor = self._world.hero
+        report.note("bypass", "The agent's constructor was not run, as bypass_constructor is set.")
+        return agent
+
+    def _sensors(self) -> list[dict[str, Any]]:
+        track = getattr(getattr(self._agent, "track", None), "name", "")
+        return validated(self._agent.sensors(), track, self._convention.few_sensors, self._convention.radius)
+
+    def _ask(self, inputs: dict[str, Any], game_time: float) -> Any:
+        interface = getattr(self._agent, "sensor_interface", None)
+        if interface is None or not callable(self._agent):
+            return self._agent.run_step(inputs, game_time, *self._step_arguments)
+        # As an evaluator does, call the instance: its base class, or the agent itself, has work to do there.
+        interface.get_data = lambda *_, **__: inputs
+        try:
+            return self._agent(*self._step_arguments)
+        except AttributeError as error:
+            if "manual_gear_shift" in str(error):  # the base class sets it on whatever run_step returned
+                raise ContractError(f"run_step must return a carla.VehicleControl, but {error}") from error
+            raise
+        finally:
+            del interface.get_data
+
+
+def _as_officially(data: Any) -> Any:
+    return {"speed": np.float64(data["speed"])} if isinstance(data, dict) and "speed" in data else data
+
+
+def _set_game_time(frame: int, seconds: float) -> None:
+    """ScenarioRunner's clock, if the agent has imported it. Its own methods can only add steps, which would drift."""
+    clock = getattr(sys.modules.get(TIMER_MODULE), "GameTime", None)
+    if clock is not None:
+        clock._current_game_time = clock._carla_time = seconds
+        clock._last_frame, clock._init = frame, frame > 0
+        clock._platform_timestamp = datetime.datetime.now()
+
+
+def _checked(control: Any) -> Control:
+    if not isinstance(control, carla.VehicleControl):
+        raise ContractError(f"run_step must return a carla.VehicleControl, not {control!r:.80}")
+    for name in ("throttle", "steer", "brake"):
+        if not math.isfinite(getattr(control, name)):
+            raise ContractError(f"run_step returned a control whose {name} is {getattr(control, name)}")
+    return Control(control.throttle, control.steer, control.brake, control.hand_brake, control.reverse)

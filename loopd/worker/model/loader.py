@@ -1,0 +1,121 @@
+"""Imports an agent's file, with the paths and the environment that its evaluator would have given it."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.machinery
+import importlib.util
+import os
+import sys
+from types import ModuleType
+from typing import Any, NamedTuple
+
+from loopd.worker import report
+from loopd.worker.model import conventions
+from loopd.worker.model.conventions import Convention
+from loopd.worker.model.environment import CurrentFolder, filled, placeholders, recording_reads
+from loopd.worker.model.messages import Attempt, Briefing, ContractError
+
+BASE_MODULE = "leaderboard.autoagents.autonomous_agent"
+METHODS = ("setup", "sensors", "set_global_plan", "run_step", "destroy")
+
+
+class Loaded(NamedTuple):
+    module: ModuleType
+    agent_class: type
+    convention: Convention
+    evidence: str
+
+
+def enter(agent: dict[str, Any]) -> None:
+    """Move to the agent's working directory, and put its folders on the import path."""
+    if agent.get("cwd"):
+        os.chdir(agent["cwd"])
+    first = [os.path.dirname(agent["file"]), *agent.get("path", ())]
+    sys.path[:] = first + [entry for entry in sys.path if entry not in first]
+    carla_root = agent["env"].get("CARLA_ROOT") or os.environ.get("CARLA_ROOT")
+    if carla_root and os.path.join(carla_root, "PythonAPI", "carla") not in sys.path:
+        sys.path.append(os.path.join(carla_root, "PythonAPI", "carla"))
+
+
+def if_installed(name: str) -> Any:
+    """A module of the evaluator's, or None for an agent that lives without it."""
+    try:
+        return importlib.import_module(name)
+    except ImportError:
+        return None
+
+
+class Loader:
+    def __init__(self, agent: dict[str, Any]) -> None:
+        self._agent = agent
+        self._folder = CurrentFolder()
+        self._loaded: Loaded | None = None
+        self._read_at_import: dict[str, str | None] = {}
+
+    def load(self, briefing: Briefing, attempt: Attempt) -> Loaded:
+        """Set the attempt's environment. The file is imported once, unless what it then read has changed."""
+        os.makedirs(attempt.folder, exist_ok=True)
+        self._folder.point_at(attempt.folder)
+        values = placeholders(briefing, attempt)
+        lasting = {**values, "folder": self._folder.path}
+        if self._loaded is None:
+            os.environ.update(self._variables(conventions.LEADERBOARD_2, lasting))
+            self._loaded = self._import(self._variables(self._expected(), lasting))
+        variables = self._variables(self._loaded.convention, lasting)
+        stale = [name for name, value in variables.items() if self._read_at_import.get(name, value) != value]
+        if stale:
+            text = f"The agent's file is imported again, as {', '.join(stale)} changed after the import read it."
+            report.note("import", f"{text} The modules that it imports are not.", "warning", variables=stale)
+            self._loaded = self._import(variables)
+        self._export(self._variables(self._loaded.convention, values))
+        return self._loaded
+
+    def _expected(self) -> Convention:
+        """The convention as far as it can be told before the import, at which agents read `SAVE_PATH`."""
+        if self._agent.get("convention"):
+            return conventions.CONVENTIONS[self._agent["convention"]]
+        base = getattr(if_installed(BASE_MODULE), "AutonomousAgent", None)
+        return conventions.BENCH2DRIVE if hasattr(base, "get_hero") else conventions.LEADERBOARD_2
+
+    def _variables(self, convention: Convention, values: dict[str, str]) -> dict[str, str]:
+        return filled({"ROUTES": "{routes_file}", **dict(convention.env), **self._agent["env"]}, values)
+
+    def _export(self, variables: dict[str, str]) -> None:
+        os.environ.update(variables)
+        if variables.get("SAVE_PATH"):
+            os.makedirs(variables["SAVE_PATH"], exist_ok=True)
+
+    def _import(self, variables: dict[str, str]) -> Loaded:
+        self._export(variables)
+        before = dict(os.environ)
+        with recording_reads() as names:
+            module = _execute(self._agent["file"])
+        self._read_at_import = {name: before.get(name) for name in names}
+        agent_class = _entry_point(module)
+        if self._agent.get("convention"):
+            return Loaded(module, agent_class, self._expected(), "the config says so")
+        return Loaded(module, agent_class, *conventions.detect(agent_class))
+
+
+def _execute(file: str) -> ModuleType:
+    name = os.path.splitext(os.path.basename(file))[0]
+    loader = importlib.machinery.SourceFileLoader(name, file)
+    spec = importlib.util.spec_from_file_location(name, file, loader=loader)
+    assert spec is not None
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    loader.exec_module(module)
+    return module
+
+
+def _entry_point(module: ModuleType) -> type:
+    if not hasattr(module, "get_entry_point"):
+        raise ContractError(f"{module.__file__} has no get_entry_point(). Add one that returns the class's name")
+    name = module.get_entry_point()
+    agent_class = getattr(module, name, None) if isinstance(name, str) else None
+    if not isinstance(agent_class, type):
+        raise ContractError(f"get_entry_point() returned {name!r:.80}, not the name of a class in {module.__file__}")
+    missing = [f"{method}()" for method in METHODS if not hasattr(agent_class, method)]
+    if missing:
+        raise ContractError(f"{name} in {module.__file__} lacks {', '.join(missing)}. Add what is missing")
+    return agent_class

@@ -1,0 +1,156 @@
+"""The world that an agent finds in ScenarioRunner's `CarlaDataProvider`: a stand-in, or in process the real one."""
+
+from __future__ import annotations
+
+import functools
+import math
+from typing import Any, Iterator, NoReturn
+
+import carla
+
+from loopd.worker import report
+from loopd.worker.model.loader import if_installed
+from loopd.worker.model.messages import Attempt, Briefing, HeroState
+from loopd.worker.model.plan import transform
+
+_NEED_NO_WORLD = ("get_random_seed", "find_weather_presets")
+_CALL_SECONDS = 60.0
+
+
+def _data_provider() -> Any:
+    return getattr(if_installed("srunner.scenariomanager.carla_data_provider"), "CarlaDataProvider", None)
+
+
+class SimulatorOutOfReach(RuntimeError):
+    pass
+
+
+class StandIn:
+    """Has the members that it is given. Asking for any other is a reach for the simulator."""
+
+    def __init__(self, world: StandInWorld, label: str, **members: Any) -> None:
+        self._world, self._label = world, label
+        vars(self).update(members)
+
+    def __getattr__(self, member: str) -> Any:
+        if member.startswith("_"):
+            raise AttributeError(member)
+        self._world.refuse(f"{self._label}.{member}")
+
+
+class _Actors(StandIn):
+    """Good for finding the hero, which comes first. A list that ended there would pass for an empty street."""
+
+    def __iter__(self) -> Iterator[Any]:
+        yield self._world.hero
+        self._world.refuse("World.get_actors")
+
+    def __len__(self) -> int:
+        self._world.refuse("World.get_actors")
+
+
+class StandInWorld:
+    """Knows the hero's state and the map's text, and opens no connection. One serves a whole model server."""
+
+    def __init__(self) -> None:
+        self.constructing = False
+        self.hero: Any = None
+        self._state = HeroState()
+        self._logged: set[str] = set()
+        self._guard_client()
+
+    def begin_route(self, briefing: Briefing, attempt: Attempt) -> None:
+        self._state = briefing.hero
+        self._logged.clear()
+        town = StandIn(self, "Map", name=briefing.town, to_opendrive=lambda: briefing.opendrive)
+        world = StandIn(self, "World", get_map=lambda: town, get_actors=lambda: _Actors(self, "ActorList"))
+        self.hero = self._make_hero(world)
+        answers: dict[str, Any] = {
+            "get_client": lambda: StandIn(self, "Client", get_world=lambda: world),
+            "get_world": lambda: world,
+            "get_map": lambda world=None: town,
+            "get_hero_actor": lambda: self.hero,
+            "get_location": lambda actor: actor.get_location(),
+            "get_transform": lambda actor: actor.get_transform(),
+            "get_velocity": lambda actor: math.hypot(actor.get_velocity().x, actor.get_velocity().y),
+        }
+        provider = _data_provider()
+        for name, member in list(vars(provider).items()) if provider else ():
+            if isinstance(member, staticmethod) and name not in _NEED_NO_WORLD:
+                refusal = functools.partial(self.refuse, f"CarlaDataProvider.{name}")
+                setattr(provider, name, staticmethod(answers.get(name, refusal)))
+
+    def advance(self, hero: HeroState) -> None:
+        self._state = hero
+
+    def actor(self, label: str) -> Any:
+        """Something of the simulator's that the agent is handed, and cannot use."""
+        return StandIn(self, label)
+
+    def refuse(self, call: str, *_: Any, **__: Any) -> NoReturn:
+        text = f"{call} needs the simulator, which a model server cannot reach. Set in_process = true to allow it"
+        self._log(call, f"{text}.")
+        raise SimulatorOutOfReach(text)
+
+    def _log(self, call: str, text: str) -> None:
+        if text not in self._logged:
+            self._logged.add(text)
+            report.note("reach", text, "warning", call=call)
+
+    def _make_hero(self, world: StandIn) -> StandIn:
+        return StandIn(
+            self,
+            "Vehicle",
+            id=self._state.id,
+            type_id=self._state.type_id,
+            attributes={"role_name": "hero"},
+            is_alive=True,
+            get_world=lambda: world,
+            get_location=lambda: carla.Location(*self._state.location),
+            get_transform=lambda: transform(*self._state.location, *self._state.rotation),
+            get_velocity=lambda: carla.Vector3D(*self._state.velocity),
+            get_acceleration=lambda: carla.Vector3D(*self._state.acceleration),
+            get_angular_velocity=lambda: carla.Vector3D(*self._state.angular_velocity),
+        )
+
+    def _guard_client(self) -> None:
+        connect = carla.Client.__init__
+
+        def guarded(*args: Any, **kwargs: Any) -> None:
+            if not self.constructing:
+                self.refuse("carla.Client")
+            # Some base classes make a client that nothing uses, and refusing would rule out all of their agents.
+            self._log("carla.Client", "The agent's constructor makes a carla.Client of its own.")
+            connect(*args, **kwargs)
+
+        carla.Client.__init__ = guarded
+
+
+class RealWorld:
+    """For an agent in the route child. It fills `CarlaDataProvider`, unless an evaluator has."""
+
+    def __init__(self) -> None:
+        self.constructing = False
+        self.hero: Any = None
+        self._filled: Any = None
+
+    def begin_route(self, briefing: Briefing, attempt: Attempt) -> None:
+        provider = _data_provider()
+        if provider is None:
+            return
+        if provider.get_world() is None:
+            client = carla.Client(attempt.host, attempt.port)
+            client.set_timeout(_CALL_SECONDS)
+            provider.set_client(client)
+            provider.set_world(client.get_world())
+            hero = provider._carla_actor_pool[briefing.hero.id] = provider.get_world().get_actor(briefing.hero.id)
+            provider.register_actor(hero)
+            self._filled = provider
+        self.hero = provider.get_hero_actor()
+
+    def advance(self, hero: HeroState) -> None:
+        if self._filled:
+            self._filled.on_carla_tick()
+
+    def actor(self, label: str) -> Any:
+        return None
