@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from loopd.analysis.signature import within_manager_limits
+from loopd.analysis.signature import FLOAT32, Signature, manager_could_send
 from loopd.journal.facts import Driver, DriverVerdict
 from loopd.journal.trace import Control, Tick, TraceHeader, read_trace
 from loopd.text import count
@@ -19,7 +19,6 @@ PACE_WINDOW = 5.0
 PACE_MARGIN = 2.0
 """How many times faster than its expected range an agent must run to be suspect."""
 LEARN_FROM = 3
-FLOAT32 = 1e-6
 
 
 class _Sent(NamedTuple):
@@ -66,6 +65,7 @@ class _Proof:
         self._last_applied: Control | None = None
         self._warm_up: Control | None = None
         self._all_held = self._all_like_manager = True
+        self._foreign_steer = 0.0
 
     def see(self, tick: Tick, control: Control) -> None:
         due = next((sent for sent in reversed(self._sent) if sent.frame <= tick.frame - self._delay), None)
@@ -97,7 +97,8 @@ class _Proof:
         if self.foreign <= NAMED_TICKS:
             self.foreign_ticks.append(tick.tick)
         self._all_held &= tick.applied == self._last_applied
-        self._all_like_manager &= within_manager_limits(tick.applied)
+        self._all_like_manager &= manager_could_send(tick.applied, self._foreign_steer)
+        self._foreign_steer = tick.applied.steer
 
     def likely_driver(self) -> str:
         if self._all_held:
@@ -132,10 +133,11 @@ class DriverJudge:
         self._expected = header.wall_game
         self._proof = _Proof(header.echo.delay or 1)
         self._pace = _Pace()
+        self._signature = Signature(header.echo.delay or 1)
         self._why_no_proof = ""
         if header.echo.delay is None:
             self._why_no_proof = header.echo.reason or "the simulator does not report the controls that it applies"
-        self._hint = ""
+        self._hints: dict[str, str] = {}
         self._word: Driver = "unverified"
 
     def see(self, tick: Tick) -> bool:
@@ -145,22 +147,28 @@ class DriverJudge:
             self._why_no_proof = self._why_no_proof or "loopd cannot see the model's controls"
         elif not self._why_no_proof:
             self._proof.see(tick, tick.control)
-        if self._why_no_proof and not self._hint:
-            self._hint = self._pace_hint()
+        if self._why_no_proof:
+            self._add_hint("signature", self._signature.see(tick))
+            self._add_hint("pace", self._pace_hint())
         before, self._word = self._word, self._decide()
         return self._word != before
 
     def verdict(self) -> DriverVerdict:
         proof = self._proof
+        suspected = "the Traffic Manager" if "signature" in self._hints else "an autopilot"
         return DriverVerdict(
             verdict=self._word,
             reason=self._reason(),
             judged=proof.judged,
             late=proof.late,
             foreign_ticks=list(proof.foreign_ticks),
-            likely_driver={"foreign": proof.likely_driver(), "suspect": "an autopilot"}.get(self._word),
+            likely_driver={"foreign": proof.likely_driver(), "suspect": suspected}.get(self._word),
             wall_game=self._pace.route,
         )
+
+    def _add_hint(self, kind: str, evidence: str) -> None:
+        if evidence:
+            self._hints.setdefault(kind, evidence)
 
     def _pace_hint(self) -> str:
         if self._expected is None or self._pace.fastest * PACE_MARGIN >= self._expected[0]:
@@ -172,7 +180,7 @@ class DriverJudge:
         if self._proof.foreign:
             return "foreign"
         if self._why_no_proof:
-            return "suspect" if self._hint else "unverified"
+            return "suspect" if self._hints else "unverified"
         return "verified" if self._proof.judged else "unverified"
 
     def _reason(self) -> str:
@@ -187,7 +195,7 @@ class DriverJudge:
                 late = f", {proof.late} of them late" if proof.late else ""
                 return f"the simulator applied the model's control on {count(proof.judged, 'tick')}{late}"
             case "suspect":
-                return self._hint
+                return "; ".join(self._hints.values())
         return self._why_no_proof or "no tick was judged"
 
 

@@ -1,21 +1,90 @@
-"""The control signature: the marks that the Traffic Manager's controller leaves on the controls it sends."""
+"""The control signature: the marks that the Traffic Manager's controller leaves on the controls that it sends.
 
-from loopd.journal.trace import Control
+The figures are those of CARLA 0.9.15, 0.9.16 and 0.10.0. A model can share any one of them, so all are required.
+"""
+
+import math
+from collections import deque
+
+from loopd.journal.trace import Control, Tick
 
 MAX_THROTTLE = 0.85
 MAX_BRAKE = 0.7
 MAX_STEER = 0.8
+MAX_STEER_STEP = 0.15
+GAINS = (12, 20)
+"""In town and on highways. Below its limit, the throttle is gain × (1 − speed ÷ target speed)."""
+GAIN_TOLERANCE = 0.1
+LEAST_SPEED_STEP = 0.005
+"""A trace gives speeds to a mm/s, so a smaller step says little about the gain."""
 FLOAT32 = 1e-6
 
+STRETCH = 60
+"""Ticks on end that must keep within the limits."""
+MARKS = 3
+"""Ticks on end that must show the throttle's limit, and likewise the gain."""
 
-def within_manager_limits(control: Control) -> bool:
-    """Whether the Traffic Manager could have sent this control. Beyond its brake's limit it has only a full stop."""
+
+def manager_could_send(control: Control, last_steer: float) -> bool:
+    """Whether the control keeps within the Traffic Manager's limits. Beyond its brake's, it has only a full stop."""
     throttle, steer, brake, hand_brake, reverse = control
     return not (
         hand_brake
         or reverse
         or throttle > MAX_THROTTLE + FLOAT32
         or abs(steer) > MAX_STEER + FLOAT32
+        or abs(steer - last_steer) > MAX_STEER_STEP + FLOAT32
         or MAX_BRAKE + FLOAT32 < brake < 1
         or (throttle > 0 and brake > 0)
     )
+
+
+class _Mark:
+    def __init__(self) -> None:
+        self.found = False
+        self._on_end = 0
+
+    def see(self, shown: bool) -> None:
+        self._on_end = self._on_end + 1 if shown else 0
+        self.found |= self._on_end >= MARKS
+
+
+class Signature:
+    """Looks for a stretch of applied controls that bears every mark. `delay` is that of the simulator's echo."""
+
+    def __init__(self, delay: int) -> None:
+        self._recent: deque[Tick] = deque(maxlen=delay + 2)
+        self._begin_stretch()
+
+    def see(self, tick: Tick) -> str:
+        """Take the next tick. Returns the evidence, or nothing while there is none."""
+        recent = self._recent
+        if recent and tick.frame != recent[-1].frame + 1:
+            recent.clear()
+        last_steer = (recent[-1] if recent else tick).applied.steer
+        recent.append(tick)
+        if not manager_could_send(tick.applied, last_steer):
+            self._begin_stretch()
+            return ""
+        self._length += 1
+        self._limit.see(abs(tick.applied.throttle - MAX_THROTTLE) <= FLOAT32)
+        self._gain.see(len(recent) == recent.maxlen and self._shows_gain())
+        if self._length < STRETCH or not (self._limit.found and self._gain.found):
+            return ""
+        return (
+            f"ticks {tick.tick - self._length + 1} to {tick.tick} bear the Traffic Manager's signature: "
+            f"its limits on throttle, brake and steering, and the gain of its speed controller"
+        )
+
+    def _begin_stretch(self) -> None:
+        self._length = 0
+        self._limit, self._gain = _Mark(), _Mark()
+
+    def _shows_gain(self) -> bool:
+        """Whether the line through the last two throttles, over the speeds that they answered, starts at a gain."""
+        speed, next_speed = self._recent[0].speed, self._recent[1].speed
+        throttle, next_throttle = self._recent[-2].applied.throttle, self._recent[-1].applied.throttle
+        if abs(next_speed - speed) < LEAST_SPEED_STEP:
+            return False
+        at_rest = throttle - speed * (next_throttle - throttle) / (next_speed - speed)
+        return any(math.isclose(at_rest, gain, rel_tol=GAIN_TOLERANCE) for gain in GAINS)

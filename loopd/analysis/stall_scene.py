@@ -18,6 +18,8 @@ HERO_HALF_LENGTH, HERO_HALF_WIDTH = 2.45, 1.0
 FOLLOWING_GAP = 10.0
 """Metres between bumpers up to which one vehicle waits for another."""
 SIGHT = 20.0
+QUEUE_SIGHT = 45.0
+"""A tick lists the actors within 60 m, so a queue that reaches this far may go on unseen."""
 OFF_LANE = 0.5
 OFF_ROUTE = 2.5
 CROSSING_MARGIN = 4.0
@@ -68,6 +70,8 @@ def _behind(obstacle: _Obstacle, hero: Neighbour, around: Surroundings, control:
         return Reading("light", f"{ahead}, in a queue at a traffic light that has not turned green")
     if any(actor.speed >= STANDING for actor in chain):
         return Reading("unclear", f"{ahead}, in traffic that moves; {doing}")
+    if not cycle and math.dist((chain[-1].x, chain[-1].y), (hero.x, hero.y)) > QUEUE_SIGHT:
+        return Reading("unclear", f"{ahead}, in a queue whose head is out of sight; {doing}")
     if obstacle.gap > FOLLOWING_GAP:
         return Reading("unclear", f"{ahead}, which stands but leaves room; {doing}")
     if obstacle.gap < 1 and control.throttle > control.brake:

@@ -85,6 +85,7 @@ BEND = [(8 * math.sin(step / 5), 8 - 8 * math.cos(step / 5)) for step in range(9
         pytest.param([scene(20, car(1, 12, y=3.5, yaw=180, speed=8))], ["model"], id="oncoming traffic"),
         pytest.param([scene(20, car(1, 7.5, 5.5, yaw=70), ahead=BEND)], ["traffic"], id="a blocker round a bend"),
         pytest.param([scene(20, car(1, 8), ahead=[], control=None)], ["traffic"], id="seen by an observer"),
+        pytest.param([scene(20, *(car(n, 7 * n) for n in range(1, 9)))], ["unclear"], id="a queue out of sight"),
         pytest.param([scene(20, car(1, 19))], ["unclear"], id="far behind a blocker"),
         pytest.param([scene(20, car(1, 4.9), control=Control(1, 0, 0))], ["unclear"], id="ramming"),
         pytest.param([scene(4, car(1, 9, -15, yaw=90, speed=8)), scene(3)] * 9, ["unclear"], id="giving way"),
