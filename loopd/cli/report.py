@@ -1,29 +1,74 @@
-import json
-import sys
-from dataclasses import asdict
+from dataclasses import replace
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from loopd.cli._shared import DEFAULT_LOGS, AsJson, Logs, Run, say
+from loopd.cli._results import RouteFile, say_json
+from loopd.cli._shared import DEFAULT_LOGS, AsJson, Logs, say
+from loopd.errors import InputError, did_you_mean
+
+if TYPE_CHECKING:
+    from loopd.analysis.report import Report
+    from loopd.analysis.tables import Table
+
+_FEW_ROUTES = 30
 
 
-def report(run: Run, as_json: AsJson = False, logs: Logs = DEFAULT_LOGS) -> None:
-    """Show a run's scores. Exits 1 unless every task has a counted result."""
-    from loopd.analysis.report.attempts import attempt_rows
-    from loopd.analysis.totals import agent_totals
-    from loopd.journal.reader import find_log, read_run
+class Format(StrEnum):
+    TEXT = "text"
+    MARKDOWN = "markdown"
+    LATEX = "latex"
+    CSV = "csv"
+    HTML = "html"
+    JSON = "json"
 
-    state, reader = read_run(find_log(run, logs))
-    if warning := reader.warning():
-        say(warning, file=sys.stderr)
-    agents = {agent: asdict(agent_totals(state, agent)) for agent in state.header.agents}
-    attempts = [asdict(row) for row in attempt_rows(state)]
-    if as_json:
-        say(json.dumps({"agents": agents, "attempts": attempts}, indent=2))
+
+def report(
+    sources: Annotated[list[str], typer.Argument(metavar="RUN...", help="Runs, results files, or folders of them.")],
+    as_json: AsJson = False,
+    form: Annotated[Format, typer.Option("--format", help="What to print.")] = Format.TEXT,
+    table: Annotated[str | None, typer.Option(metavar="NAME", help="Just one table, such as scores or routes.")] = None,
+    routes: RouteFile = None,
+    each: Annotated[bool, typer.Option("--each", help="Take each path as an agent, not as a shard of one.")] = False,
+    logs: Logs = DEFAULT_LOGS,
+) -> None:
+    """Show scores, and how far they can be trusted. Exits 1 unless every task has a counted result."""
+    from loopd.analysis.report import build_report
+    from loopd.analysis.sources import load_sets
+    from loopd.analysis.wording import some
+
+    form = Format.JSON if as_json else form
+    if table and form in (Format.JSON, Format.HTML):
+        raise InputError(f"The {form} report always holds everything. Leave out --table.")
+    built = build_report(load_sets(sources, logs, routes, each=each))
+    if form is Format.JSON:
+        say_json(built)
+    elif form is Format.HTML:
+        from loopd.analysis.report.page import as_html
+
+        say(as_html(built, some(sources, 3)))
     else:
-        from tabulate import tabulate
+        _say_tables(built, form, table)
+    raise typer.Exit(1 if built.partial else 0)
 
-        say(tabulate([{"agent": name, **figures} for name, figures in agents.items()], "keys", floatfmt=".2f"))
-        say()
-        say(tabulate(attempts, "keys", floatfmt=".2f"))
-    raise typer.Exit(1 if state.missing() else 0)
+
+def _say_tables(built: "Report", form: Format, name: str | None) -> None:
+    from loopd.analysis.report.tables import report_tables
+    from loopd.analysis.tables import as_csv, as_latex, as_markdown, as_text
+
+    render = {Format.TEXT: as_text, Format.MARKDOWN: as_markdown, Format.LATEX: as_latex, Format.CSV: as_csv}[form]
+    tables = report_tables(built)
+    if name or form in (Format.LATEX, Format.CSV):
+        say(render(_named(tables, name or "scores")))
+        return
+    if len(built.routes) > _FEW_ROUTES:
+        del tables["routes"]
+    scores, *others = (table for table in tables.values() if table.rows)
+    say("\n\n".join(map(render, [scores, *(replace(table, remarks={}) for table in others)])))
+
+
+def _named(tables: "dict[str, Table]", name: str) -> "Table":
+    if name not in tables:
+        raise InputError(f"There is no table {name!r}.{did_you_mean(name, tables)} Choose from {', '.join(tables)}.")
+    return tables[name]

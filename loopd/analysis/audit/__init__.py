@@ -10,6 +10,7 @@ from loopd.analysis.audit.records import Range, limit_notes, record_findings
 from loopd.analysis.audit.stated import stated_findings
 from loopd.analysis.sources.result_set import ResultSet
 from loopd.analysis.totals import totals
+from loopd.text import count
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,17 @@ class Checked:
     fit: Fit
     findings: list[Finding]
     fork_notes: list[str]
+
+    @property
+    def flaws(self) -> list[Finding]:
+        """The findings that a count of the missing results does not already tell."""
+        return [finding for finding in self.findings if finding.kind != "missing"]
+
+    @property
+    def remarks(self) -> list[str]:
+        """What must stand beside the set's figures wherever they go."""
+        fork = ["a fork's rules"] if self.fork_notes or self.fit.changed else []
+        return fork + ([f"{count(len(self.flaws), 'finding')} of loopd audit"] if self.flaws else [])
 
 
 @dataclass(frozen=True)

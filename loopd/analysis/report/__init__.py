@@ -1,1 +1,29 @@
-"""What `loopd report` says about a run, or about plain results files."""
+"""What `loopd report` says about runs, or about plain results files. Its JSON is `Report`, field for field."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from loopd.analysis.report.agent import AgentReport, agent_report
+from loopd.analysis.report.attempts import AttemptRow, attempt_rows
+from loopd.analysis.report.routes import RouteRow, route_rows
+from loopd.analysis.sources.result_set import ResultSet
+
+
+@dataclass(frozen=True)
+class Report:
+    agents: dict[str, AgentReport]
+    attempts: list[AttemptRow]
+    routes: list[RouteRow]
+
+    @property
+    def partial(self) -> bool:
+        return any(agent.partial for agent in self.agents.values())
+
+
+def build_report(sets: Sequence[ResultSet]) -> Report:
+    runs = dict.fromkeys(results.run for results in sets if results.run)
+    return Report(
+        agents={results.name: agent_report(results) for results in sets},
+        attempts=[row for run in runs for row in attempt_rows(run)],
+        routes=[row for results in sets for row in route_rows(results)],
+    )

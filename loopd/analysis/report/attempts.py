@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from loopd.analysis.sources.runs import stamps_of
 from loopd.journal.facts import Driver, Outcome, StallKind
 from loopd.journal.state import Attempt, RunState
 
@@ -20,6 +21,7 @@ class AttemptRow:
     ticks: int
     score: float | None
     route_length: float | None
+    run: str
     id: int
     accepted: bool
     status: str | None
@@ -47,8 +49,9 @@ def _row(state: RunState, attempt: Attempt) -> AttemptRow:
         ticks=attempt.ended.ticks,
         score=record.scores.score_composed if record and has_score else None,
         route_length=record.meta.route_length if record else None,
+        run=state.header.name,
         id=attempt.id,
         accepted=attempt.accepted is not None,
         status=record.status if record else None,
-        stamps=attempt.stamps,
+        stamps=list(stamps_of(state, attempt)),
     )

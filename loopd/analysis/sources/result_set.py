@@ -58,6 +58,8 @@ class ResultSet:
 
     run: RunState | None = None
     run_folder: Path | None = None
+    attempts: list[Attempt] = field(default_factory=list)
+    """All of this agent's, counted or not."""
 
     files: dict[Path, ResultsFile] = field(default_factory=dict)
     unreadable: list[str] = field(default_factory=list)
@@ -78,6 +80,15 @@ class ResultSet:
     def stamps(self) -> dict[str, int]:
         """How many of the counted results carry each stamp, commonest first."""
         return dict(Counter(stamp for result in self.counted.values() for stamp in result.stamps).most_common())
+
+    @property
+    def remarks(self) -> list[str]:
+        """What must stand beside this set's figures wherever they go."""
+        counted = len(self.counted)
+        partial = [f"partial: {counted} of {self.planned} tasks have a result, and the rest count 0"]
+        doubts = Counter(f"driver {result.driver}" for result in self.counted.values() if result.driver != "verified")
+        marks = [f"{mark} ({times} of {counted})" for mark, times in {**self.stamps, **doubts}.items()]
+        return partial + marks if counted < self.planned else marks
 
     @property
     def missing(self) -> list[Key]:

@@ -25,31 +25,27 @@ def sets_of_run(log: Path) -> list[ResultSet]:
             notes=[warning] if warning else [],
             run=state,
             run_folder=run_folder(log),
+            attempts=[attempt for attempt in state.attempts.values() if attempt.task.agent == agent],
         )
         for agent in state.header.agents
     ]
 
 
 def _counted(state: RunState, agent: str) -> Iterator[Result]:
-    shared = _run_stamps(state)
     for task in state.tasks:
         if task.agent == agent and (attempt := state.counted(task)):
-            stamps = tuple(dict.fromkeys([*shared, *_attempt_stamps(attempt)]))
-            yield Result(Key(task.route, task.seed), attempt.record, f"attempt {attempt.id}", stamps, attempt)
+            key = Key(task.route, task.seed)
+            yield Result(key, attempt.record, f"attempt {attempt.id}", stamps_of(state, attempt), attempt)
 
 
-def _run_stamps(state: RunState) -> list[str]:
-    configured = [PRACTICE] if state.header.config.get("simulator", {}).get("kind") == "practice" else []
-    return configured + _stamps(state.notes)
-
-
-def _attempt_stamps(attempt: Attempt) -> list[str]:
-    accepted = [f"void attempt accepted by the user (driver {attempt.driver.verdict})"] if attempt.accepted else []
-    return _stamps(attempt.notes) + accepted
-
-
-def _stamps(notes: list[Note]) -> list[str]:
-    return list(dict.fromkeys(stamp for note in notes if (stamp := _stamp(note))))
+def stamps_of(state: RunState, attempt: Attempt) -> tuple[str, ...]:
+    """Why this attempt's score is not the benchmark's, if it is not."""
+    stamps = [
+        PRACTICE if state.header.config.get("simulator", {}).get("kind") == "practice" else None,
+        *map(_stamp, attempt.notes),
+        f"void attempt accepted by the user (driver {attempt.driver.verdict})" if attempt.accepted else None,
+    ]
+    return tuple(dict.fromkeys(filter(None, stamps)))
 
 
 def _stamp(note: Note) -> str | None:

@@ -1,0 +1,41 @@
+"""Infractions, counted and as the rates that each benchmark's evaluator prints."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from loopd.formats.results import OUTSIDE_LANES, Record
+from loopd.formats.rules import Rules
+
+_METRES = re.compile(r"about (\d{1,12}(?:\.\d*)?) meters")
+
+
+@dataclass(frozen=True)
+class Infraction:
+    count: int
+    rate: float
+    """Under 2.x, per km driven, but the total km for driving outside the lanes. Under 1.0, the routes' rates summed."""
+
+
+def infractions(records: Sequence[Record], rules: Rules) -> dict[str, Infraction]:
+    rate = _summed_rates if rules.record.dialect == "1.0" else _overall_rate
+    return {kind: Infraction(_count(records, kind), rate(records, kind)) for kind in rules.record.infractions}
+
+
+def _count(records: Sequence[Record], kind: str) -> int:
+    return sum(len(record.infractions.get(kind, ())) for record in records)
+
+
+def _km_driven(records: Sequence[Record]) -> float:
+    return max(sum(record.meta.route_length * record.scores.score_route / 100 for record in records) / 1000, 0.001)
+
+
+def _overall_rate(records: Sequence[Record], kind: str) -> float:
+    if kind == OUTSIDE_LANES:
+        messages = " ".join(message for record in records for message in record.infractions.get(kind, ()))
+        return sum(map(float, _METRES.findall(messages))) / 1000
+    return _count(records, kind) / _km_driven(records)
+
+
+def _summed_rates(records: Sequence[Record], kind: str) -> float:
+    return sum(_count([record], kind) / _km_driven([record]) for record in records if record.scores.score_route > 0)

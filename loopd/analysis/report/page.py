@@ -1,0 +1,26 @@
+"""The report as one HTML page that needs no other file and no network."""
+
+from base64 import b64encode
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from loopd import __version__
+from loopd.analysis.report import Report
+from loopd.analysis.report.plots import plots
+from loopd.analysis.report.tables import report_tables
+
+
+def as_html(report: Report, title: str) -> str:
+    templates = Environment(
+        loader=PackageLoader(__package__, "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    return templates.get_template("page.html").render(
+        title=title,
+        version=__version__,
+        tables=report_tables(report),
+        plots={description: b64encode(svg).decode() for description, svg in plots(report).items()},
+    )

@@ -1,0 +1,156 @@
+"""The report as tables. A table with nothing to say has no rows."""
+
+from collections.abc import Callable
+
+from loopd.analysis.report import Report
+from loopd.analysis.report.agent import AgentReport
+from loopd.analysis.tables import Row, Table
+from loopd.analysis.wording import some
+from loopd.text import duration
+
+_MOST_UPRIGHT = 5  # agents that fit side by side on a terminal
+
+
+def report_tables(report: Report) -> dict[str, Table]:
+    """By the name that `--table` takes."""
+    planned = "Over the planned tasks unless labelled. Intervals are 95%."
+    rates = "Rates are the evaluator's: per km driven (for lanes, km in all), or under 1.0 summed over routes."
+    groups = "Over the routes with a result, as in Bench2Drive's tools. Traffic_Signs needs maps, and is not computed."
+    return {
+        "scores": _per_agent(report, "Scores", _scores, planned),
+        "seeds": _seeds(report),
+        "infractions": _per_agent(report, "Infractions: count (rate)", _infractions, rates),
+        "abilities": _per_agent(report, "Abilities", _abilities, groups),
+        "trust": _per_agent(report, "Trust", _trust),
+        "time": _per_agent(report, "Wall time", _time),
+        "problems": Table("Problems", [*_missing(report), *_attempts_of_note(report), *_findings(report)]),
+        "routes": _routes(report),
+        "notes": Table("Notes", _notes(report)),
+    }
+
+
+def _remarks(report: Report) -> dict[str, list[str]]:
+    return {name: agent.remarks for name, agent in report.agents.items()}
+
+
+def _per_agent(report: Report, title: str, cells: Callable[[AgentReport], Row], caption: str = "") -> Table:
+    rows: list[Row] = [{"Agent": name, **row} for name, agent in report.agents.items() if (row := cells(agent))]
+    return Table(title, rows, caption, _remarks(report), upright=len(rows) <= _MOST_UPRIGHT)
+
+
+def _scores(agent: AgentReport) -> Row:
+    intervals = agent.intervals
+    row: Row = {
+        "Planned": agent.planned,
+        "Counted": agent.counted,
+        "Driving score": agent.driving_score,
+        "Score interval, routes": intervals.driving_score_over_routes,
+        "Score interval, seeds": intervals.driving_score_over_seeds,
+        "Success %": agent.success_rate,
+        "Success interval, routes": intervals.success_rate_over_routes,
+        "Success interval, seeds": intervals.success_rate_over_seeds,
+        "Completion %": agent.completion,
+        "Score, counted only": agent.over_counted.driving_score,
+        "Success %, counted only": agent.over_counted.success_rate,
+        "Rules": agent.rules,
+    }
+    return {header: cell for header, cell in row.items() if cell is not None}
+
+
+def _seeds(report: Report) -> Table:
+    rows: list[Row] = [
+        {
+            "Agent": name,
+            "Seed": seed,
+            "Counted": figures.counted,
+            "Driving score": figures.driving_score,
+            "Success %": figures.success_rate,
+        }
+        for name, agent in report.agents.items()
+        for seed, figures in agent.seeds.items()
+        if len(agent.seeds) > 1
+    ]
+    return Table("Seeds", rows, remarks=_remarks(report))
+
+
+def _infractions(agent: AgentReport) -> Row:
+    return {kind: f"{each.count} ({each.rate:.3f})" for kind, each in agent.infractions.items() if each.count}
+
+
+def _abilities(agent: AgentReport) -> Row:
+    means = {"Efficiency %": agent.efficiency, "Smoothness %": agent.smoothness}
+    return {
+        **{f"{group} %": ability.success_rate for group, ability in agent.abilities.items()},
+        **{header: mean.value for header, mean in means.items() if mean},
+        **({"Routes in smoothness": agent.smoothness.results} if agent.smoothness else {}),
+    }
+
+
+def _trust(agent: AgentReport) -> Row:
+    trust = agent.trust
+    drivers: Row = {f"Counted, driver {verdict}": times for verdict, times in trust.drivers.items()}
+    attempts: Row = {
+        **{f"Attempts, {outcome}": times for outcome, times in trust.outcomes.items()},
+        "Retries": trust.retries,
+        "Accepted by the user": trust.accepted,
+        **{f"Stalls, {kind}": times for kind, times in trust.stalls.items()},
+    }
+    return drivers | {"Missing": agent.planned - agent.counted} | (attempts if any(attempts.values()) else {})
+
+
+def _time(agent: AgentReport) -> Row:
+    return {part.capitalize(): duration(seconds) for part, seconds in agent.trust.wall_seconds.items() if seconds}
+
+
+def _problem(agent: str, route: str | None, what: str, detail: str | None) -> Row:
+    return {"Agent": agent, "Route": route, "What": what, "Detail": detail}
+
+
+def _missing(report: Report) -> list[Row]:
+    rows = []
+    for name, agent in report.agents.items():
+        tasks = [route if len(agent.seeds) == 1 else f"{route} (seed {seed})" for route, seed in agent.trust.missing]
+        rows += [_problem(name, None, "missing", some(tasks, 20))] if tasks else []
+    return rows
+
+
+def _attempts_of_note(report: Report) -> list[Row]:
+    return [
+        _problem(row.agent, row.route, f"{row.outcome}{', accepted' * row.accepted}", f"attempt {row.id}: {row.cause}")
+        for row in report.attempts
+        if row.outcome not in ("scored", "interrupted")
+    ]
+
+
+def _findings(report: Report) -> list[Row]:
+    return [
+        _problem(name, finding.route, finding.kind, finding.detail)
+        for name, agent in report.agents.items()
+        for finding in agent.findings
+    ]
+
+
+def _routes(report: Report) -> Table:
+    rows: list[Row] = [
+        {
+            "Agent": row.agent,
+            "Route": row.route,
+            "Seed": row.seed,
+            "Town": row.town,
+            "Status": row.status,
+            "Score": row.score,
+            "Completion %": row.completion,
+            "Success": row.success,
+            "Wall ÷ game": row.wall_game,
+            "Driver": row.driver,
+            "Stall": row.stall,
+            "Attempts": row.attempts,
+            "Stamps": "; ".join(row.stamps) or None,
+        }
+        for row in report.routes
+    ]
+    return Table("Routes", rows)
+
+
+def _notes(report: Report) -> list[Row]:
+    return [{"Agent": name, "Note": note} for name, agent in report.agents.items() for note in agent.notes]
