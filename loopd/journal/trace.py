@@ -1,9 +1,11 @@
 """An attempt's per-tick trace: a header, then a JSON line for each tick."""
 
+import math
 import os
+from bisect import bisect
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import BinaryIO, Literal, NamedTuple
 
 from pydantic import ConfigDict, ValidationError
 
@@ -104,12 +106,24 @@ def _ticks(path: Path) -> Iterator[Tick]:
                     raise InputError(f"{path}: line {number} is damaged.") from error
 
 
-def latest_ticks(folder: Path) -> list[Tick]:
-    """The last few seconds of a trace, however long it is; none before the first tick."""
+def latest_ticks(folder: Path, until: float | None = None, most_bytes: int = _TAIL_BYTES) -> list[Tick]:
+    """The last few seconds of a trace, however long it is, or those up to the time `until`. None before any tick."""
     try:
         with (folder / TRACE).open("rb") as file:
-            file.seek(max(0, file.seek(0, os.SEEK_END) - _TAIL_BYTES))
-            whole_lines = file.read().split(b"\n")[1:-1]
+            end = file.seek(0, os.SEEK_END)
+            if until is not None:
+                file.seek(bisect(range(end), until, key=lambda offset: _time_of_next_tick(file, offset)))
+                end = file.tell() + len(file.readline())
+            start = file.seek(max(0, end - most_bytes))
+            return [Tick.model_validate_json(line) for line in file.read(end - start).split(b"\n")[1:-1]]
     except FileNotFoundError:
         return []
-    return [Tick.model_validate_json(line) for line in whole_lines]
+    except ValidationError as error:
+        raise InputError(f"{folder / TRACE}: a line is damaged.") from error
+
+
+def _time_of_next_tick(file: BinaryIO, offset: int) -> float:
+    file.seek(offset)
+    file.readline()
+    line = file.readline()
+    return Tick.model_validate_json(line).utc if line.endswith(b"\n") else math.inf
