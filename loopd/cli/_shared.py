@@ -9,6 +9,11 @@ from loopd.text import printable
 
 Run = Annotated[str, typer.Argument(metavar="RUN", help="A path to a log, or a run's name in the logs folder.")]
 Logs = Annotated[Path, typer.Option("--logs", metavar="DIR", help="The folder that holds the runs.")]
+LatestRun = Annotated[
+    str | None, typer.Argument(metavar="[RUN]", help="A path to a log, or a run's name. Default: the latest run.")
+]
+RunName = Annotated[str | None, typer.Option("--run", metavar="NAME", help="The run's name. One that exists resumes.")]
+Config = Annotated[Path | None, typer.Argument(metavar="[CONFIG]", help="A TOML config.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 DEFAULT_LOGS = Path("logs")

@@ -37,7 +37,7 @@ class Recovery(Table):
     attempts: Annotated[int, Field(ge=1)] = 3
     """How often a task may end in `infra_fault` or `void` before it is set aside until the next `start`."""
     retire_after: Annotated[int, Field(ge=1)] = 6
-    """A slot is retired after this many failures in a row."""
+    """A slot is retired after this many different routes have failed on it in a row."""
     halt_after: Annotated[int, Field(ge=1)] = 4
     """An agent's tasks are given up after this many failures in a row, of one cause, on more than one route."""
     free_megabytes: Annotated[int, Field(ge=0)] = 200

@@ -47,6 +47,7 @@ class DaemonStarted(BaseEvent):
     pid: int
     born: float
     """With the pid, this identifies a process: its start, in seconds since boot."""
+    boot: str = ""
     host: str
     socket: str
     mark: str

@@ -23,8 +23,12 @@ def log_path(name: str, logs: Path) -> Path:
     return logs / f"{name.removesuffix('.log')}.log"
 
 
-def find_log(run: str, logs: Path = Path("logs")) -> Path:
-    """RUN as commands take it: a path to a log or to its folder, or a name in the logs folder."""
+def find_log(run: str | None, logs: Path = Path("logs")) -> Path:
+    """RUN as commands take it: a path to a log or to its folder, a name in the logs folder, or None for the latest."""
+    if run is None:
+        if latest := latest_log(logs):
+            return latest
+        raise InputError(f"There is no run in {logs}/ yet. `loopd start` drives the demo; --logs names another folder.")
     name = run.rstrip("/")
     for path in (Path(run), log_path(name, logs), log_path(name, Path())):
         if os.path.isfile(path):

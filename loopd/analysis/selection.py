@@ -1,0 +1,50 @@
+"""Picking attempts out of a run, as `why`, `void` and `accept` do."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from loopd.errors import InputError, did_you_mean
+from loopd.journal.state import Attempt, RunState
+
+
+@dataclass(frozen=True)
+class Selection:
+    """An attempt is picked if it fits every part that is given."""
+
+    routes: Sequence[str] | None = None
+    agents: Sequence[str] | None = None
+    seeds: Sequence[int] | None = None
+    slots: Sequence[int] | None = None
+    attempts: Sequence[int] | None = None
+    since: datetime | None = None
+    until: datetime | None = None
+
+    def pick(self, state: RunState) -> list[Attempt]:
+        _check("route", self.routes, state.routes)
+        _check("agent", self.agents, state.header.agents)
+        _check("seed", self.seeds, state.header.seeds)
+        _check("attempt", self.attempts, state.attempts)
+        return [attempt for attempt in state.attempts.values() if self._fits(attempt)]
+
+    def _fits(self, attempt: Attempt) -> bool:
+        task, started, ended = attempt.task, attempt.started, attempt.ended
+        parts = (
+            (task.route, self.routes),
+            (task.agent, self.agents),
+            (task.seed, self.seeds),
+            (started.slot, self.slots),
+            (attempt.id, self.attempts),
+        )
+        return (
+            all(not wanted or value in wanted for value, wanted in parts)
+            and not (self.since and ended and ended.utc < self.since.timestamp())
+            and not (self.until and started.utc > self.until.timestamp())
+        )
+
+
+def _check(what: str, wanted: Sequence[object] | None, known: Collection[object]) -> None:
+    for value in wanted or ():
+        if value not in known:
+            hint = did_you_mean(str(value), map(str, known)) or " `loopd report` lists what it has."
+            raise InputError(f"This run has no {what} {value!r}.{hint}")

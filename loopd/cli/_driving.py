@@ -1,0 +1,41 @@
+"""Running the daemon in this process, with its progress on the screen."""
+
+import asyncio
+import sys
+import threading
+
+from loopd.analysis.totals import agent_totals
+from loopd.cli._shared import say
+from loopd.daemon.opening import OpenRun
+from loopd.daemon.run import run_daemon
+from loopd.views.progress import follow
+
+
+def drive(run: OpenRun) -> None:
+    # The display follows the log in a thread of its own, so that a blocked terminal holds up no route.
+    done = threading.Event()
+    display = threading.Thread(target=follow, args=(run.log, done, sys.stdout.isatty()))
+    try:
+        asyncio.run(run_daemon(run, on_start=display.start))
+    finally:
+        done.set()
+        if display.is_alive():
+            display.join()
+    _sum_up(run)
+
+
+def _sum_up(run: OpenRun) -> None:
+    state = run.state
+    say()
+    for agent in state.header.agents:
+        totals = agent_totals(state, agent)
+        say(
+            f"{agent}: {totals.counted} of {totals.planned} tasks counted, driving score {totals.driving_score:.2f}, "
+            f"success rate {totals.success_rate:.1f}%"
+        )
+    counted = filter(None, map(state.counted, state.tasks))
+    for stamp in dict.fromkeys(stamp for attempt in counted for stamp in attempt.stamps):
+        say(f"Stamped: {stamp}")
+    if state.stopped and state.stopped.reason != "finished":
+        say(f"The run {state.stopped.reason}: {state.stopped.detail}")
+    say(f"Next: `loopd {'why' if state.missing() else 'report'} {run.log}`, or `loopd timeline {run.log}`.")

@@ -1,0 +1,23 @@
+import typer
+
+from loopd.cli._shared import DEFAULT_LOGS, Config, Logs, say
+from loopd.text import count
+
+
+def doctor(config: Config = None, logs: Logs = DEFAULT_LOGS) -> None:
+    """Check a config, its files, ports and simulator, and report every problem with its fix."""
+    from loopd.daemon.doctor import examine
+    from loopd.daemon.opening import DEMO
+    from loopd.daemon.plan import load_plan
+    from loopd.daemon.runners import runner_for
+
+    plan = load_plan(config or DEMO)
+    timeouts = plan.config.timeouts.model_dump(exclude_none=True)
+    say(f"{plan.path}: {count(plan.task_count, 'task')} on {count(plan.config.simulator.slot_count, 'slot')}")
+    say("Timeouts, in order: " + ", ".join(f"{key} {seconds:g} s" for key, seconds in timeouts.items()))
+    found = examine(runner_for(plan), logs)
+    for problem in found:
+        say(f"{'warning' if problem.warning else 'PROBLEM'}: {problem.text}")
+    problems = sum(not problem.warning for problem in found)
+    say(f"{count(problems, 'problem')} to fix." if problems else "Ready to start.")
+    raise typer.Exit(2 if problems else 0)

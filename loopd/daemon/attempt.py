@@ -1,0 +1,220 @@
+"""One attempt, as its runner sees it: starting the route child, supervising it, and finding whose fault it was."""
+
+import asyncio
+import contextlib
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from loopd.config.agent import Agent
+from loopd.daemon import evidence
+from loopd.daemon.children import Child, Nursery, Report
+from loopd.daemon.endings import Ending
+from loopd.daemon.model import ModelServer, agent_job
+from loopd.daemon.plan import Plan
+from loopd.daemon.progress import Progress
+from loopd.daemon.simulator import Simulator
+from loopd.daemon.waiting import Countdown, first, within
+from loopd.daemon.witness import Witness
+from loopd.formats.results import Record
+from loopd.formats.rules import Rules
+from loopd.journal.facts import Fact, Task
+from loopd.journal.trace import Tick
+
+# How long a process's death may take to show, after its connection broke.
+_DEATH_SHOWS = 1.0
+
+# The workers' words for a route that the rules did not end.
+_ENDINGS = {
+    "agent_error": Ending("agent_fault", "agent_error", restart="model"),
+    "agent_timeout": Ending("agent_fault", "agent_timeout", restart="model"),
+    "model_lost": Ending("infra_fault", "model_lost", restart="model"),
+    "load_failed": Ending("infra_fault", "load_failed", restart="model"),
+    "load_timeout": Ending("infra_fault", "load_timeout", restart="model"),
+    "simulator_lost": Ending("infra_fault", "simulator_lost", restart="simulator"),
+    "sync_lost": Ending("void", "sync_lost"),
+    "foreign_manager": Ending("infra_fault", "foreign_manager", restart="simulator"),
+    "setup_failed": Ending("infra_fault", "setup_failed", restart="simulator"),
+    "stopped": Ending("infra_fault", "child_killed"),
+}
+
+
+class Order(Fact):
+    """All that a slot is told about an attempt."""
+
+    attempt: int
+    task: Task
+    folder: str
+    wall_game: tuple[float, float] | None
+
+
+@dataclass
+class Attempt:
+    order: Order
+    plan: Plan
+    agent: Agent
+    nursery: Nursery
+    simulator: Simulator
+    model: ModelServer
+    witness: Witness
+
+    def __post_init__(self) -> None:
+        self.outbox = self.nursery.outbox
+        self.route = self.plan.routes[self.order.task.route]
+        self.folder: Path = self.nursery.run_folder / self.order.folder
+        self.progress = Progress(self.plan.config.timeouts, self.outbox)
+        self.child: Child | None = None
+        self.cut_short: Ending | None = None
+        """Why the daemon ended the child, if it did."""
+        self._paused = False
+
+    def job(self, rules: Rules) -> dict[str, Any]:
+        """What every route worker is told."""
+        config = self.plan.config
+        host, port = self.simulator.endpoint
+        return {
+            "folder": str(self.folder),
+            "host": host,
+            "port": port,
+            "traffic_manager_port": self.simulator.ports.traffic_manager,
+            "route": self.route.model_dump(),
+            "routes_file": str(config.routes.file),
+            "seed": self.order.task.seed,
+            "rules": {"name": rules.name, "criteria": rules.criteria},
+            "runner": config.runner.model_dump(mode="json"),
+            "agent": agent_job(self.order.task.agent, self.agent),
+            "timeouts": config.timeouts.model_dump(),
+        }
+
+    def hear(self, report: Report, line: bytes) -> None:
+        self.progress.hear(report)
+        if isinstance(report, Tick):
+            self.witness.see(report, line)
+
+    async def run_worker(
+        self, module: str, job: dict[str, Any], env: dict[str, str] | None = None, cwd: Path | None = None
+    ) -> None:
+        """Meet the model, hand its connection to a route child, and supervise that to its end."""
+        with contextlib.ExitStack() as handed_over:
+            if self.agent.in_process:
+                await self.model.stop()
+                descriptor, env, cwd = None, (env or {}) | self.model.environment(self.agent), cwd or self.agent.cwd
+            else:
+                connection = await self.model.connect(self.order.task.agent, self.agent)
+                descriptor = handed_over.enter_context(connection).fileno()
+            self.progress = Progress(self.plan.config.timeouts, self.outbox)
+            child = await self.nursery.start_worker(
+                "child",
+                self.plan.config.runner.python,
+                module,
+                {**job, "model_fd": descriptor},
+                self.folder / "child.out",
+                self.hear,
+                pass_fds=[] if descriptor is None else [descriptor],
+                env=env,
+                cwd=cwd,
+            )
+        await self.supervise(child)
+
+    async def supervise(self, child: Child) -> None:
+        """Return when the child and its tree are gone, having ended it if it had to be."""
+        self.child = child
+        try:
+            self.cut_short = await first(
+                self._exit(child), self._simulator_death(), self._foreign_driver(), self._overstay(), self._limit()
+            )
+            if self.cut_short and self.cut_short.cause in ("child_hung", "attempt_timeout"):
+                await child.record_hang()
+        finally:
+            # A child whose simulator is gone sits in the client, where SIGTERM does not reach it.
+            await child.end(0.5 if self.cut_short and self.cut_short.restart == "simulator" else None)
+
+    async def explain(self, word: str | None, detail: str = "", record: Record | None = None) -> Ending:
+        """The ending of a route that the rules did not end. `word` is the worker's, or None if it left none."""
+        if word in (None, "stopped"):
+            ending = self.cut_short or self._child_failure()
+        else:
+            ending = replace(_ENDINGS[word], detail=detail)
+        if ending.cause in ("agent_timeout", "simulator_lost") and self.progress.is_due():
+            self.progress.end_wait("gave_up")
+        if ending.restart == "model":
+            ending = await self._examine_model(ending)
+        elif ending.cause in ("simulator_lost", "child_hung", "child_failed"):
+            ending = await self._examine_simulator(ending)
+        return replace(ending, record=record)
+
+    async def _examine_model(self, ending: Ending) -> Ending:
+        """The child sees only a silent or broken connection. The model server's process tells the rest."""
+        process = self.model.process
+        if ending.cause.endswith("_timeout"):
+            if self._paused:
+                ending = Ending("infra_fault", "stopped_outside", "a process was stopped from outside", restart="model")
+            if process:
+                await process.record_hang()
+        if ending.cause == "load_timeout":
+            hint = "If it is only slow, raise timeouts.load; if its constructor dials CARLA, set bypass_constructor"
+            ending = replace(ending, detail=f"{ending.detail.rstrip('.')}. {hint}")
+        if ending.cause != "model_lost" or not process:
+            return ending
+        try:
+            status = await within(_DEATH_SHOWS + self.plan.config.timeouts.kill, process.exited())
+        except TimeoutError:
+            return ending
+        ending = replace(ending, detail=f"the model server {process.obituary()}")
+        if evidence.was_killed(status):
+            return replace(ending, cause="model_killed")
+        if self.progress.driving:
+            return replace(ending, outcome="agent_fault", cause="agent_crashed")
+        return replace(ending, cause="load_failed")
+
+    async def _examine_simulator(self, ending: Ending) -> Ending:
+        try:
+            return await within(_DEATH_SHOWS, self._simulator_death())
+        except TimeoutError:
+            if ending.cause != "child_failed":
+                await self.simulator.record_hang()
+            return ending
+
+    def _child_failure(self) -> Ending:
+        assert self.child
+        status = self.child.status
+        if status is None or status == 0 or evidence.was_killed(status):
+            detail = f"the route child {self.child.obituary() if status else 'was stopped'} before the route ended"
+            return Ending("infra_fault", "child_killed", detail)
+        detail = f"the route child {self.child.obituary()}"
+        if self._agent_has_the_child():
+            return Ending("agent_fault", "agent_crashed", detail)
+        return Ending("infra_fault", "child_failed", detail, restart="simulator")
+
+    def _agent_has_the_child(self) -> bool:
+        return self.agent.in_process and self.progress.what == "tick" and not self._paused
+
+    async def _exit(self, child: Child) -> Ending | None:
+        await child.exited()
+        return None
+
+    async def _simulator_death(self) -> Ending:
+        return Ending("infra_fault", "simulator_died", await self.simulator.gone(), restart="simulator")
+
+    async def _foreign_driver(self) -> Ending:
+        await self.witness.foreign.wait()
+        return Ending("void", "foreign")
+
+    async def _overstay(self) -> Ending:
+        detail = await self.progress.overstay(self._look_for_pauses)
+        assert self.child
+        if self._agent_has_the_child():
+            await self.child.record_hang()
+            return Ending("agent_fault", "agent_timeout", detail)
+        if self.child.is_stopped():
+            return Ending("infra_fault", "stopped_outside", f"the route child was stopped from outside, and {detail}")
+        waited_for = self.progress.on
+        return Ending("infra_fault", "child_hung", detail, restart="model" if waited_for == "model" else "simulator")
+
+    async def _limit(self) -> Ending:
+        limit = self.plan.config.timeouts.attempt
+        await (Countdown(limit).over() if limit else asyncio.Event().wait())
+        return Ending("infra_fault", "attempt_timeout", f"the attempt took more than {limit:g} s")
+
+    def _look_for_pauses(self) -> None:
+        self._paused |= any(process.is_stopped() for process in (self.child, self.model.process) if process)

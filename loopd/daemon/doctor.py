@@ -1,0 +1,43 @@
+"""Preflight alone: each slot's simulator is brought up as a run would, and nothing is driven."""
+
+import asyncio
+import tempfile
+from pathlib import Path
+
+from loopd.daemon import preflight
+from loopd.daemon.endings import Fault, Problem, Refusal
+from loopd.daemon.runners.base import Runner
+from loopd.daemon.slot import LocalSlot
+from loopd.daemon.warden import Warden, warden
+from loopd.journal.events import Event, Note
+
+
+def examine(runner: Runner, logs: Path) -> list[Problem]:
+    config = runner.plan.config
+    problems = preflight.problems(runner, logs)
+    if not preflight.launch_problems(runner.plan):
+        # Launched simulators are all alike; external ones are not.
+        slots = config.simulator.slot_count if config.simulator.kind == "external" else 1
+        with warden(config.timeouts.kill) as guard, tempfile.TemporaryDirectory() as scratch:
+            for number in range(slots):
+                problems += asyncio.run(_try_slot(number, runner, guard, Path(scratch)))
+    return list(dict.fromkeys(problems))
+
+
+async def _try_slot(number: int, runner: Runner, guard: Warden, scratch: Path) -> list[Problem]:
+    problems = []
+
+    def keep_warnings(event: Event) -> None:
+        if isinstance(event, Note) and event.level == "warning":
+            problems.append(Problem(event.text, warning=True))
+
+    slot = LocalSlot(number, keep_warnings, runner, guard, scratch)
+    try:
+        await slot.prepare()
+    except Refusal as refusal:
+        problems += refusal.problems
+    except Fault as fault:
+        problems.append(Problem(f"The simulator did not come up: {fault}. Try its command by hand."))
+    finally:
+        await slot.close()
+    return problems

@@ -1,0 +1,85 @@
+"""What a process leaves to go by: where it hangs, how it ended, and the first cause in its output."""
+
+import platform
+import re
+import signal
+from pathlib import Path
+
+import psutil
+
+from loopd.journal.facts import HangEvidence
+
+_KILLS = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT)
+_OUTPUT_BYTES = 2**20
+
+# The calls in which a process can block for long.
+_SYSTEM_CALLS = {
+    "x86_64": {
+        0: "read", 1: "write", 7: "poll", 23: "select", 34: "pause", 35: "nanosleep", 42: "connect", 43: "accept",
+        44: "sendto", 45: "recvfrom", 46: "sendmsg", 47: "recvmsg", 61: "wait4", 202: "futex", 230: "clock_nanosleep",
+        232: "epoll_wait", 257: "openat", 270: "pselect6", 271: "ppoll", 281: "epoll_pwait", 288: "accept4",
+        16: "ioctl", 73: "flock",
+    },
+}  # fmt: skip
+
+_CAUSE = re.compile(
+    r"error|fatal|exception|fail|cannot|can't|could not|unable|no such|not found|denied|refus|in use|out of memory"
+    r"|segmentation|signal \d+|not support|no compatible|^loopd:",
+    re.IGNORECASE,
+)
+# CARLA prints the first three on a healthy start, and a traceback's indented lines are only its way to the cause.
+_NOISE = re.compile(r"xdg-user-dir|^ALSA |^chmod:|^\s|^Traceback|\bwarning\b", re.IGNORECASE)
+
+
+def inspect(process: psutil.Process) -> HangEvidence | None:
+    """None if it has just ended."""
+    try:
+        facts = process.as_dict(["name", "status", "net_connections"])
+    except psutil.NoSuchProcess:
+        return None
+    peers = [f"{link.raddr.ip}:{link.raddr.port}" for link in facts["net_connections"] or () if link.raddr]
+    return HangEvidence(
+        pid=process.pid,
+        command=facts["name"] or "",
+        state=facts["status"] or "",
+        system_call=_system_call(process.pid),
+        peers=sorted(set(peers)),
+    )
+
+
+def _system_call(pid: int) -> str:
+    try:
+        number, *arguments = Path(f"/proc/{pid}/syscall").read_text().split()
+        if not number.isdecimal():
+            return "none: it is running its own code"
+        name = _SYSTEM_CALLS.get(platform.machine(), {}).get(int(number), f"number {number}")
+        descriptor = Path(f"/proc/{pid}/fd/{int(arguments[0], 16)}")
+        reads_or_writes = name.startswith(("read", "write", "recv", "send", "connect", "accept"))
+        return f"{name} on {descriptor.readlink()}" if reads_or_writes else name
+    except OSError as error:
+        return f"unknown: {error.strerror}"
+
+
+def _signal_of(status: int) -> signal.Signals | None:
+    """A shell that waited for the process reports its signal as 128 + n."""
+    number = -status if status < 0 else status - 128
+    return signal.Signals(number) if 0 < number < 32 else None
+
+
+def was_killed(status: int) -> bool:
+    """Whether the status is that of a kill from outside, and not of a crash."""
+    return _signal_of(status) in _KILLS
+
+
+def how_it_ended(status: int) -> str:
+    if ending := _signal_of(status):
+        return f"was killed by {ending.name}" if ending in _KILLS else f"crashed with {ending.name}"
+    return f"exited with status {status}"
+
+
+def first_cause(output: Path) -> str:
+    """The first line that names a fault, as what follows is mostly its echo. Otherwise the last line."""
+    with output.open(errors="replace") as file:
+        lines = [line.rstrip() for line in file.readlines(_OUTPUT_BYTES) if line.strip()]
+    causes = (line for line in lines if _CAUSE.search(line) and not _NOISE.search(line))
+    return next(causes, lines[-1] if lines else "")[:500]

@@ -1,0 +1,91 @@
+"""When to stop trying: a task, a slot, or all of an agent's tasks. Each `start` begins with a clean slate."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection
+from typing import NamedTuple
+
+from loopd.config.settings import Recovery
+from loopd.journal.events import AttemptEnded
+from loopd.journal.facts import COUNTING, Task
+from loopd.text import count
+
+# A simulator that fails to come up this often in a row will not come up.
+LAUNCHES = 3
+
+
+class Failure(NamedTuple):
+    task: Task
+    slot: int
+    cause: str
+
+
+class Failures:
+    def __init__(self, limits: Recovery) -> None:
+        self._limits = limits
+        self._by_task: defaultdict[Task, list[AttemptEnded]] = defaultdict(list)
+        # Failures in a row.
+        self._by_agent: defaultdict[str, list[Failure]] = defaultdict(list)
+        self._by_slot: defaultdict[int, list[Failure]] = defaultdict(list)
+        self._launches: Counter[int] = Counter()
+        self._proven: set[str] = set()
+
+    def enter(self, task: Task, slot: int, ended: AttemptEnded) -> None:
+        self._launches[slot] = 0
+        if ended.outcome == "interrupted":
+            return
+        if ended.outcome not in COUNTING:
+            self._by_task[task].append(ended)
+        # Agents load lazily, so one that never returns a control may only have the wrong checkpoint.
+        if ended.outcome == "scored" or (ended.outcome == "agent_fault" and ended.ticks):
+            self._proven.add(task.agent)
+            self._by_agent[task.agent].clear()
+            self._by_slot[slot].clear()
+        else:
+            self._by_agent[task.agent].append(Failure(task, slot, ended.cause))
+            self._by_slot[slot].append(Failure(task, slot, ended.cause))
+
+    def failures(self, task: Task) -> int:
+        return len(self._by_task.get(task, ()))
+
+    def failing_routes(self, slot: int) -> set[str]:
+        return {failure.task.route for failure in self._by_slot[slot]}
+
+    def reason_to_set_aside(self, task: Task) -> str | None:
+        failures = self._by_task.get(task, [])
+        if not failures:
+            return None
+        *earlier, last = failures
+        if last.outcome == "void" and any(other.cause == last.cause for other in earlier):
+            return f"void twice for the same cause, {describe(last)}"
+        if len(failures) >= self._limits.attempts:
+            return f"{count(len(failures), 'attempt')} failed, the last with {describe(last)}"
+        return None
+
+    def is_hopeless(self, agent: str, slots_at_work: Collection[int]) -> bool:
+        """Whether all of the agent's attempts fail alike. One bad route or one bad slot is not that."""
+        enough = self._limits.halt_after
+        streak = self._by_agent[agent]
+        alike = [failure for failure in streak if failure.cause == streak[-1].cause]
+        routes = {failure.task.route for failure in alike}
+        return (
+            len(alike) >= enough
+            and len(routes) >= (enough if agent in self._proven else min(enough, 2))
+            and {failure.slot for failure in alike} >= set(slots_at_work)
+        )
+
+    def acquit_slots(self, agent: str) -> None:
+        """The agent was to blame."""
+        for streak in self._by_slot.values():
+            streak[:] = [failure for failure in streak if failure.task.agent != agent]
+
+    def is_broken(self, slot: int) -> bool:
+        return len(self.failing_routes(slot)) >= self._limits.retire_after
+
+    def launch_failed(self, slot: int) -> bool:
+        """Enter the failure, and say whether it was the slot's last chance."""
+        self._launches[slot] += 1
+        return self._launches[slot] >= max(LAUNCHES, self._limits.attempts)
+
+
+def describe(ended: AttemptEnded) -> str:
+    return f"{ended.cause}: {ended.detail}" if ended.detail else ended.cause

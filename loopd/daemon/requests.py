@@ -1,0 +1,80 @@
+"""What a client can ask of a run, and the events that the two corrections come to."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, TypeAdapter
+
+from loopd.errors import InputError
+from loopd.journal.events import AttemptAccepted, AttemptVoided
+from loopd.journal.facts import Fact
+from loopd.journal.state import Attempt, RunState
+
+
+class Stop(Fact):
+    request: Literal["stop"] = "stop"
+    now: bool = False
+    """Interrupt the routes being driven, and do not wait for them."""
+
+
+class Drain(Fact):
+    request: Literal["drain"] = "drain"
+    slot: int
+
+
+class Resize(Fact):
+    request: Literal["resize"] = "resize"
+    slots: int
+
+
+class Void(Fact):
+    request: Literal["void"] = "void"
+    attempts: list[int]
+    reason: str
+
+
+class Accept(Fact):
+    request: Literal["accept"] = "accept"
+    attempts: list[int]
+    reason: str
+
+
+Request = Stop | Drain | Resize | Void | Accept
+REQUEST: TypeAdapter[Request] = TypeAdapter(Annotated[Request, Field(discriminator="request")])
+
+
+class Reply(Fact):
+    done: bool
+    text: str
+
+
+def corrections(state: RunState, request: Void | Accept) -> list[AttemptVoided | AttemptAccepted]:
+    """All of them, or an error and none."""
+    if not request.reason.strip():
+        raise InputError("Give a reason: every report shows it.")
+    attempts = [_ended(state, number) for number in request.attempts]
+    if isinstance(request, Void):
+        return [AttemptVoided(attempt=attempt.id, by="user", reason=request.reason) for attempt in attempts]
+    if len({attempt.task for attempt in attempts}) < len(attempts):
+        raise InputError("That is more than one attempt of a task, and only one can count. Name it with --attempt.")
+    for attempt in attempts:
+        _check_acceptable(state, attempt)
+    return [AttemptAccepted(attempt=attempt.id, reason=request.reason) for attempt in attempts]
+
+
+def _ended(state: RunState, number: int) -> Attempt:
+    if number not in state.attempts:
+        raise InputError(f"There is no attempt {number}. `loopd timeline` lists them.")
+    if state.attempts[number].ended is None:
+        raise InputError(f"Attempt {number} is still running. Wait for its end, or stop the run.")
+    return state.attempts[number]
+
+
+def _check_acceptable(state: RunState, attempt: Attempt) -> None:
+    if attempt.outcome != "void":
+        raise InputError(f"Attempt {attempt.id} is {attempt.outcome}. Only a void attempt can be accepted.")
+    if attempt.record is None:
+        raise InputError(f"Attempt {attempt.id} left no score to count. Run its task again with `loopd start`.")
+    if counted := state.counted(attempt.task):
+        raise InputError(
+            f"Attempt {counted.id} already counts for {attempt.task}, and a score is never swapped for another."
+        )

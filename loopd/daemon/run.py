@@ -1,0 +1,187 @@
+"""The daemon's life: from an open log to a last line that says why it stopped."""
+
+import asyncio
+import os
+import signal
+import socket
+import subprocess
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+
+from loopd import __version__
+from loopd.daemon import control, preflight, requests, trees
+from loopd.daemon.children import fill
+from loopd.daemon.opening import OpenRun
+from loopd.daemon.outbox import Outbox
+from loopd.daemon.scheduler import Scheduler
+from loopd.daemon.slot import LocalSlot, Slot
+from loopd.daemon.waiting import first
+from loopd.daemon.warden import Warden, remove_sockets, warden
+from loopd.errors import InputError
+from loopd.journal import events as ev
+from loopd.journal.reader import run_folder
+from loopd.journal.writer import Appender, encode
+from loopd.text import count
+
+LOGGED_ENVIRONMENT = ("CARLA_ROOT", "CONDA_DEFAULT_ENV", "CUDA_VISIBLE_DEVICES", "SLURM_JOB_ID", "VIRTUAL_ENV")
+NOTIFY_SECONDS = 60
+
+
+async def run_daemon(run: OpenRun, on_start: Callable[[], None]) -> None:
+    """Drive the run until it is finished, stopped or halted. Raises InputError if a simulator refused it.
+
+    `on_start` is called once the log names this daemon.
+    """
+    with warden(run.runner.plan.config.timeouts.kill) as guard:
+        async with Appender(run.descriptor, durable=True) as writer:
+            await Daemon(run, writer, guard).live(on_start)
+
+
+class Daemon:
+    def __init__(self, run: OpenRun, writer: Appender, guard: Warden) -> None:
+        self._run = run
+        self._plan = run.runner.plan
+        self._state = run.state
+        self._folder = run_folder(run.log).absolute()
+        self._writer = writer
+        self._warden = guard
+        self._outbox = Outbox(self._deliver)
+        self._address = guard.sockets / "control.sock"
+        self._stop: asyncio.Future[ev.DaemonStopped] = asyncio.get_running_loop().create_future()
+        self._stopping = False
+        self._scheduler = Scheduler(self._plan.config, self._state, self._folder, self._deliver, self._open_slot)
+
+    async def live(self, on_start: Callable[[], None]) -> None:
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as nohup leaves it
+                asyncio.get_running_loop().add_signal_handler(number, self._stop_now, f"by {number.name}")
+        async with control.serve(self._address, self._obey):
+            await self._take_over()
+            await self._writer.flush()
+            on_start()
+            try:
+                ending = await first(self._schedule(), self._disk_full(), self._write_failure(), self._stop)
+            except Exception as error:
+                self._outbox.note("bug", traceback.format_exc(), "warning")
+                ending = ev.DaemonStopped(reason="halted", detail=f"the daemon failed: {error!r}")
+        await self._notify(ending)
+        self._deliver(ev.DaemonStopped(reason=ending.reason, detail=ending.detail))
+        if refusal := self._scheduler.refusal:
+            raise preflight.refuse(self._plan, refusal.problems)
+
+    def _deliver(self, event: ev.Event) -> None:
+        self._state.apply(event)
+        self._writer.append(encode(event))
+
+    def _open_slot(self, number: int) -> Slot:
+        return LocalSlot(number, self._deliver, self._run.runner, self._warden, self._folder)
+
+    async def _take_over(self) -> None:
+        reaped = await self._reap_leftovers()
+        self._deliver(
+            ev.DaemonStarted(
+                loopd=__version__,
+                pid=os.getpid(),
+                born=trees.born(os.getpid()),
+                boot=trees.boot_id(),
+                host=socket.gethostname(),
+                socket=str(self._address),
+                mark=self._warden.mark,
+                config_path=str(self._plan.path),
+                config=self._plan.config.for_the_log(),
+                environment={name: os.environ[name] for name in LOGGED_ENVIRONMENT if name in os.environ},
+            )
+        )
+        if reaped:
+            self._outbox.note(
+                "reaped", f"ended what the last daemon left running: pids {reaped}", "warning", pids=reaped
+            )
+        for problem in self._run.warnings:
+            self._outbox.note("preflight", problem.text, "warning")
+
+    async def _reap_leftovers(self) -> list[int]:
+        last = self._state.daemon
+        # A copy of a live run's log names a daemon that still owns its children.
+        if not last or last.boot != trees.boot_id() or trees.is_running(last.pid, last.born):
+            return []
+        sessions = trees.still_there((pid, process.started.born) for pid, process in self._state.processes.items())
+        found, _ = await asyncio.to_thread(trees.end, last.mark, sessions, self._plan.config.timeouts.kill)
+        remove_sockets(Path(last.socket).parent)
+        return found
+
+    async def _schedule(self) -> ev.DaemonStopped:
+        scheduler = self._scheduler
+        await scheduler.run(self._plan.config.simulator.slot_count)
+        if scheduler.refusal:
+            return ev.DaemonStopped(reason="halted", detail=f"refused in preflight: {scheduler.refusal}")
+        unsettled = [task for task in self._state.missing() if task not in self._state.set_aside]
+        if scheduler.halted and not self._stopping:
+            return ev.DaemonStopped(reason="halted", detail="; ".join(scheduler.halted))
+        if unsettled:
+            return ev.DaemonStopped(reason="stopped", detail="by the user, after the routes being driven")
+        return ev.DaemonStopped(reason="finished")
+
+    async def _disk_full(self) -> ev.DaemonStopped:
+        """Halting while there is still room keeps a full disk from passing for an agent's fault."""
+        least = self._plan.config.recovery.free_megabytes
+        while not (problem := await asyncio.to_thread(preflight.disk_problem, self._folder, least)):
+            await asyncio.sleep(0.5)
+        return ev.DaemonStopped(reason="halted", detail=problem)
+
+    async def _write_failure(self) -> ev.DaemonStopped:
+        error = await asyncio.shield(self._writer.failure)
+        detail = f"The log cannot be written: {error.strerror}. Free some room, and start the run again."
+        return ev.DaemonStopped(reason="halted", detail=detail)
+
+    def _stop_now(self, by: str) -> None:
+        if not self._stop.done():
+            self._stop.set_result(ev.DaemonStopped(reason="stopped", detail=by))
+
+    async def _obey(self, request: requests.Request) -> str:
+        match request:
+            case requests.Stop(now=True):
+                self._stop_now("by the user")
+                return "Stopping now."
+            case requests.Stop():
+                self._stopping = True
+                self._scheduler.resize(0)
+                return "Stopping after the routes being driven."
+            case requests.Drain(slot=slot):
+                if not self._scheduler.drain(slot):
+                    raise InputError(f"Slot {slot} is not open. `loopd status` lists the slots.")
+                return f"Slot {slot} closes after its route."
+            case requests.Resize(slots=slots):
+                most = self._plan.config.simulator.most_slots
+                if not 1 <= slots <= most:
+                    raise InputError(f"This run can have from 1 to {count(most, 'slot')}, not {slots}.")
+                self._stopping = False
+                self._scheduler.resize(slots)
+                return f"Going to {count(slots, 'slot')}."
+            case requests.Void() | requests.Accept():
+                for event in requests.corrections(self._state, request):
+                    self._deliver(event)
+                    self._scheduler.reconsider(self._state.attempts[event.attempt or 0].task)
+                await self._writer.flush()
+                return control.confirmation(request)
+
+    async def _notify(self, ending: ev.DaemonStopped) -> None:
+        words = self._plan.config.recovery.notify
+        if not words:
+            return
+        await self._writer.flush()
+        planned, missing = len(self._state.tasks), len(self._state.missing())
+        summary = f"{self._run.log.stem} {ending.reason}: {planned - missing} of {planned} counted. {ending.detail}"
+        log = self._run.log.absolute()
+        command = fill(words, run=log.stem, log=log, reason=ending.reason, summary=summary.strip())
+        try:
+            await asyncio.to_thread(
+                subprocess.run,
+                command,
+                cwd=self._plan.path.parent,
+                stdin=subprocess.DEVNULL,
+                timeout=NOTIFY_SECONDS,
+                check=True,
+            )
+        except (OSError, ValueError, subprocess.SubprocessError) as error:
+            self._outbox.note("notify", f"the notify command failed: {error}", "warning")

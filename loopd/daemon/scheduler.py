@@ -1,0 +1,210 @@
+"""One queue of tasks, and the slots that take from it."""
+
+import asyncio
+import re
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+
+from loopd.analysis.driver import learned_range
+from loopd.analysis.schedule import Queue, counted_attempts, measured_durations, wall_seconds
+from loopd.config.settings import Config
+from loopd.daemon.attempt import Order
+from loopd.daemon.endings import Fault, Refusal
+from loopd.daemon.outbox import Outbox
+from loopd.daemon.recovery import Failures, describe
+from loopd.daemon.slot import Slot
+from loopd.journal import events as ev
+from loopd.journal.facts import Task
+from loopd.journal.state import Attempt, RunState
+
+Deliver = Callable[[ev.Event], None]
+ATTEMPTS = "attempts"
+_RATIOS_KEPT = 200
+
+
+class Retire(Exception):
+    """The slot takes no more tasks, for this reason."""
+
+
+@dataclass
+class Seat:
+    """The scheduler's side of a slot."""
+
+    outbox: Outbox
+    work: asyncio.Task[None]
+    draining: bool = False
+
+
+class Scheduler:
+    def __init__(
+        self, config: Config, state: RunState, run_folder: Path, deliver: Deliver, open_slot: Callable[[int], Slot]
+    ) -> None:
+        """`deliver` must apply each event to `state` before it returns."""
+        self.halted: list[str] = []
+        """Why tasks were given up wholesale."""
+        self.refusal: Refusal | None = None
+        self._config = config
+        self._state = state
+        self._deliver = deliver
+        self._open_slot = open_slot
+        self._queue = Queue(measured_durations(state), state.missing())
+        self._failures = Failures(config.recovery)
+        self._seats: dict[int, Seat] = {}
+        self._retired: dict[int, str] = {}
+        self._hopeless: set[str] = set()
+        self._changed = asyncio.Event()
+        self._ratios: defaultdict[str, list[float]] = defaultdict(list)
+        for attempt in counted_attempts(state):
+            self._learn_ratio(attempt)
+        # A log that was cut short knows fewer attempts than there are folders, and no folder is ever reused.
+        stored = (int(match[0]) for path in (run_folder / ATTEMPTS).glob("*") if (match := re.match(r"\d+", path.name)))
+        self._first_id = max(0, *state.attempts, *stored, 0) + 1
+        self._ids = count(self._first_id)
+
+    async def run(self, slots: int) -> None:
+        """Return when no slot is left. Cancelling interrupts the attempts, and closes the slots."""
+        self.resize(min(slots, len(self._queue.tasks())))
+        try:
+            while self._seats and not self.refusal:
+                await self._change()
+                for number in [number for number, seat in self._seats.items() if seat.work.done()]:
+                    self._seats.pop(number).work.result()
+        finally:
+            for seat in self._seats.values():
+                seat.work.cancel()
+            await asyncio.gather(*(seat.work for seat in self._seats.values()), return_exceptions=True)
+        if self._queue and self._retired and not self.refusal:
+            self.halted.append(
+                f"no slot is left. The last was retired because {next(reversed(self._retired.values()))}"
+            )
+
+    def resize(self, slots: int) -> None:
+        """Open slots, or drain the highest, until this many take tasks."""
+        working = sorted(number for number, seat in self._seats.items() if not seat.draining)
+        for number in working[slots:]:
+            self.drain(number)
+        free = (number for number in range(self._config.simulator.most_slots) if number not in self._seats)
+        for _, number in zip(range(slots - len(working)), free, strict=False):
+            self._retired.pop(number, None)
+            outbox = Outbox(self._deliver, number)
+            self._seats[number] = seat = Seat(outbox, asyncio.create_task(self._work(number)))
+            seat.work.add_done_callback(lambda _: self._announce())
+            outbox.emit(ev.SlotChanged(state="open"))
+
+    def drain(self, number: int) -> bool:
+        """Let the slot finish its route, and take no other. False if there is no such slot."""
+        if seat := self._seats.get(number):
+            seat.draining = True
+            seat.outbox.emit(ev.SlotChanged(state="draining"))
+            self._announce()
+        return seat is not None
+
+    def reconsider(self, task: Task) -> None:
+        """Queue the task, or take it out, now that an attempt of it was voided or accepted."""
+        self._queue.remove(task)
+        if self._state.counted(task) is None and all(attempt.ended for attempt in self._state.tasks[task]):
+            self._queue.put(task)
+        self._announce()
+
+    def _announce(self) -> None:
+        self._changed.set()
+        self._changed = asyncio.Event()
+
+    async def _change(self) -> None:
+        await self._changed.wait()
+
+    async def _work(self, number: int) -> None:
+        seat, slot = self._seats[number], self._open_slot(number)
+        farewell = ev.SlotChanged(state="closed")
+        try:
+            await self._take_tasks(number, seat, slot)
+        except Retire as reason:
+            self._retired[number] = str(reason)
+            farewell = ev.SlotChanged(state="retired", detail=str(reason))
+        finally:
+            closing = asyncio.create_task(slot.close())
+            try:
+                await asyncio.shield(closing)
+            finally:
+                await closing
+                seat.outbox.emit(ev.SlotChanged(state=farewell.state, detail=farewell.detail))
+
+    async def _take_tasks(self, number: int, seat: Seat, slot: Slot) -> None:
+        last: Task | None = None
+        while not seat.draining:
+            if not self._queue:
+                if not self._state.running():
+                    return
+                await self._change()  # An attempt on another slot may yet fail, and its task come back.
+            elif await self._prepare(number, seat, slot) and self._queue and not seat.draining:
+                towns = {self._state.routes[route].town for route in self._failures.failing_routes(number)}
+                last = self._queue.take(last, avoid_towns=towns)
+                await self._attempt(number, slot, last)
+
+    async def _prepare(self, number: int, seat: Seat, slot: Slot) -> bool:
+        try:
+            await slot.prepare()
+        except Refusal as refusal:
+            if self._first_id not in self._state.attempts:
+                self.refusal = refusal
+            raise Retire(str(refusal)) from refusal
+        except Fault as fault:
+            seat.outbox.note(fault.ending.cause, str(fault), "warning")
+            if self._failures.launch_failed(number):
+                raise Retire(str(fault)) from fault
+            return False
+        return True
+
+    async def _attempt(self, number: int, slot: Slot, task: Task) -> None:
+        order = self._order(task)
+        outbox = Outbox(self._deliver, number, order.attempt)
+        outbox.emit(ev.AttemptStarted(task=task, number=len(self._state.tasks[task]) + 1, folder=order.folder))
+        attempt = self._state.attempts[order.attempt]
+        try:
+            outbox.emit(await slot.attempt(order))
+        finally:
+            if attempt.ended is None:
+                outbox.emit(ev.AttemptEnded(outcome="interrupted", cause="daemon_stopped", driver=attempt.driver))
+        self._settle(number, attempt)
+        self._announce()
+
+    def _order(self, task: Task) -> Order:
+        number = next(self._ids)
+        label = re.sub(r"[^\w.-]+", "_", f"{task.agent:.40}-route{task.route:.40}-seed{task.seed}", flags=re.ASCII)
+        expected = self._config.agents[task.agent].wall_game or learned_range(self._ratios[task.agent][-_RATIOS_KEPT:])
+        return Order(attempt=number, task=task, folder=f"{ATTEMPTS}/{number:04}-{label}", wall_game=expected)
+
+    def _settle(self, number: int, attempt: Attempt) -> None:
+        task, ended = attempt.task, attempt.ended
+        assert ended
+        self._failures.enter(task, number, ended)
+        if self._state.counted(task):
+            self._queue.measure(task, wall_seconds(attempt))
+            self._learn_ratio(attempt)
+        elif reason := self._failures.reason_to_set_aside(task):
+            self._deliver(ev.TaskSetAside(task=task, reason=reason))
+        else:
+            self._queue.put(task, self._failures.failures(task))
+
+        at_work = [other.started.slot or 0 for other in self._state.running() if other.task.agent == task.agent]
+        if task.agent in self._hopeless or self._failures.is_hopeless(task.agent, at_work):
+            self._give_up(task.agent, f"every attempt of {task.agent} fails alike, with {describe(ended)}")
+        elif self._failures.is_broken(number):
+            raise Retire(f"route after route failed on it, the last with {describe(ended)}")
+
+    def _give_up(self, agent: str, reason: str) -> None:
+        if agent not in self._hopeless:
+            self._hopeless.add(agent)
+            self.halted.append(reason)
+        self._failures.acquit_slots(agent)
+        for task in self._queue.tasks():
+            if task.agent == agent:
+                self._queue.remove(task)
+                self._deliver(ev.TaskSetAside(task=task, reason=reason))
+
+    def _learn_ratio(self, attempt: Attempt) -> None:
+        if attempt.driver.verdict == "verified" and attempt.driver.wall_game:
+            self._ratios[attempt.task.agent].append(attempt.driver.wall_game)

@@ -1,0 +1,111 @@
+"""A slot: a simulator, a block of ports and a model server. It takes orders, and gives back events."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Protocol
+
+from loopd.daemon import preflight
+from loopd.daemon.attempt import Attempt, Order
+from loopd.daemon.children import Nursery
+from loopd.daemon.endings import Ending, Fault, Refusal
+from loopd.daemon.model import ModelServer
+from loopd.daemon.outbox import Outbox
+from loopd.daemon.runners.base import Runner
+from loopd.daemon.simulator import Simulator
+from loopd.daemon.warden import Warden
+from loopd.daemon.witness import witnessing
+from loopd.journal.events import AttemptEnded, Event
+from loopd.journal.trace import TraceHeader
+
+PRACTICE_STAMP = "practice simulator: not a CARLA score"
+
+
+class Slot(Protocol):
+    """All that the scheduler knows of a slot, wherever it runs."""
+
+    async def prepare(self) -> None:
+        """Get ready for one attempt, or raise `Fault` or `Refusal`."""
+
+    async def attempt(self, order: Order) -> AttemptEnded: ...
+
+    async def close(self) -> None: ...
+
+
+class LocalSlot:
+    def __init__(
+        self, number: int, deliver: Callable[[Event], None], runner: Runner, warden: Warden, run_folder: Path
+    ) -> None:
+        config = runner.plan.config
+        self._runner = runner
+        self._outbox = Outbox(deliver, number)
+        self._nursery = Nursery(self._outbox, warden, run_folder, config.timeouts.kill)
+        self._simulator = Simulator(runner.plan, self._nursery, number)
+        self._model = ModelServer(config, self._nursery, number)
+        self._to_restart: str | None = None
+
+    async def prepare(self) -> None:
+        blamed, self._to_restart = self._to_restart, None
+        if blamed:
+            await (self._model if blamed == "model" else self._simulator).stop()
+        if await self._simulator.prepare():
+            problems = preflight.simulator_problems(self._runner, self._simulator.findings)
+            if not all(problem.warning for problem in problems):
+                raise Refusal(problems)
+            for problem in problems:
+                self._outbox.note("preflight", problem.text, "warning")
+
+    async def attempt(self, order: Order) -> AttemptEnded:
+        self._outbox.attempt = order.attempt
+        try:
+            self._describe_simulator()
+            return await self._drive(order)
+        finally:
+            self._outbox.attempt = None
+
+    async def close(self) -> None:
+        await self._nursery.end_all()
+        await self._model.close()
+        await self._simulator.close()
+
+    async def _drive(self, order: Order) -> AttemptEnded:
+        folder = self._nursery.run_folder / order.folder
+        folder.mkdir(parents=True)
+        header = TraceHeader(echo=self._simulator.findings.echo, wall_game=order.wall_game)
+        async with witnessing(folder, header, self._outbox) as witness:
+            agent = self._runner.agent(order.task.agent)
+            attempt = Attempt(order, self._runner.plan, agent, self._nursery, self._simulator, self._model, witness)
+            try:
+                ending = await self._runner.drive(attempt)
+            except Fault as fault:
+                ending = fault.ending
+            attempt.progress.end_wait("failed")
+        driver = witness.judge.verdict()
+        if driver.verdict in ("foreign", "suspect"):
+            ending = _voided(ending, driver.verdict, driver.reason)
+        self._to_restart = ending.restart or (attempt.cut_short.restart if attempt.cut_short else None)
+        return AttemptEnded(
+            outcome=ending.outcome,
+            cause=ending.cause,
+            detail=ending.detail,
+            phase=attempt.progress.phase if attempt.child else "connect",
+            ticks=witness.ticks,
+            driver=driver,
+            record=ending.record,
+        )
+
+    def _describe_simulator(self) -> None:
+        found = self._simulator.findings
+        facts = {"version": found.server, "client": found.client, "practice": found.practice}
+        self._outbox.note(
+            "simulator",
+            PRACTICE_STAMP if found.practice else f"CARLA {found.server}",
+            "stamp" if found.practice else "info",
+            echo_delay=found.echo.delay,
+            **facts,
+        )
+
+
+def _voided(ending: Ending, verdict: str, reason: str) -> Ending:
+    """A fault of the infrastructure stays one: that attempt never counted, and its cause may need the restart."""
+    return ending if ending.outcome == "infra_fault" else replace(ending, outcome="void", cause=verdict, detail=reason)

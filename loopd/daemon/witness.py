@@ -1,0 +1,55 @@
+"""Taking an attempt's ticks: into the trace, the driver verdict and stall triage."""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from loopd.analysis.driver import DriverJudge
+from loopd.analysis.stall import StallWatch
+from loopd.daemon.outbox import Outbox
+from loopd.journal.events import DriverJudged, StallSeen
+from loopd.journal.facts import Stall
+from loopd.journal.trace import TRACE, Tick, TraceHeader
+from loopd.journal.writer import Appender, encode
+
+
+class Witness:
+    def __init__(self, header: TraceHeader, trace: Appender, outbox: Outbox) -> None:
+        self.ticks = 0
+        self.last: Tick | None = None
+        self.judge = DriverJudge(header)
+        self.foreign = asyncio.Event()
+        self._stalls = StallWatch()
+        self._trace = trace
+        self._outbox = outbox
+
+    def see(self, tick: Tick, line: bytes) -> None:
+        self.ticks, self.last = self.ticks + 1, tick
+        self._trace.append(line)
+        if self.judge.see(tick):
+            verdict = self.judge.verdict()
+            self._outbox.emit(DriverJudged(driver=verdict))
+            if verdict.verdict == "foreign":
+                self.foreign.set()
+        self._log(self._stalls.see(tick))
+
+    def close(self) -> None:
+        self._log(self._stalls.close())
+
+    def _log(self, stall: Stall | None) -> None:
+        if stall:
+            self._outbox.emit(StallSeen(stall=stall))
+
+
+@asynccontextmanager
+async def witnessing(folder: Path, header: TraceHeader, outbox: Outbox) -> AsyncIterator[Witness]:
+    descriptor = os.open(folder / TRACE, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o666)
+    async with Appender(descriptor, durable=False) as trace:
+        trace.append(encode(header))
+        witness = Witness(header, trace, outbox)
+        yield witness
+        witness.close()
+    if trace.failure.done():
+        outbox.note("trace", f"the trace may be incomplete: {trace.failure.result().strerror}", "warning")

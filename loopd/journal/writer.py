@@ -1,0 +1,88 @@
+"""Appending to a run's log and traces, without holding up the daemon."""
+
+import asyncio
+import fcntl
+import os
+from pathlib import Path
+from typing import Self
+
+import aiofiles
+
+from loopd.errors import InputError
+from loopd.journal.facts import Fact
+from loopd.journal.reader import WHOLE_FILE
+
+
+def encode(line: Fact) -> bytes:
+    return line.model_dump_json().encode() + b"\n"
+
+
+def lock_log(log: Path, *, new: bool = False) -> int:
+    """Open a log as its only writer. The lock lasts until the descriptor is closed, or its process dies."""
+    try:
+        log.parent.mkdir(parents=True, exist_ok=True)
+        descriptor = os.open(log, os.O_RDWR | os.O_APPEND | os.O_CREAT | (os.O_EXCL if new else 0), 0o666)
+    except OSError as error:
+        if new and os.path.lexists(log):
+            raise
+        raise InputError(f"{log}: cannot write the log: {error.strerror}. Choose a folder with --logs.") from error
+    try:
+        fcntl.fcntl(descriptor, fcntl.F_OFD_SETLK, WHOLE_FILE)
+    except OSError as error:
+        os.close(descriptor)
+        raise InputError(
+            f"{log}: another daemon is running this run. Watch it with `loopd status`, or end it with `loopd stop`."
+        ) from error
+    return descriptor
+
+
+class Appender:
+    """Takes lines at once, and writes them behind the caller's back, in order. Use it with `async with`."""
+
+    def __init__(self, descriptor: int, *, durable: bool) -> None:
+        """A durable file is synced with each write; any other gathers lines for a moment first."""
+        self.failure: asyncio.Future[OSError] = asyncio.get_running_loop().create_future()
+        self._descriptor = descriptor
+        self._durable = durable
+        self._pending = bytearray()
+        self._wanted = asyncio.Event()
+        self._writing = asyncio.Lock()
+
+    async def __aenter__(self) -> Self:
+        size = os.fstat(self._descriptor).st_size
+        if size and os.pread(self._descriptor, 1, size - 1) != b"\n":
+            self._pending += b"\n"  # Closes a torn line, so that it does not take the next one with it.
+        self._file = await aiofiles.open(self._descriptor, "ab", buffering=0)
+        self._task = asyncio.create_task(self._keep_writing())
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self._task.cancel()
+        await self.flush()
+        await self._file.close()
+
+    def append(self, line: bytes) -> None:
+        self._pending += line
+        self._wanted.set()
+
+    async def flush(self) -> None:
+        """Write what is pending. What a full disk refuses stays pending, and `failure` says why."""
+        await asyncio.shield(self._write())
+
+    async def _write(self) -> None:
+        async with self._writing:
+            try:
+                while self._pending:
+                    written = await self._file.write(bytes(self._pending))
+                    del self._pending[:written]
+                if self._durable:
+                    await asyncio.to_thread(os.fdatasync, self._descriptor)
+            except OSError as error:
+                if not self.failure.done():
+                    self.failure.set_result(error)
+
+    async def _keep_writing(self) -> None:
+        while await self._wanted.wait():
+            await asyncio.sleep(0 if self._durable else 0.2)
+            self._wanted.clear()
+            await self.flush()

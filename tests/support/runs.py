@@ -1,0 +1,89 @@
+"""Writing configs, starting runs on the practice simulator, and reading them back."""
+
+import json
+import subprocess
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from loopd.journal.reader import LogReader, read_run
+from tests.support import LOOPD, ROOT, loopd, until
+
+SHORT_ROUTES = ROOT / "routes" / "short.xml"
+
+
+def _toml(value):
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{json.dumps(key)} = {_toml(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join(map(_toml, value)) + "]"
+    return json.dumps(str(value) if isinstance(value, Path) else value, ensure_ascii=False)
+
+
+def write_config(folder, **tables):
+    """Two short routes with no traffic, unless the tables say otherwise. A value of None leaves its key out."""
+    defaults = {"routes": {"file": SHORT_ROUTES, "only": ["0", "1"]}, "runner": {"traffic": 0}}
+    lines = []
+    for name in defaults | tables:
+        table = defaults.get(name, {}) | tables.get(name, {})
+        lines += [f"[{name}]", *(f"{json.dumps(k)} = {_toml(v)}" for k, v in table.items() if v is not None), ""]
+    path = folder / "config.toml"
+    path.write_text("\n".join(lines))
+    return path
+
+
+@dataclass
+class Run:
+    log: Path
+    status: int | None = None
+    output: str = ""
+    process: subprocess.Popen | None = None
+
+    @property
+    def state(self):
+        return read_run(self.log)[0]
+
+    @property
+    def attempts(self):
+        return list(self.state.attempts.values())
+
+    def folder(self, attempt):
+        return self.log.with_suffix("") / attempt.started.folder
+
+    def events(self, kind=None, **fields):
+        """The events so far of this kind (such as "note") that have these values."""
+        if not self.log.exists() or b"\n" not in self.log.read_bytes():
+            return []
+        events = (event for event in LogReader(self.log).read() if kind in (None, event.event))
+        return [event for event in events if all(getattr(event, key) == value for key, value in fields.items())]
+
+    def await_event(self, kind, **fields):
+        return until(lambda: self.events(kind, **fields))[0]
+
+    def report(self):
+        return json.loads(loopd("report", self.log, "--json").stdout)
+
+    def finish(self):
+        """Wait for a run that `running` started."""
+        self.status = self.process.wait(timeout=200)
+        self.output = self.log.with_suffix(".out").read_text()
+        return self.status
+
+
+def start(folder, *, name="run1", env=None, **tables):
+    """`loopd start` to its end, with a config of these tables. The same name again resumes."""
+    done = loopd("start", write_config(folder, **tables), "--run", name, "--logs", folder / "logs", env=env)
+    return Run(folder / "logs" / f"{name}.log", done.returncode, done.stdout + done.stderr)
+
+
+@contextmanager
+def running(folder, *, name="run1", **tables):
+    """The same in the background. A daemon that is still there at the end is stopped."""
+    log = folder / "logs" / f"{name}.log"
+    log.parent.mkdir(exist_ok=True)
+    command = [*LOOPD, "start", write_config(folder, **tables), "--run", name, "--logs", log.parent]
+    with log.with_suffix(".out").open("w") as output, subprocess.Popen(command, stdout=output, stderr=output) as daemon:
+        try:
+            yield Run(log, process=daemon)
+        finally:
+            daemon.terminate()
