@@ -1,0 +1,60 @@
+"""The native runner: drives one route on the real CARLA client, and writes its result."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+import traceback
+from typing import Any, NoReturn
+
+from loopd.worker import report
+from loopd.worker.model import Model, ModelFailure, open_model
+from loopd.worker.native.attempt import Attempt
+from loopd.worker.native.ending import Ending
+from loopd.worker.world import ForeignManager, NotSynchronous
+
+
+def main(job: dict[str, Any]) -> NoReturn:
+    attempt, model = Attempt(job), open_model(job)
+    ending = _run(attempt, model)
+    result = {"version": 1, "ending": ending.word, "detail": ending.detail, **attempt.result()}
+    report.write_json(os.path.join(job["folder"], "result.json"), result)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    model.finish()
+    if ending.word != "simulator_lost":
+        try:
+            attempt.clean_up()
+        except RuntimeError as error:
+            report.note("clean_up", f"The simulator was left untidy: {error}", "warning")
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(0)  # the client's destructors can hang or abort
+
+
+def _run(attempt: Attempt, model: Model) -> Ending:
+    try:
+        try:
+            signal.signal(signal.SIGTERM, _stop)
+            return Ending(attempt.run(model))
+        finally:
+            signal.signal(signal.SIGTERM, signal.SIG_IGN)  # until the result is on disk
+    except Ending as ending:
+        return ending
+    except ModelFailure as failure:
+        return Ending(failure.ending, str(failure))
+    except NotSynchronous as error:
+        return Ending("sync_lost", str(error))
+    except ForeignManager as error:
+        return Ending("foreign_manager", str(error))
+    except RuntimeError as error:  # the client's one type of failure
+        traceback.print_exc()
+        return Ending("simulator_lost", f"a call to the simulator failed: {error}")
+    except Exception as error:
+        traceback.print_exc()
+        return Ending("setup_failed", f"the native runner failed with {type(error).__name__}: {error}")
+
+
+def _stop(*_: object) -> NoReturn:
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    raise Ending("stopped", "the route child got SIGTERM")

@@ -1,0 +1,54 @@
+"""The benchmarks' criteria. Their limits are the `[criteria]` tables of a rule set."""
+
+from __future__ import annotations
+
+from collections import deque
+from typing import Any
+
+import carla
+
+from loopd.worker.lights import Lights
+from loopd.worker.native.criteria.base import Criterion, Moment
+from loopd.worker.native.criteria.conduct import Collisions, OutsideLanes
+from loopd.worker.native.criteria.progress import Blocked, Completion, Deviation, MinimumSpeed, Timeout
+from loopd.worker.native.criteria.signals import RedLights, StopSigns
+from loopd.worker.native.stage import Stage
+
+
+class Referee:
+    def __init__(
+        self, limits: dict[str, Any], stage: Stage, lights: Lights, contacts: deque[carla.CollisionEvent]
+    ) -> None:
+        plan, town = stage.plan, stage.town
+        self._completion = Completion(limits["completion"], plan)
+        # Of two endings in one tick, the earlier in this list stands.
+        self._criteria: list[Criterion] = [
+            self._completion,
+            Deviation(limits["deviation"], plan),
+            Blocked(limits["blocked"]),
+            Timeout(limits["timeout"], plan),
+            Collisions(limits["collision"], contacts),
+            OutsideLanes(limits["outside_lanes"], plan, town),
+            RedLights(limits["red_light"], lights, town, stage.hero.bounding_box.extent.x),
+            StopSigns(limits["stop_sign"], stage.world),
+        ]
+        if "minimum_speed" in limits:
+            self._criteria.append(MinimumSpeed(limits["minimum_speed"], plan))
+
+    @property
+    def completion(self) -> float:
+        return self._completion.percentage
+
+    def judge(self, now: Moment) -> str | None:
+        """Take in a frame. Returns the ending, if the rules end the route here."""
+        for criterion in self._criteria:
+            criterion.update(now)
+        return next((criterion.ending for criterion in self._criteria if criterion.ending), None)
+
+    def finish(self) -> dict[str, list[str]]:
+        """The official messages, by kind of infraction."""
+        infractions = {}
+        for criterion in self._criteria:
+            criterion.finish()
+            infractions.update(criterion.infractions)
+        return infractions

@@ -1,0 +1,110 @@
+"""The tick loop. Each tick makes two calls to the simulator, for the frame and for the control."""
+
+from __future__ import annotations
+
+import time
+from typing import Any
+
+import carla
+
+from loopd.worker.model import HeroState, Model
+from loopd.worker.native.criteria import Referee
+from loopd.worker.native.criteria.base import Moment
+from loopd.worker.native.ending import Ending
+from loopd.worker.native.sensors import Rig
+from loopd.worker.native.stage import Stage
+from loopd.worker.native.traffic import Traffic
+from loopd.worker.native.weather import Weather
+from loopd.worker.observe import Observer, speed_of
+from loopd.worker.world import STEP, NotSynchronous, is_step, require_synchronous
+
+SETTINGS_EVERY = 20  # ticks. A fast loop can outrun a free-running simulator's own frames for a while.
+
+
+class Drive:
+    def __init__(self, limits: dict[str, Any], stage: Stage, rig: Rig, traffic: Traffic, weather: Weather) -> None:
+        self._stage, self._rig, self._traffic, self._weather = stage, rig, traffic, weather
+        self._observer = Observer(stage.world, stage.town, stage.hero, stage.plan.points)
+        self._referee = Referee(limits, stage, self._observer.lights, rig.contacts)
+        self._tick_limit = limits.get("tick_limit")
+        self._frame = stage.world.get_snapshot().frame
+        self._ticks = 0
+        self._began = time.monotonic()
+
+    def run(self, model: Model) -> str:
+        """Drive until the rules end the route, and say how they did."""
+        while True:
+            ending = self._tick(model)
+            if ending:
+                return ending
+
+    def result(self) -> dict[str, Any]:
+        """The score so far. This makes no call to the simulator."""
+        self._observer.note_density()
+        return {
+            "completion": self._referee.completion,
+            "infractions": self._referee.finish(),
+            "duration_game": round(self._ticks * STEP, 6),
+            "duration_system": time.monotonic() - self._began,
+        }
+
+    def _tick(self, model: Model) -> str | None:
+        began, hero = time.perf_counter(), self._stage.hero
+        snapshot = self._next_frame()
+        if self._tick_limit and self._ticks > self._tick_limit:
+            return "tick_limit"
+        now = self._moment(snapshot)
+        readings = self._rig.read(now.frame, self._ticks, now.velocity.dot(now.forward))
+        simulator_seconds = time.perf_counter() - began
+
+        answer = model.step(now.frame, now.game, readings, HeroState.of(hero))
+        self._require_frame(self._stage.world.get_snapshot())  # or the world has moved on while the model thought
+        hero.apply_control(carla.VehicleControl(*answer.control))
+        ending = self._referee.judge(now)
+        self._observer.tick(
+            snapshot,
+            now.game,
+            answer.control,
+            completion=self._referee.completion,
+            simulator_seconds=simulator_seconds,
+            transport_seconds=answer.transport_seconds,
+            model_seconds=answer.model_seconds,
+        )
+        self._weather.follow(self._referee.completion)
+        return ending
+
+    def _next_frame(self) -> carla.WorldSnapshot:
+        world = self._stage.world
+        if self._ticks % SETTINGS_EVERY == 0:
+            require_synchronous(world)
+        world.tick()
+        self._frame += 1
+        self._ticks += 1
+        snapshot = world.get_snapshot()
+        self._require_frame(snapshot)
+        return snapshot
+
+    def _require_frame(self, snapshot: carla.WorldSnapshot) -> None:
+        if snapshot.frame != self._frame:
+            raise NotSynchronous(f"at tick {self._ticks} the world is at frame {snapshot.frame}, not {self._frame}")
+        if not is_step(snapshot.delta_seconds):
+            raise NotSynchronous(f"tick {self._ticks} lasted {snapshot.delta_seconds:.4f} s, not {STEP} s")
+
+    def _moment(self, snapshot: carla.WorldSnapshot) -> Moment:
+        hero = self._stage.hero
+        state = snapshot.find(hero.id)
+        if state is None:
+            raise Ending("simulator_lost", f"the hero is gone from the world at tick {self._ticks}")
+        pose = state.get_transform()
+        return Moment(
+            frame=snapshot.frame,
+            game=round(self._ticks * STEP, 6),
+            location=pose.location,
+            yaw=pose.rotation.yaw,
+            forward=pose.get_forward_vector(),
+            velocity=state.get_velocity(),
+            speed=speed_of(state),
+            speed_limit=hero.get_speed_limit() / 3.6,
+            lane=self._stage.town.get_waypoint(pose.location),
+            traffic_speed=self._traffic.mean_speed(snapshot),
+        )

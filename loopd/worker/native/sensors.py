@@ -1,0 +1,194 @@
+"""The agent's sensors: spawned with the official attributes, and read frame by frame."""
+
+from __future__ import annotations
+
+import math
+import queue
+from collections import deque
+from typing import Any, Callable
+
+import carla
+import numpy as np
+
+from loopd.worker import report
+from loopd.worker.geo import Correction, Origin
+from loopd.worker.native.ending import Ending
+from loopd.worker.native.stage import Stage
+from loopd.worker.world import STEP, NotSynchronous, existing
+
+CAMERA, LIDAR, RADAR = "sensor.camera.rgb", "sensor.lidar.ray_cast", "sensor.other.radar"
+GNSS, IMU, COLLISION = "sensor.other.gnss", "sensor.other.imu", "sensor.other.collision"
+SPEEDOMETER, OPENDRIVE = "sensor.speedometer", "sensor.opendrive_map"
+
+WARM_UP_TICKS = 10
+GAUGES = ((0, 0), (200, 0), (0, 200))  # metres from the route's start
+
+OFFICIAL: dict[str, dict[str, float]] = {
+    LIDAR: {
+        "range": 85,
+        "rotation_frequency": 10,
+        "channels": 64,
+        "upper_fov": 10,
+        "lower_fov": -30,
+        "points_per_second": 600000,
+        "atmosphere_attenuation_rate": 0.004,
+        "dropoff_general_rate": 0.45,
+        "dropoff_intensity_limit": 0.8,
+        "dropoff_zero_intensity": 0.4,
+    },
+    RADAR: {"points_per_second": 1500, "range": 100},
+    GNSS: {
+        **{f"noise_{axis}_stddev": 0.000005 for axis in ("lat", "lon", "alt")},
+        **{f"noise_{axis}_bias": 0.0 for axis in ("lat", "lon", "alt")},
+    },
+    IMU: {
+        "noise_accel_stddev_x": 0.001,
+        "noise_accel_stddev_y": 0.001,
+        "noise_accel_stddev_z": 0.015,
+        **{f"noise_gyro_stddev_{axis}": 0.001 for axis in "xyz"},
+    },
+}
+_CHOSEN = {  # from a key of the agent's to the blueprint's attribute
+    CAMERA: {"width": "image_size_x", "height": "image_size_y", "fov": "fov"},
+    RADAR: {"horizontal_fov": "horizontal_fov", "vertical_fov": "vertical_fov"},
+}
+
+
+def _rows(measurement: Any) -> Any:
+    return np.frombuffer(measurement.raw_data, np.float32).reshape(-1, 4)
+
+
+def _lidar(sweep: carla.LidarMeasurement) -> Any:
+    points = _rows(sweep)
+    finite = np.isfinite(points)  # 0.10 writes its misses as points that are not
+    return points if finite.all() else points.compress(finite.view(np.uint32)[:, 0] == 0x01010101, axis=0)
+
+
+def _imu(imu: carla.IMUMeasurement) -> Any:
+    force, turn = imu.accelerometer, imu.gyroscope
+    return np.array([force.x, force.y, force.z, turn.x, turn.y, turn.z, imu.compass])
+
+
+_DECODERS: dict[str, Callable[[Any], Any]] = {
+    CAMERA: lambda image: np.frombuffer(image.raw_data, np.uint8).reshape(image.height, image.width, 4),
+    LIDAR: _lidar,
+    RADAR: lambda detections: _rows(detections)[:, ::-1],
+    GNSS: lambda fix: np.array([fix.latitude, fix.longitude, fix.altitude]),
+    IMU: _imu,
+}
+
+
+class _Stream:
+    def __init__(self, name: str, actor: carla.Sensor, timeout: float) -> None:
+        self._name, self._timeout = name, timeout
+        self._decode = _DECODERS[actor.type_id]
+        self._arrived: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        self._latest: Any = None  # owns the memory that the latest array views
+        self.actor = actor
+        actor.listen(self._arrived.put)
+
+    def read(self, frame: int) -> Any:
+        try:
+            while self._latest is None or self._latest.frame < frame:
+                self._latest = self._arrived.get(timeout=self._timeout)
+        except queue.Empty:
+            silence = f"the sensor {self._name!r} sent nothing for frame {frame} in {self._timeout:g} s"
+            raise Ending("simulator_lost", silence) from None
+        if self._latest.frame > frame:
+            raise NotSynchronous(f"the sensor {self._name!r} went on to frame {self._latest.frame}, past {frame}")
+        return self._decode(self._latest)
+
+
+class Rig:
+    """Every sensor of an attempt. `contacts` fills with the hero's collisions."""
+
+    def __init__(self, stage: Stage, opendrive: str, timeout: float) -> None:
+        self._stage, self._opendrive, self._timeout = stage, opendrive, timeout
+        self._specs: list[dict[str, Any]] = []
+        self._streams: dict[str, _Stream] = {}
+        self._correction: Correction | None = None
+        self._attributes: dict[str, dict[str, Any]] = {}
+        self._missing: set[str] = set()
+        self.actors: list[carla.Sensor] = []
+        self.contacts: deque[carla.CollisionEvent] = deque()
+
+    def mount(self, specs: list[dict[str, Any]], lens: dict[str, float]) -> None:
+        """Spawn the sensors, and tick until they deliver."""
+        self._specs = specs
+        self._attach(COLLISION, {}, carla.Transform()).listen(self.contacts.append)
+        for spec in specs:
+            kind = spec["type"]
+            if kind in _DECODERS:
+                forced = lens if kind == CAMERA else OFFICIAL[kind]
+                chosen = {attribute: spec[key] for key, attribute in _CHOSEN.get(kind, {}).items()}
+                actor = self._attach(kind, {**forced, **chosen}, _mounting(spec))
+                self._streams[spec["id"]] = _Stream(spec["id"], actor, self._timeout)
+        self._note_attributes()
+        gauges = self._place_gauges() if any(spec["type"] == GNSS for spec in specs) else {}
+        for _ in range(WARM_UP_TICKS):
+            frame = self._stage.world.tick()
+        if gauges:
+            self._calibrate(gauges, frame)
+
+    def read(self, frame: int, tick: int, forward_speed: float) -> dict[str, Any]:
+        """This frame's data by sensor id. The arrays are valid until the next call."""
+        readings = {}
+        for spec in self._specs:
+            name, kind = spec["id"], spec["type"]
+            if kind == SPEEDOMETER:
+                readings[name] = {"speed": forward_speed}
+            elif kind == OPENDRIVE:
+                if (tick - 1) % math.ceil(1 / (spec["reading_frequency"] * STEP)) == 0:
+                    readings[name] = {"opendrive": self._opendrive}
+            else:
+                data = self._streams[name].read(frame)
+                readings[name] = self._correction.apply(data) if kind == GNSS and self._correction else data
+        return readings
+
+    def _attach(self, kind: str, attributes: dict[str, Any], mounting: carla.Transform) -> carla.Sensor:
+        if not existing(self._stage.library, [kind]):
+            raise Ending("setup_failed", f"the simulator has no {kind}")
+        blueprint = self._stage.library.find(kind)
+        for name, value in attributes.items():
+            if blueprint.has_attribute(name):
+                blueprint.set_attribute(name, str(value))
+                self._attributes.setdefault(kind, {}).setdefault(name, value)
+            else:
+                self._missing.add(f"{kind}: {name}")
+        self.actors.append(self._stage.world.spawn_actor(blueprint, mounting, attach_to=self._stage.hero))
+        return self.actors[-1]
+
+    def _note_attributes(self) -> None:
+        missing = sorted(self._missing)
+        lacks = f". The simulator lacks {', '.join(missing)}" if missing else ""
+        text = f"Mounted {', '.join(spec['id'] for spec in self._specs) or 'no sensors'}{lacks}"
+        report.note("sensors", text, "warning" if missing else "info", attributes=self._attributes, missing=missing)
+
+    def _place_gauges(self) -> dict[tuple[float, float], _Stream]:
+        """GNSS sensors without noise, at known places."""
+        blueprint, start = self._stage.library.find(GNSS), self._stage.plan.points[0]
+        gauges = {}
+        for east, south in GAUGES:
+            x, y = round(start.x) + east, round(start.y) + south
+            actor = self._stage.world.spawn_actor(blueprint, carla.Transform(carla.Location(x, y, start.z)))
+            gauges[float(x), float(y)] = _Stream("GNSS gauge", actor, self._timeout)
+        return gauges
+
+    def _calibrate(self, gauges: dict[tuple[float, float], _Stream], frame: int) -> None:
+        origin = Origin.of(self._opendrive)
+        read = [gauge.read(frame)[:2] for gauge in gauges.values()]
+        for gauge in gauges.values():
+            gauge.actor.stop()
+            gauge.actor.destroy()
+        correction = Correction(read, [origin.gps(x, y) for x, y in gauges])
+        self._correction = correction if correction.needed else None
+        fault = "reverses latitude" if correction.reversed else "has another projection"
+        finding = f"{fault}, so its readings are corrected to the plan" if correction.needed else "agrees with the plan"
+        report.note(
+            "gnss", f"The simulator's GNSS {finding}", reversed=correction.reversed, corrected=correction.needed
+        )
+
+
+def _mounting(spec: dict[str, Any]) -> carla.Transform:
+    rotation = carla.Rotation(*(spec.get(angle, 0) for angle in ("pitch", "yaw", "roll")))
+    return carla.Transform(carla.Location(spec["x"], spec["y"], spec["z"]), rotation)

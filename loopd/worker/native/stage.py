@@ -1,0 +1,85 @@
+"""Lays a route out on a simulator: the town, the plan and the hero."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import carla
+
+from loopd.worker import report
+from loopd.worker import world as worlds
+from loopd.worker.native.ending import Ending
+from loopd.worker.native.planner import Plan
+
+SPAWN_TRIES = 3
+WORLD_SETTINGS = {
+    "deterministic_ragdolls": True,
+    "spectator_as_ego": False,
+    "tile_stream_distance": 650,
+    "actor_active_distance": 650,
+}
+
+
+class Stage(NamedTuple):
+    client: carla.Client
+    world: carla.World
+    town: carla.Map
+    library: carla.BlueprintLibrary
+    plan: Plan
+    hero: carla.Vehicle
+
+
+def load_town(client: carla.Client, wanted: str, timeouts: dict[str, float]) -> tuple[carla.World, carla.Map]:
+    """A fresh, synchronous episode, which also rids the simulator of whatever an earlier route left."""
+    name = _town_that_serves(wanted, worlds.towns(client))
+    worlds.synchronise(client.get_world())  # first, so that no unticked time passes in the new town
+    client.set_timeout(timeouts["world_load"])
+    world = client.load_world(name, reset_settings=False)
+    worlds.synchronise(world, **WORLD_SETTINGS)
+    town = world.get_map()
+    client.set_timeout(timeouts["simulator"])
+    if short_name(town) != name:
+        raise Ending("setup_failed", f"the simulator was asked for {name}, and loaded {short_name(town)}")
+    world.reset_all_traffic_lights()
+    return world, town
+
+
+def short_name(town: carla.Map) -> str:
+    return str(town.name).rsplit("/", 1)[-1]
+
+
+def _town_that_serves(wanted: str, towns: list[str]) -> str:
+    if wanted in towns:
+        return wanted
+    if f"{wanted}_Opt" not in towns:
+        raise Ending("setup_failed", f"the simulator has no town {wanted}. It has {', '.join(towns)}")
+    report.note("town", f"The simulator has no {wanted}, so {wanted}_Opt serves for it")
+    return f"{wanted}_Opt"
+
+
+def spawn_hero(client: carla.Client, world: carla.World, library: carla.BlueprintLibrary, plan: Plan) -> carla.Vehicle:
+    """Exactly one hero. A spawn can report failure and take effect, so the next frame decides, not the reply."""
+    names = worlds.existing(library, worlds.HEROES)
+    if not names:
+        raise Ending("setup_failed", f"the simulator has none of the hero's blueprints: {', '.join(worlds.HEROES)}")
+    blueprint = library.find(names[0])
+    blueprint.set_attribute("role_name", "hero")
+    _remove(world, worlds.vehicles_in_role(world, "hero"))
+    for _ in range(SPAWN_TRIES):
+        (reply,) = client.apply_batch_sync([carla.command.SpawnActor(blueprint, plan.points[0].transform)])
+        world.tick()
+        heroes = worlds.vehicles_in_role(world, "hero")
+        if heroes:
+            if reply.error:
+                report.note("hero", f"The hero's spawn took effect, although it reported: {reply.error}", "warning")
+            _remove(world, heroes[1:])
+            return heroes[0]
+    raise Ending("setup_failed", f"the hero cannot be spawned at the route's start: {reply.error}")
+
+
+def _remove(world: carla.World, heroes: list[carla.Vehicle]) -> None:
+    for hero in heroes:
+        report.note("hero", f"Removed a left-over hero, actor {hero.id}", "warning")
+        hero.destroy()
+    if heroes:
+        world.tick()

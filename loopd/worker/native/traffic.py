@@ -1,0 +1,109 @@
+"""Background vehicles: placed from the seed along the route, and driven by a Traffic Manager of our own."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import random
+from typing import Iterator, Sequence, TypeVar
+
+import carla
+
+from loopd.worker import report
+from loopd.worker import world as worlds
+from loopd.worker.native.ending import Ending
+from loopd.worker.native.stage import Stage
+from loopd.worker.observe import speed_of
+
+ROLE = "background"
+REACH = 40  # metres from the route, at first; it widens as places run out
+CLEAR_OF_HERO = 20
+SPACING = 9  # within a lane
+DRAWS_PER_VEHICLE = 60
+ROUNDS = 4
+
+Item = TypeVar("Item")
+
+
+class Traffic:
+    def __init__(self, stage: Stage, asked: int, seed: int, port: int) -> None:
+        self.manager: carla.TrafficManager | None = None
+        self.vehicles: list[carla.Vehicle] = []
+        pool = worlds.existing(stage.library, worlds.VEHICLES)
+        # Seeding the manager is known to abort the client on 0.10, and no handler can catch that.
+        seedable = not (worlds.release(stage.client.get_server_version()) or "").startswith("0.10.")
+        if asked:
+            if not pool:
+                raise Ending("setup_failed", f"the simulator has none of these vehicles: {', '.join(worlds.VEHICLES)}")
+            self.manager = worlds.own_traffic_manager(stage.client, port)
+            self.manager.set_synchronous_mode(True)
+            if seedable:
+                self.manager.set_random_device_seed(seed)
+            self.vehicles = _place(stage, pool, asked, random.Random(seed))
+            for vehicle in self.vehicles:
+                vehicle.set_autopilot(True, port)
+        placed = len(self.vehicles)
+        gap = "" if seedable or not asked else ". On 0.10 the Traffic Manager cannot be seeded, so their driving varies"
+        report.note(
+            "traffic",
+            f"Placed {placed} of {asked} background vehicles from seed {seed}{gap}",
+            "warning" if placed < asked else "info",
+            mechanism="fixed",
+            asked=asked,
+            placed=placed,
+            pool=pool,
+            placement_seeded=True,
+            manager_seeded=seedable,
+        )
+
+    def mean_speed(self, snapshot: carla.WorldSnapshot) -> float | None:
+        states = [state for state in (snapshot.find(vehicle.id) for vehicle in self.vehicles) if state]
+        return sum(map(speed_of, states)) / len(states) if states else None
+
+
+def _place(stage: Stage, pool: list[str], asked: int, draw: random.Random) -> list[carla.Vehicle]:
+    """Spawn in rounds, and count what the next frame holds: a spawn's reply can be wrong either way."""
+    places = _places(stage, asked, draw)
+    vehicles: list[carla.Vehicle] = []
+    for _ in range(ROUNDS):
+        commands = []
+        for place in itertools.islice(places, max(asked - len(vehicles), 0)):
+            blueprint = stage.library.find(_one_of(pool, draw))
+            blueprint.set_attribute("role_name", ROLE)
+            commands.append(carla.command.SpawnActor(blueprint, place))
+        if not commands:
+            break
+        stage.client.apply_batch_sync(commands)
+        stage.world.tick()
+        vehicles = worlds.vehicles_in_role(stage.world, ROLE)
+    return vehicles
+
+
+def _places(stage: Stage, asked: int, draw: random.Random) -> Iterator[carla.Transform]:
+    """Places on the lanes near the route. They depend on the road network alone, so every version gets the same."""
+    start = stage.plan.locations[0]
+    taken: list[carla.Transform] = []
+    for number in range(DRAWS_PER_VEHICLE * asked):
+        near = _one_of(stage.plan.locations, draw)
+        distance, angle = (REACH + number / 10) * math.sqrt(draw.random()), 2 * math.pi * draw.random()
+        lane = stage.town.get_waypoint(near + carla.Location(distance * math.cos(angle), distance * math.sin(angle), 0))
+        place = lane.transform
+        clear = place.location.distance(start) >= CLEAR_OF_HERO and not any(_crowds(place, other) for other in taken)
+        if clear and _is_open_road(lane):
+            taken.append(place)
+            yield carla.Transform(place.location + carla.Location(z=0.3), place.rotation)
+
+
+def _is_open_road(lane: carla.Waypoint) -> bool:
+    """A car placed at a junction's mouth would be past its light, and one at a dead end would never move."""
+    ahead = lane.next(SPACING)
+    return bool(ahead) and not any(waypoint.is_junction for waypoint in (lane, *ahead))
+
+
+def _crowds(place: carla.Transform, other: carla.Transform) -> bool:
+    offset = place.location - other.location
+    return bool(offset.length() < SPACING and abs(offset.dot(other.get_right_vector())) < 2.8)
+
+
+def _one_of(items: Sequence[Item], draw: random.Random) -> Item:
+    return items[int(draw.random() * len(items))]  # only random() gives the same numbers in every Python

@@ -1,0 +1,154 @@
+"""Turns a world's frames into the trace's `tick` lines. It only reads, so any runner can use it."""
+
+from __future__ import annotations
+
+import math
+import os
+from typing import Any, Iterable, NamedTuple, Sequence
+
+import carla
+import numpy as np
+
+from loopd.worker import report
+from loopd.worker.lights import Lights
+from loopd.worker.world import control_of
+
+AROUND_EVERY = 10  # ticks
+NEIGHBOURS_WITHIN = 60  # metres, as are the rest
+DENSITY_WITHIN = 50
+LIGHT_WITHIN = 20
+AHEAD = 20
+
+
+def write_plan(folder: str, points: Iterable[Sequence[float]]) -> None:
+    """Keep the dense route, given as (x, y) pairs, for the console's map."""
+    rounded = [[round(point[0], 2), round(point[1], 2)] for point in points]
+    report.write_json(os.path.join(folder, "plan.json"), {"version": 1, "points": rounded})
+
+
+class _RoadUser(NamedTuple):
+    actor: carla.Actor
+    is_vehicle: bool
+    half_length: float
+    half_width: float
+
+
+class Observer:
+    """Follows one hero along one route. `plan` is the dense route as (x, y) pairs, where it is known."""
+
+    def __init__(
+        self, world: carla.World, town: carla.Map, hero: carla.Vehicle, plan: Sequence[Sequence[float]] = ()
+    ) -> None:
+        self.lights = Lights(world, town)
+        self.ticks = 0
+        self._world, self._town, self._hero = world, town, hero
+        self._plan = np.array([point[:2] for point in plan], dtype=float).reshape(-1, 2)
+        self._metres = np.cumsum(np.hypot(*np.diff(self._plan, axis=0, prepend=self._plan[:1]).T))
+        self._nearest = 0
+        self._road_users: dict[int, _RoadUser | None] = {hero.id: None}
+        self._density_samples = self._vehicles_nearby = 0
+
+    def tick(self, snapshot: carla.WorldSnapshot, game: float, control: Sequence[float] | None, **fields: Any) -> None:
+        """Emit the line for the latest frame, in which the hero must exist.
+
+        `control` is the model's answer to that frame. `fields` are any of `completion`, `altered`,
+        `simulator_seconds`, `transport_seconds` and `model_seconds`.
+        """
+        state = snapshot.find(self._hero.id)
+        pose = state.get_transform()
+        if self.ticks % AROUND_EVERY == 0:
+            fields["around"] = self._around(snapshot, pose)
+        self.ticks += 1
+        report.emit(
+            "tick",
+            tick=self.ticks,
+            frame=snapshot.frame,
+            game=round(game, 4),
+            x=round(pose.location.x, 3),
+            y=round(pose.location.y, 3),
+            yaw=round(pose.rotation.yaw, 2),
+            speed=round(speed_of(state), 3),
+            control=control,
+            applied=control_of(self._hero),
+            **{name: round(value, 6) if isinstance(value, float) else value for name, value in fields.items()},
+        )
+
+    def note_density(self) -> None:
+        """Log how much traffic the hero met. This makes no call to the simulator."""
+        if self._density_samples:
+            mean = round(self._vehicles_nearby / self._density_samples, 2)
+            report.note("density", f"{mean:g} other vehicles within {DENSITY_WITHIN} m, on average", mean_nearby=mean)
+
+    def _around(self, snapshot: carla.WorldSnapshot, pose: carla.Transform) -> dict[str, Any]:
+        lane = self._town.get_waypoint(pose.location)
+        off_lane = pose.location.distance_2d(lane.transform.location) - lane.lane_width / 2
+        return {
+            "neighbours": self._neighbours(snapshot, pose.location),
+            "light": _holding_light(self._hero) or self._light_ahead(pose),
+            "off_lane": round(max(off_lane, 0), 2),
+            "ahead": self._ahead(pose.location),
+        }
+
+    def _neighbours(self, snapshot: carla.WorldSnapshot, here: carla.Location) -> list[tuple[Any, ...]]:
+        self._meet([state.id for state in snapshot if state.id not in self._road_users])
+        self._density_samples += 1
+        neighbours = []
+        for state in snapshot:
+            user = self._road_users[state.id]
+            if user is None:
+                continue
+            pose = state.get_transform()
+            distance = pose.location.distance(here)
+            self._vehicles_nearby += user.is_vehicle and distance <= DENSITY_WITHIN
+            if distance <= NEIGHBOURS_WITHIN:
+                figures = (pose.location.x, pose.location.y, pose.rotation.yaw, speed_of(state), *user[2:])
+                light = _holding_light(user.actor) if user.is_vehicle else None
+                neighbours.append((state.id, *(round(figure, 2) for figure in figures), light))
+        return neighbours
+
+    def _meet(self, strangers: list[int]) -> None:
+        """Learn each actor's kind and size once, since either can cost a call."""
+        self._road_users.update(dict.fromkeys(strangers))
+        for actor in self._world.get_actors(strangers) if strangers else ():
+            if actor.type_id.startswith(("vehicle.", "walker.")):
+                extent = actor.bounding_box.extent
+                self._road_users[actor.id] = _RoadUser(actor, actor.type_id.startswith("vehicle."), extent.x, extent.y)
+
+    def _light_ahead(self, pose: carla.Transform) -> str | None:
+        """The simulator reports a light only inside its trigger volume, and many agents wait short of that."""
+        heading = pose.get_forward_vector()
+        for light in self.lights.near(pose.location, LIGHT_WITHIN):
+            for line in light.stop_lines:
+                offset = line.transform.location - pose.location
+                along = line.transform.get_forward_vector()
+                aside = abs(offset.x * along.y - offset.y * along.x)
+                if along.dot(heading) > 0.7 and along.dot(offset) > 0 and aside < line.lane_width:
+                    return _COLOURS.get(light.actor.state)
+        return None
+
+    def _ahead(self, here: carla.Location) -> list[list[float]]:
+        if not len(self._plan):
+            return []
+        # Look only a little way on: a route can pass the same place twice.
+        self._nearest += int(np.hypot(*(self._stretch(2 * AHEAD) - (here.x, here.y)).T).argmin())
+        return self._stretch(AHEAD).round(1).tolist()  # type: ignore[no-any-return]
+
+    def _stretch(self, metres: float) -> Any:
+        return self._plan[self._nearest : np.searchsorted(self._metres, self._metres[self._nearest] + metres) + 1]
+
+
+_COLOURS = {
+    carla.TrafficLightState.Red: "red",
+    carla.TrafficLightState.Yellow: "yellow",
+    carla.TrafficLightState.Green: "green",
+}
+
+
+def _holding_light(vehicle: carla.Vehicle) -> str | None:
+    return _COLOURS.get(vehicle.get_traffic_light_state()) if vehicle.is_at_traffic_light() else None
+
+
+def speed_of(state: carla.ActorSnapshot) -> float:
+    """Horizontal speed, which is what the benchmarks mean by speed."""
+    velocity = state.get_velocity()
+    return math.hypot(velocity.x, velocity.y)

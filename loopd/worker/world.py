@@ -1,0 +1,131 @@
+"""What every worker that talks to a simulator needs: versions, names, synchronous mode and a Traffic Manager."""
+
+from __future__ import annotations
+
+import os
+import re
+import socket
+import stat
+from typing import Any, Iterable, Sequence
+
+import carla
+
+STEP = 0.05
+"""Game seconds in a tick."""
+
+HEROES = ("vehicle.lincoln.mkz_2020", "vehicle.lincoln.mkz", "vehicle.lincoln.mkz_2017", "vehicle.lincoln.mkz2017")
+"""The benchmarks' Lincoln, under the names that CARLA's releases give it, best first."""
+
+VEHICLES = (
+    # 0.9
+    "vehicle.audi.tt", "vehicle.chevrolet.impala", "vehicle.dodge.charger_2020", "vehicle.ford.mustang",
+    "vehicle.lincoln.mkz_2017", "vehicle.lincoln.mkz_2020", "vehicle.mercedes.coupe_2020",
+    "vehicle.mini.cooper_s_2021", "vehicle.nissan.patrol_2021", "vehicle.tesla.model3",
+    # 0.10
+    "vehicle.dodge.charger", "vehicle.dodgecop.charger", "vehicle.lincoln.mkz", "vehicle.mini.cooper",
+    "vehicle.nissan.patrol", "vehicle.taxi.ford",
+)  # fmt: skip
+"""The cars that may be background traffic. Which of them exist is asked of each simulator."""
+
+
+class ForeignManager(Exception):
+    """The Traffic Manager on a port is not this process's own."""
+
+
+class NotSynchronous(Exception):
+    """The simulator does not wait for this client's ticks."""
+
+
+def release(version: str) -> str | None:
+    """`0.9.15` of `0.9.15-dirty`; None for a build that is named after a commit."""
+    found = re.match(r"\d+\.\d+\.\d+", version)
+    return found.group() if found else None
+
+
+def connect(host: str, port: int, timeout: float) -> carla.Client:
+    client = carla.Client(host, port)
+    client.set_timeout(timeout)
+    return client
+
+
+def towns(client: carla.Client) -> list[str]:
+    return sorted({path.rsplit("/", 1)[-1] for path in client.get_available_maps()})
+
+
+def existing(library: carla.BlueprintLibrary, names: Iterable[str]) -> list[str]:
+    """Those of these blueprints that the simulator has, in the order given."""
+    held = {blueprint.id for blueprint in library}
+    return [name for name in names if name in held]
+
+
+def vehicles_in_role(world: carla.World, role: str) -> list[carla.Vehicle]:
+    vehicles = world.get_actors().filter("vehicle.*")
+    return sorted((actor for actor in vehicles if actor.attributes.get("role_name") == role), key=lambda a: a.id)
+
+
+def synchronise(world: carla.World, **others: Any) -> None:
+    """Make the world wait for ticks, and read the settings back, as a server can drop them without a word."""
+    settings = world.get_settings()
+    for name, value in dict(others, synchronous_mode=True, fixed_delta_seconds=STEP).items():
+        setattr(settings, name, value)
+    world.apply_settings(settings)
+    require_synchronous(world)
+
+
+def require_synchronous(world: carla.World) -> None:
+    settings = world.get_settings()
+    if not settings.synchronous_mode or not is_step(settings.fixed_delta_seconds or 0):
+        raise NotSynchronous(
+            f"the simulator reports synchronous_mode = {settings.synchronous_mode} "
+            f"and fixed_delta_seconds = {settings.fixed_delta_seconds}"
+        )
+
+
+def is_step(seconds: float) -> bool:
+    return abs(seconds - STEP) < 1e-4
+
+
+def control_of(vehicle: carla.Vehicle) -> Sequence[float]:
+    """The control that the latest snapshot reports. This makes no call to the simulator."""
+    control = vehicle.get_control()
+    return control.throttle, control.steer, control.brake, control.hand_brake, control.reverse
+
+
+def own_traffic_manager(client: carla.Client, port: int) -> carla.TrafficManager:
+    """A Traffic Manager that runs in this process.
+
+    The client attaches, without a word, to any manager that the simulator lists for the port. That may be
+    another world's, whose cars would then take our commands.
+    """
+    if not listens_on(port) and not _is_free(port):
+        raise ForeignManager(f"another process holds the Traffic Manager port {port}")
+    manager = client.get_trafficmanager(port)
+    if not listens_on(port):
+        raise ForeignManager(f"the simulator points the Traffic Manager port {port} at another process")
+    return manager
+
+
+def listens_on(port: int) -> bool:
+    """Whether this very process has a listening TCP socket on the port."""
+    return any(_listening_port(int(name)) == port for name in os.listdir("/proc/self/fd"))
+
+
+def _listening_port(descriptor: int) -> int | None:
+    try:
+        if not stat.S_ISSOCK(os.fstat(descriptor).st_mode):
+            return None
+        with socket.socket(fileno=os.dup(descriptor)) as copy:
+            listening = copy.family != socket.AF_UNIX and copy.getsockopt(socket.SOL_SOCKET, socket.SO_ACCEPTCONN)
+            return int(copy.getsockname()[1]) if listening else None
+    except OSError:  # closed since it was listed
+        return None
+
+
+def _is_free(port: int) -> bool:
+    with socket.socket() as trial:
+        trial.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        try:
+            trial.bind(("", port))  # every interface, as the manager will; nothing listens here
+        except OSError:
+            return False
+    return True
