@@ -15,6 +15,7 @@ from loopd.text import printable
 Cell = str | float | bool | Interval | None
 Row = dict[str, Cell]
 
+_WIDEST = 64  # characters in a cell on a terminal
 _MARKDOWN = re.compile(r"[\\`*_\[\]<>|&~$!#]")
 _LATEX = str.maketrans(
     {
@@ -148,4 +149,6 @@ def _alignments(table: Table) -> list[str]:
 
 
 def _laid_out(headers: list[str], lines: Sequence[list[str]], alignments: list[str], style: str) -> str:
+    if style == "simple":
+        lines = [[textwrap.fill(cell, _WIDEST, break_long_words=False) for cell in line] for line in lines]
     return tabulate(lines, headers, tablefmt=style, colalign=alignments if lines else None, disable_numparse=True)

@@ -1,17 +1,37 @@
 """Arguments and printing that the commands on results have in common."""
 
 import json
+from collections.abc import Callable
 from dataclasses import asdict
+from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from loopd.cli._shared import say
 
+if TYPE_CHECKING:
+    from loopd.analysis.tables import Table
+
 RouteFile = Annotated[
     Path | None, typer.Option("--routes", metavar="XML", help="The route file that the results files should cover.")
 ]
+
+
+class Format(StrEnum):
+    TEXT = "text"
+    MARKDOWN = "markdown"
+    LATEX = "latex"
+    CSV = "csv"
+    HTML = "html"
+    JSON = "json"
+
+
+def renderer(form: Format) -> "Callable[[Table], str]":
+    from loopd.analysis.tables import as_csv, as_latex, as_markdown, as_text
+
+    return {Format.TEXT: as_text, Format.MARKDOWN: as_markdown, Format.LATEX: as_latex, Format.CSV: as_csv}[form]
 
 
 def say_json(figures: Any) -> None:

@@ -1,10 +1,9 @@
 from dataclasses import replace
-from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from loopd.cli._results import RouteFile, say_json
+from loopd.cli._results import Format, RouteFile, renderer, say_json
 from loopd.cli._shared import DEFAULT_LOGS, AsJson, Logs, say
 from loopd.errors import InputError, did_you_mean
 
@@ -13,15 +12,6 @@ if TYPE_CHECKING:
     from loopd.analysis.tables import Table
 
 _FEW_ROUTES = 30
-
-
-class Format(StrEnum):
-    TEXT = "text"
-    MARKDOWN = "markdown"
-    LATEX = "latex"
-    CSV = "csv"
-    HTML = "html"
-    JSON = "json"
 
 
 def report(
@@ -55,10 +45,8 @@ def report(
 
 def _say_tables(built: "Report", form: Format, name: str | None) -> None:
     from loopd.analysis.report.tables import report_tables
-    from loopd.analysis.tables import as_csv, as_latex, as_markdown, as_text
 
-    render = {Format.TEXT: as_text, Format.MARKDOWN: as_markdown, Format.LATEX: as_latex, Format.CSV: as_csv}[form]
-    tables = report_tables(built)
+    render, tables = renderer(form), report_tables(built)
     if name or form in (Format.LATEX, Format.CSV):
         say(render(_named(tables, name or "scores")))
         return

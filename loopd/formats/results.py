@@ -24,6 +24,7 @@ MAX_TASKS = 1_000_000
 MIN_SPEED = "min_speed_infractions"
 OUTSIDE_LANES = "outside_route_lanes"
 NEVER_STARTED = ("Agent couldn't be set up", "Agent's sensors were invalid")
+HEADLINE = ("score_composed", "score_route", "score_penalty")  # how a file's `values` begin
 
 _ROUTE_ID = re.compile(r"(?:RouteScenario_)?(?P<route>.*?)(?:_rep(?P<repetition>\d{1,9}))?", re.DOTALL)
 
@@ -148,7 +149,7 @@ class ResultsFile(BaseModel):
             _in_checkpoint("global_record", "scores_mean"), _in_checkpoint("global_record", "scores")
         ),
     )
-    values: list[float] = []  # the headline figures again, beginning with score, completion and penalty
+    values: list[float] = []
 
     # A merged file has these in place of the above.
     stated_driving_score: Number | None = Field(None, validation_alias="driving score")

@@ -7,10 +7,9 @@ from pathlib import Path
 from loopd.analysis.audit.finding import Finding
 from loopd.analysis.sources.files import BENCH2DRIVE_ROUTES, results_of_file
 from loopd.analysis.sources.result_set import ResultSet
-from loopd.formats.results import ResultsFile
+from loopd.formats.results import HEADLINE, ResultsFile
 
 _TOLERANCE = 0.0051  # a figure may have been rounded to two decimals
-_HEADLINE = ("score_composed", "score_route", "score_penalty")  # the order of a file's `values`
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,14 +52,14 @@ def _planned_for(path: Path, file: ResultsFile, results: ResultSet) -> int:
 
 
 def _means(file: ResultsFile) -> Iterator[_Mean]:
-    sums = {name: sum(getattr(record.scores, name) for record in file.records) for name in _HEADLINE}
+    sums = {name: sum(getattr(record.scores, name) for record in file.records) for name in HEADLINE}
     if file.stated_driving_score is not None:
         yield _Mean("driving score", file.stated_driving_score, sums["score_composed"])
     if file.stated_success_rate is not None:
         yield _Mean("success rate", 100 * file.stated_success_rate, 100 * sum(each.success for each in file.records))
     if file.stated_means:
-        yield from (_Mean(f"mean {name}", getattr(file.stated_means, name), sums[name]) for name in _HEADLINE)
-    for name, value in zip(_HEADLINE, file.values, strict=False):
+        yield from (_Mean(f"mean {name}", getattr(file.stated_means, name), sums[name]) for name in HEADLINE)
+    for name, value in zip(HEADLINE, file.values, strict=False):
         yield _Mean(f"{name} in values", value, sums[name])
 
 

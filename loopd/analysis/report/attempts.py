@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from loopd.analysis.sources.runs import stamps_of
+from loopd.analysis.sources.runs import stamps_by_attempt
 from loopd.journal.facts import Driver, Outcome, StallKind
 from loopd.journal.state import Attempt, RunState
 
@@ -30,10 +30,11 @@ class AttemptRow:
 
 def attempt_rows(state: RunState) -> list[AttemptRow]:
     """The attempts that have ended, in the order in which they began."""
-    return [_row(state, attempt) for attempt in state.attempts.values() if attempt.ended]
+    stamps = stamps_by_attempt(state)
+    return [_row(state, attempt, list(stamps[attempt.id])) for attempt in state.attempts.values() if attempt.ended]
 
 
-def _row(state: RunState, attempt: Attempt) -> AttemptRow:
+def _row(state: RunState, attempt: Attempt, stamps: list[str]) -> AttemptRow:
     assert attempt.ended and attempt.outcome
     record, counted = attempt.record, state.counted(attempt.task) is attempt
     # A void attempt shows what it would score if accepted. A drive that was cut short has no score.
@@ -53,5 +54,5 @@ def _row(state: RunState, attempt: Attempt) -> AttemptRow:
         id=attempt.id,
         accepted=attempt.accepted is not None,
         status=record.status if record else None,
-        stamps=list(stamps_of(state, attempt)),
+        stamps=stamps,
     )

@@ -11,17 +11,19 @@ from loopd.journal.state import Attempt, RunState
 PRACTICE = "practice simulator, not CARLA"
 NO_SCENARIOS = "scenarios not run"
 
+Stamps = dict[int, tuple[str, ...]]
+
 
 def sets_of_run(log: Path) -> list[ResultSet]:
     state, reader = read_run(log)
-    warning = reader.warning()
+    warning, stamps = reader.warning(), stamps_by_attempt(state)
     return [
         ResultSet(
             name=agent,
             planned=len(state.routes) * len(state.header.seeds),
             seeds=state.header.seeds,
             routes=state.routes,
-            counted={result.key: result for result in _counted(state, agent)},
+            counted={result.key: result for result in _counted(state, agent, stamps)},
             notes=[warning] if warning else [],
             run=state,
             run_folder=run_folder(log),
@@ -31,21 +33,25 @@ def sets_of_run(log: Path) -> list[ResultSet]:
     ]
 
 
-def _counted(state: RunState, agent: str) -> Iterator[Result]:
+def _counted(state: RunState, agent: str, stamps: Stamps) -> Iterator[Result]:
     for task in state.tasks:
         if task.agent == agent and (attempt := state.counted(task)):
             key = Key(task.route, task.seed)
-            yield Result(key, attempt.record, f"attempt {attempt.id}", stamps_of(state, attempt), attempt)
+            yield Result(key, attempt.record, f"attempt {attempt.id}", stamps[attempt.id], attempt)
 
 
-def stamps_of(state: RunState, attempt: Attempt) -> tuple[str, ...]:
-    """Why this attempt's score is not the benchmark's, if it is not."""
-    stamps = [
-        PRACTICE if state.header.config.get("simulator", {}).get("kind") == "practice" else None,
-        *map(_stamp, attempt.notes),
-        f"void attempt accepted by the user (driver {attempt.driver.verdict})" if attempt.accepted else None,
-    ]
-    return tuple(dict.fromkeys(filter(None, stamps)))
+def stamps_by_attempt(state: RunState) -> Stamps:
+    """Why each attempt's score is not the benchmark's, if it is not."""
+    on_practice = state.header.config.get("simulator", {}).get("kind") == "practice"
+    shared = dict.fromkeys([PRACTICE if on_practice else None, *map(_stamp, state.notes)])
+    return {
+        attempt.id: tuple(dict.fromkeys(filter(None, [*shared, *map(_stamp, attempt.notes), _acceptance(attempt)])))
+        for attempt in state.attempts.values()
+    }
+
+
+def _acceptance(attempt: Attempt) -> str | None:
+    return f"void attempt accepted by the user (driver {attempt.driver.verdict})" if attempt.accepted else None
 
 
 def _stamp(note: Note) -> str | None:

@@ -1,0 +1,59 @@
+"""A comparison as tables."""
+
+from loopd.analysis.compare import Comparison, Difference, Side
+from loopd.analysis.compare.ledger import Entry
+from loopd.analysis.tables import Row, Table
+from loopd.analysis.wording import some
+from loopd.text import count
+
+
+def comparison_tables(comparison: Comparison) -> list[Table]:
+    return [_figures(comparison), _ledger(comparison.ledger), _flipped(comparison)]
+
+
+def _figures(comparison: Comparison) -> Table:
+    a, b = comparison.a, comparison.b
+    rows: list[Row] = [
+        _paired("Driving score, paired", comparison.driving_score),
+        _paired("Success %, paired", comparison.success_rate),
+        {"Figure": "Driving score, official", "A": a.totals.driving_score, "B": b.totals.driving_score},
+        {"Figure": "Success %, official", "A": a.totals.success_rate, "B": b.totals.success_rate},
+    ]
+    caption = f"{count(comparison.pairs, 'pair')} on {count(comparison.routes, 'route')}: {comparison.verdict}."
+    return Table("Comparison", rows, caption, {"A": _remarks(a), "B": _remarks(b)})
+
+
+def _paired(figure: str, each: Difference) -> Row:
+    return {"Figure": figure, "A": each.a, "B": each.b, "B - A": each.difference, "95% interval": each.interval}
+
+
+def _remarks(side: Side) -> list[str]:
+    unpaired = [f"unpaired: route {some(key.route for key in side.unpaired)}"] if side.unpaired else []
+    return [side.name, *side.remarks, *unpaired]
+
+
+def _ledger(entries: list[Entry]) -> Table:
+    rows: list[Row] = [
+        {"Item": entry.item, "State": entry.state, "A": _values(entry.a, entry.b), "B": _values(entry.b, entry.a)}
+        for entry in entries
+    ]
+    return Table("Ledger", rows)
+
+
+def _values(own: list[str], others: list[str]) -> str:
+    """A short list in full. Of a long one, what sets it apart."""
+    if len(own) <= 2:
+        return ", ".join(own) or "unknown"
+    apart = sorted(set(own) - set(others))
+    if len(apart) == len(own):
+        return some(own, 12 if others else 2)
+    in_common = f"{len(own) - len(apart)} in common"
+    return f"{some(apart, 12)}; {in_common}" if apart else in_common
+
+
+def _flipped(comparison: Comparison) -> Table:
+    rows: list[Row] = [
+        {"Route": flip.route, "Seed": flip.seed, "Succeeds in": flip.succeeded.upper(), "A": flip.a, "B": flip.b}
+        for flip in sorted(comparison.flipped, key=lambda flip: flip.b - flip.a)
+    ]
+    return Table("Routes that flipped", rows)

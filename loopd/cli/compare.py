@@ -1,0 +1,30 @@
+from typing import Annotated
+
+import typer
+
+from loopd.cli._results import Format, RouteFile, renderer, say_json
+from loopd.cli._shared import DEFAULT_LOGS, AsJson, Logs, say
+from loopd.errors import InputError
+
+
+def compare(
+    a: Annotated[str, typer.Argument(help="A run, RUN:AGENT, a results file, or a folder of them.")],
+    b: Annotated[str, typer.Argument(help="The same, for the other side.")],
+    as_json: AsJson = False,
+    form: Annotated[Format, typer.Option("--format", help="What to print; not csv or html.")] = Format.TEXT,
+    routes: RouteFile = None,
+    logs: Logs = DEFAULT_LOGS,
+) -> None:
+    """Compare two sets of results route by route, and list what was not aligned. Exits 1 if a task has no partner."""
+    from loopd.analysis.compare import compare as compare_sets
+    from loopd.analysis.compare.tables import comparison_tables
+    from loopd.analysis.sources import load_one
+
+    if form in (Format.CSV, Format.HTML):
+        raise InputError(f"A comparison has no {form} form. Use text, markdown, latex or json.")
+    comparison = compare_sets(load_one(a, logs, routes), load_one(b, logs, routes))
+    if as_json or form is Format.JSON:
+        say_json(comparison)
+    else:
+        say("\n\n".join(renderer(form)(table) for table in comparison_tables(comparison) if table.rows))
+    raise typer.Exit(0 if comparison.whole else 1)
