@@ -23,6 +23,7 @@ _PHASES = {
     "world_load": "loading town",
     "load": "loading model",
     "tick": "slow model",
+    "destroy": "finishing",
     "exit": "finishing",
 }
 

@@ -12,6 +12,7 @@ LaneName = Role | Literal["attempts"]
 LANE_ORDER: tuple[LaneName, ...] = ("attempts", "daemon", "probe", "simulator", "model", "child")
 
 _SETTING_UP = ("start_up", "world_load", "load")
+_CLEARING_UP = ("destroy", "exit")
 
 
 @dataclass(slots=True)
@@ -131,14 +132,14 @@ class _Builder:
             self._lane(attempt.started.slot, "child").spans.append(drive)
 
     def _drive(self, attempt: Attempt, whole: Span) -> Span | None:
-        """Ticks are not in the log, so the drive is what lies between the waits that set it up and the child's exit."""
+        """Ticks are not in the log, so the drive is what lies between the waits that set it up and clear it up."""
         waits = [self._spans[wait.began.wait] for wait in attempt.waits if wait.began.source != "model"]
         setting_up = [wait for wait in waits if wait.name in _SETTING_UP]
         loaded = any(wait.name == "load" for wait in setting_up) and all(wait.how == "done" for wait in setting_up)
         if not (loaded or (attempt.ended and attempt.ended.ticks)):
             return None
         start = max((wait.end for wait in setting_up), default=whole.start)
-        end = min((wait.start for wait in waits if wait.name == "exit"), default=whole.end)
+        end = min((wait.start for wait in waits if wait.name in _CLEARING_UP), default=whole.end)
         return Span("driving", "driving", start, max(start, end), attempt.id, "done" if attempt.ended else "open")
 
     def _begin(self, key: str | int | None, slot: int | None, role: Role, span: Span) -> None:

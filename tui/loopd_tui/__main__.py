@@ -1,0 +1,3 @@
+from loopd_tui.cli import main
+
+main()

@@ -1,0 +1,79 @@
+"""An attempt in words and figures."""
+
+from statistics import fmean
+
+from rich.table import Column, Table
+from rich.text import Text
+
+from loopd.analysis.live import RunNow, wall_game
+from loopd.journal.state import Attempt
+from loopd.journal.trace import Tick
+from loopd.text import duration
+from loopd.views.words import bar, figure, plain, word
+
+MOST_OF_A_KIND = 2
+
+
+def facts(attempt: Attempt, run: RunNow, ticks: list[Tick]) -> Text:
+    if attempt.outcome:
+        standing = [word(attempt.outcome), *_result(attempt)]
+    else:
+        phase = next((slot.phase for slot in run.slots if slot.attempt == attempt.id), "running")
+        standing = [plain(f"▸ {phase}", "cyan"), *(_motion(ticks) if ticks else ())]
+    driver = Text.assemble("Driver ", word(attempt.driver.verdict), "  ", plain(attempt.driver.reason, "dim"))
+    return Text("\n").join([Text("   ").join(standing), driver])
+
+
+def _result(attempt: Attempt) -> list[Text]:
+    if attempt.record is None:
+        return [plain(attempt.cause)]
+    scores = attempt.record.scores
+    counts = attempt.outcome in ("scored", "agent_fault") or attempt.accepted
+    score = Text(f"score {scores.score_composed:.1f}", "bold") if counts else Text("no score", "dim")
+    return [score, Text(f"{scores.score_route:.0f}% done"), plain(attempt.cause)]
+
+
+def _motion(ticks: list[Tick]) -> list[Text]:
+    last = ticks[-1]
+    done = Text.assemble(bar((last.completion or 0) / 100, 10), " ", figure(last.completion, "{:.0f}%"))
+    pace = Text.assemble("wall÷game ", figure(wall_game(ticks), "{:.2f}"))
+    return [done, Text(f"{last.speed:.1f} m/s"), pace, Text(f"tick {last.tick}")]
+
+
+def troubles(attempt: Attempt) -> Table | None:
+    """Its latest stalls and warnings, and its infractions."""
+    rows = []
+    for stall in list(attempt.stalls.values())[-MOST_OF_A_KIND:]:
+        cost = f"{'Cost' if stall.over else 'Has cost'} {duration(stall.wall_seconds)} of wall time"
+        told = Text.assemble(plain(f"{cost}: {stall.evidence.removesuffix('.')}."), " ", plain(stall.advice, "dim"))
+        rows.append((Text(f"stall: {stall.kind}", "bold yellow"), told))
+    warnings = [note for note in attempt.notes if note.level == "warning"]
+    rows += [(Text("warning", "yellow"), plain(note.text)) for note in warnings[-MOST_OF_A_KIND:]]
+    if attempt.record and (kinds := {kind: len(told) for kind, told in attempt.record.infractions.items() if told}):
+        rows.append(
+            (Text("infractions", "yellow"), plain(", ".join(f"{times} {kind}" for kind, times in kinds.items())))
+        )
+    grid = Table.grid(Column(no_wrap=True), Column(), padding=(0, 2))
+    for row in rows:
+        grid.add_row(*row)
+    return grid if rows else None
+
+
+def tick_time(ticks: list[Tick]) -> Table | None:
+    """Where the mean tick's time goes."""
+    if not ticks:
+        return None
+    parts = {
+        "simulator": fmean(tick.simulator_seconds for tick in ticks),
+        "transport": fmean(tick.transport_seconds for tick in ticks),
+        "model": fmean(tick.model_seconds for tick in ticks),
+    }
+    if len(ticks) > 1:
+        parts["the rest"] = max((ticks[-1].mono - ticks[0].mono) / (len(ticks) - 1) - sum(parts.values()), 0)
+    whole = sum(parts.values())
+    grid = Table.grid(Column(), Column(), Column(justify="right"), Column(justify="right"), padding=(0, 1))
+    for name, seconds in parts.items():
+        share = seconds / whole if whole else 0
+        grid.add_row(name, bar(share, 10), f"{1000 * seconds:.1f} ms", Text(f"{share:.0%}", "dim"))
+    grid.add_row("a tick", "", f"{1000 * whole:.1f} ms", "", style="bold")
+    return grid

@@ -1,0 +1,39 @@
+"""The end of what one of an attempt's processes has printed."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from textual.widgets import Log
+
+from loopd.journal.facts import Role
+from loopd.text import printable
+
+_TAIL_BYTES = 2**14
+
+
+class Output(Log):
+    _turn = 0
+    _shown: list[str] | None = None
+
+    def next_role(self) -> None:
+        self._turn += 1
+
+    def show(self, run_folder: Path, outputs: Mapping[Role, str]) -> None:
+        roles = sorted(outputs) or ["child"]
+        role = roles[self._turn % len(roles)]
+        self.border_title = f"Output of the {role}"
+        self.border_subtitle = "o next process" if len(roles) > 1 else ""
+        lines = (_tail(run_folder / outputs[role]) if outputs else []) or ["(nothing printed)"]
+        if lines != self._shown:
+            self._shown = lines
+            self.clear().write_lines(lines)
+
+
+def _tail(file: Path) -> list[str]:
+    try:
+        with file.open("rb") as opened:
+            opened.seek(max(opened.seek(0, os.SEEK_END) - _TAIL_BYTES, 0))
+            return [printable(line) for line in opened.read().decode(errors="replace").splitlines()]
+    except OSError as error:
+        return [f"(cannot be read: {error.strerror})"]

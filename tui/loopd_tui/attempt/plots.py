@@ -1,0 +1,62 @@
+"""The model's controls, drawn over those that the simulator applied. Where they agree, one line hides the other."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+from rich.text import Text
+from textual.color import Color
+from textual_plotext import PlotextPlot
+
+from loopd.journal.trace import Control, Tick
+from loopd_tui.theme import CYAN, RED, YELLOW
+
+
+class Channel(NamedTuple):
+    title: str
+    of: Callable[[Control], float]
+
+
+STEER = Channel("Steer", lambda control: control.steer)
+PEDALS = Channel("Throttle − brake", lambda control: control.throttle - control.brake)
+
+
+class ControlPlot(PlotextPlot):
+    def __init__(self, channel: Channel) -> None:
+        super().__init__(classes="panel")
+        self.border_title = channel.title
+        self._channel = channel
+        self._drawn: object = None
+
+    def show(self, ticks: list[Tick], foreign_ticks: list[int]) -> None:
+        wanted = (ticks[-1:], foreign_ticks)
+        if wanted == self._drawn:
+            return
+        self._drawn = wanted
+        first, last = (ticks[0].tick, ticks[-1].tick) if ticks else (0, 1)
+        applied = self._values({tick.tick: tick.applied for tick in ticks})
+        foreign = {tick: applied[tick] for tick in foreign_ticks if tick in applied}
+        self.plt.clear_data()
+        self.plt.frame(False)
+        self.plt.xlim(first, max(last, first + 1))
+        self.plt.ylim(-1, 1)
+        self.plt.yticks([-1, 0, 1], ["-1 ", "0 ", "1 "])
+        self.plt.xticks([first, last], [f"tick {first}", str(last)])
+        self._draw(self.plt.plot, applied, "braille", YELLOW)
+        self._draw(self.plt.plot, self._values({tick.tick: tick.control for tick in ticks}), "braille", CYAN)
+        self._draw(self.plt.scatter, foreign, "x", RED)
+        self.border_subtitle = self._legend(ticks[-1], bool(foreign)) if ticks else ""
+        self.refresh()
+
+    def _values(self, controls: dict[int, Control | None]) -> dict[int, float]:
+        values = {tick: self._channel.of(control) for tick, control in controls.items() if control}
+        return {tick: min(max(value, -1), 1) for tick, value in values.items() if math.isfinite(value)}
+
+    def _draw(self, plot: Callable[..., None], values: dict[int, float], marker: str, colour: str) -> None:
+        if values:
+            plot(list(values), list(values.values()), marker=marker, color=Color.parse(colour).rgb)
+
+    def _legend(self, last: Tick, any_foreign: bool) -> Text:
+        model = f"{self._channel.of(last.control):+.2f}" if last.control else "unseen"
+        parts = [Text(f"model {model}", CYAN), Text(f"applied {self._channel.of(last.applied):+.2f}", YELLOW)]
+        return Text(" ").join([*parts, *([Text("x foreign", RED)] if any_foreign else [])])

@@ -1,0 +1,96 @@
+"""The route from above, with the car and its neighbours. CARLA's y points down the screen, and yaw turns clockwise."""
+
+import cmath
+import math
+from collections.abc import Iterable
+from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
+from textual.color import Color
+from textual_plotext import PlotextPlot
+
+from loopd.errors import InputError
+from loopd.journal.trace import Neighbour, Tick
+from loopd.views.words import plain
+from loopd_tui.theme import BLUE, CYAN, GREEN, YELLOW
+
+CLOSE_METRES = 50
+"""The height of the view around the car."""
+
+_ARROWS = "→↘↓↙←↖↑↗"
+
+
+class _Plan(BaseModel):
+    points: list[tuple[float, float]]
+
+
+class RouteMap(PlotextPlot):
+    """Points are complex numbers, x + yi."""
+
+    _whole_route = False
+    _plan: tuple[Path | None, list[complex]] = (None, [])
+    _drawn: object = None
+
+    def toggle_zoom(self) -> None:
+        self._whole_route = not self._whole_route
+
+    def show(self, folder: Path, ticks: list[Tick], town: str) -> None:
+        plan = self._read_plan(folder / "plan.json")
+        wanted = (folder, len(plan), ticks[-1:], self._whole_route, self.size)
+        if wanted == self._drawn:
+            return
+        self._drawn = wanted
+        trail = [complex(tick.x, tick.y) for tick in ticks]
+        centre, reach = self._view(plan, trail)
+        self._frame(centre, reach)
+        around = next((tick.around for tick in reversed(ticks) if tick.around), None)
+        others = [point for neighbour in (around.neighbours if around else ()) for point in _footprint(neighbour)]
+        car = _ARROWS[round(ticks[-1].yaw / 45) % 8] if ticks else ""
+        layers = ((plan, "braille", BLUE), (trail, "braille", CYAN), (others, "braille", YELLOW))
+        for points, marker, colour in (*layers, (plan[-1:], "◎", BLUE), (trail[-1:], car, GREEN)):
+            self._scatter((point for point in points if _is_within(point - centre, reach)), marker, colour)
+        light = f", {around.light} light" if around and around.light else ""
+        self.border_title = plain(f"Map: {town}{light}")
+        self.border_subtitle = f"{2 * reach.real:.0f} m across · z zoom"
+        self.refresh()
+
+    def _read_plan(self, file: Path) -> list[complex]:
+        if file != self._plan[0] and file.exists():
+            try:
+                self._plan = (file, [complex(*point) for point in _Plan.model_validate_json(file.read_bytes()).points])
+            except (OSError, ValidationError) as error:
+                raise InputError(f"{file}: not a plan that this version reads.") from error
+        return self._plan[1] if file == self._plan[0] else []
+
+    def _view(self, plan: list[complex], trail: list[complex]) -> tuple[complex, complex]:
+        """The centre, and how far the view reaches from it. A metre is as long across as down."""
+        aspect = max(self.size.width, 1) / max(2 * self.size.height, 1)
+        if trail and not self._whole_route:
+            return trail[-1], complex(aspect, 1) * CLOSE_METRES / 2
+        xs, ys = zip(*((point.real, point.imag) for point in [*plan, *trail] or [0j]), strict=True)
+        height = 1.15 * max((max(xs) - min(xs)) / aspect, max(ys) - min(ys), CLOSE_METRES)
+        return complex(min(xs) + max(xs), min(ys) + max(ys)) / 2, complex(aspect, 1) * height / 2
+
+    def _frame(self, centre: complex, reach: complex) -> None:
+        self.plt.clear_data()
+        self.plt.frame(False)
+        self.plt.xticks([])
+        self.plt.yticks([])
+        self.plt.xlim(centre.real - reach.real, centre.real + reach.real)
+        self.plt.ylim(-centre.imag - reach.imag, -centre.imag + reach.imag)
+
+    def _scatter(self, points: Iterable[complex], marker: str, colour: str) -> None:
+        if shown := list(points):
+            xs, ys = [point.real for point in shown], [-point.imag for point in shown]
+            self.plt.scatter(xs, ys, marker=marker, color=Color.parse(colour).rgb, style="bold")
+
+
+def _is_within(offset: complex, reach: complex) -> bool:
+    return abs(offset.real) <= reach.real and abs(offset.imag) <= reach.imag
+
+
+def _footprint(car: Neighbour) -> list[complex]:
+    steps = [step / 4 for step in range(-4, 5)]
+    heading = cmath.rect(1, math.radians(car.yaw))
+    body = (complex(along * car.half_length, across * car.half_width) for along in steps for across in steps[::2])
+    return [complex(car.x, car.y) + heading * point for point in body]

@@ -1,0 +1,30 @@
+"""The `loopd-tui` command."""
+
+import sys
+
+import typer
+
+from loopd.cli._shared import DEFAULT_LOGS, Logs, say
+from loopd.cli.status import AnyRun
+from loopd.errors import InputError
+
+
+def console(run: AnyRun = None, logs: Logs = DEFAULT_LOGS) -> None:
+    """Watch a run live, or replay a finished one. Closing the console stops nothing."""
+    from loopd.views.followed import chosen_log
+    from loopd_tui.app import Console
+    from loopd_tui.feed import Feed
+
+    app = Console(Feed(chosen_log(run, logs)))
+    app.run()
+    raise typer.Exit(app.return_code or 0)
+
+
+def main() -> None:
+    app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+    app.command()(console)
+    try:
+        app(prog_name="loopd-tui")
+    except InputError as error:
+        say(f"loopd-tui: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,70 @@
+"""The keys, and what the words on the screens mean."""
+
+from collections.abc import Iterable
+from typing import ClassVar
+
+from rich.table import Column, Table
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.containers import VerticalScroll
+from textual.screen import ModalScreen
+from textual.widgets import Static
+
+from loopd.views.words import word
+
+KEYS = {
+    "Anywhere": {
+        "1 to 5": "Show a tab",
+        "/  enter": "Filter a list; open the row under the cursor",
+        "a  A  g": "Acknowledge an alert, or all; go to its attempt",
+        "v  d  s": "Void and rerun an attempt; drain a slot; stop the run",
+        "ctrl+p": "Search the commands",
+        "q": "Close the console. The run goes on",
+    },
+    "In an attempt": {
+        "p  n  f": "The previous attempt; the next; follow its slot",
+        "z  o": "Zoom the map; show another process's output",
+    },
+    "In a replay": {
+        "space": "Play or pause",
+        "-  +": "Slower; faster",
+        "[  ]  {  }": "Seek by a step, or by a tenth. A click on the bar seeks too",
+        "r": "Play from the start of the attempt that is shown",
+    },
+}
+
+WORDS = {
+    "Driver verdicts": {
+        "verified": "On every tick, the simulator applied the model's control",
+        "foreign": "On some tick it did not, so the attempt is void",
+        "suspect": "No per-tick proof, and the hints say autopilot",
+        "unverified": "No evidence either way",
+    },
+    "Outcomes": {
+        "scored": "The rules ended the route, well or badly. It counts",
+        "agent_fault": "The agent failed while driving. Its partial score counts",
+        "infra_fault": "Something else failed. It is tried again",
+        "void": "Not the intended test. It counts only if you accept it",
+        "interrupted": "The daemon was stopped. It is tried again",
+    },
+}
+
+
+class Help(ModalScreen[None]):
+    BINDINGS: ClassVar = [("escape,question_mark,q", "dismiss", "Close")]
+
+    def compose(self) -> ComposeResult:
+        with VerticalScroll(classes="dialog") as page:
+            page.border_title, page.border_subtitle = "Help", "↑ ↓ scroll · esc closes"
+            for heading, keys in KEYS.items():
+                yield _section(heading, ((Text(key, "cyan"), meaning) for key, meaning in keys.items()))
+            for heading, words in WORDS.items():
+                yield _section(heading, ((word(name), meaning) for name, meaning in words.items()))
+
+
+def _section(heading: str, rows: Iterable[tuple[Text, str]]) -> Static:
+    grid = Table.grid(Column(width=15), Column())
+    grid.add_row(Text(heading, "bold"))
+    for term, meaning in rows:
+        grid.add_row(term, Text(meaning))
+    return Static(grid)

@@ -1,0 +1,101 @@
+"""One attempt, close up. It follows a slot from attempt to attempt, until the user picks one."""
+
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Container, VerticalScroll
+
+from loopd.analysis.live import RunNow
+from loopd.journal.reader import run_folder
+from loopd.journal.state import Attempt
+from loopd.views.words import plain
+from loopd_tui.attempt.camera import Camera
+from loopd_tui.attempt.facts import facts, tick_time, troubles
+from loopd_tui.attempt.output import Output
+from loopd_tui.attempt.plots import PEDALS, STEER, ControlPlot
+from loopd_tui.attempt.route_map import RouteMap
+from loopd_tui.panes.pane import Pane, Subject
+from loopd_tui.widgets import Panel
+
+
+class AttemptPane(Pane):
+    BINDINGS: ClassVar = [
+        Binding("p", "step(-1)", "Previous", show=False, tooltip="Show the attempt before this one"),
+        Binding("n", "step(1)", "Attempts", key_display="p n", tooltip="Show the attempt after this one"),
+        Binding("f", "follow", "Follow", show=False, tooltip="Follow this slot from attempt to attempt"),
+        Binding("r", "replay", "Replay this", show=False, tooltip="Replay from this attempt's start"),
+        Binding("z", "zoom", "Zoom", show=False, tooltip="Switch the map between the car and the whole route"),
+        Binding("o", "output", "Output", show=False, tooltip="Switch to the next process's output"),
+    ]
+
+    wanted = Subject()
+
+    def compose(self) -> ComposeResult:
+        with VerticalScroll(classes="main"):
+            yield Panel("Attempt", id="facts")
+            yield Panel("Evidence", id="troubles")
+            with Container(id="instruments"):
+                yield RouteMap(id="map", classes="panel")
+                yield Camera(id="camera", classes="panel")
+                yield ControlPlot(STEER)
+                yield ControlPlot(PEDALS)
+                yield Panel("Tick time", id="tick-time")
+                yield Output(id="output", classes="panel")
+
+    def show(self, run: RunNow) -> None:
+        attempt, heading = self._attempt(), self.query_one("#facts", Panel)
+        self.query_one("#instruments").display = attempt is not None
+        self.query_one("#troubles", Panel).show(attempt and troubles(attempt))
+        if attempt is None:
+            heading.border_title, heading.border_subtitle = "Attempt", ""
+            heading.show(None, "No attempt has started yet.")
+            return
+        ticks, folder = self.feed.ticks_to_plot(attempt), self.feed.followed.folder(attempt)
+        heading.border_title = plain(f"Attempt {attempt.id}: {attempt.task}")
+        slot = attempt.started.slot
+        heading.border_subtitle = f"f follows slot {slot}" if self.wanted.attempt else f"following slot {slot}"
+        heading.show(facts(attempt, run, ticks))
+        self.query_one(RouteMap).show(folder, ticks, self.feed.state.routes[attempt.task.route].town)
+        self.query_one(Camera).show(folder, driving=self.feed.replay is None and attempt.ended is None)
+        for plot in self.query(ControlPlot):
+            plot.show(ticks, attempt.driver.foreign_ticks)
+        self.query_one("#tick-time", Panel).show(tick_time(ticks), "No tick yet.")
+        self.query_one(Output).show(run_folder(self.feed.followed.log), attempt.outputs)
+
+    def subject(self) -> Subject:
+        attempt = self._attempt()
+        return Subject(attempt.started.slot, attempt.id) if attempt else Subject()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "replay" or self.feed.replay is not None
+
+    def action_step(self, step: int) -> None:
+        if (attempt := self._attempt()) and attempt.id + step in self.feed.state.attempts:
+            self.post_message(self.Opened(Subject(attempt=attempt.id + step)))
+
+    def action_follow(self) -> None:
+        self.post_message(self.Opened(Subject(slot=self.subject().slot)))
+
+    def action_replay(self) -> None:
+        if (attempt := self._attempt()) and (replay := self.feed.replay):
+            self.wanted = self.subject()
+            replay.seek(attempt.started.utc)
+            replay.playing = not replay.at_end
+
+    def action_zoom(self) -> None:
+        self.query_one(RouteMap).toggle_zoom()
+        self.post_message(self.Changed())
+
+    def action_output(self) -> None:
+        self.query_one(Output).next_role()
+        self.post_message(self.Changed())
+
+    def _attempt(self) -> Attempt | None:
+        attempts = self.feed.state.attempts
+        if self.wanted.attempt in attempts:
+            return attempts[self.wanted.attempt]
+        if self.wanted.slot is None and (running := self.feed.state.running()):
+            self.wanted = Subject(slot=running[0].started.slot)
+        newest_first = reversed(attempts.values())
+        return next((attempt for attempt in newest_first if self.wanted.slot in (None, attempt.started.slot)), None)

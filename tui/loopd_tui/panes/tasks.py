@@ -1,0 +1,69 @@
+"""Every task, with a row for each of its attempts."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from rich.text import Text
+from textual.app import ComposeResult
+
+from loopd.analysis.live import RunNow
+from loopd.journal.facts import Task
+from loopd.journal.state import Attempt
+from loopd.views.overview import task_cells
+from loopd.views.words import figure, plain, word
+from loopd_tui.panes.pane import FilteredPane, Subject
+from loopd_tui.widgets import Filter, Rows
+
+HEADINGS = ("Agent", "Route", "Attempt", "Outcome", "Score", "Driver", "Stall", "Cause")
+MOST_ROWS = 3000
+
+RowKey = tuple[Task, int]
+"""With the index of one of its attempts, so that a queued task keeps its row when it starts."""
+
+
+class TasksPane(FilteredPane):
+    _drawn: tuple[int, bool, str] | None = None
+
+    def compose(self) -> ComposeResult:
+        self._rows: Rows[RowKey] = Rows("Tasks", HEADINGS, id="task-rows")
+        yield Filter("an agent, a route, an outcome, a driver verdict, a cause")
+        yield self._rows.add_class("main")
+
+    def show(self, run: RunNow) -> None:
+        wanted = (self.feed.position, self.feed.live, self.filter.value)
+        if wanted != self._drawn:
+            self._drawn = wanted
+            rows = [(key, cells) for key, cells in self._all_rows() if self.filter.keeps(cells)]
+            self._rows.show(dict(islice(rows, MOST_ROWS)))
+            cut = f"the first {MOST_ROWS} of " if len(rows) > MOST_ROWS else ""
+            self._rows.border_subtitle = f"{cut}{len(rows)} shown · enter opens the attempt"
+
+    def subject(self) -> Subject:
+        if self._rows.chosen is None:
+            return Subject()
+        task, index = self._rows.chosen
+        attempts = self.feed.state.tasks[task]
+        return Subject(attempts[index].started.slot, attempts[index].id) if index < len(attempts) else Subject()
+
+    def on_data_table_row_selected(self) -> None:
+        if (subject := self.subject()).attempt:
+            self.post_message(self.Opened(subject))
+
+    def _all_rows(self) -> Iterator[tuple[RowKey, list[Text]]]:
+        state = self.feed.state
+        for task, attempts in state.tasks.items():
+            counted = state.counted(task)
+            for index, attempt in enumerate(attempts):
+                yield (task, index), [*task_cells(task), *_attempt_cells(attempt, attempt is counted)]
+            if counted is None and all(attempt.ended for attempt in attempts):
+                waiting = word("set aside" if task in state.set_aside else "queued")
+                reason = plain(state.set_aside.get(task, ""))
+                yield (task, len(attempts)), [*task_cells(task), Text(), waiting, Text(), Text(), Text(), reason]
+
+
+def _attempt_cells(attempt: Attempt, counted: bool) -> list[Text]:
+    score = attempt.record.scores.score_composed if attempt.record and counted else None
+    cause = plain(f"accepted: {attempt.accepted.reason}" if attempt.accepted else attempt.cause or "")
+    cause.truncate(120, overflow="ellipsis")
+    outcome, driver = word(attempt.outcome or "running"), word(attempt.driver.verdict)
+    return [Text(str(attempt.id)), outcome, figure(score, "{:5.1f}"), driver, Text(attempt.stall or ""), cause]

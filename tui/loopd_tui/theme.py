@@ -1,0 +1,28 @@
+"""The console's colours. The shared views name only the terminal's own, which are mapped here to match."""
+
+from rich.terminal_theme import TerminalTheme
+from textual.color import Color
+from textual.theme import Theme
+
+BACKGROUND, FOREGROUND = "#11151c", "#d9dee7"
+RED, GREEN, YELLOW, BLUE, MAGENTA, CYAN = "#f2616b", "#6ccf8e", "#e9bd5b", "#6aa5f8", "#c893f2", "#56c7da"
+
+THEME = Theme(
+    name="loopd",
+    primary=BLUE,
+    secondary=CYAN,
+    accent=CYAN,
+    success=GREEN,
+    warning=YELLOW,
+    error=RED,
+    foreground=FOREGROUND,
+    background=BACKGROUND,
+    surface="#181e28",
+    panel="#222a38",
+)
+
+TERMINAL = TerminalTheme(
+    Color.parse(BACKGROUND).rgb,
+    Color.parse(FOREGROUND).rgb,
+    [Color.parse(colour).rgb for colour in (BACKGROUND, RED, GREEN, YELLOW, BLUE, MAGENTA, CYAN, FOREGROUND)],
+)
