@@ -60,7 +60,7 @@ def _driver(state: RunState, attempt: Attempt) -> Alert:
     if counted and counted is not attempt:
         advice = f"Attempt {counted.id} counts in its place."
     else:
-        advice = "Its score does not count. Find what else controls the car, or overrule this with `loopd accept`."
+        advice = "Its score does not count, unless you run `loopd accept`."
     return Alert(f"{kind}:{attempt.id}", kind, text, advice, attempt.started.utc, attempt.id)
 
 

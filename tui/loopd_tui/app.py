@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any, ClassVar
 
 from textual.app import App, SystemCommand
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.screen import Screen
 
 from loopd_tui.feed import Feed
@@ -19,7 +19,7 @@ class Console(App[None]):
     CSS_PATH = "console.tcss"
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (120, "-wide")]
     VERTICAL_BREAKPOINTS = [(0, "-short"), (40, "-tall")]
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS: ClassVar = [
         Binding("question_mark", "help", "Help", tooltip="The keys, and what the words mean"),
         Binding("q", "quit", "Quit", tooltip="Close the console. The run goes on"),
     ]

@@ -28,7 +28,7 @@ KEYS = {
     "In a replay": {
         "space": "Play or pause",
         "-  +": "Slower; faster",
-        "[  ]  {  }": "Seek by a step, or by a tenth. A click on the bar seeks too",
+        "[  ]  {  }": "Seek by a step; by a tenth. Or click on the bar",
         "r": "Play from the start of the attempt that is shown",
     },
 }

@@ -38,6 +38,8 @@ PANES = {
     "ports": PortsPane,
 }
 
+_SPEED, _SEEK = Binding.Group("Speed", compact=True), Binding.Group("Seek", compact=True)
+
 
 class MainScreen(Screen[None]):
     AUTO_FOCUS = ".main"
@@ -49,11 +51,11 @@ class MainScreen(Screen[None]):
         Binding("a", "acknowledge(False)", "Acknowledge", show=False, tooltip="Take this alert off the banner"),
         Binding("A", "acknowledge(True)", "Acknowledge all", show=False, tooltip="Take every alert off the banner"),
         Binding("g", "go_to_alert", "Go to the alert", show=False, tooltip="Show the attempt that the alert is about"),
-        Binding("space", "play", "Play/pause", tooltip="Play or pause the replay"),
-        Binding("minus", "speed(-1)", "Slower", show=False, tooltip="Slow the replay down"),
-        Binding("plus,equals_sign", "speed(1)", "Speed", key_display="- +", tooltip="Speed the replay up"),
-        Binding("left_square_bracket", "step(-1)", "Seek back", show=False, tooltip="Go back a step"),
-        Binding("right_square_bracket", "step(1)", "Seek", key_display="[ ]", tooltip="Go forward a step"),
+        Binding("space", "play", "Play", tooltip="Play or pause the replay"),
+        Binding("minus", "speed(-1)", "Slower", group=_SPEED, tooltip="Slow the replay down"),
+        Binding("plus", "speed(1)", "Faster", group=_SPEED, tooltip="Speed the replay up"),
+        Binding("left_square_bracket", "step(-1)", "Back", group=_SEEK, tooltip="Go back a step"),
+        Binding("right_square_bracket", "step(1)", "Forward", group=_SEEK, tooltip="Go forward a step"),
         Binding("left_curly_bracket", "leap(-1)", "Leap back", show=False, tooltip="Go back a tenth of the run"),
         Binding("right_curly_bracket", "leap(1)", "Leap", show=False, tooltip="Go forward a tenth of the run"),
         Binding("v", "void", "Void", tooltip="Void the attempt under the cursor, and rerun its task"),
@@ -78,7 +80,7 @@ class MainScreen(Screen[None]):
                 yield pane(f"{key} {name.capitalize()}", name, self.feed)
         yield Static(id="notice", markup=False)
         yield ReplayBar(self.feed)
-        yield Footer(compact=True)
+        yield Footer()
 
     def on_mount(self) -> None:
         self.set_interval(POLL_SECONDS, self.keep_up)

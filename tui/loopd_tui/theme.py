@@ -17,12 +17,17 @@ THEME = Theme(
     error=RED,
     foreground=FOREGROUND,
     background=BACKGROUND,
-    surface="#181e28",
-    panel="#222a38",
+    surface=BACKGROUND,
+    panel="#1f2734",
 )
 
+
+def rgb(colour: str) -> tuple[int, int, int]:
+    return Color.parse(colour).rgb
+
+
 TERMINAL = TerminalTheme(
-    Color.parse(BACKGROUND).rgb,
-    Color.parse(FOREGROUND).rgb,
-    [Color.parse(colour).rgb for colour in (BACKGROUND, RED, GREEN, YELLOW, BLUE, MAGENTA, CYAN, FOREGROUND)],
+    rgb(BACKGROUND),
+    rgb(FOREGROUND),
+    [rgb(colour) for colour in (BACKGROUND, RED, GREEN, YELLOW, BLUE, MAGENTA, CYAN, FOREGROUND)],
 )

@@ -49,7 +49,7 @@ class Rows(DataTable[Text], Generic[Key]):
                 if (was, was.style) != (cell, cell.style):
                     self.update_cell_at(Coordinate(number, column), cell, update_width=len(cell) > len(was))
         self.add_rows(list(rows.values())[len(before) :])
-        if chosen in rows and chosen != self.chosen:
+        if chosen is not None and chosen in rows and chosen != self.chosen:
             self.move_cursor(row=list(rows).index(chosen))
 
 

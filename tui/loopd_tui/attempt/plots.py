@@ -5,11 +5,10 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from rich.text import Text
-from textual.color import Color
 from textual_plotext import PlotextPlot
 
 from loopd.journal.trace import Control, Tick
-from loopd_tui.theme import CYAN, RED, YELLOW
+from loopd_tui.theme import CYAN, RED, YELLOW, rgb
 
 
 class Channel(NamedTuple):
@@ -54,7 +53,7 @@ class ControlPlot(PlotextPlot):
 
     def _draw(self, plot: Callable[..., None], values: dict[int, float], marker: str, colour: str) -> None:
         if values:
-            plot(list(values), list(values.values()), marker=marker, color=Color.parse(colour).rgb)
+            plot(list(values), list(values.values()), marker=marker, color=rgb(colour))
 
     def _legend(self, last: Tick, any_foreign: bool) -> Text:
         model = f"{self._channel.of(last.control):+.2f}" if last.control else "unseen"

@@ -6,13 +6,12 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
-from textual.color import Color
 from textual_plotext import PlotextPlot
 
 from loopd.errors import InputError
 from loopd.journal.trace import Neighbour, Tick
 from loopd.views.words import plain
-from loopd_tui.theme import BLUE, CYAN, GREEN, YELLOW
+from loopd_tui.theme import BACKGROUND, BLUE, CYAN, GREEN, YELLOW, rgb
 
 CLOSE_METRES = 50
 """The height of the view around the car."""
@@ -45,10 +44,12 @@ class RouteMap(PlotextPlot):
         self._frame(centre, reach)
         around = next((tick.around for tick in reversed(ticks) if tick.around), None)
         others = [point for neighbour in (around.neighbours if around else ()) for point in _footprint(neighbour)]
-        car = _ARROWS[round(ticks[-1].yaw / 45) % 8] if ticks else ""
         layers = ((plan, "braille", BLUE), (trail, "braille", CYAN), (others, "braille", YELLOW))
-        for points, marker, colour in (*layers, (plan[-1:], "◎", BLUE), (trail[-1:], car, GREEN)):
+        for points, marker, colour in (*layers, (plan[-1:], "◎", BLUE)):
             self._scatter((point for point in points if _is_within(point - centre, reach)), marker, colour)
+        if ticks:
+            arrow = _ARROWS[round(ticks[-1].yaw / 45) % len(_ARROWS)]
+            self.plt.text(arrow, ticks[-1].x, -ticks[-1].y, color=rgb(BACKGROUND), background=rgb(GREEN), style="bold")
         light = f", {around.light} light" if around and around.light else ""
         self.border_title = plain(f"Map: {town}{light}")
         self.border_subtitle = f"{2 * reach.real:.0f} m across · z zoom"
@@ -82,7 +83,7 @@ class RouteMap(PlotextPlot):
     def _scatter(self, points: Iterable[complex], marker: str, colour: str) -> None:
         if shown := list(points):
             xs, ys = [point.real for point in shown], [-point.imag for point in shown]
-            self.plt.scatter(xs, ys, marker=marker, color=Color.parse(colour).rgb, style="bold")
+            self.plt.scatter(xs, ys, marker=marker, color=rgb(colour))
 
 
 def _is_within(offset: complex, reach: complex) -> bool:

@@ -18,11 +18,13 @@ from loopd_tui.attempt.route_map import RouteMap
 from loopd_tui.panes.pane import Pane, Subject
 from loopd_tui.widgets import Panel
 
+_ATTEMPTS = Binding.Group("Attempt", compact=True)
+
 
 class AttemptPane(Pane):
     BINDINGS: ClassVar = [
-        Binding("p", "step(-1)", "Previous", show=False, tooltip="Show the attempt before this one"),
-        Binding("n", "step(1)", "Attempts", key_display="p n", tooltip="Show the attempt after this one"),
+        Binding("p", "step(-1)", "Previous attempt", group=_ATTEMPTS, tooltip="Show the attempt before this one"),
+        Binding("n", "step(1)", "Next attempt", group=_ATTEMPTS, tooltip="Show the attempt after this one"),
         Binding("f", "follow", "Follow", show=False, tooltip="Follow this slot from attempt to attempt"),
         Binding("r", "replay", "Replay this", show=False, tooltip="Replay from this attempt's start"),
         Binding("z", "zoom", "Zoom", show=False, tooltip="Switch the map between the car and the whole route"),
@@ -46,7 +48,7 @@ class AttemptPane(Pane):
     def show(self, run: RunNow) -> None:
         attempt, heading = self._attempt(), self.query_one("#facts", Panel)
         self.query_one("#instruments").display = attempt is not None
-        self.query_one("#troubles", Panel).show(attempt and troubles(attempt))
+        self.query_one("#troubles", Panel).show(troubles(attempt) if attempt else None)
         if attempt is None:
             heading.border_title, heading.border_subtitle = "Attempt", ""
             heading.show(None, "No attempt has started yet.")

@@ -3,6 +3,8 @@
 import re
 from dataclasses import replace
 
+from rich.console import RenderableType
+from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import VerticalScroll
 
@@ -26,14 +28,15 @@ class TimelinePane(FilteredPane):
 
     def show(self, run: RunNow) -> None:
         attempt = self.subject().attempt
-        if attempt is not None and attempt not in self.feed.state.attempts:
-            timeline = None
-        else:
+        contents: dict[str, RenderableType] = {"lanes": Text(f"There is no attempt {attempt}.", "dim")}
+        if attempt is None or attempt in self.feed.state.attempts:
             timeline = self._narrowed(self.feed.timeline())
-        waits = wait_totals if attempt is None else chronicle
-        self.query_one("#lanes", Panel).show(timeline and LanesChart(timeline), f"There is no attempt {attempt}.")
-        self.query_one("#findings", Panel).show(timeline and findings_text(timeline.findings))
-        self.query_one("#wait-totals", Panel).show(timeline and waits(timeline))
+            contents["lanes"] = LanesChart(timeline)
+            contents["wait-totals"] = wait_totals(timeline) if attempt is None else chronicle(timeline)
+            if timeline.findings:
+                contents["findings"] = findings_text(timeline.findings)
+        for panel in self.query(Panel):
+            panel.show(contents.get(panel.id or ""))
 
     def subject(self) -> Subject:
         return Subject(**{name: int(number) for name, number in _NUMBERED.findall(self.filter.value.casefold())})
