@@ -11,6 +11,8 @@ from loopd.journal.facts import Driver, DriverVerdict
 from loopd.journal.trace import Control, Tick, TraceHeader, read_trace
 from loopd.text import count
 
+FALLBACK = "fallback.txt"
+"""In an attempt's folder: what a program's output said about the driver, if it said anything."""
 LATE_TICKS = 3
 """How much older than the one that is due a control of the model's may be."""
 NAMED_TICKS = 20
@@ -153,6 +155,11 @@ class DriverJudge:
         before, self._word = self._word, self._decide()
         return self._word != before
 
+    def hear(self, evidence: str) -> None:
+        """Take a program's own word that the model is not driving. When it comes makes no difference."""
+        self._add_hint("output", evidence)
+        self._word = self._decide()
+
     def verdict(self) -> DriverVerdict:
         proof = self._proof
         suspected = "the Traffic Manager" if "signature" in self._hints else "an autopilot"
@@ -179,9 +186,9 @@ class DriverJudge:
     def _decide(self) -> Driver:
         if self._proof.foreign:
             return "foreign"
-        if self._why_no_proof:
-            return "suspect" if self._hints else "unverified"
-        return "verified" if self._proof.judged else "unverified"
+        if self._proof.judged and not self._why_no_proof:
+            return "verified"
+        return "suspect" if self._hints else "unverified"
 
     def _reason(self) -> str:
         proof = self._proof
@@ -195,7 +202,7 @@ class DriverJudge:
                 late = f", {proof.late} of them late" if proof.late else ""
                 return f"the simulator applied the model's control on {count(proof.judged, 'tick')}{late}"
             case "suspect":
-                return "; ".join(self._hints.values())
+                return "; ".join(self._hints[kind] for kind in sorted(self._hints))
         return self._why_no_proof or "no tick was judged"
 
 
@@ -204,6 +211,8 @@ def judge_trace(folder: Path) -> DriverVerdict:
     judge = DriverJudge(header)
     for tick in ticks:
         judge.see(tick)
+    if (folder / FALLBACK).exists():
+        judge.hear((folder / FALLBACK).read_text(encoding="utf-8"))
     return judge.verdict()
 
 

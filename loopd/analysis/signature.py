@@ -84,7 +84,8 @@ class Signature:
         """Whether the line through the last two throttles, over the speeds that they answered, starts at a gain."""
         speed, next_speed = self._recent[0].speed, self._recent[1].speed
         throttle, next_throttle = self._recent[-2].applied.throttle, self._recent[-1].applied.throttle
-        if abs(next_speed - speed) < LEAST_SPEED_STEP:
+        regulating = 0 < throttle < MAX_THROTTLE and 0 < next_throttle < MAX_THROTTLE
+        if not regulating or abs(next_speed - speed) < LEAST_SPEED_STEP:
             return False
         at_rest = throttle - speed * (next_throttle - throttle) / (next_speed - speed)
         return any(math.isclose(at_rest, gain, rel_tol=GAIN_TOLERANCE) for gain in GAINS)

@@ -4,6 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from loopd.config.command import Arguments, Patterns, Waits
 from loopd.config.table import OWN_PYTHON, ConfigPath, Program, Table
 from loopd.formats.rules import rule_set_names
 
@@ -12,12 +13,13 @@ _ONLY_FOR = {
         "root", "scenario_runner_root", "scenarios", "track", "blocked_seconds", "junction_cars", "junction_percent",
         "correct_gnss",
     ),
+    "command": ("command", "model_command", "warm_model", "hero_role", "fallback", "waits"),
 }  # fmt: skip
 
 
 class Runner(Table):
-    kind: Literal["native", "evaluator"] = "native"
-    """What drives a route: loopd's own executor, or your Leaderboard or Bench2Drive checkout."""
+    kind: Literal["native", "evaluator", "command"] = "native"
+    """What drives a route: loopd's own executor, your Leaderboard or Bench2Drive checkout, or your own program."""
     python: Program = OWN_PYTHON
     """The interpreter of the route child, which holds the simulator's `carla` client. Default: loopd's own."""
     rules: str = "leaderboard-2.0"
@@ -47,6 +49,19 @@ class Runner(Table):
     correct_gnss: bool = False
     """Evaluator; off-protocol, and stamped: where GNSS latitude is reversed, as on CARLA 0.9.16, turn it back."""
 
+    command: Arguments = []
+    """Command: the executor and its arguments, with placeholders. It drives `{route}` and writes `{results}`."""
+    model_command: Arguments = []
+    """Command: the model's own program, if it has one, with the same placeholders."""
+    warm_model: bool = False
+    """Command: keep the model's program running from route to route. It must then serve one executor after another."""
+    hero_role: str = "hero"
+    """Command: the `role_name` that the executor gives the hero."""
+    fallback: Patterns = []
+    """Command: messages that mean that an autopilot drives. Each is a part of a line, with `*` for any text."""
+    waits: Waits = Waits()
+    """Command: your programs' waiting windows, and the messages that mark them."""
+
     @field_validator("rules")
     @classmethod
     def _is_a_rule_set(cls, name: str) -> str:
@@ -60,6 +75,10 @@ class Runner(Table):
             for key in keys:
                 if self.kind != kind and getattr(self, key) != Runner.model_fields[key].default:
                     raise ValueError(f'{key} is only for kind = "{kind}". Set that kind, or remove the key')
+        if self.kind == "command" and not self.command:
+            raise ValueError(
+                'a command runner needs its executor. Add command = ["{python}", "executor.py", "{results}"]'
+            )
         if self.kind == "evaluator" and self.root is None:
             raise ValueError('an evaluator needs its checkout. Add root = "…/Bench2Drive", or your Leaderboard\'s')
         return self

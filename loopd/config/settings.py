@@ -1,12 +1,13 @@
 """The whole config, and the tables that concern the run and not one of its processes."""
 
 from collections import Counter
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, field_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from loopd import bundled
 from loopd.config.agent import Agent
+from loopd.config.drill import Drill
 from loopd.config.runner import Runner
 from loopd.config.simulator import Ports, Simulator
 from loopd.config.table import ConfigPath, Table
@@ -55,6 +56,15 @@ class Config(Table):
     timeouts: Timeouts = Timeouts()
     ports: Ports = Ports()
     recovery: Recovery = Recovery()
+    drill: Drill | None = None
+
+    @model_validator(mode="after")
+    def _fits_a_command(self) -> Self:
+        if breaches := self.runner.waits.breaches(self.timeouts):
+            raise ValueError("; ".join(breaches))
+        if self.runner.kind == "command" and "agents" not in self.model_fields_set:
+            vars(self)["agents"] = {"model": Agent()}  # The bundled follower's name would be a lie.
+        return self
 
     def for_the_log(self) -> dict[str, Any]:
         """The resolved settings, less the values of environment variables, which may be secrets."""

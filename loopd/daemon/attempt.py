@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from collections.abc import Awaitable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -116,16 +117,16 @@ class Attempt:
             )
         await self.supervise(child)
 
-    async def supervise(self, child: Child) -> None:
-        """Return when the child and its tree are gone, having ended it if it had to be."""
+    async def supervise(self, child: Child, *others: Awaitable[Ending]) -> None:
+        """Return when the child and its tree are gone, having ended it if it had to be, or one of `others` said so."""
         self.child = child
         try:
-            self.cut_short = await first(
-                self._exit(child), self._simulator_death(), self._foreign_driver(), self._overstay(), self._limit()
-            )
+            watches = self._simulator_death(), self._foreign_driver(), self._overstay(), self._limit(), *others
+            self.cut_short = await first(self._exit(child), *watches)
             if self.cut_short and self.cut_short.cause in ("child_hung", "attempt_timeout"):
                 await child.record_hang()
         finally:
+            self.progress.close()
             # A child whose simulator is gone sits in the client, where SIGTERM does not reach it.
             await child.end(0.5 if self.cut_short and self.cut_short.restart == "simulator" else None)
 
@@ -135,8 +136,6 @@ class Attempt:
             ending = self.cut_short or self._child_failure()
         else:
             ending = replace(_ENDINGS[word], detail=detail)
-        if ending.cause in ("agent_timeout", "simulator_lost") and self.progress.is_due():
-            self.progress.end_wait("gave_up")
         if ending.restart == "model":
             ending = await self._examine_model(ending)
         elif ending.cause in ("simulator_lost", "child_hung", "child_failed"):

@@ -109,7 +109,8 @@ class Simulator:
         """Checked before each route: a stranger on the Traffic Manager's port would drive this world's cars."""
         if self._lease:
             block = self.ports
-            clash = ports.first_clash((block.traffic_manager, block.model) if self._process else dict(block).values())
+            # While the simulator runs, its own ports are taken, and a warm model may listen on the model's.
+            clash = ports.first_clash([block.traffic_manager] if self._process else dict(block).values())
             if clash is None:
                 return
             await self.stop()

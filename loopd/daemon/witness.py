@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from loopd.analysis.driver import DriverJudge
+from loopd.analysis.driver import FALLBACK, DriverJudge
 from loopd.analysis.stall import StallWatch
 from loopd.daemon.outbox import Outbox
 from loopd.journal.events import DriverJudged, StallSeen
@@ -16,12 +16,13 @@ from loopd.journal.writer import Appender, encode
 
 
 class Witness:
-    def __init__(self, header: TraceHeader, trace: Appender, outbox: Outbox) -> None:
+    def __init__(self, folder: Path, header: TraceHeader, trace: Appender, outbox: Outbox) -> None:
         self.ticks = 0
         self.last: Tick | None = None
         self.judge = DriverJudge(header)
         self.foreign = asyncio.Event()
         self._stalls = StallWatch()
+        self._fallback = folder / FALLBACK
         self._trace = trace
         self._outbox = outbox
 
@@ -34,6 +35,13 @@ class Witness:
             if verdict.verdict == "foreign":
                 self.foreign.set()
         self._log(self._stalls.see(tick))
+
+    def hear(self, evidence: str) -> None:
+        """Take a program's own word that the model is not driving. The first is kept beside the trace."""
+        if not self._fallback.exists():
+            self._fallback.write_text(evidence, encoding="utf-8")
+            self.judge.hear(evidence)
+            self._outbox.emit(DriverJudged(driver=self.judge.verdict()))
 
     def close(self) -> None:
         self._log(self._stalls.close())
@@ -48,7 +56,7 @@ async def witnessing(folder: Path, header: TraceHeader, outbox: Outbox) -> Async
     descriptor = os.open(folder / TRACE, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o666)
     async with Appender(descriptor, durable=False) as trace:
         trace.append(encode(header))
-        witness = Witness(header, trace, outbox)
+        witness = Witness(folder, header, trace, outbox)
         yield witness
         witness.close()
     if trace.failure.done():

@@ -52,13 +52,15 @@ class Observer:
         """Emit the line for the latest frame, in which the hero must exist.
 
         `control` is the model's answer to that frame. `fields` are any of `completion`, `altered`,
-        `simulator_seconds`, `transport_seconds` and `model_seconds`.
+        `simulator_seconds`, `transport_seconds` and `model_seconds`; for an earlier frame, also its `applied`,
+        `utc` and `mono`.
         """
         state = snapshot.find(self._hero.id)
         pose = state.get_transform()
         if self.ticks % AROUND_EVERY == 0:
             fields["around"] = self._around(snapshot, pose)
         self.ticks += 1
+        fields.setdefault("applied", control_of(self._hero))
         report.emit(
             "tick",
             tick=self.ticks,
@@ -69,7 +71,6 @@ class Observer:
             yaw=round(pose.rotation.yaw, 2),
             speed=round(speed_of(state), 3),
             control=control,
-            applied=control_of(self._hero),
             **{name: round(value, 6) if isinstance(value, float) else value for name, value in fields.items()},
         )
 

@@ -1,0 +1,107 @@
+"""The parts of the [runner] table that describe a home-made executor: its arguments, messages and waits."""
+
+import re
+from collections.abc import Sequence
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, BeforeValidator, model_validator
+
+from loopd.config.table import Table
+from loopd.config.timeouts import Cover, Seconds, Timeouts
+from loopd.errors import did_you_mean
+
+PLACEHOLDERS = (
+    "host", "port", "traffic_manager_port", "model_port", "routes_file", "route", "town", "seed", "results", "folder",
+    "python", "agent", "agent_python", "agent_file", "agent_config", "slot",
+)  # fmt: skip
+
+
+def _known_placeholders(words: list[str]) -> list[str]:
+    for word in words:
+        if "\0" in word:
+            raise ValueError("an argument holds a NUL. Remove it")
+        for name in re.findall(r"(?<!\$)\{(\w+)\}", word):
+            if name not in PLACEHOLDERS:
+                hint = did_you_mean(name, PLACEHOLDERS)
+                raise ValueError(f"{{{name}}} is not a placeholder.{hint} They are {', '.join(PLACEHOLDERS)}")
+    return words
+
+
+def _plain_text(pattern: str) -> str:
+    """A regular expression would never match, and nobody would know."""
+    if not pattern.replace("*", "").strip():
+        raise ValueError(f"{pattern!r} would match every line. Give a part of the message")
+    if re.search(r"\.[*+]|[\\|\n]|^\^|\(\?", pattern):
+        raise ValueError(
+            f"{pattern!r:.80} looks like a regular expression. Give a part of one line as it is printed, "
+            "with * for whatever varies; put alternatives in a list"
+        )
+    return pattern.strip()
+
+
+Arguments = Annotated[list[str], AfterValidator(_known_placeholders)]
+Patterns = Annotated[
+    list[Annotated[str, AfterValidator(_plain_text)]],
+    BeforeValidator(lambda stated: [stated] if isinstance(stated, str) else stated),
+]
+
+
+def matches(patterns: Sequence[str], line: str) -> bool:
+    """Whether the line holds any of the patterns, in any case, where `*` stands for any text."""
+    line = line.casefold()
+    return any(_holds_in_order(line, pattern.casefold().split("*")) for pattern in patterns)
+
+
+def _holds_in_order(line: str, parts: list[str]) -> bool:
+    for part in filter(None, parts):
+        _, found, line = line.partition(part)
+        if not found:
+            return False
+    return True
+
+
+class Window(Table):
+    seconds: Seconds | None = None
+    """How long your program waits before it gives up. loopd checks the order of the windows, and does not set them."""
+    begins: Patterns = []
+    """What it prints when it starts to wait."""
+    ends: Patterns = []
+    """What it prints when the wait has succeeded."""
+    gives_up: Patterns = []
+    """What it prints when it gives up."""
+
+
+class Waits(Table):
+    connect: Window = Window()
+    """The executor waits for a connection with the model."""
+    load: Window = Window()
+    """The executor waits for the model to be ready."""
+    tick: Window = Window()
+    """The executor waits for one control."""
+    redial: Window = Window()
+    """The model keeps dialling the executor."""
+
+    @model_validator(mode="after")
+    def _can_meet(self) -> Self:
+        seconds = self._seconds()
+        inner = tuple(key for key in ("connect", "load") if key in seconds)
+        if "redial" in seconds and inner:
+            cover = Cover("redial", inner, "with windows that close together, the two sides can miss each other")
+            if breach := cover.breach(seconds):
+                raise ValueError(f"{breach}. Change it in your model's program too")
+        return self
+
+    def breaches(self, timeouts: Timeouts) -> list[str]:
+        """Where loopd would give up on the executor before the executor gives up on the model."""
+        seconds = {f"runner.waits.{key}": value for key, value in self._seconds().items()}
+        seconds |= {f"timeouts.{key}": value for key, value in timeouts.model_dump().items()}
+        why = "loopd would end your executor while it still waits"
+        covers = [
+            Cover(f"timeouts.{key}", (f"runner.waits.{key}",), why, strictly=False)
+            for key in self._seconds()
+            if key != "redial"
+        ]
+        return [breach for cover in covers if (breach := cover.breach(seconds))]
+
+    def _seconds(self) -> dict[str, float]:
+        return {key: window.seconds for key, window in self if window.seconds}

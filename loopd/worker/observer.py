@@ -1,0 +1,164 @@
+"""A passive observer of a world that another program drives. It never ticks, and changes nothing.
+
+It is connected from before the executor starts until after its end, as CARLA 0.10 can drop synchronous mode when a
+client leaves.
+"""
+
+from __future__ import annotations
+
+import os
+import queue
+import signal
+import time
+from typing import Any, Iterator, NamedTuple, NoReturn, Sequence
+
+import carla
+
+from loopd.worker import report
+from loopd.worker.native.criteria.base import Progress
+from loopd.worker.native.ending import Ending
+from loopd.worker.native.planner import Plan, plan_route
+from loopd.worker.observe import Observer, speed_of, write_plan
+from loopd.worker.world import connect, control_of
+
+LOOK_EVERY = 0.005  # seconds
+ASK_EVERY = 0.2
+MOVING = 0.5  # m/s
+LONGEST_WARM_UP = 200  # frames
+PROGRESS_WINDOW = 10  # points of the plan
+
+
+class _Frame(NamedTuple):
+    snapshot: carla.WorldSnapshot
+    applied: Sequence[float]
+    utc: float
+    mono: float
+
+
+def main(job: dict[str, Any]) -> NoReturn:
+    watch = _Watch(job)
+    signal.signal(signal.SIGTERM, watch.stop)
+    status = 0
+    try:
+        watch.run()
+    except RuntimeError as error:  # the client's one type of failure
+        print(f"a call to the simulator failed: {error}", flush=True)
+        status = 1
+    os._exit(status)  # the client's destructors can hang or abort
+
+
+class _Watch:
+    def __init__(self, job: dict[str, Any]) -> None:
+        self._job, self._timeouts = job, job["timeouts"]
+        self._stopping = self._synchronous = self._driving = False
+        self._asked = 0.0
+        self._met: set[tuple[int, int]] = set()
+        self._hero: carla.Vehicle | None = None
+        self._frames: queue.SimpleQueue[_Frame | None] = queue.SimpleQueue()
+        """None marks the end of a drive, behind the frames that are still to be reported."""
+        self._ticks, self._game = 0, 0.0
+
+    def stop(self, *_: object) -> None:
+        self._stopping = True
+        self._frames.put(None)
+
+    def run(self) -> None:
+        with report.waiting("simulator", "simulator", self._timeouts["simulator"]):
+            self._client = connect(self._job["host"], self._job["port"], self._timeouts["simulator"])
+            self._world = self._client.get_world()
+            self._look_for_hero()
+            self._hero = None  # left over from an earlier route
+        while not self._stopping:
+            self._client.set_timeout(self._timeouts["world_load"])
+            self._ask_for_mode()
+            self._look_for_hero()
+            if self._hero is None:
+                time.sleep(LOOK_EVERY)
+            else:
+                self._follow(self._hero)
+
+    def _look_for_hero(self) -> None:
+        snapshot = self._world.get_snapshot()
+        strangers = sorted(state.id for state in snapshot if (snapshot.id, state.id) not in self._met)
+        self._met.update((snapshot.id, number) for number in strangers)
+        for vehicle in self._world.get_actors(strangers).filter("vehicle.*") if strangers else ():
+            if vehicle.attributes.get("role_name") == self._job["runner"]["hero_role"]:
+                self._hero = vehicle
+
+    def _ask_for_mode(self) -> None:
+        """A call now and then also tells the executor's silence from the simulator's, as the latter raises."""
+        if time.monotonic() - self._asked > ASK_EVERY:
+            before, self._synchronous = self._synchronous, self._world.get_settings().synchronous_mode
+            self._asked = time.monotonic()
+            if before and not self._synchronous and self._driving:
+                report.note("observer", "The world left synchronous mode, which is taken for the end of the drive")
+                self._frames.put(None)
+
+    def _follow(self, hero: carla.Vehicle) -> None:
+        frames = self._frames = queue.SimpleQueue()
+        # A control can only be read from the latest frame, so it is taken as each arrives. The rest can wait.
+        callback = self._world.on_tick(
+            lambda snapshot: frames.put(_Frame(snapshot, control_of(hero), time.time(), time.monotonic()))
+        )
+        first = self._setting_off(hero)
+        if first:
+            self._client.set_timeout(self._timeouts["simulator"])
+            self._asked = 0
+            self._ask_for_mode()
+            self._driving = True
+            self._report_drive(hero, first)
+            self._driving = False
+        self._world.remove_on_tick(callback)
+        if self._hero is hero:
+            self._hero = None
+
+    def _setting_off(self, hero: carla.Vehicle) -> _Frame | None:
+        """The drive's first frame. Executors spawn the hero, and then wait for their model or warm sensors up."""
+        stood = 0
+        for frame in self._frames_of(hero):
+            stood += self._synchronous
+            if frame.applied[0] > 0 or speed_of(frame.snapshot.find(hero.id)) > MOVING or stood > LONGEST_WARM_UP:
+                return frame
+            self._look_for_hero()
+            if self._hero is not hero:
+                break
+        return None
+
+    def _frames_of(self, hero: carla.Vehicle) -> Iterator[_Frame]:
+        while not (self._stopping and self._frames.empty()):
+            self._ask_for_mode()
+            try:
+                frame = self._frames.get(timeout=ASK_EVERY)
+            except queue.Empty:
+                if hero.is_alive:
+                    continue
+                return
+            if frame is None or not frame.snapshot.has_actor(hero.id):
+                return
+            yield frame
+
+    def _report_drive(self, hero: carla.Vehicle, first: _Frame) -> None:
+        town = self._world.get_map()
+        plan = self._plan(town)
+        progress = plan and Progress(plan, PROGRESS_WINDOW)
+        observer = Observer(self._world, town, hero, plan.points if plan else ())
+        observer.ticks = self._ticks
+        origin = first.snapshot.elapsed_seconds - first.snapshot.delta_seconds - self._game
+        for frames in ([first], self._frames_of(hero)):
+            for snapshot, applied, utc, mono in frames:
+                self._game, completion = snapshot.elapsed_seconds - origin, None
+                if plan and progress:
+                    progress.advance(snapshot.find(hero.id).get_transform().location)
+                    completion = round(100 * progress.metres / plan.length, 2)
+                observer.tick(snapshot, self._game, None, applied=applied, completion=completion, utc=utc, mono=mono)
+        self._ticks = observer.ticks
+        observer.note_density()
+
+    def _plan(self, town: carla.Map) -> Plan | None:
+        try:
+            plan = plan_route(town, self._job["route"]["keypoints"])
+        except Ending as ending:
+            report.note("observer", f"Progress cannot be shown: {ending.detail}", "warning")
+            return None
+        write_plan(self._job["folder"], plan.points)
+        return plan
