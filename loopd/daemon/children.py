@@ -41,7 +41,13 @@ class Asking(Fact):
     event: Literal["asking"]
 
 
-Report = Alive | Asking | Tick | WaitBegan | WaitEnded | Note
+class Answered(Fact):
+    """The model has answered, and the tick's line must wait for calls to the simulator."""
+
+    event: Literal["answered"]
+
+
+Report = Alive | Asking | Answered | Tick | WaitBegan | WaitEnded | Note
 Listener = Callable[[Report, bytes], None]
 
 REPORT: TypeAdapter[Report] = TypeAdapter(Annotated[Report, Field(discriminator="event")])

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Literal
 
 from loopd.config.timeouts import Timeouts
-from loopd.daemon.children import Alive, Asking, Report
+from loopd.daemon.children import Alive, Answered, Asking, Report
 from loopd.daemon.outbox import Outbox, wait_id
 from loopd.daemon.waiting import STEP, Countdown
 from loopd.journal.events import WaitBegan, WaitEnded
@@ -16,6 +16,8 @@ from loopd.journal.trace import Tick
 SLOW_SECONDS = 30
 # The child keeps each deadline itself. The daemon's is this much later, so that the child can write its result.
 MARGIN = 1.0
+# The daemon hears of a wait a moment after it began.
+_DUE = 0.95
 
 
 class Progress:
@@ -27,27 +29,30 @@ class Progress:
         self._outbox = outbox
         self._declared: list[WaitBegan] = []
         self._logged: str | None = None
+        self._failed_in: str | None = None
         self._countdown = Countdown(0)
         self._expect("start_up", "child", timeouts.launch)
 
     @property
     def phase(self) -> str:
-        return "driving" if self.driving else self.what
+        return "driving" if self.driving else self._failed_in or self.what
 
     def hear(self, report: Report) -> None:
         match report:
             case WaitBegan():
+                self.close()
                 self._declared.append(report)
                 self._expect_declared()
             case WaitEnded(how="done"):
                 self._declared = [wait for wait in self._declared if wait.wait != report.wait]
                 self._expect_declared()
             case WaitEnded():
+                self._failed_in = self._failed_in or self.what
                 self._countdown.restart(self._timeouts.simulator + MARGIN)
             case Asking():
                 self.driving = True
                 self._expect("tick", "model", self._timeouts.tick)
-            case Tick() | Alive():
+            case Tick() | Alive() | Answered():
                 self.driving |= isinstance(report, Tick)
                 self._expect("simulator", "simulator", self._timeouts.simulator)
 
@@ -58,14 +63,14 @@ class Progress:
                 self._log_wait()
             at_each_step()
             await asyncio.sleep(STEP)
-        self.end_wait("gave_up")
+        self._end_wait("gave_up")
         return f"{self.what} took more than {self._budget:g} s"
 
-    def is_due(self) -> bool:
-        """Whether the child's own deadline has come. The daemon hears of each wait a moment after it begins."""
-        return time.monotonic() - self._since > self._budget - MARGIN
+    def close(self) -> None:
+        """The child has left the tick loop. If that was at its own deadline, it gave up."""
+        self._end_wait("gave_up" if time.monotonic() - self._since > _DUE * self._budget else "failed")
 
-    def end_wait(self, how: Literal["done", "gave_up", "failed"]) -> None:
+    def _end_wait(self, how: Literal["done", "gave_up", "failed"]) -> None:
         if how == "gave_up":
             self._log_wait()
         if self._logged:
@@ -80,7 +85,7 @@ class Progress:
             self._expect("simulator", "simulator", self._timeouts.simulator)
 
     def _expect(self, what: str, on: Role, budget: float) -> None:
-        self.end_wait("done")
+        self._end_wait("done")
         self.what, self.on, self._budget = what, on, budget
         self._since, self._unlogged = time.monotonic(), True
         self._countdown.restart(budget + MARGIN)

@@ -1,0 +1,66 @@
+"""Runs one route under the user's own Leaderboard or Bench2Drive checkout, with no file of it changed.
+
+The evaluator's methods are wrapped in memory. `adapt` holds every wrapper that changes what it does; the rest only
+watch. The score is in the evaluator's own results file, and what that cannot say is in `facts`.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+import traceback
+from typing import Any
+
+from loopd.worker import report
+from loopd.worker.evaluator import adapt, agent, gnss, ledger, overrides, phases, scenarios, tracing
+from loopd.worker.evaluator.facts import Facts
+from loopd.worker.evaluator.stock import Stock
+
+
+def main(job: dict[str, Any]) -> None:
+    facts = Facts(job["folder"])
+    try:
+        _evaluate(job, facts)
+    except SystemExit:
+        pass  # Its exit status says less than its results file.
+    except Exception as error:
+        traceback.print_exc()
+        facts.fail("evaluator_failed", error)
+    facts.leave()
+
+
+def _evaluate(job: dict[str, Any], facts: Facts) -> None:
+    agent.export_environment(job)
+    with report.waiting("import", "child", job["timeouts"]["launch"]):
+        stock = Stock(job["evaluator"])
+    adapt.install(stock, job, facts)
+    overrides.install(stock, job["runner"], facts)
+    gnss.install(stock, job["runner"]["correct_gnss"])
+    scenarios.install(stock, facts)
+    ledger.install(stock, job, facts)
+    tracer = tracing.install(stock, job, facts)
+    agent_file = agent.install(stock, job, facts, tracer)
+    phases.install(stock, job["timeouts"], facts)
+    sys.argv = [stock.main.__file__, *_arguments(job, agent_file)]
+    stock.main.main()
+
+
+def _arguments(job: dict[str, Any], agent_file: str) -> list[str]:
+    evaluator = job["evaluator"]
+    flags = {
+        "routes": evaluator["route_file"],
+        "checkpoint": evaluator["results_file"],
+        "agent": agent_file,
+        "agent-config": job["agent"]["config"],
+        "track": job["runner"]["track"],
+        "host": job["host"],
+        "port": job["port"],
+        "timeout": job["timeouts"]["simulator"],
+    }
+    port, seed = job["traffic_manager_port"], job["seed"]
+    if evaluator["scenarios_file"]:
+        flags.update(trafficManagerPort=port, trafficManagerSeed=seed, scenarios=evaluator["scenarios_file"])
+    else:
+        live = os.path.join(job["folder"], "live_results.txt")
+        flags.update({"traffic-manager-port": port, "traffic-manager-seed": seed, "debug-checkpoint": live})
+    return [f"--{name}={value}" for name, value in flags.items()]

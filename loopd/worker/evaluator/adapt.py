@@ -1,0 +1,112 @@
+"""Every change that loopd makes to how an evaluator runs. Each is logged, and none touches driving or scoring."""
+
+from __future__ import annotations
+
+import functools
+import os
+import time
+from types import SimpleNamespace
+from typing import Any
+
+import carla
+
+from loopd.worker import report
+from loopd.worker.evaluator.facts import Facts
+from loopd.worker.evaluator.stock import Stock, Wrapper, after, around
+from loopd.worker.world import ForeignManager, own_traffic_manager
+
+
+def install(stock: Stock, job: dict[str, Any], facts: Facts) -> None:
+    _leave_deadlines_to_loopd(stock)
+    _insist_on_own_traffic_manager(facts)
+    if stock.is_version_1:
+        _accept_a_town_named_by_its_path(stock)
+    else:
+        _save_the_record_before_cleaning_up(stock)
+    if hasattr(stock.main, "subprocess"):
+        _use_the_slots_simulator(stock)
+        _read_weather_presets_from(stock, job["evaluator"]["root"])
+
+
+def check_sensors_late(stock: Stock, proxy: Any, job: dict[str, Any]) -> None:
+    """Leaderboard 1.0 checks and records the sensors before there is a plan, and the model starts only with one."""
+
+    @around(stock.wrapper, "setup_sensors")
+    def _(spawn: Wrapper, *args: Any) -> None:
+        sensors = proxy.sensors()
+        stock.wrapper.validate_sensor_configuration(sensors, proxy.track, job["runner"]["track"])
+        icons = [stock.main.sensors_to_icons[sensor["type"]] for sensor in sensors]
+        stock.main.StatisticsManager.save_sensors(icons, job["evaluator"]["results_file"])
+        spawn(*args)
+
+    _log("late_sensors", "The model is loaded, and its sensors checked, after the town and not before")
+
+
+def _log(name: str, text: str) -> None:
+    report.note("adaptation", text, adaptation=name)
+
+
+def _leave_deadlines_to_loopd(stock: Stock) -> None:
+    stock.main.Watchdog.start = lambda _: None
+    _log("watchdogs", "The evaluator's watchdogs, which share one timeout, are off: loopd's timeouts apply")
+
+
+def _insist_on_own_traffic_manager(facts: Facts) -> None:
+    @around(carla.Client, "get_trafficmanager")
+    def _(get: Wrapper, client: carla.Client, port: int = 8000) -> carla.TrafficManager:
+        try:
+            return own_traffic_manager(SimpleNamespace(get_trafficmanager=functools.partial(get, client)), port)
+        except ForeignManager as error:
+            facts.abandon("foreign_manager", str(error))
+
+    _log("traffic_manager", "The evaluator may only use a Traffic Manager that runs in its own process")
+
+
+def _save_the_record_before_cleaning_up(stock: Stock) -> None:
+    """A crash in the clean-up would otherwise lose a bad score, and earn the route another attempt."""
+    after(stock.evaluator, "_register_statistics")(lambda evaluator: evaluator.statistics_manager.write_statistics())
+    _log("early_save", "The evaluator also writes its results file before it cleans up")
+
+
+def _accept_a_town_named_by_its_path(stock: Stock) -> None:
+    """Since CARLA 0.9.12 a map is called `Carla/Maps/Town01`. The check of its name is the method's last statement."""
+
+    @around(stock.evaluator, "_load_and_wait_for_world")
+    def _(load: Wrapper, evaluator: Any, arguments: Any, town: str, *others: Any) -> None:
+        try:
+            load(evaluator, arguments, town, *others)
+        except Exception as error:
+            if "wrong map" not in str(error) or not stock.provider.get_map().name.endswith(f"/{town}"):
+                raise
+            _log("town_name", f"{stock.provider.get_map().name} is accepted as {town}")
+
+
+def _use_the_slots_simulator(stock: Stock) -> None:
+    """Bench2Drive's two shell commands launch a server and kill by name. Only the evaluator's own file is affected."""
+    main = stock.main
+
+    def wake_at_once(_: float) -> None:
+        main.time = time  # Later sleeps are between attempts to connect.
+
+    main.find_free_port = lambda port: port
+    main.subprocess = SimpleNamespace(Popen=lambda *_, **__: SimpleNamespace(pid=None, returncode="(not run by loopd)"))
+    main.atexit = SimpleNamespace(register=lambda *_: None)
+    main.time = SimpleNamespace(**{**vars(time), "sleep": wake_at_once})
+    _log("server", "Bench2Drive uses the slot's simulator and ports: it launches, sleeps for and kills nothing")
+
+
+def _read_weather_presets_from(stock: Stock, root: str) -> None:
+    """Bench2Drive opens them by a relative path, and an agent in process may need another working directory."""
+    if os.path.samefile(root, os.curdir):
+        return
+
+    @around(stock.main, "get_weather_id")
+    def _(identify: Wrapper, weather: carla.WeatherParameters) -> Any:
+        here = os.getcwd()
+        os.chdir(root)
+        try:
+            return identify(weather)
+        finally:
+            os.chdir(here)
+
+    _log("weather_presets", "Bench2Drive's weather presets are read from the checkout, not the working directory")

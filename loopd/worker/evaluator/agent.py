@@ -1,0 +1,138 @@
+"""The agent that the evaluator is given: the proxy of the model, or the user's own, watched."""
+
+from __future__ import annotations
+
+import importlib
+import os
+import signal
+import time
+import traceback
+from contextlib import contextmanager
+from typing import Any, Iterator, NoReturn
+
+from loopd.worker import report
+from loopd.worker.evaluator import proxy
+from loopd.worker.evaluator.facts import Facts
+from loopd.worker.evaluator.stock import Stock, Wrapper, around
+from loopd.worker.evaluator.tracing import Tracer
+from loopd.worker.model import ModelFailure, loader
+from loopd.worker.model.conventions import BENCH2DRIVE
+from loopd.worker.model.environment import filled
+from loopd.worker.model.instance import _checked
+from loopd.worker.model.thumbnail import Thumbnails
+
+
+def export_environment(job: dict[str, Any]) -> None:
+    """What the evaluator's launch script would export. Bench2Drive reads `SAVE_PATH` as it is imported."""
+    variables = {"ROUTES": "{routes_file}", **dict(BENCH2DRIVE.env if job["rules"]["name"] == "bench2drive" else ())}
+    if job["agent"]["in_process"]:
+        variables.update(job["agent"]["env"])
+    values = {key: str(job[key]) for key in ("folder", "seed", "routes_file")}
+    values.update(route=job["route"]["id"], town=job["route"]["town"], save_name=proxy.save_name(job))
+    os.environ.update(filled(variables, values))
+    if job["agent"]["in_process"] and variables.get("SAVE_PATH"):
+        os.makedirs(os.environ["SAVE_PATH"], exist_ok=True)
+
+
+def install(stock: Stock, job: dict[str, Any], facts: Facts, tracer: Tracer) -> str:
+    """Returns the file to name to the evaluator."""
+    if job["agent"]["in_process"]:
+        agent_class = _import(job, facts)
+        # An evaluator calls the instance. A class with no base class to provide for that needs the proxy.
+        if any("__call__" in vars(ancestor) for ancestor in agent_class.__mro__):
+            _Watch(job, facts, tracer).install(stock, agent_class)
+            return str(job["agent"]["file"])
+    return proxy.install(stock, job, facts, tracer)
+
+
+def _import(job: dict[str, Any], facts: Facts) -> Any:
+    """As the evaluator is about to, but within the agent's own timeout."""
+    loader.enter(job["agent"])
+    try:
+        with report.waiting("load", "model", job["timeouts"]["load"]):
+            module = importlib.import_module(os.path.basename(job["agent"]["file"]).split(".")[0])
+            return getattr(module, module.get_entry_point())
+    except (Exception, SystemExit) as error:
+        traceback.print_exc()
+        facts.abandon("load_failed", _describe(error))
+
+
+def _describe(error: BaseException) -> str:
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    return f"{type(error).__name__}: {error} ({place.filename}, line {place.lineno})"
+
+
+class _Watch:
+    """Holds an agent that the evaluator calls itself to loopd's timeouts, and reports as the proxy would."""
+
+    def __init__(self, job: dict[str, Any], facts: Facts, tracer: Tracer) -> None:
+        self._folder, self._timeouts = job["folder"], job["timeouts"]
+        self._facts, self._tracer = facts, tracer
+        self._thumbnails = Thumbnails(self._folder, [])
+        self._asked = 0.0
+
+    def install(self, stock: Stock, agent_class: Any) -> None:
+        for method in ("__init__", "set_global_plan") + (() if stock.is_version_1 else ("setup",)):
+            around(agent_class, method)(self._load)
+        around(agent_class, "sensors")(self._list_sensors)
+        around(agent_class, "destroy")(self._destroy)
+        around(agent_class, "__call__")(self._step)
+        around(stock.sensors.SensorInterface, "get_data")(self._ask)
+
+    def _load(self, method: Wrapper, *args: Any, **kwargs: Any) -> Any:
+        with self._blamed("load_failed"), report.waiting("load", "model", self._timeouts["load"]):
+            self._set_alarm("load_timeout", "load")
+            return method(*args, **kwargs)
+
+    def _list_sensors(self, method: Wrapper, agent: Any) -> Any:
+        with self._blamed("load_failed"):
+            sensors = method(agent)
+            self._thumbnails = Thumbnails(self._folder, sensors)
+        return sensors
+
+    def _destroy(self, method: Wrapper, *args: Any, **kwargs: Any) -> Any:
+        with report.waiting("destroy", "model", self._timeouts["load"]):
+            return method(*args, **kwargs)
+
+    def _ask(self, get_data: Wrapper, *args: Any, **kwargs: Any) -> Any:
+        """Until its sensors have reported, the agent waits for the simulator."""
+        try:
+            inputs = get_data(*args, **kwargs)
+        except Exception as error:
+            self._facts.abandon("simulator_lost", str(error))
+        self._thumbnails.offer({name: data for name, (_, data) in inputs.items()})
+        report.emit("asking")
+        self._asked = time.perf_counter()
+        self._set_alarm("agent_timeout", "tick")
+        return inputs
+
+    def _step(self, call: Wrapper, *args: Any, **kwargs: Any) -> Any:
+        self._asked = time.perf_counter()
+        with self._blamed("agent_error"):
+            control = call(*args, **kwargs)
+            _checked(control)
+        self._tracer.model_seconds = time.perf_counter() - self._asked
+        return control
+
+    def _set_alarm(self, ending: str, budget: str) -> None:
+        """An exception lets the evaluator write its record. The daemon ends an agent that it cannot interrupt."""
+        seconds = self._timeouts[budget]
+
+        def give_up(*_: Any) -> NoReturn:
+            raise ModelFailure(ending, f"the agent did not answer within timeouts.{budget} = {seconds:g} s")
+
+        signal.signal(signal.SIGALRM, give_up)
+        signal.setitimer(signal.ITIMER_REAL, seconds)
+
+    @contextmanager
+    def _blamed(self, ending: str) -> Iterator[None]:
+        try:
+            yield
+        except ModelFailure as failure:
+            self._facts.fail(failure.ending, str(failure))
+            raise
+        except (Exception, SystemExit) as error:
+            self._facts.fail(ending, _describe(error))
+            raise ModelFailure(ending, _describe(error)) from error
+        finally:
+            signal.setitimer(signal.ITIMER_REAL, 0)

@@ -1,0 +1,49 @@
+"""CARLA 0.9.16 reverses the latitude of its GNSS, and the evaluators' plans do not."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import carla
+
+from loopd.worker import report
+from loopd.worker.evaluator.stock import Stock, Wrapper, after, around
+from loopd.worker.geo import Correction, Origin
+
+_OFFSETS = ((0, 0), (100, 0), (0, 100))  # metres east and south of the route's start
+
+
+def install(stock: Stock, correct: bool) -> None:
+    @after(stock.routes.RouteScenario, "__init__")
+    def _(route: Any) -> None:
+        correction = _measure(stock.provider.get_map(), route.route[0][0].location)
+        data = {"reversed": correction.reversed, "corrected": correct and correction.needed}
+        if data["corrected"]:
+            _correct_readings(stock, correction)
+            report.note("gnss", "GNSS readings are corrected to agree with the plan", "stamp", **data)
+        elif correction.needed:
+            report.note("gnss", "GNSS readings disagree with the plan. See runner.correct_gnss", "warning", **data)
+        else:
+            report.note("gnss", "GNSS readings agree with the plan", "info", **data)
+
+
+def _measure(town: carla.Map, start: carla.Location) -> Correction:
+    """The client shares the simulator's projection. Spawning sensors to ask it would change the route's actor ids."""
+    origin = Origin.of(town.to_opendrive())
+    places = [(round(start.x) + east, round(start.y) + south) for east, south in _OFFSETS]
+    read = [town.transform_to_geolocation(carla.Location(x, y, 0)) for x, y in places]
+    return Correction([(fix.latitude, fix.longitude) for fix in read], [origin.gps(x, y) for x, y in places])
+
+
+def _correct_readings(stock: Stock, correction: Correction) -> None:
+    receivers = set()
+
+    @around(stock.sensors.SensorInterface, "register_sensor")
+    def _(register: Wrapper, interface: Any, tag: str, kind: str, sensor: Any) -> None:
+        register(interface, tag, kind, sensor)
+        if kind == "sensor.other.gnss":
+            receivers.add(tag)
+
+    @around(stock.sensors.SensorInterface, "update_sensor")
+    def _(update: Wrapper, interface: Any, tag: str, reading: Any, frame: int) -> None:
+        update(interface, tag, correction.apply(reading) if tag in receivers else reading, frame)

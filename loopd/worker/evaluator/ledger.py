@@ -1,0 +1,64 @@
+"""The notes that say what an attempt ran on, for `loopd compare`."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import re
+from typing import Any
+
+import carla
+
+from loopd.worker import report
+from loopd.worker.evaluator.facts import Facts
+from loopd.worker.evaluator.stock import Stock, Wrapper, after, around
+from loopd.worker.world import vehicles_in_role
+
+_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?(e[-+]?\d+)?$")
+
+
+def install(stock: Stock, job: dict[str, Any], facts: Facts) -> None:
+    @after(stock.routes.RouteScenario, "__init__")
+    def _(route: Any) -> None:
+        _note_code(stock, job["evaluator"]["name"], facts)
+        _note_world(stock, job["route"]["town"], route.ego_vehicles[0].type_id)
+        _note_traffic(stock)
+
+    around(stock.wrapper, "setup_sensors")(_note_sensors)
+
+
+def _note_code(stock: Stock, name: str, facts: Facts) -> None:
+    files = stock.imported()
+    facts.add(imported=files)
+    fingerprint = "sha256:" + hashlib.sha256(json.dumps(files).encode()).hexdigest()[:16]
+    report.note("evaluator", f"{name}, of which {len(files)} files are imported", name=name, fingerprint=fingerprint)
+
+
+def _note_world(stock: Stock, town: str, hero: str) -> None:
+    step = round(stock.provider.get_world().get_settings().fixed_delta_seconds, 6)
+    report.note("world", f"{town} in steps of {step:g} s, with {hero}", town=town, step=step, weather=True, hero=hero)
+
+
+def _note_traffic(stock: Stock) -> None:
+    seeded: dict[str, Any] = {"placement_seeded": True, "manager_seeded": True}
+    if stock.is_version_1:
+        placed = len(vehicles_in_role(stock.provider.get_world(), "background"))
+        report.note("traffic", f"The evaluator placed {placed} vehicles", mechanism="fixed", placed=placed, **seeded)
+    else:
+        report.note("traffic", "The evaluator keeps cars around the hero", mechanism="dynamic", **seeded)
+
+
+def _note_sensors(spawn: Wrapper, *args: Any, **kwargs: Any) -> None:
+    attributes: dict[str, dict[str, Any]] = {}
+    set_attribute = carla.ActorBlueprint.set_attribute
+
+    def recording(blueprint: carla.ActorBlueprint, name: str, value: str) -> None:
+        set_attribute(blueprint, name, value)
+        attributes.setdefault(blueprint.id, {}).setdefault(name, json.loads(value) if _NUMBER.match(value) else value)
+
+    carla.ActorBlueprint.set_attribute = recording
+    try:
+        spawn(*args, **kwargs)
+    finally:
+        carla.ActorBlueprint.set_attribute = set_attribute
+    report.note("sensors", "The evaluator spawned the agent's sensors", attributes=attributes, missing=[])

@@ -1,0 +1,113 @@
+"""A thin agent that passes the evaluator's plan and ticks to the model."""
+
+from __future__ import annotations
+
+import os
+import sys
+from contextlib import contextmanager
+from types import SimpleNamespace
+from typing import Any, Iterator
+
+import carla
+
+from loopd.worker.evaluator import adapt
+from loopd.worker.evaluator.facts import Facts
+from loopd.worker.evaluator.stock import Stock
+from loopd.worker.evaluator.tracing import Tracer
+from loopd.worker.model import Briefing, HeroState, ModelFailure, open_model
+
+MODULE = "loopd_proxy"
+
+
+def install(stock: Stock, job: dict[str, Any], facts: Facts, tracer: Tracer) -> str:
+    """Returns a file name under which the evaluator finds the proxy already imported."""
+    proxy = Proxy(stock, job, facts, tracer)
+    module: Any = SimpleNamespace(get_entry_point=lambda: "Proxy", Proxy=_Maker(proxy))
+    sys.modules[MODULE] = module
+    if stock.is_version_1:
+        adapt.check_sensors_late(stock, proxy, job)
+    return os.path.join(job["folder"], f"{MODULE}.py")
+
+
+def save_name(job: dict[str, Any]) -> str:
+    """For an evaluator that makes none."""
+    return "RouteScenario_{id}_rep0_{town}".format(**job["route"])
+
+
+class _Maker:
+    """Stands where the evaluator expects the agent's class."""
+
+    def __init__(self, proxy: Proxy) -> None:
+        self._proxy = proxy
+
+    def __call__(self, *_: Any) -> Proxy:
+        return self._proxy
+
+    def get_ros_version(self) -> int:
+        return -1
+
+
+class Proxy:
+    def __init__(self, stock: Stock, job: dict[str, Any], facts: Facts, tracer: Tracer) -> None:
+        self.track = sys.modules["leaderboard.autoagents.autonomous_agent"].Track(job["runner"]["track"])
+        self.sensor_interface = stock.sensors.SensorInterface()
+        self._stock, self._job, self._facts, self._tracer = stock, job, facts, tracer
+        self._model = open_model(job)
+        self._save_name = save_name(job)
+        self._plans: tuple[Any, Any] | None = None
+        self._sensors: list[dict[str, Any]] | None = None
+
+    def set_global_plan(self, gps_plan: Any, world_plan: Any) -> None:
+        self._plans = gps_plan, world_plan
+
+    def setup(self, config: str) -> None:
+        """Bench2Drive has added `+` and the name under which its tools look for the agent's files."""
+        self._save_name = config[len(self._job["agent"]["config"]) + 1 :] or self._save_name
+
+    def sensors(self) -> list[dict[str, Any]]:
+        if self._sensors is None and self._plans:
+            with self._blamed():
+                sensors = self._model.start(self._briefing(*self._plans))
+            # Leaderboard 1.0 reads one angle for both of a radar's.
+            self._sensors = [
+                {"fov": one["horizontal_fov"], **one} if "horizontal_fov" in one else one for one in sensors
+            ]
+        return self._sensors or []
+
+    def __call__(self) -> carla.VehicleControl:
+        clock = self._stock.main.GameTime
+        inputs = self.sensor_interface.get_data(*(() if self._stock.is_version_1 else (clock.get_frame(),)))
+        readings = {name: data for name, (_, data) in inputs.items()}
+        with self._blamed():
+            answer = self._model.step(clock.get_frame(), clock.get_time(), readings, HeroState.of(self._tracer.hero))
+        self._tracer.model_seconds, self._tracer.transport_seconds = answer.model_seconds, answer.transport_seconds
+        return carla.VehicleControl(*answer.control)
+
+    def destroy(self) -> None:
+        self._model.finish()
+
+    def _briefing(self, gps_plan: Any, world_plan: Any) -> Briefing:
+        route = self._job["route"]
+        return Briefing(
+            route_id=route["id"],
+            town=route["town"],
+            save_name=self._save_name,
+            plan=[(*_numbers(pose), option.value) for pose, option in world_plan],
+            gps_plan=[(point["lat"], point["lon"], point["z"]) for point, _ in gps_plan],
+            opendrive=self._stock.provider.get_map().to_opendrive(),
+            hero=HeroState.of(self._tracer.hero),
+        )
+
+    @contextmanager
+    def _blamed(self) -> Iterator[None]:
+        """The evaluator will say "Agent crashed" also of a lost connection."""
+        try:
+            yield
+        except ModelFailure as failure:
+            self._facts.fail(failure.ending, str(failure))
+            raise
+
+
+def _numbers(pose: carla.Transform) -> tuple[float, ...]:
+    place, turn = pose.location, pose.rotation
+    return place.x, place.y, place.z, turn.roll, turn.pitch, turn.yaw

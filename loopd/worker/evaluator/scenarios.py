@@ -1,0 +1,70 @@
+"""Scenarios that the evaluator skips and blueprints that it substitutes, of which its results file says nothing."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any, Match
+
+from loopd.worker import report
+from loopd.worker.evaluator.facts import Facts
+from loopd.worker.evaluator.stock import Stock, Wrapper, after, around, overhear
+from loopd.worker.evaluator.tracing import Completion
+
+
+def install(stock: Stock, facts: Facts) -> None:
+    _account_for_scenarios(stock, facts)
+    _list_substitutes(stock)
+
+
+def _account_for_scenarios(stock: Stock, facts: Facts) -> None:
+    routes: list[Any] = []
+    reasons: dict[str, str] = {}
+    after(stock.routes.RouteScenario, "__init__")(routes.append)
+    completion = Completion(stock)
+
+    def keep_reason(said: Match[str]) -> None:
+        reasons[said["name"]] = said["reason"]
+
+    overhear(stock.routes, r"(Skipping|Ignoring) scenario '(?P<name>.*?)' (due to |as )(?P<reason>.*)", keep_reason)
+
+    @around(stock.evaluator, "_register_statistics")
+    def _(register: Wrapper, *args: Any, **kwargs: Any) -> Any:
+        for route in routes:
+            planned, ran, missing = _roll_call(route, completed=completion.percent >= 100)
+            why = {name: reasons.get(name, "it was never built")[:300] for name in missing}
+            facts.add(scenarios_planned=len(planned), scenarios_missing=[(name, why[name]) for name in missing])
+            text = f"Built {len(ran)} of the route's {len(planned)} scenarios"
+            if missing:
+                text = f"Skipped scenarios: {', '.join(dict.fromkeys(missing))}"
+            level = "stamp" if missing else "info"
+            report.note("scenarios", text, level, planned=planned, ran=ran, missing=missing, reasons=why)
+        return register(*args, **kwargs)
+
+
+def _roll_call(route: Any, completed: bool) -> tuple[list[str], list[str], list[str]]:
+    """The scenarios that were planned, built and skipped.
+
+    One that waits for the hero to come near is not skipped if the route ended early: that is the agent's doing.
+    """
+    if hasattr(route, "sampled_scenarios_definitions"):
+        planned, unreached = [definition["name"] for definition in route.sampled_scenarios_definitions], []
+    else:
+        planned = [config.name for config in route.config.scenario_configs]
+        unreached = [] if completed else [config.route_var_name for config in route.missing_scenario_configurations]
+    # Every evaluator gives a scenario a variable that is named after its place in the route.
+    names = {f"ScenarioRouteNumber{number}": name for number, name in enumerate(planned)}
+    built = [scenario.config.route_var_name for scenario in route.list_scenarios]
+    ran = [name for variable, name in names.items() if variable in built]
+    return planned, ran, [name for variable, name in names.items() if variable not in built + unreached]
+
+
+def _list_substitutes(stock: Stock) -> None:
+    seen = set()
+
+    def note(said: Match[str]) -> None:
+        wanted, used = said[1], said[2] or "any vehicle"
+        if (wanted, used) not in seen:
+            seen.add((wanted, used))
+            report.note("blueprint", f"{used} stood in for {wanted}", "stamp", wanted=wanted, used=used)
+
+    overhear(sys.modules[stock.provider.__module__], r"Actor model (\S+) not available\. Using instead (\S*)", note)

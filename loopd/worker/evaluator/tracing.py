@@ -1,0 +1,118 @@
+"""The trace's `tick` lines, taken at the evaluator's own call of its agent, whoever that agent is."""
+
+from __future__ import annotations
+
+import time
+from typing import Any, Sequence
+
+import carla
+
+from loopd.worker import report
+from loopd.worker.evaluator.facts import Facts
+from loopd.worker.evaluator.stock import Stock, Wrapper, after, around
+from loopd.worker.observe import Observer, write_plan
+from loopd.worker.world import NotSynchronous, is_step, require_synchronous
+
+
+def install(stock: Stock, job: dict[str, Any], facts: Facts) -> Tracer:
+    tracer = Tracer(stock, job["folder"], facts)
+    after(stock.routes.RouteScenario, "__init__")(tracer.begin)
+    after(stock.manager, "load_scenario")(tracer.follow)
+    after(stock.manager, "stop_scenario")(tracer.end)
+    around(stock.wrapper, "__call__")(tracer.ask)
+    return tracer
+
+
+class Completion:
+    """How much of the route is done, by the evaluator's own criterion."""
+
+    def __init__(self, stock: Stock) -> None:
+        self._criteria: list[Any] = []
+        self._attribute = "_percentage_route_completed" if stock.is_version_1 else "actual_value"
+        after(stock.routes.RouteCompletionTest, "__init__")(self._criteria.append)
+
+    @property
+    def percent(self) -> float:
+        return float(getattr(self._criteria[0], self._attribute)) if self._criteria else 0.0
+
+
+class _HeroAsAsked:
+    """The hero, with the control that it reported when the agent was asked. A scenario may tick the world since."""
+
+    def __init__(self, hero: carla.Vehicle) -> None:
+        self._hero = hero
+        self.control = hero.get_control()
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._hero, name)
+
+    def get_control(self) -> carla.VehicleControl:
+        return self.control
+
+
+class Tracer:
+    def __init__(self, stock: Stock, folder: str, facts: Facts) -> None:
+        self.model_seconds = self.transport_seconds = 0.0
+        """Whoever calls the agent sets these for each tick."""
+        self._stock, self._folder, self._facts = stock, folder, facts
+        self._completion = Completion(stock)
+        self._was_altered = False
+
+    def begin(self, route: Any) -> None:
+        self._world = self._stock.provider.get_world()
+        self.hero = route.ego_vehicles[0]
+        self._as_asked = _HeroAsAsked(self.hero)
+        points = [(pose.location.x, pose.location.y) for pose, _ in route.route]
+        write_plan(self._folder, points)
+        self._observer = Observer(self._world, self._stock.provider.get_map(), self._as_asked, points)
+
+    def follow(self, manager: Any) -> None:
+        self._snapshot = self._world.get_snapshot()
+        self._last_line = time.perf_counter()
+        around(manager.scenario_tree, "tick_once")(self._emit_after_scenarios)
+
+    def end(self, _: Any) -> None:
+        self._observer.note_density()
+
+    def ask(self, call: Wrapper, wrapper: Any) -> carla.VehicleControl:
+        earlier, self._snapshot = self._snapshot, self._world.get_snapshot()
+        if self._snapshot.frame > earlier.frame + 1 or not is_step(self._snapshot.timestamp.delta_seconds):
+            self._check_synchronous()
+        self._as_asked.control = self.hero.get_control()
+        try:
+            self._control = call(wrapper)
+        finally:
+            report.emit("answered")
+        self._returned = _numbers(self._control)
+        return self._control
+
+    def _check_synchronous(self) -> None:
+        try:
+            require_synchronous(self._world)
+        except NotSynchronous as error:
+            self._facts.abandon("sync_lost", str(error))
+
+    def _emit_after_scenarios(self, tick_scenarios: Wrapper) -> None:
+        """ControlLoss changes the agent's own control object, and applies it again."""
+        tick_scenarios()
+        altered = _numbers(self._control)
+        extra = {} if altered == self._returned else {"altered": altered}
+        if extra and not self._was_altered:
+            self._was_altered = True
+            tick = self._observer.ticks + 1
+            report.note("altered", f"From tick {tick}, a scenario changes the model's control on purpose", tick=tick)
+        before, self._last_line = self._last_line, time.perf_counter()
+        self._observer.tick(
+            self._snapshot,
+            self._stock.main.GameTime.get_time(),
+            self._returned,
+            completion=self._completion.percent,
+            simulator_seconds=max(0.0, self._last_line - before - self.model_seconds - self.transport_seconds),
+            model_seconds=self.model_seconds,
+            transport_seconds=self.transport_seconds,
+            **extra,
+        )
+
+
+def _numbers(control: carla.VehicleControl) -> Sequence[float]:
+    return control.throttle, control.steer, control.brake, control.hand_brake, control.reverse
