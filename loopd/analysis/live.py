@@ -20,10 +20,15 @@ _PHASES = {
     "launch": "launching",
     "connect": "connecting",
     "start_up": "starting",
+    "import": "starting",
+    "set_up": "setting up",
+    "warm_up": "warming up",
     "world_load": "loading town",
     "load": "loading model",
     "tick": "slow model",
+    "simulator": "slow simulator",
     "destroy": "finishing",
+    "clean_up": "finishing",
     "exit": "finishing",
 }
 
@@ -85,14 +90,15 @@ def run_now(state: RunState, live: bool, now: float, recent_ticks: RecentTicks) 
     agents = {agent: agent_totals(state, agent) for agent in state.header.agents}
     waits = [_open_wait(wait.began, now) for wait in state.open_waits.values()] if running else []
     slots = sorted(state.slots.items()) if running else []
+    counted = sum(totals.counted for totals in agents.values())
     return RunNow(
         run=state.header.name,
         status=status,
         planned=len(state.tasks),
-        counted=sum(totals.counted for totals in agents.values()),
+        counted=counted,
         set_aside=len(state.set_aside),
         outcomes=dict(Counter(outcome for attempt in state.attempts.values() if (outcome := attempt.outcome))),
-        eta=eta(state, now) if running else None,
+        eta=eta(state, now) if running and counted < len(state.tasks) else None,
         agents=agents,
         slots=[_slot_now(number, slot, waits, recent_ticks) for number, slot in slots],
         waits=waits,

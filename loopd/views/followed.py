@@ -29,9 +29,9 @@ class FollowedRun:
     def poll(self) -> list[Event]:
         """Take in the events that have been added since the last call, and return them."""
         # Asked on both sides of the read, or a daemon that stops or starts meanwhile would look lost.
-        was_live = is_live(self.log)
+        was_live = self._is_live()
         events = list(self.reader.read())
-        self.live = was_live or is_live(self.log)
+        self.live = was_live or self._is_live()
         for event in events:
             self.state.apply(event)
         if not self.live:
@@ -43,6 +43,12 @@ class FollowedRun:
 
     def now(self) -> RunNow:
         return run_now(self.state, self.live, time.time(), self._recent_ticks)
+
+    def _is_live(self) -> bool:
+        try:
+            return is_live(self.log)
+        except OSError as error:
+            raise InputError(f"{self.log}: cannot read the log: {error.strerror}.") from error
 
     def _recent_ticks(self, attempt: Attempt) -> list[Tick]:
         return latest_ticks(self.folder(attempt))

@@ -96,7 +96,7 @@ def _legend(shown: set[str]) -> Text:
 
 def _fill(span: Span) -> str:
     if span.kind == "wait":
-        return "idle" if span.budget is None else "waiting"
+        return "idle" if span.is_idle else "waiting"
     return "driving" if span.kind == "driving" else "alive"
 
 
@@ -132,7 +132,7 @@ def _most(share: dict[str, float]) -> str:
 
 
 def _points(lane: Lane, axis: _Axis) -> dict[int, str]:
-    endings = [(span.how, span.end) for span in lane.spans if span.how in _POINTS and _fill(span) != "idle"]
+    endings = [(span.how, span.end) for span in lane.spans if span.how in _POINTS and not span.is_idle]
     marks = [(mark.kind, mark.time) for mark in lane.marks if mark.kind in _POINTS]
     inside = [point for point in (*endings, *marks) if axis.start <= point[1] <= axis.start + axis.seconds + 1e-6]
     return {axis.column(time): name for name, time in sorted(inside, key=lambda point: _RANKS[point[0]])}

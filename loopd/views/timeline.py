@@ -40,13 +40,14 @@ def wait_totals(timeline: Timeline) -> Table:
     kinds: dict[tuple[str, str | None, str], list[Span]] = defaultdict(list)
     for lane in timeline.lanes:
         for span in lane.spans:
-            if span.kind == "wait" and span.budget is not None:
+            if span.kind == "wait" and not span.is_idle and span.on != lane.name:
                 kinds[lane.name, span.on, span.name].append(span)
     rows = []
     for kind, waits in kinds.items():
         longest, gave_up = max(waits, key=lambda wait: wait.seconds), sum(wait.how == "gave_up" for wait in waits)
-        seconds = (sum(wait.seconds for wait in waits), longest.seconds, longest.budget or 0)
-        rows.append([*map(plain, (*kind, len(waits), *map(duration, seconds))), plain(gave_up or "", "bold red")])
+        seconds = (sum(wait.seconds for wait in waits), longest.seconds)
+        figures = (len(waits), *map(duration, seconds), "none" if longest.budget is None else duration(longest.budget))
+        rows.append([*map(plain, (*kind, *figures)), plain(gave_up or "", "bold red")])
     return table(("Who", "Waited for", "Wait", "Times", "In all", "Longest", "Budget", "Gave up"), rows)
 
 

@@ -84,7 +84,7 @@ def test_a_model_that_gave_up_first(tmp_path):
     script.now += 30
     script.wait("connect", "model")
     assert sentences(script, live=True) == [
-        "the model gave up on the daemon at 60 s (timeouts.redial), and the daemon began to wait for it 30 s later."
+        "the model gave up on the daemon at 60 s (redial), and the daemon began to wait for it 30 s later."
     ]
 
 
@@ -95,8 +95,28 @@ def test_a_chain_of_waits_and_a_hang_are_told(tmp_path):
     stuck = HangEvidence(pid=7, command="python", state="sleeping", system_call="recvfrom", peers=["127.0.0.1:2000"])
     script.add(ev.HangSeen, 1, role="model", processes=[stuck], slot=0)
     waited, hung = sentences(script, live=True)
-    assert waited.endswith("(timeouts.load), while the model was itself waiting for the simulator (get_world).")
+    assert waited.endswith("(load), while the model was itself waiting for the simulator (get_world).")
     assert hung == "the model hung: process 7 stood in recvfrom, connected to 127.0.0.1:2000."
+
+
+def test_a_wait_that_ends_with_its_process_is_given_up_only_if_it_was_overdue(tmp_path):
+    script = Script(tmp_path / "run1.log").start()
+    for seconds in (10, 301):
+        wait = script.wait("load", "model", source="child")
+        script.add(ev.WaitEnded, seconds, wait=wait, how="failed", detail="the process ended")
+    assert sentences(script.stop()) == ["the child gave up on the model at 301 s (load)."]
+
+
+def test_a_warm_process_that_dies_is_told_under_the_attempt_of_that_time(tmp_path):
+    script = Script(tmp_path / "run1.log").start()
+    first = script.begin("1")
+    model = script.process("model", attempt=first)
+    script.end(first)
+    script.add(
+        ev.ProcessEnded, 1, role="model", pid=model, status=-9, by_daemon=False, slot=0, attempt=script.begin("2")
+    )
+    [died] = timeline(script, live=True).findings
+    assert (died.attempt, died.sentence) == (2, "the model died of signal 9.")
 
 
 def test_an_abort_after_a_good_route_is_no_finding(tmp_path):

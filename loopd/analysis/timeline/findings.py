@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from loopd.analysis.timeline.lanes import Lane, LaneName, Span
-from loopd.config.timeouts import Timeouts
 from loopd.text import duration
 
 _FAULTS = ("agent_fault", "infra_fault", "void")
@@ -65,7 +64,7 @@ class _Finder:
                 return _finding(outcome, lane, span, f"the attempt ({span.name}) ended as {outcome}: {span.detail}")
             case "wait", "gave_up":
                 return self._given_up(lane, span)
-            case "wait", "failed" if span.budget is not None and not harmless:
+            case "wait", "failed" if not (span.is_idle or harmless):
                 told = f"the {lane.name}'s wait for the {span.on} ({span.name}) failed after {duration(span.seconds)}"
                 return _finding(f"{span.name}_failed", lane, span, f"{told}: {span.detail}")
             case "process", "cut_off" if lane.name == "daemon":
@@ -82,22 +81,22 @@ class _Finder:
         kind, waited = f"{wait.name}_gave_up", duration(wait.seconds)
         other = self._lane(lane.slot, wait.on or "daemon")
         if wait.name == "connect":
-            sequel, until = _late_dial(wait, other)
+            sequel, until = _late_dial(wait, other, "timeouts.connect" if lane.name == "daemon" else "its window")
             return _finding(kind, lane, wait, f"the {lane.name} gave up at {waited}, and the model {sequel}", until)
-        timeout = f"timeouts.{wait.name}" if wait.name in Timeouts.model_fields else wait.name
-        sentence = f"the {lane.name} gave up on the {wait.on} at {waited} ({timeout})"
+        sentence = f"the {lane.name} gave up on the {wait.on} at {waited} ({wait.name})"
         if wait.name == "redial" and (listening := _next_wait(other, "connect", wait.end)):
             sentence += f", and the {wait.on} began to wait for it {duration(listening.start - wait.end)} later"
             return _finding(kind, lane, wait, sentence, listening.start)
         if (busy := _last_begun(other, "wait", wait.end)) and busy.end >= wait.end and busy is not wait:
-            sentence += f", while the {wait.on} was itself waiting for the {busy.on} ({busy.name})"
+            doing = "busy" if busy.on == wait.on else f"itself waiting for the {busy.on}"
+            sentence += f", while the {wait.on} was {doing} ({busy.name})"
         return _finding(kind, lane, wait, sentence)
 
     def _lane(self, slot: int | None, name: LaneName) -> Lane:
         return self._lanes.get((slot, name)) or Lane(slot, name)
 
 
-def _late_dial(wait: Span, model: Lane) -> tuple[str, float]:
+def _late_dial(wait: Span, model: Lane, setting: str) -> tuple[str, float]:
     """What the model did about the connection that `wait` gave up on, and when."""
     process = _last_begun(model, "process", wait.end)
     if process and process.end < wait.start:
@@ -108,7 +107,7 @@ def _late_dial(wait: Span, model: Lane) -> tuple[str, float]:
     dial = _next_dial(model, wait.end)
     if dial < (process.end if process else math.inf):
         needed = dial - min(wait.start, process.start if process and _is_first_dial(model, process, dial) else math.inf)
-        advice = f"It took {duration(needed)} in all: raise timeouts.connect above that"
+        advice = f"It took {duration(needed)} in all: raise {setting} above that"
         return f"first dialled {duration(dial - wait.end)} later. {advice}", dial
     if process is None or process.how == "open":
         return "has not dialled", wait.end

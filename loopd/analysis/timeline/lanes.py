@@ -11,8 +11,11 @@ from loopd.journal.state import Attempt, RunState
 LaneName = Role | Literal["attempts"]
 LANE_ORDER: tuple[LaneName, ...] = ("attempts", "daemon", "probe", "simulator", "model", "child")
 
-_SETTING_UP = ("start_up", "world_load", "load")
-_CLEARING_UP = ("destroy", "exit")
+_SETTING_UP = ("start_up", "import", "world_load", "set_up", "load", "warm_up")
+_CLEARING_UP = ("destroy", "clean_up", "exit")
+_BROKEN_OFF = ("interrupted", "the process ended", "the attempt ended")
+"""How the daemon words the end of a wait that something else cut short."""
+MOST_HUNG = 3
 
 
 @dataclass(slots=True)
@@ -31,6 +34,11 @@ class Span:
     @property
     def seconds(self) -> float:
         return self.end - self.start
+
+    @property
+    def is_idle(self) -> bool:
+        """The model server waits for a route whenever it has none, which holds nobody up."""
+        return self.kind == "wait" and self.name == "route"
 
     def close(self, time: float, how: str, detail: str = "") -> None:
         self.end, self.how, self.detail = max(time, self.start), how, detail
@@ -91,12 +99,13 @@ class _Builder:
                 wait = Span("wait", event.what, time, time, event.attempt, on=event.on, budget=event.budget)
                 self._begin(event.wait, event.slot, event.source, wait)
             case ev.WaitEnded() if event.wait in self._spans:
-                self._spans[event.wait].close(time, event.how, event.detail)
+                _end_wait(self._spans[event.wait], event, time)
             case ev.ProcessStarted():
                 self._begin(event.pid, event.slot, event.role, Span("process", event.role, time, time, event.attempt))
             case ev.ProcessEnded() if event.pid in self._spans:
                 how = "done" if event.by_daemon or event.status == 0 else "failed"
                 self._spans[event.pid].close(time, how, _exit(event))
+                self._spans[event.pid].attempt = event.attempt
                 if event.role != "probe":  # Several can share a lane.
                     _cut_off(self._unended.pop((event.slot, event.role), []), time)
             case ev.DaemonStarted():
@@ -151,6 +160,12 @@ class _Builder:
         return self.lanes.get((slot, name)) or self.lanes.setdefault((slot, name), Lane(slot, name))
 
 
+def _end_wait(wait: Span, event: ev.WaitEnded, time: float) -> None:
+    wait.close(time, event.how, event.detail)
+    if event.how == "failed" and event.detail in _BROKEN_OFF:
+        wait.how = "gave_up" if wait.budget is not None and wait.seconds >= wait.budget else "cut_off"
+
+
 def _cut_off(spans: list[Span], time: float) -> None:
     for span in spans:
         if span.how == "open":
@@ -185,7 +200,7 @@ def _marks(event: ev.Event, time: float) -> Iterator[tuple[LaneName, Mark]]:
 
 def _where_it_hung(event: ev.HangSeen) -> str:
     places = []
-    for process in event.processes:
+    for process in event.processes[:MOST_HUNG]:
         peers = f", connected to {', '.join(process.peers)}" if process.peers else ""
         places.append(f"process {process.pid} stood in {process.system_call or process.state}{peers}")
     return "; ".join(places)

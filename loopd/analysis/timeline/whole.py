@@ -31,6 +31,7 @@ class Timeline:
         ]
         start, end = whole.start, max([whole.end, *(finding.until for finding in findings)])
         lanes = [lane.between(start, end) for lane in self.lanes if lane.slot == slot]
+        lanes = [lane for lane in lanes if lane.spans or lane.marks]
         return replace(self, start=start, end=end, lanes=lanes, findings=findings)
 
 

@@ -20,7 +20,10 @@ def facts(attempt: Attempt, run: RunNow, ticks: list[Tick]) -> Text:
     else:
         phase = next((slot.phase for slot in run.slots if slot.attempt == attempt.id), "running")
         standing = [plain(f"▸ {phase}", "cyan"), *(_motion(ticks) if ticks else ())]
-    driver = Text.assemble("Driver ", word(attempt.driver.verdict), "  ", plain(attempt.driver.reason, "dim"))
+    # The log has a running attempt's reason as it stood when the verdict last changed, so its count is stale.
+    holding = attempt.driver.verdict == "verified" and not attempt.ended
+    reason = "so far, the simulator has applied the model's controls" if holding else attempt.driver.reason
+    driver = Text.assemble("Driver ", word(attempt.driver.verdict), "  ", plain(reason, "dim"))
     return Text("\n").join([Text("   ").join(standing), driver])
 
 

@@ -4,17 +4,23 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from textual.widgets import Log
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.containers import VerticalScroll
+from textual.widgets import Static
 
 from loopd.journal.facts import Role
 from loopd.text import printable
 
-_TAIL_BYTES = 2**14
+_TAIL_BYTES = 2**13
 
 
-class Output(Log):
+class Output(VerticalScroll):
     _turn = 0
     _shown: list[str] | None = None
+
+    def compose(self) -> ComposeResult:
+        yield Static(markup=False)
 
     def next_role(self) -> None:
         self._turn += 1
@@ -27,7 +33,10 @@ class Output(Log):
         lines = (_tail(run_folder / outputs[role]) if outputs else []) or ["(nothing printed)"]
         if lines != self._shown:
             self._shown = lines
-            self.clear().write_lines(lines)
+            following = self.is_vertical_scroll_end
+            self.query_one(Static).update(Text("\n".join(lines)))
+            if following:
+                self.scroll_end(animate=False)
 
 
 def _tail(file: Path) -> list[str]:

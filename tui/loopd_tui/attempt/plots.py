@@ -8,6 +8,7 @@ from rich.text import Text
 from textual_plotext import PlotextPlot
 
 from loopd.journal.trace import Control, Tick
+from loopd.views.words import figure
 from loopd_tui.theme import CYAN, RED, YELLOW, rgb
 
 
@@ -27,13 +28,16 @@ class ControlPlot(PlotextPlot):
         self._channel = channel
         self._drawn: object = None
 
-    def show(self, ticks: list[Tick], foreign_ticks: list[int]) -> None:
+    def show(self, ticks: list[Tick], foreign_ticks: list[int], delay: int) -> None:
+        """A control is drawn at the tick that reports it as applied, `delay` ticks after the model returned it."""
         wanted = (ticks[-1:], foreign_ticks)
         if wanted == self._drawn:
             return
         self._drawn = wanted
         first, last = (ticks[0].tick, ticks[-1].tick) if ticks else (0, 1)
-        applied = self._values({tick.tick: tick.applied for tick in ticks})
+        echoes = list(zip(ticks, ticks[delay:], strict=False))
+        model = self._values({later.tick: tick.control for tick, later in echoes})
+        applied = self._values({later.tick: later.applied for _, later in echoes})
         foreign = {tick: applied[tick] for tick in foreign_ticks if tick in applied}
         self.plt.clear_data()
         self.plt.frame(False)
@@ -42,9 +46,9 @@ class ControlPlot(PlotextPlot):
         self.plt.yticks([-1, 0, 1], ["-1 ", "0 ", "1 "])
         self.plt.xticks([first, last], [f"tick {first}", str(last)])
         self._draw(self.plt.plot, applied, "braille", YELLOW)
-        self._draw(self.plt.plot, self._values({tick.tick: tick.control for tick in ticks}), "braille", CYAN)
+        self._draw(self.plt.plot, model, "braille", CYAN)
         self._draw(self.plt.scatter, foreign, "x", RED)
-        self.border_subtitle = self._legend(ticks[-1], bool(foreign)) if ticks else ""
+        self.border_subtitle = _legend(model.get(last), applied.get(last), bool(foreign)) if ticks else ""
         self.refresh()
 
     def _values(self, controls: dict[int, Control | None]) -> dict[int, float]:
@@ -55,7 +59,8 @@ class ControlPlot(PlotextPlot):
         if values:
             plot(list(values), list(values.values()), marker=marker, color=rgb(colour))
 
-    def _legend(self, last: Tick, any_foreign: bool) -> Text:
-        model = f"{self._channel.of(last.control):+.2f}" if last.control else "unseen"
-        parts = [Text(f"model {model}", CYAN), Text(f"applied {self._channel.of(last.applied):+.2f}", YELLOW)]
-        return Text(" ").join([*parts, *([Text("x foreign", RED)] if any_foreign else [])])
+
+def _legend(model: float | None, applied: float | None, any_foreign: bool) -> Text:
+    lines = (("model ", model, CYAN), ("applied ", applied, YELLOW))
+    parts = [Text.assemble(name, figure(value, "{:+.2f}"), style=colour) for name, value, colour in lines]
+    return Text(" ").join([*parts, *([Text("x foreign", RED)] if any_foreign else [])])

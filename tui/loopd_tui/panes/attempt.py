@@ -9,6 +9,7 @@ from textual.containers import Container, VerticalScroll
 from loopd.analysis.live import RunNow
 from loopd.journal.reader import run_folder
 from loopd.journal.state import Attempt
+from loopd.journal.trace import read_trace
 from loopd.views.words import plain
 from loopd_tui.attempt.camera import Camera
 from loopd_tui.attempt.facts import facts, tick_time, troubles
@@ -60,8 +61,9 @@ class AttemptPane(Pane):
         heading.show(facts(attempt, run, ticks))
         self.query_one(RouteMap).show(folder, ticks, self.feed.state.routes[attempt.task.route].town)
         self.query_one(Camera).show(folder, driving=self.feed.replay is None and attempt.ended is None)
+        delay = (read_trace(folder)[0].echo.delay if ticks else None) or 1
         for plot in self.query(ControlPlot):
-            plot.show(ticks, attempt.driver.foreign_ticks)
+            plot.show(ticks, attempt.driver.foreign_ticks, delay)
         self.query_one("#tick-time", Panel).show(tick_time(ticks), "No tick yet.")
         self.query_one(Output).show(run_folder(self.feed.followed.log), attempt.outputs)
 
