@@ -64,7 +64,7 @@ def _serve(link: Link, host: AgentHost) -> None:
     except (OSError, wire.WireError) as error:
         report.note("connection", f"The connection broke during an attempt: {error}", "warning")
         link.close()
-        with report.waiting("destroy", "agent", None):
+        with report.waiting("destroy", "model", None):
             failure = host.finish()
         if failure:
             report.note("destroy", f"The agent's destroy() failed: {failure}", "warning")

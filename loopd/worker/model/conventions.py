@@ -44,9 +44,9 @@ CONVENTIONS = {each.name: each for each in (LEADERBOARD_1, LEADERBOARD_2, BENCH2
 
 
 def base_of(agent_class: type) -> type:
-    """The oldest ancestor that is an agent, which may be the class itself."""
-    ancestors = reversed(agent_class.__mro__)
-    return next((each for each in ancestors if hasattr(each, "set_global_plan")), agent_class)
+    """The oldest ancestor that is an agent with a constructor, and so no mix-in. It may be the class itself."""
+    agents = (each for each in reversed(agent_class.__mro__) if hasattr(each, "set_global_plan"))
+    return next((each for each in agents if "__init__" in vars(each)), agent_class)
 
 
 def detect(agent_class: type) -> tuple[Convention, str]:

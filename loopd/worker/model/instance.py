@@ -88,7 +88,7 @@ class Instance:
         takes_none = self._class.__init__ is object.__init__ or len(positional(self._class.__init__)) == 1
         self._world.constructing = True
         try:
-            with report.waiting("constructor", "agent", None):
+            with report.waiting("constructor", "model", None):
                 return self._class(*(self._values[name] for name in self._convention.constructor if not takes_none))
         finally:
             self._world.constructing = False

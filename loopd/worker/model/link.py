@@ -2,46 +2,29 @@
 
 from __future__ import annotations
 
+import os
 import socket
-import sys
+import struct
 import time
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from loopd.worker import wire
+from loopd.worker.model.segments import MAX_SEGMENTS, Borrower, Lender
 from loopd.worker.wire import Kind, WireError
 
 SOCKET_BUFFER_BYTES = 2**22
-RECYCLE_FROM_BYTES = 2**16
-_DTYPES = {np.dtype(code).str for code in "?bBhHiIqQefd"}
+_ITEM_BYTES = {np.dtype(code).str: np.dtype(code).itemsize for code in "?bBhHiIqQefd"}
+_DESCRIPTOR = struct.Struct("i")
+_ROOM_FOR_DESCRIPTORS = socket.CMSG_SPACE(MAX_SEGMENTS * _DESCRIPTOR.size)
 
 
 class Message(NamedTuple):
     kind: Kind
     fields: dict[str, Any]
     arrays: dict[str, Any]
-
-
-class Recycler:
-    """Memory for arrays. Fresh pages cost more than the copy, so a buffer is used again once nobody refers to it."""
-
-    SPARES = 3
-
-    def __init__(self) -> None:
-        self._buffers: dict[str, list[Any]] = {}
-
-    def take(self, name: str, size: int) -> Any:
-        if size < RECYCLE_FROM_BYTES:
-            return np.empty(size, np.uint8)
-        buffers = self._buffers.setdefault(name, [])
-        for index in range(len(buffers)):
-            # Every view refers to the buffer that owns its memory. The two references are the list's and the call's.
-            if sys.getrefcount(buffers[index]) == 2 and buffers[index].size >= size:
-                return buffers[index][:size]
-        buffers.append(np.empty(size, np.uint8))
-        del buffers[: -self.SPARES]
-        return buffers[-1][:size]
+    """Writable, and intact for as long as anything refers to them."""
 
 
 class Link:
@@ -50,10 +33,11 @@ class Link:
     def __init__(self, connection: socket.socket) -> None:
         self._socket = connection
         self._conversation = wire.Conversation(greeted=True)
-        self._recycler = Recycler()
+        self._lender, self._borrower = Lender(), Borrower()
         self._deadline: float | None = None
+        self._same_host = connection.family == socket.AF_UNIX
         connection.settimeout(None)
-        if connection.family == socket.AF_UNIX:
+        if self._same_host:
             connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, SOCKET_BUFFER_BYTES)
         else:
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -66,27 +50,58 @@ class Link:
         self._deadline = time.monotonic() + seconds
 
     def send(self, kind: Kind, fields: dict[str, Any], arrays: dict[str, Any] | None = None) -> None:
-        arrays = arrays or {}
-        if arrays:
-            fields = {**fields, "arrays": [(name, array.dtype.str, array.shape) for name, array in arrays.items()]}
-        buffers = [np.ascontiguousarray(array).data.cast("B") for array in arrays.values() if array.size]
-        pending = [memoryview(self._conversation.encode(kind, fields, sum(map(len, buffers)))), *buffers]
+        described, buffers = [], []
+        for name, array in (arrays or {}).items():
+            segment = self._lender.lend(array) if self._same_host else None
+            described.append((name, array.dtype.str, array.shape, segment))
+            if segment is None and array.size:
+                buffers.append(np.ascontiguousarray(array).data.cast("B"))
+        fields = {**fields, "arrays": described, "held": self._borrower.held()}
+        try:
+            head = self._conversation.encode(kind, fields, sum(map(len, buffers)))
+            self._write([memoryview(head), *buffers], self._lender.unsent)
+        finally:
+            while self._lender.unsent:
+                os.close(self._lender.unsent.pop())
+
+    def receive(self) -> Message:
+        header = self._conversation.accept(self._read_header())
+        fields = wire.decode_fields(self._fill(bytearray(header.json_bytes)))
+        try:
+            self._lender.busy = set(fields.pop("held"))
+            layout = [_measured(*entry) for entry in fields.pop("arrays")]
+        except (KeyError, TypeError, ValueError) as error:
+            raise WireError(f"{header.kind.name} describes its arrays wrongly: {error!r}") from error
+        if sum(size for _, _, _, segment, size in layout if segment is None) != header.array_bytes:
+            raise WireError(f"the arrays described are not the {header.array_bytes} bytes announced")
+        return Message(header.kind, fields, {entry[0]: self._array(*entry[1:]) for entry in layout})
+
+    def _array(self, dtype: str, shape: list[int], segment: int | None, size: int) -> Any:
+        if segment is None:
+            return self._fill(np.empty(size, np.uint8)).view(dtype).reshape(shape)
+        return self._borrower.borrow(segment, dtype, shape, size)
+
+    def _write(self, pending: list[memoryview], descriptors: list[int]) -> None:
+        packed = b"".join(map(_DESCRIPTOR.pack, descriptors))
+        rights = [(socket.SOL_SOCKET, socket.SCM_RIGHTS, packed)] if packed else []
         while pending:
             self._arm()
-            sent = self._socket.sendmsg(pending, (), socket.MSG_NOSIGNAL)
+            sent, rights = self._socket.sendmsg(pending, rights, socket.MSG_NOSIGNAL), []
             while pending and sent >= len(pending[0]):
                 sent -= len(pending.pop(0))
             if sent:
                 pending[0] = pending[0][sent:]
 
-    def receive(self) -> Message:
-        header = self._conversation.accept(self._fill(bytearray(wire.HEADER.size)))
-        fields = wire.decode_fields(self._fill(bytearray(header.json_bytes)))
-        arrays = {
-            name: self._fill(self._recycler.take(name, size)).view(dtype).reshape(shape)
-            for name, dtype, shape, size in _layout(fields.pop("arrays", ()), header.array_bytes)
-        }
-        return Message(header.kind, fields, arrays)
+    def _read_header(self) -> bytearray:
+        """Descriptors arrive with a message's first byte."""
+        header = bytearray(wire.HEADER.size)
+        self._arm()
+        count, rights, _, _ = self._socket.recvmsg_into([header], _ROOM_FOR_DESCRIPTORS)
+        for _, _, packed in rights:
+            for (descriptor,) in _DESCRIPTOR.iter_unpack(packed):
+                self._borrower.add(descriptor)
+        self._fill(memoryview(header)[count:])
+        return header
 
     def _fill(self, buffer: Any) -> Any:
         rest = memoryview(buffer)
@@ -103,19 +118,11 @@ class Link:
             self._socket.settimeout(max(self._deadline - time.monotonic(), 1e-6))
 
 
-def _layout(described: Any, announced: int) -> list[tuple[str, str, list[int], int]]:
-    """Each array's name, type, shape and bytes, which must add up to what the header announced."""
-    layout = []
-    try:
-        for name, dtype, shape in described:
-            if dtype not in _DTYPES or not all(type(side) is int and 0 <= side < 2**31 for side in shape):
-                raise ValueError(f"{dtype!r:.40} of shape {shape!r:.80}")
-            size = np.dtype(dtype).itemsize
-            for side in shape:
-                size *= side
-            layout.append((str(name), dtype, shape, size))
-    except (TypeError, ValueError) as error:
-        raise WireError(f"an array is described wrongly: {error}") from error
-    if sum(entry[-1] for entry in layout) != announced:
-        raise WireError(f"the arrays described are not the {announced} bytes announced")
-    return layout
+def _measured(name: str, dtype: str, shape: list[int], segment: int | None) -> tuple[str, str, list[int], Any, int]:
+    """An array's description, with its size in bytes."""
+    if len(shape) > 4 or not all(type(side) is int and 0 <= side < 2**31 for side in shape):
+        raise ValueError(f"a shape of {shape!r:.80}")
+    size = _ITEM_BYTES[dtype]
+    for side in shape:
+        size *= side
+    return str(name), dtype, shape, segment, size
