@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from textwrap import dedent, indent
 
 from loopd.config.agent import Agent
 from loopd.worker import wire
@@ -88,3 +89,41 @@ class ModelServer:
     @property
     def output(self):
         return (self.folder / "server.out").read_text()
+
+
+AGENT = """\
+import os, sys, time
+import carla
+{top}
+
+def get_entry_point():
+    return "Agent"
+
+class Plain:
+    def setup(self, config): self.config = config
+    def set_global_plan(self, gps, world): pass
+    def sensors(self): return []
+    def run_step(self, inputs, timestamp): return carla.VehicleControl(0.5)
+    def destroy(self): pass
+
+class Agent({base}):
+    pass
+{body}
+"""
+
+
+def agent_file(folder, body="", top="", base="Plain"):
+    """A working agent, with `body` added to its class and `top` to its module."""
+    path = Path(folder) / "agent.py"
+    path.write_text(AGENT.format(top=dedent(top), body=indent(dedent(body), "    "), base=base))
+    return path
+
+
+def drive(server, route="1", ticks=1, readings=None, **job):
+    """One whole attempt. Returns its controls."""
+    model = server.model(**job)
+    try:
+        model.start(briefing(route))
+        return [model.step(100 + tick, 0.05 * tick, readings or {}, HERO).control for tick in range(1, ticks + 1)]
+    finally:
+        model.finish()

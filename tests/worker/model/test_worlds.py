@@ -1,0 +1,71 @@
+from pathlib import Path
+
+import pytest
+
+from loopd.worker.model import ModelFailure
+from tests.support import client_python
+from tests.support.models import HERO, ModelServer, agent_file, briefing, drive
+
+AGENTS = Path(__file__).with_name("agents")
+TOP = "import bases\nfrom bases import CarlaDataProvider as Provider"
+CURIOUS = """
+def run_step(self, inputs, timestamp):
+    order = inputs["order"][1]
+    try:
+        print(eval(order["code"]))
+    except Exception:
+        if not order.get("swallow"):
+            raise
+    return carla.VehicleControl()
+"""
+
+
+@pytest.fixture(params=["0.9.15", "0.9.16", "0.10.0"])
+def server(tmp_path, request):
+    file = agent_file(tmp_path, CURIOUS, TOP, "bases.Bench2Drive, Plain")
+    with ModelServer(tmp_path, file=file, path=[AGENTS], python=client_python(request.param)) as server:
+        yield server
+
+
+def test_hero_and_map_are_those_of_the_route_and_the_tick(server):
+    code = """(
+        self.hero_actor.get_transform().location.x, round(self.hero_actor.get_transform().get_forward_vector().y),
+        self.hero_actor.get_angular_velocity().z, Provider.get_velocity(Provider.get_hero_actor()),
+        Provider.get_map().to_opendrive(),
+    )"""
+    for opendrive in ("<first/>", "<second/>"):
+        model = server.model()
+        model.start(briefing(opendrive=opendrive))
+        for x in (11, 12):
+            model.step(x, 0.05, {"order": {"code": code}}, HERO._replace(location=(x, 0, 0)))
+        model.finish()
+    expected = [f"({x}.0, 1, 2.0, 3.0, '<{text}/>')" for text in ("first", "second") for x in (11, 12)]
+    assert server.output.splitlines() == expected
+    assert server.notes("reach") == []
+
+
+def test_any_other_reach_is_named_and_logged_even_if_swallowed(server):
+    calls = {
+        "Provider.get_world().get_weather()": "World.get_weather",
+        "list(Provider.get_world().get_actors())": "World.get_actors",
+        "[actor for actor in Provider.get_world().get_actors()]": "World.get_actors",
+        "Provider.get_world().get_actors().filter('*')": "ActorList.filter",
+        "Provider.get_map().get_waypoint(None)": "Map.get_waypoint",
+        "Provider.get_all_actors()": "CarlaDataProvider.get_all_actors",
+        "Provider.get_client().get_trafficmanager()": "Client.get_trafficmanager",
+        "self.hero_actor.set_autopilot(True)": "Vehicle.set_autopilot",
+        "carla.Client('127.0.0.1', 1)": "carla.Client",
+    }
+    for code, call in calls.items():
+        with pytest.raises(ModelFailure, match=f"{call} needs the simulator.*in_process.*agent.py, line"):
+            drive(server, readings={"order": {"code": code}})
+        drive(server, ticks=3, readings={"order": {"code": code, "swallow": True}})
+    logged = [(note["data"]["call"], note["level"]) for note in server.notes("reach")]
+    assert logged == [(call, "warning") for call in calls.values() for _ in range(2)]
+
+
+def test_a_constructor_may_make_a_client_and_that_is_logged(tmp_path):
+    body = "def __init__(self, host, port, debug): assert isinstance(carla.Client(host, port), carla.Client)"
+    with ModelServer(tmp_path, file=agent_file(tmp_path, body)) as server:
+        drive(server, port=1)
+        assert "constructor makes a carla.Client" in server.notes("reach")[0]["text"]
