@@ -1,8 +1,10 @@
 """How an attempt, or the way to one, can end."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal, NamedTuple
 
+from loopd.errors import InputError
 from loopd.formats.results import Record
 from loopd.journal.facts import Outcome
 
@@ -38,3 +40,10 @@ class Refusal(Exception):
     def __init__(self, problems: list[Problem]) -> None:
         super().__init__("\n".join(problem.text for problem in problems if not problem.warning))
         self.problems = problems
+
+
+class RefusedRun(InputError):
+    """Preflight's refusal, as the user is told it."""
+
+    def __init__(self, config: Path, problems: list[Problem]) -> None:
+        super().__init__("\n".join(f"{config}: {problem.text}" for problem in problems if not problem.warning))

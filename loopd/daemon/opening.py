@@ -8,7 +8,7 @@ from pathlib import Path
 
 from loopd import __version__, bundled
 from loopd.daemon import preflight
-from loopd.daemon.endings import Problem
+from loopd.daemon.endings import Problem, RefusedRun
 from loopd.daemon.plan import differences, load_plan
 from loopd.daemon.runners import runner_for
 from loopd.daemon.runners.base import Runner
@@ -51,7 +51,7 @@ def checked_runner(config: Path, logs: Path) -> tuple[Runner, list[Problem]]:
     runner = runner_for(load_plan(config))
     problems = preflight.problems(runner, logs)
     if not all(problem.warning for problem in problems):
-        raise preflight.refuse(runner.plan, problems)
+        raise RefusedRun(config, problems)
     return runner, problems
 
 

@@ -11,7 +11,7 @@ from loopd.daemon.endings import Problem
 from loopd.daemon.plan import Plan
 from loopd.daemon.probe import Findings
 from loopd.daemon.runners.base import Runner
-from loopd.errors import InputError, did_you_mean
+from loopd.errors import did_you_mean
 
 
 def problems(runner: Runner, logs: Path) -> list[Problem]:
@@ -36,10 +36,6 @@ def launch_problems(plan: Plan) -> list[str]:
     if simulator.maps and not simulator.maps.is_dir():
         texts.append(f"simulator.maps: {simulator.maps} is not a folder. Name one that holds <Town>.xodr files.")
     return [text for text in texts if text]
-
-
-def refuse(plan: Plan, found: list[Problem]) -> InputError:
-    return InputError("\n".join(f"{plan.path}: {problem.text}" for problem in found if not problem.warning))
 
 
 def disk_problem(logs: Path, megabytes: int) -> str | None:

@@ -12,6 +12,7 @@ from pathlib import Path
 from loopd import __version__
 from loopd.daemon import control, preflight, requests, trees
 from loopd.daemon.children import fill
+from loopd.daemon.endings import RefusedRun
 from loopd.daemon.opening import OpenRun
 from loopd.daemon.outbox import Outbox
 from loopd.daemon.scheduler import Scheduler
@@ -29,7 +30,7 @@ NOTIFY_SECONDS = 60
 
 
 async def run_daemon(run: OpenRun, on_start: Callable[[], None]) -> None:
-    """Drive the run until it is finished, stopped or halted. Raises InputError if a simulator refused it.
+    """Drive the run until it is finished, stopped or halted. Raises RefusedRun if a simulator refused it.
 
     `on_start` is called once the log names this daemon.
     """
@@ -68,7 +69,7 @@ class Daemon:
         await self._notify(ending)
         self._deliver(ev.DaemonStopped(reason=ending.reason, detail=ending.detail))
         if refusal := self._scheduler.refusal:
-            raise preflight.refuse(self._plan, refusal.problems)
+            raise RefusedRun(self._plan.path, refusal.problems)
 
     def _deliver(self, event: ev.Event) -> None:
         self._state.apply(event)

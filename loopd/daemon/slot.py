@@ -79,7 +79,6 @@ class LocalSlot:
                 ending = await self._runner.drive(attempt)
             except Fault as fault:
                 ending = fault.ending
-            attempt.progress.end_wait("failed")
         driver = witness.judge.verdict()
         if driver.verdict in ("foreign", "suspect"):
             ending = _voided(ending, driver.verdict, driver.reason)
