@@ -1,6 +1,7 @@
 """The order in which tasks are driven, and how long they will take. The daemon and every estimate use this code."""
 
 import heapq
+import math
 import statistics
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
@@ -13,6 +14,10 @@ from loopd.journal.state import Attempt, RunState
 # A slot stays with its agent, or its town, while the longest task there is this share of the longest of all.
 SAME_AGENT = 0.5
 SAME_TOWN = 0.9
+
+_SIGMAS = 2.5  # a little over the usual 2, as a few stuck routes take much of a run's time
+_GUESSED_SPREAD = 0.4  # of one task's time, as a share of the mean, until three have been timed
+_FURTHEST = 3  # how many times off, either way, a guess without evidence is taken to be
 
 
 @dataclass(slots=True)
@@ -36,6 +41,7 @@ class Durations:
         self.routes = routes
         self._stated = paces or {}
         self._overall = _Rate()
+        self._samples: defaultdict[str, list[tuple[float, float]]] = defaultdict(list)  # metres and seconds
         self._paces: defaultdict[str, _Rate] = defaultdict(_Rate)
         self._timings: defaultdict[str, defaultdict[str, _Rate]] = defaultdict(lambda: defaultdict(_Rate))
 
@@ -43,6 +49,7 @@ class Durations:
         for rate in (self._overall, self._paces[task.agent]):
             rate.add(seconds, self._length(task.route))
         self._timings[task.route][task.agent].add(seconds, 1)
+        self._samples[task.agent].append((self._length(task.route), seconds))
 
     def pace(self, agent: str) -> float:
         return self._paces[agent].value(self._stated.get(agent) or self._overall.value(1))
@@ -55,6 +62,29 @@ class Durations:
 
     def expected(self, task: Task) -> float:
         return self.size(task.route) * self.pace(task.agent)
+
+    def overruns(self, agent: str) -> list[float]:
+        """By how many seconds each of its timed tasks exceeded what its length predicts."""
+        pace = self.pace(agent)
+        return [seconds - pace * metres for metres, seconds in self._samples[agent]]
+
+    def bounds(self, agent: str, tasks: Collection[Task], doubt: float) -> tuple[float, float]:
+        """The least and the most that these tasks of one agent take in all. `doubt` serves until it has been timed."""
+        by_length = sum(map(self.expected, tasks))
+        samples = self._samples[agent]
+        if not samples:
+            return by_length / doubt, by_length * doubt
+        metres, seconds = map(statistics.fmean, zip(*samples, strict=True))
+        # On short routes, waiting outweighs driving, and length may not matter at all. The longest are timed first,
+        # so their times cannot tell: the range covers both.
+        flat = sum(
+            self.expected(task) if self._timings.get(task.route) else metres * self.pace(agent) for task in tasks
+        )
+        flat = min(max(flat, by_length / _FURTHEST), by_length * _FURTHEST)
+        spread = statistics.stdev(self.overruns(agent)) / seconds if len(samples) > 2 and seconds else _GUESSED_SPREAD
+        # The mean pace is uncertain, and so is the luck of the tasks that are left.
+        margin = min(math.exp(_SIGMAS * spread * math.sqrt(1 / len(samples) + 1 / len(tasks))), _FURTHEST)
+        return min(by_length, flat) / margin, max(by_length, flat) * margin
 
     def _length(self, route: str) -> float:
         return max(self.routes[route].length, 1)
@@ -146,24 +176,39 @@ def measured_durations(state: RunState) -> Durations:
     return durations
 
 
+def time_left(
+    durations: Durations,
+    waiting: Collection[Task],
+    running: Mapping[Task, float],
+    slots: int,
+    doubts: Mapping[str, float] | None = None,
+) -> tuple[float, float]:
+    """The least and the most seconds until the last task ends. `running` has the seconds spent on each so far.
+
+    `doubts` says how many times off, either way, an agent's stated pace may be.
+    """
+    by_agent = defaultdict(list)
+    for task in (*waiting, *running):
+        by_agent[task.agent].append(task)
+    if not by_agent:
+        return 0, 0
+    busy = [max(durations.expected(task) - spent, 0.1 * spent) for task, spent in running.items()]
+    busy += [0] * max(slots - len(busy), not busy)
+    share = makespan(Queue(durations, waiting), busy, durations.expected) / sum(
+        durations.expected(task) for tasks in by_agent.values() for task in tasks
+    )
+    bounds = [durations.bounds(agent, tasks, (doubts or {}).get(agent, _FURTHEST)) for agent, tasks in by_agent.items()]
+    least, most = map(sum, zip(*bounds, strict=True))
+    # The other slots idle while the last task overruns.
+    overrun = max((seconds for agent in by_agent for seconds in durations.overruns(agent)), default=0)
+    return share * least, share * most + max(overrun, 0) * (1 - 1 / len(busy))
+
+
 def eta(state: RunState, now: float) -> tuple[float, float] | None:
     """The least and the most seconds that the run should still take, or None before any task has been timed."""
-    timed = counted_attempts(state)
-    if not timed:
+    if not counted_attempts(state):
         return None
-    durations = measured_durations(state)
     running = {attempt.task: now - attempt.started.utc for attempt in state.running()}
     waiting = [task for task in state.missing() if task not in running and task not in state.set_aside]
     open_slots = sum(slot.changed is not None and slot.changed.state == "open" for slot in state.slots.values())
-    busy = [max(durations.expected(task) - spent, 0.1 * spent) for task, spent in running.items()]
-    busy += [0] * max(open_slots - len(busy), not busy)
-    middle = makespan(Queue(durations, waiting), busy, durations.expected)
-
-    paces = [
-        wall_seconds(attempt) / max(state.routes[attempt.task.route].length, 1) / durations.pace(attempt.task.agent)
-        for attempt in timed
-    ]
-    spread = statistics.stdev(paces) if len(paces) > 2 else 0.5
-    # The mean pace is uncertain, and so is the luck of the tasks that are left.
-    margin = 1 + 2 * spread * (1 / len(timed) + 1 / max(len(waiting) + len(running), 1)) ** 0.5
-    return middle / margin, middle * margin
+    return time_left(measured_durations(state), waiting, running, open_slots)

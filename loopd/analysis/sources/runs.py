@@ -8,7 +8,7 @@ from loopd.journal.events import Note
 from loopd.journal.reader import read_run, run_folder
 from loopd.journal.state import Attempt, RunState
 
-PRACTICE = "practice simulator, not CARLA"
+PRACTICE = "practice simulator: not a CARLA score"
 NO_SCENARIOS = "scenarios not run"
 
 Stamps = dict[int, tuple[str, ...]]

@@ -1,0 +1,103 @@
+import os
+from collections.abc import Collection
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from loopd.cli._results import say_json
+from loopd.cli._shared import DEFAULT_LOGS, AsJson, Logs, say
+from loopd.errors import InputError, did_you_mean
+from loopd.text import count, duration
+
+if TYPE_CHECKING:
+    from loopd.analysis.estimate import Estimate
+    from loopd.analysis.sources.result_set import ResultSet
+
+
+def estimate(
+    config: Annotated[Path, typer.Argument(help="The config that you mean to run.")],
+    earlier: Annotated[
+        list[str] | None,
+        typer.Option("--from", metavar="[AGENT=]PATH", help="A run or results to measure an agent by. Repeatable."),
+    ] = None,
+    deadline: Annotated[float | None, typer.Option(metavar="HOURS", help="Say how many slots this needs.")] = None,
+    stuck: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="A stuck route's game time. Default: the blocked rule's.")
+    ] = None,
+    as_json: AsJson = False,
+    logs: Logs = DEFAULT_LOGS,
+) -> None:
+    """Estimate a run's wall time before starting it. Exits 1 if no number of slots meets the deadline."""
+    from loopd.analysis.estimate import estimate as estimate_run
+    from loopd.analysis.sources import planned_route
+    from loopd.daemon.plan import load_plan
+    from loopd.daemon.runners import runner_for
+
+    for option, value in (("--deadline", deadline), ("--stuck", stuck)):
+        if value is not None and not 0 < value < 1e9:
+            raise InputError(f"{option} {value:g} is not a length of time. Give a positive number.")
+    plan = load_plan(config)
+    estimated = estimate_run(
+        plan.config,
+        {route.id: planned_route(route) for route in plan.routes.values()},
+        runner_for(plan).rules,
+        _evidence(earlier or [], plan.config.agents, logs),
+        stuck=stuck,
+        deadline=deadline and 3600 * deadline,
+    )
+    if as_json:
+        say_json(estimated)
+    else:
+        _show(estimated)
+    raise typer.Exit(1 if deadline and not estimated.slots_for_deadline else 0)
+
+
+def _evidence(sources: list[str], agents: Collection[str], logs: Path) -> "dict[str, list[ResultSet]]":
+    """Without AGENT=, results go to the agents of the same name, or to the only agent."""
+    from loopd.analysis.sources import load_one, load_sets
+
+    evidence: dict[str, list[ResultSet]] = {agent: [] for agent in agents}
+    for source in sources:
+        if "=" in source and not os.path.exists(source):
+            agent, place = source.split("=", 1)
+            if agent not in agents:
+                raise InputError(f"--from {source}: the config has no agent {agent!r}.{did_you_mean(agent, agents)}")
+            found = {agent: load_one(place, logs)}
+        else:
+            sets = load_sets([source], logs)
+            by_name = {results.name: results for results in sets if results.name in agents}
+            found = dict.fromkeys(agents, sets[0]) if len(sets) == len(agents) == 1 else by_name
+        if not found:
+            raise InputError(f"--from {source}: whose results are these? Write --from {next(iter(agents))}={source}.")
+        for agent, results in found.items():
+            evidence[agent].append(results)
+    return evidence
+
+
+def _span(seconds: tuple[float, float]) -> str:
+    return " to ".join(map(duration, seconds))
+
+
+def _show(estimated: "Estimate") -> None:
+    from loopd.analysis.tables import Row, Table, as_text
+
+    rows: list[Row] = [
+        {
+            "Agent": name,
+            "Wall ÷ game": "{:.3g} to {:.3g}".format(*agent.wall_game),
+            "From": count(agent.measured_routes, "measured route") if agent.measured_routes else "the config",
+            f"A route stuck for {estimated.stuck_game_seconds:g} s of game time": _span(agent.stuck_route_seconds),
+            "Worst route": duration(agent.worst_route_seconds),
+        }
+        for name, agent in estimated.agents.items()
+    ]
+    title = f"{count(estimated.tasks, 'task')} on {count(estimated.slots, 'slot')}"
+    say(as_text(Table(title, rows, remarks={name: agent.stamps for name, agent in estimated.agents.items()})))
+    say(f"\nExpected: {_span(estimated.expected_seconds)}")
+    say(f"Worst case: {duration(estimated.worst_case_seconds)}, if every task is the slowest agent's worst route")
+    if estimated.deadline_seconds:
+        slots = estimated.slots_for_deadline
+        needs = f"needs {count(slots, 'slot')}" if slots else "is not safe with any number of slots"
+        say(f"A deadline of {duration(estimated.deadline_seconds)} {needs}")
+    say("Loading towns and models is included only for agents measured in a loopd run.")
