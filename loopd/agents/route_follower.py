@@ -28,12 +28,10 @@ _LEVEL = {"y": 0.0, "roll": 0.0, "pitch": 0.0, "yaw": 0.0}
 GNSS = {"type": "sensor.other.gnss", "id": "gps", "x": REAR_AXLE, "y": 0.0, "z": 0.0}
 IMU = {"type": "sensor.other.imu", "id": "imu", "x": 0.0, "z": 0.0, **_LEVEL}
 SPEEDOMETER = {"type": "sensor.speedometer", "id": "speed", "reading_frequency": 20}
-RADAR: dict[str, Any] = {
-    "type": "sensor.other.radar", "id": "radar", "x": BUMPER, "z": 0.7, "horizontal_fov": 100, "vertical_fov": 1, **_LEVEL,
-}  # fmt: skip
-CAMERA: dict[str, Any] = {
-    "type": "sensor.camera.rgb", "id": "camera", "x": 1.0, "z": 1.5, "width": 320, "height": 160, "fov": 120, **_LEVEL,
-}  # fmt: skip
+RADAR: dict[str, Any] = {"type": "sensor.other.radar", "id": "radar", "x": BUMPER, "z": 0.7, **_LEVEL}
+RADAR.update(horizontal_fov=100, vertical_fov=1)
+CAMERA: dict[str, Any] = {"type": "sensor.camera.rgb", "id": "camera", "x": 1.0, "z": 1.5, **_LEVEL}
+CAMERA.update(width=320, height=160, fov=120)
 
 
 def get_entry_point() -> str:
@@ -159,31 +157,31 @@ class Signals:
     TOP = 3.4  # metres above the road
     FOCAL = CAMERA["width"] / 2 / math.tan(math.radians(CAMERA["fov"] / 2))
     SECONDS_OF_YELLOW = 1.3
+    SECONDS_PAST_SIGN = 8
 
     def __init__(self) -> None:
         self._stopped_at = -math.inf
-        self._halt_at: complex | None = None
-        self._seen_at = 0.0
 
     def room(self, pilot: Pilot, image: Any, now: float) -> float:
         """Metres that the car may go on before it must stand."""
         colour, pole = self._nearest(image)
+        if colour in (None, "green"):
+            return math.inf
         path = pilot.path_ahead()
         beside = int(np.abs(path - pole).argmin())
-        if (
-            colour
-            and beside < len(path) - 1
-            and 1 < ((pole - path[beside]) / (path[beside + 1] - path[beside])).imag * pilot.SPACING < 12
-        ):
-            to_line = beside * pilot.SPACING + REAR_AXLE
-            # Stand far enough back to keep the signal in the picture.
-            room = to_line - (4.5 if colour == "stop" else max(5.5, 1.5 + 0.7 * abs(pole - path[beside])))
-            if colour == "stop" and room < 1.5 and pilot.speed < 0.05:
+        if beside == len(path) - 1:
+            return math.inf
+        to_the_right = ((pole - path[beside]) / (path[beside + 1] - path[beside])).imag * pilot.SPACING
+        to_line = beside * pilot.SPACING + REAR_AXLE
+        if not -2 < to_the_right < 12:
+            return math.inf
+        if colour == "stop":
+            if to_line < 6 and pilot.speed < 0.05:
                 self._stopped_at = now
-            clears = colour == "yellow" and to_line + 3.5 < pilot.speed * self.SECONDS_OF_YELLOW
-            done = colour == "stop" and now - self._stopped_at < 8
-            return math.inf if colour == "green" or clears or done else room
-        return math.inf
+            return to_line - 4.5 if now - self._stopped_at > self.SECONDS_PAST_SIGN else math.inf
+        if colour == "yellow" and to_line + 3.5 < pilot.speed * self.SECONDS_OF_YELLOW:
+            return math.inf  # the tail will be over the line in time
+        return to_line - max(5.5, 1.5 + 0.7 * float(to_the_right))  # far enough back to keep the light in the picture
 
     def _nearest(self, image: Any) -> tuple[str | None, complex]:
         """The colour and place of the signal that reaches highest in the picture."""

@@ -9,6 +9,7 @@ from __future__ import annotations
 import os
 import sys
 import traceback
+from contextlib import suppress
 from typing import Any
 
 from loopd.worker import report
@@ -21,8 +22,6 @@ def main(job: dict[str, Any]) -> None:
     facts = Facts(job["folder"])
     try:
         _evaluate(job, facts)
-    except SystemExit:
-        pass  # Its exit status says less than its results file.
     except Exception as error:
         traceback.print_exc()
         facts.fail("evaluator_failed", error)
@@ -33,7 +32,7 @@ def _evaluate(job: dict[str, Any], facts: Facts) -> None:
     agent.export_environment(job)
     with report.waiting("import", "child", job["timeouts"]["launch"]):
         stock = Stock(job["evaluator"])
-    adapt.install(stock, job, facts)
+    traffic_managers = adapt.install(stock, job, facts)
     overrides.install(stock, job["runner"], facts)
     gnss.install(stock, job["runner"]["correct_gnss"])
     scenarios.install(stock, facts)
@@ -42,7 +41,11 @@ def _evaluate(job: dict[str, Any], facts: Facts) -> None:
     agent_file = agent.install(stock, job, facts, tracer)
     phases.install(stock, job["timeouts"], facts)
     sys.argv = [stock.main.__file__, *_arguments(job, agent_file)]
-    stock.main.main()
+    with suppress(SystemExit):  # Its exit status says less than its results file.
+        stock.main.main()
+    # The simulator would go on listing it, and the next route's client would spend 4 s on dialling it.
+    for manager in traffic_managers.values():
+        manager.shut_down()
 
 
 def _arguments(job: dict[str, Any], agent_file: str) -> list[str]:

@@ -16,9 +16,9 @@ from loopd.worker.evaluator.stock import Stock, Wrapper, after, around
 from loopd.worker.world import ForeignManager, own_traffic_manager
 
 
-def install(stock: Stock, job: dict[str, Any], facts: Facts) -> None:
+def install(stock: Stock, job: dict[str, Any], facts: Facts) -> dict[int, carla.TrafficManager]:
+    """Returns what will hold the Traffic Managers that the evaluator starts, by port."""
     _leave_deadlines_to_loopd(stock)
-    _insist_on_own_traffic_manager(facts)
     if stock.is_version_1:
         _accept_a_town_named_by_its_path(stock)
     else:
@@ -26,6 +26,7 @@ def install(stock: Stock, job: dict[str, Any], facts: Facts) -> None:
     if hasattr(stock.main, "subprocess"):
         _use_the_slots_simulator(stock)
         _read_weather_presets_from(stock, job["evaluator"]["root"])
+    return _insist_on_own_traffic_manager(facts)
 
 
 def check_sensors_late(stock: Stock, proxy: Any, job: dict[str, Any]) -> None:
@@ -51,15 +52,20 @@ def _leave_deadlines_to_loopd(stock: Stock) -> None:
     _log("watchdogs", "The evaluator's watchdogs, which share one timeout, are off: loopd's timeouts apply")
 
 
-def _insist_on_own_traffic_manager(facts: Facts) -> None:
+def _insist_on_own_traffic_manager(facts: Facts) -> dict[int, carla.TrafficManager]:
+    managers = {}
+
     @around(carla.Client, "get_trafficmanager")
     def _(get: Wrapper, client: carla.Client, port: int = 8000) -> carla.TrafficManager:
         try:
-            return own_traffic_manager(SimpleNamespace(get_trafficmanager=functools.partial(get, client)), port)
+            unwrapped = SimpleNamespace(get_trafficmanager=functools.partial(get, client))
+            managers[port] = own_traffic_manager(unwrapped, port)
         except ForeignManager as error:
             facts.abandon("foreign_manager", str(error))
+        return managers[port]
 
     _log("traffic_manager", "The evaluator may only use a Traffic Manager that runs in its own process")
+    return managers
 
 
 def _save_the_record_before_cleaning_up(stock: Stock) -> None:
