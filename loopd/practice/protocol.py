@@ -9,6 +9,7 @@ from loopd.practice.geometry import Box, Pose, Vector
 Wire = Any  # a value as msgpack carries it
 
 EPISODE_STREAM = 1
+VECTOR_LIMIT = 1e7
 
 STREAM_ID = struct.Struct("<I")
 EPISODE_HEADER = struct.Struct("<Qdf12xI")  # episode id, platform time, delta seconds, map changed
@@ -47,8 +48,8 @@ class Settings(NamedTuple):
 
 def read_vector(vector: Wire) -> Vector:
     x, y, z = vector
-    if not math.isfinite(x + y + z):
-        raise CallError(f"{vector} is not finite")
+    if not math.hypot(x, y, z) < VECTOR_LIMIT:  # NaN fails too
+        raise CallError(f"{vector} is not a vector of this world")
     return x, y, z
 
 

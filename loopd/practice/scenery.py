@@ -1,6 +1,7 @@
 """What a camera can see: a picture of the ground from above, and the coloured boxes that stand for each actor."""
 
 import math
+from collections.abc import Iterator
 from enum import IntEnum
 from functools import cache
 
@@ -11,7 +12,7 @@ from PIL import Image, ImageDraw
 from loopd.practice.actors import GREEN, RED, YELLOW, Actor, Vehicle, Walker
 from loopd.practice.geometry import Box, Pose, angle_between
 from loopd.practice.signals import Signal, TrafficLight
-from loopd.practice.town import Town, Waypoint, pose_of
+from loopd.practice.town import WAYPOINT_SPACING, Town, Waypoint, pose_of
 
 PIXELS_PER_METRE = 10.0
 MAX_PIXELS = 30e6  # a large town gets a coarser picture
@@ -74,11 +75,11 @@ class Ground:
         self.image = Image.new("L", (round(size[0] * self._scale), round(size[1] * self._scale)), INK[Paint.GRASS])
         self._draw = ImageDraw.Draw(self.image)
 
-        steps = [(waypoint, ahead) for waypoint in town.waypoints for ahead in waypoint.next(2.05)]
-        edges = [(waypoint, *self._edges(waypoint, ahead)) for waypoint, ahead in steps]
+        edges = [(start, *self._edges(start, end)) for start, end in _pieces(town)]
         streets = [edge for edge in edges if not edge[0].is_junction]
         for _, left, right in streets:
-            self._fill(Paint.SIDEWALK, left, [r + 0.7 * (r - l) for l, r in zip(left, right, strict=True)])  # noqa: E741
+            outside = [kerb + 0.7 * (kerb - middle) for middle, kerb in zip(left, right, strict=True)]
+            self._fill(Paint.SIDEWALK, left, outside)
         for _, left, right in edges:
             self._fill(Paint.ROAD, left, right)
         for waypoint, left, right in streets:
@@ -104,6 +105,14 @@ class Ground:
         if marking.type != carla.LaneMarkingType.NONE and not is_gap:
             paint = Paint.YELLOW_LINE if marking.color == carla.LaneMarkingColor.Yellow else Paint.WHITE_LINE
             self._draw.line(_pixels(edge), INK[paint])
+
+
+def _pieces(town: Town) -> Iterator[tuple[Waypoint, Waypoint]]:
+    """The ends of short pieces of lane that cover the town."""
+    step = WAYPOINT_SPACING + 0.05
+    for waypoint in town.waypoints:
+        yield from ((waypoint, ahead) for ahead in waypoint.next(step))
+        yield from ((behind, waypoint) for behind in waypoint.previous(step) if behind.road_id != waypoint.road_id)
 
 
 def _pixels(points: list[complex]) -> list[tuple[int, int]]:

@@ -39,7 +39,6 @@ class Simulator:
         self.streams = Streams(self._greeting)
         self.library = blueprints.library(dialect)
         self.settings = Settings()
-        self.weather: Wire = [0.0] * 14
         self.traffic_managers: set[int] = set()
         self.frame = 1
         self._stream_ids = itertools.count(EPISODE_STREAM + 1)
@@ -52,6 +51,7 @@ class Simulator:
     def _begin(self, name: str, first_id: int) -> None:
         self.world = World(name, self.towns.load(name), first_id)
         self.episode = secrets.randbits(63)
+        self.weather: Wire = [0.0] * 14
         self._map_is_news = True
 
     def spawn(self, description: Wire, pose: Pose, parent: Actor | None = None) -> Actor:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from loopd.practice.protocol import STREAM_ID
 
 BACKLOG_LIMIT = 256 * 2**20  # bytes that a subscriber may leave unread
-SUBSCRIBE_PATIENCE = 5.0
+SUBSCRIBE_PATIENCE = 2.0
 
 
 class Streams:

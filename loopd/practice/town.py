@@ -17,7 +17,7 @@ from loopd.practice.protocol import CallError
 BUILT_IN = "Practice"
 MAP_LIMIT = 512 * 2**20
 TRAFFIC_LIGHT, STOP_SIGN = "1000001", "206"  # OpenDRIVE's signal types
-SPAWN_SPACING = 20.0
+WAYPOINT_SPACING, SPAWN_SPACING = 2.0, 20.0
 ROADWAY = carla.LaneType.Driving | carla.LaneType.Bidirectional | carla.LaneType.Parking
 
 Waypoint = Any
@@ -43,7 +43,7 @@ class Town:
     def __init__(self, name: str, opendrive: str) -> None:
         self.opendrive = opendrive
         self.map = carla.Map(name, opendrive)
-        self.waypoints: list[Waypoint] = self.map.generate_waypoints(2.0)
+        self.waypoints: list[Waypoint] = self.map.generate_waypoints(WAYPOINT_SPACING)
         origin = self.map.transform_to_geolocation(carla.Location())
         self.origin: tuple[float, float] = origin.latitude, origin.longitude
         self._is_flat = not any(waypoint.transform.location.z for waypoint in self.waypoints)
