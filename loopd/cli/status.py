@@ -1,23 +1,21 @@
 import json
 import sys
 from dataclasses import asdict
-from typing import Annotated
 
 import typer
 
-from loopd.cli._shared import DEFAULT_LOGS, AsJson, Logs, say
-
-AnyRun = Annotated[str | None, typer.Argument(metavar="[RUN]", help="A log, or a run's name. Default: the latest run.")]
+from loopd.cli._shared import DEFAULT_LOGS, AsJson, LatestRun, Logs, say
 
 
-def status(run: AnyRun = None, as_json: AsJson = False, logs: Logs = DEFAULT_LOGS) -> None:
+def status(run: LatestRun = None, as_json: AsJson = False, logs: Logs = DEFAULT_LOGS) -> None:
     """Show how far a run is, what each slot is doing, and any alert. Exits 1 unless all is well so far."""
     from rich.console import Console
 
-    from loopd.views.followed import FollowedRun, chosen_log
+    from loopd.journal.reader import find_log
+    from loopd.views.followed import FollowedRun
     from loopd.views.overview import alert_line, overview
 
-    followed = FollowedRun(chosen_log(run, logs))
+    followed = FollowedRun(find_log(run, logs))
     followed.poll()
     if warning := followed.reader.warning():
         say(warning, file=sys.stderr)

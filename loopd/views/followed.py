@@ -6,17 +6,9 @@ from pathlib import Path
 from loopd.analysis.live import RunNow, run_now
 from loopd.errors import InputError
 from loopd.journal.events import Event
-from loopd.journal.reader import LogReader, find_log, is_live, latest_log, run_folder
+from loopd.journal.reader import LogReader, is_live, run_folder
 from loopd.journal.state import Attempt, RunState
 from loopd.journal.trace import Tick, latest_ticks
-
-
-def chosen_log(run: str | None, logs: Path) -> Path:
-    """The log of RUN, or else of the latest run."""
-    log = latest_log(logs) if run is None else find_log(run, logs)
-    if log is None:
-        raise InputError(f"no run in {logs}/ yet. Start the demo with `loopd start`, or name a folder with --logs.")
-    return log
 
 
 class FollowedRun:

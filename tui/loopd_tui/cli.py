@@ -4,18 +4,17 @@ import sys
 
 import typer
 
-from loopd.cli._shared import DEFAULT_LOGS, Logs, say
-from loopd.cli.status import AnyRun
+from loopd.cli._shared import DEFAULT_LOGS, LatestRun, Logs, say
 from loopd.errors import InputError
 
 
-def console(run: AnyRun = None, logs: Logs = DEFAULT_LOGS) -> None:
+def console(run: LatestRun = None, logs: Logs = DEFAULT_LOGS) -> None:
     """Watch a run live, or replay a finished one. Closing the console stops nothing."""
-    from loopd.views.followed import chosen_log
+    from loopd.journal.reader import find_log
     from loopd_tui.app import Console
     from loopd_tui.feed import Feed
 
-    app = Console(Feed(chosen_log(run, logs)))
+    app = Console(Feed(find_log(run, logs)))
     app.run()
     raise typer.Exit(app.return_code or 0)
 

@@ -1,6 +1,5 @@
 """The end of what one of an attempt's processes has printed."""
 
-import os
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -10,9 +9,7 @@ from textual.containers import VerticalScroll
 from textual.widgets import Static
 
 from loopd.journal.facts import Role
-from loopd.text import printable
-
-_TAIL_BYTES = 2**13
+from loopd.views.output import tail
 
 
 class Output(VerticalScroll):
@@ -30,19 +27,10 @@ class Output(VerticalScroll):
         role = roles[self._turn % len(roles)]
         self.border_title = f"Output of the {role}"
         self.border_subtitle = "o next process" if len(roles) > 1 else ""
-        lines = (_tail(run_folder / outputs[role]) if outputs else []) or ["(nothing printed)"]
+        lines = (tail(run_folder / outputs[role]) if outputs else []) or ["(nothing printed)"]
         if lines != self._shown:
             self._shown = lines
             following = self.is_vertical_scroll_end
             self.query_one(Static).update(Text("\n".join(lines)))
             if following:
                 self.scroll_end(animate=False)
-
-
-def _tail(file: Path) -> list[str]:
-    try:
-        with file.open("rb") as opened:
-            opened.seek(max(opened.seek(0, os.SEEK_END) - _TAIL_BYTES, 0))
-            return [printable(line) for line in opened.read().decode(errors="replace").splitlines()]
-    except OSError as error:
-        return [f"(cannot be read: {error.strerror})"]
