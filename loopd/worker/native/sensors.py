@@ -132,7 +132,7 @@ class Rig:
 
     def read(self, frame: int, tick: int, forward_speed: float) -> dict[str, Any]:
         """This frame's data by sensor id. The arrays are valid until the next call."""
-        readings = {}
+        readings: dict[str, Any] = {}
         for spec in self._specs:
             name, kind = spec["id"], spec["type"]
             if kind == SPEEDOMETER:
