@@ -53,6 +53,10 @@ class Agent(Table):
     """Skip a constructor that dials CARLA by itself and hangs, and set the base class's fields instead."""
     keep: list[Annotated[str, AfterValidator(_call_name)]] = []
     """Loading calls, as the agent's file spells them, whose results survive from one route to the next."""
+    check_ticks: Annotated[int, Field(ge=0)] = 100
+    """With `keep`: how many ticks of a route's opening the reuse check replays. 0: no check, and a stamp."""
+    by_hand: bool = False
+    """loopd starts no model server for this agent, and waits for `loopd serve`: one for each slot."""
     wall_game: tuple[Annotated[float, Field(gt=0)], Annotated[float, Field(gt=0)]] | None = None
     """The expected range of wall ÷ game time, as `[low, high]`. Default: learned from verified attempts."""
     profile: str | None = None
@@ -72,6 +76,13 @@ class Agent(Table):
         if stated.get("checkout") or stated.get("checkpoint"):
             raise ValueError("checkout and checkpoint are only for a profile. Set profile, or use file and config")
         return stated
+
+    @field_validator("by_hand")
+    @classmethod
+    def _has_a_model_server(cls, by_hand: bool, info: ValidationInfo) -> bool:
+        if by_hand and info.data.get("in_process"):
+            raise ValueError("an agent in process has no model server to start by hand. Remove one of the two keys")
+        return by_hand
 
     @field_validator("env")
     @classmethod

@@ -9,7 +9,7 @@ from loopd import bundled
 from loopd.config.agent import Agent
 from loopd.config.drill import Drill
 from loopd.config.runner import Runner
-from loopd.config.simulator import Ports, Simulator
+from loopd.config.simulator import Endpoint, Ports, Simulator
 from loopd.config.table import ConfigPath, Table
 from loopd.config.timeouts import Timeouts
 
@@ -48,6 +48,18 @@ class Recovery(Table):
     `{reason}`, `{summary}`."""
 
 
+class Recording(Table):
+    ticks: Annotated[int, Field(ge=0)] = 0
+    """Record what the agent was given and what it returned, for `loopd replay`, up to this tick of each attempt."""
+    megabytes: Annotated[int, Field(ge=1)] = 1000
+    """The most that one attempt's recording may take. It also bounds the opening that the reuse check records."""
+
+
+class Serve(Table):
+    listen: Endpoint | None = None
+    """A `host:port` of this host at which `loopd serve` can reach the run over TCP, with its token. Default: none."""
+
+
 class Config(Table):
     simulator: Simulator = Simulator()
     runner: Runner = Runner()
@@ -56,6 +68,8 @@ class Config(Table):
     timeouts: Timeouts = Timeouts()
     ports: Ports = Ports()
     recovery: Recovery = Recovery()
+    recording: Recording = Recording()
+    serve: Serve = Serve()
     drill: Drill | None = None
 
     @model_validator(mode="after")

@@ -47,6 +47,10 @@ class Order(Fact):
     task: Task
     folder: str
     wall_game: tuple[float, float] | None
+    cold: bool = False
+    """The agent has failed its reuse check, so the attempt gets a new model server."""
+    last: bool = False
+    """No task is left in the queue."""
 
 
 @dataclass

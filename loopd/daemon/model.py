@@ -8,6 +8,7 @@ from loopd.config.agent import Agent
 from loopd.config.settings import Config
 from loopd.daemon.children import Child, Nursery
 from loopd.daemon.endings import Fault
+from loopd.daemon.reception import Reception
 from loopd.daemon.rendezvous import Rendezvous
 from loopd.daemon.simulator import dealt
 from loopd.daemon.waiting import first
@@ -20,6 +21,7 @@ def agent_job(name: str, agent: Agent) -> dict[str, Any]:
 class ModelServer:
     def __init__(self, config: Config, nursery: Nursery, slot: int) -> None:
         self.process: Child | None = None
+        self.reception: Reception | None = None
         self._config = config
         self._nursery = nursery
         self._gpu = dealt(config.simulator.model_gpus, slot)

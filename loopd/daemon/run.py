@@ -15,6 +15,7 @@ from loopd.daemon.children import fill
 from loopd.daemon.endings import RefusedRun
 from loopd.daemon.opening import OpenRun
 from loopd.daemon.outbox import Outbox
+from loopd.daemon.reception import Reception
 from loopd.daemon.scheduler import Scheduler
 from loopd.daemon.slot import LocalSlot, Slot
 from loopd.daemon.waiting import first
@@ -51,13 +52,14 @@ class Daemon:
         self._address = guard.sockets / "control.sock"
         self._stop: asyncio.Future[ev.DaemonStopped] = asyncio.get_running_loop().create_future()
         self._stopping = False
+        self._reception = Reception(self._plan.config, self._folder, guard.sockets, self._outbox)
         self._scheduler = Scheduler(self._plan.config, self._state, self._folder, self._deliver, self._open_slot)
 
     async def live(self, on_start: Callable[[], None]) -> None:
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as nohup leaves it
                 asyncio.get_running_loop().add_signal_handler(number, self._stop_now, f"by {number.name}")
-        async with control.serve(self._address, self._obey):
+        async with control.serve(self._address, self._obey), self._reception.open(lambda: not self._state.missing()):
             await self._take_over()
             await self._writer.flush()
             on_start()
@@ -76,7 +78,9 @@ class Daemon:
         self._writer.append(encode(event))
 
     def _open_slot(self, number: int) -> Slot:
-        return LocalSlot(number, self._deliver, self._run.runner, self._warden, self._folder)
+        return LocalSlot(number, self._deliver, self._run.runner, self._warden, self._folder).with_guests(
+            self._reception
+        )
 
     async def _take_over(self) -> None:
         reaped = await self._reap_leftovers()

@@ -13,6 +13,7 @@ from loopd.analysis.schedule import Queue, counted_attempts, measured_durations,
 from loopd.config.settings import Config
 from loopd.daemon.attempt import Order
 from loopd.daemon.endings import Fault, Refusal
+from loopd.daemon.leaks import Leaks
 from loopd.daemon.outbox import Outbox
 from loopd.daemon.recovery import Failures, describe
 from loopd.daemon.slot import Slot
@@ -52,6 +53,7 @@ class Scheduler:
         self._open_slot = open_slot
         self._queue = Queue(measured_durations(state), state.missing())
         self._failures = Failures(config.recovery)
+        self._leaks = Leaks(state)
         self._seats: dict[int, Seat] = {}
         self._retired: dict[int, str] = {}
         self._hopeless: set[str] = set()
@@ -66,6 +68,7 @@ class Scheduler:
 
     async def run(self, slots: int) -> None:
         """Return when no slot is left. Cancelling interrupts the attempts, and closes the slots."""
+        self._void_leaks(*self._state.attempts.values())
         self.resize(min(slots, len(self._queue.tasks())))
         try:
             while self._seats and not self.refusal:
@@ -175,12 +178,20 @@ class Scheduler:
         number = next(self._ids)
         label = re.sub(r"[^\w.-]+", "_", f"{task.agent:.40}-route{task.route:.40}-seed{task.seed}", flags=re.ASCII)
         expected = self._config.agents[task.agent].wall_game or learned_range(self._ratios[task.agent][-_RATIOS_KEPT:])
-        return Order(attempt=number, task=task, folder=f"{ATTEMPTS}/{number:04}-{label}", wall_game=expected)
+        folder, cold = f"{ATTEMPTS}/{number:04}-{label}", task.agent in self._leaks
+        last = not self._queue
+        return Order(attempt=number, task=task, folder=folder, wall_game=expected, cold=cold, last=last)
+
+    def _void_leaks(self, *attempts: Attempt) -> None:
+        for event in self._leaks.enter(*attempts):
+            self._deliver(event)
+            self.reconsider(self._state.attempts[event.attempt or 0].task)
 
     def _settle(self, number: int, attempt: Attempt) -> None:
         task, ended = attempt.task, attempt.ended
         assert ended
         self._failures.enter(task, number, ended)
+        self._void_leaks(attempt)
         if self._state.counted(task):
             self._queue.measure(task, wall_seconds(attempt))
             self._learn_ratio(attempt)

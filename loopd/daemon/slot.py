@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, Self
 
 from loopd.daemon import preflight
 from loopd.daemon.attempt import Attempt, Order
@@ -11,6 +11,7 @@ from loopd.daemon.children import Nursery
 from loopd.daemon.endings import Ending, Fault, Refusal
 from loopd.daemon.model import ModelServer
 from loopd.daemon.outbox import Outbox
+from loopd.daemon.reception import Reception
 from loopd.daemon.runners.base import Runner
 from loopd.daemon.simulator import Simulator
 from loopd.daemon.warden import Warden
@@ -43,6 +44,11 @@ class LocalSlot:
         self._simulator = Simulator(runner.plan, self._nursery, number)
         self._model = ModelServer(config, self._nursery, number)
         self._to_restart: str | None = None
+
+    def with_guests(self, reception: Reception) -> Self:
+        """For a slot in the daemon's own process: let it use model servers that were started by hand."""
+        self._model.reception = reception
+        return self
 
     async def prepare(self) -> None:
         blamed, self._to_restart = self._to_restart, None

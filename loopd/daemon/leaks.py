@@ -1,0 +1,37 @@
+"""What a failed reuse check means for the run. It is all read from the log, so it holds for every slot and a resume."""
+
+from loopd.journal.events import AttemptVoided
+from loopd.journal.facts import COUNTING
+from loopd.journal.state import Attempt, RunState
+
+WARM = "warm"
+"""The topic of the note on an attempt that a warm agent drove."""
+REUSE_CHECK = "reuse"
+"""The topic of a check's result. It is a warning if the check failed."""
+
+
+class Leaks:
+    def __init__(self, state: RunState) -> None:
+        self._state = state
+        self._failed_after: dict[str, int] = {}
+
+    def __contains__(self, agent: str) -> bool:
+        return agent in self._failed_after
+
+    def enter(self, *attempts: Attempt) -> list[AttemptVoided]:
+        """Take in attempts that have ended, and return what must now be voided."""
+        known = len(self._failed_after)
+        for attempt in attempts:
+            if any(note.topic == REUSE_CHECK and note.level == "warning" for note in attempt.notes):
+                self._failed_after.setdefault(attempt.task.agent, attempt.id)
+        suspects = self._state.attempts.values() if len(self._failed_after) > known else attempts
+        return [self._void(attempt) for attempt in suspects if self._is_spoiled(attempt)]
+
+    def _is_spoiled(self, attempt: Attempt) -> bool:
+        warm = any(note.topic == WARM for note in attempt.notes)
+        return warm and attempt.task.agent in self and attempt.outcome in COUNTING
+
+    def _void(self, attempt: Attempt) -> AttemptVoided:
+        check = self._failed_after[attempt.task.agent]
+        reason = f"a warm agent drove it, and that agent failed its reuse check in attempt {check}"
+        return AttemptVoided(attempt=attempt.id, by="daemon", reason=reason)

@@ -1,0 +1,132 @@
+"""Where model servers that were started by hand reach the run: a Unix socket and, if the config asks, a TCP port.
+
+A `loopd serve` shows the run's token, and becomes a guest. Each process that it starts shows a ticket, which leads its
+connections to one slot. Any other caller is turned away before a slot hears of it.
+"""
+
+import asyncio
+import contextlib
+import functools
+import socket
+from collections import defaultdict
+from collections.abc import AsyncIterator, Callable
+from pathlib import Path
+
+from loopd.config.settings import Config
+from loopd.config.simulator import split_endpoint
+from loopd.daemon import token
+from loopd.daemon.guest import Guest, GuestProcess
+from loopd.daemon.guest_wire import MAX_LINE, SOCKET_NAME, Introduction, Request
+from loopd.daemon.outbox import Outbox
+from loopd.daemon.plan import digest
+from loopd.daemon.rendezvous import HELLO_SECONDS, Door, Rendezvous, TurnedAway
+from loopd.daemon.waiting import within
+from loopd.errors import InputError, did_you_mean
+from loopd.journal.writer import encode
+from loopd.worker import wire
+
+
+class Reception:
+    def __init__(self, config: Config, run_folder: Path, sockets: Path, outbox: Outbox) -> None:
+        self._config = config
+        self._run_folder = run_folder
+        self._address = sockets / SOCKET_NAME
+        self._outbox = outbox
+        self._agents = {name: agent for name, agent in config.agents.items() if agent.by_hand}
+        self._token = ""
+        self._guests: dict[Guest, asyncio.Task[None]] = {}
+        self._idle: defaultdict[str, asyncio.Queue[Guest]] = defaultdict(asyncio.Queue)
+        self._tickets: dict[str, Rendezvous] = {}
+
+    @contextlib.asynccontextmanager
+    async def open(self, is_finished: Callable[[], bool]) -> AsyncIterator[None]:
+        """Listens only if an agent is served by hand. The guests of a run that is not finished wait for its resume."""
+        async with contextlib.AsyncExitStack() as closing:
+            closing.push_async_callback(self._see_off, is_finished)
+            if self._agents:
+                self._token = token.run_token(self._run_folder)
+                for listener in self._listeners():
+                    closing.push_async_callback(Door(listener, self._outbox, self._admit, _tell_why).close)
+            yield
+
+    async def start(self, name: str, rendezvous: Rendezvous, outbox: Outbox) -> GuestProcess:
+        """Wait for a free guest that serves this agent, and have it start a model server that dials `rendezvous`."""
+        while True:
+            guest, ticket = await self._idle[name].get(), token.new_token()
+            self._tickets[ticket] = rendezvous
+            try:
+                return await guest.start(ticket, outbox, functools.partial(self._take_back, name, guest, ticket))
+            except ConnectionError:
+                del self._tickets[ticket]
+            except asyncio.CancelledError:
+                del self._tickets[ticket]
+                guest.drop("was in the middle of a start that the daemon gave up")  # It dials again.
+                raise
+
+    def _take_back(self, name: str, guest: Guest, ticket: str) -> None:
+        del self._tickets[ticket]
+        self._idle[name].put_nowait(guest)
+
+    def _listeners(self) -> list[socket.socket]:
+        listeners = []
+        if address := self._config.serve.listen:
+            try:
+                listeners.append(socket.create_server(split_endpoint(address)))
+            except OSError as error:
+                raise InputError(
+                    f"serve.listen: cannot listen on {address}: {error.strerror}. Name a free port of this host."
+                ) from error
+            self._outbox.note("serve", f"listening for `loopd serve` on {address}")
+        return [*listeners, socket.create_server(str(self._address), family=socket.AF_UNIX)]
+
+    async def _admit(self, connection: socket.socket, hello: wire.Hello) -> None:
+        for ticket, rendezvous in self._tickets.items():
+            if token.matches(hello.token, ticket):
+                await rendezvous.admit(connection, hello)
+                return
+        if not token.matches(hello.token, self._token):
+            raise TurnedAway("its token is not this run's")
+        if hello.agent not in self._agents:
+            hint = did_you_mean(hello.agent[:80], self._agents)
+            raise TurnedAway(f"the run has no agent {hello.agent!r:.80} with by_hand = true.{hint}".removesuffix("."))
+        reader, writer = await asyncio.open_connection(sock=connection.dup(), limit=MAX_LINE)
+        with contextlib.ExitStack() as on_refusal:
+            on_refusal.callback(writer.close)
+            agent = await _introduction(reader)
+            self._check_file(hello.agent, agent)
+            on_refusal.pop_all()
+        connection.close()
+        guest = Guest(agent, reader, writer, self._config.timeouts.kill)
+        self._guests[guest] = asyncio.create_task(self._attend(hello.agent, guest))
+
+    def _check_file(self, name: str, served: Introduction) -> None:
+        """A run's config need not name the file of an agent on another host. If it does, no other file may drive."""
+        agent = self._agents[name]
+        if "file" in agent.model_fields_set and digest(agent.file.read_bytes()) != served.digest:
+            raise TurnedAway(f"its {served.file} differs from the run's {agent.file}. Serve the same file")
+
+    async def _attend(self, name: str, guest: Guest) -> None:
+        who = f"`loopd serve` of {name} on {guest.agent.host}"
+        self._outbox.note("serve", f"{who} has arrived", **guest.agent.model_dump(exclude={"event"}))
+        self._idle[name].put_nowait(guest)
+        how = await guest.listen()
+        self._outbox.note("serve", f"{who} {how}", "warning")
+        del self._guests[guest]
+
+    async def _see_off(self, is_finished: Callable[[], bool]) -> None:
+        for guest, attending in self._guests.items():
+            if is_finished():
+                guest.tell(Request(do="leave"))
+            attending.cancel()
+        await asyncio.gather(*self._guests.values(), return_exceptions=True)
+
+
+async def _introduction(reader: asyncio.StreamReader) -> Introduction:
+    try:
+        return Introduction.model_validate_json(await within(HELLO_SECONDS, reader.readline()))
+    except ValueError as error:
+        raise TurnedAway("it has the token, but does not speak as `loopd serve` does") from error
+
+
+def _tell_why(reason: str) -> bytes:
+    return encode(Request(do="go_away", text=reason))
