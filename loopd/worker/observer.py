@@ -54,6 +54,7 @@ class _Watch:
         self._asked = 0.0
         self._met: set[tuple[int, int]] = set()
         self._hero: carla.Vehicle | None = None
+        self._episode = 0
         self._frames: queue.SimpleQueue[_Frame | None] = queue.SimpleQueue()
         """None marks the end of a drive, behind the frames that are still to be reported."""
         self._ticks, self._game = 0, 0.0
@@ -83,7 +84,11 @@ class _Watch:
         self._met.update((snapshot.id, number) for number in strangers)
         for vehicle in self._world.get_actors(strangers).filter("vehicle.*") if strangers else ():
             if vehicle.attributes.get("role_name") == self._job["runner"]["hero_role"]:
-                self._hero = vehicle
+                self._hero, self._episode = vehicle, snapshot.id
+
+    def _holds(self, snapshot: carla.WorldSnapshot, hero: carla.Vehicle) -> bool:
+        """Not `is_alive`, which is false for every actor that was found through the world of an earlier episode."""
+        return bool(snapshot.id == self._episode and snapshot.has_actor(hero.id))
 
     def _ask_for_mode(self) -> None:
         """A call now and then also tells the executor's silence from the simulator's, as the latter raises."""
@@ -130,10 +135,10 @@ class _Watch:
             try:
                 frame = self._frames.get(timeout=ASK_EVERY)
             except queue.Empty:
-                if hero.is_alive:
+                if self._holds(self._world.get_snapshot(), hero):
                     continue
                 return
-            if frame is None or not frame.snapshot.has_actor(hero.id):
+            if frame is None or not self._holds(frame.snapshot, hero):
                 return
             yield frame
 

@@ -12,7 +12,7 @@ from loopd.daemon.attempt import Attempt
 from loopd.daemon.children import Child, Report
 from loopd.daemon.endings import Ending, Fault
 from loopd.daemon.progress import Progress
-from loopd.daemon.runners.command_output import Output
+from loopd.daemon.runners.command_output import MEETING, Output
 from loopd.daemon.waiting import STEP, Countdown, first
 from loopd.journal.events import WaitEnded
 from loopd.journal.trace import Tick
@@ -55,7 +55,7 @@ class Drive:
     def given_up(self) -> str | None:
         """The line with which the executor gave up on meeting its model, if it did not meet it after all."""
         lines = self._outputs[-1].given_up
-        return lines.get("connect") or lines.get("load")
+        return next((lines[what] for what in MEETING if what in lines), None)
 
     @property
     def drove_on(self) -> bool:
@@ -131,12 +131,14 @@ class Drive:
             self._watching.set()
         if isinstance(report, Tick):
             self._ticks_after += report.mono > self._died_at
+            for output in self._outputs if report.tick == 1 else ():
+                output.set_off()
         if self._watching.is_set():
             self._attempt.hear(report, line)
 
     async def _close_outputs(self) -> None:
         for output in self._outputs:
-            await output.close(succeeded=self._attempt.progress.driving)
+            await output.close(driven=self._attempt.progress.driving)
 
     async def _end_model(self) -> None:
         """After a route that had to be cut short, a warm model may be left in the middle of it."""

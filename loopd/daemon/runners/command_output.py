@@ -23,6 +23,8 @@ MOST_MARKS = 100
 SHOWN_CHARACTERS = 300
 LONGEST_LINE = 2**14
 LOOK_EVERY = 0.02
+MEETING = ("connect", "load")
+"""The executor's waits that must succeed before its model can drive."""
 
 _LINE_END = re.compile(rb"[\r\n]")
 
@@ -50,12 +52,22 @@ class Output:
             await self._catch_up()
             await asyncio.sleep(LOOK_EVERY)
 
-    async def close(self, succeeded: bool) -> None:
-        """Read the rest. A wait that is still open ends here, and has `succeeded` if the car was driven."""
+    def set_off(self) -> None:
+        """The car drives, which ends the waits that have no message of their own for that."""
+        for what, window in self._windows.items():
+            if not window.ends:
+                self._end(what, "done", "the car set off")
+
+    async def close(self, driven: bool) -> None:
+        """Read the rest, and end the waits that are still open."""
         await self._catch_up()
         self._take(self._unended)
         for what in list(self._open):
-            self._end(what, "done" if succeeded else "failed", "the attempt ended")
+            unmet = what in MEETING and bool(self._windows[what].ends)
+            self._end(what, "done" if driven and not unmet else "failed", "the attempt ended")
+            if driven and unmet:
+                text = f"The car drove, but the executor never printed runner.waits.{what}.ends. Did it meet its model?"
+                self._outbox.note("observer", text, "warning")
         if self._left_out:
             self._log(
                 f"left out: {count(self._left_out, 'line')} of {self._path.name}. The log takes the first "
