@@ -2,11 +2,12 @@
 
 import heapq
 import math
-import statistics
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
-from itertools import count
+from itertools import accumulate, count
+from statistics import fmean
+from typing import NamedTuple
 
 from loopd.journal.facts import PlannedRoute, Task
 from loopd.journal.state import Attempt, RunState
@@ -14,10 +15,13 @@ from loopd.journal.state import Attempt, RunState
 # A slot stays with its agent, or its town, while the longest task there is this share of the longest of all.
 SAME_AGENT = 0.5
 SAME_TOWN = 0.9
+_WORTH_REORDERING = 0.05  # a change in a route's size
 
 _SIGMAS = 2.5  # a little over the usual 2, as a few stuck routes take much of a run's time
-_GUESSED_SPREAD = 0.4  # of one task's time, as a share of the mean, until three have been timed
+_GUESSED_SPREAD = 0.4  # of one task's time, as a share of the mean, until four have been timed
+_TOWN_SPREAD = 0.3  # of an agent's pace from town to town, as a share of the mean
 _FURTHEST = 3  # how many times off, either way, a guess without evidence is taken to be
+_REPLAYED = 256  # tasks, at least, that an estimate puts through the queue
 
 
 @dataclass(slots=True)
@@ -29,8 +33,8 @@ class _Rate:
         self.amount += amount
         self.per += per
 
-    def value(self, default: float) -> float:
-        return self.amount / self.per if self.amount and self.per else default
+    def value(self) -> float:
+        return self.amount / self.per if self.per else 0
 
 
 class Durations:
@@ -42,23 +46,28 @@ class Durations:
         self._stated = paces or {}
         self._overall = _Rate()
         self._samples: defaultdict[str, list[tuple[float, float]]] = defaultdict(list)  # metres and seconds
+        self._towns: defaultdict[str, Counter[str]] = defaultdict(Counter)
         self._paces: defaultdict[str, _Rate] = defaultdict(_Rate)
         self._timings: defaultdict[str, defaultdict[str, _Rate]] = defaultdict(lambda: defaultdict(_Rate))
+        self._sizes: dict[str, float] = {}
 
     def measure(self, task: Task, seconds: float) -> None:
-        for rate in (self._overall, self._paces[task.agent]):
-            rate.add(seconds, self._length(task.route))
+        metres = self._length(task.route)
+        self._overall.add(seconds, metres)
+        self._paces[task.agent].add(seconds, metres)
         self._timings[task.route][task.agent].add(seconds, 1)
-        self._samples[task.agent].append((self._length(task.route), seconds))
+        self._samples[task.agent].append((metres, seconds))
+        self._towns[task.agent][self.routes[task.route].town] += 1
+        self._sizes.clear()
 
     def pace(self, agent: str) -> float:
-        return self._paces[agent].value(self._stated.get(agent) or self._overall.value(1))
+        return self._paces[agent].value() or self._stated.get(agent) or self._overall.value() or 1
 
     def size(self, route: str) -> float:
-        timings = self._timings.get(route)
-        if not timings:
-            return self._length(route)
-        return statistics.fmean(timing.value(0) / self.pace(agent) for agent, timing in timings.items())
+        if route not in self._sizes:
+            timed = [timing.value() / self.pace(agent) for agent, timing in self._timings.get(route, {}).items()]
+            self._sizes[route] = max(fmean(timed), 1) if timed else self._length(route)
+        return self._sizes[route]
 
     def expected(self, task: Task) -> float:
         return self.size(task.route) * self.pace(task.agent)
@@ -70,24 +79,48 @@ class Durations:
 
     def bounds(self, agent: str, tasks: Collection[Task], doubt: float) -> tuple[float, float]:
         """The least and the most that these tasks of one agent take in all. `doubt` serves until it has been timed."""
-        by_length = sum(map(self.expected, tasks))
-        samples = self._samples[agent]
-        if not samples:
+        by_length = self.pace(agent) * sum(self.size(task.route) for task in tasks)
+        if not self._samples[agent]:
             return by_length / doubt, by_length * doubt
-        metres, seconds = map(statistics.fmean, zip(*samples, strict=True))
         # On short routes, waiting outweighs driving, and length may not matter at all. The longest are timed first,
         # so their times cannot tell: the range covers both.
-        flat = sum(
-            self.expected(task) if self._timings.get(task.route) else metres * self.pace(agent) for task in tasks
-        )
+        usual = fmean(metres for metres, _ in self._samples[agent])
+        flat = self.pace(agent) * sum(self.size(task.route) if task.route in self._timings else usual for task in tasks)
         flat = min(max(flat, by_length / _FURTHEST), by_length * _FURTHEST)
-        spread = statistics.stdev(self.overruns(agent)) / seconds if len(samples) > 2 and seconds else _GUESSED_SPREAD
-        # The mean pace is uncertain, and so is the luck of the tasks that are left.
-        margin = min(math.exp(_SIGMAS * spread * math.sqrt(1 / len(samples) + 1 / len(tasks))), _FURTHEST)
+        error = math.hypot(self._luck(agent, tasks, usual * self.pace(agent)), self._other_towns(agent, tasks))
+        margin = math.exp(min(_SIGMAS * error, math.log(_FURTHEST)))
         return min(by_length, flat) / margin, max(by_length, flat) * margin
+
+    def _luck(self, agent: str, tasks: Collection[Task], mean: float) -> float:
+        """The relative error from chance, in the tasks that were timed and in those that are left."""
+        overruns = self.overruns(agent)
+        timed = len(overruns)
+        spread = math.hypot(*overruns) / math.sqrt(timed - 3) / mean if timed > 3 else _GUESSED_SPREAD  # Student's t
+        return spread * math.sqrt(1 / timed + 1 / len(tasks))
+
+    def _other_towns(self, agent: str, tasks: Collection[Task]) -> float:
+        """The relative error from having timed another mix of towns than that of the routes not yet timed."""
+        timed = self._towns[agent]
+        untimed = Counter(self.routes[task.route].town for task in tasks if task.route not in self._timings)
+        scale = untimed.total() / timed.total()
+        return (
+            _TOWN_SPREAD * math.hypot(*(untimed[town] - scale * timed[town] for town in timed | untimed)) / len(tasks)
+        )
 
     def _length(self, route: str) -> float:
         return max(self.routes[route].length, 1)
+
+
+class _Place(NamedTuple):
+    agent: str
+    town: str
+
+
+class _Entry(NamedTuple):
+    failures: int
+    minus_size: float
+    arrival: int
+    task: Task
 
 
 class Queue:
@@ -95,57 +128,63 @@ class Queue:
 
     def __init__(self, durations: Durations, tasks: Iterable[Task] = ()) -> None:
         self.durations = durations
-        # One heap for each agent and town. An entry is stale unless it is the one in `_entries`.
-        self._heaps: defaultdict[tuple[str, str], list[tuple[int, float, int, Task]]] = defaultdict(list)
-        self._entries: defaultdict[str, dict[Task, tuple[int, float, int, Task]]] = defaultdict(dict)
+        # An entry in a heap is stale unless it is the one in `_entries`.
+        self._heaps: defaultdict[_Place, list[_Entry]] = defaultdict(list)
+        self._entries: dict[Task, _Entry] = {}
+        self._on_route: defaultdict[str, dict[Task, None]] = defaultdict(dict)
+        self._sizes: dict[str, float] = {}  # as each route's tasks were last put in order
         self._arrivals = count()
         for task in tasks:
             self.put(task)
 
     def tasks(self) -> list[Task]:
-        return [task for entries in self._entries.values() for task in entries]
+        return list(self._entries)
 
     def __bool__(self) -> bool:
-        return bool(self._heads())
+        return bool(self._entries)
 
     def put(self, task: Task, failures: int = 0) -> None:
-        entry = (failures, -self.durations.size(task.route), next(self._arrivals), task)
-        self._entries[task.route][task] = entry
-        heapq.heappush(self._heaps[task.agent, self._town(task)], entry)
+        size = self._sizes.setdefault(task.route, self.durations.size(task.route))
+        self._entries[task] = entry = _Entry(failures, -size, next(self._arrivals), task)
+        self._on_route[task.route][task] = None
+        heapq.heappush(self._heaps[_Place(task.agent, self.durations.routes[task.route].town)], entry)
 
     def remove(self, task: Task) -> None:
-        self._entries[task.route].pop(task, None)
+        if self._entries.pop(task, None):
+            del self._on_route[task.route][task]
 
     def measure(self, task: Task, seconds: float) -> None:
         self.durations.measure(task, seconds)
-        for failures, _, _, sibling in list(self._entries[task.route].values()):
-            self.put(sibling, failures)
+        size = self.durations.size(task.route)
+        if not math.isclose(size, self._sizes.get(task.route, 0), rel_tol=_WORTH_REORDERING):
+            self._sizes[task.route] = size
+            for sibling in list(self._on_route[task.route]):
+                self.put(sibling, self._entries[sibling].failures)
 
     def take(self, after: Task | None = None, avoid_towns: Collection[str] = ()) -> Task:
         """The next task for a slot whose last one was `after`. The queue must not be empty."""
-        ranks = {task: (failures, self._town(task) in avoid_towns) for failures, task in self._heads()}
-        first_rank = min(ranks.values())
-        expected = {task: self.durations.expected(task) for task, rank in ranks.items() if rank == first_rank}
+        heads = self._heads()
+        ranks = {place: (entry.failures, place.town in avoid_towns) for place, entry in heads.items()}
+        first, pace = min(ranks.values()), self.durations.pace
+        expected = {place: -heads[place].minus_size * pace(place.agent) for place in heads if ranks[place] == first}
         if after:
-            expected = _prefer(expected, lambda task: task.agent == after.agent, SAME_AGENT)
-            expected = _prefer(expected, lambda task: self._town(task) == self._town(after), SAME_TOWN)
-        task = max(expected, key=expected.__getitem__)
+            town = self.durations.routes[after.route].town
+            expected = _prefer(expected, lambda place: place.agent == after.agent, SAME_AGENT)
+            expected = _prefer(expected, lambda place: place.town == town, SAME_TOWN)
+        task = heads[max(expected, key=expected.__getitem__)].task
         self.remove(task)
         return task
 
-    def _heads(self) -> list[tuple[int, Task]]:
+    def _heads(self) -> dict[_Place, _Entry]:
         for heap in self._heaps.values():
-            while heap and self._entries[heap[0][-1].route].get(heap[0][-1]) is not heap[0]:
+            while heap and self._entries.get(heap[0].task) is not heap[0]:
                 heapq.heappop(heap)
-        return [(heap[0][0], heap[0][-1]) for heap in self._heaps.values() if heap]
-
-    def _town(self, task: Task) -> str:
-        return self.durations.routes[task.route].town
+        return {place: heap[0] for place, heap in self._heaps.items() if heap}
 
 
-def _prefer(expected: dict[Task, float], wanted: Callable[[Task], bool], share: float) -> dict[Task, float]:
+def _prefer(expected: dict[_Place, float], wanted: Callable[[_Place], bool], share: float) -> dict[_Place, float]:
     enough = share * max(expected.values())
-    return {task: seconds for task, seconds in expected.items() if wanted(task) and seconds >= enough} or expected
+    return {place: seconds for place, seconds in expected.items() if seconds >= enough and wanted(place)} or expected
 
 
 def makespan(queue: Queue, busy: Iterable[float], seconds: Callable[[Task], float], *, learn: bool = False) -> float:
@@ -194,9 +233,9 @@ def time_left(
         return 0, 0
     busy = [max(durations.expected(task) - spent, 0.1 * spent) for task, spent in running.items()]
     busy += [0] * max(slots - len(busy), not busy)
-    share = makespan(Queue(durations, waiting), busy, durations.expected) / sum(
-        durations.expected(task) for tasks in by_agent.values() for task in tasks
-    )
+    expected = {task: durations.expected(task) for task in waiting}
+    work = sum(expected.values()) + sum(map(durations.expected, running))
+    share = _expected_makespan(durations, expected, busy) / work
     bounds = [durations.bounds(agent, tasks, (doubts or {}).get(agent, _FURTHEST)) for agent, tasks in by_agent.items()]
     least, most = map(sum, zip(*bounds, strict=True))
     # The other slots idle while the last task overruns.
@@ -204,11 +243,23 @@ def time_left(
     return share * least, share * most + max(overrun, 0) * (1 - 1 / len(busy))
 
 
+def _expected_makespan(durations: Durations, expected: dict[Task, float], busy: list[float]) -> float:
+    """In a long queue only the last rounds decide the end. The earlier ones keep the slots evenly busy."""
+    rounds = max((len(expected) - _REPLAYED) // len(busy), 0)
+    by_size = sorted(expected, key=expected.__getitem__, reverse=True)
+    early = [expected[task] for task in by_size[: rounds * len(busy)]]
+    totals = accumulate(sorted(busy), initial=sum(early))
+    level = min(total / slots for slots, total in enumerate(totals) if slots)
+    end = makespan(Queue(durations, by_size[len(early) :]), [max(free, level) for free in busy], expected.__getitem__)
+    return max(end, min(busy) + max(early, default=0))
+
+
 def eta(state: RunState, now: float) -> tuple[float, float] | None:
     """The least and the most seconds that the run should still take, or None before any task has been timed."""
-    if not counted_attempts(state):
+    missing = state.missing()
+    if len(missing) == len(state.tasks):
         return None
     running = {attempt.task: now - attempt.started.utc for attempt in state.running()}
-    waiting = [task for task in state.missing() if task not in running and task not in state.set_aside]
+    waiting = [task for task in missing if task not in running and task not in state.set_aside]
     open_slots = sum(slot.changed is not None and slot.changed.state == "open" for slot in state.slots.values())
     return time_left(measured_durations(state), waiting, running, open_slots)
