@@ -12,7 +12,7 @@ from loopd.practice.simulator import Simulator
 
 REQUEST_LIMIT = 16 * 2**20
 MANAGER_GAP = 0.002
-MANAGER_PATIENCE = 0.25
+MANAGER_PATIENCE = 2.0
 
 _METHODS = {name: getattr(Calls, name) for name in dir(Calls) if not name.startswith("_")}
 _VOID = IGNORED | {name for name, method in _METHODS.items() if method.__annotations__["return"] is None}
@@ -39,16 +39,16 @@ class ManagerPace:
         elif method == "apply_batch" and self._is_stepping:
             self._is_stepping = False
             self._has_asked.clear()
-        elif method == "get_episode_settings":
+        elif method in ("get_episode_settings", "destroy_traffic_manager"):
             self._has_asked.set()
             self._asleep_by = time.monotonic() + MANAGER_GAP
 
     async def wait(self) -> None:
         if not self._has_asked.is_set():
-            giving_up = asyncio.get_running_loop().call_later(MANAGER_PATIENCE, self._has_asked.set)  # it was shut down
+            giving_up = asyncio.get_running_loop().call_later(MANAGER_PATIENCE, self._has_asked.set)
             await self._has_asked.wait()
             giving_up.cancel()
-        if (remaining := self._asleep_by - time.monotonic()) > 0:
+        while (remaining := self._asleep_by - time.monotonic()) > 0:
             await asyncio.sleep(remaining)
 
 

@@ -38,7 +38,11 @@ class Signal(Actor):
 
 
 def _to_kerb(lane: Pose, town: Town) -> float:
-    return next((step / 4 for step in range(4, 80) if not town.is_roadway(lane.carry(Pose(y=step / 4)))), 20)
+    """Each place is tried twice, a hand apart, since the seam between two lanes belongs to neither."""
+    for metres in (step / 4 for step in range(4, 80)):
+        if not any(town.is_roadway(lane.carry(Pose(y=metres + hand))) for hand in (0, 0.1)):
+            return metres
+    return 20
 
 
 def _before(waypoint: Waypoint, distance: float) -> Waypoint:

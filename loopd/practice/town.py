@@ -1,5 +1,6 @@
 """The towns on offer, and what the simulator reads from one: ground, spawn points and where the signals stand."""
 
+import bisect
 import hashlib
 import os
 from dataclasses import dataclass
@@ -11,13 +12,15 @@ import carla
 from platformdirs import user_cache_path
 
 from loopd.errors import InputError, did_you_mean, read_limited
-from loopd.practice.geometry import Pose, angle_between
+from loopd.practice.geometry import Pose, angle_between, standing
 from loopd.practice.protocol import CallError
 
 BUILT_IN = "Practice"
 MAP_LIMIT = 512 * 2**20
 TRAFFIC_LIGHT, STOP_SIGN = "1000001", "206"  # OpenDRIVE's signal types
 WAYPOINT_SPACING, SPAWN_SPACING = 2.0, 20.0
+SPAWN_ROOM = standing((3.0, 1.2, 1.2))  # fits the largest vehicle
+NARROW = 2.4  # metres: a lane that begins or ends, with no room for it
 ROADWAY = carla.LaneType.Driving | carla.LaneType.Bidirectional | carla.LaneType.Parking
 
 Waypoint = Any
@@ -62,9 +65,9 @@ class Town:
         points = []
         for waypoint in self.map.generate_waypoints(SPAWN_SPACING):
             stretch = [ahead for distance in (4, 8, 12) for ahead in waypoint.next(distance)]
-            if stretch and not any(point.is_junction for point in (waypoint, *stretch)):
+            if stretch and not any(point.is_junction or point.lane_width < NARROW for point in (waypoint, *stretch)):
                 points.append(pose_of(stretch[0]).carry(Pose(z=0.5)))
-        return sorted(points)
+        return _with_room(points)
 
     @cached_property
     def approaches(self) -> list[Approach]:
@@ -84,6 +87,16 @@ class Town:
         ids = (lane for ends in landmark.get_lane_validities() for lane in range(min(ends), max(ends) + 1) if lane)
         lanes = (self.map.get_waypoint_xodr(landmark.road_id, lane, landmark.s) for lane in ids)
         return [lane for lane in lanes if lane is not None and lane.lane_type == carla.LaneType.Driving]
+
+
+def _with_room(points: list[Pose]) -> list[Pose]:
+    """Each road has points of its own, so a short road's can lie on those of the next."""
+    kept: list[Pose] = []
+    for point in sorted(points):
+        near = kept[bisect.bisect(kept, Pose(point.x - 2 * sum(SPAWN_ROOM.extent))) :]
+        if not any(SPAWN_ROOM.at(point).overlap(SPAWN_ROOM.at(other)) for other in near):
+            kept.append(point)
+    return kept
 
 
 def _stop_line(start: Waypoint) -> Waypoint:
