@@ -11,7 +11,7 @@ from loopd.config.agent import Agent
 from loopd.daemon import evidence
 from loopd.daemon.children import Child, Nursery, Report
 from loopd.daemon.endings import Ending
-from loopd.daemon.model import ModelServer, agent_job
+from loopd.daemon.model import DEATH_SHOWS, ModelServer, agent_job
 from loopd.daemon.plan import Plan
 from loopd.daemon.progress import Progress
 from loopd.daemon.simulator import Simulator
@@ -21,9 +21,7 @@ from loopd.formats.results import Record
 from loopd.formats.rules import Rules
 from loopd.journal.facts import Fact, Task
 from loopd.journal.trace import Tick
-
-# How long a process's death may take to show, after its connection broke.
-_DEATH_SHOWS = 1.0
+from loopd.journal.writer import encode
 
 # The workers' words for a route that the rules did not end.
 _ENDINGS = {
@@ -51,6 +49,8 @@ class Order(Fact):
     """The agent has failed its reuse check, so the attempt gets a new model server."""
     last: bool = False
     """No task is left in the queue."""
+    clock_offset: float = 0
+    """How far the slot's clock is ahead of the daemon's."""
 
 
 @dataclass
@@ -65,12 +65,16 @@ class Attempt:
 
     def __post_init__(self) -> None:
         self.outbox = self.nursery.outbox
+        self.name = self.order.task.agent
         self.route = self.plan.routes[self.order.task.route]
         self.folder: Path = self.nursery.run_folder / self.order.folder
         self.progress = Progress(self.plan.config.timeouts, self.outbox)
         self.child: Child | None = None
         self.cut_short: Ending | None = None
         """Why the daemon ended the child, if it did."""
+        self.warm = False
+        """Whether the agent found what it kept from an earlier route."""
+        self.needs_opening = False
         self._paused = False
 
     def job(self, rules: Rules) -> dict[str, Any]:
@@ -87,13 +91,16 @@ class Attempt:
             "seed": self.order.task.seed,
             "rules": {"name": rules.name, "criteria": rules.criteria},
             "runner": config.runner.model_dump(mode="json"),
-            "agent": agent_job(self.order.task.agent, self.agent),
+            "agent": agent_job(self.name, self.agent),
             "timeouts": config.timeouts.model_dump(),
         }
 
     def hear(self, report: Report, line: bytes) -> None:
         self.progress.hear(report)
         if isinstance(report, Tick):
+            if self.order.clock_offset:
+                report = report.model_copy(update={"utc": report.utc - self.order.clock_offset})
+                line = encode(report)
             self.witness.see(report, line)
 
     async def run_worker(
@@ -105,14 +112,16 @@ class Attempt:
                 await self.model.stop()
                 descriptor, env, cwd = None, (env or {}) | self.model.environment(self.agent), cwd or self.agent.cwd
             else:
-                connection = await self.model.connect(self.order.task.agent, self.agent)
+                was_warm = self.model.is_warm(self.name)
+                connection = await self.model.connect(self.name, self.agent)
+                self.warm = was_warm
                 descriptor = handed_over.enter_context(connection).fileno()
             self.progress = Progress(self.plan.config.timeouts, self.outbox)
             child = await self.nursery.start_worker(
                 "child",
                 self.plan.config.runner.python,
                 module,
-                {**job, "model_fd": descriptor},
+                {**job, "model_fd": descriptor, "recording": self._recording()},
                 self.folder / "child.out",
                 self.hear,
                 pass_fds=[] if descriptor is None else [descriptor],
@@ -141,42 +150,24 @@ class Attempt:
         else:
             ending = replace(_ENDINGS[word], detail=detail)
         if ending.restart == "model":
-            ending = await self._examine_model(ending)
+            ending = await self.model.examine(ending, driving=self.progress.driving, paused=self._paused)
         elif ending.cause in ("simulator_lost", "child_hung", "child_failed"):
             ending = await self._examine_simulator(ending)
         return replace(ending, record=record)
 
-    async def _examine_model(self, ending: Ending) -> Ending:
-        """The child sees only a silent or broken connection. The model server's process tells the rest."""
-        process = self.model.process
-        if ending.cause.endswith("_timeout"):
-            if self._paused:
-                ending = Ending("infra_fault", "stopped_outside", "a process was stopped from outside", restart="model")
-            if process:
-                await process.record_hang()
-        if ending.cause == "load_timeout":
-            hint = "If it is only slow, raise timeouts.load; if its constructor dials CARLA, set bypass_constructor"
-            ending = replace(ending, detail=f"{ending.detail.rstrip('.')}. {hint}")
-        if ending.cause != "model_lost" or not process:
-            return ending
-        try:
-            status = await within(_DEATH_SHOWS + self.plan.config.timeouts.kill, process.exited())
-        except TimeoutError:
-            return ending
-        ending = replace(ending, detail=f"the model server {process.obituary()}")
-        if evidence.was_killed(status):
-            return replace(ending, cause="model_killed")
-        if self.progress.driving:
-            return replace(ending, outcome="agent_fault", cause="agent_crashed")
-        return replace(ending, cause="load_failed")
-
     async def _examine_simulator(self, ending: Ending) -> Ending:
         try:
-            return await within(_DEATH_SHOWS, self._simulator_death())
+            return await within(DEATH_SHOWS, self._simulator_death())
         except TimeoutError:
             if ending.cause != "child_failed":
                 await self.simulator.record_hang()
             return ending
+
+    def _recording(self) -> dict[str, int]:
+        """What the config asks for, and the opening that the reuse check needs of an agent that keeps something."""
+        asked = self.plan.config.recording
+        opening = self.agent.check_ticks if self.needs_opening and self.model.keeps else 0
+        return {"ticks": max(asked.ticks, opening), "megabytes": asked.megabytes}
 
     def _child_failure(self) -> Ending:
         assert self.child
@@ -220,4 +211,4 @@ class Attempt:
         return Ending("infra_fault", "attempt_timeout", f"the attempt took more than {limit:g} s")
 
     def _look_for_pauses(self) -> None:
-        self._paused |= any(process.is_stopped() for process in (self.child, self.model.process) if process)
+        self._paused |= self.model.is_stopped() or bool(self.child and self.child.is_stopped())

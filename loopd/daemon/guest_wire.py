@@ -26,8 +26,8 @@ class Introduction(Fact):
 
 
 class Request(Fact):
-    do: Literal["tell_time", "start", "stop", "record_hang", "leave", "go_away"]
-    """`leave`: the run is finished. `go_away`: the caller is refused. Neither gets a reply."""
+    do: Literal["wait", "tell_time", "start", "stop", "record_hang", "leave", "go_away"]
+    """These get no reply: `wait`, the welcome; `leave`, as the run is finished; and `go_away`, a refusal."""
     text: str = ""
     """For `start`, the ticket that the new process shows when it dials. For `go_away`, the reason."""
 

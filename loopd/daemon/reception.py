@@ -1,7 +1,8 @@
 """Where model servers that were started by hand reach the run: a Unix socket and, if the config asks, a TCP port.
 
-A `loopd serve` shows the run's token, and becomes a guest. Each process that it starts shows a ticket, which leads its
-connections to one slot. Any other caller is turned away before a slot hears of it.
+A `loopd serve` becomes a guest: over TCP by showing the run's token, while only the daemon's owner can reach the Unix
+socket. Each process that a guest starts shows a ticket, which leads its connections to one slot. Any other caller is
+turned away before a slot hears of it.
 """
 
 import asyncio
@@ -44,7 +45,6 @@ class Reception:
         async with contextlib.AsyncExitStack() as closing:
             closing.push_async_callback(self._see_off, is_finished)
             if self._agents:
-                self._token = token.run_token(self._run_folder)
                 for listener in self._listeners():
                     closing.push_async_callback(Door(listener, self._outbox, self._admit, _tell_why).close)
             yield
@@ -70,6 +70,7 @@ class Reception:
     def _listeners(self) -> list[socket.socket]:
         listeners = []
         if address := self._config.serve.listen:
+            self._token = token.run_token(self._run_folder)
             try:
                 listeners.append(socket.create_server(split_endpoint(address)))
             except OSError as error:
@@ -84,7 +85,7 @@ class Reception:
             if token.matches(hello.token, ticket):
                 await rendezvous.admit(connection, hello)
                 return
-        if not token.matches(hello.token, self._token):
+        if connection.family != socket.AF_UNIX and not token.matches(hello.token, self._token):
             raise TurnedAway("its token is not this run's")
         if hello.agent not in self._agents:
             hint = did_you_mean(hello.agent[:80], self._agents)
@@ -108,6 +109,7 @@ class Reception:
     async def _attend(self, name: str, guest: Guest) -> None:
         who = f"`loopd serve` of {name} on {guest.agent.host}"
         self._outbox.note("serve", f"{who} has arrived", **guest.agent.model_dump(exclude={"event"}))
+        guest.tell(Request(do="wait"))
         self._idle[name].put_nowait(guest)
         how = await guest.listen()
         self._outbox.note("serve", f"{who} {how}", "warning")

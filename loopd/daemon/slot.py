@@ -1,5 +1,6 @@
 """A slot: a simulator, a block of ports and a model server. It takes orders, and gives back events."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +13,7 @@ from loopd.daemon.endings import Ending, Fault, Refusal
 from loopd.daemon.model import ModelServer
 from loopd.daemon.outbox import Outbox
 from loopd.daemon.reception import Reception
+from loopd.daemon.reuse import ReuseCheck
 from loopd.daemon.runners.base import Runner
 from loopd.daemon.simulator import Simulator
 from loopd.daemon.warden import Warden
@@ -28,7 +30,11 @@ class Slot(Protocol):
     async def prepare(self) -> None:
         """Get ready for one attempt, or raise `Fault` or `Refusal`."""
 
-    async def attempt(self, order: Order) -> AttemptEnded: ...
+    def make_room(self, seconds: float) -> bool:
+        """Whether it can stay for an attempt this long. If not, the next `prepare` sees to that."""
+
+    async def attempt(self, order: Order) -> AttemptEnded:
+        """Raises `Fault` if the slot is cut off before it can say how the attempt ended."""
 
     async def close(self) -> None: ...
 
@@ -43,6 +49,7 @@ class LocalSlot:
         self._nursery = Nursery(self._outbox, warden, run_folder, config.timeouts.kill)
         self._simulator = Simulator(runner.plan, self._nursery, number)
         self._model = ModelServer(config, self._nursery, number)
+        self._reuse: defaultdict[str, ReuseCheck] = defaultdict(ReuseCheck)
         self._to_restart: str | None = None
 
     def with_guests(self, reception: Reception) -> Self:
@@ -60,6 +67,9 @@ class LocalSlot:
                 raise Refusal(problems)
             for problem in problems:
                 self._outbox.note("preflight", problem.text, "warning")
+
+    def make_room(self, seconds: float) -> bool:
+        return True
 
     async def attempt(self, order: Order) -> AttemptEnded:
         self._outbox.attempt = order.attempt
@@ -81,6 +91,7 @@ class LocalSlot:
         async with witnessing(folder, header, self._outbox) as witness:
             agent = self._runner.agent(order.task.agent)
             attempt = Attempt(order, self._runner.plan, agent, self._nursery, self._simulator, self._model, witness)
+            await self._reuse[attempt.name].before(attempt)
             try:
                 ending = await self._runner.drive(attempt)
             except Fault as fault:
@@ -88,6 +99,7 @@ class LocalSlot:
         driver = witness.judge.verdict()
         if driver.verdict in ("foreign", "suspect"):
             ending = _voided(ending, driver.verdict, driver.reason)
+        await self._reuse[attempt.name].after(attempt, ending)
         self._to_restart = ending.restart or (attempt.cut_short.restart if attempt.cut_short else None)
         return AttemptEnded(
             outcome=ending.outcome,

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
+import signal
 import socket
 import sys
+import tempfile
 import time
 from contextlib import closing
 from typing import Any
@@ -12,14 +14,43 @@ from typing import Any
 from loopd.worker import report, wire
 from loopd.worker.model.host import AgentHost
 from loopd.worker.model.link import Link
+from loopd.worker.model.messages import Answer, Attempt, Briefing, ModelFailure, Observation
 from loopd.worker.model.remote import serve_attempt
 
 RETRY_SECONDS = 0.1
 
 
+class _Host(AgentHost):
+    def __init__(self, job: dict[str, Any]) -> None:
+        super().__init__(job["agent"])
+        self._own_folder = job.get("own_folder")
+
+    def start(self, briefing: Briefing, attempt: Attempt) -> list[dict[str, Any]]:
+        if self._own_folder and not os.path.isdir(attempt.folder):
+            folder = tempfile.mkdtemp(prefix=os.path.basename(attempt.folder) + "-", dir=self._own_folder)
+            report.note("folder", f"The model server's host lacks the attempt's folder, so the agent gets {folder}.")
+            attempt = attempt._replace(folder=folder)
+        _die_of_signals()
+        return super().start(briefing, attempt)
+
+    def step(self, observation: Observation) -> Answer:
+        _die_of_signals()
+        try:
+            return super().step(observation)
+        except KeyboardInterrupt as error:  # no signal raises it here, and Python would end as if one had
+            raise ModelFailure("agent_error", "the agent raised KeyboardInterrupt") from error
+
+
+def _die_of_signals() -> None:
+    """A handler, Python's or the agent's, would make a kill from outside look like the agent's own exit."""
+    for number in (signal.SIGINT, signal.SIGTERM):
+        if callable(signal.getsignal(number)):
+            signal.signal(number, signal.SIG_DFL)
+
+
 def main(job: dict[str, Any]) -> None:
     sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]  # a kill must not cost the last lines
-    host = AgentHost(job["agent"])
+    host = _Host(job)
     while True:
         try:
             with report.waiting("redial", "daemon", job["timeouts"]["redial"]):
@@ -44,9 +75,11 @@ def _dial(job: dict[str, Any]) -> socket.socket:
 
 
 def _greet(job: dict[str, Any], seconds: float) -> socket.socket:
-    with socket.socket(socket.AF_UNIX) as connection:
+    """The address is a Unix socket's path, or a host and a port."""
+    address = job["address"]
+    with socket.socket(socket.AF_UNIX if isinstance(address, str) else socket.AF_INET) as connection:
         connection.settimeout(seconds)
-        connection.connect(job["address"])
+        connection.connect(address if isinstance(address, str) else tuple(address))
         hello = wire.Hello(wire.VERSION, job["agent"]["name"], os.getpid(), time.time(), job.get("token"))
         connection.sendall(wire.encode_hello(hello))
         return connection.dup()

@@ -1,4 +1,4 @@
-"""What a route child does around each call to the agent's host: it logs the wait, times it, and draws thumbnails."""
+"""What a route child does around each call to the agent's host: it logs, times and records it, and draws thumbnails."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from typing import Any
 from loopd.worker import report
 from loopd.worker.model.host import AgentHost
 from loopd.worker.model.messages import Answer, Attempt, Briefing, HeroState, ModelFailure, Observation
+from loopd.worker.model.recording import Recorder
 from loopd.worker.model.remote import RemoteHost
 from loopd.worker.model.thumbnail import Thumbnails
 
@@ -21,20 +22,26 @@ class Model:
         self._attempt = Attempt.of(job)
         self._load_seconds = job["timeouts"]["load"]
         self._thumbnails = Thumbnails(self._attempt.folder, [])
+        self._recorder = Recorder(self._attempt.folder, **job.get("recording", {}))
 
     def start(self, briefing: Briefing) -> list[dict[str, Any]]:
         """Get a fresh instance of the agent ready, and return its validated sensors."""
         with report.waiting("load", "model", self._load_seconds):
             sensors = self._host.start(briefing, self._attempt)
         self._thumbnails = Thumbnails(self._attempt.folder, sensors)
+        self._recorder.start(briefing, self._attempt)
         return sensors
 
     def step(self, frame: int, game_time: float, readings: dict[str, Any], hero: HeroState) -> Answer:
         self._thumbnails.offer(readings)
+        observation = Observation(frame, game_time, readings, hero)
+        self._recorder.ask(observation)
         report.emit("asking", frame=frame)
         began = time.perf_counter()
-        answer = self._host.step(Observation(frame, game_time, readings, hero))
-        return answer._replace(transport_seconds=max(0.0, time.perf_counter() - began - answer.model_seconds))
+        answer = self._host.step(observation)
+        transport_seconds = max(0.0, time.perf_counter() - began - answer.model_seconds)
+        self._recorder.answer(answer.control)
+        return answer._replace(transport_seconds=transport_seconds)
 
     def finish(self) -> None:
         """Let the agent clean up. It is safe after any failure, and more than once; what goes wrong becomes a note."""

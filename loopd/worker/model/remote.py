@@ -5,11 +5,10 @@ from __future__ import annotations
 import socket
 from typing import Any
 
-import numpy as np
-
 from loopd.worker.model.host import AgentHost
 from loopd.worker.model.link import Link, Message
-from loopd.worker.model.messages import Answer, Attempt, Briefing, Control, HeroState, ModelFailure, Observation
+from loopd.worker.model.messages import Answer, Attempt, Briefing, Control, ModelFailure, Observation
+from loopd.worker.model.packing import briefing_of, joined, split
 from loopd.worker.wire import Kind, WireError
 
 
@@ -27,10 +26,7 @@ class RemoteHost:
         return list(self._ask(Kind.START, fields, {}, "load", "load_timeout")["sensors"])
 
     def step(self, observation: Observation) -> Answer:
-        arrays = {name: data for name, data in observation.readings.items() if isinstance(data, np.ndarray)}
-        # Each array leaves a null in its place, which keeps the readings in order.
-        readings = {name: None if name in arrays else data for name, data in observation.readings.items()}
-        fields = observation._replace(readings=readings)._asdict()
+        fields, arrays = split(observation)
         answer = self._ask(Kind.STEP, fields, arrays, "tick", "agent_timeout")
         return Answer(Control(*answer["control"]), answer["seconds"])
 
@@ -78,8 +74,6 @@ def serve_attempt(link: Link, host: AgentHost, message: Message) -> None:
 def _answer(host: AgentHost, message: Message) -> tuple[Kind, dict[str, Any]]:
     fields = message.fields
     if message.kind is Kind.START:
-        briefing = Briefing(**{**fields["briefing"], "hero": HeroState(*fields["briefing"]["hero"])})
-        return Kind.READY, {"sensors": host.start(briefing, Attempt.of(fields["attempt"]))}
-    readings = {**fields["readings"], **message.arrays}
-    answer = host.step(Observation(fields["frame"], fields["game_time"], readings, HeroState(*fields["hero"])))
+        return Kind.READY, {"sensors": host.start(briefing_of(fields["briefing"]), Attempt.of(fields["attempt"]))}
+    answer = host.step(joined(fields, message.arrays))
     return Kind.CONTROL, {"control": answer.control, "seconds": answer.model_seconds}

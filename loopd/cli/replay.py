@@ -1,0 +1,83 @@
+import math
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from loopd.cli._selecting import Attempts, Seeds
+from loopd.cli._shared import DEFAULT_LOGS, LatestRun, Logs, say
+from loopd.errors import InputError
+from loopd.text import count
+
+if TYPE_CHECKING:
+    from loopd.daemon.replay import Replay
+
+
+def replay(
+    run: LatestRun = None,
+    route: Annotated[str | None, typer.Argument(metavar="[ROUTE]", help="Default: any that was recorded.")] = None,
+    seed: Seeds = None,
+    attempt: Attempts = None,
+    config: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Take the agent from this config. Default: the run's.")
+    ] = None,
+    agent: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Feed this agent. Default: the one that drove.")
+    ] = None,
+    tolerance: Annotated[float, typer.Option(metavar="X", min=0, help="Controls this close count as the same.")] = 0,
+    logs: Logs = DEFAULT_LOGS,
+) -> None:
+    """Feed recorded attempts to a cold agent, with no simulator, and show the first tick where controls differ."""
+    import asyncio
+
+    from loopd.analysis.selection import Selection
+    from loopd.config.load import load_config
+    from loopd.daemon.replay import RECORDING, replay_alone
+    from loopd.daemon.service import runnable_agent
+    from loopd.journal.reader import find_log, read_run, run_folder
+
+    if not math.isfinite(tolerance):
+        raise InputError(f"--tolerance {tolerance} would accept any control. Give a number such as 0.001.")
+    log = find_log(run, logs)
+    state, _ = read_run(log)
+    picked = Selection([route] if route else None, seeds=seed, attempts=attempt).pick(state)
+    recorded = [(one, path) for one in picked if (path := run_folder(log) / one.started.folder / RECORDING).is_file()]
+    if not recorded or not state.daemon:
+        raise InputError(f"{log}: no such attempt was recorded. Set ticks in the config's [recording], and drive it.")
+    config = config or Path(state.daemon.config_path)
+    settings = load_config(config)
+
+    all_same = True
+    for one, path in recorded:
+        name = agent or one.task.agent
+        fed = runnable_agent(config, settings, name)
+        say(f"Attempt {one.id} ({one.task}), fed to {name}:")
+        result, folder = asyncio.run(replay_alone(settings, name, fed, path.absolute()))
+        if not _show(result, tolerance):
+            say(f"  The agent's output is in {folder}")
+            all_same = False
+    raise typer.Exit(0 if all_same else 1)
+
+
+def _show(result: "Replay", tolerance: float) -> bool:
+    """Whether the controls are the same."""
+    from loopd.daemon.replay import first_difference, gaps
+
+    each = gaps(result.recorded, result.replayed)
+    tick = first_difference(result.recorded, result.replayed, tolerance)
+    if tick:
+        apart = sum(gap > tolerance for gap in each)
+        say(
+            f"  The controls first differ at tick {tick}. In all {apart} of {len(each)} do, by at most {max(each):.3g}."
+        )
+        say(" " * 12 + "".join(f"{part:>12}" for part in result.replayed[0]._fields))
+        for label, controls in (("recorded", result.recorded), ("replayed", result.replayed)):
+            say(f"  {label:10}" + "".join(f"{part:12.7g}" for part in controls[tick - 1] or ()))
+    else:
+        say(f"  The controls are the same on {count(len(each), 'tick')}{f', within {tolerance:g}' * bool(tolerance)}.")
+    unanswered = None in result.recorded
+    if result.ending:
+        say(f"  The agent {result.failure}")
+    if unanswered:
+        say(f"  On the attempt, tick {len(result.recorded)} got no answer{'' if result.ending else '; now it does'}.")
+    return not (tick or result.ending or unanswered)

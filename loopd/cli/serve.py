@@ -1,0 +1,45 @@
+import functools
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from loopd.cli._shared import DEFAULT_LOGS, Logs, say
+from loopd.errors import InputError
+
+
+def serve(
+    config: Annotated[
+        Path, typer.Argument(metavar="CONFIG", help="A TOML config with the agent's paths on this host.")
+    ],
+    agent: Annotated[str | None, typer.Option(metavar="NAME", help="Which agent, if the config has several.")] = None,
+    run: Annotated[
+        str | None, typer.Option(metavar="NAME", help="A run on this host. Default: the live run of CONFIG.")
+    ] = None,
+    connect: Annotated[
+        str | None, typer.Option(metavar="HOST:PORT", help="Reach the run over TCP, at its serve.listen.")
+    ] = None,
+    token_file: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="With --connect: holds the run's token. Default: $LOOPD_TOKEN.")
+    ] = None,
+    logs: Logs = DEFAULT_LOGS,
+) -> None:
+    """Serve an agent that has by_hand = true, before or after its run starts, until that run is finished."""
+    import asyncio
+
+    from loopd.config.load import load_config
+    from loopd.daemon import service, serving
+
+    if (connect and run) or (token_file and not connect):
+        raise InputError("Use --run for a run on this host, or --connect and --token-file for one over TCP.")
+    settings = load_config(config)
+    name = agent or service.only_agent(config, settings)
+    served = service.runnable_agent(config, settings, name)
+    if connect:
+        find = service.over_tcp(connect, token_file)
+    else:
+        find = functools.partial(service.on_this_host, config, name, run, logs)
+    folder = service.new_folder(logs)
+    say(f"Serving {name}. Waiting for {connect or run or f'a run of {config}'}.")
+    finished = asyncio.run(serving.serve(serving.Service(name, served, settings.timeouts, folder, find, say)))
+    raise typer.Exit(0 if finished else 1)
