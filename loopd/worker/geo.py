@@ -10,6 +10,8 @@ import numpy as np
 
 EARTH_RADIUS = 6378137.0
 AGREEMENT = 0.1  # metres
+MARGIN = 100  # metres round a route
+_SPREAD = ((0, 0), (1, 0), (0, 1), (1, 1), (0.5, 0), (0, 0.5))
 
 
 class Origin(NamedTuple):
@@ -29,19 +31,31 @@ class Origin(NamedTuple):
         return math.degrees(2 * math.atan(math.exp(northing))) - 90, self.longitude + math.degrees(x / scale)
 
 
-class Correction:
-    """The affine map from what a GNSS reads to what the plan says, fitted to three places that are not in line.
+def gauge_places(route: Sequence[Sequence[float]]) -> list[tuple[int, int]]:
+    """Six places that span a route's points and settle a `Correction`. Whole metres survive float32."""
+    points = np.array([point[:2] for point in route])
+    corner, size = points.min(axis=0) - MARGIN, np.ptp(points, axis=0) + 2 * MARGIN
+    return [(int(x), int(y)) for x, y in corner + size * np.array(_SPREAD)]
 
-    CARLA 0.9.16 both reverses latitude and scales it differently, so a change of sign would not be enough.
+
+class Correction:
+    """The map from what a GNSS reads to what the plan says: affine from three places, and quadratic from six.
+
+    CARLA 0.9.16 reverses latitude and has another projection. A change of sign would leave metres of error, and so
+    would an affine map on a route of some kilometres.
     """
 
     def __init__(self, read: Sequence[Sequence[float]], planned: Sequence[Sequence[float]]) -> None:
         ours, theirs = np.array(read), np.array(planned)
-        self._read, self._planned = ours[0], theirs[0]
-        self._matrix = np.linalg.solve(ours[1:] - ours[0], theirs[1:] - theirs[0])
-        self.reversed = bool(self._matrix[0, 0] < 0)
+        self._first, self._count = ours[0], len(ours)
+        self._weights = np.linalg.solve([self._terms(fix) for fix in ours], theirs)
+        self.reversed = bool(self._weights[1, 0] < 0)
         self.needed = bool(np.radians(np.abs(ours - theirs)).max() * EARTH_RADIUS > AGREEMENT)
 
     def apply(self, reading: Any) -> Any:
         """A reading of latitude, longitude and altitude, corrected."""
-        return np.append(self._planned + (reading[:2] - self._read) @ self._matrix, reading[2])
+        return np.append(self._terms(reading) @ self._weights, reading[2])
+
+    def _terms(self, fix: Any) -> list[float]:
+        north, east = fix[:2] - self._first
+        return [1, north, east, north * east, north**2, east**2][: self._count]

@@ -11,7 +11,7 @@ import carla
 import numpy as np
 
 from loopd.worker import report
-from loopd.worker.geo import Correction, Origin
+from loopd.worker.geo import Correction, Origin, gauge_places
 from loopd.worker.native.ending import Ending
 from loopd.worker.native.stage import Stage
 from loopd.worker.world import STEP, NotSynchronous, existing
@@ -21,7 +21,6 @@ GNSS, IMU, COLLISION = "sensor.other.gnss", "sensor.other.imu", "sensor.other.co
 SPEEDOMETER, OPENDRIVE = "sensor.speedometer", "sensor.opendrive_map"
 
 WARM_UP_TICKS = 10
-GAUGES = ((0, 0), (200, 0), (0, 200))  # metres from the route's start
 
 OFFICIAL: dict[str, dict[str, float]] = {
     LIDAR: {
@@ -164,17 +163,16 @@ class Rig:
         text = f"Mounted {', '.join(spec['id'] for spec in self._specs) or 'no sensors'}{lacks}"
         report.note("sensors", text, "warning" if missing else "info", attributes=self._attributes, missing=missing)
 
-    def _place_gauges(self) -> dict[tuple[float, float], _Stream]:
+    def _place_gauges(self) -> dict[tuple[int, int], _Stream]:
         """GNSS sensors without noise, at known places."""
-        blueprint, start = self._stage.library.find(GNSS), self._stage.plan.points[0]
+        blueprint, points = self._stage.library.find(GNSS), self._stage.plan.points
         gauges = {}
-        for east, south in GAUGES:
-            x, y = round(start.x) + east, round(start.y) + south
-            actor = self._stage.world.spawn_actor(blueprint, carla.Transform(carla.Location(x, y, start.z)))
-            gauges[float(x), float(y)] = _Stream("GNSS gauge", actor, self._timeout)
+        for x, y in gauge_places(points):
+            actor = self._stage.world.spawn_actor(blueprint, carla.Transform(carla.Location(x, y, points[0].z)))
+            gauges[x, y] = _Stream("GNSS gauge", actor, self._timeout)
         return gauges
 
-    def _calibrate(self, gauges: dict[tuple[float, float], _Stream], frame: int) -> None:
+    def _calibrate(self, gauges: dict[tuple[int, int], _Stream], frame: int) -> None:
         origin = Origin.of(self._opendrive)
         read = [gauge.read(frame)[:2] for gauge in gauges.values()]
         for gauge in gauges.values():
