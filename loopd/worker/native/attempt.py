@@ -49,6 +49,7 @@ class Attempt:
             rig = Rig(stage, opendrive, self._timeouts["simulator"])
             self._undo.callback(_dismount, rig)
             rig.mount(specs, self._limits.get("camera", {}))
+            traffic.set_off()
             self._drive = Drive(self._limits, stage, rig, traffic, weather)
         return self._drive.run(model)
 

@@ -29,6 +29,7 @@ class Traffic:
     def __init__(self, stage: Stage, asked: int, seed: int, port: int) -> None:
         self.manager: carla.TrafficManager | None = None
         self.vehicles: list[carla.Vehicle] = []
+        self._port = port
         pool = worlds.existing(stage.library, worlds.VEHICLES)
         # Seeding the manager is known to abort the client on 0.10, and no handler can catch that.
         seedable = not (worlds.release(stage.client.get_server_version()) or "").startswith("0.10.")
@@ -40,8 +41,6 @@ class Traffic:
             if seedable:
                 self.manager.set_random_device_seed(seed)
             self.vehicles = _place(stage, pool, asked, random.Random(seed))
-            for vehicle in self.vehicles:
-                vehicle.set_autopilot(True, port)
         placed = len(self.vehicles)
         gap = "" if seedable or not asked else ". On 0.10 the Traffic Manager cannot be seeded, so their driving varies"
         report.note(
@@ -55,6 +54,11 @@ class Traffic:
             placement_seeded=True,
             manager_seeded=seedable,
         )
+
+    def set_off(self) -> None:
+        """Only after the warm-up: with a head start, it would make every hero slow in the route's first part."""
+        for vehicle in self.vehicles:
+            vehicle.set_autopilot(True, self._port)
 
     def mean_speed(self, snapshot: carla.WorldSnapshot) -> float | None:
         states = [state for state in (snapshot.find(vehicle.id) for vehicle in self.vehicles) if state]
