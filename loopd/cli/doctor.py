@@ -13,7 +13,7 @@ def doctor(config: Config = None, logs: Logs = DEFAULT_LOGS) -> None:
 
     plan = load_plan(config or DEMO)
     timeouts = plan.config.timeouts.model_dump(exclude_none=True)
-    say(f"{plan.path}: {count(plan.task_count, 'task')} on {count(plan.config.simulator.slot_count, 'slot')}")
+    say(f"{plan.path}: {count(plan.task_count, 'task')} on {count(plan.config.slot_count, 'slot')}")
     say("Timeouts, in order: " + ", ".join(f"{key} {seconds:g} s" for key, seconds in timeouts.items()))
     found = examine(runner_for(plan), logs)
     for problem in found:

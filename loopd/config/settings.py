@@ -7,9 +7,10 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from loopd import bundled
 from loopd.config.agent import Agent
+from loopd.config.cluster import Cluster
 from loopd.config.drill import Drill
 from loopd.config.runner import Runner
-from loopd.config.simulator import Endpoint, Ports, Simulator
+from loopd.config.simulator import MAX_SLOTS, Endpoint, Ports, Simulator
 from loopd.config.table import ConfigPath, Table
 from loopd.config.timeouts import Timeouts
 
@@ -70,6 +71,7 @@ class Config(Table):
     recovery: Recovery = Recovery()
     recording: Recording = Recording()
     serve: Serve = Serve()
+    cluster: Cluster | None = None
     drill: Drill | None = None
 
     @model_validator(mode="after")
@@ -80,9 +82,25 @@ class Config(Table):
             vars(self)["agents"] = {"model": Agent()}  # The bundled follower's name would be a lie.
         return self
 
+    @model_validator(mode="after")
+    def _fits_a_cluster(self) -> Self:
+        if self.cluster and self.simulator.kind == "external":
+            raise ValueError('each job launches its own simulator. Set simulator.kind = "managed", or remove [cluster]')
+        if self.cluster and any(agent.by_hand for agent in self.agents.values()):
+            raise ValueError("each job starts its own model server. Remove by_hand, or remove [cluster]")
+        if self.slot_count > MAX_SLOTS:
+            raise ValueError(f"cluster.jobs × simulator.slots is over the limit of {MAX_SLOTS} slots. Lower one")
+        return self
+
+    @property
+    def slot_count(self) -> int:
+        return self.simulator.slot_count * (self.cluster.jobs if self.cluster else 1)
+
     def for_the_log(self) -> dict[str, Any]:
-        """The resolved settings, less the values of environment variables, which may be secrets."""
+        """The resolved settings, less shell lines and the values of environment variables, which may be secrets."""
         settings = self.model_dump(mode="json")
         for agent in settings["agents"].values():
             agent["env"] = sorted(agent["env"])
+        if self.cluster:
+            del settings["cluster"]["setup"]
         return settings

@@ -15,7 +15,9 @@ from loopd.journal.events import Event, Note
 def examine(runner: Runner, logs: Path) -> list[Problem]:
     config = runner.plan.config
     problems = preflight.problems(runner, logs)
-    if not preflight.launch_problems(runner.plan):
+    if config.cluster:
+        problems.append(Problem("No simulator is launched on a login node: each job checks its own.", warning=True))
+    elif not preflight.launch_problems(runner.plan):
         # Launched simulators are all alike; external ones are not.
         slots = config.simulator.slot_count if config.simulator.kind == "external" else 1
         with warden(config.timeouts.kill) as guard, tempfile.TemporaryDirectory() as scratch:

@@ -77,9 +77,9 @@ def how_it_ended(status: int) -> str:
     return f"exited with status {status}"
 
 
-def first_cause(output: Path) -> str:
+def first_cause(output: Path, *, or_last: bool = True) -> str:
     """The first line that names a fault, as what follows is mostly its echo. Otherwise the last line."""
     with output.open(errors="replace") as file:
         lines = [line.rstrip() for line in file.readlines(_OUTPUT_BYTES) if line.strip()]
     causes = (line for line in lines if _CAUSE.search(line) and not _NOISE.search(line))
-    return next(causes, lines[-1] if lines else "")[:500]
+    return next(causes, lines[-1] if lines and or_last else "")[:500]

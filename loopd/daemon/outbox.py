@@ -31,12 +31,12 @@ class Outbox:
     def note(self, topic: str, text: str, level: Literal["info", "warning", "stamp"] = "info", **data: Any) -> None:
         self.emit(Note(topic=topic, text=text, level=level, data=data))
 
-    async def wait(self, what: str, on: Role, budget: float, awaited: Awaitable[T]) -> T:
+    async def wait(self, what: str, on: Role, budget: float | None, awaited: Awaitable[T]) -> T:
         """Log a wait, and keep its deadline. Raises TimeoutError when it is given up."""
         wait = wait_id()
         self.emit(WaitBegan(wait=wait, what=what, on=on, budget=budget))
         try:
-            result = await within(budget, awaited)
+            result = await (within(budget, awaited) if budget else awaited)
         except TimeoutError:
             self.emit(WaitEnded(wait=wait, how="gave_up"))
             raise

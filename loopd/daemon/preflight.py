@@ -1,12 +1,16 @@
 """The checks of `loopd doctor`, which `start` runs too. Each problem comes with its fix."""
 
+import importlib.util
 import os
 import shutil
+import socket
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 from loopd.daemon import ports
 from loopd.daemon.children import fill
+from loopd.daemon.cluster import slurm
 from loopd.daemon.endings import Problem
 from loopd.daemon.plan import Plan
 from loopd.daemon.probe import Findings
@@ -19,6 +23,7 @@ def problems(runner: Runner, logs: Path) -> list[Problem]:
     plan, recovery = runner.plan, runner.plan.config.recovery
     texts = [
         *launch_problems(plan),
+        *_cluster_problems(plan),
         program_problem(plan, "recovery.notify", recovery.notify),
         disk_problem(logs, recovery.free_megabytes),
     ]
@@ -54,6 +59,19 @@ def program_problem(plan: Plan, key: str, command: list[str]) -> str | None:
         if not shutil.which(plan.path.parent / program if "/" in program else program):
             return f"{key}: {program} is not a program that can be run. Check its path, and that it is executable."
     return None
+
+
+def _cluster_problems(plan: Plan) -> Iterator[str]:
+    if not (cluster := plan.config.cluster):
+        return
+    if not importlib.util.find_spec("submitit"):
+        yield "cluster: submitit is not installed. Install loopd with its extra: `pip install 'loopd[slurm]'`."
+    if absent := [program for program in slurm.PROGRAMS if not shutil.which(program)]:
+        yield f"cluster: {', '.join(absent)} cannot be found. Start the run on a login node, or remove [cluster]."
+    try:
+        socket.create_server((cluster.host, 0)).close()
+    except (OSError, UnicodeError, TypeError) as error:
+        yield f"cluster.daemon_host: cannot listen on {cluster.host}: {error}. Name this host as the nodes reach it."
 
 
 def _ports_problem(plan: Plan) -> str | None:

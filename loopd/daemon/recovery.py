@@ -11,6 +11,8 @@ from loopd.text import count
 
 # A simulator that fails to come up this often in a row will not come up.
 LAUNCHES = 3
+# The one interruption that another try is unlikely to escape.
+OUTLASTED = "outlasted_job"
 
 
 class Failure(NamedTuple):
@@ -32,6 +34,8 @@ class Failures:
     def enter(self, task: Task, slot: int, ended: AttemptEnded) -> None:
         self._launches[slot] = 0
         if ended.outcome == "interrupted":
+            if ended.cause == OUTLASTED:
+                self._by_task[task].append(ended)
             return
         if ended.outcome not in COUNTING:
             self._by_task[task].append(ended)
@@ -55,10 +59,10 @@ class Failures:
         if not failures:
             return None
         *earlier, last = failures
-        if last.outcome == "void" and any(other.cause == last.cause for other in earlier):
-            return f"void twice for the same cause, {describe(last)}"
-        if len(failures) >= self._limits.attempts:
-            return f"{count(len(failures), 'attempt')} failed, the last with {describe(last)}"
+        if last.outcome != "infra_fault" and any(other.cause == last.cause for other in earlier):
+            return f"{last.outcome} twice for the same cause, {describe(last)}"
+        if (failed := sum(ended.outcome != "interrupted" for ended in failures)) >= self._limits.attempts:
+            return f"{count(failed, 'attempt')} failed, the last with {describe(last)}"
         return None
 
     def is_hopeless(self, agent: str, slots_at_work: Collection[int]) -> bool:

@@ -1,6 +1,7 @@
 """The daemon's life: from an open log to a last line that says why it stopped."""
 
 import asyncio
+import contextlib
 import os
 import signal
 import socket
@@ -12,6 +13,9 @@ from pathlib import Path
 from loopd import __version__
 from loopd.daemon import control, preflight, requests, trees
 from loopd.daemon.children import fill
+from loopd.daemon.cluster.fleet import Fleet
+from loopd.daemon.cluster.slot import JobSlot
+from loopd.daemon.cluster.slurm import job_name
 from loopd.daemon.endings import RefusedRun
 from loopd.daemon.opening import OpenRun
 from loopd.daemon.outbox import Outbox
@@ -53,6 +57,8 @@ class Daemon:
         self._stop: asyncio.Future[ev.DaemonStopped] = asyncio.get_running_loop().create_future()
         self._stopping = False
         self._reception = Reception(self._plan.config, self._folder, guard.sockets, self._outbox)
+        name = job_name(run.log, run.state.header.utc)
+        self._fleet = Fleet(self._plan, name, self._folder, self._deliver) if self._plan.config.cluster else None
         self._scheduler = Scheduler(self._plan.config, self._state, self._folder, self._deliver, self._open_slot)
 
     async def live(self, on_start: Callable[[], None]) -> None:
@@ -78,9 +84,10 @@ class Daemon:
         self._writer.append(encode(event))
 
     def _open_slot(self, number: int) -> Slot:
-        return LocalSlot(number, self._deliver, self._run.runner, self._warden, self._folder).with_guests(
-            self._reception
-        )
+        if self._fleet:
+            return JobSlot(number, self._fleet)
+        slot = LocalSlot(number, self._deliver, self._run.runner, self._warden, self._folder)
+        return slot.with_guests(self._reception)
 
     async def _take_over(self) -> None:
         reaped = await self._reap_leftovers()
@@ -110,14 +117,16 @@ class Daemon:
         # A copy of a live run's log names a daemon that still owns its children.
         if not last or last.boot != trees.boot_id() or trees.is_running(last.pid, last.born):
             return []
-        sessions = trees.still_there((pid, process.started.born) for pid, process in self._state.processes.items())
+        local = [] if last.config.get("cluster") else self._state.processes.values()
+        sessions = trees.still_there((process.started.pid, process.started.born) for process in local)
         found, _ = await asyncio.to_thread(trees.end, last.mark, sessions, self._plan.config.timeouts.kill)
         remove_sockets(Path(last.socket).parent)
         return found
 
     async def _schedule(self) -> ev.DaemonStopped:
         scheduler = self._scheduler
-        await scheduler.run(self._plan.config.simulator.slot_count)
+        async with self._fleet.in_service() if self._fleet else contextlib.nullcontext():
+            await scheduler.run(self._plan.config.slot_count)
         if scheduler.refusal:
             return ev.DaemonStopped(reason="halted", detail=f"refused in preflight: {scheduler.refusal}")
         unsettled = [task for task in self._state.missing() if task not in self._state.set_aside]

@@ -2,28 +2,27 @@
 
 import asyncio
 import re
-from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
-from loopd.analysis.driver import learned_range
-from loopd.analysis.schedule import Queue, counted_attempts, measured_durations, wall_seconds
+from loopd.analysis.schedule import Queue, measured_durations, wall_seconds
 from loopd.config.settings import Config
 from loopd.daemon.attempt import Order
-from loopd.daemon.endings import Fault, Refusal
+from loopd.daemon.endings import Ending, Fault, Refusal
+from loopd.daemon.experience import Experience
 from loopd.daemon.leaks import Leaks
 from loopd.daemon.outbox import Outbox
 from loopd.daemon.recovery import Failures, describe
 from loopd.daemon.slot import Slot
+from loopd.daemon.waiting import first
 from loopd.journal import events as ev
 from loopd.journal.facts import Task
 from loopd.journal.state import Attempt, RunState
 
 Deliver = Callable[[ev.Event], None]
 ATTEMPTS = "attempts"
-_RATIOS_KEPT = 200
 
 
 class Retire(Exception):
@@ -58,9 +57,7 @@ class Scheduler:
         self._retired: dict[int, str] = {}
         self._hopeless: set[str] = set()
         self._changed = asyncio.Event()
-        self._ratios: defaultdict[str, list[float]] = defaultdict(list)
-        for attempt in counted_attempts(state):
-            self._learn_ratio(attempt)
+        self._experience = Experience(config, state)
         # A log that was cut short knows fewer attempts than there are folders, and no folder is ever reused.
         stored = (int(match[0]) for path in (run_folder / ATTEMPTS).glob("*") if (match := re.match(r"\d+", path.name)))
         self._first_id = max(0, *state.attempts, *stored, 0) + 1
@@ -142,10 +139,22 @@ class Scheduler:
                 if not self._state.running():
                     return
                 await self._change()  # An attempt on another slot may yet fail, and its task come back.
-            elif await self._prepare(number, seat, slot) and self._queue and not seat.draining:
+            elif await first(self._prepare(number, seat, slot), self._needless(seat)) and self._has_work(seat):
                 towns = {self._state.routes[route].town for route in self._failures.failing_routes(number)}
-                last = self._queue.take(last, avoid_towns=towns)
-                await self._attempt(number, slot, last)
+                task = self._queue.take(last, avoid_towns=towns)
+                if slot.make_room(self._experience.most_seconds(task.agent, self._queue.durations.expected(task))):
+                    await self._attempt(number, slot, last := task)
+                else:
+                    self._queue.put(task, self._failures.failures(task))
+
+    def _has_work(self, seat: Seat) -> bool:
+        return bool(self._queue) and not seat.draining
+
+    async def _needless(self, seat: Seat) -> bool:
+        """A slot can take hours to get ready, as in Slurm's queue, and the run must not wait for that."""
+        while not seat.draining and (self._queue or self._state.running()):
+            await self._change()
+        return False
 
     async def _prepare(self, number: int, seat: Seat, slot: Slot) -> bool:
         try:
@@ -165,19 +174,22 @@ class Scheduler:
         order = self._order(task)
         outbox = Outbox(self._deliver, number, order.attempt)
         outbox.emit(ev.AttemptStarted(task=task, number=len(self._state.tasks[task]) + 1, folder=order.folder))
-        attempt = self._state.attempts[order.attempt]
+        attempt, cut_off = self._state.attempts[order.attempt], Ending("interrupted", "daemon_stopped")
         try:
             outbox.emit(await slot.attempt(order))
+        except Fault as fault:
+            cut_off = fault.ending
         finally:
             if attempt.ended is None:
-                outbox.emit(ev.AttemptEnded(outcome="interrupted", cause="daemon_stopped", driver=attempt.driver))
+                outcome, cause, detail = cut_off.outcome, cut_off.cause, cut_off.detail
+                outbox.emit(ev.AttemptEnded(outcome=outcome, cause=cause, detail=detail, driver=attempt.driver))
         self._settle(number, attempt)
         self._announce()
 
     def _order(self, task: Task) -> Order:
         number = next(self._ids)
         label = re.sub(r"[^\w.-]+", "_", f"{task.agent:.40}-route{task.route:.40}-seed{task.seed}", flags=re.ASCII)
-        expected = self._config.agents[task.agent].wall_game or learned_range(self._ratios[task.agent][-_RATIOS_KEPT:])
+        expected = self._experience.wall_game(task.agent)
         folder, cold = f"{ATTEMPTS}/{number:04}-{label}", task.agent in self._leaks
         last = not self._queue
         return Order(attempt=number, task=task, folder=folder, wall_game=expected, cold=cold, last=last)
@@ -192,9 +204,9 @@ class Scheduler:
         assert ended
         self._failures.enter(task, number, ended)
         self._void_leaks(attempt)
+        self._experience.learn(attempt)
         if self._state.counted(task):
             self._queue.measure(task, wall_seconds(attempt))
-            self._learn_ratio(attempt)
         elif reason := self._failures.reason_to_set_aside(task):
             self._deliver(ev.TaskSetAside(task=task, reason=reason))
         else:
@@ -215,7 +227,3 @@ class Scheduler:
             if task.agent == agent:
                 self._queue.remove(task)
                 self._deliver(ev.TaskSetAside(task=task, reason=reason))
-
-    def _learn_ratio(self, attempt: Attempt) -> None:
-        if attempt.driver.verdict == "verified" and attempt.driver.wall_game:
-            self._ratios[attempt.task.agent].append(attempt.driver.wall_game)

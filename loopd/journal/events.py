@@ -89,8 +89,8 @@ class ProcessEnded(BaseEvent):
     event: Literal["process_ended"] = "process_ended"
     role: Role
     pid: int
-    status: int
-    """The exit status, or minus the signal."""
+    status: int | None
+    """The exit status, or minus the signal. None if it went with a job that was lost."""
     by_daemon: bool
 
 

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict
 Outcome = Literal["scored", "agent_fault", "infra_fault", "void", "interrupted"]
 Driver = Literal["verified", "foreign", "suspect", "unverified"]
 StallKind = Literal["traffic", "model", "unclear"]
-Role = Literal["daemon", "simulator", "model", "child", "probe"]
+Role = Literal["daemon", "simulator", "model", "child", "probe", "slurm"]
 
 COUNTING: tuple[Outcome, ...] = ("scored", "agent_fault")
 

@@ -91,8 +91,8 @@ class RunState:
         self.set_aside: dict[Task, str] = {}
         self.slots: dict[int, Slot] = {}
         self.open_waits: dict[str, Wait] = {}
-        self.processes: dict[int, Process] = {}
-        """Those of the latest daemon that are not known to have ended, by pid."""
+        self.processes: dict[tuple[int | None, int], Process] = {}
+        """Those of the latest daemon that are not known to have ended, by slot and pid: hosts can share a pid."""
         self.notes: list[ev.Note] = []
         """Those that belong to no attempt."""
         self.daemon: ev.DaemonStarted | None = None
@@ -123,12 +123,12 @@ class RunState:
             case ev.Note():
                 (attempt.notes if attempt else self.notes).append(event)
             case ev.ProcessStarted():
-                self.processes[event.pid] = Process(event)
+                self.processes[event.slot, event.pid] = Process(event)
                 slot.outputs[event.role] = event.output
                 if attempt:
                     attempt.outputs[event.role] = event.output
-            case ev.ProcessEnded() if event.pid in self.processes:
-                self.processes.pop(event.pid).ended = event
+            case ev.ProcessEnded() if (event.slot, event.pid) in self.processes:
+                self.processes.pop((event.slot, event.pid)).ended = event
             case ev.AttemptStarted(attempt=int(number)) if event.task in self.tasks:
                 warm = {role: output for role, output in slot.outputs.items() if role not in SHORT_LIVED}
                 self.attempts[number] = slot.attempt = Attempt(number, event, outputs=warm)

@@ -1,0 +1,32 @@
+"""Which nodes keep failing. Each `start` begins with a clean slate."""
+
+from collections import defaultdict
+
+# When this many nodes have failed with no success in between, the fault is not theirs.
+MOST_IN_A_ROW = 3
+
+
+class Nodes:
+    def __init__(self, exclude_after: int) -> None:
+        self.excluded: dict[str, str] = {}
+        """The last failure of each."""
+        self._exclude_after = exclude_after
+        self._strikes: defaultdict[str, set[object]] = defaultdict(set)
+        self._excluded_in_a_row = 0
+
+    @property
+    def may_be_to_blame(self) -> bool:
+        return self._excluded_in_a_row < MOST_IN_A_ROW
+
+    def blame(self, node: str, failure: str, route: str | None = None) -> bool:
+        """True if this failure excludes the node. A route that fails everywhere must not, so it counts once."""
+        self._strikes[node].add(route or object())
+        if node in self.excluded or len(self._strikes[node]) < self._exclude_after or not self.may_be_to_blame:
+            return False
+        self.excluded[node] = failure
+        self._excluded_in_a_row += 1
+        return True
+
+    def acquit(self, node: str) -> None:
+        self._strikes.pop(node, None)
+        self._excluded_in_a_row = 0
