@@ -1,22 +1,48 @@
-"""Background traffic: what a seed fixes, and the criterion that compares the hero with it."""
+"""Background traffic, on a simulator that others use too: what a seed fixes, and what a route leaves behind."""
+
+import subprocess
+import sys
 
 import pytest
 
 from loopd.analysis.scores import stated_percentage
 from tests.support.runs import start
+from tests.support.simulator import simulator
 from tests.worker.native.layout import RING, driven, route, write_routes
 
 SPEEDS = {"brisk": 12, "twin": 12, "slow": 3}
 
+LEAVE_A_HERO = """
+hero = world.get_blueprint_library().find("vehicle.audi.tt")
+hero.set_attribute("role_name", "hero")
+world.spawn_actor(hero, carla.Transform(carla.Location(84.75, 20, 0.5), carla.Rotation(yaw=90)))
+"""
+LOOK_ROUND = """
+print(world.get_settings().synchronous_mode, *(actor.type_id for actor in world.get_actors()))
+"""
+
+
+def as_another_client(port, program):
+    preamble = f"import carla; world = carla.Client('127.0.0.1', {port}).get_world()"
+    return subprocess.check_output([sys.executable, "-c", preamble + program], text=True).split()
+
 
 @pytest.fixture(scope="module")
-def drives(tmp_path_factory):
+def port():
+    with simulator() as port:
+        as_another_client(port, LEAVE_A_HERO)  # just where the route starts
+        yield port
+
+
+@pytest.fixture(scope="module")
+def drives(tmp_path_factory, port):
     folder = tmp_path_factory.mktemp("traffic")
     agents = {
         name: {"config": f'{{"speed": {speed}, "camera": false}}', "in_process": True} for name, speed in SPEEDS.items()
     }
     routes = write_routes(folder, route("ring", RING)) | {"seeds": [0, 1]}
-    run = start(folder, runner={"traffic": 5}, routes=routes, agents=agents)
+    external = {"kind": "external", "endpoints": [f"127.0.0.1:{port}"]}
+    run = start(folder, simulator=external, runner={"traffic": 5}, routes=routes, agents=agents)
     return driven(run, key=lambda task: (task.agent, task.seed))
 
 
@@ -52,3 +78,9 @@ def test_only_a_car_that_is_slower_than_the_traffic_is_penalised(drives):
         assert len(percentages) >= 3
         assert all(30 < percentage < 100 for percentage in percentages)
         assert slow.record.scores.score_composed < 80
+
+
+def test_the_simulator_is_left_free_running_and_empty(drives, port):
+    synchronous, *actors = as_another_client(port, LOOK_ROUND)
+    assert synchronous == "False"
+    assert set(actors) == {"spectator", "traffic.traffic_light", "traffic.stop"}
