@@ -26,6 +26,8 @@ class AgentEstimate:
     wall_game: Interval
     measured_routes: int
     """0 if the range is the config's."""
+    includes_loading: bool
+    """Only a run knows how long towns and models took to load."""
     stuck_route_seconds: Interval
     worst_route_seconds: float
     stamps: list[str]
@@ -76,9 +78,9 @@ def estimate(
     enough = choices[bisect_left(choices, True, key=lambda n: expected(n).high <= deadline) :] if deadline else ()
     return Estimate(
         tasks=len(tasks),
-        slots=config.simulator.slot_count,
-        expected_seconds=expected(config.simulator.slot_count),
-        worst_case_seconds=worst_case(config.simulator.slot_count),
+        slots=config.slot_count,
+        expected_seconds=expected(config.slot_count),
+        worst_case_seconds=worst_case(config.slot_count),
         stuck_game_seconds=stuck,
         agents=agents,
         deadline_seconds=deadline,
@@ -95,7 +97,7 @@ def _longest_game_time(rules: Rules, metres: float) -> float:
 
 def _drives(sets: Sequence[ResultSet]) -> list[tuple[Result, Record]]:
     results = (result for results in sets for result in results.counted.values())
-    return [(each, record) for each in results if (record := each.record) and not record.cut_short and _ratio(record)]
+    return [(each, record) for each in results if (record := each.record) and not each.cut_short and _ratio(record)]
 
 
 def _ratio(record: Record) -> float:
@@ -114,6 +116,7 @@ def _agent(name: str, config: Config, sets: Sequence[ResultSet], stuck: float, l
     return AgentEstimate(
         wall_game=Interval(low, high),
         measured_routes=len(drives),
+        includes_loading=bool(drives) and all(result.attempt for result, _ in drives),
         stuck_route_seconds=Interval(stuck * low, stuck * high),
         worst_route_seconds=max([longest * high, *(_seconds(*drive) for drive in drives)]),
         stamps=list(dict.fromkeys(stamp for result, _ in drives for stamp in result.stamps)),
@@ -136,7 +139,7 @@ def _durations(
             route = result.key.route
             if not _is_drive_of(routes.get(route), record):
                 route = f"\0{len(known)}"  # no route file can hold this id
-                known[route] = PlannedRoute(id=route, town="", length=record.meta.route_length)
+                known[route] = PlannedRoute(id=route, town=record.town_name or "", length=record.meta.route_length)
             durations.measure(Task(agent, route, result.key.seed), _seconds(result, record))
     return durations
 

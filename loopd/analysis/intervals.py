@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeVar
 _TAIL = 0.025
 
 K = TypeVar("K", bound=Hashable)
+V = TypeVar("V")
 
 
 class Interval(NamedTuple):
@@ -39,7 +40,7 @@ def rate_interval(percent: float, trials: int) -> Interval | None:
     return Interval(100 * float(low), 100 * float(high))
 
 
-def grouped(pairs: Iterable[tuple[K, float]]) -> dict[K, list[float]]:
+def grouped(pairs: Iterable[tuple[K, V]]) -> dict[K, list[V]]:
     groups = defaultdict(list)
     for key, value in pairs:
         groups[key].append(value)

@@ -3,20 +3,39 @@
 import csv
 import io
 import re
+import shutil
 import textwrap
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from tabulate import tabulate
 
 from loopd.analysis.intervals import Interval
-from loopd.text import printable
+from loopd.text import duration, printable
 
-Cell = str | float | bool | Interval | None
+
+class Tally(NamedTuple):
+    times: int
+    rate: float
+
+
+class Mean(NamedTuple):
+    value: float
+    results: int
+
+
+class Span(NamedTuple):
+    seconds: float
+
+
+Cell = str | float | bool | Interval | Tally | Mean | Span | None
 Row = dict[str, Cell]
 
-_WIDEST = 64  # characters in a cell on a terminal
+_NARROWEST = 24  # characters that a wrapped cell keeps, however narrow the terminal
+_PIPED = (120, 40)  # the size of output that is not a terminal
 _MARKDOWN = re.compile(r"[\\`*_\[\]<>|&~$!#]")
+_LIGATURE = re.compile(r"-(?=-)|[!?`](?=`)")
 _LATEX = str.maketrans(
     {
         **{character: f"\\{character}" for character in "&%$#_{}"},
@@ -37,6 +56,7 @@ _LATEX = str.maketrans(
 class Table:
     title: str
     rows: list[Row]
+    """A table without any is not shown."""
     caption: str = ""
     remarks: dict[str, list[str]] = field(default_factory=dict)
     """By the first cell of the row that they are about."""
@@ -45,7 +65,9 @@ class Table:
 
     @property
     def headers(self) -> list[str]:
-        return list(dict.fromkeys(header for row in self.rows for header in row))
+        """Of the columns that hold anything."""
+        every = dict.fromkeys(header for row in sorted(self.rows, key=len, reverse=True) for header in row)
+        return [header for header in every if any(row.get(header) is not None for row in self.rows)]
 
     @property
     def footnotes(self) -> list[str]:
@@ -69,9 +91,16 @@ def shown(cell: Cell) -> str:
         case bool():
             return "yes" if cell else "no"
         case Interval(low, high):
-            return f"{low:.1f} to {high:.1f}"
+            decimals = 1 if high - low >= 1 else 2
+            return f"{low:z.{decimals}f} to {high:z.{decimals}f}"
+        case Tally(times, rate):
+            return f"{times} ({rate:.3f})"
+        case Mean(value, results):
+            return f"{value:.2f} (of {results})"
+        case Span(seconds):
+            return duration(seconds)
         case float():
-            return f"{cell:.2f}"
+            return f"{cell:z.2f}"
         case _:
             return str(cell)
 
@@ -81,13 +110,27 @@ def one_line(text: str) -> str:
 
 
 def as_text(table: Table) -> str:
-    if table.upright and table.rows:
+    width = shutil.get_terminal_size(_PIPED).columns
+    if table.upright:
         headers, *lines = map(list, zip(*table.cells(), strict=True))
         body = _laid_out([table.title, *headers[1:]], lines, ["left", *["right"] * len(table.rows)], "simple")
     else:
         headers, *lines = table.cells()
-        body = f"{table.title}\n{_laid_out(headers, lines, _alignments(table), 'simple')}"
-    return "\n".join([body, *map(one_line, filter(None, [table.caption, *table.footnotes]))])
+        body = f"{table.title}\n{_laid_out(headers, _wrapped(headers, lines, width), _alignments(table), 'simple')}"
+    below = map(one_line, filter(None, [table.caption, *table.footnotes]))
+    return "\n".join([body, *(_fill(text, width) for text in below)])
+
+
+def _wrapped(headers: list[str], lines: list[list[str]], width: int) -> list[list[str]]:
+    """Wrap the widest columns until the table fits."""
+    widths = [max(len(header) + 2, *map(len, cells)) for header, *cells in zip(headers, *lines, strict=True)]
+    fitting = (cap for cap in range(width, _NARROWEST, -1) if sum(min(each, cap) + 2 for each in widths) <= width)
+    cap = next(fitting, _NARROWEST)
+    return [[_fill(cell, cap) if len(cell) > cap else cell for cell in line] for line in lines]
+
+
+def _fill(text: str, width: int) -> str:
+    return textwrap.fill(text, width, break_long_words=False, break_on_hyphens=False)
 
 
 def as_markdown(table: Table) -> str:
@@ -100,7 +143,7 @@ def as_markdown(table: Table) -> str:
 def as_latex(table: Table) -> str:
     """A `tabular` for the booktabs package. The remarks are inside it, so that they are pasted with it."""
     words, *cells = table.cells(_latex)
-    stacked = [r"\shortstack{" + r"\\".join(textwrap.wrap(each, 12, break_long_words=False)) + "}" for each in words]
+    stacked = [r"\shortstack{" + _fill(each, 10).replace("\n", r"\\") + "}" for each in words]
     headers, *lines = (" & ".join(line) + r" \\" for line in (stacked, *cells))
     span = rf"\multicolumn{{{len(table.headers)}}}{{p{{0.9\linewidth}}}}"
     below = filter(None, [table.caption, *table.footnotes])
@@ -111,7 +154,7 @@ def as_latex(table: Table) -> str:
 
 
 def as_csv(table: Table) -> str:
-    """Numbers keep their precision, and an interval is two columns."""
+    """Numbers keep their precision, and a cell of several numbers is a column for each."""
     rows = [_csv_row(row, table.remarks) for row in table.rows]
     text = io.StringIO()
     headers = dict.fromkeys(header for row in rows for header in row)
@@ -125,8 +168,8 @@ def _csv_row(row: Row, remarks: dict[str, list[str]]) -> dict[str, object]:
     flat: dict[str, object] = {}
     about = {"Remarks": "; ".join(remarks.get(str(next(iter(row.values()))), []))} if remarks else {}
     for header, cell in (row | about).items():
-        if isinstance(cell, Interval):
-            flat |= {f"{header}, low": cell.low, f"{header}, high": cell.high}
+        if isinstance(cell, tuple):
+            flat |= {f"{header}, {part}": number for part, number in cell._asdict().items()}
         else:
             flat[header] = _no_formula(one_line(cell)) if isinstance(cell, str) else cell
     return flat
@@ -141,7 +184,7 @@ def _markdown(text: str) -> str:
 
 
 def _latex(text: str) -> str:
-    return text.translate(_LATEX)
+    return _LIGATURE.sub(r"\g<0>{}", text.translate(_LATEX))
 
 
 def _alignments(table: Table) -> list[str]:
@@ -149,6 +192,4 @@ def _alignments(table: Table) -> list[str]:
 
 
 def _laid_out(headers: list[str], lines: Sequence[list[str]], alignments: list[str], style: str) -> str:
-    if style == "simple":
-        lines = [[textwrap.fill(cell, _WIDEST, break_long_words=False) for cell in line] for line in lines]
-    return tabulate(lines, headers, tablefmt=style, colalign=alignments if lines else None, disable_numparse=True)
+    return tabulate(lines, headers, tablefmt=style, colalign=alignments, disable_numparse=True)

@@ -1,17 +1,24 @@
+from enum import StrEnum
 from typing import Annotated
 
 import typer
 
 from loopd.cli._results import Format, RouteFile, renderer, say_json
 from loopd.cli._shared import DEFAULT_LOGS, AsJson, Logs, say
-from loopd.errors import InputError
+
+
+class Form(StrEnum):
+    TEXT = Format.TEXT
+    MARKDOWN = Format.MARKDOWN
+    LATEX = Format.LATEX
+    JSON = Format.JSON
 
 
 def compare(
     a: Annotated[str, typer.Argument(help="A run, RUN:AGENT, a results file, or a folder of them.")],
     b: Annotated[str, typer.Argument(help="The same, for the other side.")],
     as_json: AsJson = False,
-    form: Annotated[Format, typer.Option("--format", help="What to print; not csv or html.")] = Format.TEXT,
+    form: Annotated[Form, typer.Option("--format", help="What to print.")] = Form.TEXT,
     routes: RouteFile = None,
     logs: Logs = DEFAULT_LOGS,
 ) -> None:
@@ -20,11 +27,9 @@ def compare(
     from loopd.analysis.compare.tables import comparison_tables
     from loopd.analysis.sources import load_one
 
-    if form in (Format.CSV, Format.HTML):
-        raise InputError(f"A comparison has no {form} form. Use text, markdown, latex or json.")
     comparison = compare_sets(load_one(a, logs, routes), load_one(b, logs, routes))
-    if as_json or form is Format.JSON:
+    if as_json or form is Form.JSON:
         say_json(comparison)
     else:
-        say("\n\n".join(renderer(form)(table) for table in comparison_tables(comparison) if table.rows))
+        say("\n\n".join(renderer(Format(form))(table) for table in comparison_tables(comparison) if table.rows))
     raise typer.Exit(0 if comparison.whole else 1)

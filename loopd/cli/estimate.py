@@ -87,7 +87,7 @@ def _show(estimated: "Estimate") -> None:
             "Agent": name,
             "Wall ÷ game": "{:.3g} to {:.3g}".format(*agent.wall_game),
             "From": count(agent.measured_routes, "measured route") if agent.measured_routes else "the config",
-            f"A route stuck for {estimated.stuck_game_seconds:g} s of game time": _span(agent.stuck_route_seconds),
+            f"Stuck for {estimated.stuck_game_seconds:g} game s": _span(agent.stuck_route_seconds),
             "Worst route": duration(agent.worst_route_seconds),
         }
         for name, agent in estimated.agents.items()
@@ -100,4 +100,7 @@ def _show(estimated: "Estimate") -> None:
         slots = estimated.slots_for_deadline
         needs = f"needs {count(slots, 'slot')}" if slots else "is not safe with any number of slots"
         say(f"A deadline of {duration(estimated.deadline_seconds)} {needs}")
-    say("Loading towns and models is included only for agents measured in a loopd run.")
+    if guessed := [name for name, agent in estimated.agents.items() if not agent.measured_routes]:
+        say(f"The range is wide because the driving speed of {', '.join(guessed)} is not known. --from narrows it.")
+    if not all(agent.includes_loading for agent in estimated.agents.values()):
+        say("Loading towns and models comes on top, except for agents measured in a loopd run.")

@@ -1,3 +1,4 @@
+import sys
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,13 +13,14 @@ if TYPE_CHECKING:
     from loopd.analysis.tables import Table
 
 _FEW_ROUTES = 30
+_TABLES = "Just one table: scores, seeds, infractions, abilities, trust, time, problems, routes or notes."
 
 
 def report(
     sources: Annotated[list[str], typer.Argument(metavar="RUN...", help="Runs, results files, or folders of them.")],
     as_json: AsJson = False,
     form: Annotated[Format, typer.Option("--format", help="What to print.")] = Format.TEXT,
-    table: Annotated[str | None, typer.Option(metavar="NAME", help="Just one table, such as scores or routes.")] = None,
+    table: Annotated[str | None, typer.Option(metavar="NAME", help=_TABLES)] = None,
     routes: RouteFile = None,
     each: Annotated[bool, typer.Option("--each", help="Take each path as an agent, not as a shard of one.")] = False,
     logs: Logs = DEFAULT_LOGS,
@@ -26,7 +28,6 @@ def report(
     """Show scores, and how far they can be trusted. Exits 1 unless every task has a counted result."""
     from loopd.analysis.report import build_report
     from loopd.analysis.sources import load_sets
-    from loopd.analysis.wording import some
 
     form = Format.JSON if as_json else form
     if table and form in (Format.JSON, Format.HTML):
@@ -37,7 +38,7 @@ def report(
     elif form is Format.HTML:
         from loopd.analysis.report.page import as_html
 
-        say(as_html(built, some(sources, 3)))
+        say(as_html(built))
     else:
         _say_tables(built, form, table)
     raise typer.Exit(1 if built.partial else 0)
@@ -48,12 +49,17 @@ def _say_tables(built: "Report", form: Format, name: str | None) -> None:
 
     render, tables = renderer(form), report_tables(built)
     if name or form in (Format.LATEX, Format.CSV):
-        say(render(_named(tables, name or "scores")))
+        table = _named(tables, name or "scores")
+        if table.rows:
+            say(render(table))
+        else:
+            say(f"The table {name} has no rows for these results.", file=sys.stderr)
         return
-    if len(built.routes) > _FEW_ROUTES:
-        del tables["routes"]
+    too_long = len(built.routes) > _FEW_ROUTES and tables.pop("routes")
     scores, *others = (table for table in tables.values() if table.rows)
     say("\n\n".join(map(render, [scores, *(replace(table, remarks={}) for table in others)])))
+    if too_long and form is Format.TEXT:
+        say("\n--table routes lists every task.")
 
 
 def _named(tables: "dict[str, Table]", name: str) -> "Table":

@@ -19,7 +19,7 @@ from pydantic import (
 from loopd.errors import InputError, read_limited
 
 MAX_BYTES = 256 * 2**20
-MAX_TASKS = 1_000_000
+MAX_TASKS = 200_000
 
 MIN_SPEED = "min_speed_infractions"
 OUTSIDE_LANES = "outside_route_lanes"
@@ -27,14 +27,21 @@ NEVER_STARTED = ("Agent couldn't be set up", "Agent's sensors were invalid")
 HEADLINE = ("score_composed", "score_route", "score_penalty")  # how a file's `values` begin
 
 _ROUTE_ID = re.compile(r"(?:RouteScenario_)?(?P<route>.*?)(?:_rep(?P<repetition>\d{1,9}))?", re.DOTALL)
+_OTHER_START = re.compile(r"(?!.*_checkpoint)\s*[\[{/].{32}", re.DOTALL)  # that key comes first, even in a torn file
 
 # The bounds keep every sum and ratio finite; whether a value is plausible is the audit's question.
-Number = Annotated[float, Field(ge=-1e12, le=1e12)]
+Number = Annotated[float, Field(allow_inf_nan=False, ge=-1e12, le=1e12)]
 Count = Annotated[int, Field(ge=0, le=MAX_TASKS)]
 
 
 class NotResultsError(InputError):
-    """The file is JSON, but of some other kind."""
+    """The file is of some other kind, and not a damaged results file."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(
+            f'{path}: not a leaderboard results file: it has no "_checkpoint". '
+            "Name an evaluator's checkpoint or a merged file."
+        )
 
 
 class _Official(BaseModel):
@@ -167,12 +174,14 @@ class ResultsFile(BaseModel):
 
 
 def read_results(path: Path) -> ResultsFile:
-    document = read_json(path, "results file")
+    try:
+        document = read_json(path, "results file")
+    except InputError as error:
+        if isinstance(error.__cause__, json.JSONDecodeError) and _OTHER_START.match(error.__cause__.doc):
+            raise NotResultsError(path) from error  # such as JSON Lines, or JSON with comments
+        raise
     if not isinstance(document, dict) or "_checkpoint" not in document:
-        raise NotResultsError(
-            f'{path}: not a leaderboard results file: it has no "_checkpoint". '
-            "Name an evaluator's checkpoint or a merged file."
-        )
+        raise NotResultsError(path)
     try:
         return ResultsFile.model_validate(document)
     except ValidationError as error:

@@ -34,7 +34,7 @@ def _unfinished_files(results: ResultSet) -> Iterator[Finding]:
         return  # other files hold what these lack
     for path, file in results.files.items():
         if file.planned is not None and len(file.records) < file.planned:
-            held = f"{len(file.records)} of its {count(file.planned, 'route')}"
+            held = f"{count(len(file.records), 'record')} of the {file.planned} planned"
             detail = f"{path} holds {held}, and its entry_status is {file.entry_status!r}: the evaluator stopped early."
             yield Finding("unfinished", _route_named_by(path, missing), detail)
 
@@ -60,7 +60,7 @@ def _surplus(results: ResultSet) -> Iterator[Finding]:
 def _not_the_planned_drive(results: ResultSet) -> Iterator[Finding]:
     for (route, _), result in results.counted.items():
         record, planned = result.record, results.routes.get(route)
-        if record and record.cut_short:
+        if record and result.cut_short:
             detail = (
                 f"{result.origin}: the status is {record.status!r}, so its {result.score:g} is not a whole drive's."
             )

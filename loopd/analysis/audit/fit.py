@@ -1,11 +1,13 @@
 """Which rule set gives the penalties that the records state. A results file does not say which it used."""
 
+import statistics
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from loopd.analysis.scores import penalty
 from loopd.formats.results import MIN_SPEED, Record
+from loopd.formats.routes import Dialect
 from loopd.formats.rules import Rules, load_rules, rule_set_names
 
 _TOLERANCE = 2e-4  # messages round their percentages, which moves a penalty by up to 1e-4
@@ -34,9 +36,17 @@ def expected_penalty(rules: Rules, record: Record) -> float | None:
         return None
 
 
+def layout(record: Record) -> Dialect:
+    return "1.0" if record.repetition is None and MIN_SPEED not in record.infractions else "2.x"
+
+
+def usual_layout(records: Sequence[Record]) -> Dialect:
+    return statistics.mode(map(layout, records)) if records else "2.x"
+
+
 def fits(rules: Rules, record: Record) -> bool:
-    dialect = "1.0" if record.repetition is None and MIN_SPEED not in record.infractions else "2.x"
-    expected = expected_penalty(rules, record) if dialect == rules.record.dialect else None
+    """A home-made executor may write the plainer layout of 1.0 under any rules."""
+    expected = expected_penalty(rules, record) if layout(record) in ("1.0", rules.record.dialect) else None
     return expected is not None and abs(expected - record.scores.score_penalty) <= _TOLERANCE
 
 
@@ -49,7 +59,7 @@ def fit_rules(records: Sequence[Record], declared: str | None = None) -> Fit:
     candidates = [rules for rules in official_rules() if rules.name == declared] or _by_likelihood(records)
     explained = {rules.name: _explained(rules, records) for rules in candidates}
     best = [rules for rules in candidates if explained[rules.name] == max(explained.values())]
-    fit = Fit(best[0], [rules.name for rules in best])
+    fit = Fit(best[0], [rules.name for rules in best if rules.record.dialect == best[0].record.dialect])
     if explained[fit.rules.name] == len(records):
         return fit
     forks = [fork for rules in candidates if (fork := _as_fork(rules, records)).changed]
@@ -58,8 +68,11 @@ def fit_rules(records: Sequence[Record], declared: str | None = None) -> Fit:
 
 def _by_likelihood(records: Sequence[Record]) -> list[Rules]:
     """Only Bench2Drive's evaluator writes a `save_name`."""
-    from_bench2drive = any(record.save_name for record in records)
-    return sorted(official_rules(), key=lambda rules: (rules.name == "bench2drive") != from_bench2drive)
+    dialect, from_bench2drive = usual_layout(records), any(record.save_name for record in records)
+    return sorted(
+        official_rules(),
+        key=lambda rules: (rules.record.dialect != dialect, (rules.name == "bench2drive") != from_bench2drive),
+    )
 
 
 def _explained(rules: Rules, records: Sequence[Record]) -> int:

@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 
 from loopd.analysis.audit.contradictions import contradictions
 from loopd.analysis.audit.finding import Finding
-from loopd.analysis.audit.fit import Fit, expected_penalty, fits, official_rules
+from loopd.analysis.audit.fit import Fit, expected_penalty, fits, layout, official_rules, usual_layout
 from loopd.analysis.sources.result_set import Result
 from loopd.formats.results import Record
+from loopd.formats.routes import Dialect
 from loopd.formats.rules import load_rules
 
 _TICK_LIMIT = "TickRuntime"
@@ -23,9 +24,12 @@ Range = tuple[float, float]
 def record_findings(results: Sequence[Result], fit: Fit, wall_game: Range | None) -> Iterator[Finding]:
     records = [result.record for result in results if result.record]
     tick_limit, pace = _tick_limit(records, fit), _expected_pace(records, wall_game)
+    usual = usual_layout(records)
     for result in results:
         if record := result.record:
-            for finding in (*_inconsistencies(record, fit, tick_limit), *_off_pace(record, pace)):
+            # The ratio is only a hint of who drove, so per-tick proof outranks the run's median.
+            off_pace = _off_pace(record, pace) if wall_game or result.driver != "verified" else ()
+            for finding in (*_inconsistencies(record, fit, tick_limit, usual), *off_pace):
                 yield Finding(finding.kind, finding.route, f"{result.origin}: {finding.detail}.")
     if fit.changed:
         unexplained = sum(not fits(load_rules(fit.rules.name), record) for record in records)
@@ -58,11 +62,13 @@ def _tick_limit(records: Sequence[Record], fit: Fit) -> float | None:
     return max(record.meta.duration_game for record in records) if stopped else None
 
 
-def _inconsistencies(record: Record, fit: Fit, tick_limit: float | None) -> Iterator[Finding]:
+def _inconsistencies(record: Record, fit: Fit, tick_limit: float | None, usual: Dialect) -> Iterator[Finding]:
     problems, game = contradictions(record), record.meta.duration_game
-    if not fits(fit.rules, record):
+    if layout(record) != usual:
+        yield Finding("mixed_rules", record.route, f"the record has the {layout(record)} layout, and most have {usual}")
+    elif not fits(fit.rules, record):
         if others := [rules.name for rules in official_rules() if fits(rules, record)]:
-            yield Finding("mixed_rules", record.route, f"the record fits {' or '.join(others)}, and the rest {fit}")
+            yield Finding("mixed_rules", record.route, f"the penalty fits {' or '.join(others)}, and not {fit}")
         else:
             problems.append(_wrong_penalty(record, fit))
     if tick_limit and game > tick_limit + _A_STEP_OR_TWO:

@@ -10,6 +10,7 @@ from loopd.analysis.compare.ledger import Entry, facts, ledger
 from loopd.analysis.intervals import Interval, grouped, mean_interval
 from loopd.analysis.sources.result_set import Key, Result, ResultSet
 from loopd.analysis.totals import Totals
+from loopd.analysis.wording import some_tasks
 from loopd.errors import InputError
 
 FEWEST_DIFFERING = 6  # with fewer routes that differ, even all of them leaning one way happens by chance over 5%
@@ -79,7 +80,9 @@ class Comparison:
 def compare(a: ResultSet, b: ResultSet) -> Comparison:
     pairs = _pairs(a, b)
     if not pairs:
-        raise InputError(f"{a.name} and {b.name} have no finished route in common. Compare drives of the same routes.")
+        raise InputError(
+            f"{a.full_name} and {b.full_name} have no finished route in common. Compare drives of the same routes."
+        )
     routes = {first.key.route for first, _ in pairs}
     checked_a, checked_b = check(a), check(b)
     score = difference(pairs, lambda result: result.score)
@@ -91,7 +94,7 @@ def compare(a: ResultSet, b: ResultSet) -> Comparison:
         driving_score=score,
         success_rate=difference(pairs, lambda result: 100 * result.success),
         winner=score.winner,
-        verdict=_verdict(score, a.name, b.name),
+        verdict=_verdict(score, a.full_name, b.full_name),
         flipped=[
             Flip(*first.key, "a" if first.success else "b", first.score, second.score)
             for first, second in pairs
@@ -103,7 +106,7 @@ def compare(a: ResultSet, b: ResultSet) -> Comparison:
 
 def _drives(results: ResultSet) -> dict[Key, Result]:
     """A crashed simulator's 0 says nothing of the agent."""
-    return {key: each for key, each in results.counted.items() if not (each.record and each.record.cut_short)}
+    return {key: each for key, each in results.counted.items() if not each.cut_short}
 
 
 def _pairs(a: ResultSet, b: ResultSet) -> list[Pair]:
@@ -121,23 +124,25 @@ def difference(pairs: list[Pair], measure: Callable[[Result], float]) -> Differe
         for side in zip(*pairs, strict=True)
     )
     changes = [second - first for first, second in zip(a, b, strict=True)]
+    differing = sum(abs(change) > 1e-6 for change in changes)
     return Difference(
         a=statistics.fmean(a),
         b=statistics.fmean(b),
         difference=statistics.fmean(changes),
-        interval=mean_interval(changes, -100, 100),
-        routes_that_differ=sum(abs(change) > 1e-6 for change in changes),
+        interval=mean_interval(changes, -100, 100) if differing else None,
+        routes_that_differ=differing,
     )
 
 
 def _side(results: ResultSet, checked: Checked, paired: set[Key]) -> Side:
     unpaired = [key for key in _drives(results) if key not in paired]
-    return Side(results.name, results.totals, unpaired, results.remarks + checked.remarks)
+    alone = [f"unpaired: route {some_tasks(unpaired, len(results.seeds))}"] if unpaired else []
+    return Side(results.full_name, results.totals, unpaired, results.remarks + checked.remarks + alone)
 
 
 def _verdict(score: Difference, a: str, b: str) -> str:
     if score.winner:
         return f"{score.winner.upper()} ({a if score.winner == 'a' else b}) is better by {abs(score.difference):.2f}"
-    if 0 < score.routes_that_differ < FEWEST_DIFFERING:
-        return f"no clear difference: it takes {FEWEST_DIFFERING} routes that differ, not {score.routes_that_differ}"
+    if score.routes_that_differ < FEWEST_DIFFERING:
+        return f"no clear difference (it takes {FEWEST_DIFFERING} routes that differ; here {score.routes_that_differ})"
     return "no clear difference"

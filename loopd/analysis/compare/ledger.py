@@ -11,7 +11,7 @@ from loopd.analysis.audit import Checked
 from loopd.analysis.sources.result_set import ResultSet
 from loopd.journal.events import Note
 
-_DENSITY = "Vehicles within 50 m, measured"
+_DENSITY = "Mean vehicles within 50 m"
 _SIMILAR_DENSITY = 0.75  # the lesser over the greater
 _UNSEEDED = "not set"
 
@@ -77,7 +77,7 @@ def _protocol(results: ResultSet, checked: Checked, notes: _Notes) -> dict[str, 
         "Evaluator fingerprint": notes.values("evaluator", "fingerprint") or own_code,
         "Rules": [rules] if len(checked.fit.names) == 1 else [],
         "Overrides": [note.text for note in notes.of["override"]] or (["none"] if header else []),
-        "Step, s": [round(step, 6) for step in notes.values("world", "step")],
+        "Step in seconds": [round(step, 6) for step in notes.values("world", "step")],
         "Seeds": results.seeds if header else [],
     }
 
@@ -85,14 +85,15 @@ def _protocol(results: ResultSet, checked: Checked, notes: _Notes) -> dict[str, 
 def _routes(results: ResultSet, paired: Collection[str], notes: _Notes) -> dict[str, Iterable[object]]:
     digests = results.run.header.fingerprint if results.run else {}
     records = [record for record in results.records if record.route in paired]
+    has_scenarios = not results.routes or any(route.scenarios for route in results.routes.values())
     return {
-        "Route set": results.routes or [key.route for key in results.counted],
+        "Route set": results.routes or ([] if results.totals.partial else [key.route for key in results.counted]),
         "Routes' keypoints and weather": [
             f"{route}: {digest[-8:]}" for route in paired if (digest := digests.get(f"route {route}"))
         ],
-        "Weather presets": [f"{each.route}: {each.weather_id}" for each in records if each.weather_id is not None],
+        "Bench2Drive's weather ids": [f"{each.route}: {each.weather_id}" for each in records if each.weather_id],
         "Weather": notes.flags("world", "weather", "applied", "not supported"),
-        "Scenarios": notes.flags("scenarios", "missing", "not run", "run"),
+        "Scenarios": notes.flags("scenarios", "missing", "not run", "run") if has_scenarios else ["none in the routes"],
     }
 
 

@@ -1,10 +1,13 @@
 """A comparison as tables."""
 
-from loopd.analysis.compare import Comparison, Difference, Side
+from loopd.analysis.compare import Comparison, Difference
 from loopd.analysis.compare.ledger import Entry
 from loopd.analysis.tables import Row, Table
 from loopd.analysis.wording import some
 from loopd.text import count
+
+_WORST_FIRST = ("not aligned", "unknown", "aligned")
+_SHORT = 40  # characters
 
 
 def comparison_tables(comparison: Comparison) -> list[Table]:
@@ -20,35 +23,35 @@ def _figures(comparison: Comparison) -> Table:
         {"Figure": "Success %, official", "A": a.totals.success_rate, "B": b.totals.success_rate},
     ]
     caption = f"{count(comparison.pairs, 'pair')} on {count(comparison.routes, 'route')}: {comparison.verdict}."
-    return Table("Comparison", rows, caption, {"A": _remarks(a), "B": _remarks(b)})
+    if unlike := [entry.item for entry in comparison.ledger if entry.state == "not aligned"]:
+        caption += f" Not aligned: {'; '.join(unlike)}."
+    return Table("Comparison", rows, caption, {"A": [a.name, *a.remarks], "B": [b.name, *b.remarks]})
 
 
 def _paired(figure: str, each: Difference) -> Row:
     return {"Figure": figure, "A": each.a, "B": each.b, "B - A": each.difference, "95% interval": each.interval}
 
 
-def _remarks(side: Side) -> list[str]:
-    unpaired = [f"unpaired: route {some(key.route for key in side.unpaired)}"] if side.unpaired else []
-    return [side.name, *side.remarks, *unpaired]
-
-
 def _ledger(entries: list[Entry]) -> Table:
     rows: list[Row] = [
         {"Item": entry.item, "State": entry.state, "A": _values(entry.a, entry.b), "B": _values(entry.b, entry.a)}
-        for entry in entries
+        for entry in sorted(entries, key=lambda entry: _WORST_FIRST.index(entry.state))
+        if entry.a or entry.b
     ]
-    return Table("Ledger", rows)
+    unknown = "; ".join(entry.item for entry in entries if not entry.a and not entry.b)
+    everything: list[Row] = [{"Item": "All", "State": "unknown"}]
+    return Table("Ledger", rows or everything, unknown and f"On both sides unknown: {unknown}.")
 
 
 def _values(own: list[str], others: list[str]) -> str:
     """A short list in full. Of a long one, what sets it apart."""
-    if len(own) <= 2:
-        return ", ".join(own) or "unknown"
+    if len(listed := ", ".join(own)) <= _SHORT or len(own) == 1:
+        return listed or "unknown"
     apart = sorted(set(own) - set(others))
     if len(apart) == len(own):
         return some(own, 12 if others else 2)
-    in_common = f"{len(own) - len(apart)} in common"
-    return f"{some(apart, 12)}; {in_common}" if apart else in_common
+    in_common = len(own) - len(apart)
+    return f"{some(apart, 12)}; and {in_common} in common" if apart else f"{in_common} in common"
 
 
 def _flipped(comparison: Comparison) -> Table:

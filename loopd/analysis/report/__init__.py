@@ -7,6 +7,7 @@ from loopd.analysis.report.agent import AgentReport, agent_report
 from loopd.analysis.report.attempts import AttemptRow, attempt_rows
 from loopd.analysis.report.routes import RouteRow, route_rows
 from loopd.analysis.sources.result_set import ResultSet
+from loopd.analysis.stall import patterns
 
 
 @dataclass(frozen=True)
@@ -14,6 +15,7 @@ class Report:
     agents: dict[str, AgentReport]
     attempts: list[AttemptRow]
     routes: list[RouteRow]
+    recurring_stalls: list[str]
 
     @property
     def partial(self) -> bool:
@@ -24,6 +26,7 @@ def build_report(sets: Sequence[ResultSet]) -> Report:
     runs = dict.fromkeys(results.run for results in sets if results.run)
     return Report(
         agents={results.name: agent_report(results) for results in sets},
-        attempts=[row for run in runs for row in attempt_rows(run)],
+        attempts=[row for run in runs for row in attempt_rows(run, sets)],
         routes=[row for results in sets for row in route_rows(results)],
+        recurring_stalls=[sentence for run in runs for sentence in patterns(run)],
     )

@@ -79,10 +79,8 @@ def agent_report(results: ResultSet) -> AgentReport:
 
 def _by_seed(results: ResultSet) -> dict[int, Totals]:
     per_seed = results.planned // len(results.seeds)
-    return {
-        seed: totals((result.record for key, result in results.counted.items() if key.seed == seed), per_seed)
-        for seed in results.seeds
-    }
+    records = grouped((key.seed, result.record) for key, result in results.counted.items())
+    return {seed: totals(records.get(seed, ()), per_seed) for seed in results.seeds}
 
 
 def _intervals(results: ResultSet, seeds: list[Totals]) -> Intervals:

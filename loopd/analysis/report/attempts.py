@@ -1,7 +1,9 @@
 """The report's list of attempts."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from loopd.analysis.sources.result_set import ResultSet
 from loopd.analysis.sources.runs import stamps_by_attempt
 from loopd.journal.facts import Driver, Outcome, StallKind
 from loopd.journal.state import Attempt, RunState
@@ -28,19 +30,23 @@ class AttemptRow:
     stamps: list[str]
 
 
-def attempt_rows(state: RunState) -> list[AttemptRow]:
+def attempt_rows(state: RunState, sets: Sequence[ResultSet]) -> list[AttemptRow]:
     """The attempts that have ended, in the order in which they began."""
     stamps = stamps_by_attempt(state)
-    return [_row(state, attempt, list(stamps[attempt.id])) for attempt in state.attempts.values() if attempt.ended]
+    names = {attempt.id: results.name for results in sets if results.run is state for attempt in results.attempts}
+    ended = (attempt for attempt in state.attempts.values() if attempt.ended)
+    return [_row(state, attempt, names[attempt.id], list(stamps[attempt.id])) for attempt in ended]
 
 
-def _row(state: RunState, attempt: Attempt, stamps: list[str]) -> AttemptRow:
+def _row(state: RunState, attempt: Attempt, agent: str, stamps: list[str]) -> AttemptRow:
     assert attempt.ended and attempt.outcome
     record, counted = attempt.record, state.counted(attempt.task) is attempt
     # A void attempt shows what it would score if accepted. A drive that was cut short has no score.
     has_score = counted or attempt.outcome not in ("infra_fault", "interrupted")
     return AttemptRow(
-        *attempt.task,
+        agent=agent,
+        route=attempt.task.route,
+        seed=attempt.task.seed,
         number=attempt.started.number,
         outcome=attempt.outcome,
         cause=attempt.cause,

@@ -8,9 +8,10 @@ from loopd import __version__
 from loopd.analysis.report import Report
 from loopd.analysis.report.plots import plots
 from loopd.analysis.report.tables import report_tables
+from loopd.analysis.wording import some
 
 
-def as_html(report: Report, title: str) -> str:
+def as_html(report: Report) -> str:
     templates = Environment(
         loader=PackageLoader(__package__, "."),
         autoescape=True,
@@ -19,7 +20,7 @@ def as_html(report: Report, title: str) -> str:
         lstrip_blocks=True,
     )
     return templates.get_template("page.html").render(
-        title=title,
+        title=some(report.agents, 3),
         version=__version__,
         tables=report_tables(report),
         plots={description: b64encode(svg).decode() for description, svg in plots(report).items()},

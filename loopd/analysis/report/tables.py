@@ -2,28 +2,32 @@
 
 from collections.abc import Callable
 
+from loopd.analysis.intervals import grouped
 from loopd.analysis.report import Report
 from loopd.analysis.report.agent import AgentReport
-from loopd.analysis.tables import Row, Table
-from loopd.analysis.wording import some
-from loopd.text import duration
+from loopd.analysis.tables import Mean, Row, Span, Table, Tally
+from loopd.analysis.wording import some, some_tasks
 
 _MOST_UPRIGHT = 5  # agents that fit side by side on a terminal
+_MOST_SPELT_OUT = 3  # findings of one kind
 
 
 def report_tables(report: Report) -> dict[str, Table]:
     """By the name that `--table` takes."""
-    planned = "Over the planned tasks unless labelled. Intervals are 95%."
+    planned = "Over the planned tasks unless labelled. Success is by Bench2Drive's rule. Intervals are 95%."
     rates = "Rates are the evaluator's: per km driven (for lanes, km in all), or under 1.0 summed over routes."
+    if any(agent.rules.startswith("bench2drive") for agent in report.agents.values()):
+        rates += " Bench2Drive records a speed for each part of a route, at no cost."
+    problems = [*_missing(report), *_attempts_of_note(report), *_stalls(report), *_findings(report)]
     groups = "Over the routes with a result, as in Bench2Drive's tools. Traffic_Signs needs maps, and is not computed."
     return {
         "scores": _per_agent(report, "Scores", _scores, planned),
         "seeds": _seeds(report),
-        "infractions": _per_agent(report, "Infractions: count (rate)", _infractions, rates),
+        "infractions": _per_agent(report, "Infractions: times (rate)", _infractions, rates),
         "abilities": _per_agent(report, "Abilities", _abilities, groups),
         "trust": _per_agent(report, "Trust", _trust),
         "time": _per_agent(report, "Wall time", _time),
-        "problems": Table("Problems", [*_missing(report), *_attempts_of_note(report), *_findings(report)]),
+        "problems": Table("Problems", problems),
         "routes": _routes(report),
         "notes": Table("Notes", _notes(report)),
     }
@@ -74,15 +78,14 @@ def _seeds(report: Report) -> Table:
 
 
 def _infractions(agent: AgentReport) -> Row:
-    return {kind: f"{each.count} ({each.rate:.3f})" for kind, each in agent.infractions.items() if each.count}
+    return {kind: Tally(each.count, each.rate) for kind, each in agent.infractions.items()}
 
 
 def _abilities(agent: AgentReport) -> Row:
     means = {"Efficiency %": agent.efficiency, "Smoothness %": agent.smoothness}
     return {
-        **{f"{group} %": ability.success_rate for group, ability in agent.abilities.items()},
-        **{header: mean.value for header, mean in means.items() if mean},
-        **({"Routes in smoothness": agent.smoothness.results} if agent.smoothness else {}),
+        **{f"{group} %": Mean(each.success_rate, each.results) for group, each in agent.abilities.items()},
+        **{header: Mean(mean.value, mean.results) for header, mean in means.items() if mean},
     }
 
 
@@ -99,19 +102,19 @@ def _trust(agent: AgentReport) -> Row:
 
 
 def _time(agent: AgentReport) -> Row:
-    return {part.capitalize(): duration(seconds) for part, seconds in agent.trust.wall_seconds.items() if seconds}
+    return {part.capitalize(): Span(seconds) for part, seconds in agent.trust.wall_seconds.items() if seconds}
 
 
-def _problem(agent: str, route: str | None, what: str, detail: str | None) -> Row:
+def _problem(agent: str | None, route: str | None, what: str, detail: str | None) -> Row:
     return {"Agent": agent, "Route": route, "What": what, "Detail": detail}
 
 
 def _missing(report: Report) -> list[Row]:
-    rows = []
-    for name, agent in report.agents.items():
-        tasks = [route if len(agent.seeds) == 1 else f"{route} (seed {seed})" for route, seed in agent.trust.missing]
-        rows += [_problem(name, None, "missing", some(tasks, 20))] if tasks else []
-    return rows
+    return [
+        _problem(name, None, "missing", f"Routes {some_tasks(agent.trust.missing, len(agent.seeds), 20)}")
+        for name, agent in report.agents.items()
+        if agent.trust.missing
+    ]
 
 
 def _attempts_of_note(report: Report) -> list[Row]:
@@ -122,15 +125,29 @@ def _attempts_of_note(report: Report) -> list[Row]:
     ]
 
 
+def _stalls(report: Report) -> list[Row]:
+    return [_problem(None, None, "stalls", sentence) for sentence in report.recurring_stalls]
+
+
 def _findings(report: Report) -> list[Row]:
-    return [
-        _problem(name, finding.route, finding.kind, finding.detail)
-        for name, agent in report.agents.items()
-        for finding in agent.findings
-    ]
+    rows = []
+    for name, agent in report.agents.items():
+        for kind, alike in grouped((finding.kind, finding) for finding in agent.findings).items():
+            if len(alike) <= _MOST_SPELT_OUT:
+                rows += [_problem(name, finding.route, kind, finding.detail) for finding in alike]
+            else:
+                routes = some(filter(None, (finding.route for finding in alike)), 20)
+                detail = f"{len(alike)} findings, which loopd audit spells out{f': routes {routes}' if routes else ''}"
+                rows.append(_problem(name, None, kind, detail))
+    return rows
 
 
 def _routes(report: Report) -> Table:
+    """A stamp that all of an agent's results carry is among the remarks, and not on each row."""
+    shared = {
+        name: {stamp for stamp, times in agent.stamps.items() if times == agent.counted}
+        for name, agent in report.agents.items()
+    }
     rows: list[Row] = [
         {
             "Agent": row.agent,
@@ -145,11 +162,11 @@ def _routes(report: Report) -> Table:
             "Driver": row.driver,
             "Stall": row.stall,
             "Attempts": row.attempts,
-            "Stamps": "; ".join(row.stamps) or None,
+            "Stamps": "; ".join(stamp for stamp in row.stamps if stamp not in shared[row.agent]) or None,
         }
         for row in report.routes
     ]
-    return Table("Routes", rows)
+    return Table("Routes", rows, remarks=_remarks(report))
 
 
 def _notes(report: Report) -> list[Row]:

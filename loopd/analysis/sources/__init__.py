@@ -17,7 +17,10 @@ from loopd.journal.reader import find_log
 
 
 def load_sets(sources: Sequence[str], logs: Path, routes: Path | None = None, *, each: bool = False) -> list[ResultSet]:
-    """A set for each agent of each run, and one for all the results files together, or one for `each` path."""
+    """A set for each agent of each run, and one for all the results files together, or one for `each` path.
+
+    Each gets the shortest name that no other has.
+    """
     found = {source: _log_of(source, logs) for source in sources}
     paths = [Path(source) for source, log in found.items() if log is None]
     if routes and not paths:
@@ -26,8 +29,11 @@ def load_sets(sources: Sequence[str], logs: Path, routes: Path | None = None, *,
     named = [(str(log), results) for log in dict.fromkeys(found.values()) if log for results in sets_of_run(log)]
     for group in [[path] for path in paths] if each else [paths] if paths else []:
         named += [(str(group[0]), results) for results in sets_of_files(_name(group), search(group), plan)]
-    times = Counter(results.name for _, results in named)
-    return [one if times[one.name] == 1 else replace(one, name=f"{source}:{one.name}") for source, one in named]
+    choices = [(one.name, one.full_name, f"{source}:{one.name}") for source, one in named]
+    times = Counter(name for names in choices for name in set(names))
+    return [
+        replace(one, name=min(names, key=times.__getitem__)) for (_, one), names in zip(named, choices, strict=True)
+    ]
 
 
 def load_one(source: str, logs: Path, routes: Path | None = None) -> ResultSet:

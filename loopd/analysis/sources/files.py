@@ -1,14 +1,15 @@
 """Results files as a result set: which tasks were planned, and which record counts for each."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from loopd.analysis.sources.result_set import Key, Result, ResultSet
 from loopd.analysis.sources.search import Found
 from loopd.analysis.wording import some
-from loopd.formats.results import Record, ResultsFile
+from loopd.errors import InputError
+from loopd.formats.results import MAX_TASKS, Record, ResultsFile
 from loopd.journal.facts import PlannedRoute
 from loopd.text import count
 
@@ -46,6 +47,8 @@ def _result_set(name: str, files: Files, routes: dict[str, PlannedRoute], metric
         notes.append(
             "The planned tasks are the files' own totals, so a file that is absent is not seen. Give --routes."
         )
+    if planned > MAX_TASKS:
+        raise InputError(f"{some(files)}: {planned:,} planned tasks are over the limit of {MAX_TASKS:,}. Name fewer.")
     return ResultSet(
         name=name,
         planned=planned,
@@ -73,8 +76,9 @@ def _read_once(files: Files) -> Iterator[Result]:
                 yield result
 
 
-def _content(record: Record) -> str:
-    return record.model_dump_json(exclude={"index"})  # merging drops the index
+def _content(record: Record) -> Hashable:
+    messages = frozenset((kind, *said) for kind, said in record.infractions.items())
+    return record.route_id, record.status, messages, *vars(record.scores).values(), *vars(record.meta).values()
 
 
 def results_of_file(path: Path, file: ResultsFile) -> Iterator[Result]:
@@ -102,7 +106,7 @@ def _first_of_each_task(
     counted: dict[Key, Result] = {}
     surplus = []
     planned_seeds = set(seeds)
-    for result in sorted(results, key=lambda result: bool(result.record and result.record.cut_short)):
+    for result in sorted(results, key=lambda result: result.cut_short):
         if result.key.seed not in planned_seeds:
             result = replace(result, key=Key(result.key.route, seeds[0]))
         if result.key in counted or (routes and result.key.route not in routes):

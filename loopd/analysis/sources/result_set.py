@@ -39,6 +39,11 @@ class Result:
         return bool(self.record and self.record.success)
 
     @property
+    def cut_short(self) -> bool:
+        """Whether something other than the agent ended the drive. In a run, such an attempt would not have counted."""
+        return bool(self.record and self.record.cut_short and not self.attempt)
+
+    @property
     def driver(self) -> Driver:
         """A results file holds no evidence of who drove, whatever it claims."""
         return self.attempt.driver.verdict if self.attempt else "unverified"
@@ -66,6 +71,11 @@ class ResultSet:
     """What is wrong with each file that could not be read."""
     metrics: dict[str, Path] = field(default_factory=dict)
     """Agents' metrics files, by the name of each folder above them."""
+
+    @property
+    def full_name(self) -> str:
+        """As RUN:AGENT, for a run."""
+        return f"{self.run.header.name}:{self.name}" if self.run else self.name
 
     @property
     def totals(self) -> Totals:
