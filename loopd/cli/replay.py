@@ -53,9 +53,8 @@ def replay(
         fed = runnable_agent(config, settings, name)
         say(f"Attempt {one.id} ({one.task}), fed to {name}:")
         result, folder = asyncio.run(replay_alone(settings, name, fed, path.absolute()))
-        if not _show(result, tolerance):
-            say(f"  The agent's output is in {folder}")
-            all_same = False
+        all_same &= _show(result, tolerance)
+        say(f"  The agent's output is in {folder}")
     raise typer.Exit(0 if all_same else 1)
 
 

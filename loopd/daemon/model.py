@@ -29,9 +29,9 @@ def agent_job(name: str, agent: Agent) -> dict[str, Any]:
 
 async def death_of(server: Child) -> Death:
     status = await server.exited()
-    # Only behind a wrapper can a status such as 137 stand for a signal. Otherwise the agent chose it.
-    signalled = status < 0 or server.worker_pid != server.pid
-    return Death(obituary=server.obituary(), from_outside=signalled and evidence.was_killed(status))
+    if status > 128 and server.worker_pid == server.pid:  # Only a wrapper reports a signal so. The agent chose it.
+        return Death(obituary=f"exited with status {status}", from_outside=False)
+    return Death(obituary=server.obituary(), from_outside=evidence.was_killed(status))
 
 
 class ModelServer:
