@@ -23,3 +23,8 @@ def duration(seconds: float) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def sentence(text: str) -> str:
+    """The text with one full stop at its end."""
+    return f"{text.rstrip().rstrip(':').removesuffix('.')}."

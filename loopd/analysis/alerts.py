@@ -1,11 +1,13 @@
 """What a user must not miss. `start`, `status` and the console all show these."""
 
+import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
 from loopd.journal.events import Note
 from loopd.journal.state import Attempt, RunState
+from loopd.text import sentence
 
 AlertKind = Literal["foreign", "suspect", "reuse", "halt", "daemon_lost"]
 
@@ -33,9 +35,6 @@ class Alert:
     def headline(self) -> str:
         return _HEADLINES[self.kind]
 
-    def __str__(self) -> str:
-        return f"{self.headline}: {self.text} {self.advice}"
-
 
 def alerts(state: RunState, live: bool) -> list[Alert]:
     """The alerts that stand, oldest first. `live` says whether a daemon holds the log."""
@@ -47,16 +46,15 @@ def alerts(state: RunState, live: bool) -> list[Alert]:
     return sorted([*found, *_daemon(state, live)], key=lambda alert: alert.utc)
 
 
-def _sentence(text: str) -> str:
-    return f"{text.strip().removesuffix('.')}."
+def resume_command(run: str) -> str:
+    return f"`loopd start --run {shlex.quote(run)}`"
 
 
 def _driver(state: RunState, attempt: Attempt) -> Alert:
     driver, counted = attempt.driver, state.counted(attempt.task)
     kind: AlertKind = "foreign" if driver.verdict == "foreign" else "suspect"
-    text = _sentence(f"attempt {attempt.id} ({attempt.task}): {driver.reason}")
-    if driver.likely_driver and driver.likely_driver not in driver.reason:
-        text += " " + _sentence(f"Likely driver: {driver.likely_driver}")
+    likely = f", likely driven by {driver.likely_driver}" if driver.likely_driver else ""
+    text = sentence(f"attempt {attempt.id} ({attempt.task}){likely}: {driver.reason}")
     if counted and counted is not attempt:
         advice = f"Attempt {counted.id} counts in its place."
     else:
@@ -70,16 +68,16 @@ def _is_failed_reuse(note: Note) -> bool:
 
 def _reuse(note: Note) -> Alert:
     advice = "Look for state that outlives the agent's instance."
-    return Alert(f"reuse:{note.utc}", "reuse", _sentence(note.text), advice, note.utc, note.attempt)
+    return Alert(f"reuse:{note.utc}", "reuse", sentence(note.text), advice, note.utc, note.attempt)
 
 
 def _daemon(state: RunState, live: bool) -> Iterator[Alert]:
     if state.daemon is None:
         return
-    resume = f"`loopd start CONFIG --run {state.header.name}`"
+    resume = resume_command(state.header.name)
     if state.stopped and state.stopped.reason == "halted":
-        text, advice = _sentence(state.stopped.detail or "no reason given"), f"Fix the cause, and resume with {resume}."
+        text, advice = sentence(state.stopped.detail or "no reason given"), f"Fix the cause, and resume with {resume}."
         yield Alert(f"halt:{state.daemon.utc}", "halt", text, advice, state.stopped.utc)
     elif state.stopped is None and not live:
-        text = f"process {state.daemon.pid} is gone, and the log has no closing event."
+        text = f"process {state.daemon.pid} on {state.daemon.host} is gone, and the log has no closing event."
         yield Alert(f"daemon_lost:{state.daemon.utc}", "daemon_lost", text, f"Resume with {resume}.", state.last_utc)

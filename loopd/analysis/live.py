@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from loopd.analysis.alerts import Alert, alerts
-from loopd.analysis.schedule import eta
+from loopd.analysis.schedule import counted_attempts, eta
+from loopd.analysis.stall import patterns
 from loopd.analysis.totals import Totals, agent_totals
 from loopd.journal.events import WaitBegan
 from loopd.journal.facts import Driver, Outcome, Role, StallKind, Task
@@ -69,9 +70,12 @@ class RunNow:
     eta: tuple[float, float] | None
     """The least and the most seconds that are likely to be left."""
     agents: dict[str, Totals]
+    stamps: list[str]
+    """What makes some counted score off-protocol."""
     slots: list[SlotNow]
     waits: list[OpenWait]
     alerts: list[Alert]
+    stall_patterns: list[str]
 
     @property
     def all_is_well(self) -> bool:
@@ -100,9 +104,11 @@ def run_now(state: RunState, live: bool, now: float, recent_ticks: RecentTicks) 
         outcomes=dict(Counter(outcome for attempt in state.attempts.values() if (outcome := attempt.outcome))),
         eta=eta(state, now) if running and counted < len(state.tasks) else None,
         agents=agents,
+        stamps=list(dict.fromkeys(stamp for attempt in counted_attempts(state) for stamp in attempt.stamps)),
         slots=[_slot_now(number, slot, waits, recent_ticks) for number, slot in slots],
         waits=waits,
         alerts=alerts(state, live),
+        stall_patterns=patterns(state),
     )
 
 

@@ -25,7 +25,7 @@ def timeline(
     from loopd.analysis.timeline.whole import build_timeline
     from loopd.journal.reader import find_log
     from loopd.views.followed import FollowedRun
-    from loopd.views.lanes import LanesChart
+    from loopd.views.lanes import lanes_chart
     from loopd.views.timeline import chronicle, findings_text, wait_totals
 
     followed = FollowedRun(find_log(run, logs))
@@ -44,7 +44,8 @@ def timeline(
         say(json.dumps(asdict(shown), indent=2))
     else:
         console = Console()
-        console.print(LanesChart(shown), "", wait_totals(shown) if attempt is None else chronicle(shown), "")
+        waits = wait_totals(shown) if attempt is None else chronicle(shown)
+        console.print(lanes_chart(shown, console.width), "", waits, "")
         console.print(findings_text(shown.findings), soft_wrap=not console.is_terminal)
     raise typer.Exit(1 if shown.findings else 0)
 

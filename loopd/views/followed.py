@@ -36,6 +36,10 @@ class FollowedRun:
     def now(self) -> RunNow:
         return run_now(self.state, self.live, time.time(), self._recent_ticks)
 
+    def is_superseded(self) -> bool:
+        """A run that was refused before its first attempt begins its log anew once its config is corrected."""
+        return not self.state.attempts and LogReader(self.log).header != self.state.header
+
     def _is_live(self) -> bool:
         try:
             return is_live(self.log)

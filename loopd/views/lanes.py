@@ -1,11 +1,11 @@
 """A timeline's lanes as rows of characters, fitted to the width that they are given."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
 
-from rich.console import Console, ConsoleOptions
+from rich.columns import Columns
+from rich.console import Group
 from rich.text import Text
 
 from loopd.analysis.timeline.lanes import Lane, Span
@@ -66,32 +66,25 @@ class _Axis:
         return Text(figures.rstrip(), "dim"), Text("".join(ruler), "dim")
 
 
-@dataclass(frozen=True, slots=True)
-class LanesChart:
-    timeline: Timeline
-
-    def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Text]:
-        timeline, shown = self.timeline, set[str]()
-        axis = _Axis(timeline.start, max(timeline.end - timeline.start, 0.01), max(options.max_width - _LABEL_WIDTH, 8))
-        yield from (_row("", row) for row in axis.rows())
-        for slot, lanes in groupby(timeline.lanes, key=lambda lane: lane.slot):
-            if slot is not None:
-                yield Text(f"slot {slot}", "bold")
-            for lane in lanes:
-                label = lane.name if slot is None else f"  {lane.name}"
-                yield _row(label, Text.assemble(*_cells(lane, axis, shown)))
-        yield Text()
-        yield _legend(shown)
+def lanes_chart(timeline: Timeline, width: int) -> Group:
+    axis = _Axis(timeline.start, max(timeline.end - timeline.start, 0.01), max(width - _LABEL_WIDTH, 8))
+    rows, shown = [_row("", row) for row in axis.rows()], set[str]()
+    for slot, lanes in groupby(timeline.lanes, key=lambda lane: lane.slot):
+        if slot is not None:
+            rows.append(Text(f"slot {slot}", "bold"))
+        for lane in lanes:
+            label = lane.name if slot is None else f"  {lane.name}"
+            rows.append(_row(label, Text.assemble(*_cells(lane, axis, shown))))
+    return Group(*rows, Text(), _legend(shown))
 
 
 def _row(label: str, cells: Text) -> Text:
     return Text.assemble(label.ljust(_LABEL_WIDTH), cells, no_wrap=True, overflow="crop")
 
 
-def _legend(shown: set[str]) -> Text:
-    # No-break spaces keep each sign with its meaning when the legend wraps.
+def _legend(shown: set[str]) -> Columns:
     entries = [(cell, name) for name, cell in (_FILLS | _POINTS).items() if name in shown]
-    return Text("  ").join(Text.assemble(cell, (f"\N{NO-BREAK SPACE}{name}", "dim")) for cell, name in entries)
+    return Columns([Text.assemble(cell, (f" {name}", "dim")) for cell, name in entries], padding=(0, 2))
 
 
 def _fill(span: Span) -> str:

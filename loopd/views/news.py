@@ -5,7 +5,7 @@ from rich.text import Text
 from loopd.journal import events as ev
 from loopd.journal.facts import COUNTING, Stall
 from loopd.journal.state import RunState
-from loopd.text import duration
+from loopd.text import duration, sentence
 from loopd.views.words import plain, time_of_day, word
 
 
@@ -19,7 +19,8 @@ def news(event: ev.Event, state: RunState) -> Text | None:
 
 
 def stall_sentence(stall: Stall) -> str:
-    return f"stall ({stall.kind}), {duration(stall.wall_seconds)} of wall time: {stall.evidence} {stall.advice}"
+    cost = f"{duration(stall.wall_seconds)} of wall time{'' if stall.over else ' so far'}"
+    return f"{stall.kind}, {cost}: {sentence(stall.evidence)} {stall.advice}"
 
 
 def _tell(event: ev.Event, state: RunState) -> Text | None:
@@ -34,7 +35,7 @@ def _tell(event: ev.Event, state: RunState) -> Text | None:
         case ev.StallSeen() if event.stall.over:
             return plain(f"stall ({event.stall.kind}) over after {duration(event.stall.wall_seconds)}")
         case ev.StallSeen():
-            return plain(stall_sentence(event.stall), "yellow")
+            return plain(f"stall: {stall_sentence(event.stall)}", "yellow")
         case ev.HangSeen():
             return plain(f"the {event.role} hangs", "yellow")
         case ev.TaskSetAside():
@@ -45,6 +46,8 @@ def _tell(event: ev.Event, state: RunState) -> Text | None:
             return plain(f"accepted: {event.reason}")
         case ev.SlotChanged(state="draining" | "retired"):
             return plain(_with_detail(event.state, event.detail), "yellow")
+        case ev.DaemonStarted() if state.attempts and state.attempts[min(state.attempts)].started.utc < event.utc:
+            return plain(f"{state.header.name} resumed")
         case ev.DaemonStopped():
             return plain(_with_detail(f"{state.header.name} {event.reason}", event.detail))
     return None
@@ -56,6 +59,8 @@ def _ending(event: ev.AttemptEnded) -> Text:
         parts.append(Text(f"score {event.record.scores.score_composed:.1f}"))
     if event.ticks or event.outcome in COUNTING:
         parts.append(Text.assemble("driver ", word(event.driver.verdict)))
+    if event.cause == event.driver.verdict:  # Its alert has the evidence.
+        return Text(", ").join(parts)
     return Text(", ").join([*parts, plain(_with_detail(event.cause, event.detail))])
 
 

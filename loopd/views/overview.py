@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 
 from rich.console import Group, RenderableType
-from rich.padding import Padding
 from rich.table import Column, Table
 from rich.text import Text
 
@@ -13,7 +12,8 @@ from loopd.journal.facts import Task
 from loopd.text import count
 from loopd.views.words import LOOKS, bar, countdown, figure, plain, time_range, word
 
-SLOT_HEADINGS = ("Slot", "Agent", "Route", "Phase", "Done", "m/s", "Wall÷game", "Driver")
+MOST_PATTERNS = 3
+SLOT_HEADINGS = ("Slot", "Agent", "Route", "Driver", "Phase", "Done", "m/s", "Wall÷game")
 _FIGURES = {
     "Done",
     "m/s",
@@ -34,7 +34,7 @@ _FIGURES = {
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[Text]]) -> Table:
-    columns = (Column(heading, justify="right" if heading in _FIGURES else "left") for heading in headings)
+    columns = (Column(name, justify="right" if name in _FIGURES else "left", overflow="fold") for name in headings)
     drawn = Table(*columns, box=None, header_style="dim", pad_edge=False)
     for row in rows:
         drawn.add_row(*row)
@@ -72,16 +72,16 @@ def slot_cells(slot: SlotNow) -> list[Text]:
     return [
         Text(str(slot.slot)),
         *(task_cells(slot.task) if slot.task else (Text(), Text())),
+        word(slot.driver) if slot.driver else Text(),
         phase,
         figure(slot.completion, "{:.0f}%"),
         figure(slot.speed),
         figure(slot.wall_game, "{:.2f}"),
-        word(slot.driver) if slot.driver else Text(),
     ]
 
 
 def waits_table(waits: Iterable[OpenWait]) -> Table:
-    return table(("Slot", "Who", "Waits for", "Timeout", "Waited", "", "Left"), map(_wait_cells, waits))
+    return table(("Slot", "Who", "Waits for", "Wait", "Waited", "", "Left"), map(_wait_cells, waits))
 
 
 def _wait_cells(wait: OpenWait) -> list[Text]:
@@ -93,7 +93,7 @@ def _wait_cells(wait: OpenWait) -> list[Text]:
     return [*cells, bar(share, 12, "cyan" if share > 0.25 else "red"), Text(countdown(wait.left))]
 
 
-def scores_table(run: RunNow) -> Table:
+def scores(run: RunNow) -> Group:
     """Means over the tasks that have a result. The official figures, over all that are planned, are the report's."""
     rows = []
     for agent, totals in run.agents.items():
@@ -101,7 +101,16 @@ def scores_table(run: RunNow) -> Table:
         means = ((so_far.driving_score, "{:.1f}"), (so_far.success_rate, "{:.0f}%"), (so_far.completion, "{:.0f}%"))
         cells = [figure(mean if totals.counted else None, pattern) for mean, pattern in means]
         rows.append([plain(agent), Text(f"{totals.counted} of {totals.planned}"), *cells])
-    return table(("Mean so far", "Counted", "Score", "Success", "Completion"), rows)
+    stamps = (plain(f"Stamped: {stamp}", "yellow") for stamp in run.stamps)
+    return Group(table(("Mean so far", "Counted", "Score", "Success", "Completion"), rows), *stamps)
+
+
+def pattern_lines(run: RunNow) -> Text:
+    """What recurs among the run's stalls."""
+    lines = [plain(pattern, "yellow") for pattern in run.stall_patterns[:MOST_PATTERNS]]
+    if others := len(run.stall_patterns) - len(lines):
+        lines.append(Text(f"And {count(others, 'more spot')}. `loopd status --json` lists all.", "dim"))
+    return Text("\n").join(lines)
 
 
 def alert_line(alert: Alert) -> Text:
@@ -117,5 +126,7 @@ def overview(run: RunNow) -> Group:
     if deadlines := [wait for wait in run.waits if wait.left is not None]:
         parts.append(waits_table(deadlines))
     if run.counted:
-        parts.append(scores_table(run))
-    return Group(parts[0], *(Padding(part, (1, 0, 0, 0), expand=False) for part in parts[1:]))
+        parts.append(scores(run))
+    if run.stall_patterns:
+        parts.append(pattern_lines(run))
+    return Group(parts[0], *(spaced for part in parts[1:] for spaced in (Text(), part)))

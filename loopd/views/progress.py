@@ -5,16 +5,15 @@ from collections.abc import Iterator
 from contextlib import nullcontext
 from pathlib import Path
 
-from rich.console import Console
+from rich.console import Console, Group
 from rich.live import Live
-from rich.padding import Padding
 from rich.text import Text
 
 from loopd.analysis.alerts import alerts
 from loopd.journal.events import AttemptEnded, Event
 from loopd.views.followed import FollowedRun
 from loopd.views.news import news
-from loopd.views.overview import alert_line, overview, tally
+from loopd.views.overview import alert_line, overview, pattern_lines, tally
 
 POLL_SECONDS = 0.25
 
@@ -30,12 +29,14 @@ def follow(log: Path, stop: threading.Event, terminal: bool) -> None:
             for line in _lines(run, events, announced):
                 console.print(line)
             if last:
-                return
+                break
             if display:
-                display.update(Padding(overview(run.now()), (1, 0, 0, 0)), refresh=True)
+                display.update(Group(Text(), overview(run.now())), refresh=True)
             elif any(isinstance(event, AttemptEnded) for event in events):
                 console.print(tally(run.now()))
             stop.wait(POLL_SECONDS)
+    if recurring := pattern_lines(run.now()):
+        console.print(recurring)
 
 
 def _lines(run: FollowedRun, events: list[Event], announced: set[str]) -> Iterator[Text]:

@@ -4,6 +4,8 @@ import textwrap
 from collections.abc import Iterator
 from pathlib import Path
 
+from loopd.analysis.driver import judge_trace
+from loopd.errors import InputError
 from loopd.journal.events import HangSeen
 from loopd.journal.state import Attempt, RunState
 from loopd.journal.trace import latest_ticks
@@ -29,7 +31,7 @@ def attempt_story(attempt: Attempt, state: RunState, run_folder: Path) -> Iterat
     counts = "counted" if state.counted(attempt.task) is attempt else "not counted"
     yield f"Attempt {attempt.id}: {attempt.task}, try {attempt.started.number}, on slot {attempt.started.slot}"
     for label, text in _facts(attempt, state, run_folder / attempt.started.folder, counts):
-        yield f"  {label:<10} {text}"
+        yield f"  {label:<10} {text}".replace("\n", "\n" + " " * 13)
     for hang in attempt.hangs:
         yield from _hang(hang)
     later = [other for other in state.attempts.values() if other.id > attempt.id]
@@ -48,7 +50,7 @@ def _facts(attempt: Attempt, state: RunState, folder: Path, counts: str) -> Iter
     if attempt.accepted:
         yield "accepted", attempt.accepted.reason
     if record:
-        yield "score", f"{record.scores.score_composed:.2f}, with {record.scores.score_route:g}% of the route driven"
+        yield "score", f"{record.scores.score_composed:.2f}, with {record.scores.score_route:.4g}% of the route driven"
         yield from (("infraction", message) for messages in record.infractions.values() for message in messages)
     for tick in latest_ticks(folder)[-1:]:
         control = tick.control or tick.applied
@@ -59,11 +61,24 @@ def _facts(attempt: Attempt, state: RunState, folder: Path, counts: str) -> Iter
             f"throttle {control.throttle:.2f}, steer {control.steer:.2f}, brake {control.brake:.2f}",
         )
     yield "driver", f"{attempt.driver.verdict}: {attempt.driver.reason}"
+    if attempt.driver.likely_driver:
+        yield "likely", attempt.driver.likely_driver
+    if ended and ended.ticks and (doubt := _second_opinion(attempt, folder)):
+        yield "trace", doubt
     yield from (("stall", stall_sentence(stall)) for stall in attempt.stalls.values())
     yield from ((note.level, note.text) for note in attempt.notes if note.level != "info")
     if attempt.task in state.set_aside and attempt is state.tasks[attempt.task][-1]:
         yield "set aside", state.set_aside[attempt.task]
     yield "folder", str(folder)
+
+
+def _second_opinion(attempt: Attempt, folder: Path) -> str | None:
+    """What is amiss if the stored trace does not bear out the verdict in the log."""
+    try:
+        again = judge_trace(folder)
+    except InputError as error:
+        return f"the verdict cannot be checked: {error}"
+    return None if again.verdict == attempt.driver.verdict else f"judged again, it is {again.verdict}: {again.reason}"
 
 
 def _hang(hang: HangSeen) -> Iterator[str]:

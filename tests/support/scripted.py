@@ -60,8 +60,8 @@ class Script:
             yield
 
     def start(self, slots=1):
-        named = dict.fromkeys(("loopd", "host", "socket", "mark", "config_path"), "")
-        self.add(ev.DaemonStarted, pid=next(self._ids), born=0, config={}, environment={}, **named)
+        named = dict.fromkeys(("loopd", "socket", "mark", "config_path"), "")
+        self.add(ev.DaemonStarted, pid=next(self._ids), born=0, host="gpu1", config={}, environment={}, **named)
         for slot in range(slots):
             ports = PortBlock(**dict(zip(PortBlock.model_fields, count(20000 + 10 * slot))))
             self.add(ev.SlotChanged, slot=slot, state="open")
@@ -74,8 +74,8 @@ class Script:
         self.add(ev.DaemonStopped, reason=reason, detail=detail)
         return self
 
-    def process(self, role, slot=0, output="", **fields):
-        pid = next(self._ids)
+    def process(self, role, slot=0, output=None, **fields):
+        pid, output = next(self._ids), output or f"slot{slot}-{role}.out"
         self.add(ev.ProcessStarted, role=role, pid=pid, born=0, program=role, output=output, slot=slot, **fields)
         return pid
 

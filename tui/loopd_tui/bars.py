@@ -41,8 +41,10 @@ class AlertBanner(Static):
             return
         self._standing = standing
         unread = {key: alert for key, alert in standing.items() if key not in self._acknowledged}
-        if unread.keys() - self._unread.keys():
+        if new := [alert for key, alert in unread.items() if key not in self._unread]:
             self.app.bell()
+            if not self.screen.is_active:  # A dialog may cover the banner.
+                self.notify("Press esc to see it.", title=_title(new[-1]), severity="error", timeout=60)
         self._unread |= unread
         self._draw()
 
@@ -51,9 +53,11 @@ class AlertBanner(Static):
             self._acknowledged.add(self._unread.pop(key).key)
         self._draw()
 
-    def forget(self) -> None:
-        """For a replay that goes back to before its alerts."""
-        self._unread, self._acknowledged, self._standing = {}, set(), {}
+    def rewind(self, alerts: list[Alert]) -> None:
+        """Forget all but these, as a replay has gone back to before the others."""
+        keys = {alert.key for alert in alerts}
+        self._unread = {key: alert for key, alert in self._unread.items() if key in keys}
+        self._acknowledged &= keys
         self._draw()
 
     def _draw(self) -> None:
@@ -63,24 +67,30 @@ class AlertBanner(Static):
             others = len(self._unread) - 1
             keys = ["a acknowledge", others and f"A this and {others} more", alert.attempt and "g go to the attempt"]
             advice = alert.advice if alert.key in self._standing else "This has since passed."
-            self.border_title = f"!! ALERT: {alert.headline.upper()} !!"
+            self.border_title = _title(alert)
             self.border_subtitle = " · ".join(key for key in keys if key)
             self.update(Text.assemble(plain(alert.text[:1].upper() + alert.text[1:], "bold"), " ", plain(advice)))
         self.refresh_bindings()
+
+
+def _title(alert: Alert) -> str:
+    return f"!! ALERT: {alert.headline.upper()} !!"
 
 
 class ReplayBar(Static):
     def __init__(self, feed: Feed) -> None:
         super().__init__()
         self._feed = feed
+        self._drawn: object = None
         self._track = range(1)
         """The columns that the bar takes."""
 
     def show(self) -> None:
         replay = self._feed.replay
         self.display = replay is not None
-        if replay is None:
+        if replay is None or self._drawn == (wanted := (replay, replay.time, replay.playing, replay.speed, self.size)):
             return
+        self._drawn = wanted
         length, elapsed = replay.end - replay.start, replay.time - replay.start
         mode = "▸ playing" if replay.playing else "■ the end" if replay.at_end else "‖ paused "
         before = Text.assemble(("Replay ", "bold"), f"{mode} {f'{replay.speed:g}×':>5} ")

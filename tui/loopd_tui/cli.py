@@ -1,5 +1,6 @@
 """The `loopd-tui` command."""
 
+import gc
 import sys
 
 import typer
@@ -10,11 +11,17 @@ from loopd.errors import InputError
 
 def console(run: LatestRun = None, logs: Logs = DEFAULT_LOGS) -> None:
     """Watch a run live, or replay a finished one. Closing the console stops nothing."""
+    # A long run's events are never garbage, and searching them for it would double the time that opening takes.
+    gc.disable()
     from loopd.journal.reader import find_log
     from loopd_tui.app import Console
     from loopd_tui.feed import Feed
 
     app = Console(Feed(find_log(run, logs)))
+    if not sys.stdin.isatty():
+        raise InputError("The console needs a terminal. Use `ssh -t`, or `loopd status` for plain text.")
+    gc.freeze()
+    gc.enable()
     app.run()
     raise typer.Exit(app.return_code or 0)
 

@@ -9,6 +9,7 @@ from textual.containers import Horizontal, Vertical
 from textual.screen import ModalScreen
 from textual.widgets import Button, Input, Static
 
+from loopd.analysis.alerts import resume_command
 from loopd.daemon.requests import Drain, Request, Stop, Void
 from loopd.journal.state import Attempt
 from loopd.views.words import plain
@@ -69,5 +70,5 @@ def confirm_drain(slot: int) -> Confirm:
 
 
 def confirm_stop(run: str) -> Confirm:
-    explanation = plain(f"No result is lost: `loopd start CONFIG --run {run}` resumes, and redoes interrupted routes.")
+    explanation = plain(f"No result is lost: {resume_command(run)} resumes, and redoes interrupted routes.")
     return Confirm(f"Stop {run}?", explanation, {"After these routes": Stop(), "Stop now": Stop(now=True)})

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from loopd.analysis.live import RunNow, run_now
-from loopd.analysis.timeline.whole import Timeline, build_timeline
-from loopd.journal.events import Event
+from loopd.journal.events import Event, StallSeen
+from loopd.journal.facts import Stall
 from loopd.journal.state import Attempt, RunState
 from loopd.journal.trace import Tick, latest_ticks
 from loopd.views.followed import FollowedRun
@@ -25,6 +25,8 @@ class Feed:
         self.poll()
 
     def poll(self) -> None:
+        if self.followed.is_superseded():
+            self.followed, self._events, self.replay = FollowedRun(self.followed.log), [], None
         added = self.followed.poll()
         self._events += added
         before, self._polled = self._polled, self._clock()
@@ -59,8 +61,17 @@ class Feed:
     def now(self) -> RunNow:
         return run_now(self.state, self.live, self.time, self._recent_ticks)
 
-    def timeline(self) -> Timeline:
-        return build_timeline(self.state, self.events(), self.time if self.live else None)
+    def latest_attempt(self, slot: int | None) -> Attempt | None:
+        """On this slot, or with none, on any."""
+        newest_first = reversed(self.state.attempts.values())
+        return next((attempt for attempt in newest_first if slot in (None, attempt.started.slot)), None)
+
+    def wall_seconds(self, attempt: Attempt, stall: Stall) -> float:
+        """What a stall has cost. One that goes on has cost more than the log says."""
+        if stall.over or attempt.ended:
+            return stall.wall_seconds
+        seen = next(event for event in reversed(self._events) if isinstance(event, StallSeen) and event.stall is stall)
+        return stall.wall_seconds + max(self.time - seen.utc, 0)
 
     def ticks_to_plot(self, attempt: Attempt) -> list[Tick]:
         return latest_ticks(self.followed.folder(attempt), self._until(), _PLOTTED_BYTES)

@@ -17,7 +17,8 @@ KEYS = {
         "1 to 5": "Show a tab",
         "/  enter": "Filter a list; open the row under the cursor",
         "a  A  g": "Acknowledge an alert, or all; go to its attempt",
-        "v  d  s": "Void and rerun an attempt; drain a slot; stop the run",
+        "v": "Void the counted attempt under the cursor, and rerun it",
+        "d  s": "Drain the slot under the cursor; stop the run",
         "ctrl+p": "Search the commands",
         "q": "Close the console. The run goes on",
     },
@@ -50,6 +51,13 @@ WORDS = {
 }
 
 
+STALLS = {
+    "traffic": "The car brakes behind a vehicle that stands",
+    "model": "Nothing holds the car, or it is wedged off its lane",
+    "unclear": "The evidence is mixed. No stall changes a score",
+}
+
+
 class Help(ModalScreen[None]):
     BINDINGS: ClassVar = [("escape,question_mark,q", "dismiss", "Close")]
 
@@ -60,6 +68,7 @@ class Help(ModalScreen[None]):
                 yield _section(heading, ((Text(key, "cyan"), meaning) for key, meaning in keys.items()))
             for heading, words in WORDS.items():
                 yield _section(heading, ((word(name), meaning) for name, meaning in words.items()))
+            yield _section("Stalls", ((Text(kind, "yellow"), meaning) for kind, meaning in STALLS.items()))
 
 
 def _section(heading: str, rows: Iterable[tuple[Text, str]]) -> Static:

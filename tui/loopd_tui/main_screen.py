@@ -8,7 +8,7 @@ from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.screen import Screen
-from textual.widgets import Footer, Static, TabbedContent
+from textual.widgets import Footer, Input, Static, TabbedContent
 
 from loopd.analysis.alerts import alerts
 from loopd.daemon import control
@@ -20,15 +20,13 @@ from loopd_tui.dialogs import Confirm, confirm_drain, confirm_stop, confirm_void
 from loopd_tui.feed import Feed
 from loopd_tui.panes.attempt import AttemptPane
 from loopd_tui.panes.overview import OverviewPane
-from loopd_tui.panes.pane import Pane, Subject
+from loopd_tui.panes.pane import PAINT_SHARE, Pane, Subject
 from loopd_tui.panes.ports import PortsPane
 from loopd_tui.panes.tasks import TasksPane
 from loopd_tui.panes.timeline import TimelinePane
 
 POLL_SECONDS = 0.2
 PAINT_SECONDS = 0.4
-PAINT_SHARE = 0.1
-"""Of the time, the most that working out a pane may take: a huge run is repainted less often."""
 
 PANES = {
     "overview": OverviewPane,
@@ -38,14 +36,14 @@ PANES = {
     "ports": PortsPane,
 }
 
-_SPEED, _SEEK = Binding.Group("Speed", compact=True), Binding.Group("Seek", compact=True)
+_SPEED, _SEEK = Binding.Group("Speed"), Binding.Group("Seek")
 
 
 class MainScreen(Screen[None]):
     AUTO_FOCUS = ".main"
     BINDINGS: ClassVar = [
         *(
-            Binding(str(key), f"tab('{name}')", name.capitalize(), show=False, tooltip="Show this tab")
+            Binding(str(key), f"tab('{name}')", name.capitalize(), show=False, tooltip=f"Show tab {key}")
             for key, name in enumerate(PANES, start=1)
         ),
         Binding("a", "acknowledge(False)", "Acknowledge", show=False, tooltip="Take this alert off the banner"),
@@ -53,11 +51,11 @@ class MainScreen(Screen[None]):
         Binding("g", "go_to_alert", "Go to the alert", show=False, tooltip="Show the attempt that the alert is about"),
         Binding("space", "play", "Play", tooltip="Play or pause the replay"),
         Binding("minus", "speed(-1)", "Slower", group=_SPEED, tooltip="Slow the replay down"),
-        Binding("plus", "speed(1)", "Faster", group=_SPEED, tooltip="Speed the replay up"),
-        Binding("left_square_bracket", "step(-1)", "Back", group=_SEEK, tooltip="Go back a step"),
-        Binding("right_square_bracket", "step(1)", "Forward", group=_SEEK, tooltip="Go forward a step"),
+        Binding("plus,equals_sign", "speed(1)", "Faster", group=_SPEED, tooltip="Speed the replay up"),
+        Binding("left_square_bracket", "step(-1)", "Step back", group=_SEEK, tooltip="Go back a step"),
+        Binding("right_square_bracket", "step(1)", "Step on", group=_SEEK, tooltip="Go forward a step"),
         Binding("left_curly_bracket", "leap(-1)", "Leap back", show=False, tooltip="Go back a tenth of the run"),
-        Binding("right_curly_bracket", "leap(1)", "Leap", show=False, tooltip="Go forward a tenth of the run"),
+        Binding("right_curly_bracket", "leap(1)", "Leap on", show=False, tooltip="Go forward a tenth of the run"),
         Binding("v", "void", "Void", tooltip="Void the attempt under the cursor, and rerun its task"),
         Binding("d", "drain", "Drain", tooltip="Let the slot under the cursor finish its route, and take no more"),
         Binding("s", "stop", "Stop", tooltip="Stop the run, now or after the routes being driven"),
@@ -95,7 +93,8 @@ class MainScreen(Screen[None]):
             self.feed.poll()
             self._show_alerts()
             self.query_one(ReplayBar).show()
-            moment = (self.feed.time, self.feed.position, self.pane.size)
+            self.set_class(self.feed.replay is not None, "-replay")
+            moment = (self.feed.time, self.feed.position, [panel.size for panel in self.pane.query(".panel")])
             if at_once or (moment != self._painted and time.monotonic() >= self._paint_due):
                 self._paint()
                 self._painted = moment
@@ -111,10 +110,11 @@ class MainScreen(Screen[None]):
             self.refresh_bindings()
 
     def _show_alerts(self) -> None:
+        standing = alerts(self.feed.state, self.feed.live)
         if self.feed.replay and self.feed.time < self._shown_time and not self.feed.replay.at_end:
-            self._banner.forget()
+            self._banner.rewind(standing)
         self._shown_time = self.feed.time
-        self._banner.show(alerts(self.feed.state, self.feed.live))
+        self._banner.show(standing)
 
     def _paint(self) -> None:
         began, run = time.monotonic(), self.feed.now()
@@ -139,6 +139,8 @@ class MainScreen(Screen[None]):
 
     def _possible_actions(self) -> set[str]:
         """Actions go by the run as it is, whatever time a replay shows."""
+        if isinstance(self.focused, Input):
+            return set()
         subject, state, alert = self.pane.subject(), self.feed.followed.state, self._banner.alert
         attempt, live = state.attempts.get(subject.attempt or 0), self.feed.replay is None
         possible = {
@@ -162,6 +164,7 @@ class MainScreen(Screen[None]):
 
     def action_acknowledge(self, everything: bool) -> None:
         self._banner.acknowledge(everything)
+        self.repaint()
 
     def action_go_to_alert(self) -> None:
         if alert := self._banner.alert:

@@ -4,7 +4,7 @@ from rich.terminal_theme import TerminalTheme
 from textual.color import Color
 from textual.theme import Theme
 
-BACKGROUND, FOREGROUND = "#11151c", "#d9dee7"
+BACKGROUND, GREY, FOREGROUND = "#11151c", "#8b93a1", "#d9dee7"
 RED, GREEN, YELLOW, BLUE, MAGENTA, CYAN = "#f2616b", "#6ccf8e", "#e9bd5b", "#6aa5f8", "#c893f2", "#56c7da"
 
 THEME = Theme(

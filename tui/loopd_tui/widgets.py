@@ -11,6 +11,8 @@ from textual.widgets import DataTable, Input, Static
 
 Key = TypeVar("Key", bound=Hashable)
 
+WIDEST_CELL = 32
+
 
 class Panel(Static):
     def __init__(self, title: str, id: str) -> None:
@@ -45,12 +47,20 @@ class Rows(DataTable[Text], Generic[Key]):
             self.clear()
             before = []
         for number, (old, new) in enumerate(zip(before, rows.values(), strict=False)):
-            for column, (was, cell) in enumerate(zip(old, new, strict=True) if old is not new else ()):
+            pairs = zip(_fitted(old), _fitted(new), strict=True) if old is not new else ()
+            for column, (was, cell) in enumerate(pairs):
                 if (was, was.style) != (cell, cell.style):
                     self.update_cell_at(Coordinate(number, column), cell, update_width=len(cell) > len(was))
-        self.add_rows(list(rows.values())[len(before) :])
+        self.add_rows(map(_fitted, list(rows.values())[len(before) :]))
+        if self.has_class("snug"):  # `height: auto` misses rows that come before the first layout.
+            self.styles.height = len(rows) + self.header_height + self.gutter.height
         if chosen is not None and chosen in rows and chosen != self.chosen:
             self.move_cursor(row=list(rows).index(chosen))
+
+
+def _fitted(cells: Sequence[Text]) -> list[Text]:
+    """A long name must not push the other columns off the screen."""
+    return [*(cell if len(cell) <= WIDEST_CELL else cell[: WIDEST_CELL - 1] + "…" for cell in cells[:-1]), cells[-1]]
 
 
 class Filter(Input):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from loopd.analysis.timeline.lanes import Lane, LaneName, Span
-from loopd.text import duration
+from loopd.text import duration, sentence
 
 _FAULTS = ("agent_fault", "infra_fault", "void")
 _MARKS_TOLD = {
@@ -33,12 +33,8 @@ def find_trouble(lanes: list[Lane]) -> list[Finding]:
     return sorted(_Finder(lanes).findings(), key=lambda finding: (finding.time, finding.kind in _FAULTS))
 
 
-def _finding(kind: str, lane: Lane, span: Span, sentence: str, until: float | None = None) -> Finding:
-    return Finding(kind, span.end, lane.slot, span.attempt, _full_stop(sentence), until or span.end)
-
-
-def _full_stop(sentence: str) -> str:
-    return f"{sentence.rstrip(': ').removesuffix('.')}."
+def _finding(kind: str, lane: Lane, span: Span, told: str, until: float | None = None) -> Finding:
+    return Finding(kind, span.end, lane.slot, span.attempt, sentence(told), until or span.end)
 
 
 class _Finder:
@@ -53,8 +49,8 @@ class _Finder:
                     yield finding
             for mark in lane.marks:
                 if mark.kind in _MARKS_TOLD:
-                    sentence = _full_stop(_MARKS_TOLD[mark.kind].format(lane=lane.name, text=mark.text))
-                    yield Finding(mark.kind, mark.time, lane.slot, mark.attempt, sentence, mark.time)
+                    told = sentence(_MARKS_TOLD[mark.kind].format(lane=lane.name, text=mark.text))
+                    yield Finding(mark.kind, mark.time, lane.slot, mark.attempt, told, mark.time)
 
     def _judge(self, lane: Lane, span: Span) -> Finding | None:
         # An abort after a good route, or a wait that a stop broke off, harmed nothing.
@@ -83,14 +79,14 @@ class _Finder:
         if wait.name == "connect":
             sequel, until = _late_dial(wait, other, "timeouts.connect" if lane.name == "daemon" else "its window")
             return _finding(kind, lane, wait, f"the {lane.name} gave up at {waited}, and the model {sequel}", until)
-        sentence = f"the {lane.name} gave up on the {wait.on} at {waited} ({wait.name})"
+        told = f"the {lane.name} gave up on the {wait.on} at {waited} ({wait.name})"
         if wait.name == "redial" and (listening := _next_wait(other, "connect", wait.end)):
-            sentence += f", and the {wait.on} began to wait for it {duration(listening.start - wait.end)} later"
-            return _finding(kind, lane, wait, sentence, listening.start)
+            told += f", and the {wait.on} began to wait for it {duration(listening.start - wait.end)} later"
+            return _finding(kind, lane, wait, told, listening.start)
         if (busy := _last_begun(other, "wait", wait.end)) and busy.end >= wait.end and busy is not wait:
             doing = "busy" if busy.on == wait.on else f"itself waiting for the {busy.on}"
-            sentence += f", while the {wait.on} was {doing} ({busy.name})"
-        return _finding(kind, lane, wait, sentence)
+            told += f", while the {wait.on} was {doing} ({busy.name})"
+        return _finding(kind, lane, wait, told)
 
     def _lane(self, slot: int | None, name: LaneName) -> Lane:
         return self._lanes.get((slot, name)) or Lane(slot, name)

@@ -17,6 +17,9 @@ _BROKEN_OFF = ("interrupted", "the process ended", "the attempt ended")
 """How the daemon words the end of a wait that something else cut short."""
 MOST_HUNG = 3
 
+_Key = str | tuple[int | None, int] | None
+"""A wait's id, a process's slot and pid (slots on two hosts can share a pid), or None for the daemon."""
+
 
 @dataclass(slots=True)
 class Span:
@@ -88,8 +91,8 @@ class _Builder:
         self.origin = origin
         self.latest = 0.0
         self.lanes: dict[tuple[int | None, LaneName], Lane] = {}
-        self._spans: dict[str | int | None, Span] = {}
-        """Waits by their id, processes by their pid, and the daemon under None."""
+        self._spans: dict[_Key, Span] = {}
+        self._first_judged: dict[int | None, float] = {}
         self._unended: dict[tuple[int | None, Role], list[Span]] = {}
 
     def add(self, event: ev.Event) -> None:
@@ -101,11 +104,11 @@ class _Builder:
             case ev.WaitEnded() if event.wait in self._spans:
                 _end_wait(self._spans[event.wait], event, time)
             case ev.ProcessStarted():
-                self._begin(event.pid, event.slot, event.role, Span("process", event.role, time, time, event.attempt))
-            case ev.ProcessEnded() if event.pid in self._spans:
-                how = "done" if event.by_daemon or event.status == 0 else "failed"
-                self._spans[event.pid].close(time, how, _exit(event))
-                self._spans[event.pid].attempt = event.attempt
+                started = Span("process", event.role, time, time, event.attempt)
+                self._begin((event.slot, event.pid), event.slot, event.role, started)
+            case ev.ProcessEnded() if process := self._spans.get((event.slot, event.pid)):
+                process.close(time, "done" if event.by_daemon or event.status == 0 else "failed", _exit(event))
+                process.attempt = event.attempt
                 if event.role != "probe":  # Several can share a lane.
                     _cut_off(self._unended.pop((event.slot, event.role), []), time)
             case ev.DaemonStarted():
@@ -118,6 +121,8 @@ class _Builder:
             case ev.AttemptVoided() | ev.AttemptAccepted():
                 return  # These can come days after the daemon's end.
             case _:
+                if isinstance(event, ev.DriverJudged):
+                    self._first_judged.setdefault(event.attempt, time)
                 for name, mark in _marks(event, time):
                     self._lane(event.slot, name).marks.append(mark)
         self.latest = max(self.latest, time)
@@ -145,13 +150,16 @@ class _Builder:
         waits = [self._spans[wait.began.wait] for wait in attempt.waits if wait.began.source != "model"]
         setting_up = [wait for wait in waits if wait.name in _SETTING_UP]
         loaded = any(wait.name == "load" for wait in setting_up) and all(wait.how == "done" for wait in setting_up)
-        if not (loaded or (attempt.ended and attempt.ended.ticks)):
+        if not loaded and attempt.id in self._first_judged:  # A home-made executor need not tell of its waits.
+            start = self._first_judged[attempt.id]
+        elif loaded or (attempt.ended and attempt.ended.ticks):
+            start = max((wait.end for wait in setting_up), default=whole.start)
+        else:
             return None
-        start = max((wait.end for wait in setting_up), default=whole.start)
         end = min((wait.start for wait in waits if wait.name in _CLEARING_UP), default=whole.end)
         return Span("driving", "driving", start, max(start, end), attempt.id, "done" if attempt.ended else "open")
 
-    def _begin(self, key: str | int | None, slot: int | None, role: Role, span: Span) -> None:
+    def _begin(self, key: _Key, slot: int | None, role: Role, span: Span) -> None:
         self._spans[key] = span
         self._lane(slot, role).spans.append(span)
         self._unended.setdefault((slot, role), []).append(span)
@@ -175,6 +183,8 @@ def _cut_off(spans: list[Span], time: float) -> None:
 def _exit(event: ev.ProcessEnded) -> str:
     if event.by_daemon:
         return "was ended by the daemon"
+    if event.status is None:
+        return "went with its job"
     return f"died of signal {-event.status}" if event.status < 0 else f"exited with status {event.status}"
 
 

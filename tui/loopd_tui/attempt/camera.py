@@ -8,7 +8,9 @@ from rich.style import Style
 from rich.text import Text
 from textual.widgets import Static
 
+from loopd.journal.state import Attempt
 from loopd.views.words import plain
+from loopd_tui.feed import Feed
 
 
 class Camera(Static):
@@ -16,7 +18,8 @@ class Camera(Static):
 
     _drawn: object = None
 
-    def show(self, folder: Path, driving: bool) -> None:
+    def show(self, feed: Feed, attempt: Attempt) -> None:
+        folder, driving = feed.followed.folder(attempt), feed.replay is None and attempt.ended is None
         file = folder / "thumbnail.ppm"
         try:
             if driving and folder.is_dir():

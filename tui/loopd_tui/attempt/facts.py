@@ -1,14 +1,16 @@
 """An attempt in words and figures."""
 
+from collections.abc import Callable
 from statistics import fmean
 
 from rich.table import Column, Table
 from rich.text import Text
 
 from loopd.analysis.live import RunNow, wall_game
+from loopd.journal.facts import Stall
 from loopd.journal.state import Attempt
 from loopd.journal.trace import Tick
-from loopd.text import duration
+from loopd.text import duration, sentence
 from loopd.views.words import bar, figure, plain, word
 
 MOST_OF_A_KIND = 2
@@ -23,7 +25,9 @@ def facts(attempt: Attempt, run: RunNow, ticks: list[Tick]) -> Text:
     # The log has a running attempt's reason as it stood when the verdict last changed, so its count is stale.
     holding = attempt.driver.verdict == "verified" and not attempt.ended
     reason = "so far, the simulator has applied the model's controls" if holding else attempt.driver.reason
-    driver = Text.assemble("Driver ", word(attempt.driver.verdict), "  ", plain(reason, "dim"))
+    likely = plain(f"(likely {attempt.driver.likely_driver})") if attempt.driver.likely_driver else None
+    verdict = Text(" ").join(filter(None, [Text("Driver"), word(attempt.driver.verdict), likely]))
+    driver = Text.assemble(verdict, ": ", plain(reason, "dim"))
     return Text("\n").join([Text("   ").join(standing), driver])
 
 
@@ -33,7 +37,8 @@ def _result(attempt: Attempt) -> list[Text]:
     scores = attempt.record.scores
     counts = attempt.outcome in ("scored", "agent_fault") or attempt.accepted
     score = Text(f"score {scores.score_composed:.1f}", "bold") if counts else Text("no score", "dim")
-    return [score, Text(f"{scores.score_route:.0f}% done"), plain(attempt.cause)]
+    told_below = attempt.ended and attempt.ended.cause == attempt.driver.verdict
+    return [score, Text(f"{scores.score_route:.0f}% done"), *([] if told_below else [plain(attempt.cause)])]
 
 
 def _motion(ticks: list[Tick]) -> list[Text]:
@@ -43,14 +48,16 @@ def _motion(ticks: list[Tick]) -> list[Text]:
     return [done, Text(f"{last.speed:.1f} m/s"), pace, Text(f"tick {last.tick}")]
 
 
-def troubles(attempt: Attempt) -> Table | None:
-    """Its latest stalls and warnings, and its infractions."""
+def troubles(attempt: Attempt, wall_seconds: Callable[[Attempt, Stall], float]) -> Table | None:
+    """Its latest stalls and warnings, why it was accepted, and its infractions."""
     rows = []
     for stall in list(attempt.stalls.values())[-MOST_OF_A_KIND:]:
-        cost = f"{'Cost' if stall.over else 'Has cost'} {duration(stall.wall_seconds)} of wall time"
-        told = Text.assemble(plain(f"{cost}: {stall.evidence.removesuffix('.')}."), " ", plain(stall.advice, "dim"))
+        cost = f"{'Cost' if stall.over else 'Has cost'} {duration(wall_seconds(attempt, stall))} of wall time"
+        told = Text.assemble(plain(f"{cost}: {sentence(stall.evidence)}"), " ", plain(stall.advice, "dim"))
         rows.append((Text(f"stall: {stall.kind}", "bold yellow"), told))
     warnings = [note for note in attempt.notes if note.level == "warning"]
+    if attempt.accepted:
+        rows.append((Text("accepted", "yellow"), plain(attempt.accepted.reason)))
     rows += [(Text("warning", "yellow"), plain(note.text)) for note in warnings[-MOST_OF_A_KIND:]]
     if attempt.record and (kinds := {kind: len(told) for kind, told in attempt.record.infractions.items() if told}):
         rows.append(

@@ -17,6 +17,8 @@ class Channel(NamedTuple):
     of: Callable[[Control], float]
 
 
+_SCALES = (0.1, 0.2, 0.5, 1)
+
 STEER = Channel("Steer", lambda control: control.steer)
 PEDALS = Channel("Throttle − brake", lambda control: control.throttle - control.brake)
 
@@ -42,13 +44,15 @@ class ControlPlot(PlotextPlot):
         self.plt.clear_data()
         self.plt.frame(False)
         self.plt.xlim(first, max(last, first + 1))
-        self.plt.ylim(-1, 1)
-        self.plt.yticks([-1, 0, 1], ["-1 ", "0 ", "1 "])
+        largest = max(map(abs, [*model.values(), *applied.values()]), default=1)
+        scale = next(scale for scale in _SCALES if scale >= largest)
+        self.plt.ylim(-scale, scale)
+        self.plt.yticks([-scale, 0, scale], [f"{value:4g} " for value in (-scale, 0, scale)])
         self.plt.xticks([first, last], [f"tick {first}", str(last)])
         self._draw(self.plt.plot, applied, "braille", YELLOW)
         self._draw(self.plt.plot, model, "braille", CYAN)
         self._draw(self.plt.scatter, foreign, "x", RED)
-        self.border_subtitle = _legend(model.get(last), applied.get(last), bool(foreign)) if ticks else ""
+        self.border_subtitle = _legend(model.get(last), applied.get(last), bool(foreign)) if ticks else "no tick yet"
         self.refresh()
 
     def _values(self, controls: dict[int, Control | None]) -> dict[int, float]:

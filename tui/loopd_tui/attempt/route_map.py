@@ -3,18 +3,23 @@
 import cmath
 import math
 from collections.abc import Iterable
+from itertools import pairwise
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
+from rich.text import Text
 from textual_plotext import PlotextPlot
 
 from loopd.errors import InputError
+from loopd.journal.state import Attempt
 from loopd.journal.trace import Neighbour, Tick
 from loopd.views.words import plain
-from loopd_tui.theme import BACKGROUND, BLUE, CYAN, GREEN, YELLOW, rgb
+from loopd_tui.feed import Feed
+from loopd_tui.theme import BACKGROUND, BLUE, GREEN, GREY, YELLOW, rgb
 
 CLOSE_METRES = 50
-"""The height of the view around the car."""
+METRES_PER_ROW = 4
+"""The view around the car is that high, or on a small screen, this fine."""
 
 _ARROWS = "→↘↓↙←↖↑↗"
 
@@ -33,8 +38,10 @@ class RouteMap(PlotextPlot):
     def toggle_zoom(self) -> None:
         self._whole_route = not self._whole_route
 
-    def show(self, folder: Path, ticks: list[Tick], town: str) -> None:
+    def show(self, feed: Feed, attempt: Attempt, ticks: list[Tick]) -> None:
+        folder, town = feed.followed.folder(attempt), feed.state.routes[attempt.task.route].town
         plan = self._read_plan(folder / "plan.json")
+        ticks = [tick for tick in ticks if math.isfinite(tick.x + tick.y + tick.yaw)]
         wanted = (folder, len(plan), ticks[-1:], self._whole_route, self.size)
         if wanted == self._drawn:
             return
@@ -44,15 +51,16 @@ class RouteMap(PlotextPlot):
         self._frame(centre, reach)
         around = next((tick.around for tick in reversed(ticks) if tick.around), None)
         others = [point for neighbour in (around.neighbours if around else ()) for point in _footprint(neighbour)]
-        layers = ((plan, "braille", BLUE), (trail, "braille", CYAN), (others, "braille", YELLOW))
+        layers = ((_line(plan, centre, reach), "braille", BLUE), (trail, "braille", GREY), (others, "braille", YELLOW))
         for points, marker, colour in (*layers, (plan[-1:], "◎", BLUE)):
             self._scatter((point for point in points if _is_within(point - centre, reach)), marker, colour)
         if ticks:
             arrow = _ARROWS[round(ticks[-1].yaw / 45) % len(_ARROWS)]
             self.plt.text(arrow, ticks[-1].x, -ticks[-1].y, color=rgb(BACKGROUND), background=rgb(GREEN), style="bold")
         light = f", {around.light} light" if around and around.light else ""
-        self.border_title = plain(f"Map: {town}{light}")
-        self.border_subtitle = f"{2 * reach.real:.0f} m across · z zoom"
+        self.border_title = plain(f"Route {attempt.task.route} in {town}{light}")
+        legend = Text.assemble(("route", BLUE), " ", ("driven", GREY), " ", ("others", YELLOW))
+        self.border_subtitle = legend.append(f" · {2 * reach.real:.0f} m wide")
         self.refresh()
 
     def _read_plan(self, file: Path) -> list[complex]:
@@ -67,7 +75,7 @@ class RouteMap(PlotextPlot):
         """The centre, and how far the view reaches from it. A metre is as long across as down."""
         aspect = max(self.size.width, 1) / max(2 * self.size.height, 1)
         if trail and not self._whole_route:
-            return trail[-1], complex(aspect, 1) * CLOSE_METRES / 2
+            return trail[-1], complex(aspect, 1) * min(CLOSE_METRES, METRES_PER_ROW * max(self.size.height, 1)) / 2
         xs, ys = zip(*((point.real, point.imag) for point in [*plan, *trail] or [0j]), strict=True)
         height = 1.15 * max((max(xs) - min(xs)) / aspect, max(ys) - min(ys), CLOSE_METRES)
         return complex(min(xs) + max(xs), min(ys) + max(ys)) / 2, complex(aspect, 1) * height / 2
@@ -88,6 +96,12 @@ class RouteMap(PlotextPlot):
 
 def _is_within(offset: complex, reach: complex) -> bool:
     return abs(offset.real) <= reach.real and abs(offset.imag) <= reach.imag
+
+
+def _line(points: list[complex], centre: complex, reach: complex) -> list[complex]:
+    """The part in view, with a dot between each two points, as the plan's are a metre apart."""
+    in_view = (pair for pair in pairwise(points) if _is_within(pair[0] - centre, reach))
+    return [dot for start, end in in_view for dot in (start, (start + end) / 2)]
 
 
 def _footprint(car: Neighbour) -> list[complex]:

@@ -19,13 +19,13 @@ from loopd_tui.attempt.route_map import RouteMap
 from loopd_tui.panes.pane import Pane, Subject
 from loopd_tui.widgets import Panel
 
-_ATTEMPTS = Binding.Group("Attempt", compact=True)
+_ATTEMPTS = Binding.Group("Attempt")
 
 
 class AttemptPane(Pane):
     BINDINGS: ClassVar = [
-        Binding("p", "step(-1)", "Previous attempt", group=_ATTEMPTS, tooltip="Show the attempt before this one"),
-        Binding("n", "step(1)", "Next attempt", group=_ATTEMPTS, tooltip="Show the attempt after this one"),
+        Binding("p", "turn(-1)", "Previous attempt", group=_ATTEMPTS, tooltip="Show the attempt before this one"),
+        Binding("n", "turn(1)", "Next attempt", group=_ATTEMPTS, tooltip="Show the attempt after this one"),
         Binding("f", "follow", "Follow", show=False, tooltip="Follow this slot from attempt to attempt"),
         Binding("r", "replay", "Replay this", show=False, tooltip="Replay from this attempt's start"),
         Binding("z", "zoom", "Zoom", show=False, tooltip="Switch the map between the car and the whole route"),
@@ -39,17 +39,17 @@ class AttemptPane(Pane):
             yield Panel("Attempt", id="facts")
             yield Panel("Evidence", id="troubles")
             with Container(id="instruments"):
-                yield RouteMap(id="map", classes="panel")
-                yield Camera(id="camera", classes="panel")
+                yield RouteMap(classes="panel")
+                yield Camera(classes="panel")
                 yield ControlPlot(STEER)
                 yield ControlPlot(PEDALS)
                 yield Panel("Tick time", id="tick-time")
-                yield Output(id="output", classes="panel")
+                yield Output(classes="panel")
 
     def show(self, run: RunNow) -> None:
         attempt, heading = self._attempt(), self.query_one("#facts", Panel)
         self.query_one("#instruments").display = attempt is not None
-        self.query_one("#troubles", Panel).show(troubles(attempt) if attempt else None)
+        self.query_one("#troubles", Panel).show(troubles(attempt, self.feed.wall_seconds) if attempt else None)
         if attempt is None:
             heading.border_title, heading.border_subtitle = "Attempt", ""
             heading.show(None, "No attempt has started yet.")
@@ -57,10 +57,11 @@ class AttemptPane(Pane):
         ticks, folder = self.feed.ticks_to_plot(attempt), self.feed.followed.folder(attempt)
         heading.border_title = plain(f"Attempt {attempt.id}: {attempt.task}")
         slot = attempt.started.slot
-        heading.border_subtitle = f"f follows slot {slot}" if self.wanted.attempt else f"following slot {slot}"
+        following = f"f follows slot {slot}" if self.wanted.attempt else f"following slot {slot}"
+        heading.border_subtitle = f"{following} · z zooms the map{' · r replays it' if self.feed.replay else ''}"
         heading.show(facts(attempt, run, ticks))
-        self.query_one(RouteMap).show(folder, ticks, self.feed.state.routes[attempt.task.route].town)
-        self.query_one(Camera).show(folder, driving=self.feed.replay is None and attempt.ended is None)
+        self.query_one(RouteMap).show(self.feed, attempt, ticks)
+        self.query_one(Camera).show(self.feed, attempt)
         delay = (read_trace(folder)[0].echo.delay if ticks else None) or 1
         for plot in self.query(ControlPlot):
             plot.show(ticks, attempt.driver.foreign_ticks, delay)
@@ -74,7 +75,7 @@ class AttemptPane(Pane):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "replay" or self.feed.replay is not None
 
-    def action_step(self, step: int) -> None:
+    def action_turn(self, step: int) -> None:
         if (attempt := self._attempt()) and attempt.id + step in self.feed.state.attempts:
             self.post_message(self.Opened(Subject(attempt=attempt.id + step)))
 
@@ -101,5 +102,4 @@ class AttemptPane(Pane):
             return attempts[self.wanted.attempt]
         if self.wanted.slot is None and (running := self.feed.state.running()):
             self.wanted = Subject(slot=running[0].started.slot)
-        newest_first = reversed(attempts.values())
-        return next((attempt for attempt in newest_first if self.wanted.slot in (None, attempt.started.slot)), None)
+        return self.feed.latest_attempt(self.wanted.slot)

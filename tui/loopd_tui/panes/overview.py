@@ -1,14 +1,17 @@
-"""The slots, the open waits, the scores so far, and what has happened lately."""
+"""The slots, the open waits, the scores, the news, and on a large screen, what the chosen slot's car is doing."""
 
 from itertools import islice
 
 from rich.text import Text
 from textual.app import ComposeResult
-from textual.containers import Container, VerticalScroll
+from textual.containers import Container, Horizontal, Vertical, VerticalScroll
 
 from loopd.analysis.live import RunNow
 from loopd.views.news import news
-from loopd.views.overview import SLOT_HEADINGS, alert_line, scores_table, slot_cells, waits_table
+from loopd.views.overview import SLOT_HEADINGS, alert_line, pattern_lines, scores, slot_cells, waits_table
+from loopd_tui.attempt.camera import Camera
+from loopd_tui.attempt.route_map import RouteMap
+from loopd_tui.bars import AlertBanner
 from loopd_tui.panes.pane import Pane, Subject
 from loopd_tui.widgets import Panel, Rows
 
@@ -19,21 +22,31 @@ class OverviewPane(Pane):
     def compose(self) -> ComposeResult:
         self._slots: Rows[int] = Rows("Slots", SLOT_HEADINGS, id="slots")
         with VerticalScroll(can_focus=False):
-            yield self._slots.add_class("main")
+            yield self._slots.add_class("main", "snug")
             with Container(id="figures"):
                 yield Panel("Open waits", id="waits")
                 yield Panel("Scores", id="scores")
             yield Panel("Alerts", id="alerts")
-            yield Panel("Lately", id="news")
+            yield Panel("Stalls that recur", id="patterns")
+            with Horizontal(id="below"):
+                yield Panel("Lately", id="news")
+                with Vertical(id="glance"):
+                    yield Camera(classes="panel")
+                    yield RouteMap(classes="panel")
 
     def show(self, run: RunNow) -> None:
         self._slots.show({slot.slot: slot_cells(slot) for slot in run.slots})
-        self._slots.border_subtitle = "enter follows the slot" if run.slots else "no daemon runs"
+        self._slots.border_subtitle = "enter follows the slot"
+        self._slots.display = running = run.status == "running"
+        if running and self.screen.focused is None:
+            self.take_focus()
         waits = sorted(run.waits, key=lambda wait: (wait.left is None, wait.left))
-        self.query_one("#waits", Panel).show(waits_table(waits) if waits else None, "Nobody is waiting.")
-        self.query_one("#scores", Panel).show(scores_table(run))
+        self.query_one("#waits", Panel).show(waits_table(waits) if waits else None, "Nobody is waiting." * running)
+        self.query_one("#scores", Panel).show(scores(run))
         self.query_one("#alerts", Panel).show(self._alerts(run))
+        self.query_one("#patterns", Panel).show(pattern_lines(run))
         self.query_one("#news", Panel).show(self._news(), "Nothing yet.")
+        self._glance()
 
     def subject(self) -> Subject:
         slot = self.feed.state.slots.get(-1 if self._slots.chosen is None else self._slots.chosen)
@@ -42,9 +55,21 @@ class OverviewPane(Pane):
     def on_data_table_row_selected(self) -> None:
         self.post_message(self.Opened(Subject(slot=self._slots.chosen)))
 
+    def on_data_table_row_highlighted(self) -> None:
+        self.post_message(self.Changed())
+
+    def _glance(self) -> None:
+        glance, attempt = self.query_one("#glance"), self.feed.latest_attempt(self._slots.chosen)
+        glance.visible = attempt is not None
+        if attempt and glance.display:
+            self.query_one(Camera).show(self.feed, attempt)
+            self.query_one(RouteMap).show(self.feed, attempt, self.feed.ticks_to_plot(attempt))
+
     def _alerts(self, run: RunNow) -> Text:
-        lines = [alert_line(alert) for alert in reversed(run.alerts[-MOST_ALERTS:])]
-        if older := len(run.alerts) - len(lines):
+        """Those that stand, besides the one on the banner."""
+        others = [alert for alert in run.alerts if alert != self.screen.query_one(AlertBanner).alert]
+        lines = [alert_line(alert) for alert in reversed(others[-MOST_ALERTS:])]
+        if older := len(others) - len(lines):
             lines.append(Text(f"And {older} older. `loopd status` lists all.", "dim"))
         return Text("\n").join(lines)
 

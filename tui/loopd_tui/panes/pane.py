@@ -11,6 +11,9 @@ from loopd.analysis.live import RunNow
 from loopd_tui.feed import Feed
 from loopd_tui.widgets import Filter
 
+PAINT_SHARE = 0.1
+"""Of the time, the most that working out a pane may take: a huge run is repainted less often."""
+
 
 @dataclass(frozen=True, slots=True)
 class Subject:

@@ -1,34 +1,39 @@
 """Each slot's block of ports, and the processes that the daemon has running."""
 
+from pathlib import Path
+
 from rich.text import Text
 from textual.app import ComposeResult
 
 from loopd.analysis.live import RunNow
-from loopd.journal.state import Process, Slot
-from loopd.views.overview import table
+from loopd.journal.events import ProcessStarted
+from loopd.journal.state import Slot
 from loopd.views.words import plain, time_of_day
 from loopd_tui.panes.pane import FilteredPane, Subject
-from loopd_tui.widgets import Filter, Panel, Rows
+from loopd_tui.widgets import Filter, Rows
 
 HEADINGS = ("Slot", "State", "Host", "RPC", "Streaming", "Secondary", "Traffic Manager", "Model")
+PROCESS_HEADINGS = ("Slot", "Role", "Pid", "Since", "Program", "Output")
 
 
 class PortsPane(FilteredPane):
     def compose(self) -> ComposeResult:
         self._rows: Rows[int] = Rows("Ports", HEADINGS, id="port-rows")
+        self._processes: Rows[tuple[int, int]] = Rows("Processes", PROCESS_HEADINGS, id="processes")
         yield Filter("a port, a host, a pid")
-        yield self._rows.add_class("main")
-        yield Panel("Processes", id="processes")
+        yield self._rows.add_class("main", "snug")
+        yield self._processes
 
     def show(self, run: RunNow) -> None:
         state = self.feed.state
         slots = {number: _port_cells(number, slot) for number, slot in sorted(state.slots.items())}
         self._rows.show({number: cells for number, cells in slots.items() if self.filter.keeps(cells)})
         self._rows.border_subtitle = "" if self.feed.live else "as last leased"
-        processes = [cells for cells in map(_process_cells, state.processes.values()) if self.filter.keeps(cells)]
-        panel = self.query_one("#processes", Panel)
-        panel.border_title = "Processes" if self.feed.live else "Processes not known to have ended"
-        panel.show(table(("Slot", "Role", "Pid", "Since", "Program"), processes) if processes else None, "None.")
+        started = sorted((process.started for process in state.processes.values()), key=lambda one: one.slot or 0)
+        processes = {(one.slot or 0, one.pid): _process_cells(one) for one in started}
+        self._processes.show({key: cells for key, cells in processes.items() if self.filter.keeps(cells)})
+        self._processes.display = bool(processes)
+        self._processes.border_subtitle = "each on its slot's host" if self.feed.live else "not known to have ended"
 
     def subject(self) -> Subject:
         return Subject(slot=self._rows.chosen)
@@ -39,7 +44,7 @@ def _port_cells(number: int, slot: Slot) -> list[Text]:
     return [plain(cell) for cell in (number, slot.changed.state if slot.changed else "", *lease)]
 
 
-def _process_cells(process: Process) -> list[Text]:
-    started = process.started
+def _process_cells(started: ProcessStarted) -> list[Text]:
     slot = "" if started.slot is None else started.slot
-    return [plain(cell) for cell in (slot, started.role, started.pid, time_of_day(started.utc), started.program)]
+    cells = (slot, started.role, started.pid, time_of_day(started.utc), Path(started.program).name, started.output)
+    return [plain(cell) for cell in cells]

@@ -1,6 +1,7 @@
 """Every task, with a row for each of its attempts."""
 
 from collections.abc import Iterator
+from functools import cache
 from itertools import islice
 
 from rich.text import Text
@@ -10,11 +11,11 @@ from loopd.analysis.live import RunNow
 from loopd.journal.facts import Task
 from loopd.journal.state import Attempt
 from loopd.views.overview import task_cells
-from loopd.views.words import figure, plain, word
+from loopd.views.words import plain, word
 from loopd_tui.panes.pane import FilteredPane, Subject
 from loopd_tui.widgets import Filter, Rows
 
-HEADINGS = ("Agent", "Route", "Attempt", "Outcome", "Score", "Driver", "Stall", "Cause")
+HEADINGS = ("Agent", "Route", "Attempt", "Outcome", "Score", "Driver", "Cause")
 MOST_ROWS = 3000
 
 RowKey = tuple[Task, int]
@@ -26,6 +27,7 @@ class TasksPane(FilteredPane):
 
     def compose(self) -> ComposeResult:
         self._rows: Rows[RowKey] = Rows("Tasks", HEADINGS, id="task-rows")
+        self._made: dict[int, tuple[object, list[Text]]] = {}
         yield Filter("an agent, a route, an outcome, a driver verdict, a cause")
         yield self._rows.add_class("main")
 
@@ -54,16 +56,29 @@ class TasksPane(FilteredPane):
         for task, attempts in state.tasks.items():
             counted = state.counted(task)
             for index, attempt in enumerate(attempts):
-                yield (task, index), [*task_cells(task), *_attempt_cells(attempt, attempt is counted)]
+                yield (task, index), self._cells(attempt, attempt is counted)
             if counted is None and all(attempt.ended for attempt in attempts):
-                waiting = word("set aside" if task in state.set_aside else "queued")
-                reason = plain(state.set_aside.get(task, ""))
-                yield (task, len(attempts)), [*task_cells(task), Text(), waiting, Text(), Text(), Text(), reason]
+                yield (task, len(attempts)), _waiting_cells(task, state.set_aside.get(task))
+
+    def _cells(self, attempt: Attempt, counted: bool) -> list[Text]:
+        """Made again only when the attempt has changed, as a run has thousands."""
+        facts = (attempt.ended, attempt.voided, attempt.accepted, attempt.driver, attempt.stall, counted)
+        if attempt.id not in self._made or self._made[attempt.id][0] != facts:
+            self._made[attempt.id] = (facts, [*task_cells(attempt.task), *_attempt_cells(attempt, counted)])
+        return self._made[attempt.id][1]
+
+
+@cache
+def _waiting_cells(task: Task, set_aside: str | None) -> list[Text]:
+    standing = word("queued" if set_aside is None else "set aside")
+    return [*task_cells(task), Text(), standing, Text(), Text(), plain(set_aside or "")]
 
 
 def _attempt_cells(attempt: Attempt, counted: bool) -> list[Text]:
     score = attempt.record.scores.score_composed if attempt.record and counted else None
     cause = plain(f"accepted: {attempt.accepted.reason}" if attempt.accepted else attempt.cause or "")
+    if attempt.stall:
+        cause = Text(", ").join(filter(None, [Text(f"stall: {attempt.stall}", "yellow"), cause]))
     cause.truncate(120, overflow="ellipsis")
     outcome, driver = word(attempt.outcome or "running"), word(attempt.driver.verdict)
-    return [Text(str(attempt.id)), outcome, figure(score, "{:5.1f}"), driver, Text(attempt.stall or ""), cause]
+    return [Text(str(attempt.id)), outcome, Text("" if score is None else f"{score:5.1f}"), driver, cause]

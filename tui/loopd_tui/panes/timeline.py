@@ -1,53 +1,97 @@
 """What `loopd timeline` shows, kept up to date."""
 
+import asyncio
 import re
+import time
 from dataclasses import replace
 
 from rich.console import RenderableType
 from rich.text import Text
+from textual import work
 from textual.app import ComposeResult
 from textual.containers import VerticalScroll
 
 from loopd.analysis.live import RunNow
-from loopd.analysis.timeline.whole import Timeline
-from loopd.views.lanes import LanesChart
+from loopd.analysis.timeline.whole import Timeline, build_timeline
+from loopd.journal.events import Event, RunStarted
+from loopd.journal.state import fold
+from loopd.views.lanes import lanes_chart
 from loopd.views.timeline import chronicle, findings_text, wait_totals
-from loopd_tui.panes.pane import FilteredPane, Subject
+from loopd_tui.panes.pane import PAINT_SHARE, FilteredPane, Subject
 from loopd_tui.widgets import Filter, Panel
 
 _NUMBERED = re.compile(r"\b(slot|attempt)\s*(\d+)")
 
 
 class TimelinePane(FilteredPane):
+    """A long run takes a second to lay out. A thread does that, so that no alert has to wait."""
+
+    _drawing = False
+    _drawn: object = None
+    _due = 0.0
+
     def compose(self) -> ComposeResult:
         yield Filter("slot 0, attempt 3, or lanes such as model")
         with VerticalScroll(classes="main"):
-            yield Panel("Lanes", id="lanes")
             yield Panel("What went wrong", id="findings")
+            yield Panel("Lanes", id="lanes")
             yield Panel("Waits", id="wait-totals")
 
     def show(self, run: RunNow) -> None:
-        attempt = self.subject().attempt
-        contents: dict[str, RenderableType] = {"lanes": Text(f"There is no attempt {attempt}.", "dim")}
-        if attempt is None or attempt in self.feed.state.attempts:
-            timeline = self._narrowed(self.feed.timeline())
-            contents["lanes"] = LanesChart(timeline)
-            contents["wait-totals"] = wait_totals(timeline) if attempt is None else chronicle(timeline)
-            if timeline.findings:
-                contents["findings"] = findings_text(timeline.findings)
-        for panel in self.query(Panel):
-            panel.show(contents.get(panel.id or ""))
+        # The passing of time alone is drawn when it is due, and what the user asks for at once.
+        if not self._drawing and (self._asked() != self._drawn or time.monotonic() >= self._due):
+            self._drawing = True
+            self._draw()
 
     def subject(self) -> Subject:
-        return Subject(**{name: int(number) for name, number in _NUMBERED.findall(self.filter.value.casefold())})
+        return _subject(self.filter.value)
 
-    def _narrowed(self, timeline: Timeline) -> Timeline:
-        subject, words = self.subject(), re.findall(r"\w+", _NUMBERED.sub("", self.filter.value.casefold()))
-        if subject.attempt is not None:
-            timeline = timeline.of_attempt(subject.attempt)
-        lanes = [lane for lane in timeline.lanes if not words or lane.name.startswith(tuple(words))]
-        return replace(
-            timeline,
-            lanes=[lane for lane in lanes if subject.slot in (None, lane.slot)],
-            findings=[finding for finding in timeline.findings if subject.slot in (None, finding.slot)],
-        )
+    def _asked(self) -> tuple[str, int, object]:
+        replay = self.feed.replay
+        width = self.query_one("#lanes").content_size.width
+        return self.filter.value, width, replay and not replay.playing and (replay, replay.time)
+
+    @work
+    async def _draw(self) -> None:
+        feed = self.feed
+        while self._drawing:
+            began, self._drawn = time.monotonic(), (asked := self._asked())
+            now = feed.time if feed.live else None
+            contents = await asyncio.to_thread(_contents, feed.state.header, feed.events(), now, *asked[:2])
+            for panel in self.query(Panel):
+                panel.show(contents.get(panel.id or ""))
+            self._due = began + (time.monotonic() - began) / PAINT_SHARE
+            self._drawing = asked != self._asked()
+
+
+def _subject(wanted: str) -> Subject:
+    return Subject(**{name: int(number) for name, number in _NUMBERED.findall(wanted.casefold())})
+
+
+def _contents(
+    header: RunStarted, events: list[Event], now: float | None, wanted: str, width: int
+) -> dict[str, RenderableType]:
+    """Each panel's, by its id. It folds a state of its own, as the feed's changes meanwhile."""
+    state, attempt = fold(header, events), _subject(wanted).attempt
+    if now is None:
+        state.interrupt_open_attempts()
+    if attempt is not None and attempt not in state.attempts:
+        return {"lanes": Text(f"There is no attempt {attempt}.", "dim")}
+    timeline = _narrowed(build_timeline(state, events, now), wanted)
+    return {
+        "findings": findings_text(timeline.findings) if timeline.findings else "",
+        "lanes": lanes_chart(timeline, width),
+        "wait-totals": wait_totals(timeline) if attempt is None else chronicle(timeline),
+    }
+
+
+def _narrowed(timeline: Timeline, wanted: str) -> Timeline:
+    subject, words = _subject(wanted), re.findall(r"\w+", _NUMBERED.sub("", wanted.casefold()))
+    if subject.attempt is not None:
+        timeline = timeline.of_attempt(subject.attempt)
+    lanes = [lane for lane in timeline.lanes if not words or lane.name.startswith(tuple(words))]
+    return replace(
+        timeline,
+        lanes=[lane for lane in lanes if subject.slot in (None, lane.slot)],
+        findings=[finding for finding in timeline.findings if subject.slot in (None, finding.slot)],
+    )
