@@ -47,6 +47,8 @@ class RouteFollower:
         text = config.strip()
         if text.startswith("{"):
             self.options.update(json.JSONDecoder().raw_decode(text)[0])  # Bench2Drive appends "+name"
+        if type(self) is RouteFollower:  # a subclass can have a config of its own
+            _check(text, self.options)
 
     def sensors(self) -> list[dict[str, Any]]:
         return [GNSS, IMU, SPEEDOMETER, *(sensor for sensor in (RADAR, CAMERA) if self.options[sensor["id"]])]
@@ -69,6 +71,17 @@ class RouteFollower:
 
     def destroy(self) -> None:
         pass
+
+
+def _check(config: str, options: dict[str, Any]) -> None:
+    example = f"Write JSON, like {json.dumps(OPTIONS)}"
+    if config[:1] not in "{+":
+        raise ValueError(f"the route follower cannot read the config {config!r:.80}. {example}")
+    for name, value in options.items():
+        if name not in OPTIONS:
+            raise ValueError(f"the route follower has no option {name!r:.80}. {example}")
+        if not (type(value) in (int, float) and 0 <= value < 100 if name == "speed" else type(value) is bool):
+            raise ValueError(f"the route follower's {name} cannot be {json.dumps(value):.80}. {example}")
 
 
 class Pilot:
