@@ -1,0 +1,37 @@
+"""The vision-language agent with its real model, as configs/vlm.toml ships. scripts/test-vlm runs this."""
+
+import importlib.util
+from statistics import median
+
+import pytest
+
+from loopd.analysis.live import wall_game
+from loopd.journal.trace import read_trace
+from tests.support import ROOT, loopd
+from tests.support.runs import Run
+
+pytestmark = [
+    pytest.mark.long,
+    pytest.mark.timeout(1800),
+    pytest.mark.skipif(
+        not importlib.util.find_spec("transformers"), reason="needs the extra vlm: use scripts/test-vlm"
+    ),
+]
+
+
+def test_the_real_model_loads_once_and_drives_two_routes(tmp_path):
+    done = loopd("start", ROOT / "configs" / "vlm.toml", "--logs", tmp_path, timeout=1700)
+    assert done.returncode == 0, done.stdout + done.stderr
+    run = Run(tmp_path / "run1.log")
+    assert [(attempt.outcome, attempt.driver.verdict) for attempt in run.attempts] == [("scored", "verified")] * 2
+    (loading,) = run.events("note", topic="weights")
+
+    print(f"\n{loading.text}")
+    for attempt in run.attempts:
+        answers = [note.data for note in attempt.notes if note.topic == "answer"]
+        assert any(answer["choice"] for answer in answers)
+        _, ticks = read_trace(run.folder(attempt))
+        print(
+            f"{attempt.task}: {attempt.cause}; wall ÷ game {wall_game(list(ticks)):.1f}; "
+            f"{len(answers)} questions, median {median(answer['seconds'] for answer in answers):.2f} s"
+        )
