@@ -1,0 +1,50 @@
+import pytest
+
+from loopd import bundled
+from loopd.config.agent import Agent
+from loopd.config.load import load_config
+from loopd.config.profiles import profile_names
+from loopd.errors import InputError
+
+
+def agent(folder, text):
+    (folder / "run.toml").write_text(f"[agents.mine]\n{text}")
+    return load_config(folder / "run.toml").agents["mine"]
+
+
+def test_a_profile_fills_the_table_and_yields_to_the_user(tmp_path):
+    text = 'profile = "automot"\ncheckout = "code"\ncheckpoint = "/w"\nkeep = []\npath = ["x"]\nenv.QWEN3VL_PATH = "/q"'
+    mine = agent(tmp_path, text)
+    assert mine.file == tmp_path / "code/leaderboard/team_code/mot_b2d_agent.py"
+    assert (mine.convention, mine.keep, mine.wall_game) == ("bench2drive", [], (1.4, 5.8))
+    assert mine.env == {"AUTOMOT_MODEL_PATH": "/w", "QWEN3VL_PATH": "/q", "SDL_VIDEODRIVER": "dummy"}
+    assert mine.path[:2] == [tmp_path / "x", tmp_path / "code/leaderboard"]
+    assert Agent.model_validate(mine.model_dump(mode="json")) == mine
+
+
+@pytest.mark.parametrize("name", profile_names())
+def test_each_profile_has_a_config_that_loads(name):
+    (only,) = load_config(bundled.CONFIGS / f"{name}.toml").agents.values()
+    assert only.profile == name and only.file.is_relative_to(only.checkout) and str(only.checkpoint) in only.config
+    assert f"`{name}`" in Agent.model_fields["profile"].description
+
+
+def test_names_to_keep_may_be_typed_as_calls(tmp_path):
+    assert agent(tmp_path, 'keep = [" torch.load() "]').keep == ["torch.load"]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('profile = "SimLingo"', "is not a profile. Use one of automot, simlingo"),
+        ('profile = "simlingo"\ncheckout = "x"', "needs checkpoint = .*pytorch_model.pt"),
+        ('checkpoint = "x.pt"', "only for a profile"),
+        ('keep = ["torch.load(path)"]', "not the name of a call"),
+        ('convention = "2.0"', "leaderboard-2.x"),
+        ('env.OUT = "{fodler}/out"', r"Write \{folder\}"),
+        ('env."A=B" = "c"', "cannot be exported"),
+    ],
+)
+def test_a_bad_table_is_refused_with_its_fix(tmp_path, text, message):
+    with pytest.raises(InputError, match=f"agents.mine.*{message}"):
+        agent(tmp_path, text)
