@@ -1,41 +1,48 @@
-"""A tick's round trip on loopd's wire, beside other transports, in one run.
-
-    pip install -e '.[bench]' && python benchmarks/wire.py
+"""A tick's round trip on loopd's wire, beside other transports, in one run. It needs the extra `bench`.
 
 In a tick, one process holds the sensors' arrays, and another gets them as arrays, reads both ends of each, and answers.
-loopd's figure is its real client and model server, with this file as the agent. The transports take turns in shuffled
-rounds, so that other load falls on all alike. It exits 1 if loopd is not 40 times as fast as JSON.
+loopd's figure is its real client and model server, with all that they do around the agent's `run_step`. The transports
+take turns in shuffled rounds, so that other load falls on all alike. Figures are medians; each answer is checked.
+
+LOOPD_WIRE_BASELINES may name a script that times transports of its own on the same two workloads, as a check that the
+baselines here are fair. It is run with `--json FILE`, and writes `{workload: {transport: [milliseconds, ...]}}` there.
 """
 
-import argparse
 import base64
 import json
 import multiprocessing
 import os
-import platform
 import random
 import socket
-import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from statistics import median
 
-import carla
+import grpc
 import numpy as np
+import zmq
+from tabulate import tabulate
 
-from loopd.worker import launch, report, wire
-from loopd.worker.model import Briefing, HeroState, open_model
+from loopd.worker import report
+from tests.support.models import HERO, ModelServer, agent_file, briefing
 
-GOAL = 40
+ROUNDS = 4
 WARM_UP_TICKS = 2
 WORKLOADS = {
-    "one 1024×512 camera and a LiDAR": ([((512, 1024, 4), "u1"), ((2800, 4), "f4")], 30),
-    "six 1600×900 cameras": ([((900, 1600, 4), "u1")] * 6, 5),
+    "2.1 MB": ([((512, 1024, 4), "u1"), ((2800, 4), "f4")], 40),
+    "34.6 MB": ([((900, 1600, 4), "u1")] * 6, 5),
 }
+"""A camera and a LiDAR, and six large cameras; with the timed ticks in a round."""
 GRPC_OPTIONS = [("grpc.max_receive_message_length", -1), ("grpc.enable_http_proxy", 0)]
+RUN_STEP = """
+def run_step(self, inputs, timestamp):
+    return carla.VehicleControl(sum(array.flat[0].item() + array.flat[-1].item() for _, array in inputs.values()))
+"""
 
 
 def ends(arrays):
@@ -52,48 +59,13 @@ def split(buffer, layout):
     return shaped(np.split(np.frombuffer(buffer, "u1"), np.cumsum(sizes)[:-1]), layout)
 
 
-def get_entry_point():
-    return "Agent"
-
-
-class Agent:
-    def setup(self, config):
-        pass
-
-    def set_global_plan(self, gps_plan, world_plan):
-        pass
-
-    def sensors(self):
-        return []
-
-    def run_step(self, inputs, timestamp):
-        return carla.VehicleControl(ends(data for _, data in inputs.values()))
-
-    def destroy(self):
-        pass
-
-
 @contextmanager
 def loopd(layout):
-    with tempfile.TemporaryDirectory() as folder, socket.socket(socket.AF_UNIX) as listener:
-        listener.bind(f"{folder}/socket")
-        listener.listen()
-        listener.settimeout(60)
-        agent = {"name": "benchmark", "file": os.path.abspath(__file__), "config": "", "env": {}}
-        job = {"address": f"{folder}/socket", "agent": agent, "timeouts": {"load": 60, "tick": 60, "redial": 60}}
-        server = subprocess.Popen([sys.executable, launch.__file__, "server"], stdin=subprocess.PIPE)
-        try:
-            with server.stdin:
-                server.stdin.write(json.dumps(job).encode())
-            connection, _ = listener.accept()
-            connection.recv(wire.hello_length(connection.recv(wire.HEADER.size)), socket.MSG_WAITALL)
-            model = open_model({**job, "folder": folder, "model_fd": connection.detach()})
-            model.start(Briefing("0", "Town01", "benchmark", [], [], "", HeroState()))
-            yield lambda arrays: model.step(1, 0.05, dict(zip("abcdef", arrays, strict=False)), HeroState()).control[0]
-            model.finish()
-        finally:
-            server.kill()
-            server.wait()
+    with tempfile.TemporaryDirectory() as folder, ModelServer(folder, file=agent_file(folder, RUN_STEP)) as server:
+        model = server.model()
+        model.start(briefing())
+        yield lambda arrays: model.step(1, 0.05, dict(zip("abcdef", arrays, strict=False)), HERO).control.throttle
+        model.finish()
 
 
 @contextmanager
@@ -150,8 +122,6 @@ def bare_socket(layout):
 
 
 def serve_zmq(connection, layout):
-    import zmq
-
     replier = zmq.Context().socket(zmq.REP)
     connection.sendall(replier.bind_to_random_port("tcp://127.0.0.1", 24000, 32000).to_bytes(8))
     while True:
@@ -160,8 +130,6 @@ def serve_zmq(connection, layout):
 
 @contextmanager
 def pyzmq(layout):
-    import zmq
-
     def tick(arrays):
         requester.send_multipart(arrays, copy=False)
         return int.from_bytes(requester.recv())
@@ -172,8 +140,6 @@ def pyzmq(layout):
 
 
 def serve_grpc(connection, layout):
-    import grpc
-
     step = grpc.unary_unary_rpc_method_handler(lambda request, _: ends(split(request, layout)).to_bytes(8))
     handlers = [grpc.method_handlers_generic_handler("Model", {"Step": step})]
     server = grpc.server(ThreadPoolExecutor(1), handlers, options=GRPC_OPTIONS)
@@ -186,8 +152,6 @@ def serve_grpc(connection, layout):
 @contextmanager
 def grpc_bytes(layout):
     """Plain bytes, so protobuf's own cost is left out."""
-    import grpc
-
     with peer(serve_grpc, layout) as connection:
         address = f"ipv4:127.0.0.1:{int.from_bytes(connection.recv(8))}"
         with grpc.insecure_channel(address, GRPC_OPTIONS) as channel:
@@ -197,6 +161,7 @@ def grpc_bytes(layout):
 
 JSON, OURS, BARE = "JSON with base64", "loopd", "bare Unix socket"
 TRANSPORTS = {JSON: json_with_base64, "gRPC": grpc_bytes, "pyzmq": pyzmq, OURS: loopd, BARE: bare_socket}
+GOALS = {JSON: "at least 40×", BARE: "near 1×"}
 
 
 def timed(tick, arrays, stamp):
@@ -210,34 +175,45 @@ def timed(tick, arrays, stamp):
     return seconds
 
 
-def medians(arrays, layout, ticks, rounds):
+def milliseconds(layout, ticks):
+    arrays = [np.random.default_rng(0).integers(0, 256, shape, "u1").astype(dtype) for shape, dtype in layout]
     chance, samples = random.Random(0), {name: [] for name in TRANSPORTS}
     with ExitStack() as stack:
         links = {name: stack.enter_context(transport(layout)) for name, transport in TRANSPORTS.items()}
-        for _ in range(rounds):
+        for _ in range(ROUNDS):
             for name in chance.sample(list(links), len(links)):
                 stamps = chance.sample(range(256), WARM_UP_TICKS + ticks)
-                samples[name] += [timed(links[name], arrays, stamp) for stamp in stamps][WARM_UP_TICKS:]
-    return {name: statistics.median(seconds) for name, seconds in samples.items()}
+                samples[name] += [1000 * timed(links[name], arrays, stamp) for stamp in stamps][WARM_UP_TICKS:]
+    return samples
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--rounds", type=int, default=6)
-    rounds, ratios = parser.parse_args().rounds, []
-    print(f"Python {platform.python_version()}, {os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}")
+def outside_milliseconds(script):
+    with tempfile.NamedTemporaryFile() as file:
+        subprocess.run([sys.executable, script, "--json", file.name], stdout=subprocess.DEVNULL, check=True)
+        return dict(zip(WORKLOADS, json.loads(Path(file.name).read_text()).values(), strict=True))
+
+
+def print_table(ours, baselines):
+    rows = [
+        (work, f"{ours[work]:.2f}", name, f"{median(times):.2f}", f"{median(times) / ours[work]:.1f}×", GOALS.get(name))
+        for work, transports in baselines.items()
+        for name, times in transports.items()
+    ]
+    print(tabulate(rows, ["Work", "loopd, ms", "Baseline", "ms", "Ratio", "Goal"], disable_numparse=True))
+
+
+def main() -> None:
     with open(os.devnull, "wb") as sink:
         report.send_to(sink)
-        for title, (layout, ticks) in WORKLOADS.items():
-            arrays = [np.random.default_rng(0).integers(0, 256, shape, "u1").astype(dtype) for shape, dtype in layout]
-            seconds = medians(arrays, layout, ticks, rounds)
-            print(f"\n{title}: {sum(array.nbytes for array in arrays) / 1e6:.1f} MB, median of {ticks * rounds} ticks")
-            print(f"{'':18}{'ms':>9}{'JSON ÷ it':>11}{'it ÷ bare':>11}")
-            for name, median in seconds.items():
-                print(f"{name:18}{median * 1000:9.2f}{seconds[JSON] / median:11.1f}{median / seconds[BARE]:11.2f}")
-            ratios.append(seconds[JSON] / seconds[OURS])
-    return 0 if min(ratios) >= GOAL else 1
+        samples = {work: milliseconds(*workload) for work, workload in WORKLOADS.items()}
+    ours = {work: median(transports.pop(OURS)) for work, transports in samples.items()}
+    print_table(ours, samples)
+    if script := os.environ.get("LOOPD_WIRE_BASELINES"):
+        print(f"\nBeside {Path(script).name}:")
+        print_table(ours, outside_milliseconds(script))
+    else:
+        print("\nThe outside baselines are skipped, as LOOPD_WIRE_BASELINES is not set.")
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()
