@@ -96,6 +96,15 @@ class Config(Table):
     def slot_count(self) -> int:
         return self.simulator.slot_count * (self.cluster.jobs if self.cluster else 1)
 
+    @model_validator(mode="after")
+    def _has_someone_to_wait_for(self) -> Self:
+        by_hand = any(agent.by_hand for agent in self.agents.values())
+        if self.serve.listen and not by_hand:
+            raise ValueError("serve.listen is for an agent with by_hand = true. Set that, or remove the key")
+        if by_hand and self.runner.kind == "command":
+            raise ValueError("the command runner starts its own model, so no agent can be by_hand. Remove that key")
+        return self
+
     def for_the_log(self) -> dict[str, Any]:
         """The resolved settings, less shell lines and the values of environment variables, which may be secrets."""
         settings = self.model_dump(mode="json")
