@@ -105,7 +105,7 @@ class Scheduler:
     def reconsider(self, task: Task) -> None:
         """Queue the task, or take it out, now that an attempt of it was voided or accepted."""
         self._queue.remove(task)
-        if self._state.counted(task) is None and all(attempt.ended for attempt in self._state.tasks[task]):
+        if self._is_due(task):
             self._queue.put(task)
         self._announce()
 
@@ -212,11 +212,22 @@ class Scheduler:
         else:
             self._queue.put(task, self._failures.failures(task))
 
+        if task.route in self._failures.failing_routes(number):
+            self._put_off_other_seeds(task)
         at_work = [other.started.slot or 0 for other in self._state.running() if other.task.agent == task.agent]
         if task.agent in self._hopeless or self._failures.is_hopeless(task.agent, at_work):
             self._give_up(task.agent, f"every attempt of {task.agent} fails alike, with {describe(ended)}")
         elif self._failures.is_broken(number):
             raise Retire(f"route after route failed on it, the last with {describe(ended)}")
+
+    def _put_off_other_seeds(self, task: Task) -> None:
+        """Only another route can tell whether this one is to blame."""
+        for other in (task._replace(seed=seed) for seed in self._state.header.seeds):
+            if self._is_due(other) and other not in self._state.set_aside:
+                self._queue.put(other, max(self._failures.failures(other), 1))
+
+    def _is_due(self, task: Task) -> bool:
+        return self._state.counted(task) is None and all(attempt.ended for attempt in self._state.tasks[task])
 
     def _give_up(self, agent: str, reason: str) -> None:
         if agent not in self._hopeless:
