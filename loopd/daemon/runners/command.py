@@ -1,5 +1,6 @@
 """Any program of the user's that drives one route and writes a leaderboard results file."""
 
+import os
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -16,6 +17,7 @@ from loopd.errors import InputError
 from loopd.formats.results import Record, read_results
 
 RESULTS = "results.json"
+_NO_HERO = "No hero was seen to drive. If one did, set runner.hero_role to its role_name"
 
 
 class Command(Runner):
@@ -51,7 +53,7 @@ class Command(Runner):
             for name in self.plan.config.agents
             for key, words in self._commands(name).items()
             for word in words
-            if word.endswith((".py", ".sh")) and (path := self._folder(self.agent(name)) / word).is_file()
+            if word.endswith((".py", ".sh")) and os.path.isfile(path := self._folder(self.agent(name)) / word)
         }
         return super().fingerprint() | scripts
 
@@ -114,13 +116,15 @@ async def _judge(attempt: Attempt, drive: Drive) -> Ending:
         if drive.given_up:
             attempt.witness.hear(f'the executor gave up on its model ("{drive.given_up}"), and still wrote a score')
         if not attempt.witness.ticks:
-            text = "No hero was seen to drive, so nothing was checked. Is runner.hero_role the hero's role_name?"
-            attempt.outbox.note("observer", text, "warning")
+            attempt.outbox.note("observer", f"Nothing was checked. {_NO_HERO}", "warning")
         return Ending("scored", "completed" if record.completed else "failed", record.failure or "", record)
     if drive.model_death:
         return replace(drive.model_death, record=None if cut_short else record)
     if cut_short:
-        return await attempt.explain(None)
+        ending = await attempt.explain(None)
+        if ending.cause == "child_hung" and not attempt.witness.ticks:
+            return replace(ending, detail=f"{ending.detail}. {_NO_HERO}")
+        return ending
     if drive.given_up:
         return Ending("infra_fault", "model_missed", f'the executor gave up on its model: "{drive.given_up}"')
     if record:
