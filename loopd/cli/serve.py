@@ -40,6 +40,6 @@ def serve(
     else:
         find = functools.partial(service.on_this_host, config, name, run, logs)
     folder = service.new_folder(logs)
-    say(f"Serving {name}. Waiting for {connect or run or f'a run of {config}'}.")
+    say(f"Serving {name}, from {served.file}. Waiting for {connect or run or f'a run of {config}'}.")
     finished = asyncio.run(serving.serve(serving.Service(name, served, settings.timeouts, folder, find, say)))
     raise typer.Exit(0 if finished else 1)

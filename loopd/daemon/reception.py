@@ -34,6 +34,11 @@ class Reception:
         self._address = sockets / SOCKET_NAME
         self._outbox = outbox
         self._agents = {name: agent for name, agent in config.agents.items() if agent.by_hand}
+        self._digests = {
+            name: digest(agent.file.read_bytes())
+            for name, agent in self._agents.items()
+            if "file" in agent.model_fields_set
+        }
         self._token = ""
         self._guests: dict[Guest, asyncio.Task[None]] = {}
         self._idle: defaultdict[str, asyncio.Queue[Guest]] = defaultdict(asyncio.Queue)
@@ -51,6 +56,8 @@ class Reception:
 
     async def start(self, name: str, rendezvous: Rendezvous, outbox: Outbox) -> GuestProcess:
         """Wait for a free guest that serves this agent, and have it start a model server that dials `rendezvous`."""
+        if self._idle[name].empty():
+            outbox.note("serve", f"no `loopd serve` of {name} is free. Start one for this slot", "warning")
         while True:
             guest, ticket = await self._idle[name].get(), token.new_token()
             self._tickets[ticket] = rendezvous
@@ -101,14 +108,15 @@ class Reception:
         self._guests[guest] = asyncio.create_task(self._attend(hello.agent, guest))
 
     def _check_file(self, name: str, served: Introduction) -> None:
-        """A run's config need not name the file of an agent on another host. If it does, no other file may drive."""
-        agent = self._agents[name]
-        if "file" in agent.model_fields_set and digest(agent.file.read_bytes()) != served.digest:
-            raise TurnedAway(f"its {served.file} differs from the run's {agent.file}. Serve the same file")
+        """One file drives under a name: that of the run's config or, if it names none, the first that is served."""
+        if self._digests.setdefault(name, served.digest) != served.digest:
+            raise TurnedAway(f"its {served.file} differs from the file of {name} in this run. Serve the same file")
 
     async def _attend(self, name: str, guest: Guest) -> None:
         who = f"`loopd serve` of {name} on {guest.agent.host}"
         self._outbox.note("serve", f"{who} has arrived", **guest.agent.model_dump(exclude={"event"}))
+        if (stated := self._agents[name].config) and stated != guest.agent.config:
+            self._outbox.note("serve", f"{who} has config = {guest.agent.config!r}, not {stated!r}", "warning")
         guest.tell(Request(do="wait"))
         self._idle[name].put_nowait(guest)
         how = await guest.listen()

@@ -96,7 +96,7 @@ class ReuseCheck:
             opening.cold.append(list(cold.replayed))
         if warm.ending:
             raise Unclean(f"cold, it replays route {opening.route}, but warm it {warm.failure}")
-        return _judged(warm, [warm.recorded, *opening.cold], what)
+        return judged(warm, [warm.recorded, *opening.cold], what)
 
 
 async def _replay(attempt: Attempt, opening: Opening, label: str) -> Replay:
@@ -105,7 +105,8 @@ async def _replay(attempt: Attempt, opening: Opening, label: str) -> Replay:
     return await replayer.replay(opening.recording, attempt.folder / f"check-{label}", ticks)
 
 
-def _judged(warm: Replay, colds: list[list[Control | None]], what: str) -> str:
+def judged(warm: Replay, colds: list[list[Control | None]], what: str) -> str:
+    """Says how the warm replay passed, or raises `Unclean`."""
     noise = max(distance(*pair) for pair in combinations(colds, 2))
     nearest = min(colds, key=lambda cold: distance(warm.replayed, cold))
     off = distance(warm.replayed, nearest)

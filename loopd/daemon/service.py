@@ -25,6 +25,11 @@ def runnable_agent(path: Path, config: Config, name: str) -> Agent:
         raise InputError(f"{path}: there is no agent {name!r}.{hint}")
     if config.runner.kind == "command":
         raise InputError(f"{path}: the command runner starts its own model, so loopd has no agent to host.")
+    if config.agents[name].by_hand and "file" not in config.agents[name].model_fields_set:
+        raise InputError(
+            f"{path}: agents.{name} names no file, so the bundled agent would drive under its name. Use a config that "
+            'has the agent\'s file, or write file = "loopd:route_follower".'
+        )
     agent = runner_for(Plan(path.absolute(), config, {})).agent(name)
     agent = agent.model_copy(update={"by_hand": False, "in_process": False})
     if problems := agent_checks.problems(name, agent):

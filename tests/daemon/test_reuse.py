@@ -1,12 +1,15 @@
 """The reuse check and `loopd replay`, which share the recording."""
 
 import json
+import random
 import shutil
 from pathlib import Path
 
 import pytest
 
-from loopd.journal.trace import read_trace
+from loopd.daemon.replay import Replay
+from loopd.daemon.reuse import Unclean, judged
+from loopd.journal.trace import Control, read_trace
 from tests.support import loopd
 from tests.support.runs import start, write_config
 
@@ -90,6 +93,28 @@ def test_unchecked_reuse_is_stamped(tmp_path):
     run = start(tmp_path, agents=agents(tmp_path, check_ticks=0))
     assert "Stamped: The agent was warm, and check_ticks = 0 leaves its reuse unchecked" in run.output
     assert not checks(run) and not list(run.log.parent.rglob("recording.bin"))
+
+
+def failures_in_a_thousand(each_tick=0.0, each_route=0.0, leak=0.0):
+    """Of checks on 100 ticks, with Gaussian noise of these sizes on the throttle."""
+    chance, failures = random.Random(0), 0
+
+    def controls(throttle):
+        throttle += chance.gauss(0, each_route)
+        return [Control(chance.gauss(throttle, each_tick), 0, 0) for _ in range(100)]
+
+    for _ in range(1000):
+        try:
+            judged(Replay(recorded=[], replayed=controls(0.5 + leak)), [controls(0.5) for _ in range(3)], "")
+        except Unclean:
+            failures += 1
+    return failures
+
+
+@pytest.mark.long
+def test_the_manuals_table_of_noise_and_leaks():
+    cases = [(0, 0, 1e-6), (0.01, 0, 0), (0.01, 0, 0.03), (0.01, 0, 0.06), (0, 0.01, 0)]
+    assert [failures_in_a_thousand(*case) for case in cases] == [1000, 0, 0, 1000, 31]
 
 
 def test_a_replay_gives_the_recorded_controls_up_to_the_bound(clean):

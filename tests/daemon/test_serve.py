@@ -14,7 +14,7 @@ import pytest
 
 from loopd.daemon.rendezvous import MAX_CALLERS
 from loopd.worker import wire
-from tests.support import LOOPD, ROOT, loopd, until
+from tests.support import LOOPD, ROOT, client_python, loopd, until
 from tests.support.fates import Fates
 from tests.support.gate import Gate
 from tests.support.runs import running, write_config
@@ -28,9 +28,9 @@ for name in ("time", "monotonic"):
 
 
 @contextmanager
-def serving(config, *options, env=None):
+def serving(config, *options, env=None, inside=()):
     output = config.with_name(f"serve{len(list(config.parent.glob('serve*.out')))}.out")
-    command = [*LOOPD, "serve", config, "--logs", config.parent / "logs", *options]
+    command = [*inside, *LOOPD, "serve", config, "--logs", config.parent / "logs", *options]
     with (
         output.open("w") as file,
         subprocess.Popen(command, stdout=file, stderr=file, env=os.environ | (env or {})) as process,
@@ -89,12 +89,15 @@ def tcp(tmp_path_factory):
         }
         answers = {cause: answer_to(address, data) for cause, data in calls.items()}
         refused = loopd("serve", config, "--connect", endpoint, cwd=there, env={"LOOPD_TOKEN": "y" * 20})
+        other = write_config(tmp_path_factory.mktemp("other"), agents={"gated": {}})
+        impostor = loopd("serve", other, *options, cwd=there)
         for _ in range(3 * MAX_CALLERS):  # These stay silent until the run's end.
             stack.enter_context(socket.create_connection(address))
         gate.open()
         run.finish()
         server.wait(60)
-    return SimpleNamespace(run=run, server=server, token=token, commands=commands, answers=answers, refused=refused)
+    turned_away = {"answers": answers, "refused": refused, "impostor": impostor}
+    return SimpleNamespace(run=run, server=server, token=token, commands=commands, **turned_away)
 
 
 def test_it_drives_two_routes_over_tcp_and_leaves_with_the_run(tcp):
@@ -120,6 +123,7 @@ def test_its_waits_line_up_with_the_daemons(tcp):
 def test_strangers_are_told_why_and_cannot_fill_the_log(tcp):
     assert [cause for cause, answer in tcp.answers.items() if cause not in answer] == []
     assert tcp.refused.returncode == 2 and "its token is not this run's" in tcp.refused.stderr
+    assert tcp.impostor.returncode == 2 and "differs from the file of gated in this run" in tcp.impostor.stderr
     refusals = tcp.run.events("note", topic="refused")
     assert len(tcp.answers) < len(refusals) < 25 and {note.attempt for note in refusals} == {None}
 
@@ -134,7 +138,7 @@ def test_the_token_is_in_its_file_alone(tcp):
 def test_started_late_on_this_host_it_outlives_a_crash_and_its_own_death_is_not_the_agents(tmp_path):
     fates = Fates(tmp_path, "segfault", "wait")
     with running(tmp_path, agents={"doomed": fates.agent | {"by_hand": True}}, routes=fates.routes) as run:
-        run.await_event("wait_began", what="connect")
+        run.await_event("note", topic="serve", level="warning")
         assert not psutil.Process(run.process.pid).net_connections("tcp")
         with serving(tmp_path / "config.toml") as first:
             fates.await_victim()
@@ -188,6 +192,31 @@ def test_a_leak_is_found_by_the_served_configs_keep(tmp_path):
     ):
         run.finish()
     assert [attempt.outcome for attempt in run.attempts] == ["scored", "void", "scored"]
+
+
+@pytest.mark.long
+def test_on_a_host_without_the_runs_folder_the_agent_gets_one_there(tmp_path):
+    hidden = ["unshare", "-rm", "sh", "-c", 'mount -t tmpfs none "$0" && exec "$@"', tmp_path / "here"]
+    for name in ("here", "there"):
+        (tmp_path / name).mkdir()
+    if subprocess.run([*hidden, "true"]).returncode:
+        pytest.skip("a mount namespace cannot be made here")
+    follower = {"python": client_python("0.9.15"), "env": {"SAVE_PATH": "{folder}/saved"}}
+    config = write_config(tmp_path / "there", agents={"follower": follower})
+    with reserved_port() as address, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("LOOPD_TOKEN", "z" * 16)
+        endpoint = "{}:{}".format(*address)
+        with (
+            running(tmp_path / "here", agents={"follower": {"by_hand": True}}, serve={"listen": endpoint}) as run,
+            serving(config, "--connect", endpoint, inside=hidden),
+        ):
+            assert run.finish() == 0
+    assert len(list(tmp_path.glob("there/logs/served/*/000*/saved"))) == 2 and not list(tmp_path.glob("here/**/saved"))
+
+
+def test_the_bundled_agent_is_never_served_in_place_of_one_that_is_elsewhere(tmp_path):
+    done = loopd("serve", write_config(tmp_path, agents={"simlingo": {"by_hand": True}}), cwd=tmp_path)
+    assert done.returncode == 2 and "agents.simlingo names no file" in done.stderr
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,7 @@
 """Its kept network counts the frames that it has seen, and grows timid. No `setup` resets that."""
 
+from __future__ import annotations
+
 from typing import Any
 
 from loopd.agents.route_follower import RouteFollower
