@@ -14,6 +14,7 @@ from loopd.config.table import OWN_PYTHON, ConfigPath, Program, Table, beside_co
 BUNDLED = "loopd:"
 PLACEHOLDERS = ("folder", "route", "town", "seed", "save_name", "routes_file")
 
+Text = Annotated[str, Field(coerce_numbers_to_str=True)]
 Convention = Literal["leaderboard-1.0", "leaderboard-2.x", "bench2drive", "garage-1", "garage-2"]
 
 
@@ -33,17 +34,17 @@ def _call_name(name: str) -> str:
 class Agent(Table):
     file: Annotated[Path, AfterValidator(_agent_file)] = bundled.AGENTS / "route_follower.py"
     """The agent's file, which has `get_entry_point()`. Default: the bundled `loopd:route_follower`."""
-    config: str = ""
+    config: Text = ""
     """Text for `setup()`, passed as it is, plus the convention's suffix. It need not be a path."""
     python: Program = OWN_PYTHON
     """The interpreter of the model server. Default: loopd's own."""
     in_process: bool = False
     """Run the agent inside the route child, where it can reach the simulator, and not in a model server."""
     cwd: ConfigPath | None = None
-    """The agent's working directory. Default: the one that its process is started in."""
+    """The agent's working directory. Default: an evaluator's root, or else the folder that loopd is started in."""
     path: list[ConfigPath] = []
     """Folders to import from, after the agent's own."""
-    env: dict[str, str] = {}
+    env: dict[str, Text] = {}
     """Environment variables for the agent. The log holds their names, not their values. Placeholders: `{folder}` (the
     attempt's), `{route}`, `{town}`, `{seed}`, `{save_name}`, `{routes_file}`."""
     convention: Convention | None = None

@@ -15,24 +15,43 @@ from loopd.config.profiles import load_profile
 from loopd.errors import InputError, did_you_mean, read_limited
 
 MAX_FILE_BYTES = 2**22
-PARSE_SECONDS = 60
+ANSWER_SECONDS = 60
 _PARSE = "import ast, sys; ast.parse(sys.stdin.buffer.read())"
+_LIST_MISSING = "import importlib.util as u, sys; print(*(name for name in sys.argv[1:] if not u.find_spec(name)))"
 
 
-def problems(name: str, agent: Agent, runner_python: str | None = None) -> list[str]:
-    """Each is a sentence with its fix. An agent in process runs in `runner_python`."""
-    python = runner_python if agent.in_process and runner_python else agent.python
+def problems(name: str, agent: Agent) -> list[str]:
+    """Each is a sentence with its fix."""
     found = [] if agent.in_process else [*_interpreter(agent)]
     if agent.checkout and not agent.checkout.is_dir():
         found.append(f"the checkout {agent.checkout} is not a folder. Correct the path.")
     else:
-        found += [*_file(agent.file, python), *_folders(agent), *_profile(agent)]
+        found += [*_file(agent.file, agent.python), *_folders(agent), *_profile(agent)]
     return [f"agents.{name}: {problem}" for problem in found]
 
 
 def _interpreter(agent: Agent) -> Iterator[str]:
     if not shutil.which(agent.python, path=agent.env.get("PATH")):
         yield f"the interpreter {agent.python} is missing, or not a program. Set python to the agent's bin/python."
+    elif agent.profile:
+        yield from _imports(agent, load_profile(agent.profile).imports)
+
+
+def _imports(agent: Agent, modules: list[str]) -> Iterator[str]:
+    """The modules are looked for, and not imported."""
+    env = os.environ | agent.env
+    carla_api = [Path(env["CARLA_ROOT"], "PythonAPI", "carla")] if env.get("CARLA_ROOT") else []
+    env["PYTHONPATH"] = os.pathsep.join(map(str, [*agent.path, env.get("PYTHONPATH", ""), *carla_api]))
+    command = [agent.python, "-c", _LIST_MISSING, *modules]
+    try:
+        output = subprocess.check_output(command, cwd="/", env=env, text=True, timeout=ANSWER_SECONDS)
+    except (OSError, subprocess.SubprocessError):
+        yield f"the interpreter {agent.python} does not run. Set python to the agent's bin/python."
+        return
+    if missing := [module for module in output.split() if module in modules and module != "agents"]:
+        yield f"{agent.python} lacks {', '.join(missing)}. Set python to that of {agent.profile}'s own environment."
+    if "agents" in output.split():
+        yield f"{agent.profile} imports CARLA's agents package. Set CARLA_ROOT to the folder that holds PythonAPI/."
 
 
 def _file(file: Path, python: str) -> Iterator[str]:
@@ -68,7 +87,7 @@ def _may_bind_entry_point(node: ast.AST) -> bool:
 def _parses_in(python: str, source: bytes) -> bool:
     """The agent's Python may be newer than loopd's, and so has the last word."""
     try:
-        subprocess.run([python, "-c", _PARSE], input=source, capture_output=True, timeout=PARSE_SECONDS, check=True)
+        subprocess.run([python, "-c", _PARSE], input=source, capture_output=True, timeout=ANSWER_SECONDS, check=True)
     except (OSError, subprocess.SubprocessError):
         return False
     return True

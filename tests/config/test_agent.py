@@ -29,6 +29,11 @@ def test_each_profile_has_a_config_that_loads(name):
     assert f"`{name}`" in Agent.model_fields["profile"].description
 
 
+def test_numbers_are_taken_as_text(tmp_path):
+    mine = agent(tmp_path, "config = 7\nenv = { DIRECT = 1, UNCERTAINTY_THRESHOLD = 0.33 }")
+    assert (mine.config, mine.env) == ("7", {"DIRECT": "1", "UNCERTAINTY_THRESHOLD": "0.33"})
+
+
 def test_names_to_keep_may_be_typed_as_calls(tmp_path):
     assert agent(tmp_path, 'keep = [" torch.load() "]').keep == ["torch.load"]
 
@@ -42,6 +47,7 @@ def test_names_to_keep_may_be_typed_as_calls(tmp_path):
         ('keep = ["torch.load(path)"]', "not the name of a call"),
         ('convention = "2.0"', "leaderboard-2.x"),
         ('env.OUT = "{fodler}/out"', r"Write \{folder\}"),
+        ("env.DEBUG = true", "should be a valid string"),
         ('env."A=B" = "c"', "cannot be exported"),
     ],
 )

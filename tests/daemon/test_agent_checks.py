@@ -1,8 +1,9 @@
 import pytest
 
 from loopd.config.agent import Agent
+from loopd.config.profiles import load_profile
 from loopd.daemon.agent_checks import problems
-from tests.support import ROOT
+from tests.support import ROOT, client_python
 
 ENTRY = b"def get_entry_point():\n    return 'A'\n"
 
@@ -65,18 +66,36 @@ def lay_out(root, *files):
 BASE = "leaderboard/leaderboard/autoagents/autonomous_agent.py"
 
 
+def equipped(folder, profile, **settings):
+    """An agent whose environment has all the modules that its profile asks for."""
+    lay_out(folder, *(f"modules/{module}.py" for module in load_profile(profile).imports))
+    return Agent(profile=profile, path=[folder / "modules"], **settings)
+
+
+def test_a_profiles_environment_is_checked(tmp_path):
+    lay_out(tmp_path, "team_code/sensor_agent.py", BASE, "scenario_runner/x", "config.json", "model.pth", "lib/timm.py")
+    settings = {"profile": "transfuser++", "checkout": tmp_path, "checkpoint": tmp_path}
+    settings["python"] = client_python("0.9.15")
+    modules, carla = problems("mine", Agent(**settings, env={"CARLA_ROOT": "", "PYTHONPATH": f"{tmp_path}/lib"}))
+    assert "lacks torch, filterpy. Set python" in modules and "Set CARLA_ROOT" in carla
+    lay_out(tmp_path, "PythonAPI/carla/agents/x", "scenario_runner/torch.py", "scenario_runner/filterpy.py")
+    assert problems("mine", Agent(**settings, env={"CARLA_ROOT": str(tmp_path), "PYTHONPATH": f"{tmp_path}/lib"})) == []
+    (problem,) = problems("mine", Agent(**settings | {"python": "false"}))
+    assert "does not run" in problem
+
+
 def test_a_profiles_files_are_checked(tmp_path):
     code, weights = tmp_path / "code", tmp_path / "a+b/checkpoints/last/model.pt"
-    agent = Agent(profile="simlingo", checkout=code, checkpoint=weights)
+    agent = equipped(tmp_path, "simlingo", checkout=code, checkpoint=weights)
     assert problems("mine", agent) == [f"agents.mine: the checkout {code} is not a folder. Correct the path."]
     lay_out(code, "team_code/agent_simlingo.py", f"Bench2Drive/{BASE}", "Bench2Drive/scenario_runner/x")
-    lay_out(code, "simlingo_training/models/x", weights)
+    lay_out(code, "simlingo_training/models/x", "team_code/simlingo_utils.py", weights)
     hydra, plus = problems("mine", agent)
     assert f"needs {tmp_path}/a+b/.hydra/config.yaml" in hydra and "at a + in a path" in plus
 
 
 def test_a_profile_may_need_any_file_of_a_pattern(tmp_path):
-    agent = Agent(profile="transfuser++", checkout=tmp_path, checkpoint=tmp_path / "run[1]")
+    agent = equipped(tmp_path, "transfuser++", checkout=tmp_path, checkpoint=tmp_path / "run[1]")
     lay_out(tmp_path, "team_code/sensor_agent.py", BASE, "scenario_runner/x", "run[1]/config.json")
     assert ["*.pth" in problem for problem in problems("mine", agent)] == [True]
     lay_out(tmp_path, "run[1]/model_0030.pth")

@@ -21,6 +21,8 @@ class Profile(BaseModel):
     """What the user's `checkpoint` must be."""
     splits_config: bool = False
     """The agent splits its config at each `+`, so no path in it may hold one."""
+    imports: list[str]
+    """Modules that tell the agent's own environment from a wrong one."""
     agent: dict[str, Any]
     """Defaults for the agent's table."""
     needs: dict[str, str]

@@ -70,6 +70,8 @@ class AgentHost:
         instance, self._instance = self._instance, None
         if instance is None:
             return None
+        if instance.has_driven:
+            self._keeper.warn_of_unused()
         try:
             with self._blamed("agent_error"):
                 instance.destroy()

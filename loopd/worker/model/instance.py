@@ -44,6 +44,7 @@ class Instance:
             "results": None,
         }
         self._step_arguments: list[Any] = []
+        self.has_driven = False
 
     def start(self, bypass_constructor: bool, first: bool) -> list[dict[str, Any]]:
         """Evaluators call `sensors()` to spawn them, and on a process's `first` route also to validate them."""
@@ -72,6 +73,7 @@ class Instance:
         began = time.perf_counter()
         control = self._ask(inputs, observation.game_time)
         seconds = time.perf_counter() - began
+        self.has_driven = True
         return Answer(_checked(control), seconds)
 
     def destroy(self) -> None:
@@ -80,16 +82,15 @@ class Instance:
             agent.destroy(*self._arguments(agent.destroy, self._convention.destroy))
 
     def _arguments(self, method: Callable[..., Any], names: tuple[str, ...]) -> list[Any]:
-        """The convention's arguments, less any at the end that the method has no place for."""
+        """The convention's arguments, less any at the end that the call has no place for."""
         places = positional(method)
         return [self._values[name] for name in (names if "*" in places else names[: len(places)])]
 
     def _construct(self) -> Any:
-        takes_none = self._class.__init__ is object.__init__ or len(positional(self._class.__init__)) == 1
         self._world.constructing = True
         try:
             with report.waiting("constructor", "model", None):
-                return self._class(*(self._values[name] for name in self._convention.constructor if not takes_none))
+                return self._class(*self._arguments(self._class, self._convention.constructor))
         finally:
             self._world.constructing = False
 

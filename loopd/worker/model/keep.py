@@ -30,6 +30,7 @@ class Keeper:
         self._loaded: list[str] = []
         self._reused: list[str] = []
         self._keeping = False
+        self._never_called = list(self._names)
 
     def begin_route(self, module: ModuleType, keeping: bool) -> None:
         """`keeping` false: forget everything, and let this route's calls through."""
@@ -48,6 +49,13 @@ class Keeper:
             text = f"Loaded: {', '.join(self._loaded) or 'nothing'}. Reused: {', '.join(self._reused) or 'nothing'}."
             report.note("keep", text, loaded=len(self._loaded), reused=len(self._reused))
             self._loaded, self._reused = [], []
+
+    def warn_of_unused(self) -> None:
+        """Once for each name. Some agents load only while they drive, so this waits for a route's end."""
+        while self._never_called:
+            name = self._never_called.pop(0)
+            text = f"keep names {name}, which the agent never called, so nothing of it is kept"
+            report.note("keep", f"{text}. Name the call as the agent's file spells it.", "warning", unused=name)
 
     def _intercept(self, module: ModuleType, name: str) -> None:
         owner, attribute = _find(module, name)
@@ -88,6 +96,8 @@ class Keeper:
         return kept
 
     def _result(self, name: str, arguments: Any, load: Callable[[], Any]) -> Any:
+        if name in self._never_called:
+            self._never_called.remove(name)
         if not self._keeping:
             return load()
         self._calls[name] += 1

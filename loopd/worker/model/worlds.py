@@ -65,8 +65,13 @@ class StandInWorld:
         town = StandIn(self, "Map", name=briefing.town, to_opendrive=lambda: briefing.opendrive)
         world = StandIn(self, "World", get_map=lambda: town, get_actors=lambda: _Actors(self, "ActorList"))
         self.hero = self._make_hero(world)
+        client = StandIn(self, "Client", get_world=lambda: world)
+        provider = _data_provider()
+        if provider is None:
+            return
+        provider._client, provider._world, provider._map = client, world, town  # some agents go round the getters
         answers: dict[str, Any] = {
-            "get_client": lambda: StandIn(self, "Client", get_world=lambda: world),
+            "get_client": lambda: client,
             "get_world": lambda: world,
             "get_map": lambda world=None: town,
             "get_hero_actor": lambda: self.hero,
@@ -74,8 +79,7 @@ class StandInWorld:
             "get_transform": lambda actor: actor.get_transform(),
             "get_velocity": lambda actor: math.hypot(actor.get_velocity().x, actor.get_velocity().y),
         }
-        provider = _data_provider()
-        for name, member in list(vars(provider).items()) if provider else ():
+        for name, member in list(vars(provider).items()):
             if isinstance(member, staticmethod) and name not in _NEED_NO_WORLD:
                 refusal = functools.partial(self.refuse, f"CarlaDataProvider.{name}")
                 setattr(provider, name, staticmethod(answers.get(name, refusal)))
@@ -120,7 +124,8 @@ class StandInWorld:
             if not self.constructing:
                 self.refuse("carla.Client")
             # Some base classes make a client that nothing uses, and refusing would rule out all of their agents.
-            self._log("carla.Client", "The agent's constructor makes a carla.Client of its own.")
+            advice = "If it hangs or fails there, set bypass_constructor = true"
+            self._log("carla.Client", f"The agent's constructor makes a carla.Client of its own. {advice}.")
             connect(*args, **kwargs)
 
         carla.Client.__init__ = guarded

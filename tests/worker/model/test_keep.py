@@ -82,6 +82,12 @@ def test_an_attempt_can_turn_keep_off_which_also_forgets(tmp_path):
     assert throttles == [5, 6, 5, 5]
 
 
+def test_a_name_that_is_never_called_is_a_warning_once(tmp_path):
+    with serving(tmp_path, "self.model = read('base')", ["Net", "read"]) as server:
+        assert drive(server, "1") == drive(server, "2")
+        assert [note["data"] for note in server.notes("keep") if note["level"] == "warning"] == [{"unused": "Net"}]
+
+
 @pytest.mark.parametrize(
     ("name", "setup", "cause"),
     [

@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import pytest
@@ -20,7 +21,7 @@ def run_step(self, inputs, timestamp):
 """
 
 
-@pytest.fixture(params=["0.9.15", "0.9.16", "0.10.0"])
+@pytest.fixture(params=["0.9.16", *(pytest.param(client, marks=pytest.mark.long) for client in ("0.9.15", "0.10.0"))])
 def server(tmp_path, request):
     file = agent_file(tmp_path, CURIOUS, TOP, "bases.Bench2Drive, Plain")
     with ModelServer(tmp_path, file=file, path=[AGENTS], python=client_python(request.param)) as server:
@@ -51,6 +52,7 @@ def test_any_other_reach_is_named_and_logged_even_if_swallowed(server):
         "[actor for actor in Provider.get_world().get_actors()]": "World.get_actors",
         "Provider.get_world().get_actors().filter('*')": "ActorList.filter",
         "Provider.get_map().get_waypoint(None)": "Map.get_waypoint",
+        "Provider._map.get_topology()": "Map.get_topology",
         "Provider.get_all_actors()": "CarlaDataProvider.get_all_actors",
         "Provider.get_client().get_trafficmanager()": "Client.get_trafficmanager",
         "self.hero_actor.set_autopilot(True)": "Vehicle.set_autopilot",
@@ -65,7 +67,7 @@ def test_any_other_reach_is_named_and_logged_even_if_swallowed(server):
 
 
 def test_a_constructor_may_make_a_client_and_that_is_logged(tmp_path):
-    body = "def __init__(self, host, port, debug): assert isinstance(carla.Client(host, port), carla.Client)"
+    body = "def __init__(self, host, port): assert isinstance(carla.Client(host, port), carla.Client)"
     with ModelServer(tmp_path, file=agent_file(tmp_path, body)) as server:
         drive(server, port=1)
-        assert "constructor makes a carla.Client" in server.notes("reach")[0]["text"]
+        assert re.search("makes a carla.Client.*bypass_constructor", server.notes("reach")[0]["text"])
