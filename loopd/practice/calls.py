@@ -33,7 +33,7 @@ IGNORED = frozenset(
 class _Calls:
     def __init__(self, simulator: Simulator) -> None:
         self._simulator = simulator
-        self._has_spawned = False
+        self._knows_spawned_actors = False
 
     @property
     def _world(self) -> World:
@@ -64,7 +64,7 @@ class _EpisodeCalls(_Calls):
 
     def load_new_episode(self, name: str, reset_settings: bool, layers: int) -> None:
         """Actor ids appear in results, so they start again, unless this client may still hold an old one."""
-        self._simulator.load(name.rpartition("/")[2] or self._world.name, reuse_ids=not self._has_spawned)
+        self._simulator.load(name.rpartition("/")[2] or self._world.name, reuse_ids=not self._knows_spawned_actors)
         if reset_settings:
             self._simulator.settings = Settings()
 
@@ -125,6 +125,7 @@ class _ActorCalls(_Calls):
         return self._world.spectator.record()
 
     def get_actors_by_id(self, numbers: list[int]) -> Wire:
+        self._knows_spawned_actors |= any(map(self._simulator.was_spawned, numbers))
         return [self._world.actors[number].record() for number in numbers if number in self._world.actors]
 
     def get_actor_bounding_box(self, number: int) -> Wire:
@@ -138,7 +139,7 @@ class _ActorCalls(_Calls):
         return self._spawn(description, transform, parent).record()
 
     def _spawn(self, description: Wire, transform: Wire, parent: int = 0) -> Actor:
-        self._has_spawned = True
+        self._knows_spawned_actors = True
         carrier = self._world.find(parent, Actor) if parent else None
         return self._simulator.spawn(description, read_pose(transform), carrier)
 

@@ -63,8 +63,10 @@ class Server:
 
     async def _run_freely(self) -> None:
         while True:
+            world = self._simulator.world
             await asyncio.sleep(FREE_RUNNING_STEP)
-            if self._clients and not self._simulator.settings.synchronous:
+            # After a load the 0.9.16 client subscribes anew, and a frame that arrives just then can crash it.
+            if self._clients and not self._simulator.settings.synchronous and self._simulator.world is world:
                 self._simulator.tick()
 
     async def _serve_client(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:

@@ -18,6 +18,7 @@ from loopd.practice.town import BUILT_IN, Towns
 from loopd.practice.world import World
 
 FREE_RUNNING_STEP = 0.05  # seconds, of both clocks, between the ticks that an asynchronous server makes by itself
+OTHER_TOWNS_IDS, IDS_PER_TOWN = 1_000_000, 10_000
 
 _SENSORS: dict[str, type[Sensor]] = {
     "sensor.camera.rgb": Camera,
@@ -42,17 +43,27 @@ class Simulator:
         self.traffic_managers: set[int] = set()
         self.frame = 1
         self._stream_ids = itertools.count(EPISODE_STREAM + 1)
-        self._begin(BUILT_IN, first_id=1)
+        self._begin(BUILT_IN)
+        self._first_spawned_id = max(self.world.actors) + 1
+        self._ids = itertools.count(self._first_spawned_id)
 
     def load(self, name: str, reuse_ids: bool) -> None:
         self.faults.before_load(name)
-        self._begin(name, first_id=1 if reuse_ids else next(self.world.ids))
+        self._begin(name)
+        if reuse_ids:
+            self._ids = itertools.count(self._first_spawned_id)
 
-    def _begin(self, name: str, first_id: int) -> None:
-        self.world = World(name, self.towns.load(name), first_id)
+    def _begin(self, name: str) -> None:
+        """A client never forgets what an id stood for, so each town's spectator and signals have ids of their own."""
+        town = self.towns.load(name)
+        first_id = 1 if name == BUILT_IN else OTHER_TOWNS_IDS + IDS_PER_TOWN * self.towns.names.index(name)
+        self.world = World(name, town, first_id)
         self.episode = secrets.randbits(63)
         self.weather: Wire = [0.0] * 14
         self._map_is_news = True
+
+    def was_spawned(self, number: int) -> bool:
+        return self._first_spawned_id <= number < OTHER_TOWNS_IDS
 
     def spawn(self, description: Wire, pose: Pose, parent: Actor | None = None) -> Actor:
         actor = self._build(description, parent.pose.carry(pose) if parent else pose)
@@ -70,7 +81,7 @@ class Simulator:
         blueprint = self.library.get(description[1])
         if blueprint is None:
             raise CallError(f"Spawn failed because there is no blueprint {description[1]!r}")
-        number = next(self.world.ids)
+        number = next(self._ids)
         if blueprint.id not in _SENSORS:
             return _BODIES.get(blueprint.id.partition(".")[0], Actor)(number, description, pose, blueprint.extent)
         sensor = _SENSORS[blueprint.id](number, description, pose, self.dialect)

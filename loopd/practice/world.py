@@ -22,9 +22,9 @@ class World:
         self.town = town
         self.elapsed = 0.0
         self.delta = 0.0
-        self.ids = itertools.count(first_id)
-        self.spectator = Actor(next(self.ids), [0, "spectator", []], Pose())
-        self.signals = Signals(town, self.ids)
+        ids = itertools.count(first_id)
+        self.spectator = Actor(next(ids), [0, "spectator", []], Pose())
+        self.signals = Signals(town, ids)
         self.actors = {actor.id: actor for actor in (self.spectator, *self.signals.lights, *self.signals.signs)}
         self.contacts: dict[Actor, dict[Actor, Vector]] = {}  # of the last step: who touched whom, with what impulse
 

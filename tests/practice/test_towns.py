@@ -102,3 +102,24 @@ def test_bundled_routes_lie_on_lanes(file, shortest, longest):
         points = [carla.Location(float(point.get("x")), float(point.get("y"))) for point in route.iter("position")]
         assert all(roads.get_waypoint(point).transform.location.distance(point) < 0.1 for point in points)
         assert shortest <= sum(here.distance(there) for here, there in pairwise(points)) <= longest
+
+
+def test_no_id_that_a_client_has_seen_is_given_to_another_actor(in_client, tmp_path):
+    def leave_a_car(ground):
+        ground.load("Other")
+        return ground.car().id
+
+    def look_and_load(ground):
+        """As an evaluator's Traffic Manager does."""
+        seen = {actor.id: actor.type_id for actor in ground.client.get_world().get_actors()}
+        world = ground.load()
+        walker = ground.spawn("walker.*", 20, 1.75, 1)
+        ground.tick()
+        is_new = walker.id not in seen and world.get_actor(walker.id).type_id == walker.type_id
+        return is_new, sorted(seen.keys() & {actor.id for actor in world.get_actors()})
+
+    (tmp_path / "Other.xodr").write_text(Towns(None).load("Practice").opendrive)
+    with simulator(maps=tmp_path) as port:
+        first = in_client(port, leave_a_car)
+        assert in_client(port, look_and_load) == [True, []]
+        assert in_client(port, leave_a_car) == first
