@@ -171,14 +171,23 @@ def _read_record(attempt: Attempt) -> Record | None:
         return None
 
 
-async def _ending(attempt: Attempt, record: Record | None, facts: Facts) -> Ending:
-    """The record says whether the rules ended the route. If they did not, the child's word says whose fault it was."""
+def word_for(record: Record | None, facts: Facts) -> tuple[str | None, str]:
+    """How the route ended, as a worker's word and its detail.
+
+    The record says whether the rules ended it. If they did not, the child knows best whose fault it was.
+    """
     if record and (record.completed or record.failure in _SCORED):
-        return Ending("scored", _SCORED.get(record.failure or "", "completed"), record=record)
-    word, detail = facts.ending, facts.detail
-    if record and not word:
-        word = _WORDS.get(record.failure or "", "route_interrupted")
+        return _SCORED.get(record.failure or "", "completed"), ""
+    if record and not facts.ending:
         detail = f'the evaluator\'s record says "{record.status}"; its reason is in child.out'
+        return _WORDS.get(record.failure or "", "route_interrupted"), detail
+    return facts.ending, facts.detail
+
+
+async def _ending(attempt: Attempt, record: Record | None, facts: Facts) -> Ending:
+    word, detail = word_for(record, facts)
+    if word in BY_THE_RULES:
+        return Ending("scored", word, record=record)
     if word in _ENDINGS:
         return attempt.cut_short or replace(_ENDINGS[word], detail=detail, record=record)
     return await attempt.explain(word, detail, record)

@@ -21,10 +21,10 @@ from loopd.worker.evaluator.stock import Stock
 def main(job: dict[str, Any]) -> None:
     facts = Facts(job["folder"])
     try:
-        _evaluate(job, facts)
-    except Exception as error:
+        with facts.blaming("evaluator_failed"):
+            _evaluate(job, facts)
+    except Exception:
         traceback.print_exc()
-        facts.fail("evaluator_failed", error)
     facts.leave()
 
 

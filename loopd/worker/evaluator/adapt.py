@@ -13,7 +13,7 @@ import carla
 from loopd.worker import report
 from loopd.worker.evaluator.facts import Facts
 from loopd.worker.evaluator.stock import Stock, Wrapper, after, around
-from loopd.worker.world import ForeignManager, own_traffic_manager
+from loopd.worker.world import ForeignManager, own_traffic_manager, release
 
 
 def install(stock: Stock, job: dict[str, Any], facts: Facts) -> dict[int, carla.TrafficManager]:
@@ -62,10 +62,19 @@ def _insist_on_own_traffic_manager(facts: Facts) -> dict[int, carla.TrafficManag
             managers[port] = own_traffic_manager(unwrapped, port)
         except ForeignManager as error:
             facts.abandon("foreign_manager", str(error))
+        if release(client.get_client_version()) == "0.9.16":
+            _let_finish_first_cycle(managers[port], client)
         return managers[port]
 
     _log("traffic_manager", "The evaluator may only use a Traffic Manager that runs in its own process")
     return managers
+
+
+def _let_finish_first_cycle(manager: carla.TrafficManager, client: carla.Client) -> None:
+    """This client crashes about every other time that a town is loaded during one. A tick waits for the cycle's end."""
+    manager.set_synchronous_mode(True)
+    client.get_world().tick()
+    _log("first_cycle", "The old world is ticked once, so that the Traffic Manager is at rest when the town is loaded")
 
 
 def _save_the_record_before_cleaning_up(stock: Stock) -> None:

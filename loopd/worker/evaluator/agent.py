@@ -12,7 +12,7 @@ from typing import Any, Iterator, NoReturn
 
 from loopd.worker import report
 from loopd.worker.evaluator import proxy
-from loopd.worker.evaluator.facts import Facts
+from loopd.worker.evaluator.facts import Facts, describe
 from loopd.worker.evaluator.stock import Stock, Wrapper, around
 from loopd.worker.evaluator.tracing import Tracer
 from loopd.worker.model import ModelFailure, loader
@@ -54,12 +54,7 @@ def _import(job: dict[str, Any], facts: Facts) -> Any:
             return getattr(module, module.get_entry_point())
     except (Exception, SystemExit) as error:
         traceback.print_exc()
-        facts.abandon("load_failed", _describe(error))
-
-
-def _describe(error: BaseException) -> str:
-    place = traceback.extract_tb(error.__traceback__)[-1]
-    return f"{type(error).__name__}: {error} ({place.filename}, line {place.lineno})"
+        facts.abandon("load_failed", describe(error))
 
 
 class _Watch:
@@ -80,12 +75,12 @@ class _Watch:
         around(stock.sensors.SensorInterface, "get_data")(self._ask)
 
     def _load(self, method: Wrapper, *args: Any, **kwargs: Any) -> Any:
-        with self._blamed("load_failed"), report.waiting("load", "model", self._timeouts["load"]):
+        with self._calling("load_failed"), report.waiting("load", "model", self._timeouts["load"]):
             self._set_alarm("load_timeout", "load")
             return method(*args, **kwargs)
 
     def _list_sensors(self, method: Wrapper, agent: Any) -> Any:
-        with self._blamed("load_failed"):
+        with self._facts.blaming("load_failed"):
             sensors = method(agent)
             self._thumbnails = Thumbnails(self._folder, sensors)
         return sensors
@@ -96,10 +91,7 @@ class _Watch:
 
     def _ask(self, get_data: Wrapper, *args: Any, **kwargs: Any) -> Any:
         """Until its sensors have reported, the agent waits for the simulator."""
-        try:
-            inputs = get_data(*args, **kwargs)
-        except Exception as error:
-            self._facts.abandon("simulator_lost", str(error))
+        inputs = get_data(*args, **kwargs)
         self._thumbnails.offer({name: data for name, (_, data) in inputs.items()})
         report.emit("asking")
         self._asked = time.perf_counter()
@@ -108,7 +100,7 @@ class _Watch:
 
     def _step(self, call: Wrapper, *args: Any, **kwargs: Any) -> Any:
         self._asked = time.perf_counter()
-        with self._blamed("agent_error"):
+        with self._calling("agent_error"):
             control = call(*args, **kwargs)
             _checked(control)
         self._tracer.model_seconds = time.perf_counter() - self._asked
@@ -125,14 +117,11 @@ class _Watch:
         signal.setitimer(signal.ITIMER_REAL, seconds)
 
     @contextmanager
-    def _blamed(self, ending: str) -> Iterator[None]:
-        try:
-            yield
-        except ModelFailure as failure:
-            self._facts.fail(failure.ending, str(failure))
-            raise
-        except (Exception, SystemExit) as error:
-            self._facts.fail(ending, _describe(error))
-            raise ModelFailure(ending, _describe(error)) from error
-        finally:
-            signal.setitimer(signal.ITIMER_REAL, 0)
+    def _calling(self, ending: str) -> Iterator[None]:
+        with self._facts.blaming(ending):
+            try:
+                yield
+            except SystemExit as error:  # It would pass through the evaluator, which would write no record.
+                raise ModelFailure(ending, describe(error)) from error
+            finally:
+                signal.setitimer(signal.ITIMER_REAL, 0)

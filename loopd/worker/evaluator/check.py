@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import os
-import traceback
 from typing import Any
 
 from loopd.worker import report
+from loopd.worker.evaluator.facts import describe
 from loopd.worker.evaluator.stock import Stock
 
 
@@ -15,8 +15,7 @@ def main(job: dict[str, Any]) -> None:
     try:
         _examine(job, answer)
     except Exception as error:
-        place = traceback.extract_tb(error.__traceback__)[-1]
-        answer["error"] = f"{type(error).__name__}: {error} ({place.filename}, line {place.lineno})"
+        answer["error"] = describe(error)
     report.write_json(job["result"], answer)
     os._exit(0)
 

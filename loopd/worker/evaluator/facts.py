@@ -4,11 +4,22 @@ from __future__ import annotations
 
 import os
 import sys
-from typing import Any, NoReturn
+import traceback
+from contextlib import contextmanager
+from typing import Any, Iterator, NoReturn
 
 from loopd.worker import report
+from loopd.worker.model import ModelFailure
 
 FACTS = "evaluator.json"
+
+# What the client and the evaluators' sensor queues say of a simulator that does not answer.
+_SILENCE = ("while waiting for the simulator", "took too long to send their data")
+
+
+def describe(error: BaseException) -> str:
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    return f"{type(error).__name__}: {error} ({place.filename}, line {place.lineno})"
 
 
 class Facts:
@@ -22,14 +33,29 @@ class Facts:
         self._content.update(facts)
         report.write_json(self._path, self._content)
 
-    def fail(self, ending: str, cause: BaseException | str) -> None:
+    @contextmanager
+    def blaming(self, ending: str) -> Iterator[None]:
+        """An exception means this ending, unless it names its own, or tells of a lost simulator."""
+        try:
+            yield
+        except ModelFailure as failure:
+            self.fail(failure.ending, str(failure))
+            raise
+        except Exception as error:
+            if any(words in str(error) for words in _SILENCE):
+                # Each call of the evaluator's clean-up would wait out a timeout of its own.
+                self.abandon("simulator_lost", str(error))
+            self.fail(ending, describe(error))
+            raise
+
+    def fail(self, ending: str, detail: str) -> None:
         """Only the first failure is kept: the evaluator wraps it in others as it unwinds."""
         if "ending" not in self._content:
-            self.add(ending=ending, detail=cause if isinstance(cause, str) else f"{type(cause).__name__}: {cause}")
+            self.add(ending=ending, detail=detail)
 
-    def abandon(self, ending: str, cause: str) -> NoReturn:
+    def abandon(self, ending: str, detail: str) -> NoReturn:
         """End the attempt now. The evaluator would catch an exception, and carry on."""
-        self.fail(ending, cause)
+        self.fail(ending, detail)
         self.leave()
 
     def leave(self) -> NoReturn:

@@ -8,15 +8,13 @@ import carla
 
 from loopd.worker import report
 from loopd.worker.evaluator.stock import Stock, Wrapper, after, around
-from loopd.worker.geo import Correction, Origin
-
-_OFFSETS = ((0, 0), (100, 0), (0, 100))  # metres east and south of the route's start
+from loopd.worker.geo import Correction, Origin, gauge_places
 
 
 def install(stock: Stock, correct: bool) -> None:
     @after(stock.routes.RouteScenario, "__init__")
     def _(route: Any) -> None:
-        correction = _measure(stock.provider.get_map(), route.route[0][0].location)
+        correction = _measure(stock.provider.get_map(), [(pose.location.x, pose.location.y) for pose, _ in route.route])
         data = {"reversed": correction.reversed, "corrected": correct and correction.needed}
         if data["corrected"]:
             _correct_readings(stock, correction)
@@ -27,10 +25,10 @@ def install(stock: Stock, correct: bool) -> None:
             report.note("gnss", "GNSS readings agree with the plan", "info", **data)
 
 
-def _measure(town: carla.Map, start: carla.Location) -> Correction:
+def _measure(town: carla.Map, route: list[tuple[float, float]]) -> Correction:
     """The client shares the simulator's projection. Spawning sensors to ask it would change the route's actor ids."""
     origin = Origin.of(town.to_opendrive())
-    places = [(round(start.x) + east, round(start.y) + south) for east, south in _OFFSETS]
+    places = gauge_places(route)
     read = [town.transform_to_geolocation(carla.Location(x, y, 0)) for x, y in places]
     return Correction([(fix.latitude, fix.longitude) for fix in read], [origin.gps(x, y) for x, y in places])
 

@@ -2,42 +2,28 @@
 
 from __future__ import annotations
 
-from contextlib import contextmanager
-from typing import Any, Iterator
+from typing import Any
 
 from loopd.worker import report
 from loopd.worker.evaluator.facts import Facts
 from loopd.worker.evaluator.stock import Stock, Wrapper, after, around
-
-_LOST = ("time-out of", "took too long to send their data")
 
 
 def install(stock: Stock, timeouts: dict[str, float], facts: Facts) -> None:
     evaluators: list[Any] = []
     after(stock.evaluator, "__init__")(evaluators.append)
 
-    @contextmanager
-    def blamed(ending: str) -> Iterator[None]:
-        try:
-            yield
-        except Exception as error:
-            if any(words in str(error) for words in _LOST):
-                # Each call of the evaluator's clean-up would wait out a timeout of its own.
-                facts.abandon("simulator_lost", str(error))
-            facts.fail(ending, error)
-            raise
-
     def blame(owner: Any, method: str, ending: str) -> None:
         @around(owner, method)
         def _(step: Wrapper, *args: Any, **kwargs: Any) -> Any:
-            with blamed(ending):
+            with facts.blaming(ending):
                 return step(*args, **kwargs)
 
     def allow_to_load(owner: Any, method: str, what: str) -> None:
         @around(owner, method)
         def _(step: Wrapper, *args: Any, **kwargs: Any) -> Any:
             client = evaluators[0].client
-            with blamed("setup_failed"), report.waiting(what, "simulator", timeouts["world_load"]):
+            with facts.blaming("setup_failed"), report.waiting(what, "simulator", timeouts["world_load"]):
                 client.set_timeout(timeouts["world_load"])
                 try:
                     return step(*args, **kwargs)
@@ -46,7 +32,9 @@ def install(stock: Stock, timeouts: dict[str, float], facts: Facts) -> None:
 
     blame(stock.evaluator, "__init__", "evaluator_failed")
     blame(stock.evaluator, "run", "evaluator_failed")
+    blame(stock.wrapper if stock.is_version_1 else stock.main, "validate_sensor_configuration", "invalid_sensors")
     blame(stock.manager, "run_scenario", "simulation_crashed")
+    blame(stock.manager, "stop_scenario", "evaluator_failed")
     allow_to_load(stock.evaluator, "_load_and_wait_for_world", "world_load")
     allow_to_load(stock.routes.RouteScenario, "__init__", "lay_out")
     allow_to_load(stock.manager, "load_scenario", "sensors")

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import os
 import sys
-from contextlib import contextmanager
 from types import SimpleNamespace
-from typing import Any, Iterator
+from typing import Any
 
 import carla
 
@@ -14,7 +13,7 @@ from loopd.worker.evaluator import adapt
 from loopd.worker.evaluator.facts import Facts
 from loopd.worker.evaluator.stock import Stock
 from loopd.worker.evaluator.tracing import Tracer
-from loopd.worker.model import Briefing, HeroState, ModelFailure, open_model
+from loopd.worker.model import Briefing, HeroState, open_model
 
 MODULE = "loopd_proxy"
 
@@ -66,7 +65,7 @@ class Proxy:
 
     def sensors(self) -> list[dict[str, Any]]:
         if self._sensors is None and self._plans:
-            with self._blamed():
+            with self._facts.blaming("evaluator_failed"):
                 sensors = self._model.start(self._briefing(*self._plans))
             # Leaderboard 1.0 reads one angle for both of a radar's.
             self._sensors = [
@@ -78,7 +77,7 @@ class Proxy:
         clock = self._stock.main.GameTime
         inputs = self.sensor_interface.get_data(*(() if self._stock.is_version_1 else (clock.get_frame(),)))
         readings = {name: data for name, (_, data) in inputs.items()}
-        with self._blamed():
+        with self._facts.blaming("evaluator_failed"):  # The evaluator would say "Agent crashed" of anything.
             answer = self._model.step(clock.get_frame(), clock.get_time(), readings, HeroState.of(self._tracer.hero))
         self._tracer.model_seconds, self._tracer.transport_seconds = answer.model_seconds, answer.transport_seconds
         return carla.VehicleControl(*answer.control)
@@ -97,15 +96,6 @@ class Proxy:
             opendrive=self._stock.provider.get_map().to_opendrive(),
             hero=HeroState.of(self._tracer.hero),
         )
-
-    @contextmanager
-    def _blamed(self) -> Iterator[None]:
-        """The evaluator will say "Agent crashed" also of a lost connection."""
-        try:
-            yield
-        except ModelFailure as failure:
-            self._facts.fail(failure.ending, str(failure))
-            raise
 
 
 def _numbers(pose: carla.Transform) -> tuple[float, ...]:

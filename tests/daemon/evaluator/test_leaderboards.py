@@ -1,0 +1,141 @@
+"""The unmodified Leaderboards: under loopd, on their own, and beside the native runner."""
+
+import json
+import re
+import subprocess
+
+import pytest
+
+from loopd.formats.results import MIN_SPEED, read_results
+from loopd.formats.routes import read_routes
+from tests.support import ROOT, real_data
+from tests.support.evaluators import ERRING, endings, notes, real_runner, stock
+from tests.support.route_child import bundled_route, drive
+from tests.support.runs import start
+from tests.support.simulator import simulator
+
+pytestmark = [pytest.mark.long, pytest.mark.timeout(900)]
+
+DEMO = ROOT / "routes" / "demo.xml"
+
+
+def erring(runner, **options):
+    return {"a": {"file": ERRING, "python": runner["python"], "config": json.dumps(options)}}
+
+
+def stock_record(runner, folder, port, route, **options):
+    command = stock(runner, folder, port, DEMO, route, json.dumps(options))
+    subprocess.run(**command, stdout=subprocess.DEVNULL, check=True)
+    (record,) = read_results(folder / "results.json").records
+    return record
+
+
+def assert_two_are_scored(run, rules):
+    assert [(attempt.outcome, attempt.driver.verdict) for attempt in run.attempts] == [("scored", "verified")] * 2, (
+        run.output
+    )
+    assert run.state.header.rules == rules
+    assert all(attempt.record.scores.score_route > 0 for attempt in run.attempts)
+
+
+@pytest.mark.parametrize("version", ["2.0", "2.1"])
+def test_version_2_scores_two_routes(tmp_path, version):
+    runner = real_runner(f"LEADERBOARD_{version.replace('.', '_')}")
+    assert_two_are_scored(start(tmp_path, runner=runner, agents=erring(runner)), f"leaderboard-{version}")
+
+
+@pytest.mark.parametrize("in_process", [False, True])
+def test_version_1_scores_two_routes(tmp_path, in_process):
+    """The first 50 m of two real routes, among the Leaderboard's hundred cars and its public scenarios."""
+    runner, lines = real_runner("LEADERBOARD_1_0", blocked_seconds=20), []
+    for route in read_routes(real_data() / "routes" / "bench2drive220.xml"):
+        if route.id in ("24211", "24224"):
+            points = "".join(f'<waypoint x="{x}" y="{y}" z="{z}"/>' for x, y, z in route.keypoints[:26:25])
+            lines.append(f'<route id="{route.id}" town="{route.town}">{points}</route>')
+    (tmp_path / "routes.xml").write_text(f"<routes>{''.join(lines)}</routes>")
+    run = start(
+        tmp_path,
+        simulator={"maps": real_data() / "maps"},
+        runner=runner,
+        routes={"file": tmp_path / "routes.xml", "only": None},
+        agents={"a": erring(runner)["a"] | {"in_process": in_process}},
+    )
+    assert_two_are_scored(run, "leaderboard-1.0")
+    assert any(notes(attempt, "scenarios")[0].data["ran"] for attempt in run.attempts)
+
+
+def without_wall_time(record):
+    document = record.model_dump()
+    del document["meta"]["duration_system"]
+    return document
+
+
+def test_the_record_is_that_of_the_stock_evaluator(tmp_path):
+    """The agent is blind, among the evaluator's traffic, so that the records hold infractions with ids and places."""
+    runner, routes, blind = real_runner("LEADERBOARD_2_0"), ["0", "1"], {"radar": False, "camera": False}
+    run = start(tmp_path, runner=runner, routes={"file": DEMO, "only": routes}, agents=erring(runner, **blind))
+    ours = {attempt.task.route: without_wall_time(attempt.record) for attempt in run.attempts}
+    theirs = {}
+    for route in routes:
+        with simulator("0.9.15") as port:
+            theirs[route] = without_wall_time(stock_record(runner, tmp_path, port, route, **blind))
+    assert ours == theirs
+    assert all(record["scores"]["score_composed"] < 100 for record in ours.values())
+
+
+def shape(infractions):
+    """The messages without their numbers, and the numbers without the actors' ids."""
+    messages = [(kind, text) for kind, texts in sorted(infractions.items()) if kind != MIN_SPEED for text in texts]
+    texts = [re.sub(r"(id=|light )\d+", "", text) for _, text in messages]
+    number = re.compile(r"-?\d+(?:\.\d+)?")
+    words = [(kind, number.sub("#", text)) for (kind, _), text in zip(messages, texts, strict=True)]
+    return words, [float(figure) for text in texts for figure in number.findall(text)]
+
+
+@pytest.mark.parametrize(
+    ("route", "options", "kinds"),
+    [
+        ("1", {}, set()),
+        ("0", {"camera": False}, {"red_light"}),
+        ("1", {"camera": False}, {"stop_infraction"}),
+        ("1", {"shift": [1, 4, -3.5]}, {"outside_route_lanes"}),
+        ("0", {"straight_after": 9, "camera": False}, {"route_dev", "red_light"}),
+        ("1", {"straight_after": 1}, {"collisions_layout", "vehicle_blocked"}),
+    ],
+    ids=["clean", "red light", "stop sign", "wrong lane", "deviation", "wall"],
+)
+def test_the_native_criteria_agree_with_the_evaluators(tmp_path, route, options, kinds):
+    """With no traffic, both see one drive. Minimum speed is measured against traffic, and so is left out."""
+    runner = real_runner("LEADERBOARD_2_0")
+    with simulator("0.9.15") as port:
+        theirs = stock_record(runner, tmp_path, port, route, alone=True, **options)
+        ours = drive(
+            port, bundled_route("demo", route), tmp_path, agent=ERRING, options=options, python=runner["python"]
+        )
+    print(ours.result, theirs.model_dump(), sep="\n")
+    (our_words, our_numbers), (their_words, their_numbers) = shape(ours.infractions), shape(theirs.infractions)
+    assert {kind for kind, _ in their_words} >= kinds
+    assert our_words == their_words
+    assert our_numbers == pytest.approx(their_numbers, abs=1)
+    assert ours.result["completion"] == pytest.approx(theirs.scores.score_route, abs=1)
+    assert ours.result["route_length"] == pytest.approx(theirs.meta.route_length, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("fault", "causes"), [("crash", {"simulator_died"}), ("freeze", {"simulator_lost", "child_hung"})]
+)
+@pytest.mark.parametrize("kind", ["native", "evaluator"])
+def test_a_lost_simulator_is_seen_as_under_the_native_runner_and_the_route_is_rerun(tmp_path, kind, fault, causes):
+    runner = real_runner("LEADERBOARD_2_0")
+    run = start(
+        tmp_path,
+        simulator={"faults": [f"{fault}@50"]},
+        runner=runner if kind == "evaluator" else {"python": runner["python"]},
+        routes={"only": ["0"]},
+        timeouts={"simulator": 10},
+    )
+    (_, outcome, cause), second = endings(run)
+    assert (outcome, second) == ("infra_fault", ("0", "scored", "completed"))
+    assert cause in causes
+    given_up = [wait.began.budget for wait in run.attempts[0].waits if wait.ended and wait.ended.how == "gave_up"]
+    assert given_up == ([10] if fault == "freeze" else [])
