@@ -9,4 +9,5 @@ _ROOT = PACKAGE / "_bundled" if (PACKAGE / "_bundled").is_dir() else PACKAGE.par
 
 AGENTS = PACKAGE / "agents"
 CONFIGS = _ROOT / "configs"
+DRILLS = CONFIGS / "drills"
 ROUTES = _ROOT / "routes"

@@ -1,5 +1,6 @@
 """Arguments and printing that several commands have in common."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, TextIO
 
@@ -7,16 +8,33 @@ import typer
 
 from loopd.text import printable
 
-Run = Annotated[str, typer.Argument(metavar="RUN", help="A path to a log, or a run's name in the logs folder.")]
+DEFAULT_LOGS = Path("logs")
+
+
+def stems_in(folder: Path, suffix: str = ".toml") -> Callable[[], list[str]]:
+    """For the shell's completion."""
+    return lambda: sorted(path.stem for path in folder.glob(f"*{suffix}"))
+
+
+_RUNS = stems_in(DEFAULT_LOGS, ".log")
+
+Run = Annotated[
+    str,
+    typer.Argument(metavar="RUN", help="A path to a log, or a run's name in the logs folder.", autocompletion=_RUNS),
+]
 Logs = Annotated[Path, typer.Option("--logs", metavar="DIR", help="The folder that holds the runs.")]
 LatestRun = Annotated[
-    str | None, typer.Argument(metavar="[RUN]", help="A path to a log, or a run's name. Default: the latest run.")
+    str | None,
+    typer.Argument(
+        metavar="[RUN]", help="A path to a log, or a run's name. Default: the latest run.", autocompletion=_RUNS
+    ),
 ]
-RunName = Annotated[str | None, typer.Option("--run", metavar="NAME", help="The run's name. One that exists resumes.")]
+RunName = Annotated[
+    str | None,
+    typer.Option("--run", metavar="NAME", help="The run's name. One that exists resumes.", autocompletion=_RUNS),
+]
 Config = Annotated[Path | None, typer.Argument(metavar="[CONFIG]", help="A TOML config.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-
-DEFAULT_LOGS = Path("logs")
 
 
 def say(text: str = "", file: TextIO | None = None) -> None:

@@ -3,15 +3,17 @@ from typing import Annotated
 
 import typer
 
-from loopd.cli._shared import DEFAULT_LOGS, Logs, RunName, say
+from loopd import bundled
+from loopd.cli._shared import DEFAULT_LOGS, Logs, RunName, say, stems_in
 from loopd.errors import InputError
 
+Name = Annotated[
+    str | None,
+    typer.Argument(metavar="[NAME]", help="With none, they are listed.", autocompletion=stems_in(bundled.DRILLS)),
+]
 
-def drill(
-    name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="With none, the drills are listed.")] = None,
-    run: RunName = None,
-    logs: Logs = DEFAULT_LOGS,
-) -> None:
+
+def drill(name: Name = None, run: RunName = None, logs: Logs = DEFAULT_LOGS) -> None:
     """Replay a known incident on the practice simulator. Exits 0 if loopd responded as it should."""
     from loopd.analysis.expectations import is_met
     from loopd.cli._driving import drive

@@ -50,10 +50,10 @@ def _explain(error: ErrorDetails) -> str:
             return f"{place} = {error['input']!r:.80}: {error['msg'].replace('Input', 'it', 1)}."
 
 
-def _tables_in(annotation: Any) -> list[type[Table]]:
+def tables_in(annotation: Any) -> list[type[Table]]:
     if isinstance(annotation, type) and issubclass(annotation, Table):
         return [annotation]
-    return [table for argument in get_args(annotation) for table in _tables_in(argument)]
+    return [table for argument in get_args(annotation) for table in tables_in(argument)]
 
 
 def _suggest(location: tuple[int | str, ...]) -> str:
@@ -61,8 +61,8 @@ def _suggest(location: tuple[int | str, ...]) -> str:
     table: type[Table] = Config
     for name in parents:
         if name in table.model_fields:
-            table = _tables_in(table.model_fields[name].annotation)[0]
-    homes = [name for name, field in Config.model_fields.items() if key in _tables_in(field.annotation)[0].model_fields]
+            table = tables_in(table.model_fields[name].annotation)[0]
+    homes = [name for name, field in Config.model_fields.items() if key in tables_in(field.annotation)[0].model_fields]
     if homes:
         return f" It belongs in the [{'agents.NAME' if homes[0] == 'agents' else homes[0]}] table."
     return did_you_mean(key, table.model_fields) or f" The keys here are {', '.join(table.model_fields)}."

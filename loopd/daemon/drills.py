@@ -13,16 +13,14 @@ from loopd.config.load import load_config
 from loopd.daemon.children import fill
 from loopd.errors import InputError, did_you_mean
 
-FOLDER = bundled.CONFIGS / "drills"
-
 
 def drill_names() -> list[str]:
-    return sorted(path.stem for path in FOLDER.glob("*.toml"))
+    return sorted(path.stem for path in bundled.DRILLS.glob("*.toml"))
 
 
 def find_drill(name: str) -> tuple[Path, Drill]:
     """By its name, or by the path of a config that has a [drill] table."""
-    path = FOLDER / f"{name}.toml" if name in drill_names() else Path(name)
+    path = bundled.DRILLS / f"{name}.toml" if name in drill_names() else Path(name)
     if path.suffix != ".toml":
         raise InputError(f"There is no drill {name!r}.{did_you_mean(name, drill_names())} `loopd drill` lists them.")
     drill = load_config(path).drill

@@ -49,6 +49,7 @@ def job_name(log: Path, started: float) -> str:
 class Slurm:
     def __init__(self, settings: Cluster, name: str, folder: Path) -> None:
         self.name = name
+        self._ours = f"--name={name}", f"--user={os.getuid()}"
         self._settings = settings
         self._folder = folder
         # In order, so that a cancellation never overtakes a submission.
@@ -59,19 +60,18 @@ class Slurm:
 
     async def listings(self) -> dict[str, Listing]:
         """By job id, with those that ended in the last few minutes."""
-        lines = await self._ask("squeue", "--noheader", "--states=all", "--format=%i|%T|%N")
+        lines = await self._ask("squeue", *self._ours, "--noheader", "--states=all", "--format=%i|%T|%N")
         rows = (line.strip().split("|") for line in lines.splitlines() if line.count("|") == 2)
         return {job: Listing(state, node) for job, state, node in rows}
 
     async def cancel(self, *jobs: str) -> None:
         """These jobs, or all of the run's."""
-        await self._ask("scancel", "--quiet", *jobs)
+        await self._ask("scancel", "--quiet", *(jobs or self._ours))
 
     def output_of(self, job: str) -> Path:
         return self._folder / f"{job}_0_log.out"
 
-    async def _ask(self, program: str, *arguments: str) -> str:
-        command = [program, f"--name={self.name}", f"--user={os.getuid()}", *arguments]
+    async def _ask(self, *command: str) -> str:
         return await asyncio.wrap_future(self._in_turn.submit(_run, command))
 
     def _submit(self, work: Callable[[], None], excluded: list[str]) -> str:
@@ -105,7 +105,7 @@ class Slurm:
                 raise SlurmError(_one_line(str(error))) from error
 
 
-def _run(command: list[str]) -> str:
+def _run(command: tuple[str, ...]) -> str:
     # The user's defaults, such as SQUEUE_PARTITION, would hide jobs.
     env = {name: value for name, value in os.environ.items() if not name.startswith(("SQUEUE_", "SCANCEL_"))}
     try:

@@ -74,9 +74,8 @@ def squeue(*options):
 
 def scancel(*options):
     chosen = [word for word in options if not word.startswith("-")]
-    for job in named(options):
-        if job in chosen or not chosen:
-            (HOME / f"cancelled-{job}").touch()
+    for job in chosen or named(options):
+        (HOME / f"cancelled-{job}").touch()
 
 
 if __name__ == "__main__":

@@ -1,0 +1,38 @@
+import pytest
+
+from loopd.config.load import load_config
+from loopd.config.set_ups import set_up_names, write_set_up
+from loopd.daemon.plan import load_plan
+from tests.support import loopd
+
+
+@pytest.mark.parametrize("name", set_up_names())
+def test_each_set_up_is_a_config_with_its_examples_beside_it(tmp_path, name):
+    config, *examples = write_set_up(name, tmp_path / "new" / "loopd.toml")
+    assert "../routes" not in config.read_text()
+    assert all(f'"{example.name}"' in config.read_text() for example in examples)
+    assert load_config(config).agents
+
+
+def test_the_demo_can_be_planned_where_it_is_written_and_an_edit_is_kept(tmp_path):
+    assert loopd("init", "demo", cwd=tmp_path).returncode == 0
+    assert load_plan(tmp_path / "loopd.toml").task_count >= 4
+    (tmp_path / "loopd.toml").write_text("# mine")
+    again = loopd("init", "demo", cwd=tmp_path)
+    assert (again.returncode, (tmp_path / "loopd.toml").read_text()) == (2, "# mine")
+
+
+def test_set_ups_are_listed_and_a_near_name_is_suggested(tmp_path):
+    assert [line.split()[0] for line in loopd("init").stdout.splitlines()] == set_up_names()
+    assert "Did you mean 'slurm'?" in loopd("init", "slrum", cwd=tmp_path).stderr
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [("loopd tim", "timeline"), ("loopd drill cold", "cold-load"), ("loopd init ws", "wsl"), ("loopd why r", "run7")],
+)
+def test_the_shell_completes_commands_and_names(tmp_path, typed, offered):
+    (tmp_path / "logs").mkdir()
+    (tmp_path / "logs" / "run7.log").touch()
+    env = {"_LOOPD_COMPLETE": "complete_bash", "COMP_WORDS": typed, "COMP_CWORD": str(typed.count(" "))}
+    assert loopd(cwd=tmp_path, env=env).stdout.split() == [offered]
