@@ -6,6 +6,7 @@ It is an example of a slow, real model, and no good driver. Its config is empty,
 from __future__ import annotations
 
 import json
+import os
 import re
 import time
 from typing import Any, NamedTuple, Sequence
@@ -50,6 +51,8 @@ class Options(NamedTuple):
             raise ValueError(f"config is {text!r:.200}. Write JSON with any of these keys: {example}") from error
         if not isinstance(options.model, str) or not options.model:
             raise ValueError(f"config: model is {options.model!r}. Write a name on the hub, or a folder")
+        if options.model.startswith(("/", ".", "~")) and not os.path.isdir(options.model):
+            raise ValueError(f"config: model is {options.model!r}, which is not a folder. Write its absolute path")
         if type(options.every) is not int or options.every < 1:
             raise ValueError(f"config: every is {options.every!r}. Write a whole number of ticks, from 1")
         if type(options.speed) not in (int, float) or not 0 < options.speed < 100:
@@ -147,6 +150,8 @@ class Model:
         # Most CPUs are slow at the half precision that checkpoints are stored in.
         device, dtype = ("cuda", "auto") if torch.cuda.is_available() else ("cpu", "float32")
         self._processor = transformers.AutoProcessor.from_pretrained(name, do_image_splitting=False)
+        if hasattr(self._processor.image_processor, "max_image_size"):  # SmolVLM's, which would still enlarge for tiles
+            self._processor.image_processor.do_resize = False
         self._network = transformers.AutoModelForImageTextToText.from_pretrained(name, dtype=dtype).to(device)
         report.note("weights", f"Loaded {name} on {device}, as {self._network.dtype}.", model=name, device=device)
 

@@ -85,6 +85,7 @@ def test_a_config_may_have_the_suffix_of_bench2drive(config, options):
         ('{"every": "3"}', "every is '3'"),
         ('{"speed": NaN}', "speed is nan"),
         ('{"model": null}', "model is None"),
+        ('{"model": "./missing"}', "not a folder"),
     ],
 )
 def test_a_bad_config_is_explained(config, words):
