@@ -6,8 +6,8 @@ import re
 import shutil
 import textwrap
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple
 
 from tabulate import tabulate
 
@@ -33,6 +33,7 @@ Cell = str | float | bool | Interval | Tally | Mean | Span | None
 Row = dict[str, Cell]
 
 _NARROWEST = 24  # characters that a wrapped cell keeps, however narrow the terminal
+_WIDEST_HEADER, _WIDEST_IN_PRINT = 11, 45  # characters on a line of a LaTeX cell
 _PIPED = (120, 40)  # the size of output that is not a terminal
 _MARKDOWN = re.compile(r"[\\`*_\[\]<>|&~$!#]")
 _LIGATURE = re.compile(r"-(?=-)|[!?`](?=`)")
@@ -60,8 +61,16 @@ class Table:
     caption: str = ""
     remarks: dict[str, list[str]] = field(default_factory=dict)
     """By the first cell of the row that they are about."""
-    upright: bool = False
-    """On a terminal, turn each row into a column."""
+    upright: Literal["never", "on a terminal", "always"] = "never"
+    """When each row is turned into a column. In CSV it never is."""
+
+    def turned(self) -> "Table":
+        first, *rest = self.headers
+        rows: list[Row] = [{" ": header} | {str(row[first]): row.get(header) for row in self.rows} for header in rest]
+        return replace(self, rows=rows, upright="never")
+
+    def as_printed(self) -> "Table":
+        return self.turned() if self.upright == "always" and self.rows else self
 
     @property
     def headers(self) -> list[str]:
@@ -74,9 +83,14 @@ class Table:
         return [f"{name}: {'; '.join(remarks)}." for name, remarks in self.remarks.items() if remarks]
 
     @property
+    def below(self) -> list[str]:
+        return [one_line(text) for text in (self.caption, *self.footnotes) if text]
+
+    @property
     def numeric(self) -> list[bool]:
-        """For each column."""
-        return [not any(isinstance(row.get(header), str | bool) for row in self.rows) for header in self.headers]
+        """For each column, whether it holds any number."""
+        words = str | bool | None
+        return [not all(isinstance(row.get(header), words) for row in self.rows) for header in self.headers]
 
     def cells(self, escape: Callable[[str], str] = str) -> list[list[str]]:
         headers = self.headers
@@ -111,14 +125,10 @@ def one_line(text: str) -> str:
 
 def as_text(table: Table) -> str:
     width = shutil.get_terminal_size(_PIPED).columns
-    if table.upright:
-        headers, *lines = map(list, zip(*table.cells(), strict=True))
-        body = _laid_out([table.title, *headers[1:]], lines, ["left", *["right"] * len(table.rows)], "simple")
-    else:
-        headers, *lines = table.cells()
-        body = f"{table.title}\n{_laid_out(headers, _wrapped(headers, lines, width), _alignments(table), 'simple')}"
-    below = map(one_line, filter(None, [table.caption, *table.footnotes]))
-    return "\n".join([body, *(_fill(text, width) for text in below)])
+    table = table if table.upright == "never" else table.turned()
+    headers, *lines = table.cells()
+    body = _laid_out(headers, _wrapped(headers, lines, width), _alignments(table), "simple")
+    return "\n".join([table.title, body, *(_fill(text, width) for text in table.below)])
 
 
 def _wrapped(headers: list[str], lines: list[list[str]], width: int) -> list[list[str]]:
@@ -134,6 +144,7 @@ def _fill(text: str, width: int) -> str:
 
 
 def as_markdown(table: Table) -> str:
+    table = table.as_printed()
     headers, *lines = table.cells(_markdown)
     footnotes = "\n".join(f"- **Note** on {_markdown(one_line(footnote))}" for footnote in table.footnotes)
     body = _laid_out(headers, lines, _alignments(table), "pipe")
@@ -141,16 +152,30 @@ def as_markdown(table: Table) -> str:
 
 
 def as_latex(table: Table) -> str:
-    """A `tabular` for the booktabs package. The remarks are inside it, so that they are pasted with it."""
-    words, *cells = table.cells(_latex)
-    stacked = [r"\shortstack{" + _fill(each, 10).replace("\n", r"\\") + "}" for each in words]
-    headers, *lines = (" & ".join(line) + r" \\" for line in (stacked, *cells))
-    span = rf"\multicolumn{{{len(table.headers)}}}{{p{{0.9\linewidth}}}}"
-    below = filter(None, [table.caption, *table.footnotes])
-    footnotes = [rf"{span}{{\footnotesize {_latex(one_line(text))}}} \\" for text in below]
+    """A box no wider than the line, for booktabs and graphicx. The remarks are inside, so they are pasted with it."""
+    table = table.as_printed()
+    headers, *lines = table.cells(_latex)
+    head = " & ".join(_stacked(header, _WIDEST_HEADER, "b", "c") for header in headers) + r" \\"
+    body = [" & ".join(_stacked(cell, _WIDEST_IN_PRINT, "t", "l") for cell in line) + r" \\" for line in lines]
     columns = "".join(alignment[0] for alignment in _alignments(table))
-    body = [r"\toprule", headers, r"\midrule", *lines, r"\bottomrule", *footnotes]
-    return "\n".join([f"% {table.title}", rf"\begin{{tabular}}{{{columns}}}", *body, r"\end{tabular}"])
+    return "\n".join(
+        [
+            f"% {table.title}. Needs \\usepackage{{booktabs,graphicx}}.",
+            r"\noindent\begin{minipage}{\linewidth}",
+            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+            rf"\begin{{tabular}}{{{columns}}}",
+            *(r"\toprule", head, r"\midrule", *body, r"\bottomrule"),
+            r"\end{tabular}}\par\smallskip\footnotesize",
+            *(rf"{_latex(text)}\par" for text in table.below),
+            r"\end{minipage}",
+        ]
+    )
+
+
+def _stacked(text: str, width: int, anchor: str, alignment: str) -> str:
+    first, *rest = _fill(text, width).split("\n")
+    lines = r"\\".join([first, *rest])
+    return rf"\begin{{tabular}}[{anchor}]{{@{{}}{alignment}@{{}}}}{lines}\end{{tabular}}" if rest else first
 
 
 def as_csv(table: Table) -> str:

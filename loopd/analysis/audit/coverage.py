@@ -33,8 +33,8 @@ def _unfinished_files(results: ResultSet) -> Iterator[Finding]:
     if results.routes and not missing:
         return  # other files hold what these lack
     for path, file in results.files.items():
-        if file.planned is not None and len(file.records) < file.planned:
-            held = f"{count(len(file.records), 'record')} of the {file.planned} planned"
+        if len(file.records) < (1 if file.planned is None else file.planned):
+            held = f"{len(file.records)} of its {file.planned} planned records" if file.records else "no record"
             detail = f"{path} holds {held}, and its entry_status is {file.entry_status!r}: the evaluator stopped early."
             yield Finding("unfinished", _route_named_by(path, missing), detail)
 

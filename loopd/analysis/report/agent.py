@@ -36,6 +36,7 @@ class AgentReport:
     success_rate: float
     completion: float
     partial: bool
+    """A task has no result, or a file that could not be read may have planned more."""
     over_counted: Totals
     intervals: Intervals
     seeds: dict[int, Totals]
@@ -60,7 +61,7 @@ def agent_report(results: ResultSet) -> AgentReport:
     metrics = filter(None, map(results.metrics_file, results.counted.values()))
     return AgentReport(
         **asdict(figures),
-        partial=figures.partial,
+        partial=figures.partial or bool(results.unreadable),
         over_counted=figures.over_counted(),
         intervals=_intervals(results, list(seeds.values())),
         seeds=seeds,

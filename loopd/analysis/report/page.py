@@ -22,6 +22,6 @@ def as_html(report: Report) -> str:
     return templates.get_template("page.html").render(
         title=some(report.agents, 3),
         version=__version__,
-        tables=report_tables(report),
+        tables={name: table.as_printed() for name, table in report_tables(report).items()},
         plots={description: b64encode(svg).decode() for description, svg in plots(report).items()},
     )

@@ -12,10 +12,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
 
-from loopd.analysis.intervals import Interval
+from loopd.analysis.intervals import Interval, grouped
 from loopd.analysis.report import Report
 from loopd.analysis.report.routes import RouteRow
 from loopd.analysis.tables import one_line
+from loopd.analysis.wording import some
 
 _VERIFIED, _DOUBTED = "#2563a8", "#c2710c"
 _STYLE: dict[Any, object] = {
@@ -46,8 +47,9 @@ def _svg(report: Report, draw: Callable[[Report, Axes, Axes], None]) -> bytes:
     left.set_yticks(range(len(report.agents)), [one_line(name)[-40:] for name in report.agents])
     left.set_ylim(len(report.agents) - 0.5, -0.5)
     draw(report, left, right)
-    if stamps := dict.fromkeys(stamp for agent in report.agents.values() for stamp in agent.stamps):
-        figure.supxlabel(textwrap.shorten(one_line(f"Stamps: {'; '.join(stamps)}"), 170), color=_DOUBTED, size=9)
+    if stamps := grouped((stamp, name) for name, agent in report.agents.items() for stamp in agent.stamps):
+        said = "; ".join(f"{stamp} ({some(names, 3)})" for stamp, names in stamps.items())
+        figure.supxlabel(textwrap.shorten(one_line(f"Stamps: {said}"), 170), color=_DOUBTED, size=9)
     image = io.BytesIO()
     figure.savefig(image, format="svg", metadata={"Date": None, "Creator": None})
     return image.getvalue()

@@ -1,6 +1,7 @@
 """The report as tables. A table with nothing to say has no rows."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from loopd.analysis.intervals import grouped
 from loopd.analysis.report import Report
@@ -8,7 +9,7 @@ from loopd.analysis.report.agent import AgentReport
 from loopd.analysis.tables import Mean, Row, Span, Table, Tally
 from loopd.analysis.wording import some, some_tasks
 
-_MOST_UPRIGHT = 5  # agents that fit side by side on a terminal
+_MOST_UPRIGHT = 6  # agents that fit side by side
 _MOST_SPELT_OUT = 3  # findings of one kind
 
 
@@ -38,8 +39,12 @@ def _remarks(report: Report) -> dict[str, list[str]]:
 
 
 def _per_agent(report: Report, title: str, cells: Callable[[AgentReport], Row], caption: str = "") -> Table:
+    """A paper sets agents in rows, which the few figures of scores and abilities allow."""
     rows: list[Row] = [{"Agent": name, **row} for name, agent in report.agents.items() if (row := cells(agent))]
-    return Table(title, rows, caption, _remarks(report), upright=len(rows) <= _MOST_UPRIGHT)
+    table = Table(title, rows, caption, _remarks(report))
+    if len(rows) > _MOST_UPRIGHT:
+        return table
+    return replace(table, upright="on a terminal" if cells in (_scores, _abilities) else "always")
 
 
 def _scores(agent: AgentReport) -> Row:

@@ -13,7 +13,7 @@ from loopd.analysis.sources.search import search
 from loopd.errors import InputError, did_you_mean
 from loopd.formats.routes import Route, read_routes
 from loopd.journal.facts import PlannedRoute
-from loopd.journal.reader import find_log
+from loopd.journal.reader import LogReader, find_log, log_path
 
 
 def load_sets(sources: Sequence[str], logs: Path, routes: Path | None = None, *, each: bool = False) -> list[ResultSet]:
@@ -56,16 +56,26 @@ def planned_route(route: Route) -> PlannedRoute:
 
 def _log_of(source: str, logs: Path) -> Path | None:
     """The log that `source` names, or None if it is a results file or a folder of them."""
-    if os.path.exists(source) and not os.path.isdir(source) and not source.endswith((".log", ".jsonl")):
-        return None
+    if os.path.isdir(source):
+        places = [Path()] if os.sep in source else [logs, Path()]
+        return next(filter(_is_run_log, (log_path(source.rstrip(os.sep), place) for place in places)), None)
+    if os.path.exists(source):
+        return Path(source) if source.endswith((".log", ".jsonl")) else None
     try:
         return find_log(source, logs)
     except InputError as error:
-        if os.path.isdir(source):
-            return None
-        if source.endswith(".json"):
-            raise InputError(f"{source}: no such results file. Check the path.") from error
+        if source.endswith(".json") or (os.sep in source and not source.endswith(".log")):
+            raise InputError(f"{source}: no such results file, folder or run. Check the path.") from error
         raise
+
+
+def _is_run_log(path: Path) -> bool:
+    """Beside a folder of results, a log of the same name is as likely to be an evaluator's output."""
+    try:
+        LogReader(path)
+    except InputError:
+        return False
+    return True
 
 
 def _name(paths: list[Path]) -> str:

@@ -47,6 +47,8 @@ def _result_set(name: str, files: Files, routes: dict[str, PlannedRoute], metric
         notes.append(
             "The planned tasks are the files' own totals, so a file that is absent is not seen. Give --routes."
         )
+    if not planned:
+        raise InputError(f"{some(files)}: no record and no plan: the evaluator stopped as it started. Run it again.")
     if planned > MAX_TASKS:
         raise InputError(f"{some(files)}: {planned:,} planned tasks are over the limit of {MAX_TASKS:,}. Name fewer.")
     return ResultSet(

@@ -10,6 +10,7 @@ from loopd.analysis.totals import Totals, totals
 from loopd.formats.results import Record, ResultsFile
 from loopd.journal.facts import Driver, PlannedRoute
 from loopd.journal.state import Attempt, RunState
+from loopd.text import count
 
 METRICS = "metric_info.json"
 
@@ -98,7 +99,8 @@ class ResultSet:
         partial = [f"partial: {counted} of {self.planned} tasks have a result, and the rest count 0"]
         doubts = Counter(f"driver {result.driver}" for result in self.counted.values() if result.driver != "verified")
         marks = [f"{mark} ({times} of {counted})" for mark, times in {**self.stamps, **doubts}.items()]
-        return partial + marks if counted < self.planned else marks
+        unread = [f"{count(len(self.unreadable), 'file')} could not be read"]
+        return (partial if counted < self.planned else []) + (unread if self.unreadable else []) + marks
 
     @property
     def missing(self) -> list[Key]:

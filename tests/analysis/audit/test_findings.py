@@ -122,8 +122,10 @@ def test_stated_figures_are_checked(tmp_path, routes):
         (b"\xff\x00\xfe\x80\x80", "not JSON text"),
         (b'{"_checkpoint": {"records": [{"route_id": "1"}]}}', "records.0.status: Field required"),
         (b'{"_checkpoint": {"records": [], "progress": [0, 1e12]}}', "progress.1"),
+        (b'{"_checkpoint": {"records": []}, "driving score": NaN}', "driving score: Input should be a finite number"),
+        (b"\0" * 4096, "torn or not JSON"),
     ],
-    ids=["empty", "torn", "deep", "binary", "field", "count"],
+    ids=["empty", "torn", "deep", "binary", "field", "count", "nan", "zeros"],
 )
 def test_an_unreadable_file_is_an_error_alone_and_a_finding_among_others(tmp_path, content, message):
     (tmp_path / "bad.json").write_bytes(content)
@@ -133,6 +135,47 @@ def test_an_unreadable_file_is_an_error_alone_and_a_finding_among_others(tmp_pat
     result = audited(tmp_path)
     assert found(result) == [("unreadable", None)]
     assert message in result.findings[0].detail
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_the_way_a_file_was_saved_changes_nothing(tmp_path, encoding):
+    path = write_checkpoint(tmp_path / "a.json", [record(1), record(2, 50, HIT)])
+    clean = audited(path)
+    path.write_bytes(json.dumps(json.loads(path.read_text()), indent="\t").replace("\n", "\r\n").encode(encoding))
+    assert audited(path) == clean
+
+
+def test_other_programs_files_are_no_finding_even_when_they_are_not_plain_json(tmp_path):
+    (tmp_path / "lines.json").write_text('{"step": 1, "loss": 0.25}\n{"step": 2, "loss": 0.125}\n')
+    (tmp_path / "settings.json").write_text('{\n  // the editor\'s own\n  "python.analysis": true\n}')
+    with pytest.raises(InputError, match=r"lines\.json: not a leaderboard results file"):
+        audited(tmp_path)
+    write_checkpoint(tmp_path / "good.json", [record(1)])
+    result = audited(tmp_path)
+    assert (result.findings, result.notes[-1].partition(":")[0]) == ([], "Skipped 2 other JSON files")
+
+
+def test_a_file_from_an_evaluator_that_stopped_as_it_started_is_never_clean(tmp_path):
+    (tmp_path / "bare.json").write_text('{"_checkpoint": {"global_record": {}, "progress": [], "records": []}}')
+    with pytest.raises(InputError, match="no record and no plan"):
+        audited(tmp_path)
+    write_checkpoint(tmp_path / "good.json", [record(1)])
+    assert found(audited(tmp_path)) == [("unfinished", None)]
+
+
+def test_a_folder_is_a_run_only_beside_a_log_of_loopds(tmp_path):
+    write_checkpoint(tmp_path / "eval" / "a.json", [record(1)])
+    (tmp_path / "eval.log").write_text("========= Preparing RouteScenario_1 (repetition 0) =========\n")
+    assert audited(tmp_path / "eval").counted == 1
+    RunLog(tmp_path / "eval.log")
+    assert audited(tmp_path / "eval").counted == 0
+
+
+def test_a_plan_past_the_limit_is_refused(tmp_path):
+    for name in "ab":
+        write_checkpoint(tmp_path / f"{name}.json", [record(name)], planned=150_000)
+    with pytest.raises(InputError, match="300,000 planned tasks are over the limit of 200,000"):
+        audited(tmp_path)
 
 
 def test_a_file_that_is_not_there_is_an_error_even_among_others(tmp_path):
@@ -196,6 +239,21 @@ def test_a_stated_range_finds_what_the_median_cannot(tmp_path):
     path = write_checkpoint(tmp_path / "a.json", [record(route, ratio=0.5) for route in "12"] + [record(3, ratio=2)])
     assert found(audited(path)) == []
     assert found(audited(path, wall_game=(1.4, 5.8))) == [("wall_game", "1"), ("wall_game", "2")]
+
+
+def test_a_home_made_executor_may_write_the_plain_layout_under_later_rules(tmp_path):
+    run = RunLog(tmp_path / "run1.log", rules="leaderboard-2.0")
+    for route in "12":
+        run.attempt(route, record(route, 100, HIT, rules="leaderboard-1.0"))
+    assert found(audited(run.path)) == []
+
+
+@pytest.mark.parametrize(("driver", "expected"), [("verified", []), ("unverified", [("wall_game", "3")])])
+def test_an_odd_pace_is_no_finding_where_the_driver_was_proved(tmp_path, driver, expected):
+    run = RunLog(tmp_path / "run1.log", routes="123")
+    for route, ratio in zip("123", (10, 10, 0.5), strict=True):
+        run.attempt(route, record(route, ratio=ratio), driver=driver)
+    assert found(audited(run.path)) == expected
 
 
 def test_a_run_is_audited_agent_by_agent_and_keeps_its_stamps(tmp_path):

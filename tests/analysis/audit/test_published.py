@@ -24,7 +24,7 @@ OFFICIAL = {
     "lb1_transfuser_sample.json": (60, 50.75, 13.33, {}),
     "lb2_one_route.json": (1, 92.43, 0.00, {}),
 }
-NEURAL = [name for name in OFFICIAL if name.startswith(("zoo", "blue_simlingo", "lb1_transfuser"))]
+NEURAL = [name for name in OFFICIAL if name.startswith(("zoo", "blue", "tfv6", "lb1_transfuser"))]
 
 
 def audited(path, routes=None):
@@ -50,6 +50,12 @@ def test_the_route_file_names_what_is_missing_or_crashed():
     assert (len(routes["missing"]), len(routes["unfinished"])) == (9, 18)
     assert routes["missing"] < routes["unfinished"]
     assert ("24759" in routes["missing"], "24206" in routes["missing"]) == (True, False)
+
+
+@pytest.mark.parametrize("name", ["blue_longest6", "lb1_autopilot_longest6.json"])
+def test_longest6_results_cover_their_route_file(name):
+    result = audited(published(name), "longest6.xml")
+    assert (result.counted, [each for each in result.findings if each.kind != "fork"]) == (36, [])
 
 
 def test_forks_are_described():
@@ -101,12 +107,16 @@ CHANGES = {
 @pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.long) for seed in range(1, 20))])
 @pytest.mark.parametrize("name", NEURAL)
 def test_seeded_changes_are_found_and_the_untouched_records_raise_nothing(tmp_path, name, seed):
-    document = json.loads(published(name).read_text())
-    candidates = [record for record in document["_checkpoint"]["records"] if penalised(record)]
+    files = sorted(published(name).glob("*.json")) or [published(name)]
+    documents = {tmp_path / file.name: json.loads(file.read_text()) for file in files}
+    candidates = [
+        record for each in documents.values() for record in each["_checkpoint"]["records"] if penalised(record)
+    ]
     other, *victims = random.Random(seed).sample(candidates, len(CHANGES) + 1)
     expected = {(each.kind, each.route) for each in audited(published(name)).findings if each.route}
     for victim, (change, kind) in zip(victims, CHANGES.items(), strict=True):
         change(victim, other)
         expected.add((kind, victim["route_id"].split("_")[1]))
-    (tmp_path / name).write_text(json.dumps(document))
-    assert {(each.kind, each.route) for each in audited(tmp_path / name).findings if each.route} == expected
+    for path, document in documents.items():
+        path.write_text(json.dumps(document))
+    assert {(each.kind, each.route) for each in audited(tmp_path).findings if each.route} == expected
