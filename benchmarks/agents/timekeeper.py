@@ -1,9 +1,12 @@
-"""The route follower with a neural agent's sensors. It appends the time of each step to the config's `diary`."""
+"""The route follower with a neural agent's camera and LiDAR. It writes the time of each step to its `diary`."""
 
 import json
+import math
 import runpy
 import time
 from pathlib import Path
+
+import numpy as np
 
 # The stock Leaderboard cannot import loopd, and needs its own base class.
 Follower = runpy.run_path(str(Path(__file__).parents[2] / "loopd/agents/route_follower.py"))["RouteFollower"]
@@ -27,11 +30,19 @@ class Timekeeper(Follower, Base):
         Follower.__init__(self)
         if Base is not object:
             Base.__init__(self, *arguments)
-        self.options.update(camera=False)
+        self.options.update(camera=False, radar=False)
         self.steps, self.simulator_seconds, self.vehicles = [], [], []
 
     def sensors(self):
         return [*super().sensors(), CAMERA, LIDAR]
+
+    def target_speed(self, input_data, timestamp):
+        """Slow enough to stop for what the LiDAR sees on the path."""
+        points = input_data["lidar"][1][::4]
+        raised = points[(points[:, 2] > 0.3 - ROOF["z"]) & (points[:, 0] > 0) & (points[:, 0] < 20)]
+        hits = 1.4 + raised[:, 0] + 1j * raised[:, 1]  # from the rear axle
+        blocked = np.flatnonzero((np.abs(self.pilot.path_ahead()[::2, None] - hits) < 1.35).any(axis=1))
+        return min(8, math.sqrt(6 * max(blocked[0] - 5.5, 0))) if len(blocked) else 8
 
     def run_step(self, input_data, timestamp):
         if self.options["count"] and len(self.steps) % COUNT_EVERY == 0:
