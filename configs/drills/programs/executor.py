@@ -7,6 +7,7 @@ import argparse
 import json
 import math
 import os
+import select
 import socket
 import time
 from xml.etree import ElementTree
@@ -41,12 +42,10 @@ def lay_out(town, route):
 
 def meet_model(port, seconds):
     with socket.create_server(("127.0.0.1", port)) as server:
-        server.settimeout(seconds)
         print("waiting for the model", flush=True)
-        try:
-            connection, _ = server.accept()
-        except TimeoutError:
+        if not select.select([server], [], [], seconds)[0]:
             return None
+        connection, _ = server.accept()
     print("model connected", flush=True)
     return connection.makefile("rw")
 

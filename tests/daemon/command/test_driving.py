@@ -54,6 +54,17 @@ def test_a_warm_model_serves_both_routes_and_both_sides_waits_are_logged(example
     assert {("child", "connect", "done"), ("model", "redial", "done")} <= waits
 
 
+@pytest.mark.long
+@pytest.mark.parametrize("version", ["0.9.15", "0.9.16", "0.10.0"])
+def test_a_silent_fallback_is_suspect_in_every_dialect(tmp_path, version):
+    runner = {"kind": "command", "python": client_python(version), "command": [*EXECUTOR, "--wait=0.5", "--fall-back"]}
+    run = start(tmp_path, runner=runner, agents={"absent": {"cwd": EXAMPLE.parent}}, recovery={"attempts": 1})
+    assert [(attempt.outcome, attempt.driver.likely_driver) for attempt in run.attempts] == [
+        ("void", "the Traffic Manager")
+    ] * 2
+    assert [judge_trace(run.folder(each)) for each in run.attempts] == [each.driver for each in run.attempts]
+
+
 def test_a_model_that_crashes_is_at_fault_and_one_that_is_killed_is_not(tmp_path):
     agents = {"crashes": {"config": "11"}, "killed": {"config": "9"}}
     model = ["{agent_python}", DYING_MODEL, "{agent_config}", "{model_port}"]
