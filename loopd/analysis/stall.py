@@ -14,6 +14,8 @@ STALL_SECONDS = 15.0
 """Game seconds of standing, red lights aside, that make a stall."""
 FREE_SECONDS = 8.0
 """A model that lets the road stay free for this long on end is to blame, whatever comes later."""
+DAWDLED_SECONDS = 3.0
+"""After a free road for this long, the vehicles that hold the car may only have gathered because it stood."""
 HELD_SHARE = 0.8
 LONGEST_RED = 120.0
 DRIVEN_OFF = 2.0
@@ -37,7 +39,7 @@ class _Standstill:
         self._read_at = first.game
         self._seconds: dict[str, float] = defaultdict(float)
         self._latest: dict[str, Reading] = {}
-        self._free_on_end = self._red_on_end = 0.0
+        self._free_on_end = self._longest_free = self._red_on_end = 0.0
 
     def see(self, tick: Tick) -> None:
         self.last = tick
@@ -52,16 +54,18 @@ class _Standstill:
         else:
             self._red_on_end = 0
             self._free_on_end = self._free_on_end + seconds if reading.holder == "model" else 0
+            self._longest_free = max(self._longest_free, self._free_on_end)
         self.kind = self._triage()
 
     def _triage(self) -> StallKind | None:
         unexcused = sum(self._seconds.values()) - self._seconds["light"]
         if unexcused < STALL_SECONDS:
             return "unclear" if self._red_on_end >= LONGEST_RED else self.kind
-        if self._free_on_end >= FREE_SECONDS:
+        if self._longest_free >= FREE_SECONDS:
             return "model"
+        held = self._seconds["traffic"] >= HELD_SHARE * unexcused and self._longest_free < DAWDLED_SECONDS
         # The seconds that a queue takes to dissolve do not undo the label.
-        return "traffic" if self.kind == "traffic" or self._seconds["traffic"] >= HELD_SHARE * unexcused else "unclear"
+        return "traffic" if held or self.kind == "traffic" else "unclear"
 
     def report(self, kind: StallKind, over: bool) -> Stall:
         reading = self._latest[kind] if kind != "unclear" else self._mixed()

@@ -44,20 +44,22 @@ def read_scene(tick: Tick, around: Surroundings) -> Reading:
     doing = f"throttle {control.throttle:.2f}, steer {control.steer:.2f}, brake {control.brake:.2f}"
     route = _route_ahead(hero, around.ahead)
     obstacle = _first_on(route, hero, around.neighbours)
+    crossers = (actor for actor in around.neighbours if _may_cross(actor, hero, route))
 
     if around.off_lane > OFF_LANE:
+        off = f"{around.off_lane:.1f} m off the lane"
         if obstacle and obstacle.gap <= FOLLOWING_GAP:
-            return Reading(
-                "unclear", f"{around.off_lane:.1f} m off the lane, with actor {obstacle.actor.id} in the way"
-            )
-        return Reading("model", f"wedged {around.off_lane:.1f} m off the lane, with {doing}")
+            return Reading("unclear", f"{off}, with actor {obstacle.actor.id} in the way")
+        if passer := next((actor for actor in crossers if actor.speed >= STANDING), None):
+            return Reading("unclear", f"{off}, and may be waiting to join it behind actor {passer.id}; {doing}")
+        return Reading("model", f"wedged {off}, with {doing}")
     if around.light in STOP_LIGHTS:
         return Reading("light", "its traffic light has not turned green")
     if obstacle:
         return _behind(obstacle, hero, around, control, doing)
     if rival := _first_on(_straight_ahead(hero, FOLLOWING_GAP / 2), hero, around.neighbours):
         return Reading("unclear", f"the route is free, but the car faces actor {rival.actor.id}; {doing}")
-    if crosser := next((actor for actor in around.neighbours if _may_cross(actor, hero, route)), None):
+    if crosser := next(crossers, None):
         return Reading("unclear", f"the road is free, but it may be giving way to actor {crosser.id}; {doing}")
     road = "a green light and a free road" if around.light == "green" else "a free road"
     return Reading("model", f"{road}, with {doing}")

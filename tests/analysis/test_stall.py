@@ -67,6 +67,7 @@ def test_a_ring_can_hold_the_hero():
 
 
 BEND = [(8 * math.sin(step / 5), 8 - 8 * math.cos(step / 5)) for step in range(9)]
+PARKED = {"off_lane": 1.2, "ahead": [(x, -3) for x, _ in STRAIGHT]}
 
 
 @pytest.mark.parametrize(
@@ -90,6 +91,11 @@ BEND = [(8 * math.sin(step / 5), 8 - 8 * math.cos(step / 5)) for step in range(9
         pytest.param([scene(20, car(1, 4.9), control=Control(1, 0, 0))], ["unclear"], id="ramming"),
         pytest.param([scene(4, car(1, 9, -15, yaw=90, speed=8)), scene(3)] * 9, ["unclear"], id="giving way"),
         pytest.param([scene(20), scene(90, car(1, 8))], ["model"], id="traffic that gathers round a dead model"),
+        pytest.param([scene(9), scene(90, car(1, 8))], ["model"], id="traffic that gathers before it is a stall"),
+        pytest.param([scene(4), scene(90, car(1, 7, yaw=180))], ["unclear"], id="traffic that gathers at once"),
+        pytest.param([scene(1), scene(20, car(1, 8))], ["traffic"], id="a car that cuts in and stops"),
+        pytest.param([scene(20, car(1, -9, -3, speed=8), **PARKED)], ["unclear"], id="leaving a parking place"),
+        pytest.param([scene(20, car(1, -3, -3), **PARKED)], ["model"], id="wedged, with a car held up behind"),
         pytest.param([scene(20, car(1, 8)), scene(3)], ["traffic"], id="moving off after a lock"),
         pytest.param([scene(20, car(1, 8)), scene(20)], ["traffic", "model"], id="not moving off after a lock"),
     ],
