@@ -8,12 +8,14 @@ from typing import Iterator, NamedTuple, Sequence
 
 import carla
 
+from loopd.worker import report
 from loopd.worker.native.ending import Ending
 from loopd.worker.native.lanes import RESOLUTION, Edge, Lanes, Node, Option, distance, section_of
 
 SPAWN_HEIGHT = 0.5
 STRAIGHT_BELOW = math.radians(35)
 LANE_CHANGE_SAMPLES = 5
+FAR_FROM_A_LANE = 10  # metres
 
 
 class Point(NamedTuple):
@@ -51,20 +53,33 @@ class Plan:
 
 
 def plan_route(town: carla.Map, keypoints: Sequence[Sequence[float]]) -> Plan:
+    _note_far_keypoints(town, keypoints)
     planner = _Planner(town)
     points = []
     for number, (start, end) in enumerate(zip(keypoints, keypoints[1:]), 1):
         leg = planner.leg(carla.Location(*start), carla.Location(*end))
         if leg is None:
-            raise Ending("setup_failed", f"no lane leads from keypoint {number} to keypoint {number + 1}")
+            fix = "Check that each is on the side of the road that leads the right way"
+            raise Ending("setup_failed", f"no lane leads from keypoint {number} to keypoint {number + 1}. {fix}")
         points += leg
     if len({point[:2] for point in points}) < 2:
-        raise Ending("setup_failed", "the route has no length: its keypoints all snap to one place")
+        fix = "Put its end further along the lane, or add a keypoint on the way round"
+        raise Ending("setup_failed", f"the route has no length, as it ends at or just behind its start. {fix}")
     return Plan([points[0]._replace(z=points[0].z + SPAWN_HEIGHT), *points[1:]])
 
 
 def keypoint_length(keypoints: Sequence[Node]) -> float:
     return sum(distance(start, end) for start, end in zip(keypoints, keypoints[1:]))
+
+
+def _note_far_keypoints(town: carla.Map, keypoints: Sequence[Sequence[float]]) -> None:
+    """They snap all the same, but the route was probably drawn for another town."""
+    places = [carla.Location(*keypoint) for keypoint in keypoints]
+    metres = [place.distance_2d(town.get_waypoint(place).transform.location) for place in places]
+    if max(metres) > FAR_FROM_A_LANE:
+        number = metres.index(max(metres)) + 1
+        text = f"Keypoint {number} is {max(metres):.0f} m from the lane that it snaps to. Is the route for this town?"
+        report.note("keypoints", text, "warning")
 
 
 class _Planner:

@@ -1,5 +1,7 @@
 """Each criterion against an agent that really commits its infraction. A route's id names the agent's vice."""
 
+from itertools import groupby
+
 import numpy as np
 import pytest
 
@@ -33,7 +35,7 @@ def under_2_0(tmp_path_factory):
         route("runs-the-sign", layout.PAST_A_STOP_SIGN),
         route("obeys-the-sign", layout.PAST_A_STOP_SIGN),
         route("never-turns", [(-1.75, 68), (-20, 84.75)]),
-        route("weather", STREET, extra=CLEARING_SKY + A_SCENARIO),
+        route("weather", [(30, 21.75), (55, 1.75)], extra=CLEARING_SKY + A_SCENARIO),
         simulator={"faults": ["double-spawn:always"]},
     )
 
@@ -99,6 +101,24 @@ def test_a_route_with_a_scenario_is_scored_and_stamped(under_2_0):
     assert drive.note("scenarios").data == {"planned": ["ControlLoss_1"], "ran": [], "missing": ["ControlLoss_1"]}
     assert drive.note("scenarios").text in drive.attempt.stamps
     assert len(under_2_0["car"].attempt.stamps) == len(drive.attempt.stamps) - 1
+
+
+def test_a_keypoint_far_from_any_lane_is_logged(under_2_0):
+    assert under_2_0["weather"].note("keypoints").text.startswith("Keypoint 1 is 20 m from the lane")
+    assert "keypoints" not in [note.topic for note in under_2_0["car"].attempt.notes]
+
+
+def test_the_trace_shows_the_light_and_the_way_off_the_lane(under_2_0):
+    def surroundings(vice):
+        return [tick.around for tick in under_2_0[vice].ticks if tick.around]
+
+    assert [light for light, _ in groupby(around.light for around in surroundings("obeys-the-light"))][-3:] == [
+        "red",
+        "green",
+        None,
+    ]
+    assert surroundings("pavement")[-1].off_lane == pytest.approx(3.2 - 1.75, abs=0.3)
+    assert {around.off_lane for around in surroundings("weather")} == {0}
 
 
 def test_a_spawn_that_reports_failure_leaves_one_hero(under_2_0):

@@ -46,6 +46,7 @@ def test_keypoints_snap_to_the_nearest_lane_however_far(plan):
     assert plan((5000, 40), (95.25, 20)).points[0][:2] == pytest.approx((95.25, 40), abs=0.6)
 
 
-def test_a_route_of_no_length_is_refused(plan):
-    with pytest.raises(Ending, match="its keypoints all snap to one place"):
-        plan((20, 1.75), (20, 2.5))
+@pytest.mark.parametrize("end", [(40, 2.5), (30, 1.75)])
+def test_a_route_of_no_length_is_refused(plan, end):
+    with pytest.raises(Ending, match="ends at or just behind its start"):
+        plan((40, 1.75), end)
