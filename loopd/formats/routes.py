@@ -101,6 +101,8 @@ def _unknown_route(route_id: str, known: Sequence[str], path: Path) -> InputErro
 
 def _parse(path: Path) -> Element:
     data = read_limited(path, "route file", MAX_BYTES)
+    if not data.strip():
+        raise InputError(f"{path}: the route file is empty. Add <routes> to it, or name another.")
     depth = elements = 0
     try:
         for event, element in iterparse(io.BytesIO(data), events=("start", "end")):  # noqa: B007

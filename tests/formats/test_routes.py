@@ -48,6 +48,7 @@ def test_the_way_a_file_was_saved_changes_nothing(path, encoding):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
+        (TWO_DIALECTS, "\n", "is empty"),
         ("</routes>", "", "not valid XML: no element found: line 12"),
         ('version="1.0"', 'version="1.0" encoding="klingon"', "not valid XML"),
         ("<routes>", '<!DOCTYPE r [<!ENTITY a "b">]><routes>', "Remove its DOCTYPE"),
@@ -59,6 +60,7 @@ def test_the_way_a_file_was_saved_changes_nothing(path, encoding):
         ('<waypoint x="1" y="0" z="0"/>', "", "route '2' has fewer than two keypoints"),
         ('<distance value="9"/>', "<a>" * 40 + "</a>" * 40, "nested 32 deep"),
     ],
+    ids=lambda text: text[:20],
 )
 def test_a_bad_file_is_refused_with_the_place(path, old, new, message):
     path.write_text(TWO_DIALECTS.replace(old, new))

@@ -26,6 +26,7 @@ class AttemptRow:
     run: str
     id: int
     accepted: bool
+    accept_reason: str | None
     status: str | None
     stamps: list[str]
 
@@ -59,6 +60,7 @@ def _row(state: RunState, attempt: Attempt, agent: str, stamps: list[str]) -> At
         run=state.header.name,
         id=attempt.id,
         accepted=attempt.accepted is not None,
+        accept_reason=attempt.accepted.reason if attempt.accepted else None,
         status=record.status if record else None,
         stamps=stamps,
     )

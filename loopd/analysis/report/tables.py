@@ -6,6 +6,7 @@ from dataclasses import replace
 from loopd.analysis.intervals import grouped
 from loopd.analysis.report import Report
 from loopd.analysis.report.agent import AgentReport
+from loopd.analysis.report.attempts import AttemptRow
 from loopd.analysis.tables import Mean, Row, Span, Table, Tally
 from loopd.analysis.wording import some, some_tasks
 
@@ -124,10 +125,14 @@ def _missing(report: Report) -> list[Row]:
 
 def _attempts_of_note(report: Report) -> list[Row]:
     return [
-        _problem(row.agent, row.route, f"{row.outcome}{', accepted' * row.accepted}", f"attempt {row.id}: {row.cause}")
+        _problem(row.agent, row.route, f"{row.outcome}{', accepted' * row.accepted}", _why(row))
         for row in report.attempts
         if row.outcome not in ("scored", "interrupted")
     ]
+
+
+def _why(row: AttemptRow) -> str:
+    return f"attempt {row.id}: {row.cause}" + (f". Accepted: {row.accept_reason}" if row.accepted else "")
 
 
 def _stalls(report: Report) -> list[Row]:

@@ -1,7 +1,7 @@
 """Results files as a result set: which tasks were planned, and which record counts for each."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -37,6 +37,8 @@ def _result_set(name: str, files: Files, routes: dict[str, PlannedRoute], metric
     notes = []
     if shared := sum(len(file.records) for file in files.values()) - len(results):
         notes.append(f"{count(shared, 'record')} of a merged file are also in its shards, and were read once.")
+    if len(files) > 1 and 2 * sum(extra.key in counted for extra in surplus) > len(counted):
+        notes.append("Most routes have several records. If these are several agents or runs, name each by itself.")
     if routes:
         planned = len(routes) * len(seeds)
     elif any(file.merged for file in files.values()):
@@ -78,7 +80,7 @@ def _read_once(files: Files) -> Iterator[Result]:
                 yield result
 
 
-def _content(record: Record) -> Hashable:
+def _content(record: Record) -> tuple[object, ...]:
     messages = frozenset((kind, *said) for kind, said in record.infractions.items())
     return record.route_id, record.status, messages, *vars(record.scores).values(), *vars(record.meta).values()
 

@@ -51,7 +51,9 @@ def stamps_by_attempt(state: RunState) -> Stamps:
 
 
 def _acceptance(attempt: Attempt) -> str | None:
-    return f"void attempt accepted by the user (driver {attempt.driver.verdict})" if attempt.accepted else None
+    if attempt.accepted is None:
+        return None
+    return f"void attempt accepted by the user (driver {attempt.driver.verdict}): {attempt.accepted.reason}"
 
 
 def _stamp(note: Note) -> str | None:

@@ -55,6 +55,12 @@ def test_the_first_of_repeated_records_counts_and_an_unknown_route_does_not(tmp_
     assert (result.records, result.counted, result.driving_score) == (4, 2, 30)
 
 
+def test_two_agents_in_one_folder_are_repeats_with_a_hint(tmp_path):
+    for name in "ab":
+        write_checkpoint(tmp_path / f"{name}.json", [record(1), record(2)])
+    assert "If these are several agents or runs" in audited(tmp_path).notes[0]
+
+
 def test_a_route_of_the_same_id_in_another_town_is_unknown(tmp_path, routes):
     records = [record(1), changed(record(2), town_name="Town01_Opt"), changed(record(3), town_name="Town12")]
     assert found(audited(write_checkpoint(tmp_path / "a.json", records), routes=routes)) == [("unknown", "3")]

@@ -70,9 +70,11 @@ def test_the_account_of_trust_tells_what_was_retried_thrown_out_and_changed(tmp_
     assert trust.stalls == {"traffic": 1, "model": 1, "unclear": 0}
     spent = {part: seconds for part, seconds in trust.wall_seconds.items() if seconds}
     assert spent == {"driving": 1200, "stalled": 200, "waiting for the model": 10, "attempts that did not count": 710}
-    assert agent.stamps == {"thinner traffic": 1, "void attempt accepted by the user (driver suspect)": 1}
-    problems = [row["What"] for row in report_tables(report)["problems"].rows]
-    assert problems == ["missing", "infra_fault", "void, accepted", "void", "stalls"]
+    assert agent.stamps == {"thinner traffic": 1, "void attempt accepted by the user (driver suspect): fine": 1}
+    problems = {row["What"]: row["Detail"] for row in report_tables(report)["problems"].rows}
+    assert list(problems) == ["missing", "infra_fault", "void, accepted", "void", "stalls"]
+    assert problems["void, accepted"] == "attempt 3: test. Accepted: fine"
+    assert problems["void"] == "attempt 4: voided by the user: wrong weights"
 
 
 def test_agents_of_one_name_are_told_apart_everywhere(tmp_path):
