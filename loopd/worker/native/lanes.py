@@ -9,25 +9,15 @@ import heapq
 import itertools
 import math
 from collections import defaultdict
-from enum import IntEnum
 from typing import Iterator, NamedTuple, Tuple
 
 import carla
 
+from loopd.worker.model.plan import RoadOption
+
 RESOLUTION = 1.0  # metres between samples
 
 Node = Tuple[float, float, float]
-
-
-class Option(IntEnum):
-    """CARLA's `RoadOption`."""
-
-    LEFT = 1
-    RIGHT = 2
-    STRAIGHT = 3
-    LANEFOLLOW = 4
-    CHANGELANELEFT = 5
-    CHANGELANERIGHT = 6
 
 
 class Edge(NamedTuple):
@@ -36,17 +26,17 @@ class Edge(NamedTuple):
     entry: carla.Waypoint
     samples: list[carla.Waypoint]
     exit: carla.Waypoint
-    option: Option = Option.LANEFOLLOW
+    option: RoadOption = RoadOption.LANEFOLLOW
     loose: bool = False
     """A lane that leads nowhere."""
 
     @property
     def cost(self) -> int:
-        return len(self.samples) + 1 if self.option is Option.LANEFOLLOW else 0
+        return len(self.samples) + 1 if self.option is RoadOption.LANEFOLLOW else 0
 
     @property
     def in_junction(self) -> bool:
-        return self.option is Option.LANEFOLLOW and self.entry.is_junction
+        return self.option is RoadOption.LANEFOLLOW and self.entry.is_junction
 
 
 class Lanes:
@@ -108,7 +98,7 @@ class Lanes:
 
     def _lane_changes(self, lane: Edge) -> Iterator[tuple[Node, Edge]]:
         """To each side, the first change that the markings allow."""
-        sides = [Option.CHANGELANERIGHT, Option.CHANGELANELEFT]
+        sides = [RoadOption.CHANGELANERIGHT, RoadOption.CHANGELANELEFT]
         for sample in () if lane.entry.is_junction else lane.samples:
             for side in tuple(sides):
                 beside = _lane_beside(sample, side)
@@ -150,8 +140,8 @@ def _samples(entry: carla.Waypoint, exit: carla.Waypoint) -> list[carla.Waypoint
     )
 
 
-def _lane_beside(sample: carla.Waypoint, side: Option) -> carla.Waypoint | None:
-    right = side is Option.CHANGELANERIGHT
+def _lane_beside(sample: carla.Waypoint, side: RoadOption) -> carla.Waypoint | None:
+    right = side is RoadOption.CHANGELANERIGHT
     marking = sample.right_lane_marking if right else sample.left_lane_marking
     if not marking or not marking.lane_change & (carla.LaneChange.Right if right else carla.LaneChange.Left):
         return None

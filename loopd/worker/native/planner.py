@@ -9,8 +9,9 @@ from typing import Iterator, NamedTuple, Sequence
 import carla
 
 from loopd.worker import report
+from loopd.worker.model.plan import RoadOption, transform
 from loopd.worker.native.ending import Ending
-from loopd.worker.native.lanes import RESOLUTION, Edge, Lanes, Node, Option, distance, section_of
+from loopd.worker.native.lanes import RESOLUTION, Edge, Lanes, Node, distance, section_of
 
 SPAWN_HEIGHT = 0.5
 STRAIGHT_BELOW = math.radians(35)
@@ -33,7 +34,7 @@ class Point(NamedTuple):
 
     @property
     def transform(self) -> carla.Transform:
-        return carla.Transform(self.location, carla.Rotation(self.pitch, self.yaw, self.roll))
+        return transform(*self[:6])
 
 
 class Plan:
@@ -86,7 +87,7 @@ class _Planner:
     def __init__(self, town: carla.Map) -> None:
         self._town, self._lanes = town, Lanes(town)
         # Both outlive a leg, as they do in CARLA's planner, whose options agents were trained on.
-        self._option = Option.LANEFOLLOW
+        self._option = RoadOption.LANEFOLLOW
         self._junction_exit: Node | None = None
 
     def leg(self, origin: carla.Location, destination: carla.Location) -> list[Point] | None:
@@ -98,7 +99,7 @@ class _Planner:
         points = []
         for index, edge in enumerate(edges):
             self._option = self._decide(nodes, edges, index) if index else edge.option
-            if edge.option is not Option.LANEFOLLOW:
+            if edge.option is not RoadOption.LANEFOLLOW:
                 waypoints = [here, self._after_lane_change(here, edge)]
             else:
                 waypoints = list(self._along(edge, here, destination if index == len(edges) - 1 else None))
@@ -133,33 +134,33 @@ class _Planner:
             return lane.exit
         return lane.samples[min(_nearest(lane.samples, here) + LANE_CHANGE_SAMPLES, len(lane.samples) - 1)]
 
-    def _decide(self, nodes: list[Node], edges: list[Edge], index: int) -> Option:
+    def _decide(self, nodes: list[Node], edges: list[Edge], index: int) -> RoadOption:
         """The option of an edge that is not the first of its leg. All of a junction's edges share one turn."""
         before, edge = edges[index - 1], edges[index]
         if edge.in_junction and self._junction_exit not in (None, nodes[index - 1]):
             return self._option
         self._junction_exit = None
-        if not edge.in_junction or before.in_junction or before.option is not Option.LANEFOLLOW:
+        if not edge.in_junction or before.in_junction or before.option is not RoadOption.LANEFOLLOW:
             return edge.option
         crossing = list(itertools.takewhile(lambda each: each.in_junction, edges[index:]))
         self._junction_exit = nodes[index + len(crossing)]
         if before.loose or crossing[-1].loose:
             return edge.option
         others = [other for other in self._lanes.edges(nodes[index]).values() if other is not edge]
-        return _turn(before, crossing[-1], [other for other in others if other.option is Option.LANEFOLLOW])
+        return _turn(before, crossing[-1], [other for other in others if other.option is RoadOption.LANEFOLLOW])
 
 
-def _turn(before: Edge, last: Edge, others: list[Edge]) -> Option:
+def _turn(before: Edge, last: Edge, others: list[Edge]) -> RoadOption:
     """A way out that is further left or right than all the others is that turn, whatever its own angle."""
     into, out = before.exit.transform.get_forward_vector(), last.exit.transform.get_forward_vector()
     if into.dot(out) > math.cos(STRAIGHT_BELOW):
-        return Option.STRAIGHT
+        return RoadOption.STRAIGHT
     chords = [other.exit.transform.location - other.entry.transform.location for other in others]
     sides = [into.cross(chord).z / chord.length() for chord in chords if chord.length()] or [0]
     side = into.cross(out).z
     if min(sides) <= side <= max(sides):
-        return Option.LEFT if side < 0 else Option.RIGHT
-    return Option.LEFT if side < min(sides) else Option.RIGHT
+        return RoadOption.LEFT if side < 0 else RoadOption.RIGHT
+    return RoadOption.LEFT if side < min(sides) else RoadOption.RIGHT
 
 
 def _nearest(path: list[carla.Waypoint], waypoint: carla.Waypoint) -> int:
@@ -167,6 +168,6 @@ def _nearest(path: list[carla.Waypoint], waypoint: carla.Waypoint) -> int:
     return min(range(len(path)), key=lambda index: path[index].transform.location.distance(location))
 
 
-def _point(waypoint: carla.Waypoint, option: Option) -> Point:
+def _point(waypoint: carla.Waypoint, option: RoadOption) -> Point:
     location, rotation = waypoint.transform.location, waypoint.transform.rotation
     return Point(location.x, location.y, location.z, rotation.roll, rotation.pitch, rotation.yaw, int(option))

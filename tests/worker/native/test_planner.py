@@ -5,8 +5,8 @@ from itertools import groupby
 import carla
 import pytest
 
+from loopd.worker.model.plan import RoadOption
 from loopd.worker.native.ending import Ending
-from loopd.worker.native.lanes import Option
 from loopd.worker.native.planner import plan_route
 from tests.worker.native.layout import STREET, opendrive
 
@@ -20,18 +20,18 @@ def plan():
 @pytest.mark.parametrize(
     ("start", "end", "manoeuvre"),
     [
-        ((-1.75, -40), (30, 1.75), Option.LEFT),
-        ((-1.75, -40), (-30, -1.75), Option.RIGHT),
-        ((-1.75, -40), (-1.75, 30), Option.STRAIGHT),
-        ((84.75, -62), (88.25, -30), Option.CHANGELANELEFT),
-        ((88.25, -62), (84.75, -30), Option.CHANGELANERIGHT),
+        ((-1.75, -40), (30, 1.75), RoadOption.LEFT),
+        ((-1.75, -40), (-30, -1.75), RoadOption.RIGHT),
+        ((-1.75, -40), (-1.75, 30), RoadOption.STRAIGHT),
+        ((84.75, -62), (88.25, -30), RoadOption.CHANGELANELEFT),
+        ((88.25, -62), (84.75, -30), RoadOption.CHANGELANERIGHT),
     ],
 )
 def test_a_manoeuvre_has_its_road_option(plan, start, end, manoeuvre):
     points = plan(start, end).points
     options = [option for option, _ in groupby(point.option for point in points)]
-    assert options[-2:] == [manoeuvre, Option.LANEFOLLOW]
-    assert set(options[:-2]) <= {Option.LANEFOLLOW}
+    assert options[-2:] == [manoeuvre, RoadOption.LANEFOLLOW]
+    assert set(options[:-2]) <= {RoadOption.LANEFOLLOW}
     assert points[0][:2] == pytest.approx(start, abs=0.6)
     assert points[-1][:2] == pytest.approx(end, abs=2)
 
