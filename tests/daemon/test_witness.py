@@ -58,7 +58,8 @@ def test_the_expected_range_is_learned_from_verified_attempts_alone(late_run):
 def test_without_an_echo_nothing_is_verified_and_only_then_do_hints_count(tmp_path):
     slow = json.dumps(BLIND | {"speed": 5})
     agents = {"plain": {"config": slow}, "too_fast": FAST | {"config": slow}}
-    run = start(tmp_path, simulator={"faults": ["no-echo"]}, routes={"only": ["0"]}, agents=agents)
+    tables = {"simulator": {"faults": ["no-echo"]}, "routes": {"only": ["0"]}, "recovery": {"attempts": 1}}
+    run = start(tmp_path, agents=agents, **tables)
     by_agent = {
         attempt.task.agent: (attempt, verdict) for attempt, verdict in zip(run.attempts, verdicts(run), strict=True)
     }

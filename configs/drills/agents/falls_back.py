@@ -21,11 +21,12 @@ class FallsBack(RouteFollower):
     def __init__(self, host: str, port: int, debug: int) -> None:
         super().__init__()
         self._host, self._port = host, port
+        self._first_route = not FELL_BACK.exists()
 
     def run_step(self, input_data: dict[str, Any], timestamp: float) -> Any:
-        if not FELL_BACK.exists():
-            time.sleep(INFERENCE_SECONDS)
-            if timestamp > 3:
+        if self._first_route:
+            time.sleep(INFERENCE_SECONDS)  # slow enough to watch
+            if timestamp > 3 and not FELL_BACK.exists():
                 FELL_BACK.touch()
                 self._fall_back()
         return super().run_step(input_data, timestamp)
