@@ -1,11 +1,13 @@
 """The vision-language agent with its real model, as configs/vlm.toml ships. scripts/test-vlm runs this."""
 
 import importlib.util
+from itertools import takewhile
 from statistics import median
 
 import pytest
 
 from loopd.analysis.live import wall_game
+from loopd.daemon.leaks import REUSE_CHECK, WARM
 from loopd.journal.trace import read_trace
 from tests.support import ROOT, loopd
 from tests.support.runs import Run
@@ -25,10 +27,12 @@ def test_the_real_model_loads_once_and_drives_two_routes(tmp_path):
     run = Run(tmp_path / "run1.log")
     assert [(attempt.outcome, attempt.driver.verdict) for attempt in run.attempts] == [("scored", "verified")] * 2
     (loading,) = run.events("note", topic="weights")
+    assert [check.data["clean"] for check in run.events("note", topic=REUSE_CHECK)] == [True]
 
     print(f"\n{loading.text}")
     for attempt in run.attempts:
-        answers = [note.data for note in attempt.notes if note.topic == "answer"]
+        driving = takewhile(lambda note: note.topic != WARM, attempt.notes)  # the reuse check's replay comes after
+        answers = [note.data for note in driving if note.topic == "answer"]
         assert any(answer["choice"] for answer in answers)
         _, ticks = read_trace(run.folder(attempt))
         print(
