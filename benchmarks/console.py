@@ -107,7 +107,8 @@ def alert(folder):
 def repeat(real, log, routes, seeds):
     """Write a run in which each task's attempt is a copy of the only attempt of the run `real`."""
     header, *events = map(json.loads, real.log.read_text().splitlines())
-    own = [event for event in events if event["attempt"]]
+    waits = {event.get("wait") for event in events if event["attempt"]} - {None}
+    own = [event for event in events if event["attempt"] or event.get("wait") in waits]
     before, last = events[: events.index(own[0])], events[-1]
     seconds = own[-1]["utc"] - own[0]["utc"]
     planned = [header["routes"][0] | {"id": str(route)} for route in range(routes)]
@@ -140,6 +141,7 @@ def main() -> None:
     parts, rows = {part.__name__: part for part in (ticks, alert, opening)}, []
     if not parts.keys() >= set(sys.argv[1:]):
         sys.exit(__doc__)
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Or each launch would compile Textual anew.
     for name in sys.argv[1:] or parts:
         with tempfile.TemporaryDirectory() as folder:
             rows += parts[name](Path(folder))

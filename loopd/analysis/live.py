@@ -18,6 +18,7 @@ Status = Literal["running", "finished", "stopped", "halted", "lost"]
 RecentTicks = Callable[[Attempt], Sequence[Tick]]
 
 _PHASES = {
+    "queue": "queued",
     "launch": "launching",
     "connect": "connecting",
     "start_up": "starting",

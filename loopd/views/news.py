@@ -37,7 +37,7 @@ def _tell(event: ev.Event, state: RunState) -> Text | None:
         case ev.StallSeen():
             return plain(f"stall: {stall_sentence(event.stall)}", "yellow")
         case ev.HangSeen():
-            return plain(f"the {event.role} hangs", "yellow")
+            return plain(f"the {event.role} was given up; `loopd why` says where it stood", "yellow")
         case ev.TaskSetAside():
             return plain(f"set aside: {event.task}: {event.reason}", "red")
         case ev.AttemptVoided():

@@ -81,7 +81,9 @@ def slot_cells(slot: SlotNow) -> list[Text]:
 
 
 def waits_table(waits: Iterable[OpenWait]) -> Table:
-    return table(("Slot", "Who", "Waits for", "Wait", "Waited", "", "Left"), map(_wait_cells, waits))
+    """The nearest deadline first."""
+    ordered = sorted(waits, key=lambda wait: (wait.left is None, wait.left))
+    return table(("Slot", "Who", "Waits for", "Wait", "Waited", "", "Left"), map(_wait_cells, ordered))
 
 
 def _wait_cells(wait: OpenWait) -> list[Text]:

@@ -66,6 +66,7 @@ def _facts(attempt: Attempt, state: RunState, folder: Path, counts: str) -> Iter
     if ended and ended.ticks and (doubt := _second_opinion(attempt, folder)):
         yield "trace", doubt
     yield from (("stall", stall_sentence(stall)) for stall in attempt.stalls.values())
+    yield from [("answer", note.text) for note in attempt.notes if note.topic == "answer"][-OUTPUT_LINES:]
     yield from ((note.level, note.text) for note in attempt.notes if note.level != "info")
     if attempt.task in state.set_aside and attempt is state.tasks[attempt.task][-1]:
         yield "set aside", state.set_aside[attempt.task]

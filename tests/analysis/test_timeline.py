@@ -5,7 +5,7 @@ from loopd.analysis.timeline.whole import build_timeline
 from loopd.journal import events as ev
 from loopd.journal.facts import HangEvidence
 from loopd.journal.reader import LogReader, read_run
-from tests.support.scripted import Script, healthy, missed_rendezvous
+from tests.support.scripted import VERIFIED, Script, healthy, missed_rendezvous
 
 
 def timeline(script, live=False):
@@ -96,7 +96,7 @@ def test_a_chain_of_waits_and_a_hang_are_told(tmp_path):
     script.add(ev.HangSeen, 1, role="model", processes=[stuck], slot=0)
     waited, hung = sentences(script, live=True)
     assert waited.endswith("(load), while the model was itself waiting for the simulator (get_world).")
-    assert hung == "the model hung: process 7 stood in recvfrom, connected to 127.0.0.1:2000."
+    assert hung == "when the model was given up, process 7 stood in recvfrom, connected to 127.0.0.1:2000."
 
 
 def test_a_wait_that_ends_with_its_process_is_given_up_only_if_it_was_overdue(tmp_path):
@@ -141,6 +141,22 @@ def test_what_a_lost_daemon_left_open_ends_with_it(tmp_path):
     assert [span[2:] for span in spans(resumed, "attempts", "attempt") if span[3] != "scored"] == [
         (88, "interrupted")
     ] * 2
+
+
+def test_slots_on_two_hosts_can_share_a_pid(tmp_path):
+    script = Script(tmp_path / "run1.log").start(slots=2)
+    for slot in (0, 1):
+        script.add(ev.ProcessStarted, role="model", pid=7, born=0, program="", output="", slot=slot)
+    script.add(ev.ProcessEnded, 1, role="model", pid=7, status=1, by_daemon=False, slot=0)
+    assert [(finding.kind, finding.slot) for finding in timeline(script, live=True).findings] == [("model_died", 0)]
+
+
+def test_an_executor_that_tells_of_no_wait_drives_from_its_first_verdict(tmp_path):
+    script = Script(tmp_path / "run1.log").start()
+    number = script.begin("1")
+    script.add(ev.DriverJudged, 30, driver=VERIFIED, attempt=number)
+    script.now += 10
+    assert spans(timeline(script, live=True), "child", "driving") == [("driving", 32, 42, "open")]
 
 
 def test_perfetto_slices_on_one_thread_nest(tmp_path):

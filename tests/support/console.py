@@ -7,6 +7,8 @@ from contextlib import asynccontextmanager
 from xml.etree import ElementTree
 
 from rich.cells import set_cell_size
+from textual import events
+from textual.widgets import Input
 
 from loopd_tui.app import Console
 from loopd_tui.feed import Feed
@@ -17,6 +19,12 @@ SMALL, LARGE = (80, 24), (160, 50)
 class User:
     def __init__(self, pilot):
         self.pilot, self.app, self.press = pilot, pilot.app, pilot.press
+
+    async def paste(self, text):
+        """Much quicker than pressing each key."""
+        await self.until(lambda: isinstance(self.app.focused, Input))
+        self.app.post_message(events.Paste(text))
+        await self.until(lambda: self.app.focused.value.endswith(text))
 
     def screen(self):
         """Read back from Textual's own screenshot, and so without colours."""

@@ -38,6 +38,10 @@ def _pose(metres):
     return radius * math.sin(metres / radius), radius * (1 - math.cos(metres / radius)), math.degrees(metres / radius)
 
 
+def _control(tick):
+    return Control(0.5 + 0.25 * math.cos(tick / 20), 0.3 * math.sin(tick / 30), 0)
+
+
 class Script:
     def __init__(self, log, routes=("1", "2"), agents=("follower",), seeds=(0,), now=BEGAN):
         self.log, self.now, self.agent = log, now, agents[0]
@@ -117,7 +121,6 @@ class Script:
         (folder / "child.out").write_text(output)
         for tick in range(1, ticks + 1):
             self.now += 0.1
-            control = Control(0.5 + 0.25 * math.cos(tick / 20), 0.3 * math.sin(tick / 30), 0)
             lines.append(
                 Tick(
                     **dict(zip(("x", "y", "yaw"), _pose(tick / 4), strict=True)),
@@ -131,8 +134,8 @@ class Script:
                     frame=tick,
                     speed=5,
                     completion=tick / 4,
-                    control=control,
-                    applied=Control(0.85, -0.4, 0) if tick in foreign else control,
+                    control=_control(tick),
+                    applied=Control(0.85, -0.4, 0) if tick in foreign else _control(tick - 1),
                     around=Surroundings(neighbours=[Neighbour(7, *_pose(tick / 4 + 12), 5, 2.3, 1)]),
                 )
             )

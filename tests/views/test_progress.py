@@ -60,10 +60,8 @@ def test_it_follows_the_log_and_says_each_thing_once(tmp_path, capsys, terminal)
     assert "".join(heard).count("ALERT") == 1
 
 
-def test_users_text_is_neither_markup_nor_escapes(tmp_path, capsys):
-    script = Script(tmp_path / "run1.log", routes=("[bold]x[/]",)).start()
-    script.add(ev.Note, topic="any", level="warning", text="\x1b]0;title\x07 :smile:\nsecond line")
-    script.attempt("[bold]x[/]")
-    lines = told(script, capsys)
-    assert r"warning: \x1b]0;title\x07 :smile: second line" in lines
-    assert "route [bold]x[/]," in lines
+def test_stalls_that_recur_are_told_at_the_end(tmp_path, capsys):
+    script = Script(tmp_path / "run1.log").start()
+    for route in "12":
+        script.add(ev.StallSeen, stall=STALL.model_copy(update={"kind": "traffic"}), attempt=script.attempt(route))
+    assert "Traffic held the car in 2 tasks" in told(script.stop(), capsys)

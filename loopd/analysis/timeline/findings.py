@@ -12,7 +12,7 @@ _FAULTS = ("agent_fault", "infra_fault", "void")
 _MARKS_TOLD = {
     "retired": "the slot was retired: {text}",
     "set_aside": "set aside {text}",
-    "hang": "the {lane} hung: {text}",
+    "hang": "when the {lane} was given up, {text}",
 }
 
 

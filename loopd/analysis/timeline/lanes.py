@@ -9,7 +9,7 @@ from loopd.journal.facts import Role
 from loopd.journal.state import Attempt, RunState
 
 LaneName = Role | Literal["attempts"]
-LANE_ORDER: tuple[LaneName, ...] = ("attempts", "daemon", "probe", "simulator", "model", "child")
+LANE_ORDER: tuple[LaneName, ...] = ("attempts", "daemon", "slurm", "probe", "simulator", "model", "child")
 
 _SETTING_UP = ("start_up", "import", "world_load", "set_up", "load", "warm_up")
 _CLEARING_UP = ("destroy", "clean_up", "exit")

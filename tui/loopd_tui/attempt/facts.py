@@ -49,13 +49,15 @@ def _motion(ticks: list[Tick]) -> list[Text]:
 
 
 def troubles(attempt: Attempt, wall_seconds: Callable[[Attempt, Stall], float]) -> Table | None:
-    """Its latest stalls and warnings, why it was accepted, and its infractions."""
+    """Its latest stalls, warnings and answers in words, why it was accepted, and its infractions."""
     rows = []
     for stall in list(attempt.stalls.values())[-MOST_OF_A_KIND:]:
         cost = f"{'Cost' if stall.over else 'Has cost'} {duration(wall_seconds(attempt, stall))} of wall time"
         told = Text.assemble(plain(f"{cost}: {sentence(stall.evidence)}"), " ", plain(stall.advice, "dim"))
         rows.append((Text(f"stall: {stall.kind}", "bold yellow"), told))
     warnings = [note for note in attempt.notes if note.level == "warning"]
+    answers = [note for note in attempt.notes if note.topic == "answer"]
+    rows += [(Text("answer", "cyan"), plain(note.text)) for note in answers[-MOST_OF_A_KIND:]]
     if attempt.accepted:
         rows.append((Text("accepted", "yellow"), plain(attempt.accepted.reason)))
     rows += [(Text("warning", "yellow"), plain(note.text)) for note in warnings[-MOST_OF_A_KIND:]]

@@ -40,12 +40,12 @@ class ControlPlot(PlotextPlot):
         echoes = list(zip(ticks, ticks[delay:], strict=False))
         model = self._values({later.tick: tick.control for tick, later in echoes})
         applied = self._values({later.tick: later.applied for _, later in echoes})
-        foreign = {tick: applied[tick] for tick in foreign_ticks if tick in applied}
         self.plt.clear_data()
         self.plt.frame(False)
         self.plt.xlim(first, max(last, first + 1))
         largest = max(map(abs, [*model.values(), *applied.values()]), default=1)
         scale = next(scale for scale in _SCALES if scale >= largest)
+        foreign = {tick: -scale for tick in foreign_ticks if first <= tick <= last}
         self.plt.ylim(-scale, scale)
         self.plt.yticks([-scale, 0, scale], [f"{value:4g} " for value in (-scale, 0, scale)])
         self.plt.xticks([first, last], [f"tick {first}", str(last)])

@@ -13,16 +13,17 @@ from loopd_tui.attempt.camera import Camera
 from loopd_tui.attempt.route_map import RouteMap
 from loopd_tui.bars import AlertBanner
 from loopd_tui.panes.pane import Pane, Subject
-from loopd_tui.widgets import Panel, Rows
+from loopd_tui.rows import Rows
+from loopd_tui.widgets import Panel
 
 MOST_ALERTS = 3
 
 
 class OverviewPane(Pane):
     def compose(self) -> ComposeResult:
-        self._slots: Rows[int] = Rows("Slots", SLOT_HEADINGS, id="slots")
+        self._slots: Rows[int] = Rows("Slots", SLOT_HEADINGS, id="slots", classes="main")
         with VerticalScroll(can_focus=False):
-            yield self._slots.add_class("main", "snug")
+            yield self._slots
             with Container(id="figures"):
                 yield Panel("Open waits", id="waits")
                 yield Panel("Scores", id="scores")
@@ -40,8 +41,8 @@ class OverviewPane(Pane):
         self._slots.display = running = run.status == "running"
         if running and self.screen.focused is None:
             self.take_focus()
-        waits = sorted(run.waits, key=lambda wait: (wait.left is None, wait.left))
-        self.query_one("#waits", Panel).show(waits_table(waits) if waits else None, "Nobody is waiting." * running)
+        idle = "Nobody is waiting." if running else ""
+        self.query_one("#waits", Panel).show(waits_table(run.waits) if run.waits else None, idle)
         self.query_one("#scores", Panel).show(scores(run))
         self.query_one("#alerts", Panel).show(self._alerts(run))
         self.query_one("#patterns", Panel).show(pattern_lines(run))
@@ -52,10 +53,10 @@ class OverviewPane(Pane):
         slot = self.feed.state.slots.get(-1 if self._slots.chosen is None else self._slots.chosen)
         return Subject(self._slots.chosen, slot.attempt.id if slot and slot.attempt else None)
 
-    def on_data_table_row_selected(self) -> None:
+    def on_rows_chosen(self) -> None:
         self.post_message(self.Opened(Subject(slot=self._slots.chosen)))
 
-    def on_data_table_row_highlighted(self) -> None:
+    def on_rows_moved(self) -> None:
         self.post_message(self.Changed())
 
     def _glance(self) -> None:

@@ -10,7 +10,8 @@ from loopd.journal.events import ProcessStarted
 from loopd.journal.state import Slot
 from loopd.views.words import plain, time_of_day
 from loopd_tui.panes.pane import FilteredPane, Subject
-from loopd_tui.widgets import Filter, Rows
+from loopd_tui.rows import Rows
+from loopd_tui.widgets import Filter
 
 HEADINGS = ("Slot", "State", "Host", "RPC", "Streaming", "Secondary", "Traffic Manager", "Model")
 PROCESS_HEADINGS = ("Slot", "Role", "Pid", "Since", "Program", "Output")
@@ -18,20 +19,20 @@ PROCESS_HEADINGS = ("Slot", "Role", "Pid", "Since", "Program", "Output")
 
 class PortsPane(FilteredPane):
     def compose(self) -> ComposeResult:
-        self._rows: Rows[int] = Rows("Ports", HEADINGS, id="port-rows")
+        self._rows: Rows[int] = Rows("Ports", HEADINGS, id="port-rows", classes="main")
         self._processes: Rows[tuple[int, int]] = Rows("Processes", PROCESS_HEADINGS, id="processes")
         yield Filter("a port, a host, a pid")
-        yield self._rows.add_class("main", "snug")
+        yield self._rows
         yield self._processes
 
     def show(self, run: RunNow) -> None:
         state = self.feed.state
         slots = {number: _port_cells(number, slot) for number, slot in sorted(state.slots.items())}
-        self._rows.show({number: cells for number, cells in slots.items() if self.filter.keeps(cells)})
+        self._rows.show(self.filter.kept(slots))
         self._rows.border_subtitle = "" if self.feed.live else "as last leased"
         started = sorted((process.started for process in state.processes.values()), key=lambda one: one.slot or 0)
         processes = {(one.slot or 0, one.pid): _process_cells(one) for one in started}
-        self._processes.show({key: cells for key, cells in processes.items() if self.filter.keeps(cells)})
+        self._processes.show(self.filter.kept(processes))
         self._processes.display = bool(processes)
         self._processes.border_subtitle = "each on its slot's host" if self.feed.live else "not known to have ended"
 

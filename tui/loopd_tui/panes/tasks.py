@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from functools import cache
-from itertools import islice
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -13,10 +12,10 @@ from loopd.journal.state import Attempt
 from loopd.views.overview import task_cells
 from loopd.views.words import plain, word
 from loopd_tui.panes.pane import FilteredPane, Subject
-from loopd_tui.widgets import Filter, Rows
+from loopd_tui.rows import Rows
+from loopd_tui.widgets import Filter
 
 HEADINGS = ("Agent", "Route", "Attempt", "Outcome", "Score", "Driver", "Cause")
-MOST_ROWS = 3000
 
 RowKey = tuple[Task, int]
 """With the index of one of its attempts, so that a queued task keeps its row when it starts."""
@@ -26,19 +25,18 @@ class TasksPane(FilteredPane):
     _drawn: tuple[int, bool, str] | None = None
 
     def compose(self) -> ComposeResult:
-        self._rows: Rows[RowKey] = Rows("Tasks", HEADINGS, id="task-rows")
+        self._rows: Rows[RowKey] = Rows("Tasks", HEADINGS, id="task-rows", classes="main")
         self._made: dict[int, tuple[object, list[Text]]] = {}
         yield Filter("an agent, a route, an outcome, a driver verdict, a cause")
-        yield self._rows.add_class("main")
+        yield self._rows
 
     def show(self, run: RunNow) -> None:
         wanted = (self.feed.position, self.feed.live, self.filter.value)
         if wanted != self._drawn:
             self._drawn = wanted
-            rows = [(key, cells) for key, cells in self._all_rows() if self.filter.keeps(cells)]
-            self._rows.show(dict(islice(rows, MOST_ROWS)))
-            cut = f"the first {MOST_ROWS} of " if len(rows) > MOST_ROWS else ""
-            self._rows.border_subtitle = f"{cut}{len(rows)} shown · enter opens the attempt"
+            rows = self.filter.kept(dict(self._all_rows()))
+            self._rows.show(rows)
+            self._rows.border_subtitle = f"{len(rows)} shown · enter opens the attempt"
 
     def subject(self) -> Subject:
         if self._rows.chosen is None:
@@ -47,7 +45,7 @@ class TasksPane(FilteredPane):
         attempts = self.feed.state.tasks[task]
         return Subject(attempts[index].started.slot, attempts[index].id) if index < len(attempts) else Subject()
 
-    def on_data_table_row_selected(self) -> None:
+    def on_rows_chosen(self) -> None:
         if (subject := self.subject()).attempt:
             self.post_message(self.Opened(subject))
 
@@ -79,6 +77,5 @@ def _attempt_cells(attempt: Attempt, counted: bool) -> list[Text]:
     cause = plain(f"accepted: {attempt.accepted.reason}" if attempt.accepted else attempt.cause or "")
     if attempt.stall:
         cause = Text(", ").join(filter(None, [Text(f"stall: {attempt.stall}", "yellow"), cause]))
-    cause.truncate(120, overflow="ellipsis")
     outcome, driver = word(attempt.outcome or "running"), word(attempt.driver.verdict)
     return [Text(str(attempt.id)), outcome, Text("" if score is None else f"{score:5.1f}"), driver, cause]
