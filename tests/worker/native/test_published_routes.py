@@ -82,8 +82,12 @@ def test_every_plan_is_that_of_carla_s_own_planner():
 
 @pytest.mark.long
 @pytest.mark.timeout(900)
-def test_the_route_follower_completes_bench2drive_s_routes(tmp_path):
-    drives = drive(tmp_path, "bench2drive220.xml", on_our_maps("bench2drive220.xml"), "bench2drive")
+def test_the_route_follower_completes_bench2drive_s_routes(tmp_path_factory):
+    drives = {}
+    for town in MAPS:
+        routes = [route for route in on_our_maps("bench2drive220.xml") if route.town == town]
+        drives |= drive(tmp_path_factory.mktemp(town), "bench2drive220.xml", routes, "bench2drive")
+    assert len(drives) == 17
     lengths = {name: one.record.meta.route_length for name, one in drives.items()}
     assert lengths == pytest.approx({name: published_lengths()[name] for name in drives}, abs=0.002)
     assert sum(one.record.scores.score_route == 100 for one in drives.values()) >= 15
