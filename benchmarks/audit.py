@@ -10,35 +10,20 @@ included. Growth is the cost at 22,000 records over that at 2,200, each less the
 import json
 import os
 import random
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from tabulate import tabulate
 
+from benchmarks.meter import LOOPD, measure
 from loopd.analysis.scores import make_record
 from loopd.formats.rules import load_rules
 
 GOAL_SECONDS = 2
 FEW, MANY = 2_200, 22_000
-TRIES = 3
 PARSE = "import json, pathlib, sys; [json.loads(p.read_bytes()) for p in pathlib.Path(sys.argv[1]).iterdir()]"
-# A child's peak memory starts from its parent's, so a parent that holds no records starts each process.
-METER = """
-import json, resource, subprocess, sys, time
-began = time.perf_counter()
-subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
-used = resource.getrusage(resource.RUSAGE_CHILDREN)
-print(json.dumps([time.perf_counter() - began, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024]))
-"""
-
-
-class Cost(NamedTuple):
-    wall: float
-    cpu: float
-    megabytes: float
 
 
 def record(number: int) -> dict[str, Any]:
@@ -68,15 +53,9 @@ def store(folder: Path, records: list[dict[str, Any]], per_file: int) -> Path:
     return folder
 
 
-def cost(*arguments: str | Path) -> Cost:
-    """A finding would fail the benchmark, as the audit then exits 1."""
-    command = [sys.executable, "-c", METER, sys.executable, *arguments]
-    return Cost(*map(min, zip(*(json.loads(subprocess.check_output(command)) for _ in range(TRIES)), strict=True)))
-
-
 def rows(scratch: Path, layout: str, records: list[dict[str, Any]], per_file: int) -> list[dict[str, object]]:
     folders = {size: store(scratch / f"{layout}{size}", records[:size], per_file) for size in (1, FEW, MANY)}
-    one, few, many = (cost("-m", "loopd", "audit", folder) for folder in folders.values())
+    one, few, many = (measure([LOOPD, "audit", folder]) for folder in folders.values())
     time_growth = (many.cpu - one.cpu) / (few.cpu - one.cpu)
     memory_growth = (many.megabytes - one.megabytes) / (few.megabytes - one.megabytes)
     verdicts = {
@@ -89,7 +68,7 @@ def rows(scratch: Path, layout: str, records: list[dict[str, Any]], per_file: in
             "wall, s": audit.wall,
             "CPU, s": audit.cpu,
             "MB": round(audit.megabytes),
-            "parsing, CPU s": (parsing := cost("-c", PARSE, folders[size]).cpu),
+            "parsing, CPU s": (parsing := measure([sys.executable, "-c", PARSE, folders[size]]).cpu),
             "÷ parsing": audit.cpu / parsing,
             "goal": verdicts[size],
         }
