@@ -1,0 +1,142 @@
+"""The daemon on one core, with 256 simulated slots that each report 20 ticks a second.
+
+    python -m benchmarks.slots
+
+The daemon, its scheduler, its watch on each child, the driver verdict, stall triage and the traces are the real ones.
+Simulators and models are left out: each child sleeps, while a process on another core writes a real attempt's ticks to
+its pipe. After the paced ticks the rest are written as fast as they are taken, which shows where the daemon stops.
+Its memory is read at the first tick and at the last.
+"""
+
+import asyncio
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from types import SimpleNamespace
+
+import psutil
+from tabulate import tabulate
+
+from benchmarks.meter import LOOPD
+from loopd import bundled
+from loopd.daemon.attempt import Attempt, Order
+from loopd.daemon.children import Nursery
+from loopd.daemon.opening import OpenRun, open_run
+from loopd.daemon.outbox import Outbox
+from loopd.daemon.run import Daemon
+from loopd.daemon.warden import warden
+from loopd.daemon.witness import Witness, witnessing
+from loopd.journal.events import AttemptEnded
+from loopd.journal.trace import TRACE, read_trace
+from loopd.journal.writer import Appender
+
+SLOTS = 256
+RATE = 20
+PACED_TICKS = 200
+FEEDER = """
+import os, sys, time
+ticks, rate, paced, *pipes = open(sys.argv[1], "rb").readlines()[1:], *map(int, sys.argv[2:])
+began = time.monotonic()
+for number, tick in enumerate(ticks):
+    for place, pipe in enumerate(pipes):
+        if number < paced:
+            time.sleep(max(began + (number + place / len(pipes)) / rate - time.monotonic(), 0))
+        os.write(pipe, tick + b'{"event":"asking"}\\n')
+"""
+
+
+class SimulatedSlot:
+    def __init__(self, daemon: "Crowded", number: int) -> None:
+        self._daemon = daemon
+        self._nursery = daemon.nursery(number)
+
+    async def prepare(self) -> None:
+        pass
+
+    def make_room(self, seconds: float) -> bool:
+        return True
+
+    async def attempt(self, order: Order) -> AttemptEnded:
+        daemon, nursery = self._daemon, self._nursery
+        folder = nursery.run_folder / order.folder
+        folder.mkdir(parents=True)
+        async with witnessing(folder, read_trace(daemon.recorded)[0], nursery.outbox) as witness:
+            plan, undying = daemon.run.runner.plan, SimpleNamespace(gone=asyncio.Event().wait)
+            agent, model = plan.config.agents[order.task.agent], SimpleNamespace(process=None)
+            attempt = Attempt(order, plan, agent, nursery, undying, model, witness)
+            child = await nursery.start("child", ["sleep", "600"], folder / "child.out")
+            ours, theirs = os.pipe()
+            child.listen(ours, attempt.hear)
+            daemon.pipes[theirs] = witness
+            await attempt.supervise(child)
+        raise AssertionError(f"a slot was given up: {attempt.cut_short}")
+
+    async def close(self) -> None:
+        await self._nursery.end_all()
+
+
+class Crowded(Daemon):
+    run: OpenRun
+    recorded: Path
+    pipes: dict[int, Witness]
+
+    def nursery(self, number: int) -> Nursery:
+        return Nursery(Outbox(self._deliver, number), self._warden, self._folder, grace=1)
+
+    def _open_slot(self, number: int) -> SimulatedSlot:
+        return SimulatedSlot(self, number)
+
+    async def reading(self, ticks: int) -> tuple[float, float, float]:
+        """Wall time, CPU time and megabytes, once every slot has had this many ticks judged."""
+        while len(self.pipes) < SLOTS or min(witness.ticks for witness in self.pipes.values()) < ticks:
+            await asyncio.sleep(0.02)
+        return time.monotonic(), time.process_time(), psutil.Process().memory_info().rss / 1e6
+
+    async def measure(self, other_core: int) -> dict[str, object]:
+        ticks = sum(1 for _ in read_trace(self.recorded)[1])
+        await self.reading(0)
+        command = [sys.executable, "-c", FEEDER, self.recorded / TRACE, *map(str, (RATE, PACED_TICKS, *self.pipes))]
+        with subprocess.Popen(command, pass_fds=list(self.pipes)) as feeder:
+            os.sched_setaffinity(feeder.pid, {other_core})
+            first, paced, last = [await self.reading(count) for count in (1, PACED_TICKS, ticks)]
+        assert {witness.judge.verdict().verdict for witness in self.pipes.values()} == {"verified"}
+        for pipe in self.pipes:
+            os.close(pipe)
+        self._stop_now("measured")
+        most = SLOTS * (ticks - PACED_TICKS) / (last[0] - paced[0])
+        return {
+            "ticks a second": SLOTS * RATE,
+            "share of a core": (paced[1] - first[1]) / (paced[0] - first[0]),
+            "behind at the end, s": max(paced[0] - first[0] - (PACED_TICKS - 1) / RATE, 0),
+            "stops at, ticks a second": round(most),
+            "that is, slots": round(most / RATE),
+            f"MB before and after {SLOTS * ticks:,} ticks": f"{first[2]:.0f}, {last[2]:.0f}",
+        }
+
+
+async def crowd(run: OpenRun, recorded: Path, other_core: int) -> dict[str, object]:
+    with warden(1) as guard:
+        async with Appender(run.descriptor, durable=True) as writer:
+            daemon = Crowded(run, writer, guard)
+            daemon.run, daemon.recorded, daemon.pipes = run, recorded, {}
+            return (await asyncio.gather(daemon.measure(other_core), daemon.live(lambda: None)))[0]
+
+
+def main() -> None:
+    cores = sorted(os.sched_getaffinity(0))
+    with tempfile.TemporaryDirectory() as scratch:
+        config, routes = Path(scratch, "config.toml"), f"[routes]\nfile = '{bundled.ROUTES / 'demo.xml'}'\nonly = [0]\n"
+        config.write_text(routes)
+        subprocess.run([LOOPD, "start", config], cwd=scratch, check=True, stdout=subprocess.DEVNULL)
+        config.write_text(f"{routes}seeds = {list(range(SLOTS))}\n[simulator]\nslots = {SLOTS}")
+        recorded = next(Path(scratch, "logs", "run1", "attempts").iterdir())
+        os.sched_setaffinity(0, cores[:1])
+        row = asyncio.run(crowd(open_run(config, "crowd", Path(scratch)), recorded, cores[-1]))
+    print(tabulate([row], "keys", floatfmt=".2f"))
+
+
+if __name__ == "__main__":
+    main()
