@@ -36,6 +36,7 @@ def test_a_resumed_run_tells_only_what_the_latest_daemon_does(tmp_path, capsys):
     script.start().attempt("2")
     lines = told(script, capsys)
     assert "attempt 3 started on slot 0: follower, route 2, seed 0 (try 2)" in lines
+    assert "run1 resumed" in lines
     assert "attempt 1" not in lines
     assert "ALERT" not in lines
 
