@@ -15,6 +15,7 @@ from loopd.formats.rules import load_rules
 MAX_SOURCE_BYTES = 2**24
 
 _EVALUATOR = "leaderboard/leaderboard_evaluator.py"
+_WEATHER = "leaderboard/data/weather.xml"
 _STATISTICS = "leaderboard/utils/statistics_manager.py"
 
 # What tells evaluators apart, and what forks are known to change: the file to read, and what to find in it.
@@ -117,6 +118,16 @@ class Checkout:
     def root(self) -> Path:
         """Where Bench2Drive's scripts are run."""
         return self.homes["leaderboard"].parent
+
+    def weather_home(self) -> Path:
+        """Where Bench2Drive finds its weather presets. SimLingo's copy looks in `$WORK_DIR`, and may ship without."""
+        for folder in (self.root, self.root.parent, *_from_environment("WORK_DIR")):
+            if (folder / _WEATHER).is_file():
+                return folder
+        raise InputError(
+            f"{self.root / _WEATHER} is missing, and the evaluator reads it for each route. Copy it there from "
+            "Bench2Drive, or set WORK_DIR to a checkout that has it."
+        )
 
     @property
     def environment(self) -> dict[str, str]:

@@ -106,9 +106,8 @@ class EvaluatorRunner(Runner):
             attempt.outbox.note("fork", f"{self.evaluator.name} {self.evaluator.departure}", "stamp")
         files = {"route_file": str(route_file), "results_file": str(attempt.folder / RESULTS)}
         job = attempt.job(self.rules) | {"evaluator": self._worker_settings | files}
-        env = self.checkout.environment | {"WORK_DIR": str(self.checkout.root)}  # SimLingo's copy reads the latter.
         cwd = attempt.agent.cwd if attempt.agent.in_process else self.checkout.root
-        await attempt.run_worker("evaluator", job, env, cwd)
+        await attempt.run_worker("evaluator", job, self.checkout.environment, cwd)
         path = attempt.folder / FACTS
         facts = Facts.model_validate_json(path.read_bytes()) if path.exists() else Facts()
         return self._vetted(await _ending(attempt, _read_record(attempt), facts), facts)
@@ -118,7 +117,7 @@ class EvaluatorRunner(Runner):
         scenarios = self.settings.scenarios or self.checkout.homes["leaderboard"] / _PUBLIC_SCENARIOS
         return {
             "name": self.evaluator.name,
-            "root": str(self.checkout.root),
+            "weather_home": str(self.checkout.weather_home()) if self.evaluator.rules == "bench2drive" else None,
             "homes": {package: str(home) for package, home in self.checkout.homes.items()},
             "scenarios_file": str(scenarios) if self.evaluator.is_version_1 else None,
         }

@@ -25,7 +25,7 @@ def install(stock: Stock, job: dict[str, Any], facts: Facts) -> dict[int, carla.
         _save_the_record_before_cleaning_up(stock)
     if hasattr(stock.main, "subprocess"):
         _use_the_slots_simulator(stock)
-        _read_weather_presets_from(stock, job["evaluator"]["root"])
+        _read_weather_presets_from(stock, job["evaluator"]["weather_home"])
     return _insist_on_own_traffic_manager(facts)
 
 
@@ -110,18 +110,19 @@ def _use_the_slots_simulator(stock: Stock) -> None:
     _log("server", "Bench2Drive uses the slot's simulator and ports: it launches, sleeps for and kills nothing")
 
 
-def _read_weather_presets_from(stock: Stock, root: str) -> None:
+def _read_weather_presets_from(stock: Stock, home: str) -> None:
     """Bench2Drive opens them by a relative path, and an agent in process may need another working directory."""
-    if os.path.samefile(root, os.curdir):
+    os.environ["WORK_DIR"] = home  # SimLingo's copy puts this before the path.
+    if os.path.samefile(home, os.curdir):
         return
 
     @around(stock.main, "get_weather_id")
     def _(identify: Wrapper, weather: carla.WeatherParameters) -> Any:
         here = os.getcwd()
-        os.chdir(root)
+        os.chdir(home)
         try:
             return identify(weather)
         finally:
             os.chdir(here)
 
-    _log("weather_presets", "Bench2Drive's weather presets are read from the checkout, not the working directory")
+    _log("weather_presets", f"Bench2Drive's weather presets are read from {home}, not the working directory")

@@ -88,8 +88,9 @@ def test_an_agent_in_process_is_verified_under_overrides(tmp_path, runner):
     assert {key: value for note in notes(attempt, "override") for key, value in note.data.items()} == overrides
 
 
-def test_simlingos_copy_scores_with_a_stamp(tmp_path):
-    run = start(tmp_path, **tables(real_runner("SIMLINGO_BENCH2DRIVE"), ["24211", "24224"]))
+def test_simlingos_copy_scores_with_a_stamp(tmp_path, runner):
+    presets = {"WORK_DIR": str(runner["root"])}
+    run = start(tmp_path, env=presets, **tables(real_runner("SIMLINGO_BENCH2DRIVE"), ["24211", "24224"]))
     assert [attempt.outcome for attempt in run.attempts] == ["scored", "scored"], run.output
     assert all(notes(attempt, "fork") for attempt in run.attempts)
 

@@ -8,7 +8,7 @@ from loopd.daemon.plan import load_plan
 from loopd.daemon.runners.evaluator import EvaluatorRunner, Facts, word_for
 from loopd.formats.results import read_results
 from tests.support import loopd, real_data
-from tests.support.evaluators import OBLIGING, copy_of_small, write_routes
+from tests.support.evaluators import OBLIGING, SMALL, copy_of_small, write_routes
 from tests.support.results import record
 from tests.support.runs import write_config
 
@@ -79,6 +79,14 @@ def test_a_missing_part_names_its_key(root, monkeypatch, part, key):
     monkeypatch.delenv("SCENARIO_RUNNER_ROOT", raising=False)
     shutil.rmtree(root / part)
     assert refusal(root).startswith(f"runner.{key}: there is no ")
+
+
+def test_missing_weather_presets_are_refused_unless_work_dir_has_them(root, monkeypatch):
+    monkeypatch.delenv("WORK_DIR", raising=False)
+    (root / "leaderboard/data/weather.xml").unlink()
+    assert "weather.xml is missing" in refusal(root)
+    monkeypatch.setenv("WORK_DIR", str(SMALL))
+    assert runner_for(root).checkout.weather_home() == SMALL
 
 
 def test_a_damaged_source_file_is_named(root):

@@ -10,7 +10,7 @@ from loopd.formats.results import MIN_SPEED, read_results
 from loopd.formats.routes import read_routes
 from tests.support import ROOT, real_data
 from tests.support.evaluators import ERRING, endings, notes, real_runner, stock
-from tests.support.route_child import bundled_route, drive
+from tests.support.route_child import BLIND, bundled_route, drive
 from tests.support.runs import start
 from tests.support.simulator import simulator
 
@@ -46,11 +46,11 @@ def test_version_2_scores_two_routes(tmp_path, version):
 
 @pytest.mark.parametrize("in_process", [False, True])
 def test_version_1_scores_two_routes(tmp_path, in_process):
-    """The first 50 m of two real routes, among the Leaderboard's hundred cars and its public scenarios."""
-    runner, lines = real_runner("LEADERBOARD_1_0", blocked_seconds=20), []
-    for route in read_routes(real_data() / "routes" / "bench2drive220.xml"):
-        if route.id in ("24211", "24224"):
-            points = "".join(f'<waypoint x="{x}" y="{y}" z="{z}"/>' for x, y, z in route.keypoints[:26:25])
+    """The start of two real routes, among the Leaderboard's hundred cars and its public scenarios."""
+    runner, lines = real_runner("LEADERBOARD_1_0"), []
+    for route in read_routes(real_data() / "routes" / "lb1_testing.xml"):
+        if route.id in ("0", "2"):
+            points = "".join(f'<waypoint x="{x}" y="{y}" z="{z}"/>' for x, y, z in route.keypoints[:3])
             lines.append(f'<route id="{route.id}" town="{route.town}">{points}</route>')
     (tmp_path / "routes.xml").write_text(f"<routes>{''.join(lines)}</routes>")
     run = start(
@@ -72,13 +72,13 @@ def without_wall_time(record):
 
 def test_the_record_is_that_of_the_stock_evaluator(tmp_path):
     """The agent is blind, among the evaluator's traffic, so that the records hold infractions with ids and places."""
-    runner, routes, blind = real_runner("LEADERBOARD_2_0"), ["0", "1"], {"radar": False, "camera": False}
-    run = start(tmp_path, runner=runner, routes={"file": DEMO, "only": routes}, agents=erring(runner, **blind))
+    runner, routes = real_runner("LEADERBOARD_2_0"), ["0", "1"]
+    run = start(tmp_path, runner=runner, routes={"file": DEMO, "only": routes}, agents=erring(runner, **BLIND))
     ours = {attempt.task.route: without_wall_time(attempt.record) for attempt in run.attempts}
     theirs = {}
     for route in routes:
         with simulator("0.9.15") as port:
-            theirs[route] = without_wall_time(stock_record(runner, tmp_path, port, route, **blind))
+            theirs[route] = without_wall_time(stock_record(runner, tmp_path, port, route, **BLIND))
     assert ours == theirs
     assert all(record["scores"]["score_composed"] < 100 for record in ours.values())
 
@@ -96,13 +96,12 @@ def shape(infractions):
     ("route", "options", "kinds"),
     [
         ("1", {}, set()),
-        ("0", {"camera": False}, {"red_light"}),
-        ("1", {"camera": False}, {"stop_infraction"}),
-        ("1", {"shift": [1, 4, -3.5]}, {"outside_route_lanes"}),
-        ("0", {"straight_after": 9, "camera": False}, {"route_dev", "red_light"}),
-        ("1", {"straight_after": 1}, {"collisions_layout", "vehicle_blocked"}),
+        ("0", BLIND | {"speed": 4}, {"red_light"}),
+        ("1", BLIND | {"shift": [1, 4, -3.5]}, {"outside_route_lanes", "stop_infraction"}),
+        ("0", BLIND | {"straight_after": 1}, {"route_dev"}),
+        ("1", BLIND | {"straight_after": 1}, {"collisions_layout", "vehicle_blocked"}),
     ],
-    ids=["clean", "red light", "stop sign", "wrong lane", "deviation", "wall"],
+    ids=["clean", "red light", "wrong lane and stop sign", "deviation", "wall"],
 )
 def test_the_native_criteria_agree_with_the_evaluators(tmp_path, route, options, kinds):
     """With no traffic, both see one drive. Minimum speed is measured against traffic, and so is left out."""
@@ -112,7 +111,6 @@ def test_the_native_criteria_agree_with_the_evaluators(tmp_path, route, options,
         ours = drive(
             port, bundled_route("demo", route), tmp_path, agent=ERRING, options=options, python=runner["python"]
         )
-    print(ours.result, theirs.model_dump(), sep="\n")
     (our_words, our_numbers), (their_words, their_numbers) = shape(ours.infractions), shape(theirs.infractions)
     assert {kind for kind, _ in their_words} >= kinds
     assert our_words == their_words

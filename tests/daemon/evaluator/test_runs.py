@@ -141,14 +141,14 @@ def test_a_resume_with_other_scenario_code_is_refused(run, tmp_path, folder, tab
 
 @pytest.fixture(scope="module")
 def in_process(tmp_path_factory):
-    """An agent in the evaluator, with overrides."""
+    """An agent in the evaluator, with overrides and a working directory of its own."""
     folder = tmp_path_factory.mktemp("in_process")
-    routes = {"stands": ["FarAhead"], "hangs": ["Quiet"], "unready": ["Quiet"], "asks": ["Quiet"], "fine": ["Quiet"]}
+    routes = {"stands": ["FarAhead"]} | {name: ["Quiet"] for name in ("hangs", "unready", "asks", "meddles", "after")}
     return start(
         folder,
         runner=copy_of_small(folder) | {"blocked_seconds": 0.5, "junction_cars": 3, "correct_gnss": True},
         routes=write_routes(folder, routes),
-        agents={"a": {"file": OBLIGING, "in_process": True}},
+        agents={"a": {"file": OBLIGING, "in_process": True, "cwd": folder}},
         timeouts={"tick": 5},
         recovery=ONCE,
     )
@@ -160,22 +160,23 @@ def test_an_agent_in_process_has_the_same_outcomes(in_process):
         ("hangs", "agent_fault", "agent_timeout"),
         ("unready", "infra_fault", "load_failed"),
         ("asks", "infra_fault", "simulator_lost"),
-        ("fine", "scored", "completed"),
+        ("meddles", "scored", "completed"),
+        ("after", "void", "evaluator_changed"),
     ], in_process.output
     assert only(in_process, "hangs").record.status == "Failed - Agent crashed"
-    assert only(in_process, "fine").driver.verdict == "verified"
-    assert seen_by_agent(in_process, only(in_process, "fine"))["in_evaluator"]
+    assert only(in_process, "meddles").driver.verdict == "verified"
+    assert seen_by_agent(in_process, only(in_process, "meddles"))["in_evaluator"]
 
 
 def test_overrides_take_effect_and_are_stamped(in_process):
     attempt = only(in_process, "stands")
     assert attempt.record.meta.duration_game < 1
     assert "A blocked car ends its route after 0.5 s; the rules say 60" in attempt.stamps
-    assert "Each source at a junction has at most 3 cars; the rules say 6" in only(in_process, "fine").stamps
+    assert "Each source at a junction has at most 3 cars; the rules say 6" in only(in_process, "meddles").stamps
 
 
 def test_gnss_is_corrected_on_request_and_stamped(in_process):
-    attempt = only(in_process, "fine")
+    attempt = only(in_process, "meddles")
     assert seen_by_agent(in_process, attempt)["metres_off_plan"] < 0.1
     assert [note.level for note in notes(attempt, "gnss")] == ["stamp"]
 

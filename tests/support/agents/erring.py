@@ -51,7 +51,9 @@ class Erring(RouteFollower, Base):
         self.save_name, self.metrics = config.rpartition("+")[2], {}
         self.shift, self.free_at = self.options.get("shift", (0, 0, 0)), 0
         if self.options.get("alone"):
-            sys.modules["leaderboard.scenarios.route_scenario"].BackgroundBehavior.update = lambda node: node.status
+            traffic = sys.modules["leaderboard.scenarios.route_scenario"].BackgroundBehavior
+            traffic.initialise = lambda _: None
+            traffic.update = lambda _: sys.modules["py_trees"].common.Status.RUNNING
 
     def sensors(self):
         """Leaderboard 1.0 reads one angle for both of a radar's."""

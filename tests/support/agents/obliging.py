@@ -22,6 +22,9 @@ class Obliging(AutonomousAgent):
         self.save_name = config.rpartition("+")[2]
         self.route = self.save_name.split("_")[1]
         self.seen = {"pid": os.getpid(), "in_evaluator": "leaderboard.leaderboard_evaluator" in sys.modules}
+        if self.route == "meddles":
+            with open(sys.modules["small_scenarios"].__file__, "a") as file:
+                file.write("EASIER = True\n")
         if self.route == "unready":
             raise OSError("no weights")
 

@@ -9,6 +9,7 @@ import threading
 import time
 import traceback
 from pathlib import Path
+from xml.etree import ElementTree
 
 import carla
 from leaderboard.autoagents.agent_wrapper import AgentError, validate_sensor_configuration
@@ -30,7 +31,7 @@ def find_free_port(port):
 
 
 def get_weather_id(weather):
-    return "0" if Path("leaderboard").is_dir() else None
+    return ElementTree.parse("leaderboard/data/weather.xml").getroot().get("id")
 
 
 class LeaderboardEvaluator:
