@@ -5,7 +5,7 @@
 The daemon, its scheduler, its watch on each child, the driver verdict, stall triage and the traces are the real ones.
 Simulators and models are left out: each child sleeps, while a process on another core writes a real attempt's ticks to
 its pipe. After the paced ticks the rest are written as fast as they are taken, which shows where the daemon stops.
-Its memory is read at the first tick and at the last.
+Its memory is read after a quarter of the paced ticks, and after the last of them.
 """
 
 import asyncio
@@ -35,7 +35,7 @@ from loopd.journal.writer import Appender
 
 SLOTS = 256
 RATE = 20
-PACED_TICKS = 200
+PACED_TICKS = 400
 FEEDER = """
 import os, sys, time
 ticks, rate, paced, *pipes = open(sys.argv[1], "rb").readlines()[1:], *map(int, sys.argv[2:])
@@ -101,7 +101,7 @@ class Crowded(Daemon):
         command = [sys.executable, "-c", FEEDER, self.recorded / TRACE, *map(str, (RATE, PACED_TICKS, *self.pipes))]
         with subprocess.Popen(command, pass_fds=list(self.pipes)) as feeder:
             os.sched_setaffinity(feeder.pid, {other_core})
-            first, paced, last = [await self.reading(count) for count in (1, PACED_TICKS, ticks)]
+            first, early, paced, last = [await self.reading(n) for n in (1, PACED_TICKS // 4, PACED_TICKS, ticks)]
         assert {witness.judge.verdict().verdict for witness in self.pipes.values()} == {"verified"}
         for pipe in self.pipes:
             os.close(pipe)
@@ -113,7 +113,7 @@ class Crowded(Daemon):
             "behind at the end, s": max(paced[0] - first[0] - (PACED_TICKS - 1) / RATE, 0),
             "stops at, ticks a second": round(most),
             "that is, slots": round(most / RATE),
-            f"MB before and after {SLOTS * ticks:,} ticks": f"{first[2]:.0f}, {last[2]:.0f}",
+            f"MB, and {SLOTS * PACED_TICKS * 3 // 4:,} ticks later": f"{early[2]:.1f}, {paced[2]:.1f}",
         }
 
 

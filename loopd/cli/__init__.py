@@ -27,6 +27,7 @@ def _options(
 
 
 def main() -> None:
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     app = typer.Typer(callback=_options, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
     for module in pkgutil.iter_modules(__path__):
         if not module.name.startswith("_"):

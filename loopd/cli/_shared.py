@@ -26,14 +26,14 @@ Logs = Annotated[Path, typer.Option("--logs", metavar="DIR", help="The folder th
 LatestRun = Annotated[
     str | None,
     typer.Argument(
-        metavar="[RUN]", help="A path to a log, or a run's name. Default: the latest run.", autocompletion=_RUNS
+        metavar="RUN", help="A path to a log, or a run's name. Default: the latest run.", autocompletion=_RUNS
     ),
 ]
 RunName = Annotated[
     str | None,
     typer.Option("--run", metavar="NAME", help="The run's name. One that exists resumes.", autocompletion=_RUNS),
 ]
-Config = Annotated[Path | None, typer.Argument(metavar="[CONFIG]", help="A TOML config.")]
+Config = Annotated[Path | None, typer.Argument(metavar="CONFIG", help="A TOML config.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 def audit(
-    paths: Annotated[list[str], typer.Argument(metavar="PATH...", help="Results files, folders of them, or runs.")],
+    paths: Annotated[list[str], typer.Argument(metavar="PATH", help="Results files, folders of them, or runs.")],
     routes: RouteFile = None,
     wall_game: Annotated[
         tuple[float, float] | None,

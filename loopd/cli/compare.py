@@ -15,8 +15,8 @@ class Form(StrEnum):
 
 
 def compare(
-    a: Annotated[str, typer.Argument(help="A run, RUN:AGENT, a results file, or a folder of them.")],
-    b: Annotated[str, typer.Argument(help="The same, for the other side.")],
+    a: Annotated[str, typer.Argument(metavar="A", help="A run, RUN:AGENT, a results file, or a folder of them.")],
+    b: Annotated[str, typer.Argument(metavar="B", help="The same, for the other side.")],
     as_json: AsJson = False,
     form: Annotated[Form, typer.Option("--format", help="What to print.")] = Form.TEXT,
     routes: RouteFile = None,

@@ -9,7 +9,7 @@ from loopd.errors import InputError
 
 Name = Annotated[
     str | None,
-    typer.Argument(metavar="[NAME]", help="With none, they are listed.", autocompletion=stems_in(bundled.DRILLS)),
+    typer.Argument(metavar="NAME", help="With none, they are listed.", autocompletion=stems_in(bundled.DRILLS)),
 ]
 
 

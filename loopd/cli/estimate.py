@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def estimate(
-    config: Annotated[Path, typer.Argument(help="The config that you mean to run.")],
+    config: Annotated[Path, typer.Argument(metavar="CONFIG", help="The config that you mean to run.")],
     earlier: Annotated[
         list[str] | None,
         typer.Option("--from", metavar="[AGENT=]PATH", help="A run or results to measure an agent by. Repeatable."),

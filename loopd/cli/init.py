@@ -8,13 +8,13 @@ from loopd.cli._shared import say, stems_in
 
 SetUp = Annotated[
     str | None,
-    typer.Argument(metavar="[SET-UP]", help="With none, they are listed.", autocompletion=stems_in(bundled.CONFIGS)),
+    typer.Argument(metavar="SET-UP", help="With none, they are listed.", autocompletion=stems_in(bundled.CONFIGS)),
 ]
 
 
 def init(
     name: SetUp = None,
-    config: Annotated[Path, typer.Argument(metavar="[CONFIG]", help="The file to write.")] = Path("loopd.toml"),
+    config: Annotated[Path, typer.Argument(metavar="CONFIG", help="The file to write.")] = Path("loopd.toml"),
 ) -> None:
     """Write a commented config for a set-up."""
     from loopd.config.set_ups import set_up_names, summary, write_set_up

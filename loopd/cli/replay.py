@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 def replay(
     run: LatestRun = None,
-    route: Annotated[str | None, typer.Argument(metavar="[ROUTE]", help="Default: any that was recorded.")] = None,
+    route: Annotated[str | None, typer.Argument(metavar="ROUTE", help="Default: any that was recorded.")] = None,
     seed: Seeds = None,
     attempt: Attempts = None,
     config: Annotated[

@@ -17,7 +17,7 @@ _TABLES = "Just one table: scores, seeds, infractions, abilities, trust, time, p
 
 
 def report(
-    sources: Annotated[list[str], typer.Argument(metavar="RUN...", help="Runs, results files, or folders of them.")],
+    sources: Annotated[list[str], typer.Argument(metavar="RUN", help="Runs, results files, or folders of them.")],
     as_json: AsJson = False,
     form: Annotated[Format, typer.Option("--format", help="What to print.")] = Format.TEXT,
     table: Annotated[str | None, typer.Option(metavar="NAME", help=_TABLES)] = None,

@@ -12,7 +12,7 @@ MOST_STORIES = 20
 
 def why(
     run: LatestRun = None,
-    route: Annotated[str | None, typer.Argument(metavar="[ROUTE]", help="Default: what was not scored.")] = None,
+    route: Annotated[str | None, typer.Argument(metavar="ROUTE", help="Default: what was not scored.")] = None,
     agent: Agents = None,
     seed: Seeds = None,
     attempt: Attempts = None,

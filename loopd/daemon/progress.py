@@ -56,12 +56,14 @@ class Progress:
                 self.driving |= isinstance(report, Tick)
                 self._expect("simulator", "simulator", self._timeouts.simulator)
 
-    async def overstay(self, at_each_step: Callable[[], None]) -> str:
+    async def overstay(self, while_silent: Callable[[], None]) -> str:
         """Waits until the child has overstayed, and says in what."""
         while not self._countdown.is_over():
-            if time.monotonic() - self._since > SLOW_SECONDS:
+            silence = time.monotonic() - self._since
+            if silence > SLOW_SECONDS:
                 self._log_wait()
-            at_each_step()
+            if silence > STEP:
+                while_silent()
             await asyncio.sleep(STEP)
         self._end_wait("gave_up")
         return f"{self.what} took more than {self._budget:g} s"

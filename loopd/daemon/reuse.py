@@ -12,6 +12,7 @@ from loopd.daemon.attempt import Attempt
 from loopd.daemon.endings import Ending, Fault
 from loopd.daemon.leaks import REUSE_CHECK, WARM
 from loopd.daemon.replay import RECORDING, Replay, Replayer, distance, first_difference
+from loopd.journal.events import Event, Note
 from loopd.journal.trace import Control
 from loopd.text import count
 
@@ -102,7 +103,18 @@ class ReuseCheck:
 async def _replay(attempt: Attempt, opening: Opening, label: str) -> Replay:
     timeouts, ticks = attempt.plan.config.timeouts, attempt.agent.check_ticks
     replayer = Replayer(attempt.name, attempt.agent, attempt.model, attempt.nursery, timeouts)
-    return await replayer.replay(opening.recording, attempt.folder / f"check-{label}", ticks)
+    deliver = attempt.outbox.deliver
+    attempt.outbox.deliver = lambda event: deliver(_set_apart(event))
+    try:
+        return await replayer.replay(opening.recording, attempt.folder / f"check-{label}", ticks)
+    finally:
+        attempt.outbox.deliver = deliver
+
+
+def _set_apart(event: Event) -> Event:
+    """What the agent says during a replay is not about the route that it has just driven."""
+    is_the_agents = isinstance(event, Note) and event.source == "model"
+    return event.model_copy(update={"topic": "replay", "level": "info"}) if is_the_agents else event
 
 
 def judged(warm: Replay, colds: list[list[Control | None]], what: str) -> str:
