@@ -14,6 +14,7 @@ CARLA_ROOT. Without them it is skipped.
 """
 
 import json
+import math
 import os
 import subprocess
 import sys
@@ -33,6 +34,7 @@ AGENT = Path(__file__).with_name("agents") / "timekeeper.py"
 ROUTES, IDS = ROOT / "routes" / "demo.xml", ["0", "1", "2", "3"]
 NEEDED = ("LOOPD_LEADERBOARD_2_0", "LOOPD_EVALUATOR_PYTHON", "CARLA_ROOT")
 TRAFFIC_WITHOUT_LEADERBOARD = 12
+MOST_STEPS = 600  # of a route. A jam would take minutes, and outweigh the driving.
 PARTS = ("simulator", "transport", "model")
 
 CLIENT_VERSION = "from importlib.metadata import version; print(version('carla'))"
@@ -51,12 +53,14 @@ class Drive:
 
     def __init__(self, diary: Path) -> None:
         routes = [json.loads(line) for line in diary.read_text().splitlines()]
-        assert len(routes) == len(IDS), "a route was lost or repeated"
         steps = [route["steps"] for route in routes]
+        assert len(steps) == len(IDS) and min(map(len, steps)) >= MOST_STEPS / 3, "a route was lost or cut short"
         ticks = sum(len(times) - 1 for times in steps)
         self.rate = ticks / sum(times[-1] - times[0] for times in steps)
         self.bound = ticks / sum(route["simulator_seconds"] for route in routes)
-        self.gap = median(following[0] - times[-1] for times, following in pairwise(steps))
+        # After a route that the agent left, loopd restarts its model server.
+        gaps = [following[0] - times[-1] for times, following in pairwise(steps) if len(times) < MOST_STEPS]
+        self.gap = median(gaps or [math.nan])
         self.vehicles = [count for route in routes for count in route["vehicles"]]
 
 
@@ -96,12 +100,13 @@ class Bench:
             routes={"file": ROUTES, "only": IDS},
             agents={"timekeeper": agent | {"env": {"PYTHONDONTWRITEBYTECODE": "1"}}},  # into the checkouts
         )
-        assert {(one.outcome, one.driver.verdict) for one in run.attempts} == {("scored", "verified")}, run.output
+        assert {attempt.driver.verdict for attempt in run.attempts} == {"verified"}, run.output
         ticks = [tick for attempt in run.attempts for tick in read_trace(run.folder(attempt))[1]]
         return Drive(diary), {part: fmean(getattr(tick, f"{part}_seconds") for tick in ticks) for part in PARTS}
 
     def _agent_config(self, diary: Path, count: bool = False) -> str:
-        return json.dumps({"diary": str(diary), "simulator_pid": self._port.process.pid, "count": count})
+        pid = self._port.process.pid
+        return json.dumps({"diary": str(diary), "simulator_pid": pid, "count": count, "most_steps": MOST_STEPS})
 
 
 def output_of(python: str, program: str, *arguments: object) -> list[str]:

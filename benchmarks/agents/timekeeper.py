@@ -45,6 +45,8 @@ class Timekeeper(Follower, Base):
         return min(8, math.sqrt(6 * max(blocked[0] - 5.5, 0))) if len(blocked) else 8
 
     def run_step(self, input_data, timestamp):
+        if len(self.steps) == self.options["most_steps"]:
+            raise TimeoutError("an agent has no other way to leave a jam")
         if self.options["count"] and len(self.steps) % COUNT_EVERY == 0:
             from srunner.scenariomanager.carla_data_provider import CarlaDataProvider
 
