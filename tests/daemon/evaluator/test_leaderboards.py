@@ -1,7 +1,6 @@
 """The unmodified Leaderboards: under loopd, on their own, and beside the native runner."""
 
 import json
-import re
 import subprocess
 
 import pytest
@@ -83,39 +82,33 @@ def test_the_record_is_that_of_the_stock_evaluator(tmp_path):
     assert all(record["scores"]["score_composed"] < 100 for record in ours.values())
 
 
-def shape(infractions):
-    """The messages without their numbers, and the numbers without the actors' ids."""
-    messages = [(kind, text) for kind, texts in sorted(infractions.items()) if kind != MIN_SPEED for text in texts]
-    texts = [re.sub(r"(id=|light )\d+", "", text) for _, text in messages]
-    number = re.compile(r"-?\d+(?:\.\d+)?")
-    words = [(kind, number.sub("#", text)) for (kind, _), text in zip(messages, texts, strict=True)]
-    return words, [float(figure) for text in texts for figure in number.findall(text)]
-
-
 @pytest.mark.parametrize(
     ("route", "options", "kinds"),
     [
         ("1", {}, set()),
         ("0", BLIND | {"speed": 4}, {"red_light"}),
-        ("1", BLIND | {"shift": [1, 4, -3.5]}, {"outside_route_lanes", "stop_infraction"}),
-        ("0", BLIND | {"straight_after": 1}, {"route_dev"}),
-        ("1", BLIND | {"straight_after": 1}, {"collisions_layout", "vehicle_blocked"}),
+        ("1", BLIND | {"shift": [1.01, 4.01, -3.5]}, {"outside_route_lanes", "stop_infraction"}),
+        ("1", BLIND | {"straight_after": 1.01}, {"route_dev", "outside_route_lanes"}),
+        ("1", BLIND | {"shift": [1.01, 999, 2.9]}, {"collisions_layout", "vehicle_blocked"}),
     ],
-    ids=["clean", "red light", "wrong lane and stop sign", "deviation", "wall"],
+    ids=["clean", "red light", "wrong lane and stop sign", "deviation", "pole"],
 )
 def test_the_native_criteria_agree_with_the_evaluators(tmp_path, route, options, kinds):
-    """With no traffic, both see one drive. Minimum speed is measured against traffic, and so is left out."""
+    """With no traffic, both see one drive. Minimum speed is measured against traffic, and so is left out.
+
+    The agent's times fall between ticks, since the evaluator's clock drifts in the last digits.
+    """
     runner = real_runner("LEADERBOARD_2_0")
     with simulator("0.9.15") as port:
         theirs = stock_record(runner, tmp_path, port, route, alone=True, **options)
         ours = drive(
             port, bundled_route("demo", route), tmp_path, agent=ERRING, options=options, python=runner["python"]
         )
-    (our_words, our_numbers), (their_words, their_numbers) = shape(ours.infractions), shape(theirs.infractions)
-    assert {kind for kind, _ in their_words} >= kinds
-    assert our_words == their_words
-    assert our_numbers == pytest.approx(their_numbers, abs=1)
-    assert ours.result["completion"] == pytest.approx(theirs.scores.score_route, abs=1)
+    infractions = {kind: messages for kind, messages in theirs.infractions.items() if messages and kind != MIN_SPEED}
+    assert infractions.keys() >= kinds
+    assert ours.infractions == infractions
+    assert ours.result["duration_game"] == pytest.approx(theirs.meta.duration_game, abs=0.051)
+    assert ours.result["completion"] == pytest.approx(theirs.scores.score_route)
     assert ours.result["route_length"] == pytest.approx(theirs.meta.route_length, abs=1e-3)
 
 
