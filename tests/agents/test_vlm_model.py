@@ -6,9 +6,7 @@ from statistics import median
 
 import pytest
 
-from loopd.analysis.live import wall_game
 from loopd.daemon.leaks import REUSE_CHECK, WARM
-from loopd.journal.trace import read_trace
 from tests.support import ROOT, loopd
 from tests.support.runs import Run
 
@@ -34,8 +32,7 @@ def test_the_real_model_loads_once_and_drives_two_routes(tmp_path):
         driving = takewhile(lambda note: note.topic != WARM, attempt.notes)  # the reuse check's replay comes after
         answers = [note.data for note in driving if note.topic == "answer"]
         assert any(answer["choice"] for answer in answers)
-        _, ticks = read_trace(run.folder(attempt))
         print(
-            f"{attempt.task}: {attempt.cause}; wall ÷ game {wall_game(list(ticks)):.1f}; "
+            f"{attempt.task}: {attempt.cause}; wall ÷ game {attempt.record.ratio:.1f}; "
             f"{len(answers)} questions, median {median(answer['seconds'] for answer in answers):.2f} s"
         )
