@@ -1,12 +1,11 @@
 """The vision-language agent with its real model, as configs/vlm.toml ships. scripts/test-vlm runs this."""
 
 import importlib.util
-from itertools import takewhile
 from statistics import median
 
 import pytest
 
-from loopd.daemon.leaks import REUSE_CHECK, WARM
+from loopd.daemon.leaks import REUSE_CHECK
 from tests.support import ROOT, loopd
 from tests.support.runs import Run
 
@@ -29,8 +28,7 @@ def test_the_real_model_loads_once_and_drives_two_routes(tmp_path):
 
     print(f"\n{loading.text}")
     for attempt in run.attempts:
-        driving = takewhile(lambda note: note.topic != WARM, attempt.notes)  # the reuse check's replay comes after
-        answers = [note.data for note in driving if note.topic == "answer"]
+        answers = [note.data for note in attempt.notes if note.topic == "answer"]
         assert any(answer["choice"] for answer in answers)
         print(
             f"{attempt.task}: {attempt.cause}; wall ÷ game {attempt.record.ratio:.1f}; "
