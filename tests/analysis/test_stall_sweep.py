@@ -30,7 +30,7 @@ def route(town, name):
             lanes.append(draw.choice(following))
         lights = [light.distance for light in lanes[0].get_landmarks_of_type(50, TRAFFIC_LIGHT)]
         fits = "at_lights" not in name or (min(lights, default=0) > 35 and not any(at.is_junction for at in lanes[:7]))
-        if fits and len(lanes) > ROUTE_METRES // 5 and not lanes[0].is_junction:
+        if fits and len(lanes) > ROUTE_METRES // 5 and not (lanes[0].is_junction or lanes[-1].is_junction):
             places = (lane.transform.location for lane in lanes if not lane.is_junction)
             positions = "".join(f'<position x="{place.x}" y="{place.y}" z="{place.z}"/>' for place in places)
             return f'<route id="{name}" town="{town.name}"><waypoints>{positions}</waypoints></route>'

@@ -20,7 +20,9 @@ def get_entry_point() -> str:
 class FallsBack(RouteFollower):
     def __init__(self, host: str, port: int, debug: int) -> None:
         super().__init__()
-        self._host, self._port = host, port
+        self._client, self._port = carla.Client(host, port), port
+        self._client.set_timeout(60)
+        self._world = self._client.get_world()  # now, as a new client sees no actor until the next tick
         self._first_route = not FELL_BACK.exists()
 
     def run_step(self, input_data: dict[str, Any], timestamp: float) -> Any:
@@ -32,9 +34,7 @@ class FallsBack(RouteFollower):
         return super().run_step(input_data, timestamp)
 
     def _fall_back(self) -> None:
-        self._client = carla.Client(self._host, self._port)
-        self._client.set_timeout(60)
-        vehicles = self._client.get_world().get_actors().filter("vehicle.*")
+        vehicles = self._world.get_actors().filter("vehicle.*")
         hero = next(vehicle for vehicle in vehicles if vehicle.attributes["role_name"] == "hero")
         hero.set_autopilot(True, self._port + 3)  # the slot's manager, which drives the traffic
         # The last control before a tick wins, so a fallback also stops the model's from being sent.

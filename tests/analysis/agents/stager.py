@@ -28,6 +28,7 @@ class Stager(RouteFollower):
         self.options.update(radar=False, camera=False)
         self._client, self._manager_port = carla.Client(host, port), port + 3
         self._client.set_timeout(60)
+        self._world = self._client.get_world()  # now, as a new client sees no actor until the next tick
 
     def set_global_plan(self, gps_plan, world_plan):
         super().set_global_plan(gps_plan, world_plan)
@@ -64,12 +65,12 @@ class Stager(RouteFollower):
         name = os.environ["SCENE"]
         draw = self._draw = random.Random(name)
         self._cruise, self._gap, self._setback = draw.uniform(4, 9), draw.uniform(2, 8), draw.uniform(2, 10)
-        self._world, self._at = self._client.get_world(), 0
+        self._at = 0
         (self._hero,) = vehicles_in_role(self._world, "hero")
         lights = Lights(self._world, self._world.get_map())
         self._lines = [
             (light.actor, point.location)
-            for point in self._plan[8:]
+            for point in self._plan
             for light in lights.near(point.location, 15)
             for line in light.stop_lines
             if line.transform.location.distance_2d(point.location) < 1.2
@@ -81,33 +82,33 @@ class Stager(RouteFollower):
 
     def queue(self):
         self._hold_lights("Green")
-        yield from self._park_queue(self._draw.randint(1, 4))
+        self._park_queue(self._draw.randint(1, 4))
         yield from self._stand(STANDS_FOR)
 
     def convoy(self):
         """The Traffic Manager's cars pile up behind one that has broken down."""
         self._hold_lights("Green")
         self._lead(self._draw.randint(1, 2))
-        yield from self._park(self._place(self._draw.uniform(45, 55)))
+        self._park(self._place(self._draw.uniform(45, 55)))
         yield from self._stand(STANDS_FOR)
 
     def ring(self):
         self._hold_lights("Green")
         first, side = self._place(self._draw.uniform(25, 40)), self._draw.choice((-1, 1))
         for ahead, aside, turn in RING:
-            yield from self._park(_moved(first, ahead, side * aside, side * turn))
+            self._park(_moved(first, ahead, side * aside, side * turn))
         yield from self._stand(STANDS_FOR)
 
     def across(self):
         self._hold_lights("Green")
         turn = self._draw.choice((-1, 1)) * self._draw.uniform(50, 130)
-        yield from self._park(_moved(self._place(self._draw.uniform(25, 45)), 0, self._draw.uniform(-1, 1), turn))
+        self._park(_moved(self._place(self._draw.uniform(25, 45)), 0, self._draw.uniform(-1, 1), turn))
         yield from self._stand(STANDS_FOR)
 
     def lock_at_lights(self):
         self._cycle_lights()
         line = min(self._plan, key=lambda point: point.location.distance(self._lines[0][1]))
-        yield from self._park(_moved(line, -self._draw.uniform(1, 6), 0, 0))
+        self._park(_moved(line, -self._draw.uniform(1, 6), 0, 0))
         yield from self._stand(STANDS_AT_LIGHTS_FOR)
 
     # The model holds it.
@@ -143,7 +144,7 @@ class Stager(RouteFollower):
     def released(self):
         """A lock dissolves, and the model stays."""
         self._hold_lights("Green")
-        yield from self._park_queue(2)
+        self._park_queue(2)
         yield from self._stand(self._draw.uniform(3, 20))
         for car in vehicles_in_role(self._world, "staged"):
             car.destroy()
@@ -216,16 +217,15 @@ class Stager(RouteFollower):
         return car
 
     def _park(self, place):
-        """Give background traffic a few seconds to leave the place."""
-        for _ in range(100):
-            if self._spawn(place):
-                return
-            yield carla.VehicleControl(brake=1)
+        for car in vehicles_in_role(self._world, "background"):
+            if car.get_location().distance(place.location) < 6:
+                car.destroy()
+        self._spawn(place)
 
     def _park_queue(self, cars):
         metres, jitter = self._draw.uniform(20, 35), self._draw.uniform
         for _ in range(cars):
-            yield from self._park(_moved(self._place(metres), 0, jitter(-0.7, 0.7), jitter(-10, 10)))
+            self._park(_moved(self._place(metres), 0, jitter(-0.7, 0.7), jitter(-10, 10)))
             metres += jitter(6.5, 10)
 
     def _lead(self, cars):
