@@ -42,7 +42,7 @@ class Rows(ScrollView, Generic[Key], can_focus=True):
     def __init__(self, title: str, headings: Sequence[str], id: str, classes: str = "") -> None:
         super().__init__(id=id, classes=f"panel {classes}")
         self.border_title = title
-        self._headings = [Text(heading) for heading in headings]
+        self._headings: Sequence[Text] = [Text(heading) for heading in headings]
         self._keys: list[Key] = []
         self._rows: list[Sequence[Text]] = []
         self._widths = [len(heading) for heading in headings[:-1]]
@@ -54,7 +54,8 @@ class Rows(ScrollView, Generic[Key], can_focus=True):
 
     def show(self, rows: Mapping[Key, Sequence[Text]]) -> None:
         chosen, self._keys, self._rows = self.chosen, list(rows), list(rows.values())
-        cursor = self._keys.index(chosen) if chosen in rows else min(self._cursor, max(len(rows) - 1, 0))
+        nearest = min(self._cursor, max(len(rows) - 1, 0))
+        cursor = next((index for index, key in enumerate(rows) if key == chosen), nearest)
         # Columns only ever widen, so that they stand still.
         for index, width in enumerate(self._widths):
             self._widths[index] = min(max([width, *(row[index].cell_len for row in self._rows)]), WIDEST_COLUMN)

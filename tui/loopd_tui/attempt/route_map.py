@@ -73,9 +73,13 @@ class RouteMap(PlotextPlot):
 
     def _view(self, plan: list[complex], trail: list[complex]) -> tuple[complex, complex]:
         """The centre, and how far the view reaches from it. A metre is as long across as down."""
-        aspect = max(self.size.width, 1) / max(2 * self.size.height, 1)
+        columns, rows = max(self.size.width, 1), max(self.size.height, 1)
+        aspect = columns / (2 * rows)
         if trail and not self._whole_route:
-            return trail[-1], complex(aspect, 1) * min(CLOSE_METRES, METRES_PER_ROW * max(self.size.height, 1)) / 2
+            row = min(CLOSE_METRES / rows, METRES_PER_ROW)
+            # The car belongs in the middle of a character, and not between two.
+            aside = complex((columns + 1) % 2 / 4, (rows + 1) % 2 / 2) * row
+            return trail[-1] + aside, complex(aspect, 1) * rows * row / 2
         xs, ys = zip(*((point.real, point.imag) for point in [*plan, *trail] or [0j]), strict=True)
         height = 1.15 * max((max(xs) - min(xs)) / aspect, max(ys) - min(ys), CLOSE_METRES)
         return complex(min(xs) + max(xs), min(ys) + max(ys)) / 2, complex(aspect, 1) * height / 2
