@@ -144,7 +144,6 @@ def main() -> None:
     if stock:
         ours, theirs = (1000 / drive.rate - 1000 / drive.bound for drive in (native, stock))
         print(f"Milliseconds of a tick in which the simulator is idle: loopd {ours:.2f}, the Leaderboard {theirs:.2f}")
-        print(f"Seconds between the Leaderboard's routes: {stock.gap:.2f}")
 
 
 if __name__ == "__main__":

@@ -95,11 +95,7 @@ class Attempt:
 
     def _add_traffic(self, stage: Stage) -> Traffic:
         job = self._job
-        traffic = Traffic(stage, job["runner"]["traffic"], job["seed"], job["traffic_manager_port"])
-        if traffic.manager:
-            self._undo.callback(stage.client.apply_batch_sync, list(map(carla.command.DestroyActor, traffic.vehicles)))
-            self._undo.callback(traffic.manager.shut_down)
-        return traffic
+        return Traffic(stage, job["runner"]["traffic"], job["seed"], job["traffic_manager_port"], self._undo)
 
     def _briefing(self, stage: Stage, opendrive: str) -> Briefing:
         route, origin = self._route, Origin.of(opendrive)

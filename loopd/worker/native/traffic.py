@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 import random
+from contextlib import ExitStack
 from typing import Iterator, Sequence, TypeVar
 
 import carla
@@ -26,9 +27,8 @@ Item = TypeVar("Item")
 
 
 class Traffic:
-    def __init__(self, stage: Stage, asked: int, seed: int, port: int) -> None:
-        self.manager: carla.TrafficManager | None = None
-        self.vehicles: list[carla.Vehicle] = []
+    def __init__(self, stage: Stage, asked: int, seed: int, port: int, undo: ExitStack) -> None:
+        self._vehicles: list[carla.Vehicle] = []
         self._port = port
         pool = worlds.existing(stage.library, worlds.VEHICLES)
         # Seeding the manager is known to abort the client on 0.10, and no handler can catch that.
@@ -36,12 +36,14 @@ class Traffic:
         if asked:
             if not pool:
                 raise Ending("setup_failed", f"the simulator has none of these vehicles: {', '.join(worlds.VEHICLES)}")
-            self.manager = worlds.own_traffic_manager(stage.client, port)
-            self.manager.set_synchronous_mode(True)
+            self._vehicles = _place(stage, pool, asked, random.Random(seed))
+            undo.callback(stage.client.apply_batch_sync, list(map(carla.command.DestroyActor, self._vehicles)))
+            manager = worlds.own_traffic_manager(stage.client, port)
+            undo.callback(manager.shut_down)
+            manager.set_synchronous_mode(True)
             if seedable:
-                self.manager.set_random_device_seed(seed)
-            self.vehicles = _place(stage, pool, asked, random.Random(seed))
-        placed = len(self.vehicles)
+                manager.set_random_device_seed(seed)
+        placed = len(self._vehicles)
         gap = "" if seedable or not asked else ". On 0.10 the Traffic Manager cannot be seeded, so their driving varies"
         report.note(
             "traffic",
@@ -57,11 +59,11 @@ class Traffic:
 
     def set_off(self) -> None:
         """Only after the warm-up: with a head start, it would make every hero slow in the route's first part."""
-        for vehicle in self.vehicles:
+        for vehicle in self._vehicles:
             vehicle.set_autopilot(True, self._port)
 
     def mean_speed(self, snapshot: carla.WorldSnapshot) -> float | None:
-        states = [state for state in (snapshot.find(vehicle.id) for vehicle in self.vehicles) if state]
+        states = [state for state in (snapshot.find(vehicle.id) for vehicle in self._vehicles) if state]
         return sum(map(speed_of, states)) / len(states) if states else None
 
 
