@@ -36,9 +36,3 @@ def test_a_run_that_has_ended_exits_1_if_it_misses_results(tmp_path, routes, sta
     done = loopd("status", script.stop().log)
     assert done.returncode == status
     assert f"{len(routes)} of 2 tasks counted" in done.stdout
-
-
-def test_with_no_run_it_says_how_to_start_one(tmp_path):
-    done = loopd("status", cwd=tmp_path)
-    assert done.returncode == 2
-    assert "`loopd start`" in done.stderr

@@ -4,7 +4,7 @@ import asyncio
 import os
 import re
 import time
-from contextlib import nullcontext, suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import pytest
@@ -31,9 +31,8 @@ TOURS = {
             "help": "escape ?",
         },
     ),
-    "fallback": (fallback, True, {"alert": "", "attempt": "g a"}),
-    "lost": (healthy, False, {"alert": ""}),
-    "missed": (missed_rendezvous, False, {"timeline": "4", "replay": "1 { { { { {"}),
+    "fallback": (fallback, True, {"alert": "", "attempt": "g a", "lost": "1"}),
+    "missed": (missed_rendezvous, False, {"timeline": "4", "replay": "1 {"}),
 }
 
 
@@ -58,10 +57,14 @@ async def test_the_screens_look_as_they_did(tmp_path, tour, size):
     write, live, screens = TOURS[tour]
     script = write(tmp_path / "run1.log")
     Image.new("RGB", (160, 80), "grey").save(script.folder(3) / "thumbnail.ppm")
-    with script.held() if live else nullcontext():
+    with ExitStack() as daemon:
+        if live:
+            daemon.enter_context(script.held())
         async with console(script.log, size, lambda: script.now) as user:
             for name, keys in screens.items():
                 await user.press(*keys.split())
+                if name == "lost":
+                    daemon.close()
                 snapshot = SNAPSHOTS / f"{tour}-{name}-{size[0]}x{size[1]}.txt"
                 if os.environ.get("UPDATE_SNAPSHOTS"):
                     await asyncio.sleep(2)

@@ -14,12 +14,14 @@ def console(run: LatestRun = None, logs: Logs = DEFAULT_LOGS) -> None:
     # A long run's events are never garbage, and searching them for it would double the time that opening takes.
     gc.disable()
     from loopd.journal.reader import find_log
-    from loopd_tui.app import Console
     from loopd_tui.feed import Feed
 
-    app = Console(Feed(find_log(run, logs)))
+    feed = Feed(find_log(run, logs))
     if not sys.stdin.isatty():
         raise InputError("The console needs a terminal. Use `ssh -t`, or `loopd status` for plain text.")
+    from loopd_tui.app import Console
+
+    app = Console(feed)
     gc.freeze()
     gc.enable()
     app.run()

@@ -1,4 +1,4 @@
-"""Stands, at two ticks a second, until it can take away the file that its config names. Then it drives."""
+"""Stands, soon at only two ticks a second, until it can take away the file that its config names. Then it drives."""
 
 import os
 import time
@@ -25,5 +25,5 @@ class Dawdler(RouteFollower):
                 os.remove(self._ticket)
                 self._driving = True
             except FileNotFoundError:
-                time.sleep(0.5)
+                time.sleep(0.5 if timestamp > 1.5 else 0)
         return control if self._driving else carla.VehicleControl(brake=1.0)
