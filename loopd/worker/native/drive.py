@@ -18,8 +18,6 @@ from loopd.worker.native.weather import Weather
 from loopd.worker.observe import Observer, speed_of
 from loopd.worker.world import STEP, NotSynchronous, is_step, require_synchronous
 
-SETTINGS_EVERY = 20  # ticks. A fast loop can outrun a free-running simulator's own frames for a while.
-
 
 class Drive:
     def __init__(self, limits: dict[str, Any], stage: Stage, rig: Rig, traffic: Traffic, weather: Weather) -> None:
@@ -36,6 +34,8 @@ class Drive:
         while True:
             ending = self._tick(model)
             if ending:
+                # A fast loop can outrun a free-running simulator's own frames for a while.
+                require_synchronous(self._stage.world)
                 return ending
 
     def result(self) -> dict[str, Any]:
@@ -75,8 +75,6 @@ class Drive:
 
     def _next_frame(self) -> carla.WorldSnapshot:
         world = self._stage.world
-        if self._ticks % SETTINGS_EVERY == 0:
-            require_synchronous(world)
         world.tick()
         self._frame += 1
         self._ticks += 1
