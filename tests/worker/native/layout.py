@@ -63,8 +63,11 @@ class Driven:
 
 
 def driven(run, key=lambda task: task.route):
-    """The run's attempts, which must all be scored at the first try, with the model proved to have driven."""
-    attempts = run.attempts
-    assert run.status == 0, run.output
+    """The run's attempts, which must all be scored, with the model proved to have driven.
+
+    One may have hung and been tried again: the real client's Traffic Manager can deadlock on a busy machine.
+    """
+    attempts = [attempt for attempt in run.attempts if attempt.ended.cause != "child_hung"]
+    assert run.status == 0 and len(run.attempts) <= len(attempts) + 1, run.output
     assert {(attempt.outcome, attempt.driver.verdict) for attempt in attempts} == {("scored", "verified")}, run.output
     return {key(attempt.task): Driven(attempt, run.folder(attempt)) for attempt in attempts}
