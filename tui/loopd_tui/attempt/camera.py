@@ -1,11 +1,14 @@
 """The picture that the agent sees. The route child writes it only while `watch` is being touched."""
 
+from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 
 from PIL import Image, ImageOps
 from rich.color import Color
+from rich.segment import Segment
 from rich.style import Style
-from rich.text import Text
+from textual.strip import Strip
 from textual.widgets import Static
 
 from loopd.journal.state import Attempt
@@ -17,6 +20,7 @@ class Camera(Static):
     BORDER_TITLE = "Camera"
 
     _drawn: object = None
+    _picture: Sequence[Strip] = ()
 
     def show(self, feed: Feed, attempt: Attempt) -> None:
         folder, driving = feed.followed.folder(attempt), feed.replay is None and attempt.ended is None
@@ -30,25 +34,40 @@ class Camera(Static):
                 self._draw(file, driving)
         except (OSError, ValueError) as error:
             self._drawn = None
-            self.update(plain(f"No picture: {error}", "dim"), layout=False)
+            self._say(f"No picture: {error}")
+
+    def render_line(self, y: int) -> Strip:
+        """Straight from strips, as text of two thousand styles would take Textual longer than the rest of the tab."""
+        if not self._picture:
+            return super().render_line(y)
+        row = y - (self.size.height - len(self._picture)) // 2
+        line = self._picture[row] if 0 <= row < len(self._picture) else Strip.blank(0)
+        margin = Strip.blank(max(self.size.width - line.cell_length, 0) // 2, self.rich_style)
+        return Strip.join([margin, line]).adjust_cell_length(self.size.width, self.rich_style)
 
     def _draw(self, file: Path, driving: bool) -> None:
         self.border_subtitle = "the last picture taken" if file.exists() and not driving else ""
         if file.exists():
             with Image.open(file, formats=["PPM"]) as picture:
-                self.update(_half_blocks(picture, *self.size), layout=False)
+                self._picture = _half_blocks(picture, *self.size)
+            self.refresh()
         else:
-            absent = "No picture yet." if driving else "Pictures are taken only while a console watches."
-            self.update(Text(absent, "dim"), layout=False)
+            self._say("No picture yet." if driving else "Pictures are taken only while a console watches.")
+
+    def _say(self, text: str) -> None:
+        self._picture = []
+        self.update(plain(text, "dim"), layout=False)
 
 
-def _half_blocks(picture: Image.Image, columns: int, rows: int) -> Text:
+def _half_blocks(picture: Image.Image, columns: int, rows: int) -> list[Strip]:
     """A character holds two pixels: the upper as its foreground, and the lower as its background."""
     fitted = ImageOps.contain(picture.convert("RGB"), (max(columns, 1), max(2 * rows, 2)))
     data, width = fitted.tobytes(), fitted.width
-    pixels = [Color.from_rgb(*data[at : at + 3]) for at in range(0, len(data), 3)]
-    lines = []
-    for start in range(0, len(pixels) - width, 2 * width):
-        pairs = ((pixels[at], pixels[at + width]) for at in range(start, start + width))
-        lines.append(Text.assemble(*(("▀", Style.from_color(upper, lower)) for upper, lower in pairs)))
-    return Text("\n", no_wrap=True).join(lines)
+    pixels = [data[at : at + 3] for at in range(0, len(data), 3)]
+    starts = range(0, len(pixels) - width, 2 * width)
+    return [Strip(_cell(pixels[at], pixels[at + width]) for at in range(start, start + width)) for start in starts]
+
+
+@lru_cache(2**14)
+def _cell(upper: bytes, lower: bytes) -> Segment:
+    return Segment("▀", Style.from_color(Color.from_rgb(*upper), Color.from_rgb(*lower)))
