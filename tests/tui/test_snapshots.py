@@ -31,7 +31,7 @@ TOURS = {
             "help": "escape ?",
         },
     ),
-    "fallback": (fallback, True, {"alert": "", "attempt": "g a", "lost": "1"}),
+    "fallback": (fallback, True, {"alert": "", "attempt": "g a z", "lost": "1"}),
     "missed": (missed_rendezvous, False, {"timeline": "4", "replay": "1 {"}),
 }
 
