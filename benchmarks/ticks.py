@@ -5,7 +5,10 @@
 One agent, the route follower with a 1024×512 camera and a LiDAR, drives the demo's routes on one practice simulator:
 first inside the unmodified Leaderboard 2.0, then under `loopd start`, in a model server and with every tick verified.
 loopd places as many vehicles as the Leaderboard kept on average, and both use one interpreter. The times are the
-agent's own readings of the clock at each step. The world load is `load_world` in a client that does nothing else.
+agent's own readings of the clock at each step.
+
+The gap is timed on the short routes, where the agent has no jam to leave: leaving restarts its model server. The world
+load is `load_world` in a client that does nothing else.
 
 The simulator has one thread, so its processor time for a tick bounds the rate of any runner. That is printed too.
 
@@ -14,7 +17,6 @@ CARLA_ROOT. Without them it is skipped.
 """
 
 import json
-import math
 import os
 import subprocess
 import sys
@@ -27,14 +29,14 @@ from tabulate import tabulate
 
 from loopd.journal.trace import read_trace
 from tests.support import ROOT
-from tests.support.runs import start
+from tests.support.runs import SHORT_ROUTES, start
 from tests.support.simulator import Port, simulator
 
 AGENT = Path(__file__).with_name("agents") / "timekeeper.py"
 ROUTES, IDS = ROOT / "routes" / "demo.xml", ["0", "1", "2", "3"]
 NEEDED = ("LOOPD_LEADERBOARD_2_0", "LOOPD_EVALUATOR_PYTHON", "CARLA_ROOT")
 TRAFFIC_WITHOUT_LEADERBOARD = 12
-MOST_STEPS = 600  # of a route. A jam would take minutes, and outweigh the driving.
+FEWEST_STEPS, MOST_STEPS = 50, 600  # of a route. A jam would take minutes, and outweigh the driving.
 PARTS = ("simulator", "transport", "model")
 
 CLIENT_VERSION = "from importlib.metadata import version; print(version('carla'))"
@@ -54,13 +56,11 @@ class Drive:
     def __init__(self, diary: Path) -> None:
         routes = [json.loads(line) for line in diary.read_text().splitlines()]
         steps = [route["steps"] for route in routes]
-        assert len(steps) == len(IDS) and min(map(len, steps)) >= MOST_STEPS / 3, "a route was lost or cut short"
+        assert len(steps) == len(IDS) and min(map(len, steps)) >= FEWEST_STEPS, "a route was lost or cut short"
         ticks = sum(len(times) - 1 for times in steps)
         self.rate = ticks / sum(times[-1] - times[0] for times in steps)
         self.bound = ticks / sum(route["simulator_seconds"] for route in routes)
-        # After a route that the agent left, loopd restarts its model server.
-        gaps = [following[0] - times[-1] for times, following in pairwise(steps) if len(times) < MOST_STEPS]
-        self.gap = median(gaps or [math.nan])
+        self.gap = median(following[0] - times[-1] for times, following in pairwise(steps))
         self.vehicles = [count for route in routes for count in route["vehicles"]]
 
 
@@ -89,15 +89,16 @@ class Bench:
         assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-2000:]
         return Drive(diary)
 
-    def native(self, traffic: int) -> tuple[Drive, dict[str, float]]:
+    def native(self, routes: Path, traffic: int) -> tuple[Drive, dict[str, float]]:
         """Also returns the mean seconds of a tick's parts, from the traces."""
-        diary = self._folder / "native.jsonl"
+        diary = self._folder / f"{routes.stem}.jsonl"
         agent = {"file": AGENT, "config": self._agent_config(diary), "python": self._python, "path": self._path}
         run = start(
             self._folder,
+            name=routes.stem,
             simulator={"kind": "external", "endpoints": [f"127.0.0.1:{self._port}"]},
             runner={"python": self._python, "traffic": traffic},
-            routes={"file": ROUTES, "only": IDS},
+            routes={"file": routes, "only": IDS},
             agents={"timekeeper": agent | {"env": {"PYTHONDONTWRITEBYTECODE": "1"}}},  # into the checkouts
         )
         assert {attempt.driver.verdict for attempt in run.attempts} == {"verified"}, run.output
@@ -128,7 +129,8 @@ def main() -> None:
         load = median(map(float, output_of(python, LOAD_WORLDS, port)))
         stock = bench.stock() if path else None
         traffic = round(fmean(stock.vehicles)) if stock else TRAFFIC_WITHOUT_LEADERBOARD
-        native, parts = bench.native(traffic)
+        native, parts = bench.native(ROUTES, traffic)
+        gap = bench.native(SHORT_ROUTES, traffic)[0].gap
 
     def beside_stock(rate: float) -> tuple[str, ...]:
         return f"{rate:.0f}", *((f"{stock.rate:.0f}", f"{rate / stock.rate:.2f}×") if stock else ("skipped", ""))
@@ -136,7 +138,7 @@ def main() -> None:
     rows = [
         (f"Ticks per second, with {traffic} vehicles", *beside_stock(native.rate), "at least 2×"),
         ("… if only the simulator took time", *beside_stock(native.bound), ""),
-        ("Seconds between routes", f"{native.gap:.2f}", f"{load:.2f}", f"{native.gap - load:+.2f} s", "under +1 s"),
+        ("Seconds between routes", f"{gap:.2f}", f"{load:.2f}", f"{gap - load:+.2f} s", "under +1 s"),
     ]
     print(tabulate(rows, ["Work", "loopd", "Baseline", "Ratio", "Goal"], disable_numparse=True))
     parts["the rest"] = 1 / native.rate - sum(parts.values())
