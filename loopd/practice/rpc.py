@@ -40,6 +40,7 @@ class ManagerPace:
             self._is_stepping = False
             self._has_asked.clear()
         elif method in ("get_episode_settings", "destroy_traffic_manager"):
+            self._is_stepping = False  # a new manager's first step is asynchronous, and may send no batch
             self._has_asked.set()
             self._asleep_by = time.monotonic() + MANAGER_GAP
 

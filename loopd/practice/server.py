@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import ctypes
 import os
 import signal
 import socket
@@ -24,9 +25,18 @@ def serve(port: int, version: str, maps: Path | None, faults: Faults) -> None:
     """Run until SIGTERM or SIGINT."""
     if version not in DIALECTS:
         raise InputError(f"--version {version}: the practice simulator speaks {', '.join(DIALECTS)}. Name one of them.")
+    _keep_freed_memory()
     simulator = Simulator(DIALECTS[version], Towns(maps), faults, stream_port=port + 1)
     with _listen(port) as rpc, _listen(port + 1) as streaming:
         asyncio.run(Server(simulator).run(rpc, streaming))
+
+
+def _keep_freed_memory() -> None:
+    """Otherwise glibc returns each picture's arrays to the kernel, and a third of a tick goes on page faults."""
+    top_pad, mmap_threshold = -2, -3  # malloc.h
+    libc = ctypes.CDLL(None)
+    libc.mallopt(top_pad, 2**26)
+    libc.mallopt(mmap_threshold, 2**25)
 
 
 def _listen(port: int) -> socket.socket:
