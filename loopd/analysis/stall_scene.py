@@ -22,6 +22,8 @@ QUEUE_SIGHT = 45.0
 """A tick lists the actors within 60 m, so a queue that reaches this far may go on unseen."""
 OFF_LANE = 0.5
 OFF_ROUTE = 2.5
+ASKEW = 20.0
+"""Degrees between the hero and its route beyond which it has not simply drawn up behind someone."""
 CROSSING_MARGIN = 4.0
 CROSSING_SECONDS = 3
 STOP_LIGHTS = ("red", "yellow")
@@ -78,11 +80,17 @@ def _behind(obstacle: _Obstacle, hero: Neighbour, around: Surroundings, control:
         return Reading("unclear", f"{ahead}, which stands but leaves room; {doing}")
     if obstacle.gap < 1 and control.throttle > control.brake:
         return Reading("unclear", f"pushing against actor {obstacle.actor.id}, with {doing}")
-    if around.ahead and min(math.dist(point, (hero.x, hero.y)) for point in around.ahead) > OFF_ROUTE:
+    if _has_strayed(hero, _route_ahead(hero, around.ahead)):
         return Reading("unclear", f"{ahead}, but off its route; {doing}")
     names = " → ".join(str(actor or "hero") for actor in cycle + cycle[:1] or [HERO, *(actor.id for actor in chain)])
     waiting = f"a ring of {count(len(cycle), 'vehicle')} that wait for one another" if cycle else "who waits for whom"
     return Reading("traffic", f"stopped {ahead}, which stands; {waiting}: {names}", cycle)
+
+
+def _has_strayed(hero: Neighbour, route: list[Point]) -> bool:
+    (ahead, aside), (next_ahead, next_aside) = (_seen_from(hero, point) for point in (route[0], route[:2][-1]))
+    askew = math.degrees(math.atan2(next_aside - aside, next_ahead - ahead))
+    return math.hypot(ahead, aside) > OFF_ROUTE or abs(askew) > ASKEW
 
 
 def _chain(hero: Neighbour, first: Neighbour, neighbours: list[Neighbour]) -> tuple[list[Neighbour], tuple[int, ...]]:

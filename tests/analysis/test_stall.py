@@ -87,6 +87,7 @@ PARKED = {"off_lane": 1.2, "ahead": [(x, -3) for x, _ in STRAIGHT]}
         pytest.param([scene(20, car(1, 7.5, 5.5, yaw=70), ahead=BEND)], ["traffic"], id="a blocker round a bend"),
         pytest.param([scene(20, car(1, 8), ahead=[], control=None)], ["traffic"], id="seen by an observer"),
         pytest.param([scene(20, *(car(n, 7 * n) for n in range(1, 9)))], ["unclear"], id="a queue out of sight"),
+        pytest.param([scene(20, car(1, 10), yaw=24, control=DEAD_STEER)], ["unclear"], id="askew before a blocker"),
         pytest.param([scene(20, car(1, 19))], ["unclear"], id="far behind a blocker"),
         pytest.param([scene(20, car(1, 4.9), control=Control(1, 0, 0))], ["unclear"], id="ramming"),
         pytest.param([scene(4, car(1, 9, -15, yaw=90, speed=8)), scene(3)] * 9, ["unclear"], id="giving way"),

@@ -4,7 +4,7 @@ import os
 from collections import Counter
 from contextlib import contextmanager
 
-HELD_OUT = 2000
+HELD_OUT = 3000
 
 
 def sweep_seed():

@@ -137,8 +137,10 @@ class Stager(RouteFollower):
         yield from self._drive_to(self._draw.uniform(10, 20))
         dead = self._dead()
         yield from self._stand(0.5, dead)
-        for ahead, aside in ((-7, 0), (self._draw.uniform(0, 10), 3.3), (self._draw.uniform(0, 10), -3.5)):
-            self._spawn(_moved(self._hero.get_transform(), ahead, aside, 180 * (aside < 0)))
+        self._spawn(_moved(self._hero.get_transform(), -7, 0, 0))
+        for aside in (3.3, -3.5):
+            beside = self._draw.choice(self._plan[self._at : self._at + 10])
+            self._spawn(_moved(beside, 0, aside, 180 * (aside < 0)))
         yield from self._stand(STANDS_FOR, dead)
 
     def released(self):
