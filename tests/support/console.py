@@ -54,5 +54,7 @@ class User:
 
 @asynccontextmanager
 async def console(log, size=SMALL, clock=time.time):
-    async with Console(Feed(log, clock)).run_test(size=size, notifications=True) as pilot:
+    app = Console(Feed(log, clock))
+    app.animation_level = "none"
+    async with app.run_test(size=size, notifications=True) as pilot:
         yield User(pilot)
