@@ -3,6 +3,7 @@
 import asyncio
 import sys
 import threading
+import time
 
 from loopd.analysis.totals import agent_totals
 from loopd.cli._shared import say
@@ -14,7 +15,7 @@ from loopd.views.progress import follow
 def drive(run: OpenRun) -> None:
     # The display follows the log in a thread of its own, so that a blocked terminal holds up no route.
     done = threading.Event()
-    display = threading.Thread(target=follow, args=(run.log, done, sys.stdout.isatty()))
+    display = threading.Thread(target=follow, args=(run.log, done, sys.stdout.isatty(), time.time()))
     try:
         asyncio.run(run_daemon(run, on_start=display.start))
     finally:

@@ -1,4 +1,5 @@
 import json
+import math
 import sys
 from dataclasses import asdict
 
@@ -15,8 +16,8 @@ def status(run: LatestRun = None, as_json: AsJson = False, logs: Logs = DEFAULT_
     from loopd.views.followed import FollowedRun
     from loopd.views.overview import alert_line, overview
 
-    followed = FollowedRun(find_log(run, logs))
-    followed.poll()
+    followed = FollowedRun(find_log(run, logs), brief=True)
+    followed.poll(since=math.inf)
     if warning := followed.reader.warning():
         say(warning, file=sys.stderr)
     now = followed.now()

@@ -2,10 +2,8 @@
 
 from loopd.journal.events import AttemptVoided
 from loopd.journal.facts import COUNTING
-from loopd.journal.state import Attempt, RunState
+from loopd.journal.state import WARM, Attempt, RunState
 
-WARM = "warm"
-"""The topic of the note on an attempt that a warm agent drove."""
 REUSE_CHECK = "reuse"
 """The topic of a check's result. It is a warning if the check failed."""
 

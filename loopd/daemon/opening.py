@@ -68,7 +68,7 @@ def _resume(log: Path, descriptor: int, config: Path | None) -> OpenRun:
     if _is_cut_in_header(log):
         return _begin(log, descriptor, *checked_runner(config or DEMO, log.parent))
     reader = LogReader(log)
-    state = fold(reader.header, reader.read())
+    state = fold(reader.header, reader.read(), brief=True)
     runner, warnings = checked_runner(config or (Path(state.daemon.config_path) if state.daemon else DEMO), log.parent)
     changes = differences(state.header.fingerprint, runner.fingerprint())
     if changes and not state.attempts:  # It was refused, and the user has corrected it.
@@ -114,4 +114,4 @@ def _begin(log: Path, descriptor: int, runner: Runner, warnings: list[Problem]) 
             file.write(encode(header))
     except OSError as error:
         raise InputError(f"{error.filename or log}: {error.strerror}. Choose a folder with --logs.") from error
-    return OpenRun(log, descriptor, runner, RunState(header), warnings)
+    return OpenRun(log, descriptor, runner, RunState(header, brief=True), warnings)

@@ -9,6 +9,8 @@ from loopd.journal import events as ev
 from loopd.journal.facts import COUNTING, DriverVerdict, Outcome, PlannedRoute, Role, Stall, StallKind, Task
 
 SHORT_LIVED = {"child", "probe"}
+WARM = "warm"
+"""The topic of the note on an attempt that a warm agent drove."""
 
 
 @dataclass(slots=True)
@@ -81,8 +83,10 @@ class Slot:
 
 
 class RunState:
-    def __init__(self, header: ev.RunStarted) -> None:
+    def __init__(self, header: ev.RunStarted, *, brief: bool = False) -> None:
+        """A brief state drops the waits that have ended, and the notes that only inform. They are most of its size."""
         self.header = header
+        self._brief = brief
         self.routes: dict[str, PlannedRoute] = {route.id: route for route in header.routes}
         self.tasks: dict[Task, list[Attempt]] = {
             Task(*parts): [] for parts in product(header.agents, self.routes, header.seeds)
@@ -116,12 +120,13 @@ class RunState:
         match event:
             case ev.WaitBegan():
                 self.open_waits[event.wait] = wait = Wait(event)
-                if attempt:
+                if attempt and not self._brief:
                     attempt.waits.append(wait)
             case ev.WaitEnded() if event.wait in self.open_waits:
                 self.open_waits.pop(event.wait).ended = event
             case ev.Note():
-                (attempt.notes if attempt else self.notes).append(event)
+                if not self._brief or event.level != "info" or event.topic == WARM:
+                    (attempt.notes if attempt else self.notes).append(event)
             case ev.ProcessStarted():
                 self.processes[event.slot, event.pid] = Process(event)
                 slot.outputs[event.role] = event.output
@@ -183,8 +188,8 @@ class RunState:
         self.slots.clear()
 
 
-def fold(header: ev.RunStarted, events: Iterable[ev.Event]) -> RunState:
-    state = RunState(header)
+def fold(header: ev.RunStarted, events: Iterable[ev.Event], *, brief: bool = False) -> RunState:
+    state = RunState(header, brief=brief)
     for event in events:
         state.apply(event)
     return state

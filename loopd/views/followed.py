@@ -12,20 +12,22 @@ from loopd.journal.trace import Tick, latest_ticks
 
 
 class FollowedRun:
-    def __init__(self, log: Path) -> None:
+    def __init__(self, log: Path, *, brief: bool = False) -> None:
         self.log = log
         self.reader = LogReader(log)
-        self.state = RunState(self.reader.header)
+        self.state = RunState(self.reader.header, brief=brief)
         self.live = False
 
-    def poll(self) -> list[Event]:
-        """Take in the events that have been added since the last call, and return them."""
+    def poll(self, since: float = 0) -> list[Event]:
+        """Take in the events that have been added since the last call, and return those from the time `since` on."""
         # Asked on both sides of the read, or a daemon that stops or starts meanwhile would look lost.
         was_live = self._is_live()
-        events = list(self.reader.read())
-        self.live = was_live or self._is_live()
-        for event in events:
+        events = []
+        for event in self.reader.read():
             self.state.apply(event)
+            if event.utc >= since:
+                events.append(event)
+        self.live = was_live or self._is_live()
         if not self.live:
             self.state.interrupt_open_attempts()
         return events

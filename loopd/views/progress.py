@@ -18,14 +18,14 @@ from loopd.views.overview import alert_line, overview, pattern_lines, tally
 POLL_SECONDS = 0.25
 
 
-def follow(log: Path, stop: threading.Event, terminal: bool) -> None:
+def follow(log: Path, stop: threading.Event, terminal: bool, since: float = 0) -> None:
     """Tell what the latest daemon does until `stop` is set. On a terminal, a live overview stands below the lines."""
     console = Console(force_terminal=terminal, soft_wrap=not terminal)
-    run, announced = FollowedRun(log), set[str]()
+    run, announced = FollowedRun(log, brief=True), set[str]()
     with Live(console=console, auto_refresh=False, transient=True) if terminal else nullcontext() as display:
         while True:
             last = stop.is_set()
-            events = run.poll()
+            events = run.poll(since)
             for line in _lines(run, events, announced):
                 console.print(line)
             if last:
