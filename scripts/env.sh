@@ -1,6 +1,7 @@
 # Sourced by the other scripts: makes .venv, with loopd in it, on a Python that the carla wheel exists for.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
+unset PYTHONDONTWRITEBYTECODE # or each of a run's many processes would compile its imports again
 
 if ! command -v uv >/dev/null; then
     if [ ! -x .venvs/uv/bin/uv ]; then

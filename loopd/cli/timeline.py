@@ -18,7 +18,7 @@ Perfetto = Annotated[Path | None, typer.Option(metavar="FILE", help="Also write 
 def timeline(
     run: Run, as_json: AsJson = False, attempt: OneAttempt = None, perfetto: Perfetto = None, logs: Logs = DEFAULT_LOGS
 ) -> None:
-    """Show who waited for whom, and who gave up when. Exits 1 if something went wrong."""
+    """Show who waited for whom, and who gave up when. Exits 1 if something went wrong and a task is uncounted."""
     from rich.console import Console
 
     from loopd.analysis.timeline.perfetto import perfetto_trace
@@ -47,7 +47,7 @@ def timeline(
         waits = wait_totals(shown) if attempt is None else chronicle(shown)
         console.print(lanes_chart(shown, console.width), "", waits, "")
         console.print(findings_text(shown.findings), soft_wrap=not console.is_terminal)
-    raise typer.Exit(1 if shown.findings else 0)
+    raise typer.Exit(1 if shown.findings and followed.state.missing() else 0)
 
 
 def _export(trace: dict[str, Any], path: Path, log: Path) -> None:

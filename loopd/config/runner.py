@@ -1,9 +1,11 @@
 """The [runner] table."""
 
+import pkgutil
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
+from loopd import bundled
 from loopd.config.command import Arguments, Patterns, Waits
 from loopd.config.table import OWN_PYTHON, ConfigPath, Program, Table
 from loopd.formats.rules import rule_set_names
@@ -17,9 +19,15 @@ _ONLY_FOR = {
 }  # fmt: skip
 
 
+def _runner_kinds() -> list[str]:
+    modules = pkgutil.iter_modules([str(bundled.PACKAGE / "daemon" / "runners")])
+    return [module.name for module in modules if module.name != "base"]
+
+
 class Runner(Table):
-    kind: Literal["native", "evaluator", "command"] = "native"
-    """What drives a route: loopd's own executor, your Leaderboard or Bench2Drive checkout, or your own program."""
+    kind: str = "native"
+    """What drives a route: loopd's own executor (`native`), your Leaderboard or Bench2Drive checkout (`evaluator`), or
+    your own program (`command`)."""
     python: Program = OWN_PYTHON
     """The interpreter of the route child, which holds the simulator's `carla` client. Default: loopd's own."""
     rules: str = "leaderboard-2.0"
@@ -62,11 +70,12 @@ class Runner(Table):
     waits: Waits = Waits()
     """Command: your programs' waiting windows, and the messages that mark them."""
 
-    @field_validator("rules")
+    @field_validator("kind", "rules")
     @classmethod
-    def _is_a_rule_set(cls, name: str) -> str:
-        if name not in rule_set_names():
-            raise ValueError(f"{name!r} is not a rule set. Use one of {', '.join(rule_set_names())}")
+    def _is_known(cls, name: str, info: ValidationInfo) -> str:
+        what, known = ("runner", _runner_kinds()) if info.field_name == "kind" else ("rule set", rule_set_names())
+        if name not in known:
+            raise ValueError(f"{name!r:.80} is not a {what}. Use one of {', '.join(known)}")
         return name
 
     @model_validator(mode="after")

@@ -13,6 +13,7 @@ from loopd.text import count, duration
 from loopd.views.news import stall_sentence
 from loopd.views.output import tail
 
+INFRACTIONS_OF_A_KIND = 3
 OUTPUT_LINES = 12
 
 
@@ -51,7 +52,10 @@ def _facts(attempt: Attempt, state: RunState, folder: Path, counts: str) -> Iter
         yield "accepted", attempt.accepted.reason
     if record:
         yield "score", f"{record.scores.score_composed:.2f}, with {record.scores.score_route:.4g}% of the route driven"
-        yield from (("infraction", message) for messages in record.infractions.values() for message in messages)
+        for kind, messages in record.infractions.items():
+            yield from (("infraction", message) for message in messages[:INFRACTIONS_OF_A_KIND])
+            if len(messages) > INFRACTIONS_OF_A_KIND:
+                yield "infraction", f"and {len(messages) - INFRACTIONS_OF_A_KIND} more of {kind}"
     for tick in latest_ticks(folder)[-1:]:
         control = tick.control or tick.applied
         yield (

@@ -15,7 +15,7 @@ def lane(output, name):
 def test_it_draws_the_lanes_and_says_what_went_wrong(tmp_path):
     missed_rendezvous(tmp_path / "run42.log")
     done = loopd("timeline", "run42.log", "--logs", tmp_path, env={"COLUMNS": "70"})
-    assert done.returncode == 1
+    assert done.returncode == 0
     assert "the daemon gave up at 120 s, and the model first dialled 31 s later." in done.stdout
     # 58 columns span 181 s.
     assert lane(done.stdout, "daemon").index("X") == 12 + 58 * 122 // 181

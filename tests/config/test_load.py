@@ -41,6 +41,7 @@ def test_paths_are_relative_to_the_file(tmp_path):
     [
         ("[runner]\ntrafic = 3", "unknown key runner.trafic. Did you mean 'traffic'?"),
         ("[agents.a]\nfiel = 'a.py'", "Did you mean 'file'?"),
+        ("[runner]\nkind = 'base'", "is not a runner. Use one of command, evaluator, native"),
         ("slots = 2", "It belongs in the [simulator] table."),
         ("[agents]\nfile = 'a.py'", "[agents.NAME]"),
         ("[routes]\nonly = 3", "Write it in brackets: [3]"),

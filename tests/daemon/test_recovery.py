@@ -50,7 +50,8 @@ def test_a_wrong_checkpoint_halts_the_run_and_is_named(tmp_path):
     assert "No such file or directory: 'weights.ckpt'" in run.state.stopped.detail
     assert len(run.attempts) <= 3
     assert (tmp_path / "halted").exists()
-    assert "weights.ckpt" in loopd("why", run.log).stdout
+    for told in (loopd("why", run.log), loopd("timeline", run.log)):
+        assert (told.returncode, "weights.ckpt" in told.stdout) == (1, True)
 
 
 def test_a_slot_that_keeps_failing_is_retired_and_the_other_goes_on(tmp_path):

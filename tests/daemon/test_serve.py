@@ -117,7 +117,7 @@ def test_its_waits_line_up_with_the_daemons(tcp):
         assert (load.began.source, constructor.began.source) == ("child", "model")
         assert load.began.utc - slack <= constructor.began.utc <= constructor.ended.utc <= load.ended.utc + slack
     assert max(event.utc for event in tcp.run.events()) <= tcp.run.state.stopped.utc + slack
-    assert loopd("timeline", tcp.run.log).returncode == 0
+    assert loopd("timeline", tcp.run.log).stdout.endswith("Nothing went wrong.\n")
 
 
 def test_strangers_are_told_why_and_cannot_fill_the_log(tcp):

@@ -18,7 +18,7 @@ from loopd.worker.evaluator.tracing import Tracer
 from loopd.worker.model import ModelFailure, loader
 from loopd.worker.model.conventions import BENCH2DRIVE
 from loopd.worker.model.environment import filled
-from loopd.worker.model.instance import _checked
+from loopd.worker.model.instance import checked_control
 from loopd.worker.model.thumbnail import Thumbnails
 
 
@@ -102,7 +102,7 @@ class _Watch:
         self._asked = time.perf_counter()
         with self._calling("agent_error"):
             control = call(*args, **kwargs)
-            _checked(control)
+            checked_control(control)
         self._tracer.model_seconds = time.perf_counter() - self._asked
         return control
 

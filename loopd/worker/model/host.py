@@ -52,7 +52,7 @@ class AgentHost:
             name = loaded.convention.name
             report.note("convention", f"The agent is called as under {name}: {loaded.evidence}.", convention=name)
             self._world.begin_route(briefing, attempt)
-            self._keeper.begin_route(loaded.module, attempt.keep)
+            self._keeper.begin_route(loaded.module)
             self._instance = Instance(loaded, self._world, self._agent["config"], briefing, attempt)
             return self._instance.start(self._agent.get("bypass_constructor", False), first)
 

@@ -74,7 +74,7 @@ class Instance:
         control = self._ask(inputs, observation.game_time)
         seconds = time.perf_counter() - began
         self.has_driven = True
-        return Answer(_checked(control), seconds)
+        return Answer(checked_control(control), seconds)
 
     def destroy(self) -> None:
         agent, self._agent = self._agent, None
@@ -138,7 +138,7 @@ def _set_game_time(frame: int, seconds: float) -> None:
         clock._platform_timestamp = datetime.datetime.now()
 
 
-def _checked(control: Any) -> Control:
+def checked_control(control: Any) -> Control:
     if not isinstance(control, carla.VehicleControl):
         raise ContractError(f"run_step must return a carla.VehicleControl, not {control!r:.80}")
     for name in ("throttle", "steer", "brake"):

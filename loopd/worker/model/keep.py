@@ -29,15 +29,11 @@ class Keeper:
         self._calls: Counter[str] = Counter()
         self._loaded: list[str] = []
         self._reused: list[str] = []
-        self._keeping = False
+        self._keeping = True
         self._never_called = list(self._names)
 
-    def begin_route(self, module: ModuleType, keeping: bool) -> None:
-        """`keeping` false: forget everything, and let this route's calls through."""
+    def begin_route(self, module: ModuleType) -> None:
         self._calls.clear()
-        self._keeping = keeping
-        if not keeping:
-            self._kept.clear()
         if module is not self._module:
             for name in self._names:
                 self._intercept(module, name)

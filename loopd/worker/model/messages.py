@@ -71,8 +71,6 @@ class Attempt(NamedTuple):
     seed: int = 0
     host: str = "127.0.0.1"
     port: int = 0
-    keep: bool = True
-    """False: forget what the agent's `keep` holds, and load cold."""
 
     @classmethod
     def of(cls, job: dict[str, Any]) -> Attempt:

@@ -76,12 +76,6 @@ def test_equal_calls_stay_distinct_and_other_arguments_load_anew(tmp_path):
         assert (server.output.split()[1::2], counts(server)) == (["a", "a", "1", "2"], [(3, 0), (1, 2)])
 
 
-def test_an_attempt_can_turn_keep_off_which_also_forgets(tmp_path):
-    with serving(tmp_path, "self.model = read('base'); self.model[0] += 1", ["read"]) as server:
-        throttles = [round(100 * drive(server, keep=keep)[0].throttle) for keep in (True, True, False, True)]
-    assert throttles == [5, 6, 5, 5]
-
-
 def test_a_name_that_is_never_called_is_a_warning_once(tmp_path):
     with serving(tmp_path, "self.model = read('base')", ["Net", "read"]) as server:
         assert drive(server, "1") == drive(server, "2")
