@@ -23,11 +23,11 @@ from tabulate import tabulate
 from benchmarks.meter import LOOPD
 from loopd import bundled
 from loopd.daemon.attempt import Attempt, Order
-from loopd.daemon.children import Nursery
 from loopd.daemon.opening import OpenRun, open_run
 from loopd.daemon.outbox import Outbox
+from loopd.daemon.processes.children import Nursery
+from loopd.daemon.processes.warden import warden
 from loopd.daemon.run import Daemon
-from loopd.daemon.warden import warden
 from loopd.daemon.witness import Witness, witnessing
 from loopd.journal.events import AttemptEnded
 from loopd.journal.trace import TRACE, read_trace

@@ -10,7 +10,7 @@ from loopd.errors import InputError
 from loopd.text import count
 
 if TYPE_CHECKING:
-    from loopd.daemon.replay import Replay
+    from loopd.daemon.warm.replay import Replay
 
 
 def replay(
@@ -32,8 +32,8 @@ def replay(
 
     from loopd.analysis.selection import Selection
     from loopd.config.load import load_config
-    from loopd.daemon.replay import RECORDING, replay_alone
-    from loopd.daemon.service import runnable_agent
+    from loopd.daemon.serve.service import runnable_agent
+    from loopd.daemon.warm.replay import RECORDING, replay_alone
     from loopd.journal.reader import find_log, read_run, run_folder
 
     if not math.isfinite(tolerance):
@@ -60,7 +60,7 @@ def replay(
 
 def _show(result: "Replay", tolerance: float) -> bool:
     """Whether the controls are the same."""
-    from loopd.daemon.replay import first_difference, gaps
+    from loopd.daemon.warm.replay import first_difference, gaps
 
     each = gaps(result.recorded, result.replayed)
     tick = first_difference(result.recorded, result.replayed, tolerance)

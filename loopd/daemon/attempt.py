@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from loopd.config.agent import Agent
-from loopd.daemon import evidence
-from loopd.daemon.children import Child, Nursery, Report
 from loopd.daemon.endings import Ending
 from loopd.daemon.model import DEATH_SHOWS, ModelServer, agent_job
 from loopd.daemon.plan import Plan
+from loopd.daemon.processes import evidence
+from loopd.daemon.processes.children import Child, Nursery, Report
 from loopd.daemon.progress import Progress
 from loopd.daemon.simulator import Simulator
 from loopd.daemon.waiting import Countdown, first, within

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from loopd.daemon import preflight
 from loopd.daemon.endings import Fault, Problem, Refusal
+from loopd.daemon.processes.warden import Warden, warden
 from loopd.daemon.runners.base import Runner
 from loopd.daemon.slot import LocalSlot
-from loopd.daemon.warden import Warden, warden
 from loopd.journal.events import Event, Note
 
 

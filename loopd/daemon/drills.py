@@ -10,7 +10,7 @@ from pathlib import Path
 from loopd import bundled
 from loopd.config.drill import Drill
 from loopd.config.load import load_config
-from loopd.daemon.children import fill
+from loopd.daemon.processes.children import fill
 from loopd.errors import InputError, did_you_mean
 
 

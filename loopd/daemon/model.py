@@ -7,13 +7,13 @@ from typing import Any, NoReturn
 
 from loopd.config.agent import Agent
 from loopd.config.settings import Config
-from loopd.daemon import evidence
-from loopd.daemon.children import Child, Nursery
 from loopd.daemon.endings import Ending, Fault
-from loopd.daemon.guest import GuestProcess
-from loopd.daemon.guest_wire import Death
-from loopd.daemon.reception import Reception
+from loopd.daemon.processes import evidence
+from loopd.daemon.processes.children import Child, Nursery
 from loopd.daemon.rendezvous import Rendezvous
+from loopd.daemon.serve.guest import GuestProcess
+from loopd.daemon.serve.guest_wire import Death
+from loopd.daemon.serve.reception import Reception
 from loopd.daemon.simulator import dealt
 from loopd.daemon.waiting import first, within
 

@@ -9,11 +9,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from loopd.daemon import ports
-from loopd.daemon.children import fill
 from loopd.daemon.cluster import slurm
 from loopd.daemon.endings import Problem
 from loopd.daemon.plan import Plan
 from loopd.daemon.probe import Findings
+from loopd.daemon.processes.children import fill
 from loopd.daemon.runners.base import Runner
 from loopd.errors import did_you_mean
 

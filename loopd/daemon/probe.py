@@ -3,8 +3,8 @@
 from typing import Any
 
 from loopd.config.settings import Config
-from loopd.daemon.children import Nursery
 from loopd.daemon.endings import Fault
+from loopd.daemon.processes.children import Nursery
 from loopd.journal.facts import Echo, Fact
 
 

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from typing import Literal
 
 from loopd.config.timeouts import Timeouts
-from loopd.daemon.children import Alive, Answered, Asking, Report
 from loopd.daemon.outbox import Outbox, wait_id
+from loopd.daemon.processes.children import Alive, Answered, Asking, Report
 from loopd.daemon.waiting import STEP, Countdown
 from loopd.journal.events import WaitBegan, WaitEnded
 from loopd.journal.facts import Role

@@ -11,19 +11,20 @@ from collections.abc import Callable
 from pathlib import Path
 
 from loopd import __version__
-from loopd.daemon import control, preflight, requests, trees
-from loopd.daemon.children import fill
+from loopd.daemon import control, preflight, requests
 from loopd.daemon.cluster.fleet import Fleet
 from loopd.daemon.cluster.slot import JobSlot
 from loopd.daemon.cluster.slurm import job_name
 from loopd.daemon.endings import RefusedRun
 from loopd.daemon.opening import OpenRun
 from loopd.daemon.outbox import Outbox
-from loopd.daemon.reception import Reception
+from loopd.daemon.processes import trees
+from loopd.daemon.processes.children import fill
+from loopd.daemon.processes.warden import Warden, remove_sockets, warden
 from loopd.daemon.scheduler import Scheduler
+from loopd.daemon.serve.reception import Reception
 from loopd.daemon.slot import LocalSlot, Slot
 from loopd.daemon.waiting import first
-from loopd.daemon.warden import Warden, remove_sockets, warden
 from loopd.errors import InputError
 from loopd.journal import events as ev
 from loopd.journal.reader import run_folder

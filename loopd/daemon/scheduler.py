@@ -12,11 +12,11 @@ from loopd.config.settings import Config
 from loopd.daemon.attempt import Order
 from loopd.daemon.endings import Ending, Fault, Refusal
 from loopd.daemon.experience import Experience
-from loopd.daemon.leaks import Leaks
 from loopd.daemon.outbox import Outbox
 from loopd.daemon.recovery import Failures, describe
 from loopd.daemon.slot import Slot
 from loopd.daemon.waiting import first
+from loopd.daemon.warm.leaks import Leaks
 from loopd.journal import events as ev
 from loopd.journal.facts import Task
 from loopd.journal.state import Attempt, RunState

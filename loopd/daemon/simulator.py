@@ -7,10 +7,10 @@ import sys
 from typing import NoReturn
 
 from loopd.daemon import ports
-from loopd.daemon.children import Child, Nursery, fill
 from loopd.daemon.endings import Fault, Problem, Refusal
 from loopd.daemon.plan import Plan
 from loopd.daemon.probe import Findings, probe
+from loopd.daemon.processes.children import Child, Nursery, fill
 from loopd.daemon.waiting import first
 from loopd.journal.events import PortsLeased
 from loopd.journal.facts import PortBlock

@@ -8,15 +8,15 @@ from typing import Protocol, Self
 
 from loopd.daemon import preflight
 from loopd.daemon.attempt import Attempt, Order
-from loopd.daemon.children import Nursery
 from loopd.daemon.endings import Ending, Fault, Refusal
 from loopd.daemon.model import ModelServer
 from loopd.daemon.outbox import Outbox
-from loopd.daemon.reception import Reception
-from loopd.daemon.reuse import ReuseCheck
+from loopd.daemon.processes.children import Nursery
+from loopd.daemon.processes.warden import Warden
 from loopd.daemon.runners.base import Runner
+from loopd.daemon.serve.reception import Reception
 from loopd.daemon.simulator import Simulator
-from loopd.daemon.warden import Warden
+from loopd.daemon.warm.reuse import ReuseCheck
 from loopd.daemon.witness import witnessing
 from loopd.journal.events import AttemptEnded, Event
 from loopd.journal.trace import TraceHeader

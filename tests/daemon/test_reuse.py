@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from loopd.daemon.replay import Replay
-from loopd.daemon.reuse import Unclean, judged
+from loopd.daemon.warm.replay import Replay
+from loopd.daemon.warm.reuse import Unclean, judged
 from loopd.journal.trace import Control, read_trace
 from tests.support import loopd
 from tests.support.runs import start, write_config

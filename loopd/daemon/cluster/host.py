@@ -9,15 +9,15 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from loopd.daemon import trees
 from loopd.daemon.cluster.link import MAX_LINE, Answer, Broken, Call, Farewell, Happened, Hello, Link
 from loopd.daemon.endings import Fault, Refusal
 from loopd.daemon.plan import Plan
+from loopd.daemon.processes import trees
+from loopd.daemon.processes.warden import Warden, warden
 from loopd.daemon.runners import runner_for
 from loopd.daemon.slot import LocalSlot
 from loopd.daemon.token import run_token
 from loopd.daemon.waiting import first, within
-from loopd.daemon.warden import Warden, warden
 from loopd.errors import InputError
 from loopd.journal.events import Event
 

@@ -8,12 +8,13 @@ from itertools import count
 from typing import Literal, NoReturn
 
 from loopd.config.cluster import Cluster
-from loopd.daemon import clock, evidence
+from loopd.daemon import clock
 from loopd.daemon.attempt import Order
 from loopd.daemon.cluster.link import Answer, Broken, Call, Farewell, Happened, Hello, Link
 from loopd.daemon.cluster.slurm import Listing, Slurm, SlurmError
 from loopd.daemon.endings import Ending, Fault
 from loopd.daemon.outbox import Outbox
+from loopd.daemon.processes import evidence
 from loopd.daemon.waiting import first
 from loopd.journal.events import Event, ProcessEnded, ProcessStarted, WaitBegan, WaitEnded
 

@@ -16,10 +16,10 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, TypeAdapter, ValidationError
 
 from loopd import bundled
-from loopd.daemon import evidence, trees
 from loopd.daemon.endings import Fault
 from loopd.daemon.outbox import Outbox
-from loopd.daemon.warden import Warden
+from loopd.daemon.processes import evidence, trees
+from loopd.daemon.processes.warden import Warden
 from loopd.journal.events import HangSeen, Note, ProcessEnded, ProcessStarted, WaitBegan, WaitEnded
 from loopd.journal.facts import Fact, Role
 from loopd.journal.trace import Tick

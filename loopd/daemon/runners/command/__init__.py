@@ -6,13 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from loopd.config.agent import Agent
-from loopd.daemon import evidence
 from loopd.daemon.attempt import Attempt
-from loopd.daemon.children import Child, fill
 from loopd.daemon.endings import Ending, Problem
 from loopd.daemon.plan import Plan, digest
+from loopd.daemon.processes import evidence
+from loopd.daemon.processes.children import Child, fill
 from loopd.daemon.runners.base import Runner
-from loopd.daemon.runners.command_drive import Drive, Program
+from loopd.daemon.runners.command.drive import Drive, Program
 from loopd.errors import InputError
 from loopd.formats.results import Record, read_results
 

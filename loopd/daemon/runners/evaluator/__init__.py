@@ -14,7 +14,7 @@ from loopd.daemon.plan import digest
 from loopd.daemon.probe import Findings
 from loopd.daemon.runners import evaluator_checks as checks
 from loopd.daemon.runners.base import Runner
-from loopd.daemon.runners.checkout import Checkout, Evaluator
+from loopd.daemon.runners.evaluator.checkout import Checkout, Evaluator
 from loopd.daemon.runners.native import BY_THE_RULES
 from loopd.errors import InputError, read_limited
 from loopd.formats import routes

@@ -5,8 +5,8 @@ import contextlib
 from collections.abc import Callable
 
 from loopd.daemon import clock
-from loopd.daemon.guest_wire import TOLD, Death, Introduction, Paused, Reply, Request
 from loopd.daemon.outbox import Outbox
+from loopd.daemon.serve.guest_wire import TOLD, Death, Introduction, Paused, Reply, Request
 from loopd.daemon.waiting import first, within
 from loopd.journal.events import Event, WaitBegan, WaitEnded
 from loopd.journal.writer import encode

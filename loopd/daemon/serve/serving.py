@@ -12,14 +12,14 @@ from pathlib import Path
 
 from loopd.config.agent import Agent
 from loopd.config.timeouts import Timeouts
-from loopd.daemon.children import Child, Nursery
 from loopd.daemon.endings import Fault
-from loopd.daemon.guest_wire import MAX_LINE, Introduction, Paused, Reply, Request
 from loopd.daemon.model import agent_job, death_of
 from loopd.daemon.outbox import Outbox
 from loopd.daemon.plan import digest
+from loopd.daemon.processes.children import Child, Nursery
+from loopd.daemon.processes.warden import Warden, warden
+from loopd.daemon.serve.guest_wire import MAX_LINE, Introduction, Paused, Reply, Request
 from loopd.daemon.waiting import STEP, first, within
-from loopd.daemon.warden import Warden, warden
 from loopd.errors import InputError
 from loopd.journal import events as ev
 from loopd.journal.facts import Fact

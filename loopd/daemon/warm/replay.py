@@ -10,12 +10,12 @@ from pathlib import Path
 from loopd.config.agent import Agent
 from loopd.config.settings import Config
 from loopd.config.timeouts import Timeouts
-from loopd.daemon.children import Nursery
 from loopd.daemon.endings import Ending, Fault
 from loopd.daemon.model import OUTSIDE_CAUSES, ModelServer
 from loopd.daemon.outbox import Outbox
+from loopd.daemon.processes.children import Nursery
+from loopd.daemon.processes.warden import warden
 from loopd.daemon.waiting import Countdown, first
-from loopd.daemon.warden import warden
 from loopd.errors import InputError
 from loopd.journal.events import Event, Note
 from loopd.journal.facts import Fact

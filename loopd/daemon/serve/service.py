@@ -10,10 +10,10 @@ from loopd.config.agent import Agent
 from loopd.config.settings import Config
 from loopd.config.simulator import split_endpoint
 from loopd.daemon import agent_checks, token
-from loopd.daemon.guest_wire import SOCKET_NAME
 from loopd.daemon.plan import Plan
 from loopd.daemon.runners import runner_for
-from loopd.daemon.serving import Destination
+from loopd.daemon.serve.guest_wire import SOCKET_NAME
+from loopd.daemon.serve.serving import Destination
 from loopd.errors import InputError, did_you_mean
 from loopd.journal.reader import is_live, log_path, read_run
 

@@ -7,12 +7,12 @@ import time
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
-from loopd.daemon import evidence
 from loopd.daemon.attempt import Attempt
-from loopd.daemon.children import Child, Report
 from loopd.daemon.endings import Ending, Fault
+from loopd.daemon.processes import evidence
+from loopd.daemon.processes.children import Child, Report
 from loopd.daemon.progress import Progress
-from loopd.daemon.runners.command_output import MEETING, Output
+from loopd.daemon.runners.command.output import MEETING, Output
 from loopd.daemon.waiting import STEP, Countdown, first
 from loopd.journal.events import WaitEnded
 from loopd.journal.trace import Tick

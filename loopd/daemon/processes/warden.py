@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from loopd.daemon import trees
+from loopd.daemon.processes import trees
 
 SOCKETS_PREFIX = "loopd-"
 

@@ -16,11 +16,11 @@ from pathlib import Path
 from loopd.config.settings import Config
 from loopd.config.simulator import split_endpoint
 from loopd.daemon import token
-from loopd.daemon.guest import Guest, GuestProcess
-from loopd.daemon.guest_wire import MAX_LINE, SOCKET_NAME, Introduction, Request
 from loopd.daemon.outbox import Outbox
 from loopd.daemon.plan import digest
 from loopd.daemon.rendezvous import HELLO_SECONDS, Door, Rendezvous, TurnedAway
+from loopd.daemon.serve.guest import Guest, GuestProcess
+from loopd.daemon.serve.guest_wire import MAX_LINE, SOCKET_NAME, Introduction, Request
 from loopd.daemon.waiting import within
 from loopd.errors import InputError, did_you_mean
 from loopd.journal.writer import encode

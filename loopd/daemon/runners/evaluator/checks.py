@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from loopd.daemon.children import LAUNCH
 from loopd.daemon.endings import Problem
 from loopd.daemon.plan import Plan
 from loopd.daemon.probe import Findings
-from loopd.daemon.runners.checkout import Checkout, Evaluator
+from loopd.daemon.processes.children import LAUNCH
+from loopd.daemon.runners.evaluator.checkout import Checkout, Evaluator
 from loopd.errors import InputError, did_you_mean
 from loopd.formats.results import read_json
 from loopd.journal.facts import Fact

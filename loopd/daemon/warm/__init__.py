@@ -1,0 +1,1 @@
+"""Proving that a warm agent is clean, by replaying a recorded route."""
