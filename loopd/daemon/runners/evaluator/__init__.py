@@ -12,8 +12,8 @@ from loopd.daemon.attempt import Attempt
 from loopd.daemon.endings import Ending, Fault, Problem
 from loopd.daemon.plan import digest
 from loopd.daemon.probe import Findings
-from loopd.daemon.runners import evaluator_checks as checks
 from loopd.daemon.runners.base import Runner
+from loopd.daemon.runners.evaluator import checks
 from loopd.daemon.runners.evaluator.checkout import Checkout, Evaluator
 from loopd.daemon.runners.native import BY_THE_RULES
 from loopd.errors import InputError, read_limited
