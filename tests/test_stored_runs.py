@@ -71,6 +71,6 @@ def test_its_json_keeps_the_contracts_fields(v1):
 
 async def test_it_opens_in_the_console(v1):
     async with console(v1.log, LARGE) as user:
-        await user.sees("Foreign driver", "2 of 2")
+        await user.sees("FOREIGN DRIVER", "2 of 2")
         await user.press("g")
         await user.sees("route 5", "Throttle")

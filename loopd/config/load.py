@@ -1,5 +1,6 @@
 """Reading a config file, and saying what is wrong with it."""
 
+import re
 import tomllib
 from pathlib import Path
 from typing import Any, get_args
@@ -23,14 +24,24 @@ def load_config(path: Path) -> Config:
 
 def _read_toml(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(read_limited(path, "config", MAX_BYTES).decode("utf-8-sig"))
+        text = read_limited(path, "config", MAX_BYTES).decode("utf-8-sig")
+        return tomllib.loads(text)
     except UnicodeDecodeError as error:
         raise InputError(f"{path}: byte {error.start} is not UTF-8. Save the file as UTF-8.") from error
     except tomllib.TOMLDecodeError as error:
-        hint = "Text goes in straight quotes, and a path with backslashes in single ones."
-        raise InputError(f"{path}: not valid TOML: {error}. {hint}") from error
+        raise InputError(f"{path}: not valid TOML: {error}. {_syntax_advice(text, error)}") from error
     except (RecursionError, ValueError) as error:
         raise InputError(f"{path}: a value is too long or nested too deeply. Is it the right file?") from error
+
+
+def _syntax_advice(text: str, error: tomllib.TOMLDecodeError) -> str:
+    """The line is spelt out, as what spoils it often cannot be seen."""
+    place = re.search(r"at line (\d+)", str(error))
+    line = text.split("\n")[int(place[1]) - 1 if place else -1].rstrip("\r")
+    return (
+        f"The line is {line!a:.120}. Write key = value with plain spaces, text in straight quotes, "
+        "and a path with backslashes in single ones."
+    )
 
 
 def _explain(error: ErrorDetails) -> str:

@@ -47,6 +47,7 @@ def test_paths_are_relative_to_the_file(tmp_path):
         ("[routes]\nonly = 3", "Write it in brackets: [3]"),
         ("[routes]\nseeds = [1, 1]", "seed 1 is repeated"),
         ("[routes]\nfile = “a.xml”", "line 2"),
+        ("[runner]\ntraffic =\N{NO-BREAK SPACE}3\n", r"The line is 'traffic =\xa03'"),
         ("[timeouts]\ntick = nan", "timeouts.tick"),
         ("[timeouts]\ntick = true", "timeouts.tick"),
         ("[simulator]\nkind = 'managed'", "-carla-rpc-port={port}"),

@@ -18,6 +18,8 @@ hero.set_attribute("role_name", "hero")
 world.spawn_actor(hero, carla.Transform(carla.Location(84.75, 20, 0.5), carla.Rotation(yaw=90)))
 """
 LOOK_ROUND = """
+while not world.get_snapshot().frame:  # the first frame comes on another connection
+    pass
 print(world.get_settings().synchronous_mode, *(actor.type_id for actor in world.get_actors()))
 """
 
