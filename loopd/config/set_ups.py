@@ -8,6 +8,7 @@ from loopd import bundled
 from loopd.errors import InputError, did_you_mean
 
 _EXAMPLE = re.compile(r'"([\w./-]+\.(?:xml|py))"')
+_CHECKOUTS_PYTHON = re.compile(r'"\.\./\.venvs/([^"]+").*')
 
 
 def set_up_names() -> list[str]:
@@ -32,7 +33,7 @@ def write_set_up(name: str, config: Path) -> list[Path]:
     if config.suffix != ".toml":
         raise InputError(f"{config}: a config's name ends in .toml. Try {config / 'loopd.toml'}.")
     text = _EXAMPLE.sub(bring_along, _template(name)).replace(f"configs/{name}.toml", config.name)
-    files = {config: text.encode(), **files}
+    files = {config: _CHECKOUTS_PYTHON.sub(r'"/opt/envs/\1', text).encode(), **files}
     try:
         for path, content in files.items():
             if os.path.lexists(path) and path.read_bytes() != content:
