@@ -1,6 +1,7 @@
 """Wording that every view shares."""
 
 import re
+from collections.abc import Iterable
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -28,3 +29,19 @@ def count(number: int, noun: str) -> str:
 def sentence(text: str) -> str:
     """The text with one full stop at its end."""
     return f"{text.rstrip().rstrip(':').removesuffix('.')}."
+
+
+def with_detail(text: str, detail: str) -> str:
+    return f"{text}: {detail}" if detail else text
+
+
+def some(items: Iterable[object], most: int = 5) -> str:
+    """A list that stays short: "a, b, c and 7 more"."""
+    words = [str(item) for item in items]
+    rest = f" and {len(words) - most} more" if len(words) > most else ""
+    return ", ".join(words[:most]) + rest
+
+
+def some_tasks(tasks: Iterable[tuple[str, int]], seeds: int, most: int = 5) -> str:
+    """Routes, each with its seed if the set has several."""
+    return some((route if seeds == 1 else f"{route} (seed {seed})" for route, seed in tasks), most)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from loopd.journal.events import Note
-from loopd.journal.state import Attempt, RunState
+from loopd.journal.state import Attempt, RunState, is_failed_reuse
 from loopd.text import sentence
 
 AlertKind = Literal["foreign", "suspect", "reuse", "halt", "daemon_lost"]
@@ -38,11 +38,11 @@ class Alert:
 
 def alerts(state: RunState, live: bool) -> list[Alert]:
     """The alerts that stand, oldest first. `live` says whether a daemon holds the log."""
-    found = [_reuse(note) for note in state.notes if _is_failed_reuse(note)]
+    found = [_reuse(note) for note in state.notes if is_failed_reuse(note)]
     for attempt in state.attempts.values():
         if attempt.driver.verdict in ("foreign", "suspect") and not attempt.accepted:
             found.append(_driver(state, attempt))
-        found += [_reuse(note) for note in attempt.notes if _is_failed_reuse(note)]
+        found += [_reuse(note) for note in attempt.notes if is_failed_reuse(note)]
     return sorted([*found, *_daemon(state, live)], key=lambda alert: alert.utc)
 
 
@@ -60,10 +60,6 @@ def _driver(state: RunState, attempt: Attempt) -> Alert:
     else:
         advice = "Its score does not count, unless you run `loopd accept`."
     return Alert(f"{kind}:{attempt.id}", kind, text, advice, attempt.started.utc, attempt.id)
-
-
-def _is_failed_reuse(note: Note) -> bool:
-    return note.topic == "reuse" and note.level == "warning"
 
 
 def _reuse(note: Note) -> Alert:

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from loopd.analysis.alerts import Alert, alerts
-from loopd.analysis.schedule import counted_attempts, eta
+from loopd.analysis.schedule import eta
 from loopd.analysis.stall import patterns
+from loopd.analysis.stamps import counted_stamps
 from loopd.analysis.totals import Totals, agent_totals
 from loopd.journal.events import WaitBegan
 from loopd.journal.facts import Driver, Outcome, Role, StallKind, Task
@@ -31,7 +32,6 @@ _PHASES = {
     "simulator": "slow simulator",
     "destroy": "finishing",
     "clean_up": "finishing",
-    "exit": "finishing",
 }
 
 
@@ -105,7 +105,7 @@ def run_now(state: RunState, live: bool, now: float, recent_ticks: RecentTicks) 
         outcomes=dict(Counter(outcome for attempt in state.attempts.values() if (outcome := attempt.outcome))),
         eta=eta(state, now) if running and counted < len(state.tasks) else None,
         agents=agents,
-        stamps=list(dict.fromkeys(stamp for attempt in counted_attempts(state) for stamp in attempt.stamps)),
+        stamps=counted_stamps(state),
         slots=[_slot_now(number, slot, waits, recent_ticks) for number, slot in slots],
         waits=waits,
         alerts=alerts(state, live),

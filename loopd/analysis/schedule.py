@@ -161,10 +161,15 @@ class Queue:
             for sibling in list(self._on_route[task.route]):
                 self.put(sibling, self._entries[sibling].failures)
 
-    def take(self, after: Task | None = None, avoid_towns: Collection[str] = ()) -> Task:
+    def take(
+        self, after: Task | None = None, avoid_towns: Collection[str] = (), avoid_agents: Collection[str] = ()
+    ) -> Task:
         """The next task for a slot whose last one was `after`. The queue must not be empty."""
         heads = self._heads()
-        ranks = {place: (entry.failures, place.town in avoid_towns) for place, entry in heads.items()}
+        ranks = {
+            place: (place.agent in avoid_agents, entry.failures, place.town in avoid_towns)
+            for place, entry in heads.items()
+        }
         first, pace = min(ranks.values()), self.durations.pace
         expected = {place: -heads[place].minus_size * pace(place.agent) for place in heads if ranks[place] == first}
         if after:

@@ -8,7 +8,7 @@ from loopd.analysis.stall_scene import STANDING, Reading, read_scene
 from loopd.journal.facts import Stall, StallKind, Task
 from loopd.journal.state import RunState
 from loopd.journal.trace import Tick
-from loopd.text import count, duration
+from loopd.text import count, duration, some
 
 STALL_SECONDS = 15.0
 """Game seconds of standing, red lights aside, that make a stall."""
@@ -154,6 +154,7 @@ def _tasks(stalls: list[_Seen]) -> int:
 
 def _extent(stalls: list[_Seen]) -> str:
     routes = list(dict.fromkeys(seen.task.route for seen in stalls))
-    named = ", ".join(routes[:5]) + (f" and {len(routes) - 5} more" if len(routes) > 5 else "")
     cost = duration(sum(seen.stall.wall_seconds for seen in stalls))
-    return f"in {count(_tasks(stalls), 'task')} (route{'s' * (len(routes) > 1)} {named}), for {cost} of wall time"
+    return (
+        f"in {count(_tasks(stalls), 'task')} (route{'s' * (len(routes) > 1)} {some(routes)}), for {cost} of wall time"
+    )

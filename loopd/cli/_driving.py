@@ -5,6 +5,7 @@ import sys
 import threading
 import time
 
+from loopd.analysis.stamps import counted_stamps
 from loopd.analysis.totals import agent_totals
 from loopd.cli._shared import say
 from loopd.daemon.opening import OpenRun
@@ -34,8 +35,7 @@ def _sum_up(run: OpenRun) -> None:
             f"{agent}: {totals.counted} of {totals.planned} tasks counted, driving score {totals.driving_score:.2f}, "
             f"success rate {totals.success_rate:.1f}%"
         )
-    counted = filter(None, map(state.counted, state.tasks))
-    for stamp in dict.fromkeys(stamp for attempt in counted for stamp in attempt.stamps):
+    for stamp in counted_stamps(state):
         say(f"Stamped: {stamp}")
     if state.stopped and state.stopped.reason != "finished":
         say(f"The run {state.stopped.reason}: {state.stopped.detail}")

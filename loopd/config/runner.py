@@ -84,6 +84,8 @@ class Runner(Table):
             for key in keys:
                 if self.kind != kind and getattr(self, key) != Runner.model_fields[key].default:
                     raise ValueError(f'{key} is only for kind = "{kind}". Set that kind, or remove the key')
+        if self.kind == "command" and self.blocked_speed:
+            raise ValueError("blocked_speed cannot reach your executor, which keeps its own rules. Remove the key")
         if self.kind == "command" and not self.command:
             raise ValueError(
                 'a command runner needs its executor. Add command = ["{python}", "executor.py", "{results}"]'

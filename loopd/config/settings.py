@@ -41,7 +41,7 @@ class Recovery(Table):
     retire_after: Annotated[int, Field(ge=1)] = 6
     """A slot is retired after this many different routes have failed on it in a row."""
     halt_after: Annotated[int, Field(ge=1)] = 4
-    """An agent's tasks are given up after this many failures in a row, of one cause, on more than one route."""
+    """An agent's tasks are given up after this many failures in a row, of one cause, across routes and slots."""
     free_megabytes: Annotated[int, Field(ge=0)] = 200
     """The run halts when the disk that holds its log has less room than this."""
     notify: list[str] = []

@@ -44,7 +44,7 @@ class Timeouts(Table):
     tick: Seconds = 300
     """The model returns one control. This is the official budget, as agents initialise lazily."""
     simulator: Seconds = 60
-    """One simulator call. Default: 60, or `world_load` if that is less."""
+    """One simulator call. Default: 60, or `world_load` or `launch` if less."""
     world_load: Seconds = 300
     """The simulator loads a town. Default: 300, or `simulator` if that is more."""
     launch: Seconds = 300

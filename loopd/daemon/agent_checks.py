@@ -45,8 +45,8 @@ def _imports(agent: Agent, modules: list[str]) -> Iterator[str]:
     command = [agent.python, "-c", _LIST_MISSING, *modules]
     try:
         output = subprocess.check_output(command, cwd="/", env=env, text=True, timeout=ANSWER_SECONDS)
-    except (OSError, subprocess.SubprocessError):
-        yield f"the interpreter {agent.python} does not run. Set python to the agent's bin/python."
+    except (OSError, subprocess.SubprocessError) as error:
+        yield f"the interpreter {agent.python} does not run ({type(error).__name__}). Correct python."
         return
     if missing := [module for module in output.split() if module in modules and module != "agents"]:
         yield f"{agent.python} lacks {', '.join(missing)}. Set python to that of {agent.profile}'s own environment."

@@ -23,6 +23,8 @@ from loopd.journal.facts import Fact, Task
 from loopd.journal.trace import Tick
 from loopd.journal.writer import encode
 
+_CLIENT_GAVE_UP = "while waiting for the simulator"
+
 # The workers' words for a route that the rules did not end.
 _ENDINGS = {
     "agent_error": Ending("agent_fault", "agent_error", restart="model"),
@@ -98,6 +100,7 @@ class Attempt:
     def hear(self, report: Report, line: bytes) -> None:
         self.progress.hear(report)
         if isinstance(report, Tick):
+            self._paused = False
             if self.order.clock_offset:
                 report = report.model_copy(update={"utc": report.utc - self.order.clock_offset})
                 line = encode(report)
@@ -149,6 +152,8 @@ class Attempt:
             ending = self.cut_short or self._child_failure()
         else:
             ending = replace(_ENDINGS[word], detail=detail)
+        if ending.outcome == "agent_fault" and self.agent.in_process and _CLIENT_GAVE_UP in ending.detail:
+            ending = replace(_ENDINGS["simulator_lost"], detail=ending.detail)
         if ending.restart == "model":
             ending = await self.model.examine(ending, driving=self.progress.driving, paused=self._paused)
         elif ending.cause in ("simulator_lost", "child_hung", "child_failed"):

@@ -23,8 +23,9 @@ class Experience:
             self.learn(attempt)
 
     def learn(self, attempt: Attempt) -> None:
-        agent = attempt.task.agent
-        if attempt.outcome not in (None, "infra_fault", "void"):
+        agent, ended = attempt.task.agent, attempt.ended
+        # Nobody saw the end of an attempt whose daemon was lost.
+        if ended and ended.cause != "daemon_lost" and attempt.outcome not in ("infra_fault", "void"):
             self._longest[agent] = max(self._longest.get(agent, 0), wall_seconds(attempt))
             if attempt.driver.verdict == "verified" and attempt.driver.wall_game:
                 self._ratios[agent].append(attempt.driver.wall_game)

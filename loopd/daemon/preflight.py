@@ -24,7 +24,7 @@ def problems(runner: Runner, logs: Path) -> list[Problem]:
     texts = [
         *launch_problems(plan),
         *_cluster_problems(plan),
-        program_problem(plan, "recovery.notify", recovery.notify),
+        program_problem(plan.path.parent, "recovery.notify", recovery.notify),
         disk_problem(logs, recovery.free_megabytes),
     ]
     return [Problem(text) for text in texts if text] + runner.problems()
@@ -34,8 +34,8 @@ def launch_problems(plan: Plan) -> list[str]:
     """What would keep a simulator from being launched and asked."""
     simulator = plan.config.simulator
     texts = [
-        program_problem(plan, "runner.python", [plan.config.runner.python]),
-        program_problem(plan, "simulator.command", simulator.command),
+        program_problem(plan.path.parent, "runner.python", [plan.config.runner.python]),
+        program_problem(plan.path.parent, "simulator.command", simulator.command),
         _ports_problem(plan),
     ]
     if simulator.maps and not simulator.maps.is_dir():
@@ -54,9 +54,9 @@ def disk_problem(logs: Path, megabytes: int) -> str | None:
     )
 
 
-def program_problem(plan: Plan, key: str, command: list[str]) -> str | None:
+def program_problem(folder: Path, key: str, command: list[str]) -> str | None:
     for program in fill(command[:1], python=sys.executable):
-        if not shutil.which(plan.path.parent / program if "/" in program else program):
+        if not shutil.which(folder / program if "/" in program else program):
             return f"{key}: {program} is not a program that can be run. Check its path, and that it is executable."
     return None
 

@@ -15,7 +15,6 @@ class Findings(Fact):
     client_error: str = ""
     server: str | None = None
     compatible: bool = True
-    frame: int | None = None
     towns: list[str] = []
     practice: bool = False
     hero: str | None = None

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from loopd.config.settings import Recovery
 from loopd.journal.events import AttemptEnded
 from loopd.journal.facts import COUNTING, Task
-from loopd.text import count
+from loopd.text import count, with_detail
 
 # A simulator that fails to come up this often in a row will not come up.
 LAUNCHES = 3
@@ -65,16 +65,23 @@ class Failures:
             return f"{count(failed, 'attempt')} failed, the last with {describe(last)}"
         return None
 
-    def is_hopeless(self, agent: str, slots_at_work: Collection[int]) -> bool:
+    def failing_agents(self, slot: int) -> set[str]:
+        """Those that the slot should leave to others, which shows whose fault it is."""
+        streaks = Counter(failure.task.agent for failure in self._by_slot[slot])
+        return {agent for agent, length in streaks.items() if length >= self._limits.halt_after}
+
+    def is_hopeless(self, agent: str, slots_at_work: Collection[int], open_slots: int) -> bool:
         """Whether all of the agent's attempts fail alike. One bad route or one bad slot is not that."""
         enough = self._limits.halt_after
         streak = self._by_agent[agent]
         alike = [failure for failure in streak if failure.cause == streak[-1].cause]
         routes = {failure.task.route for failure in alike}
+        slots = {failure.slot for failure in alike}
         return (
             len(alike) >= enough
             and len(routes) >= (enough if agent in self._proven else min(enough, 2))
-            and {failure.slot for failure in alike} >= set(slots_at_work)
+            and len(slots) >= min(open_slots, 2)
+            and slots >= set(slots_at_work)
         )
 
     def acquit_slots(self, agent: str) -> None:
@@ -92,4 +99,4 @@ class Failures:
 
 
 def describe(ended: AttemptEnded) -> str:
-    return f"{ended.cause}: {ended.detail}" if ended.detail else ended.cause
+    return with_detail(ended.cause, ended.detail)

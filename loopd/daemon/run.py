@@ -127,14 +127,15 @@ class Daemon:
     async def _schedule(self) -> ev.DaemonStopped:
         scheduler = self._scheduler
         async with self._fleet.in_service() if self._fleet else contextlib.nullcontext():
-            await scheduler.run(self._plan.config.slot_count)
+            await scheduler.run(0 if self._stopping else self._plan.config.slot_count)
         if scheduler.refusal:
             return ev.DaemonStopped(reason="halted", detail=f"refused in preflight: {scheduler.refusal}")
         unsettled = [task for task in self._state.missing() if task not in self._state.set_aside]
         if scheduler.halted and not self._stopping:
             return ev.DaemonStopped(reason="halted", detail="; ".join(scheduler.halted))
         if unsettled:
-            return ev.DaemonStopped(reason="stopped", detail="by the user, after the routes being driven")
+            detail = "by the user, after the routes being driven" if self._stopping else "its last slot had closed"
+            return ev.DaemonStopped(reason="stopped", detail=detail)
         return ev.DaemonStopped(reason="finished")
 
     async def _disk_full(self) -> ev.DaemonStopped:

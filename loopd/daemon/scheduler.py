@@ -36,6 +36,7 @@ class Seat:
     outbox: Outbox
     work: asyncio.Task[None]
     draining: bool = False
+    closing: bool = False
 
 
 class Scheduler:
@@ -83,11 +84,14 @@ class Scheduler:
 
     def resize(self, slots: int) -> None:
         """Open slots, or drain the highest, until this many take tasks."""
-        working = sorted(number for number, seat in self._seats.items() if not seat.draining)
-        for number in working[slots:]:
+        for number in self._working()[slots:]:
             self.drain(number)
+        for _, seat in sorted(self._seats.items()):
+            if seat.draining and not seat.closing and len(self._working()) < slots:
+                seat.draining = False
+                seat.outbox.emit(ev.SlotChanged(state="open"))
         free = (number for number in range(self._config.simulator.most_slots) if number not in self._seats)
-        for _, number in zip(range(slots - len(working)), free, strict=False):
+        for _, number in zip(range(slots - len(self._working())), free, strict=False):
             self._retired.pop(number, None)
             outbox = Outbox(self._deliver, number)
             self._seats[number] = seat = Seat(outbox, asyncio.create_task(self._work(number)))
@@ -109,6 +113,9 @@ class Scheduler:
             self._queue.put(task)
         self._announce()
 
+    def _working(self) -> list[int]:
+        return sorted(number for number, seat in self._seats.items() if not (seat.draining or seat.closing))
+
     def _announce(self) -> None:
         self._changed.set()
         self._changed = asyncio.Event()
@@ -125,6 +132,7 @@ class Scheduler:
             self._retired[number] = str(reason)
             farewell = ev.SlotChanged(state="retired", detail=str(reason))
         finally:
+            seat.closing = True
             closing = asyncio.create_task(slot.close())
             try:
                 await asyncio.shield(closing)
@@ -141,7 +149,7 @@ class Scheduler:
                 await self._change()  # An attempt on another slot may yet fail, and its task come back.
             elif await first(self._prepare(number, seat, slot), self._needless(seat)) and self._has_work(seat):
                 towns = {self._state.routes[route].town for route in self._failures.failing_routes(number)}
-                task = self._queue.take(last, avoid_towns=towns)
+                task = self._queue.take(last, towns, self._failures.failing_agents(number))
                 if slot.make_room(self._experience.most_seconds(task.agent, self._queue.durations.expected(task))):
                     await self._attempt(number, slot, last := task)
                 else:
@@ -215,7 +223,7 @@ class Scheduler:
         if task.route in self._failures.failing_routes(number):
             self._put_off_other_seeds(task)
         at_work = [other.started.slot or 0 for other in self._state.running() if other.task.agent == task.agent]
-        if task.agent in self._hopeless or self._failures.is_hopeless(task.agent, at_work):
+        if task.agent in self._hopeless or self._failures.is_hopeless(task.agent, at_work, len(self._working())):
             self._give_up(task.agent, f"every attempt of {task.agent} fails alike, with {describe(ended)}")
         elif self._failures.is_broken(number):
             raise Retire(f"route after route failed on it, the last with {describe(ended)}")

@@ -95,15 +95,17 @@ class Simulator:
     async def _is_spent(self) -> bool:
         if self._process:
             return self._process.status is not None or 0 < self._settings.restart_every <= self._routes
-        return self._ready and not await self._listens(self._plan.config.timeouts.simulator)
+        if absence := self._ready and await self._absence(self._plan.config.timeouts.simulator):
+            self._outbox.note("contact", f"{absence}, so the simulator is waited for", "warning")
+        return bool(absence)
 
-    async def _listens(self, seconds: float) -> bool:
+    async def _absence(self, seconds: float) -> str | None:
         try:
             _, writer = await asyncio.wait_for(asyncio.open_connection(*self.endpoint), seconds)
-        except OSError:
-            return False
+        except OSError as error:
+            return "Nothing listens at {}:{} ({})".format(*self.endpoint, str(error) or f"no answer in {seconds:g} s")
         writer.close()
-        return True
+        return None
 
     async def _hold_ports(self) -> None:
         """Checked before each route: a stranger on the Traffic Manager's port would drive this world's cars."""
@@ -131,8 +133,8 @@ class Simulator:
         if self._settings.kind != "external":
             command, output = self._command(), self._nursery.new_output("simulator")
             self._process = await self._nursery.start("simulator", command, output, cwd=self._plan.path.parent)
-        elif not self._met and not await self._listens(FIRST_CONTACT):
-            raise Refusal([Problem(f"Nothing listens at {host}:{port}. Start CARLA, or correct simulator.endpoints.")])
+        elif not self._met and (absence := await self._absence(FIRST_CONTACT)):
+            raise Refusal([Problem(f"{absence}. Start CARLA, or correct simulator.endpoints.")])
         question = {"host": host, "port": port, "ask": ["inventory", "echo"], "patience": budget}
         asking = probe(self._nursery, config, config.runner.python, **question)
         try:

@@ -19,9 +19,8 @@ from loopd.daemon.simulator import Simulator
 from loopd.daemon.warm.reuse import ReuseCheck
 from loopd.daemon.witness import witnessing
 from loopd.journal.events import AttemptEnded, Event
+from loopd.journal.facts import PRACTICE_STAMP
 from loopd.journal.trace import TraceHeader
-
-PRACTICE_STAMP = "practice simulator: not a CARLA score"
 
 
 class Slot(Protocol):

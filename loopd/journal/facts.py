@@ -10,6 +10,7 @@ StallKind = Literal["traffic", "model", "unclear"]
 Role = Literal["daemon", "simulator", "model", "child", "probe", "slurm"]
 
 COUNTING: tuple[Outcome, ...] = ("scored", "agent_fault")
+PRACTICE_STAMP = "practice simulator: not a CARLA score"
 
 
 class Fact(BaseModel):

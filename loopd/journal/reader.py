@@ -12,11 +12,16 @@ from pydantic_core import from_json
 from loopd.errors import InputError, did_you_mean
 from loopd.journal.events import EVENT, FORMAT, Event, RunStarted
 from loopd.journal.state import RunState, fold
+from loopd.text import some
 
 MAX_LINE = 64 * 2**20
 
 _FLOCK = struct.Struct("hhqqi4x")
 WHOLE_FILE = _FLOCK.pack(fcntl.F_WRLCK, os.SEEK_SET, 0, 0, 0)
+
+
+class NotALog(InputError):
+    """The file is of some other kind."""
 
 
 def log_path(name: str, logs: Path) -> Path:
@@ -74,8 +79,7 @@ class LogReader:
     def warning(self) -> str | None:
         if not self.damaged:
             return None
-        more = f" and {len(self.damaged) - 1} more" if len(self.damaged) > 1 else ""
-        return f"{self.log}: skipped line {self.damaged[0]}{more}: torn, or not an event that this version knows."
+        return f"{self.log}: skipped line {some(self.damaged, 1)}: torn, or not an event that this version knows."
 
     def _lines(self) -> Iterator[bytes]:
         try:
@@ -99,7 +103,7 @@ class LogReader:
         try:
             return RunStarted.model_validate(first)
         except ValidationError as error:
-            raise InputError(
+            raise NotALog(
                 f"{self.log}: line 1 is not the whole header of a run log. Give a log that `loopd start` wrote."
             ) from error
 

@@ -7,10 +7,17 @@ from itertools import product
 from loopd.formats.results import Record
 from loopd.journal import events as ev
 from loopd.journal.facts import COUNTING, DriverVerdict, Outcome, PlannedRoute, Role, Stall, StallKind, Task
+from loopd.text import with_detail
 
 SHORT_LIVED = {"child", "probe"}
 WARM = "warm"
 """The topic of the note on an attempt that a warm agent drove."""
+REUSE_CHECK = "reuse"
+"""The topic of a reuse check's result."""
+
+
+def is_failed_reuse(note: ev.Note) -> bool:
+    return note.topic == REUSE_CHECK and note.level == "warning"
 
 
 @dataclass(slots=True)
@@ -58,7 +65,7 @@ class Attempt:
             return f"voided by the {self.voided.by}: {self.voided.reason}"
         if self.ended is None:
             return None
-        return f"{self.ended.cause}: {self.ended.detail}" if self.ended.detail else self.ended.cause
+        return with_detail(self.ended.cause, self.ended.detail)
 
     @property
     def record(self) -> Record | None:
@@ -68,10 +75,6 @@ class Attempt:
     def stall(self) -> StallKind | None:
         """The kind of its longest stall."""
         return max(self.stalls.values(), key=lambda stall: stall.game_seconds).kind if self.stalls else None
-
-    @property
-    def stamps(self) -> list[str]:
-        return list(dict.fromkeys(note.text for note in self.notes if note.level == "stamp"))
 
 
 @dataclass(slots=True)

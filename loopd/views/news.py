@@ -4,8 +4,8 @@ from rich.text import Text
 
 from loopd.journal import events as ev
 from loopd.journal.facts import COUNTING, Stall
-from loopd.journal.state import RunState
-from loopd.text import duration, sentence
+from loopd.journal.state import RunState, is_failed_reuse
+from loopd.text import duration, sentence, with_detail
 from loopd.views.words import plain, time_of_day, word
 
 
@@ -30,7 +30,7 @@ def _tell(event: ev.Event, state: RunState) -> Text | None:
             return plain(f"started on slot {event.slot}: {event.task}{again}")
         case ev.AttemptEnded():
             return _ending(event)
-        case ev.Note(level="warning") if event.topic != "reuse":
+        case ev.Note(level="warning") if not is_failed_reuse(event):
             return plain(f"warning: {event.text}", "yellow")
         case ev.StallSeen() if event.stall.over:
             return plain(f"stall ({event.stall.kind}) over after {duration(event.stall.wall_seconds)}")
@@ -45,11 +45,11 @@ def _tell(event: ev.Event, state: RunState) -> Text | None:
         case ev.AttemptAccepted():
             return plain(f"accepted: {event.reason}")
         case ev.SlotChanged(state="draining" | "retired"):
-            return plain(_with_detail(event.state, event.detail), "yellow")
+            return plain(with_detail(event.state, event.detail), "yellow")
         case ev.DaemonStarted() if state.attempts and state.attempts[min(state.attempts)].started.utc < event.utc:
             return plain(f"{state.header.name} resumed")
         case ev.DaemonStopped():
-            return plain(_with_detail(f"{state.header.name} {event.reason}", event.detail))
+            return plain(with_detail(f"{state.header.name} {event.reason}", event.detail))
     return None
 
 
@@ -61,8 +61,4 @@ def _ending(event: ev.AttemptEnded) -> Text:
         parts.append(Text.assemble("driver ", word(event.driver.verdict)))
     if event.cause == event.driver.verdict:  # Its alert has the evidence.
         return Text(", ").join(parts)
-    return Text(", ").join([*parts, plain(_with_detail(event.cause, event.detail))])
-
-
-def _with_detail(text: str, detail: str) -> str:
-    return f"{text}: {detail}" if detail else text
+    return Text(", ").join([*parts, plain(with_detail(event.cause, event.detail))])

@@ -89,8 +89,8 @@ def _reach(job: dict[str, Any], answer: dict[str, Any]) -> tuple[carla.Client, c
         return client, None  # get_world() would crash this process
     world = client.get_world()
     # A child that died can have left the world waiting for a tick.
-    synchronous = world.get_settings().synchronous_mode
-    answer["frame"] = world.tick(timeout) if synchronous else world.wait_for_tick(timeout).frame
+    next_frame = world.tick if world.get_settings().synchronous_mode else world.wait_for_tick
+    next_frame(timeout)
     return client, world
 
 

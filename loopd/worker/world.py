@@ -87,7 +87,10 @@ def is_step(seconds: float) -> bool:
 
 def control_of(vehicle: carla.Vehicle) -> Sequence[float]:
     """The control that the latest snapshot reports. This makes no call to the simulator."""
-    control = vehicle.get_control()
+    return numbers_of(vehicle.get_control())
+
+
+def numbers_of(control: carla.VehicleControl) -> Sequence[float]:
     return control.throttle, control.steer, control.brake, control.hand_brake, control.reverse
 
 

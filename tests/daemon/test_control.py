@@ -34,13 +34,16 @@ def test_a_detached_run_is_watched_resized_and_stopped(tmp_path):
         until(lambda: len(run.state.running()) == 2)
         status = json.loads(loopd("status", run.log, "--json").stdout)
         assert (status["status"], [slot["slot"] for slot in status["slots"]]) == ("running", [0, 1])
-        assert loopd("stop", run.log, "--after-routes").returncode == 0
+        for command in (["slots", run.log, 1], ["slots", run.log, 2], ["stop", run.log, "--after-routes"]):
+            assert loopd(*command).returncode == 0
         gate.open()
         until(lambda: not is_live(run.log))
     finally:
         loopd("stop", run.log)
     assert [attempt.outcome for attempt in run.attempts] == ["scored", "scored"]
     assert run.state.stopped.reason == "stopped"
+    assert [event.state for event in run.events("slot_changed", slot=1)][:4] == ["open", "draining"] * 2
+    assert sorted(run.state.slots) == [0, 1]
     assert run.state.daemon.environment["CARLA_ROOT"] == "/carla"
     assert b"hush" not in run.log.read_bytes()
 

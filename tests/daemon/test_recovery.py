@@ -81,6 +81,23 @@ def test_a_log_that_cannot_be_written_halts_the_run_and_resumes(tmp_path):
     assert "agent_fault" not in {attempt.outcome for attempt in Run(tmp_path / "logs" / "run1.log").attempts}
 
 
+def test_a_silent_simulator_is_not_blamed_on_an_agent_in_process(tmp_path):
+    agent = tmp_path / "expert.py"
+    agent.write_text(
+        "import socket, carla\n"
+        "from loopd.agents.route_follower import RouteFollower\n"
+        "def get_entry_point(): return 'Expert'\n"
+        "class Expert(RouteFollower):\n"
+        "    def run_step(self, *_):\n"
+        "        silent = socket.create_server(('127.0.0.1', 0))\n"
+        "        client = carla.Client(*silent.getsockname())\n"
+        "        client.set_timeout(0.1)\n"
+        "        client.get_world()\n"
+    )
+    run = start(tmp_path, agents={"expert": {"file": agent, "in_process": True}}, recovery={"attempts": 1})
+    assert [(one.outcome, one.ended.cause) for one in run.attempts] == [("infra_fault", "simulator_lost")] * 2
+
+
 def fail(failures, route, slot=0, outcome="infra_fault", cause="load_failed"):
     failures.enter(task := Task("agent", route, 0), slot, AttemptEnded(outcome=outcome, cause=cause, ticks=5))
     return task
@@ -110,8 +127,11 @@ def test_one_bad_route_or_one_bad_slot_does_not_halt_the_run():
     for number in range(6):
         fail(one_route, "0")
         fail(one_slot, str(number), slot=1)
-    assert not one_route.is_hopeless("agent", [])
+    assert not one_route.is_hopeless("agent", [], open_slots=1)
     assert not one_route.is_broken(0)
-    assert not one_slot.is_hopeless("agent", [0])
-    assert one_slot.is_broken(1)
-    assert one_slot.is_hopeless("agent", [])
+    assert not one_slot.is_hopeless("agent", [], open_slots=2)
+    assert (one_slot.is_broken(1), one_slot.failing_agents(1)) == (True, {"agent"})
+    assert one_slot.is_hopeless("agent", [], open_slots=1)
+    fail(one_slot, "0", slot=2)
+    assert not one_slot.is_hopeless("agent", [0], open_slots=3)
+    assert one_slot.is_hopeless("agent", [2], open_slots=3)

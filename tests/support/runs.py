@@ -32,6 +32,10 @@ def write_config(folder, **tables):
     return path
 
 
+def stamps_of(attempt):
+    return [note.text for note in attempt.notes if note.level == "stamp"]
+
+
 @dataclass
 class Run:
     log: Path

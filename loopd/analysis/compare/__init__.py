@@ -10,8 +10,8 @@ from loopd.analysis.compare.ledger import Entry, facts, ledger
 from loopd.analysis.intervals import Interval, grouped, mean_interval
 from loopd.analysis.sources.result_set import Key, Result, ResultSet
 from loopd.analysis.totals import Totals
-from loopd.analysis.wording import some_tasks
 from loopd.errors import InputError
+from loopd.text import some_tasks
 
 FEWEST_DIFFERING = 6  # with fewer routes that differ, even all of them leaning one way happens by chance over 5%
 

@@ -3,8 +3,7 @@
 from loopd.analysis.compare import Comparison, Difference
 from loopd.analysis.compare.ledger import Entry
 from loopd.analysis.tables import Row, Table
-from loopd.analysis.wording import some
-from loopd.text import count
+from loopd.text import count, some
 
 _WORST_FIRST = ("not aligned", "unknown", "aligned")
 _SHORT = 40  # characters

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from loopd.analysis.sources.files import BENCH2DRIVE_ROUTES
 from loopd.analysis.sources.result_set import Result, ResultSet
-from loopd.analysis.sources.runs import NO_SCENARIOS
+from loopd.analysis.stamps import NO_SCENARIOS
 
 _OBSTACLES = ("Accident", "ConstructionObstacle", "HazardAtSideLane", "ParkedObstacle")
 _TURNS = ("LeftTurn", "RightTurn", "LeftTurnEnterFlow")

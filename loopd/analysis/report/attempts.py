@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from loopd.analysis.sources.result_set import ResultSet
-from loopd.analysis.sources.runs import stamps_by_attempt
+from loopd.analysis.stamps import stamps_by_attempt
 from loopd.journal.facts import Driver, Outcome, StallKind
 from loopd.journal.state import Attempt, RunState
 

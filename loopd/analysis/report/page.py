@@ -8,7 +8,7 @@ from loopd import __version__
 from loopd.analysis.report import Report
 from loopd.analysis.report.plots import plots
 from loopd.analysis.report.tables import report_tables
-from loopd.analysis.wording import some
+from loopd.text import some
 
 
 def as_html(report: Report) -> str:

@@ -16,7 +16,7 @@ from loopd.analysis.intervals import Interval, grouped
 from loopd.analysis.report import Report
 from loopd.analysis.report.routes import RouteRow
 from loopd.analysis.tables import one_line
-from loopd.analysis.wording import some
+from loopd.text import some
 
 _VERIFIED, _DOUBTED = "#2563a8", "#c2710c"
 _STYLE: dict[Any, object] = {

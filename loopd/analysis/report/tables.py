@@ -8,7 +8,7 @@ from loopd.analysis.report import Report
 from loopd.analysis.report.agent import AgentReport
 from loopd.analysis.report.attempts import AttemptRow
 from loopd.analysis.tables import Mean, Row, Span, Table, Tally
-from loopd.analysis.wording import some, some_tasks
+from loopd.text import some, some_tasks
 
 _MOST_UPRIGHT = 6  # agents that fit side by side
 _MOST_SPELT_OUT = 3  # findings of one kind

@@ -13,7 +13,7 @@ from loopd.analysis.sources.search import search
 from loopd.errors import InputError, did_you_mean
 from loopd.formats.routes import Route, read_routes
 from loopd.journal.facts import PlannedRoute
-from loopd.journal.reader import LogReader, find_log, log_path
+from loopd.journal.reader import LogReader, NotALog, find_log, log_path
 
 
 def load_sets(sources: Sequence[str], logs: Path, routes: Path | None = None, *, each: bool = False) -> list[ResultSet]:
@@ -72,10 +72,9 @@ def _log_of(source: str, logs: Path) -> Path | None:
 def _is_run_log(path: Path) -> bool:
     """Beside a folder of results, a log of the same name is as likely to be an evaluator's output."""
     try:
-        LogReader(path)
-    except InputError:
+        return os.path.isfile(path) and bool(LogReader(path))
+    except NotALog:
         return False
-    return True
 
 
 def _name(paths: list[Path]) -> str:

@@ -7,11 +7,10 @@ from pathlib import Path
 
 from loopd.analysis.sources.result_set import Key, Result, ResultSet
 from loopd.analysis.sources.search import Found
-from loopd.analysis.wording import some
 from loopd.errors import InputError
 from loopd.formats.results import MAX_TASKS, Record, ResultsFile
 from loopd.journal.facts import PlannedRoute
-from loopd.text import count
+from loopd.text import count, some
 
 BENCH2DRIVE_ROUTES = 220
 

@@ -7,9 +7,9 @@ from itertools import islice
 from pathlib import Path
 
 from loopd.analysis.sources.result_set import METRICS
-from loopd.analysis.wording import some
 from loopd.errors import InputError
 from loopd.formats.results import NotResultsError, ResultsFile, read_results
+from loopd.text import some
 
 MAX_FILES = 200_000
 

@@ -12,7 +12,7 @@ LaneName = Role | Literal["attempts"]
 LANE_ORDER: tuple[LaneName, ...] = ("attempts", "daemon", "slurm", "probe", "simulator", "model", "child")
 
 _SETTING_UP = ("start_up", "import", "world_load", "set_up", "load", "warm_up")
-_CLEARING_UP = ("destroy", "clean_up", "exit")
+_CLEARING_UP = ("destroy", "clean_up")
 _BROKEN_OFF = ("interrupted", "the process ended", "the attempt ended")
 """How the daemon words the end of a wait that something else cut short."""
 MOST_HUNG = 3

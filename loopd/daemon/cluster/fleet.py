@@ -74,11 +74,12 @@ class Fleet:
             job.retire()
             await asyncio.shield(job.life)
 
-    def blame(self, node: str, failure: str, route: str | None = None) -> None:
-        if node and self.nodes.blame(node, failure, route):
+    def blame(self, node: str, failure: str, origin: object) -> None:
+        if self.nodes.blame(node, failure, origin):
             self._outbox.note("job", f"{node} keeps failing, and is excluded: {failure}", "warning", excluded=node)
+        if node in self.nodes.excluded:
             for job in self._jobs.values():
-                if job.node == node or job.is_awaited:
+                if job.node == node:
                     job.retire()
 
     async def _submit(self, outbox: Outbox) -> Job:

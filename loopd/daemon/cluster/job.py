@@ -20,6 +20,7 @@ from loopd.journal.events import Event, ProcessEnded, ProcessStarted, WaitBegan,
 
 # Slurm's clock for the time limit starts before the job's process does.
 _PROLOG_SECONDS = 10
+_ABOUT_THE_LIMIT = 0.05
 _LOOKS_AT_A_LOST_JOB = 4
 
 
@@ -48,6 +49,7 @@ class Job:
         self._calls = count()
         self._at_work = 0
         self._dismissed = False
+        self._reasons = {"", "None"}
         self._loose_ends: dict[str | int, Callable[[], Event]] = {}
         self.life = asyncio.create_task(self._live())
 
@@ -71,8 +73,13 @@ class Job:
         self.node = listing.node if listing else self.node
         if listing is None or listing.has_ended:
             self._arrival.set_result(self._loss(listing, "it ended before it dialled"))
+        elif listing.can_never_start:
+            self._arrival.set_result(self._ending("infra_fault", "job_lost", f"can never start: {listing.reason}"))
         elif listing.state != "RUNNING":
             self._running_since = None
+            if listing.reason not in self._reasons:
+                self._reasons.add(listing.reason)
+                self._note(f"job {self.id} is waiting: {listing.reason}")
         elif time.monotonic() - (since := self._running_since or time.monotonic()) > self._launch_seconds:
             self._arrival.set_result(self._loss(listing, f"it ran for {self._launch_seconds:g} s without dialling"))
         else:
@@ -143,7 +150,7 @@ class Job:
                 aligning.cancel()
         self.is_retiring = True
         if was_ended:
-            return self._taken_back()
+            return self._taken_back(timed_out=False)
         if self._dismissed:
             return self._ending("interrupted", "job_dismissed", "is not needed")
         return self._loss(await self._last_listing(), broken)
@@ -186,14 +193,14 @@ class Job:
 
     def _loss(self, listing: Listing | None, how: str) -> Ending:
         if listing and listing.was_taken_back:
-            return self._taken_back()
+            return self._taken_back(timed_out=listing.state == "TIMEOUT")
         output = self._slurm.output_of(self.id)
         said = [f"Slurm says {listing.state}"] if listing else []
         said += [cause] if output.exists() and (cause := evidence.first_cause(output, or_last=False)) else []
         return self._ending("infra_fault", "job_lost", "; ".join([f"was lost: {how}", *said]))
 
-    def _taken_back(self) -> Ending:
-        if self.seconds_left <= 0:
+    def _taken_back(self, timed_out: bool) -> Ending:
+        if timed_out or self.seconds_left <= _ABOUT_THE_LIMIT * 60 * self._settings.time_limit:
             return self._ending("interrupted", "time_limit", "reached its time limit")
         return self._ending("interrupted", "preempted", "was pre-empted, requeued or cancelled")
 

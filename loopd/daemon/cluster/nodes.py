@@ -18,9 +18,9 @@ class Nodes:
     def may_be_to_blame(self) -> bool:
         return self._excluded_in_a_row < MOST_IN_A_ROW
 
-    def blame(self, node: str, failure: str, route: str | None = None) -> bool:
-        """True if this failure excludes the node. A route that fails everywhere must not, so it counts once."""
-        self._strikes[node].add(route or object())
+    def blame(self, node: str, failure: str, origin: object = None) -> bool:
+        """True if this failure excludes the node. Those of one `origin`, a route or a lost job, count once."""
+        self._strikes[node].add(origin or object())
         if node in self.excluded or len(self._strikes[node]) < self._exclude_after or not self.may_be_to_blame:
             return False
         self.excluded[node] = failure
@@ -28,5 +28,6 @@ class Nodes:
         return True
 
     def acquit(self, node: str) -> None:
-        self._strikes.pop(node, None)
-        self._excluded_in_a_row = 0
+        if node not in self.excluded:
+            self._strikes.pop(node, None)
+            self._excluded_in_a_row = 0

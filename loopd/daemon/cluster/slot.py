@@ -19,24 +19,25 @@ class JobSlot:
         self._outbox = Outbox(fleet.deliver, number)
         self._job: Job | None = None
         self._is_new = True
-        """It has made no attempt in this job, so no other job would have more time."""
+        """It has just seen its job start, so no other job would have more time."""
 
     async def prepare(self) -> None:
         """What a node or Slurm is to blame for is put right here, and is not held against the slot."""
         while True:
             job = await self._fleet.job_for(self._number)
-            self._is_new |= job is not self._job
-            self._job = job
+            self._job, self._is_new = job, not job.connected.is_set()
             try:
                 return await self._prepare_in(job)
             except Fault as fault:
+                if fault.ending.cause == "time_limit" and self._is_new:
+                    raise Fault(OUTLASTED, f"{fault} before it was ready. Raise cluster.time_limit") from fault
                 if fault.ending.outcome == "interrupted":
                     continue
                 if not job.node or not self._fleet.nodes.may_be_to_blame:
                     raise
                 if not isinstance(fault, JobOver):
                     self._outbox.note(fault.ending.cause, f"on {job.node}, {fault}", "warning")
-                self._fleet.blame(job.node, str(fault))
+                self._fleet.blame(job.node, str(fault), job if isinstance(fault, JobOver) else None)
 
     def make_room(self, seconds: float) -> bool:
         job = self._job
@@ -50,13 +51,12 @@ class JobSlot:
     async def attempt(self, order: Order) -> AttemptEnded:
         job = self._job
         assert job
-        was_new, self._is_new = self._is_new, False
         try:
             answer = await job.attempt(self._number, order.model_copy(update={"clock_offset": job.offset.seconds}))
         except JobOver as over:
             if over.ending.outcome == "infra_fault":
-                self._fleet.blame(job.node, str(over), order.task.route)
-            if over.ending.cause == "time_limit" and was_new:
+                self._fleet.blame(job.node, str(over), job)
+            if over.ending.cause == "time_limit" and self._is_new:
                 detail = f"{over}, all of which this attempt had. Raise cluster.time_limit"
                 raise JobOver(replace(over.ending, cause=OUTLASTED, detail=detail)) from over
             raise
@@ -79,6 +79,9 @@ class JobSlot:
     async def _prepare_in(self, job: Job) -> None:
         if not job.connected.is_set():
             await self._outbox.wait("queue", "slurm", None, first(job.connected.wait(), job.over()))
+        if job.node in self._fleet.nodes.excluded:  # It was submitted before that.
+            job.retire()
+            await job.over()
         answer = await job.call("prepare", self._number)
         if answer.refusal:
             raise Refusal(answer.refusal)

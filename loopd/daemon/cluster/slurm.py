@@ -20,6 +20,7 @@ PATIENCE = 120
 _WAITING = {"PENDING", "CONFIGURING", "REQUEUED", "REQUEUE_HOLD", "REQUEUE_FED", "RESV_DEL_HOLD", "SPECIAL_EXIT"}
 _ON_A_NODE = {"RUNNING", "COMPLETING", "SUSPENDED", "STOPPED", "SIGNALING", "STAGE_OUT", "RESIZING"}
 _TAKEN_BACK = {"CANCELLED", "PREEMPTED", "SUSPENDED", "TIMEOUT", "DEADLINE", "REVOKED"}
+_FOR_EVER = re.compile(r"Partition(Time|Node)Limit|PerJob|BadConstraints|Invalid|NotAllowed|requeued.held")
 
 
 class SlurmError(Exception):
@@ -29,10 +30,15 @@ class SlurmError(Exception):
 class Listing(NamedTuple):
     state: str
     node: str
+    reason: str
 
     @property
     def has_ended(self) -> bool:
         return self.state not in _WAITING | _ON_A_NODE
+
+    @property
+    def can_never_start(self) -> bool:
+        return self.state == "PENDING" and bool(_FOR_EVER.search(self.reason))
 
     @property
     def was_taken_back(self) -> bool:
@@ -60,9 +66,9 @@ class Slurm:
 
     async def listings(self) -> dict[str, Listing]:
         """By job id, with those that ended in the last few minutes."""
-        lines = await self._ask("squeue", *self._ours, "--noheader", "--states=all", "--format=%i|%T|%N")
-        rows = (line.strip().split("|") for line in lines.splitlines() if line.count("|") == 2)
-        return {job: Listing(state, node) for job, state, node in rows}
+        lines = await self._ask("squeue", *self._ours, "--noheader", "--states=all", "--format=%i|%T|%N|%r")
+        rows = (line.strip().split("|") for line in lines.splitlines() if line.count("|") == 3)
+        return {job: Listing(*facts) for job, *facts in rows}
 
     async def cancel(self, *jobs: str) -> None:
         """These jobs, or all of the run's."""

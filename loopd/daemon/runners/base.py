@@ -34,7 +34,7 @@ class Runner(ABC):
         return []
 
     def serves_town(self, town: str, towns: list[str]) -> bool:
-        return town in towns
+        return town in towns or f"{town}_Opt" in towns
 
     def fingerprint(self) -> dict[str, str]:
         """What must be the same for a run to resume."""

@@ -33,9 +33,6 @@ class Result(Fact):
 
 
 class Native(Runner):
-    def serves_town(self, town: str, towns: list[str]) -> bool:
-        return town in towns or f"{town}_Opt" in towns
-
     def simulator_problems(self, found: Findings) -> list[Problem]:
         problems = []
         if not found.hero:

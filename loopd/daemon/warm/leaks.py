@@ -2,10 +2,7 @@
 
 from loopd.journal.events import AttemptVoided
 from loopd.journal.facts import COUNTING
-from loopd.journal.state import WARM, Attempt, RunState
-
-REUSE_CHECK = "reuse"
-"""The topic of a check's result. It is a warning if the check failed."""
+from loopd.journal.state import WARM, Attempt, RunState, is_failed_reuse
 
 
 class Leaks:
@@ -20,7 +17,7 @@ class Leaks:
         """Take in attempts that have ended, and return what must now be voided."""
         known = len(self._failed_after)
         for attempt in attempts:
-            if any(note.topic == REUSE_CHECK and note.level == "warning" for note in attempt.notes):
+            if any(map(is_failed_reuse, attempt.notes)):
                 self._failed_after.setdefault(attempt.task.agent, attempt.id)
         suspects = self._state.attempts.values() if len(self._failed_after) > known else attempts
         return [self._void(attempt) for attempt in suspects if self._is_spoiled(attempt)]

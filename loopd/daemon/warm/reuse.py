@@ -10,10 +10,9 @@ from pathlib import Path
 
 from loopd.daemon.attempt import Attempt
 from loopd.daemon.endings import Ending, Fault
-from loopd.daemon.warm.leaks import REUSE_CHECK
 from loopd.daemon.warm.replay import RECORDING, Replay, Replayer, distance, first_difference
 from loopd.journal.events import Event, Note
-from loopd.journal.state import WARM
+from loopd.journal.state import REUSE_CHECK, WARM
 from loopd.journal.trace import Control
 from loopd.text import count
 

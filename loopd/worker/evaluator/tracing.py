@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from typing import Any, Sequence
+from typing import Any
 
 import carla
 
@@ -11,7 +11,7 @@ from loopd.worker import report
 from loopd.worker.evaluator.facts import Facts
 from loopd.worker.evaluator.stock import Stock, Wrapper, after, around
 from loopd.worker.observe import Observer, write_plan
-from loopd.worker.world import NotSynchronous, is_step, require_synchronous
+from loopd.worker.world import NotSynchronous, is_step, numbers_of, require_synchronous
 
 
 def install(stock: Stock, job: dict[str, Any], facts: Facts) -> Tracer:
@@ -83,7 +83,7 @@ class Tracer:
             self._control = call(wrapper)
         finally:
             report.emit("answered")
-        self._returned = _numbers(self._control)
+        self._returned = numbers_of(self._control)
         return self._control
 
     def _check_synchronous(self) -> None:
@@ -95,7 +95,7 @@ class Tracer:
     def _emit_after_scenarios(self, tick_scenarios: Wrapper) -> None:
         """ControlLoss changes the agent's own control object, and applies it again."""
         tick_scenarios()
-        altered = _numbers(self._control)
+        altered = numbers_of(self._control)
         extra = {} if altered == self._returned else {"altered": altered}
         if extra and not self._was_altered:
             self._was_altered = True
@@ -112,7 +112,3 @@ class Tracer:
             transport_seconds=self.transport_seconds,
             **extra,
         )
-
-
-def _numbers(control: carla.VehicleControl) -> Sequence[float]:
-    return control.throttle, control.steer, control.brake, control.hand_brake, control.reverse

@@ -42,7 +42,9 @@ def if_installed(name: str) -> Any:
     """A module of the evaluator's, or None for an agent that lives without it."""
     try:
         return importlib.import_module(name)
-    except ImportError:
+    except ImportError as error:
+        if not f"{name}.".startswith(f"{error.name}."):
+            report.note("import", f"{name} is there, but cannot be imported: {error}", "warning")
         return None
 
 

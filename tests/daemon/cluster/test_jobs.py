@@ -109,9 +109,16 @@ def test_a_job_that_slurm_refuses_is_a_mistake_in_the_config(tmp_path, slurm):
     assert "Requested node configuration is not available. Check the [cluster] table." in run.output
 
 
+def test_a_job_that_can_never_start_halts_the_run(tmp_path, slurm):
+    slurm.cause("hold-1", "hold-2", "hold-3")
+    run = start(tmp_path, cluster=slurm.table(time_limit="2-00:00:00"))
+    assert (run.status, run.state.stopped.reason) == (1, "halted")
+    assert run.state.stopped.detail.endswith("job 3 can never start: PartitionTimeLimit")
+
+
 def test_neither_one_route_nor_a_fault_of_all_nodes_empties_the_cluster():
     nodes = Nodes(exclude_after=2)
-    assert not any(nodes.blame("good", "simulator_died", route="7") for _ in range(5))
+    assert not any(nodes.blame("good", "simulator_died", origin="7") for _ in range(5))
     for node in "abcde" * 2:
         nodes.blame(node, "CarlaUE4.sh is not there")
     assert list(nodes.excluded) == ["a", "b", "c"]

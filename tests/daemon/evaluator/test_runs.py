@@ -7,7 +7,7 @@ import pytest
 from loopd.formats.results import read_results
 from tests.support import loopd
 from tests.support.evaluators import OBLIGING, contents, copy_of_small, endings, notes, write_routes
-from tests.support.runs import start
+from tests.support.runs import stamps_of, start
 
 ROUTES = {
     "crashes": ["Quiet"],
@@ -107,10 +107,10 @@ def test_a_scenarios_change_to_the_control_is_logged_and_verified(run):
 
 
 def test_skipped_scenarios_and_substitutes_are_stamped(run):
-    stamps = only(run, "some-skipped").stamps
+    stamps = stamps_of(only(run, "some-skipped"))
     assert "Skipped scenarios: Broken_1" in stamps
     assert "vehicle.audi.tt stood in for vehicle.lorry" in stamps
-    assert only(run, "control-loss").stamps == ["practice simulator: not a CARLA score"]
+    assert stamps_of(only(run, "control-loss")) == ["practice simulator: not a CARLA score"]
 
 
 def test_reversed_gnss_is_warned_of_and_left_alone(run):
@@ -171,8 +171,8 @@ def test_an_agent_in_process_has_the_same_outcomes(in_process):
 def test_overrides_take_effect_and_are_stamped(in_process):
     attempt = only(in_process, "stands")
     assert attempt.record.meta.duration_game < 1
-    assert "A blocked car ends its route after 0.5 s; the rules say 60" in attempt.stamps
-    assert "Each source at a junction has at most 3 cars; the rules say 6" in only(in_process, "meddles").stamps
+    assert "A blocked car ends its route after 0.5 s; the rules say 60" in stamps_of(attempt)
+    assert "Each source at a junction has at most 3 cars; the rules say 6" in stamps_of(only(in_process, "meddles"))
 
 
 def test_gnss_is_corrected_on_request_and_stamped(in_process):

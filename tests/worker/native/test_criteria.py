@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from loopd.analysis.scores import stated_percentage
-from tests.support.runs import start
+from tests.support.runs import stamps_of, start
 from tests.worker.native import layout
 from tests.worker.native.layout import AGENTS, STREET, driven, route, write_routes
 
@@ -99,8 +99,8 @@ def test_a_route_with_a_scenario_is_scored_and_stamped(under_2_0):
     drive = under_2_0["weather"]
     assert drive.record.status == "Perfect"
     assert drive.note("scenarios").data == {"planned": ["ControlLoss_1"], "ran": [], "missing": ["ControlLoss_1"]}
-    assert drive.note("scenarios").text in drive.attempt.stamps
-    assert len(under_2_0["car"].attempt.stamps) == len(drive.attempt.stamps) - 1
+    assert drive.note("scenarios").text in stamps_of(drive.attempt)
+    assert len(stamps_of(under_2_0["car"].attempt)) == len(stamps_of(drive.attempt)) - 1
 
 
 def test_a_keypoint_far_from_any_lane_is_logged(under_2_0):
@@ -155,7 +155,7 @@ def test_the_tighter_blocked_rule_ends_a_creeping_car_and_is_stamped(tmp_path):
     assert creeping.record.meta.duration_game == pytest.approx(60, abs=0.11)
     for drive in drives.values():
         assert drive.note("override").data == {"blocked_speed": 0.5}
-        assert drive.note("override").text in drive.attempt.stamps
+        assert drive.note("override").text in stamps_of(drive.attempt)
     # Bench2Drive records the speed of every part, and never penalises it.
     assert list(drives["clean"].infractions) == ["min_speed_infractions"]
     assert drives["clean"].record.scores.score_composed == 100

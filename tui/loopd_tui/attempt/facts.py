@@ -7,7 +7,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from loopd.analysis.live import RunNow, wall_game
-from loopd.journal.facts import Stall
+from loopd.journal.facts import COUNTING, Stall
 from loopd.journal.state import Attempt
 from loopd.journal.trace import Tick
 from loopd.text import duration, sentence
@@ -35,7 +35,7 @@ def _result(attempt: Attempt) -> list[Text]:
     if attempt.record is None:
         return [plain(attempt.cause)]
     scores = attempt.record.scores
-    counts = attempt.outcome in ("scored", "agent_fault") or attempt.accepted
+    counts = attempt.outcome in COUNTING or attempt.accepted
     score = Text(f"score {scores.score_composed:.1f}", "bold") if counts else Text("no score", "dim")
     told_below = attempt.ended and attempt.ended.cause == attempt.driver.verdict
     return [score, Text(f"{scores.score_route:.0f}% done"), *([] if told_below else [plain(attempt.cause)])]

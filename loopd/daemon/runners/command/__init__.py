@@ -1,7 +1,6 @@
 """Any program of the user's that drives one route and writes a leaderboard results file."""
 
 import os
-import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,6 +8,7 @@ from loopd.config.agent import Agent
 from loopd.daemon.attempt import Attempt
 from loopd.daemon.endings import Ending, Problem
 from loopd.daemon.plan import Plan, digest
+from loopd.daemon.preflight import program_problem
 from loopd.daemon.processes import evidence
 from loopd.daemon.processes.children import Child, fill
 from loopd.daemon.runners.base import Runner
@@ -30,21 +30,14 @@ class Command(Runner):
         """Whatever the executor does with its model, loopd cannot tell the model's faults from the executor's."""
         return super().agent(name).model_copy(update={"in_process": False})
 
-    def serves_town(self, town: str, towns: list[str]) -> bool:
-        return town in towns or f"{town}_Opt" in towns
-
     def problems(self) -> list[Problem]:
-        texts = []
+        texts: list[str | None] = []
         for name in self.plan.config.agents:
             folder = self._folder(self.agent(name))
             if not folder.is_dir():
                 texts.append(f"agents.{name}: the working directory {folder} is not a folder. Correct cwd.")
-            texts += [
-                f"runner.{key}: {words[0]} is not a program that can be run. Check its path, and that it is executable."
-                for key, words in self._commands(name).items()
-                if not shutil.which(folder / words[0] if "/" in words[0] else words[0])
-            ]
-        return [Problem(text) for text in dict.fromkeys(texts)]
+            texts += [program_problem(folder, f"runner.{key}", words) for key, words in self._commands(name).items()]
+        return [Problem(text) for text in dict.fromkeys(texts) if text]
 
     def fingerprint(self) -> dict[str, str]:
         """With the scripts that the commands name, though not what those import."""

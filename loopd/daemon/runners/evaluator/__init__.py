@@ -20,7 +20,8 @@ from loopd.errors import InputError, read_limited
 from loopd.formats import routes
 from loopd.formats.results import Record, read_results
 from loopd.formats.rules import Rules, load_rules
-from loopd.journal.facts import Fact
+from loopd.journal.facts import COUNTING, Fact
+from loopd.text import some
 
 RESULTS = "results.json"
 FACTS = "evaluator.json"
@@ -91,6 +92,9 @@ class EvaluatorRunner(Runner):
     def simulator_problems(self, found: Findings) -> list[Problem]:
         return list(checks.simulator_problems(self.plan, found))
 
+    def serves_town(self, town: str, towns: list[str]) -> bool:
+        return town in towns
+
     def fingerprint(self) -> dict[str, str]:
         """The checkout may move, but not change."""
         parts = {key: value for key, value in super().fingerprint().items() if key not in _PATH_KEYS}
@@ -150,10 +154,10 @@ class EvaluatorRunner(Runner):
 
     def _vetted(self, ending: Ending, facts: Facts) -> Ending:
         """A result counts only if it is of the intended test."""
-        if ending.outcome not in ("scored", "agent_fault"):
+        if ending.outcome not in COUNTING:
             return ending
         if changed := [name for name, value in facts.imported.items() if self._code.get(name) != value]:
-            detail = f"{', '.join(changed[:3])} changed during the run. Restore the checkout"
+            detail = f"{some(changed, 3)} changed during the run. Restore the checkout"
             return replace(ending, outcome="void", cause="evaluator_changed", detail=detail)
         skipped = "; ".join(f"{name} was skipped: {reason}" for name, reason in facts.scenarios_missing)
         if skipped and len(facts.scenarios_missing) == facts.scenarios_planned:

@@ -69,7 +69,8 @@ def squeue(*options):
     if (HOME / "squeue-fails").exists():
         sys.exit("slurm_load_jobs error: Unable to contact slurm controller")
     for job, facts in named(options).items():
-        print(f"{job}|{facts['state']}|{'' if facts['state'] == 'PENDING' else facts['node']}")
+        reason = "PartitionTimeLimit" if int(facts.get("time", 0)) > 1000 else "Priority"
+        print(job, facts["state"], *(("", reason) if facts["state"] == "PENDING" else (facts["node"], "None")), sep="|")
 
 
 def scancel(*options):
