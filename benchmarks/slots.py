@@ -23,9 +23,10 @@ from tabulate import tabulate
 from benchmarks.meter import LOOPD
 from loopd import bundled
 from loopd.daemon.attempt import Attempt, Order
+from loopd.daemon.model import ModelServer
 from loopd.daemon.opening import OpenRun, open_run
 from loopd.daemon.outbox import Outbox
-from loopd.daemon.processes.children import Nursery
+from loopd.daemon.processes.children import Child, Nursery
 from loopd.daemon.processes.warden import warden
 from loopd.daemon.run import Daemon
 from loopd.daemon.witness import Witness, witnessing
@@ -41,9 +42,11 @@ import os, sys, time
 ticks, rate, paced, *pipes = open(sys.argv[1], "rb").readlines()[1:], *map(int, sys.argv[2:])
 began = time.monotonic()
 for number, tick in enumerate(ticks):
+    if number == paced:
+        sys.stdin.read()
     for place, pipe in enumerate(pipes):
-        if number < paced:
-            time.sleep(max(began + (number + place / len(pipes)) / rate - time.monotonic(), 0))
+        if number < paced and (early := began + (number + place / len(pipes)) / rate - time.monotonic()) > 0:
+            time.sleep(early)
         os.write(pipe, tick + b'{"event":"asking"}\\n')
 """
 
@@ -65,12 +68,13 @@ class SimulatedSlot:
         folder.mkdir(parents=True)
         async with witnessing(folder, read_trace(daemon.recorded)[0], nursery.outbox) as witness:
             plan, undying = daemon.run.runner.plan, SimpleNamespace(gone=asyncio.Event().wait)
-            agent, model = plan.config.agents[order.task.agent], SimpleNamespace(process=None)
+            agent, model = plan.config.agents[order.task.agent], ModelServer(plan.config, nursery, order.attempt)
             attempt = Attempt(order, plan, agent, nursery, undying, model, witness)
             child = await nursery.start("child", ["sleep", "600"], folder / "child.out")
             ours, theirs = os.pipe()
             child.listen(ours, attempt.hear)
             daemon.pipes[theirs] = witness
+            daemon.children.append(child)
             await attempt.supervise(child)
         raise AssertionError(f"a slot was given up: {attempt.cut_short}")
 
@@ -82,6 +86,7 @@ class Crowded(Daemon):
     run: OpenRun
     recorded: Path
     pipes: dict[int, Witness]
+    children: list[Child]
 
     def nursery(self, number: int) -> Nursery:
         return Nursery(Outbox(self._deliver, number), self._warden, self._folder, grace=1)
@@ -99,10 +104,13 @@ class Crowded(Daemon):
         ticks = sum(1 for _ in read_trace(self.recorded)[1])
         await self.reading(0)
         command = [sys.executable, "-c", FEEDER, self.recorded / TRACE, *map(str, (RATE, PACED_TICKS, *self.pipes))]
-        with subprocess.Popen(command, pass_fds=list(self.pipes)) as feeder:
+        with subprocess.Popen(command, stdin=subprocess.PIPE, pass_fds=list(self.pipes)) as feeder:
             os.sched_setaffinity(feeder.pid, {other_core})
-            first, early, paced, last = [await self.reading(n) for n in (1, PACED_TICKS // 4, PACED_TICKS, ticks)]
+            first, early, paced = [await self.reading(n) for n in (1, PACED_TICKS // 4, PACED_TICKS)]
+            feeder.stdin.close()  # only now may it flood, or the paced reading would wait behind the flood
+            last = await self.reading(ticks)
         assert {witness.judge.verdict().verdict for witness in self.pipes.values()} == {"verified"}
+        assert all(child.status is None for child in self.children), "the daemon ended a child"
         for pipe in self.pipes:
             os.close(pipe)
         self._stop_now("measured")
@@ -121,7 +129,7 @@ async def crowd(run: OpenRun, recorded: Path, other_core: int) -> dict[str, obje
     with warden(1) as guard:
         async with Appender(run.descriptor, durable=True) as writer:
             daemon = Crowded(run, writer, guard)
-            daemon.run, daemon.recorded, daemon.pipes = run, recorded, {}
+            daemon.run, daemon.recorded, daemon.pipes, daemon.children = run, recorded, {}, []
             return (await asyncio.gather(daemon.measure(other_core), daemon.live(lambda: None)))[0]
 
 
