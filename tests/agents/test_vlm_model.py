@@ -5,7 +5,7 @@ from statistics import median
 
 import pytest
 
-from loopd.daemon.warm.leaks import REUSE_CHECK
+from loopd.journal.state import REUSE_CHECK
 from tests.support import ROOT, loopd
 from tests.support.runs import Run
 
