@@ -1,5 +1,6 @@
 """The fold: a run's state is a pure function of its events. Resume and every view use this one."""
 
+import gc
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import product
@@ -193,6 +194,12 @@ class RunState:
 
 def fold(header: ev.RunStarted, events: Iterable[ev.Event], *, brief: bool = False) -> RunState:
     state = RunState(header, brief=brief)
-    for event in events:
-        state.apply(event)
+    collecting = gc.isenabled()
+    gc.disable()  # What is kept is never garbage, and searching it again and again makes a long log's fold superlinear.
+    try:
+        for event in events:
+            state.apply(event)
+    finally:
+        if collecting:
+            gc.enable()
     return state
