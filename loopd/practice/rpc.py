@@ -1,6 +1,7 @@
 """One client's connection to the RPC port: msgpack-rpc, and the pacing that keeps a Traffic Manager from hanging."""
 
 import asyncio
+import socket
 import time
 from typing import Any
 
@@ -82,6 +83,9 @@ class Connection:
         error, result = self._call(method, arguments)
         if error or not no_wait:
             self._reply(number, error, result)
+        elif not self._writer.is_closing():
+            # No reply carries the ACK, and the 0.10 client holds its next call back until that comes, 40 ms later.
+            self._writer.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
         self._pace.saw(method)
 
     async def _tick(self, number: int) -> None:
