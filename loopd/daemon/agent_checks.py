@@ -56,7 +56,8 @@ def _imports(agent: Agent, modules: list[str]) -> Iterator[str]:
 
 def _file(file: Path, python: str) -> Iterator[str]:
     if not file.is_file():
-        yield f"the agent's file {file} does not exist. Correct the path.{_nearest(file)}"
+        cause = "is a folder" if file.is_dir() else "does not exist"
+        yield f"the agent's file {file} {cause}. Correct the path.{_nearest(file)}"
         return
     try:
         source = read_limited(file, "agent's file", MAX_FILE_BYTES)

@@ -50,6 +50,11 @@ def test_a_bad_file_has_one(tmp_path, source, cause):
     assert problem.startswith("agents.mine: ") and cause in problem
 
 
+def test_a_folder_is_not_called_missing(tmp_path):
+    (problem,) = problems("mine", Agent(file=tmp_path))
+    assert f"{tmp_path} is a folder" in problem
+
+
 def test_all_problems_come_at_once(tmp_path):
     (tmp_path / "agent.py").touch()
     agent = Agent(file=tmp_path / "agnet.py", python="/no/python", cwd=tmp_path / "work", path=[tmp_path / "lib"])
