@@ -1,57 +1,20 @@
-"""One client's connection to the RPC port: msgpack-rpc, and the pacing that keeps a Traffic Manager from hanging."""
+"""One client's connection to the RPC port, which speaks msgpack-rpc."""
 
 import asyncio
 import socket
-import time
 from typing import Any
 
 import msgpack
 
 from loopd.practice.calls import IGNORED, Calls
+from loopd.practice.pace import ManagerPace
 from loopd.practice.protocol import CallError, Wire
 from loopd.practice.simulator import Simulator
 
 REQUEST_LIMIT = 16 * 2**20
-MANAGER_GAP = 0.002
-MANAGER_PATIENCE = 2.0
 
 _METHODS = {name: getattr(Calls, name) for name in dir(Calls) if not name.startswith("_")}
 _VOID = IGNORED | {name for name, method in _METHODS.items() if method.__annotations__["return"] is None}
-
-
-class ManagerPace:
-    """Keeps a tick from returning just as the client's Traffic Manager goes to sleep.
-
-    The manager's thread ends each step with `apply_batch`, asks `get_episode_settings`, and sleeps until the next
-    `tick()` wakes it. That wake-up is sent without the lock, so if it comes as the thread falls asleep it is lost, and
-    both wait for ever. A real server is too slow to show this. So a tick is answered only after that question, and
-    long enough after it for the thread to be asleep.
-    """
-
-    def __init__(self) -> None:
-        self._is_stepping = False
-        self._has_asked = asyncio.Event()
-        self._has_asked.set()
-        self._asleep_by = 0.0
-
-    def saw(self, method: str) -> None:
-        if method == "get_vehicle_light_states":  # which only a manager's step calls
-            self._is_stepping = True
-        elif method == "apply_batch" and self._is_stepping:
-            self._is_stepping = False
-            self._has_asked.clear()
-        elif method in ("get_episode_settings", "destroy_traffic_manager"):
-            self._is_stepping = False  # a new manager's first step is asynchronous, and may send no batch
-            self._has_asked.set()
-            self._asleep_by = time.monotonic() + MANAGER_GAP
-
-    async def wait(self) -> None:
-        if not self._has_asked.is_set():
-            giving_up = asyncio.get_running_loop().call_later(MANAGER_PATIENCE, self._has_asked.set)
-            await self._has_asked.wait()
-            giving_up.cancel()
-        while (remaining := self._asleep_by - time.monotonic()) > 0:
-            await asyncio.sleep(remaining)
 
 
 class Connection:
@@ -59,7 +22,7 @@ class Connection:
         self._calls = Calls(simulator)
         self._streams = simulator.streams
         self._writer = writer
-        self._pace = ManagerPace()
+        self._pace = ManagerPace(writer.get_extra_info("peername"))
         self._packer = msgpack.Packer()
         self._ticks: set[asyncio.Task[None]] = set()
 

@@ -1,8 +1,52 @@
 import asyncio
+import math
+import socket
+import subprocess
+import sys
+from contextlib import contextmanager
 
 import pytest
 
-from loopd.practice.rpc import ManagerPace
+from loopd.practice.pace import RPC_THREAD, ManagerPace
+
+STEP = ["get_vehicle_light_states", "apply_batch", "get_episode_settings"]
+UNSEEN = ("127.0.0.1", 0)
+BUSY_CLIENT = """
+import pathlib, socket, sys, threading, time
+
+def work():
+    pathlib.Path("/proc/thread-self/comm").write_text(sys.argv[3])
+    link.send(b"busy")
+    while time.thread_time() < float(sys.argv[2]):
+        pass
+    link.send(b"done")
+    link.recv(1)
+
+link = socket.create_connection(("127.0.0.1", int(sys.argv[1])))
+link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+threading.Thread(target=work).start()
+"""
+
+
+def pace_after(calls, client=UNSEEN):
+    pace = ManagerPace(client)
+    for call in calls:
+        pace.saw(call)
+    return pace
+
+
+@contextmanager
+def busy_client(seconds, thread="client"):
+    """A process whose second thread has begun to work for this long. Yields the link to it."""
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        command = [sys.executable, "-c", BUSY_CLIENT, str(server.getsockname()[1]), str(seconds), thread]
+        with subprocess.Popen(command) as client:
+            try:
+                with server.accept()[0] as link:
+                    assert link.recv(4) == b"busy"
+                    yield link
+            finally:
+                client.kill()
 
 
 @pytest.mark.parametrize(
@@ -14,12 +58,42 @@ from loopd.practice.rpc import ManagerPace
     ids=["the manager's batch", "the application's, after a step that sent none"],
 )
 async def test_a_tick_waits_only_for_a_manager_that_has_just_stepped(monkeypatch, calls, is_held):
-    monkeypatch.setattr("loopd.practice.rpc.MANAGER_GAP", 0)
-    pace = ManagerPace()
-    for call in calls:
-        pace.saw(call)
+    monkeypatch.setattr("loopd.practice.pace.GAP", 0)
+    pace = pace_after(calls)
     tick = asyncio.create_task(pace.wait())
     await asyncio.sleep(0)
     assert tick.done() != is_held
     pace.saw("get_episode_settings")
     await tick
+
+
+async def test_a_tick_waits_until_the_clients_threads_sleep(monkeypatch):
+    monkeypatch.setattr("loopd.practice.pace.SLEEP_PATIENCE", 90)
+    with busy_client(0.5) as link:
+        await pace_after(STEP, link.getpeername()).wait()
+        assert link.recv(4, socket.MSG_DONTWAIT) == b"done"
+
+
+@pytest.mark.parametrize(("thread", "patience"), [("client", 0.05), ("numpy", math.inf)])
+async def test_a_thread_that_never_sleeps_does_not_stop_the_ticks(monkeypatch, thread, patience):
+    monkeypatch.setattr("loopd.practice.pace.SLEEP_PATIENCE", patience)
+    with busy_client("inf", thread) as link:
+        await pace_after(STEP, link.getpeername()).wait()
+        with pytest.raises(BlockingIOError):
+            link.recv(4, socket.MSG_DONTWAIT)
+
+
+async def test_a_client_that_cannot_be_seen_is_reported_once(capsys):
+    pace = pace_after(STEP)
+    await pace.wait()
+    await pace.wait()
+    assert capsys.readouterr().out.count("Cannot see the client's process") == 1
+
+
+def test_every_client_names_its_rpc_thread(practise, version):
+    def threads(ground):
+        import pathlib
+
+        return "".join(path.read_text() for path in pathlib.Path("/proc/self/task").glob("*/stat"))
+
+    assert RPC_THREAD.decode() in practise(threads, version=version)

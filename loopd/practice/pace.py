@@ -1,0 +1,77 @@
+"""Keeps a tick from returning just as the client's Traffic Manager goes to sleep.
+
+The manager's thread ends each step with `apply_batch`, asks `get_episode_settings`, and sleeps until the next `tick()`
+wakes it. That wake-up is sent without the lock, so if it comes as the thread falls asleep it is lost, and both wait for
+ever. So a tick is answered only after that question, and once the thread is asleep.
+"""
+
+import asyncio
+import contextlib
+import itertools
+import time
+from functools import cached_property
+from pathlib import Path
+
+import psutil
+
+QUESTION_PATIENCE = 2.0
+GAP = 0.002  # enough for the thread to fall asleep, unless it has to wait for a core
+SLEEP_PATIENCE = 0.05  # a thread of an in-process agent may never sleep
+RPC_THREAD, RUNNABLE = b" (client) ", b") R "  # in a thread's stat file
+
+
+class ManagerPace:
+    def __init__(self, client: tuple[str, int]) -> None:
+        self._client = client
+        self._has_manager = self._is_stepping = False
+        self._has_asked = asyncio.Event()
+        self._has_asked.set()
+        self._asked_at = 0.0
+
+    def saw(self, method: str) -> None:
+        if method == "get_vehicle_light_states":  # which only a manager's step calls
+            self._has_manager = self._is_stepping = True
+        elif method == "apply_batch" and self._is_stepping:
+            self._is_stepping = False
+            self._has_asked.clear()
+        elif method in ("get_episode_settings", "destroy_traffic_manager"):
+            self._is_stepping = False  # a new manager's first step is asynchronous, and may send no batch
+            self._has_asked.set()
+            self._asked_at = time.monotonic()
+
+    async def wait(self) -> None:
+        if not self._has_asked.is_set():
+            giving_up = asyncio.get_running_loop().call_later(QUESTION_PATIENCE, self._has_asked.set)
+            await self._has_asked.wait()
+            giving_up.cancel()
+        if (remaining := self._asked_at + GAP - time.monotonic()) > 0:
+            await asyncio.sleep(remaining)
+        if self._has_manager and self._client_pid:
+            await _each_thread_has_slept(self._client_pid)
+
+    @cached_property
+    def _client_pid(self) -> int | None:
+        pid = next((link.pid for link in psutil.net_connections("tcp4") if link.laddr == self._client), None)
+        if not pid:
+            print("Cannot see the client's process, so its Traffic Manager may hang on a busy host", flush=True)
+        return pid
+
+
+async def _each_thread_has_slept(pid: int) -> None:
+    """Nothing marks the manager's thread, but it is younger than the RPC thread, which hands it its replies.
+
+    So that one is seen asleep first. Older threads are left out, as numpy's spin long after their work.
+    """
+    deadline = time.monotonic() + SLEEP_PATIENCE
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError):  # the client has gone
+        oldest_first = Path(f"/proc/{pid}/task").iterdir()
+        for thread in itertools.dropwhile(lambda thread: RPC_THREAD not in _status(thread), oldest_first):
+            while RUNNABLE in _status(thread) and time.monotonic() < deadline:
+                await asyncio.sleep(0.001)
+
+
+def _status(thread: Path) -> bytes:
+    try:
+        return (thread / "stat").read_bytes()
+    except (FileNotFoundError, ProcessLookupError):  # it has ended
+        return b""
