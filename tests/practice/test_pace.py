@@ -94,6 +94,7 @@ def test_every_client_names_its_rpc_thread(practise, version):
     def threads(ground):
         import pathlib
 
+        ground.client.get_server_version()  # the thread names itself when it first runs
         return "".join(path.read_text() for path in pathlib.Path("/proc/self/task").glob("*/stat"))
 
     assert RPC_THREAD.decode() in practise(threads, version=version)
