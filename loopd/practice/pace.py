@@ -1,8 +1,10 @@
-"""Keeps a tick from returning just as the client's Traffic Manager goes to sleep.
+"""Holds back two replies that would otherwise meet races in the client, which a slower server seldom shows.
 
-The manager's thread ends each step with `apply_batch`, asks `get_episode_settings`, and sleeps until the next `tick()`
-wakes it. That wake-up is sent without the lock, so if it comes as the thread falls asleep it is lost, and both wait for
-ever. So a tick is answered only after that question, and once the thread is asleep.
+A Traffic Manager's thread ends each step with `apply_batch`, asks `get_episode_settings`, and sleeps until the next
+`tick()` wakes it. That wake-up is sent without the lock, so if it comes as the thread falls asleep it is lost, and both
+wait for ever. So a tick is answered only after that question, and once the thread is asleep.
+
+When a load is answered, the 0.9.16 client frees its stream of frames, and crashes if a thread is still reading one.
 """
 
 import asyncio
@@ -15,12 +17,12 @@ from pathlib import Path
 import psutil
 
 QUESTION_PATIENCE = 2.0
-GAP = 0.002  # enough for the thread to fall asleep, unless it has to wait for a core
+GAP = 0.002  # enough for a thread to fall asleep, unless it has to wait for a core
 SLEEP_PATIENCE = 0.05  # a thread of an in-process agent may never sleep
 RPC_THREAD, RUNNABLE = b" (client) ", b") R "  # in a thread's stat file
 
 
-class ManagerPace:
+class Pace:
     def __init__(self, client: tuple[str, int]) -> None:
         self._client = client
         self._has_manager = self._is_stepping = False
@@ -39,7 +41,7 @@ class ManagerPace:
             self._has_asked.set()
             self._asked_at = time.monotonic()
 
-    async def wait(self) -> None:
+    async def wait_for_manager(self) -> None:
         if not self._has_asked.is_set():
             giving_up = asyncio.get_running_loop().call_later(QUESTION_PATIENCE, self._has_asked.set)
             await self._has_asked.wait()
@@ -49,16 +51,22 @@ class ManagerPace:
         if self._has_manager and self._client_pid:
             await _each_thread_has_slept(self._client_pid)
 
+    async def wait_for_streams(self) -> None:
+        """Until the client has read what it was sent, and what it sent meanwhile has been taken."""
+        if self._client_pid:
+            await _each_thread_has_slept(self._client_pid)
+        await asyncio.sleep(GAP)
+
     @cached_property
     def _client_pid(self) -> int | None:
         pid = next((link.pid for link in psutil.net_connections("tcp4") if link.laddr == self._client), None)
         if not pid:
-            print("Cannot see the client's process, so its Traffic Manager may hang on a busy host", flush=True)
+            print("Cannot see the client's process, so on a busy host it may hang or crash", flush=True)
         return pid
 
 
 async def _each_thread_has_slept(pid: int) -> None:
-    """Nothing marks the manager's thread, but it is younger than the RPC thread, which hands it its replies.
+    """Nothing marks the threads that matter, but they are younger than the RPC thread, which hands them replies.
 
     So that one is seen asleep first. Older threads are left out, as numpy's spin long after their work.
     """

@@ -7,7 +7,7 @@ from typing import Any
 import msgpack
 
 from loopd.practice.calls import IGNORED, Calls
-from loopd.practice.pace import ManagerPace
+from loopd.practice.pace import Pace
 from loopd.practice.protocol import CallError, Wire
 from loopd.practice.simulator import Simulator
 
@@ -22,9 +22,9 @@ class Connection:
         self._calls = Calls(simulator)
         self._streams = simulator.streams
         self._writer = writer
-        self._pace = ManagerPace(writer.get_extra_info("peername"))
+        self._pace = Pace(writer.get_extra_info("peername"))
         self._packer = msgpack.Packer()
-        self._ticks: set[asyncio.Task[None]] = set()
+        self._held: set[asyncio.Task[None]] = set()
 
     async def serve(self, reader: asyncio.StreamReader) -> None:
         requests = msgpack.Unpacker(max_buffer_size=REQUEST_LIMIT)
@@ -38,10 +38,10 @@ class Connection:
                 return
 
     def _take(self, number: int, method: str, arguments: list[Wire], no_wait: bool) -> None:
-        if method == "tick_cue":  # it may wait, and the client's other threads must be answered meanwhile
-            task = asyncio.create_task(self._tick(number))
-            self._ticks.add(task)
-            task.add_done_callback(self._ticks.discard)
+        if method in ("tick_cue", "load_new_episode"):  # they wait, and the client's other threads must be answered
+            task = asyncio.create_task(self._tick(number) if method == "tick_cue" else self._load(number, arguments))
+            self._held.add(task)
+            task.add_done_callback(self._held.discard)
             return
         error, result = self._call(method, arguments)
         if error or not no_wait:
@@ -55,7 +55,13 @@ class Connection:
         """The frame goes out before the reply: a client sleeps while it waits for a reply, but spins for a frame."""
         await self._streams.wait_for_expected()
         error, result = self._call("tick_cue", [])
-        await self._pace.wait()
+        await self._pace.wait_for_manager()
+        self._reply(number, error, result)
+
+    async def _load(self, number: int, arguments: list[Wire]) -> None:
+        await self._pace.wait_for_streams()  # a new client may still be subscribing, and is then sent a frame
+        error, result = self._call("load_new_episode", arguments)
+        await self._pace.wait_for_streams()
         self._reply(number, error, result)
 
     def _call(self, method: str, arguments: list[Wire]) -> tuple[str | None, Wire]:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from loopd.practice.pace import RPC_THREAD, ManagerPace
+from loopd.practice.pace import RPC_THREAD, Pace
 
 STEP = ["get_vehicle_light_states", "apply_batch", "get_episode_settings"]
 UNSEEN = ("127.0.0.1", 0)
@@ -29,7 +29,7 @@ threading.Thread(target=work).start()
 
 
 def pace_after(calls, client=UNSEEN):
-    pace = ManagerPace(client)
+    pace = Pace(client)
     for call in calls:
         pace.saw(call)
     return pace
@@ -60,17 +60,18 @@ def busy_client(seconds, thread="client"):
 async def test_a_tick_waits_only_for_a_manager_that_has_just_stepped(monkeypatch, calls, is_held):
     monkeypatch.setattr("loopd.practice.pace.GAP", 0)
     pace = pace_after(calls)
-    tick = asyncio.create_task(pace.wait())
+    tick = asyncio.create_task(pace.wait_for_manager())
     await asyncio.sleep(0)
     assert tick.done() != is_held
     pace.saw("get_episode_settings")
     await tick
 
 
-async def test_a_tick_waits_until_the_clients_threads_sleep(monkeypatch):
+@pytest.mark.parametrize(("calls", "wait"), [(STEP, Pace.wait_for_manager), ([], Pace.wait_for_streams)])
+async def test_a_tick_or_a_load_waits_until_the_clients_threads_sleep(monkeypatch, calls, wait):
     monkeypatch.setattr("loopd.practice.pace.SLEEP_PATIENCE", 90)
     with busy_client(0.5) as link:
-        await pace_after(STEP, link.getpeername()).wait()
+        await wait(pace_after(calls, link.getpeername()))
         assert link.recv(4, socket.MSG_DONTWAIT) == b"done"
 
 
@@ -78,15 +79,15 @@ async def test_a_tick_waits_until_the_clients_threads_sleep(monkeypatch):
 async def test_a_thread_that_never_sleeps_does_not_stop_the_ticks(monkeypatch, thread, patience):
     monkeypatch.setattr("loopd.practice.pace.SLEEP_PATIENCE", patience)
     with busy_client("inf", thread) as link:
-        await pace_after(STEP, link.getpeername()).wait()
+        await pace_after(STEP, link.getpeername()).wait_for_manager()
         with pytest.raises(BlockingIOError):
             link.recv(4, socket.MSG_DONTWAIT)
 
 
 async def test_a_client_that_cannot_be_seen_is_reported_once(capsys):
     pace = pace_after(STEP)
-    await pace.wait()
-    await pace.wait()
+    await pace.wait_for_manager()
+    await pace.wait_for_manager()
     assert capsys.readouterr().out.count("Cannot see the client's process") == 1
 
 
