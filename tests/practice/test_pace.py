@@ -12,19 +12,17 @@ from loopd.practice.pace import RPC_THREAD, Pace
 STEP = ["get_vehicle_light_states", "apply_batch", "get_episode_settings"]
 UNSEEN = ("127.0.0.1", 0)
 BUSY_CLIENT = """
-import pathlib, socket, sys, threading, time
-
-def work():
-    pathlib.Path("/proc/thread-self/comm").write_text(sys.argv[3])
-    link.send(b"busy")
-    while time.thread_time() < float(sys.argv[2]):
-        pass
-    link.send(b"done")
-    link.recv(1)
+import pathlib, socket, sys, time
 
 link = socket.create_connection(("127.0.0.1", int(sys.argv[1])))
 link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-threading.Thread(target=work).start()
+pathlib.Path("/proc/self/comm").write_text(sys.argv[3])
+end = time.process_time() + float(sys.argv[2])
+link.send(b"busy")
+while time.process_time() < end:
+    pass
+link.send(b"done")
+link.recv(1)
 """
 
 
@@ -37,7 +35,7 @@ def pace_after(calls, client=UNSEEN):
 
 @contextmanager
 def busy_client(seconds, thread="client"):
-    """A process whose second thread has begun to work for this long. Yields the link to it."""
+    """The link to a process that has begun to work for this long. It has one thread, which never waits for the GIL."""
     with socket.create_server(("127.0.0.1", 0)) as server:
         command = [sys.executable, "-c", BUSY_CLIENT, str(server.getsockname()[1]), str(seconds), thread]
         with subprocess.Popen(command) as client:
