@@ -23,8 +23,8 @@ RPC_THREAD, RUNNABLE = b" (client) ", b") R "  # in a thread's stat file
 
 
 class Pace:
-    def __init__(self, client: tuple[str, int]) -> None:
-        self._client = client
+    def __init__(self, client: tuple[str, int], server: tuple[str, int]) -> None:
+        self._ends = client, server  # other connections, open or closed, can share the client's port
         self._has_manager = self._is_stepping = False
         self._has_asked = asyncio.Event()
         self._has_asked.set()
@@ -59,7 +59,8 @@ class Pace:
 
     @cached_property
     def _client_pid(self) -> int | None:
-        pid = next((link.pid for link in psutil.net_connections("tcp4") if link.laddr == self._client), None)
+        links = psutil.net_connections("tcp4")
+        pid = next((link.pid for link in links if (link.laddr, link.raddr) == self._ends), None)
         if not pid:
             print("Cannot see the client's process, so on a busy host it may hang or crash", flush=True)
         return pid

@@ -22,7 +22,7 @@ class Connection:
         self._calls = Calls(simulator)
         self._streams = simulator.streams
         self._writer = writer
-        self._pace = Pace(writer.get_extra_info("peername"))
+        self._pace = Pace(writer.get_extra_info("peername"), writer.get_extra_info("sockname"))
         self._packer = msgpack.Packer()
         self._held: set[asyncio.Task[None]] = set()
 

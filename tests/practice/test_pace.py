@@ -26,8 +26,8 @@ link.recv(1)
 """
 
 
-def pace_after(calls, client=UNSEEN):
-    pace = Pace(client)
+def pace_after(calls, link=None):
+    pace = Pace(link.getpeername(), link.getsockname()) if link else Pace(UNSEEN, UNSEEN)
     for call in calls:
         pace.saw(call)
     return pace
@@ -69,7 +69,7 @@ async def test_a_tick_waits_only_for_a_manager_that_has_just_stepped(monkeypatch
 async def test_a_tick_or_a_load_waits_until_the_clients_threads_sleep(monkeypatch, calls, wait):
     monkeypatch.setattr("loopd.practice.pace.SLEEP_PATIENCE", 90)
     with busy_client(0.5) as link:
-        await wait(pace_after(calls, link.getpeername()))
+        await wait(pace_after(calls, link))
         assert link.recv(4, socket.MSG_DONTWAIT) == b"done"
 
 
@@ -77,7 +77,7 @@ async def test_a_tick_or_a_load_waits_until_the_clients_threads_sleep(monkeypatc
 async def test_a_thread_that_never_sleeps_does_not_stop_the_ticks(monkeypatch, thread, patience):
     monkeypatch.setattr("loopd.practice.pace.SLEEP_PATIENCE", patience)
     with busy_client("inf", thread) as link:
-        await pace_after(STEP, link.getpeername()).wait_for_manager()
+        await pace_after(STEP, link).wait_for_manager()
         with pytest.raises(BlockingIOError):
             link.recv(4, socket.MSG_DONTWAIT)
 
@@ -87,6 +87,12 @@ async def test_a_client_that_cannot_be_seen_is_reported_once(capsys):
     await pace.wait_for_manager()
     await pace.wait_for_manager()
     assert capsys.readouterr().out.count("Cannot see the client's process") == 1
+
+
+async def test_another_connection_from_the_same_port_is_not_the_client(capsys):
+    with busy_client("inf") as link:
+        await Pace(link.getpeername(), UNSEEN).wait_for_streams()
+    assert "Cannot see the client's process" in capsys.readouterr().out
 
 
 def test_every_client_names_its_rpc_thread(practise, version):
