@@ -42,13 +42,13 @@ class Connection:
             task = asyncio.create_task(self._tick(number) if method == "tick_cue" else self._load(number, arguments))
             self._held.add(task)
             task.add_done_callback(self._held.discard)
+            self._acknowledge()
             return
         error, result = self._call(method, arguments)
         if error or not no_wait:
             self._reply(number, error, result)
-        elif not self._writer.is_closing():
-            # No reply carries the ACK, and the 0.10 client holds its next call back until that comes, 40 ms later.
-            self._writer.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
+        else:
+            self._acknowledge()
         self._pace.saw(method)
 
     async def _tick(self, number: int) -> None:
@@ -77,6 +77,11 @@ class Connection:
         if method == "apply_batch":
             return None, value
         return None, [[False]] if method in _VOID else [[1, value]]
+
+    def _acknowledge(self) -> None:
+        """When no reply carries the ACK, it comes 40 ms later, and until then the 0.10 client holds its calls back."""
+        if not self._writer.is_closing():
+            self._writer.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
 
     def _reply(self, number: int, error: str | None, result: Wire) -> None:
         if not self._writer.is_closing():

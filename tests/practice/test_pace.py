@@ -1,15 +1,21 @@
 import asyncio
 import math
+import os
+import shutil
 import socket
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 
-from loopd.practice.pace import RPC_THREAD, Pace
+from loopd.practice.pace import CALL_PATIENCE, RPC_THREAD, Pace
+from tests.support.simulator import BLOCK, simulator
 
-STEP = ["get_vehicle_light_states", "apply_batch", "get_episode_settings"]
+NEW = ["add_traffic_manager_running"]
+STEP = [*NEW, "get_vehicle_light_states", "apply_batch", "get_episode_settings"]
 UNSEEN = ("127.0.0.1", 0)
 BUSY_CLIENT = """
 import pathlib, socket, sys, time
@@ -55,8 +61,7 @@ def busy_client(seconds, thread="client"):
     ],
     ids=["the manager's batch", "the application's, after a step that sent none"],
 )
-async def test_a_tick_waits_only_for_a_manager_that_has_just_stepped(monkeypatch, calls, is_held):
-    monkeypatch.setattr("loopd.practice.pace.GAP", 0)
+async def test_a_tick_waits_only_for_a_manager_that_has_just_stepped(calls, is_held):
     pace = pace_after(calls)
     tick = asyncio.create_task(pace.wait_for_manager())
     await asyncio.sleep(0)
@@ -65,7 +70,29 @@ async def test_a_tick_waits_only_for_a_manager_that_has_just_stepped(monkeypatch
     await tick
 
 
-@pytest.mark.parametrize(("calls", "wait"), [(STEP, Pace.wait_for_manager), ([], Pace.wait_for_streams)])
+@pytest.mark.parametrize(
+    ("calls", "taken"),
+    [
+        (["get_episode_settings", "get_actors_by_id", "get_vehicle_light_states", "get_episode_settings"], 4),
+        (["get_episode_settings"] * 2 * CALL_PATIENCE, CALL_PATIENCE),
+    ],
+    ids=["a new manager's first step", "an asynchronous manager"],
+)
+async def test_a_tick_waits_while_the_manager_sleeps_only_for_replies(monkeypatch, calls, taken):
+    pace, to_come = pace_after(NEW), list(calls)
+
+    async def wake_and_call(gap):
+        if to_come:
+            pace.saw(to_come.pop(0))
+
+    monkeypatch.setattr(pace, "_wait_for_threads", wake_and_call)
+    await pace.wait_for_manager()
+    assert len(calls) - len(to_come) == taken
+
+
+@pytest.mark.parametrize(
+    ("calls", "wait"), [(NEW, Pace.wait_for_manager), (STEP, Pace.wait_for_manager), ([], Pace.wait_for_streams)]
+)
 async def test_a_tick_or_a_load_waits_until_the_clients_threads_sleep(monkeypatch, calls, wait):
     monkeypatch.setattr("loopd.practice.pace.SLEEP_PATIENCE", 90)
     with busy_client(0.5) as link:
@@ -103,3 +130,22 @@ def test_every_client_names_its_rpc_thread(practise, version):
         return "".join(path.read_text() for path in pathlib.Path("/proc/self/task").glob("*/stat"))
 
     assert RPC_THREAD.decode() in practise(threads, version=version)
+
+
+@pytest.mark.long
+@pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
+def test_a_new_manager_that_falls_asleep_slowly_does_not_miss_its_first_tick(in_client, version, tmp_path, monkeypatch):
+    def first_tick(ground, offset):
+        ground.client.get_trafficmanager(ground.port + offset).set_synchronous_mode(True)
+        return ground.client.get_world().tick()
+
+    def frames(_):
+        with simulator(version) as port:
+            return [in_client(port, first_tick, offset, version=version, timeout=30) for offset in range(3, BLOCK)]
+
+    library = tmp_path / "drowsy.so"
+    subprocess.run(["cc", "-shared", "-fPIC", "-o", library, Path(__file__).with_name("drowsy.c")], check=True)
+    monkeypatch.setenv("LD_PRELOAD", str(library))
+    with ThreadPoolExecutor(3 * os.cpu_count()) as pool:  # the race needs a busy host
+        for ticked in pool.map(frames, range(3 * os.cpu_count())):
+            assert ticked == sorted(set(ticked))
