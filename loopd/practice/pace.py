@@ -20,7 +20,8 @@ QUESTION_PATIENCE = 2.0
 TICK_GAP, LOAD_GAP = 0.001, 0.002  # enough to take what the client sent before it slept
 CALL_PATIENCE = 32  # more than a step makes; an asynchronous manager never stops calling
 SLEEP_PATIENCE = 0.05  # a thread of an in-process agent may never sleep
-RPC_THREAD, RUNNABLE = b" (client) ", b") R "  # in a thread's stat file
+RPC_THREAD = b" (client) "  # in a thread's stat file
+AT_REST = b") S ", b") Z "  # one that is stopped, or waits for a page of memory, is still in the middle of its work
 
 
 class Pace:
@@ -85,8 +86,13 @@ async def _each_thread_has_slept(pid: int) -> None:
         oldest_first = Path(f"/proc/{pid}/task").iterdir()
         threads = list(itertools.dropwhile(lambda thread: RPC_THREAD not in _status(thread), oldest_first))
         for thread in threads + threads[:1]:
-            while RUNNABLE in _status(thread) and time.monotonic() < deadline:
+            while _is_at_work(thread) and time.monotonic() < deadline:
                 await asyncio.sleep(0.001)
+
+
+def _is_at_work(thread: Path) -> bool:
+    status = _status(thread)
+    return bool(status) and not any(state in status for state in AT_REST)
 
 
 def _status(thread: Path) -> bytes:

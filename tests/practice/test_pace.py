@@ -1,7 +1,10 @@
 import asyncio
+import itertools
 import math
 import os
+import select
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -11,6 +14,7 @@ from pathlib import Path
 
 import pytest
 
+import loopd.practice.pace
 from loopd.practice.pace import CALL_PATIENCE, RPC_THREAD, Pace
 from tests.support.simulator import BLOCK, simulator
 
@@ -21,13 +25,12 @@ BUSY_CLIENT = """
 import pathlib, socket, sys, time
 
 link = socket.create_connection(("127.0.0.1", int(sys.argv[1])))
-link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 pathlib.Path("/proc/self/comm").write_text(sys.argv[3])
 end = time.process_time() + float(sys.argv[2])
 link.send(b"busy")
 while time.process_time() < end:
     pass
-link.send(b"done")
+print("done", flush=True)
 link.recv(1)
 """
 
@@ -41,16 +44,21 @@ def pace_after(calls, link=None):
 
 @contextmanager
 def busy_client(seconds, thread="client"):
-    """The link to a process that has begun to work for this long. It has one thread, which never waits for the GIL."""
+    """A process that has begun to work for this long, and its link. Its one thread never waits for the GIL."""
     with socket.create_server(("127.0.0.1", 0)) as server:
         command = [sys.executable, "-c", BUSY_CLIENT, str(server.getsockname()[1]), str(seconds), thread]
-        with subprocess.Popen(command) as client:
+        with subprocess.Popen(command, stdout=subprocess.PIPE) as client:
             try:
                 with server.accept()[0] as link:
                     assert link.recv(4) == b"busy"
-                    yield link
+                    yield client, link
             finally:
                 client.kill()
+
+
+def has_finished(client):
+    """Told through a pipe, as what is sent on the link can arrive after its sender has gone to sleep."""
+    return bool(select.select([client.stdout], [], [], 0)[0])
 
 
 @pytest.mark.parametrize(
@@ -95,18 +103,34 @@ async def test_a_tick_waits_while_the_manager_sleeps_only_for_replies(monkeypatc
 )
 async def test_a_tick_or_a_load_waits_until_the_clients_threads_sleep(monkeypatch, calls, wait):
     monkeypatch.setattr("loopd.practice.pace.SLEEP_PATIENCE", 90)
-    with busy_client(0.5) as link:
+    with busy_client(0.5) as (client, link):
         await wait(pace_after(calls, link))
-        assert link.recv(4, socket.MSG_DONTWAIT) == b"done"
+        assert has_finished(client)
+
+
+async def test_a_thread_that_is_held_up_in_its_work_is_not_asleep(monkeypatch):
+    def look_then_resume(thread):
+        status = read_status(thread)
+        if next(looks) == 3:
+            client.send_signal(signal.SIGCONT)
+        return status
+
+    read_status, looks = loopd.practice.pace._status, itertools.count()
+    monkeypatch.setattr("loopd.practice.pace._status", look_then_resume)
+    monkeypatch.setattr("loopd.practice.pace.SLEEP_PATIENCE", 90)
+    with busy_client(0.5) as (client, link):
+        client.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, client.pid, os.WSTOPPED)
+        await pace_after(STEP, link).wait_for_manager()
+        assert has_finished(client)
 
 
 @pytest.mark.parametrize(("thread", "patience"), [("client", 0.05), ("numpy", math.inf)])
 async def test_a_thread_that_never_sleeps_does_not_stop_the_ticks(monkeypatch, thread, patience):
     monkeypatch.setattr("loopd.practice.pace.SLEEP_PATIENCE", patience)
-    with busy_client("inf", thread) as link:
+    with busy_client("inf", thread) as (client, link):
         await pace_after(STEP, link).wait_for_manager()
-        with pytest.raises(BlockingIOError):
-            link.recv(4, socket.MSG_DONTWAIT)
+        assert not has_finished(client)
 
 
 async def test_a_client_that_cannot_be_seen_is_reported_once(capsys):
@@ -117,7 +141,7 @@ async def test_a_client_that_cannot_be_seen_is_reported_once(capsys):
 
 
 async def test_another_connection_from_the_same_port_is_not_the_client(capsys):
-    with busy_client("inf") as link:
+    with busy_client("inf") as (_, link):
         await Pace(link.getpeername(), UNSEEN).wait_for_streams()
     assert "Cannot see the client's process" in capsys.readouterr().out
 
