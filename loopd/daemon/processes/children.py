@@ -86,6 +86,9 @@ class Child:
         cause = "" if evidence.was_killed(self.status) else evidence.first_cause(self.output)
         return evidence.how_it_ended(self.status) + (f": {cause}" if cause else "")
 
+    def is_exiting(self) -> bool:
+        return self.status is not None or trees.is_exiting(self.pid)
+
     def is_stopped(self) -> bool:
         return any(map(trees.is_stopped, {self.pid, self.worker_pid or self.pid}))
 

@@ -13,6 +13,7 @@ MARK = "LOOPD_MARK"
 """In the environment of every child, and so of descendants that leave its process group."""
 
 _GONE = (psutil.NoSuchProcess, psutil.AccessDenied, ProcessLookupError)
+_PF_EXITING = 0x4
 
 
 def boot_id() -> str:
@@ -31,6 +32,15 @@ def is_stopped(pid: int) -> bool:
     with contextlib.suppress(*_GONE):
         return psutil.Process(pid).status() in (psutil.STATUS_STOPPED, psutil.STATUS_TRACING_STOP)
     return False
+
+
+def is_exiting(pid: int) -> bool:
+    """True from before the kernel closes its sockets, which can be seconds before its parent hears of its end."""
+    try:
+        flags = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[6]
+    except (FileNotFoundError, ProcessLookupError):
+        return True
+    return bool(int(flags) & _PF_EXITING)
 
 
 def still_there(processes: Iterable[tuple[int, float]]) -> set[int]:

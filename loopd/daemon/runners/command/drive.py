@@ -91,6 +91,8 @@ class Drive:
             self._read(child, start=0)
             following = (output.follow() for output in self._outputs)
             await attempt.supervise(child, self._observer_death(observer), self._model_death(), *following)
+            if self._dead_model:
+                await first(self._dead_model.exited(), Countdown(self._timeouts.kill).over())
             if attempt.cut_short is None:
                 # It may be behind a fast simulator, and what it has yet to report can decide the verdict.
                 await observer.end(self._timeouts.simulator)
@@ -156,8 +158,13 @@ class Drive:
     async def _model_death(self) -> Ending:
         """Many a model ends with its route, just before the executor. So its end counts only by what follows."""
         model = self._attempt.model.process
-        await (model.exited() if model else asyncio.Event().wait())
-        self._dead_model, self._died_at = model, time.monotonic()
+        try:
+            await (model.exited() if model else asyncio.Event().wait())
+        finally:
+            # An executor that lost its connection to a dying model can be the quicker to exit.
+            if model and model.is_exiting():
+                self._dead_model = model
+        self._died_at = time.monotonic()
         grace = Countdown(self._timeouts.kill)
         while not (self.drove_on or (grace.is_over() and not self._attempt.progress.driving)):
             await asyncio.sleep(STEP)
