@@ -22,10 +22,8 @@ def boot_id() -> str:
 
 def born(pid: int) -> float:
     """When a process started, in seconds since boot, which no change of the clock moves. 0 if it is gone."""
-    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
-        fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
-        return int(fields[19]) / os.sysconf("SC_CLK_TCK")
-    return 0
+    fields = _stat(pid)
+    return int(fields[19]) / os.sysconf("SC_CLK_TCK") if fields else 0
 
 
 def is_stopped(pid: int) -> bool:
@@ -36,11 +34,8 @@ def is_stopped(pid: int) -> bool:
 
 def is_exiting(pid: int) -> bool:
     """True from before the kernel closes its sockets, which can be seconds before its parent hears of its end."""
-    try:
-        flags = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[6]
-    except (FileNotFoundError, ProcessLookupError):
-        return True
-    return bool(int(flags) & _PF_EXITING)
+    fields = _stat(pid)
+    return not fields or bool(int(fields[6]) & _PF_EXITING)
 
 
 def still_there(processes: Iterable[tuple[int, float]]) -> set[int]:
@@ -103,3 +98,10 @@ def _signal_and_wait(processes: list[psutil.Process], signals: Iterable[int], se
     while (processes := list(filter(_is_alive, processes))) and time.monotonic() < deadline:
         time.sleep(0.02)
     return processes
+
+
+def _stat(pid: int) -> list[bytes]:
+    """The kernel's fields for a process, from the one after its name. Empty if it is gone."""
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+        return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
+    return []
