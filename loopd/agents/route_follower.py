@@ -106,7 +106,8 @@ class Pilot:
         self.place += (self.heading + heading) / 2 * speed * (timestamp - self._time)
         self._fixes += 1
         self.place += (self._place(fix[0], fix[1]) - self.place) * max(1 / self._fixes, 0.03)
-        self.heading, self.speed, self._time = heading, speed, timestamp
+        self.heading, self._time = heading, timestamp
+        self.speed = float(speed)  # before numpy 1.19, its floats round to floats, which index nothing
         self._index += int(np.abs(self._path[self._index : self._index + 20] - self.place).argmin())
 
     def control(self, target_speed: float) -> carla.VehicleControl:

@@ -1,5 +1,7 @@
-"""The route follower's config. Its driving is tested with the native runner, in tests/worker/native."""
+"""The route follower's config and inputs. Its driving is tested with the native runner, in tests/worker/native."""
 
+import carla
+import numpy as np
 import pytest
 
 from loopd.agents.route_follower import RouteFollower
@@ -35,3 +37,12 @@ def test_the_config_chooses_speed_and_sensors(config, speed, sensors):
 def test_a_config_that_would_be_ignored_is_refused(config, words):
     with pytest.raises(ValueError, match=words):
         RouteFollower().setup(config)
+
+
+def test_a_numpy_speed_is_kept_as_a_plain_float():
+    """Leaderboard 2.0 sends one, and pins numpy 1.18, whose floats round to floats, which cannot index the path."""
+    agent = RouteFollower()
+    fixes = [({"lat": 0, "lon": lon}, None) for lon in (0, 0.001)]
+    agent.set_global_plan(fixes, [(carla.Transform(), None)] * 2)
+    agent.pilot.locate([0, 0], np.pi / 2, np.float64(2.5), 0.05)
+    assert (type(agent.pilot.speed), agent.pilot.speed) == (float, 2.5)
