@@ -29,14 +29,15 @@ def until(condition, timeout=90):
     return value
 
 
-def client_python(version):
+def client_python(version, python=None):
     """An interpreter that holds this carla client; scripts/test makes them."""
     if version == "0.9.16":
         return sys.executable
-    found = sorted(ROOT.glob(f".venvs/py*-carla{version}/bin/python"), key=lambda path: "py3.8" not in str(path))
-    if not found:
-        pytest.skip(f"no interpreter with carla {version} in .venvs/; scripts/test makes one")
-    return str(found[0])
+    python = python or {"0.9.15": "3.8", "0.10.0": "3.11"}[version]
+    path = ROOT / f".venvs/py{python}-carla{version}/bin/python"
+    if not path.exists():
+        pytest.skip(f"no Python {python} with carla {version} in .venvs/; scripts/test makes one")
+    return str(path)
 
 
 def real_data():

@@ -1,0 +1,46 @@
+"""Every field of `--json` output that a release printed keeps its name and value. Fields may be added.
+
+The snapshots are what the release printed for its stored run. Never write one anew.
+"""
+
+import json
+import shutil
+
+import pytest
+
+from tests.support import ROOT, loopd
+from tests.support.runs import write_config
+
+STORED = ROOT / "tests" / "stored"
+COMMANDS = {
+    "status": "status v1",
+    "report": "report v1",
+    "compare": "compare v1 v1",
+    "audit": "audit v1",
+    "timeline": "timeline v1",
+    "estimate": "estimate config.toml --from v1",
+}
+
+
+def differences(released, now, place="$"):
+    if isinstance(released, dict) and isinstance(now, dict):
+        for key, value in released.items():
+            yield from differences(value, now[key], f"{place}.{key}") if key in now else [f"{place}.{key} is gone"]
+    elif isinstance(released, list) and isinstance(now, list) and len(released) == len(now):
+        for index, pair in enumerate(zip(released, now, strict=True)):
+            yield from differences(*pair, f"{place}[{index}]")
+    elif now != (pytest.approx(released, rel=1e-12) if isinstance(released, float) else released):
+        yield f"{place} was {released!r}, and is {now!r}"
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_the_released_fields_are_still_printed(tmp_path, name):
+    shutil.copytree(STORED, tmp_path / "logs")
+    write_config(tmp_path)
+    now = json.loads(loopd(*COMMANDS[name].split(), "--json", cwd=tmp_path).stdout)
+    assert list(differences(json.loads((STORED / "v1-json" / f"{name}.json").read_text()), now)) == []
+
+
+def test_a_lost_or_changed_field_is_seen_and_an_added_one_is_not():
+    found = differences({"a": [{"b": 1.0, "c": 2}]}, {"a": [{"b": 1.5, "d": 2}]})
+    assert list(found) == ["$.a[0].b was 1.0, and is 1.5", "$.a[0].c is gone"]
