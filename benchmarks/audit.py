@@ -18,8 +18,8 @@ from typing import Any
 from tabulate import tabulate
 
 from benchmarks.meter import LOOPD, measure
-from loopd.analysis.scores import make_record
 from loopd.formats.rules import load_rules
+from loopd.formats.scores import make_record
 
 GOAL_SECONDS = 2
 FEW, MANY = 2_200, 22_000

@@ -20,11 +20,11 @@ from pathlib import Path
 import numpy as np
 from tabulate import tabulate
 
-from loopd.analysis.schedule import Durations, Queue, eta, makespan
-from loopd.analysis.sources import load_one
 from loopd.journal import events as ev
 from loopd.journal.facts import PlannedRoute, Task
 from loopd.journal.state import RunState
+from loopd.results.sources import load_one
+from loopd.schedule import Durations, Queue, eta, makespan
 
 RUNS = ["zoo_uniad_base", "zoo_vad", "zoo_tcp_traj"]
 SLOTS = 8

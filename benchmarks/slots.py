@@ -22,17 +22,17 @@ from tabulate import tabulate
 
 from benchmarks.meter import LOOPD
 from loopd import bundled
-from loopd.daemon.attempt import Attempt, Order
-from loopd.daemon.model import ModelServer
-from loopd.daemon.opening import OpenRun, open_run
-from loopd.daemon.outbox import Outbox
-from loopd.daemon.processes.children import Child, Nursery
-from loopd.daemon.processes.warden import warden
+from loopd.daemon.open_run import OpenRun, open_run
 from loopd.daemon.run import Daemon
-from loopd.daemon.witness import Witness, witnessing
 from loopd.journal.events import AttemptEnded
 from loopd.journal.trace import TRACE, read_trace
 from loopd.journal.writer import Appender
+from loopd.process.children import Child, Supervisor
+from loopd.process.event_sink import EventSink
+from loopd.process.orphan_reaper import orphan_reaper
+from loopd.slot.attempt import Attempt, Order
+from loopd.slot.model_server import ModelServer
+from loopd.slot.trace_recorder import TraceRecorder, recording_trace
 
 SLOTS = 256
 RATE = 20
@@ -54,7 +54,7 @@ for number, tick in enumerate(ticks):
 class SimulatedSlot:
     def __init__(self, daemon: "Crowded", number: int) -> None:
         self._daemon = daemon
-        self._nursery = daemon.nursery(number)
+        self._supervisor = daemon.supervisor(number)
 
     async def prepare(self) -> None:
         pass
@@ -63,40 +63,40 @@ class SimulatedSlot:
         return True
 
     async def attempt(self, order: Order) -> AttemptEnded:
-        daemon, nursery = self._daemon, self._nursery
-        folder = nursery.run_folder / order.folder
+        daemon, supervisor = self._daemon, self._supervisor
+        folder = supervisor.run_folder / order.folder
         folder.mkdir(parents=True)
-        async with witnessing(folder, read_trace(daemon.recorded)[0], nursery.outbox) as witness:
+        async with recording_trace(folder, read_trace(daemon.recorded)[0], supervisor.events) as trace:
             plan, undying = daemon.run.runner.plan, SimpleNamespace(gone=asyncio.Event().wait)
-            agent, model = plan.config.agents[order.task.agent], ModelServer(plan.config, nursery, order.attempt)
-            attempt = Attempt(order, plan, agent, nursery, undying, model, witness)
-            child = await nursery.start("child", ["sleep", "600"], folder / "child.out")
+            agent, model = plan.config.agents[order.task.agent], ModelServer(plan.config, supervisor, order.attempt)
+            attempt = Attempt(order, plan, agent, supervisor, undying, model, trace)
+            child = await supervisor.start("child", ["sleep", "600"], folder / "child.out")
             ours, theirs = os.pipe()
             child.listen(ours, attempt.hear)
-            daemon.pipes[theirs] = witness
+            daemon.pipes[theirs] = trace
             daemon.children.append(child)
             await attempt.supervise(child)
         raise AssertionError(f"a slot was given up: {attempt.cut_short}")
 
     async def close(self) -> None:
-        await self._nursery.end_all()
+        await self._supervisor.end_all()
 
 
 class Crowded(Daemon):
     run: OpenRun
     recorded: Path
-    pipes: dict[int, Witness]
+    pipes: dict[int, TraceRecorder]
     children: list[Child]
 
-    def nursery(self, number: int) -> Nursery:
-        return Nursery(Outbox(self._deliver, number), self._warden, self._folder, grace=1)
+    def supervisor(self, number: int) -> Supervisor:
+        return Supervisor(EventSink(self._deliver, number), self._reaper, self._folder, grace=1)
 
     def _open_slot(self, number: int) -> SimulatedSlot:
         return SimulatedSlot(self, number)
 
     async def reading(self, ticks: int) -> tuple[float, float, float]:
         """Wall time, CPU time and megabytes, once every slot has had this many ticks judged."""
-        while len(self.pipes) < SLOTS or min(witness.ticks for witness in self.pipes.values()) < ticks:
+        while len(self.pipes) < SLOTS or min(trace.ticks for trace in self.pipes.values()) < ticks:
             await asyncio.sleep(0.02)
         return time.monotonic(), time.process_time(), psutil.Process().memory_info().rss / 1e6
 
@@ -109,7 +109,7 @@ class Crowded(Daemon):
             first, early, paced = [await self.reading(n) for n in (1, PACED_TICKS // 4, PACED_TICKS)]
             feeder.stdin.close()  # only now may it flood, or the paced reading would wait behind the flood
             last = await self.reading(ticks)
-        assert {witness.judge.verdict().verdict for witness in self.pipes.values()} == {"verified"}
+        assert {trace.judge.verdict().verdict for trace in self.pipes.values()} == {"verified"}
         assert all(child.status is None for child in self.children), "the daemon ended a child"
         for pipe in self.pipes:
             os.close(pipe)
@@ -126,9 +126,9 @@ class Crowded(Daemon):
 
 
 async def crowd(run: OpenRun, recorded: Path, other_core: int) -> dict[str, object]:
-    with warden(1) as guard:
+    with orphan_reaper(1) as reaper:
         async with Appender(run.descriptor, durable=True) as writer:
-            daemon = Crowded(run, writer, guard)
+            daemon = Crowded(run, writer, reaper)
             daemon.run, daemon.recorded, daemon.pipes, daemon.children = run, recorded, {}, []
             return (await asyncio.gather(daemon.measure(other_core), daemon.live(lambda: None)))[0]
 

@@ -1,12 +1,35 @@
-"""The one error that users are meant to see, and the helpers that word it."""
+"""The errors that users are meant to see, and the helpers that word them."""
 
 import difflib
 from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 
 class InputError(Exception):
     """Bad usage, config or input. The message names the file, the place and the fix; commands exit 2."""
+
+
+class Problem(NamedTuple):
+    """A finding of preflight: a sentence or two, with the fix. Only a warning lets the run start."""
+
+    text: str
+    warning: bool = False
+
+
+class Refusal(Exception):
+    """The set-up cannot work, so trying again is pointless."""
+
+    def __init__(self, problems: list[Problem]) -> None:
+        super().__init__("\n".join(problem.text for problem in problems if not problem.warning))
+        self.problems = problems
+
+
+class RefusedRun(InputError):
+    """Preflight's refusal, as the user is told it."""
+
+    def __init__(self, config: Path, problems: list[Problem]) -> None:
+        super().__init__("\n".join(f"{config}: {problem.text}" for problem in problems if not problem.warning))
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:

@@ -8,10 +8,10 @@ from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
 from loopd.config.load import MAX_BYTES, tables_in
+from loopd.config.plan import MAX_TASKS
 from loopd.config.settings import Config
 from loopd.config.simulator import MAX_SLOTS
 from loopd.config.table import Table
-from loopd.daemon.plan import MAX_TASKS
 
 OPENING = f"""# Config
 

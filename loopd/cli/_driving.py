@@ -5,11 +5,11 @@ import sys
 import threading
 import time
 
-from loopd.analysis.stamps import counted_stamps
-from loopd.analysis.totals import agent_totals
 from loopd.cli._shared import say
-from loopd.daemon.opening import OpenRun
+from loopd.daemon.open_run import OpenRun
 from loopd.daemon.run import run_daemon
+from loopd.judge.stamps import counted_stamps
+from loopd.results.totals import agent_totals
 from loopd.views.progress import follow
 
 

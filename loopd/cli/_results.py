@@ -12,7 +12,7 @@ import typer
 from loopd.cli._shared import say
 
 if TYPE_CHECKING:
-    from loopd.analysis.tables import Table
+    from loopd.views.tables import Table
 
 RouteFile = Annotated[
     Path | None, typer.Option("--routes", metavar="XML", help="The route file that the results files should cover.")
@@ -29,7 +29,7 @@ class Format(StrEnum):
 
 
 def renderer(form: Format) -> "Callable[[Table], str]":
-    from loopd.analysis.tables import as_csv, as_latex, as_markdown, as_text
+    from loopd.views.tables import as_csv, as_latex, as_markdown, as_text
 
     return {Format.TEXT: as_text, Format.MARKDOWN: as_markdown, Format.LATEX: as_latex, Format.CSV: as_csv}[form]
 

@@ -13,10 +13,10 @@ def accept(
     logs: Logs = DEFAULT_LOGS,
 ) -> None:
     """Count a void attempt after all: for each task, the first that fits. Every report shows the reason."""
-    from loopd.analysis.selection import Selection
-    from loopd.daemon.control import send
-    from loopd.daemon.requests import Accept
+    from loopd.control.channel import send
+    from loopd.control.requests import Accept
     from loopd.journal.reader import find_log, read_run
+    from loopd.journal.selection import Selection
 
     selection = Selection(routes=route, agents=agent, seeds=seed, attempts=attempt)
     if selection == Selection():

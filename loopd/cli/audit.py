@@ -8,7 +8,7 @@ from loopd.errors import InputError
 from loopd.text import count
 
 if TYPE_CHECKING:
-    from loopd.analysis.audit import Audit
+    from loopd.results.audit import Audit
 
 
 def audit(
@@ -22,8 +22,8 @@ def audit(
     logs: Logs = DEFAULT_LOGS,
 ) -> None:
     """Check anyone's leaderboard results. Exits 1 on any finding."""
-    from loopd.analysis.audit import audit as audit_sets
-    from loopd.analysis.sources import load_sets
+    from loopd.results.audit import audit as audit_sets
+    from loopd.results.sources import load_sets
 
     if wall_game and not 0 <= wall_game[0] <= wall_game[1]:
         raise InputError("--wall-game takes the low end and then the high end, such as --wall-game 5 30.")

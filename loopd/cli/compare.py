@@ -23,9 +23,9 @@ def compare(
     logs: Logs = DEFAULT_LOGS,
 ) -> None:
     """Compare two sets of results route by route, and list what was not aligned. Exits 1 if a task has no partner."""
-    from loopd.analysis.compare import compare as compare_sets
-    from loopd.analysis.compare.tables import comparison_tables
-    from loopd.analysis.sources import load_one
+    from loopd.results.compare import compare as compare_sets
+    from loopd.results.sources import load_one
+    from loopd.views.comparison import comparison_tables
 
     comparison = compare_sets(load_one(a, logs, routes), load_one(b, logs, routes))
     if as_json or form is Form.JSON:

@@ -6,10 +6,10 @@ from loopd.text import count
 
 def doctor(config: Config = None, logs: Logs = DEFAULT_LOGS) -> None:
     """Check a config, its files, ports and simulator, and report every problem with its fix."""
+    from loopd.config.plan import load_plan
     from loopd.daemon.doctor import examine
-    from loopd.daemon.opening import DEMO
-    from loopd.daemon.plan import load_plan
-    from loopd.daemon.runners import runner_for
+    from loopd.daemon.open_run import DEMO
+    from loopd.slot.runners import runner_for
 
     plan = load_plan(config or DEMO)
     timeouts = plan.config.timeouts.model_dump(exclude_none=True)

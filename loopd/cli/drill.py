@@ -15,11 +15,11 @@ Name = Annotated[
 
 def drill(name: Name = None, run: RunName = None, logs: Logs = DEFAULT_LOGS) -> None:
     """Replay a known incident on the practice simulator. Exits 0 if loopd responded as it should."""
-    from loopd.analysis.expectations import is_met
     from loopd.cli._driving import drive
-    from loopd.daemon.drills import find_drill, staged
-    from loopd.daemon.endings import RefusedRun
-    from loopd.daemon.opening import open_run
+    from loopd.daemon.open_run import open_run
+    from loopd.drills.catalogue import find_drill, staged
+    from loopd.drills.expectations import is_met
+    from loopd.errors import RefusedRun
     from loopd.journal.reader import LogReader, log_path, run_folder
 
     if name is None:
@@ -44,7 +44,7 @@ def drill(name: Name = None, run: RunName = None, logs: Logs = DEFAULT_LOGS) -> 
 
 
 def _list_drills() -> None:
-    from loopd.daemon.drills import drill_names, find_drill
+    from loopd.drills.catalogue import drill_names, find_drill
 
     for name in drill_names():
         say(textwrap.fill(find_drill(name)[1].incident, 100, initial_indent=f"{name:20}", subsequent_indent=" " * 20))

@@ -11,8 +11,8 @@ from loopd.errors import InputError, did_you_mean
 from loopd.text import count, duration
 
 if TYPE_CHECKING:
-    from loopd.analysis.estimate import Estimate
-    from loopd.analysis.sources.result_set import ResultSet
+    from loopd.results.estimate import Estimate
+    from loopd.results.sources.result_set import ResultSet
 
 
 def estimate(
@@ -29,10 +29,10 @@ def estimate(
     logs: Logs = DEFAULT_LOGS,
 ) -> None:
     """Estimate a run's wall time before starting it. Exits 1 if no number of slots meets the deadline."""
-    from loopd.analysis.estimate import estimate as estimate_run
-    from loopd.analysis.sources import planned_route
-    from loopd.daemon.plan import load_plan
-    from loopd.daemon.runners import runner_for
+    from loopd.config.plan import load_plan
+    from loopd.results.estimate import estimate as estimate_run
+    from loopd.results.sources import planned_route
+    from loopd.slot.runners import runner_for
 
     for option, value in (("--deadline", deadline), ("--stuck", stuck)):
         if value is not None and not 0 < value < 1e9:
@@ -55,7 +55,7 @@ def estimate(
 
 def _evidence(sources: list[str], agents: Collection[str], logs: Path) -> "dict[str, list[ResultSet]]":
     """Without AGENT=, results go to the agents of the same name, or to the only agent."""
-    from loopd.analysis.sources import load_one, load_sets
+    from loopd.results.sources import load_one, load_sets
 
     evidence: dict[str, list[ResultSet]] = {agent: [] for agent in agents}
     for source in sources:
@@ -80,7 +80,7 @@ def _span(seconds: tuple[float, float]) -> str:
 
 
 def _show(estimated: "Estimate") -> None:
-    from loopd.analysis.tables import Row, Table, as_text
+    from loopd.views.tables import Row, Table, as_text
 
     rows: list[Row] = [
         {

@@ -13,9 +13,9 @@ def export(
     logs: Logs = DEFAULT_LOGS,
 ) -> None:
     """Write a run's results in the official layout. Exits 1 unless every task has a counted result."""
-    from loopd.analysis.export import export as export_sets
-    from loopd.analysis.sources.runs import sets_of_run
     from loopd.journal.reader import find_log
+    from loopd.results.export import export as export_sets
+    from loopd.results.sources.runs import sets_of_run
 
     sets = sets_of_run(find_log(run, logs))
     for file in export_sets(sets, to):

@@ -10,7 +10,7 @@ from loopd.errors import InputError
 from loopd.text import count
 
 if TYPE_CHECKING:
-    from loopd.daemon.warm.replay import Replay
+    from loopd.slot.warm.replay import Replay
 
 
 def replay(
@@ -30,11 +30,11 @@ def replay(
     """Feed recorded attempts to a cold agent, with no simulator, and show the first tick where controls differ."""
     import asyncio
 
-    from loopd.analysis.selection import Selection
     from loopd.config.load import load_config
-    from loopd.daemon.serve.service import runnable_agent
-    from loopd.daemon.warm.replay import RECORDING, replay_alone
     from loopd.journal.reader import find_log, read_run, run_folder
+    from loopd.journal.selection import Selection
+    from loopd.remote.serve.service import runnable_agent
+    from loopd.slot.warm.replay import RECORDING, replay_alone
 
     if not math.isfinite(tolerance):
         raise InputError(f"--tolerance {tolerance} would accept any control. Give a number such as 0.001.")
@@ -60,7 +60,7 @@ def replay(
 
 def _show(result: "Replay", tolerance: float) -> bool:
     """Whether the controls are the same."""
-    from loopd.daemon.warm.replay import first_difference, gaps
+    from loopd.slot.warm.replay import first_difference, gaps
 
     each = gaps(result.recorded, result.replayed)
     tick = first_difference(result.recorded, result.replayed, tolerance)

@@ -9,8 +9,8 @@ from loopd.cli._shared import DEFAULT_LOGS, AsJson, Logs, say
 from loopd.errors import InputError, did_you_mean
 
 if TYPE_CHECKING:
-    from loopd.analysis.report import Report
-    from loopd.analysis.tables import Table
+    from loopd.results.report import Report
+    from loopd.views.tables import Table
 
 _FEW_ROUTES = 30
 _TABLES = "Just one table: scores, seeds, infractions, abilities, trust, time, problems, routes or notes."
@@ -26,8 +26,8 @@ def report(
     logs: Logs = DEFAULT_LOGS,
 ) -> None:
     """Show scores, and how far they can be trusted. Exits 1 unless every task has a counted result."""
-    from loopd.analysis.report import build_report
-    from loopd.analysis.sources import load_sets
+    from loopd.results.report import build_report
+    from loopd.results.sources import load_sets
 
     form = Format.JSON if as_json else form
     if table and form in (Format.JSON, Format.HTML):
@@ -36,7 +36,7 @@ def report(
     if form is Format.JSON:
         say_json(built)
     elif form is Format.HTML:
-        from loopd.analysis.report.page import as_html
+        from loopd.views.report.page import as_html
 
         say(as_html(built))
     else:
@@ -45,7 +45,7 @@ def report(
 
 
 def _say_tables(built: "Report", form: Format, name: str | None) -> None:
-    from loopd.analysis.report.tables import report_tables
+    from loopd.views.report.tables import report_tables
 
     render, tables = renderer(form), report_tables(built)
     if name or form in (Format.LATEX, Format.CSV):

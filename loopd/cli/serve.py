@@ -28,7 +28,7 @@ def serve(
     import asyncio
 
     from loopd.config.load import load_config
-    from loopd.daemon.serve import service, serving
+    from loopd.remote.serve import service, serving
 
     if (connect and run) or (token_file and not connect):
         raise InputError("Use --run for a run on this host, or --connect and --token-file for one over TCP.")

@@ -11,8 +11,8 @@ def slots(
     logs: Logs = DEFAULT_LOGS,
 ) -> None:
     """Change the number of slots while a run goes on. A slot that closes finishes its route first."""
-    from loopd.daemon.control import send
-    from loopd.daemon.requests import Resize
+    from loopd.control.channel import send
+    from loopd.control.requests import Resize
     from loopd.journal.reader import find_log
 
     say(send(find_log(run, logs), Resize(slots=number)))

@@ -5,7 +5,7 @@ import typer
 from loopd.cli._shared import DEFAULT_LOGS, Config, Logs, RunName, say
 
 if TYPE_CHECKING:
-    from loopd.daemon.opening import OpenRun
+    from loopd.daemon.open_run import OpenRun
 
 
 def start(
@@ -17,7 +17,7 @@ def start(
     """Drive a run to its end. With no CONFIG: the demo, or the config of the run that is resumed."""
     from loopd.cli._driving import drive
     from loopd.daemon.detach import fork_daemon
-    from loopd.daemon.opening import open_run
+    from loopd.daemon.open_run import open_run
 
     opened = open_run(config, run, logs)
     if detach and (pid := fork_daemon(opened)):

@@ -16,8 +16,8 @@ def stop(
     ] = True,
 ) -> None:
     """Stop a run. `loopd start --run NAME` resumes it."""
-    from loopd.daemon.control import send
-    from loopd.daemon.requests import Stop
+    from loopd.control.channel import send
+    from loopd.control.requests import Stop
     from loopd.journal.reader import find_log, is_live
 
     log = find_log(run, logs)

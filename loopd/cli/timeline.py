@@ -21,9 +21,9 @@ def timeline(
     """Show who waited for whom, and who gave up when. Exits 1 if something went wrong and a task is uncounted."""
     from rich.console import Console
 
-    from loopd.analysis.timeline.perfetto import perfetto_trace
-    from loopd.analysis.timeline.whole import build_timeline
     from loopd.journal.reader import find_log
+    from loopd.results.timeline.perfetto import perfetto_trace
+    from loopd.results.timeline.whole import build_timeline
     from loopd.views.followed import FollowedRun
     from loopd.views.lanes import lanes_chart
     from loopd.views.timeline import chronicle, findings_text, wait_totals

@@ -16,10 +16,10 @@ def void(
     logs: Logs = DEFAULT_LOGS,
 ) -> None:
     """Take attempts out of the score, so that their tasks are driven again. Reports show that it happened."""
-    from loopd.analysis.selection import Selection
-    from loopd.daemon.control import send
-    from loopd.daemon.requests import Void
+    from loopd.control.channel import send
+    from loopd.control.requests import Void
     from loopd.journal.reader import find_log, read_run
+    from loopd.journal.selection import Selection
 
     selection = Selection(route, agent, seed, slot, attempt, since, until)
     if selection == Selection():

@@ -19,9 +19,9 @@ def why(
     logs: Logs = DEFAULT_LOGS,
 ) -> None:
     """Tell how attempts ended: cause, phase, last tick, where a process hung, and the end of its output."""
-    from loopd.analysis.selection import Selection
     from loopd.journal.reader import find_log, read_run, run_folder
-    from loopd.views.story import attempt_story, run_story
+    from loopd.journal.selection import Selection
+    from loopd.views.why import attempt_story, run_story
 
     log = find_log(run, logs)
     state, reader = read_run(log)

@@ -20,7 +20,7 @@ _ONLY_FOR = {
 
 
 def _runner_kinds() -> list[str]:
-    modules = pkgutil.iter_modules([str(bundled.PACKAGE / "daemon" / "runners")])
+    modules = pkgutil.iter_modules([str(bundled.PACKAGE / "slot" / "runners")])
     return [module.name for module in modules if module.name != "base"]
 
 

@@ -1,1 +1,1 @@
-"""The daemon: scheduler, slots, rendezvous, child processes, ports, preflight and control socket."""
+"""One run's life: opening it, scheduling its tasks, and deciding when to stop trying."""

@@ -4,7 +4,7 @@ import os
 import time
 from pathlib import Path
 
-from loopd.daemon.opening import OpenRun
+from loopd.daemon.open_run import OpenRun
 from loopd.journal.events import AttemptStarted
 from loopd.journal.reader import LogReader, run_folder
 

@@ -5,11 +5,12 @@ import tempfile
 from pathlib import Path
 
 from loopd.daemon import preflight
-from loopd.daemon.endings import Fault, Problem, Refusal
-from loopd.daemon.processes.warden import Warden, warden
-from loopd.daemon.runners.base import Runner
-from loopd.daemon.slot import LocalSlot
+from loopd.errors import Problem, Refusal
 from loopd.journal.events import Event, Note
+from loopd.judge.endings import Fault
+from loopd.process.orphan_reaper import OrphanReaper, orphan_reaper
+from loopd.slot.local import LocalSlot
+from loopd.slot.runners.base import Runner
 
 
 def examine(runner: Runner, logs: Path) -> list[Problem]:
@@ -20,20 +21,20 @@ def examine(runner: Runner, logs: Path) -> list[Problem]:
     elif not preflight.launch_problems(runner.plan):
         # Launched simulators are all alike; external ones are not.
         slots = config.simulator.slot_count if config.simulator.kind == "external" else 1
-        with warden(config.timeouts.kill) as guard, tempfile.TemporaryDirectory() as scratch:
+        with orphan_reaper(config.timeouts.kill) as reaper, tempfile.TemporaryDirectory() as scratch:
             for number in range(slots):
-                problems += asyncio.run(_try_slot(number, runner, guard, Path(scratch)))
+                problems += asyncio.run(_try_slot(number, runner, reaper, Path(scratch)))
     return list(dict.fromkeys(problems))
 
 
-async def _try_slot(number: int, runner: Runner, guard: Warden, scratch: Path) -> list[Problem]:
+async def _try_slot(number: int, runner: Runner, reaper: OrphanReaper, scratch: Path) -> list[Problem]:
     problems = []
 
     def keep_warnings(event: Event) -> None:
         if isinstance(event, Note) and event.level == "warning":
             problems.append(Problem(event.text, warning=True))
 
-    slot = LocalSlot(number, keep_warnings, runner, guard, scratch)
+    slot = LocalSlot(number, keep_warnings, runner, reaper, scratch)
     try:
         await slot.prepare()
     except Refusal as refusal:

@@ -4,18 +4,15 @@ import importlib.util
 import os
 import shutil
 import socket
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from loopd.daemon import ports
-from loopd.daemon.cluster import slurm
-from loopd.daemon.endings import Problem
-from loopd.daemon.plan import Plan
-from loopd.daemon.probe import Findings
-from loopd.daemon.processes.children import fill
-from loopd.daemon.runners.base import Runner
-from loopd.errors import did_you_mean
+from loopd.config.plan import Plan
+from loopd.errors import Problem
+from loopd.process import ports
+from loopd.remote.cluster import slurm
+from loopd.slot.checks import program_problem
+from loopd.slot.runners.base import Runner
 
 
 def problems(runner: Runner, logs: Path) -> list[Problem]:
@@ -54,13 +51,6 @@ def disk_problem(logs: Path, megabytes: int) -> str | None:
     )
 
 
-def program_problem(folder: Path, key: str, command: list[str]) -> str | None:
-    for program in fill(command[:1], python=sys.executable):
-        if not shutil.which(folder / program if "/" in program else program):
-            return f"{key}: {program} is not a program that can be run. Check its path, and that it is executable."
-    return None
-
-
 def _cluster_problems(plan: Plan) -> Iterator[str]:
     if not (cluster := plan.config.cluster):
         return
@@ -83,29 +73,3 @@ def _ports_problem(plan: Plan) -> str | None:
         f"ports: {slots} × {ports.BLOCK} ports do not fit from {settings.first} to {settings.last}, outside the "
         f"reserved ranges and the ephemeral one ({ephemeral[0]}-{ephemeral[-1]}). Widen ports.first and ports.last."
     )
-
-
-def simulator_problems(runner: Runner, found: Findings) -> list[Problem]:
-    plan = runner.plan
-    if not found.compatible:
-        return [
-            Problem(
-                f"The runner's client is {found.client}, and the simulator is {found.server}: they would crash each "
-                f"other. Set runner.python to an interpreter that holds the {found.server} client."
-            )
-        ]
-    first_routes = {route.town: route.id for route in reversed(plan.routes.values())}
-    fix = "Put <Town>.xodr in the folder simulator.maps" if found.practice else "Install the map"
-    problems = [
-        Problem(
-            f"{plan.config.routes.file}: route {route!r} is on {town}, which the simulator lacks."
-            f"{did_you_mean(town, found.towns)} It has {', '.join(sorted(found.towns))}. "
-            f"{fix}, or leave the town's routes out with routes.only."
-        )
-        for town, route in sorted(first_routes.items())
-        if not runner.serves_town(town, found.towns)
-    ]
-    if found.echo.delay is None:
-        text = f"The simulator does not echo controls ({found.echo.reason}), so no driver can be verified."
-        problems.append(Problem(text, warning=True))
-    return problems + runner.simulator_problems(found)

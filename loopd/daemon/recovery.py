@@ -7,12 +7,11 @@ from typing import NamedTuple
 from loopd.config.settings import Recovery
 from loopd.journal.events import AttemptEnded
 from loopd.journal.facts import COUNTING, Task
-from loopd.text import count, with_detail
+from loopd.judge.endings import OUTLASTED, describe
+from loopd.text import count
 
 # A simulator that fails to come up this often in a row will not come up.
 LAUNCHES = 3
-# The one interruption that another try is unlikely to escape.
-OUTLASTED = "outlasted_job"
 
 
 class Failure(NamedTuple):
@@ -96,7 +95,3 @@ class Failures:
         """Enter the failure, and say whether it was the slot's last chance."""
         self._launches[slot] += 1
         return self._launches[slot] >= max(LAUNCHES, self._limits.attempts)
-
-
-def describe(ended: AttemptEnded) -> str:
-    return with_detail(ended.cause, ended.detail)

@@ -11,24 +11,24 @@ from collections.abc import Callable
 from pathlib import Path
 
 from loopd import __version__
-from loopd.daemon import control, preflight, requests
-from loopd.daemon.cluster.fleet import Fleet
-from loopd.daemon.cluster.slot import JobSlot
-from loopd.daemon.cluster.slurm import job_name
-from loopd.daemon.endings import RefusedRun
-from loopd.daemon.opening import OpenRun
-from loopd.daemon.outbox import Outbox
-from loopd.daemon.processes import trees
-from loopd.daemon.processes.children import fill
-from loopd.daemon.processes.warden import Warden, remove_sockets, warden
+from loopd.control import channel, requests
+from loopd.daemon import preflight
+from loopd.daemon.open_run import OpenRun
 from loopd.daemon.scheduler import Scheduler
-from loopd.daemon.serve.reception import Reception
-from loopd.daemon.slot import LocalSlot, Slot
-from loopd.daemon.waiting import first
-from loopd.errors import InputError
+from loopd.errors import InputError, RefusedRun
 from loopd.journal import events as ev
 from loopd.journal.reader import run_folder
 from loopd.journal.writer import Appender, encode
+from loopd.process import trees
+from loopd.process.children import fill
+from loopd.process.event_sink import EventSink
+from loopd.process.orphan_reaper import OrphanReaper, orphan_reaper, remove_sockets
+from loopd.process.waiting import first
+from loopd.remote.cluster.fleet import Fleet
+from loopd.remote.cluster.slot import JobSlot
+from loopd.remote.cluster.slurm import job_name
+from loopd.remote.serve.serve_listener import ServeListener
+from loopd.slot.local import LocalSlot, Slot
 from loopd.text import count
 
 LOGGED_ENVIRONMENT = ("CARLA_ROOT", "CONDA_DEFAULT_ENV", "CUDA_VISIBLE_DEVICES", "SLURM_JOB_ID", "VIRTUAL_ENV")
@@ -40,24 +40,24 @@ async def run_daemon(run: OpenRun, on_start: Callable[[], None]) -> None:
 
     `on_start` is called once the log names this daemon.
     """
-    with warden(run.runner.plan.config.timeouts.kill) as guard:
+    with orphan_reaper(run.runner.plan.config.timeouts.kill) as reaper:
         async with Appender(run.descriptor, durable=True) as writer:
-            await Daemon(run, writer, guard).live(on_start)
+            await Daemon(run, writer, reaper).live(on_start)
 
 
 class Daemon:
-    def __init__(self, run: OpenRun, writer: Appender, guard: Warden) -> None:
+    def __init__(self, run: OpenRun, writer: Appender, reaper: OrphanReaper) -> None:
         self._run = run
         self._plan = run.runner.plan
         self._state = run.state
         self._folder = run_folder(run.log).absolute()
         self._writer = writer
-        self._warden = guard
-        self._outbox = Outbox(self._deliver)
-        self._address = guard.sockets / "control.sock"
+        self._reaper = reaper
+        self._events = EventSink(self._deliver)
+        self._address = reaper.sockets / "control.sock"
         self._stop: asyncio.Future[ev.DaemonStopped] = asyncio.get_running_loop().create_future()
         self._stopping = False
-        self._reception = Reception(self._plan.config, self._folder, guard.sockets, self._outbox)
+        self._serve_listener = ServeListener(self._plan.config, self._folder, reaper.sockets, self._events)
         name = job_name(run.log, run.state.header.utc)
         self._fleet = Fleet(self._plan, name, self._folder, self._deliver) if self._plan.config.cluster else None
         self._scheduler = Scheduler(self._plan.config, self._state, self._folder, self._deliver, self._open_slot)
@@ -66,14 +66,17 @@ class Daemon:
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as nohup leaves it
                 asyncio.get_running_loop().add_signal_handler(number, self._stop_now, f"by {number.name}")
-        async with control.serve(self._address, self._obey), self._reception.open(lambda: not self._state.missing()):
+        async with (
+            channel.serve(self._address, self._obey),
+            self._serve_listener.open(lambda: not self._state.missing()),
+        ):
             await self._take_over()
             await self._writer.flush()
             on_start()
             try:
                 ending = await first(self._schedule(), self._disk_full(), self._write_failure(), self._stop)
             except Exception as error:
-                self._outbox.note("bug", traceback.format_exc(), "warning")
+                self._events.note("bug", traceback.format_exc(), "warning")
                 ending = ev.DaemonStopped(reason="halted", detail=f"the daemon failed: {error!r}")
         await self._notify(ending)
         self._deliver(ev.DaemonStopped(reason=ending.reason, detail=ending.detail))
@@ -87,8 +90,8 @@ class Daemon:
     def _open_slot(self, number: int) -> Slot:
         if self._fleet:
             return JobSlot(number, self._fleet)
-        slot = LocalSlot(number, self._deliver, self._run.runner, self._warden, self._folder)
-        return slot.with_guests(self._reception)
+        slot = LocalSlot(number, self._deliver, self._run.runner, self._reaper, self._folder)
+        return slot.with_served_models(self._serve_listener)
 
     async def _take_over(self) -> None:
         reaped = await self._reap_leftovers()
@@ -100,18 +103,18 @@ class Daemon:
                 boot=trees.boot_id(),
                 host=socket.gethostname(),
                 socket=str(self._address),
-                mark=self._warden.mark,
+                mark=self._reaper.mark,
                 config_path=str(self._plan.path),
                 config=self._plan.config.for_the_log(),
                 environment={name: os.environ[name] for name in LOGGED_ENVIRONMENT if name in os.environ},
             )
         )
         if reaped:
-            self._outbox.note(
+            self._events.note(
                 "reaped", f"ended what the last daemon left running: pids {reaped}", "warning", pids=reaped
             )
         for problem in self._run.warnings:
-            self._outbox.note("preflight", problem.text, "warning")
+            self._events.note("preflight", problem.text, "warning")
 
     async def _reap_leftovers(self) -> list[int]:
         last = self._state.daemon
@@ -179,7 +182,7 @@ class Daemon:
                     self._deliver(event)
                     self._scheduler.reconsider(self._state.attempts[event.attempt or 0].task)
                 await self._writer.flush()
-                return control.confirmation(request)
+                return channel.confirmation(request)
 
     async def _notify(self, ending: ev.DaemonStopped) -> None:
         words = self._plan.config.recovery.notify
@@ -200,4 +203,4 @@ class Daemon:
                 check=True,
             )
         except (OSError, ValueError, subprocess.SubprocessError) as error:
-            self._outbox.note("notify", f"the notify command failed: {error}", "warning")
+            self._events.note("notify", f"the notify command failed: {error}", "warning")

@@ -7,19 +7,20 @@ from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
-from loopd.analysis.schedule import Queue, measured_durations, wall_seconds
 from loopd.config.settings import Config
-from loopd.daemon.attempt import Order
-from loopd.daemon.endings import Ending, Fault, Refusal
-from loopd.daemon.experience import Experience
-from loopd.daemon.outbox import Outbox
-from loopd.daemon.recovery import Failures, describe
-from loopd.daemon.slot import Slot
-from loopd.daemon.waiting import first
-from loopd.daemon.warm.leaks import Leaks
+from loopd.daemon.leaks import Leaks
+from loopd.daemon.recovery import Failures
+from loopd.daemon.timing_history import TimingHistory
+from loopd.errors import Refusal
 from loopd.journal import events as ev
 from loopd.journal.facts import Task
 from loopd.journal.state import Attempt, RunState
+from loopd.judge.endings import Ending, Fault, describe
+from loopd.process.event_sink import EventSink
+from loopd.process.waiting import first
+from loopd.schedule import Queue, measured_durations, wall_seconds
+from loopd.slot.attempt import Order
+from loopd.slot.local import Slot
 
 Deliver = Callable[[ev.Event], None]
 ATTEMPTS = "attempts"
@@ -33,7 +34,7 @@ class Retire(Exception):
 class Seat:
     """The scheduler's side of a slot."""
 
-    outbox: Outbox
+    events: EventSink
     work: asyncio.Task[None]
     draining: bool = False
     closing: bool = False
@@ -58,7 +59,7 @@ class Scheduler:
         self._retired: dict[int, str] = {}
         self._hopeless: set[str] = set()
         self._changed = asyncio.Event()
-        self._experience = Experience(config, state)
+        self._timings = TimingHistory(config, state)
         # A log that was cut short knows fewer attempts than there are folders, and no folder is ever reused.
         stored = (int(match[0]) for path in (run_folder / ATTEMPTS).glob("*") if (match := re.match(r"\d+", path.name)))
         self._first_id = max(0, *state.attempts, *stored, 0) + 1
@@ -89,20 +90,20 @@ class Scheduler:
         for _, seat in sorted(self._seats.items()):
             if seat.draining and not seat.closing and len(self._working()) < slots:
                 seat.draining = False
-                seat.outbox.emit(ev.SlotChanged(state="open"))
+                seat.events.emit(ev.SlotChanged(state="open"))
         free = (number for number in range(self._config.simulator.most_slots) if number not in self._seats)
         for _, number in zip(range(slots - len(self._working())), free, strict=False):
             self._retired.pop(number, None)
-            outbox = Outbox(self._deliver, number)
-            self._seats[number] = seat = Seat(outbox, asyncio.create_task(self._work(number)))
+            events = EventSink(self._deliver, number)
+            self._seats[number] = seat = Seat(events, asyncio.create_task(self._work(number)))
             seat.work.add_done_callback(lambda _: self._announce())
-            outbox.emit(ev.SlotChanged(state="open"))
+            events.emit(ev.SlotChanged(state="open"))
 
     def drain(self, number: int) -> bool:
         """Let the slot finish its route, and take no other. False if there is no such slot."""
         if seat := self._seats.get(number):
             seat.draining = True
-            seat.outbox.emit(ev.SlotChanged(state="draining"))
+            seat.events.emit(ev.SlotChanged(state="draining"))
             self._announce()
         return seat is not None
 
@@ -138,7 +139,7 @@ class Scheduler:
                 await asyncio.shield(closing)
             finally:
                 await closing
-                seat.outbox.emit(ev.SlotChanged(state=farewell.state, detail=farewell.detail))
+                seat.events.emit(ev.SlotChanged(state=farewell.state, detail=farewell.detail))
 
     async def _take_tasks(self, number: int, seat: Seat, slot: Slot) -> None:
         last: Task | None = None
@@ -150,7 +151,7 @@ class Scheduler:
             elif await first(self._prepare(number, seat, slot), self._needless(seat)) and self._has_work(seat):
                 towns = {self._state.routes[route].town for route in self._failures.failing_routes(number)}
                 task = self._queue.take(last, towns, self._failures.failing_agents(number))
-                if slot.make_room(self._experience.most_seconds(task.agent, self._queue.durations.expected(task))):
+                if slot.make_room(self._timings.most_seconds(task.agent, self._queue.durations.expected(task))):
                     await self._attempt(number, slot, last := task)
                 else:
                     self._queue.put(task, self._failures.failures(task))
@@ -172,7 +173,7 @@ class Scheduler:
                 self.refusal = refusal
             raise Retire(str(refusal)) from refusal
         except Fault as fault:
-            seat.outbox.note(fault.ending.cause, str(fault), "warning")
+            seat.events.note(fault.ending.cause, str(fault), "warning")
             if self._failures.launch_failed(number):
                 raise Retire(str(fault)) from fault
             return False
@@ -180,24 +181,24 @@ class Scheduler:
 
     async def _attempt(self, number: int, slot: Slot, task: Task) -> None:
         order = self._order(task)
-        outbox = Outbox(self._deliver, number, order.attempt)
-        outbox.emit(ev.AttemptStarted(task=task, number=len(self._state.tasks[task]) + 1, folder=order.folder))
+        events = EventSink(self._deliver, number, order.attempt)
+        events.emit(ev.AttemptStarted(task=task, number=len(self._state.tasks[task]) + 1, folder=order.folder))
         attempt, cut_off = self._state.attempts[order.attempt], Ending("interrupted", "daemon_stopped")
         try:
-            outbox.emit(await slot.attempt(order))
+            events.emit(await slot.attempt(order))
         except Fault as fault:
             cut_off = fault.ending
         finally:
             if attempt.ended is None:
                 outcome, cause, detail = cut_off.outcome, cut_off.cause, cut_off.detail
-                outbox.emit(ev.AttemptEnded(outcome=outcome, cause=cause, detail=detail, driver=attempt.driver))
+                events.emit(ev.AttemptEnded(outcome=outcome, cause=cause, detail=detail, driver=attempt.driver))
         self._settle(number, attempt)
         self._announce()
 
     def _order(self, task: Task) -> Order:
         number = next(self._ids)
         label = re.sub(r"[^\w.-]+", "_", f"{task.agent:.40}-route{task.route:.40}-seed{task.seed}", flags=re.ASCII)
-        expected = self._experience.wall_game(task.agent)
+        expected = self._timings.wall_game(task.agent)
         folder, cold = f"{ATTEMPTS}/{number:04}-{label}", task.agent in self._leaks
         last = not self._queue
         return Order(attempt=number, task=task, folder=folder, wall_game=expected, cold=cold, last=last)
@@ -212,7 +213,7 @@ class Scheduler:
         assert ended
         self._failures.enter(task, number, ended)
         self._void_leaks(attempt)
-        self._experience.learn(attempt)
+        self._timings.learn(attempt)
         if self._state.counted(task):
             self._queue.measure(task, wall_seconds(attempt))
         elif reason := self._failures.reason_to_set_aside(task):

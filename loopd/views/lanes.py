@@ -8,8 +8,8 @@ from rich.columns import Columns
 from rich.console import Group
 from rich.text import Text
 
-from loopd.analysis.timeline.lanes import Lane, Span
-from loopd.analysis.timeline.whole import Timeline
+from loopd.results.timeline.lanes import Lane, Span
+from loopd.results.timeline.whole import Timeline
 from loopd.views.words import LOOKS, plain
 
 Cell = tuple[str, str]

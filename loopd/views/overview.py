@@ -6,9 +6,9 @@ from rich.console import Group, RenderableType
 from rich.table import Column, Table
 from rich.text import Text
 
-from loopd.analysis.alerts import Alert
-from loopd.analysis.live import OpenWait, RunNow, SlotNow
 from loopd.journal.facts import Task
+from loopd.results.alerts import Alert
+from loopd.results.live import OpenWait, RunNow, SlotNow
 from loopd.text import count
 from loopd.views.words import LOOKS, bar, countdown, figure, plain, time_range, word
 

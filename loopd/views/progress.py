@@ -9,10 +9,10 @@ from rich.console import Console, Group
 from rich.live import Live
 from rich.text import Text
 
-from loopd.analysis.alerts import alerts
 from loopd.journal.events import AttemptEnded, Event
+from loopd.results.alerts import alerts
+from loopd.views.event_lines import news
 from loopd.views.followed import FollowedRun
-from loopd.views.news import news
 from loopd.views.overview import alert_line, overview, pattern_lines, tally
 
 POLL_SECONDS = 0.25

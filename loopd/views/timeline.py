@@ -5,9 +5,9 @@ from collections import Counter, defaultdict
 from rich.table import Table
 from rich.text import Text
 
-from loopd.analysis.timeline.findings import Finding
-from loopd.analysis.timeline.lanes import Span
-from loopd.analysis.timeline.whole import Timeline
+from loopd.results.timeline.findings import Finding
+from loopd.results.timeline.lanes import Span
+from loopd.results.timeline.whole import Timeline
 from loopd.text import duration
 from loopd.views.overview import table
 from loopd.views.words import plain

@@ -11,7 +11,8 @@ import time
 from contextlib import closing
 from typing import Any
 
-from loopd.worker import report, wire
+from loopd.contract import wire
+from loopd.worker import report
 from loopd.worker.model.host import AgentHost
 from loopd.worker.model.link import Link
 from loopd.worker.model.messages import Answer, Attempt, Briefing, ModelFailure, Observation

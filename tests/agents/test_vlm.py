@@ -8,7 +8,7 @@ import pytest
 
 from loopd.agents.vlm import Commands, Model, Options, choice_in
 from loopd.journal.trace import read_trace
-from loopd.views.story import attempt_story
+from loopd.views.why import attempt_story
 from loopd.worker.model.plan import RoadOption
 from tests.support.runs import start
 

@@ -1,8 +1,8 @@
 import pytest
 
 from loopd.config.load import load_config
+from loopd.config.plan import load_plan
 from loopd.config.set_ups import set_up_names, write_set_up
-from loopd.daemon.plan import load_plan
 from tests.support import loopd
 
 

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from loopd.daemon.opening import open_run
+from loopd.daemon.open_run import open_run
 from loopd.journal.reader import read_run
 from tests.support import loopd, until
 from tests.support.gate import Gate, are_gone, children_of
@@ -118,14 +118,14 @@ def test_a_route_file_saved_on_windows_is_the_same_plan(interrupted, tmp_path):
     assert len(Run(tmp_path / "run1.log").attempts) == len(run.attempts)
 
 
-def test_what_outlives_daemon_and_warden_is_reaped_on_resume(tmp_path):
+def test_what_outlives_daemon_and_reaper_is_reaped_on_resume(tmp_path):
     gate = Gate(tmp_path, "5")
     with running(tmp_path, routes=ROUTES, agents=gate.agents) as run:
         gate.reached("5")
         children = children_of(run)
-        (warden,) = set(psutil.Process(run.process.pid).children()) - set(children.values())
-        warden.kill()
-        until(lambda: are_gone([warden]))
+        (reaper,) = set(psutil.Process(run.process.pid).children()) - set(children.values())
+        reaper.kill()
+        until(lambda: are_gone([reaper]))
         run.process.kill()
         run.finish()
     sockets = Path(run.state.daemon.socket).parent

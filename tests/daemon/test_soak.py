@@ -15,9 +15,9 @@ from typing import NamedTuple
 import psutil
 import pytest
 
-from loopd.daemon.ports import first_clash
 from loopd.journal.reader import LogReader
 from loopd.journal.state import RunState
+from loopd.process.ports import first_clash
 from tests.support import LOOPD, until
 from tests.support.gate import Gate
 from tests.support.runs import running

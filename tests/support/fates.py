@@ -10,7 +10,7 @@ class Fates:
 
     def __init__(self, folder, *fates):
         self._pid = folder / "pid"
-        self.agent = {"file": ROOT / "tests/daemon/agents/doomed.py", "config": str(folder), "env": {"SEED": "{seed}"}}
+        self.agent = {"file": ROOT / "tests/support/agents/doomed.py", "config": str(folder), "env": {"SEED": "{seed}"}}
         self.routes = {"only": ["0"], "seeds": list(range(len(fates)))}
         for seed, fate in enumerate(fates):
             (folder / f"fate-{seed}").write_text(fate)

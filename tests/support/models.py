@@ -10,7 +10,7 @@ from pathlib import Path
 from textwrap import dedent, indent
 
 from loopd.config.agent import Agent
-from loopd.worker import wire
+from loopd.contract import wire
 from loopd.worker.model import Briefing, HeroState, open_model
 from tests.support import ROOT
 

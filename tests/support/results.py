@@ -3,8 +3,8 @@
 import json
 from itertools import count
 
-from loopd.analysis.scores import make_record
 from loopd.formats.rules import load_rules
+from loopd.formats.scores import make_record
 from loopd.journal import events as ev
 from loopd.journal.facts import DriverVerdict, PlannedRoute, Task
 

@@ -4,8 +4,8 @@ from rich.text import Text
 from textual import events
 from textual.widgets import Static
 
-from loopd.analysis.alerts import Alert
-from loopd.analysis.live import RunNow
+from loopd.results.alerts import Alert
+from loopd.results.live import RunNow
 from loopd.text import count
 from loopd.views.overview import outcomes_line, progress_line
 from loopd.views.words import bar, countdown, plain

@@ -9,9 +9,9 @@ from textual.containers import Horizontal, Vertical
 from textual.screen import ModalScreen
 from textual.widgets import Button, Input, Static
 
-from loopd.analysis.alerts import resume_command
-from loopd.daemon.requests import Drain, Request, Stop, Void
+from loopd.control.requests import Drain, Request, Stop, Void
 from loopd.journal.state import Attempt
+from loopd.results.alerts import resume_command
 from loopd.views.words import plain
 
 

@@ -10,9 +10,9 @@ from textual.binding import Binding
 from textual.screen import Screen
 from textual.widgets import Footer, Input, Static, TabbedContent
 
-from loopd.analysis.alerts import alerts
-from loopd.daemon import control
+from loopd.control import channel
 from loopd.errors import InputError
+from loopd.results.alerts import alerts
 from loopd.text import printable
 from loopd.views.words import plain
 from loopd_tui.bars import AlertBanner, ReplayBar, StatusBar
@@ -204,7 +204,7 @@ class MainScreen(Screen[None]):
     async def _act(self, question: Confirm) -> None:
         if request := await self.app.push_screen_wait(question):
             try:
-                answer = await asyncio.to_thread(control.send, self.feed.followed.log, request)
+                answer = await asyncio.to_thread(channel.send, self.feed.followed.log, request)
                 self.notify(printable(answer), markup=False)
             except InputError as error:
                 self.notify(printable(str(error)), title="Not done", severity="error", timeout=15, markup=False)

@@ -14,8 +14,8 @@ from typing import Any
 
 from loopd.worker import report
 from loopd.worker.evaluator import adapt, agent, gnss, ledger, overrides, phases, scenarios, tracing
+from loopd.worker.evaluator.evaluator_modules import EvaluatorModules
 from loopd.worker.evaluator.facts import Facts
-from loopd.worker.evaluator.stock import Stock
 
 
 def main(job: dict[str, Any]) -> None:
@@ -31,18 +31,18 @@ def main(job: dict[str, Any]) -> None:
 def _evaluate(job: dict[str, Any], facts: Facts) -> None:
     agent.export_environment(job)
     with report.waiting("import", "child", job["timeouts"]["launch"]):
-        stock = Stock(job["evaluator"])
-    traffic_managers = adapt.install(stock, job, facts)
-    overrides.install(stock, job["runner"], facts)
-    gnss.install(stock, job["runner"]["correct_gnss"])
-    scenarios.install(stock, facts)
-    ledger.install(stock, job, facts)
-    tracer = tracing.install(stock, job, facts)
-    agent_file = agent.install(stock, job, facts, tracer)
-    phases.install(stock, job["timeouts"], facts)
-    sys.argv = [stock.main.__file__, *_arguments(job, agent_file)]
+        modules = EvaluatorModules(job["evaluator"])
+    traffic_managers = adapt.install(modules, job, facts)
+    overrides.install(modules, job["runner"], facts)
+    gnss.install(modules, job["runner"]["correct_gnss"])
+    scenarios.install(modules, facts)
+    ledger.install(modules, job, facts)
+    tracer = tracing.install(modules, job, facts)
+    agent_file = agent.install(modules, job, facts, tracer)
+    phases.install(modules, job["timeouts"], facts)
+    sys.argv = [modules.main.__file__, *_arguments(job, agent_file)]
     with suppress(SystemExit):  # Its exit status says less than its results file.
-        stock.main.main()
+        modules.main.main()
     # The simulator would go on listing it, and the next route's client would spend 4 s on dialling it.
     for manager in traffic_managers.values():
         manager.shut_down()

@@ -11,33 +11,33 @@ from typing import Any
 import carla
 
 from loopd.worker import report
+from loopd.worker.evaluator.evaluator_modules import EvaluatorModules, Wrapper, after, around
 from loopd.worker.evaluator.facts import Facts
-from loopd.worker.evaluator.stock import Stock, Wrapper, after, around
 from loopd.worker.world import ForeignManager, own_traffic_manager, release
 
 
-def install(stock: Stock, job: dict[str, Any], facts: Facts) -> dict[int, carla.TrafficManager]:
+def install(modules: EvaluatorModules, job: dict[str, Any], facts: Facts) -> dict[int, carla.TrafficManager]:
     """Returns what will hold the Traffic Managers that the evaluator starts, by port."""
-    _leave_deadlines_to_loopd(stock)
-    if stock.is_version_1:
-        _accept_a_town_named_by_its_path(stock)
+    _leave_deadlines_to_loopd(modules)
+    if modules.is_version_1:
+        _accept_a_town_named_by_its_path(modules)
     else:
-        _save_the_record_before_cleaning_up(stock)
-    if hasattr(stock.main, "subprocess"):
-        _use_the_slots_simulator(stock)
-        _read_weather_presets_from(stock, job["evaluator"]["weather_home"])
+        _save_the_record_before_cleaning_up(modules)
+    if hasattr(modules.main, "subprocess"):
+        _use_the_slots_simulator(modules)
+        _read_weather_presets_from(modules, job["evaluator"]["weather_home"])
     return _insist_on_own_traffic_manager(facts)
 
 
-def check_sensors_late(stock: Stock, proxy: Any, job: dict[str, Any]) -> None:
+def check_sensors_late(modules: EvaluatorModules, proxy: Any, job: dict[str, Any]) -> None:
     """Leaderboard 1.0 checks and records the sensors before there is a plan, and the model starts only with one."""
 
-    @around(stock.wrapper, "setup_sensors")
+    @around(modules.wrapper, "setup_sensors")
     def _(spawn: Wrapper, *args: Any) -> None:
         sensors = proxy.sensors()
-        stock.wrapper.validate_sensor_configuration(sensors, proxy.track, job["runner"]["track"])
-        icons = [stock.main.sensors_to_icons[sensor["type"]] for sensor in sensors]
-        stock.main.StatisticsManager.save_sensors(icons, job["evaluator"]["results_file"])
+        modules.wrapper.validate_sensor_configuration(sensors, proxy.track, job["runner"]["track"])
+        icons = [modules.main.sensors_to_icons[sensor["type"]] for sensor in sensors]
+        modules.main.StatisticsManager.save_sensors(icons, job["evaluator"]["results_file"])
         spawn(*args)
 
     _log("late_sensors", "The model is loaded, and its sensors checked, after the town and not before")
@@ -47,8 +47,8 @@ def _log(name: str, text: str) -> None:
     report.note("adaptation", text, adaptation=name)
 
 
-def _leave_deadlines_to_loopd(stock: Stock) -> None:
-    stock.main.Watchdog.start = lambda _: None
+def _leave_deadlines_to_loopd(modules: EvaluatorModules) -> None:
+    modules.main.Watchdog.start = lambda _: None
     _log("watchdogs", "The evaluator's watchdogs, which share one timeout, are off: loopd's timeouts apply")
 
 
@@ -77,28 +77,28 @@ def _let_finish_first_cycle(manager: carla.TrafficManager, client: carla.Client)
     _log("first_cycle", "The old world is ticked once, so that the Traffic Manager is at rest when the town is loaded")
 
 
-def _save_the_record_before_cleaning_up(stock: Stock) -> None:
+def _save_the_record_before_cleaning_up(modules: EvaluatorModules) -> None:
     """A crash in the clean-up would otherwise lose a bad score, and earn the route another attempt."""
-    after(stock.evaluator, "_register_statistics")(lambda evaluator: evaluator.statistics_manager.write_statistics())
+    after(modules.evaluator, "_register_statistics")(lambda evaluator: evaluator.statistics_manager.write_statistics())
     _log("early_save", "The evaluator also writes its results file before it cleans up")
 
 
-def _accept_a_town_named_by_its_path(stock: Stock) -> None:
+def _accept_a_town_named_by_its_path(modules: EvaluatorModules) -> None:
     """Since CARLA 0.9.12 a map is called `Carla/Maps/Town01`. The check of its name is the method's last statement."""
 
-    @around(stock.evaluator, "_load_and_wait_for_world")
+    @around(modules.evaluator, "_load_and_wait_for_world")
     def _(load: Wrapper, evaluator: Any, arguments: Any, town: str, *others: Any) -> None:
         try:
             load(evaluator, arguments, town, *others)
         except Exception as error:
-            if "wrong map" not in str(error) or not stock.provider.get_map().name.endswith(f"/{town}"):
+            if "wrong map" not in str(error) or not modules.provider.get_map().name.endswith(f"/{town}"):
                 raise
-            _log("town_name", f"{stock.provider.get_map().name} is accepted as {town}")
+            _log("town_name", f"{modules.provider.get_map().name} is accepted as {town}")
 
 
-def _use_the_slots_simulator(stock: Stock) -> None:
+def _use_the_slots_simulator(modules: EvaluatorModules) -> None:
     """Bench2Drive's two shell commands launch a server and kill by name. Only the evaluator's own file is affected."""
-    main = stock.main
+    main = modules.main
 
     def wake_at_once(_: float) -> None:
         main.time = time  # Later sleeps are between attempts to connect.
@@ -110,13 +110,13 @@ def _use_the_slots_simulator(stock: Stock) -> None:
     _log("server", "Bench2Drive uses the slot's simulator and ports: it launches, sleeps for and kills nothing")
 
 
-def _read_weather_presets_from(stock: Stock, home: str) -> None:
+def _read_weather_presets_from(modules: EvaluatorModules, home: str) -> None:
     """Bench2Drive opens them by a relative path, and an agent in process may need another working directory."""
     os.environ["WORK_DIR"] = home  # SimLingo's copy puts this before the path.
     if os.path.samefile(home, os.curdir):
         return
 
-    @around(stock.main, "get_weather_id")
+    @around(modules.main, "get_weather_id")
     def _(identify: Wrapper, weather: carla.WeatherParameters) -> Any:
         here = os.getcwd()
         os.chdir(home)

@@ -12,8 +12,8 @@ from typing import Any, Iterator, NoReturn
 
 from loopd.worker import report
 from loopd.worker.evaluator import proxy
+from loopd.worker.evaluator.evaluator_modules import EvaluatorModules, Wrapper, around
 from loopd.worker.evaluator.facts import Facts, describe
-from loopd.worker.evaluator.stock import Stock, Wrapper, around
 from loopd.worker.evaluator.tracing import Tracer
 from loopd.worker.model import ModelFailure, loader
 from loopd.worker.model.conventions import BENCH2DRIVE
@@ -34,15 +34,15 @@ def export_environment(job: dict[str, Any]) -> None:
         os.makedirs(os.environ["SAVE_PATH"], exist_ok=True)
 
 
-def install(stock: Stock, job: dict[str, Any], facts: Facts, tracer: Tracer) -> str:
+def install(modules: EvaluatorModules, job: dict[str, Any], facts: Facts, tracer: Tracer) -> str:
     """Returns the file to name to the evaluator."""
     if job["agent"]["in_process"]:
         agent_class = _import(job, facts)
         # An evaluator calls the instance. A class with no base class to provide for that needs the proxy.
         if any("__call__" in vars(ancestor) for ancestor in agent_class.__mro__):
-            _Watch(job, facts, tracer).install(stock, agent_class)
+            _Watch(job, facts, tracer).install(modules, agent_class)
             return str(job["agent"]["file"])
-    return proxy.install(stock, job, facts, tracer)
+    return proxy.install(modules, job, facts, tracer)
 
 
 def _import(job: dict[str, Any], facts: Facts) -> Any:
@@ -66,13 +66,13 @@ class _Watch:
         self._thumbnails = Thumbnails(self._folder, [])
         self._asked = 0.0
 
-    def install(self, stock: Stock, agent_class: Any) -> None:
-        for method in ("__init__", "set_global_plan") + (() if stock.is_version_1 else ("setup",)):
+    def install(self, modules: EvaluatorModules, agent_class: Any) -> None:
+        for method in ("__init__", "set_global_plan") + (() if modules.is_version_1 else ("setup",)):
             around(agent_class, method)(self._load)
         around(agent_class, "sensors")(self._list_sensors)
         around(agent_class, "destroy")(self._destroy)
         around(agent_class, "__call__")(self._step)
-        around(stock.sensors.SensorInterface, "get_data")(self._ask)
+        around(modules.sensors.SensorInterface, "get_data")(self._ask)
 
     def _load(self, method: Wrapper, *args: Any, **kwargs: Any) -> Any:
         with self._calling("load_failed"), report.waiting("load", "model", self._timeouts["load"]):

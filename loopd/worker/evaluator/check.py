@@ -6,8 +6,8 @@ import os
 from typing import Any
 
 from loopd.worker import report
+from loopd.worker.evaluator.evaluator_modules import EvaluatorModules
 from loopd.worker.evaluator.facts import describe
-from loopd.worker.evaluator.stock import Stock
 
 
 def main(job: dict[str, Any]) -> None:
@@ -21,12 +21,12 @@ def main(job: dict[str, Any]) -> None:
 
 
 def _examine(job: dict[str, Any], answer: dict[str, Any]) -> None:
-    stock = Stock(job["evaluator"])
-    if stock.is_version_1:
-        answer["scenario_types"] = sorted(stock.routes.NUMBER_CLASS_TRANSLATION)
+    modules = EvaluatorModules(job["evaluator"])
+    if modules.is_version_1:
+        answer["scenario_types"] = sorted(modules.routes.NUMBER_CLASS_TRANSLATION)
     else:
         # The method does not use its instance, which would need a simulator.
-        answer["scenario_types"] = sorted(stock.routes.RouteScenario.get_all_scenario_classes(None))
-    answer["imported"] = stock.imported()
+        answer["scenario_types"] = sorted(modules.routes.RouteScenario.get_all_scenario_classes(None))
+    answer["imported"] = modules.imported()
     scenarios_file = job["evaluator"]["scenarios_file"]
-    stock.routes.RouteParser.parse_routes_file(job["routes_file"], *([scenarios_file] if scenarios_file else []))
+    modules.routes.RouteParser.parse_routes_file(job["routes_file"], *([scenarios_file] if scenarios_file else []))

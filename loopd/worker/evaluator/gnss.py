@@ -7,17 +7,19 @@ from typing import Any
 import carla
 
 from loopd.worker import report
-from loopd.worker.evaluator.stock import Stock, Wrapper, after, around
+from loopd.worker.evaluator.evaluator_modules import EvaluatorModules, Wrapper, after, around
 from loopd.worker.geo import Correction, Origin, gauge_places
 
 
-def install(stock: Stock, correct: bool) -> None:
-    @after(stock.routes.RouteScenario, "__init__")
+def install(modules: EvaluatorModules, correct: bool) -> None:
+    @after(modules.routes.RouteScenario, "__init__")
     def _(route: Any) -> None:
-        correction = _measure(stock.provider.get_map(), [(pose.location.x, pose.location.y) for pose, _ in route.route])
+        correction = _measure(
+            modules.provider.get_map(), [(pose.location.x, pose.location.y) for pose, _ in route.route]
+        )
         data = {"reversed": correction.reversed, "corrected": correct and correction.needed}
         if data["corrected"]:
-            _correct_readings(stock, correction)
+            _correct_readings(modules, correction)
             report.note("gnss", "GNSS readings are corrected to agree with the plan", "stamp", **data)
         elif correction.needed:
             report.note("gnss", "GNSS readings disagree with the plan. See runner.correct_gnss", "warning", **data)
@@ -33,15 +35,15 @@ def _measure(town: carla.Map, route: list[tuple[float, float]]) -> Correction:
     return Correction([(fix.latitude, fix.longitude) for fix in read], [origin.gps(x, y) for x, y in places])
 
 
-def _correct_readings(stock: Stock, correction: Correction) -> None:
+def _correct_readings(modules: EvaluatorModules, correction: Correction) -> None:
     receivers = set()
 
-    @around(stock.sensors.SensorInterface, "register_sensor")
+    @around(modules.sensors.SensorInterface, "register_sensor")
     def _(register: Wrapper, interface: Any, tag: str, kind: str, sensor: Any) -> None:
         register(interface, tag, kind, sensor)
         if kind == "sensor.other.gnss":
             receivers.add(tag)
 
-    @around(stock.sensors.SensorInterface, "update_sensor")
+    @around(modules.sensors.SensorInterface, "update_sensor")
     def _(update: Wrapper, interface: Any, tag: str, reading: Any, frame: int) -> None:
         update(interface, tag, correction.apply(reading) if tag in receivers else reading, frame)

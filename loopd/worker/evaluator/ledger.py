@@ -10,39 +10,39 @@ from typing import Any
 import carla
 
 from loopd.worker import report
+from loopd.worker.evaluator.evaluator_modules import EvaluatorModules, Wrapper, after, around
 from loopd.worker.evaluator.facts import Facts
-from loopd.worker.evaluator.stock import Stock, Wrapper, after, around
 from loopd.worker.world import vehicles_in_role
 
 _NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?(e[-+]?\d+)?$")
 
 
-def install(stock: Stock, job: dict[str, Any], facts: Facts) -> None:
-    @after(stock.routes.RouteScenario, "__init__")
+def install(modules: EvaluatorModules, job: dict[str, Any], facts: Facts) -> None:
+    @after(modules.routes.RouteScenario, "__init__")
     def _(route: Any) -> None:
-        _note_code(stock, job["evaluator"]["name"], facts)
-        _note_world(stock, job["route"]["town"], route.ego_vehicles[0].type_id)
-        _note_traffic(stock)
+        _note_code(modules, job["evaluator"]["name"], facts)
+        _note_world(modules, job["route"]["town"], route.ego_vehicles[0].type_id)
+        _note_traffic(modules)
 
-    around(stock.wrapper, "setup_sensors")(_note_sensors)
+    around(modules.wrapper, "setup_sensors")(_note_sensors)
 
 
-def _note_code(stock: Stock, name: str, facts: Facts) -> None:
-    files = stock.imported()
+def _note_code(modules: EvaluatorModules, name: str, facts: Facts) -> None:
+    files = modules.imported()
     facts.add(imported=files)
     fingerprint = "sha256:" + hashlib.sha256(json.dumps(files).encode()).hexdigest()[:16]
     report.note("evaluator", f"{name}, of which {len(files)} files are imported", name=name, fingerprint=fingerprint)
 
 
-def _note_world(stock: Stock, town: str, hero: str) -> None:
-    step = round(stock.provider.get_world().get_settings().fixed_delta_seconds, 6)
+def _note_world(modules: EvaluatorModules, town: str, hero: str) -> None:
+    step = round(modules.provider.get_world().get_settings().fixed_delta_seconds, 6)
     report.note("world", f"{town} in steps of {step:g} s, with {hero}", town=town, step=step, weather=True, hero=hero)
 
 
-def _note_traffic(stock: Stock) -> None:
+def _note_traffic(modules: EvaluatorModules) -> None:
     seeded: dict[str, Any] = {"placement_seeded": True, "manager_seeded": True}
-    if stock.is_version_1:
-        placed = len(vehicles_in_role(stock.provider.get_world(), "background"))
+    if modules.is_version_1:
+        placed = len(vehicles_in_role(modules.provider.get_world(), "background"))
         report.note("traffic", f"The evaluator placed {placed} vehicles", mechanism="fixed", placed=placed, **seeded)
     else:
         report.note("traffic", "The evaluator keeps cars around the hero", mechanism="dynamic", **seeded)

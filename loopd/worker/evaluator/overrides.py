@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from loopd.worker import report
+from loopd.worker.evaluator.evaluator_modules import EvaluatorModules, after
 from loopd.worker.evaluator.facts import Facts
-from loopd.worker.evaluator.stock import Stock, after
 
 
 class Override(NamedTuple):
@@ -35,14 +35,16 @@ OVERRIDES = {
 }
 
 
-def install(stock: Stock, runner: dict[str, Any], facts: Facts) -> None:
+def install(modules: EvaluatorModules, runner: dict[str, Any], facts: Facts) -> None:
     for key, override in OVERRIDES.items():
         if runner[key] is not None:
-            _apply(stock, key, runner[key], override, facts)
+            _apply(modules, key, runner[key], override, facts)
 
 
-def _apply(stock: Stock, key: str, value: float, override: Override, facts: Facts) -> None:
-    homes = {getattr(stock.routes, name): held for name, held in override.homes.items() if hasattr(stock.routes, name)}
+def _apply(modules: EvaluatorModules, key: str, value: float, override: Override, facts: Facts) -> None:
+    homes = {
+        getattr(modules.routes, name): held for name, held in override.homes.items() if hasattr(modules.routes, name)
+    }
     official = []
 
     def change(node: Any) -> None:
@@ -54,7 +56,7 @@ def _apply(stock: Stock, key: str, value: float, override: Override, facts: Fact
     for kind in homes:
         after(kind, "__init__")(change)
 
-    @after(stock.manager, "load_scenario")
+    @after(modules.manager, "load_scenario")
     def _(manager: Any) -> None:
         nodes = [node for node in manager.scenario_tree.iterate() if type(node) in homes]
         found = {getattr(node, homes[type(node)], None) for node in nodes}

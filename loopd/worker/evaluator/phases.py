@@ -5,13 +5,13 @@ from __future__ import annotations
 from typing import Any
 
 from loopd.worker import report
+from loopd.worker.evaluator.evaluator_modules import EvaluatorModules, Wrapper, after, around
 from loopd.worker.evaluator.facts import Facts
-from loopd.worker.evaluator.stock import Stock, Wrapper, after, around
 
 
-def install(stock: Stock, timeouts: dict[str, float], facts: Facts) -> None:
+def install(modules: EvaluatorModules, timeouts: dict[str, float], facts: Facts) -> None:
     evaluators: list[Any] = []
-    after(stock.evaluator, "__init__")(evaluators.append)
+    after(modules.evaluator, "__init__")(evaluators.append)
 
     def blame(owner: Any, method: str, ending: str) -> None:
         @around(owner, method)
@@ -30,11 +30,11 @@ def install(stock: Stock, timeouts: dict[str, float], facts: Facts) -> None:
                 finally:
                     client.set_timeout(timeouts["simulator"])
 
-    blame(stock.evaluator, "__init__", "evaluator_failed")
-    blame(stock.evaluator, "run", "evaluator_failed")
-    blame(stock.wrapper if stock.is_version_1 else stock.main, "validate_sensor_configuration", "invalid_sensors")
-    blame(stock.manager, "run_scenario", "simulation_crashed")
-    blame(stock.manager, "stop_scenario", "evaluator_failed")
-    allow_to_load(stock.evaluator, "_load_and_wait_for_world", "world_load")
-    allow_to_load(stock.routes.RouteScenario, "__init__", "lay_out")
-    allow_to_load(stock.manager, "load_scenario", "sensors")
+    blame(modules.evaluator, "__init__", "evaluator_failed")
+    blame(modules.evaluator, "run", "evaluator_failed")
+    blame(modules.wrapper if modules.is_version_1 else modules.main, "validate_sensor_configuration", "invalid_sensors")
+    blame(modules.manager, "run_scenario", "simulation_crashed")
+    blame(modules.manager, "stop_scenario", "evaluator_failed")
+    allow_to_load(modules.evaluator, "_load_and_wait_for_world", "world_load")
+    allow_to_load(modules.routes.RouteScenario, "__init__", "lay_out")
+    allow_to_load(modules.manager, "load_scenario", "sensors")

@@ -10,21 +10,21 @@ from typing import Any
 import carla
 
 from loopd.worker.evaluator import adapt
+from loopd.worker.evaluator.evaluator_modules import EvaluatorModules
 from loopd.worker.evaluator.facts import Facts
-from loopd.worker.evaluator.stock import Stock
 from loopd.worker.evaluator.tracing import Tracer
 from loopd.worker.model import Briefing, HeroState, open_model
 
 MODULE = "loopd_proxy"
 
 
-def install(stock: Stock, job: dict[str, Any], facts: Facts, tracer: Tracer) -> str:
+def install(modules: EvaluatorModules, job: dict[str, Any], facts: Facts, tracer: Tracer) -> str:
     """Returns a file name under which the evaluator finds the proxy already imported."""
-    proxy = Proxy(stock, job, facts, tracer)
+    proxy = Proxy(modules, job, facts, tracer)
     module: Any = SimpleNamespace(get_entry_point=lambda: "Proxy", Proxy=_Maker(proxy))
     sys.modules[MODULE] = module
-    if stock.is_version_1:
-        adapt.check_sensors_late(stock, proxy, job)
+    if modules.is_version_1:
+        adapt.check_sensors_late(modules, proxy, job)
     return os.path.join(job["folder"], f"{MODULE}.py")
 
 
@@ -47,10 +47,10 @@ class _Maker:
 
 
 class Proxy:
-    def __init__(self, stock: Stock, job: dict[str, Any], facts: Facts, tracer: Tracer) -> None:
+    def __init__(self, modules: EvaluatorModules, job: dict[str, Any], facts: Facts, tracer: Tracer) -> None:
         self.track = sys.modules["leaderboard.autoagents.autonomous_agent"].Track(job["runner"]["track"])
-        self.sensor_interface = stock.sensors.SensorInterface()
-        self._stock, self._job, self._facts, self._tracer = stock, job, facts, tracer
+        self.sensor_interface = modules.sensors.SensorInterface()
+        self._modules, self._job, self._facts, self._tracer = modules, job, facts, tracer
         self._model = open_model(job)
         self._save_name = save_name(job)
         self._plans: tuple[Any, Any] | None = None
@@ -74,8 +74,8 @@ class Proxy:
         return self._sensors or []
 
     def __call__(self) -> carla.VehicleControl:
-        clock = self._stock.main.GameTime
-        inputs = self.sensor_interface.get_data(*(() if self._stock.is_version_1 else (clock.get_frame(),)))
+        clock = self._modules.main.GameTime
+        inputs = self.sensor_interface.get_data(*(() if self._modules.is_version_1 else (clock.get_frame(),)))
         readings = {name: data for name, (_, data) in inputs.items()}
         with self._facts.blaming("evaluator_failed"):  # The evaluator would say "Agent crashed" of anything.
             answer = self._model.step(clock.get_frame(), clock.get_time(), readings, HeroState.of(self._tracer.hero))
@@ -93,7 +93,7 @@ class Proxy:
             save_name=self._save_name,
             plan=[(*_numbers(pose), option.value) for pose, option in world_plan],
             gps_plan=[(point["lat"], point["lon"], point["z"]) for point, _ in gps_plan],
-            opendrive=self._stock.provider.get_map().to_opendrive(),
+            opendrive=self._modules.provider.get_map().to_opendrive(),
             hero=HeroState.of(self._tracer.hero),
         )
 

@@ -6,28 +6,28 @@ import sys
 from typing import Any, Match
 
 from loopd.worker import report
+from loopd.worker.evaluator.evaluator_modules import EvaluatorModules, Wrapper, after, around, overhear
 from loopd.worker.evaluator.facts import Facts
-from loopd.worker.evaluator.stock import Stock, Wrapper, after, around, overhear
 from loopd.worker.evaluator.tracing import Completion
 
 
-def install(stock: Stock, facts: Facts) -> None:
-    _account_for_scenarios(stock, facts)
-    _list_substitutes(stock)
+def install(modules: EvaluatorModules, facts: Facts) -> None:
+    _account_for_scenarios(modules, facts)
+    _list_substitutes(modules)
 
 
-def _account_for_scenarios(stock: Stock, facts: Facts) -> None:
+def _account_for_scenarios(modules: EvaluatorModules, facts: Facts) -> None:
     routes: list[Any] = []
     reasons: dict[str, str] = {}
-    after(stock.routes.RouteScenario, "__init__")(routes.append)
-    completion = Completion(stock)
+    after(modules.routes.RouteScenario, "__init__")(routes.append)
+    completion = Completion(modules)
 
     def keep_reason(said: Match[str]) -> None:
         reasons[said["name"]] = said["reason"]
 
-    overhear(stock.routes, r"(Skipping|Ignoring) scenario '(?P<name>.*?)' (due to |as )(?P<reason>.*)", keep_reason)
+    overhear(modules.routes, r"(Skipping|Ignoring) scenario '(?P<name>.*?)' (due to |as )(?P<reason>.*)", keep_reason)
 
-    @around(stock.evaluator, "_register_statistics")
+    @around(modules.evaluator, "_register_statistics")
     def _(register: Wrapper, *args: Any, **kwargs: Any) -> Any:
         for route in routes:
             planned, ran, missing = _roll_call(route, completed=completion.percent >= 100)
@@ -58,7 +58,7 @@ def _roll_call(route: Any, completed: bool) -> tuple[list[str], list[str], list[
     return planned, ran, [name for variable, name in names.items() if variable not in built + unreached]
 
 
-def _list_substitutes(stock: Stock) -> None:
+def _list_substitutes(modules: EvaluatorModules) -> None:
     seen = set()
 
     def note(said: Match[str]) -> None:
@@ -67,4 +67,4 @@ def _list_substitutes(stock: Stock) -> None:
             seen.add((wanted, used))
             report.note("blueprint", f"{used} stood in for {wanted}", "stamp", wanted=wanted, used=used)
 
-    overhear(sys.modules[stock.provider.__module__], r"Actor model (\S+) not available\. Using instead (\S*)", note)
+    overhear(sys.modules[modules.provider.__module__], r"Actor model (\S+) not available\. Using instead (\S*)", note)

@@ -8,28 +8,28 @@ from typing import Any
 import carla
 
 from loopd.worker import report
+from loopd.worker.evaluator.evaluator_modules import EvaluatorModules, Wrapper, after, around
 from loopd.worker.evaluator.facts import Facts
-from loopd.worker.evaluator.stock import Stock, Wrapper, after, around
 from loopd.worker.observe import Observer, write_plan
 from loopd.worker.world import NotSynchronous, is_step, numbers_of, require_synchronous
 
 
-def install(stock: Stock, job: dict[str, Any], facts: Facts) -> Tracer:
-    tracer = Tracer(stock, job["folder"], facts)
-    after(stock.routes.RouteScenario, "__init__")(tracer.begin)
-    after(stock.manager, "load_scenario")(tracer.follow)
-    after(stock.manager, "stop_scenario")(tracer.end)
-    around(stock.wrapper, "__call__")(tracer.ask)
+def install(modules: EvaluatorModules, job: dict[str, Any], facts: Facts) -> Tracer:
+    tracer = Tracer(modules, job["folder"], facts)
+    after(modules.routes.RouteScenario, "__init__")(tracer.begin)
+    after(modules.manager, "load_scenario")(tracer.follow)
+    after(modules.manager, "stop_scenario")(tracer.end)
+    around(modules.wrapper, "__call__")(tracer.ask)
     return tracer
 
 
 class Completion:
     """How much of the route is done, by the evaluator's own criterion."""
 
-    def __init__(self, stock: Stock) -> None:
+    def __init__(self, modules: EvaluatorModules) -> None:
         self._criteria: list[Any] = []
-        self._attribute = "_percentage_route_completed" if stock.is_version_1 else "actual_value"
-        after(stock.routes.RouteCompletionTest, "__init__")(self._criteria.append)
+        self._attribute = "_percentage_route_completed" if modules.is_version_1 else "actual_value"
+        after(modules.routes.RouteCompletionTest, "__init__")(self._criteria.append)
 
     @property
     def percent(self) -> float:
@@ -51,20 +51,20 @@ class _HeroAsAsked:
 
 
 class Tracer:
-    def __init__(self, stock: Stock, folder: str, facts: Facts) -> None:
+    def __init__(self, modules: EvaluatorModules, folder: str, facts: Facts) -> None:
         self.model_seconds = self.transport_seconds = 0.0
         """Whoever calls the agent sets these for each tick."""
-        self._stock, self._folder, self._facts = stock, folder, facts
-        self._completion = Completion(stock)
+        self._modules, self._folder, self._facts = modules, folder, facts
+        self._completion = Completion(modules)
         self._was_altered = False
 
     def begin(self, route: Any) -> None:
-        self._world = self._stock.provider.get_world()
+        self._world = self._modules.provider.get_world()
         self.hero = route.ego_vehicles[0]
         self._as_asked = _HeroAsAsked(self.hero)
         points = [(pose.location.x, pose.location.y) for pose, _ in route.route]
         write_plan(self._folder, points)
-        self._observer = Observer(self._world, self._stock.provider.get_map(), self._as_asked, points)
+        self._observer = Observer(self._world, self._modules.provider.get_map(), self._as_asked, points)
 
     def follow(self, manager: Any) -> None:
         self._snapshot = self._world.get_snapshot()
@@ -104,7 +104,7 @@ class Tracer:
         before, self._last_line = self._last_line, time.perf_counter()
         self._observer.tick(
             self._snapshot,
-            self._stock.main.GameTime.get_time(),
+            self._modules.main.GameTime.get_time(),
             self._returned,
             completion=self._completion.percent,
             simulator_seconds=max(0.0, self._last_line - before - self.model_seconds - self.transport_seconds),

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from loopd.worker import wire
+from loopd.contract import wire
+from loopd.contract.wire import Kind, WireError
 from loopd.worker.model.segments import MAX_SEGMENTS, Borrower, Lender
-from loopd.worker.wire import Kind, WireError
 
 SOCKET_BUFFER_BYTES = 2**22
 _ITEM_BYTES = {np.dtype(code).str: np.dtype(code).itemsize for code in "?bBhHiIqQefd"}

@@ -5,11 +5,11 @@ from __future__ import annotations
 import socket
 from typing import Any
 
+from loopd.contract.wire import Kind, WireError
 from loopd.worker.model.host import AgentHost
 from loopd.worker.model.link import Link, Message
 from loopd.worker.model.messages import Answer, Attempt, Briefing, Control, ModelFailure, Observation
 from loopd.worker.model.packing import briefing_of, joined, split
-from loopd.worker.wire import Kind, WireError
 
 
 class RemoteHost:

@@ -14,7 +14,7 @@ from typing import Any, Sequence
 
 import numpy as np
 
-from loopd.worker.wire import WireError
+from loopd.contract.wire import WireError
 
 MIN_BYTES = 2**15
 MAX_SEGMENTS = 32

@@ -5,9 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+from loopd.contract.wire import Conversation, Kind, WireError
 from loopd.worker.model.link import Link
 from loopd.worker.model.segments import MAX_SEGMENTS
-from loopd.worker.wire import Conversation, Kind, WireError
 
 
 def tcp_pair():

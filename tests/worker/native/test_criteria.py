@@ -5,7 +5,7 @@ from itertools import groupby
 import numpy as np
 import pytest
 
-from loopd.analysis.scores import stated_percentage
+from loopd.formats.scores import stated_percentage
 from tests.support.runs import stamps_of, start
 from tests.worker.native import layout
 from tests.worker.native.layout import AGENTS, STREET, driven, route, write_routes

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from loopd.analysis.scores import stated_percentage
+from loopd.formats.scores import stated_percentage
 from tests.support.runs import start
 from tests.support.simulator import simulator
 from tests.worker.native.layout import RING, driven, route, write_routes

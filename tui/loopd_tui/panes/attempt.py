@@ -6,10 +6,10 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Container, VerticalScroll
 
-from loopd.analysis.live import RunNow
 from loopd.journal.reader import run_folder
 from loopd.journal.state import Attempt
 from loopd.journal.trace import read_trace
+from loopd.results.live import RunNow
 from loopd.views.words import plain
 from loopd_tui.attempt.camera import Camera
 from loopd_tui.attempt.facts import facts, tick_time, troubles

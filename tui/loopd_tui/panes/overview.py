@@ -6,8 +6,8 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Container, Horizontal, Vertical, VerticalScroll
 
-from loopd.analysis.live import RunNow
-from loopd.views.news import news
+from loopd.results.live import RunNow
+from loopd.views.event_lines import news
 from loopd.views.overview import SLOT_HEADINGS, alert_line, pattern_lines, scores, slot_cells, waits_table
 from loopd_tui.attempt.camera import Camera
 from loopd_tui.attempt.route_map import RouteMap

@@ -5,9 +5,9 @@ from pathlib import Path
 from rich.text import Text
 from textual.app import ComposeResult
 
-from loopd.analysis.live import RunNow
 from loopd.journal.events import ProcessStarted
 from loopd.journal.state import Slot
+from loopd.results.live import RunNow
 from loopd.views.words import plain, time_of_day
 from loopd_tui.panes.pane import FilteredPane, Subject
 from loopd_tui.rows import Rows

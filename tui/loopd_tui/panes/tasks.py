@@ -6,9 +6,9 @@ from functools import cache
 from rich.text import Text
 from textual.app import ComposeResult
 
-from loopd.analysis.live import RunNow
 from loopd.journal.facts import Task
 from loopd.journal.state import Attempt
+from loopd.results.live import RunNow
 from loopd.views.overview import task_cells
 from loopd.views.words import plain, word
 from loopd_tui.panes.pane import FilteredPane, Subject

@@ -11,10 +11,10 @@ from textual import work
 from textual.app import ComposeResult
 from textual.containers import VerticalScroll
 
-from loopd.analysis.live import RunNow
-from loopd.analysis.timeline.whole import Timeline, build_timeline
 from loopd.journal.events import Event, RunStarted
 from loopd.journal.state import fold
+from loopd.results.live import RunNow
+from loopd.results.timeline.whole import Timeline, build_timeline
 from loopd.views.lanes import lanes_chart
 from loopd.views.timeline import chronicle, findings_text, wait_totals
 from loopd_tui.panes.pane import PAINT_SHARE, FilteredPane, Subject

@@ -1,1 +1,0 @@
-"""Pure functions of logs and results."""

@@ -1,0 +1,1 @@
+"""Requests to a run's daemon, and the socket that carries them."""

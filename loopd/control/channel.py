@@ -1,0 +1,77 @@
+"""The control socket: one JSON request and one reply to a connection. Views need none of it, as they read the log."""
+
+import asyncio
+import contextlib
+import os
+import socket
+from collections.abc import AsyncIterator, Awaitable, Callable
+from pathlib import Path
+
+from loopd.control.requests import REQUEST, Accept, Reply, Request, Void, corrections
+from loopd.errors import InputError
+from loopd.journal.reader import is_live, read_run
+from loopd.journal.writer import Appender, encode, lock_log
+from loopd.text import count
+
+MAX_REQUEST = 2**22
+PATIENCE = 10
+
+
+@contextlib.asynccontextmanager
+async def serve(address: Path, obey: Callable[[Request], Awaitable[str]]) -> AsyncIterator[None]:
+    async def answer(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        with contextlib.closing(writer):
+            try:
+                request = REQUEST.validate_json(await asyncio.wait_for(reader.readline(), PATIENCE))
+                reply = Reply(done=True, text=await obey(request))
+            except (InputError, ValueError, OSError) as error:
+                reply = Reply(done=False, text=str(error))
+            writer.write(encode(reply))
+
+    async with await asyncio.start_unix_server(answer, address, limit=MAX_REQUEST):
+        address.chmod(0o600)
+        yield
+
+
+def send(log: Path, request: Request) -> str:
+    """Have the run's daemon do it, and return its answer. A correction is written directly if there is no daemon."""
+    if not is_live(log):
+        if isinstance(request, Void | Accept):
+            return asyncio.run(_correct(log, request))
+        raise InputError(f"{log}: no daemon is running this run. `loopd start --run {log.stem}` resumes it.")
+    daemon = read_run(log)[0].daemon
+    if daemon is None:
+        raise InputError(f"{log}: its daemon is only starting. Try again.")
+    try:
+        with socket.socket(socket.AF_UNIX) as connection, connection.makefile("rb") as answers:
+            connection.settimeout(PATIENCE)
+            connection.connect(daemon.socket)
+            connection.sendall(encode(request))
+            reply = Reply.model_validate_json(answers.readline())
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"{log}: its daemon (pid {daemon.pid} on {daemon.host}) does not answer: {error!s:.80}. "
+            "Only its owner can reach it, on that host."
+        ) from error
+    if not reply.done:
+        raise InputError(reply.text)
+    return reply.text
+
+
+def confirmation(request: Void | Accept) -> str:
+    return f"{'Voided' if isinstance(request, Void) else 'Accepted'} {count(len(request.attempts), 'attempt')}."
+
+
+async def _correct(log: Path, request: Void | Accept) -> str:
+    state, _ = read_run(log)
+    size = os.path.getsize(log)
+    events = corrections(state, request)
+    async with Appender(lock_log(log), durable=True) as writer:
+        if os.path.getsize(log) != size:
+            raise InputError(f"{log}: the run went on meanwhile. Try again.")
+        for event in events:
+            writer.append(encode(event))
+    if writer.failure.done():
+        raise InputError(f"{log}: cannot write the log: {writer.failure.result().strerror}.")
+    rerun = f" `loopd start --run {log.stem}` drives their tasks again." if isinstance(request, Void) else ""
+    return confirmation(request) + rerun

@@ -1,0 +1,116 @@
+"""Opening a run: a new log, or an old one whose plan has not changed."""
+
+import os
+import re
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+
+from loopd import __version__, bundled
+from loopd.config.plan import differences, load_plan
+from loopd.daemon import preflight
+from loopd.errors import InputError, Problem, RefusedRun
+from loopd.journal.events import RunStarted
+from loopd.journal.facts import PlannedRoute
+from loopd.journal.reader import LogReader, log_path, run_folder
+from loopd.journal.state import RunState, fold
+from loopd.journal.writer import encode, lock_log
+from loopd.slot.runners import runner_for
+from loopd.slot.runners.base import Runner
+
+DEMO = bundled.CONFIGS / "demo.toml"
+
+_NAME = re.compile(r"[^./\s\0][^/\0]{0,99}")
+_HEADER_START = b'{"event":"run_started"'
+
+
+@dataclass(frozen=True)
+class OpenRun:
+    log: Path
+    descriptor: int
+    """Holds the log's lock."""
+    runner: Runner
+    state: RunState
+    warnings: list[Problem]
+
+
+def open_run(config: Path | None, name: str | None, logs: Path) -> OpenRun:
+    """With no config, a run that exists goes on with its own, and a new one is the demo."""
+    if name is not None and not _NAME.fullmatch(name):
+        raise InputError(f"{name!r} cannot name a run. Use a plain name, such as run42, and --logs for its folder.")
+    if name and os.path.exists(log := log_path(name, logs)):
+        descriptor = lock_log(log)
+        return _resume(log, descriptor, config)
+    runner, warnings = checked_runner(config or DEMO, logs)
+    log, descriptor = (log, lock_log(log)) if name else _next_log(logs)
+    return _begin(log, descriptor, runner, warnings)
+
+
+def checked_runner(config: Path, logs: Path) -> tuple[Runner, list[Problem]]:
+    runner = runner_for(load_plan(config))
+    problems = preflight.problems(runner, logs)
+    if not all(problem.warning for problem in problems):
+        raise RefusedRun(config, problems)
+    return runner, problems
+
+
+def _next_log(logs: Path) -> tuple[Path, int]:
+    taken = (int(match[1]) for path in logs.glob("run*") if (match := re.fullmatch(r"run(\d+)(\.log)?", path.name)))
+    number = max(taken, default=0) + 1
+    try:
+        return logs / f"run{number}.log", lock_log(logs / f"run{number}.log", new=True)
+    except FileExistsError:  # Another daemon started at the same moment.
+        return _next_log(logs)
+
+
+def _resume(log: Path, descriptor: int, config: Path | None) -> OpenRun:
+    if _is_cut_in_header(log):
+        return _begin(log, descriptor, *checked_runner(config or DEMO, log.parent))
+    reader = LogReader(log)
+    state = fold(reader.header, reader.read(), brief=True)
+    runner, warnings = checked_runner(config or (Path(state.daemon.config_path) if state.daemon else DEMO), log.parent)
+    changes = differences(state.header.fingerprint, runner.fingerprint())
+    if changes and not state.attempts:  # It was refused, and the user has corrected it.
+        return _begin(log, descriptor, runner, warnings)
+    if changes:
+        more = f"; and {len(changes) - 8} more" if len(changes) > 8 else ""
+        raise InputError(
+            f"{log}: cannot resume, as its results would not be comparable: {'; '.join(changes[:8])}{more}. "
+            "Undo that, or start a run of another name."
+        )
+    if damage := reader.warning():
+        warnings.append(Problem(damage, warning=True))
+    return OpenRun(log, descriptor, runner, state, warnings)
+
+
+def _is_cut_in_header(log: Path) -> bool:
+    with log.open("rb") as file:
+        line = file.readline()
+    return not line.endswith(b"\n") and _HEADER_START.startswith(line[: len(_HEADER_START)])
+
+
+def _begin(log: Path, descriptor: int, runner: Runner, warnings: list[Problem]) -> OpenRun:
+    plan, folder = runner.plan, run_folder(log)
+    header = RunStarted(
+        loopd=__version__,
+        name=log.stem,
+        config=plan.config.for_the_log(),
+        rules=runner.rules.name,
+        agents=list(plan.config.agents),
+        routes=[
+            PlannedRoute(id=route.id, town=route.town, length=route.length, scenarios=[s.type for s in route.scenarios])
+            for route in plan.routes.values()
+        ],
+        seeds=plan.config.routes.seeds,
+        fingerprint=runner.fingerprint(),
+    )
+    try:
+        folder.mkdir(exist_ok=True)
+        if earlier := log.read_bytes():
+            next(path for n in count(1) if not (path := folder / f"false-start{n}.log").exists()).write_bytes(earlier)
+            os.ftruncate(descriptor, 0)
+        with open(descriptor, "ab", closefd=False) as file:
+            file.write(encode(header))
+    except OSError as error:
+        raise InputError(f"{error.filename or log}: {error.strerror}. Choose a folder with --logs.") from error
+    return OpenRun(log, descriptor, runner, RunState(header, brief=True), warnings)

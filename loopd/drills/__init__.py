@@ -1,0 +1,1 @@
+"""Known incidents, and what loopd must do about each."""

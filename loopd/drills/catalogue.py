@@ -1,0 +1,50 @@
+"""The bundled drills, and the programs that play an incident's other parts."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from loopd import bundled
+from loopd.config.drill import Drill
+from loopd.config.load import load_config
+from loopd.errors import InputError, did_you_mean
+from loopd.process.children import fill
+
+
+def drill_names() -> list[str]:
+    return sorted(path.stem for path in bundled.DRILLS.glob("*.toml"))
+
+
+def find_drill(name: str) -> tuple[Path, Drill]:
+    """By its name, or by the path of a config that has a [drill] table."""
+    path = bundled.DRILLS / f"{name}.toml" if name in drill_names() else Path(name)
+    if path.suffix != ".toml":
+        raise InputError(f"There is no drill {name!r}.{did_you_mean(name, drill_names())} `loopd drill` lists them.")
+    drill = load_config(path).drill
+    if drill is None:
+        raise InputError(f"{path}: not a drill. Give it a [drill] table, or run it with `loopd start`.")
+    return path, drill
+
+
+@contextmanager
+def staged(drill: Drill, path: Path, run_folder: Path) -> Iterator[list[tuple[bool, str]]]:
+    """Run the companions. Afterwards the list holds, for each, whether it was content and its last words."""
+    os.environ.update(LOOPD_PYTHON=sys.executable, LOOPD_DRILL=str(run_folder.absolute()))
+    testimony: list[tuple[bool, str]] = []
+    with ExitStack() as stack:
+        companions = [stack.enter_context(_start(words, path.parent)) for words in drill.companions]
+        yield testimony
+        for companion in companions:
+            said, _ = companion.communicate()
+            testimony.append((companion.returncode == 0, said.strip() or f"{companion.args!r} said nothing"))
+
+
+def _start(words: list[str], folder: Path) -> subprocess.Popen[str]:
+    command = fill(words, python=sys.executable)
+    companion = subprocess.Popen(command, cwd=folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+    assert companion.stdout
+    companion.stdout.readline()
+    return companion

@@ -1,0 +1,160 @@
+"""Stall triage: when the hero stands still, whether the world holds it or the model does. It never changes a score."""
+
+import math
+from collections import defaultdict
+from typing import NamedTuple
+
+from loopd.journal.facts import Stall, StallKind, Task
+from loopd.journal.state import RunState
+from loopd.journal.trace import Tick
+from loopd.judge.stall_scene import STANDING, Reading, read_scene
+from loopd.text import count, duration, some
+
+STALL_SECONDS = 15.0
+"""Game seconds of standing, red lights aside, that make a stall."""
+FREE_SECONDS = 8.0
+"""A model that lets the road stay free for this long on end is to blame, whatever comes later."""
+DAWDLED_SECONDS = 3.0
+"""After a free road for this long, the vehicles that hold the car may only have gathered because it stood."""
+HELD_SHARE = 0.8
+LONGEST_RED = 120.0
+DRIVEN_OFF = 2.0
+"""Metres. Rocking on the spot does not end a stall."""
+ONE_SPOT = 10.0
+
+ADVICE: dict[StallKind, str] = {
+    "traffic": "If background traffic holds it, thin the traffic for every agent compared, and rerun. "
+    "If it is a scenario's obstacle that the model should pass, accept the result.",
+    "model": "Accept the result: it is the model's own. Changing the traffic would hide it.",
+    "unclear": "Look at the attempt in the console before you change anything.",
+}
+
+
+class _Standstill:
+    """The evidence of one stretch of standing."""
+
+    def __init__(self, first: Tick) -> None:
+        self.first = self.last = first
+        self.kind: StallKind | None = None
+        self._read_at = first.game
+        self._seconds: dict[str, float] = defaultdict(float)
+        self._latest: dict[str, Reading] = {}
+        self._free_on_end = self._longest_free = self._red_on_end = 0.0
+
+    def see(self, tick: Tick) -> None:
+        self.last = tick
+        if tick.around is None or self.kind == "model":
+            return
+        reading = read_scene(tick, tick.around)
+        seconds, self._read_at = tick.game - self._read_at, tick.game
+        self._seconds[reading.holder] += seconds
+        self._latest[reading.holder] = reading
+        if reading.holder == "light":
+            self._red_on_end += seconds
+        else:
+            self._red_on_end = 0
+            self._free_on_end = self._free_on_end + seconds if reading.holder == "model" else 0
+            self._longest_free = max(self._longest_free, self._free_on_end)
+        self.kind = self._triage()
+
+    def _triage(self) -> StallKind | None:
+        unexcused = sum(self._seconds.values()) - self._seconds["light"]
+        if unexcused < STALL_SECONDS:
+            return "unclear" if self._red_on_end >= LONGEST_RED else self.kind
+        if self._longest_free >= FREE_SECONDS:
+            return "model"
+        held = self._seconds["traffic"] >= HELD_SHARE * unexcused and self._longest_free < DAWDLED_SECONDS
+        # The seconds that a queue takes to dissolve do not undo the label.
+        return "traffic" if held or self.kind == "traffic" else "unclear"
+
+    def report(self, kind: StallKind, over: bool) -> Stall:
+        reading = self._latest[kind] if kind != "unclear" else self._mixed()
+        return Stall(
+            kind=kind,
+            first_tick=self.first.tick,
+            game_seconds=self.last.game - self.first.game,
+            wall_seconds=self.last.mono - self.first.mono,
+            x=self.first.x,
+            y=self.first.y,
+            evidence=reading.evidence,
+            advice=ADVICE[kind],
+            cycle=list(reading.cycle),
+            over=over,
+        )
+
+    def _mixed(self) -> Reading:
+        longest = sorted(self._latest, key=lambda holder: -self._seconds[holder])[:2]
+        parts = [f"for {duration(self._seconds[holder])}, {self._latest[holder].evidence}" for holder in longest]
+        return Reading("unclear", "; and ".join(parts))
+
+
+class StallWatch:
+    """Follows one attempt, tick by tick."""
+
+    def __init__(self) -> None:
+        self._standstill: _Standstill | None = None
+
+    def see(self, tick: Tick) -> Stall | None:
+        """The stall, if it was recognised, changed its kind or ended with this tick."""
+        standstill = self._standstill
+        if standstill is None:
+            if tick.speed < STANDING:
+                self._standstill = _Standstill(tick)
+            return None
+        first = standstill.first
+        if tick.speed >= STANDING and math.dist((tick.x, tick.y), (first.x, first.y)) > DRIVEN_OFF:
+            return self.close()
+        before = standstill.kind
+        standstill.see(tick)
+        return standstill.report(standstill.kind, over=False) if standstill.kind and standstill.kind != before else None
+
+    def close(self) -> Stall | None:
+        """End the stall that is under way, if one is, with its whole cost."""
+        standstill, self._standstill = self._standstill, None
+        return standstill.report(standstill.kind, over=True) if standstill and standstill.kind else None
+
+
+class _Seen(NamedTuple):
+    task: Task
+    town: str
+    stall: Stall
+
+
+def patterns(state: RunState) -> list[str]:
+    """Sentences on what recurs across a run's tasks: traffic locks, and stalls at one spot."""
+    stalls = [
+        _Seen(attempt.task, state.routes[attempt.task.route].town, stall)
+        for attempt in state.attempts.values()
+        for stall in attempt.stalls.values()
+    ]
+    sentences = []
+    locks = [seen for seen in stalls if seen.stall.kind == "traffic"]
+    if _tasks(locks) > 1:
+        sentences.append(f"Traffic held the car {_extent(locks)}. Consider thinner traffic, for every agent compared.")
+    for spot in _spots(stalls):
+        _, town, stall = spot[0]
+        kinds = ", ".join(sorted({seen.stall.kind for seen in spot}))
+        sentences.append(f"The car stalled near ({stall.x:.0f}, {stall.y:.0f}) in {town} {_extent(spot)}: {kinds}.")
+    return sentences
+
+
+def _spots(stalls: list[_Seen]) -> list[list[_Seen]]:
+    """The groups of stalls that more than one task had at one place, the largest first."""
+    towns: dict[str, dict[tuple[float, float], list[_Seen]]] = defaultdict(dict)
+    for seen in stalls:
+        spots, place = towns[seen.town], (seen.stall.x, seen.stall.y)
+        spots.setdefault(next((spot for spot in spots if math.dist(spot, place) <= ONE_SPOT), place), []).append(seen)
+    shared = [spot for spots in towns.values() for spot in spots.values() if _tasks(spot) > 1]
+    return sorted(shared, key=_tasks, reverse=True)
+
+
+def _tasks(stalls: list[_Seen]) -> int:
+    return len({seen.task for seen in stalls})
+
+
+def _extent(stalls: list[_Seen]) -> str:
+    routes = list(dict.fromkeys(seen.task.route for seen in stalls))
+    cost = duration(sum(seen.stall.wall_seconds for seen in stalls))
+    return (
+        f"in {count(_tasks(stalls), 'task')} (route{'s' * (len(routes) > 1)} {some(routes)}), for {cost} of wall time"
+    )

@@ -1,0 +1,249 @@
+"""Starting, watching and ending child processes. Each leads a session of its own, and ends with its whole tree."""
+
+import asyncio
+import contextlib
+import json
+import os
+import re
+import signal
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import count
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, TypeAdapter, ValidationError
+
+from loopd import bundled
+from loopd.journal.events import HangSeen, Note, ProcessEnded, ProcessStarted, WaitBegan, WaitEnded
+from loopd.journal.facts import Fact, Role
+from loopd.journal.trace import Tick
+from loopd.judge.endings import Fault
+from loopd.process import diagnostics, trees
+from loopd.process.event_sink import EventSink
+from loopd.process.orphan_reaper import OrphanReaper
+
+LAUNCH = bundled.PACKAGE / "worker" / "launch.py"
+MAX_REPORT_LINE = 2**20
+
+_serial = count(1)
+
+
+class Alive(Fact):
+    """A worker's first line. Its pid is not the child's when the interpreter is behind a wrapper."""
+
+    event: Literal["alive"]
+    pid: int
+
+
+class Asking(Fact):
+    event: Literal["asking"]
+
+
+class Answered(Fact):
+    """The model has answered, and the tick's line must wait for calls to the simulator."""
+
+    event: Literal["answered"]
+
+
+Report = Alive | Asking | Answered | Tick | WaitBegan | WaitEnded | Note
+Listener = Callable[[Report, bytes], None]
+
+REPORT: TypeAdapter[Report] = TypeAdapter(Annotated[Report, Field(discriminator="event")])
+
+
+def fill(words: Sequence[str], **values: object) -> list[str]:
+    """Replace `{name}` in a command's words. Other braces stay, and no value is ever read as a placeholder."""
+    return [re.sub(r"\{(\w+)\}", lambda match: str(values.get(match[1], match[0])), word) for word in words]
+
+
+class Child:
+    def __init__(self, role: Role, process: asyncio.subprocess.Process, mark: str, output: Path, home: "Supervisor"):
+        self.role = role
+        self.pid = process.pid
+        self.output = output
+        self.born = trees.born(self.pid)
+        self.worker_pid: int | None = None
+        self._process = process
+        self._mark = mark
+        self._home = home
+        self._ending: asyncio.Task[None] | None = None
+        self._reports: asyncio.Task[None] | None = None
+        self._open_waits: set[str] = set()
+        self._exit = asyncio.create_task(self._log_exit())
+
+    @property
+    def status(self) -> int | None:
+        return self._process.returncode
+
+    async def exited(self) -> int:
+        return await asyncio.shield(self._exit)
+
+    def exit_summary(self) -> str:
+        """How it ended, and the cause that its output gives."""
+        assert self.status is not None
+        cause = "" if diagnostics.was_killed(self.status) else diagnostics.first_cause(self.output)
+        return diagnostics.how_it_ended(self.status) + (f": {cause}" if cause else "")
+
+    def is_exiting(self) -> bool:
+        return self.status is not None or trees.is_exiting(self.pid)
+
+    def is_stopped(self) -> bool:
+        return any(map(trees.is_stopped, {self.pid, self.worker_pid or self.pid}))
+
+    async def end(self, grace: float | None = None) -> None:
+        """Return once the whole tree is gone and all that it reported is logged. Cancelling does not cut it short."""
+        await asyncio.shield(self._begin_ending(grace))
+
+    async def record_hang(self) -> None:
+        """Log where each process of the tree stands."""
+        processes = await asyncio.to_thread(trees.members, self._mark, {self.pid})
+        found = {seen.pid: seen for process in processes[:20] if (seen := diagnostics.inspect(process))}
+        if self.worker_pid in found and not self.is_stopped():
+            stacks = await self._python_stacks(self.worker_pid)
+            found[self.worker_pid] = found[self.worker_pid].model_copy(update={"stacks": stacks})
+        if found:
+            self._home.events.emit(HangSeen(role=self.role, processes=list(found.values())))
+
+    def listen(self, descriptor: int, listener: Listener | None) -> None:
+        self._reports = asyncio.create_task(self._read_reports(descriptor, listener))
+
+    async def _python_stacks(self, pid: int) -> str:
+        with self.output.open(errors="replace") as output, contextlib.suppress(ProcessLookupError):
+            output.seek(0, os.SEEK_END)
+            os.kill(pid, signal.SIGUSR1)
+            stacks = ""
+            for _ in range(10):
+                await asyncio.sleep(0.1)
+                if not (more := output.read(2**14)) and stacks:
+                    break
+                stacks += more
+            return stacks
+        return ""
+
+    async def _log_exit(self) -> int:
+        status = await self._process.wait()
+        self._home.events.emit(ProcessEnded(role=self.role, pid=self.pid, status=status, by_daemon=bool(self._ending)))
+        self._begin_ending(None)  # What it left behind may hold its sockets open.
+        return status
+
+    def _begin_ending(self, grace: float | None) -> asyncio.Task[None]:
+        self._ending = self._ending or asyncio.create_task(self._end_tree(self._home.grace if grace is None else grace))
+        return self._ending
+
+    async def _end_tree(self, grace: float) -> None:
+        events = self._home.events
+        _, immortal = await asyncio.to_thread(trees.end, self._mark, {self.pid}, grace)
+        if immortal:
+            events.note(
+                "process", f"SIGKILL did not end {immortal} of the {self.role}; a driver may be stuck", "warning"
+            )
+        await asyncio.wait(filter(None, (self._exit, self._reports)), timeout=5)
+        for wait in self._open_waits:
+            events.emit(WaitEnded(wait=wait, how="failed", detail="the process ended"), self.role)
+        self._home.living.discard(self)
+
+    async def _read_reports(self, descriptor: int, listener: Listener | None) -> None:
+        reader = asyncio.StreamReader(MAX_REPORT_LINE)
+        transport, _ = await asyncio.get_running_loop().connect_read_pipe(
+            lambda: asyncio.StreamReaderProtocol(reader), os.fdopen(descriptor, "rb")
+        )
+        with contextlib.closing(transport):
+            while not reader.at_eof():
+                try:
+                    if not (line := await reader.readline()).endswith(b"\n"):
+                        continue  # It was killed in the middle of its last line.
+                    report = REPORT.validate_json(line)
+                except (ValidationError, ValueError) as error:
+                    text = f"the {self.role} reported a line that cannot be read: {error!s:.300}"
+                    self._home.events.note("process", text, "warning")
+                    continue
+                self._log(report)
+                if listener:
+                    listener(report, line)
+
+    def _log(self, report: Report) -> None:
+        match report:
+            case Alive():
+                self.worker_pid = report.pid
+            case WaitBegan():
+                self._open_waits.add(report.wait)
+            case WaitEnded():
+                self._open_waits.discard(report.wait)
+        if isinstance(report, WaitBegan | WaitEnded | Note):
+            self._home.events.emit(report, self.role)
+
+
+@dataclass
+class Supervisor:
+    """Starts a slot's children, and can end them all."""
+
+    events: EventSink
+    reaper: OrphanReaper
+    run_folder: Path
+    grace: float
+    living: set[Child] = field(default_factory=set)
+
+    def new_output(self, role: Role) -> Path:
+        """A file for a process that belongs to the slot and not to one attempt."""
+        folder = self.run_folder / f"slot{self.events.slot}"
+        folder.mkdir(parents=True, exist_ok=True)
+        return next(path for number in count(1) if not (path := folder / f"{role}{number}.out").exists())
+
+    async def start(
+        self, role: Role, command: Sequence[str], output: Path, env: Mapping[str, str] | None = None, **popen: Any
+    ) -> Child:
+        """`popen` takes `cwd`, `stdin`, `stdout` and `pass_fds`."""
+        mark = f"{self.reaper.mark}{next(_serial)}."
+        with output.open("ab") as file:
+            try:
+                process = await asyncio.create_subprocess_exec(
+                    *command,
+                    env={**os.environ, "PYTHONUNBUFFERED": "1", **(env or {}), trees.MARK: mark},
+                    stderr=asyncio.subprocess.STDOUT,
+                    start_new_session=True,
+                    **{"stdin": asyncio.subprocess.DEVNULL, "stdout": file, **popen},
+                )
+            except (OSError, ValueError) as error:
+                raise Fault(f"{role}_not_started", f"cannot run {command[0]}: {error}") from error
+        child = Child(role, process, mark, output, self)
+        self.living.add(child)
+        relative = str(output.relative_to(self.run_folder))
+        self.events.emit(ProcessStarted(role=role, pid=child.pid, born=child.born, program=command[0], output=relative))
+        try:
+            self.reaper.watch(child.pid, child.born)
+        except BrokenPipeError:
+            text = f"the orphan reaper is gone: should the daemon be killed, the {role} lives until a resume"
+            self.events.note("process", text, "warning")
+        return child
+
+    async def start_worker(
+        self,
+        role: Role,
+        python: str,
+        module: str,
+        job: Mapping[str, Any],
+        output: Path,
+        listener: Listener | None = None,
+        pass_fds: Sequence[int] = (),
+        **options: Any,
+    ) -> Child:
+        """Run a module of `loopd.worker`. Its waits and notes are logged; `listener` hears all that it reports."""
+        ours, theirs = os.pipe()
+        try:
+            with tempfile.TemporaryFile("w+") as stdin:
+                json.dump({**job, "report_fd": theirs}, stdin)
+                stdin.seek(0)
+                command = [python, str(LAUNCH), module]
+                child = await self.start(role, command, output, stdin=stdin, pass_fds=[theirs, *pass_fds], **options)
+        except BaseException:
+            os.close(ours)
+            raise
+        finally:
+            os.close(theirs)
+        child.listen(ours, listener)
+        return child
+
+    async def end_all(self) -> None:
+        await asyncio.gather(*(child.end() for child in list(self.living)))

@@ -1,0 +1,47 @@
+"""How a part of the daemon puts events in the log."""
+
+import uuid
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any, Literal, TypeVar
+
+from loopd.journal.events import Event, Note, WaitBegan, WaitEnded
+from loopd.journal.facts import Role
+from loopd.process.waiting import within
+
+T = TypeVar("T")
+
+
+def wait_id() -> str:
+    return uuid.uuid4().hex[:12]
+
+
+@dataclass
+class EventSink:
+    """Labels each event with its slot, and with the attempt that the slot is making."""
+
+    deliver: Callable[[Event], None]
+    slot: int | None = None
+    attempt: int | None = None
+
+    def emit(self, event: Event, source: Role | None = None) -> None:
+        labels = {"slot": self.slot, "attempt": self.attempt, "source": source or event.source}
+        self.deliver(event.model_copy(update=labels))
+
+    def note(self, topic: str, text: str, level: Literal["info", "warning", "stamp"] = "info", **data: Any) -> None:
+        self.emit(Note(topic=topic, text=text, level=level, data=data))
+
+    async def wait(self, what: str, on: Role, budget: float | None, awaited: Awaitable[T]) -> T:
+        """Log a wait, and keep its deadline. Raises TimeoutError when it is given up."""
+        wait = wait_id()
+        self.emit(WaitBegan(wait=wait, what=what, on=on, budget=budget))
+        try:
+            result = await (within(budget, awaited) if budget else awaited)
+        except TimeoutError:
+            self.emit(WaitEnded(wait=wait, how="gave_up"))
+            raise
+        except BaseException as error:
+            self.emit(WaitEnded(wait=wait, how="failed", detail=str(error) or "interrupted"))
+            raise
+        self.emit(WaitEnded(wait=wait, how="done"))
+        return result

@@ -1,0 +1,81 @@
+"""The port registry: a slot leases all its ports as one block."""
+
+import socket
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from loopd.config.simulator import Ports
+from loopd.journal.facts import PortBlock
+from loopd.judge.endings import Fault
+
+BLOCK = len(PortBlock.model_fields)
+
+
+@dataclass(frozen=True)
+class Lease:
+    ports: PortBlock
+    _claim: socket.socket
+
+    def release(self) -> None:
+        self._claim.close()
+
+
+def ephemeral_range() -> range:
+    low, high = map(int, Path("/proc/sys/net/ipv4/ip_local_port_range").read_text().split())
+    return range(low, high + 1)
+
+
+def blocks(settings: Ports) -> list[range]:
+    """Blocks start at multiples of their size, so that daemons with different settings never overlap in part."""
+    barred = {port for ports in (*settings.reserved_ranges, ephemeral_range()) for port in ports[:65536]}
+    starts = range(settings.first + -settings.first % BLOCK, settings.last - BLOCK + 2, BLOCK)
+    return [block for start in starts if barred.isdisjoint(block := range(start, start + BLOCK))]
+
+
+def lease(settings: Ports, passed_over: Callable[[str], None]) -> Lease:
+    """The first free block. `passed_over` hears of each foreign holder on the way."""
+    for block in blocks(settings):
+        # An abstract socket's name has the scope that ports have, and the kernel frees it when its owner dies.
+        claim = socket.socket(socket.AF_UNIX)
+        if _binds(claim, f"\0loopd-ports-{block.start}"):
+            if (clash := first_clash(block)) is None:
+                return Lease(PortBlock(**dict(zip(PortBlock.model_fields, block, strict=True))), claim)
+            passed_over(clash)
+        claim.close()
+    raise Fault(
+        "no_ports",
+        f"no block of {BLOCK} ports is free from {settings.first} to {settings.last}, outside the reserved and "
+        "ephemeral ranges. Widen ports.first and ports.last",
+    )
+
+
+def first_clash(ports: Iterable[int]) -> str | None:
+    """Says which of the ports is taken, and by whom."""
+    for port in ports:
+        with socket.socket() as trial:
+            trial.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            # Never listened on. Only the wildcard clashes with a holder on any interface, as CARLA's bind would.
+            if not _binds(trial, ("", port)):
+                return f"port {port} is held by {_holder(port)}"
+    return None
+
+
+def _binds(trial: socket.socket, address: str | tuple[str, int]) -> bool:
+    try:
+        trial.bind(address)
+    except OSError:
+        return False
+    return True
+
+
+def _holder(port: int) -> str:
+    for link in psutil.net_connections("tcp"):
+        if link.laddr and link.laddr.port == port and link.pid:
+            try:
+                return f"pid {link.pid} ({psutil.Process(link.pid).name()})"
+            except psutil.NoSuchProcess:
+                return f"pid {link.pid}, which has just ended"
+    return "a process that this user cannot see"

@@ -1,0 +1,1 @@
+"""Other hosts: Slurm jobs, and model servers that were started by hand."""

@@ -1,0 +1,155 @@
+"""A run's jobs: one for each group of slots, submitted when the group has none."""
+
+import asyncio
+import contextlib
+import socket
+import uuid
+from collections import defaultdict
+from collections.abc import AsyncIterator, Callable
+from itertools import count
+from pathlib import Path
+
+from loopd.config.plan import Plan
+from loopd.errors import Problem, Refusal
+from loopd.journal.events import Event
+from loopd.judge.endings import Fault
+from loopd.process.event_sink import EventSink
+from loopd.remote.cluster.host import Posting
+from loopd.remote.cluster.job import Job
+from loopd.remote.cluster.link import MAX_LINE, Broken, Hello, Link
+from loopd.remote.cluster.nodes import Nodes
+from loopd.remote.cluster.slurm import Slurm, SlurmError
+from loopd.remote.token import run_token
+
+# Once Slurm has taken a job, a refusal is taken for an outage of the controller, or a full quota.
+SUBMISSIONS = 40
+
+
+class Fleet:
+    def __init__(self, plan: Plan, name: str, run_folder: Path, deliver: Callable[[Event], None]) -> None:
+        assert plan.config.cluster
+        self.settings = plan.config.cluster
+        self.nodes = Nodes(self.settings.exclude_after)
+        self.deliver = deliver
+        self._plan = plan
+        self._run_folder = run_folder
+        self._slurm = Slurm(self.settings, name, run_folder / "slurm")
+        self._events = EventSink(deliver)
+        self._token = run_token(run_folder)
+        self._address = (self.settings.host, 0)
+        self._slots: defaultdict[int, set[int]] = defaultdict(set)
+        self._jobs: dict[int, Job] = {}
+        self._tickets: dict[str, asyncio.Future[Job | None]] = {}
+        self._submitting: defaultdict[int, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+    @contextlib.asynccontextmanager
+    async def in_service(self) -> AsyncIterator[None]:
+        server = await asyncio.start_server(self._receive, *self._address, family=socket.AF_INET, limit=MAX_LINE)
+        self._address = server.sockets[0].getsockname()[:2]
+        self._events.note("job", "jobs named {} dial {}:{}".format(self._slurm.name, *self._address))
+        await self._cancel_all()  # An earlier daemon's.
+        watching = asyncio.create_task(self._watch())
+        try:
+            yield
+        finally:
+            watching.cancel()
+            server.close()
+            await self._cancel_all()
+
+    async def job_for(self, slot: int) -> Job:
+        group = slot // self._plan.config.simulator.slot_count
+        self._slots[group].add(slot)
+        async with self._submitting[group]:
+            if (job := self._jobs.get(group)) and not job.is_retiring:
+                return job
+            if job:
+                await asyncio.shield(job.life)
+            self._jobs[group] = await self._submit(EventSink(self.deliver, slot))
+            return self._jobs[group]
+
+    async def release(self, slot: int) -> None:
+        """The last slot of a job takes the job with it."""
+        group = slot // self._plan.config.simulator.slot_count
+        self._slots[group].discard(slot)
+        if not self._slots[group] and (job := self._jobs.get(group)):
+            job.retire()
+            await asyncio.shield(job.life)
+
+    def blame(self, node: str, failure: str, origin: object) -> None:
+        if self.nodes.blame(node, failure, origin):
+            self._events.note("job", f"{node} keeps failing, and is excluded: {failure}", "warning", excluded=node)
+        if node in self.nodes.excluded:
+            for job in self._jobs.values():
+                if job.node == node:
+                    job.retire()
+
+    async def _submit(self, events: EventSink) -> Job:
+        for tries in count(1):
+            try:
+                return await self._submit_once(events)
+            except SlurmError as error:
+                text = f"Slurm did not take a job: {error}"
+            if not self._jobs:
+                raise Refusal([Problem(f"{text}. Check the [cluster] table.")])
+            if self.nodes.excluded:
+                node, failure = next(reversed(self.nodes.excluded.items()))
+                text += f". Excluded: {', '.join(self.nodes.excluded)}; on {node}, {failure}"
+            # With nodes excluded and no job at work, it is most likely that none is left.
+            if tries == SUBMISSIONS or (self.nodes.excluded and all(job.is_retiring for job in self._jobs.values())):
+                break
+            if tries == 1:
+                events.note("job", f"{text}. Trying again every {self.settings.poll:g} s", "warning")
+            await asyncio.sleep(self.settings.poll)
+        raise Fault("not_submitted", text)
+
+    async def _submit_once(self, events: EventSink) -> Job:
+        """`sbatch` can fail and have submitted all the same. That job's ticket is then good for nothing."""
+        ticket, job = uuid.uuid4().hex, None
+        self._tickets[ticket] = promised = asyncio.get_running_loop().create_future()
+        try:
+            posting = Posting(ticket, self._address, self._plan, self._run_folder)
+            id = await self._slurm.submit(posting, self.nodes.excluded)
+            job = Job(id, self.settings, self._slurm, events, self._plan.config.timeouts.launch)
+        finally:
+            promised.set_result(job)
+        events.note("job", f"job {id} was submitted", job=id, submitted=True)
+        return job
+
+    async def _receive(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        link = Link(reader, writer, self.settings.silence)
+        try:
+            await link.greet(self._token, we="daemon", they="job")
+            hello = await link.receive()
+            if isinstance(hello, Hello) and hello.ticket in self._tickets:
+                job = await self._tickets.pop(hello.ticket)
+                if job and job.is_awaited:
+                    return job.welcome(hello, link)
+            raise Broken("it is a job that has been replaced")
+        except Broken as error:
+            link.close()
+            self._events.note("refused", f"a caller was turned away: {error}", "warning")
+
+    async def _watch(self) -> None:
+        """Only an answer from `squeue` says that a job is gone: no answer, no conclusion."""
+        failing = False
+        while True:
+            await asyncio.sleep(self.settings.poll)
+            if not (awaited := [job for job in self._jobs.values() if job.is_awaited]):
+                continue
+            try:
+                listings = await self._slurm.listings()
+            except SlurmError as error:
+                if not failing:
+                    self._events.note("job", f"squeue fails, so queued jobs are waited for: {error}", "warning")
+                failing = True
+            else:
+                failing = False
+                for job in awaited:
+                    job.see(listings.get(job.id))
+
+    async def _cancel_all(self) -> None:
+        try:
+            await self._slurm.cancel()
+        except SlurmError as error:
+            fix = f"They exit when they start, and `scancel --name {self._slurm.name}` ends them sooner"
+            self._events.note("job", f"jobs may be left in the queue: {error}. {fix}", "warning")

@@ -1,0 +1,124 @@
+"""What runs in a job: it hosts ordinary slots, does what the daemon calls for, and sends back what happens."""
+
+import asyncio
+import contextlib
+import os
+import signal
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from loopd.config.plan import Plan
+from loopd.errors import InputError, Refusal
+from loopd.journal.events import Event
+from loopd.judge.endings import Fault
+from loopd.process import trees
+from loopd.process.orphan_reaper import OrphanReaper, orphan_reaper
+from loopd.process.waiting import first, within
+from loopd.remote.cluster.link import MAX_LINE, Answer, Broken, Call, Farewell, Happened, Hello, Link
+from loopd.remote.token import run_token
+from loopd.slot.local import LocalSlot
+from loopd.slot.runners import runner_for
+
+# Slurm signals all of a job's processes at once, and a child's death can show before our own signal does.
+_SIGNAL_SHOWS = 1.0
+
+
+@dataclass(frozen=True)
+class Posting:
+    """All that a job is given. It is stored in the run's folder, so the token is not in it."""
+
+    ticket: str
+    daemon: tuple[str, int]
+    plan: Plan
+    run_folder: Path
+
+    def __call__(self) -> None:
+        try:
+            with orphan_reaper(self.plan.config.timeouts.kill) as reaper:
+                asyncio.run(self._serve(reaper))
+        except (Broken, InputError) as error:
+            sys.exit("loopd: the job has no daemon at {}:{}: {}".format(*self.daemon, error))
+
+    async def _serve(self, reaper: OrphanReaper) -> None:
+        settings = self.plan.config.cluster
+        assert settings
+        try:
+            streams = await within(settings.silence, asyncio.open_connection(*self.daemon, limit=MAX_LINE))
+        except OSError as error:
+            raise Broken(f"{error}. If the daemon is running, check cluster.daemon_host") from error
+        with contextlib.closing(Link(*streams, settings.silence)) as link:
+            await link.greet(run_token(self.run_folder), we="job", they="daemon")
+            await Host(self, link, reaper).live()
+
+
+class Host:
+    def __init__(self, posting: Posting, link: Link, reaper: OrphanReaper) -> None:
+        self._posting = posting
+        self._link = link
+        self._reaper = reaper
+        self._runner = runner_for(posting.plan)
+        self._slots: dict[int, LocalSlot] = {}
+        self._busy: dict[int, asyncio.Task[None]] = {}
+        self._signalled = asyncio.Event()
+
+    async def live(self) -> None:
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGUSR2):
+            asyncio.get_running_loop().add_signal_handler(number, self._signalled.set)
+        age = time.clock_gettime(time.CLOCK_BOOTTIME) - trees.born(os.getpid())
+        self._link.send(Hello(ticket=self._posting.ticket, node=os.environ["SLURMD_NODENAME"], age=age))
+        try:
+            await first(self._leave_when_signalled(), self._obey())
+        finally:
+            await asyncio.gather(*(slot.close() for slot in self._slots.values()))
+
+    async def _leave_when_signalled(self) -> None:
+        await self._signalled.wait()
+        self._link.send(Farewell())
+
+    async def _obey(self) -> None:
+        async with asyncio.TaskGroup() as calls:
+            try:
+                while isinstance(call := await self._link.receive(), Call):
+                    self._busy[call.slot] = calls.create_task(self._answer(call, self._busy.get(call.slot)))
+            except Broken as error:
+                print(f"loopd: the job has lost its daemon, and stops its children: {error}", file=sys.stderr)
+            for task in self._busy.values():
+                task.cancel()
+
+    async def _answer(self, call: Call, earlier: asyncio.Task[None] | None) -> None:
+        """A slot does one thing at a time, so a new call means that the daemon has given up the earlier one."""
+        if earlier:
+            earlier.cancel()
+            await asyncio.wait([earlier])
+        try:
+            answer = await self._do(call)
+        except Fault as fault:
+            answer = Answer(id=call.id, fault=(fault.ending.cause, fault.ending.detail))
+        except Refusal as refusal:
+            answer = Answer(id=call.id, refusal=refusal.problems)
+        if answer.fault or (answer.ended and answer.ended.outcome != "scored"):
+            await asyncio.sleep(_SIGNAL_SHOWS)
+        self._link.send(answer)
+
+    async def _do(self, call: Call) -> Answer:
+        match call:
+            case Call(method="time"):
+                return Answer(id=call.id, time=time.time())
+            case Call(method="prepare"):
+                await self._slot(call.slot).prepare()
+            case Call(method="attempt", order=order) if order:
+                return Answer(id=call.id, ended=await self._slot(call.slot).attempt(order))
+            case Call(method="close") if call.slot in self._slots:
+                await self._slots[call.slot].close()
+                del self._slots[call.slot]
+        return Answer(id=call.id)
+
+    def _slot(self, number: int) -> LocalSlot:
+        if number not in self._slots:
+            self._slots[number] = LocalSlot(number, self._tell, self._runner, self._reaper, self._posting.run_folder)
+        return self._slots[number]
+
+    def _tell(self, event: Event) -> None:
+        self._link.send(Happened(event=event))

@@ -1,0 +1,211 @@
+"""The daemon's side of one job, from its place in Slurm's queue to its end. One that ends is replaced."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Callable
+from itertools import count
+from typing import Literal, NoReturn
+
+from loopd.config.cluster import Cluster
+from loopd.journal.events import Event, ProcessEnded, ProcessStarted, WaitBegan, WaitEnded
+from loopd.judge.endings import Ending, Fault
+from loopd.process import diagnostics
+from loopd.process.event_sink import EventSink
+from loopd.process.waiting import first
+from loopd.remote import clock
+from loopd.remote.cluster.link import Answer, Broken, Call, Farewell, Happened, Hello, Link
+from loopd.remote.cluster.slurm import Listing, Slurm, SlurmError
+from loopd.slot.attempt import Order
+
+# Slurm's clock for the time limit starts before the job's process does.
+_PROLOG_SECONDS = 10
+_ABOUT_THE_LIMIT = 0.05
+_LOOKS_AT_A_LOST_JOB = 4
+
+
+class JobOver(Fault):
+    def __init__(self, ending: Ending) -> None:
+        super().__init__(ending.cause, ending.detail)
+        self.ending = ending
+
+
+class Job:
+    def __init__(self, id: str, settings: Cluster, slurm: Slurm, events: EventSink, launch_seconds: float) -> None:
+        self.id = id
+        self.node = ""
+        self.offset = clock.Offset()
+        self.connected = asyncio.Event()
+        self.is_retiring = False
+        """It takes no more tasks, and goes when its attempts have ended."""
+        self._settings = settings
+        self._slurm = slurm
+        self._events = events
+        self._launch_seconds = launch_seconds
+        self._arrival: asyncio.Future[Link | Ending] = asyncio.get_running_loop().create_future()
+        self._link: Link | None = None
+        self._running_since: float | None = None
+        self._answers: dict[int, asyncio.Future[Answer]] = {}
+        self._calls = count()
+        self._at_work = 0
+        self._dismissed = False
+        self._reasons = {"", "None"}
+        self._loose_ends: dict[str | int, Callable[[], Event]] = {}
+        self.life = asyncio.create_task(self._live())
+
+    @property
+    def seconds_left(self) -> float:
+        spent = time.monotonic() - self._running_since if self._running_since else 0
+        return 60 * self._settings.time_limit - spent - _PROLOG_SECONDS
+
+    @property
+    def is_awaited(self) -> bool:
+        return not self._arrival.done()
+
+    def welcome(self, hello: Hello, link: Link) -> None:
+        self.node, self._running_since = hello.node, time.monotonic() - hello.age
+        self._arrival.set_result(link)
+
+    def see(self, listing: Listing | None) -> None:
+        """Take what a successful `squeue` says. Once the job has dialled, its link says more, and sooner."""
+        if not self.is_awaited:
+            return
+        self.node = listing.node if listing else self.node
+        if listing is None or listing.has_ended:
+            self._arrival.set_result(self._loss(listing, "it ended before it dialled"))
+        elif listing.can_never_start:
+            self._arrival.set_result(self._ending("infra_fault", "job_lost", f"can never start: {listing.reason}"))
+        elif listing.state != "RUNNING":
+            self._running_since = None
+            if listing.reason not in self._reasons:
+                self._reasons.add(listing.reason)
+                self._note(f"job {self.id} is waiting: {listing.reason}")
+        elif time.monotonic() - (since := self._running_since or time.monotonic()) > self._launch_seconds:
+            self._arrival.set_result(self._loss(listing, f"it ran for {self._launch_seconds:g} s without dialling"))
+        else:
+            self._running_since = since
+
+    def retire(self) -> None:
+        self.is_retiring = True
+        if self.is_awaited:
+            self._arrival.set_result(self._ending("interrupted", "job_dismissed", "is not needed"))
+        elif self._link and not self._at_work and not self._dismissed:
+            self._dismissed = True
+            self._link.send(Farewell())
+
+    async def over(self) -> NoReturn:
+        raise JobOver(await asyncio.shield(self.life))
+
+    async def call(self, method: Literal["time", "prepare", "close"], slot: int) -> Answer:
+        return await self._call(Call(id=next(self._calls), method=method, slot=slot))
+
+    async def attempt(self, slot: int, order: Order) -> Answer:
+        self._at_work += 1
+        try:
+            return await self._call(Call(id=next(self._calls), method="attempt", slot=slot, order=order))
+        finally:
+            self._at_work -= 1
+            if self.is_retiring:
+                self.retire()
+
+    async def _call(self, call: Call) -> Answer:
+        assert self._link
+        self._answers[call.id] = asyncio.get_running_loop().create_future()
+        self._link.send(call)
+        try:
+            return await first(self._answers[call.id], self.over())
+        finally:
+            del self._answers[call.id]
+
+    async def _live(self) -> Ending:
+        arrival = await self._arrival
+        ending = arrival if isinstance(arrival, Ending) else await self._talk(arrival)
+        self.is_retiring = True
+        for loose_end in self._loose_ends.values():
+            self._events.deliver(loose_end())
+        self._note(ending.detail, "info" if ending.outcome == "interrupted" else "warning", ending=ending.cause)
+        try:
+            await self._slurm.cancel(self.id)  # Slurm may mean to run it again, beside the one that replaces it.
+        except SlurmError as error:
+            self._note(f"job {self.id} could not be cancelled, and is turned away if it dials: {error}", "warning")
+        return ending
+
+    async def _talk(self, link: Link) -> Ending:
+        self._link = link
+        aligning = asyncio.create_task(self._align_clocks())
+        was_ended = False
+        with contextlib.closing(link):
+            try:
+                while True:
+                    match await link.receive():
+                        case Happened(event=event):
+                            self._relay(self.offset.correct(event))
+                        case Answer() as answer if answer.id in self._answers and not self._answers[answer.id].done():
+                            self._answers[answer.id].set_result(answer)
+                        case Farewell():
+                            was_ended = self.is_retiring = True
+            except Broken as error:
+                broken = str(error)
+            finally:
+                aligning.cancel()
+        self.is_retiring = True
+        if was_ended:
+            return self._taken_back(timed_out=False)
+        if self._dismissed:
+            return self._ending("interrupted", "job_dismissed", "is not needed")
+        return self._loss(await self._last_listing(), broken)
+
+    async def _align_clocks(self) -> None:
+        async def ask_the_time() -> float:
+            return (await self.call("time", -1)).time
+
+        self.offset = await clock.measure(ask_the_time)
+        self._note(f"job {self.id} runs on {self.node}, whose clock is {self.offset}", offset=self.offset.seconds)
+        self.connected.set()
+        if self.is_retiring:
+            self.retire()
+
+    def _relay(self, event: Event) -> None:
+        """A job that is lost cannot end its waits and processes in the log, so that is kept ready."""
+        labels = event.model_dump(include={"slot", "attempt", "source"})
+        match event:
+            case WaitBegan(wait=wait):
+                self._loose_ends[wait] = lambda: WaitEnded(wait=wait, how="failed", detail="the job ended", **labels)
+            case ProcessStarted(pid=pid, role=role):
+                self._loose_ends[pid] = lambda: ProcessEnded(role=role, pid=pid, status=None, by_daemon=False, **labels)
+            case WaitEnded(wait=key) | ProcessEnded(pid=key):
+                self._loose_ends.pop(key, None)
+        self._events.deliver(event)
+
+    async def _last_listing(self) -> Listing | None:
+        """Slurm can kill without warning, and takes a moment to say that it was Slurm."""
+        listing = None
+        for _ in range(_LOOKS_AT_A_LOST_JOB):
+            try:
+                listing = (await self._slurm.listings()).get(self.id)
+            except SlurmError as error:
+                self._note(f"Slurm cannot say how job {self.id} ended: {error}", "warning")
+                break
+            if listing is None or listing.has_ended or listing.was_taken_back:
+                break
+            await asyncio.sleep(min(self._settings.poll, 2))
+        return listing
+
+    def _loss(self, listing: Listing | None, how: str) -> Ending:
+        if listing and listing.was_taken_back:
+            return self._taken_back(timed_out=listing.state == "TIMEOUT")
+        output = self._slurm.output_of(self.id)
+        said = [f"Slurm says {listing.state}"] if listing else []
+        said += [cause] if output.exists() and (cause := diagnostics.first_cause(output, or_last=False)) else []
+        return self._ending("infra_fault", "job_lost", "; ".join([f"was lost: {how}", *said]))
+
+    def _taken_back(self, timed_out: bool) -> Ending:
+        if timed_out or self.seconds_left <= _ABOUT_THE_LIMIT * 60 * self._settings.time_limit:
+            return self._ending("interrupted", "time_limit", "reached its time limit")
+        return self._ending("interrupted", "preempted", "was pre-empted, requeued or cancelled")
+
+    def _ending(self, outcome: Literal["interrupted", "infra_fault"], cause: str, text: str) -> Ending:
+        return Ending(outcome, cause, f"job {self.id}{f' on {self.node}' if self.node else ''} {text}")
+
+    def _note(self, text: str, level: Literal["info", "warning"] = "info", **data: object) -> None:
+        self._events.note("job", text, level, job=self.id, node=self.node, **data)

@@ -1,0 +1,89 @@
+"""A slot that lives in a job. To the scheduler it is one slot, through however many jobs."""
+
+from dataclasses import replace
+
+from loopd.errors import Refusal
+from loopd.journal.events import AttemptEnded
+from loopd.judge.endings import OUTLASTED, Fault, describe
+from loopd.process.event_sink import EventSink
+from loopd.process.waiting import first
+from loopd.remote.cluster.fleet import Fleet
+from loopd.remote.cluster.job import Job, JobOver
+from loopd.slot.attempt import Order
+
+
+class JobSlot:
+    def __init__(self, number: int, fleet: Fleet) -> None:
+        self._number = number
+        self._fleet = fleet
+        self._events = EventSink(fleet.deliver, number)
+        self._job: Job | None = None
+        self._is_new = True
+        """It has just seen its job start, so no other job would have more time."""
+
+    async def prepare(self) -> None:
+        """What a node or Slurm is to blame for is put right here, and is not held against the slot."""
+        while True:
+            job = await self._fleet.job_for(self._number)
+            self._job, self._is_new = job, not job.connected.is_set()
+            try:
+                return await self._prepare_in(job)
+            except Fault as fault:
+                if fault.ending.cause == "time_limit" and self._is_new:
+                    raise Fault(OUTLASTED, f"{fault} before it was ready. Raise cluster.time_limit") from fault
+                if fault.ending.outcome == "interrupted":
+                    continue
+                if not job.node or not self._fleet.nodes.may_be_to_blame:
+                    raise
+                if not isinstance(fault, JobOver):
+                    self._events.note(fault.ending.cause, f"on {job.node}, {fault}", "warning")
+                self._fleet.blame(job.node, str(fault), job if isinstance(fault, JobOver) else None)
+
+    def make_room(self, seconds: float) -> bool:
+        job = self._job
+        assert job
+        if not job.is_retiring and not self._is_new and job.seconds_left < seconds:
+            text = f"job {job.id} has {job.seconds_left:.0f} s left, and a task may take {seconds:.0f} s"
+            self._events.note("job", f"{text}, so another takes its place", job=job.id)
+            job.retire()
+        return not job.is_retiring
+
+    async def attempt(self, order: Order) -> AttemptEnded:
+        job = self._job
+        assert job
+        try:
+            answer = await job.attempt(self._number, order.model_copy(update={"clock_offset": job.offset.seconds}))
+        except JobOver as over:
+            if over.ending.outcome == "infra_fault":
+                self._fleet.blame(job.node, str(over), job)
+            if over.ending.cause == "time_limit" and self._is_new:
+                detail = f"{over}, all of which this attempt had. Raise cluster.time_limit"
+                raise JobOver(replace(over.ending, cause=OUTLASTED, detail=detail)) from over
+            raise
+        ended = answer.ended
+        assert ended
+        if ended.outcome == "infra_fault":
+            self._fleet.blame(job.node, describe(ended), order.task.route)
+        else:
+            self._fleet.nodes.acquit(job.node)
+        return ended.model_copy(update={"utc": ended.utc - job.offset.seconds})
+
+    async def close(self) -> None:
+        try:
+            if self._job and self._job.connected.is_set():
+                await self._job.call("close", self._number)
+        except JobOver:
+            pass  # The job's end is in the log, and the slot has gone with it.
+        await self._fleet.release(self._number)
+
+    async def _prepare_in(self, job: Job) -> None:
+        if not job.connected.is_set():
+            await self._events.wait("queue", "slurm", None, first(job.connected.wait(), job.over()))
+        if job.node in self._fleet.nodes.excluded:  # It was submitted before that.
+            job.retire()
+            await job.over()
+        answer = await job.call("prepare", self._number)
+        if answer.refusal:
+            raise Refusal(answer.refusal)
+        if answer.fault:
+            raise Fault(*answer.fault)

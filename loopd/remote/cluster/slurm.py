@@ -1,0 +1,129 @@
+"""All that is asked of Slurm. Every job of a run has the run's own job name, and no other job is ever named."""
+
+import asyncio
+import os
+import re
+import shlex
+import subprocess
+import sys
+from collections.abc import Callable, Collection
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import NamedTuple
+
+from loopd.config.cluster import Cluster
+from loopd.config.plan import digest
+
+PROGRAMS = ("sbatch", "scancel", "squeue", "srun")
+PATIENCE = 120
+
+_WAITING = {"PENDING", "CONFIGURING", "REQUEUED", "REQUEUE_HOLD", "REQUEUE_FED", "RESV_DEL_HOLD", "SPECIAL_EXIT"}
+_ON_A_NODE = {"RUNNING", "COMPLETING", "SUSPENDED", "STOPPED", "SIGNALING", "STAGE_OUT", "RESIZING"}
+_TAKEN_BACK = {"CANCELLED", "PREEMPTED", "SUSPENDED", "TIMEOUT", "DEADLINE", "REVOKED"}
+_FOR_EVER = re.compile(r"Partition(Time|Node)Limit|PerJob|BadConstraints|Invalid|NotAllowed|requeued.held")
+
+
+class SlurmError(Exception):
+    """A command failed, which says nothing about any job."""
+
+
+class Listing(NamedTuple):
+    state: str
+    node: str
+    reason: str
+
+    @property
+    def has_ended(self) -> bool:
+        return self.state not in _WAITING | _ON_A_NODE
+
+    @property
+    def can_never_start(self) -> bool:
+        return self.state == "PENDING" and bool(_FOR_EVER.search(self.reason))
+
+    @property
+    def was_taken_back(self) -> bool:
+        """Of a job that has been running: Slurm or the user ended it, and not a fault."""
+        return self.state in _TAKEN_BACK | _WAITING
+
+
+def job_name(log: Path, started: float) -> str:
+    """The same at each resume, and another for a copy of the log."""
+    run = re.sub(r"[^\w.-]+", "_", log.stem, flags=re.ASCII)[:30]
+    return f"loopd-{run}-{digest(f'{log.resolve()} {started}')[-8:]}"
+
+
+class Slurm:
+    def __init__(self, settings: Cluster, name: str, folder: Path) -> None:
+        self.name = name
+        self._ours = f"--name={name}", f"--user={os.getuid()}"
+        self._settings = settings
+        self._folder = folder
+        # In order, so that a cancellation never overtakes a submission.
+        self._in_turn = ThreadPoolExecutor(1)
+
+    async def submit(self, work: Callable[[], None], excluded: Collection[str]) -> str:
+        return await asyncio.wrap_future(self._in_turn.submit(self._submit, work, sorted(excluded)))
+
+    async def listings(self) -> dict[str, Listing]:
+        """By job id, with those that ended in the last few minutes."""
+        lines = await self._ask("squeue", *self._ours, "--noheader", "--states=all", "--format=%i|%T|%N|%r")
+        rows = (line.strip().split("|") for line in lines.splitlines() if line.count("|") == 3)
+        return {job: Listing(*facts) for job, *facts in rows}
+
+    async def cancel(self, *jobs: str) -> None:
+        """These jobs, or all of the run's."""
+        await self._ask("scancel", "--quiet", *(jobs or self._ours))
+
+    def output_of(self, job: str) -> Path:
+        return self._folder / f"{job}_0_log.out"
+
+    async def _ask(self, *command: str) -> str:
+        return await asyncio.wrap_future(self._in_turn.submit(_run, command))
+
+    def _submit(self, work: Callable[[], None], excluded: list[str]) -> str:
+        import submitit
+
+        settings = self._settings
+        options = dict(settings.sbatch)
+        if excluded := [*filter(None, [str(options.get("exclude", ""))]), *excluded]:
+            options["exclude"] = ",".join(excluded)
+        # With exec and no srun, the job is one process, which gets Slurm's SIGTERM and all its time to act on it.
+        executor = submitit.SlurmExecutor(self._folder, python=f"exec {shlex.quote(sys.executable)} -P")
+        executor.update_parameters(
+            job_name=self.name,
+            partition=settings.partition,
+            gpus_per_node=None if "gres" in options else settings.gpus or None,
+            time=settings.time_limit,
+            setup=settings.setup,
+            additional_parameters=options,
+            use_srun=False,
+            stderr_to_stdout=True,
+            signal_delay_s=0,
+            wckey=None,
+        )
+        # The daemon may itself run in a job, whose settings the new one must not inherit.
+        kept = {name: value for name, value in os.environ.items() if name.startswith(("SLURM_CONF", "SBATCH_"))}
+        with submitit.helpers.clean_env():
+            os.environ.update(kept)
+            try:
+                return executor.submit(work).job_id
+            except (submitit.core.utils.FailedJobError, submitit.core.utils.FailedSubmissionError, OSError) as error:
+                raise SlurmError(_one_line(str(error))) from error
+
+
+def _run(command: tuple[str, ...]) -> str:
+    # The user's defaults, such as SQUEUE_PARTITION, would hide jobs.
+    env = {name: value for name, value in os.environ.items() if not name.startswith(("SQUEUE_", "SCANCEL_"))}
+    try:
+        done = subprocess.run(
+            command, env=env, stdin=subprocess.DEVNULL, capture_output=True, errors="replace", timeout=PATIENCE
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise SlurmError(f"{command[0]}: {error}") from error
+    if done.returncode:
+        raise SlurmError(_one_line(done.stderr) or f"{command[0]} exited with status {done.returncode}")
+    return done.stdout
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.split())[:500]

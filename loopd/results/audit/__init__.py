@@ -1,0 +1,78 @@
+"""Recomputing the official figures from records, and finding what does not add up."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from loopd.results.audit.coverage import coverage_findings
+from loopd.results.audit.finding import Finding
+from loopd.results.audit.fit import Fit, fit_rules
+from loopd.results.audit.records import Range, limit_notes, record_findings
+from loopd.results.audit.stated import stated_findings
+from loopd.results.sources.result_set import ResultSet
+from loopd.results.totals import totals
+from loopd.text import count
+
+
+@dataclass(frozen=True)
+class Checked:
+    """What the checks say of one result set."""
+
+    fit: Fit
+    findings: list[Finding]
+    fork_notes: list[str]
+
+    @property
+    def flaws(self) -> list[Finding]:
+        """The findings that a count of the missing results does not already tell."""
+        return [finding for finding in self.findings if finding.kind != "missing"]
+
+    @property
+    def remarks(self) -> list[str]:
+        """What must stand beside the set's figures wherever they go."""
+        fork = ["a fork's rules"] if self.fork_notes or self.fit.changed else []
+        return fork + ([f"{count(len(self.flaws), 'finding')} of loopd audit"] if self.flaws else [])
+
+
+@dataclass(frozen=True)
+class Audit:
+    records: int
+    counted: int
+    planned: int
+    driving_score: float
+    success_rate: float
+    rules: list[str]
+    stamps: list[str]
+    findings: list[Finding]
+    notes: list[str]
+
+
+def check(results: ResultSet, wall_game: Range | None = None) -> Checked:
+    every = [*results.counted.values(), *results.surplus]
+    records = [result.record for result in every if result.record]
+    fit = fit_rules(records, results.run.header.rules if results.run else None)
+    findings = [*coverage_findings(results), *stated_findings(results), *record_findings(every, fit, wall_game)]
+    return Checked(fit, findings, list(limit_notes(records, fit)))
+
+
+def audit(sets: Sequence[ResultSet], wall_game: Range | None = None) -> Audit:
+    """Several sets are checked each by itself, and added up."""
+    findings, notes, rules = [], [], []
+    for results in sets:
+        checked = check(results, wall_game)
+        whose = f"{results.name}: " if len(sets) > 1 else ""
+        findings += [replace(finding, detail=whose + finding.detail) for finding in checked.findings]
+        notes += [*results.notes, *(whose + note for note in checked.fork_notes)]
+        rules += [str(checked.fit)] if results.counted else []
+    counted = [result.record for results in sets for result in results.counted.values()]
+    figures = totals(counted, sum(results.planned for results in sets))
+    return Audit(
+        records=sum(len(results.records) + len(results.surplus) for results in sets),
+        counted=figures.counted,
+        planned=figures.planned,
+        driving_score=figures.driving_score,
+        success_rate=figures.success_rate,
+        rules=list(dict.fromkeys(rules)),
+        stamps=list(dict.fromkeys(stamp for results in sets for stamp in results.stamps)),
+        findings=findings,
+        notes=list(dict.fromkeys(notes)),
+    )

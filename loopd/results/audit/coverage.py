@@ -1,0 +1,74 @@
+"""Whether each planned task has exactly one record, of a route that was driven to its end."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from loopd.results.audit.finding import Finding
+from loopd.results.sources.result_set import ResultSet
+from loopd.text import count
+
+
+def coverage_findings(results: ResultSet) -> Iterator[Finding]:
+    yield from (Finding("unreadable", None, problem) for problem in results.unreadable)
+    yield from _missing(results)
+    yield from _unfinished_files(results)
+    yield from _surplus(results)
+    yield from _not_the_planned_drive(results)
+
+
+def _missing(results: ResultSet) -> Iterator[Finding]:
+    for route, seed in results.missing:
+        which = f" for seed {seed}" if len(results.seeds) > 1 else ""
+        yield Finding("missing", route, f"Planned, but has no result{which}. It counts 0.")
+    absent = results.planned - len(results.counted)
+    if absent and not results.routes:
+        detail = (
+            f"No result for {absent} of {count(results.planned, 'planned task')}. Each counts 0; --routes names them."
+        )
+        yield Finding("missing", None, detail)
+
+
+def _unfinished_files(results: ResultSet) -> Iterator[Finding]:
+    missing = {key.route for key in results.missing}
+    if results.routes and not missing:
+        return  # other files hold what these lack
+    for path, file in results.files.items():
+        if len(file.records) < (1 if file.planned is None else file.planned):
+            held = f"{len(file.records)} of its {file.planned} planned records" if file.records else "no record"
+            detail = f"{path} holds {held}, and its entry_status is {file.entry_status!r}: the evaluator stopped early."
+            yield Finding("unfinished", _route_named_by(path, missing), detail)
+
+
+def _route_named_by(path: Path, routes: set[str]) -> str | None:
+    """A file with no record does not say which route it was for, but its name or folder often does."""
+    return next((name for name in (path.stem, path.parent.name) if name in routes), None)
+
+
+def _surplus(results: ResultSet) -> Iterator[Finding]:
+    for extra in results.surplus:
+        if first := results.counted.get(extra.key):
+            detail = (
+                f"Has a record in {first.origin} (score {first.score:.2f}), which counts, "
+                f"and another in {extra.origin} (score {extra.score:.2f}), which does not."
+            )
+            yield Finding("repeated", extra.key.route, detail)
+        else:
+            detail = f"Has a record in {extra.origin}, but is not in the route file. It does not count."
+            yield Finding("unknown", extra.key.route, detail)
+
+
+def _not_the_planned_drive(results: ResultSet) -> Iterator[Finding]:
+    for (route, _), result in results.counted.items():
+        record, planned = result.record, results.routes.get(route)
+        if record and result.cut_short:
+            detail = (
+                f"{result.origin}: the status is {record.status!r}, so its {result.score:g} is not a whole drive's."
+            )
+            yield Finding("unfinished", route, detail)
+        if record and record.town_name and planned and _town(record.town_name) != _town(planned.town):
+            detail = f"{result.origin}: driven in {record.town_name}, but the route file has this id in {planned.town}."
+            yield Finding("unknown", route, detail)
+
+
+def _town(name: str) -> str:
+    return name.removesuffix("_Opt")

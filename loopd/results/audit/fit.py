@@ -1,0 +1,109 @@
+"""Which rule set gives the penalties that the records state. A results file does not say which it used."""
+
+import statistics
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from loopd.formats.results import MIN_SPEED, Record
+from loopd.formats.routes import Dialect
+from loopd.formats.rules import Rules, load_rules, rule_set_names
+from loopd.formats.scores import penalty
+
+_TOLERANCE = 2e-4  # messages round their percentages, which moves a penalty by up to 1e-4
+_FORK_EVIDENCE = 2  # records that a changed factor must explain; one alone could be anything
+
+
+@dataclass(frozen=True)
+class Fit:
+    rules: Rules
+    """The best fit, with a fork's factors in place."""
+    names: list[str]
+    """The official rule sets that fit as well as any; the likeliest is first."""
+    changed: dict[str, float] = field(default_factory=dict)
+    """A fork's factors, by kind of infraction."""
+
+    def __str__(self) -> str:
+        changes = " and ".join(f"a {kind} factor of {factor}" for kind, factor in self.changed.items())
+        return f"{self.rules.name} with {changes}" if changes else " or ".join(self.names)
+
+
+def expected_penalty(rules: Rules, record: Record) -> float | None:
+    """None if a message lacks the percentage that these rules need."""
+    try:
+        return penalty(rules, record.infractions)
+    except ValueError:
+        return None
+
+
+def layout(record: Record) -> Dialect:
+    return "1.0" if record.repetition is None and MIN_SPEED not in record.infractions else "2.x"
+
+
+def usual_layout(records: Sequence[Record]) -> Dialect:
+    return statistics.mode(map(layout, records)) if records else "2.x"
+
+
+def fits(rules: Rules, record: Record) -> bool:
+    """A home-made executor may write the plainer layout of 1.0 under any rules."""
+    expected = expected_penalty(rules, record) if layout(record) in ("1.0", rules.record.dialect) else None
+    return expected is not None and abs(expected - record.scores.score_penalty) <= _TOLERANCE
+
+
+def official_rules() -> list[Rules]:
+    return [load_rules(name) for name in rule_set_names()]
+
+
+def fit_rules(records: Sequence[Record], declared: str | None = None) -> Fit:
+    """The rules that explain the most records. A run has `declared` its own, so only their factors are in question."""
+    candidates = [rules for rules in official_rules() if rules.name == declared] or _by_likelihood(records)
+    explained = {rules.name: _explained(rules, records) for rules in candidates}
+    best = [rules for rules in candidates if explained[rules.name] == max(explained.values())]
+    fit = Fit(best[0], [rules.name for rules in best if rules.record.dialect == best[0].record.dialect])
+    if explained[fit.rules.name] == len(records):
+        return fit
+    forks = [fork for rules in candidates if (fork := _as_fork(rules, records)).changed]
+    return max([fit, *forks], key=lambda each: _explained(each.rules, records) - len(each.changed))
+
+
+def _by_likelihood(records: Sequence[Record]) -> list[Rules]:
+    """Only Bench2Drive's evaluator writes a `save_name`."""
+    dialect, from_bench2drive = usual_layout(records), any(record.save_name for record in records)
+    return sorted(
+        official_rules(),
+        key=lambda rules: (rules.record.dialect != dialect, (rules.name == "bench2drive") != from_bench2drive),
+    )
+
+
+def _explained(rules: Rules, records: Sequence[Record]) -> int:
+    return sum(fits(rules, record) for record in records)
+
+
+def _as_fork(rules: Rules, records: Sequence[Record]) -> Fit:
+    """Change each factor to the one that the unexplained records imply, where that explains more of them."""
+    changed: dict[str, float] = {}
+    for kind in rules.penalty.each:
+        having = [record for record in records if record.infractions.get(kind)]
+        implied = Counter(_implied(rules, kind, record) for record in having if not fits(rules, record))
+        factor = next((factor for factor, _ in implied.most_common() if factor is not None), None)
+        if factor is None:
+            continue
+        fork = _with_factor(rules, kind, factor)
+        if _explained(fork, having) - _explained(rules, having) >= _FORK_EVIDENCE:
+            rules, changed[kind] = fork, factor
+    return Fit(rules, [rules.name], changed)
+
+
+def _implied(rules: Rules, kind: str, record: Record) -> float | None:
+    """The factor or weight for this kind of infraction that would give the stated penalty."""
+    is_product = rules.penalty.formula == "product"
+    without = expected_penalty(_with_factor(rules, kind, 1 if is_product else 0), record)
+    stated, times = record.scores.score_penalty, len(record.infractions[kind])
+    if without is None or min(without, stated) <= 0:
+        return None
+    return round(float((stated / without) ** (1 / times)) if is_product else (1 / stated - 1 / without) / times, 2)
+
+
+def _with_factor(rules: Rules, kind: str, factor: float) -> Rules:
+    each = rules.penalty.each | {kind: factor}
+    return rules.model_copy(update={"penalty": rules.penalty.model_copy(update={"each": each})})

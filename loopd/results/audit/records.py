@@ -1,0 +1,109 @@
+"""Whether each record agrees with itself, with the rules that the others follow, and with their pace."""
+
+import statistics
+from collections.abc import Iterator, Sequence
+
+from loopd.formats.results import Record
+from loopd.formats.routes import Dialect
+from loopd.formats.rules import load_rules
+from loopd.results.audit.contradictions import contradictions
+from loopd.results.audit.finding import Finding
+from loopd.results.audit.fit import Fit, expected_penalty, fits, layout, official_rules, usual_layout
+from loopd.results.sources.result_set import Result
+
+_TICK_LIMIT = "TickRuntime"
+_A_STEP_OR_TWO = 0.11  # seconds of game time
+
+_FAR = 5  # times the median, either way. Published records span 0.31 to 3.13 times their run's.
+_FEWEST_FOR_A_MEDIAN = 3
+_SHORTEST_GAME = 5  # seconds; in less, an agent's first-step work is most of the wall time
+
+Range = tuple[float, float]
+
+
+def record_findings(results: Sequence[Result], fit: Fit, wall_game: Range | None) -> Iterator[Finding]:
+    records = [result.record for result in results if result.record]
+    tick_limit, pace = _tick_limit(records, fit), _expected_pace(records, wall_game)
+    usual = usual_layout(records)
+    for result in results:
+        if record := result.record:
+            # The ratio is only a hint of who drove, so per-tick proof outranks the run's median.
+            off_pace = _off_pace(record, pace) if wall_game or result.driver != "verified" else ()
+            for finding in (*_inconsistencies(record, fit, tick_limit, usual), *off_pace):
+                yield Finding(finding.kind, finding.route, f"{result.origin}: {finding.detail}.")
+    if fit.changed:
+        unexplained = sum(not fits(load_rules(fit.rules.name), record) for record in records)
+        detail = f"{unexplained} of {len(records)} penalties do not fit plain {fit.rules.name}. They fit {fit}."
+        yield Finding("fork", None, detail)
+
+
+def limit_notes(records: Sequence[Record], fit: Fit) -> Iterator[str]:
+    """A fork that changes only limits scores each drive as the benchmark would, so it is a note."""
+    official, used = fit.rules.record.longest_game_time, _tick_limit(records, fit)
+    if official is None:
+        return
+    longer = [record.meta.duration_game for record in records if record.meta.duration_game > official + _A_STEP_OR_TWO]
+    if used is not None and abs(used - official) > _A_STEP_OR_TWO:
+        yield f"A fork's rules: routes were stopped after {used:g} s of game time, not {fit.rules.name}'s {official:g}."
+    elif used is None and longer:
+        yield (
+            f"A fork's rules: {len(longer)} of {len(records)} routes ran past {fit.rules.name}'s limit of "
+            f"{official:g} s of game time, up to {max(longer):g} s. SimLingo's copy has no tick limit, and completes "
+            "a route at 90% where the original needs 99%."
+        )
+
+
+def _tick_limit(records: Sequence[Record], fit: Fit) -> float | None:
+    """The game time at which this evaluator stopped routes, if it stopped any."""
+    stopped = [record.meta.duration_game for record in records if record.failure == _TICK_LIMIT]
+    official = fit.rules.record.longest_game_time
+    if official and any(abs(time - official) <= _A_STEP_OR_TWO for time in stopped):
+        return official
+    return max(record.meta.duration_game for record in records) if stopped else None
+
+
+def _inconsistencies(record: Record, fit: Fit, tick_limit: float | None, usual: Dialect) -> Iterator[Finding]:
+    problems, game = contradictions(record), record.meta.duration_game
+    if layout(record) != usual:
+        yield Finding("mixed_rules", record.route, f"the record has the {layout(record)} layout, and most have {usual}")
+    elif not fits(fit.rules, record):
+        if others := [rules.name for rules in official_rules() if fits(rules, record)]:
+            yield Finding("mixed_rules", record.route, f"the penalty fits {' or '.join(others)}, and not {fit}")
+        else:
+            problems.append(_wrong_penalty(record, fit))
+    if tick_limit and game > tick_limit + _A_STEP_OR_TWO:
+        detail = f"the route ran for {game:g} s of game time, while others were stopped at {tick_limit:g} s"
+        yield Finding("mixed_rules", record.route, detail)
+    if tick_limit and record.failure == _TICK_LIMIT and game < tick_limit - _A_STEP_OR_TWO:
+        problems.append(f"it met the tick limit after {game:g} s of game time, while others ran for {tick_limit:g} s")
+    if problems:
+        yield Finding("contradiction", record.route, "; ".join(problems))
+
+
+def _wrong_penalty(record: Record, fit: Fit) -> str:
+    expected = expected_penalty(fit.rules, record)
+    given = "a message lacks its percentage" if expected is None else f"the infractions give {expected:g}"
+    return f"score_penalty is {record.scores.score_penalty:g}, but {given} under {fit}"
+
+
+def _ratio(record: Record) -> float | None:
+    return record.ratio if record.meta.duration_game >= _SHORTEST_GAME else None
+
+
+def _expected_pace(records: Sequence[Record], stated: Range | None) -> tuple[Range, str] | None:
+    if stated:
+        return stated, f"outside the stated {stated[0]:g} to {stated[1]:g}"
+    ratios = [ratio for record in records if (ratio := _ratio(record))]
+    if len(ratios) < _FEWEST_FOR_A_MEDIAN:
+        return None
+    median = statistics.median(ratios)
+    return (median / _FAR, median * _FAR), f"far from the median of {median:.3g}"
+
+
+def _off_pace(record: Record, pace: tuple[Range, str] | None) -> Iterator[Finding]:
+    ratio = _ratio(record)
+    if ratio and pace:
+        (low, high), where = pace
+        if not low <= ratio <= high:
+            meaning = "The model may not have run on every tick" if ratio < low else "Something held the route up"
+            yield Finding("wall_game", record.route, f"wall ÷ game is {ratio:.3g}, {where}. {meaning}")

@@ -1,0 +1,148 @@
+"""A paired comparison of two result sets. Its JSON is `Comparison`, field for field."""
+
+import statistics
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from loopd.errors import InputError
+from loopd.results.audit import Checked, check
+from loopd.results.compare.ledger import Entry, facts, ledger
+from loopd.results.intervals import Interval, grouped, mean_interval
+from loopd.results.sources.result_set import Key, Result, ResultSet
+from loopd.results.totals import Totals
+from loopd.text import some_tasks
+
+FEWEST_DIFFERING = 6  # with fewer routes that differ, even all of them leaning one way happens by chance over 5%
+
+Pair = tuple[Result, Result]
+
+
+@dataclass(frozen=True)
+class Side:
+    name: str
+    totals: Totals
+    """The official figures, over all of its planned tasks."""
+    unpaired: list[Key]
+    """Its drives that the other side lacks."""
+    remarks: list[str]
+
+
+@dataclass(frozen=True)
+class Difference:
+    """Over the pairs. A route is one sample, however many seeds drove it."""
+
+    a: float
+    b: float
+    difference: float
+    """B minus A."""
+    interval: Interval | None
+    routes_that_differ: int
+
+    @property
+    def winner(self) -> Literal["a", "b"] | None:
+        if self.interval is None or self.routes_that_differ < FEWEST_DIFFERING:
+            return None
+        return "b" if self.interval.low > 0 else "a" if self.interval.high < 0 else None
+
+
+@dataclass(frozen=True)
+class Flip:
+    """A pair in which just one side succeeded."""
+
+    route: str
+    seed: int
+    succeeded: Literal["a", "b"]
+    a: float
+    b: float
+
+
+@dataclass(frozen=True)
+class Comparison:
+    a: Side
+    b: Side
+    pairs: int
+    routes: int
+    driving_score: Difference
+    success_rate: Difference
+    winner: Literal["a", "b"] | None
+    """By driving score alone: a second test would add its own false alarms."""
+    verdict: str
+    flipped: list[Flip]
+    ledger: list[Entry]
+
+    @property
+    def whole(self) -> bool:
+        """Whether every planned task of both sides is in a pair."""
+        return self.a.totals.planned == self.b.totals.planned == self.pairs
+
+
+def compare(a: ResultSet, b: ResultSet) -> Comparison:
+    pairs = _pairs(a, b)
+    if not pairs:
+        raise InputError(
+            f"{a.full_name} and {b.full_name} have no finished route in common. Compare drives of the same routes."
+        )
+    routes = {first.key.route for first, _ in pairs}
+    checked_a, checked_b = check(a), check(b)
+    score = difference(pairs, lambda result: result.score)
+    return Comparison(
+        a=_side(a, checked_a, {first.key for first, _ in pairs}),
+        b=_side(b, checked_b, {second.key for _, second in pairs}),
+        pairs=len(pairs),
+        routes=len(routes),
+        driving_score=score,
+        success_rate=difference(pairs, lambda result: 100 * result.success),
+        winner=score.winner,
+        verdict=_verdict(score, a.full_name, b.full_name),
+        flipped=[
+            Flip(*first.key, "a" if first.success else "b", first.score, second.score)
+            for first, second in pairs
+            if first.success != second.success
+        ],
+        ledger=ledger(facts(a, checked_a, routes), facts(b, checked_b, routes)),
+    )
+
+
+def _drives(results: ResultSet) -> dict[Key, Result]:
+    """A crashed simulator's 0 says nothing of the agent."""
+    return {key: each for key, each in results.counted.items() if not each.cut_short}
+
+
+def _pairs(a: ResultSet, b: ResultSet) -> list[Pair]:
+    """By route and seed. Sides with no seed in common, as a run and a plain file may be, pair theirs in order."""
+    shared = set(a.seeds) & set(b.seeds)
+    partner = {seed: seed for seed in shared} or dict(zip(a.seeds, b.seeds, strict=False))
+    others = _drives(b)
+    wanted = ((first, Key(key.route, partner[key.seed])) for key, first in _drives(a).items() if key.seed in partner)
+    return [(first, others[key]) for first, key in wanted if key in others]
+
+
+def difference(pairs: list[Pair], measure: Callable[[Result], float]) -> Difference:
+    a, b = (
+        [statistics.fmean(seeds) for seeds in grouped((each.key.route, measure(each)) for each in side).values()]
+        for side in zip(*pairs, strict=True)
+    )
+    changes = [second - first for first, second in zip(a, b, strict=True)]
+    differing = sum(abs(change) > 1e-6 for change in changes)
+    return Difference(
+        a=statistics.fmean(a),
+        b=statistics.fmean(b),
+        difference=statistics.fmean(changes),
+        interval=mean_interval(changes, -100, 100) if differing else None,
+        routes_that_differ=differing,
+    )
+
+
+def _side(results: ResultSet, checked: Checked, paired: set[Key]) -> Side:
+    unpaired = [key for key in _drives(results) if key not in paired]
+    alone = [f"unpaired: route {some_tasks(unpaired, len(results.seeds))}"] if unpaired else []
+    return Side(results.full_name, results.totals, unpaired, results.remarks + checked.remarks + alone)
+
+
+def _verdict(score: Difference, a: str, b: str) -> str:
+    if score.winner:
+        return f"{score.winner.upper()} ({a if score.winner == 'a' else b}) is better by {abs(score.difference):.2f}"
+    if score.routes_that_differ < FEWEST_DIFFERING:
+        return f"no clear difference (it takes {FEWEST_DIFFERING} routes that differ; here {score.routes_that_differ})"
+    return "no clear difference"

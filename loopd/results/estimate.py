@@ -1,0 +1,151 @@
+"""What a config will cost in wall time, before it is run. Its JSON is `Estimate`, field for field."""
+
+import math
+from bisect import bisect_left
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+
+from loopd.config.settings import Config
+from loopd.config.simulator import MAX_SLOTS
+from loopd.errors import InputError
+from loopd.formats.results import Record
+from loopd.formats.rules import Rules
+from loopd.journal.facts import PlannedRoute, Task
+from loopd.results.intervals import Interval
+from loopd.results.sources.result_set import Result, ResultSet
+from loopd.schedule import Durations, time_left, wall_seconds
+
+# Metres of route for each second of game time, stops included. Whole published runs span 0.95 to 3.96.
+SPEED = Interval(0.9, 4.0)
+_TOWN_SPEED_LIMIT = 30 / 3.6
+
+
+@dataclass(frozen=True)
+class AgentEstimate:
+    wall_game: Interval
+    measured_routes: int
+    """0 if the range is the config's."""
+    includes_loading: bool
+    """Only a run knows how long towns and models took to load."""
+    stuck_route_seconds: Interval
+    worst_route_seconds: float
+    stamps: list[str]
+    """Of the results that were measured."""
+
+
+@dataclass(frozen=True)
+class Estimate:
+    tasks: int
+    slots: int
+    expected_seconds: Interval
+    worst_case_seconds: float
+    """If every task took as long as the slowest agent on the worst route."""
+    stuck_game_seconds: float
+    agents: dict[str, AgentEstimate]
+    deadline_seconds: float | None
+    slots_for_deadline: int | None
+    """The fewest that meet it at the high end of the range. None if no number does."""
+
+
+def estimate(
+    config: Config,
+    routes: Mapping[str, PlannedRoute],
+    rules: Rules,
+    evidence: Mapping[str, Sequence[ResultSet]],
+    *,
+    stuck: float | None = None,
+    deadline: float | None = None,
+) -> Estimate:
+    """`evidence` has the earlier results of each agent that has any."""
+    stuck = stuck or config.runner.blocked_seconds or float(rules.criteria["blocked"]["seconds"])
+    longest = _longest_game_time(rules, max(route.length for route in routes.values()))
+    agents = {name: _agent(name, config, evidence.get(name, ()), stuck, longest) for name in config.agents}
+    tasks = [Task(*parts) for parts in product(config.agents, routes, config.routes.seeds)]
+
+    paces = {name: (each.wall_game.low / SPEED.high, each.wall_game.high / SPEED.low) for name, each in agents.items()}
+    durations = _durations(routes, {name: math.sqrt(low * high) for name, (low, high) in paces.items()}, evidence)
+    doubts = {name: math.sqrt(high / low) for name, (low, high) in paces.items()}
+    worst_route = max(agent.worst_route_seconds for agent in agents.values())
+
+    def worst_case(slots: int) -> float:
+        return math.ceil(len(tasks) / slots) * worst_route
+
+    def expected(slots: int) -> Interval:
+        return Interval(*(min(end, worst_case(slots)) for end in time_left(durations, tasks, {}, slots, doubts)))
+
+    choices = range(1, min(len(tasks), MAX_SLOTS) + 1)
+    enough = choices[bisect_left(choices, True, key=lambda n: expected(n).high <= deadline) :] if deadline else ()
+    return Estimate(
+        tasks=len(tasks),
+        slots=config.slot_count,
+        expected_seconds=expected(config.slot_count),
+        worst_case_seconds=worst_case(config.slot_count),
+        stuck_game_seconds=stuck,
+        agents=agents,
+        deadline_seconds=deadline,
+        slots_for_deadline=min(enough, default=None),
+    )
+
+
+def _longest_game_time(rules: Rules, metres: float) -> float:
+    """When the rules end a route of this length, however it is driven."""
+    timeout = rules.criteria["timeout"]
+    per_metre = timeout.get("seconds_per_metre") or 1 / (timeout["share_of_speed_limit"] * _TOWN_SPEED_LIMIT)
+    return float(min(timeout["seconds"] + per_metre * metres, rules.record.longest_game_time or math.inf))
+
+
+def _drives(sets: Sequence[ResultSet]) -> list[tuple[Result, Record]]:
+    results = (result for results in sets for result in results.counted.values())
+    return [(each, record) for each in results if (record := each.record) and not each.cut_short and _ratio(record)]
+
+
+def _ratio(record: Record) -> float:
+    return max(record.ratio or 0, 0)
+
+
+def _agent(name: str, config: Config, sets: Sequence[ResultSet], stuck: float, longest: float) -> AgentEstimate:
+    drives = _drives(sets)
+    ratios = [_ratio(record) for _, record in drives] or config.agents[name].wall_game
+    if not ratios:
+        raise InputError(
+            f"Nothing says how slow agent {name!r} is. Add wall_game = [low, high] to [agents.{name}], "
+            f"or name earlier results with --from {name}=PATH."
+        )
+    low, high = min(ratios), max(ratios)
+    return AgentEstimate(
+        wall_game=Interval(low, high),
+        measured_routes=len(drives),
+        includes_loading=bool(drives) and all(result.attempt for result, _ in drives),
+        stuck_route_seconds=Interval(stuck * low, stuck * high),
+        worst_route_seconds=max([longest * high, *(_seconds(*drive) for drive in drives)]),
+        stamps=list(dict.fromkeys(stamp for result, _ in drives for stamp in result.stamps)),
+    )
+
+
+def _seconds(result: Result, record: Record) -> float:
+    """A run knows the whole attempt. A results file knows only the driving."""
+    return wall_seconds(result.attempt) if result.attempt else record.meta.duration_system
+
+
+def _durations(
+    routes: Mapping[str, PlannedRoute], paces: Mapping[str, float], evidence: Mapping[str, Sequence[ResultSet]]
+) -> Durations:
+    """A measured route that the config lacks still tells the agent's pace."""
+    known = dict(routes)
+    durations = Durations(known, paces)
+    for agent, sets in evidence.items():
+        for result, record in _drives(sets):
+            route = result.key.route
+            if not _is_drive_of(routes.get(route), record):
+                route = f"\0{len(known)}"  # no route file can hold this id
+                known[route] = PlannedRoute(id=route, town=record.town_name or "", length=record.meta.route_length)
+            durations.measure(Task(agent, route, result.key.seed), _seconds(result, record))
+    return durations
+
+
+def _is_drive_of(route: PlannedRoute | None, record: Record) -> bool:
+    """Route files reuse one another's ids. A plan's length is at least that of its keypoints, and seldom twice it."""
+    if route is None or record.town_name not in (None, route.town):
+        return False
+    return 0.9 * route.length <= record.meta.route_length <= 2 * route.length

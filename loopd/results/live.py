@@ -1,0 +1,150 @@
+"""A run at one moment: how far it is, and what each slot is doing."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from loopd.journal.events import WaitBegan
+from loopd.journal.facts import Driver, Outcome, Role, StallKind, Task
+from loopd.journal.state import Attempt, RunState, Slot
+from loopd.journal.trace import Tick
+from loopd.judge.stall import patterns
+from loopd.judge.stamps import counted_stamps
+from loopd.results.alerts import Alert, alerts
+from loopd.results.totals import Totals, agent_totals
+from loopd.schedule import eta
+
+Status = Literal["running", "finished", "stopped", "halted", "lost"]
+RecentTicks = Callable[[Attempt], Sequence[Tick]]
+
+_PHASES = {
+    "queue": "queued",
+    "launch": "launching",
+    "connect": "connecting",
+    "start_up": "starting",
+    "import": "starting",
+    "set_up": "setting up",
+    "warm_up": "warming up",
+    "world_load": "loading town",
+    "load": "loading model",
+    "tick": "slow model",
+    "simulator": "slow simulator",
+    "destroy": "finishing",
+    "clean_up": "finishing",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class OpenWait:
+    slot: int | None
+    who: Role
+    on: Role
+    what: str
+    waited: float
+    left: float | None
+    """Seconds until it is given up; None if it never is."""
+
+
+@dataclass(frozen=True, slots=True)
+class SlotNow:
+    slot: int
+    state: str
+    phase: str
+    attempt: int | None = None
+    task: Task | None = None
+    driver: Driver | None = None
+    stall: StallKind | None = None
+    speed: float | None = None
+    completion: float | None = None
+    wall_game: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class RunNow:
+    run: str
+    status: Status
+    planned: int
+    counted: int
+    set_aside: int
+    outcomes: dict[Outcome, int]
+    eta: tuple[float, float] | None
+    """The least and the most seconds that are likely to be left."""
+    agents: dict[str, Totals]
+    stamps: list[str]
+    """What makes some counted score off-protocol."""
+    slots: list[SlotNow]
+    waits: list[OpenWait]
+    alerts: list[Alert]
+    stall_patterns: list[str]
+
+    @property
+    def all_is_well(self) -> bool:
+        return not self.alerts and (self.status == "running" or self.counted == self.planned)
+
+
+def run_status(state: RunState, live: bool) -> Status:
+    if state.stopped:
+        return state.stopped.reason
+    return "running" if live else "lost"
+
+
+def run_now(state: RunState, live: bool, now: float, recent_ticks: RecentTicks) -> RunNow:
+    status = run_status(state, live)
+    running = status == "running"
+    agents = {agent: agent_totals(state, agent) for agent in state.header.agents}
+    waits = [_open_wait(wait.began, now) for wait in state.open_waits.values()] if running else []
+    slots = sorted(state.slots.items()) if running else []
+    counted = sum(totals.counted for totals in agents.values())
+    return RunNow(
+        run=state.header.name,
+        status=status,
+        planned=len(state.tasks),
+        counted=counted,
+        set_aside=len(state.set_aside),
+        outcomes=dict(Counter(outcome for attempt in state.attempts.values() if (outcome := attempt.outcome))),
+        eta=eta(state, now) if running and counted < len(state.tasks) else None,
+        agents=agents,
+        stamps=counted_stamps(state),
+        slots=[_slot_now(number, slot, waits, recent_ticks) for number, slot in slots],
+        waits=waits,
+        alerts=alerts(state, live),
+        stall_patterns=patterns(state),
+    )
+
+
+def wall_game(ticks: Sequence[Tick]) -> float | None:
+    """Wall ÷ game time across these ticks."""
+    if not ticks or ticks[-1].game <= ticks[0].game:
+        return None
+    return (ticks[-1].mono - ticks[0].mono) / (ticks[-1].game - ticks[0].game)
+
+
+def _open_wait(began: WaitBegan, now: float) -> OpenWait:
+    waited = max(now - began.utc, 0)
+    left = None if began.budget is None else max(began.budget - waited, 0)
+    return OpenWait(began.slot, began.source, began.on, began.what, waited, left)
+
+
+def _slot_now(number: int, slot: Slot, waits: list[OpenWait], recent_ticks: RecentTicks) -> SlotNow:
+    state = slot.changed.state if slot.changed else "open"
+    # The model server waits whenever it is idle, which holds nothing up.
+    holding = [wait.what for wait in waits if wait.slot == number and wait.who != "model"]
+    phase = _PHASES.get(holding[-1], holding[-1].replace("_", " ")) if holding else None
+    attempt = slot.attempt
+    if attempt is None:
+        return SlotNow(number, state, phase or ("idle" if state == "open" else state))
+    ticks = recent_ticks(attempt)
+    stall = next((stall.kind for stall in attempt.stalls.values() if not stall.over), None)
+    return SlotNow(
+        number,
+        state,
+        phase or ("driving" if ticks else "setting up"),
+        attempt.id,
+        attempt.task,
+        attempt.driver.verdict,
+        stall,
+        speed=ticks[-1].speed if ticks else None,
+        completion=ticks[-1].completion if ticks else None,
+        wall_game=wall_game(ticks),
+    )

@@ -1,0 +1,108 @@
+"""Everything that the report says of one agent."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, dataclass
+from typing import TypeVar
+
+from loopd.errors import InputError
+from loopd.results.audit import check
+from loopd.results.audit.finding import Finding
+from loopd.results.intervals import Interval, grouped, mean_interval, rate_interval
+from loopd.results.report.abilities import Ability, abilities
+from loopd.results.report.infractions import Infraction, infractions
+from loopd.results.report.motion import MeanOverRoutes, efficiency, mean_over_routes, smoothness
+from loopd.results.report.trust import Trust, trust
+from loopd.results.sources.result_set import ResultSet
+from loopd.results.totals import Totals, totals
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Intervals:
+    """Over routes: how far the figure might move on other routes like these. Over seeds: on another seed."""
+
+    driving_score_over_routes: Interval | None
+    success_rate_over_routes: Interval | None
+    driving_score_over_seeds: Interval | None
+    success_rate_over_seeds: Interval | None
+
+
+@dataclass(frozen=True)
+class AgentReport:
+    planned: int
+    counted: int
+    driving_score: float
+    success_rate: float
+    completion: float
+    partial: bool
+    """A task has no result, or a file that could not be read may have planned more."""
+    over_counted: Totals
+    intervals: Intervals
+    seeds: dict[int, Totals]
+    rules: str
+    infractions: dict[str, Infraction]
+    abilities: dict[str, Ability]
+    efficiency: MeanOverRoutes | None
+    smoothness: MeanOverRoutes | None
+    stamps: dict[str, int]
+    trust: Trust
+    remarks: list[str]
+    """What must stand beside these figures wherever they go."""
+    findings: list[Finding]
+    """The audit's, apart from the missing results."""
+    notes: list[str]
+
+
+def agent_report(results: ResultSet) -> AgentReport:
+    checked, figures, seeds = check(results), results.totals, _by_seed(results)
+    notes = [*results.notes, *checked.fork_notes]
+    is_bench2drive = checked.fit.rules.name == "bench2drive"
+    metrics = filter(None, map(results.metrics_file, results.counted.values()))
+    return AgentReport(
+        **asdict(figures),
+        partial=figures.partial or bool(results.unreadable),
+        over_counted=figures.over_counted(),
+        intervals=_intervals(results, list(seeds.values())),
+        seeds=seeds,
+        rules=str(checked.fit),
+        infractions=infractions(results.records, checked.fit.rules),
+        abilities=abilities(results) if is_bench2drive else {},
+        efficiency=_measure(efficiency, results.records, notes) if is_bench2drive else None,
+        smoothness=_measure(smoothness, metrics, notes),
+        stamps=results.stamps,
+        trust=trust(results),
+        remarks=results.remarks + checked.remarks,
+        findings=checked.flaws,
+        notes=notes,
+    )
+
+
+def _by_seed(results: ResultSet) -> dict[int, Totals]:
+    per_seed = results.planned // len(results.seeds)
+    records = grouped((key.seed, result.record) for key, result in results.counted.items())
+    return {seed: totals(records.get(seed, ()), per_seed) for seed in results.seeds}
+
+
+def _intervals(results: ResultSet, seeds: list[Totals]) -> Intervals:
+    """A route is one sample, however many seeds drove it. A missing result is a 0, as in the figure itself."""
+    by_route = grouped((key.route, result.score) for key, result in results.counted.items())
+    scores = [sum(scores) / len(seeds) for scores in by_route.values()]
+    scores += [0] * (seeds[0].planned - len(scores))
+    return Intervals(
+        driving_score_over_routes=mean_interval(scores, 0, 100),
+        success_rate_over_routes=rate_interval(results.totals.success_rate, len(scores)),
+        driving_score_over_seeds=mean_interval([seed.driving_score for seed in seeds], 0, 100),
+        success_rate_over_seeds=mean_interval([seed.success_rate for seed in seeds], 0, 100),
+    )
+
+
+def _measure(metric: Callable[[T], float | None], inputs: Iterable[T], notes: list[str]) -> MeanOverRoutes | None:
+    """A damaged input costs only its own route, and leaves a note."""
+    values = []
+    for each in inputs:
+        try:
+            values.append(metric(each))
+        except InputError as error:
+            notes.append(f"Left out of {metric.__name__}: {error}")
+    return mean_over_routes(values)

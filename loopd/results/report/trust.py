@@ -1,0 +1,72 @@
+"""How an agent's scores came about: who drove, what was tried again or thrown out, and where the time went."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import get_args
+
+from loopd.journal.facts import Driver, Outcome, StallKind
+from loopd.journal.state import Attempt
+from loopd.results.sources.result_set import Key, ResultSet
+from loopd.schedule import wall_seconds
+
+_WAITS = {
+    "launch": "starting the simulator",
+    "world_load": "loading towns",
+    "connect": "waiting for the model",
+    "load": "waiting for the model",
+}
+
+
+@dataclass(frozen=True)
+class Trust:
+    drivers: dict[Driver, int]
+    """The verdicts on the counted results."""
+    outcomes: dict[Outcome, int]
+    """Of all attempts. Results files have none."""
+    retries: int
+    accepted: int
+    stalls: dict[StallKind, int]
+    wall_seconds: dict[str, float]
+    """By what it was spent on, and summed over the slots."""
+    missing: list[Key]
+
+
+def trust(results: ResultSet) -> Trust:
+    drivers = Counter(result.driver for result in results.counted.values())
+    outcomes = Counter(attempt.outcome for attempt in results.attempts)
+    stalls = Counter(stall.kind for attempt in results.attempts for stall in attempt.stalls.values())
+    return Trust(
+        drivers={verdict: drivers[verdict] for verdict in get_args(Driver)},
+        outcomes={outcome: outcomes[outcome] for outcome in get_args(Outcome)},
+        retries=sum(attempt.started.number > 1 for attempt in results.attempts),
+        accepted=sum(attempt.accepted is not None for attempt in results.attempts),
+        stalls={kind: stalls[kind] for kind in get_args(StallKind)},
+        wall_seconds=_wall_time(results),
+        missing=results.missing,
+    )
+
+
+def _wall_time(results: ResultSet) -> dict[str, float]:
+    if results.run is None:
+        return {"driving": sum(record.meta.duration_system for record in results.records)}
+    spent = dict.fromkeys(["driving", "stalled", *_WAITS.values(), "other", "attempts that did not count"], 0.0)
+    counted = {result.attempt.id for result in results.counted.values() if result.attempt}
+    for attempt in results.attempts:
+        parts = _parts(attempt) if attempt.id in counted else {"attempts that did not count": wall_seconds(attempt)}
+        for part, seconds in parts.items():
+            spent[part] += seconds
+    return spent
+
+
+def _parts(attempt: Attempt) -> dict[str, float]:
+    """Waits overlap, as when both ends log one, so each moment goes to the wait that began first."""
+    parts = dict.fromkeys(_WAITS.values(), 0.0)
+    reached = attempt.started.utc
+    for wait in sorted(attempt.waits, key=lambda wait: wait.began.utc):
+        if wait.ended and wait.began.what in _WAITS and wait.ended.utc > reached:
+            parts[_WAITS[wait.began.what]] += wait.ended.utc - max(wait.began.utc, reached)
+            reached = wait.ended.utc
+    driven = attempt.record.meta.duration_system if attempt.record else 0
+    stalled = min(sum(stall.wall_seconds for stall in attempt.stalls.values()), driven)
+    other = max(wall_seconds(attempt) - driven - sum(parts.values()), 0)
+    return parts | {"driving": driven - stalled, "stalled": stalled, "other": other}

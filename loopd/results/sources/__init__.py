@@ -1,0 +1,82 @@
+"""What the analysis commands take: runs and plain leaderboard results alike, as result sets."""
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from loopd.errors import InputError, did_you_mean
+from loopd.formats.routes import Route, read_routes
+from loopd.journal.facts import PlannedRoute
+from loopd.journal.reader import LogReader, NotALog, find_log, log_path
+from loopd.results.sources.files import sets_of_files
+from loopd.results.sources.result_set import ResultSet
+from loopd.results.sources.runs import sets_of_run
+from loopd.results.sources.search import search
+
+
+def load_sets(sources: Sequence[str], logs: Path, routes: Path | None = None, *, each: bool = False) -> list[ResultSet]:
+    """A set for each agent of each run, and one for all the results files together, or one for `each` path.
+
+    Each gets the shortest name that no other has.
+    """
+    found = {source: _log_of(source, logs) for source in sources}
+    paths = [Path(source) for source, log in found.items() if log is None]
+    if routes and not paths:
+        raise InputError("--routes is for results files: a run knows its own routes. Leave it out.")
+    plan = {route.id: planned_route(route) for route in read_routes(routes)} if routes else {}
+    named = [(str(log), results) for log in dict.fromkeys(found.values()) if log for results in sets_of_run(log)]
+    for group in [[path] for path in paths] if each else [paths] if paths else []:
+        named += [(str(group[0]), results) for results in sets_of_files(_name(group), search(group), plan)]
+    choices = [(one.name, one.full_name, f"{source}:{one.name}") for source, one in named]
+    times = Counter(name for names in choices for name in set(names))
+    return [
+        replace(one, name=min(names, key=times.__getitem__)) for (_, one), names in zip(named, choices, strict=True)
+    ]
+
+
+def load_one(source: str, logs: Path, routes: Path | None = None) -> ResultSet:
+    """The one set that `source` names. `RUN:AGENT` picks an agent of a run."""
+    place, agent = source, None
+    if ":" in source and not os.path.exists(source):
+        place, agent = source.split(":", 1)
+    sets = {one.name: one for one in load_sets([place], logs, None if _log_of(place, logs) else routes)}
+    if agent is None and len(sets) > 1:
+        raise InputError(f"{place} has the agents {', '.join(sets)}. Name one, as {place}:{next(iter(sets))}.")
+    if agent is not None and agent not in sets:
+        raise InputError(f"{place} has no agent {agent!r}.{did_you_mean(agent, sets)} It has {', '.join(sets)}.")
+    return sets[agent] if agent is not None else next(iter(sets.values()))
+
+
+def planned_route(route: Route) -> PlannedRoute:
+    types = [scenario.type for scenario in route.scenarios]
+    return PlannedRoute(id=route.id, town=route.town, length=route.length, scenarios=types)
+
+
+def _log_of(source: str, logs: Path) -> Path | None:
+    """The log that `source` names, or None if it is a results file or a folder of them."""
+    if os.path.isdir(source):
+        places = [Path()] if os.sep in source else [logs, Path()]
+        return next(filter(_is_run_log, (log_path(source.rstrip(os.sep), place) for place in places)), None)
+    if os.path.exists(source):
+        return Path(source) if source.endswith((".log", ".jsonl")) else None
+    try:
+        return find_log(source, logs)
+    except InputError as error:
+        if source.endswith(".json") or (os.sep in source and not source.endswith(".log")):
+            raise InputError(f"{source}: no such results file, folder or run. Check the path.") from error
+        raise
+
+
+def _is_run_log(path: Path) -> bool:
+    """Beside a folder of results, a log of the same name is as likely to be an evaluator's output."""
+    try:
+        return os.path.isfile(path) and bool(LogReader(path))
+    except NotALog:
+        return False
+
+
+def _name(paths: list[Path]) -> str:
+    common = Path(os.path.commonpath([os.path.abspath(path) for path in paths]))
+    return common.name.removesuffix(".json")

@@ -1,0 +1,119 @@
+"""Results files as a result set: which tasks were planned, and which record counts for each."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from loopd.errors import InputError
+from loopd.formats.results import MAX_TASKS, Record, ResultsFile
+from loopd.journal.facts import PlannedRoute
+from loopd.results.sources.result_set import Key, Result, ResultSet
+from loopd.results.sources.search import Found
+from loopd.text import count, some
+
+BENCH2DRIVE_ROUTES = 220
+
+Files = Mapping[Path, ResultsFile]
+
+
+def sets_of_files(name: str, found: Found, routes: dict[str, PlannedRoute]) -> list[ResultSet]:
+    """One set, unless the files are loopd's export of several agents."""
+    by_agent: dict[str, dict[Path, ResultsFile]] = defaultdict(dict)
+    for path, file in found.files.items():
+        by_agent[next((record.loopd.agent for record in file.records if record.loopd), name)][path] = file
+    first, *rest = (_result_set(agent, files, routes, found.metrics) for agent, files in by_agent.items())
+    skipped = [f"Skipped {count(len(found.others), 'other JSON file')}: {some(found.others)}."] if found.others else []
+    return [replace(first, notes=first.notes + skipped, unreadable=found.unreadable), *rest]
+
+
+def _result_set(name: str, files: Files, routes: dict[str, PlannedRoute], metrics: dict[str, Path]) -> ResultSet:
+    results = list(_read_once(files))
+    stated_total = sum(max(file.planned or 0, len(file.records)) for file in files.values() if not file.merged)
+    seeds = _seeds(results, stated_total)
+    counted, surplus = _first_of_each_task(results, seeds, routes)
+
+    notes = []
+    if shared := sum(len(file.records) for file in files.values()) - len(results):
+        notes.append(f"{count(shared, 'record')} of a merged file are also in its shards, and were read once.")
+    if len(files) > 1 and 2 * sum(extra.key in counted for extra in surplus) > len(counted):
+        notes.append("Most routes have several records. If these are several agents or runs, name each by itself.")
+    if routes:
+        planned = len(routes) * len(seeds)
+    elif any(file.merged for file in files.values()):
+        planned = max(BENCH2DRIVE_ROUTES * len(seeds), len(counted))
+        notes.append("A merged file states no plan, so it is taken as Bench2Drive-220. For another, give --routes.")
+    else:
+        planned = stated_total
+        notes.append(
+            "The planned tasks are the files' own totals, so a file that is absent is not seen. Give --routes."
+        )
+    if not planned:
+        raise InputError(f"{some(files)}: no record and no plan: the evaluator stopped as it started. Run it again.")
+    if planned > MAX_TASKS:
+        raise InputError(f"{some(files)}: {planned:,} planned tasks are over the limit of {MAX_TASKS:,}. Name fewer.")
+    return ResultSet(
+        name=name,
+        planned=planned,
+        seeds=seeds,
+        routes=routes,
+        counted=counted,
+        surplus=surplus,
+        notes=notes,
+        files=dict(files),
+        metrics=metrics,
+    )
+
+
+def _read_once(files: Files) -> Iterator[Result]:
+    """Every record, less those that a merged file copied from a shard that is here too."""
+    shards = [file for file in files.values() if not file.merged]
+    any_merged = len(shards) < len(files)
+    in_shards = Counter(_content(record) for file in shards if any_merged for record in file.records)
+    for path, file in files.items():
+        for result in results_of_file(path, file):
+            assert result.record
+            if file.merged and in_shards and in_shards[content := _content(result.record)]:
+                in_shards[content] -= 1
+            else:
+                yield result
+
+
+def _content(record: Record) -> tuple[object, ...]:
+    messages = frozenset((kind, *said) for kind, said in record.infractions.items())
+    return record.route_id, record.status, messages, *vars(record.scores).values(), *vars(record.meta).values()
+
+
+def results_of_file(path: Path, file: ResultsFile) -> Iterator[Result]:
+    seen: Counter[str] = Counter()
+    for record in file.records:
+        route, repetition, exported = record.route, record.repetition, record.loopd
+        seed = exported.seed if exported else seen[route] if repetition is None else repetition
+        seen[route] += 1
+        yield Result(Key(route, seed), record, str(path), tuple(exported.stamps) if exported else ())
+
+
+def _seeds(results: list[Result], stated_total: int) -> list[int]:
+    """The repetitions that were planned. One that few routes have is those routes driven again, not a plan."""
+    routes_with = Counter(seed for _, seed in {result.key for result in results})
+    most = max(routes_with.values(), default=0)
+    exported = {result.key.seed for result in results if result.record and result.record.loopd}
+    seeds = sorted(seed for seed, routes in routes_with.items() if 2 * routes >= most) or [0]
+    return sorted(exported) or (seeds if stated_total % len(seeds) == 0 else seeds[:1])
+
+
+def _first_of_each_task(
+    results: list[Result], seeds: list[int], routes: dict[str, PlannedRoute]
+) -> tuple[dict[Key, Result], list[Result]]:
+    """As in a run, the first drive counts, never the best, and one that was cut short gives way to its rerun."""
+    counted: dict[Key, Result] = {}
+    surplus = []
+    planned_seeds = set(seeds)
+    for result in sorted(results, key=lambda result: result.cut_short):
+        if result.key.seed not in planned_seeds:
+            result = replace(result, key=Key(result.key.route, seeds[0]))
+        if result.key in counted or (routes and result.key.route not in routes):
+            surplus.append(result)
+        else:
+            counted[result.key] = result
+    return counted, surplus

@@ -1,0 +1,113 @@
+"""One agent's planned tasks and their results, whether they come from a run or from results files."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from itertools import product
+from pathlib import Path
+from typing import NamedTuple
+
+from loopd.formats.results import Record, ResultsFile
+from loopd.journal.facts import Driver, PlannedRoute
+from loopd.journal.state import Attempt, RunState
+from loopd.results.totals import Totals, totals
+from loopd.text import count
+
+METRICS = "metric_info.json"
+
+
+class Key(NamedTuple):
+    route: str
+    seed: int
+    """In a results file, the repetition."""
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    key: Key
+    record: Record | None
+    """None if the attempt counts without one, and so as 0."""
+    origin: str
+    """The file or the attempt, for messages."""
+    stamps: tuple[str, ...] = ()
+    attempt: Attempt | None = None
+
+    @property
+    def score(self) -> float:
+        return self.record.scores.score_composed if self.record else 0
+
+    @property
+    def success(self) -> bool:
+        return bool(self.record and self.record.success)
+
+    @property
+    def cut_short(self) -> bool:
+        """Whether something other than the agent ended the drive. In a run, such an attempt would not have counted."""
+        return bool(self.record and self.record.cut_short and not self.attempt)
+
+    @property
+    def driver(self) -> Driver:
+        """A results file holds no evidence of who drove, whatever it claims."""
+        return self.attempt.driver.verdict if self.attempt else "unverified"
+
+
+@dataclass(frozen=True, kw_only=True)
+class ResultSet:
+    name: str
+    planned: int
+    seeds: list[int]
+    routes: dict[str, PlannedRoute]
+    """Empty if only the number of planned tasks is known."""
+    counted: dict[Key, Result]
+    surplus: list[Result] = field(default_factory=list)
+    """Records that repeat a task, or belong to none."""
+    notes: list[str] = field(default_factory=list)
+
+    run: RunState | None = None
+    run_folder: Path | None = None
+    attempts: list[Attempt] = field(default_factory=list)
+    """All of this agent's, counted or not."""
+
+    files: dict[Path, ResultsFile] = field(default_factory=dict)
+    unreadable: list[str] = field(default_factory=list)
+    """What is wrong with each file that could not be read."""
+    metrics: dict[str, Path] = field(default_factory=dict)
+    """Agents' metrics files, by the name of each folder above them."""
+
+    @property
+    def full_name(self) -> str:
+        """As RUN:AGENT, for a run."""
+        return f"{self.run.header.name}:{self.name}" if self.run else self.name
+
+    @property
+    def totals(self) -> Totals:
+        return totals((result.record for result in self.counted.values()), self.planned)
+
+    @property
+    def records(self) -> list[Record]:
+        """Those that count."""
+        return [result.record for result in self.counted.values() if result.record]
+
+    @property
+    def stamps(self) -> dict[str, int]:
+        """How many of the counted results carry each stamp, commonest first."""
+        return dict(Counter(stamp for result in self.counted.values() for stamp in result.stamps).most_common())
+
+    @property
+    def remarks(self) -> list[str]:
+        """What must stand beside this set's figures wherever they go."""
+        counted = len(self.counted)
+        partial = [f"partial: {counted} of {self.planned} tasks have a result, and the rest count 0"]
+        doubts = Counter(f"driver {result.driver}" for result in self.counted.values() if result.driver != "verified")
+        marks = [f"{mark} ({times} of {counted})" for mark, times in {**self.stamps, **doubts}.items()]
+        unread = [f"{count(len(self.unreadable), 'file')} could not be read"]
+        return (partial if counted < self.planned else []) + (unread if self.unreadable else []) + marks
+
+    @property
+    def missing(self) -> list[Key]:
+        """The tasks with no counted result, as far as the routes are known."""
+        return [key for key in map(Key._make, product(self.routes, self.seeds)) if key not in self.counted]
+
+    def metrics_file(self, result: Result) -> Path | None:
+        if self.run_folder and result.attempt:
+            return min((self.run_folder / result.attempt.started.folder).rglob(METRICS), default=None)
+        return self.metrics.get(result.record.save_name or "") if result.record else None

@@ -1,0 +1,133 @@
+"""What went wrong in a run's lanes, in sentences."""
+
+import math
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from loopd.results.timeline.lanes import Lane, LaneName, Span
+from loopd.text import duration, sentence
+
+_FAULTS = ("agent_fault", "infra_fault", "void")
+_MARKS_TOLD = {
+    "retired": "the slot was retired: {text}",
+    "set_aside": "set aside {text}",
+    "hang": "when the {lane} was given up, {text}",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    kind: str
+    """The same for every case of the same trouble."""
+    time: float
+    slot: int | None
+    attempt: int | None
+    sentence: str
+    until: float
+    """The latest time that the sentence speaks of."""
+
+
+def find_trouble(lanes: list[Lane]) -> list[Finding]:
+    """In time order, and a cause before the outcome that it led to."""
+    return sorted(_Finder(lanes).findings(), key=lambda finding: (finding.time, finding.kind in _FAULTS))
+
+
+def _finding(kind: str, lane: Lane, span: Span, told: str, until: float | None = None) -> Finding:
+    return Finding(kind, span.end, lane.slot, span.attempt, sentence(told), until or span.end)
+
+
+class _Finder:
+    def __init__(self, lanes: list[Lane]) -> None:
+        self._lanes = {(lane.slot, lane.name): lane for lane in lanes}
+        self._outcomes = {span.attempt: span.how for lane in lanes if lane.name == "attempts" for span in lane.spans}
+
+    def findings(self) -> Iterator[Finding]:
+        for lane in self._lanes.values():
+            for span in lane.spans:
+                if span.how != "done" and (finding := self._judge(lane, span)):
+                    yield finding
+            for mark in lane.marks:
+                if mark.kind in _MARKS_TOLD:
+                    told = sentence(_MARKS_TOLD[mark.kind].format(lane=lane.name, text=mark.text))
+                    yield Finding(mark.kind, mark.time, lane.slot, mark.attempt, told, mark.time)
+
+    def _judge(self, lane: Lane, span: Span) -> Finding | None:
+        # An abort after a good route, or a wait that a stop broke off, harmed nothing.
+        harmless = self._outcomes.get(span.attempt) in ("scored", "interrupted")
+        match span.kind, span.how:
+            case "attempt", outcome if outcome in _FAULTS:
+                return _finding(outcome, lane, span, f"the attempt ({span.name}) ended as {outcome}: {span.detail}")
+            case "wait", "gave_up":
+                return self._given_up(lane, span)
+            case "wait", "failed" if not (span.is_idle or harmless):
+                told = f"the {lane.name}'s wait for the {span.on} ({span.name}) failed after {duration(span.seconds)}"
+                return _finding(f"{span.name}_failed", lane, span, f"{told}: {span.detail}")
+            case "process", "cut_off" if lane.name == "daemon":
+                return _finding(
+                    "daemon_lost", lane, span, "the daemon is lost: the log breaks off with no closing event"
+                )
+            case "process", "failed" if lane.name == "daemon":
+                return _finding("halt", lane, span, f"the daemon halted the run: {span.detail}")
+            case "process", "failed" if lane.name in ("simulator", "model") or not (harmless or lane.name == "probe"):
+                return _finding(f"{lane.name}_died", lane, span, f"the {lane.name} {span.detail}")
+        return None
+
+    def _given_up(self, lane: Lane, wait: Span) -> Finding:
+        kind, waited = f"{wait.name}_gave_up", duration(wait.seconds)
+        other = self._lane(lane.slot, wait.on or "daemon")
+        if wait.name == "connect":
+            sequel, until = _late_dial(wait, other, "timeouts.connect" if lane.name == "daemon" else "its window")
+            return _finding(kind, lane, wait, f"the {lane.name} gave up at {waited}, and the model {sequel}", until)
+        told = f"the {lane.name} gave up on the {wait.on} at {waited} ({wait.name})"
+        if wait.name == "redial" and (listening := _next_wait(other, "connect", wait.end)):
+            told += f", and the {wait.on} began to wait for it {duration(listening.start - wait.end)} later"
+            return _finding(kind, lane, wait, told, listening.start)
+        if (busy := _last_begun(other, "wait", wait.end)) and busy.end >= wait.end and busy is not wait:
+            doing = "busy" if busy.on == wait.on else f"itself waiting for the {busy.on}"
+            told += f", while the {wait.on} was {doing} ({busy.name})"
+        return _finding(kind, lane, wait, told)
+
+    def _lane(self, slot: int | None, name: LaneName) -> Lane:
+        return self._lanes.get((slot, name)) or Lane(slot, name)
+
+
+def _late_dial(wait: Span, model: Lane, setting: str) -> tuple[str, float]:
+    """What the model did about the connection that `wait` gave up on, and when."""
+    process = _last_begun(model, "process", wait.end)
+    if process and process.end < wait.start:
+        process = None
+    dialling = _last_begun(model, "wait", wait.end)
+    if dialling and dialling.name == "redial" and dialling.end >= wait.end:
+        return f"had been dialling for {duration(wait.end - dialling.start)}. Check the address it dials", wait.end
+    dial = _next_dial(model, wait.end)
+    if dial < (process.end if process else math.inf):
+        needed = dial - min(wait.start, process.start if process and _is_first_dial(model, process, dial) else math.inf)
+        advice = f"It took {duration(needed)} in all: raise {setting} above that"
+        return f"first dialled {duration(dial - wait.end)} later. {advice}", dial
+    if process is None or process.how == "open":
+        return "has not dialled", wait.end
+    if process.how == "cut_off":
+        return "had not dialled when the log breaks off", wait.end
+    return f"never dialled: it {process.detail} after {duration(process.seconds)}", process.end
+
+
+def _next_dial(model: Lane, after: float) -> float:
+    redial = _next_wait(model, "redial", after)
+    later = model.marks[bisect_left(model.marks, after, key=lambda mark: mark.time) :]
+    accepted = next((mark.time for mark in later if mark.kind == "dialled"), math.inf)
+    return min(accepted, redial.start if redial else math.inf)
+
+
+def _is_first_dial(model: Lane, process: Span, dial: float) -> bool:
+    return _next_dial(model, process.start) == dial
+
+
+def _next_wait(lane: Lane, name: str, after: float) -> Span | None:
+    later = lane.spans[bisect_left(lane.spans, after, key=lambda span: span.start) :]
+    return next((span for span in later if span.kind == "wait" and span.name == name), None)
+
+
+def _last_begun(lane: Lane, kind: str, before: float) -> Span | None:
+    earlier = lane.spans[: bisect_right(lane.spans, before, key=lambda span: span.start)]
+    return next((span for span in reversed(earlier) if span.kind == kind), None)

@@ -1,0 +1,1 @@
+"""Making one attempt: a simulator, a model server and a runner, supervised."""

@@ -1,0 +1,128 @@
+"""A slot: a simulator, a block of ports and a model server. It takes orders, and gives back events."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Protocol, Self
+
+from loopd.errors import Refusal
+from loopd.journal.events import AttemptEnded, Event
+from loopd.journal.facts import PRACTICE_STAMP
+from loopd.journal.trace import TraceHeader
+from loopd.judge.endings import Ending, Fault
+from loopd.process.children import Supervisor
+from loopd.process.event_sink import EventSink
+from loopd.process.orphan_reaper import OrphanReaper
+from loopd.slot import checks
+from loopd.slot.attempt import Attempt, Order
+from loopd.slot.model_server import ModelServer
+from loopd.slot.runners.base import Runner
+from loopd.slot.served import ServedModels
+from loopd.slot.simulator import Simulator
+from loopd.slot.trace_recorder import recording_trace
+from loopd.slot.warm.reuse import ReuseCheck
+
+
+class Slot(Protocol):
+    """All that the scheduler knows of a slot, wherever it runs."""
+
+    async def prepare(self) -> None:
+        """Get ready for one attempt, or raise `Fault` or `Refusal`."""
+
+    def make_room(self, seconds: float) -> bool:
+        """Whether it can stay for an attempt this long. If not, the next `prepare` sees to that."""
+
+    async def attempt(self, order: Order) -> AttemptEnded:
+        """Raises `Fault` if the slot is cut off before it can say how the attempt ended."""
+
+    async def close(self) -> None: ...
+
+
+class LocalSlot:
+    def __init__(
+        self, number: int, deliver: Callable[[Event], None], runner: Runner, reaper: OrphanReaper, run_folder: Path
+    ) -> None:
+        config = runner.plan.config
+        self._runner = runner
+        self._events = EventSink(deliver, number)
+        self._supervisor = Supervisor(self._events, reaper, run_folder, config.timeouts.kill)
+        self._simulator = Simulator(runner.plan, self._supervisor, number)
+        self._model = ModelServer(config, self._supervisor, number)
+        self._reuse: defaultdict[str, ReuseCheck] = defaultdict(ReuseCheck)
+        self._to_restart: str | None = None
+
+    def with_served_models(self, serve_listener: ServedModels) -> Self:
+        """For a slot in the daemon's own process: let it use model servers that were started by hand."""
+        self._model.serve_listener = serve_listener
+        return self
+
+    async def prepare(self) -> None:
+        blamed, self._to_restart = self._to_restart, None
+        if blamed:
+            await (self._model if blamed == "model" else self._simulator).stop()
+        if await self._simulator.prepare():
+            problems = checks.simulator_problems(self._runner, self._simulator.findings)
+            if not all(problem.warning for problem in problems):
+                raise Refusal(problems)
+            for problem in problems:
+                self._events.note("preflight", problem.text, "warning")
+
+    def make_room(self, seconds: float) -> bool:
+        return True
+
+    async def attempt(self, order: Order) -> AttemptEnded:
+        self._events.attempt = order.attempt
+        try:
+            self._describe_simulator()
+            return await self._drive(order)
+        finally:
+            self._events.attempt = None
+
+    async def close(self) -> None:
+        await self._supervisor.end_all()
+        await self._model.close()
+        await self._simulator.close()
+
+    async def _drive(self, order: Order) -> AttemptEnded:
+        folder = self._supervisor.run_folder / order.folder
+        folder.mkdir(parents=True)
+        header = TraceHeader(echo=self._simulator.findings.echo, wall_game=order.wall_game)
+        async with recording_trace(folder, header, self._events) as trace:
+            agent = self._runner.agent(order.task.agent)
+            attempt = Attempt(order, self._runner.plan, agent, self._supervisor, self._simulator, self._model, trace)
+            await self._reuse[attempt.name].before(attempt)
+            try:
+                ending = await self._runner.drive(attempt)
+            except Fault as fault:
+                ending = fault.ending
+        driver = trace.judge.verdict()
+        if driver.verdict in ("foreign", "suspect"):
+            ending = _voided(ending, driver.verdict, driver.reason)
+        await self._reuse[attempt.name].after(attempt, ending)
+        self._to_restart = ending.restart or (attempt.cut_short.restart if attempt.cut_short else None)
+        return AttemptEnded(
+            outcome=ending.outcome,
+            cause=ending.cause,
+            detail=ending.detail,
+            phase=attempt.progress.phase if attempt.child else "connect",
+            ticks=trace.ticks,
+            driver=driver,
+            record=ending.record,
+        )
+
+    def _describe_simulator(self) -> None:
+        found = self._simulator.findings
+        facts = {"version": found.server, "client": found.client, "practice": found.practice}
+        self._events.note(
+            "simulator",
+            PRACTICE_STAMP if found.practice else f"CARLA {found.server}",
+            "stamp" if found.practice else "info",
+            echo_delay=found.echo.delay,
+            **facts,
+        )
+
+
+def _voided(ending: Ending, verdict: str, reason: str) -> Ending:
+    """A fault of the infrastructure stays one: that attempt never counted, and its cause may need the restart."""
+    return ending if ending.outcome == "infra_fault" else replace(ending, outcome="void", cause=verdict, detail=reason)

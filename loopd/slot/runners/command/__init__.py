@@ -1,0 +1,161 @@
+"""Any program of the user's that drives one route and writes a leaderboard results file."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from loopd.config.agent import Agent
+from loopd.config.plan import Plan, digest
+from loopd.errors import InputError, Problem
+from loopd.formats.results import Record, read_results
+from loopd.judge.endings import Ending
+from loopd.process import diagnostics
+from loopd.process.children import Child, fill
+from loopd.slot.attempt import Attempt
+from loopd.slot.checks import program_problem
+from loopd.slot.runners.base import Runner
+from loopd.slot.runners.command.drive import Drive, Program
+
+RESULTS = "results.json"
+_NO_HERO = "No hero was seen to drive. If one did, set runner.hero_role to its role_name"
+
+
+class Command(Runner):
+    def __init__(self, plan: Plan) -> None:
+        super().__init__(plan)
+        self._warm: dict[int | None, Program] = {}
+        """What each slot's model was last started as."""
+
+    def agent(self, name: str) -> Agent:
+        """Whatever the executor does with its model, loopd cannot tell the model's faults from the executor's."""
+        return super().agent(name).model_copy(update={"in_process": False})
+
+    def problems(self) -> list[Problem]:
+        texts: list[str | None] = []
+        for name in self.plan.config.agents:
+            folder = self._folder(self.agent(name))
+            if not folder.is_dir():
+                texts.append(f"agents.{name}: the working directory {folder} is not a folder. Correct cwd.")
+            texts += [program_problem(folder, f"runner.{key}", words) for key, words in self._commands(name).items()]
+        return [Problem(text) for text in dict.fromkeys(texts) if text]
+
+    def fingerprint(self) -> dict[str, str]:
+        """With the scripts that the commands name, though not what those import."""
+        scripts = {
+            f"the script {path.name} of runner.{key}": digest(path.read_bytes())
+            for name in self.plan.config.agents
+            for key, words in self._commands(name).items()
+            for word in words
+            if word.endswith((".py", ".sh")) and os.path.isfile(path := self._folder(self.agent(name)) / word)
+        }
+        return super().fingerprint() | scripts
+
+    async def drive(self, attempt: Attempt) -> Ending:
+        executor, model = self._programs(attempt)
+        drive = Drive(attempt, attempt.job(self.rules))
+        warm = self._warm.get(attempt.events.slot) == model
+        self._warm[attempt.events.slot] = model
+        await drive.run(executor, model, warm)
+        return await _judge(attempt, drive)
+
+    def _folder(self, agent: Agent) -> Path:
+        return agent.cwd or self.plan.path.parent
+
+    def _commands(self, name: str) -> dict[str, list[str]]:
+        commands = {"command": self.settings.command, "model_command": self.settings.model_command}
+        return {key: fill(words, **self._of_agent(name)) for key, words in commands.items() if words}
+
+    def _of_agent(self, name: str) -> dict[str, object]:
+        agent = self.agent(name)
+        values = {"agent_python": agent.python, "agent_file": agent.file, "agent_config": agent.config}
+        return {"python": self.settings.python, "agent": name, **values}
+
+    def _programs(self, attempt: Attempt) -> tuple[Program, Program]:
+        """The executor and the model. A model whose arguments and environment stay the same can stay warm."""
+        task, block = attempt.order.task, attempt.simulator.ports
+        host, port = attempt.simulator.endpoint
+        values = self._of_agent(task.agent) | {
+            "host": host,
+            "port": port,
+            "traffic_manager_port": block.traffic_manager,
+            "model_port": block.model,
+            "routes_file": self.plan.config.routes.file,
+            "route": task.route,
+            "town": attempt.route.town,
+            "seed": task.seed,
+            "results": attempt.folder.absolute() / RESULTS,
+            "folder": attempt.folder.absolute(),
+            "slot": attempt.events.slot,
+        }
+        stated = attempt.model.environment(attempt.agent)
+        env, folder = dict(zip(stated, fill(list(stated.values()), **values), strict=True)), self._folder(attempt.agent)
+        return (
+            Program(task.agent, fill(self.settings.command, **values), env, folder),
+            Program(task.agent, fill(self.settings.model_command, **values), env, folder),
+        )
+
+
+async def _judge(attempt: Attempt, drive: Drive) -> Ending:
+    """The results file decides, unless loopd saw that it cannot be the model's or cannot be whole."""
+    if drive.model_death and drive.drove_on:
+        return drive.model_death
+    try:
+        record, trouble = _read_record(attempt), ""
+    except InputError as error:
+        record, trouble = None, str(error)
+    cut_short = attempt.cut_short
+    # An executor can hang on its way out, or answer loopd's SIGTERM with a record of its own making.
+    if record and _is_driven(record) and (record.completed or not cut_short or cut_short.cause == "child_hung"):
+        if drive.given_up:
+            attempt.trace.hear(f'the executor gave up on its model ("{drive.given_up}"), and still wrote a score')
+        if not attempt.trace.ticks:
+            attempt.events.note("observer", f"Nothing was checked. {_NO_HERO}", "warning")
+        return Ending("scored", "completed" if record.completed else "failed", record.failure or "", record)
+    if drive.model_death:
+        return replace(drive.model_death, record=None if cut_short else record)
+    if cut_short:
+        ending = await attempt.explain(None)
+        if ending.cause == "child_hung" and not attempt.trace.ticks:
+            return replace(ending, detail=f"{ending.detail}. {_NO_HERO}")
+        return ending
+    if drive.given_up:
+        return Ending("infra_fault", "model_missed", f'the executor gave up on its model: "{drive.given_up}"')
+    if record:
+        word = "simulator_lost" if record.failure == "Simulation crashed" else _agent_word(record)
+        return await attempt.explain(word, f'the executor\'s record says "{record.status}"', record)
+    assert attempt.child
+    return await _without_record(attempt, attempt.child, trouble)
+
+
+def _is_driven(record: Record) -> bool:
+    return not record.cut_short and record.failure != "Agent crashed"
+
+
+def _agent_word(record: Record) -> str:
+    if record.failure == "Agent crashed":
+        return "agent_error"
+    return "load_failed" if record.failure else "stopped"
+
+
+async def _without_record(attempt: Attempt, executor: Child, trouble: str) -> Ending:
+    if executor.status:
+        return await attempt.explain(None)
+    last_words = diagnostics.first_cause(executor.output)
+    return Ending(
+        "infra_fault", "no_result", f"{trouble} The executor printed: {last_words}" if last_words else trouble
+    )
+
+
+def _read_record(attempt: Attempt) -> Record:
+    path, route = attempt.folder / RESULTS, attempt.route.id
+    records = read_results(path).records
+    record = next((record for record in records if record.route == route), None)
+    if record is None:
+        others = f", only for {records[0].route_id!r}" if records else ""
+        raise InputError(f"{path}: no record for route {route!r}{others}. Its route_id must be RouteScenario_{route}.")
+    if not (0 <= record.scores.score_composed <= 100 and 0 <= record.scores.score_route <= 100):
+        raise InputError(f"{path}: the scores of route {route!r} are not from 0 to 100. Write percentages.")
+    return record
+
+
+RUNNER = Command

@@ -1,0 +1,144 @@
+"""Preflight for the `evaluator` runner: what would otherwise fail, or silently pass, only once a route is driven."""
+
+import json
+import os
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from loopd.config.plan import Plan
+from loopd.errors import InputError, Problem, did_you_mean
+from loopd.formats.results import read_json
+from loopd.journal.facts import Fact
+from loopd.process.children import LAUNCH
+from loopd.slot.probe import Findings
+from loopd.slot.runners.evaluator.checkout import Checkout, Evaluator
+
+# The known causes of a checkout that does not load: words of the error, and the fix.
+_FIXES = {
+    "getchildren": "It needs Python 3.8 or older: set runner.python",
+    "global_route_planner_dao": "Leaderboard 1.0 needs the agents package of CARLA 0.9.10: set runner.carla_root",
+    "No module named 'srunner": "ScenarioRunner is incomplete: restore it, or set runner.scenario_runner_root",
+    "No module named": "Set runner.python to an interpreter that holds the checkout's requirements",
+    "": "Check that the evaluator runs these routes without loopd",
+}
+
+
+class Loaded(Fact):
+    """What the checkout proved to hold when the runner's interpreter imported it."""
+
+    scenario_types: list[str] = []
+    imported: dict[str, str] = {}
+    error: str | None = None
+
+
+def settings_problems(plan: Plan, evaluator: Evaluator) -> Iterator[Problem]:
+    runner, name = plan.config.runner, evaluator.name
+    stated = runner.model_fields_set
+    if "rules" in stated and runner.rules != evaluator.rules:
+        yield Problem(
+            f'runner.rules is "{runner.rules}", but the checkout is {name}, which has its own. Remove the key.'
+        )
+    lacks = ("junction_cars", "junction_percent") if evaluator.is_version_1 else ("scenarios",)
+    for key in lacks:
+        if getattr(runner, key) is not None:
+            yield Problem(f"runner.{key} has no meaning under {name}. Remove the key.")
+    if evaluator.is_version_1 and runner.track.endswith("QUALIFIER"):
+        yield Problem(f"runner.track: {name} has no qualifier tracks. Use SENSORS or MAP.")
+    if "traffic" in stated:
+        yield Problem(f"runner.traffic is ignored, as {name} makes its own traffic.", warning=True)
+    if evaluator.departure:
+        yield Problem(f"{name} {evaluator.departure}. Its scores are stamped as off-protocol.", warning=True)
+
+
+def route_problems(plan: Plan, evaluator: Evaluator) -> Iterator[Problem]:
+    file, routes = plan.config.routes.file, plan.routes.values()
+    dialect = "1.0" if evaluator.is_version_1 else "2.x"
+    if other := next((route for route in routes if route.dialect != dialect), None):
+        yield Problem(
+            f"{file}: route {other.id!r} is in the {other.dialect} dialect, and {evaluator.name} reads only {dialect}. "
+            "Use routes that were written for it."
+        )
+    elif evaluator.rules == "bench2drive" and (bare := next((route for route in routes if not route.scenarios), None)):
+        yield Problem(
+            f"{file}: route {bare.id!r} has no scenario, and {evaluator.name} crashes on such a route. "
+            "Give it one, or leave it out with routes.only."
+        )
+
+
+def code_problems(plan: Plan, checkout: Checkout, worker_settings: dict[str, Any]) -> Iterator[Problem]:
+    """It blocks while the runner's interpreter imports the checkout."""
+    folder = checkout.homes["srunner"] / "srunner" / "scenarios"
+    if not any(path.name != "__init__.py" for path in folder.glob("*.py")):
+        yield Problem(
+            f"{folder} holds no scenarios, so none could run. Restore it, or set runner.scenario_runner_root."
+        )
+        return
+    loaded = _load(plan, checkout, worker_settings)
+    if loaded.error:
+        fix = next(fix for words, fix in _FIXES.items() if words in loaded.error)
+        yield Problem(f"The evaluator does not load in {plan.config.runner.python}: {loaded.error}. {fix}.")
+        return
+    if strays := [name for name in loaded.imported if os.path.isabs(name)]:
+        yield Problem(f"{strays[0]} is imported in place of the checkout's file. Uninstall it from runner.python.")
+    for kind, place in _scenario_types(plan, worker_settings["scenarios_file"]).items():
+        if kind not in loaded.scenario_types:
+            yield Problem(
+                f"{place} has a scenario of the type {kind!r}, which {folder} lacks, so it would be skipped."
+                f"{did_you_mean(kind, loaded.scenario_types)} Use the ScenarioRunner that the routes were made for."
+            )
+
+
+def simulator_problems(plan: Plan, found: Findings) -> Iterator[Problem]:
+    if (found.client or "").startswith("0.10."):
+        yield Problem('The official evaluators do not run on CARLA 0.10. Use runner.kind = "native" or "command".')
+    elif found.client == "0.9.16" and not plan.config.runner.correct_gnss:
+        text = (
+            "CARLA 0.9.16 reverses GNSS latitude and the evaluator's plan does not, so an agent that steers by GNSS "
+            "sees itself mirrored. Use CARLA 0.9.15, or set runner.correct_gnss = true, which is stamped."
+        )
+        yield Problem(text, warning=True)
+
+
+def _load(plan: Plan, checkout: Checkout, worker_settings: dict[str, Any]) -> Loaded:
+    seconds = plan.config.timeouts.launch
+    with tempfile.TemporaryDirectory() as folder:
+        result = Path(folder, "result.json")
+        job = {"result": str(result), "evaluator": worker_settings, "routes_file": str(plan.config.routes.file)}
+        try:
+            done = subprocess.run(
+                [plan.config.runner.python, LAUNCH, "evaluator.check"],
+                input=json.dumps(job).encode(),
+                capture_output=True,
+                env=os.environ | checkout.environment,
+                timeout=seconds,
+            )
+        except OSError as error:
+            return Loaded(error=error.strerror)
+        except subprocess.TimeoutExpired:
+            return Loaded(error=f"it took more than timeouts.launch = {seconds:g} s")
+        if result.exists():
+            return Loaded.model_validate_json(result.read_bytes())
+    return Loaded(error=done.stderr.decode(errors="replace").strip().rpartition("\n")[2] or "it ended without a word")
+
+
+def _scenario_types(plan: Plan, scenarios_file: str | None) -> dict[str, str]:
+    """Each type that the run needs, and a place that names it."""
+    routes = plan.routes.values()
+    if scenarios_file is None:
+        return {s.type: f"{plan.config.routes.file}: route {route.id!r}" for route in routes for s in route.scenarios}
+    document, towns = read_json(Path(scenarios_file), "scenarios file"), {route.town for route in routes}
+    try:
+        return {
+            str(scenario["scenario_type"]): f"{scenarios_file}: {town}"
+            for group in document["available_scenarios"]
+            for town in towns & group.keys()
+            for scenario in group[town]
+        }
+    except (KeyError, TypeError, AttributeError) as error:
+        raise InputError(
+            f'{scenarios_file}: not a scenarios file, whose "available_scenarios" lists towns and their '
+            '"scenario_type"s. Set runner.scenarios to one.'
+        ) from error

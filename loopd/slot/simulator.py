@@ -1,0 +1,184 @@
+"""A slot's simulator, of any kind: its ports, getting it ready, and noticing that it has gone."""
+
+import asyncio
+import contextlib
+import socket
+import sys
+from typing import NoReturn
+
+from loopd.config.plan import Plan
+from loopd.errors import Problem, Refusal
+from loopd.journal.events import PortsLeased
+from loopd.journal.facts import PortBlock
+from loopd.judge.endings import Fault
+from loopd.process import ports
+from loopd.process.children import Child, Supervisor, fill
+from loopd.process.waiting import first
+from loopd.slot.probe import Findings, probe
+
+# At the start the user is at hand, and an external simulator that is absent is a mistake to report.
+FIRST_CONTACT = 5
+
+
+def dealt(choices: list[int], slot: int) -> int | None:
+    return choices[slot % len(choices)] if choices else None
+
+
+class Simulator:
+    def __init__(self, plan: Plan, supervisor: Supervisor, slot: int) -> None:
+        self._plan = plan
+        self._settings = plan.config.simulator
+        self._supervisor = supervisor
+        self._events = supervisor.events
+        self._slot = slot
+        self._lease: ports.Lease | None = None
+        self._process: Child | None = None
+        self._ready = False
+        self._met = False
+        self._routes = 0
+        self.findings = Findings()
+
+    @property
+    def ports(self) -> PortBlock:
+        assert self._lease
+        return self._lease.ports
+
+    @property
+    def endpoint(self) -> tuple[str, int]:
+        if self._settings.kind == "external":
+            return self._settings.endpoint(self._slot)
+        return "127.0.0.1", self.ports.rpc
+
+    async def prepare(self) -> bool:
+        """Get ready for one route. True if that took a launch or a new contact, and so gave new findings."""
+        if await self._is_spent():
+            await self.stop()
+        await self._hold_ports()
+        fresh = not self._ready
+        if fresh:
+            try:
+                self.findings = await self._bring_up()
+            except BaseException:
+                await self.stop()
+                raise
+            self._ready = self._met = True
+        self._routes += 1
+        return fresh
+
+    async def gone(self) -> str:
+        """Waits until it has died, and says how. The client would take its whole timeout to notice."""
+        if self._process:
+            await self._process.exited()
+            return f"the simulator {self._process.exit_summary()}"
+        try:
+            reader, writer = await asyncio.open_connection(*self.endpoint)
+            with contextlib.closing(writer):
+                await reader.read()
+        except OSError as error:
+            return "the simulator at {}:{} went away: {}".format(*self.endpoint, error)
+        return "the simulator at {}:{} closed its connections".format(*self.endpoint)
+
+    async def record_hang(self) -> None:
+        if self._process:
+            await self._process.record_hang()
+
+    async def stop(self) -> None:
+        """An external simulator is not loopd's to stop: it only has to prove itself again."""
+        process, self._process, self._ready, self._routes = self._process, None, False, 0
+        if process:
+            await process.end()
+
+    async def close(self) -> None:
+        await self.stop()
+        if self._lease:
+            self._lease.release()
+
+    async def _is_spent(self) -> bool:
+        if self._process:
+            return self._process.status is not None or 0 < self._settings.restart_every <= self._routes
+        if absence := self._ready and await self._absence(self._plan.config.timeouts.simulator):
+            self._events.note("contact", f"{absence}, so the simulator is waited for", "warning")
+        return bool(absence)
+
+    async def _absence(self, seconds: float) -> str | None:
+        try:
+            _, writer = await asyncio.wait_for(asyncio.open_connection(*self.endpoint), seconds)
+        except OSError as error:
+            return "Nothing listens at {}:{} ({})".format(*self.endpoint, str(error) or f"no answer in {seconds:g} s")
+        writer.close()
+        return None
+
+    async def _hold_ports(self) -> None:
+        """Checked before each route: a stranger on the Traffic Manager's port would drive this world's cars."""
+        if self._lease:
+            block = self.ports
+            # While the simulator runs, its own ports are taken, and a warm model may listen on the model's.
+            clash = ports.first_clash([block.traffic_manager] if self._process else dict(block).values())
+            if clash is None:
+                return
+            await self.stop()
+            self._lease.release()
+            self._lease = None
+        self._lease = ports.lease(self._plan.config.ports, self._name_holder)
+        self._events.emit(PortsLeased(host=socket.gethostname(), ports=self.ports))
+
+    def _name_holder(self, clash: str) -> None:
+        self._events.note("ports", f"{clash}, so the slot takes another block", "warning")
+
+    async def _bring_up(self) -> Findings:
+        config = self._plan.config
+        budget = config.timeouts.launch
+        host, port = self.endpoint
+        if not self.findings.client:
+            self.findings = await self._ask_for_client()
+        if self._settings.kind != "external":
+            command, output = self._command(), self._supervisor.new_output("simulator")
+            self._process = await self._supervisor.start("simulator", command, output, cwd=self._plan.path.parent)
+        elif not self._met and (absence := await self._absence(FIRST_CONTACT)):
+            raise Refusal([Problem(f"{absence}. Start CARLA, or correct simulator.endpoints.")])
+        question = {"host": host, "port": port, "ask": ["inventory", "echo"], "patience": budget}
+        asking = probe(self._supervisor, config, config.runner.python, **question)
+        try:
+            found = await self._events.wait(
+                "launch", "simulator", budget, first(asking, self._fail_on_exit()) if self._process else asking
+            )
+        except TimeoutError:
+            await self.record_hang()
+            raise Fault("launch_timeout", f"no frame came from {host}:{port} within {budget:g} s") from None
+        if found.error and found.compatible:
+            raise Fault("launch_failed", f"the simulator at {host}:{port} failed its probe: {found.error}")
+        return found
+
+    async def _ask_for_client(self) -> Findings:
+        config = self._plan.config
+        asking = probe(self._supervisor, config, config.runner.python)
+        try:
+            found = await self._events.wait("launch", "probe", config.timeouts.launch, asking)
+        except TimeoutError as error:
+            raise Fault("probe_failed", f"{config.runner.python} did not import carla: {error}") from None
+        if problem := found.client_problem(config.runner.python):
+            raise Refusal([Problem(problem)])
+        return found
+
+    async def _fail_on_exit(self) -> NoReturn:
+        raise Fault("launch_failed", await self.gone())
+
+    def _command(self) -> list[str]:
+        settings, block = self._settings, self.ports
+        if settings.kind == "managed":
+            return fill(
+                settings.command,
+                port=block.rpc,
+                streaming_port=block.streaming,
+                secondary_port=block.secondary,
+                gpu=dealt(settings.gpus, self._slot) or 0,
+                slot=self._slot,
+                python=sys.executable,
+            )
+        command = [sys.executable, "-P", "-m", "loopd", "sim", f"--port={block.rpc}"]
+        command += [f"--version={settings.version or self.findings.client}"]
+        command += [f"--maps={settings.maps}"] if settings.maps else []
+        if settings.faults:
+            command += [f"--fault={fault}" for fault in settings.faults]
+            command += [f"--fault-state={self._supervisor.run_folder / 'faults'}"]
+        return command

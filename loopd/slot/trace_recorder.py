@@ -1,0 +1,63 @@
+"""Taking an attempt's ticks: into the trace, the driver verdict and stall triage."""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from loopd.journal.events import DriverJudged, StallSeen
+from loopd.journal.facts import Stall
+from loopd.journal.trace import TRACE, Tick, TraceHeader
+from loopd.journal.writer import Appender, encode
+from loopd.judge.driver import FALLBACK, DriverJudge
+from loopd.judge.stall import StallWatch
+from loopd.process.event_sink import EventSink
+
+
+class TraceRecorder:
+    def __init__(self, folder: Path, header: TraceHeader, trace: Appender, events: EventSink) -> None:
+        self.ticks = 0
+        self.last: Tick | None = None
+        self.judge = DriverJudge(header)
+        self.foreign = asyncio.Event()
+        self._stalls = StallWatch()
+        self._fallback = folder / FALLBACK
+        self._trace = trace
+        self._events = events
+
+    def see(self, tick: Tick, line: bytes) -> None:
+        self.ticks, self.last = self.ticks + 1, tick
+        self._trace.append(line)
+        if self.judge.see(tick):
+            verdict = self.judge.verdict()
+            self._events.emit(DriverJudged(driver=verdict))
+            if verdict.verdict == "foreign":
+                self.foreign.set()
+        self._log(self._stalls.see(tick))
+
+    def hear(self, evidence: str) -> None:
+        """Take a program's own word that the model is not driving. The first is kept beside the trace."""
+        if not self._fallback.exists():
+            self._fallback.write_text(evidence, encoding="utf-8")
+            self.judge.hear(evidence)
+            self._events.emit(DriverJudged(driver=self.judge.verdict()))
+
+    def close(self) -> None:
+        self._log(self._stalls.close())
+
+    def _log(self, stall: Stall | None) -> None:
+        if stall:
+            self._events.emit(StallSeen(stall=stall))
+
+
+@asynccontextmanager
+async def recording_trace(folder: Path, header: TraceHeader, events: EventSink) -> AsyncIterator[TraceRecorder]:
+    descriptor = os.open(folder / TRACE, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o666)
+    async with Appender(descriptor, durable=False) as trace:
+        trace.append(encode(header))
+        recorder = TraceRecorder(folder, header, trace, events)
+        yield recorder
+        recorder.close()
+    if trace.failure.done():
+        events.note("trace", f"the trace may be incomplete: {trace.failure.result().strerror}", "warning")

@@ -1,0 +1,130 @@
+"""Feeding a recording to a slot's model server, and measuring how far two series of controls are apart."""
+
+import math
+import sys
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from loopd.config.agent import Agent
+from loopd.config.settings import Config
+from loopd.config.timeouts import Timeouts
+from loopd.errors import InputError
+from loopd.journal.events import Event, Note
+from loopd.journal.facts import Fact
+from loopd.journal.trace import Control
+from loopd.judge.endings import Ending, Fault
+from loopd.process.children import Supervisor
+from loopd.process.event_sink import EventSink
+from loopd.process.orphan_reaper import orphan_reaper
+from loopd.process.waiting import Countdown, first
+from loopd.slot.model_server import OUTSIDE_CAUSES, ModelServer
+from loopd.text import printable
+
+RECORDING = "recording.bin"
+
+
+class Replay(Fact):
+    recorded: list[Control | None]
+    """For each tick that was fed. None: on the attempt, the agent gave no answer to it."""
+    replayed: list[Control]
+    ending: str | None = None
+    """How the agent failed, if it did."""
+    detail: str = ""
+
+    @property
+    def failure(self) -> str:
+        return f"failed {f'at tick {len(self.recorded)}' if self.recorded else 'to load'}: {self.detail}"
+
+
+@dataclass(frozen=True)
+class Replayer:
+    name: str
+    agent: Agent
+    model: ModelServer
+    supervisor: Supervisor
+    timeouts: Timeouts
+
+    async def replay(self, recording: Path, folder: Path, ticks: int | None = None) -> Replay:
+        """The agent gets the new `folder` as its attempt's. Raises `Fault` for a failure that is not the agent's."""
+        folder.mkdir()
+        result = folder / "replay.json"
+        job = {"recording": str(recording), "folder": str(folder), "result": str(result), "ticks": ticks}
+        await self._run(job | {"timeouts": self.timeouts.model_dump()}, folder / "replay.out")
+        replay = Replay.model_validate_json(result.read_bytes())
+        if replay.ending == "unreadable":
+            raise Fault("bad_recording", f"{recording}: cannot read the recording: {replay.detail}")
+        if replay.ending is None:
+            return replay
+        ending = await self.model.examine(Ending("agent_fault", replay.ending, replay.detail), driving=True)
+        await self.model.stop()
+        if ending.cause in OUTSIDE_CAUSES:
+            raise Fault(ending.cause, ending.detail)
+        return replay.model_copy(update={"detail": ending.detail})
+
+    async def _run(self, job: dict[str, object], output: Path) -> None:
+        # The worker keeps each deadline itself. This one is for a worker that was stopped.
+        patience = 2 * self.timeouts.load + self.timeouts.tick + self.timeouts.launch
+        silence = Countdown(patience)
+        with await self.model.connect(self.name, self.agent) as connection:
+            worker = await self.supervisor.start_worker(
+                "probe",
+                sys.executable,
+                "replay",
+                {**job, "model_fd": connection.fileno()},
+                output,
+                lambda *_: silence.restart(patience),
+                pass_fds=[connection.fileno()],
+            )
+        try:
+            await first(worker.exited(), silence.over())
+        finally:
+            await worker.end()
+        if worker.status:
+            raise Fault("replay_failed", f"the replay {worker.exit_summary()}")
+
+
+async def replay_alone(config: Config, name: str, agent: Agent, recording: Path) -> tuple[Replay, Path]:
+    """On a model server of its own, outside any run. Also gives the new folder, beside the recording, that it used."""
+    try:
+        folder = Path(tempfile.mkdtemp(prefix="replay-", dir=recording.parent))
+    except OSError as error:
+        raise InputError(
+            f"{recording.parent}: cannot write there: {error.strerror}. Replay a copy of the run."
+        ) from error
+    with orphan_reaper(config.timeouts.kill) as reaper:
+        supervisor = Supervisor(EventSink(_print_warning, slot=0), reaper, folder, config.timeouts.kill)
+        model = ModelServer(config, supervisor, 0)
+        try:
+            replay = await Replayer(name, agent, model, supervisor, config.timeouts).replay(recording, folder / "agent")
+        except Fault as fault:
+            raise InputError(f"{fault}.") from fault
+        finally:
+            await model.close()
+    if not replay.recorded and not replay.ending:
+        raise InputError(f"{recording}: the recording has no whole tick. Is recording.megabytes too low?")
+    return replay, folder
+
+
+def _print_warning(event: Event) -> None:
+    if isinstance(event, Note) and event.level == "warning":
+        print(printable(f"  Warning: {event.text}"), file=sys.stderr)
+
+
+def gaps(these: Sequence[Control | None], those: Sequence[Control | None]) -> list[float]:
+    """For each tick that both answered, the largest difference in any part of the control. A flag counts as 0 or 1."""
+    pairs = ((this, that) for this, that in zip(these, those, strict=False) if this and that)
+    return [max(abs(a - b) for a, b in zip(this, that, strict=True)) for this, that in pairs]
+
+
+def distance(these: Sequence[Control | None], those: Sequence[Control | None]) -> float:
+    """The root mean square of the gaps, so that one flipped brake does not stand for a whole noisy opening."""
+    return math.hypot(*(each := gaps(these, those))) / math.sqrt(len(each) or 1)
+
+
+def first_difference(
+    these: Sequence[Control | None], those: Sequence[Control | None], tolerance: float = 0
+) -> int | None:
+    """The tick, counted from 1."""
+    return next((tick for tick, gap in enumerate(gaps(these, those), start=1) if gap > tolerance), None)

@@ -1,0 +1,61 @@
+"""A comparison as tables."""
+
+from loopd.results.compare import Comparison, Difference
+from loopd.results.compare.ledger import Entry
+from loopd.text import count, some
+from loopd.views.tables import Row, Table
+
+_WORST_FIRST = ("not aligned", "unknown", "aligned")
+_SHORT = 40  # characters
+
+
+def comparison_tables(comparison: Comparison) -> list[Table]:
+    return [_figures(comparison), _ledger(comparison.ledger), _flipped(comparison)]
+
+
+def _figures(comparison: Comparison) -> Table:
+    a, b = comparison.a, comparison.b
+    rows: list[Row] = [
+        _paired("Driving score, paired", comparison.driving_score),
+        _paired("Success %, paired", comparison.success_rate),
+        {"Figure": "Driving score, official", "A": a.totals.driving_score, "B": b.totals.driving_score},
+        {"Figure": "Success %, official", "A": a.totals.success_rate, "B": b.totals.success_rate},
+    ]
+    caption = f"{count(comparison.pairs, 'pair')} on {count(comparison.routes, 'route')}: {comparison.verdict}."
+    if unlike := [entry.item for entry in comparison.ledger if entry.state == "not aligned"]:
+        caption += f" Not aligned: {'; '.join(unlike)}."
+    return Table("Comparison", rows, caption, {"A": [a.name, *a.remarks], "B": [b.name, *b.remarks]})
+
+
+def _paired(figure: str, each: Difference) -> Row:
+    return {"Figure": figure, "A": each.a, "B": each.b, "B - A": each.difference, "95% interval": each.interval}
+
+
+def _ledger(entries: list[Entry]) -> Table:
+    rows: list[Row] = [
+        {"Item": entry.item, "State": entry.state, "A": _values(entry.a, entry.b), "B": _values(entry.b, entry.a)}
+        for entry in sorted(entries, key=lambda entry: _WORST_FIRST.index(entry.state))
+        if entry.a or entry.b
+    ]
+    unknown = "; ".join(entry.item for entry in entries if not entry.a and not entry.b)
+    everything: list[Row] = [{"Item": "All", "State": "unknown"}]
+    return Table("Ledger", rows or everything, unknown and f"On both sides unknown: {unknown}.")
+
+
+def _values(own: list[str], others: list[str]) -> str:
+    """A short list in full. Of a long one, what sets it apart."""
+    if len(listed := ", ".join(own)) <= _SHORT or len(own) == 1:
+        return listed or "unknown"
+    apart = sorted(set(own) - set(others))
+    if len(apart) == len(own):
+        return some(own, 12 if others else 2)
+    in_common = len(own) - len(apart)
+    return f"{some(apart, 12)}; and {in_common} in common" if apart else f"{in_common} in common"
+
+
+def _flipped(comparison: Comparison) -> Table:
+    rows: list[Row] = [
+        {"Route": flip.route, "Seed": flip.seed, "Succeeds in": flip.succeeded.upper(), "A": flip.a, "B": flip.b}
+        for flip in sorted(comparison.flipped, key=lambda flip: flip.b - flip.a)
+    ]
+    return Table("Routes that flipped", rows)

@@ -1,0 +1,27 @@
+"""The report as one HTML page that needs no other file and no network."""
+
+from base64 import b64encode
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from loopd import __version__
+from loopd.results.report import Report
+from loopd.text import some
+from loopd.views.report.plots import plots
+from loopd.views.report.tables import report_tables
+
+
+def as_html(report: Report) -> str:
+    templates = Environment(
+        loader=PackageLoader(__package__, "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    return templates.get_template("page.html").render(
+        title=some(report.agents, 3),
+        version=__version__,
+        tables={name: table.as_printed() for name, table in report_tables(report).items()},
+        plots={description: b64encode(svg).decode() for description, svg in plots(report).items()},
+    )

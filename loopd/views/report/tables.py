@@ -1,0 +1,183 @@
+"""The report as tables. A table with nothing to say has no rows."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from loopd.results.intervals import grouped
+from loopd.results.report import Report
+from loopd.results.report.agent import AgentReport
+from loopd.results.report.attempts import AttemptRow
+from loopd.text import some, some_tasks
+from loopd.views.tables import Mean, Row, Span, Table, Tally
+
+_MOST_UPRIGHT = 6  # agents that fit side by side
+_MOST_SPELT_OUT = 3  # findings of one kind
+
+
+def report_tables(report: Report) -> dict[str, Table]:
+    """By the name that `--table` takes."""
+    planned = "Over the planned tasks unless labelled. Success is by Bench2Drive's rule. Intervals are 95%."
+    rates = "Rates are the evaluator's: per km driven (for lanes, km in all), or under 1.0 summed over routes."
+    if any(agent.rules.startswith("bench2drive") for agent in report.agents.values()):
+        rates += " Bench2Drive records a speed for each part of a route, at no cost."
+    problems = [*_missing(report), *_attempts_of_note(report), *_stalls(report), *_findings(report)]
+    groups = "Over the routes with a result, as in Bench2Drive's tools. Traffic_Signs needs maps, and is not computed."
+    return {
+        "scores": _per_agent(report, "Scores", _scores, planned),
+        "seeds": _seeds(report),
+        "infractions": _per_agent(report, "Infractions: times (rate)", _infractions, rates),
+        "abilities": _per_agent(report, "Abilities", _abilities, groups),
+        "trust": _per_agent(report, "Trust", _trust),
+        "time": _per_agent(report, "Wall time", _time),
+        "problems": Table("Problems", problems),
+        "routes": _routes(report),
+        "notes": Table("Notes", _notes(report)),
+    }
+
+
+def _remarks(report: Report) -> dict[str, list[str]]:
+    return {name: agent.remarks for name, agent in report.agents.items()}
+
+
+def _per_agent(report: Report, title: str, cells: Callable[[AgentReport], Row], caption: str = "") -> Table:
+    """A paper sets agents in rows, which the few figures of scores and abilities allow."""
+    rows: list[Row] = [{"Agent": name, **row} for name, agent in report.agents.items() if (row := cells(agent))]
+    table = Table(title, rows, caption, _remarks(report))
+    if len(rows) > _MOST_UPRIGHT:
+        return table
+    return replace(table, upright="on a terminal" if cells in (_scores, _abilities) else "always")
+
+
+def _scores(agent: AgentReport) -> Row:
+    intervals = agent.intervals
+    row: Row = {
+        "Planned": agent.planned,
+        "Counted": agent.counted,
+        "Driving score": agent.driving_score,
+        "Score interval, routes": intervals.driving_score_over_routes,
+        "Score interval, seeds": intervals.driving_score_over_seeds,
+        "Success %": agent.success_rate,
+        "Success interval, routes": intervals.success_rate_over_routes,
+        "Success interval, seeds": intervals.success_rate_over_seeds,
+        "Completion %": agent.completion,
+        "Score, counted only": agent.over_counted.driving_score,
+        "Success %, counted only": agent.over_counted.success_rate,
+        "Rules": agent.rules,
+    }
+    return {header: cell for header, cell in row.items() if cell is not None}
+
+
+def _seeds(report: Report) -> Table:
+    rows: list[Row] = [
+        {
+            "Agent": name,
+            "Seed": seed,
+            "Counted": figures.counted,
+            "Driving score": figures.driving_score,
+            "Success %": figures.success_rate,
+        }
+        for name, agent in report.agents.items()
+        for seed, figures in agent.seeds.items()
+        if len(agent.seeds) > 1
+    ]
+    return Table("Seeds", rows, remarks=_remarks(report))
+
+
+def _infractions(agent: AgentReport) -> Row:
+    return {kind: Tally(each.count, each.rate) for kind, each in agent.infractions.items()}
+
+
+def _abilities(agent: AgentReport) -> Row:
+    means = {"Efficiency %": agent.efficiency, "Smoothness %": agent.smoothness}
+    return {
+        **{f"{group} %": Mean(each.success_rate, each.results) for group, each in agent.abilities.items()},
+        **{header: Mean(mean.value, mean.results) for header, mean in means.items() if mean},
+    }
+
+
+def _trust(agent: AgentReport) -> Row:
+    trust = agent.trust
+    drivers: Row = {f"Counted, driver {verdict}": times for verdict, times in trust.drivers.items()}
+    attempts: Row = {
+        **{f"Attempts, {outcome}": times for outcome, times in trust.outcomes.items()},
+        "Retries": trust.retries,
+        "Accepted by the user": trust.accepted,
+        **{f"Stalls, {kind}": times for kind, times in trust.stalls.items()},
+    }
+    return drivers | {"Missing": agent.planned - agent.counted} | (attempts if any(attempts.values()) else {})
+
+
+def _time(agent: AgentReport) -> Row:
+    return {part.capitalize(): Span(seconds) for part, seconds in agent.trust.wall_seconds.items() if seconds}
+
+
+def _problem(agent: str | None, route: str | None, what: str, detail: str | None) -> Row:
+    return {"Agent": agent, "Route": route, "What": what, "Detail": detail}
+
+
+def _missing(report: Report) -> list[Row]:
+    return [
+        _problem(name, None, "missing", f"Routes {some_tasks(agent.trust.missing, len(agent.seeds), 20)}")
+        for name, agent in report.agents.items()
+        if agent.trust.missing
+    ]
+
+
+def _attempts_of_note(report: Report) -> list[Row]:
+    return [
+        _problem(row.agent, row.route, f"{row.outcome}{', accepted' * row.accepted}", _why(row))
+        for row in report.attempts
+        if row.outcome not in ("scored", "interrupted")
+    ]
+
+
+def _why(row: AttemptRow) -> str:
+    return f"attempt {row.id}: {row.cause}" + (f". Accepted: {row.accept_reason}" if row.accepted else "")
+
+
+def _stalls(report: Report) -> list[Row]:
+    return [_problem(None, None, "stalls", sentence) for sentence in report.recurring_stalls]
+
+
+def _findings(report: Report) -> list[Row]:
+    rows = []
+    for name, agent in report.agents.items():
+        for kind, alike in grouped((finding.kind, finding) for finding in agent.findings).items():
+            if len(alike) <= _MOST_SPELT_OUT:
+                rows += [_problem(name, finding.route, kind, finding.detail) for finding in alike]
+            else:
+                routes = some(filter(None, (finding.route for finding in alike)), 20)
+                detail = f"{len(alike)} findings, which loopd audit spells out{f': routes {routes}' if routes else ''}"
+                rows.append(_problem(name, None, kind, detail))
+    return rows
+
+
+def _routes(report: Report) -> Table:
+    """A stamp that all of an agent's results carry is among the remarks, and not on each row."""
+    shared = {
+        name: {stamp for stamp, times in agent.stamps.items() if times == agent.counted}
+        for name, agent in report.agents.items()
+    }
+    rows: list[Row] = [
+        {
+            "Agent": row.agent,
+            "Route": row.route,
+            "Seed": row.seed,
+            "Town": row.town,
+            "Status": row.status,
+            "Score": row.score,
+            "Completion %": row.completion,
+            "Success": row.success,
+            "Wall ÷ game": row.wall_game,
+            "Driver": row.driver,
+            "Stall": row.stall,
+            "Attempts": row.attempts,
+            "Stamps": "; ".join(stamp for stamp in row.stamps if stamp not in shared[row.agent]) or None,
+        }
+        for row in report.routes
+    ]
+    return Table("Routes", rows, remarks=_remarks(report))
+
+
+def _notes(report: Report) -> list[Row]:
+    return [{"Agent": name, "Note": note} for name, agent in report.agents.items() for note in agent.notes]

@@ -1,0 +1,220 @@
+"""A table as text, Markdown, LaTeX or CSV. In each, what users wrote stays text, and remarks stay with the figures."""
+
+import csv
+import io
+import re
+import shutil
+import textwrap
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple
+
+from tabulate import tabulate
+
+from loopd.results.intervals import Interval
+from loopd.text import duration, printable
+
+
+class Tally(NamedTuple):
+    times: int
+    rate: float
+
+
+class Mean(NamedTuple):
+    value: float
+    results: int
+
+
+class Span(NamedTuple):
+    seconds: float
+
+
+Cell = str | float | bool | Interval | Tally | Mean | Span | None
+Row = dict[str, Cell]
+
+_NARROWEST = 24  # characters that a wrapped cell keeps, however narrow the terminal
+_WIDEST_HEADER, _WIDEST_IN_PRINT = 11, 45  # characters on a line of a LaTeX cell
+_PIPED = (120, 40)  # the size of output that is not a terminal
+_MARKDOWN = re.compile(r"[\\`*_\[\]<>|&~$!#]")
+_LIGATURE = re.compile(r"-(?=-)|[!?`](?=`)")
+_LATEX = str.maketrans(
+    {
+        **{character: f"\\{character}" for character in "&%$#_{}"},
+        **{character: f"{{{character}}}" for character in "[]*"},  # or they would be the options of the \\ before them
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "÷": r"$\div$",
+        "×": r"$\times$",
+    }
+)
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    rows: list[Row]
+    """A table without any is not shown."""
+    caption: str = ""
+    remarks: dict[str, list[str]] = field(default_factory=dict)
+    """By the first cell of the row that they are about."""
+    upright: Literal["never", "on a terminal", "always"] = "never"
+    """When each row is turned into a column. In CSV it never is."""
+
+    def turned(self) -> "Table":
+        first, *rest = self.headers
+        rows: list[Row] = [{" ": header} | {str(row[first]): row.get(header) for row in self.rows} for header in rest]
+        return replace(self, rows=rows, upright="never")
+
+    def as_printed(self) -> "Table":
+        return self.turned() if self.upright == "always" and self.rows else self
+
+    @property
+    def headers(self) -> list[str]:
+        """Of the columns that hold anything."""
+        every = dict.fromkeys(header for row in sorted(self.rows, key=len, reverse=True) for header in row)
+        return [header for header in every if any(row.get(header) is not None for row in self.rows)]
+
+    @property
+    def footnotes(self) -> list[str]:
+        return [f"{name}: {'; '.join(remarks)}." for name, remarks in self.remarks.items() if remarks]
+
+    @property
+    def below(self) -> list[str]:
+        return [one_line(text) for text in (self.caption, *self.footnotes) if text]
+
+    @property
+    def numeric(self) -> list[bool]:
+        """For each column, whether it holds any number."""
+        words = str | bool | None
+        return [not all(isinstance(row.get(header), words) for row in self.rows) for header in self.headers]
+
+    def cells(self, escape: Callable[[str], str] = str) -> list[list[str]]:
+        headers = self.headers
+        body = [[shown(row.get(header)) for header in headers] for row in self.rows]
+        return [[escape(one_line(text)) for text in line] for line in (headers, *body)]
+
+
+def shown(cell: Cell) -> str:
+    match cell:
+        case None:
+            return "-"
+        case bool():
+            return "yes" if cell else "no"
+        case Interval(low, high):
+            decimals = 1 if high - low >= 1 else 2
+            return f"{low:z.{decimals}f} to {high:z.{decimals}f}"
+        case Tally(times, rate):
+            return f"{times} ({rate:.3f})"
+        case Mean(value, results):
+            return f"{value:.2f} (of {results})"
+        case Span(seconds):
+            return duration(seconds)
+        case float():
+            return f"{cell:z.2f}"
+        case _:
+            return str(cell)
+
+
+def one_line(text: str) -> str:
+    return printable(" ".join(text.split()))
+
+
+def as_text(table: Table) -> str:
+    width = shutil.get_terminal_size(_PIPED).columns
+    table = table if table.upright == "never" else table.turned()
+    headers, *lines = table.cells()
+    body = _laid_out(headers, _wrapped(headers, lines, width), _alignments(table), "simple")
+    return "\n".join([table.title, body, *(_fill(text, width) for text in table.below)])
+
+
+def _wrapped(headers: list[str], lines: list[list[str]], width: int) -> list[list[str]]:
+    """Wrap the widest columns until the table fits."""
+    widths = [max(len(header) + 2, *map(len, cells)) for header, *cells in zip(headers, *lines, strict=True)]
+    fitting = (cap for cap in range(width, _NARROWEST, -1) if sum(min(each, cap) + 2 for each in widths) <= width)
+    cap = next(fitting, _NARROWEST)
+    return [[_fill(cell, cap) if len(cell) > cap else cell for cell in line] for line in lines]
+
+
+def _fill(text: str, width: int) -> str:
+    return textwrap.fill(text, width, break_long_words=False, break_on_hyphens=False)
+
+
+def as_markdown(table: Table) -> str:
+    table = table.as_printed()
+    headers, *lines = table.cells(_markdown)
+    footnotes = "\n".join(f"- **Note** on {_markdown(one_line(footnote))}" for footnote in table.footnotes)
+    body = _laid_out(headers, lines, _alignments(table), "pipe")
+    return "\n\n".join(filter(None, [f"### {table.title}", body, _markdown(table.caption), footnotes]))
+
+
+def as_latex(table: Table) -> str:
+    """A box no wider than the line, for booktabs and graphicx. The remarks are inside, so they are pasted with it."""
+    table = table.as_printed()
+    headers, *lines = table.cells(_latex)
+    head = " & ".join(_stacked(header, _WIDEST_HEADER, "b", "c") for header in headers) + r" \\"
+    body = [" & ".join(_stacked(cell, _WIDEST_IN_PRINT, "t", "l") for cell in line) + r" \\" for line in lines]
+    columns = "".join(alignment[0] for alignment in _alignments(table))
+    return "\n".join(
+        [
+            f"% {table.title}. Needs \\usepackage{{booktabs,graphicx}}.",
+            r"\noindent\begin{minipage}{\linewidth}",
+            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+            rf"\begin{{tabular}}{{{columns}}}",
+            *(r"\toprule", head, r"\midrule", *body, r"\bottomrule"),
+            r"\end{tabular}}\par\smallskip\footnotesize",
+            *(rf"{_latex(text)}\par" for text in table.below),
+            r"\end{minipage}",
+        ]
+    )
+
+
+def _stacked(text: str, width: int, anchor: str, alignment: str) -> str:
+    first, *rest = _fill(text, width).split("\n")
+    lines = r"\\".join([first, *rest])
+    return rf"\begin{{tabular}}[{anchor}]{{@{{}}{alignment}@{{}}}}{lines}\end{{tabular}}" if rest else first
+
+
+def as_csv(table: Table) -> str:
+    """Numbers keep their precision, and a cell of several numbers is a column for each."""
+    rows = [_csv_row(row, table.remarks) for row in table.rows]
+    text = io.StringIO()
+    headers = dict.fromkeys(header for row in rows for header in row)
+    writer = csv.DictWriter(text, headers, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
+    writer.writeheader()
+    writer.writerows(rows)
+    return text.getvalue().removesuffix("\n")
+
+
+def _csv_row(row: Row, remarks: dict[str, list[str]]) -> dict[str, object]:
+    flat: dict[str, object] = {}
+    about = {"Remarks": "; ".join(remarks.get(str(next(iter(row.values()))), []))} if remarks else {}
+    for header, cell in (row | about).items():
+        if isinstance(cell, tuple):
+            flat |= {f"{header}, {part}": number for part, number in cell._asdict().items()}
+        else:
+            flat[header] = _no_formula(one_line(cell)) if isinstance(cell, str) else cell
+    return flat
+
+
+def _no_formula(text: str) -> str:
+    return f"'{text}" if text.startswith(("=", "+", "-", "@")) else text
+
+
+def _markdown(text: str) -> str:
+    return _MARKDOWN.sub(r"\\\g<0>", text)
+
+
+def _latex(text: str) -> str:
+    return _LIGATURE.sub(r"\g<0>{}", text.translate(_LATEX))
+
+
+def _alignments(table: Table) -> list[str]:
+    return ["right" if numeric else "left" for numeric in table.numeric]
+
+
+def _laid_out(headers: list[str], lines: Sequence[list[str]], alignments: list[str], style: str) -> str:
+    return tabulate(lines, headers, tablefmt=style, colalign=alignments, disable_numparse=True)

@@ -1,0 +1,101 @@
+"""An attempt's story, as `loopd why` tells it."""
+
+import textwrap
+from collections.abc import Iterator
+from pathlib import Path
+
+from loopd.errors import InputError
+from loopd.journal.events import HangSeen
+from loopd.journal.state import Attempt, RunState
+from loopd.journal.trace import latest_ticks
+from loopd.judge.driver import judge_trace
+from loopd.text import count, duration
+from loopd.views.event_lines import stall_sentence
+from loopd.views.output import tail
+
+INFRACTIONS_OF_A_KIND = 3
+OUTPUT_LINES = 12
+
+
+def run_story(state: RunState, run_folder: Path) -> Iterator[str]:
+    """What went wrong outside any attempt."""
+    if state.stopped and state.stopped.reason != "finished":
+        yield f"The run {state.stopped.reason}: {state.stopped.detail}"
+    for number, slot in state.slots.items():
+        if slot.changed and slot.changed.state == "retired":
+            yield f"Slot {number} was retired: {slot.changed.detail}"
+            if "simulator" in slot.outputs:
+                yield from _output("simulator", run_folder / slot.outputs["simulator"])
+
+
+def attempt_story(attempt: Attempt, state: RunState, run_folder: Path) -> Iterator[str]:
+    counts = "counted" if state.counted(attempt.task) is attempt else "not counted"
+    yield f"Attempt {attempt.id}: {attempt.task}, try {attempt.started.number}, on slot {attempt.started.slot}"
+    for label, text in _facts(attempt, state, run_folder / attempt.started.folder, counts):
+        yield f"  {label:<10} {text}".replace("\n", "\n" + " " * 13)
+    for hang in attempt.hangs:
+        yield from _hang(hang)
+    later = [other for other in state.attempts.values() if other.id > attempt.id]
+    for role, output in attempt.outputs.items():
+        # The end of a process that went on to other routes says nothing about this one.
+        if attempt.outcome != "scored" and all(other.outputs.get(role) != output for other in later):
+            yield from _output(role, run_folder / output)
+
+
+def _facts(attempt: Attempt, state: RunState, folder: Path, counts: str) -> Iterator[tuple[str, str]]:
+    ended, record = attempt.ended, attempt.record
+    yield "outcome", f"{attempt.outcome}, {counts}" if ended else "still running"
+    if ended:
+        yield "cause", attempt.cause or ""
+        yield "phase", f"{ended.phase or 'unknown'}, {duration(ended.utc - attempt.started.utc)} into the attempt"
+    if attempt.accepted:
+        yield "accepted", attempt.accepted.reason
+    if record:
+        yield "score", f"{record.scores.score_composed:.2f}, with {record.scores.score_route:.4g}% of the route driven"
+        for kind, messages in record.infractions.items():
+            yield from (("infraction", message) for message in messages[:INFRACTIONS_OF_A_KIND])
+            if len(messages) > INFRACTIONS_OF_A_KIND:
+                yield "infraction", f"and {len(messages) - INFRACTIONS_OF_A_KIND} more of {kind}"
+    for tick in latest_ticks(folder)[-1:]:
+        control = tick.control or tick.applied
+        yield (
+            "last tick",
+            f"{tick.tick}, frame {tick.frame}, {tick.game:.2f} s of game time, at ({tick.x:.1f}, {tick.y:.1f}), "
+            f"{tick.speed:.1f} m/s; "
+            f"throttle {control.throttle:.2f}, steer {control.steer:.2f}, brake {control.brake:.2f}",
+        )
+    yield "driver", f"{attempt.driver.verdict}: {attempt.driver.reason}"
+    if attempt.driver.likely_driver:
+        yield "likely", attempt.driver.likely_driver
+    if ended and ended.ticks and (doubt := _second_opinion(attempt, folder)):
+        yield "trace", doubt
+    yield from (("stall", stall_sentence(stall)) for stall in attempt.stalls.values())
+    yield from [("answer", note.text) for note in attempt.notes if note.topic == "answer"][-OUTPUT_LINES:]
+    yield from ((note.level, note.text) for note in attempt.notes if note.level != "info")
+    if attempt.task in state.set_aside and attempt is state.tasks[attempt.task][-1]:
+        yield "set aside", state.set_aside[attempt.task]
+    yield "folder", str(folder)
+
+
+def _second_opinion(attempt: Attempt, folder: Path) -> str | None:
+    """What is amiss if the stored trace does not bear out the verdict in the log."""
+    try:
+        again = judge_trace(folder)
+    except InputError as error:
+        return f"the verdict cannot be checked: {error}"
+    return None if again.verdict == attempt.driver.verdict else f"judged again, it is {again.verdict}: {again.reason}"
+
+
+def _hang(hang: HangSeen) -> Iterator[str]:
+    yield f"  Where the {hang.role} stood:"
+    for process in hang.processes:
+        peers = f"; {count(len(process.peers), 'peer')}: {', '.join(process.peers)}" if process.peers else ""
+        yield f"    pid {process.pid} ({process.command}), {process.state}; system call {process.system_call}{peers}"
+        if process.stacks:
+            yield textwrap.indent(process.stacks.rstrip(), " " * 6)
+
+
+def _output(role: str, file: Path) -> Iterator[str]:
+    if lines := tail(file)[-OUTPUT_LINES:]:
+        yield f"  The end of the {role}'s output, from {file}:"
+        yield from (f"    | {line}" for line in lines)

@@ -1,0 +1,83 @@
+"""The checkout's own code, imported, and the means to wrap it."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import importlib
+import os
+import re
+import sys
+from typing import Any, Callable, Match
+
+Wrapper = Callable[..., Any]
+
+
+class EvaluatorModules:
+    """`evaluator` is the job's: `homes` has the folder that holds each of the checkout's packages."""
+
+    def __init__(self, evaluator: dict[str, Any]) -> None:
+        self._homes: dict[str, str] = evaluator["homes"]
+        sys.path[:0] = self._homes.values()
+        self.is_version_1 = evaluator["scenarios_file"] is not None
+        self.main: Any = importlib.import_module("leaderboard.leaderboard_evaluator")
+        self.routes: Any = sys.modules["leaderboard.scenarios.route_scenario"]
+        self.sensors: Any = sys.modules["leaderboard.envs.sensor_interface"]
+        self.wrapper: Any = sys.modules["leaderboard.autoagents.agent_wrapper"].AgentWrapper
+        self.evaluator: Any = self.main.LeaderboardEvaluator
+        self.manager: Any = self.main.ScenarioManager
+        self.provider: Any = self.main.CarlaDataProvider
+
+    def imported(self) -> dict[str, str]:
+        """The SHA-256 of each file imported so far, by a name like `srunner/tools/x.py`, or else its whole path."""
+        digests = {}
+        for name, module in list(sys.modules.items()):
+            path = getattr(module, "__dict__", {}).get("__file__") or ""
+            # Scenarios are imported under their bare names, so only their paths tell whose they are.
+            homes = [home for package, home in self._homes.items() if path.startswith(os.path.join(home, package, ""))]
+            if homes or (path and name.partition(".")[0] in self._homes):
+                with open(path, "rb") as file:
+                    digests[os.path.relpath(path, homes[0]) if homes else path] = hashlib.sha256(
+                        file.read()
+                    ).hexdigest()
+        return dict(sorted(digests.items()))
+
+
+def around(owner: Any, name: str) -> Callable[[Wrapper], None]:
+    """Decorates a function that takes the place of `owner.name`, and is given the original as its first argument."""
+
+    def install(wrapper: Wrapper) -> None:
+        original = getattr(owner, name)
+
+        @functools.wraps(original)
+        def wrapped(*args: Any, **kwargs: Any) -> Any:
+            return wrapper(original, *args, **kwargs)
+
+        setattr(owner, name, wrapped)
+
+    return install
+
+
+def after(owner: Any, name: str) -> Callable[[Callable[[Any], None]], None]:
+    """Decorates a function that is given the instance, each time that its method `name` returns."""
+
+    def install(follow: Callable[[Any], None]) -> None:
+        @around(owner, name)
+        def _(method: Wrapper, instance: Any, *args: Any, **kwargs: Any) -> Any:
+            result = method(instance, *args, **kwargs)
+            follow(instance)
+            return result
+
+    return install
+
+
+def overhear(module: Any, pattern: str, hear: Callable[[Match[str]], None]) -> None:
+    """For what a module only prints. It is printed all the same."""
+
+    def printing(*words: Any, **options: Any) -> None:
+        print(*words, **options)
+        found = re.search(pattern, " ".join(map(str, words)), re.DOTALL)
+        if found:
+            hear(found)
+
+    module.print = printing

@@ -1,0 +1,169 @@
+"""Recognising a checkout, reading its results, and what preflight says before any route is driven."""
+
+import shutil
+
+import pytest
+
+from loopd.config.plan import load_plan
+from loopd.formats.results import read_results
+from loopd.slot.runners.evaluator import EvaluatorRunner, Facts, word_for
+from tests.support import loopd, real_data
+from tests.support.evaluators import OBLIGING, SMALL, copy_of_small, write_routes
+from tests.support.results import record
+from tests.support.runs import write_config
+
+MANAGER = "leaderboard/leaderboard/scenarios/scenario_manager.py"
+STATISTICS = "leaderboard/leaderboard/utils/statistics_manager.py"
+CRITERIA = "scenario_runner/srunner/scenariomanager/scenarioatomics/atomic_criteria.py"
+
+
+@pytest.fixture
+def root(tmp_path):
+    return copy_of_small(tmp_path)["root"]
+
+
+def edit(path, old, new):
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))
+
+
+def configure(root, types=("Quiet",), **keys):
+    runner = {"kind": "evaluator", "traffic": None, "root": root, "carla_root": root} | keys
+    routes = write_routes(root.parent, {"1": types})
+    return write_config(root.parent, runner=runner, routes=routes, agents={"a": {"file": OBLIGING}})
+
+
+def runner_for(root, **keys):
+    return EvaluatorRunner(load_plan(configure(root, **keys)))
+
+
+def refusal(root, **keys):
+    (problem,) = (problem for problem in runner_for(root, **keys).problems() if not problem.warning)
+    return problem.text
+
+
+def test_the_rule_set_follows_the_checkout(root):
+    assert runner_for(root).rules.name == "bench2drive"
+    assert "the checkout is Bench2Drive, which has its own" in refusal(root, rules="leaderboard-2.1")
+
+
+def test_comments_and_spelling_do_not_make_a_fork(root):
+    edit(root / MANAGER, "tick_count > 4000:", "tick_count>4000 :  # once tick_count > 2000")
+    assert runner_for(root).evaluator.name == "Bench2Drive"
+
+
+def test_simlingos_copy_is_known_and_warned_of(root):
+    edit(root / MANAGER, "tick_count > 4000", "False")
+    edit(root / CRITERIA, "PERCENTAGE_THRESHOLD = 99", "PERCENTAGE_THRESHOLD = 90")
+    (problem,) = runner_for(root).problems()
+    assert problem.warning
+    assert "SimLingo's Bench2Drive has no limit of 4000 ticks" in problem.text
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "difference"),
+    [
+        (MANAGER, "> 4000", "> 2000", "its tick limit is 2000, not 4000"),
+        (STATISTICS, "STOP_INFRACTION = 0.8", "STOP_INFRACTION = 1.0", "its stop_infraction penalty is 1.0, not 0.8"),
+    ],
+)
+def test_an_unknown_fork_is_refused_with_how_it_differs(root, file, old, new, difference):
+    edit(root / file, old, new)
+    assert f"a fork that loopd does not know. It is nearest to Bench2Drive, but {difference}." in refusal(root)
+
+
+@pytest.mark.parametrize(
+    ("part", "key"), [("leaderboard", "root"), ("scenario_runner", "scenario_runner_root"), ("PythonAPI", "carla_root")]
+)
+def test_a_missing_part_names_its_key(root, monkeypatch, part, key):
+    monkeypatch.delenv("SCENARIO_RUNNER_ROOT", raising=False)
+    shutil.rmtree(root / part)
+    assert refusal(root).startswith(f"runner.{key}: there is no ")
+
+
+def test_missing_weather_presets_are_refused_unless_work_dir_has_them(root, monkeypatch):
+    monkeypatch.delenv("WORK_DIR", raising=False)
+    (root / "leaderboard/data/weather.xml").unlink()
+    assert "weather.xml is missing" in refusal(root)
+    monkeypatch.setenv("WORK_DIR", str(SMALL))
+    assert runner_for(root).checkout.weather_home() == SMALL
+
+
+def test_a_damaged_source_file_is_named(root):
+    edit(root / MANAGER, "class ScenarioManager:", "<<<<<<< HEAD")
+    assert "scenario_manager.py: not valid Python" in refusal(root)
+
+
+def test_doctor_refuses_an_empty_scenario_folder(root):
+    (root / "scenario_runner/srunner/scenarios/small_scenarios.py").unlink()
+    done = loopd("doctor", configure(root), cwd=root.parent)
+    assert done.returncode != 0
+    assert "holds no scenarios, so none could run" in " ".join((done.stdout + done.stderr).split())
+
+
+def test_a_scenario_type_that_the_checkout_lacks_is_refused(root):
+    text = refusal(root, types=["ControlLos"])
+    assert "route '1' has a scenario of the type 'ControlLos'" in text
+    assert "ControlLoss" in text
+
+
+def test_a_route_on_which_bench2drive_would_crash_is_refused(root):
+    assert "route '1' has no scenario" in refusal(root, types=[])
+
+
+def test_a_missing_requirement_names_the_interpreter(root):
+    edit(root / CRITERIA, "class RouteCompletionTest", "import py_trees_of_another_age\nclass RouteCompletionTest")
+    text = refusal(root)
+    assert "No module named 'py_trees_of_another_age'" in text
+    assert "Set runner.python" in text
+
+
+def test_a_key_of_another_evaluator_is_refused(root):
+    assert "runner.scenarios has no meaning under Bench2Drive" in refusal(root, scenarios=root / "towns.json")
+
+
+def test_the_fingerprint_holds_the_whole_route_file(root):
+    runner = runner_for(root)
+    before = runner.fingerprint()
+    edit(root.parent / "routes.xml", 'type="Quiet"', 'type="Quiet" speed="9"')
+    after = EvaluatorRunner(load_plan(runner.plan.path)).fingerprint()
+    assert before["the route file"] != after["the route file"]
+
+
+def ended(status):
+    return record("1").model_copy(update={"status": status})
+
+
+@pytest.mark.parametrize(
+    ("status", "word"),
+    [
+        ("Perfect", "completed"),
+        ("Completed", "completed"),
+        ("Failed - Agent deviated from the route", "deviated"),
+        ("Failed - Agent got blocked", "blocked"),
+        ("Failed - Agent timed out", "timed_out"),
+        ("Failed - TickRuntime", "tick_limit"),
+        ("Failed - Agent crashed", "agent_error"),
+        ("Failed - Agent couldn't be set up", "load_failed"),
+        ("Failed - Agent's sensors were invalid", "invalid_sensors"),
+        ("Failed - Simulation crashed", "simulation_crashed"),
+        ("Failed", "route_interrupted"),
+        ("Started", "route_interrupted"),
+    ],
+)
+def test_each_status_has_its_word(status, word):
+    assert word_for(ended(status), Facts())[0] == word
+
+
+def test_the_child_knows_whose_fault_a_crash_was_but_cannot_undo_a_score():
+    lost = Facts(ending="model_lost", detail="the connection broke")
+    assert word_for(ended("Failed - Agent crashed"), lost) == ("model_lost", "the connection broke")
+    assert word_for(ended("Failed - Agent got blocked"), lost)[0] == "blocked"
+    assert word_for(None, Facts())[0] is None
+
+
+def test_published_files_of_single_routes_are_all_understood():
+    files = [read_results(path).records for path in (real_data() / "results/tfv6_per_route").rglob("*.json")]
+    words = {word_for(next(iter(records), None), Facts())[0] for records in files}
+    assert {"completed", None} < words
+    assert "route_interrupted" not in words
