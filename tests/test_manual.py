@@ -8,7 +8,8 @@ from loopd.drills.catalogue import drill_names
 from loopd.journal.events import Event
 from tests.support import ROOT, loopd
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+README = ROOT / "README.md"
+PAGES = sorted((ROOT / "docs").glob("*.md"))
 
 
 def page(name):
@@ -19,14 +20,32 @@ def test_the_config_page_is_what_the_schema_gives():
     assert page("config.md") == subprocess.check_output([sys.executable, ROOT / "scripts/config_manual.py"], text=True)
 
 
-@pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
-def test_links_lead_somewhere(path):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", path.read_text())
-    assert [target for target in targets if not (path.parent / target).exists()] == []
+def anchors(path):
+    """The names that GitHub gives a page's headings."""
+    headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def leads_somewhere(link, source):
+    file, _, anchor = link.partition("#")
+    target = source.parent / file if file else source
+    return target.exists() and (not anchor or anchor in anchors(target))
+
+
+@pytest.mark.parametrize("path", [README, ROOT / "CHANGELOG.md", *PAGES], ids=lambda path: path.name)
+def test_links_lead_to_a_page_and_its_heading(path):
+    links = re.findall(r"\]\((?!https?:)([^)]+)", path.read_text())
+    assert [link for link in links if not leads_somewhere(link, path)] == []
+
+
+def test_the_configs_name_pages_that_exist():
+    links = {link for path in ROOT.glob("configs/*.toml") for link in re.findall(r"docs/[\w-]+\.md", path.read_text())}
+    assert links
+    assert [link for link in links if not leads_somewhere(link, README)] == []
 
 
 def test_the_readme_leads_to_every_page():
-    assert [path.name for path in PAGES[1:] if f"(docs/{path.name})" not in PAGES[0].read_text()] == []
+    assert [path.name for path in PAGES if f"(docs/{path.name})" not in README.read_text()] == []
 
 
 def test_every_command_drill_and_event_is_listed():
@@ -34,5 +53,5 @@ def test_every_command_drill_and_event_is_listed():
     events = [kind.model_fields["event"].default for kind in Event.__args__]
     assert "start" in commands
     assert [name for name in commands if f"`loopd {name}" not in page("interface.md")] == []
-    assert [name for name in drill_names() if f"`{name}`" not in page("drills.md")] == []
+    assert [name for name in drill_names() if f"`{name}`" not in page("practice-simulator.md")] == []
     assert [name for name in events if f"`{name}`" not in page("log-format.md")] == []
