@@ -55,3 +55,10 @@ def test_every_command_drill_and_event_is_listed():
     assert [name for name in commands if f"`loopd {name}" not in page("interface.md")] == []
     assert [name for name in drill_names() if f"`{name}`" not in page("practice-simulator.md")] == []
     assert [name for name in events if f"`{name}`" not in page("log-format.md")] == []
+
+
+def test_the_files_that_the_pages_name_exist():
+    text = "".join(path.read_text() for path in [README, *PAGES])
+    named = set(re.findall(r"(?<![\w/])(?:tests|scripts)/[\w/.-]*\w", text))
+    assert named
+    assert [name for name in sorted(named) if not (ROOT / name).exists()] == []
