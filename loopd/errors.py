@@ -5,9 +5,19 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
+from loopd.contract.causes import Cause, Failure
+
 
 class InputError(Exception):
     """Bad usage, config or input. The message names the file, the place and the fix; commands exit 2."""
+
+
+class Fault(Exception):
+    """The daemon cannot begin an attempt, or go on with it."""
+
+    def __init__(self, cause: Cause, detail: str) -> None:
+        super().__init__(detail)
+        self.cause, self.failure = cause, Failure(cause, detail)
 
 
 class Problem(NamedTuple):

@@ -5,9 +5,8 @@ import tempfile
 from pathlib import Path
 
 from loopd.daemon import preflight
-from loopd.errors import Problem, Refusal
+from loopd.errors import Fault, Problem, Refusal
 from loopd.journal.events import Event, Note
-from loopd.judge.endings import Fault
 from loopd.process.orphan_reaper import OrphanReaper, orphan_reaper
 from loopd.slot.local import LocalSlot
 from loopd.slot.runners.base import Runner

@@ -1,7 +1,6 @@
 """What a failed reuse check means for the run. It is all read from the log, so it holds for every slot and a resume."""
 
 from loopd.journal.events import AttemptVoided
-from loopd.journal.facts import COUNTING
 from loopd.journal.state import WARM, Attempt, RunState, is_failed_reuse
 
 
@@ -24,7 +23,7 @@ class Leaks:
 
     def _is_spoiled(self, attempt: Attempt) -> bool:
         warm = any(note.topic == WARM for note in attempt.notes)
-        return warm and attempt.task.agent in self and attempt.outcome in COUNTING
+        return warm and attempt.task.agent in self and attempt.may_count
 
     def _void(self, attempt: Attempt) -> AttemptVoided:
         check = self._failed_after[attempt.task.agent]

@@ -5,16 +5,17 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from loopd.config.settings import Recovery
+from loopd.contract.causes import Cause
+from loopd.contract.words import Outcome
 from loopd.journal.events import AttemptEnded
-from loopd.journal.facts import COUNTING, Task
-from loopd.judge.endings import OUTLASTED, describe
+from loopd.journal.facts import Task
 from loopd.text import count
 
 # A simulator that fails to come up this often in a row will not come up.
 LAUNCHES = 3
 
 
-class Failure(NamedTuple):
+class FailedAttempt(NamedTuple):
     task: Task
     slot: int
     cause: str
@@ -25,27 +26,27 @@ class Failures:
         self._limits = limits
         self._by_task: defaultdict[Task, list[AttemptEnded]] = defaultdict(list)
         # Failures in a row.
-        self._by_agent: defaultdict[str, list[Failure]] = defaultdict(list)
-        self._by_slot: defaultdict[int, list[Failure]] = defaultdict(list)
+        self._by_agent: defaultdict[str, list[FailedAttempt]] = defaultdict(list)
+        self._by_slot: defaultdict[int, list[FailedAttempt]] = defaultdict(list)
         self._launches: Counter[int] = Counter()
         self._proven: set[str] = set()
 
     def enter(self, task: Task, slot: int, ended: AttemptEnded) -> None:
         self._launches[slot] = 0
-        if ended.outcome == "interrupted":
-            if ended.cause == OUTLASTED:
+        if ended.outcome is Outcome.INTERRUPTED:
+            if ended.cause == Cause.OUTLASTED_JOB:
                 self._by_task[task].append(ended)
             return
-        if ended.outcome not in COUNTING:
+        if not ended.outcome.counts:
             self._by_task[task].append(ended)
         # Agents load lazily, so one that never returns a control may only have the wrong checkpoint.
-        if ended.outcome == "scored" or (ended.outcome == "agent_fault" and ended.ticks):
+        if ended.outcome is Outcome.SCORED or (ended.outcome is Outcome.AGENT_FAULT and ended.ticks):
             self._proven.add(task.agent)
             self._by_agent[task.agent].clear()
             self._by_slot[slot].clear()
         else:
-            self._by_agent[task.agent].append(Failure(task, slot, ended.cause))
-            self._by_slot[slot].append(Failure(task, slot, ended.cause))
+            self._by_agent[task.agent].append(FailedAttempt(task, slot, ended.cause))
+            self._by_slot[slot].append(FailedAttempt(task, slot, ended.cause))
 
     def failures(self, task: Task) -> int:
         return len(self._by_task.get(task, ()))
@@ -58,10 +59,10 @@ class Failures:
         if not failures:
             return None
         *earlier, last = failures
-        if last.outcome != "infra_fault" and any(other.cause == last.cause for other in earlier):
-            return f"{last.outcome} twice for the same cause, {describe(last)}"
-        if (failed := sum(ended.outcome != "interrupted" for ended in failures)) >= self._limits.attempts:
-            return f"{count(failed, 'attempt')} failed, the last with {describe(last)}"
+        if last.outcome is not Outcome.INFRA_FAULT and any(other.cause == last.cause for other in earlier):
+            return f"{last.outcome} twice for the same cause, {last}"
+        if (failed := sum(ended.outcome is not Outcome.INTERRUPTED for ended in failures)) >= self._limits.attempts:
+            return f"{count(failed, 'attempt')} failed, the last with {last}"
         return None
 
     def failing_agents(self, slot: int) -> set[str]:

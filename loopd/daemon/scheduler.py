@@ -8,14 +8,14 @@ from itertools import count
 from pathlib import Path
 
 from loopd.config.settings import Config
+from loopd.contract.causes import Cause, Failure
 from loopd.daemon.leaks import Leaks
 from loopd.daemon.recovery import Failures
 from loopd.daemon.timing_history import TimingHistory
-from loopd.errors import Refusal
+from loopd.errors import Fault, Refusal
 from loopd.journal import events as ev
 from loopd.journal.facts import Task
 from loopd.journal.state import Attempt, RunState
-from loopd.judge.endings import Ending, Fault, describe
 from loopd.process.event_sink import EventSink
 from loopd.process.waiting import first
 from loopd.schedule import Queue, measured_durations, wall_seconds
@@ -173,7 +173,7 @@ class Scheduler:
                 self.refusal = refusal
             raise Retire(str(refusal)) from refusal
         except Fault as fault:
-            seat.events.note(fault.ending.cause, str(fault), "warning")
+            seat.events.note(fault.cause, str(fault), "warning")
             if self._failures.launch_failed(number):
                 raise Retire(str(fault)) from fault
             return False
@@ -183,15 +183,14 @@ class Scheduler:
         order = self._order(task)
         events = EventSink(self._deliver, number, order.attempt)
         events.emit(ev.AttemptStarted(task=task, number=len(self._state.tasks[task]) + 1, folder=order.folder))
-        attempt, cut_off = self._state.attempts[order.attempt], Ending("interrupted", "daemon_stopped")
+        attempt, cut_off = self._state.attempts[order.attempt], Failure(Cause.DAEMON_STOPPED)
         try:
             events.emit(await slot.attempt(order))
         except Fault as fault:
-            cut_off = fault.ending
+            cut_off = fault.failure
         finally:
             if attempt.ended is None:
-                outcome, cause, detail = cut_off.outcome, cut_off.cause, cut_off.detail
-                events.emit(ev.AttemptEnded(outcome=outcome, cause=cause, detail=detail, driver=attempt.driver))
+                events.emit(ev.AttemptEnded.of(cut_off.cause, detail=cut_off.detail, driver=attempt.driver))
         self._settle(number, attempt)
         self._announce()
 
@@ -225,9 +224,9 @@ class Scheduler:
             self._put_off_other_seeds(task)
         at_work = [other.started.slot or 0 for other in self._state.running() if other.task.agent == task.agent]
         if task.agent in self._hopeless or self._failures.is_hopeless(task.agent, at_work, len(self._working())):
-            self._give_up(task.agent, f"every attempt of {task.agent} fails alike, with {describe(ended)}")
+            self._give_up(task.agent, f"every attempt of {task.agent} fails alike, with {ended}")
         elif self._failures.is_broken(number):
-            raise Retire(f"route after route failed on it, the last with {describe(ended)}")
+            raise Retire(f"route after route failed on it, the last with {ended}")
 
     def _put_off_other_seeds(self, task: Task) -> None:
         """Only another route can tell whether this one is to blame."""

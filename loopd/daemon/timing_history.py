@@ -5,6 +5,7 @@ import statistics
 from collections import defaultdict, deque
 
 from loopd.config.settings import Config
+from loopd.contract.causes import Cause
 from loopd.formats.rules import load_rules
 from loopd.journal.state import Attempt, RunState
 from loopd.judge.driver import learned_range
@@ -25,7 +26,7 @@ class TimingHistory:
     def learn(self, attempt: Attempt) -> None:
         agent, ended = attempt.task.agent, attempt.ended
         # Nobody saw the end of an attempt whose daemon was lost.
-        if ended and ended.cause != "daemon_lost" and attempt.outcome not in ("infra_fault", "void"):
+        if ended and ended.cause != Cause.DAEMON_LOST and attempt.outcome not in ("infra_fault", "void"):
             self._longest[agent] = max(self._longest.get(agent, 0), wall_seconds(attempt))
             if attempt.driver.verdict == "verified" and attempt.driver.wall_game:
                 self._ratios[agent].append(attempt.driver.wall_game)

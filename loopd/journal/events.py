@@ -1,12 +1,15 @@
 """The lines of a run log. Within a format version, events and fields are only ever added, with defaults."""
 
 import time
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, TypeAdapter
 
+from loopd.contract.causes import Cause
+from loopd.contract.words import Outcome
 from loopd.formats.results import Record
-from loopd.journal.facts import DriverVerdict, Fact, HangEvidence, Outcome, PlannedRoute, PortBlock, Role, Stall, Task
+from loopd.journal.facts import DriverVerdict, Fact, HangEvidence, PlannedRoute, PortBlock, Role, Stall, Task
+from loopd.text import with_detail
 
 FORMAT = 1
 
@@ -101,7 +104,7 @@ class WaitBegan(BaseEvent):
     wait: str
     """Pairs this with its ending."""
     what: str
-    """The key of its timeout, where it has one: connect, load, tick, simulator, world_load, launch, redial."""
+    """A word of `Wait`."""
     on: Role
     budget: float | None
 
@@ -154,7 +157,7 @@ class AttemptEnded(BaseEvent):
     event: Literal["attempt_ended"] = "attempt_ended"
     outcome: Outcome
     cause: str
-    """A short name that the same fault always has."""
+    """A word of `Cause`. It is read as text, so that an unknown one cannot lose an ending."""
     detail: str = ""
     phase: str = ""
     """What was being waited for last, or `driving`."""
@@ -162,6 +165,13 @@ class AttemptEnded(BaseEvent):
     driver: DriverVerdict = DriverVerdict()
     record: Record | None = None
     """What was driven, in the official layout. Whether it counts is for the outcome to say."""
+
+    @classmethod
+    def of(cls, cause: Cause, **fields: Any) -> Self:
+        return cls(outcome=cause.outcome, cause=cause, **fields)
+
+    def __str__(self) -> str:
+        return with_detail(self.cause, self.detail)
 
 
 class TaskSetAside(BaseEvent):

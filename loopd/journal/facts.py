@@ -4,12 +4,10 @@ from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict
 
-Outcome = Literal["scored", "agent_fault", "infra_fault", "void", "interrupted"]
 Driver = Literal["verified", "foreign", "suspect", "unverified"]
 StallKind = Literal["traffic", "model", "unclear"]
 Role = Literal["daemon", "simulator", "model", "child", "probe", "slurm"]
 
-COUNTING: tuple[Outcome, ...] = ("scored", "agent_fault")
 PRACTICE_STAMP = "practice simulator: not a CARLA score"
 
 

@@ -5,10 +5,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import product
 
+from loopd.contract.causes import Cause
+from loopd.contract.words import Outcome
 from loopd.formats.results import Record
 from loopd.journal import events as ev
-from loopd.journal.facts import COUNTING, DriverVerdict, Outcome, PlannedRoute, Role, Stall, StallKind, Task
-from loopd.text import with_detail
+from loopd.journal.facts import DriverVerdict, PlannedRoute, Role, Stall, StallKind, Task
 
 SHORT_LIVED = {"child", "probe"}
 WARM = "warm"
@@ -22,7 +23,7 @@ def is_failed_reuse(note: ev.Note) -> bool:
 
 
 @dataclass(slots=True)
-class Wait:
+class LoggedWait:
     began: ev.WaitBegan
     ended: ev.WaitEnded | None = None
 
@@ -42,7 +43,7 @@ class Attempt:
     accepted: ev.AttemptAccepted | None = None
     driver: DriverVerdict = field(default_factory=DriverVerdict)
     stalls: dict[int, Stall] = field(default_factory=dict)
-    waits: list[Wait] = field(default_factory=list)
+    waits: list[LoggedWait] = field(default_factory=list)
     notes: list[ev.Note] = field(default_factory=list)
     hangs: list[ev.HangSeen] = field(default_factory=list)
     outputs: dict[Role, str] = field(default_factory=dict)
@@ -57,7 +58,11 @@ class Attempt:
         """None while it runs. An accepted attempt stays `void`, and counts."""
         if self.ended is None:
             return None
-        return "void" if self.voided else self.ended.outcome
+        return Outcome.VOID if self.voided else self.ended.outcome
+
+    @property
+    def may_count(self) -> bool:
+        return bool(self.outcome and self.outcome.counts)
 
     @property
     def cause(self) -> str | None:
@@ -66,7 +71,7 @@ class Attempt:
             return f"voided by the {self.voided.by}: {self.voided.reason}"
         if self.ended is None:
             return None
-        return with_detail(self.ended.cause, self.ended.detail)
+        return str(self.ended)
 
     @property
     def record(self) -> Record | None:
@@ -98,7 +103,7 @@ class RunState:
         self.attempts: dict[int, Attempt] = {}
         self.set_aside: dict[Task, str] = {}
         self.slots: dict[int, Slot] = {}
-        self.open_waits: dict[str, Wait] = {}
+        self.open_waits: dict[str, LoggedWait] = {}
         self.processes: dict[tuple[int | None, int], Process] = {}
         """Those of the latest daemon that are not known to have ended, by slot and pid: hosts can share a pid."""
         self.notes: list[ev.Note] = []
@@ -110,7 +115,7 @@ class RunState:
 
     def counted(self, task: Task) -> Attempt | None:
         """The first attempt that may count, never the best."""
-        return next((attempt for attempt in self.tasks[task] if attempt.outcome in COUNTING or attempt.accepted), None)
+        return next((attempt for attempt in self.tasks[task] if attempt.may_count or attempt.accepted), None)
 
     def missing(self) -> list[Task]:
         return [task for task in self.tasks if self.counted(task) is None]
@@ -123,7 +128,7 @@ class RunState:
         slot = Slot() if event.slot is None else self.slots.get(event.slot) or self.slots.setdefault(event.slot, Slot())
         match event:
             case ev.WaitBegan():
-                self.open_waits[event.wait] = wait = Wait(event)
+                self.open_waits[event.wait] = wait = LoggedWait(event)
                 if attempt and not self._brief:
                     attempt.waits.append(wait)
             case ev.WaitEnded() if event.wait in self.open_waits:
@@ -179,9 +184,7 @@ class RunState:
         """Read the attempts that a dead daemon left open as `interrupted`, at the last time that the log knows."""
         for attempt in self.attempts.values():
             if attempt.ended is None:
-                ending = ev.AttemptEnded(
-                    utc=self.last_utc, mono=0, outcome="interrupted", cause="daemon_lost", driver=attempt.driver
-                )
+                ending = ev.AttemptEnded.of(Cause.DAEMON_LOST, utc=self.last_utc, mono=0, driver=attempt.driver)
                 self._apply_to_attempt(attempt, ending)
         self.open_waits.clear()
 

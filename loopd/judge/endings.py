@@ -1,34 +1,129 @@
-"""How an attempt, or the way to one, can end."""
+"""How an attempt ended, and whose fault that was. Runners gather the evidence, and only this module decides."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import replace
+from typing import NamedTuple
 
+from loopd.contract.causes import Cause, Failure
+from loopd.contract.words import Outcome, Wait
 from loopd.formats.results import Record
-from loopd.journal.events import AttemptEnded
-from loopd.journal.facts import Outcome
-from loopd.text import with_detail
+from loopd.judge.evidence import Evidence
+from loopd.text import some
 
-# The one interruption that another try is unlikely to escape.
-OUTLASTED = "outlasted_job"
+DROVE_ON = 40
+"""An executor may tick a few times while it tidies up. This many ticks after its model's end are a drive."""
 
+STATUS_REASONS = {
+    "Agent deviated from the route": Cause.DEVIATED,
+    "Agent got blocked": Cause.BLOCKED,
+    "Agent timed out": Cause.TIMED_OUT,
+    "TickRuntime": Cause.TICK_LIMIT,
+    "Agent crashed": Cause.AGENT_ERROR,
+    "Agent couldn't be set up": Cause.LOAD_FAILED,
+    "Agent's sensors were invalid": Cause.INVALID_SENSORS,
+    "Simulation crashed": Cause.SIMULATION_CRASHED,
+}
+"""What an official record's status says after "Failed - "."""
 
-@dataclass(frozen=True)
-class Ending:
-    outcome: Outcome
-    cause: str
-    detail: str = ""
-    record: Record | None = None
-    restart: Literal["simulator", "model"] | None = None
-    """The process that must not reach the next attempt."""
-
-
-class Fault(Exception):
-    """Something other than the agent failed."""
-
-    def __init__(self, cause: str, detail: str, restart: Literal["simulator", "model"] | None = None) -> None:
-        super().__init__(detail)
-        self.ending = Ending("infra_fault", cause, detail, restart=restart)
+_CLIENT_GAVE_UP = "while waiting for the simulator"
+_TIMEOUTS = (Cause.AGENT_TIMEOUT, Cause.LOAD_TIMEOUT, Cause.CHILD_HUNG)
 
 
-def describe(ended: AttemptEnded) -> str:
-    return with_detail(ended.cause, ended.detail)
+class Ending(NamedTuple):
+    cause: Cause
+    detail: str
+    record: Record | None
+    restart: set[str]
+    """The processes that must not reach the next attempt."""
+
+
+def judge(evidence: Evidence) -> Ending:
+    """A record that the rules ended is scored. Otherwise the first failure decides. Either can then be voided."""
+    record = None if evidence.record_followed_signal and not _is_completed(evidence) else evidence.record
+    stated = stated_cause(record) if record else None
+    if record and stated and stated.outcome is Outcome.SCORED and evidence.ticks_without_model < DROVE_ON:
+        found = Failure(stated, record.status if stated is Cause.FAILED else "")
+    else:
+        found = _explained(_first_failure(evidence, record), evidence)
+    if record and record.status == "Failed" and found.cause.outcome is Outcome.AGENT_FAULT:
+        record = record.model_copy(update={"status": "Failed - Agent crashed"})
+    blamed = {_restart(failure.cause, evidence) for failure in (found, evidence.cut_short) if failure}
+    if found.cause.outcome is not Outcome.INFRA_FAULT:
+        found = _reason_to_void(evidence) or _with_skipped_scenarios(found, evidence)
+    return Ending(found.cause, found.detail, record, set(filter(None, blamed)))
+
+
+def stated_cause(record: Record) -> Cause:
+    """The ending as the record's status has it. A reason that loopd does not know is a fork's own rule."""
+    if record.completed:
+        return Cause.COMPLETED
+    return STATUS_REASONS.get(record.failure, Cause.FAILED) if record.failure else Cause.ROUTE_INTERRUPTED
+
+
+def _is_completed(evidence: Evidence) -> bool:
+    return bool(evidence.record and evidence.record.completed)
+
+
+def _first_failure(evidence: Evidence, record: Record | None) -> Failure:
+    """The worker's failure, or else the daemon's reason, or else the record's, or else the exit status."""
+    if evidence.failure and not (evidence.cut_short and evidence.failure.cause is Cause.CHILD_KILLED):
+        return evidence.failure
+    if evidence.cut_short:
+        return evidence.cut_short
+    if record and stated_cause(record).outcome is not Outcome.SCORED:
+        return Failure(stated_cause(record), f'the record says "{record.status}"; its reason is in child.out')
+    child = evidence.child
+    if child and not child.from_outside and _agent_held_the_child(evidence):
+        return Failure(Cause.AGENT_CRASHED, f"the route child, with the agent in it, {child}")
+    if child and not child.from_outside and child.status:
+        return Failure(Cause.CHILD_FAILED, f"the route child {child}")
+    return Failure(Cause.CHILD_KILLED, f"the route child {child or 'was stopped'} before the route ended")
+
+
+def _explained(failure: Failure, evidence: Evidence) -> Failure:
+    """A worker sees only a silent or broken connection. The process at its other end may show the real cause."""
+    cause, model = failure.cause, evidence.model
+    if cause in _TIMEOUTS and evidence.paused:
+        return Failure(Cause.STOPPED_OUTSIDE, f"a process was stopped from outside, and {failure.detail}")
+    if cause is Cause.CHILD_HUNG and _agent_held_the_child(evidence):
+        return replace(failure, cause=Cause.AGENT_TIMEOUT)
+    if cause is Cause.LOAD_TIMEOUT:
+        hint = "If it is only slow, raise timeouts.load; if its constructor dials CARLA, set bypass_constructor"
+        return replace(failure, detail=f"{failure.detail.rstrip('.')}. {hint}")
+    if cause is Cause.AGENT_ERROR and evidence.in_process and _CLIENT_GAVE_UP in failure.detail:
+        return _explained(replace(failure, cause=Cause.SIMULATOR_LOST), evidence)
+    if cause is Cause.MODEL_LOST and model:
+        detail = f"the model {model}{', and the car drove on' if evidence.ticks_without_model >= DROVE_ON else ''}"
+        if model.from_outside:
+            return Failure(Cause.MODEL_KILLED, detail)
+        return Failure(Cause.AGENT_CRASHED if evidence.model_was_asked else Cause.MODEL_EXITED, detail)
+    if evidence.simulator_death and (cause is Cause.ROUTE_INTERRUPTED or _restart(cause, evidence) == "simulator"):
+        return Failure(Cause.SIMULATOR_DIED, evidence.simulator_death)
+    return failure
+
+
+def _agent_held_the_child(evidence: Evidence) -> bool:
+    return evidence.in_process and evidence.last_wait == Wait.TICK
+
+
+def _restart(cause: Cause, evidence: Evidence) -> str | None:
+    """A child that hung in a wait for the model says nothing against the simulator."""
+    return "model" if cause is Cause.CHILD_HUNG and evidence.waited_on == "model" else cause.restart
+
+
+def _reason_to_void(evidence: Evidence) -> Failure | None:
+    driver, skipped = evidence.driver, evidence.scenarios_skipped
+    if driver.verdict in (Cause.FOREIGN, Cause.SUSPECT):
+        return Failure(Cause(driver.verdict), driver.reason)
+    if evidence.failure and evidence.failure.cause.outcome is Outcome.VOID:
+        return evidence.failure
+    if evidence.changed_evaluator_files:
+        files = some(evidence.changed_evaluator_files, 3)
+        return Failure(Cause.EVALUATOR_CHANGED, f"{files} changed during the run. Restore the checkout")
+    if skipped and len(skipped) == evidence.scenarios_planned:
+        return _with_skipped_scenarios(Failure(Cause.SCENARIOS_SKIPPED), evidence)
+    return None
+
+
+def _with_skipped_scenarios(found: Failure, evidence: Evidence) -> Failure:
+    skipped = (f"{name} was skipped: {reason}" for name, reason in evidence.scenarios_skipped)
+    return replace(found, detail="; ".join(filter(None, (found.detail, *skipped))))

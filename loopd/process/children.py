@@ -16,10 +16,12 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, TypeAdapter, ValidationError
 
 from loopd import bundled
+from loopd.contract.causes import Cause
+from loopd.errors import Fault
 from loopd.journal.events import HangSeen, Note, ProcessEnded, ProcessStarted, WaitBegan, WaitEnded
 from loopd.journal.facts import Fact, Role
 from loopd.journal.trace import Tick
-from loopd.judge.endings import Fault
+from loopd.judge.evidence import Exit
 from loopd.process import diagnostics, trees
 from loopd.process.event_sink import EventSink
 from loopd.process.orphan_reaper import OrphanReaper
@@ -65,6 +67,7 @@ class Child:
         self.output = output
         self.born = trees.born(self.pid)
         self.worker_pid: int | None = None
+        self._may_wrap = True
         self._process = process
         self._mark = mark
         self._home = home
@@ -77,14 +80,21 @@ class Child:
     def status(self) -> int | None:
         return self._process.returncode
 
-    async def exited(self) -> int:
-        return await asyncio.shield(self._exit)
+    async def exited(self) -> Exit:
+        await asyncio.shield(self._exit)
+        assert self.exit
+        return self.exit
 
-    def exit_summary(self) -> str:
-        """How it ended, and the cause that its output gives."""
-        assert self.status is not None
-        cause = "" if diagnostics.was_killed(self.status) else diagnostics.first_cause(self.output)
-        return diagnostics.how_it_ended(self.status) + (f": {cause}" if cause else "")
+    @property
+    def exit(self) -> Exit | None:
+        """None while it runs."""
+        if self.status is None:
+            return None
+        return Exit(status=self.status, last_words=diagnostics.first_cause(self.output), may_be_wrapper=self._may_wrap)
+
+    def look_for_wrapping(self) -> None:
+        """For a user's program, once it is at work: a process with no child of its own is no wrapper."""
+        self._may_wrap = self.is_exiting() or len(trees.members(self._mark, {self.pid})) > 1
 
     def is_exiting(self) -> bool:
         return self.status is not None or trees.is_exiting(self.pid)
@@ -122,11 +132,10 @@ class Child:
             return stacks
         return ""
 
-    async def _log_exit(self) -> int:
+    async def _log_exit(self) -> None:
         status = await self._process.wait()
         self._home.events.emit(ProcessEnded(role=self.role, pid=self.pid, status=status, by_daemon=bool(self._ending)))
         self._begin_ending(None)  # What it left behind may hold its sockets open.
-        return status
 
     def _begin_ending(self, grace: float | None) -> asyncio.Task[None]:
         self._ending = self._ending or asyncio.create_task(self._end_tree(self._home.grace if grace is None else grace))
@@ -166,7 +175,7 @@ class Child:
     def _log(self, report: Report) -> None:
         match report:
             case Alive():
-                self.worker_pid = report.pid
+                self.worker_pid, self._may_wrap = report.pid, report.pid != self.pid
             case WaitBegan():
                 self._open_waits.add(report.wait)
             case WaitEnded():
@@ -206,7 +215,7 @@ class Supervisor:
                     **{"stdin": asyncio.subprocess.DEVNULL, "stdout": file, **popen},
                 )
             except (OSError, ValueError) as error:
-                raise Fault(f"{role}_not_started", f"cannot run {command[0]}: {error}") from error
+                raise Fault(Cause.NOT_STARTED, f"cannot run {command[0]}: {error}") from error
         child = Child(role, process, mark, output, self)
         self.living.add(child)
         relative = str(output.relative_to(self.run_folder))

@@ -1,15 +1,13 @@
-"""What a process leaves to go by: where it hangs, how it ended, and the first cause in its output."""
+"""Where a process hangs, and the first cause of failure in its output."""
 
 import platform
 import re
-import signal
 from pathlib import Path
 
 import psutil
 
 from loopd.journal.facts import HangEvidence
 
-_KILLS = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT)
 _OUTPUT_BYTES = 2**20
 
 # The calls in which a process can block for long.
@@ -27,7 +25,7 @@ _CAUSE = re.compile(
     r"|segmentation|signal \d+|not support|no compatible|^loopd:",
     re.IGNORECASE,
 )
-# CARLA prints the first three on a healthy start, and a traceback's indented lines are only its way to the cause.
+# CARLA prints the first three on a healthy start. A traceback's indented lines name places, and not the cause.
 _NOISE = re.compile(r"xdg-user-dir|^ALSA |^chmod:|^\s|^Traceback|\bwarning\b", re.IGNORECASE)
 
 
@@ -60,25 +58,8 @@ def _system_call(pid: int) -> str:
         return f"unknown: {error.strerror}"
 
 
-def _signal_of(status: int) -> signal.Signals | None:
-    """A shell that waited for the process reports its signal as 128 + n."""
-    number = -status if status < 0 else status - 128
-    return signal.Signals(number) if 0 < number < 32 else None
-
-
-def was_killed(status: int) -> bool:
-    """Whether the status is that of a kill from outside, and not of a crash."""
-    return _signal_of(status) in _KILLS
-
-
-def how_it_ended(status: int) -> str:
-    if ending := _signal_of(status):
-        return f"was killed by {ending.name}" if ending in _KILLS else f"crashed with {ending.name}"
-    return f"exited with status {status}"
-
-
 def first_cause(output: Path, *, or_last: bool = True) -> str:
-    """The first line that names a fault, as what follows is mostly its echo. Otherwise the last line."""
+    """The first line that names a fault, since later ones mostly follow from it. Otherwise the last line."""
     with output.open(errors="replace") as file:
         lines = [line.rstrip() for line in file.readlines(_OUTPUT_BYTES) if line.strip()]
     causes = (line for line in lines if _CAUSE.search(line) and not _NOISE.search(line))

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
+from loopd.contract.words import Wait
 from loopd.journal.events import Event, Note, WaitBegan, WaitEnded
 from loopd.journal.facts import Role
 from loopd.process.waiting import within
@@ -31,7 +32,7 @@ class EventSink:
     def note(self, topic: str, text: str, level: Literal["info", "warning", "stamp"] = "info", **data: Any) -> None:
         self.emit(Note(topic=topic, text=text, level=level, data=data))
 
-    async def wait(self, what: str, on: Role, budget: float | None, awaited: Awaitable[T]) -> T:
+    async def wait(self, what: Wait, on: Role, budget: float | None, awaited: Awaitable[T]) -> T:
         """Log a wait, and keep its deadline. Raises TimeoutError when it is given up."""
         wait = wait_id()
         self.emit(WaitBegan(wait=wait, what=what, on=on, budget=budget))

@@ -8,8 +8,9 @@ from pathlib import Path
 import psutil
 
 from loopd.config.simulator import Ports
+from loopd.contract.causes import Cause
+from loopd.errors import Fault
 from loopd.journal.facts import PortBlock
-from loopd.judge.endings import Fault
 
 BLOCK = len(PortBlock.model_fields)
 
@@ -46,7 +47,7 @@ def lease(settings: Ports, passed_over: Callable[[str], None]) -> Lease:
             passed_over(clash)
         claim.close()
     raise Fault(
-        "no_ports",
+        Cause.NO_PORTS,
         f"no block of {BLOCK} ports is free from {settings.first} to {settings.last}, outside the reserved and "
         "ephemeral ranges. Widen ports.first and ports.last",
     )

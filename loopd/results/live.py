@@ -5,8 +5,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from loopd.contract.words import Outcome
 from loopd.journal.events import WaitBegan
-from loopd.journal.facts import Driver, Outcome, Role, StallKind, Task
+from loopd.journal.facts import Driver, Role, StallKind, Task
 from loopd.journal.state import Attempt, RunState, Slot
 from loopd.journal.trace import Tick
 from loopd.judge.stall import patterns

@@ -1,43 +1,27 @@
-"""One attempt, as its runner sees it: starting the route child, supervising it, and finding whose fault it was."""
+"""One attempt, as its runner sees it: starting the route child, supervising it, and gathering the evidence."""
 
 import asyncio
 import contextlib
 from collections.abc import Awaitable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from loopd.config.agent import Agent
 from loopd.config.plan import Plan
-from loopd.formats.results import Record
+from loopd.contract.causes import Cause, Failure
 from loopd.formats.rules import Rules
-from loopd.journal.facts import Fact, Task
+from loopd.journal.facts import DriverVerdict, Fact, Task
 from loopd.journal.trace import Tick
 from loopd.journal.writer import encode
-from loopd.judge.endings import Ending
-from loopd.process import diagnostics
+from loopd.judge.endings import judge
+from loopd.judge.evidence import Evidence
 from loopd.process.children import Child, Report, Supervisor
 from loopd.process.waiting import Countdown, first, within
 from loopd.slot.model_server import DEATH_SHOWS, ModelServer, agent_job
 from loopd.slot.progress import Progress
 from loopd.slot.simulator import Simulator
 from loopd.slot.trace_recorder import TraceRecorder
-
-_CLIENT_GAVE_UP = "while waiting for the simulator"
-
-# The workers' words for a route that the rules did not end.
-_ENDINGS = {
-    "agent_error": Ending("agent_fault", "agent_error", restart="model"),
-    "agent_timeout": Ending("agent_fault", "agent_timeout", restart="model"),
-    "model_lost": Ending("infra_fault", "model_lost", restart="model"),
-    "load_failed": Ending("infra_fault", "load_failed", restart="model"),
-    "load_timeout": Ending("infra_fault", "load_timeout", restart="model"),
-    "simulator_lost": Ending("infra_fault", "simulator_lost", restart="simulator"),
-    "sync_lost": Ending("void", "sync_lost"),
-    "foreign_manager": Ending("infra_fault", "foreign_manager", restart="simulator"),
-    "setup_failed": Ending("infra_fault", "setup_failed", restart="simulator"),
-    "stopped": Ending("infra_fault", "child_killed"),
-}
 
 
 class Order(Fact):
@@ -72,7 +56,7 @@ class Attempt:
         self.folder: Path = self.supervisor.run_folder / self.order.folder
         self.progress = Progress(self.plan.config.timeouts, self.events)
         self.child: Child | None = None
-        self.cut_short: Ending | None = None
+        self.cut_short: Failure | None = None
         """Why the daemon ended the child, if it did."""
         self.warm = False
         """Whether the agent found what it kept from an earlier route."""
@@ -131,89 +115,80 @@ class Attempt:
                 env=env,
                 cwd=cwd,
             )
-        await self.supervise(child)
-
-    async def supervise(self, child: Child, *others: Awaitable[Ending]) -> None:
-        """Return when the child and its tree are gone, having ended it if it had to be, or one of `others` said so."""
-        self.child = child
         try:
-            watches = self._simulator_death(), self._foreign_driver(), self._overstay(), self._limit(), *others
-            self.cut_short = await first(self._exit(child), *watches)
-            if self.cut_short and self.cut_short.cause in ("child_hung", "attempt_timeout"):
-                await child.record_hang()
+            await self.watch(child)
         finally:
-            self.progress.close()
-            # A child whose simulator is gone sits in the client, where SIGTERM does not reach it.
-            await child.end(0.5 if self.cut_short and self.cut_short.restart == "simulator" else None)
+            await self.end_child()
 
-    async def explain(self, word: str | None, detail: str = "", record: Record | None = None) -> Ending:
-        """The ending of a route that the rules did not end. `word` is the worker's, or None if it left none."""
-        if word in (None, "stopped"):
-            ending = self.cut_short or self._child_failure()
-        else:
-            ending = replace(_ENDINGS[word], detail=detail)
-        if ending.outcome == "agent_fault" and self.agent.in_process and _CLIENT_GAVE_UP in ending.detail:
-            ending = replace(_ENDINGS["simulator_lost"], detail=ending.detail)
-        if ending.restart == "model":
-            ending = await self.model.examine(ending, driving=self.progress.driving, paused=self._paused)
-        elif ending.cause in ("simulator_lost", "child_hung", "child_failed"):
-            ending = await self._examine_simulator(ending)
-        return replace(ending, record=record)
+    async def watch(self, child: Child, *others: Awaitable[Failure]) -> None:
+        """Return when the child has exited, or must be ended: by the daemon's own checks, or by one of `others`."""
+        self.child = child
+        watches = self._simulator_death(), self._foreign_driver(), self._overstay(), self._limit(), *others
+        self.cut_short = await first(self._exit(child), *watches)
+        if self.cut_short and self.cut_short.cause in (Cause.CHILD_HUNG, Cause.ATTEMPT_TIMEOUT):
+            self._look_for_pauses()
+            await child.record_hang()
 
-    async def _examine_simulator(self, ending: Ending) -> Ending:
+    async def end_child(self) -> None:
+        """Return when the child and its tree are gone."""
+        self.progress.close()
+        # A child whose simulator is gone sits in the client, where SIGTERM does not reach it.
+        stuck = self.cut_short and self.cut_short.cause.restart == "simulator"
+        if self.child:
+            await self.child.end(0.5 if stuck else None)
+
+    async def complete(self, found: Evidence) -> Evidence:
+        """Add what the daemon saw to what the runner found, with a closer look at the process that is suspected."""
+        seen = {
+            "cut_short": self.cut_short,
+            "child": self.child and self.child.exit,
+            "paused": self._paused or self.model.is_stopped(),
+            "in_process": self.agent.in_process,
+            "last_wait": self.progress.what,
+            "waited_on": self.progress.on,
+            "model_was_asked": self.progress.driving,
+            "driver": self.trace.judge.verdict(),
+        }
+        evidence = found.model_copy(update={key: seen[key] for key in seen.keys() - found.model_fields_set})
+        suspected = judge(evidence.model_copy(update={"driver": DriverVerdict(), "paused": False}))
+        if suspected.cause.restart and "model" in suspected.restart and not evidence.model:
+            return evidence.model_copy(update={"model": await self.model.examine(suspected.cause)})
+        if suspected.cause.restart == "simulator":
+            return evidence.model_copy(update={"simulator_death": await self._examine_simulator(suspected.cause)})
+        return evidence
+
+    async def _examine_simulator(self, cause: Cause) -> str:
         try:
-            return await within(DEATH_SHOWS, self._simulator_death())
+            return await within(DEATH_SHOWS, self.simulator.gone())
         except TimeoutError:
-            if ending.cause != "child_failed":
+            if cause in (Cause.SIMULATOR_LOST, Cause.CHILD_HUNG):
                 await self.simulator.record_hang()
-            return ending
+            return ""
 
     def _recording(self) -> dict[str, int]:
-        """What the config asks for, and the opening that the reuse check needs of an agent that keeps something."""
+        """What the config asks for, or more if the reuse check needs a reference recording."""
         asked = self.plan.config.recording
-        opening = self.agent.check_ticks if self.needs_reference and self.model.keeps else 0
-        return {"ticks": max(asked.ticks, opening), "megabytes": asked.megabytes}
+        reference = self.agent.check_ticks if self.needs_reference and self.model.keeps else 0
+        return {"ticks": max(asked.ticks, reference), "megabytes": asked.megabytes}
 
-    def _child_failure(self) -> Ending:
-        assert self.child
-        status = self.child.status
-        if status is None or status == 0 or diagnostics.was_killed(status):
-            detail = f"the route child {self.child.exit_summary() if status else 'was stopped'} before the route ended"
-            return Ending("infra_fault", "child_killed", detail)
-        detail = f"the route child {self.child.exit_summary()}"
-        if self._agent_has_the_child():
-            return Ending("agent_fault", "agent_crashed", detail)
-        return Ending("infra_fault", "child_failed", detail, restart="simulator")
-
-    def _agent_has_the_child(self) -> bool:
-        return self.agent.in_process and self.progress.what == "tick" and not self._paused
-
-    async def _exit(self, child: Child) -> Ending | None:
+    async def _exit(self, child: Child) -> Failure | None:
         await child.exited()
         return None
 
-    async def _simulator_death(self) -> Ending:
-        return Ending("infra_fault", "simulator_died", await self.simulator.gone(), restart="simulator")
+    async def _simulator_death(self) -> Failure:
+        return Failure(Cause.SIMULATOR_DIED, await self.simulator.gone())
 
-    async def _foreign_driver(self) -> Ending:
+    async def _foreign_driver(self) -> Failure:
         await self.trace.foreign.wait()
-        return Ending("void", "foreign")
+        return Failure(Cause.FOREIGN)
 
-    async def _overstay(self) -> Ending:
-        detail = await self.progress.overstay(self._look_for_pauses)
-        assert self.child
-        if self._agent_has_the_child():
-            await self.child.record_hang()
-            return Ending("agent_fault", "agent_timeout", detail)
-        if self.child.is_stopped():
-            return Ending("infra_fault", "stopped_outside", f"the route child was stopped from outside, and {detail}")
-        waited_for = self.progress.on
-        return Ending("infra_fault", "child_hung", detail, restart="model" if waited_for == "model" else "simulator")
+    async def _overstay(self) -> Failure:
+        return Failure(Cause.CHILD_HUNG, await self.progress.overstay(self._look_for_pauses))
 
-    async def _limit(self) -> Ending:
+    async def _limit(self) -> Failure:
         limit = self.plan.config.timeouts.attempt
         await (Countdown(limit).over() if limit else asyncio.Event().wait())
-        return Ending("infra_fault", "attempt_timeout", f"the attempt took more than {limit:g} s")
+        return Failure(Cause.ATTEMPT_TIMEOUT, f"the attempt took more than {limit:g} s")
 
     def _look_for_pauses(self) -> None:
         self._paused |= self.model.is_stopped() or bool(self.child and self.child.is_stopped())

@@ -2,15 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from typing import Protocol, Self
 
-from loopd.errors import Refusal
+from loopd.contract.words import Wait
+from loopd.errors import Fault, Refusal
 from loopd.journal.events import AttemptEnded, Event
 from loopd.journal.facts import PRACTICE_STAMP
 from loopd.journal.trace import TraceHeader
-from loopd.judge.endings import Ending, Fault
+from loopd.judge.endings import judge
+from loopd.judge.evidence import EVIDENCE, Evidence
 from loopd.process.children import Supervisor
 from loopd.process.event_sink import EventSink
 from loopd.process.orphan_reaper import OrphanReaper
@@ -50,7 +51,7 @@ class LocalSlot:
         self._simulator = Simulator(runner.plan, self._supervisor, number)
         self._model = ModelServer(config, self._supervisor, number)
         self._reuse: defaultdict[str, ReuseCheck] = defaultdict(ReuseCheck)
-        self._to_restart: str | None = None
+        self._to_restart: set[str] = set()
 
     def with_served_models(self, serve_listener: ServedModels) -> Self:
         """For a slot in the daemon's own process: let it use model servers that were started by hand."""
@@ -58,9 +59,8 @@ class LocalSlot:
         return self
 
     async def prepare(self) -> None:
-        blamed, self._to_restart = self._to_restart, None
-        if blamed:
-            await (self._model if blamed == "model" else self._simulator).stop()
+        while self._to_restart:
+            await (self._model if self._to_restart.pop() == "model" else self._simulator).stop()
         if await self._simulator.prepare():
             problems = checks.simulator_problems(self._runner, self._simulator.findings)
             if not all(problem.warning for problem in problems):
@@ -93,21 +93,20 @@ class LocalSlot:
             attempt = Attempt(order, self._runner.plan, agent, self._supervisor, self._simulator, self._model, trace)
             await self._reuse[attempt.name].before(attempt)
             try:
-                ending = await self._runner.drive(attempt)
+                found = await self._runner.drive(attempt)
             except Fault as fault:
-                ending = fault.ending
-        driver = trace.judge.verdict()
-        if driver.verdict in ("foreign", "suspect"):
-            ending = _voided(ending, driver.verdict, driver.reason)
+                found = Evidence(cut_short=fault.failure)
+        evidence = await attempt.complete(found)
+        (folder / EVIDENCE).write_text(evidence.model_dump_json(indent=1))
+        ending = judge(evidence)
         await self._reuse[attempt.name].after(attempt, ending)
-        self._to_restart = ending.restart or (attempt.cut_short.restart if attempt.cut_short else None)
-        return AttemptEnded(
-            outcome=ending.outcome,
-            cause=ending.cause,
+        self._to_restart = ending.restart
+        return AttemptEnded.of(
+            ending.cause,
             detail=ending.detail,
-            phase=attempt.progress.phase if attempt.child else "connect",
+            phase=attempt.progress.phase if attempt.child else Wait.CONNECT,
             ticks=trace.ticks,
-            driver=driver,
+            driver=evidence.driver,
             record=ending.record,
         )
 
@@ -121,8 +120,3 @@ class LocalSlot:
             echo_delay=found.echo.delay,
             **facts,
         )
-
-
-def _voided(ending: Ending, verdict: str, reason: str) -> Ending:
-    """A fault of the infrastructure stays one: that attempt never counted, and its cause may need the restart."""
-    return ending if ending.outcome == "infra_fault" else replace(ending, outcome="void", cause=verdict, detail=reason)

@@ -3,8 +3,9 @@
 from typing import Any
 
 from loopd.config.settings import Config
+from loopd.contract.causes import Cause
+from loopd.errors import Fault
 from loopd.journal.facts import Echo, Fact
-from loopd.judge.endings import Fault
 from loopd.process.children import Supervisor
 
 
@@ -43,5 +44,5 @@ async def probe(supervisor: Supervisor, config: Config, python: str, **question:
     finally:
         await child.end(grace=0)
     if not result.exists():
-        raise Fault("probe_failed", f"the probe in {python} {child.exit_summary()}")
+        raise Fault(Cause.PROBE_FAILED, f"the probe in {python} {child.exit}")
     return Findings.model_validate_json(result.read_bytes())

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Literal
 
 from loopd.config.timeouts import Timeouts
+from loopd.contract.words import Wait
 from loopd.journal.events import WaitBegan, WaitEnded
 from loopd.journal.facts import Role
 from loopd.journal.trace import Tick
@@ -31,7 +32,7 @@ class Progress:
         self._logged: str | None = None
         self._failed_in: str | None = None
         self._countdown = Countdown(0)
-        self._expect("start_up", "child", timeouts.launch)
+        self._expect(Wait.START_UP, "child", timeouts.launch)
 
     @property
     def phase(self) -> str:
@@ -51,10 +52,10 @@ class Progress:
                 self._countdown.restart(self._timeouts.simulator + MARGIN)
             case Asking():
                 self.driving = True
-                self._expect("tick", "model", self._timeouts.tick)
+                self._expect(Wait.TICK, "model", self._timeouts.tick)
             case Tick() | Alive() | Answered():
                 self.driving |= isinstance(report, Tick)
-                self._expect("simulator", "simulator", self._timeouts.simulator)
+                self._expect(Wait.SIMULATOR, "simulator", self._timeouts.simulator)
 
     async def overstay(self, while_silent: Callable[[], None]) -> str:
         """Waits until the child has overstayed, and says in what."""
@@ -84,7 +85,7 @@ class Progress:
             self._expect(timed[-1].what, timed[-1].on, timed[-1].budget or 0)
             self._unlogged = False
         else:
-            self._expect("simulator", "simulator", self._timeouts.simulator)
+            self._expect(Wait.SIMULATOR, "simulator", self._timeouts.simulator)
 
     def _expect(self, what: str, on: Role, budget: float) -> None:
         self._end_wait("done")

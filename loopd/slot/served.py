@@ -1,23 +1,17 @@
 """What a slot needs of a model server that `loopd serve` started, perhaps on another host."""
 
-from typing import Literal, Protocol
+from typing import Protocol
 
-from loopd.journal.facts import Fact
+from loopd.judge.evidence import Exit
 from loopd.process.event_sink import EventSink
 from loopd.slot.rendezvous import Rendezvous
 
 
-class Death(Fact):
-    event: Literal["death"] = "death"
-    exit_summary: str
-    from_outside: bool
-
-
 class ServedProcess(Protocol):
     keep: list[str]
-    death: Death | None
+    exit: Exit | None
 
-    async def died(self) -> Death: ...
+    async def exited(self) -> Exit: ...
 
     def is_stopped(self) -> bool: ...
 

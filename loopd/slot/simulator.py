@@ -7,10 +7,11 @@ import sys
 from typing import NoReturn
 
 from loopd.config.plan import Plan
-from loopd.errors import Problem, Refusal
+from loopd.contract.causes import Cause
+from loopd.contract.words import Wait
+from loopd.errors import Fault, Problem, Refusal
 from loopd.journal.events import PortsLeased
 from loopd.journal.facts import PortBlock
-from loopd.judge.endings import Fault
 from loopd.process import ports
 from loopd.process.children import Child, Supervisor, fill
 from loopd.process.waiting import first
@@ -68,8 +69,7 @@ class Simulator:
     async def gone(self) -> str:
         """Waits until it has died, and says how. The client would take its whole timeout to notice."""
         if self._process:
-            await self._process.exited()
-            return f"the simulator {self._process.exit_summary()}"
+            return f"the simulator {await self._process.exited()}"
         try:
             reader, writer = await asyncio.open_connection(*self.endpoint)
             with contextlib.closing(writer):
@@ -140,28 +140,28 @@ class Simulator:
         asking = probe(self._supervisor, config, config.runner.python, **question)
         try:
             found = await self._events.wait(
-                "launch", "simulator", budget, first(asking, self._fail_on_exit()) if self._process else asking
+                Wait.LAUNCH, "simulator", budget, first(asking, self._fail_on_exit()) if self._process else asking
             )
         except TimeoutError:
             await self.record_hang()
-            raise Fault("launch_timeout", f"no frame came from {host}:{port} within {budget:g} s") from None
+            raise Fault(Cause.LAUNCH_TIMEOUT, f"no frame came from {host}:{port} within {budget:g} s") from None
         if found.error and found.compatible:
-            raise Fault("launch_failed", f"the simulator at {host}:{port} failed its probe: {found.error}")
+            raise Fault(Cause.LAUNCH_FAILED, f"the simulator at {host}:{port} failed its probe: {found.error}")
         return found
 
     async def _ask_for_client(self) -> Findings:
         config = self._plan.config
         asking = probe(self._supervisor, config, config.runner.python)
         try:
-            found = await self._events.wait("launch", "probe", config.timeouts.launch, asking)
+            found = await self._events.wait(Wait.LAUNCH, "probe", config.timeouts.launch, asking)
         except TimeoutError as error:
-            raise Fault("probe_failed", f"{config.runner.python} did not import carla: {error}") from None
+            raise Fault(Cause.PROBE_FAILED, f"{config.runner.python} did not import carla: {error}") from None
         if problem := found.client_problem(config.runner.python):
             raise Refusal([Problem(problem)])
         return found
 
     async def _fail_on_exit(self) -> NoReturn:
-        raise Fault("launch_failed", await self.gone())
+        raise Fault(Cause.LAUNCH_FAILED, await self.gone())
 
     def _command(self) -> list[str]:
         settings, block = self._settings, self.ports

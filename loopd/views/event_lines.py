@@ -3,7 +3,7 @@
 from rich.text import Text
 
 from loopd.journal import events as ev
-from loopd.journal.facts import COUNTING, Stall
+from loopd.journal.facts import Stall
 from loopd.journal.state import RunState, is_failed_reuse
 from loopd.text import duration, sentence, with_detail
 from loopd.views.words import plain, time_of_day, word
@@ -55,9 +55,9 @@ def _tell(event: ev.Event, state: RunState) -> Text | None:
 
 def _ending(event: ev.AttemptEnded) -> Text:
     parts = [word(event.outcome)]
-    if event.record and event.outcome in COUNTING:
+    if event.record and event.outcome.counts:
         parts.append(Text(f"score {event.record.scores.score_composed:.1f}"))
-    if event.ticks or event.outcome in COUNTING:
+    if event.ticks or event.outcome.counts:
         parts.append(Text.assemble("driver ", word(event.driver.verdict)))
     if event.cause == event.driver.verdict:  # Its alert has the evidence.
         return Text(", ").join(parts)

@@ -22,7 +22,7 @@ def main(job: dict[str, Any]) -> None:
     except ModelFailure as failure:
         result.update(ending=failure.ending, detail=str(failure))
     except (RecordingError, OSError) as error:
-        result.update(ending="unreadable", detail=str(error))
+        result.update(ending="bad_recording", detail=str(error))
     report.write_json(job["result"], result)
 
 

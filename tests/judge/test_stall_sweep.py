@@ -1,4 +1,4 @@
-"""Stall triage on real runs, in scenes that are labelled by construction. See docs/verdicts.md."""
+"""Stall triage on real runs, in scenes that are labelled by construction. See docs/accuracy.md."""
 
 import random
 from pathlib import Path

@@ -10,9 +10,9 @@ from itertools import count
 from pathlib import Path
 
 from loopd.config.plan import Plan
-from loopd.errors import Problem, Refusal
+from loopd.contract.causes import Cause
+from loopd.errors import Fault, Problem, Refusal
 from loopd.journal.events import Event
-from loopd.judge.endings import Fault
 from loopd.process.event_sink import EventSink
 from loopd.remote.cluster.host import Posting
 from loopd.remote.cluster.job import Job
@@ -100,7 +100,7 @@ class Fleet:
             if tries == 1:
                 events.note("job", f"{text}. Trying again every {self.settings.poll:g} s", "warning")
             await asyncio.sleep(self.settings.poll)
-        raise Fault("not_submitted", text)
+        raise Fault(Cause.NOT_SUBMITTED, text)
 
     async def _submit_once(self, events: EventSink) -> Job:
         """`sbatch` can fail and have submitted all the same. That job's ticket is then good for nothing."""

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from loopd.config.plan import Plan
-from loopd.errors import InputError, Refusal
+from loopd.contract.words import Outcome
+from loopd.errors import Fault, InputError, Refusal
 from loopd.journal.events import Event
-from loopd.judge.endings import Fault
 from loopd.process import trees
 from loopd.process.orphan_reaper import OrphanReaper, orphan_reaper
 from loopd.process.waiting import first, within
@@ -95,10 +95,10 @@ class Host:
         try:
             answer = await self._do(call)
         except Fault as fault:
-            answer = Answer(id=call.id, fault=(fault.ending.cause, fault.ending.detail))
+            answer = Answer(id=call.id, fault=fault.failure)
         except Refusal as refusal:
             answer = Answer(id=call.id, refusal=refusal.problems)
-        if answer.fault or (answer.ended and answer.ended.outcome != "scored"):
+        if answer.fault or (answer.ended and answer.ended.outcome is not Outcome.SCORED):
             await asyncio.sleep(_SIGNAL_SHOWS)
         self._link.send(answer)
 

@@ -8,8 +8,10 @@ from itertools import count
 from typing import Literal, NoReturn
 
 from loopd.config.cluster import Cluster
+from loopd.contract.causes import Cause, Failure
+from loopd.contract.words import Outcome
+from loopd.errors import Fault
 from loopd.journal.events import Event, ProcessEnded, ProcessStarted, WaitBegan, WaitEnded
-from loopd.judge.endings import Ending, Fault
 from loopd.process import diagnostics
 from loopd.process.event_sink import EventSink
 from loopd.process.waiting import first
@@ -25,9 +27,7 @@ _LOOKS_AT_A_LOST_JOB = 4
 
 
 class JobOver(Fault):
-    def __init__(self, ending: Ending) -> None:
-        super().__init__(ending.cause, ending.detail)
-        self.ending = ending
+    """The job has ended, and its slots with it."""
 
 
 class Job:
@@ -42,7 +42,7 @@ class Job:
         self._slurm = slurm
         self._events = events
         self._launch_seconds = launch_seconds
-        self._arrival: asyncio.Future[Link | Ending] = asyncio.get_running_loop().create_future()
+        self._arrival: asyncio.Future[Link | Failure] = asyncio.get_running_loop().create_future()
         self._link: Link | None = None
         self._running_since: float | None = None
         self._answers: dict[int, asyncio.Future[Answer]] = {}
@@ -74,7 +74,7 @@ class Job:
         if listing is None or listing.has_ended:
             self._arrival.set_result(self._loss(listing, "it ended before it dialled"))
         elif listing.can_never_start:
-            self._arrival.set_result(self._ending("infra_fault", "job_lost", f"can never start: {listing.reason}"))
+            self._arrival.set_result(self._ending(Cause.JOB_LOST, f"can never start: {listing.reason}"))
         elif listing.state != "RUNNING":
             self._running_since = None
             if listing.reason not in self._reasons:
@@ -88,13 +88,14 @@ class Job:
     def retire(self) -> None:
         self.is_retiring = True
         if self.is_awaited:
-            self._arrival.set_result(self._ending("interrupted", "job_dismissed", "is not needed"))
+            self._arrival.set_result(self._ending(Cause.JOB_DISMISSED, "is not needed"))
         elif self._link and not self._at_work and not self._dismissed:
             self._dismissed = True
             self._link.send(Farewell())
 
     async def over(self) -> NoReturn:
-        raise JobOver(await asyncio.shield(self.life))
+        ending = await asyncio.shield(self.life)
+        raise JobOver(ending.cause, ending.detail)
 
     async def call(self, method: Literal["time", "prepare", "close"], slot: int) -> Answer:
         return await self._call(Call(id=next(self._calls), method=method, slot=slot))
@@ -117,20 +118,22 @@ class Job:
         finally:
             del self._answers[call.id]
 
-    async def _live(self) -> Ending:
+    async def _live(self) -> Failure:
         arrival = await self._arrival
-        ending = arrival if isinstance(arrival, Ending) else await self._talk(arrival)
+        ending = arrival if isinstance(arrival, Failure) else await self._talk(arrival)
         self.is_retiring = True
         for loose_end in self._loose_ends.values():
             self._events.deliver(loose_end())
-        self._note(ending.detail, "info" if ending.outcome == "interrupted" else "warning", ending=ending.cause)
+        self._note(
+            ending.detail, "info" if ending.cause.outcome is Outcome.INTERRUPTED else "warning", ending=ending.cause
+        )
         try:
             await self._slurm.cancel(self.id)  # Slurm may mean to run it again, beside the one that replaces it.
         except SlurmError as error:
             self._note(f"job {self.id} could not be cancelled, and is turned away if it dials: {error}", "warning")
         return ending
 
-    async def _talk(self, link: Link) -> Ending:
+    async def _talk(self, link: Link) -> Failure:
         self._link = link
         aligning = asyncio.create_task(self._align_clocks())
         was_ended = False
@@ -152,7 +155,7 @@ class Job:
         if was_ended:
             return self._taken_back(timed_out=False)
         if self._dismissed:
-            return self._ending("interrupted", "job_dismissed", "is not needed")
+            return self._ending(Cause.JOB_DISMISSED, "is not needed")
         return self._loss(await self._last_listing(), broken)
 
     async def _align_clocks(self) -> None:
@@ -191,21 +194,21 @@ class Job:
             await asyncio.sleep(min(self._settings.poll, 2))
         return listing
 
-    def _loss(self, listing: Listing | None, how: str) -> Ending:
+    def _loss(self, listing: Listing | None, how: str) -> Failure:
         if listing and listing.was_taken_back:
             return self._taken_back(timed_out=listing.state == "TIMEOUT")
         output = self._slurm.output_of(self.id)
         said = [f"Slurm says {listing.state}"] if listing else []
         said += [cause] if output.exists() and (cause := diagnostics.first_cause(output, or_last=False)) else []
-        return self._ending("infra_fault", "job_lost", "; ".join([f"was lost: {how}", *said]))
+        return self._ending(Cause.JOB_LOST, "; ".join([f"was lost: {how}", *said]))
 
-    def _taken_back(self, timed_out: bool) -> Ending:
+    def _taken_back(self, timed_out: bool) -> Failure:
         if timed_out or self.seconds_left <= _ABOUT_THE_LIMIT * 60 * self._settings.time_limit:
-            return self._ending("interrupted", "time_limit", "reached its time limit")
-        return self._ending("interrupted", "preempted", "was pre-empted, requeued or cancelled")
+            return self._ending(Cause.TIME_LIMIT, "reached its time limit")
+        return self._ending(Cause.PREEMPTED, "was pre-empted, requeued or cancelled")
 
-    def _ending(self, outcome: Literal["interrupted", "infra_fault"], cause: str, text: str) -> Ending:
-        return Ending(outcome, cause, f"job {self.id}{f' on {self.node}' if self.node else ''} {text}")
+    def _ending(self, cause: Cause, text: str) -> Failure:
+        return Failure(cause, f"job {self.id}{f' on {self.node}' if self.node else ''} {text}")
 
     def _note(self, text: str, level: Literal["info", "warning"] = "info", **data: object) -> None:
         self._events.note("job", text, level, job=self.id, node=self.node, **data)

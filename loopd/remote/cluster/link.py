@@ -9,6 +9,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, TypeAdapter
 
+from loopd.contract.causes import Failure
 from loopd.errors import Problem
 from loopd.journal.events import AttemptEnded, Event
 from loopd.journal.facts import Fact
@@ -46,7 +47,7 @@ class Answer(Fact):
     id: int
     time: float = 0
     ended: AttemptEnded | None = None
-    fault: tuple[str, str] | None = None
+    fault: Failure | None = None
     refusal: list[Problem] = []
 
 

@@ -1,10 +1,9 @@
 """A slot that lives in a job. To the scheduler it is one slot, through however many jobs."""
 
-from dataclasses import replace
-
-from loopd.errors import Refusal
+from loopd.contract.causes import Cause
+from loopd.contract.words import Outcome, Wait
+from loopd.errors import Fault, Refusal
 from loopd.journal.events import AttemptEnded
-from loopd.judge.endings import OUTLASTED, Fault, describe
 from loopd.process.event_sink import EventSink
 from loopd.process.waiting import first
 from loopd.remote.cluster.fleet import Fleet
@@ -29,14 +28,16 @@ class JobSlot:
             try:
                 return await self._prepare_in(job)
             except Fault as fault:
-                if fault.ending.cause == "time_limit" and self._is_new:
-                    raise Fault(OUTLASTED, f"{fault} before it was ready. Raise cluster.time_limit") from fault
-                if fault.ending.outcome == "interrupted":
+                if fault.cause == Cause.TIME_LIMIT and self._is_new:
+                    raise Fault(
+                        Cause.OUTLASTED_JOB, f"{fault} before it was ready. Raise cluster.time_limit"
+                    ) from fault
+                if fault.cause.outcome is Outcome.INTERRUPTED:
                     continue
                 if not job.node or not self._fleet.nodes.may_be_to_blame:
                     raise
                 if not isinstance(fault, JobOver):
-                    self._events.note(fault.ending.cause, f"on {job.node}, {fault}", "warning")
+                    self._events.note(fault.cause, f"on {job.node}, {fault}", "warning")
                 self._fleet.blame(job.node, str(fault), job if isinstance(fault, JobOver) else None)
 
     def make_room(self, seconds: float) -> bool:
@@ -54,16 +55,16 @@ class JobSlot:
         try:
             answer = await job.attempt(self._number, order.model_copy(update={"clock_offset": job.offset.seconds}))
         except JobOver as over:
-            if over.ending.outcome == "infra_fault":
+            if over.cause.outcome is Outcome.INFRA_FAULT:
                 self._fleet.blame(job.node, str(over), job)
-            if over.ending.cause == "time_limit" and self._is_new:
+            if over.cause == Cause.TIME_LIMIT and self._is_new:
                 detail = f"{over}, all of which this attempt had. Raise cluster.time_limit"
-                raise JobOver(replace(over.ending, cause=OUTLASTED, detail=detail)) from over
+                raise JobOver(Cause.OUTLASTED_JOB, detail) from over
             raise
         ended = answer.ended
         assert ended
-        if ended.outcome == "infra_fault":
-            self._fleet.blame(job.node, describe(ended), order.task.route)
+        if ended.outcome is Outcome.INFRA_FAULT:
+            self._fleet.blame(job.node, str(ended), order.task.route)
         else:
             self._fleet.nodes.acquit(job.node)
         return ended.model_copy(update={"utc": ended.utc - job.offset.seconds})
@@ -78,7 +79,7 @@ class JobSlot:
 
     async def _prepare_in(self, job: Job) -> None:
         if not job.connected.is_set():
-            await self._events.wait("queue", "slurm", None, first(job.connected.wait(), job.over()))
+            await self._events.wait(Wait.QUEUE, "slurm", None, first(job.connected.wait(), job.over()))
         if job.node in self._fleet.nodes.excluded:  # It was submitted before that.
             job.retire()
             await job.over()
@@ -86,4 +87,4 @@ class JobSlot:
         if answer.refusal:
             raise Refusal(answer.refusal)
         if answer.fault:
-            raise Fault(*answer.fault)
+            raise Fault(answer.fault.cause, answer.fault.detail)

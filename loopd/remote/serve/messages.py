@@ -9,7 +9,7 @@ from pydantic import Field, TypeAdapter
 
 from loopd.journal.events import HangSeen, Note, WaitBegan, WaitEnded
 from loopd.journal.facts import Fact
-from loopd.slot.served import Death
+from loopd.judge.evidence import Exit
 
 SOCKET_NAME = "serve.sock"
 MAX_LINE = 2**22
@@ -41,6 +41,11 @@ class Reply(Fact):
 class Paused(Fact):
     event: Literal["paused"] = "paused"
     paused: bool
+
+
+class Death(Fact):
+    event: Literal["death"] = "death"
+    exit: Exit
 
 
 Told = Reply | Paused | Death | WaitBegan | WaitEnded | Note | HangSeen

@@ -6,11 +6,11 @@ from collections.abc import Callable
 
 from loopd.journal.events import Event, WaitBegan, WaitEnded
 from loopd.journal.writer import encode
+from loopd.judge.evidence import Exit
 from loopd.process.event_sink import EventSink
 from loopd.process.waiting import first, within
 from loopd.remote import clock
-from loopd.remote.serve.messages import TOLD, Introduction, Paused, Reply, Request
-from loopd.slot.served import Death
+from loopd.remote.serve.messages import TOLD, Death, Introduction, Paused, Reply, Request
 
 # For a reply, on top of `timeouts.kill`.
 REPLY_SECONDS = 10
@@ -75,7 +75,7 @@ class ServedModel:
         self._gone.set()
         self._writer.close()
         if self.process:
-            self.process.die(Death(exit_summary=f"was lost: its `loopd serve` {how}", from_outside=True))
+            self.process.die(Exit(status=None, last_words=f"its `loopd serve` {how}"))
 
     async def _last_reply(self) -> Reply:
         """Passes over the replies to requests that were cancelled."""
@@ -107,7 +107,7 @@ class ServedProcess:
 
     def __init__(self, served_model: ServedModel, events: EventSink, on_end: Callable[[], None]) -> None:
         self.keep = served_model.agent.keep
-        self.death: Death | None = None
+        self.exit: Exit | None = None
         self._served_model = served_model
         self._events = events
         self._on_end = on_end
@@ -115,10 +115,10 @@ class ServedProcess:
         self._dead = asyncio.Event()
         self._open_waits: set[str] = set()
 
-    async def died(self) -> Death:
+    async def exited(self) -> Exit:
         await self._dead.wait()
-        assert self.death
-        return self.death
+        assert self.exit
+        return self.exit
 
     def is_stopped(self) -> bool:
         """A host that is out of reach is as silent as a stopped process, and as little the agent's fault."""
@@ -136,7 +136,7 @@ class ServedProcess:
         if isinstance(news, Paused):
             self._paused = news.paused
         else:
-            self.die(news)
+            self.die(news.exit)
 
     def log(self, event: Event) -> None:
         if isinstance(event, WaitBegan):
@@ -145,8 +145,8 @@ class ServedProcess:
             self._open_waits.discard(event.wait)
         self._events.emit(event, "model")
 
-    def die(self, death: Death) -> None:
-        self.death = self.death or death
+    def die(self, death: Exit) -> None:
+        self.exit = self.exit or death
         self._dead.set()
         while self._open_waits:
             self._events.emit(WaitEnded(wait=self._open_waits.pop(), how="failed", detail="the process ended"), "model")

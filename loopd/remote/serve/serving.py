@@ -14,17 +14,17 @@ from loopd.config.agent import Agent
 from loopd.config.plan import digest
 from loopd.config.timeouts import Timeouts
 from loopd.contract import wire
-from loopd.errors import InputError
+from loopd.contract.words import Wait
+from loopd.errors import Fault, InputError
 from loopd.journal import events as ev
 from loopd.journal.facts import Fact
 from loopd.journal.writer import encode
-from loopd.judge.endings import Fault
 from loopd.process.children import Child, Supervisor
 from loopd.process.event_sink import EventSink
 from loopd.process.orphan_reaper import OrphanReaper, orphan_reaper
 from loopd.process.waiting import STEP, first, within
-from loopd.remote.serve.messages import MAX_LINE, Introduction, Paused, Reply, Request
-from loopd.slot.model_server import agent_job, death_of
+from loopd.remote.serve.messages import MAX_LINE, Death, Introduction, Paused, Reply, Request
+from loopd.slot.model_server import agent_job
 
 # A daemon whose host has died sends no goodbye. After this much silence, the kernel asks whether it is still there.
 KEEPALIVE_SECONDS = 30
@@ -80,7 +80,7 @@ class _Server:
         while True:
             self._backlog.clear()
             try:
-                call = await self._events.wait("redial", "daemon", window, self._dial())
+                call = await self._events.wait(Wait.REDIAL, "daemon", window, self._dial())
             except TimeoutError:
                 self._service.tell(f"No daemon answered within timeouts.redial = {window:g} s: {self._obstacle}.")
                 return False
@@ -153,7 +153,7 @@ class _Server:
                 self._send(Paused(paused=(paused := not paused)))
             with contextlib.suppress(TimeoutError):
                 await within(STEP, process.exited())
-        death = await death_of(process)
+        death = Death(exit=await process.exited())
         await process.end()  # What it reported comes before its death.
         self._send(death)
 
@@ -168,7 +168,7 @@ class _Server:
         if isinstance(event, ev.Note) and event.level == "warning":
             self._service.tell(f"Warning: {event.text}")
         if isinstance(event, ev.ProcessEnded) and not event.by_daemon and self._process:
-            self._service.tell(f"The model server {self._process.exit_summary()}.")
+            self._service.tell(f"The model server {self._process.exit}.")
         if not isinstance(event, ev.ProcessStarted | ev.ProcessEnded):
             self._send(event)
 

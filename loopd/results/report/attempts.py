@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from loopd.journal.facts import Driver, Outcome, StallKind
+from loopd.contract.words import Outcome
+from loopd.journal.facts import Driver, StallKind
 from loopd.journal.state import Attempt, RunState
 from loopd.judge.stamps import stamps_by_attempt
 from loopd.results.sources.result_set import ResultSet

@@ -4,7 +4,8 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import get_args
 
-from loopd.journal.facts import Driver, Outcome, StallKind
+from loopd.contract.words import Outcome
+from loopd.journal.facts import Driver, StallKind
 from loopd.journal.state import Attempt
 from loopd.results.sources.result_set import Key, ResultSet
 from loopd.schedule import wall_seconds

@@ -6,7 +6,7 @@ from loopd.config.agent import Agent
 from loopd.config.plan import Plan
 from loopd.errors import Problem
 from loopd.formats.rules import Rules, load_rules
-from loopd.judge.endings import Ending
+from loopd.judge.evidence import Evidence
 from loopd.slot import agent_checks
 from loopd.slot.attempt import Attempt
 from loopd.slot.probe import Findings
@@ -42,5 +42,5 @@ class Runner(ABC):
         return self.plan.fingerprint() | {"the rule set": self.rules.name}
 
     @abstractmethod
-    async def drive(self, attempt: Attempt) -> Ending:
-        """Drive one route, or raise `Fault`. The slot applies the driver verdict, and restarts what is to blame."""
+    async def drive(self, attempt: Attempt) -> Evidence:
+        """Drive one route, and say what the route child left behind. Raises `Fault` if the route cannot be begun."""

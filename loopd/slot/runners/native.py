@@ -1,30 +1,22 @@
 """loopd's own executor: routes, traffic and criteria on the real client, with no scenario engine."""
 
-from dataclasses import replace
 from typing import Literal
 
+from loopd.contract.causes import Cause, Failure
+from loopd.contract.words import Outcome
 from loopd.errors import Problem
-from loopd.formats.results import Record
 from loopd.formats.scores import make_record
 from loopd.journal.facts import Fact
-from loopd.judge.endings import Ending
+from loopd.judge.endings import STATUS_REASONS
+from loopd.judge.evidence import Evidence
 from loopd.slot.attempt import Attempt
 from loopd.slot.probe import Findings
 from loopd.slot.runners.base import Runner
 
-# The endings that the rules know, with the reason that an official record gives for each.
-BY_THE_RULES = {
-    "completed": None,
-    "deviated": "Agent deviated from the route",
-    "blocked": "Agent got blocked",
-    "timed_out": "Agent timed out",
-    "tick_limit": "TickRuntime",
-}
-
 
 class Result(Fact):
     version: Literal[1]
-    ending: str
+    ending: Cause
     detail: str = ""
     completion: float
     infractions: dict[str, list[str]]
@@ -43,23 +35,21 @@ class Native(Runner):
             problems.append(Problem(f"The vehicle pool is empty: the simulator has no vehicle that loopd knows. {fix}"))
         return problems
 
-    async def drive(self, attempt: Attempt) -> Ending:
+    async def drive(self, attempt: Attempt) -> Evidence:
         await attempt.run_worker("native", attempt.job(self.rules))
         path = attempt.folder / "result.json"
         if not path.exists():
-            return await attempt.explain(None)
+            return Evidence()
         result = Result.model_validate_json(path.read_bytes())
-        if result.ending in BY_THE_RULES:
-            return Ending("scored", result.ending, record=self._record(attempt, result, BY_THE_RULES[result.ending]))
-        ending = await attempt.explain(result.ending, result.detail)
-        if not attempt.progress.driving:
-            return ending
-        failure = "Agent crashed" if ending.outcome == "agent_fault" else None
-        return replace(ending, record=self._record(attempt, result, failure))
-
-    def _record(self, attempt: Attempt, result: Result, failure: str | None) -> Record:
-        facts = result.model_dump(exclude={"version", "ending", "detail"})
-        return make_record(self.rules, route_id=attempt.route.id, failure=failure, **facts)
+        by_the_rules = result.ending.outcome is Outcome.SCORED
+        reason = next((text for text, cause in STATUS_REASONS.items() if cause is result.ending and by_the_rules), None)
+        figures = result.model_dump(exclude={"version", "ending", "detail"})
+        record = make_record(self.rules, route_id=attempt.route.id, failure=reason, **figures)
+        if by_the_rules:
+            return Evidence(record=record)
+        return Evidence(
+            record=record if attempt.progress.driving else None, failure=Failure(result.ending, result.detail)
+        )
 
 
 RUNNER = Native

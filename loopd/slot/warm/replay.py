@@ -10,16 +10,18 @@ from pathlib import Path
 from loopd.config.agent import Agent
 from loopd.config.settings import Config
 from loopd.config.timeouts import Timeouts
-from loopd.errors import InputError
+from loopd.contract.causes import Cause, Failure
+from loopd.errors import Fault, InputError
 from loopd.journal.events import Event, Note
 from loopd.journal.facts import Fact
 from loopd.journal.trace import Control
-from loopd.judge.endings import Ending, Fault
+from loopd.judge.endings import judge
+from loopd.judge.evidence import Evidence
 from loopd.process.children import Supervisor
 from loopd.process.event_sink import EventSink
 from loopd.process.orphan_reaper import orphan_reaper
 from loopd.process.waiting import Countdown, first
-from loopd.slot.model_server import OUTSIDE_CAUSES, ModelServer
+from loopd.slot.model_server import ModelServer
 from loopd.text import printable
 
 RECORDING = "recording.bin"
@@ -29,7 +31,7 @@ class Replay(Fact):
     recorded: list[Control | None]
     """For each tick that was fed. None: on the attempt, the agent gave no answer to it."""
     replayed: list[Control]
-    ending: str | None = None
+    ending: Cause | None = None
     """How the agent failed, if it did."""
     detail: str = ""
 
@@ -53,13 +55,14 @@ class Replayer:
         job = {"recording": str(recording), "folder": str(folder), "result": str(result), "ticks": ticks}
         await self._run(job | {"timeouts": self.timeouts.model_dump()}, folder / "replay.out")
         replay = Replay.model_validate_json(result.read_bytes())
-        if replay.ending == "unreadable":
-            raise Fault("bad_recording", f"{recording}: cannot read the recording: {replay.detail}")
+        if replay.ending is Cause.BAD_RECORDING:
+            raise Fault(replay.ending, f"{recording}: cannot read the recording: {replay.detail}")
         if replay.ending is None:
             return replay
-        ending = await self.model.examine(Ending("agent_fault", replay.ending, replay.detail), driving=True)
+        failure, model = Failure(replay.ending, replay.detail), await self.model.examine(replay.ending)
+        ending = judge(Evidence(failure=failure, model=model, paused=self.model.is_stopped(), model_was_asked=True))
         await self.model.stop()
-        if ending.cause in OUTSIDE_CAUSES:
+        if ending.cause in (Cause.STOPPED_OUTSIDE, Cause.MODEL_KILLED, Cause.MODEL_LOST):
             raise Fault(ending.cause, ending.detail)
         return replay.model_copy(update={"detail": ending.detail})
 
@@ -82,7 +85,7 @@ class Replayer:
         finally:
             await worker.end()
         if worker.status:
-            raise Fault("replay_failed", f"the replay {worker.exit_summary()}")
+            raise Fault(Cause.REPLAY_FAILED, f"the replay {worker.exit}")
 
 
 async def replay_alone(config: Config, name: str, agent: Agent, recording: Path) -> tuple[Replay, Path]:

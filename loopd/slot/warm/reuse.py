@@ -8,10 +8,13 @@ from dataclasses import dataclass, field
 from itertools import combinations
 from pathlib import Path
 
+from loopd.contract.causes import Cause
+from loopd.contract.words import Outcome
+from loopd.errors import Fault
 from loopd.journal.events import Event, Note
 from loopd.journal.state import REUSE_CHECK, WARM
 from loopd.journal.trace import Control
-from loopd.judge.endings import Ending, Fault
+from loopd.judge.endings import Ending
 from loopd.slot.attempt import Attempt
 from loopd.slot.warm.replay import RECORDING, Replay, Replayer, distance, first_difference
 from loopd.text import count
@@ -56,17 +59,19 @@ class ReuseCheck:
             self._owed |= self._warm_routes.bit_count() == 1 or attempt.order.last
             checked = "" if attempt.agent.check_ticks else ", and check_ticks = 0 leaves its reuse unchecked"
             attempt.events.note(WARM, f"The agent was warm{checked}", "stamp" if checked else "info")
-        elif attempt.needs_reference and ending.outcome == "scored" and (attempt.folder / RECORDING).exists():
+        elif (
+            attempt.needs_reference and ending.cause.outcome is Outcome.SCORED and (attempt.folder / RECORDING).exists()
+        ):
             self._reference = ReferenceRecording(attempt.folder / RECORDING, attempt.route.id)
         if self._owed and self._reference and not attempt.order.cold:
             await self._check_if_able(attempt, self._reference, ending)
 
     async def _check_if_able(self, attempt: Attempt, reference: ReferenceRecording, ending: Ending) -> None:
         # An exception may come of a leak. But once a check has passed, it is more likely a broken CUDA context.
-        usable = ending.restart != "model" or (ending.cause == "agent_error" and not self._has_passed)
+        usable = "model" not in ending.restart or (ending.cause == Cause.AGENT_ERROR and not self._has_passed)
         try:
             if not (usable and attempt.model.is_warm(attempt.name)):
-                raise Fault("model_lost", "the model server did not last")
+                raise Fault(Cause.MODEL_LOST, "the model server did not last")
             attempt.events.note(REUSE_CHECK, await self._check(attempt, reference), clean=True)
             self._has_passed = True
         except Unclean as reason:

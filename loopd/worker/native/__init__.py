@@ -57,4 +57,4 @@ def _run(attempt: Attempt, model: Model) -> Ending:
 
 def _stop(*_: object) -> NoReturn:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    raise Ending("stopped", "the route child got SIGTERM")
+    raise Ending("child_killed", "the route child got SIGTERM")

@@ -15,7 +15,7 @@ AWKWARD = "a b; $(touch pwned) '{port}' \"ü\""
 
 ENDINGS = {
     "tells": ("scored", "completed", ""),
-    "blocked": ("scored", "failed", "Agent got blocked"),
+    "blocked": ("scored", "blocked", ""),
     "aborts_on_exit": ("scored", "completed", ""),
     "agent_crashed": ("agent_fault", "agent_error", "Agent crashed"),
     "writes_nothing": ("infra_fault", "no_result", "The executor printed: nothing to do"),

@@ -5,11 +5,9 @@ import shutil
 import pytest
 
 from loopd.config.plan import load_plan
-from loopd.formats.results import read_results
-from loopd.slot.runners.evaluator import EvaluatorRunner, Facts, word_for
-from tests.support import loopd, real_data
+from loopd.slot.runners.evaluator import EvaluatorRunner
+from tests.support import loopd
 from tests.support.evaluators import OBLIGING, SMALL, copy_of_small, write_routes
-from tests.support.results import record
 from tests.support.runs import write_config
 
 MANAGER = "leaderboard/leaderboard/scenarios/scenario_manager.py"
@@ -128,42 +126,3 @@ def test_the_fingerprint_holds_the_whole_route_file(root):
     edit(root.parent / "routes.xml", 'type="Quiet"', 'type="Quiet" speed="9"')
     after = EvaluatorRunner(load_plan(runner.plan.path)).fingerprint()
     assert before["the route file"] != after["the route file"]
-
-
-def ended(status):
-    return record("1").model_copy(update={"status": status})
-
-
-@pytest.mark.parametrize(
-    ("status", "word"),
-    [
-        ("Perfect", "completed"),
-        ("Completed", "completed"),
-        ("Failed - Agent deviated from the route", "deviated"),
-        ("Failed - Agent got blocked", "blocked"),
-        ("Failed - Agent timed out", "timed_out"),
-        ("Failed - TickRuntime", "tick_limit"),
-        ("Failed - Agent crashed", "agent_error"),
-        ("Failed - Agent couldn't be set up", "load_failed"),
-        ("Failed - Agent's sensors were invalid", "invalid_sensors"),
-        ("Failed - Simulation crashed", "simulation_crashed"),
-        ("Failed", "route_interrupted"),
-        ("Started", "route_interrupted"),
-    ],
-)
-def test_each_status_has_its_word(status, word):
-    assert word_for(ended(status), Facts())[0] == word
-
-
-def test_the_child_knows_whose_fault_a_crash_was_but_cannot_undo_a_score():
-    lost = Facts(ending="model_lost", detail="the connection broke")
-    assert word_for(ended("Failed - Agent crashed"), lost) == ("model_lost", "the connection broke")
-    assert word_for(ended("Failed - Agent got blocked"), lost)[0] == "blocked"
-    assert word_for(None, Facts())[0] is None
-
-
-def test_published_files_of_single_routes_are_all_understood():
-    files = [read_results(path).records for path in (real_data() / "results/tfv6_per_route").rglob("*.json")]
-    words = {word_for(next(iter(records), None), Facts())[0] for records in files}
-    assert {"completed", None} < words
-    assert "route_interrupted" not in words

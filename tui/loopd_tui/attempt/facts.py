@@ -6,7 +6,7 @@ from statistics import fmean
 from rich.table import Column, Table
 from rich.text import Text
 
-from loopd.journal.facts import COUNTING, Stall
+from loopd.journal.facts import Stall
 from loopd.journal.state import Attempt
 from loopd.journal.trace import Tick
 from loopd.results.live import RunNow, wall_game
@@ -35,7 +35,7 @@ def _result(attempt: Attempt) -> list[Text]:
     if attempt.record is None:
         return [plain(attempt.cause)]
     scores = attempt.record.scores
-    counts = attempt.outcome in COUNTING or attempt.accepted
+    counts = attempt.may_count or attempt.accepted
     score = Text(f"score {scores.score_composed:.1f}", "bold") if counts else Text("no score", "dim")
     told_below = attempt.ended and attempt.ended.cause == attempt.driver.verdict
     return [score, Text(f"{scores.score_route:.0f}% done"), *([] if told_below else [plain(attempt.cause)])]

@@ -6,17 +6,16 @@ from pathlib import Path
 
 from loopd.config.agent import Agent
 from loopd.config.plan import Plan, digest
+from loopd.contract.causes import Cause, Failure
 from loopd.errors import InputError, Problem
 from loopd.formats.results import Record, read_results
-from loopd.judge.endings import Ending
-from loopd.process import diagnostics
-from loopd.process.children import Child, fill
+from loopd.judge.evidence import Evidence
+from loopd.process.children import fill
 from loopd.slot.attempt import Attempt
 from loopd.slot.checks import program_problem
 from loopd.slot.runners.base import Runner
-from loopd.slot.runners.command.drive import Drive, Program
+from loopd.slot.runners.command.drive import RESULTS, Drive, Program
 
-RESULTS = "results.json"
 _NO_HERO = "No hero was seen to drive. If one did, set runner.hero_role to its role_name"
 
 
@@ -27,7 +26,7 @@ class Command(Runner):
         """What each slot's model was last started as."""
 
     def agent(self, name: str) -> Agent:
-        """Whatever the executor does with its model, loopd cannot tell the model's faults from the executor's."""
+        """If the executor holds its model, loopd cannot tell the model's faults from the executor's."""
         return super().agent(name).model_copy(update={"in_process": False})
 
     def problems(self) -> list[Problem]:
@@ -50,13 +49,13 @@ class Command(Runner):
         }
         return super().fingerprint() | scripts
 
-    async def drive(self, attempt: Attempt) -> Ending:
+    async def drive(self, attempt: Attempt) -> Evidence:
         executor, model = self._programs(attempt)
         drive = Drive(attempt, attempt.job(self.rules))
         warm = self._warm.get(attempt.events.slot) == model
         self._warm[attempt.events.slot] = model
         await drive.run(executor, model, warm)
-        return await _judge(attempt, drive)
+        return _gather(attempt, drive)
 
     def _folder(self, agent: Agent) -> Path:
         return agent.cwd or self.plan.path.parent
@@ -95,54 +94,36 @@ class Command(Runner):
         )
 
 
-async def _judge(attempt: Attempt, drive: Drive) -> Ending:
-    """The results file decides, unless loopd saw that it cannot be the model's or cannot be whole."""
-    if drive.model_death and drive.drove_on:
-        return drive.model_death
+def _gather(attempt: Attempt, drive: Drive) -> Evidence:
+    """The executor reports nothing but its record, so its failure is told from its output and its model's process."""
     try:
         record, trouble = _read_record(attempt), ""
     except InputError as error:
         record, trouble = None, str(error)
-    cut_short = attempt.cut_short
-    # An executor can hang on its way out, or answer loopd's SIGTERM with a record of its own making.
-    if record and _is_driven(record) and (record.completed or not cut_short or cut_short.cause == "child_hung"):
+    executor, ticks, cut_short = attempt.child and attempt.child.exit, attempt.trace.ticks, attempt.cut_short
+    if record and not record.cut_short:
         if drive.given_up:
             attempt.trace.hear(f'the executor gave up on its model ("{drive.given_up}"), and still wrote a score')
-        if not attempt.trace.ticks:
+        if not ticks:
             attempt.events.note("observer", f"Nothing was checked. {_NO_HERO}", "warning")
-        return Ending("scored", "completed" if record.completed else "failed", record.failure or "", record)
-    if drive.model_death:
-        return replace(drive.model_death, record=None if cut_short else record)
-    if cut_short:
-        ending = await attempt.explain(None)
-        if ending.cause == "child_hung" and not attempt.trace.ticks:
-            return replace(ending, detail=f"{ending.detail}. {_NO_HERO}")
-        return ending
-    if drive.given_up:
-        return Ending("infra_fault", "model_missed", f'the executor gave up on its model: "{drive.given_up}"')
-    if record:
-        word = "simulator_lost" if record.failure == "Simulation crashed" else _agent_word(record)
-        return await attempt.explain(word, f'the executor\'s record says "{record.status}"', record)
-    assert attempt.child
-    return await _without_record(attempt, attempt.child, trouble)
-
-
-def _is_driven(record: Record) -> bool:
-    return not record.cut_short and record.failure != "Agent crashed"
-
-
-def _agent_word(record: Record) -> str:
-    if record.failure == "Agent crashed":
-        return "agent_error"
-    return "load_failed" if record.failure else "stopped"
-
-
-async def _without_record(attempt: Attempt, executor: Child, trouble: str) -> Ending:
-    if executor.status:
-        return await attempt.explain(None)
-    last_words = diagnostics.first_cause(executor.output)
-    return Ending(
-        "infra_fault", "no_result", f"{trouble} The executor printed: {last_words}" if last_words else trouble
+    failure = None
+    if drive.model_exit:
+        failure = Failure(Cause.MODEL_LOST)
+    elif cut_short:
+        if cut_short.cause is Cause.CHILD_HUNG and not ticks:
+            attempt.cut_short = replace(cut_short, detail=f"{cut_short.detail}. {_NO_HERO}")
+    elif drive.given_up:
+        failure = Failure(Cause.MODEL_MISSED, f'the executor gave up on its model: "{drive.given_up}"')
+    elif trouble and executor and not executor.status:
+        printed = f" The executor printed: {executor.last_words}" if executor.last_words else ""
+        failure = Failure(Cause.NO_RESULT, trouble + printed)
+    return Evidence(
+        record=record,
+        record_followed_signal=drive.wrote_after_signal,
+        failure=failure,
+        model=drive.model_exit,
+        model_was_asked=ticks > drive.ticks_without_model,
+        ticks_without_model=drive.ticks_without_model,
     )
 
 

@@ -7,18 +7,20 @@ import time
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
+from loopd.contract.causes import Cause, Failure
+from loopd.contract.words import Wait
+from loopd.errors import Fault
 from loopd.journal.events import WaitEnded
 from loopd.journal.trace import Tick
-from loopd.judge.endings import Ending, Fault
-from loopd.process import diagnostics
+from loopd.judge.endings import DROVE_ON
+from loopd.judge.evidence import Exit
 from loopd.process.children import Child, Report
 from loopd.process.waiting import STEP, Countdown, first
 from loopd.slot.attempt import Attempt
 from loopd.slot.progress import Progress
 from loopd.slot.runners.command.output import MEETING, Output
 
-DROVE_ON = 40
-"""Ticks after the model's end that are more than an executor's tidying up."""
+RESULTS = "results.json"
 
 
 class Program(NamedTuple):
@@ -32,13 +34,13 @@ class _Watched(Progress):
     """The executor reports nothing, so its progress is what the observer sees of it."""
 
     def start(self) -> None:
-        self._expect("start_up", "child", self._timeouts.world_load + self._timeouts.connect + self._timeouts.load)
+        self._expect(Wait.START_UP, "child", self._timeouts.world_load + self._timeouts.connect + self._timeouts.load)
 
     def hear(self, report: Report) -> None:
         if isinstance(report, Tick):
             self.driving = True
             # The sum, so that the observer finds a frozen simulator first.
-            self._expect("tick", "child", self._timeouts.tick + self._timeouts.simulator)
+            self._expect(Wait.TICK, "child", self._timeouts.tick + self._timeouts.simulator)
 
 
 class Drive:
@@ -49,7 +51,8 @@ class Drive:
         self._watching = asyncio.Event()
         self._dead_model: Child | None = None
         self._died_at = math.inf
-        self._ticks_after = 0
+        self.ticks_without_model = 0
+        self.wrote_after_signal = False
 
     @property
     def given_up(self) -> str | None:
@@ -58,21 +61,11 @@ class Drive:
         return next((lines[what] for what in MEETING if what in lines), None)
 
     @property
-    def drove_on(self) -> bool:
-        return self._ticks_after >= DROVE_ON
-
-    @property
-    def model_death(self) -> Ending | None:
-        """The ending to give if the model's process ended by itself, and the route is not whole without it."""
-        model = self._dead_model
-        if model is None or model.status is None or (model.status == 0 and not self._missed_its_model()):
-            return None
-        detail = f"the model {model.exit_summary()}{', and the car drove on' if self.drove_on else ''}"
-        if diagnostics.was_killed(model.status):
-            return Ending("infra_fault", "model_killed", detail)
-        if self._attempt.trace.ticks > self._ticks_after:
-            return Ending("agent_fault", "agent_crashed", detail)
-        return Ending("infra_fault", "model_exited", detail)
+    def model_exit(self) -> Exit | None:
+        """How the model ended, unless it is still there, or exited normally once the route was done with it."""
+        ended, cut_short = self._dead_model and self._dead_model.exit, self._attempt.cut_short
+        missed = self.ticks_without_model >= DROVE_ON or (cut_short and cut_short.cause is Cause.MODEL_LOST)
+        return ended if ended and (ended.status or missed) else None
 
     async def run(self, executor: Program, model: Program, warm: bool) -> None:
         """Return once the executor is gone, and all that it did is in the trace and the log."""
@@ -90,14 +83,23 @@ class Drive:
             )
             self._read(child, start=0)
             following = (output.follow() for output in self._outputs)
-            await attempt.supervise(child, self._observer_death(observer), self._model_death(), *following)
+            try:
+                await attempt.watch(child, self._observer_death(observer), self._model_death(), *following)
+            finally:
+                written = self._results()
+                await attempt.end_child()
+            self.wrote_after_signal = bool(attempt.cut_short) and written != self._results()
             if self._dead_model:
                 await first(self._dead_model.exited(), Countdown(self._timeouts.kill).over())
             if attempt.cut_short is None:
                 # It may be behind a fast simulator, and what it has yet to report can decide the verdict.
                 await observer.end(self._timeouts.simulator)
-            elif attempt.cut_short.cause == "child_hung" and attempt.model.process:
-                await attempt.model.process.record_hang()
+            elif attempt.cut_short.cause == Cause.CHILD_HUNG:
+                await attempt.model.record_hang()
+
+    def _results(self) -> bytes:
+        path = self._attempt.folder / RESULTS
+        return path.read_bytes() if path.is_file() else b""
 
     async def _start_observer(self, tidying: contextlib.AsyncExitStack) -> Child:
         attempt = self._attempt
@@ -108,9 +110,9 @@ class Drive:
         tidying.push_async_callback(observer.end, 0.5)
         ready = first(self._watching.wait(), self._fail_on_exit(observer))
         try:
-            await attempt.events.wait("launch", "probe", self._timeouts.launch, ready)
+            await attempt.events.wait(Wait.LAUNCH, "probe", self._timeouts.launch, ready)
         except TimeoutError as error:
-            raise Fault("observer_failed", f"the observer did not connect: {error}", restart="simulator") from None
+            raise Fault(Cause.OBSERVER_FAILED, f"the observer did not connect: {error}") from None
         return observer
 
     async def _start_model(self, model: Program, warm: bool) -> None:
@@ -132,9 +134,12 @@ class Drive:
         if isinstance(report, WaitEnded) and report.how == "done":
             self._watching.set()
         if isinstance(report, Tick):
-            self._ticks_after += report.mono > self._died_at
-            for output in self._outputs if report.tick == 1 else ():
-                output.set_off()
+            self.ticks_without_model += report.mono > self._died_at
+            if report.tick == 1:
+                for output in self._outputs:
+                    output.set_off()
+                if model := self._attempt.model.process:
+                    model.look_for_wrapping()
         if self._watching.is_set():
             self._attempt.hear(report, line)
 
@@ -148,15 +153,15 @@ class Drive:
             await self._attempt.model.stop()
 
     async def _fail_on_exit(self, observer: Child) -> NoReturn:
-        raise Fault("simulator_lost", (await self._observer_death(observer)).detail, restart="simulator")
+        raise Fault(Cause.SIMULATOR_LOST, (await self._observer_death(observer)).detail)
 
-    async def _observer_death(self, observer: Child) -> Ending:
-        """A route that nobody watched could be a silent fallback, so it does not go on."""
-        cause = "child_killed" if diagnostics.was_killed(await observer.exited()) else "simulator_lost"
-        return Ending("infra_fault", cause, f"the observer {observer.exit_summary()}", restart="simulator")
+    async def _observer_death(self, observer: Child) -> Failure:
+        """Without the observer an autopilot could take over unseen, so the route is ended."""
+        ended = await observer.exited()
+        return Failure(Cause.OBSERVER_FAILED if ended.from_outside else Cause.SIMULATOR_LOST, f"the observer {ended}")
 
-    async def _model_death(self) -> Ending:
-        """Many a model ends with its route, just before the executor. So its end counts only by what follows."""
+    async def _model_death(self) -> Failure:
+        """A model often exits just before the executor. That matters only if the car drives on, or never starts."""
         model = self._attempt.model.process
         try:
             await (model.exited() if model else asyncio.Event().wait())
@@ -166,10 +171,6 @@ class Drive:
                 self._dead_model = model
         self._died_at = time.monotonic()
         grace = Countdown(self._timeouts.kill)
-        while not (self.drove_on or (grace.is_over() and not self._attempt.progress.driving)):
+        while self.ticks_without_model < DROVE_ON and (self._attempt.progress.driving or not grace.is_over()):
             await asyncio.sleep(STEP)
-        return Ending("infra_fault", "model_exited")
-
-    def _missed_its_model(self) -> bool:
-        cut_short = self._attempt.cut_short
-        return self.drove_on or (cut_short is not None and cut_short.cause == "model_exited")
+        return Failure(Cause.MODEL_LOST)

@@ -2,26 +2,24 @@
 
 import asyncio
 import json
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
 from loopd.config.agent import Agent
 from loopd.config.plan import digest
-from loopd.errors import InputError, Problem, read_limited
+from loopd.contract.causes import Cause, Failure
+from loopd.errors import Fault, InputError, Problem, read_limited
 from loopd.formats import routes
 from loopd.formats.results import Record, read_results
 from loopd.formats.rules import Rules, load_rules
-from loopd.journal.facts import COUNTING, Fact
-from loopd.judge.endings import Ending, Fault
+from loopd.journal.facts import Fact
+from loopd.judge.evidence import Evidence
 from loopd.slot.attempt import Attempt
 from loopd.slot.probe import Findings
 from loopd.slot.runners.base import Runner
 from loopd.slot.runners.evaluator import checks
 from loopd.slot.runners.evaluator.checkout import Checkout, Evaluator
-from loopd.slot.runners.native import BY_THE_RULES
-from loopd.text import some
 
 RESULTS = "results.json"
 FACTS = "evaluator.json"
@@ -29,29 +27,12 @@ FACTS = "evaluator.json"
 _PUBLIC_SCENARIOS = "data/all_towns_traffic_scenarios_public.json"
 _PATH_KEYS = ("runner.root", "runner.scenario_runner_root", "runner.carla_root", "runner.scenarios")
 
-_SCORED = {failure: cause for cause, failure in BY_THE_RULES.items() if failure}
-# The other reasons that a status gives, as a worker's word. A bare "Failed" is a route that something interrupted.
-_WORDS = {
-    "Agent crashed": "agent_error",
-    "Agent couldn't be set up": "load_failed",
-    "Agent's sensors were invalid": "invalid_sensors",
-    "Simulation crashed": "simulation_crashed",
-}
-# The words that only this runner has.
-_ENDINGS = {
-    "invalid_sensors": Ending("infra_fault", "invalid_sensors"),
-    "simulation_crashed": Ending("infra_fault", "simulation_crashed", restart="simulator"),
-    "evaluator_failed": Ending("infra_fault", "evaluator_failed", restart="simulator"),
-    "route_interrupted": Ending("infra_fault", "route_interrupted"),
-    "override_failed": Ending("void", "override_failed"),
-}
-
 
 class Facts(Fact):
     """What the route child saw, and the evaluator's results file does not say."""
 
     version: Literal[1] = 1
-    ending: str | None = None
+    ending: Cause | None = None
     detail: str = ""
     imported: dict[str, str] = {}
     scenarios_planned: int = 0
@@ -103,7 +84,7 @@ class EvaluatorRunner(Runner):
             parts[f"the evaluator's package {package}"] = digest(json.dumps(files))
         return parts | self._inputs
 
-    async def drive(self, attempt: Attempt) -> Ending:
+    async def drive(self, attempt: Attempt) -> Evidence:
         route_file = attempt.folder / "route.xml"
         await asyncio.to_thread(self._write_route, attempt.route.id, route_file)
         if self.evaluator.departure:
@@ -114,7 +95,13 @@ class EvaluatorRunner(Runner):
         await attempt.run_worker("evaluator", job, self.checkout.environment, cwd)
         path = attempt.folder / FACTS
         facts = Facts.model_validate_json(path.read_bytes()) if path.exists() else Facts()
-        return self._vetted(await _ending(attempt, _read_record(attempt), facts), facts)
+        return Evidence(
+            record=_read_record(attempt),
+            failure=Failure(facts.ending, facts.detail) if facts.ending else None,
+            scenarios_planned=facts.scenarios_planned,
+            scenarios_skipped=facts.scenarios_missing,
+            changed_evaluator_files=[name for name, value in facts.imported.items() if self._code.get(name) != value],
+        )
 
     @cached_property
     def _worker_settings(self) -> dict[str, Any]:
@@ -150,19 +137,7 @@ class EvaluatorRunner(Runner):
                 raise InputError(f"{changed[0]} changed during the run. Restore it")
             path.write_bytes(routes.single_route_xml(self.plan.config.routes.file, route_id))
         except InputError as error:
-            raise Fault("routes_changed", str(error)) from error
-
-    def _vetted(self, ending: Ending, facts: Facts) -> Ending:
-        """A result counts only if it is of the intended test."""
-        if ending.outcome not in COUNTING:
-            return ending
-        if changed := [name for name, value in facts.imported.items() if self._code.get(name) != value]:
-            detail = f"{some(changed, 3)} changed during the run. Restore the checkout"
-            return replace(ending, outcome="void", cause="evaluator_changed", detail=detail)
-        skipped = "; ".join(f"{name} was skipped: {reason}" for name, reason in facts.scenarios_missing)
-        if skipped and len(facts.scenarios_missing) == facts.scenarios_planned:
-            return replace(ending, outcome="void", cause="scenarios_skipped", detail=skipped)
-        return replace(ending, detail="; ".join(filter(None, (ending.detail, skipped))))
+            raise Fault(Cause.ROUTES_CHANGED, str(error)) from error
 
 
 def _read_record(attempt: Attempt) -> Record | None:
@@ -172,28 +147,6 @@ def _read_record(attempt: Attempt) -> Record | None:
     except InputError as error:
         attempt.events.note("results", str(error), "warning")
         return None
-
-
-def word_for(record: Record | None, facts: Facts) -> tuple[str | None, str]:
-    """How the route ended, as a worker's word and its detail.
-
-    The record says whether the rules ended it. If they did not, the child knows best whose fault it was.
-    """
-    if record and (record.completed or record.failure in _SCORED):
-        return _SCORED.get(record.failure or "", "completed"), ""
-    if record and not facts.ending:
-        detail = f'the evaluator\'s record says "{record.status}"; its reason is in child.out'
-        return _WORDS.get(record.failure or "", "route_interrupted"), detail
-    return facts.ending, facts.detail
-
-
-async def _ending(attempt: Attempt, record: Record | None, facts: Facts) -> Ending:
-    word, detail = word_for(record, facts)
-    if word in BY_THE_RULES:
-        return Ending("scored", word, record=record)
-    if word in _ENDINGS:
-        return attempt.cut_short or replace(_ENDINGS[word], detail=detail, record=record)
-    return await attempt.explain(word, detail, record)
 
 
 RUNNER = EvaluatorRunner
