@@ -1,16 +1,14 @@
 """The towns on offer, and what the simulator reads from one: ground, spawn points and where the signals stand."""
 
 import bisect
-import hashlib
-import os
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import carla
-from platformdirs import user_cache_path
 
+from loopd import bundled
 from loopd.errors import InputError, did_you_mean, read_limited
 from loopd.practice.geometry import Pose, angle_between, standing
 from loopd.practice.protocol import CallError
@@ -124,18 +122,19 @@ class Towns:
     def __init__(self, folder: Path | None) -> None:
         files = _map_files(folder) if folder else []
         self._files = {
+            BUILT_IN: bundled.ROUTES / f"{BUILT_IN}.xodr",
             **{file.stem.removesuffix("_Opt"): file for file in files},
             **{file.stem: file for file in files},
         }
-        self._parsed: dict[Path | None, Town] = {}
-        self.names = sorted({BUILT_IN, *self._files})
+        self._parsed: dict[Path, Town] = {}
+        self.names = sorted(self._files)
 
     def load(self, name: str) -> Town:
         if name not in self.names:
             raise CallError(f"map {name!r} not found.{did_you_mean(name, self.names)}")
-        file = self._files.get(name)
+        file = self._files[name]
         if file not in self._parsed:
-            self._parsed[file] = _parse(name, file) if file else Town(name, _built_in_town())
+            self._parsed[file] = _parse(name, file)
         return self._parsed[file]
 
 
@@ -157,25 +156,3 @@ def _parse(name: str, file: Path) -> Town:
     if not town.waypoints:
         raise CallError(f"{file} has no driving lane")
     return town
-
-
-def _built_in_town() -> str:
-    """Importing the generator takes seconds, so its output is cached under the hash of its source."""
-    source = Path(__file__).with_name("generator.py").read_bytes()
-    cached = user_cache_path("loopd") / f"{BUILT_IN}-{hashlib.sha256(source).hexdigest()[:16]}.xodr"
-    if os.access(cached, os.R_OK):
-        return cached.read_text()
-
-    from loopd.practice.generator import generate
-
-    opendrive = generate()
-    try:
-        cached.parent.mkdir(parents=True, exist_ok=True)
-        with (partial := cached.with_suffix(f".{os.getpid()}")).open("w") as file:
-            file.write(opendrive)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(cached)
-    except OSError as error:
-        print(f"Cannot cache the built-in town, so every start will be slow: {error}", flush=True)
-    return opendrive

@@ -74,16 +74,11 @@ def test_a_maps_folder_serves_both_names_and_explains_a_bad_file(in_client, tmp_
     assert "Empty.xodr has no driving lane" in refusals[1]
 
 
-def test_the_built_in_town_is_generated_once_and_has_no_dead_end(tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+def test_the_built_in_town_has_no_dead_end():
     town = Towns(None).load("Practice")
     for waypoint in town.waypoints:
         steps = [ahead.transform.location.distance(waypoint.transform.location) for ahead in waypoint.next(1)]
         assert steps and all(0.5 < step < 1.5 for step in steps)
-
-    (cached,) = (tmp_path / "loopd").iterdir()
-    cached.write_text(town.opendrive + "<!-- kept -->")
-    assert Towns(None).load("Practice").opendrive.endswith("<!-- kept -->")
 
 
 def test_the_reversed_projection_holds_away_from_the_equator():
