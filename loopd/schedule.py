@@ -12,16 +12,16 @@ from typing import NamedTuple
 from loopd.journal.facts import PlannedRoute, Task
 from loopd.journal.state import Attempt, RunState
 
-# A slot stays with its agent, or its town, while the longest task there is this share of the longest of all.
+# A slot keeps its agent, or its town, while the longest task there is at least this share of the longest of all.
 SAME_AGENT = 0.5
 SAME_TOWN = 0.9
-_WORTH_REORDERING = 0.05  # a change in a route's size
+_WORTH_REORDERING = 0.05  # tasks are reordered when their route's size changes by this share
 
 _SIGMAS = 2.5  # a little over the usual 2, as a few stuck routes take much of a run's time
 _GUESSED_SPREAD = 0.4  # of one task's time, as a share of the mean, until four have been timed
 _TOWN_SPREAD = 0.3  # of an agent's pace from town to town, as a share of the mean
-_FURTHEST = 3  # how many times off, either way, a guess without evidence is taken to be
-_REPLAYED = 256  # tasks, at least, that an estimate puts through the queue
+_MAX_ERROR = 3  # an estimate without evidence is assumed to be right within this factor
+_REPLAYED = 256  # an estimate simulates the queue for at least this many of the last tasks
 
 
 @dataclass(slots=True)
@@ -78,27 +78,30 @@ class Durations:
         return [seconds - pace * metres for metres, seconds in self._samples[agent]]
 
     def bounds(self, agent: str, tasks: Collection[Task], doubt: float) -> tuple[float, float]:
-        """The least and the most that these tasks of one agent take in all. `doubt` serves until it has been timed."""
+        """The least and the most seconds that these tasks of one agent take in all.
+
+        Until the agent has been timed, its pace is assumed to be right within the factor `doubt`.
+        """
         by_length = self.pace(agent) * sum(self.size(task.route) for task in tasks)
         if not self._samples[agent]:
             return by_length / doubt, by_length * doubt
-        # On short routes, waiting outweighs driving, and length may not matter at all. The longest are timed first,
-        # so their times cannot tell: the range covers both.
+        # Time may grow with a route's length, or be the same for all routes, as waiting dominates on short ones. The
+        # longest routes are timed first, so the timings cannot show which holds. The range covers both cases.
         usual = fmean(metres for metres, _ in self._samples[agent])
         flat = self.pace(agent) * sum(self.size(task.route) if task.route in self._timings else usual for task in tasks)
-        flat = min(max(flat, by_length / _FURTHEST), by_length * _FURTHEST)
-        error = math.hypot(self._luck(agent, tasks, usual * self.pace(agent)), self._other_towns(agent, tasks))
-        margin = math.exp(min(_SIGMAS * error, math.log(_FURTHEST)))
+        flat = min(max(flat, by_length / _MAX_ERROR), by_length * _MAX_ERROR)
+        error = math.hypot(self._sampling_error(agent, tasks, usual * self.pace(agent)), self._town_error(agent, tasks))
+        margin = math.exp(min(_SIGMAS * error, math.log(_MAX_ERROR)))
         return min(by_length, flat) / margin, max(by_length, flat) * margin
 
-    def _luck(self, agent: str, tasks: Collection[Task], mean: float) -> float:
+    def _sampling_error(self, agent: str, tasks: Collection[Task], mean: float) -> float:
         """The relative error from chance, in the tasks that were timed and in those that are left."""
         overruns = self.overruns(agent)
         timed = len(overruns)
         spread = math.hypot(*overruns) / math.sqrt(timed - 3) / mean if timed > 3 else _GUESSED_SPREAD  # Student's t
         return spread * math.sqrt(1 / timed + 1 / len(tasks))
 
-    def _other_towns(self, agent: str, tasks: Collection[Task]) -> float:
+    def _town_error(self, agent: str, tasks: Collection[Task]) -> float:
         """The relative error from having timed another mix of towns than that of the routes not yet timed."""
         timed = self._towns[agent]
         untimed = Counter(self.routes[task.route].town for task in tasks if task.route not in self._timings)
@@ -241,7 +244,9 @@ def time_left(
     expected = {task: durations.expected(task) for task in waiting}
     work = sum(expected.values()) + sum(map(durations.expected, running))
     share = _expected_makespan(durations, expected, busy) / work
-    bounds = [durations.bounds(agent, tasks, (doubts or {}).get(agent, _FURTHEST)) for agent, tasks in by_agent.items()]
+    bounds = [
+        durations.bounds(agent, tasks, (doubts or {}).get(agent, _MAX_ERROR)) for agent, tasks in by_agent.items()
+    ]
     least, most = map(sum, zip(*bounds, strict=True))
     # The other slots idle while the last task overruns.
     overrun = max((seconds for agent in by_agent for seconds in durations.overruns(agent)), default=0)

@@ -49,7 +49,7 @@ class Agent(Table):
     attempt's), `{route}`, `{town}`, `{seed}`, `{save_name}`, `{routes_file}`."""
     convention: Convention | None = None
     """How the agent is called: `leaderboard-1.0`, `leaderboard-2.x`, `bench2drive`, `garage-1` or `garage-2`.
-    Default: told from its base class."""
+    Default: detected from its base class."""
     bypass_constructor: bool = False
     """Skip a constructor that dials CARLA by itself and hangs, and set the base class's fields instead."""
     keep: list[Annotated[str, AfterValidator(_call_name)]] = []
@@ -57,7 +57,7 @@ class Agent(Table):
     check_ticks: Annotated[int, Field(ge=0)] = 100
     """With `keep`: how many ticks of a route's opening the reuse check replays. 0: no check, and a stamp."""
     by_hand: bool = False
-    """loopd starts no model server for this agent, and waits for `loopd serve`: one for each slot."""
+    """loopd starts no model server for this agent. It waits for you to run `loopd serve`, once for each slot."""
     wall_game: tuple[Annotated[float, Field(gt=0)], Annotated[float, Field(gt=0)]] | None = None
     """The expected range of wall ÷ game time, as `[low, high]`. Default: learned from verified attempts."""
     profile: str | None = None
@@ -116,7 +116,7 @@ def _profile_defaults(stated: dict[str, Any], info: ValidationInfo) -> dict[str,
 
 
 def _over(stated: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
-    """What the user states replaces the profile's, but adds to its `env` and goes before its `path`."""
+    """Merge a profile's settings with the user's. The user's win, except that `env` and `path` are combined."""
     table = defaults | stated
     if isinstance(stated.get("env"), dict):
         table["env"] = defaults.get("env", {}) | stated["env"]

@@ -33,7 +33,7 @@ class Cluster(Table):
     gpus: Annotated[int, Field(ge=0)] = 1
     """GPUs for each job."""
     time_limit: Annotated[int, BeforeValidator(_minutes), Field(ge=1)] = 240
-    """Of each job: minutes, or `"4:00:00"`, or `"1-00:00:00"`."""
+    """Each job's time limit: minutes, or `"4:00:00"`, or `"1-00:00:00"`."""
     sbatch: dict[str, str | int | bool] = {}
     """More of `sbatch`'s long options, such as `{ account = "lab", cpus-per-task = 8, mem = "40G" }`."""
     setup: list[str] = []
@@ -44,9 +44,9 @@ class Cluster(Table):
     poll: Seconds = 30
     """Seconds between two calls of `squeue`, and between two tries of `sbatch`."""
     silence: Seconds = 120
-    """A job and the daemon give each other up after hearing nothing for this many seconds."""
+    """A job and the daemon each treat the other as lost after this many seconds without a message."""
     exclude_after: Annotated[int, Field(ge=1)] = 3
-    """A node gets no more jobs after this many failures in a row. Those of one route count as one."""
+    """A node gets no more jobs after this many failures in a row. Failures of the same route count as one."""
 
     @field_validator("sbatch")
     @classmethod

@@ -28,7 +28,7 @@ def _known_placeholders(words: list[str]) -> list[str]:
 
 
 def _plain_text(pattern: str) -> str:
-    """A regular expression would never match, and nobody would know."""
+    """Refuse a pattern that looks like a regular expression. It would be read as plain text, and silently not match."""
     if not pattern.replace("*", "").strip():
         raise ValueError(f"{pattern!r} would match every line. Give a part of the message")
     if re.search(r"\.[*+]|[\\|\n]|^\^|\(\?", pattern):
@@ -92,7 +92,7 @@ class Waits(Table):
         return self
 
     def breaches(self, timeouts: Timeouts) -> list[str]:
-        """Where loopd would give up on the executor before the executor gives up on the model."""
+        """A message for each timeout that would end the executor before its own wait for the model has run out."""
         seconds = {f"runner.waits.{key}": value for key, value in self._seconds().items()}
         seconds |= {f"timeouts.{key}": value for key, value in timeouts.model_dump().items()}
         why = "loopd would end your executor while it still waits"

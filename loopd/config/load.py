@@ -35,7 +35,7 @@ def _read_toml(path: Path) -> dict[str, Any]:
 
 
 def _syntax_advice(text: str, error: tomllib.TOMLDecodeError) -> str:
-    """The line is spelt out, as what spoils it often cannot be seen."""
+    """Advice that quotes the bad line with escapes, because the character at fault is often invisible."""
     place = re.search(r"at line (\d+)", str(error))
     line = text.split("\n")[int(place[1]) - 1 if place else -1].rstrip("\r")
     return (

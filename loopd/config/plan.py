@@ -25,7 +25,7 @@ class Plan:
         return len(self.config.agents) * len(self.routes) * len(self.config.routes.seeds)
 
     def fingerprint(self) -> dict[str, str]:
-        """Content, and not where it is kept: interpreters, ports, slots and timeouts may all change."""
+        """What must stay the same for a run to resume. Interpreters, ports, slots and timeouts may change."""
         config = self.config
         parts = {
             "the kind of simulator": "practice" if config.simulator.kind == "practice" else "CARLA",

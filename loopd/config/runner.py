@@ -31,7 +31,8 @@ class Runner(Table):
     python: Program = OWN_PYTHON
     """The interpreter of the route child, which holds the simulator's `carla` client. Default: loopd's own."""
     rules: str = "leaderboard-2.0"
-    """`leaderboard-1.0`, `leaderboard-2.0`, `leaderboard-2.1` or `bench2drive`. An evaluator's follow its checkout."""
+    """The scoring rules: `leaderboard-1.0`, `leaderboard-2.0`, `leaderboard-2.1` or `bench2drive`. An evaluator uses
+    the rules of its checkout."""
     traffic: Annotated[int, Field(ge=0, le=500)] = 6
     """Native: how many background vehicles to place."""
     blocked_speed: Annotated[float, Field(gt=0)] | None = None
@@ -55,7 +56,7 @@ class Runner(Table):
     junction_percent: Annotated[float, Field(ge=0, le=100)] | None = None
     """Evaluator; off-protocol, and stamped: the chance that a lane into a junction has a source. The rules say 80."""
     correct_gnss: bool = False
-    """Evaluator; off-protocol, and stamped: where GNSS latitude is reversed, as on CARLA 0.9.16, turn it back."""
+    """Evaluator; off-protocol, and stamped: correct the GNSS latitude where it is reversed, as on CARLA 0.9.16."""
 
     command: Arguments = []
     """Command: the executor and its arguments, with placeholders. It drives `{route}` and writes `{results}`."""

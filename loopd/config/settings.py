@@ -41,7 +41,7 @@ class Recovery(Table):
     retire_after: Annotated[int, Field(ge=1)] = 6
     """A slot is retired after this many different routes have failed on it in a row."""
     halt_after: Annotated[int, Field(ge=1)] = 4
-    """An agent's tasks are given up after this many failures in a row, of one cause, across routes and slots."""
+    """An agent's tasks are given up after this many failures in a row with one cause, on any routes and slots."""
     free_megabytes: Annotated[int, Field(ge=0)] = 200
     """The run halts when the disk that holds its log has less room than this."""
     notify: list[str] = []
@@ -79,7 +79,7 @@ class Config(Table):
         if breaches := self.runner.waits.breaches(self.timeouts):
             raise ValueError("; ".join(breaches))
         if self.runner.kind == "command" and "agents" not in self.model_fields_set:
-            vars(self)["agents"] = {"model": Agent()}  # The bundled follower's name would be a lie.
+            vars(self)["agents"] = {"model": Agent()}  # The user's model drives, and not the bundled follower.
         return self
 
     @model_validator(mode="after")
@@ -106,7 +106,7 @@ class Config(Table):
         return self
 
     def for_the_log(self) -> dict[str, Any]:
-        """The resolved settings, less shell lines and the values of environment variables, which may be secrets."""
+        """The resolved settings, without shell lines and the values of environment variables, which may be secrets."""
         settings = self.model_dump(mode="json")
         for agent in settings["agents"].values():
             agent["env"] = sorted(agent["env"])

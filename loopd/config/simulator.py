@@ -47,9 +47,9 @@ class Simulator(Table):
     endpoints: list[Endpoint] = []
     """External: one `host:port` for each slot. Default: `127.0.0.1:2000`."""
     gpus: list[Annotated[int, Field(ge=0)]] = []
-    """The GPU of each slot's simulator, which fills `{gpu}`. A short list is dealt round the slots."""
+    """The GPU of each slot's simulator, which fills `{gpu}`. A list shorter than the number of slots repeats."""
     model_gpus: list[Annotated[int, Field(ge=0)]] = []
-    """The GPU of each slot's model, set as `CUDA_VISIBLE_DEVICES`. A short list is dealt round the slots."""
+    """The GPU of each slot's model, set as `CUDA_VISIBLE_DEVICES`. A list shorter than the number of slots repeats."""
     restart_every: Annotated[int, Field(ge=0)] = 0
     """Restart a simulator that loopd launched after this many routes. 0: only after a fault."""
 
@@ -84,7 +84,7 @@ _RANGE = re.compile(r"\s*(\d+)(?:(?:\s*-\s*|\s+)(\d+))?\s*\*?\s*")
 def _ranges(reserved: str | list[str | int]) -> list[range]:
     lines = re.split(r"[\n,]", reserved) if isinstance(reserved, str) else map(str, reserved)
     ranges = []
-    # netsh's headings are in the user's language, so a line counts by its shape: it starts with a digit.
+    # netsh translates its headings, so a range is recognised as a line that starts with a digit.
     for line in (line for line in lines if line.strip()[:1].isdigit()):
         match = _RANGE.fullmatch(line)
         if not match or int(match[1]) > int(match[2] or match[1]):
@@ -97,7 +97,7 @@ class Ports(Table):
     first: Port = 20000
     """The lowest port that loopd may lease."""
     last: Port = 29999
-    """The highest. The system's ephemeral range is always left alone."""
+    """The highest port that loopd may lease. Ports in the system's ephemeral range are never used."""
     reserved: str | list[str | int] = []
     """Ranges to leave alone: `["21000-21099"]`, or the pasted output of
     `netsh int ipv4 show excludedportrange tcp`."""

@@ -16,7 +16,7 @@ class Table(BaseModel):
 
 def beside_config(path: Path, info: ValidationInfo) -> Path:
     folder = (info.context or {}).get("folder", Path.cwd())
-    # Links stay as they are: a virtual environment's python is one.
+    # Symbolic links are not resolved: a virtual environment's python is a link, and works only by that path.
     return Path(os.path.abspath(folder / os.path.expanduser(path)))
 
 

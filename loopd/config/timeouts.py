@@ -10,7 +10,7 @@ Seconds = Annotated[float, Field(gt=0, le=10_000_000, strict=True)]
 
 
 class Cover(NamedTuple):
-    """The window `outer` must be longer than the windows `inner` together; as long will do unless `strictly`."""
+    """The timeout `outer` must be at least the sum of the timeouts `inner`, and longer than it if `strictly`."""
 
     outer: str
     inner: tuple[str, ...]

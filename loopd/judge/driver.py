@@ -14,7 +14,7 @@ from loopd.text import count
 FALLBACK = "fallback.txt"
 """In an attempt's folder: what a program's output said about the driver, if it said anything."""
 LATE_TICKS = 3
-"""How much older than the one that is due a control of the model's may be."""
+"""How many ticks late the simulator may apply a control of the model's."""
 NAMED_TICKS = 20
 PACE_WINDOW = 5.0
 """Game seconds over which wall ÷ game is taken."""
@@ -50,7 +50,7 @@ def _same(applied: float, sent: float, lowest: float) -> bool:
     )
 
 
-def _spelt(control: Control) -> str:
+def _describe(control: Control) -> str:
     pedals = f"throttle {control.throttle:.4g}, steer {control.steer:.4g}, brake {control.brake:.4g}"
     return f"{pedals}, hand brake" if control.hand_brake else pedals
 
@@ -76,7 +76,8 @@ class _Proof:
         else:
             self._judge(tick, due)
         self._last_applied = tick.applied
-        # Only now: an agent that copies the autopilot's control from the snapshot must not vouch for it.
+        # Record the control after judging. Otherwise an agent that copies the autopilot's control from this tick's
+        # snapshot would make that control look like its own.
         self._sent.append(_Sent(tick.frame, (control, tick.altered) if tick.altered else (control,)))
 
     def _judge(self, tick: Tick, due: _Sent) -> None:
@@ -95,7 +96,7 @@ class _Proof:
     def _note_foreign(self, tick: Tick, due: Control) -> None:
         self.foreign += 1
         if self.foreign == 1:
-            self.first_mismatch = f"at tick {tick.tick} it applied {_spelt(tick.applied)}, and not {_spelt(due)}"
+            self.first_mismatch = f"at tick {tick.tick} it applied {_describe(tick.applied)}, and not {_describe(due)}"
         if self.foreign <= NAMED_TICKS:
             self.foreign_ticks.append(tick.tick)
         self._all_held &= tick.applied == self._last_applied
@@ -140,10 +141,10 @@ class DriverJudge:
         if header.echo.delay is None:
             self._why_no_proof = header.echo.reason or "the simulator does not report the controls that it applies"
         self._hints: dict[str, str] = {}
-        self._word: Driver = "unverified"
+        self._verdict: Driver = "unverified"
 
     def see(self, tick: Tick) -> bool:
-        """Take the next tick, and say whether the verdict's word changed."""
+        """Take the next tick, and return whether the verdict changed."""
         self._pace.see(tick)
         if tick.control is None:
             self._why_no_proof = self._why_no_proof or "loopd cannot see the model's controls"
@@ -152,24 +153,24 @@ class DriverJudge:
         if self._why_no_proof:
             self._add_hint("signature", self._signature.see(tick))
             self._add_hint("pace", self._pace_hint())
-        before, self._word = self._word, self._decide()
-        return self._word != before
+        before, self._verdict = self._verdict, self._decide()
+        return self._verdict != before
 
     def hear(self, evidence: str) -> None:
-        """Take a program's own word that the model is not driving. When it comes makes no difference."""
+        """Record a program's message that the model is not driving. It may arrive at any tick, with the same result."""
         self._add_hint("output", evidence)
-        self._word = self._decide()
+        self._verdict = self._decide()
 
     def verdict(self) -> DriverVerdict:
         proof = self._proof
         suspected = "the Traffic Manager" if "signature" in self._hints else "an autopilot"
         return DriverVerdict(
-            verdict=self._word,
+            verdict=self._verdict,
             reason=self._reason(),
             judged=proof.judged,
             late=proof.late,
             foreign_ticks=list(proof.foreign_ticks),
-            likely_driver={"foreign": proof.likely_driver(), "suspect": suspected}.get(self._word),
+            likely_driver={"foreign": proof.likely_driver(), "suspect": suspected}.get(self._verdict),
             wall_game=self._pace.route,
         )
 
@@ -192,7 +193,7 @@ class DriverJudge:
 
     def _reason(self) -> str:
         proof = self._proof
-        match self._word:
+        match self._verdict:
             case "foreign":
                 return (
                     f"on {count(proof.foreign, 'tick')} the simulator's control was not the model's: "

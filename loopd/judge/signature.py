@@ -1,6 +1,6 @@
-"""The control signature: the marks that the Traffic Manager's controller leaves on the controls that it sends.
+"""The control signature: features by which the controls of the Traffic Manager can be recognised.
 
-The figures are those of CARLA 0.9.15, 0.9.16 and 0.10.0. A model can share any one of them, so all are required.
+The figures are those of CARLA 0.9.15, 0.9.16 and 0.10.0. A model can share any one feature, so all are required.
 """
 
 import math
@@ -20,13 +20,13 @@ LEAST_SPEED_STEP = 0.005
 FLOAT32 = 1e-6
 
 STRETCH = 60
-"""Ticks on end that must keep within the limits."""
+"""Consecutive ticks that must keep within the limits."""
 MARKS = 3
-"""Ticks on end that must show the throttle's limit, and likewise the gain."""
+"""Consecutive ticks that must show the throttle at its limit. As many must show the gain."""
 
 
 def manager_could_send(control: Control, last_steer: float) -> bool:
-    """Whether the control keeps within the Traffic Manager's limits. Beyond its brake's, it has only a full stop."""
+    """Whether the control is within the Traffic Manager's limits. It brakes up to MAX_BRAKE, or else fully."""
     throttle, steer, brake, hand_brake, reverse = control
     return not (
         hand_brake
@@ -42,15 +42,15 @@ def manager_could_send(control: Control, last_steer: float) -> bool:
 class _Mark:
     def __init__(self) -> None:
         self.found = False
-        self._on_end = 0
+        self._in_a_row = 0
 
     def see(self, shown: bool) -> None:
-        self._on_end = self._on_end + 1 if shown else 0
-        self.found |= self._on_end >= MARKS
+        self._in_a_row = self._in_a_row + 1 if shown else 0
+        self.found |= self._in_a_row >= MARKS
 
 
 class Signature:
-    """Looks for a stretch of applied controls that bears every mark. `delay` is that of the simulator's echo."""
+    """Looks for consecutive applied controls with every feature. The simulator reports controls `delay` ticks late."""
 
     def __init__(self, delay: int) -> None:
         self._recent: deque[Tick] = deque(maxlen=delay + 2)
@@ -81,7 +81,7 @@ class Signature:
         self._limit, self._gain = _Mark(), _Mark()
 
     def _shows_gain(self) -> bool:
-        """Whether the line through the last two throttles, over the speeds that they answered, starts at a gain."""
+        """Whether the last two throttles, extrapolated over speed to a standing car, give one of the GAINS."""
         speed, next_speed = self._recent[0].speed, self._recent[1].speed
         throttle, next_throttle = self._recent[-2].applied.throttle, self._recent[-1].applied.throttle
         regulating = 0 < throttle < MAX_THROTTLE and 0 < next_throttle < MAX_THROTTLE

@@ -1,4 +1,4 @@
-"""Stall triage: when the hero stands still, whether the world holds it or the model does. It never changes a score."""
+"""Decides whether traffic or the model is the reason that the hero stands still. This never changes a score."""
 
 import math
 from collections import defaultdict
@@ -11,16 +11,16 @@ from loopd.judge.stall_scene import STANDING, Reading, read_scene
 from loopd.text import count, duration, some
 
 STALL_SECONDS = 15.0
-"""Game seconds of standing, red lights aside, that make a stall."""
+"""Game seconds of standing that make a stall. Time at red lights is not counted."""
 FREE_SECONDS = 8.0
-"""A model that lets the road stay free for this long on end is to blame, whatever comes later."""
-DAWDLED_SECONDS = 3.0
-"""After a free road for this long, the vehicles that hold the car may only have gathered because it stood."""
+"""The model is to blame once the car has stood on a free road for this long without a break, whatever comes later."""
+BRIEFLY_FREE_SECONDS = 3.0
+"""If the car stood on a free road for this long, traffic is not blamed: the car may itself have caused the jam."""
 HELD_SHARE = 0.8
 LONGEST_RED = 120.0
 DRIVEN_OFF = 2.0
-"""Metres. Rocking on the spot does not end a stall."""
-ONE_SPOT = 10.0
+"""Metres that the car must move to end a stall, so that rocking on the spot does not end it."""
+SPOT_RADIUS = 10.0
 
 ADVICE: dict[StallKind, str] = {
     "traffic": "If background traffic holds it, thin the traffic for every agent compared, and rerun. "
@@ -39,7 +39,7 @@ class _Standstill:
         self._read_at = first.game
         self._seconds: dict[str, float] = defaultdict(float)
         self._latest: dict[str, Reading] = {}
-        self._free_on_end = self._longest_free = self._red_on_end = 0.0
+        self._free_in_a_row = self._longest_free = self._red_in_a_row = 0.0
 
     def see(self, tick: Tick) -> None:
         self.last = tick
@@ -50,21 +50,21 @@ class _Standstill:
         self._seconds[reading.holder] += seconds
         self._latest[reading.holder] = reading
         if reading.holder == "light":
-            self._red_on_end += seconds
+            self._red_in_a_row += seconds
         else:
-            self._red_on_end = 0
-            self._free_on_end = self._free_on_end + seconds if reading.holder == "model" else 0
-            self._longest_free = max(self._longest_free, self._free_on_end)
+            self._red_in_a_row = 0
+            self._free_in_a_row = self._free_in_a_row + seconds if reading.holder == "model" else 0
+            self._longest_free = max(self._longest_free, self._free_in_a_row)
         self.kind = self._triage()
 
     def _triage(self) -> StallKind | None:
         unexcused = sum(self._seconds.values()) - self._seconds["light"]
         if unexcused < STALL_SECONDS:
-            return "unclear" if self._red_on_end >= LONGEST_RED else self.kind
+            return "unclear" if self._red_in_a_row >= LONGEST_RED else self.kind
         if self._longest_free >= FREE_SECONDS:
             return "model"
-        held = self._seconds["traffic"] >= HELD_SHARE * unexcused and self._longest_free < DAWDLED_SECONDS
-        # The seconds that a queue takes to dissolve do not undo the label.
+        held = self._seconds["traffic"] >= HELD_SHARE * unexcused and self._longest_free < BRIEFLY_FREE_SECONDS
+        # A stall stays labelled `traffic` while the queue dissolves.
         return "traffic" if held or self.kind == "traffic" else "unclear"
 
     def report(self, kind: StallKind, over: bool) -> Stall:
@@ -143,7 +143,9 @@ def _spots(stalls: list[_Seen]) -> list[list[_Seen]]:
     towns: dict[str, dict[tuple[float, float], list[_Seen]]] = defaultdict(dict)
     for seen in stalls:
         spots, place = towns[seen.town], (seen.stall.x, seen.stall.y)
-        spots.setdefault(next((spot for spot in spots if math.dist(spot, place) <= ONE_SPOT), place), []).append(seen)
+        spots.setdefault(next((spot for spot in spots if math.dist(spot, place) <= SPOT_RADIUS), place), []).append(
+            seen
+        )
     shared = [spot for spots in towns.values() for spot in spots.values() if _tasks(spot) > 1]
     return sorted(shared, key=_tasks, reverse=True)
 

@@ -23,7 +23,7 @@ QUEUE_SIGHT = 45.0
 OFF_LANE = 0.5
 OFF_ROUTE = 2.5
 ASKEW = 20.0
-"""Degrees between the hero and its route beyond which it has not simply drawn up behind someone."""
+"""A hero turned from its route by more degrees than this has left the route, and is not simply queueing."""
 CROSSING_MARGIN = 4.0
 CROSSING_SECONDS = 3
 STOP_LIGHTS = ("red", "yellow")

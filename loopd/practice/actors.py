@@ -45,7 +45,7 @@ class Actor:
         return self.body.at(self.pose)
 
     def set_velocity(self, velocity: Vector) -> None:
-        """Only what moves by itself takes notice."""
+        """Do nothing: only vehicles and walkers can move."""
 
     def record(self) -> Wire:
         parent = self.parent.id if self.parent else 0
@@ -93,7 +93,7 @@ class Vehicle(Mover):
     semantic_tag = 14
     command = Control()  # the latest that a client sent
     applied = Control()  # what drives it in this step
-    reported = Control()  # what the episode state says of that
+    reported = Control()  # what clients are told was applied
     constant_speed: float | None = None
     lamps = 0
     light_id, light_state = 0, GREEN  # of the traffic light that it is at
@@ -125,7 +125,7 @@ class Vehicle(Mover):
 
 
 def _clamp(value: float, low: float = 0) -> float:
-    """The Traffic Manager sends NaN at times."""
+    """Limit the value to [low, 1]. NaN, which the Traffic Manager sometimes sends, becomes 0."""
     return 0.0 if math.isnan(value) else min(max(value, low), 1)
 
 

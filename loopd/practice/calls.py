@@ -48,7 +48,7 @@ class _EpisodeCalls(_Calls):
         return self._simulator.episode, [protocol.token(protocol.EPISODE_STREAM, self._simulator.stream_port)]
 
     def get_sensor_token(self, stream: int) -> Wire:
-        if stream != protocol.EPISODE_STREAM:  # which greets a late subscriber with the latest state
+        if stream != protocol.EPISODE_STREAM:  # a late subscriber of that stream is sent the latest state anyway
             self._simulator.streams.expect(stream)
         return [protocol.token(stream, self._simulator.stream_port)]
 
@@ -63,7 +63,7 @@ class _EpisodeCalls(_Calls):
         return self._simulator.tick()
 
     def load_new_episode(self, name: str, reset_settings: bool, layers: int) -> None:
-        """Actor ids appear in results, so they start again, unless this client may still hold an old one."""
+        """Restart the actor ids, so that results repeat, unless this client may have cached an old id."""
         self._simulator.load(name.rpartition("/")[2] or self._world.name, reuse_ids=not self._knows_spawned_actors)
         if reset_settings:
             self._simulator.settings = Settings()
@@ -129,7 +129,7 @@ class _ActorCalls(_Calls):
         return [self._world.actors[number].record() for number in numbers if number in self._world.actors]
 
     def get_actor_bounding_box(self, number: int) -> Wire:
-        """Asked from the Traffic Manager's thread, where an error about a destroyed actor would abort the client."""
+        """Never fails: the Traffic Manager's thread calls this, and an error there would abort the client."""
         return protocol.write_box(self._world.actors.get(number, self._world.spectator).bounding_box)
 
     def spawn_actor(self, description: Wire, transform: Wire) -> Wire:
@@ -159,7 +159,7 @@ class _ActorCalls(_Calls):
         self._world.find(number, Actor).set_velocity(read_vector(velocity))
 
     def set_actor_simulate_physics(self, number: int, enabled: bool) -> None:
-        """This comes from the Traffic Manager's thread too."""
+        """Ignores a destroyed actor: the Traffic Manager's thread calls this, and an error would abort the client."""
         actor = self._world.actors.get(number)
         if isinstance(actor, Mover) and actor.has_physics != enabled:
             actor.has_physics = enabled

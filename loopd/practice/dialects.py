@@ -1,4 +1,4 @@
-"""What differs between CARLA versions. No call reveals the client's, so the server is told which one to be."""
+"""What differs between CARLA versions. No call reveals the client's version, so the server must be told it."""
 
 import math
 from collections.abc import Callable
@@ -18,7 +18,7 @@ def mercator(latitude: float, longitude: float, x: float, y: float) -> tuple[flo
 
 
 def transverse_mercator(latitude: float, longitude: float, x: float, y: float) -> tuple[float, float]:
-    """Latitude rises as y grows, which mirrors an agent against its plan."""
+    """Latitude rises as y grows, so an agent's GNSS position is mirrored relative to its plan."""
     scale = 0.9996 * EARTH_RADIUS
     east, north = x / scale, y / scale + math.radians(latitude)
     return (

@@ -35,7 +35,7 @@ class Pose(NamedTuple):
         return self.x, self.y, self.z
 
     def carry(self, local: "Pose") -> "Pose":
-        """The world pose of something mounted on this one. Whatever carries things here stands level."""
+        """The world pose of something mounted at `local` on this pose, which is assumed to be level."""
         x, y = turned(local.x, local.y, self.yaw)
         yaw = math.remainder(self.yaw + local.yaw, 360)
         return Pose(self.x + x, self.y + y, self.z + local.z, local.pitch, yaw, local.roll)
@@ -85,7 +85,7 @@ def standing(extent: Vector) -> Box:
 
 
 def near_pairs(these: Sequence[Pose], those: Sequence[Pose], reach: float) -> list[list[int]]:
-    """The indices of each of these and each of those that are within reach of one another."""
+    """The index pairs (i, j) for which `these[i]` and `those[j]` are within `reach` of one another."""
     here, there = (np.array([complex(pose.x, pose.y) for pose in poses]) for poses in (these, those))
     pairs: list[list[int]] = np.argwhere(abs(here[:, None] - there) < reach).tolist()
     return pairs

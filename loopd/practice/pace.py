@@ -1,8 +1,9 @@
-"""Holds back two replies that would otherwise meet races in the client, which a slower server seldom shows.
+"""Delays the replies to a tick and to a world load, to avoid two races in the client that a fast server exposes.
 
-A Traffic Manager's thread ends each step with `apply_batch`, asks `get_episode_settings`, and sleeps until the next
-`tick()` wakes it. That wake-up is sent without the lock, so if it comes as the thread falls asleep it is lost, and both
-wait for ever. So a tick is answered only after that question, and once the thread is asleep and expects no reply.
+A Traffic Manager's thread ends each step by calling `apply_batch` and `get_episode_settings`, and then sleeps until the
+next `tick()` wakes it. The client sends that wake-up without holding the lock. If it arrives while the thread is
+falling asleep, it is lost, and both threads wait for ever. So a tick is answered only after `get_episode_settings`,
+once the thread is asleep and expects no reply.
 
 When a load is answered, the 0.9.16 client frees its stream of frames, and crashes if a thread is still reading one.
 """
@@ -16,12 +17,12 @@ from pathlib import Path
 
 import psutil
 
-QUESTION_PATIENCE = 2.0
-TICK_GAP, LOAD_GAP = 0.001, 0.002  # enough to take what the client sent before it slept
-CALL_PATIENCE = 32  # more than a step makes; an asynchronous manager never stops calling
-SLEEP_PATIENCE = 0.05  # a thread of an in-process agent may never sleep
+SETTINGS_TIMEOUT = 2.0
+TICK_GAP, LOAD_GAP = 0.001, 0.002  # seconds; enough to receive what the client sent before it slept
+MAX_CALLS = 32  # more calls than one step makes; a limit, as an asynchronous manager never stops calling
+SLEEP_TIMEOUT = 0.05  # seconds; a limit, as a thread of an in-process agent may never sleep
 RPC_THREAD = b" (client) "  # in a thread's stat file
-AT_REST = b") S ", b") Z "  # one that is stopped, or waits for a page of memory, is still in the middle of its work
+AT_REST = b") S ", b") Z "  # a thread that is stopped, or waits for a page of memory, has not finished its work
 
 
 class Pace:
@@ -47,18 +48,18 @@ class Pace:
 
     async def wait_for_manager(self) -> None:
         if not self._has_asked.is_set():
-            giving_up = asyncio.get_running_loop().call_later(QUESTION_PATIENCE, self._has_asked.set)
+            giving_up = asyncio.get_running_loop().call_later(SETTINGS_TIMEOUT, self._has_asked.set)
             await self._has_asked.wait()
             giving_up.cancel()
-        limit = self._calls + CALL_PATIENCE
+        limit = self._calls + MAX_CALLS
         while self._has_manager and self._calls < limit:
             calls = self._calls
             await self._wait_for_threads(TICK_GAP)
-            if self._calls == calls:  # or else a thread slept only for a reply, as in a new manager's first step
+            if self._calls == calls:  # a new call means that a thread was only waiting for a reply
                 break
 
     async def wait_for_streams(self) -> None:
-        """Until the client has read what it was sent, and what it sent meanwhile has been taken."""
+        """Wait until the client has read what it was sent, and the calls that it made meanwhile have arrived."""
         await self._wait_for_threads(LOAD_GAP)
 
     async def _wait_for_threads(self, gap: float) -> None:
@@ -76,12 +77,13 @@ class Pace:
 
 
 async def _each_thread_has_slept(pid: int) -> None:
-    """Nothing marks the threads that matter, but they are younger than the RPC thread, which hands them replies.
+    """Wait until the client's RPC thread, and each thread started after it, has been seen asleep.
 
-    So that one is seen asleep first, and last, as it also sends their calls. Older threads are left out, as numpy's
-    spin long after their work.
+    The threads that can race have no recognisable name, but they all start after the RPC thread. The RPC thread is
+    checked first, because it hands them their replies, and again last, because it sends their calls. Older threads are
+    skipped, because numpy's threads keep spinning long after their work is done.
     """
-    deadline = time.monotonic() + SLEEP_PATIENCE
+    deadline = time.monotonic() + SLEEP_TIMEOUT
     with contextlib.suppress(FileNotFoundError, ProcessLookupError):  # the client has gone
         oldest_first = Path(f"/proc/{pid}/task").iterdir()
         threads = list(itertools.dropwhile(lambda thread: RPC_THREAD not in _status(thread), oldest_first))

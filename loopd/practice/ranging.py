@@ -83,7 +83,7 @@ class Lidar(Sensor):
         distances, _ = _cast(self, rays, self._reach, world)
         with np.errstate(invalid="ignore"):
             points = np.vstack((rays * distances, np.exp(-self._attenuation * distances)))
-        if not self.dialect.ue5:  # which leaves its misses in, as points that are not finite
+        if not self.dialect.ue5:  # 0.10.0 keeps the rays that miss, as points that are not finite
             hits = np.flatnonzero(distances < np.inf)
             fired, points = fired[hits], points.take(hits, axis=1)
         counts = np.diff(np.searchsorted(fired, np.arange(self._channels + 1) * columns))

@@ -38,7 +38,7 @@ class Connection:
                 return
 
     def _take(self, number: int, method: str, arguments: list[Wire], no_wait: bool) -> None:
-        if method in ("tick_cue", "load_new_episode"):  # they wait, and the client's other threads must be answered
+        if method in ("tick_cue", "load_new_episode"):  # these wait, and must not block other calls
             task = asyncio.create_task(self._tick(number) if method == "tick_cue" else self._load(number, arguments))
             self._held.add(task)
             task.add_done_callback(self._held.discard)
@@ -67,19 +67,19 @@ class Connection:
     def _call(self, method: str, arguments: list[Wire]) -> tuple[str | None, Wire]:
         """The error and the result of a reply."""
         if method not in _METHODS and method not in IGNORED:
-            return _complain(f"the practice simulator has no call {method!r}"), None
+            return _print_error(f"the practice simulator has no call {method!r}"), None
         try:
             value: Any = None if method in IGNORED else _METHODS[method](self._calls, *arguments)
         except CallError as error:
             return None, [[method in _VOID or 0, [str(error)]]]
         except Exception as error:  # one bad call must not end the server, or leave its client waiting
-            return _complain(f"{method} failed: {error!r}"), None
+            return _print_error(f"{method} failed: {error!r}"), None
         if method == "apply_batch":
             return None, value
         return None, [[False]] if method in _VOID else [[1, value]]
 
     def _acknowledge(self) -> None:
-        """When no reply carries the ACK, it comes 40 ms later, and until then the 0.10 client holds its calls back."""
+        """Send a TCP ACK now. Without a reply it would take 40 ms, and the 0.10 client sends nothing until then."""
         if not self._writer.is_closing():
             self._writer.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
 
@@ -88,7 +88,7 @@ class Connection:
             self._writer.write(self._packer.pack((1, number, error, result)))
 
 
-def _complain(text: str) -> str:
-    """The client drops the text of this kind of error, so it is printed too."""
+def _print_error(text: str) -> str:
+    """Print the error as well as returning it, because the client does not show the text of this kind of error."""
     print(f"Error reply: {text}", flush=True)
     return text

@@ -20,7 +20,7 @@ MARGIN = 20.0
 
 
 class Paint(IntEnum):
-    """Colours as 0xRRGGBB. Pictures hold their places in PALETTE."""
+    """Colours as 0xRRGGBB. Pictures store indices into PALETTE."""
 
     GRASS = 0x6E8F5C
     SKY = 0xA9C8E8

@@ -32,7 +32,7 @@ def serve(port: int, version: str, maps: Path | None, faults: Faults) -> None:
 
 
 def _keep_freed_memory() -> None:
-    """Otherwise glibc returns each picture's arrays to the kernel, and a third of a tick goes on page faults."""
+    """Stop glibc from returning each picture's arrays to the kernel, which costs a third of a tick in page faults."""
     top_pad, mmap_threshold = -2, -3  # malloc.h
     libc = ctypes.CDLL(None)
     libc.mallopt(top_pad, 2**26)

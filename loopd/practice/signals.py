@@ -9,7 +9,7 @@ from loopd.practice.town import STOP_SIGN, Approach, Town, Waypoint, pose_of
 
 POLE = (0.12, 0.12, 1.5)
 KERB_GAP = 1.2  # between the roadway and a pole
-SECONDS = {GREEN: 5.0, YELLOW: 1.5, RED: 0.5}  # red: while the whole junction is, between two turns
+SECONDS = {GREEN: 5.0, YELLOW: 1.5, RED: 0.5}  # RED is the time between two turns, when every light is red
 
 _LIGHT_DETAIL = struct.Struct("<32s4fI?B")
 
@@ -38,9 +38,9 @@ class Signal(Actor):
 
 
 def _to_kerb(lane: Pose, town: Town) -> float:
-    """Each place is tried twice, a hand apart, since the seam between two lanes belongs to neither."""
+    """Metres from the lane to the kerb. Two points 10 cm apart are tested, as a seam between lanes is not roadway."""
     for metres in (step / 4 for step in range(4, 80)):
-        if not any(town.is_roadway(lane.carry(Pose(y=metres + hand))) for hand in (0, 0.1)):
+        if not any(town.is_roadway(lane.carry(Pose(y=metres + gap))) for gap in (0, 0.1)):
             return metres
     return 20
 

@@ -37,7 +37,7 @@ class Simulator:
         self.towns = towns
         self.faults = faults
         self.stream_port = stream_port
-        self.streams = Streams(self._greeting)
+        self.streams = Streams(self._first_message)
         self.library = blueprints.library(dialect)
         self.settings = Settings()
         self.traffic_managers: set[int] = set()
@@ -54,13 +54,13 @@ class Simulator:
             self._ids = itertools.count(self._first_spawned_id)
 
     def _begin(self, name: str) -> None:
-        """A client never forgets what an id stood for, so each town's spectator and signals have ids of their own."""
+        """Start an episode. Clients cache actors by id, so each town's spectator and signals get distinct ids."""
         town = self.towns.load(name)
         first_id = 1 if name == BUILT_IN else OTHER_TOWNS_IDS + IDS_PER_TOWN * self.towns.names.index(name)
         self.world = World(name, town, first_id)
         self.episode = secrets.randbits(63)
         self.weather: Wire = [0.0] * 14
-        self._map_is_news = True
+        self._map_changed = True
 
     def was_spawned(self, number: int) -> bool:
         return self._first_spawned_id <= number < OTHER_TOWNS_IDS
@@ -70,7 +70,7 @@ class Simulator:
         actor.parent, actor.mount = parent, pose
         self.world.add(actor)
         if isinstance(actor, Vehicle) and actor.attributes.get("role_name") == "hero":
-            # A route meets the same lights however long the server has run.
+            # Restart the lights, so that a route sees the same colours however long the server has run.
             for cycle in self.world.signals.cycles:
                 if not cycle.is_frozen:
                     cycle.restart()
@@ -109,15 +109,15 @@ class Simulator:
                     message = protocol.message(sensor.message_type, self.frame, world.elapsed, sensor.pose, *payload)
                     self.streams.publish(sensor.stream, message)
         self.streams.publish(EPISODE_STREAM, self._episode_state())
-        self._map_is_news = False
+        self._map_changed = False
         return self.frame
 
     def _episode_state(self) -> bytes:
         world = self.world
-        header = protocol.EPISODE_HEADER.pack(self.episode, time.monotonic(), world.delta, self._map_is_news)
+        header = protocol.EPISODE_HEADER.pack(self.episode, time.monotonic(), world.delta, self._map_changed)
         states = [actor.state() for actor in world.actors.values()]
         return protocol.message(self.dialect.episode_state_type, self.frame, world.elapsed, Pose(), header, *states)
 
-    def _greeting(self, stream: int) -> bytes:
-        """Without the latest state, a new client of a synchronous world would see no actors."""
+    def _first_message(self, stream: int) -> bytes:
+        """The first message of a stream. A new client of a synchronous world needs the latest state to see actors."""
         return self._episode_state() if stream == EPISODE_STREAM else b""

@@ -7,15 +7,15 @@ from collections.abc import Callable
 from loopd.practice.protocol import STREAM_ID
 
 BACKLOG_LIMIT = 256 * 2**20  # bytes that a subscriber may leave unread
-SUBSCRIBE_PATIENCE = 2.0
+SUBSCRIBE_TIMEOUT = 2.0
 
 
 class Streams:
-    def __init__(self, greeting: Callable[[int], bytes]) -> None:
-        self._greeting = greeting
+    def __init__(self, first_message: Callable[[int], bytes]) -> None:
+        self._first_message = first_message
         self._subscribers: dict[int, list[asyncio.StreamWriter]] = defaultdict(list)
         self._expected: set[int] = set()
-        self._all_here = asyncio.Event()
+        self._all_subscribed = asyncio.Event()
 
     def has_subscriber(self, stream: int) -> bool:
         return bool(self._subscribers.get(stream))
@@ -30,18 +30,18 @@ class Streams:
 
     def expect(self, stream: int) -> None:
         self._expected.add(stream)
-        self._all_here.clear()
+        self._all_subscribed.clear()
 
     def forget(self, stream: int) -> None:
         self._expected.discard(stream)
         if not self._expected:
-            self._all_here.set()
+            self._all_subscribed.set()
 
     async def wait_for_expected(self) -> None:
-        """Subscribing is asynchronous: a tick straight after `listen()` would lose its measurement."""
+        """Clients subscribe asynchronously. Without this wait, they could miss a tick just after `listen()`."""
         if self._expected:
             try:
-                await asyncio.wait_for(self._all_here.wait(), SUBSCRIBE_PATIENCE)
+                await asyncio.wait_for(self._all_subscribed.wait(), SUBSCRIBE_TIMEOUT)
             except TimeoutError:
                 print(f"Going on without streams {sorted(self._expected)}, which nobody subscribed to", flush=True)
                 self._expected.clear()
@@ -50,7 +50,7 @@ class Streams:
         (stream,) = STREAM_ID.unpack(await reader.readexactly(STREAM_ID.size))
         self._subscribers[stream].append(writer)
         try:
-            writer.write(self._greeting(stream))
+            writer.write(self._first_message(stream))
             self.forget(stream)
             await reader.read(1)
         finally:

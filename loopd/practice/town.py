@@ -18,7 +18,7 @@ MAP_LIMIT = 512 * 2**20
 TRAFFIC_LIGHT, STOP_SIGN = "1000001", "206"  # OpenDRIVE's signal types
 WAYPOINT_SPACING, SPAWN_SPACING = 2.0, 20.0
 SPAWN_ROOM = standing((3.0, 1.2, 1.2))  # fits the largest vehicle
-NARROW = 2.4  # metres: a lane that begins or ends, with no room for it
+NARROW = 2.4  # metres; a lane this narrow is beginning or ending, and has no room for a vehicle
 ROADWAY = carla.LaneType.Driving | carla.LaneType.Bidirectional | carla.LaneType.Parking
 
 Waypoint = Any
@@ -88,7 +88,7 @@ class Town:
 
 
 def _with_room(points: list[Pose]) -> list[Pose]:
-    """Each road has points of its own, so a short road's can lie on those of the next."""
+    """Drop spawn points that overlap another. Points are laid for each road, so those of adjoining roads can."""
     kept: list[Pose] = []
     for point in sorted(points):
         near = kept[bisect.bisect(kept, Pose(point.x - 2 * sum(SPAWN_ROOM.extent))) :]
@@ -98,7 +98,7 @@ def _with_room(points: list[Pose]) -> list[Pose]:
 
 
 def _stop_line(start: Waypoint) -> Waypoint:
-    """The last point before the junction that a signal stands in or near; with no junction, the signal's own."""
+    """The last point before the junction at or near a signal, or the signal's own point if there is no junction."""
     here = start
     for _ in range(100):
         steps = here.previous(0.5) if start.is_junction else here.next(0.5)

@@ -70,12 +70,12 @@ class World:
         if height - BURIED < pose.z != height:
             pose = pose._replace(z=height)
         if speed and mover.is_solid and self._collides(mover, pose, speed, neighbours):
-            # The speed takes a few steps to die, since the official criterion ignores a car that is standing.
+            # Slow down over a few steps, because the official criterion ignores a collision of a standing car.
             pose, speed = mover.pose, mover.speed / 2 if abs(mover.speed) > 0.01 else 0.0
         mover.move(pose, speed, seconds)
 
     def _collides(self, mover: Mover, pose: Pose, speed: float, neighbours: list[Actor]) -> bool:
-        """Note what the move would hit, and say whether that stops it. Moving out of an overlap is free."""
+        """Record what the move would hit, and return whether that stops it. Leaving an overlap is allowed."""
         box, is_stopped = mover.body.at(pose), False
         for other in neighbours:
             depth = box.overlap(other.box)

@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 
 import loopd.practice.pace
-from loopd.practice.pace import CALL_PATIENCE, RPC_THREAD, Pace
+from loopd.practice.pace import MAX_CALLS, RPC_THREAD, Pace
 from tests.support.simulator import BLOCK, simulator
 
 NEW = ["add_traffic_manager_running"]
@@ -82,7 +82,7 @@ async def test_a_tick_waits_only_for_a_manager_that_has_just_stepped(calls, is_h
     ("calls", "taken"),
     [
         (["get_episode_settings", "get_actors_by_id", "get_vehicle_light_states", "get_episode_settings"], 4),
-        (["get_episode_settings"] * 2 * CALL_PATIENCE, CALL_PATIENCE),
+        (["get_episode_settings"] * 2 * MAX_CALLS, MAX_CALLS),
     ],
     ids=["a new manager's first step", "an asynchronous manager"],
 )
@@ -102,7 +102,7 @@ async def test_a_tick_waits_while_the_manager_sleeps_only_for_replies(monkeypatc
     ("calls", "wait"), [(NEW, Pace.wait_for_manager), (STEP, Pace.wait_for_manager), ([], Pace.wait_for_streams)]
 )
 async def test_a_tick_or_a_load_waits_until_the_clients_threads_sleep(monkeypatch, calls, wait):
-    monkeypatch.setattr("loopd.practice.pace.SLEEP_PATIENCE", 90)
+    monkeypatch.setattr("loopd.practice.pace.SLEEP_TIMEOUT", 90)
     with busy_client(0.5) as (client, link):
         await wait(pace_after(calls, link))
         assert has_finished(client)
@@ -117,7 +117,7 @@ async def test_a_thread_that_is_held_up_in_its_work_is_not_asleep(monkeypatch):
 
     read_status, looks = loopd.practice.pace._status, itertools.count()
     monkeypatch.setattr("loopd.practice.pace._status", look_then_resume)
-    monkeypatch.setattr("loopd.practice.pace.SLEEP_PATIENCE", 90)
+    monkeypatch.setattr("loopd.practice.pace.SLEEP_TIMEOUT", 90)
     with busy_client(0.5) as (client, link):
         client.send_signal(signal.SIGSTOP)
         os.waitid(os.P_PID, client.pid, os.WSTOPPED)
@@ -127,7 +127,7 @@ async def test_a_thread_that_is_held_up_in_its_work_is_not_asleep(monkeypatch):
 
 @pytest.mark.parametrize(("thread", "patience"), [("client", 0.05), ("numpy", math.inf)])
 async def test_a_thread_that_never_sleeps_does_not_stop_the_ticks(monkeypatch, thread, patience):
-    monkeypatch.setattr("loopd.practice.pace.SLEEP_PATIENCE", patience)
+    monkeypatch.setattr("loopd.practice.pace.SLEEP_TIMEOUT", patience)
     with busy_client("inf", thread) as (client, link):
         await pace_after(STEP, link).wait_for_manager()
         assert not has_finished(client)
