@@ -17,6 +17,7 @@ from pydantic import (
 )
 
 from loopd.errors import InputError, read_limited
+from loopd.formats.stamps import Stamp
 
 MAX_BYTES = 256 * 2**20
 MAX_TASKS = 200_000
@@ -78,6 +79,13 @@ class Provenance(BaseModel):
     seed: int
     driver: str
     stamps: list[str]
+    stamp_kinds: list[str] = []
+    """One for each of `stamps`. The first release wrote none."""
+
+    def read_stamps(self) -> tuple[Stamp, ...]:
+        if len(self.stamp_kinds) == len(self.stamps):
+            return tuple(map(Stamp.of, self.stamp_kinds, self.stamps))
+        return tuple(map(Stamp.from_stored_text, self.stamps))
 
 
 class Record(_Official):

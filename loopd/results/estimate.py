@@ -119,7 +119,7 @@ def _agent(name: str, config: Config, sets: Sequence[ResultSet], stuck: float, l
         includes_loading=bool(drives) and all(result.attempt for result, _ in drives),
         stuck_route_seconds=Interval(stuck * low, stuck * high),
         worst_route_seconds=max([longest * high, *(_seconds(*drive) for drive in drives)]),
-        stamps=list(dict.fromkeys(stamp for result, _ in drives for stamp in result.stamps)),
+        stamps=list(dict.fromkeys(stamp.text for result, _ in drives for stamp in result.stamps)),
     )
 
 

@@ -86,7 +86,8 @@ def _stamped(result: Result, index: int, run: str) -> Record:
         agent=result.attempt.task.agent,
         seed=result.key.seed,
         driver=result.driver,
-        stamps=list(result.stamps),
+        stamps=[stamp.text for stamp in result.stamps],
+        stamp_kinds=[stamp.kind for stamp in result.stamps],
     )
     save_name = _plain(result.record.save_name or result.record.route_id)
     return result.record.model_copy(update={"index": index, "save_name": save_name, "loopd": provenance})

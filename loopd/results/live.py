@@ -14,26 +14,11 @@ from loopd.judge.stall import patterns
 from loopd.judge.stamps import counted_stamps
 from loopd.results.alerts import Alert, alerts
 from loopd.results.totals import Totals, agent_totals
+from loopd.results.waits import shown_as
 from loopd.schedule import eta
 
 Status = Literal["running", "finished", "stopped", "halted", "lost"]
 RecentTicks = Callable[[Attempt], Sequence[Tick]]
-
-_PHASES = {
-    "queue": "queued",
-    "launch": "launching",
-    "connect": "connecting",
-    "start_up": "starting",
-    "import": "starting",
-    "set_up": "setting up",
-    "warm_up": "warming up",
-    "world_load": "loading town",
-    "load": "loading model",
-    "tick": "slow model",
-    "simulator": "slow simulator",
-    "destroy": "finishing",
-    "clean_up": "finishing",
-}
 
 
 @dataclass(frozen=True, slots=True)
@@ -131,7 +116,7 @@ def _slot_now(number: int, slot: Slot, waits: list[OpenWait], recent_ticks: Rece
     state = slot.changed.state if slot.changed else "open"
     # The model server waits whenever it is idle, which holds nothing up.
     holding = [wait.what for wait in waits if wait.slot == number and wait.who != "model"]
-    phase = _PHASES.get(holding[-1], holding[-1].replace("_", " ")) if holding else None
+    phase = shown_as(holding[-1]).phase if holding else None
     attempt = slot.attempt
     if attempt is None:
         return SlotNow(number, state, phase or ("idle" if state == "open" else state))

@@ -2,18 +2,16 @@
 
 from collections.abc import Iterator
 
+from loopd.contract.causes import Cause
 from loopd.formats.results import NEVER_STARTED, Record
+from loopd.judge.endings import stated_cause
 
 _ROUNDING = 1e-3
 _FASTEST = 70  # m/s, beyond any car in CARLA
 _HEAD_START = 10  # metres that completion may credit to a car that has not moved
 
 # An ending that the rules impose is both the reason in the status and an infraction.
-_ENDINGS = {
-    "Agent deviated from the route": "route_dev",
-    "Agent got blocked": "vehicle_blocked",
-    "Agent timed out": "route_timeout",
-}
+_ENDINGS = {Cause.DEVIATED: "route_dev", Cause.BLOCKED: "vehicle_blocked", Cause.TIMED_OUT: "route_timeout"}
 
 
 def contradictions(record: Record) -> list[str]:
@@ -35,16 +33,17 @@ def _scores(record: Record) -> Iterator[str]:
 
 def _status(record: Record) -> Iterator[str]:
     says, completion = f"the status is {record.status!r}", record.scores.score_route
-    endings = [reason for reason, kind in _ENDINGS.items() if record.infractions.get(kind)]
+    stated = stated_cause(record)
+    endings = [cause for cause, kind in _ENDINGS.items() if record.infractions.get(kind)]
     if not record.completed and record.status != "Started" and not record.status.startswith("Failed"):
         yield f"{says}, which no evaluator writes"
     elif record.completed != (completion >= 100) or (record.failure in NEVER_STARTED and completion > 0):
         yield f"{says}, but score_route is {completion:g}"
     elif record.status == "Perfect" and any(record.infractions.values()):
         yield f"{says}, but infractions are listed"
-    elif record.failure in _ENDINGS and record.failure not in endings:
-        yield f"{says}, but {_ENDINGS[record.failure]} is empty"
-    elif not record.completed and endings and record.failure not in endings:
+    elif stated in _ENDINGS and stated not in endings:
+        yield f"{says}, but {_ENDINGS[stated]} is empty"
+    elif not record.completed and endings and stated not in endings:
         yield f"{says}, but {_ENDINGS[endings[0]]} is listed, which would be the reason given"
 
 

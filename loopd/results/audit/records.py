@@ -3,15 +3,16 @@
 import statistics
 from collections.abc import Iterator, Sequence
 
+from loopd.contract.causes import Cause
 from loopd.formats.results import Record
 from loopd.formats.routes import Dialect
 from loopd.formats.rules import load_rules
+from loopd.judge.endings import stated_cause
 from loopd.results.audit.contradictions import contradictions
 from loopd.results.audit.finding import Finding
 from loopd.results.audit.fit import Fit, expected_penalty, fits, layout, official_rules, usual_layout
 from loopd.results.sources.result_set import Result
 
-_TICK_LIMIT = "TickRuntime"
 _A_STEP_OR_TWO = 0.11  # seconds of game time
 
 _FAR = 5  # times the median, either way. Published records span 0.31 to 3.13 times their run's.
@@ -55,7 +56,7 @@ def limit_notes(records: Sequence[Record], fit: Fit) -> Iterator[str]:
 
 def _tick_limit(records: Sequence[Record], fit: Fit) -> float | None:
     """The game time at which this evaluator stopped routes, if it stopped any."""
-    stopped = [record.meta.duration_game for record in records if record.failure == _TICK_LIMIT]
+    stopped = [record.meta.duration_game for record in records if stated_cause(record) is Cause.TICK_LIMIT]
     official = fit.rules.record.longest_game_time
     if official and any(abs(time - official) <= _A_STEP_OR_TWO for time in stopped):
         return official
@@ -74,7 +75,7 @@ def _inconsistencies(record: Record, fit: Fit, tick_limit: float | None, usual: 
     if tick_limit and game > tick_limit + _A_STEP_OR_TWO:
         detail = f"the route ran for {game:g} s of game time, while others were stopped at {tick_limit:g} s"
         yield Finding("mixed_rules", record.route, detail)
-    if tick_limit and record.failure == _TICK_LIMIT and game < tick_limit - _A_STEP_OR_TWO:
+    if tick_limit and stated_cause(record) is Cause.TICK_LIMIT and game < tick_limit - _A_STEP_OR_TWO:
         problems.append(f"it met the tick limit after {game:g} s of game time, while others ran for {tick_limit:g} s")
     if problems:
         yield Finding("contradiction", record.route, "; ".join(problems))

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from loopd.judge.stamps import NO_SCENARIOS
+from loopd.contract.words import StampKind
 from loopd.results.sources.files import BENCH2DRIVE_ROUTES
 from loopd.results.sources.result_set import Result, ResultSet
 
@@ -37,7 +37,7 @@ def abilities(results: ResultSet) -> dict[str, Ability]:
     tested = [
         (scenario_type(results, result), result.success)
         for result in results.counted.values()
-        if NO_SCENARIOS not in result.stamps
+        if all(stamp.kind is not StampKind.SCENARIOS for stamp in result.stamps)
     ]
     outcomes = {group: [success for kind, success in tested if kind in kinds] for group, kinds in GROUPS.items()}
     return {group: Ability(100 * sum(each) / len(each), len(each)) for group, each in outcomes.items() if each}

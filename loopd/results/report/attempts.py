@@ -3,9 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from loopd.contract.words import Outcome
+from loopd.contract.causes import Cause
+from loopd.contract.words import Outcome, StampKind
+from loopd.formats.stamps import Stamp
+from loopd.journal.events import AttemptEnded
 from loopd.journal.facts import Driver, StallKind
 from loopd.journal.state import Attempt, RunState
+from loopd.judge.endings import STATUS_REASONS
 from loopd.judge.stamps import stamps_by_attempt
 from loopd.results.sources.result_set import ResultSet
 
@@ -18,6 +22,9 @@ class AttemptRow:
     number: int
     outcome: Outcome
     cause: str | None
+    """For people: the cause and its detail, or why the attempt was voided."""
+    cause_code: Cause | str
+    """Why the attempt ended, even if it was voided later. It is other text only if this version lacks the cause."""
     counted: bool
     driver: Driver
     stall: StallKind | None
@@ -30,6 +37,8 @@ class AttemptRow:
     accept_reason: str | None
     status: str | None
     stamps: list[str]
+    stamp_kinds: list[StampKind]
+    """One for each of `stamps`."""
 
 
 def attempt_rows(state: RunState, sets: Sequence[ResultSet]) -> list[AttemptRow]:
@@ -37,14 +46,14 @@ def attempt_rows(state: RunState, sets: Sequence[ResultSet]) -> list[AttemptRow]
     stamps = stamps_by_attempt(state)
     names = {attempt.id: results.name for results in sets if results.run is state for attempt in results.attempts}
     ended = (attempt for attempt in state.attempts.values() if attempt.ended)
-    return [_row(state, attempt, names[attempt.id], list(stamps[attempt.id])) for attempt in ended]
+    return [_row(state, attempt, names[attempt.id], stamps[attempt.id]) for attempt in ended]
 
 
-def _row(state: RunState, attempt: Attempt, agent: str, stamps: list[str]) -> AttemptRow:
+def _row(state: RunState, attempt: Attempt, agent: str, stamps: Sequence[Stamp]) -> AttemptRow:
     assert attempt.ended and attempt.outcome
     record, counted = attempt.record, state.counted(attempt.task) is attempt
     # A void attempt shows what it would score if accepted. A drive that was cut short has no score.
-    has_score = counted or attempt.outcome not in ("infra_fault", "interrupted")
+    has_score = counted or attempt.outcome not in (Outcome.INFRA_FAULT, Outcome.INTERRUPTED)
     return AttemptRow(
         agent=agent,
         route=attempt.task.route,
@@ -52,6 +61,7 @@ def _row(state: RunState, attempt: Attempt, agent: str, stamps: list[str]) -> At
         number=attempt.started.number,
         outcome=attempt.outcome,
         cause=attempt.cause,
+        cause_code=_cause_code(attempt.ended),
         counted=counted,
         driver=attempt.driver.verdict,
         stall=attempt.stall,
@@ -63,5 +73,13 @@ def _row(state: RunState, attempt: Attempt, agent: str, stamps: list[str]) -> At
         accepted=attempt.accepted is not None,
         accept_reason=attempt.accepted.reason if attempt.accepted else None,
         status=record.status if record else None,
-        stamps=stamps,
+        stamps=[stamp.text for stamp in stamps],
+        stamp_kinds=[stamp.kind for stamp in stamps],
     )
+
+
+def _cause_code(ended: AttemptEnded) -> str:
+    """The first release logged `ROLE_not_started`, and the command runner's `failed` with the reason as its detail."""
+    if ended.cause == Cause.FAILED:
+        return STATUS_REASONS.get(ended.detail, Cause.FAILED)
+    return Cause.NOT_STARTED if ended.cause.endswith("_not_started") else ended.cause

@@ -45,5 +45,5 @@ def _row(results: ResultSet, key: Key, attempts: int | None) -> RouteRow:
         driver=result.driver if result else None,
         stall=result.attempt.stall if result and result.attempt else None,
         attempts=attempts,
-        stamps=list(result.stamps) if result else [],
+        stamps=[stamp.text for stamp in result.stamps] if result else [],
     )

@@ -8,14 +8,10 @@ from loopd.contract.words import Outcome
 from loopd.journal.facts import Driver, StallKind
 from loopd.journal.state import Attempt
 from loopd.results.sources.result_set import Key, ResultSet
+from loopd.results.waits import WAITS, shown_as
 from loopd.schedule import wall_seconds
 
-_WAITS = {
-    "launch": "starting the simulator",
-    "world_load": "loading towns",
-    "connect": "waiting for the model",
-    "load": "waiting for the model",
-}
+_WAITING = [shown.spent_on for shown in WAITS.values() if shown.spent_on]
 
 
 @dataclass(frozen=True)
@@ -38,7 +34,7 @@ def trust(results: ResultSet) -> Trust:
     stalls = Counter(stall.kind for attempt in results.attempts for stall in attempt.stalls.values())
     return Trust(
         drivers={verdict: drivers[verdict] for verdict in get_args(Driver)},
-        outcomes={outcome: outcomes[outcome] for outcome in get_args(Outcome)},
+        outcomes={outcome: outcomes[outcome] for outcome in Outcome},
         retries=sum(attempt.started.number > 1 for attempt in results.attempts),
         accepted=sum(attempt.accepted is not None for attempt in results.attempts),
         stalls={kind: stalls[kind] for kind in get_args(StallKind)},
@@ -50,7 +46,7 @@ def trust(results: ResultSet) -> Trust:
 def _wall_time(results: ResultSet) -> dict[str, float]:
     if results.run is None:
         return {"driving": sum(record.meta.duration_system for record in results.records)}
-    spent = dict.fromkeys(["driving", "stalled", *_WAITS.values(), "other", "attempts that did not count"], 0.0)
+    spent = dict.fromkeys(["driving", "stalled", *_WAITING, "other", "attempts that did not count"], 0.0)
     counted = {result.attempt.id for result in results.counted.values() if result.attempt}
     for attempt in results.attempts:
         parts = _parts(attempt) if attempt.id in counted else {"attempts that did not count": wall_seconds(attempt)}
@@ -61,11 +57,11 @@ def _wall_time(results: ResultSet) -> dict[str, float]:
 
 def _parts(attempt: Attempt) -> dict[str, float]:
     """Waits overlap, as when both ends log one, so each moment goes to the wait that began first."""
-    parts = dict.fromkeys(_WAITS.values(), 0.0)
+    parts = dict.fromkeys(_WAITING, 0.0)
     reached = attempt.started.utc
     for wait in sorted(attempt.waits, key=lambda wait: wait.began.utc):
-        if wait.ended and wait.began.what in _WAITS and wait.ended.utc > reached:
-            parts[_WAITS[wait.began.what]] += wait.ended.utc - max(wait.began.utc, reached)
+        if wait.ended and (part := shown_as(wait.began.what).spent_on) and wait.ended.utc > reached:
+            parts[part] += wait.ended.utc - max(wait.began.utc, reached)
             reached = wait.ended.utc
     driven = attempt.record.meta.duration_system if attempt.record else 0
     stalled = min(sum(stall.wall_seconds for stall in attempt.stalls.values()), driven)

@@ -90,7 +90,7 @@ def results_of_file(path: Path, file: ResultsFile) -> Iterator[Result]:
         route, repetition, exported = record.route, record.repetition, record.loopd
         seed = exported.seed if exported else seen[route] if repetition is None else repetition
         seen[route] += 1
-        yield Result(Key(route, seed), record, str(path), tuple(exported.stamps) if exported else ())
+        yield Result(Key(route, seed), record, str(path), exported.read_stamps() if exported else ())
 
 
 def _seeds(results: list[Result], stated_total: int) -> list[int]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from loopd.formats.results import Record, ResultsFile
+from loopd.formats.stamps import Stamp
 from loopd.journal.facts import Driver, PlannedRoute
 from loopd.journal.state import Attempt, RunState
 from loopd.results.totals import Totals, totals
@@ -28,7 +29,7 @@ class Result:
     """None if the attempt counts without one, and so as 0."""
     origin: str
     """The file or the attempt, for messages."""
-    stamps: tuple[str, ...] = ()
+    stamps: tuple[Stamp, ...] = ()
     attempt: Attempt | None = None
 
     @property
@@ -90,7 +91,7 @@ class ResultSet:
     @property
     def stamps(self) -> dict[str, int]:
         """How many of the counted results carry each stamp, commonest first."""
-        return dict(Counter(stamp for result in self.counted.values() for stamp in result.stamps).most_common())
+        return dict(Counter(stamp.text for result in self.counted.values() for stamp in result.stamps).most_common())
 
     @property
     def remarks(self) -> list[str]:

@@ -5,10 +5,11 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from loopd.contract.words import Outcome, Wait
 from loopd.results.timeline.lanes import Lane, LaneName, Span
 from loopd.text import duration, sentence
 
-_FAULTS = ("agent_fault", "infra_fault", "void")
+_FAULTS = (Outcome.AGENT_FAULT, Outcome.INFRA_FAULT, Outcome.VOID)
 _MARKS_TOLD = {
     "retired": "the slot was retired: {text}",
     "set_aside": "set aside {text}",
@@ -54,7 +55,7 @@ class _Finder:
 
     def _judge(self, lane: Lane, span: Span) -> Finding | None:
         # An abort after a good route, or a wait that a stop broke off, harmed nothing.
-        harmless = self._outcomes.get(span.attempt) in ("scored", "interrupted")
+        harmless = self._outcomes.get(span.attempt) in (Outcome.SCORED, Outcome.INTERRUPTED)
         match span.kind, span.how:
             case "attempt", outcome if outcome in _FAULTS:
                 return _finding(outcome, lane, span, f"the attempt ({span.name}) ended as {outcome}: {span.detail}")
@@ -76,11 +77,11 @@ class _Finder:
     def _given_up(self, lane: Lane, wait: Span) -> Finding:
         kind, waited = f"{wait.name}_gave_up", duration(wait.seconds)
         other = self._lane(lane.slot, wait.on or "daemon")
-        if wait.name == "connect":
+        if wait.name == Wait.CONNECT:
             sequel, until = _late_dial(wait, other, "timeouts.connect" if lane.name == "daemon" else "its window")
             return _finding(kind, lane, wait, f"the {lane.name} gave up at {waited}, and the model {sequel}", until)
         told = f"the {lane.name} gave up on the {wait.on} at {waited} ({wait.name})"
-        if wait.name == "redial" and (listening := _next_wait(other, "connect", wait.end)):
+        if wait.name == Wait.REDIAL and (listening := _next_wait(other, Wait.CONNECT, wait.end)):
             told += f", and the {wait.on} began to wait for it {duration(listening.start - wait.end)} later"
             return _finding(kind, lane, wait, told, listening.start)
         if (busy := _last_begun(other, "wait", wait.end)) and busy.end >= wait.end and busy is not wait:
@@ -98,7 +99,7 @@ def _late_dial(wait: Span, model: Lane, setting: str) -> tuple[str, float]:
     if process and process.end < wait.start:
         process = None
     dialling = _last_begun(model, "wait", wait.end)
-    if dialling and dialling.name == "redial" and dialling.end >= wait.end:
+    if dialling and dialling.name == Wait.REDIAL and dialling.end >= wait.end:
         return f"had been dialling for {duration(wait.end - dialling.start)}. Check the address it dials", wait.end
     dial = _next_dial(model, wait.end)
     if dial < (process.end if process else math.inf):
@@ -113,7 +114,7 @@ def _late_dial(wait: Span, model: Lane, setting: str) -> tuple[str, float]:
 
 
 def _next_dial(model: Lane, after: float) -> float:
-    redial = _next_wait(model, "redial", after)
+    redial = _next_wait(model, Wait.REDIAL, after)
     later = model.marks[bisect_left(model.marks, after, key=lambda mark: mark.time) :]
     accepted = next((mark.time for mark in later if mark.kind == "dialled"), math.inf)
     return min(accepted, redial.start if redial else math.inf)

@@ -4,15 +4,15 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from loopd.contract.words import Wait
 from loopd.journal import events as ev
 from loopd.journal.facts import Role
 from loopd.journal.state import Attempt, RunState
+from loopd.results.waits import shown_as
 
 LaneName = Role | Literal["attempts"]
 LANE_ORDER: tuple[LaneName, ...] = ("attempts", "daemon", "slurm", "probe", "simulator", "model", "child")
 
-_SETTING_UP = ("start_up", "import", "world_load", "set_up", "load", "warm_up")
-_CLEARING_UP = ("destroy", "clean_up")
 _BROKEN_OFF = ("interrupted", "the process ended", "the attempt ended")
 """How the daemon words the end of a wait that something else cut short."""
 MOST_HUNG = 3
@@ -41,7 +41,7 @@ class Span:
     @property
     def is_idle(self) -> bool:
         """The model server waits for a route whenever it has none, which holds nobody up."""
-        return self.kind == "wait" and self.name == "route"
+        return self.kind == "wait" and self.name == Wait.ROUTE
 
     def close(self, time: float, how: str, detail: str = "") -> None:
         self.end, self.how, self.detail = max(time, self.start), how, detail
@@ -148,15 +148,15 @@ class _Builder:
     def _drive(self, attempt: Attempt, whole: Span) -> Span | None:
         """Ticks are not in the log, so the drive is what lies between the waits that set it up and clear it up."""
         waits = [self._spans[wait.began.wait] for wait in attempt.waits if wait.began.source != "model"]
-        setting_up = [wait for wait in waits if wait.name in _SETTING_UP]
-        loaded = any(wait.name == "load" for wait in setting_up) and all(wait.how == "done" for wait in setting_up)
+        setting_up = [wait for wait in waits if shown_as(wait.name).place == "before"]
+        loaded = any(wait.name == Wait.LOAD for wait in setting_up) and all(wait.how == "done" for wait in setting_up)
         if not loaded and attempt.id in self._first_judged:  # A home-made executor need not tell of its waits.
             start = self._first_judged[attempt.id]
         elif loaded or (attempt.ended and attempt.ended.ticks):
             start = max((wait.end for wait in setting_up), default=whole.start)
         else:
             return None
-        end = min((wait.start for wait in waits if wait.name in _CLEARING_UP), default=whole.end)
+        end = min((wait.start for wait in waits if shown_as(wait.name).place == "after"), default=whole.end)
         return Span("driving", "driving", start, max(start, end), attempt.id, "done" if attempt.ended else "open")
 
     def _begin(self, key: _Key, slot: int | None, role: Role, span: Span) -> None:
@@ -165,7 +165,7 @@ class _Builder:
         self._unended.setdefault((slot, role), []).append(span)
 
     def _lane(self, slot: int | None, name: LaneName) -> Lane:
-        return self.lanes.get((slot, name)) or self.lanes.setdefault((slot, name), Lane(slot, name))
+        return self.lanes.setdefault((slot, name), Lane(slot, name))
 
 
 def _end_wait(wait: Span, event: ev.WaitEnded, time: float) -> None:

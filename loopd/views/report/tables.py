@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from loopd.contract.words import Outcome
 from loopd.results.intervals import grouped
 from loopd.results.report import Report
 from loopd.results.report.agent import AgentReport
@@ -127,7 +128,7 @@ def _attempts_of_note(report: Report) -> list[Row]:
     return [
         _problem(row.agent, row.route, f"{row.outcome}{', accepted' * row.accepted}", _why(row))
         for row in report.attempts
-        if row.outcome not in ("scored", "interrupted")
+        if row.outcome not in (Outcome.SCORED, Outcome.INTERRUPTED)
     ]
 
 
