@@ -2,16 +2,16 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import asdict
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from loopd.cli._shared import say
 
 if TYPE_CHECKING:
+    from loopd.results.output import Output
     from loopd.views.tables import Table
 
 RouteFile = Annotated[
@@ -34,6 +34,6 @@ def renderer(form: Format) -> "Callable[[Table], str]":
     return {Format.TEXT: as_text, Format.MARKDOWN: as_markdown, Format.LATEX: as_latex, Format.CSV: as_csv}[form]
 
 
-def say_json(figures: Any) -> None:
-    """Print a dataclass."""
-    say(json.dumps(asdict(figures), indent=2))
+def say_json(output: "Output") -> None:
+    # Unlike pydantic, json.dumps escapes all that is not ASCII, so `say` finds nothing to change.
+    say(json.dumps(output.model_dump(), indent=2))

@@ -1,12 +1,13 @@
 import json
+import shutil
 import sys
 import time
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from loopd.cli._results import say_json
 from loopd.cli._shared import DEFAULT_LOGS, AsJson, Logs, Run, say
 from loopd.errors import InputError
 from loopd.text import count
@@ -19,14 +20,13 @@ def timeline(
     run: Run, as_json: AsJson = False, attempt: OneAttempt = None, perfetto: Perfetto = None, logs: Logs = DEFAULT_LOGS
 ) -> None:
     """Show who waited for whom, and who gave up when. Exits 1 if something went wrong and a task is uncounted."""
-    from rich.console import Console
-
     from loopd.journal.reader import find_log
     from loopd.results.timeline.perfetto import perfetto_trace
     from loopd.results.timeline.whole import build_timeline
     from loopd.views.followed import FollowedRun
     from loopd.views.lanes import lanes_chart
     from loopd.views.timeline import chronicle, findings_text, wait_totals
+    from loopd.views.words import console
 
     followed = FollowedRun(find_log(run, logs))
     events = followed.poll()
@@ -41,12 +41,11 @@ def timeline(
     if perfetto:
         _export(perfetto_trace(shown), perfetto, followed.log)
     if as_json:
-        say(json.dumps(asdict(shown), indent=2))
+        say_json(shown)
     else:
-        console = Console()
         waits = wait_totals(shown) if attempt is None else chronicle(shown)
-        console.print(lanes_chart(shown, console.width), "", waits, "")
-        console.print(findings_text(shown.findings), soft_wrap=not console.is_terminal)
+        console().print(lanes_chart(shown, shutil.get_terminal_size().columns), "", waits, "")
+        console().print(findings_text(shown.findings))
     raise typer.Exit(1 if shown.findings and followed.state.missing() else 0)
 
 

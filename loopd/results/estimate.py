@@ -1,4 +1,4 @@
-"""What a config will cost in wall time, before it is run. Its JSON is `Estimate`, field for field."""
+"""What a config will cost in wall time, before it is run."""
 
 import math
 from bisect import bisect_left
@@ -13,6 +13,7 @@ from loopd.formats.results import Record
 from loopd.formats.rules import Rules
 from loopd.journal.facts import PlannedRoute, Task
 from loopd.results.intervals import Interval
+from loopd.results.output import Output
 from loopd.results.sources.result_set import Result, ResultSet
 from loopd.schedule import Durations, time_left, wall_seconds
 
@@ -34,8 +35,7 @@ class AgentEstimate:
     """Of the results that were measured."""
 
 
-@dataclass(frozen=True)
-class Estimate:
+class Estimate(Output):
     tasks: int
     slots: int
     expected_seconds: Interval

@@ -3,7 +3,9 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Literal
+
+from pydantic import PlainSerializer
 
 from loopd.contract.words import Outcome
 from loopd.journal.events import WaitBegan
@@ -13,6 +15,7 @@ from loopd.journal.trace import Tick
 from loopd.judge.stall import patterns
 from loopd.judge.stamps import counted_stamps
 from loopd.results.alerts import Alert, alerts
+from loopd.results.output import Output
 from loopd.results.totals import Totals, agent_totals
 from loopd.results.waits import shown_as
 from loopd.schedule import eta
@@ -38,7 +41,7 @@ class SlotNow:
     state: str
     phase: str
     attempt: int | None = None
-    task: Task | None = None
+    task: Annotated[Task, PlainSerializer(Task._asdict, return_type=dict[str, str | int])] | None = None
     driver: Driver | None = None
     stall: StallKind | None = None
     speed: float | None = None
@@ -46,8 +49,7 @@ class SlotNow:
     wall_game: float | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class RunNow:
+class RunNow(Output):
     run: str
     status: Status
     planned: int
@@ -69,14 +71,14 @@ class RunNow:
         return not self.alerts and (self.status == "running" or self.counted == self.planned)
 
 
-def run_status(state: RunState, live: bool) -> Status:
+def _status(state: RunState, live: bool) -> Status:
     if state.stopped:
         return state.stopped.reason
     return "running" if live else "lost"
 
 
 def run_now(state: RunState, live: bool, now: float, recent_ticks: RecentTicks) -> RunNow:
-    status = run_status(state, live)
+    status = _status(state, live)
     running = status == "running"
     agents = {agent: agent_totals(state, agent) for agent in state.header.agents}
     waits = [_open_wait(wait.began, now) for wait in state.open_waits.values()] if running else []

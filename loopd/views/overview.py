@@ -14,27 +14,11 @@ from loopd.views.words import LOOKS, bar, countdown, figure, plain, time_range, 
 
 MOST_PATTERNS = 3
 SLOT_HEADINGS = ("Slot", "Agent", "Route", "Driver", "Phase", "Done", "m/s", "Wall÷game")
-_FIGURES = {
-    "Done",
-    "m/s",
-    "Wall÷game",
-    "Counted",
-    "Score",
-    "Success",
-    "Completion",
-    "Waited",
-    "Left",
-    "At",
-    "Times",
-    "In all",
-    "Longest",
-    "Budget",
-    "Gave up",
-}
 
 
-def table(headings: Sequence[str], rows: Iterable[Sequence[Text]]) -> Table:
-    columns = (Column(name, justify="right" if name in _FIGURES else "left", overflow="fold") for name in headings)
+def table(headings: Sequence[str], rows: Iterable[Sequence[Text]], figures: Sequence[str]) -> Table:
+    """`figures` names the columns that are aligned to the right."""
+    columns = (Column(name, justify="right" if name in figures else "left", overflow="fold") for name in headings)
     drawn = Table(*columns, box=None, header_style="dim", pad_edge=False)
     for row in rows:
         drawn.add_row(*row)
@@ -83,7 +67,8 @@ def slot_cells(slot: SlotNow) -> list[Text]:
 def waits_table(waits: Iterable[OpenWait]) -> Table:
     """The nearest deadline first."""
     ordered = sorted(waits, key=lambda wait: (wait.left is None, wait.left))
-    return table(("Slot", "Who", "Waits for", "Wait", "Waited", "", "Left"), map(_wait_cells, ordered))
+    headings = ("Slot", "Who", "Waits for", "Wait", "Waited", "", "Left")
+    return table(headings, map(_wait_cells, ordered), figures=("Waited", "Left"))
 
 
 def _wait_cells(wait: OpenWait) -> list[Text]:
@@ -104,7 +89,8 @@ def scores(run: RunNow) -> Group:
         cells = [figure(mean if totals.counted else None, pattern) for mean, pattern in means]
         rows.append([plain(agent), Text(f"{totals.counted} of {totals.planned}"), *cells])
     stamps = (plain(f"Stamped: {stamp}", "yellow") for stamp in run.stamps)
-    return Group(table(("Mean so far", "Counted", "Score", "Success", "Completion"), rows), *stamps)
+    figures = ("Counted", "Score", "Success", "Completion")
+    return Group(table(("Mean so far", *figures), rows, figures), *stamps)
 
 
 def pattern_lines(run: RunNow) -> Text:
@@ -124,7 +110,7 @@ def alert_line(alert: Alert) -> Text:
 def overview(run: RunNow) -> Group:
     parts: list[RenderableType] = [Group(progress_line(run), *filter(None, [outcomes_line(run)]))]
     if run.slots:
-        parts.append(table(SLOT_HEADINGS, map(slot_cells, run.slots)))
+        parts.append(table(SLOT_HEADINGS, map(slot_cells, run.slots), figures=SLOT_HEADINGS[-3:]))
     if deadlines := [wait for wait in run.waits if wait.left is not None]:
         parts.append(waits_table(deadlines))
     if run.counted:

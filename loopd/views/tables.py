@@ -3,16 +3,19 @@
 import csv
 import io
 import re
-import shutil
 import textwrap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
-from tabulate import tabulate
+import rich.box
+import rich.table
+from rich.cells import cell_len
+from rich.text import Text
 
 from loopd.results.intervals import Interval
 from loopd.text import duration, printable
+from loopd.views.words import console
 
 
 class Tally(NamedTuple):
@@ -34,7 +37,6 @@ Row = dict[str, Cell]
 
 _NARROWEST = 24  # characters that a wrapped cell keeps, however narrow the terminal
 _WIDEST_HEADER, _WIDEST_IN_PRINT = 11, 45  # characters on a line of a LaTeX cell
-_PIPED = (120, 40)  # the size of output that is not a terminal
 _MARKDOWN = re.compile(r"[\\`*_\[\]<>|&~$!#]")
 _LIGATURE = re.compile(r"-(?=-)|[!?`](?=`)")
 _LATEX = str.maketrans(
@@ -61,16 +63,16 @@ class Table:
     caption: str = ""
     remarks: dict[str, list[str]] = field(default_factory=dict)
     """By the first cell of the row that they are about."""
-    upright: Literal["never", "on a terminal", "always"] = "never"
+    transposed: Literal["never", "on a terminal", "always"] = "never"
     """When each row is turned into a column. In CSV it never is."""
 
-    def turned(self) -> "Table":
+    def transpose(self) -> "Table":
         first, *rest = self.headers
         rows: list[Row] = [{" ": header} | {str(row[first]): row.get(header) for row in self.rows} for header in rest]
-        return replace(self, rows=rows, upright="never")
+        return replace(self, rows=rows, transposed="never")
 
     def as_printed(self) -> "Table":
-        return self.turned() if self.upright == "always" and self.rows else self
+        return self.transpose() if self.transposed == "always" and self.rows else self
 
     @property
     def headers(self) -> list[str]:
@@ -124,30 +126,26 @@ def one_line(text: str) -> str:
 
 
 def as_text(table: Table) -> str:
-    width = shutil.get_terminal_size(_PIPED).columns
-    table = table if table.upright == "never" else table.turned()
+    table = table if table.transposed == "never" else table.transpose()
     headers, *lines = table.cells()
-    body = _laid_out(headers, _wrapped(headers, lines, width), _alignments(table), "simple")
-    return "\n".join([table.title, body, *(_fill(text, width) for text in table.below)])
-
-
-def _wrapped(headers: list[str], lines: list[list[str]], width: int) -> list[list[str]]:
-    """Wrap the widest columns until the table fits."""
-    widths = [max(len(header) + 2, *map(len, cells)) for header, *cells in zip(headers, *lines, strict=True)]
-    fitting = (cap for cap in range(width, _NARROWEST, -1) if sum(min(each, cap) + 2 for each in widths) <= width)
-    cap = next(fitting, _NARROWEST)
-    return [[_fill(cell, cap) if len(cell) > cap else cell for cell in line] for line in lines]
-
-
-def _fill(text: str, width: int) -> str:
-    return textwrap.fill(text, width, break_long_words=False, break_on_hyphens=False)
+    drawn = rich.table.Table(box=rich.box.SIMPLE_HEAD, show_edge=False, padding=(0, 1, 0, 0))
+    for numeric, *cells in zip(table.numeric, headers, *lines, strict=True):
+        least = min(max(map(cell_len, cells)), _NARROWEST)
+        drawn.add_column(Text(cells[0]), justify="right" if numeric else "left", overflow="fold", min_width=least)
+    for line in lines:
+        drawn.add_row(*map(Text, line))
+    screen = console()
+    parts: list[Text | rich.table.Table] = [Text(table.title), drawn, *map(Text, table.below)]
+    text = "".join(segment.text for part in parts for segment in screen.render(part))
+    return "\n".join(line.rstrip() for line in text.splitlines())
 
 
 def as_markdown(table: Table) -> str:
     table = table.as_printed()
     headers, *lines = table.cells(_markdown)
     footnotes = "\n".join(f"- **Note** on {_markdown(one_line(footnote))}" for footnote in table.footnotes)
-    body = _laid_out(headers, lines, _alignments(table), "pipe")
+    rule = ["---:" if numeric else ":---" for numeric in table.numeric]
+    body = "\n".join(f"| {' | '.join(line)} |" for line in (headers, rule, *lines))
     return "\n\n".join(filter(None, [f"### {table.title}", body, _markdown(table.caption), footnotes]))
 
 
@@ -157,7 +155,7 @@ def as_latex(table: Table) -> str:
     headers, *lines = table.cells(_latex)
     head = " & ".join(_stacked(header, _WIDEST_HEADER, "b", "c") for header in headers) + r" \\"
     body = [" & ".join(_stacked(cell, _WIDEST_IN_PRINT, "t", "l") for cell in line) + r" \\" for line in lines]
-    columns = "".join(alignment[0] for alignment in _alignments(table))
+    columns = "".join("r" if numeric else "l" for numeric in table.numeric)
     return "\n".join(
         [
             f"% {table.title}. Needs \\usepackage{{booktabs,graphicx}}.",
@@ -173,7 +171,7 @@ def as_latex(table: Table) -> str:
 
 
 def _stacked(text: str, width: int, anchor: str, alignment: str) -> str:
-    first, *rest = _fill(text, width).split("\n")
+    first, *rest = textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False) or [""]
     lines = r"\\".join([first, *rest])
     return rf"\begin{{tabular}}[{anchor}]{{@{{}}{alignment}@{{}}}}{lines}\end{{tabular}}" if rest else first
 
@@ -210,11 +208,3 @@ def _markdown(text: str) -> str:
 
 def _latex(text: str) -> str:
     return _LIGATURE.sub(r"\g<0>{}", text.translate(_LATEX))
-
-
-def _alignments(table: Table) -> list[str]:
-    return ["right" if numeric else "left" for numeric in table.numeric]
-
-
-def _laid_out(headers: list[str], lines: Sequence[list[str]], alignments: list[str], style: str) -> str:
-    return tabulate(lines, headers, tablefmt=style, colalign=alignments, disable_numparse=True)

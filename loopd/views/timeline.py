@@ -5,17 +5,17 @@ from collections import Counter, defaultdict
 from rich.table import Table
 from rich.text import Text
 
-from loopd.results.timeline.findings import Finding
+from loopd.results.timeline.findings import Trouble
 from loopd.results.timeline.lanes import Span
 from loopd.results.timeline.whole import Timeline
-from loopd.text import duration
+from loopd.text import duration, with_detail
 from loopd.views.overview import table
 from loopd.views.words import plain
 
 MOST_OF_A_KIND = 3
 
 
-def findings_text(findings: list[Finding]) -> Text:
+def findings_text(findings: list[Trouble]) -> Text:
     lines, seen = [], Counter[str]()
     for finding in findings:
         seen[finding.kind] += 1
@@ -27,12 +27,9 @@ def findings_text(findings: list[Finding]) -> Text:
     return Text("\n").join(lines) or Text("Nothing went wrong.", "green")
 
 
-def _place(finding: Finding) -> str:
-    parts = [
-        f"{name} {number}"
-        for name, number in (("slot", finding.slot), ("attempt", finding.attempt))
-        if number is not None
-    ]
+def _place(finding: Trouble) -> str:
+    numbers = {"slot": finding.slot, "attempt": finding.attempt}
+    parts = [f"{name} {number}" for name, number in numbers.items() if number is not None]
     return f"{', '.join(parts)}: " if parts else ""
 
 
@@ -48,20 +45,20 @@ def wait_totals(timeline: Timeline) -> Table:
         seconds = (sum(wait.seconds for wait in waits), longest.seconds)
         figures = (len(waits), *map(duration, seconds), "none" if longest.budget is None else duration(longest.budget))
         rows.append([*map(plain, (*kind, *figures)), plain(gave_up or "", "bold red")])
-    return table(("Who", "Waited for", "Wait", "Times", "In all", "Longest", "Budget", "Gave up"), rows)
+    headings = ("Times", "In all", "Longest", "Budget", "Gave up")
+    return table(("Who", "Waited for", "Wait", *headings), rows, figures=headings)
 
 
 def chronicle(timeline: Timeline) -> Table:
     """Every span and mark in time order, which suits one attempt."""
-    entries = [(span.start, lane.name, _told(span)) for lane in timeline.lanes for span in lane.spans]
+    entries = [(span.start, lane.name, _describe(span)) for lane in timeline.lanes for span in lane.spans]
     entries += [(mark.time, lane.name, f"{mark.kind}: {mark.text}") for lane in timeline.lanes for mark in lane.marks]
     entries.sort(key=lambda entry: entry[0])
-    return table(
-        ("At", "Lane", "What"), ([Text(f"{time:.2f} s"), plain(lane), plain(told)] for time, lane, told in entries)
-    )
+    rows = ([Text(f"{time:.2f} s"), plain(lane), plain(text)] for time, lane, text in entries)
+    return table(("At", "Lane", "What"), rows, figures=("At",))
 
 
-def _told(span: Span) -> str:
+def _describe(span: Span) -> str:
     budget = f" of {duration(span.budget)}" if span.budget is not None else ""
     what = {
         "wait": f"waits for the {span.on} ({span.name})",
@@ -69,6 +66,4 @@ def _told(span: Span) -> str:
         "process": "runs",
     }
     ending = "" if span.how == "done" else f", {span.how}"
-    return (
-        f"{what.get(span.kind, span.name)}, {duration(span.seconds)}{budget}{ending}{span.detail and ': '}{span.detail}"
-    )
+    return with_detail(f"{what.get(span.kind, span.name)}, {duration(span.seconds)}{budget}{ending}", span.detail)

@@ -1,7 +1,9 @@
-"""The vocabulary's looks. Each word has a mark of its own, so that nothing depends on colour."""
+"""How words and figures are drawn. Each word has a mark of its own, so that nothing depends on colour."""
 
+import shutil
 from datetime import datetime
 
+from rich.console import Console
 from rich.text import Text
 
 from loopd.text import duration, printable
@@ -26,8 +28,13 @@ LOOKS = {
 }
 
 
+def console() -> Console:
+    """As wide as the terminal. In a pipe, it is so wide that nothing is wrapped."""
+    return Console(width=shutil.get_terminal_size((1_000_000, 0)).columns)
+
+
 def plain(text: object, style: str = "") -> Text:
-    """Anyone's text on one line, with no markup or escape obeyed."""
+    """Text on one line. Markup and escape codes in it are shown, not obeyed."""
     return Text(" ".join(printable(str(text)).split()), style)
 
 

@@ -16,7 +16,7 @@ from loopd.results.report import build_report
 from loopd.results.sources import load_sets
 from loopd.views.report.page import as_html
 from loopd.views.report.tables import report_tables
-from loopd.views.tables import as_csv, as_latex, as_markdown, as_text
+from loopd.views.tables import Table, as_csv, as_latex, as_markdown, as_text
 from tests.support.results import HIT, RunLog, note, record
 
 AGENT = r"<img src=x onerror=alert(1)>$\frac$"
@@ -80,6 +80,19 @@ def test_text_fits_the_terminal_and_cannot_act_on_it(report, monkeypatch):
     shown = {table.title: as_text(table) for table in tables(report)}
     assert "\x1b" not in "".join(shown.values())
     assert max(len(line) for title in ("Scores", "Problems") for line in shown[title].splitlines()) <= 100
+
+
+def test_a_pipe_gets_each_row_whole_on_one_line(report, monkeypatch):
+    monkeypatch.delenv("COLUMNS", raising=False)
+    _title, _headings, _rule, *lines = as_text(report_tables(report)["routes"]).splitlines()
+    assert len(lines) == len(report.routes) + len(report.agents)
+    assert all(row.agent in line for row, line in zip(report.routes, lines, strict=False))
+
+
+def test_a_narrow_terminal_loses_no_character_and_rich_obeys_no_markup(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "20")
+    shown = as_text(Table("T", [{"[b]H": "[red]:car:", "Long": "z" * 99, "Figure": 1234.5}]))
+    assert ("[b]H" in shown, "[red]:car:" in shown, "1234.50" in shown, shown.count("z")) == (True, True, True, 99)
 
 
 def test_latex_escapes_what_it_would_obey(report):

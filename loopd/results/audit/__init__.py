@@ -8,6 +8,7 @@ from loopd.results.audit.finding import Finding
 from loopd.results.audit.fit import Fit, fit_rules
 from loopd.results.audit.records import Range, limit_notes, record_findings
 from loopd.results.audit.stated import stated_findings
+from loopd.results.output import Output
 from loopd.results.sources.result_set import ResultSet
 from loopd.results.totals import totals
 from loopd.text import count
@@ -33,8 +34,7 @@ class Checked:
         return fork + ([f"{count(len(self.flaws), 'finding')} of loopd audit"] if self.flaws else [])
 
 
-@dataclass(frozen=True)
-class Audit:
+class Audit(Output):
     records: int
     counted: int
     planned: int

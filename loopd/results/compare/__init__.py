@@ -1,4 +1,4 @@
-"""A paired comparison of two result sets. Its JSON is `Comparison`, field for field."""
+"""A paired comparison of two result sets."""
 
 import statistics
 from collections.abc import Callable
@@ -9,6 +9,7 @@ from loopd.errors import InputError
 from loopd.results.audit import Checked, check
 from loopd.results.compare.ledger import Entry, facts, ledger
 from loopd.results.intervals import Interval, grouped, mean_interval
+from loopd.results.output import Output
 from loopd.results.sources.result_set import Key, Result, ResultSet
 from loopd.results.totals import Totals
 from loopd.text import some_tasks
@@ -57,8 +58,7 @@ class Flip:
     b: float
 
 
-@dataclass(frozen=True)
-class Comparison:
+class Comparison(Output):
     a: Side
     b: Side
     pairs: int

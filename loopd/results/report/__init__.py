@@ -1,17 +1,16 @@
-"""What `loopd report` says about runs, or about plain results files. Its JSON is `Report`, field for field."""
+"""What `loopd report` says about runs, or about plain results files."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from loopd.judge.stall import patterns
+from loopd.results.output import Output
 from loopd.results.report.agent import AgentReport, agent_report
 from loopd.results.report.attempts import AttemptRow, attempt_rows
 from loopd.results.report.routes import RouteRow, route_rows
 from loopd.results.sources.result_set import ResultSet
 
 
-@dataclass(frozen=True)
-class Report:
+class Report(Output):
     agents: dict[str, AgentReport]
     attempts: list[AttemptRow]
     routes: list[RouteRow]

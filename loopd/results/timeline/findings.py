@@ -18,7 +18,7 @@ _MARKS_TOLD = {
 
 
 @dataclass(frozen=True, slots=True)
-class Finding:
+class Trouble:
     kind: str
     """The same for every case of the same trouble."""
     time: float
@@ -29,13 +29,13 @@ class Finding:
     """The latest time that the sentence speaks of."""
 
 
-def find_trouble(lanes: list[Lane]) -> list[Finding]:
+def find_trouble(lanes: list[Lane]) -> list[Trouble]:
     """In time order, and a cause before the outcome that it led to."""
     return sorted(_Finder(lanes).findings(), key=lambda finding: (finding.time, finding.kind in _FAULTS))
 
 
-def _finding(kind: str, lane: Lane, span: Span, told: str, until: float | None = None) -> Finding:
-    return Finding(kind, span.end, lane.slot, span.attempt, sentence(told), until or span.end)
+def _finding(kind: str, lane: Lane, span: Span, told: str, until: float | None = None) -> Trouble:
+    return Trouble(kind, span.end, lane.slot, span.attempt, sentence(told), until or span.end)
 
 
 class _Finder:
@@ -43,7 +43,7 @@ class _Finder:
         self._lanes = {(lane.slot, lane.name): lane for lane in lanes}
         self._outcomes = {span.attempt: span.how for lane in lanes if lane.name == "attempts" for span in lane.spans}
 
-    def findings(self) -> Iterator[Finding]:
+    def findings(self) -> Iterator[Trouble]:
         for lane in self._lanes.values():
             for span in lane.spans:
                 if span.how != "done" and (finding := self._judge(lane, span)):
@@ -51,9 +51,9 @@ class _Finder:
             for mark in lane.marks:
                 if mark.kind in _MARKS_TOLD:
                     told = sentence(_MARKS_TOLD[mark.kind].format(lane=lane.name, text=mark.text))
-                    yield Finding(mark.kind, mark.time, lane.slot, mark.attempt, told, mark.time)
+                    yield Trouble(mark.kind, mark.time, lane.slot, mark.attempt, told, mark.time)
 
-    def _judge(self, lane: Lane, span: Span) -> Finding | None:
+    def _judge(self, lane: Lane, span: Span) -> Trouble | None:
         # An abort after a good route, or a wait that a stop broke off, harmed nothing.
         harmless = self._outcomes.get(span.attempt) in (Outcome.SCORED, Outcome.INTERRUPTED)
         match span.kind, span.how:
@@ -74,7 +74,7 @@ class _Finder:
                 return _finding(f"{lane.name}_died", lane, span, f"the {lane.name} {span.detail}")
         return None
 
-    def _given_up(self, lane: Lane, wait: Span) -> Finding:
+    def _given_up(self, lane: Lane, wait: Span) -> Trouble:
         kind, waited = f"{wait.name}_gave_up", duration(wait.seconds)
         other = self._lane(lane.slot, wait.on or "daemon")
         if wait.name == Wait.CONNECT:

@@ -1,23 +1,22 @@
 """A run's timeline, and the part of it that concerns one attempt."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
 
 from loopd.journal.events import Event
 from loopd.journal.state import RunState
-from loopd.results.timeline.findings import Finding, find_trouble
+from loopd.results.output import Output
+from loopd.results.timeline.findings import Trouble, find_trouble
 from loopd.results.timeline.lanes import Lane, build_lanes
 
 
-@dataclass(frozen=True, slots=True)
-class Timeline:
+class Timeline(Output):
     run: str
     began: float
     """In seconds since 1970. Every other time counts from here."""
     start: float
     end: float
     lanes: list[Lane]
-    findings: list[Finding]
+    findings: list[Trouble]
 
     def of_attempt(self, number: int) -> "Timeline":
         """Its slot while it ran, and for as long after as a finding speaks of, such as a late dial."""
@@ -32,11 +31,12 @@ class Timeline:
         start, end = whole.start, max([whole.end, *(finding.until for finding in findings)])
         lanes = [lane.between(start, end) for lane in self.lanes if lane.slot == slot]
         lanes = [lane for lane in lanes if lane.spans or lane.marks]
-        return replace(self, start=start, end=end, lanes=lanes, findings=findings)
+        return Timeline(run=self.run, began=self.began, start=start, end=end, lanes=lanes, findings=findings)
 
 
 def build_timeline(state: RunState, events: Iterable[Event], now: float | None = None) -> Timeline:
     """`state` is the fold of `events`. `now` is None unless the run is live."""
     lanes = build_lanes(state, events, now)
     times = [span.end for lane in lanes for span in lane.spans] + [mark.time for lane in lanes for mark in lane.marks]
-    return Timeline(state.header.name, state.header.utc, 0, max(times, default=0), lanes, find_trouble(lanes))
+    header, end = state.header, max(times, default=0)
+    return Timeline(run=header.name, began=header.utc, start=0, end=end, lanes=lanes, findings=find_trouble(lanes))

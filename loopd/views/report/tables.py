@@ -1,4 +1,4 @@
-"""The report as tables. A table with nothing to say has no rows."""
+"""The report as tables. One that does not apply has no rows."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -11,7 +11,7 @@ from loopd.results.report.attempts import AttemptRow
 from loopd.text import some, some_tasks
 from loopd.views.tables import Mean, Row, Span, Table, Tally
 
-_MOST_UPRIGHT = 6  # agents that fit side by side
+_MOST_SIDE_BY_SIDE = 6  # agents that fit side by side
 _MOST_SPELT_OUT = 3  # findings of one kind
 
 
@@ -21,7 +21,7 @@ def report_tables(report: Report) -> dict[str, Table]:
     rates = "Rates are the evaluator's: per km driven (for lanes, km in all), or under 1.0 summed over routes."
     if any(agent.rules.startswith("bench2drive") for agent in report.agents.values()):
         rates += " Bench2Drive records a speed for each part of a route, at no cost."
-    problems = [*_missing(report), *_attempts_of_note(report), *_stalls(report), *_findings(report)]
+    problems = [*_missing(report), *_faulty_attempts(report), *_stalls(report), *_findings(report)]
     groups = "Over the routes with a result, as in Bench2Drive's tools. Traffic_Signs needs maps, and is not computed."
     return {
         "scores": _per_agent(report, "Scores", _scores, planned),
@@ -41,12 +41,12 @@ def _remarks(report: Report) -> dict[str, list[str]]:
 
 
 def _per_agent(report: Report, title: str, cells: Callable[[AgentReport], Row], caption: str = "") -> Table:
-    """A paper sets agents in rows, which the few figures of scores and abilities allow."""
+    """Papers put agents in rows. Scores and abilities have few enough columns for that; the others are transposed."""
     rows: list[Row] = [{"Agent": name, **row} for name, agent in report.agents.items() if (row := cells(agent))]
     table = Table(title, rows, caption, _remarks(report))
-    if len(rows) > _MOST_UPRIGHT:
+    if len(rows) > _MOST_SIDE_BY_SIDE:
         return table
-    return replace(table, upright="on a terminal" if cells in (_scores, _abilities) else "always")
+    return replace(table, transposed="on a terminal" if cells in (_scores, _abilities) else "always")
 
 
 def _scores(agent: AgentReport) -> Row:
@@ -124,7 +124,7 @@ def _missing(report: Report) -> list[Row]:
     ]
 
 
-def _attempts_of_note(report: Report) -> list[Row]:
+def _faulty_attempts(report: Report) -> list[Row]:
     return [
         _problem(row.agent, row.route, f"{row.outcome}{', accepted' * row.accepted}", _why(row))
         for row in report.attempts

@@ -3,7 +3,6 @@
 import asyncio
 import re
 import time
-from dataclasses import replace
 
 from rich.console import RenderableType
 from rich.text import Text
@@ -38,7 +37,7 @@ class TimelinePane(FilteredPane):
             yield Panel("Waits", id="wait-totals")
 
     def show(self, run: RunNow) -> None:
-        # The passing of time alone is drawn when it is due, and what the user asks for at once.
+        # Redraw at once if the user changed something. Otherwise wait until the next redraw is due.
         if not self._drawing and (self._asked() != self._drawn or time.monotonic() >= self._due):
             self._drawing = True
             self._draw()
@@ -71,7 +70,7 @@ def _subject(wanted: str) -> Subject:
 def _contents(
     header: RunStarted, events: list[Event], now: float | None, wanted: str, width: int
 ) -> dict[str, RenderableType]:
-    """Each panel's, by its id. It folds a state of its own, as the feed's changes meanwhile."""
+    """The contents of each panel, by its id. This runs in a thread, so it folds its own copy of the run's state."""
     state, attempt = fold(header, events), _subject(wanted).attempt
     if now is None:
         state.interrupt_open_attempts()
@@ -90,8 +89,6 @@ def _narrowed(timeline: Timeline, wanted: str) -> Timeline:
     if subject.attempt is not None:
         timeline = timeline.of_attempt(subject.attempt)
     lanes = [lane for lane in timeline.lanes if not words or lane.name.startswith(tuple(words))]
-    return replace(
-        timeline,
-        lanes=[lane for lane in lanes if subject.slot in (None, lane.slot)],
-        findings=[finding for finding in timeline.findings if subject.slot in (None, finding.slot)],
-    )
+    lanes = [lane for lane in lanes if subject.slot in (None, lane.slot)]
+    findings = [finding for finding in timeline.findings if subject.slot in (None, finding.slot)]
+    return timeline.model_copy(update={"lanes": lanes, "findings": findings})

@@ -1,0 +1,29 @@
+"""Prints the schema of all `--json` output: `python scripts/json_schema.py > docs/schema.json`."""
+
+import json
+
+from pydantic.json_schema import GenerateJsonSchema, models_json_schema
+
+from loopd.results.audit import Audit
+from loopd.results.compare import Comparison
+from loopd.results.estimate import Estimate
+from loopd.results.live import RunNow
+from loopd.results.report import Report
+from loopd.results.timeline.whole import Timeline
+
+COMMANDS = {
+    "status": RunNow,
+    "report": Report,
+    "compare": Comparison,
+    "audit": Audit,
+    "timeline": Timeline,
+    "estimate": Estimate,
+}
+
+if __name__ == "__main__":
+    references, definitions = models_json_schema([(model, "serialization") for model in COMMANDS.values()])
+    outputs = [
+        {"title": f"loopd {command} --json", **references[model, "serialization"]}
+        for command, model in COMMANDS.items()
+    ]
+    print(json.dumps({"$schema": GenerateJsonSchema.schema_dialect, "anyOf": outputs, **definitions}, indent=2))
