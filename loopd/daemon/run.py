@@ -24,7 +24,7 @@ from loopd.process.children import fill
 from loopd.process.event_sink import EventSink
 from loopd.process.orphan_reaper import OrphanReaper, orphan_reaper, remove_sockets
 from loopd.process.waiting import first
-from loopd.remote.cluster.fleet import Fleet
+from loopd.remote.cluster.job_pool import JobPool
 from loopd.remote.cluster.slot import JobSlot
 from loopd.remote.cluster.slurm import job_name
 from loopd.remote.serve.serve_listener import ServeListener
@@ -59,7 +59,7 @@ class Daemon:
         self._stopping = False
         self._serve_listener = ServeListener(self._plan.config, self._folder, reaper.sockets, self._events)
         name = job_name(run.log, run.state.header.utc)
-        self._fleet = Fleet(self._plan, name, self._folder, self._deliver) if self._plan.config.cluster else None
+        self._jobs = JobPool(self._plan, name, self._folder, self._deliver) if self._plan.config.cluster else None
         self._scheduler = Scheduler(self._plan.config, self._state, self._folder, self._deliver, self._open_slot)
 
     async def live(self, on_start: Callable[[], None]) -> None:
@@ -88,8 +88,8 @@ class Daemon:
         self._writer.append(encode(event))
 
     def _open_slot(self, number: int) -> Slot:
-        if self._fleet:
-            return JobSlot(number, self._fleet)
+        if self._jobs:
+            return JobSlot(number, self._jobs)
         slot = LocalSlot(number, self._deliver, self._run.runner, self._reaper, self._folder)
         return slot.with_served_models(self._serve_listener)
 
@@ -129,7 +129,7 @@ class Daemon:
 
     async def _schedule(self) -> ev.DaemonStopped:
         scheduler = self._scheduler
-        async with self._fleet.in_service() if self._fleet else contextlib.nullcontext():
+        async with self._jobs.open() if self._jobs else contextlib.nullcontext():
             await scheduler.run(0 if self._stopping else self._plan.config.slot_count)
         if scheduler.refusal:
             return ev.DaemonStopped(reason="halted", detail=f"refused in preflight: {scheduler.refusal}")

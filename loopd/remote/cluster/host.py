@@ -16,7 +16,7 @@ from loopd.journal.events import Event
 from loopd.process import trees
 from loopd.process.orphan_reaper import OrphanReaper, orphan_reaper
 from loopd.process.waiting import first, within
-from loopd.remote.cluster.link import MAX_LINE, Answer, Broken, Call, Farewell, Happened, Hello, Link
+from loopd.remote.link import MAX_LINE, Answer, Broken, Call, Goodbye, Happened, Hello, Link
 from loopd.remote.token import run_token
 from loopd.slot.local import LocalSlot
 from loopd.slot.runners import runner_for
@@ -26,7 +26,7 @@ _SIGNAL_SHOWS = 1.0
 
 
 @dataclass(frozen=True)
-class Posting:
+class JobSpec:
     """All that a job is given. It is stored in the run's folder, so the token is not in it."""
 
     ticket: str
@@ -54,11 +54,11 @@ class Posting:
 
 
 class Host:
-    def __init__(self, posting: Posting, link: Link, reaper: OrphanReaper) -> None:
-        self._posting = posting
+    def __init__(self, spec: JobSpec, link: Link, reaper: OrphanReaper) -> None:
+        self._spec = spec
         self._link = link
         self._reaper = reaper
-        self._runner = runner_for(posting.plan)
+        self._runner = runner_for(spec.plan)
         self._slots: dict[int, LocalSlot] = {}
         self._busy: dict[int, asyncio.Task[None]] = {}
         self._signalled = asyncio.Event()
@@ -67,7 +67,7 @@ class Host:
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGUSR2):
             asyncio.get_running_loop().add_signal_handler(number, self._signalled.set)
         age = time.clock_gettime(time.CLOCK_BOOTTIME) - trees.born(os.getpid())
-        self._link.send(Hello(ticket=self._posting.ticket, node=os.environ["SLURMD_NODENAME"], age=age))
+        self._link.send(Hello(ticket=self._spec.ticket, node=os.environ["SLURMD_NODENAME"], age=age))
         try:
             await first(self._leave_when_signalled(), self._obey())
         finally:
@@ -75,7 +75,7 @@ class Host:
 
     async def _leave_when_signalled(self) -> None:
         await self._signalled.wait()
-        self._link.send(Farewell())
+        self._link.send(Goodbye())
 
     async def _obey(self) -> None:
         async with asyncio.TaskGroup() as calls:
@@ -117,7 +117,7 @@ class Host:
 
     def _slot(self, number: int) -> LocalSlot:
         if number not in self._slots:
-            self._slots[number] = LocalSlot(number, self._tell, self._runner, self._reaper, self._posting.run_folder)
+            self._slots[number] = LocalSlot(number, self._tell, self._runner, self._reaper, self._spec.run_folder)
         return self._slots[number]
 
     def _tell(self, event: Event) -> None:

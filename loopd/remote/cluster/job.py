@@ -16,8 +16,8 @@ from loopd.process import diagnostics
 from loopd.process.event_sink import EventSink
 from loopd.process.waiting import first
 from loopd.remote import clock
-from loopd.remote.cluster.link import Answer, Broken, Call, Farewell, Happened, Hello, Link
 from loopd.remote.cluster.slurm import Listing, Slurm, SlurmError
+from loopd.remote.link import Answer, Broken, Call, Goodbye, Happened, Hello, Link
 from loopd.slot.attempt import Order
 
 # Slurm's clock for the time limit starts before the job's process does.
@@ -91,7 +91,7 @@ class Job:
             self._arrival.set_result(self._ending(Cause.JOB_DISMISSED, "is not needed"))
         elif self._link and not self._at_work and not self._dismissed:
             self._dismissed = True
-            self._link.send(Farewell())
+            self._link.send(Goodbye())
 
     async def over(self) -> NoReturn:
         ending = await asyncio.shield(self.life)
@@ -145,7 +145,7 @@ class Job:
                             self._relay(self.offset.correct(event))
                         case Answer() as answer if answer.id in self._answers and not self._answers[answer.id].done():
                             self._answers[answer.id].set_result(answer)
-                        case Farewell():
+                        case Goodbye():
                             was_ended = self.is_retiring = True
             except Broken as error:
                 broken = str(error)

@@ -6,16 +6,16 @@ from loopd.errors import Fault, Refusal
 from loopd.journal.events import AttemptEnded
 from loopd.process.event_sink import EventSink
 from loopd.process.waiting import first
-from loopd.remote.cluster.fleet import Fleet
 from loopd.remote.cluster.job import Job, JobOver
+from loopd.remote.cluster.job_pool import JobPool
 from loopd.slot.attempt import Order
 
 
 class JobSlot:
-    def __init__(self, number: int, fleet: Fleet) -> None:
+    def __init__(self, number: int, pool: JobPool) -> None:
         self._number = number
-        self._fleet = fleet
-        self._events = EventSink(fleet.deliver, number)
+        self._pool = pool
+        self._events = EventSink(pool.deliver, number)
         self._job: Job | None = None
         self._is_new = True
         """It has just seen its job start, so no other job would have more time."""
@@ -23,7 +23,7 @@ class JobSlot:
     async def prepare(self) -> None:
         """What a node or Slurm is to blame for is put right here, and is not held against the slot."""
         while True:
-            job = await self._fleet.job_for(self._number)
+            job = await self._pool.job_for(self._number)
             self._job, self._is_new = job, not job.connected.is_set()
             try:
                 return await self._prepare_in(job)
@@ -34,11 +34,11 @@ class JobSlot:
                     ) from fault
                 if fault.cause.outcome is Outcome.INTERRUPTED:
                     continue
-                if not job.node or not self._fleet.nodes.may_be_to_blame:
+                if not job.node or not self._pool.nodes.may_be_to_blame:
                     raise
                 if not isinstance(fault, JobOver):
                     self._events.note(fault.cause, f"on {job.node}, {fault}", "warning")
-                self._fleet.blame(job.node, str(fault), job if isinstance(fault, JobOver) else None)
+                self._pool.blame(job.node, str(fault), job if isinstance(fault, JobOver) else None)
 
     def make_room(self, seconds: float) -> bool:
         job = self._job
@@ -56,7 +56,7 @@ class JobSlot:
             answer = await job.attempt(self._number, order.model_copy(update={"clock_offset": job.offset.seconds}))
         except JobOver as over:
             if over.cause.outcome is Outcome.INFRA_FAULT:
-                self._fleet.blame(job.node, str(over), job)
+                self._pool.blame(job.node, str(over), job)
             if over.cause == Cause.TIME_LIMIT and self._is_new:
                 detail = f"{over}, all of which this attempt had. Raise cluster.time_limit"
                 raise JobOver(Cause.OUTLASTED_JOB, detail) from over
@@ -64,9 +64,9 @@ class JobSlot:
         ended = answer.ended
         assert ended
         if ended.outcome is Outcome.INFRA_FAULT:
-            self._fleet.blame(job.node, str(ended), order.task.route)
+            self._pool.blame(job.node, str(ended), order.task.route)
         else:
-            self._fleet.nodes.acquit(job.node)
+            self._pool.nodes.acquit(job.node)
         return ended.model_copy(update={"utc": ended.utc - job.offset.seconds})
 
     async def close(self) -> None:
@@ -75,12 +75,12 @@ class JobSlot:
                 await self._job.call("close", self._number)
         except JobOver:
             pass  # The job's end is in the log, and the slot has gone with it.
-        await self._fleet.release(self._number)
+        await self._pool.release(self._number)
 
     async def _prepare_in(self, job: Job) -> None:
         if not job.connected.is_set():
             await self._events.wait(Wait.QUEUE, "slurm", None, first(job.connected.wait(), job.over()))
-        if job.node in self._fleet.nodes.excluded:  # It was submitted before that.
+        if job.node in self._pool.nodes.excluded:  # It was submitted before that.
             job.retire()
             await job.over()
         answer = await job.call("prepare", self._number)

@@ -56,13 +56,13 @@ class Happened(Fact):
     event: Annotated[Event, Field(discriminator="event")]
 
 
-class Farewell(Fact):
+class Goodbye(Fact):
     """From a job: Slurm is ending it. From the daemon: the job is no longer needed."""
 
     message: Literal["farewell"] = "farewell"
 
 
-Message = Hello | Call | Answer | Happened | Farewell
+Message = Hello | Call | Answer | Happened | Goodbye
 _MESSAGE: TypeAdapter[Message] = TypeAdapter(Annotated[Message, Field(discriminator="message")])
 
 

@@ -14,18 +14,18 @@ from loopd.contract.causes import Cause
 from loopd.errors import Fault, Problem, Refusal
 from loopd.journal.events import Event
 from loopd.process.event_sink import EventSink
-from loopd.remote.cluster.host import Posting
+from loopd.remote.cluster.host import JobSpec
 from loopd.remote.cluster.job import Job
-from loopd.remote.cluster.link import MAX_LINE, Broken, Hello, Link
 from loopd.remote.cluster.nodes import Nodes
 from loopd.remote.cluster.slurm import Slurm, SlurmError
+from loopd.remote.link import MAX_LINE, Broken, Hello, Link
 from loopd.remote.token import run_token
 
 # Once Slurm has taken a job, a refusal is taken for an outage of the controller, or a full quota.
 SUBMISSIONS = 40
 
 
-class Fleet:
+class JobPool:
     def __init__(self, plan: Plan, name: str, run_folder: Path, deliver: Callable[[Event], None]) -> None:
         assert plan.config.cluster
         self.settings = plan.config.cluster
@@ -43,7 +43,7 @@ class Fleet:
         self._submitting: defaultdict[int, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     @contextlib.asynccontextmanager
-    async def in_service(self) -> AsyncIterator[None]:
+    async def open(self) -> AsyncIterator[None]:
         server = await asyncio.start_server(self._receive, *self._address, family=socket.AF_INET, limit=MAX_LINE)
         self._address = server.sockets[0].getsockname()[:2]
         self._events.note("job", "jobs named {} dial {}:{}".format(self._slurm.name, *self._address))
@@ -107,8 +107,8 @@ class Fleet:
         ticket, job = uuid.uuid4().hex, None
         self._tickets[ticket] = promised = asyncio.get_running_loop().create_future()
         try:
-            posting = Posting(ticket, self._address, self._plan, self._run_folder)
-            id = await self._slurm.submit(posting, self.nodes.excluded)
+            spec = JobSpec(ticket, self._address, self._plan, self._run_folder)
+            id = await self._slurm.submit(spec, self.nodes.excluded)
             job = Job(id, self.settings, self._slurm, events, self._plan.config.timeouts.launch)
         finally:
             promised.set_result(job)
