@@ -1,54 +1,50 @@
-"""The connection between a job and the daemon: JSON lines, once each side has proved that it has the run's token."""
+"""The connection between the daemon and another host, for Slurm jobs and for `loopd serve`.
+
+Each side first proves that it has the run's token. After that, a line is a JSON message or, if empty, a heartbeat.
+"""
 
 import asyncio
 import contextlib
 import hmac
 import secrets
-from collections.abc import AsyncIterator
-from typing import Annotated, Literal
+import socket
+import time
+from collections.abc import Iterator
+from itertools import count
+from typing import Annotated, Generic, Literal, Self, TypeVar, cast
 
 from pydantic import Field, TypeAdapter
 
-from loopd.contract.causes import Failure
-from loopd.errors import Problem
-from loopd.journal.events import AttemptEnded, Event
+from loopd.journal.events import Event
 from loopd.journal.facts import Fact
 from loopd.journal.writer import encode
 from loopd.process.waiting import within
-from loopd.slot.attempt import Order
+from loopd.remote.events import Offset
+from loopd.slot.rendezvous import HELLO_SECONDS, Refused
 
-MAX_LINE = 2**24
-GREETING_SECONDS = 30
+PROTOCOL = b"loopd-link-1 "
+NONCE_BYTES = 32
 
-_PROTOCOL = b"loopd-job-1 "
-_NONCE_BYTES = 32
+_MAX_LINE = 2**24
+_HEARTBEAT_SECONDS = 5
+_CLOCK_SAMPLES = 8
 
-Side = Literal["daemon", "job"]
-
-
-class Hello(Fact):
-    message: Literal["hello"] = "hello"
-    ticket: str
-    """Names one submission. A job that the daemon has given up holds a ticket that is no longer taken."""
-    node: str
-    age: float
+Address = str | tuple[str, int]
+"""A Unix socket's path, or a host and a port."""
 
 
 class Call(Fact):
-    message: Literal["call"] = "call"
-    id: int
-    method: Literal["time", "prepare", "attempt", "close"]
-    slot: int
-    order: Order | None = None
+    id: int = Field(default_factory=count().__next__)
+
+
+class AskTime(Call):
+    message: Literal["ask_time"] = "ask_time"
 
 
 class Answer(Fact):
     message: Literal["answer"] = "answer"
     id: int
     time: float = 0
-    ended: AttemptEnded | None = None
-    fault: Failure | None = None
-    refusal: list[Problem] = []
 
 
 class Happened(Fact):
@@ -57,77 +53,142 @@ class Happened(Fact):
 
 
 class Goodbye(Fact):
-    """From a job: Slurm is ending it. From the daemon: the job is no longer needed."""
+    """From the daemon: the other side is no longer needed, or is refused. From a job: Slurm is ending it."""
 
-    message: Literal["farewell"] = "farewell"
-
-
-Message = Hello | Call | Answer | Happened | Goodbye
-_MESSAGE: TypeAdapter[Message] = TypeAdapter(Annotated[Message, Field(discriminator="message")])
+    message: Literal["goodbye"] = "goodbye"
+    refusal: str = ""
 
 
-class Broken(Exception):
-    """The link is of no more use."""
+class Broken(ConnectionError):
+    """The link cannot be used any more."""
 
 
-class Link:
-    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, silence: float) -> None:
-        self._reader = reader
-        self._writer = writer
+A = TypeVar("A", bound=Answer)
+
+
+class Link(Generic[A]):
+    """`messages` parses what may arrive. The link breaks when nothing has arrived for `silence` seconds."""
+
+    def __init__(
+        self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, messages: TypeAdapter[Fact], silence: float
+    ) -> None:
+        self._reader, self._writer = reader, writer
+        self._messages = messages
         self._silence = silence
-        self._beating: asyncio.Task[None] | None = None
+        self._answers: dict[int, asyncio.Future[A]] = {}
+        self._heartbeat: asyncio.Task[None] | None = None
 
-    async def greet(self, token: str, we: Side, they: Side) -> None:
-        """Each side signs the other's nonce, so the token never travels, and a stranger on the port learns nothing."""
+    @classmethod
+    async def dial(cls, address: Address, token: str, messages: TypeAdapter[Fact], silence: float) -> Self:
+        """Raises Refused if what answers is not a daemon with this token, and another OSError if nothing answers."""
+        if isinstance(address, str):
+            connecting = asyncio.open_unix_connection(address, limit=_MAX_LINE)
+        else:
+            connecting = asyncio.open_connection(*address, limit=_MAX_LINE)
+        link = cls(*await within(silence, connecting), messages, silence)
+        return await link._start(token, we=b"caller", they=b"daemon")
 
-        def proof(side: Side, nonce: bytes) -> bytes:
-            return hmac.digest(token.encode(), side.encode() + nonce, "sha256")
+    @classmethod
+    async def accept(cls, connection: socket.socket, token: str, messages: TypeAdapter[Fact], silence: float) -> Self:
+        link = cls(*await asyncio.open_connection(sock=connection.dup(), limit=_MAX_LINE), messages, silence)
+        return await link._start(token, we=b"daemon", they=b"caller")
 
-        async def exchange() -> None:
-            ours = secrets.token_bytes(_NONCE_BYTES)
-            self._writer.write(_PROTOCOL + ours)
-            if await self._reader.readexactly(len(_PROTOCOL)) != _PROTOCOL:
-                raise Broken(f"it is not a {they} of this version of loopd")
-            self._writer.write(proof(we, await self._reader.readexactly(_NONCE_BYTES)))
-            expected = proof(they, ours)
-            if not hmac.compare_digest(await self._reader.readexactly(len(expected)), expected):
-                raise Broken("it does not have the run's token")
+    @property
+    def is_closed(self) -> bool:
+        return self._writer.is_closing()
 
-        async with self._breakable():
-            await within(GREETING_SECONDS, exchange())
-        self._beating = asyncio.create_task(self._beat())
-
-    def send(self, message: Message) -> None:
-        """A broken link shows in `receive`."""
+    def send(self, message: Fact) -> None:
+        """Never raises: `receive` reports a broken link."""
         self._write(encode(message))
 
-    async def receive(self) -> Message:
-        async with self._breakable():
-            while (line := await within(self._silence, self._reader.readuntil())) == b"\n":
-                pass
-            return _MESSAGE.validate_json(line)
+    async def receive(self) -> Fact:
+        """The next message that the link does not handle itself. `within` does not count this process's own pauses."""
+        while True:
+            with _as_broken():
+                if (line := await within(self._silence, self._reader.readuntil())) == b"\n":
+                    continue
+                message = self._messages.validate_json(line)
+            if isinstance(message, AskTime):
+                self.send(Answer(id=message.id, time=time.time()))
+            elif not isinstance(message, Answer):
+                return message
+            elif (waiting := self._answers.get(message.id)) and not waiting.done():
+                waiting.set_result(cast(A, message))
+
+    async def call(self, call: Call) -> A:
+        """Another task must be in `receive`. Raises Broken if the link is closed before the answer comes."""
+        if self.is_closed:
+            raise Broken("the link is closed")
+        self._answers[call.id] = asyncio.get_running_loop().create_future()
+        self.send(call)
+        try:
+            return await self._answers[call.id]
+        finally:
+            del self._answers[call.id]
+
+    async def measure_clock(self) -> Offset:
+        """Uses the quickest of several round trips, which has the smallest error."""
+        samples = []
+        for _ in range(_CLOCK_SAMPLES):
+            asked, began = time.time(), time.monotonic()
+            answer = await self.call(AskTime())
+            half = (time.monotonic() - began) / 2
+            samples.append(Offset(answer.time - (asked + half), half))
+        return min(samples, key=lambda sample: sample.error)
 
     def close(self) -> None:
-        if self._beating:
-            self._beating.cancel()
+        if self._heartbeat:
+            self._heartbeat.cancel()
         self._writer.close()
+        for waiting in self._answers.values():
+            if not waiting.done():
+                waiting.set_exception(Broken("the link is closed"))
 
-    def _write(self, line: bytes) -> None:
-        if not self._writer.is_closing():
-            self._writer.write(line)
+    @contextlib.contextmanager
+    def closed_on_error(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException:
+            self.close()
+            raise
+
+    async def _start(self, token: str, we: bytes, they: bytes) -> Self:
+        with self.closed_on_error(), _as_broken():
+            await within(HELLO_SECONDS, self._handshake(token.encode(), we, they))
+        self._heartbeat = asyncio.create_task(self._beat())
+        return self
+
+    async def _handshake(self, token: bytes, we: bytes, they: bytes) -> None:
+        """Each side signs both nonces, so the token is never sent. Its role is signed too, so an echo does not pass."""
+        ours = secrets.token_bytes(NONCE_BYTES)
+        self._write(PROTOCOL + ours)
+        if await self._reader.readexactly(len(PROTOCOL)) != PROTOCOL:
+            raise Refused("it is not this version of loopd")
+        theirs = await self._reader.readexactly(NONCE_BYTES)
+        self._write(hmac.digest(token, we + theirs + ours, "sha256"))
+        expected = hmac.digest(token, they + ours + theirs, "sha256")
+        if not hmac.compare_digest(await self._reader.readexactly(len(expected)), expected):
+            raise Refused("it does not have the same token")
+
+    def _write(self, data: bytes) -> None:
+        if not self.is_closed:
+            self._writer.write(data)
 
     async def _beat(self) -> None:
         while True:
+            await asyncio.sleep(min(self._silence / 4, _HEARTBEAT_SECONDS))
             self._write(b"\n")
-            await asyncio.sleep(self._silence / 4)
 
-    @contextlib.asynccontextmanager
-    async def _breakable(self) -> AsyncIterator[None]:
-        try:
-            yield
-        except EOFError as error:
-            raise Broken("it hung up") from error
-        except TimeoutError as error:
-            raise Broken(f"it fell silent: {error}") from error
-        except (OSError, ValueError, asyncio.LimitOverrunError) as error:
-            raise Broken(f"{error!s:.300}") from error
+
+@contextlib.contextmanager
+def _as_broken() -> Iterator[None]:
+    try:
+        yield
+    except Refused:
+        raise
+    except EOFError as error:
+        raise Broken("it hung up") from error
+    except TimeoutError as error:
+        raise Broken(f"it fell silent: {error}") from error
+    except (OSError, ValueError, asyncio.LimitOverrunError) as error:
+        raise Broken(f"{error!s:.300}") from error

@@ -1,4 +1,4 @@
-"""The run's token, which a caller over TCP must show. It is never on a command line, and never in the log."""
+"""The run's token, which both ends of a TCP link must have. It is never on a command line, and never in the log."""
 
 import hmac
 import os
@@ -44,7 +44,7 @@ def from_file(path: Path) -> str:
 
 
 def matches(shown: str | None, token: str) -> bool:
-    """Takes as long wherever the two differ."""
+    """Compares in constant time."""
     return hmac.compare_digest((shown or "").encode(errors="backslashreplace"), token.encode())
 
 

@@ -1,18 +1,18 @@
 """`loopd serve`. Every caller here dials only the port of the run that its test started, on loopback."""
 
-import json
 import os
 import random
 import signal
 import socket
 import subprocess
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from types import SimpleNamespace
 
 import psutil
 import pytest
 
 from loopd.contract import wire
+from loopd.remote.link import NONCE_BYTES, PROTOCOL
 from loopd.slot.rendezvous import MAX_CALLERS
 from tests.support import LOOPD, ROOT, client_python, loopd, until
 from tests.support.fates import Fates
@@ -52,14 +52,14 @@ def reserved_port():
         yield holder.getsockname()
 
 
-def answer_to(address, data):
-    with socket.create_connection(address, timeout=60) as caller:
+def call_until_hung_up(address, data):
+    with socket.create_connection(address, timeout=60) as caller, suppress(ConnectionResetError):
         caller.sendall(data)
-        return json.loads(caller.makefile().readline())["text"]
+        caller.makefile("rb").read()
 
 
-def hello(token, agent="gated"):
-    return wire.encode_hello(wire.Hello(wire.VERSION, agent, 1, 0.0, token))
+def hello(token):
+    return wire.encode_hello(wire.Hello(wire.VERSION, "gated", 1, 0.0, token))
 
 
 @pytest.fixture(scope="module")
@@ -78,26 +78,27 @@ def tcp(tmp_path_factory):
         family = [psutil.Process(process.pid) for process in (server, run.process)]
         commands = [one.cmdline() for parent in family for one in (parent, *parent.children(recursive=True))]
         calls = {
-            "does not speak loopd's wire": b"GET / HTTP/1.1\r\nHost: x\r\n\r\n"[: wire.HEADER.size],
+            "not this version of loopd": b"GET / HTTP/1.1\r\nHost: x\r\n\r\n",
             "wire version 2, not 1": wire.HEADER.pack(wire.MAGIC, 2, 1, 0, 0, 0),
             "over the limit": wire.HEADER.pack(wire.MAGIC, 1, 1, 0, 2**31, 0),
             "not valid JSON": wire.HEADER.pack(wire.MAGIC, 1, 1, 0, 99, 0) + random.Random(0).randbytes(99),
-            "token is not this run's": hello("x" * 43),
-            "its token is not": hello(None),
-            "no agent 'gate' with by_hand": hello(token, "gate"),
-            "does not speak as `loopd serve`": hello(token) + b"{}\n",
+            "does not have the same token": PROTOCOL + bytes(2 * NONCE_BYTES),
+            "has no ticket": hello(token),
+            "no ticket from this daemon": hello(None),
         }
-        answers = {cause: answer_to(address, data) for cause, data in calls.items()}
+        for data in calls.values():
+            call_until_hung_up(address, data)
         refused = loopd("serve", config, "--connect", endpoint, cwd=there, env={"LOOPD_TOKEN": "y" * 20})
         other = write_config(tmp_path_factory.mktemp("other"), agents={"gated": {}})
         impostor = loopd("serve", other, *options, cwd=there)
+        misnamed = loopd("serve", write_config(other.parent, agents={"gate": {}}), *options, cwd=there)
         for _ in range(3 * MAX_CALLERS):  # These stay silent until the run's end.
             stack.enter_context(socket.create_connection(address))
         gate.open()
         run.finish()
         server.wait(60)
-    turned_away = {"answers": answers, "refused": refused, "impostor": impostor}
-    return SimpleNamespace(run=run, server=server, token=token, commands=commands, **turned_away)
+    refusals = {"causes": list(calls), "misnamed": misnamed, "refused": refused, "impostor": impostor}
+    return SimpleNamespace(run=run, server=server, token=token, commands=commands, **refusals)
 
 
 def test_it_drives_two_routes_over_tcp_and_leaves_with_the_run(tcp):
@@ -120,12 +121,29 @@ def test_its_waits_line_up_with_the_daemons(tcp):
     assert loopd("timeline", tcp.run.log).stdout.endswith("Nothing went wrong.\n")
 
 
-def test_strangers_are_told_why_and_cannot_fill_the_log(tcp):
-    assert [cause for cause, answer in tcp.answers.items() if cause not in answer] == []
-    assert tcp.refused.returncode == 2 and "its token is not this run's" in tcp.refused.stderr
+def test_refusals_are_explained_and_cannot_fill_the_log(tcp):
+    assert tcp.refused.returncode == 2 and "does not have the same token" in tcp.refused.stderr
     assert tcp.impostor.returncode == 2 and "differs from the file of gated in this run" in tcp.impostor.stderr
+    assert tcp.misnamed.returncode == 2 and "no agent 'gate' with by_hand" in tcp.misnamed.stderr
     refusals = tcp.run.events("note", topic="refused")
-    assert len(tcp.answers) < len(refusals) < 25 and {note.attempt for note in refusals} == {None}
+    assert [cause for cause, note in zip(tcp.causes, refusals, strict=False) if cause not in note.text] == []
+    assert len(tcp.causes) < len(refusals) < 25 and {note.attempt for note in refusals} == {None}
+
+
+def test_a_listener_without_the_token_learns_nothing_and_is_not_obeyed(tmp_path):
+    token = "s" * 32
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.settimeout(60)
+        endpoint = "{}:{}".format(*listener.getsockname())
+        with (
+            serving(write_config(tmp_path), "--connect", endpoint, env={"LOOPD_TOKEN": token}) as server,
+            listener.accept()[0] as caller,
+        ):
+            caller.sendall(PROTOCOL + bytes(2 * NONCE_BYTES) + b'{"message": "request", "do": "start"}\n')
+            heard = caller.makefile("rb").read()
+            assert server.wait(60) == 2
+    assert token.encode() not in heard and len(heard) == len(PROTOCOL) + 2 * NONCE_BYTES
+    assert "does not have the same token" in server.said() and "Started" not in server.said()
 
 
 def test_the_token_is_in_its_file_alone(tcp):

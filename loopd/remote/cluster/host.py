@@ -15,13 +15,15 @@ from loopd.errors import Fault, InputError, Refusal
 from loopd.journal.events import Event
 from loopd.process import trees
 from loopd.process.orphan_reaper import OrphanReaper, orphan_reaper
-from loopd.process.waiting import first, within
-from loopd.remote.link import MAX_LINE, Answer, Broken, Call, Goodbye, Happened, Hello, Link
+from loopd.process.waiting import first
+from loopd.remote.cluster.messages import MESSAGES, Hello, SlotAnswer, SlotCall
+from loopd.remote.link import Broken, Goodbye, Happened, Link
 from loopd.remote.token import run_token
 from loopd.slot.local import LocalSlot
 from loopd.slot.runners import runner_for
 
-# Slurm signals all of a job's processes at once, and a child's death can show before our own signal does.
+# Slurm signals all of a job's processes at once, so a child may die before this process sees its own signal.
+# A failure is reported only after this delay, lest a pre-emption be taken for a fault.
 _SIGNAL_SHOWS = 1.0
 
 
@@ -45,16 +47,15 @@ class JobSpec:
         settings = self.plan.config.cluster
         assert settings
         try:
-            streams = await within(settings.silence, asyncio.open_connection(*self.daemon, limit=MAX_LINE))
+            link = await Link[SlotAnswer].dial(self.daemon, run_token(self.run_folder), MESSAGES, settings.silence)
         except OSError as error:
             raise Broken(f"{error}. If the daemon is running, check cluster.daemon_host") from error
-        with contextlib.closing(Link(*streams, settings.silence)) as link:
-            await link.greet(run_token(self.run_folder), we="job", they="daemon")
+        with contextlib.closing(link):
             await Host(self, link, reaper).live()
 
 
 class Host:
-    def __init__(self, spec: JobSpec, link: Link, reaper: OrphanReaper) -> None:
+    def __init__(self, spec: JobSpec, link: Link[SlotAnswer], reaper: OrphanReaper) -> None:
         self._spec = spec
         self._link = link
         self._reaper = reaper
@@ -80,14 +81,14 @@ class Host:
     async def _obey(self) -> None:
         async with asyncio.TaskGroup() as calls:
             try:
-                while isinstance(call := await self._link.receive(), Call):
+                while isinstance(call := await self._link.receive(), SlotCall):
                     self._busy[call.slot] = calls.create_task(self._answer(call, self._busy.get(call.slot)))
             except Broken as error:
                 print(f"loopd: the job has lost its daemon, and stops its children: {error}", file=sys.stderr)
             for task in self._busy.values():
                 task.cancel()
 
-    async def _answer(self, call: Call, earlier: asyncio.Task[None] | None) -> None:
+    async def _answer(self, call: SlotCall, earlier: asyncio.Task[None] | None) -> None:
         """A slot does one thing at a time, so a new call means that the daemon has given up the earlier one."""
         if earlier:
             earlier.cancel()
@@ -95,25 +96,23 @@ class Host:
         try:
             answer = await self._do(call)
         except Fault as fault:
-            answer = Answer(id=call.id, fault=fault.failure)
+            answer = SlotAnswer(id=call.id, fault=fault.failure)
         except Refusal as refusal:
-            answer = Answer(id=call.id, refusal=refusal.problems)
+            answer = SlotAnswer(id=call.id, refusal=refusal.problems)
         if answer.fault or (answer.ended and answer.ended.outcome is not Outcome.SCORED):
             await asyncio.sleep(_SIGNAL_SHOWS)
         self._link.send(answer)
 
-    async def _do(self, call: Call) -> Answer:
+    async def _do(self, call: SlotCall) -> SlotAnswer:
         match call:
-            case Call(method="time"):
-                return Answer(id=call.id, time=time.time())
-            case Call(method="prepare"):
+            case SlotCall(method="prepare"):
                 await self._slot(call.slot).prepare()
-            case Call(method="attempt", order=order) if order:
-                return Answer(id=call.id, ended=await self._slot(call.slot).attempt(order))
-            case Call(method="close") if call.slot in self._slots:
+            case SlotCall(method="attempt", order=order) if order:
+                return SlotAnswer(id=call.id, ended=await self._slot(call.slot).attempt(order))
+            case SlotCall(method="close") if call.slot in self._slots:
                 await self._slots[call.slot].close()
                 del self._slots[call.slot]
-        return Answer(id=call.id)
+        return SlotAnswer(id=call.id)
 
     def _slot(self, number: int) -> LocalSlot:
         if number not in self._slots:

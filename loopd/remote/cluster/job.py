@@ -3,21 +3,18 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import Callable
-from itertools import count
 from typing import Literal, NoReturn
 
 from loopd.config.cluster import Cluster
 from loopd.contract.causes import Cause, Failure
 from loopd.contract.words import Outcome
 from loopd.errors import Fault
-from loopd.journal.events import Event, ProcessEnded, ProcessStarted, WaitBegan, WaitEnded
 from loopd.process import diagnostics
 from loopd.process.event_sink import EventSink
-from loopd.process.waiting import first
-from loopd.remote import clock
+from loopd.remote.cluster.messages import Hello, SlotAnswer, SlotCall
 from loopd.remote.cluster.slurm import Listing, Slurm, SlurmError
-from loopd.remote.link import Answer, Broken, Call, Goodbye, Happened, Hello, Link
+from loopd.remote.events import Offset, Unfinished
+from loopd.remote.link import Broken, Goodbye, Happened, Link
 from loopd.slot.attempt import Order
 
 # Slurm's clock for the time limit starts before the job's process does.
@@ -34,7 +31,7 @@ class Job:
     def __init__(self, id: str, settings: Cluster, slurm: Slurm, events: EventSink, launch_seconds: float) -> None:
         self.id = id
         self.node = ""
-        self.offset = clock.Offset()
+        self.offset = Offset()
         self.connected = asyncio.Event()
         self.is_retiring = False
         """It takes no more tasks, and goes when its attempts have ended."""
@@ -42,15 +39,13 @@ class Job:
         self._slurm = slurm
         self._events = events
         self._launch_seconds = launch_seconds
-        self._arrival: asyncio.Future[Link | Failure] = asyncio.get_running_loop().create_future()
-        self._link: Link | None = None
+        self._arrival: asyncio.Future[Link[SlotAnswer] | Failure] = asyncio.get_running_loop().create_future()
+        self._link: Link[SlotAnswer] | None = None
         self._running_since: float | None = None
-        self._answers: dict[int, asyncio.Future[Answer]] = {}
-        self._calls = count()
         self._at_work = 0
         self._dismissed = False
         self._reasons = {"", "None"}
-        self._loose_ends: dict[str | int, Callable[[], Event]] = {}
+        self._unfinished = Unfinished()
         self.life = asyncio.create_task(self._live())
 
     @property
@@ -62,12 +57,12 @@ class Job:
     def is_awaited(self) -> bool:
         return not self._arrival.done()
 
-    def welcome(self, hello: Hello, link: Link) -> None:
+    def connect(self, hello: Hello, link: Link[SlotAnswer]) -> None:
         self.node, self._running_since = hello.node, time.monotonic() - hello.age
         self._arrival.set_result(link)
 
     def see(self, listing: Listing | None) -> None:
-        """Take what a successful `squeue` says. Once the job has dialled, its link says more, and sooner."""
+        """Act on this job's line from `squeue`. Once the job has dialled, its link is used instead."""
         if not self.is_awaited:
             return
         self.node = listing.node if listing else self.node
@@ -97,54 +92,51 @@ class Job:
         ending = await asyncio.shield(self.life)
         raise JobOver(ending.cause, ending.detail)
 
-    async def call(self, method: Literal["time", "prepare", "close"], slot: int) -> Answer:
-        return await self._call(Call(id=next(self._calls), method=method, slot=slot))
+    async def call(self, method: Literal["prepare", "close"], slot: int) -> SlotAnswer:
+        return await self._call(SlotCall(method=method, slot=slot))
 
-    async def attempt(self, slot: int, order: Order) -> Answer:
+    async def attempt(self, slot: int, order: Order) -> SlotAnswer:
         self._at_work += 1
         try:
-            return await self._call(Call(id=next(self._calls), method="attempt", slot=slot, order=order))
+            return await self._call(SlotCall(method="attempt", slot=slot, order=order))
         finally:
             self._at_work -= 1
             if self.is_retiring:
                 self.retire()
 
-    async def _call(self, call: Call) -> Answer:
+    async def _call(self, call: SlotCall) -> SlotAnswer:
         assert self._link
-        self._answers[call.id] = asyncio.get_running_loop().create_future()
-        self._link.send(call)
         try:
-            return await first(self._answers[call.id], self.over())
-        finally:
-            del self._answers[call.id]
+            return await self._link.call(call)
+        except Broken:
+            await self.over()
 
     async def _live(self) -> Failure:
         arrival = await self._arrival
         ending = arrival if isinstance(arrival, Failure) else await self._talk(arrival)
         self.is_retiring = True
-        for loose_end in self._loose_ends.values():
-            self._events.deliver(loose_end())
+        for event in self._unfinished.end_all("the job ended"):
+            self._events.deliver(event)
         self._note(
             ending.detail, "info" if ending.cause.outcome is Outcome.INTERRUPTED else "warning", ending=ending.cause
         )
         try:
             await self._slurm.cancel(self.id)  # Slurm may mean to run it again, beside the one that replaces it.
         except SlurmError as error:
-            self._note(f"job {self.id} could not be cancelled, and is turned away if it dials: {error}", "warning")
+            self._note(f"job {self.id} could not be cancelled, and is refused if it dials: {error}", "warning")
         return ending
 
-    async def _talk(self, link: Link) -> Failure:
+    async def _talk(self, link: Link[SlotAnswer]) -> Failure:
         self._link = link
-        aligning = asyncio.create_task(self._align_clocks())
+        aligning = asyncio.create_task(self._align_clocks(link))
         was_ended = False
         with contextlib.closing(link):
             try:
                 while True:
                     match await link.receive():
                         case Happened(event=event):
-                            self._relay(self.offset.correct(event))
-                        case Answer() as answer if answer.id in self._answers and not self._answers[answer.id].done():
-                            self._answers[answer.id].set_result(answer)
+                            self._unfinished.track(event)
+                            self._events.deliver(self.offset.correct(event))
                         case Goodbye():
                             was_ended = self.is_retiring = True
             except Broken as error:
@@ -158,30 +150,18 @@ class Job:
             return self._ending(Cause.JOB_DISMISSED, "is not needed")
         return self._loss(await self._last_listing(), broken)
 
-    async def _align_clocks(self) -> None:
-        async def ask_the_time() -> float:
-            return (await self.call("time", -1)).time
-
-        self.offset = await clock.measure(ask_the_time)
+    async def _align_clocks(self, link: Link[SlotAnswer]) -> None:
+        try:
+            self.offset = await link.measure_clock()
+        except Broken:
+            return  # `_talk` reports the loss.
         self._note(f"job {self.id} runs on {self.node}, whose clock is {self.offset}", offset=self.offset.seconds)
         self.connected.set()
         if self.is_retiring:
             self.retire()
 
-    def _relay(self, event: Event) -> None:
-        """A job that is lost cannot end its waits and processes in the log, so that is kept ready."""
-        labels = event.model_dump(include={"slot", "attempt", "source"})
-        match event:
-            case WaitBegan(wait=wait):
-                self._loose_ends[wait] = lambda: WaitEnded(wait=wait, how="failed", detail="the job ended", **labels)
-            case ProcessStarted(pid=pid, role=role):
-                self._loose_ends[pid] = lambda: ProcessEnded(role=role, pid=pid, status=None, by_daemon=False, **labels)
-            case WaitEnded(wait=key) | ProcessEnded(pid=key):
-                self._loose_ends.pop(key, None)
-        self._events.deliver(event)
-
     async def _last_listing(self) -> Listing | None:
-        """Slurm can kill without warning, and takes a moment to say that it was Slurm."""
+        """Slurm can kill a job without warning, and `squeue` shows the reason only a moment later."""
         listing = None
         for _ in range(_LOOKS_AT_A_LOST_JOB):
             try:

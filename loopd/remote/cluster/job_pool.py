@@ -16,12 +16,14 @@ from loopd.journal.events import Event
 from loopd.process.event_sink import EventSink
 from loopd.remote.cluster.host import JobSpec
 from loopd.remote.cluster.job import Job
+from loopd.remote.cluster.messages import MESSAGES, Hello, SlotAnswer
 from loopd.remote.cluster.nodes import Nodes
 from loopd.remote.cluster.slurm import Slurm, SlurmError
-from loopd.remote.link import MAX_LINE, Broken, Hello, Link
+from loopd.remote.link import Link
 from loopd.remote.token import run_token
+from loopd.slot.rendezvous import MAX_CALLERS, Listener, Refused
 
-# Once Slurm has taken a job, a refusal is taken for an outage of the controller, or a full quota.
+# Once Slurm has accepted one job, later failures are probably an outage or a full quota, so they are retried.
 SUBMISSIONS = 40
 
 
@@ -44,16 +46,17 @@ class JobPool:
 
     @contextlib.asynccontextmanager
     async def open(self) -> AsyncIterator[None]:
-        server = await asyncio.start_server(self._receive, *self._address, family=socket.AF_INET, limit=MAX_LINE)
-        self._address = server.sockets[0].getsockname()[:2]
+        server = socket.create_server(self._address)
+        self._address = server.getsockname()
+        listener = Listener(server, self._events, self._admit, MAX_CALLERS + self.settings.jobs)
         self._events.note("job", "jobs named {} dial {}:{}".format(self._slurm.name, *self._address))
-        await self._cancel_all()  # An earlier daemon's.
+        await self._cancel_all()  # An earlier daemon may have left jobs.
         watching = asyncio.create_task(self._watch())
         try:
             yield
         finally:
             watching.cancel()
-            server.close()
+            await listener.close()
             await self._cancel_all()
 
     async def job_for(self, slot: int) -> Job:
@@ -68,7 +71,7 @@ class JobPool:
             return self._jobs[group]
 
     async def release(self, slot: int) -> None:
-        """The last slot of a job takes the job with it."""
+        """A job ends when its last slot is released."""
         group = slot // self._plan.config.simulator.slot_count
         self._slots[group].discard(slot)
         if not self._slots[group] and (job := self._jobs.get(group)):
@@ -103,7 +106,7 @@ class JobPool:
         raise Fault(Cause.NOT_SUBMITTED, text)
 
     async def _submit_once(self, events: EventSink) -> Job:
-        """`sbatch` can fail and have submitted all the same. That job's ticket is then good for nothing."""
+        """`sbatch` can report a failure although it has submitted the job. That job is refused when it dials."""
         ticket, job = uuid.uuid4().hex, None
         self._tickets[ticket] = promised = asyncio.get_running_loop().create_future()
         try:
@@ -115,22 +118,18 @@ class JobPool:
         events.note("job", f"job {id} was submitted", job=id, submitted=True)
         return job
 
-    async def _receive(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        link = Link(reader, writer, self.settings.silence)
-        try:
-            await link.greet(self._token, we="daemon", they="job")
+    async def _admit(self, connection: socket.socket) -> None:
+        link = await Link[SlotAnswer].accept(connection, self._token, MESSAGES, self.settings.silence)
+        with link.closed_on_error():
             hello = await link.receive()
             if isinstance(hello, Hello) and hello.ticket in self._tickets:
-                job = await self._tickets.pop(hello.ticket)
+                job = await asyncio.shield(self._tickets.pop(hello.ticket))
                 if job and job.is_awaited:
-                    return job.welcome(hello, link)
-            raise Broken("it is a job that has been replaced")
-        except Broken as error:
-            link.close()
-            self._events.note("refused", f"a caller was turned away: {error}", "warning")
+                    return job.connect(hello, link)
+            raise Refused("it is a job that has been replaced")
 
     async def _watch(self) -> None:
-        """Only an answer from `squeue` says that a job is gone: no answer, no conclusion."""
+        """A job counts as gone only if `squeue` succeeds and does not list it."""
         failing = False
         while True:
             await asyncio.sleep(self.settings.poll)

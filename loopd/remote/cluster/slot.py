@@ -18,10 +18,10 @@ class JobSlot:
         self._events = EventSink(pool.deliver, number)
         self._job: Job | None = None
         self._is_new = True
-        """It has just seen its job start, so no other job would have more time."""
+        """Whether its job has only just started, in which case no other job would have more time."""
 
     async def prepare(self) -> None:
-        """What a node or Slurm is to blame for is put right here, and is not held against the slot."""
+        """Retries here after a fault of a node or of Slurm, so that it does not count against the slot."""
         while True:
             job = await self._pool.job_for(self._number)
             self._job, self._is_new = job, not job.connected.is_set()
@@ -66,7 +66,7 @@ class JobSlot:
         if ended.outcome is Outcome.INFRA_FAULT:
             self._pool.blame(job.node, str(ended), order.task.route)
         else:
-            self._pool.nodes.acquit(job.node)
+            self._pool.nodes.record_success(job.node)
         return ended.model_copy(update={"utc": ended.utc - job.offset.seconds})
 
     async def close(self) -> None:

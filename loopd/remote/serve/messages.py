@@ -1,52 +1,46 @@
-"""What the daemon and `loopd serve` say to each other after the hello: JSON lines, versioned with the wire.
-
-The daemon asks, and `loopd serve` replies to each request in turn. Between the replies it tells what happens.
-"""
+"""What the daemon and `loopd serve` send each other over the link."""
 
 from typing import Annotated, Literal
 
 from pydantic import Field, TypeAdapter
 
-from loopd.journal.events import HangSeen, Note, WaitBegan, WaitEnded
+from loopd.journal.events import Event
 from loopd.journal.facts import Fact
 from loopd.judge.evidence import Exit
+from loopd.remote.link import Answer, AskTime, Call, Goodbye, Happened
 
 SOCKET_NAME = "serve.sock"
-MAX_LINE = 2**22
+SILENCE_SECONDS = 120
 
 
 class Introduction(Fact):
-    """The first line of `loopd serve`: the agent as its own config has it."""
+    """The first message of `loopd serve`: the agent as its own config has it, and its wait for the daemon."""
 
-    event: Literal["introduction"] = "introduction"
+    message: Literal["introduction"] = "introduction"
+    name: str
     host: str
     file: str
     digest: str
     config: str
     keep: list[str]
+    waited: list[Annotated[Event, Field(discriminator="event")]]
 
 
-class Request(Fact):
-    do: Literal["wait", "tell_time", "start", "stop", "record_hang", "leave", "go_away"]
-    """These get no reply: `wait`, the welcome; `leave`, as the run is finished; and `go_away`, a refusal."""
-    text: str = ""
-    """For `start`, the ticket that the new process shows when it dials. For `go_away`, the reason."""
+class Request(Call):
+    message: Literal["request"] = "request"
+    do: Literal["start", "stop", "record_hang"]
+    ticket: str = ""
+    """For `start`: what the new process shows when it dials."""
 
 
-class Reply(Fact):
-    event: Literal["reply"] = "reply"
-    utc: float
+class Status(Fact):
+    """The model server process was paused or resumed, or has ended."""
+
+    message: Literal["status"] = "status"
+    paused: bool = False
+    exit: Exit | None = None
 
 
-class Paused(Fact):
-    event: Literal["paused"] = "paused"
-    paused: bool
-
-
-class Death(Fact):
-    event: Literal["death"] = "death"
-    exit: Exit
-
-
-Told = Reply | Paused | Death | WaitBegan | WaitEnded | Note | HangSeen
-TOLD: TypeAdapter[Told] = TypeAdapter(Annotated[Told, Field(discriminator="event")])
+MESSAGES: TypeAdapter[Fact] = TypeAdapter(
+    Annotated[Introduction | Request | Status | Answer | AskTime | Happened | Goodbye, Field(discriminator="message")]
+)

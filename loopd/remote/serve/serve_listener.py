@@ -1,8 +1,7 @@
 """Where model servers that were started by hand reach the run: a Unix socket and, if the config asks, a TCP port.
 
-A `loopd serve` becomes a guest: over TCP by showing the run's token, while only the daemon's owner can reach the Unix
-socket. Each process that a guest starts shows a ticket, which leads its connections to one slot. Any other caller is
-turned away before a slot hears of it.
+Two kinds of caller come here. `loopd serve` opens a link, which over TCP needs the run's token. Each model server
+process that it starts sends a wire hello with a ticket, which leads its connections to one slot.
 """
 
 import asyncio
@@ -18,13 +17,13 @@ from loopd.config.settings import Config
 from loopd.config.simulator import split_endpoint
 from loopd.contract import wire
 from loopd.errors import InputError, did_you_mean
-from loopd.journal.writer import encode
 from loopd.process.event_sink import EventSink
 from loopd.process.waiting import within
 from loopd.remote import token
-from loopd.remote.serve.messages import MAX_LINE, SOCKET_NAME, Introduction, Request
+from loopd.remote.link import Answer, Broken, Goodbye, Link
+from loopd.remote.serve.messages import MESSAGES, SILENCE_SECONDS, SOCKET_NAME, Introduction
 from loopd.remote.serve.served_model import ServedModel, ServedProcess
-from loopd.slot.rendezvous import HELLO_SECONDS, Door, Rendezvous, TurnedAway
+from loopd.slot.rendezvous import HELLO_SECONDS, Listener, Refused, Rendezvous, read_hello
 
 
 class ServeListener:
@@ -46,31 +45,31 @@ class ServeListener:
 
     @contextlib.asynccontextmanager
     async def open(self, is_finished: Callable[[], bool]) -> AsyncIterator[None]:
-        """Listens only if an agent is served by hand. The guests of a run that is not finished wait for its resume."""
+        """Listens only if an agent is served by hand. `loopd serve` is told to exit only if the run is finished."""
         async with contextlib.AsyncExitStack() as closing:
-            closing.push_async_callback(self._see_off, is_finished)
+            closing.push_async_callback(self._disconnect_all, is_finished)
             if self._agents:
                 for listener in self._listeners():
-                    closing.push_async_callback(Door(listener, self._events, self._admit, _tell_why).close)
+                    closing.push_async_callback(Listener(listener, self._events, self._admit).close)
             yield
 
     async def start(self, name: str, rendezvous: Rendezvous, events: EventSink) -> ServedProcess:
-        """Wait for a free guest that serves this agent, and have it start a model server that dials `rendezvous`."""
+        """Wait for a free `loopd serve` of this agent, and have it start a model server that dials `rendezvous`."""
         if self._idle[name].empty():
             events.note("serve", f"no `loopd serve` of {name} is free. Start one for this slot", "warning")
         while True:
             served, ticket = await self._idle[name].get(), token.new_token()
             self._tickets[ticket] = rendezvous
             try:
-                return await served.start(ticket, events, functools.partial(self._take_back, name, served, ticket))
-            except ConnectionError:
+                return await served.start(ticket, events, functools.partial(self._release, name, served, ticket))
+            except Broken:
                 del self._tickets[ticket]
             except asyncio.CancelledError:
                 del self._tickets[ticket]
-                served.drop("was in the middle of a start that the daemon gave up")  # It dials again.
+                served.drop("the daemon gave up a start")  # It dials again.
                 raise
 
-    def _take_back(self, name: str, served: ServedModel, ticket: str) -> None:
+    def _release(self, name: str, served: ServedModel, ticket: str) -> None:
         del self._tickets[ticket]
         self._idle[name].put_nowait(served)
 
@@ -87,56 +86,63 @@ class ServeListener:
             self._events.note("serve", f"listening for `loopd serve` on {address}")
         return [*listeners, socket.create_server(str(self._address), family=socket.AF_UNIX)]
 
-    async def _admit(self, connection: socket.socket, hello: wire.Hello) -> None:
+    async def _admit(self, connection: socket.socket) -> None:
+        if not wire.MAGIC.startswith(await within(HELLO_SECONDS, _peek(connection))):
+            return await self._admit_link(connection)
+        hello = await within(HELLO_SECONDS, read_hello(connection))
         for ticket, rendezvous in self._tickets.items():
             if token.matches(hello.token, ticket):
-                await rendezvous.admit(connection, hello)
-                return
-        if connection.family != socket.AF_UNIX and not token.matches(hello.token, self._token):
-            raise TurnedAway("its token is not this run's")
-        if hello.agent not in self._agents:
-            hint = did_you_mean(hello.agent[:80], self._agents)
-            raise TurnedAway(f"the run has no agent {hello.agent!r:.80} with by_hand = true.{hint}".removesuffix("."))
-        reader, writer = await asyncio.open_connection(sock=connection.dup(), limit=MAX_LINE)
-        with contextlib.ExitStack() as on_refusal:
-            on_refusal.callback(writer.close)
-            agent = await _introduction(reader)
-            self._check_file(hello.agent, agent)
-            on_refusal.pop_all()
-        connection.close()
-        served = ServedModel(agent, reader, writer, self._config.timeouts.kill)
-        self._served_models[served] = asyncio.create_task(self._attend(hello.agent, served))
+                return rendezvous.add(connection, hello)
+        raise Refused("it has no ticket from this daemon. If it is a `loopd serve`, use one version at both ends")
 
-    def _check_file(self, name: str, served: Introduction) -> None:
-        """One file drives under a name: that of the run's config or, if it names none, the first that is served."""
-        if self._digests.setdefault(name, served.digest) != served.digest:
-            raise TurnedAway(f"its {served.file} differs from the file of {name} in this run. Serve the same file")
+    async def _admit_link(self, connection: socket.socket) -> None:
+        # Only the daemon's owner can reach the Unix socket, so it needs no token.
+        secret = "" if connection.family == socket.AF_UNIX else self._token
+        link = await Link[Answer].accept(connection, secret, MESSAGES, SILENCE_SECONDS)
+        with link.closed_on_error():
+            if not isinstance(agent := await link.receive(), Introduction):
+                raise Refused("it has the token, but is not a `loopd serve`")
+            if refusal := self._refusal(agent):
+                link.send(Goodbye(refusal=refusal))
+                raise Refused(refusal)
+        served = ServedModel(agent, link, self._config.timeouts.kill)
+        self._served_models[served] = asyncio.create_task(self._listen_to(served))
 
-    async def _attend(self, name: str, served: ServedModel) -> None:
-        who = f"`loopd serve` of {name} on {served.agent.host}"
-        self._events.note("serve", f"{who} has arrived", **served.agent.model_dump(exclude={"event"}))
-        if (stated := self._agents[name].config) and stated != served.agent.config:
-            self._events.note("serve", f"{who} has config = {served.agent.config!r}, not {stated!r}", "warning")
-        served.tell(Request(do="wait"))
-        self._idle[name].put_nowait(served)
-        how = await served.listen()
-        self._events.note("serve", f"{who} {how}", "warning")
+    def _refusal(self, agent: Introduction) -> str | None:
+        """A name stands for one file: that of the run's config or, if it names none, the first that is served."""
+        if agent.name not in self._agents:
+            hint = did_you_mean(agent.name[:80], self._agents)
+            return f"the run has no agent {agent.name!r:.80} with by_hand = true.{hint}".removesuffix(".")
+        if self._digests.setdefault(agent.name, agent.digest) != agent.digest:
+            return f"its {agent.file} differs from the file of {agent.name} in this run. Serve the same file"
+        return None
+
+    async def _listen_to(self, served: ServedModel) -> None:
+        agent = served.agent
+        who = f"`loopd serve` of {agent.name} on {agent.host}"
+        self._events.note("serve", f"{who} has arrived", **agent.model_dump(exclude={"message", "name", "waited"}))
+        if (stated := self._agents[agent.name].config) and stated != agent.config:
+            self._events.note("serve", f"{who} has config = {agent.config!r}, not {stated!r}", "warning")
+        self._idle[agent.name].put_nowait(served)
+        await served.listen()
+        self._events.note("serve", f"{who} was lost: {served.lost}", "warning")
         del self._served_models[served]
 
-    async def _see_off(self, is_finished: Callable[[], bool]) -> None:
-        for served, attending in self._served_models.items():
+    async def _disconnect_all(self, is_finished: Callable[[], bool]) -> None:
+        for served, listening in self._served_models.items():
             if is_finished():
-                served.tell(Request(do="leave"))
-            attending.cancel()
+                served.link.send(Goodbye())
+            served.drop("the daemon is stopping")
+            listening.cancel()
         await asyncio.gather(*self._served_models.values(), return_exceptions=True)
 
 
-async def _introduction(reader: asyncio.StreamReader) -> Introduction:
+async def _peek(connection: socket.socket) -> bytes:
+    """The first byte, which is left unread."""
+    readable = asyncio.Event()
+    asyncio.get_running_loop().add_reader(connection, readable.set)
     try:
-        return Introduction.model_validate_json(await within(HELLO_SECONDS, reader.readline()))
-    except ValueError as error:
-        raise TurnedAway("it has the token, but does not speak as `loopd serve` does") from error
-
-
-def _tell_why(reason: str) -> bytes:
-    return encode(Request(do="go_away", text=reason))
+        await readable.wait()
+    finally:
+        asyncio.get_running_loop().remove_reader(connection)
+    return connection.recv(1, socket.MSG_PEEK)

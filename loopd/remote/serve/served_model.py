@@ -1,109 +1,78 @@
-"""The daemon's end of a `loopd serve`. It cannot signal that host's processes, so it asks."""
+"""The daemon's end of a `loopd serve`. The daemon cannot signal that host's processes, so it sends requests."""
 
 import asyncio
 import contextlib
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 
-from loopd.journal.events import Event, WaitBegan, WaitEnded
-from loopd.journal.writer import encode
+from loopd.journal.events import Event
 from loopd.judge.evidence import Exit
 from loopd.process.event_sink import EventSink
-from loopd.process.waiting import first, within
-from loopd.remote import clock
-from loopd.remote.serve.messages import TOLD, Death, Introduction, Paused, Reply, Request
+from loopd.process.waiting import T, within
+from loopd.remote.events import Offset, Unfinished
+from loopd.remote.link import Answer, Broken, Happened, Link
+from loopd.remote.serve.messages import Introduction, Request, Status
 
-# For a reply, on top of `timeouts.kill`.
-REPLY_SECONDS = 10
+# How long an answer may take, on top of `timeouts.kill`.
+ANSWER_SECONDS = 10
 
 
 class ServedModel:
-    """A `loopd serve` that has shown the token. A slot takes it for as long as one model server process lives."""
+    """A connected `loopd serve`. A slot takes it for as long as one model server process lives."""
 
-    def __init__(
-        self, agent: Introduction, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, grace: float
-    ) -> None:
+    def __init__(self, agent: Introduction, link: Link[Answer], grace: float) -> None:
         self.agent = agent
-        self.offset = clock.Offset()
-        self.lost = False
+        self.link = link
+        self.lost = ""
+        """Why the link was dropped, once it has been."""
         self.process: ServedProcess | None = None
-        self._reader, self._writer = reader, writer
-        self._patience = grace + REPLY_SECONDS
-        self._replies: asyncio.Queue[Reply] = asyncio.Queue()
-        self._unanswered = 0
-        self._gone = asyncio.Event()
-        self._backlog: list[Event] = []
+        self._offset = Offset()
+        self._deadline = grace + ANSWER_SECONDS
+        self._unlogged = list(agent.waited)
 
-    async def listen(self) -> str:
-        """Until the guest is gone. Returns how it went."""
-        how = "hung up"
+    async def listen(self) -> None:
+        """Returns when the link is lost."""
         try:
-            while line := await self._reader.readline():
-                self._hear(line)
-        except (OSError, ValueError) as error:
-            how = f"broke off: {error!s:.200}"
-        finally:
-            self.drop(how)
-        return how
+            while True:
+                match await self.link.receive():
+                    case Happened(event=event) if self.process:
+                        self.process.log(self._offset.correct(event))
+                    case Status() as status if self.process:
+                        self.process.update(status)
+        except Broken as error:
+            self.drop(str(error))
 
     async def start(self, ticket: str, events: EventSink, on_end: Callable[[], None]) -> "ServedProcess":
-        """Raises ConnectionError if the guest is gone. Clocks drift, so the offset is measured each time."""
-        self.offset = await clock.measure(lambda: self.ask(Request(do="tell_time")))
-        text = f"the model server is a `loopd serve` on {self.agent.host}, whose clock is {self.offset}"
-        events.note("clock", text, offset=self.offset.seconds, error=self.offset.error)
-        while self._backlog:
-            EventSink(events.deliver, events.slot).emit(self.offset.correct(self._backlog.pop(0)), "model")
+        """Raises Broken if the link is lost. Clocks drift, so the offset is measured each time."""
+        self._offset = offset = await self._answered(self.link.measure_clock())
+        text = f"the model server is a `loopd serve` on {self.agent.host}, whose clock is {offset}"
+        events.note("clock", text, offset=offset.seconds, error=offset.error)
+        while self._unlogged:
+            EventSink(events.deliver, events.slot).emit(offset.correct(self._unlogged.pop(0)), "model")
         self.process = process = ServedProcess(self, events, on_end)
-        await self.ask(Request(do="start", text=ticket))
+        await self._answered(self.link.call(Request(do="start", ticket=ticket)))
         return process
 
-    async def ask(self, request: Request) -> float:
-        """The guest's time when it had done it. One that does not reply is dropped, with ConnectionError."""
-        self.tell(request)
-        self._unanswered += 1
-        with contextlib.suppress(TimeoutError):
-            if reply := await within(self._patience, first(self._last_reply(), self._until_gone())):
-                return reply.utc
-        self.drop(f"did not reply within {self._patience:g} s")
-        raise ConnectionError("`loopd serve` is gone")
+    async def request(self, request: Request) -> None:
+        with contextlib.suppress(Broken):  # The listener logs the loss.
+            await self._answered(self.link.call(request))
 
-    def tell(self, request: Request) -> None:
-        if not self.lost:
-            self._writer.write(encode(request))
+    async def _answered(self, call: Awaitable[T]) -> T:
+        """Drops a host that does not answer. A tick's timeout makes a request, so a silent host is always found."""
+        try:
+            return await within(self._deadline, call)
+        except TimeoutError as error:
+            self.drop(f"it did not answer within {self._deadline:g} s")
+            raise Broken(self.lost) from error
 
-    def drop(self, how: str) -> None:
-        self.lost = True
-        self._gone.set()
-        self._writer.close()
+    def drop(self, why: str) -> None:
+        self.lost = self.lost or why
+        self.link.close()
         if self.process:
-            self.process.die(Exit(status=None, last_words=f"its `loopd serve` {how}"))
-
-    async def _last_reply(self) -> Reply:
-        """Passes over the replies to requests that were cancelled."""
-        while True:
-            reply = await self._replies.get()
-            self._unanswered -= 1
-            if not self._unanswered:
-                return reply
-
-    async def _until_gone(self) -> Reply | None:
-        await self._gone.wait()
-        return None
-
-    def _hear(self, line: bytes) -> None:
-        match told := TOLD.validate_json(line):
-            case Reply():
-                self._replies.put_nowait(told)
-            case Paused() | Death():
-                if self.process:
-                    self.process.hear(told)
-            case _ if self.process:
-                self.process.log(self.offset.correct(told))
-            case _:
-                self._backlog.append(told)
+            self.process.update(Status(exit=Exit(status=None, last_words=f"its `loopd serve` was lost: {why}")))
 
 
 class ServedProcess:
-    """A model server process on a guest. For a slot it has the methods of a child."""
+    """A model server process that `loopd serve` started. It offers a slot the same methods as a child."""
 
     def __init__(self, served_model: ServedModel, events: EventSink, on_end: Callable[[], None]) -> None:
         self.keep = served_model.agent.keep
@@ -113,7 +82,7 @@ class ServedProcess:
         self._on_end = on_end
         self._paused = False
         self._dead = asyncio.Event()
-        self._open_waits: set[str] = set()
+        self._unfinished = Unfinished()
 
     async def exited(self) -> Exit:
         await self._dead.wait()
@@ -121,36 +90,26 @@ class ServedProcess:
         return self.exit
 
     def is_stopped(self) -> bool:
-        """A host that is out of reach is as silent as a stopped process, and as little the agent's fault."""
-        return self._paused or self._served_model.lost
+        """A lost host counts as a stopped process, so that its silence is not blamed on the agent."""
+        return self._paused or self._served_model.link.is_closed
 
     async def record_hang(self) -> None:
-        await self._ask(Request(do="record_hang"))
+        await self._served_model.request(Request(do="record_hang"))
 
     async def end(self) -> None:
-        await self._ask(Request(do="stop"))
+        await self._served_model.request(Request(do="stop"))
         self._served_model.process = None
         self._on_end()
 
-    def hear(self, news: Paused | Death) -> None:
-        if isinstance(news, Paused):
-            self._paused = news.paused
-        else:
-            self.die(news.exit)
-
     def log(self, event: Event) -> None:
-        if isinstance(event, WaitBegan):
-            self._open_waits.add(event.wait)
-        elif isinstance(event, WaitEnded):
-            self._open_waits.discard(event.wait)
+        self._unfinished.track(event)
         self._events.emit(event, "model")
 
-    def die(self, death: Exit) -> None:
-        self.exit = self.exit or death
+    def update(self, status: Status) -> None:
+        if not status.exit:
+            self._paused = status.paused
+            return
+        self.exit = self.exit or status.exit
         self._dead.set()
-        while self._open_waits:
-            self._events.emit(WaitEnded(wait=self._open_waits.pop(), how="failed", detail="the process ended"), "model")
-
-    async def _ask(self, request: Request) -> None:
-        with contextlib.suppress(ConnectionError):  # The reception logs a guest's loss.
-            await self._served_model.ask(request)
+        for event in self._unfinished.end_all("the process ended"):
+            self._events.emit(event, "model")

@@ -2,10 +2,8 @@
 
 import asyncio
 import contextlib
-import os
 import signal
 import socket
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,27 +11,23 @@ from pathlib import Path
 from loopd.config.agent import Agent
 from loopd.config.plan import digest
 from loopd.config.timeouts import Timeouts
-from loopd.contract import wire
 from loopd.contract.words import Wait
 from loopd.errors import Fault, InputError
 from loopd.journal import events as ev
 from loopd.journal.facts import Fact
-from loopd.journal.writer import encode
 from loopd.process.children import Child, Supervisor
 from loopd.process.event_sink import EventSink
 from loopd.process.orphan_reaper import OrphanReaper, orphan_reaper
 from loopd.process.waiting import STEP, first, within
-from loopd.remote.serve.messages import MAX_LINE, Death, Introduction, Paused, Reply, Request
+from loopd.remote.link import Address, Answer, Broken, Goodbye, Happened, Link
+from loopd.remote.serve.messages import MESSAGES, SILENCE_SECONDS, Introduction, Request, Status
 from loopd.slot.model_server import agent_job
-
-# A daemon whose host has died sends no goodbye. After this much silence, the kernel asks whether it is still there.
-KEEPALIVE_SECONDS = 30
+from loopd.slot.rendezvous import Refused
 
 
 @dataclass(frozen=True)
 class Destination:
-    address: str | tuple[str, int]
-    """A Unix socket's path, or a host and a port."""
+    address: Address
     token: str
 
 
@@ -69,8 +63,7 @@ class _Server:
         self._service = service
         self._events = EventSink(self._deliver, slot=0)
         self._supervisor = Supervisor(self._events, reaper, service.folder, service.timeouts.kill)
-        self._writer: asyncio.StreamWriter | None = None
-        self._backlog: list[Fact] = []
+        self._link: Link[Answer] | None = None
         self._process: Child | None = None
         self._watching: asyncio.Task[None] | None = None
         self._obstacle = ""
@@ -78,54 +71,66 @@ class _Server:
     async def run(self) -> bool:
         window = self._service.timeouts.redial
         while True:
-            self._backlog.clear()
+            waited: list[ev.Event] = []
             try:
-                call = await self._events.wait(Wait.REDIAL, "daemon", window, self._dial())
+                link, address = await EventSink(waited.append).wait(Wait.REDIAL, "daemon", window, self._dial())
             except TimeoutError:
                 self._service.tell(f"No daemon answered within timeouts.redial = {window:g} s: {self._obstacle}.")
                 return False
-            with contextlib.closing(call.writer):
-                if await self._attend(call):
+            with contextlib.closing(link):
+                link.send(self._introduction(waited))
+                if await self._obey(link, address):
                     self._service.tell("The run is finished.")
                     return True
             self._service.tell("The daemon has gone, and its run is not finished. Waiting for it to resume.")
 
-    async def _dial(self) -> "_Call":
-        """Until a daemon has answered: a tunnel accepts a connection whether or not there is one behind it."""
+    async def _dial(self) -> tuple[Link[Answer], Address]:
+        """Retries after a hang-up too, as a tunnel accepts a connection even with no daemon behind it."""
+        # A silent daemon may only be paused, so it is given as long as one that has not started.
+        silence = max(SILENCE_SECONDS, self._service.timeouts.redial)
         while True:
             try:
-                with contextlib.ExitStack() as on_failure:
-                    call = await _Call.place(self._service)
-                    on_failure.callback(call.writer.close)
-                    await call.next_request()
-                    on_failure.pop_all()
-                    return call
+                daemon = self._service.find()
+                return await Link[Answer].dial(daemon.address, daemon.token, MESSAGES, silence), daemon.address
+            except Refused as error:
+                raise InputError(f"Cannot use what answers there: {error}. Check the address and the token.") from error
             except OSError as error:
                 self._obstacle = str(error)
             await asyncio.sleep(STEP)
 
-    async def _attend(self, call: "_Call") -> bool:
+    def _introduction(self, waited: list[ev.Event]) -> Introduction:
+        agent = self._service.agent
+        return Introduction(
+            name=self._service.name,
+            host=socket.gethostname(),
+            file=str(agent.file),
+            digest=digest(agent.file.read_bytes()),
+            config=agent.config,
+            keep=agent.keep,
+            waited=waited,
+        )
+
+    async def _obey(self, link: Link[Answer], address: Address) -> bool:
+        """True when the run is finished, and False when the link breaks."""
         self._service.tell("Connected to the daemon.")
-        self._writer = call.writer
-        call.writer.writelines(map(encode, self._backlog))
+        self._link = link
         try:
-            while (request := await call.next_request()).do != "leave":
-                await self._obey(request, call.destination)
-                self._send(Reply(utc=time.time()))
-        except ConnectionError:
+            while isinstance(message := await link.receive(), Request):
+                if message.do in ("start", "stop"):
+                    await self._stop()
+                if message.do == "start":
+                    await self._start(Destination(address, message.ticket))
+                if message.do == "record_hang" and self._process:
+                    await self._process.record_hang()
+                link.send(Answer(id=message.id))
+        except Broken:
             return False
         finally:
-            self._writer = None
+            self._link = None
             await self._stop()
+        if isinstance(message, Goodbye) and message.refusal:
+            raise InputError(f"The daemon refused this model server: {message.refusal}.")
         return True
-
-    async def _obey(self, request: Request, destination: Destination) -> None:
-        if request.do in ("start", "stop"):
-            await self._stop()
-        if request.do == "start":
-            await self._start(Destination(destination.address, request.text))
-        if request.do == "record_hang" and self._process:
-            await self._process.record_hang()
 
     async def _start(self, destination: Destination) -> None:
         service, agent = self._service, self._service.agent
@@ -150,11 +155,11 @@ class _Server:
         paused = False
         while process.status is None:
             if process.is_stopped() != paused:
-                self._send(Paused(paused=(paused := not paused)))
+                self._send(Status(paused=(paused := not paused)))
             with contextlib.suppress(TimeoutError):
                 await within(STEP, process.exited())
-        death = Death(exit=await process.exited())
-        await process.end()  # What it reported comes before its death.
+        death = Status(exit=await process.exited())
+        await process.end()  # Sends its last reports, which must precede its exit.
         self._send(death)
 
     async def _stop(self) -> None:
@@ -170,53 +175,8 @@ class _Server:
         if isinstance(event, ev.ProcessEnded) and not event.by_daemon and self._process:
             self._service.tell(f"The model server {self._process.exit}.")
         if not isinstance(event, ev.ProcessStarted | ev.ProcessEnded):
-            self._send(event)
+            self._send(Happened(event=event))
 
-    def _send(self, line: Fact) -> None:
-        if self._writer is None:
-            self._backlog.append(line)
-        elif not self._writer.is_closing():
-            self._writer.write(encode(line))
-
-
-@dataclass(frozen=True)
-class _Call:
-    destination: Destination
-    reader: asyncio.StreamReader
-    writer: asyncio.StreamWriter
-
-    @classmethod
-    async def place(cls, service: Service) -> "_Call":
-        destination, agent = service.find(), service.agent
-        hello = wire.Hello(wire.VERSION, service.name, os.getpid(), time.time(), destination.token)
-        introduction = Introduction(
-            host=socket.gethostname(),
-            file=str(agent.file),
-            digest=digest(agent.file.read_bytes()),
-            config=agent.config,
-            keep=agent.keep,
-        )
-        if isinstance(destination.address, str):
-            reader, writer = await asyncio.open_unix_connection(destination.address, limit=MAX_LINE)
-        else:
-            reader, writer = await asyncio.open_connection(*destination.address, limit=MAX_LINE)
-            connection = writer.get_extra_info("socket")
-            connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
-            for option in (socket.TCP_KEEPIDLE, socket.TCP_KEEPINTVL):
-                connection.setsockopt(socket.IPPROTO_TCP, option, KEEPALIVE_SECONDS)
-        writer.write(wire.encode_hello(hello) + encode(introduction))
-        return cls(destination, reader, writer)
-
-    async def next_request(self) -> Request:
-        """Raises ConnectionError when the daemon has gone."""
-        try:
-            if not (line := await self.reader.readline()):
-                raise ConnectionError("it hung up")
-            request = Request.model_validate_json(line)
-        except OSError as error:
-            raise ConnectionError(str(error)) from error
-        except ValueError as error:
-            raise InputError("What answers there is not a loopd daemon. Give the run's serve.listen.") from error
-        if request.do == "go_away":
-            raise InputError(f"The daemon turned this model server away: {request.text}.")
-        return request
+    def _send(self, message: Fact) -> None:
+        if self._link:
+            self._link.send(message)

@@ -3,6 +3,7 @@ import socket
 
 from loopd.journal.trace import read_trace
 from loopd.remote.cluster.nodes import Nodes
+from loopd.remote.link import PROTOCOL
 from tests.support import until
 from tests.support.gate import Gate, are_gone, children_of
 from tests.support.runs import running, start
@@ -21,7 +22,7 @@ def test_a_job_stays_warm_on_its_own_clock_and_a_queued_one_holds_nothing_up(tmp
         calls = slurm.home / "squeue-calls"
         until(lambda: calls.exists() and len(calls.read_text()) > 3)
         port = int(re.search(r":(\d+)$", run.events("note", topic="job")[0].text)[1])
-        for words in (b"GET / HTTP/1.1\r\n\r\n", b"loopd-job-1 " + bytes(64)):
+        for words in (b"GET / HTTP/1.1\r\n\r\n", PROTOCOL + bytes(64)):
             with socket.create_connection(("127.0.0.1", port)) as stranger:
                 stranger.sendall(words)
                 stranger.makefile("rb").read()
@@ -35,8 +36,8 @@ def test_a_job_stays_warm_on_its_own_clock_and_a_queued_one_holds_nothing_up(tmp
         "model",
     ]
     assert [note.text.partition(": ")[2] for note in run.events("note", topic="refused")] == [
-        "it is not a job of this version of loopd",
-        "it does not have the run's token",
+        "it is not this version of loopd",
+        "it does not have the same token",
     ]
     for attempt in run.attempts:
         times = [wait.began.utc for wait in attempt.waits if wait.began.source == "child"]

@@ -1,0 +1,38 @@
+"""What the daemon and a job send each other over the link."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, TypeAdapter
+
+from loopd.contract.causes import Failure
+from loopd.errors import Problem
+from loopd.journal.events import AttemptEnded
+from loopd.journal.facts import Fact
+from loopd.remote.link import Answer, AskTime, Call, Goodbye, Happened
+from loopd.slot.attempt import Order
+
+
+class Hello(Fact):
+    message: Literal["hello"] = "hello"
+    ticket: str
+    """Identifies one submission. The daemon refuses the ticket of a job that it has replaced."""
+    node: str
+    age: float
+
+
+class SlotCall(Call):
+    message: Literal["call"] = "call"
+    method: Literal["prepare", "attempt", "close"]
+    slot: int
+    order: Order | None = None
+
+
+class SlotAnswer(Answer):
+    ended: AttemptEnded | None = None
+    fault: Failure | None = None
+    refusal: list[Problem] = []
+
+
+MESSAGES: TypeAdapter[Fact] = TypeAdapter(
+    Annotated[Hello | SlotCall | SlotAnswer | AskTime | Happened | Goodbye, Field(discriminator="message")]
+)
