@@ -50,7 +50,7 @@ class Cluster(Table):
 
     @field_validator("sbatch")
     @classmethod
-    def _are_the_users_to_set(cls, stated: dict[str, str | int | bool]) -> dict[str, str | int | bool]:
+    def _check_sbatch_options(cls, stated: dict[str, str | int | bool]) -> dict[str, str | int | bool]:
         options = {name.lstrip("-").replace("_", "-"): value for name, value in stated.items() if value is not False}
         for name, value in options.items():
             if not re.fullmatch(r"[a-z][a-z-]+", name) or "\n" in str(value):

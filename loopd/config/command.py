@@ -7,7 +7,7 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, BeforeValidator, model_validator
 
 from loopd.config.table import Table
-from loopd.config.timeouts import Cover, Seconds, Timeouts
+from loopd.config.timeouts import Ordering, Seconds, Timeouts
 from loopd.errors import did_you_mean
 
 PLACEHOLDERS = (
@@ -82,12 +82,12 @@ class Waits(Table):
     """The model keeps dialling the executor."""
 
     @model_validator(mode="after")
-    def _can_meet(self) -> Self:
+    def _check_redial_window(self) -> Self:
         seconds = self._seconds()
         inner = tuple(key for key in ("connect", "load") if key in seconds)
         if "redial" in seconds and inner:
-            cover = Cover("redial", inner, "with windows that close together, the two sides can miss each other")
-            if breach := cover.breach(seconds):
+            ordering = Ordering("redial", inner, "with windows that close together, the two sides can miss each other")
+            if breach := ordering.breach(seconds):
                 raise ValueError(f"{breach}. Change it in your model's program too")
         return self
 
@@ -96,12 +96,12 @@ class Waits(Table):
         seconds = {f"runner.waits.{key}": value for key, value in self._seconds().items()}
         seconds |= {f"timeouts.{key}": value for key, value in timeouts.model_dump().items()}
         why = "loopd would end your executor while it still waits"
-        covers = [
-            Cover(f"timeouts.{key}", (f"runner.waits.{key}",), why, strictly=False)
+        orderings = [
+            Ordering(f"timeouts.{key}", (f"runner.waits.{key}",), why, strictly=False)
             for key in self._seconds()
             if key != "redial"
         ]
-        return [breach for cover in covers if (breach := cover.breach(seconds))]
+        return [breach for ordering in orderings if (breach := ordering.breach(seconds))]
 
     def _seconds(self) -> dict[str, float]:
         return {key: window.seconds for key, window in self if window.seconds}

@@ -97,7 +97,7 @@ class Config(Table):
         return self.simulator.slot_count * (self.cluster.jobs if self.cluster else 1)
 
     @model_validator(mode="after")
-    def _has_someone_to_wait_for(self) -> Self:
+    def _check_by_hand(self) -> Self:
         by_hand = any(agent.by_hand for agent in self.agents.values())
         if self.serve.listen and not by_hand:
             raise ValueError("serve.listen is for an agent with by_hand = true. Set that, or remove the key")

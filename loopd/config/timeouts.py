@@ -9,7 +9,7 @@ from loopd.config.table import Table
 Seconds = Annotated[float, Field(gt=0, le=10_000_000, strict=True)]
 
 
-class Cover(NamedTuple):
+class Ordering(NamedTuple):
     """The timeout `outer` must be at least the sum of the timeouts `inner`, and longer than it if `strictly`."""
 
     outer: str
@@ -29,10 +29,10 @@ class Cover(NamedTuple):
 
 
 ORDER = (
-    Cover("redial", ("connect", "load"), "with windows that close together, the two sides can miss each other"),
-    Cover("world_load", ("simulator",), "loading a town is the slowest of the simulator's calls", strictly=False),
-    Cover("launch", ("simulator",), "a new simulator must have time to answer a call", strictly=False),
-    Cover("attempt", ("world_load", "load", "tick"), "an attempt includes each of these waits"),
+    Ordering("redial", ("connect", "load"), "with windows that close together, the two sides can miss each other"),
+    Ordering("world_load", ("simulator",), "loading a town is the slowest of the simulator's calls", strictly=False),
+    Ordering("launch", ("simulator",), "a new simulator must have time to answer a call", strictly=False),
+    Ordering("attempt", ("world_load", "load", "tick"), "an attempt includes each of these waits"),
 )
 
 
@@ -68,6 +68,6 @@ class Timeouts(Table):
         }
         vars(self).update({key: seconds for key, seconds in derived.items() if key not in self.model_fields_set})
         table = self.model_dump(exclude_none=True)
-        if breaches := [breach for cover in ORDER if cover.outer in table and (breach := cover.breach(table))]:
+        if breaches := [breach for ordering in ORDER if ordering.outer in table and (breach := ordering.breach(table))]:
             raise ValueError("; ".join(breaches))
         return self
