@@ -22,6 +22,7 @@ COMMANDS = {
 
 if __name__ == "__main__":
     references, definitions = models_json_schema([(model, "serialization") for model in COMMANDS.values()])
+    del definitions["$defs"]["Task"]  # Unused: `status` prints a task as an object, not as this tuple.
     outputs = [
         {"title": f"loopd {command} --json", **references[model, "serialization"]}
         for command, model in COMMANDS.items()

@@ -21,7 +21,7 @@ def why(
     """Tell how attempts ended: cause, phase, last tick, where a process hung, and the end of its output."""
     from loopd.journal.reader import find_log, read_run, run_folder
     from loopd.journal.selection import Selection
-    from loopd.views.why import attempt_story, run_story
+    from loopd.views.why import explain_attempt, explain_run
 
     log = find_log(run, logs)
     state, reader = read_run(log)
@@ -33,12 +33,12 @@ def why(
     missing = [task for task in state.missing() if route in (None, task.route)]
 
     for found in told[-MOST_STORIES:]:
-        say("\n".join(attempt_story(found, state, run_folder(log))) + "\n")
+        say("\n".join(explain_attempt(found, state, run_folder(log))) + "\n")
     if len(told) > MOST_STORIES:
         say(f"These are the last {MOST_STORIES} of {len(told)}. Name a route, or use --attempt, for the others.")
     if not told:
         say(f"No attempt {'fits that' if route or attempt else 'went wrong'}.")
-    for line in run_story(state, run_folder(log)):
+    for line in explain_run(state, run_folder(log)):
         say(line)
     if missing:
         say(f"Without a counted result: {count(len(missing), 'task')}.")

@@ -23,7 +23,7 @@ _HEADLINES: dict[AlertKind, str] = {
 @dataclass(frozen=True, slots=True)
 class Alert:
     key: str
-    """Stays the same while the alert stands, so that it is announced and acknowledged once."""
+    """Stays the same while the alert is active, so that it is announced and acknowledged once."""
     kind: AlertKind
     text: str
     advice: str
@@ -37,7 +37,7 @@ class Alert:
 
 
 def alerts(state: RunState, live: bool) -> list[Alert]:
-    """The alerts that stand, oldest first. `live` says whether a daemon holds the log."""
+    """The active alerts, oldest first. `live` says whether a daemon holds the log."""
     found = [_reuse(note) for note in state.notes if is_failed_reuse(note)]
     for attempt in state.attempts.values():
         if attempt.driver.verdict in ("foreign", "suspect") and not attempt.accepted:

@@ -28,11 +28,11 @@ class AgentEstimate:
     measured_routes: int
     """0 if the range is the config's."""
     includes_loading: bool
-    """Only a run knows how long towns and models took to load."""
+    """Whether loading towns and models is included. Only a run's log records that time."""
     stuck_route_seconds: Interval
     worst_route_seconds: float
     stamps: list[str]
-    """Of the results that were measured."""
+    """The stamps of the results that were measured."""
 
 
 class Estimate(Output):
@@ -124,7 +124,7 @@ def _agent(name: str, config: Config, sets: Sequence[ResultSet], stuck: float, l
 
 
 def _seconds(result: Result, record: Record) -> float:
-    """A run knows the whole attempt. A results file knows only the driving."""
+    """A run's log gives the time of the whole attempt. A results file gives only the time spent driving."""
     return wall_seconds(result.attempt) if result.attempt else record.meta.duration_system
 
 

@@ -46,7 +46,9 @@ class Exported:
 
 def export(sets: Sequence[ResultSet], to: Path) -> list[Exported]:
     """Write a folder for each agent and seed. Nothing that is already there is replaced."""
-    folders = [(to / _plain(results.name) / f"seed{seed}", results, seed) for results in sets for seed in results.seeds]
+    folders = [
+        (to / _folder_name(results.name) / f"seed{seed}", results, seed) for results in sets for seed in results.seeds
+    ]
     try:
         if taken := next((folder for folder, _, _ in folders if folder.exists()), None):
             raise InputError(f"{taken} is already there. Remove it, or name another folder with --to.")
@@ -55,8 +57,8 @@ def export(sets: Sequence[ResultSet], to: Path) -> list[Exported]:
         raise InputError(f"{error.filename or to}: cannot export: {error.strerror}. Name another folder.") from error
 
 
-def _plain(name: str) -> str:
-    """A name that is one folder, wherever it is put."""
+def _folder_name(name: str) -> str:
+    """Quote a name so that it is a single path component, and never `..` or a hidden file."""
     return quote(name, safe=" ").replace(".", "%2E", name.startswith("."))
 
 
@@ -89,7 +91,7 @@ def _stamped(result: Result, index: int, run: str) -> Record:
         stamps=[stamp.text for stamp in result.stamps],
         stamp_kinds=[stamp.kind for stamp in result.stamps],
     )
-    save_name = _plain(result.record.save_name or result.record.route_id)
+    save_name = _folder_name(result.record.save_name or result.record.route_id)
     return result.record.model_copy(update={"index": index, "save_name": save_name, "loopd": provenance})
 
 

@@ -42,6 +42,7 @@ class SlotNow:
     phase: str
     attempt: int | None = None
     task: Annotated[Task, PlainSerializer(Task._asdict, return_type=dict[str, str | int])] | None = None
+    """In JSON, an object with `agent`, `route` and `seed`."""
     driver: Driver | None = None
     stall: StallKind | None = None
     speed: float | None = None

@@ -43,7 +43,7 @@ def _ledger(entries: list[Entry]) -> Table:
 
 
 def _values(own: list[str], others: list[str]) -> str:
-    """A short list in full. Of a long one, what sets it apart."""
+    """A short list is shown in full. For a long one, show only the values that the other side lacks."""
     if len(listed := ", ".join(own)) <= _SHORT or len(own) == 1:
         return listed or "unknown"
     apart = sorted(set(own) - set(others))

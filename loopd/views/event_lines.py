@@ -1,4 +1,4 @@
-"""A line for each event that a person watching a run wants to hear of."""
+"""A line for each event that matters to a person who watches a run."""
 
 from rich.text import Text
 
@@ -9,13 +9,13 @@ from loopd.text import duration, sentence, with_detail
 from loopd.views.words import plain, time_of_day, word
 
 
-def news(event: ev.Event, state: RunState) -> Text | None:
-    """None for an event of no such interest. Alerts are not among these."""
-    told = _tell(event, state)
-    if told is None:
+def event_line(event: ev.Event, state: RunState) -> Text | None:
+    """None for an event that is not shown. Alerts are shown separately."""
+    text = _describe(event, state)
+    if text is None:
         return None
     subject = f"attempt {event.attempt} " if event.attempt else "" if event.slot is None else f"slot {event.slot} "
-    return Text.assemble((f"{time_of_day(event.utc)} ", "dim"), (subject, "bold"), told)
+    return Text.assemble((f"{time_of_day(event.utc)} ", "dim"), (subject, "bold"), text)
 
 
 def stall_sentence(stall: Stall) -> str:
@@ -23,7 +23,7 @@ def stall_sentence(stall: Stall) -> str:
     return f"{stall.kind}, {cost}: {sentence(stall.evidence)} {stall.advice}"
 
 
-def _tell(event: ev.Event, state: RunState) -> Text | None:
+def _describe(event: ev.Event, state: RunState) -> Text | None:
     match event:
         case ev.AttemptStarted():
             again = f" (try {event.number})" if event.number > 1 else ""
@@ -59,6 +59,6 @@ def _ending(event: ev.AttemptEnded) -> Text:
         parts.append(Text(f"score {event.record.scores.score_composed:.1f}"))
     if event.ticks or event.outcome.counts:
         parts.append(Text.assemble("driver ", word(event.driver.verdict)))
-    if event.cause == event.driver.verdict:  # Its alert has the evidence.
+    if event.cause == event.driver.verdict:  # The alert about the driver gives the detail.
         return Text(", ").join(parts)
     return Text(", ").join([*parts, plain(with_detail(event.cause, event.detail))])

@@ -20,7 +20,7 @@ class FollowedRun:
 
     def poll(self, since: float = 0) -> list[Event]:
         """Take in the events that have been added since the last call, and return those from the time `since` on."""
-        # Asked on both sides of the read, or a daemon that stops or starts meanwhile would look lost.
+        # Check before and after the read. Otherwise a daemon that stops or starts during it would look lost.
         was_live = self._is_live()
         events = []
         for event in self.reader.read():

@@ -22,7 +22,7 @@ _FILLS = {
     "waiting": ("░", "yellow"),
     "driving": ("█", "green"),
 }
-# Where several fall in one column, the later in this table shows, so that no trouble is hidden in a long run.
+# If several points fall in one column, the one listed last here is drawn, so that a long run hides no failure.
 _POINTS = {
     "dialled": ("◆", "cyan"),
     "stall": ("s", "bold yellow"),
@@ -113,11 +113,11 @@ def _fills(lane: Lane, axis: _Axis) -> list[str]:
         start, end, fill = axis.position(span.start), axis.position(span.end), _fill(span)
         for column in range(int(start), math.ceil(end)):
             shares[column][fill] += min(end, column + 1) - max(start, column)
-    return [_most(share) for share in shares]
+    return [_main_fill(share) for share in shares]
 
 
-def _most(share: dict[str, float]) -> str:
-    # A process is alive while it drives, and a wait interrupts a drive: each counts only for what is left of it.
+def _main_fill(share: dict[str, float]) -> str:
+    # Spans overlap. A wait wins over the drive that it interrupts, and "alive" gets only the time that is left.
     if share["waiting"] > 0.5:
         return "waiting"
     share["alive"] = max(share["alive"] - share["waiting"] - share["driving"] - share["idle"], 0)

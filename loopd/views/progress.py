@@ -11,7 +11,7 @@ from rich.text import Text
 
 from loopd.journal.events import AttemptEnded, Event
 from loopd.results.alerts import alerts
-from loopd.views.event_lines import news
+from loopd.views.event_lines import event_line
 from loopd.views.followed import FollowedRun
 from loopd.views.overview import alert_line, overview, pattern_lines, tally
 
@@ -19,7 +19,7 @@ POLL_SECONDS = 0.25
 
 
 def follow(log: Path, stop: threading.Event, terminal: bool, since: float = 0) -> None:
-    """Tell what the latest daemon does until `stop` is set. On a terminal, a live overview stands below the lines."""
+    """Print the latest daemon's events until `stop` is set. On a terminal, a live overview is drawn below them."""
     console = Console(force_terminal=terminal, soft_wrap=not terminal)
     run, announced = FollowedRun(log, brief=True), set[str]()
     with Live(console=console, auto_refresh=False, transient=True) if terminal else nullcontext() as display:
@@ -44,7 +44,7 @@ def _lines(run: FollowedRun, events: list[Event], announced: set[str]) -> Iterat
     if daemon is None or not events:
         return
     first = events.index(daemon) if daemon in events else 0
-    yield from filter(None, (news(event, run.state) for event in events[first:]))
+    yield from filter(None, (event_line(event, run.state) for event in events[first:]))
     for alert in alerts(run.state, run.live):
         if alert.utc >= daemon.utc and alert.key not in announced:
             announced.add(alert.key)

@@ -35,14 +35,14 @@ class Span(NamedTuple):
 Cell = str | float | bool | Interval | Tally | Mean | Span | None
 Row = dict[str, Cell]
 
-_NARROWEST = 24  # characters that a wrapped cell keeps, however narrow the terminal
+_NARROWEST = 16  # characters that a wrapped cell keeps, however narrow the terminal
 _WIDEST_HEADER, _WIDEST_IN_PRINT = 11, 45  # characters on a line of a LaTeX cell
 _MARKDOWN = re.compile(r"[\\`*_\[\]<>|&~$!#]")
 _LIGATURE = re.compile(r"-(?=-)|[!?`](?=`)")
 _LATEX = str.maketrans(
     {
         **{character: f"\\{character}" for character in "&%$#_{}"},
-        **{character: f"{{{character}}}" for character in "[]*"},  # or they would be the options of the \\ before them
+        **{character: f"{{{character}}}" for character in "[]*"},  # otherwise LaTeX reads them as options of \\
         "\\": r"\textbackslash{}",
         "~": r"\textasciitilde{}",
         "^": r"\textasciicircum{}",
@@ -76,7 +76,7 @@ class Table:
 
     @property
     def headers(self) -> list[str]:
-        """Of the columns that hold anything."""
+        """The headers of the columns that have at least one value."""
         every = dict.fromkeys(header for row in sorted(self.rows, key=len, reverse=True) for header in row)
         return [header for header in every if any(row.get(header) is not None for row in self.rows)]
 
@@ -128,7 +128,7 @@ def one_line(text: str) -> str:
 def as_text(table: Table) -> str:
     table = table if table.transposed == "never" else table.transpose()
     headers, *lines = table.cells()
-    drawn = rich.table.Table(box=rich.box.SIMPLE_HEAD, show_edge=False, padding=(0, 1, 0, 0))
+    drawn = rich.table.Table(box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
     for numeric, *cells in zip(table.numeric, headers, *lines, strict=True):
         least = min(max(map(cell_len, cells)), _NARROWEST)
         drawn.add_column(Text(cells[0]), justify="right" if numeric else "left", overflow="fold", min_width=least)

@@ -1,4 +1,4 @@
-"""An attempt's story, as `loopd why` tells it."""
+"""What `loopd why` prints about a run and its attempts."""
 
 import textwrap
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ INFRACTIONS_OF_A_KIND = 3
 OUTPUT_LINES = 12
 
 
-def run_story(state: RunState, run_folder: Path) -> Iterator[str]:
+def explain_run(state: RunState, run_folder: Path) -> Iterator[str]:
     """What went wrong outside any attempt."""
     if state.stopped and state.stopped.reason != "finished":
         yield f"The run {state.stopped.reason}: {state.stopped.detail}"
@@ -28,7 +28,7 @@ def run_story(state: RunState, run_folder: Path) -> Iterator[str]:
                 yield from _output("simulator", run_folder / slot.outputs["simulator"])
 
 
-def attempt_story(attempt: Attempt, state: RunState, run_folder: Path) -> Iterator[str]:
+def explain_attempt(attempt: Attempt, state: RunState, run_folder: Path) -> Iterator[str]:
     counts = "counted" if state.counted(attempt.task) is attempt else "not counted"
     yield f"Attempt {attempt.id}: {attempt.task}, try {attempt.started.number}, on slot {attempt.started.slot}"
     for label, text in _facts(attempt, state, run_folder / attempt.started.folder, counts):
@@ -37,7 +37,7 @@ def attempt_story(attempt: Attempt, state: RunState, run_folder: Path) -> Iterat
         yield from _hang(hang)
     later = [other for other in state.attempts.values() if other.id > attempt.id]
     for role, output in attempt.outputs.items():
-        # The end of a process that went on to other routes says nothing about this one.
+        # If the process went on to other routes, the end of its output is not about this attempt.
         if attempt.outcome != "scored" and all(other.outputs.get(role) != output for other in later):
             yield from _output(role, run_folder / output)
 
@@ -67,7 +67,7 @@ def _facts(attempt: Attempt, state: RunState, folder: Path, counts: str) -> Iter
     yield "driver", f"{attempt.driver.verdict}: {attempt.driver.reason}"
     if attempt.driver.likely_driver:
         yield "likely", attempt.driver.likely_driver
-    if ended and ended.ticks and (doubt := _second_opinion(attempt, folder)):
+    if ended and ended.ticks and (doubt := _trace_disagreement(attempt, folder)):
         yield "trace", doubt
     yield from (("stall", stall_sentence(stall)) for stall in attempt.stalls.values())
     yield from [("answer", note.text) for note in attempt.notes if note.topic == "answer"][-OUTPUT_LINES:]
@@ -77,8 +77,8 @@ def _facts(attempt: Attempt, state: RunState, folder: Path, counts: str) -> Iter
     yield "folder", str(folder)
 
 
-def _second_opinion(attempt: Attempt, folder: Path) -> str | None:
-    """What is amiss if the stored trace does not bear out the verdict in the log."""
+def _trace_disagreement(attempt: Attempt, folder: Path) -> str | None:
+    """Judge the stored trace again. Returns a message if the verdict differs from the log's or cannot be checked."""
     try:
         again = judge_trace(folder)
     except InputError as error:

@@ -8,7 +8,7 @@ import pytest
 
 from loopd.agents.vlm import Commands, Model, Options, choice_in
 from loopd.journal.trace import read_trace
-from loopd.views.why import attempt_story
+from loopd.views.why import explain_attempt
 from loopd.worker.model.plan import RoadOption
 from tests.support.runs import start
 
@@ -38,7 +38,7 @@ def test_an_unusable_answer_stops_the_car_and_is_counted_and_shown(run):
         assert [note.data["choice"] for note in answers[:4]] == ["go", None, None, "go"]
         controls = [tick.control for tick in read_trace(run.folder(attempt))[1] if tick.control]
         assert [control.brake == 1 for control in controls[:31]] == [False] * 10 + [True] * 20 + [False]
-        story = "\n".join(attempt_story(attempt, run.state, run.log.with_suffix("")))
+        story = "\n".join(explain_attempt(attempt, run.state, run.log.with_suffix("")))
         assert answers[-1].text in story and "The model answered 'A [red]road'" in story
         _, total = notes(attempt, "unusable")
         assert total.data == {"unusable": 2, "asked": len(answers)}

@@ -1,13 +1,13 @@
 import pytest
 
 from loopd.journal.reader import read_run, run_folder
-from loopd.views.why import attempt_story
+from loopd.views.why import explain_attempt
 from tests.support.scripted import Script
 
 
 def story(script, number):
     state = read_run(script.log)[0]
-    return "\n".join(attempt_story(state.attempts[number], state, run_folder(script.log)))
+    return "\n".join(explain_attempt(state.attempts[number], state, run_folder(script.log)))
 
 
 @pytest.mark.parametrize("foreign", [(), (50, 51)])

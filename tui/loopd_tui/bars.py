@@ -1,4 +1,4 @@
-"""What stands on every screen: the run's progress, the alert banner, and the replay's position."""
+"""The bars on every screen: the run's progress, the alert banner, and the replay's position."""
 
 from rich.text import Text
 from textual import events
@@ -54,7 +54,7 @@ class AlertBanner(Static):
         self._draw()
 
     def rewind(self, alerts: list[Alert]) -> None:
-        """Forget all but these, as a replay has gone back to before the others."""
+        """Forget all alerts but these, because a replay has gone back to a time before the others."""
         keys = {alert.key for alert in alerts}
         self._unread = {key: alert for key, alert in self._unread.items() if key in keys}
         self._acknowledged &= keys

@@ -11,7 +11,7 @@ from loopd.errors import InputError
 
 def console(run: LatestRun = None, logs: Logs = DEFAULT_LOGS) -> None:
     """Watch a run live, or replay a finished one. Closing the console stops nothing."""
-    # A long run's events are never garbage, and searching them for it would double the time that opening takes.
+    # A long run's events all stay in use, and garbage collection over them would double the time to open it.
     gc.disable()
     from loopd.journal.reader import find_log
     from loopd_tui.feed import Feed

@@ -62,12 +62,12 @@ class Feed:
         return run_now(self.state, self.live, self.time, self._recent_ticks)
 
     def latest_attempt(self, slot: int | None) -> Attempt | None:
-        """On this slot, or with none, on any."""
+        """On this slot, or on any slot if `slot` is None."""
         newest_first = reversed(self.state.attempts.values())
         return next((attempt for attempt in newest_first if slot in (None, attempt.started.slot)), None)
 
     def wall_seconds(self, attempt: Attempt, stall: Stall) -> float:
-        """What a stall has cost. One that goes on has cost more than the log says."""
+        """The wall time that a stall has cost. For an ongoing stall, this includes the time since it was logged."""
         if stall.over or attempt.ended:
             return stall.wall_seconds
         seen = next(event for event in reversed(self._events) if isinstance(event, StallSeen) and event.stall is stall)

@@ -138,7 +138,7 @@ class MainScreen(Screen[None]):
         self.repaint()
 
     def _possible_actions(self) -> set[str]:
-        """Actions go by the run as it is, whatever time a replay shows."""
+        """Actions apply to the run's present state, whatever time a replay shows."""
         if isinstance(self.focused, Input):
             return set()
         subject, state, alert = self.pane.subject(), self.feed.followed.state, self._banner.alert
@@ -158,7 +158,7 @@ class MainScreen(Screen[None]):
         return f"action_{action}" not in vars(MainScreen) or action in self._possible_actions()
 
     def action_tab(self, name: str) -> None:
-        self.set_focus(None)  # Or the pane that has it would take its tab back.
+        self.set_focus(None)  # Otherwise the focused pane would switch back to its own tab.
         self.query_one(TabbedContent).active = name
         self.pane.take_focus()
 

@@ -56,7 +56,7 @@ class Rows(ScrollView, Generic[Key], can_focus=True):
         chosen, self._keys, self._rows = self.chosen, list(rows), list(rows.values())
         nearest = min(self._cursor, max(len(rows) - 1, 0))
         cursor = next((index for index, key in enumerate(rows) if key == chosen), nearest)
-        # Columns only ever widen, so that they stand still.
+        # Columns only ever widen, so that they do not jump about as the rows change.
         for index, width in enumerate(self._widths):
             self._widths[index] = min(max([width, *(row[index].cell_len for row in self._rows)]), WIDEST_COLUMN)
         self.virtual_size = Size(sum(self._widths) + len(GAP) * len(self._widths), len(rows) + 1)

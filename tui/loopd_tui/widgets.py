@@ -17,7 +17,7 @@ class Panel(Static):
         self.border_title = title
 
     def show(self, content: RenderableType | None, otherwise: str = "") -> None:
-        """With nothing to show and nothing to say about that, the panel hides."""
+        """The panel hides if it has neither content nor a placeholder text."""
         self.display = bool(content or otherwise)
         self.update(content or Text(otherwise, "dim"))
 

@@ -24,12 +24,12 @@ class Checked:
 
     @property
     def flaws(self) -> list[Finding]:
-        """The findings that a count of the missing results does not already tell."""
+        """The findings other than missing results, which the totals already show."""
         return [finding for finding in self.findings if finding.kind != "missing"]
 
     @property
     def remarks(self) -> list[str]:
-        """What must stand beside the set's figures wherever they go."""
+        """Caveats to show wherever the set's figures are shown."""
         fork = ["a fork's rules"] if self.fork_notes or self.fit.changed else []
         return fork + ([f"{count(len(self.flaws), 'finding')} of loopd audit"] if self.flaws else [])
 

@@ -18,7 +18,7 @@ Kind = Literal[
 
 @dataclass(frozen=True, slots=True)
 class Finding:
-    """States the evidence, and accuses nobody."""
+    """Something that does not add up. `detail` gives the evidence, without guessing at intent."""
 
     kind: Kind
     route: str | None

@@ -39,7 +39,7 @@ def record_findings(results: Sequence[Result], fit: Fit, wall_game: Range | None
 
 
 def limit_notes(records: Sequence[Record], fit: Fit) -> Iterator[str]:
-    """A fork that changes only limits scores each drive as the benchmark would, so it is a note."""
+    """A fork that changes only limits still scores each drive as the benchmark does. That is a note, not a finding."""
     official, used = fit.rules.record.longest_game_time, _tick_limit(records, fit)
     if official is None:
         return

@@ -65,7 +65,7 @@ def _means(file: ResultsFile) -> Iterator[_Mean]:
 
 def _wrong_mean(path: Path, mean: _Mean, planned: int, held: int) -> Finding:
     right = f"{mean.total / planned:.2f} over the {planned} planned"
-    # Some whole number fits nearly any mean, so only the two that tools are known to use are named.
+    # Some divisor fits nearly any mean, so try only the two that known tools use.
     divisor = next((tasks for tasks in (held, BENCH2DRIVE_ROUTES) if mean.is_over(tasks)), None)
     if divisor:
         detail = f"{path}: the stated {mean.label}, {mean.stated:.2f}, divides by {divisor}. It is {right}."

@@ -105,7 +105,7 @@ def compare(a: ResultSet, b: ResultSet) -> Comparison:
 
 
 def _drives(results: ResultSet) -> dict[Key, Result]:
-    """A crashed simulator's 0 says nothing of the agent."""
+    """Leaves out drives that were cut short, as by a simulator's crash: their scores do not measure the agent."""
     return {key: each for key, each in results.counted.items() if not each.cut_short}
 
 

@@ -44,7 +44,7 @@ def abilities(results: ResultSet) -> dict[str, Ability]:
 
 
 def scenario_type(results: ResultSet, result: Result) -> str | None:
-    """The route's only scenario. A record names just the first, so that serves only for Bench2Drive-220."""
+    """The route's only scenario. A record names only the first, which is enough only for Bench2Drive-220."""
     if route := results.routes.get(result.key.route):
         return route.scenarios[0] if len(route.scenarios) == 1 else None
     if result.record and result.record.scenario_name and results.planned == BENCH2DRIVE_ROUTES * len(results.seeds):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass
+from statistics import fmean
 from typing import TypeVar
 
 from loopd.errors import InputError
@@ -10,7 +11,7 @@ from loopd.results.audit.finding import Finding
 from loopd.results.intervals import Interval, grouped, mean_interval, rate_interval
 from loopd.results.report.abilities import Ability, abilities
 from loopd.results.report.infractions import Infraction, infractions
-from loopd.results.report.motion import MeanOverRoutes, efficiency, mean_over_routes, smoothness
+from loopd.results.report.motion import MeanOverRoutes, efficiency, smoothness
 from loopd.results.report.trust import Trust, trust
 from loopd.results.sources.result_set import ResultSet
 from loopd.results.totals import Totals, totals
@@ -48,9 +49,9 @@ class AgentReport:
     stamps: dict[str, int]
     trust: Trust
     remarks: list[str]
-    """What must stand beside these figures wherever they go."""
+    """Caveats to show wherever these figures are shown."""
     findings: list[Finding]
-    """The audit's, apart from the missing results."""
+    """The audit's findings, apart from missing results."""
     notes: list[str]
 
 
@@ -98,11 +99,12 @@ def _intervals(results: ResultSet, seeds: list[Totals]) -> Intervals:
 
 
 def _measure(metric: Callable[[T], float | None], inputs: Iterable[T], notes: list[str]) -> MeanOverRoutes | None:
-    """A damaged input costs only its own route, and leaves a note."""
+    """The mean over the routes. A route with damaged input is left out, with a note."""
     values = []
     for each in inputs:
         try:
             values.append(metric(each))
         except InputError as error:
             notes.append(f"Left out of {metric.__name__}: {error}")
-    return mean_over_routes(values)
+    known = [value for value in values if value is not None]
+    return MeanOverRoutes(fmean(known), len(known)) if known else None

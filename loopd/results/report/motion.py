@@ -1,7 +1,6 @@
 """Bench2Drive's efficiency and smoothness, with its tool's quirks, so that they compare with published figures."""
 
 import statistics
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -34,11 +33,6 @@ class MeanOverRoutes:
     value: float
     results: int
     """How many results had the inputs."""
-
-
-def mean_over_routes(values: Iterable[float | None]) -> MeanOverRoutes | None:
-    known = [value for value in values if value is not None]
-    return MeanOverRoutes(statistics.fmean(known), len(known)) if known else None
 
 
 def efficiency(record: Record) -> float | None:

@@ -70,7 +70,7 @@ def _log_of(source: str, logs: Path) -> Path | None:
 
 
 def _is_run_log(path: Path) -> bool:
-    """Beside a folder of results, a log of the same name is as likely to be an evaluator's output."""
+    """A .log file beside a folder of results may be an evaluator's output, so check its header."""
     try:
         return os.path.isfile(path) and bool(LogReader(path))
     except NotALog:

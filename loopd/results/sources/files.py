@@ -94,7 +94,7 @@ def results_of_file(path: Path, file: ResultsFile) -> Iterator[Result]:
 
 
 def _seeds(results: list[Result], stated_total: int) -> list[int]:
-    """The repetitions that were planned. One that few routes have is those routes driven again, not a plan."""
+    """The repetitions that were planned. A repetition that few routes have is taken as reruns of those routes."""
     routes_with = Counter(seed for _, seed in {result.key for result in results})
     most = max(routes_with.values(), default=0)
     exported = {result.key.seed for result in results if result.record and result.record.loopd}

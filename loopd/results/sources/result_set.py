@@ -95,7 +95,7 @@ class ResultSet:
 
     @property
     def remarks(self) -> list[str]:
-        """What must stand beside this set's figures wherever they go."""
+        """Caveats to show wherever this set's figures are shown."""
         counted = len(self.counted)
         partial = [f"partial: {counted} of {self.planned} tasks have a result, and the rest count 0"]
         doubts = Counter(f"driver {result.driver}" for result in self.counted.values() if result.driver != "verified")

@@ -24,7 +24,7 @@ class Found:
 
 
 def search(paths: Sequence[Path]) -> Found:
-    """Read every results file in or under `paths`. One bad file costs only itself, unless no good one is left."""
+    """Read every results file in or under `paths`. A bad file is listed and skipped. It is an error if all are."""
     found = Found()
     for path in _candidates(paths):
         if path.name == METRICS:

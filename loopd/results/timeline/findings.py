@@ -10,7 +10,7 @@ from loopd.results.timeline.lanes import Lane, LaneName, Span
 from loopd.text import duration, sentence
 
 _FAULTS = (Outcome.AGENT_FAULT, Outcome.INFRA_FAULT, Outcome.VOID)
-_MARKS_TOLD = {
+_MARK_SENTENCES = {
     "retired": "the slot was retired: {text}",
     "set_aside": "set aside {text}",
     "hang": "when the {lane} was given up, {text}",
@@ -34,8 +34,8 @@ def find_trouble(lanes: list[Lane]) -> list[Trouble]:
     return sorted(_Finder(lanes).findings(), key=lambda finding: (finding.time, finding.kind in _FAULTS))
 
 
-def _finding(kind: str, lane: Lane, span: Span, told: str, until: float | None = None) -> Trouble:
-    return Trouble(kind, span.end, lane.slot, span.attempt, sentence(told), until or span.end)
+def _finding(kind: str, lane: Lane, span: Span, text: str, until: float | None = None) -> Trouble:
+    return Trouble(kind, span.end, lane.slot, span.attempt, sentence(text), until or span.end)
 
 
 class _Finder:
@@ -46,14 +46,14 @@ class _Finder:
     def findings(self) -> Iterator[Trouble]:
         for lane in self._lanes.values():
             for span in lane.spans:
-                if span.how != "done" and (finding := self._judge(lane, span)):
+                if span.how != "done" and (finding := self._trouble(lane, span)):
                     yield finding
             for mark in lane.marks:
-                if mark.kind in _MARKS_TOLD:
-                    told = sentence(_MARKS_TOLD[mark.kind].format(lane=lane.name, text=mark.text))
-                    yield Trouble(mark.kind, mark.time, lane.slot, mark.attempt, told, mark.time)
+                if mark.kind in _MARK_SENTENCES:
+                    text = sentence(_MARK_SENTENCES[mark.kind].format(lane=lane.name, text=mark.text))
+                    yield Trouble(mark.kind, mark.time, lane.slot, mark.attempt, text, mark.time)
 
-    def _judge(self, lane: Lane, span: Span) -> Trouble | None:
+    def _trouble(self, lane: Lane, span: Span) -> Trouble | None:
         # An abort after a good route, or a wait that a stop broke off, harmed nothing.
         harmless = self._outcomes.get(span.attempt) in (Outcome.SCORED, Outcome.INTERRUPTED)
         match span.kind, span.how:
@@ -62,8 +62,8 @@ class _Finder:
             case "wait", "gave_up":
                 return self._given_up(lane, span)
             case "wait", "failed" if not (span.is_idle or harmless):
-                told = f"the {lane.name}'s wait for the {span.on} ({span.name}) failed after {duration(span.seconds)}"
-                return _finding(f"{span.name}_failed", lane, span, f"{told}: {span.detail}")
+                text = f"the {lane.name}'s wait for the {span.on} ({span.name}) failed after {duration(span.seconds)}"
+                return _finding(f"{span.name}_failed", lane, span, f"{text}: {span.detail}")
             case "process", "cut_off" if lane.name == "daemon":
                 return _finding(
                     "daemon_lost", lane, span, "the daemon is lost: the log breaks off with no closing event"
@@ -80,14 +80,14 @@ class _Finder:
         if wait.name == Wait.CONNECT:
             sequel, until = _late_dial(wait, other, "timeouts.connect" if lane.name == "daemon" else "its window")
             return _finding(kind, lane, wait, f"the {lane.name} gave up at {waited}, and the model {sequel}", until)
-        told = f"the {lane.name} gave up on the {wait.on} at {waited} ({wait.name})"
+        text = f"the {lane.name} gave up on the {wait.on} at {waited} ({wait.name})"
         if wait.name == Wait.REDIAL and (listening := _next_wait(other, Wait.CONNECT, wait.end)):
-            told += f", and the {wait.on} began to wait for it {duration(listening.start - wait.end)} later"
-            return _finding(kind, lane, wait, told, listening.start)
+            text += f", and the {wait.on} began to wait for it {duration(listening.start - wait.end)} later"
+            return _finding(kind, lane, wait, text, listening.start)
         if (busy := _last_begun(other, "wait", wait.end)) and busy.end >= wait.end and busy is not wait:
             doing = "busy" if busy.on == wait.on else f"itself waiting for the {busy.on}"
-            told += f", while the {wait.on} was {doing} ({busy.name})"
-        return _finding(kind, lane, wait, told)
+            text += f", while the {wait.on} was {doing} ({busy.name})"
+        return _finding(kind, lane, wait, text)
 
     def _lane(self, slot: int | None, name: LaneName) -> Lane:
         return self._lanes.get((slot, name)) or Lane(slot, name)

@@ -109,7 +109,7 @@ class _Builder:
             case ev.ProcessEnded() if process := self._spans.get((event.slot, event.pid)):
                 process.close(time, "done" if event.by_daemon or event.status == 0 else "failed", _exit(event))
                 process.attempt = event.attempt
-                if event.role != "probe":  # Several can share a lane.
+                if event.role != "probe":  # Several probes can run at once in one lane.
                     _cut_off(self._unended.pop((event.slot, event.role), []), time)
             case ev.DaemonStarted():
                 self.finish(None)
@@ -150,7 +150,7 @@ class _Builder:
         waits = [self._spans[wait.began.wait] for wait in attempt.waits if wait.began.source != "model"]
         setting_up = [wait for wait in waits if shown_as(wait.name).place == "before"]
         loaded = any(wait.name == Wait.LOAD for wait in setting_up) and all(wait.how == "done" for wait in setting_up)
-        if not loaded and attempt.id in self._first_judged:  # A home-made executor need not tell of its waits.
+        if not loaded and attempt.id in self._first_judged:  # A `command` executor may report no waits.
             start = self._first_judged[attempt.id]
         elif loaded or (attempt.ended and attempt.ended.ticks):
             start = max((wait.end for wait in setting_up), default=whole.start)

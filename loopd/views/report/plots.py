@@ -20,7 +20,7 @@ from loopd.views.tables import one_line
 
 _VERIFIED, _DOUBTED = "#2563a8", "#c2710c"
 _STYLE: dict[Any, object] = {
-    "text.parse_math": False,  # an agent's name is text
+    "text.parse_math": False,  # a $ in an agent's name must not start a formula
     "svg.fonttype": "none",
     "svg.hashsalt": "loopd",
     "font.size": 9,
@@ -32,7 +32,7 @@ _STYLE: dict[Any, object] = {
 
 
 def plots(report: Report) -> dict[str, bytes]:
-    """By a description for those who cannot see them."""
+    """Keyed by their alternative text."""
     with rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser's fonts draw the text
         return {

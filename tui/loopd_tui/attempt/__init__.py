@@ -1,1 +1,1 @@
-"""The instruments of the attempt pane."""
+"""The widgets of the attempt pane."""

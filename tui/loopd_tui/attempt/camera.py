@@ -37,7 +37,7 @@ class Camera(Static):
             self._say(f"No picture: {error}")
 
     def render_line(self, y: int) -> Strip:
-        """Straight from strips, as text of two thousand styles would take Textual longer than the rest of the tab."""
+        """Draws strips directly: text with two thousand styles would take Textual longer than the rest of the tab."""
         if not self._picture:
             return super().render_line(y)
         row = y - (self.size.height - len(self._picture)) // 2

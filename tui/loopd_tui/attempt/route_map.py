@@ -19,7 +19,7 @@ from loopd_tui.theme import BACKGROUND, BLUE, GREEN, GREY, YELLOW, rgb
 
 CLOSE_METRES = 50
 METRES_PER_ROW = 4
-"""The view around the car is that high, or on a small screen, this fine."""
+"""The height of the view around the car, and the scale that is used instead on a small screen."""
 
 _ARROWS = "→↘↓↙←↖↑↗"
 

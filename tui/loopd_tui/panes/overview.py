@@ -1,4 +1,4 @@
-"""The slots, the open waits, the scores, the news, and on a large screen, what the chosen slot's car is doing."""
+"""The slots, the open waits, the scores, the latest events, and on a large screen, the chosen slot's car."""
 
 from itertools import islice
 
@@ -7,7 +7,7 @@ from textual.app import ComposeResult
 from textual.containers import Container, Horizontal, Vertical, VerticalScroll
 
 from loopd.results.live import RunNow
-from loopd.views.event_lines import news
+from loopd.views.event_lines import event_line
 from loopd.views.overview import SLOT_HEADINGS, alert_line, pattern_lines, scores, slot_cells, waits_table
 from loopd_tui.attempt.camera import Camera
 from loopd_tui.attempt.route_map import RouteMap
@@ -46,7 +46,7 @@ class OverviewPane(Pane):
         self.query_one("#scores", Panel).show(scores(run))
         self.query_one("#alerts", Panel).show(self._alerts(run))
         self.query_one("#patterns", Panel).show(pattern_lines(run))
-        self.query_one("#news", Panel).show(self._news(), "Nothing yet.")
+        self.query_one("#news", Panel).show(self._latest_events(), "Nothing yet.")
         self._glance()
 
     def subject(self) -> Subject:
@@ -67,13 +67,13 @@ class OverviewPane(Pane):
             self.query_one(RouteMap).show(self.feed, attempt, self.feed.ticks_to_plot(attempt))
 
     def _alerts(self, run: RunNow) -> Text:
-        """Those that stand, besides the one on the banner."""
+        """The active alerts, apart from the one on the banner."""
         others = [alert for alert in run.alerts if alert != self.screen.query_one(AlertBanner).alert]
         lines = [alert_line(alert) for alert in reversed(others[-MOST_ALERTS:])]
         if older := len(others) - len(lines):
             lines.append(Text(f"And {older} older. `loopd status` lists all.", "dim"))
         return Text("\n").join(lines)
 
-    def _news(self) -> Text:
-        lines = filter(None, (news(event, self.feed.state) for event in reversed(self.feed.events())))
+    def _latest_events(self) -> Text:
+        lines = filter(None, (event_line(event, self.feed.state) for event in reversed(self.feed.events())))
         return Text("\n", no_wrap=True, overflow="ellipsis").join(islice(lines, self.size.height))

@@ -12,7 +12,7 @@ from loopd_tui.feed import Feed
 from loopd_tui.widgets import Filter
 
 PAINT_SHARE = 0.1
-"""Of the time, the most that working out a pane may take: a huge run is repainted less often."""
+"""The largest share of the time that computing a pane may take, so a huge run is repainted less often."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,7 +24,7 @@ class Subject:
 
 
 class Pane(TabPane):
-    """Only the visible pane is shown anything."""
+    """Only the visible pane is updated."""
 
     @dataclass
     class Opened(Message):

@@ -18,7 +18,7 @@ from loopd_tui.widgets import Filter
 HEADINGS = ("Agent", "Route", "Attempt", "Outcome", "Score", "Driver", "Cause")
 
 RowKey = tuple[Task, int]
-"""With the index of one of its attempts, so that a queued task keeps its row when it starts."""
+"""A task and the index of one of its attempts, so that a queued task keeps its row when it starts."""
 
 
 class TasksPane(FilteredPane):
