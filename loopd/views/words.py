@@ -1,6 +1,7 @@
 """How words and figures are drawn. Each word has a mark of its own, so that nothing depends on colour."""
 
 import shutil
+import sys
 from datetime import datetime
 
 from rich.console import Console
@@ -29,8 +30,8 @@ LOOKS = {
 
 
 def console() -> Console:
-    """As wide as the terminal. In a pipe, it is so wide that nothing is wrapped."""
-    return Console(width=shutil.get_terminal_size((1_000_000, 0)).columns)
+    """As wide as the terminal. In a pipe nothing is wrapped, except that tables still fit `COLUMNS` if it is set."""
+    return Console(width=shutil.get_terminal_size((1_000_000, 0)).columns, soft_wrap=not sys.stdout.isatty())
 
 
 def plain(text: object, style: str = "") -> Text:
