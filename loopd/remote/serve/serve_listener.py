@@ -6,7 +6,6 @@ process that it starts sends a wire hello with a ticket, which leads its connect
 
 import asyncio
 import contextlib
-import functools
 import socket
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable
@@ -22,7 +21,7 @@ from loopd.process.waiting import within
 from loopd.remote import token
 from loopd.remote.link import Answer, Broken, Goodbye, Link
 from loopd.remote.serve.messages import MESSAGES, SILENCE_SECONDS, SOCKET_NAME, Introduction
-from loopd.remote.serve.served_model import ServedModel, ServedProcess
+from loopd.remote.serve.served_model import ServedModel
 from loopd.slot.rendezvous import HELLO_SECONDS, Listener, Refused, Rendezvous, read_hello
 
 
@@ -41,7 +40,6 @@ class ServeListener:
         self._token = ""
         self._served_models: dict[ServedModel, asyncio.Task[None]] = {}
         self._idle: defaultdict[str, asyncio.Queue[ServedModel]] = defaultdict(asyncio.Queue)
-        self._tickets: dict[str, Rendezvous] = {}
 
     @contextlib.asynccontextmanager
     async def open(self, is_finished: Callable[[], bool]) -> AsyncIterator[None]:
@@ -53,25 +51,19 @@ class ServeListener:
                     closing.push_async_callback(Listener(listener, self._events, self._admit).close)
             yield
 
-    async def start(self, name: str, rendezvous: Rendezvous, events: EventSink) -> ServedProcess:
+    async def start(self, name: str, rendezvous: Rendezvous, events: EventSink) -> ServedModel:
         """Wait for a free `loopd serve` of this agent, and have it start a model server that dials `rendezvous`."""
         if self._idle[name].empty():
             events.note("serve", f"no `loopd serve` of {name} is free. Start one for this slot", "warning")
         while True:
-            served, ticket = await self._idle[name].get(), token.new_token()
-            self._tickets[ticket] = rendezvous
+            served = await self._idle[name].get()
             try:
-                return await served.start(ticket, events, functools.partial(self._release, name, served, ticket))
-            except Broken:
-                del self._tickets[ticket]
+                with contextlib.suppress(Broken):  # `_listen_to` logs the loss.
+                    await served.start(rendezvous, events)
+                    return served
             except asyncio.CancelledError:
-                del self._tickets[ticket]
                 served.drop("the daemon gave up a start")  # It dials again.
                 raise
-
-    def _release(self, name: str, served: ServedModel, ticket: str) -> None:
-        del self._tickets[ticket]
-        self._idle[name].put_nowait(served)
 
     def _listeners(self) -> list[socket.socket]:
         listeners = []
@@ -90,9 +82,9 @@ class ServeListener:
         if not wire.MAGIC.startswith(await within(HELLO_SECONDS, _peek(connection))):
             return await self._admit_link(connection)
         hello = await within(HELLO_SECONDS, read_hello(connection))
-        for ticket, rendezvous in self._tickets.items():
-            if token.matches(hello.token, ticket):
-                return rendezvous.add(connection, hello)
+        for served in self._served_models:
+            if served.rendezvous and token.matches(hello.token, served.ticket):
+                return served.rendezvous.add(connection, hello)
         raise Refused("it has no ticket from this daemon. If it is a `loopd serve`, use one version at both ends")
 
     async def _admit_link(self, connection: socket.socket) -> None:
@@ -105,7 +97,7 @@ class ServeListener:
             if refusal := self._refusal(agent):
                 link.send(Goodbye(refusal=refusal))
                 raise Refused(refusal)
-        served = ServedModel(agent, link, self._config.timeouts.kill)
+        served = ServedModel(agent, link, self._config.timeouts.kill, self._idle[agent.name])
         self._served_models[served] = asyncio.create_task(self._listen_to(served))
 
     def _refusal(self, agent: Introduction) -> str | None:
