@@ -75,7 +75,7 @@ class SimulatedSlot:
             child.listen(ours, attempt.hear)
             daemon.pipes[theirs] = trace
             daemon.children.append(child)
-            await attempt.supervise(child)
+            await attempt.watch(child)
         raise AssertionError(f"a slot was given up: {attempt.cut_short}")
 
     async def close(self) -> None:

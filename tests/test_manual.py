@@ -16,8 +16,10 @@ def page(name):
     return (ROOT / "docs" / name).read_text()
 
 
-def test_the_config_page_is_what_the_schema_gives():
-    assert page("config.md") == subprocess.check_output([sys.executable, ROOT / "scripts/config_manual.py"], text=True)
+@pytest.mark.parametrize("name", ["config", "causes"])
+def test_a_generated_page_is_current(name):
+    script = ROOT / "scripts" / f"{name}_manual.py"
+    assert page(f"{name}.md") == subprocess.check_output([sys.executable, script], text=True)
 
 
 def anchors(path):

@@ -10,7 +10,7 @@ from loopd.errors import InputError
 from loopd.text import count
 
 if TYPE_CHECKING:
-    from loopd.slot.warm.replay import Replay
+    from loopd.contract.results import Replay
 
 
 def replay(
@@ -60,7 +60,7 @@ def replay(
 
 def _show(result: "Replay", tolerance: float) -> bool:
     """Whether the controls are the same."""
-    from loopd.slot.warm.replay import first_difference, gaps
+    from loopd.slot.warm.replay import first_difference, gaps, how_it_failed
 
     each = gaps(result.recorded, result.replayed)
     tick = first_difference(result.recorded, result.replayed, tolerance)
@@ -75,8 +75,8 @@ def _show(result: "Replay", tolerance: float) -> bool:
     else:
         say(f"  The controls are the same on {count(len(each), 'tick')}{f', within {tolerance:g}' * bool(tolerance)}.")
     unanswered = None in result.recorded
-    if result.ending:
-        say(f"  The agent {result.failure}")
+    if result.failure:
+        say(f"  The agent {how_it_failed(result)}")
     if unanswered:
-        say(f"  On the attempt, tick {len(result.recorded)} got no answer{'' if result.ending else '; now it does'}.")
-    return not (tick or result.ending or unanswered)
+        say(f"  On the attempt, tick {len(result.recorded)} got no answer{'' if result.failure else '; now it does'}.")
+    return not (tick or result.failure or unanswered)

@@ -41,14 +41,6 @@ class PortBlock(Fact):
     model: int
 
 
-class Echo(Fact):
-    """Whether a simulator reports the controls that it applies."""
-
-    delay: int | None
-    """Frames between applying a control and seeing it reported: 1 at best, None if it never is."""
-    reason: str = ""
-
-
 class DriverVerdict(Fact):
     verdict: Driver = "unverified"
     reason: str = "no tick was judged"

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from loopd.contract.lines import Control, Tick
 from loopd.journal.facts import Driver, DriverVerdict
-from loopd.journal.trace import Control, Tick, TraceHeader, read_trace
+from loopd.journal.trace import TraceHeader, read_trace
 from loopd.judge.signature import FLOAT32, Signature, manager_could_send
 from loopd.text import count
 

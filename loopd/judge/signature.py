@@ -6,7 +6,7 @@ The figures are those of CARLA 0.9.15, 0.9.16 and 0.10.0. A model can share any 
 import math
 from collections import deque
 
-from loopd.journal.trace import Control, Tick
+from loopd.contract.lines import Control, Tick
 
 MAX_THROTTLE = 0.85
 MAX_BRAKE = 0.7

@@ -4,9 +4,9 @@ import math
 from collections import defaultdict
 from typing import NamedTuple
 
+from loopd.contract.lines import Tick
 from loopd.journal.facts import Stall, StallKind, Task
 from loopd.journal.state import RunState
-from loopd.journal.trace import Tick
 from loopd.judge.stall_scene import STANDING, Reading, read_scene
 from loopd.text import count, duration, some
 

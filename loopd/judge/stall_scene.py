@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
-from loopd.journal.trace import Control, Neighbour, Surroundings, Tick
+from loopd.contract.lines import Control, Neighbour, Surroundings, Tick
 from loopd.text import count
 
 Point = tuple[float, float]

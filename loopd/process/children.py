@@ -2,8 +2,8 @@
 
 import asyncio
 import contextlib
-import json
 import os
+import pickle
 import re
 import signal
 import tempfile
@@ -11,16 +11,16 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any, get_args
 
-from pydantic import Field, TypeAdapter, ValidationError
+from pydantic import TypeAdapter
 
 from loopd import bundled
 from loopd.contract.causes import Cause
+from loopd.contract.lines import Alive, Answered, Asking, Tick
 from loopd.errors import Fault
 from loopd.journal.events import HangSeen, Note, ProcessEnded, ProcessStarted, WaitBegan, WaitEnded
-from loopd.journal.facts import Fact, Role
-from loopd.journal.trace import Tick
+from loopd.journal.facts import Role
 from loopd.judge.evidence import Exit
 from loopd.process import diagnostics, trees
 from loopd.process.event_sink import EventSink
@@ -32,27 +32,23 @@ MAX_REPORT_LINE = 2**20
 _serial = count(1)
 
 
-class Alive(Fact):
-    """A worker's first line. Its pid is not the child's when the interpreter is behind a wrapper."""
-
-    event: Literal["alive"]
-    pid: int
-
-
-class Asking(Fact):
-    event: Literal["asking"]
-
-
-class Answered(Fact):
-    """The model has answered, and the tick's line must wait for calls to the simulator."""
-
-    event: Literal["answered"]
-
-
 Report = Alive | Asking | Answered | Tick | WaitBegan | WaitEnded | Note
 Listener = Callable[[Report, bytes], None]
 
-REPORT: TypeAdapter[Report] = TypeAdapter(Annotated[Report, Field(discriminator="event")])
+_REPORTS: dict[bytes, TypeAdapter[Report]] = {
+    (getattr(kind, "event", None) or kind.model_fields["event"].default).encode(): TypeAdapter(kind)
+    for kind in get_args(Report)
+}
+
+
+def read_report(line: bytes) -> Report:
+    """A line begins with its event's name. Raises ValueError or LookupError."""
+    return _REPORTS[line.split(b'"', 4)[3]].validate_json(line)
+
+
+def pickled(job: object) -> bytes:
+    """In the newest protocol that Python 3.7 reads."""
+    return pickle.dumps(job, protocol=4)
 
 
 def fill(words: Sequence[str], **values: object) -> list[str]:
@@ -163,8 +159,8 @@ class Child:
                 try:
                     if not (line := await reader.readline()).endswith(b"\n"):
                         continue  # It was killed in the middle of its last line.
-                    report = REPORT.validate_json(line)
-                except (ValidationError, ValueError) as error:
+                    report = read_report(line)
+                except (ValueError, LookupError) as error:
                     text = f"the {self.role} reported a line that cannot be read: {error!s:.300}"
                     self._home.events.note("process", text, "warning")
                     continue
@@ -232,7 +228,7 @@ class Supervisor:
         role: Role,
         python: str,
         module: str,
-        job: Mapping[str, Any],
+        job: object,
         output: Path,
         listener: Listener | None = None,
         pass_fds: Sequence[int] = (),
@@ -241,10 +237,10 @@ class Supervisor:
         """Run a module of `loopd.worker`. Its waits and notes are logged; `listener` hears all that it reports."""
         ours, theirs = os.pipe()
         try:
-            with tempfile.TemporaryFile("w+") as stdin:
-                json.dump({**job, "report_fd": theirs}, stdin)
+            with tempfile.TemporaryFile() as stdin:
+                stdin.write(pickled(job))
                 stdin.seek(0)
-                command = [python, str(LAUNCH), module]
+                command = [python, str(LAUNCH), module, str(theirs)]
                 child = await self.start(role, command, output, stdin=stdin, pass_fds=[theirs, *pass_fds], **options)
         except BaseException:
             os.close(ours)

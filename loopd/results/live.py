@@ -7,11 +7,11 @@ from typing import Annotated, Literal
 
 from pydantic import PlainSerializer
 
+from loopd.contract.lines import Tick
 from loopd.contract.words import Outcome
 from loopd.journal.events import WaitBegan
 from loopd.journal.facts import Driver, Role, StallKind, Task
 from loopd.journal.state import Attempt, RunState, Slot
-from loopd.journal.trace import Tick
 from loopd.judge.stall import patterns
 from loopd.judge.stamps import counted_stamps
 from loopd.results.alerts import Alert, alerts

@@ -3,22 +3,22 @@
 import asyncio
 import contextlib
 from collections.abc import Awaitable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from loopd.config.agent import Agent
 from loopd.config.plan import Plan
 from loopd.contract.causes import Cause, Failure
+from loopd.contract.jobs import RouteJob
+from loopd.contract.lines import Tick, encode_line
 from loopd.formats.rules import Rules
 from loopd.journal.facts import DriverVerdict, Fact, Task
-from loopd.journal.trace import Tick
-from loopd.journal.writer import encode
 from loopd.judge.endings import judge
 from loopd.judge.evidence import Evidence
 from loopd.process.children import Child, Report, Supervisor
 from loopd.process.waiting import Countdown, first, within
-from loopd.slot.model_server import DEATH_SHOWS, ModelServer, agent_job
+from loopd.slot.jobs import agent_job, make_job, route_job
+from loopd.slot.model_server import DEATH_SHOWS, ModelServer
 from loopd.slot.progress import Progress
 from loopd.slot.simulator import Simulator
 from loopd.slot.trace_recorder import TraceRecorder
@@ -63,35 +63,36 @@ class Attempt:
         self.needs_reference = False
         self._paused = False
 
-    def job(self, rules: Rules) -> dict[str, Any]:
-        """What every route worker is told."""
-        config = self.plan.config
-        host, port = self.simulator.endpoint
-        return {
-            "folder": str(self.folder),
-            "host": host,
-            "port": port,
-            "traffic_manager_port": self.simulator.ports.traffic_manager,
-            "route": self.route.model_dump(),
-            "routes_file": str(config.routes.file),
-            "seed": self.order.task.seed,
-            "rules": {"name": rules.name, "criteria": rules.criteria},
-            "runner": config.runner.model_dump(mode="json"),
-            "agent": agent_job(self.name, self.agent),
-            "timeouts": config.timeouts.model_dump(),
-        }
+    def job(self, rules: Rules) -> RouteJob:
+        config, (host, port) = self.plan.config, self.simulator.endpoint
+        return make_job(
+            RouteJob,
+            folder=self.folder,
+            host=host,
+            port=port,
+            traffic_manager_port=self.simulator.ports.traffic_manager,
+            route=route_job(self.route),
+            routes_file=config.routes.file,
+            seed=self.order.task.seed,
+            rules=rules.name,
+            criteria=rules.criteria,
+            runner=config.runner,
+            agent=agent_job(self.name, self.agent),
+            timeouts=config.timeouts,
+            record_megabytes=config.recording.megabytes,
+        )
 
     def hear(self, report: Report, line: bytes) -> None:
         self.progress.hear(report)
         if isinstance(report, Tick):
             self._paused = False
             if self.order.clock_offset:
-                report = report.model_copy(update={"utc": report.utc - self.order.clock_offset})
-                line = encode(report)
+                report = replace(report, utc=report.utc - self.order.clock_offset)
+                line = encode_line(report)
             self.trace.see(report, line)
 
     async def run_worker(
-        self, module: str, job: dict[str, Any], env: dict[str, str] | None = None, cwd: Path | None = None
+        self, module: str, job: RouteJob, env: dict[str, str] | None = None, cwd: Path | None = None
     ) -> None:
         """Meet the model, hand its connection to a route child, and supervise that to its end."""
         with contextlib.ExitStack() as handed_over:
@@ -108,7 +109,7 @@ class Attempt:
                 "child",
                 self.plan.config.runner.python,
                 module,
-                {**job, "model_fd": descriptor, "recording": self._recording()},
+                replace(job, model_fd=descriptor, record_ticks=self._ticks_to_record()),
                 self.folder / "child.out",
                 self.hear,
                 pass_fds=[] if descriptor is None else [descriptor],
@@ -165,11 +166,10 @@ class Attempt:
                 await self.simulator.record_hang()
             return ""
 
-    def _recording(self) -> dict[str, int]:
+    def _ticks_to_record(self) -> int:
         """What the config asks for, or more if the reuse check needs a reference recording."""
-        asked = self.plan.config.recording
         reference = self.agent.check_ticks if self.needs_reference and self.model.keeps else 0
-        return {"ticks": max(asked.ticks, reference), "megabytes": asked.megabytes}
+        return max(self.plan.config.recording.ticks, reference)
 
     async def _exit(self, child: Child) -> Failure | None:
         await child.exited()

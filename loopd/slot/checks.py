@@ -4,9 +4,9 @@ import shutil
 import sys
 from pathlib import Path
 
+from loopd.contract.results import Findings
 from loopd.errors import Problem, did_you_mean
 from loopd.process.children import fill
-from loopd.slot.probe import Findings
 from loopd.slot.runners.base import Runner
 
 

@@ -3,26 +3,24 @@
 import contextlib
 import socket
 import time
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from loopd.config.agent import Agent
 from loopd.config.settings import Config
 from loopd.contract.causes import Cause
+from loopd.contract.jobs import ServerJob
 from loopd.contract.words import Wait
 from loopd.errors import Fault
 from loopd.judge.evidence import Exit
 from loopd.process.children import Child, Supervisor
 from loopd.process.waiting import first, within
+from loopd.slot.jobs import agent_job, make_job
 from loopd.slot.rendezvous import Rendezvous
 from loopd.slot.served import ServedModels, ServedProcess
 from loopd.slot.simulator import dealt
 
 DEATH_SHOWS = 1.0
 """Seconds that a process's death may take to show, after its connection broke."""
-
-
-def agent_job(name: str, agent: Agent) -> dict[str, Any]:
-    return {"name": name, **agent.model_dump(mode="json")}
 
 
 class ModelServer:
@@ -105,11 +103,8 @@ class ModelServer:
         return self._name == name and self._server is not None and self._server.exit is None
 
     async def _start(self, name: str, agent: Agent) -> None:
-        job = {
-            "address": str(self._rendezvous.address),
-            "agent": agent_job(name, agent),
-            "timeouts": self._config.timeouts.model_dump(),
-        }
+        address, timeouts = self._rendezvous.address, self._config.timeouts
+        job = make_job(ServerJob, address=address, agent=agent_job(name, agent), timeouts=timeouts)
         output = self._supervisor.new_output("model")
         self.keeps = bool(agent.keep)
         self.process = await self._supervisor.start_worker(

@@ -1,48 +1,34 @@
-"""Whatever the daemon must ask an interpreter or a simulator, a short-lived probe child asks."""
-
-from typing import Any
+"""Asking about an interpreter or a simulator through a short-lived child, since the daemon cannot import carla."""
 
 from loopd.config.settings import Config
 from loopd.contract.causes import Cause
+from loopd.contract.jobs import ProbeJob
+from loopd.contract.results import Findings
 from loopd.errors import Fault
-from loopd.journal.facts import Echo, Fact
 from loopd.process.children import Supervisor
+from loopd.slot.jobs import make_job, read_result
 
 
-class Findings(Fact):
-    python: str = ""
-    numpy: bool = True
-    client: str | None = None
-    client_error: str = ""
-    server: str | None = None
-    compatible: bool = True
-    towns: list[str] = []
-    practice: bool = False
-    hero: str | None = None
-    pool: list[str] = []
-    echo: Echo = Echo(delay=None, reason="the simulator was not asked")
-    error: str | None = None
-
-    def client_problem(self, python: str) -> str | None:
-        if self.client is None:
-            return (
-                f"runner.python: {python} (Python {self.python}) has no carla client: {self.client_error}. "
-                "`pip install carla==0.9.16` gives one on Python 3.10 to 3.12, for x86-64. Install loopd under Python "
-                "3.11 or 3.12, or set runner.python to an interpreter that holds your simulator's client."
-            )
-        return None if self.numpy else f"runner.python: {python} has no numpy. Install it there."
+def client_problem(found: Findings, python: str) -> str | None:
+    if found.client is None:
+        return (
+            f"runner.python: {python} (Python {found.python}) has no carla client: {found.client_error}. "
+            "`pip install carla==0.9.16` gives one on Python 3.10 to 3.12, for x86-64. Install loopd under Python "
+            "3.11 or 3.12, or set runner.python to an interpreter that holds your simulator's client."
+        )
+    return None if found.numpy else f"runner.python: {python} has no numpy. Install it there."
 
 
-async def probe(supervisor: Supervisor, config: Config, python: str, **question: Any) -> Findings:
+async def probe(supervisor: Supervisor, config: Config, simulator: tuple[str, int] | None = None) -> Findings:
     """The caller keeps the deadline."""
-    output = supervisor.new_output("probe")
+    output, python, timeouts = supervisor.new_output("probe"), config.runner.python, config.timeouts
     result = output.with_suffix(".json")
-    job = {"result": str(result), "timeouts": config.timeouts.model_dump(), **question}
+    job = make_job(ProbeJob, result=result, timeouts=timeouts, simulator=simulator, patience=timeouts.launch)
     child = await supervisor.start_worker("probe", python, "probe", job, output)
     try:
         await child.exited()
     finally:
         await child.end(grace=0)
-    if not result.exists():
-        raise Fault(Cause.PROBE_FAILED, f"the probe in {python} {child.exit}")
-    return Findings.model_validate_json(result.read_bytes())
+    if found := read_result(Findings, result):
+        return found
+    raise Fault(Cause.PROBE_FAILED, f"the probe in {python} {child.exit}")

@@ -6,11 +6,11 @@ from collections.abc import Callable
 from typing import Literal
 
 from loopd.config.timeouts import Timeouts
+from loopd.contract.lines import Alive, Answered, Asking, Tick
 from loopd.contract.words import Wait
 from loopd.journal.events import WaitBegan, WaitEnded
 from loopd.journal.facts import Role
-from loopd.journal.trace import Tick
-from loopd.process.children import Alive, Answered, Asking, Report
+from loopd.process.children import Report
 from loopd.process.event_sink import EventSink, wait_id
 from loopd.process.waiting import STEP, Countdown
 

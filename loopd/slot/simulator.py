@@ -8,6 +8,7 @@ from typing import NoReturn
 
 from loopd.config.plan import Plan
 from loopd.contract.causes import Cause
+from loopd.contract.results import Findings
 from loopd.contract.words import Wait
 from loopd.errors import Fault, Problem, Refusal
 from loopd.journal.events import PortsLeased
@@ -15,7 +16,7 @@ from loopd.journal.facts import PortBlock
 from loopd.process import ports
 from loopd.process.children import Child, Supervisor, fill
 from loopd.process.waiting import first
-from loopd.slot.probe import Findings, probe
+from loopd.slot.probe import client_problem, probe
 
 # At the start the user is at hand, and an external simulator that is absent is a mistake to report.
 FIRST_CONTACT = 5
@@ -136,8 +137,7 @@ class Simulator:
             self._process = await self._supervisor.start("simulator", command, output, cwd=self._plan.path.parent)
         elif not self._met and (absence := await self._absence(FIRST_CONTACT)):
             raise Refusal([Problem(f"{absence}. Start CARLA, or correct simulator.endpoints.")])
-        question = {"host": host, "port": port, "ask": ["inventory", "echo"], "patience": budget}
-        asking = probe(self._supervisor, config, config.runner.python, **question)
+        asking = probe(self._supervisor, config, self.endpoint)
         try:
             found = await self._events.wait(
                 Wait.LAUNCH, "simulator", budget, first(asking, self._fail_on_exit()) if self._process else asking
@@ -151,12 +151,12 @@ class Simulator:
 
     async def _ask_for_client(self) -> Findings:
         config = self._plan.config
-        asking = probe(self._supervisor, config, config.runner.python)
+        asking = probe(self._supervisor, config)
         try:
             found = await self._events.wait(Wait.LAUNCH, "probe", config.timeouts.launch, asking)
         except TimeoutError as error:
             raise Fault(Cause.PROBE_FAILED, f"{config.runner.python} did not import carla: {error}") from None
-        if problem := found.client_problem(config.runner.python):
+        if problem := client_problem(found, config.runner.python):
             raise Refusal([Problem(problem)])
         return found
 

@@ -6,9 +6,10 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 
+from loopd.contract.lines import Tick
 from loopd.journal.events import DriverJudged, StallSeen
 from loopd.journal.facts import Stall
-from loopd.journal.trace import TRACE, Tick, TraceHeader
+from loopd.journal.trace import TRACE, TraceHeader
 from loopd.journal.writer import Appender, encode
 from loopd.judge.driver import FALLBACK, DriverJudge
 from loopd.judge.stall import StallWatch

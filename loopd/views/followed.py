@@ -3,11 +3,12 @@
 import time
 from pathlib import Path
 
+from loopd.contract.lines import Tick
 from loopd.errors import InputError
 from loopd.journal.events import Event
 from loopd.journal.reader import LogReader, is_live, run_folder
 from loopd.journal.state import Attempt, RunState
-from loopd.journal.trace import Tick, latest_ticks
+from loopd.journal.trace import latest_ticks
 from loopd.results.live import RunNow, run_now
 
 

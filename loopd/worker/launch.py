@@ -1,4 +1,4 @@
-"""Starts a worker in any interpreter: `python launch.py MODULE`, with the job as JSON on standard input.
+"""Starts a worker in any interpreter: `python launch.py MODULE [REPORT_FD]`, with its job pickled on standard input.
 
 It makes the `loopd` package importable, and nothing that is installed beside it.
 """
@@ -8,8 +8,8 @@ from __future__ import annotations
 import faulthandler
 import importlib
 import importlib.util
-import json
 import os
+import pickle
 import signal
 import sys
 import threading
@@ -36,13 +36,14 @@ def _dump_stacks_on_request() -> None:
 def main() -> None:
     _import_loopd()
     _dump_stacks_on_request()
-    job = json.load(sys.stdin)
+    job = pickle.load(sys.stdin.buffer)
+    from loopd.contract.lines import Alive
     from loopd.worker import report
 
-    if "report_fd" in job:
-        os.set_inheritable(job["report_fd"], False)
-        report.send_to(os.fdopen(job["report_fd"], "wb"))
-    report.emit("alive", pid=os.getpid())
+    for descriptor in map(int, sys.argv[2:]):
+        os.set_inheritable(descriptor, False)
+        report.send_to(os.fdopen(descriptor, "wb"))
+    report.emit(Alive(os.getpid()))
     importlib.import_module("loopd.worker." + sys.argv[1]).main(job)
 
 

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import math
 import os
+import time
 from typing import Any, Iterable, NamedTuple, Sequence
 
 import carla
 import numpy as np
 
+from loopd.contract.lines import Control, Neighbour, Surroundings, Tick
 from loopd.worker import report
 from loopd.worker.lights import Lights
 from loopd.worker.world import control_of
@@ -60,9 +62,8 @@ class Observer:
         if self.ticks % AROUND_EVERY == 0:
             fields["around"] = self._around(snapshot, pose)
         self.ticks += 1
-        fields.setdefault("applied", control_of(self._hero))
-        report.emit(
-            "tick",
+        fields = {"applied": control_of(self._hero), "utc": time.time(), "mono": time.monotonic(), **fields}
+        line = Tick(
             tick=self.ticks,
             frame=snapshot.frame,
             game=round(game, 4),
@@ -70,9 +71,10 @@ class Observer:
             y=round(pose.location.y, 3),
             yaw=round(pose.rotation.yaw, 2),
             speed=round(speed_of(state), 3),
-            control=control,
-            **{name: round(value, 6) if isinstance(value, float) else value for name, value in fields.items()},
+            control=Control._make(control) if control else None,
+            **{name: _rounded(value) for name, value in fields.items()},
         )
+        report.emit(line)
 
     def note_density(self) -> None:
         """Log how much traffic the hero met. This makes no call to the simulator."""
@@ -80,17 +82,14 @@ class Observer:
             mean = round(self._vehicles_nearby / self._density_samples, 2)
             report.note("density", f"{mean:g} other vehicles within {DENSITY_WITHIN} m, on average", mean_nearby=mean)
 
-    def _around(self, snapshot: carla.WorldSnapshot, pose: carla.Transform) -> dict[str, Any]:
+    def _around(self, snapshot: carla.WorldSnapshot, pose: carla.Transform) -> Surroundings:
         lane = self._town.get_waypoint(pose.location)
         off_lane = pose.location.distance_2d(lane.transform.location) - lane.lane_width / 2
-        return {
-            "neighbours": self._neighbours(snapshot, pose.location),
-            "light": _holding_light(self._hero) or self._light_ahead(pose),
-            "off_lane": round(max(off_lane, 0), 2),
-            "ahead": self._ahead(pose.location),
-        }
+        light = _holding_light(self._hero) or self._light_ahead(pose)
+        neighbours = self._neighbours(snapshot, pose.location)
+        return Surroundings(neighbours, light, round(max(off_lane, 0), 2), self._ahead(pose.location))
 
-    def _neighbours(self, snapshot: carla.WorldSnapshot, here: carla.Location) -> list[tuple[Any, ...]]:
+    def _neighbours(self, snapshot: carla.WorldSnapshot, here: carla.Location) -> list[Neighbour]:
         self._meet([state.id for state in snapshot if state.id not in self._road_users])
         self._density_samples += 1
         neighbours = []
@@ -104,7 +103,7 @@ class Observer:
             if distance <= NEIGHBOURS_WITHIN:
                 figures = (pose.location.x, pose.location.y, pose.rotation.yaw, speed_of(state), *user[2:])
                 light = _holding_light(user.actor) if user.is_vehicle else None
-                neighbours.append((state.id, *(round(figure, 2) for figure in figures), light))
+                neighbours.append(Neighbour._make((state.id, *(round(figure, 2) for figure in figures), light)))
         return neighbours
 
     def _meet(self, strangers: list[int]) -> None:
@@ -127,7 +126,7 @@ class Observer:
                     return _COLOURS.get(light.actor.state)
         return None
 
-    def _ahead(self, here: carla.Location) -> list[list[float]]:
+    def _ahead(self, here: carla.Location) -> list[tuple[float, float]]:
         if not len(self._plan):
             return []
         # Look only a little way on: a route can pass the same place twice.
@@ -136,6 +135,10 @@ class Observer:
 
     def _stretch(self, metres: float) -> Any:
         return self._plan[self._nearest : np.searchsorted(self._metres, self._metres[self._nearest] + metres) + 1]
+
+
+def _rounded(value: Any) -> Any:
+    return round(value, 6) if isinstance(value, float) else value
 
 
 _COLOURS = {

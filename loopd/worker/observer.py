@@ -10,10 +10,12 @@ import os
 import queue
 import signal
 import time
-from typing import Any, Iterator, NamedTuple, NoReturn, Sequence
+from typing import Iterator, NamedTuple, NoReturn, Sequence
 
 import carla
 
+from loopd.contract.jobs import RouteJob
+from loopd.contract.words import Wait
 from loopd.worker import report
 from loopd.worker.native.criteria.base import Progress
 from loopd.worker.native.ending import Ending
@@ -35,7 +37,7 @@ class _Frame(NamedTuple):
     mono: float
 
 
-def main(job: dict[str, Any]) -> NoReturn:
+def main(job: RouteJob) -> NoReturn:
     watch = _Watch(job)
     signal.signal(signal.SIGTERM, watch.stop)
     status = 0
@@ -48,8 +50,8 @@ def main(job: dict[str, Any]) -> NoReturn:
 
 
 class _Watch:
-    def __init__(self, job: dict[str, Any]) -> None:
-        self._job, self._timeouts = job, job["timeouts"]
+    def __init__(self, job: RouteJob) -> None:
+        self._job, self._timeouts = job, job.timeouts
         self._stopping = self._synchronous = self._driving = False
         self._asked = 0.0
         self._met: set[tuple[int, int]] = set()
@@ -64,13 +66,13 @@ class _Watch:
         self._frames.put(None)
 
     def run(self) -> None:
-        with report.waiting("simulator", "simulator", self._timeouts["simulator"]):
-            self._client = connect(self._job["host"], self._job["port"], self._timeouts["simulator"])
+        with report.waiting(Wait.SIMULATOR, "simulator", self._timeouts.simulator):
+            self._client = connect(self._job.host, self._job.port, self._timeouts.simulator)
             self._world = self._client.get_world()
             self._look_for_hero()
             self._hero = None  # left over from an earlier route
         while not self._stopping:
-            self._client.set_timeout(self._timeouts["world_load"])
+            self._client.set_timeout(self._timeouts.world_load)
             self._ask_for_mode()
             self._look_for_hero()
             if self._hero is None:
@@ -83,7 +85,7 @@ class _Watch:
         strangers = sorted(state.id for state in snapshot if (snapshot.id, state.id) not in self._met)
         self._met.update((snapshot.id, number) for number in strangers)
         for vehicle in self._world.get_actors(strangers).filter("vehicle.*") if strangers else ():
-            if vehicle.attributes.get("role_name") == self._job["runner"]["hero_role"]:
+            if vehicle.attributes.get("role_name") == self._job.runner.hero_role:
                 self._hero, self._episode = vehicle, snapshot.id
 
     def _holds(self, snapshot: carla.WorldSnapshot, hero: carla.Vehicle) -> bool:
@@ -107,7 +109,7 @@ class _Watch:
         )
         first = self._setting_off(hero)
         if first:
-            self._client.set_timeout(self._timeouts["simulator"])
+            self._client.set_timeout(self._timeouts.simulator)
             self._asked = 0
             self._ask_for_mode()
             self._driving = True
@@ -161,9 +163,9 @@ class _Watch:
 
     def _plan(self, town: carla.Map) -> Plan | None:
         try:
-            plan = plan_route(town, self._job["route"]["keypoints"])
+            plan = plan_route(town, self._job.route.keypoints)
         except Ending as ending:
             report.note("observer", f"Progress cannot be shown: {ending.detail}", "warning")
             return None
-        write_plan(self._job["folder"], plan.points)
+        write_plan(self._job.folder, plan.points)
         return plan

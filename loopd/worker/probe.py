@@ -8,8 +8,11 @@ import platform
 import socket
 import sys
 import time
-from typing import Any
+from dataclasses import replace
+from typing import Any, Iterator, Mapping, NamedTuple
 
+from loopd.contract.jobs import ProbeJob
+from loopd.contract.results import Echo, Findings
 from loopd.worker import report
 
 try:
@@ -27,45 +30,37 @@ ECHO_FRAMES = 8
 ECHO_CONTROLS = ((0.375, -0.25, 0.0), (0.0, 0.125, 0.625))  # float32 holds these exactly
 
 
-def main(job: dict[str, Any]) -> None:
-    answer: dict[str, Any] = {
-        "python": platform.python_version(),
-        "numpy": importlib.util.find_spec("numpy") is not None,
-        "client": None,
-    }
+class _Contact(NamedTuple):
+    client: carla.Client
+    version: str
+    world: carla.World | None
+
+
+def main(job: ProbeJob) -> None:
+    found = Findings(platform.python_version(), numpy=importlib.util.find_spec("numpy") is not None)
     try:
-        _answer(job, answer)
+        for more in _ask(job):
+            found = replace(found, **more)
     except Exception as error:
-        answer["error"] = str(error) or type(error).__name__
-    report.write_json(job["result"], answer)
+        found = replace(found, error=str(error) or type(error).__name__)
+    report.write_json(job.result, found)
     sys.stdout.flush()
     os._exit(0)  # the client's destructors can hang or abort
 
 
-def _answer(job: dict[str, Any], answer: dict[str, Any]) -> None:
-    """Fill in the answer piece by piece, so that a failure keeps what came before it."""
+def _ask(job: ProbeJob) -> Iterator[Mapping[str, Any]]:
+    """Gives the findings a few fields at a time, so that a failure keeps those that came before it."""
     if CLIENT_ERROR:
-        answer["client_error"] = CLIENT_ERROR
-        if job.get("host"):
-            answer["error"] = f"carla cannot be imported: {CLIENT_ERROR}"
+        yield {"client_error": CLIENT_ERROR, "error": job.simulator and f"carla cannot be imported: {CLIENT_ERROR}"}
         return
-    answer["client"] = _client_version()
-    if not job.get("host"):
-        return
-    deadline = time.monotonic() + job.get("patience", 0)
-    while True:
-        try:
-            client, world = _reach(job, answer)
-            break
-        except (OSError, RuntimeError) as error:
-            if time.monotonic() >= deadline:
-                raise RuntimeError(f"no simulator is ready on {job['host']}:{job['port']}: {error}") from error
-            time.sleep(POLL_SECONDS)
-    asked = job.get("ask", ()) if answer["compatible"] else ()
-    if "inventory" in asked:
-        answer.update(_inventory(client, world))
-    if "echo" in asked:
-        answer["echo"] = _echo(world)
+    ours = _client_version()
+    yield {"client": ours}
+    if job.simulator:
+        client, theirs, world = _reach_when_ready(job, job.simulator, ours)
+        yield {"server": theirs, "compatible": world is not None}
+        if world is not None:
+            yield _inventory(client, world)
+            yield {"echo": _echo(world)}
 
 
 def _client_version() -> str:
@@ -77,24 +72,33 @@ def _client_version() -> str:
     return worlds.release(version) or version
 
 
-def _reach(job: dict[str, Any], answer: dict[str, Any]) -> tuple[carla.Client, carla.World | None]:
-    timeout = job["timeouts"]["simulator"]
+def _reach_when_ready(job: ProbeJob, address: tuple[str, int], ours: str) -> _Contact:
+    deadline = time.monotonic() + job.patience
+    while True:
+        try:
+            return _reach(address, job.timeouts.simulator, ours)
+        except (OSError, RuntimeError) as error:
+            if time.monotonic() >= deadline:
+                raise RuntimeError("no simulator is ready on {}:{}: {}".format(*address, error)) from error
+            time.sleep(POLL_SECONDS)
+
+
+def _reach(address: tuple[str, int], timeout: float, ours: str) -> _Contact:
     # A client would spend its whole timeout on a closed port.
-    socket.create_connection((job["host"], job["port"]), timeout).close()
-    client = worlds.connect(job["host"], job["port"], timeout)
-    answer["server"] = client.get_server_version()
-    releases = worlds.release(answer["server"]), worlds.release(answer["client"])
-    answer["compatible"] = None in releases or releases[0] == releases[1]
-    if not answer["compatible"]:
-        return client, None  # get_world() would crash this process
+    socket.create_connection(address, timeout).close()
+    client = worlds.connect(*address, timeout)
+    theirs = client.get_server_version()
+    releases = worlds.release(theirs), worlds.release(ours)
+    if None not in releases and releases[0] != releases[1]:
+        return _Contact(client, theirs, None)  # get_world() would crash this process
     world = client.get_world()
     # A child that died can have left the world waiting for a tick.
     next_frame = world.tick if world.get_settings().synchronous_mode else world.wait_for_tick
     next_frame(timeout)
-    return client, world
+    return _Contact(client, theirs, world)
 
 
-def _inventory(client: carla.Client, world: carla.World) -> dict[str, Any]:
+def _inventory(client: carla.Client, world: carla.World) -> Mapping[str, Any]:
     library = world.get_blueprint_library()
     return {
         "towns": worlds.towns(client),
@@ -104,23 +108,23 @@ def _inventory(client: carla.Client, world: carla.World) -> dict[str, Any]:
     }
 
 
-def _echo(world: carla.World) -> dict[str, Any]:
+def _echo(world: carla.World) -> Echo:
     settings = world.get_settings()
     try:
         worlds.synchronise(world)
         vehicle = _spawn_anywhere(world)
         if vehicle is None:
-            return {"delay": None, "reason": "no vehicle could be spawned to try a control on"}
+            return Echo(None, "no vehicle could be spawned to try a control on")
         delays = [_echo_delay(world, vehicle, control) for control in ECHO_CONTROLS]
         vehicle.destroy()
     except worlds.NotSynchronous as error:
-        return {"delay": None, "reason": str(error)}
+        return Echo(None, str(error))
     finally:
         world.apply_settings(settings)
     if None in delays:
-        return {"delay": None, "reason": f"the simulator did not report a known control within {ECHO_FRAMES} frames"}
+        return Echo(None, f"the simulator did not report a known control within {ECHO_FRAMES} frames")
     delay = max(filter(None, delays))
-    return {"delay": delay, "reason": f"the simulator reported known controls after {delay} frame{'s' * (delay > 1)}"}
+    return Echo(delay, f"the simulator reported known controls after {delay} frame{'s' * (delay > 1)}")
 
 
 def _spawn_anywhere(world: carla.World) -> carla.Vehicle | None:

@@ -10,6 +10,9 @@ import uuid
 from contextlib import contextmanager
 from typing import IO, Any, Iterator
 
+from loopd.contract.lines import Alive, Answered, Asking, Tick, encode_line
+from loopd.contract.words import Wait
+
 _lock = threading.RLock()
 _backlog: list[bytes] = []
 _sink: IO[bytes] | None = None
@@ -23,10 +26,17 @@ def send_to(sink: IO[bytes] | None) -> None:
         _flush()
 
 
-def emit(event: str, **fields: Any) -> None:
-    line = json.dumps({"event": event, "utc": time.time(), "mono": time.monotonic(), **fields}, separators=(",", ":"))
+def emit(line: Tick | Alive | Asking | Answered) -> None:
+    _send(encode_line(line))
+
+
+def _log(event: str, **fields: object) -> None:
+    _send(json.dumps({"event": event, "utc": time.time(), "mono": time.monotonic(), **fields}).encode() + b"\n")
+
+
+def _send(line: bytes) -> None:
     with _lock:
-        _backlog.append(line.encode() + b"\n")
+        _backlog.append(line)
         _flush()
 
 
@@ -39,30 +49,30 @@ def _flush() -> None:
 
 def note(topic: str, text: str, level: str = "info", **data: Any) -> None:
     """Log a fact. The level is `info`, `warning`, or `stamp` for what makes the score off-protocol."""
-    emit("note", topic=topic, text=text, level=level, data=data)
+    _log("note", topic=topic, text=text, level=level, data=data)
 
 
 @contextmanager
-def waiting(what: str, on: str, budget: float | None) -> Iterator[None]:
+def waiting(what: Wait, on: str, budget: float | None) -> Iterator[None]:
     """Log a wait before it begins. The daemon ends a route child that overstays the budget.
 
     Leaving by an exception is giving up once the budget is spent, and a failure before that.
     """
     wait, began = uuid.uuid4().hex[:12], time.monotonic()
-    emit("wait_began", wait=wait, what=what, on=on, budget=budget)
+    _log("wait_began", wait=wait, what=what, on=on, budget=budget)
     try:
         yield
     except BaseException as error:
         spent = budget is not None and time.monotonic() - began >= budget
-        emit("wait_ended", wait=wait, how="gave_up" if spent else "failed", detail=str(error)[:500])
+        _log("wait_ended", wait=wait, how="gave_up" if spent else "failed", detail=str(error)[:500])
         raise
-    emit("wait_ended", wait=wait, how="done")
+    _log("wait_ended", wait=wait, how="done")
 
 
 def write_json(path: str, content: Any) -> None:
     """Write a file that is either whole and on disk, or absent."""
     with open(path + ".partial", "w") as file:
-        json.dump(content, file, indent=1)
+        json.dump(content, file, indent=1, default=vars)
         file.flush()
         os.fsync(file.fileno())
     os.replace(path + ".partial", path)

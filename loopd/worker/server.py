@@ -12,6 +12,9 @@ from contextlib import closing
 from typing import Any
 
 from loopd.contract import wire
+from loopd.contract.causes import Cause
+from loopd.contract.jobs import ServerJob
+from loopd.contract.words import Wait
 from loopd.worker import report
 from loopd.worker.model.host import AgentHost
 from loopd.worker.model.link import Link
@@ -22,9 +25,9 @@ RETRY_SECONDS = 0.1
 
 
 class _Host(AgentHost):
-    def __init__(self, job: dict[str, Any]) -> None:
-        super().__init__(job["agent"])
-        self._own_folder = job.get("own_folder")
+    def __init__(self, job: ServerJob) -> None:
+        super().__init__(job.agent)
+        self._own_folder = job.own_folder
 
     def start(self, briefing: Briefing, attempt: Attempt) -> list[dict[str, Any]]:
         if self._own_folder and not os.path.isdir(attempt.folder):
@@ -39,7 +42,7 @@ class _Host(AgentHost):
         try:
             return super().step(observation)
         except KeyboardInterrupt as error:  # no signal raises it here, and Python would end as if one had
-            raise ModelFailure("agent_error", "the agent raised KeyboardInterrupt") from error
+            raise ModelFailure(Cause.AGENT_ERROR, "the agent raised KeyboardInterrupt") from error
 
 
 def _die_of_signals() -> None:
@@ -49,12 +52,12 @@ def _die_of_signals() -> None:
             signal.signal(number, signal.SIG_DFL)
 
 
-def main(job: dict[str, Any]) -> None:
+def main(job: ServerJob) -> None:
     sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]  # a kill must not cost the last lines
     host = _Host(job)
     while True:
         try:
-            with report.waiting("redial", "daemon", job["timeouts"]["redial"]):
+            with report.waiting(Wait.REDIAL, "daemon", job.timeouts.redial):
                 connection = _dial(job)
         except TimeoutError as error:
             sys.exit(f"loopd: {error}")
@@ -62,33 +65,33 @@ def main(job: dict[str, Any]) -> None:
             _serve(link, host)
 
 
-def _dial(job: dict[str, Any]) -> socket.socket:
-    window = job["timeouts"]["redial"]
+def _dial(job: ServerJob) -> socket.socket:
+    window = job.timeouts.redial
     deadline = time.monotonic() + window
     while True:
         try:
             return _greet(job, max(deadline - time.monotonic(), RETRY_SECONDS))
         except OSError as error:
             if time.monotonic() >= deadline:
-                text = f"no daemon answered at {job['address']} within timeouts.redial = {window:g} s: {error}"
+                text = f"no daemon answered at {job.address} within timeouts.redial = {window:g} s: {error}"
                 raise TimeoutError(text) from error
         time.sleep(RETRY_SECONDS)
 
 
-def _greet(job: dict[str, Any], seconds: float) -> socket.socket:
+def _greet(job: ServerJob, seconds: float) -> socket.socket:
     """The address is a Unix socket's path, or a host and a port."""
-    address = job["address"]
+    address = job.address
     with socket.socket(socket.AF_UNIX if isinstance(address, str) else socket.AF_INET) as connection:
         connection.settimeout(seconds)
-        connection.connect(address if isinstance(address, str) else tuple(address))
-        hello = wire.Hello(wire.VERSION, job["agent"]["name"], os.getpid(), time.time(), job.get("token"))
+        connection.connect(address)
+        hello = wire.Hello(wire.VERSION, job.agent.name, os.getpid(), time.time(), job.token)
         connection.sendall(wire.encode_hello(hello))
         return connection.dup()
 
 
 def _serve(link: Link, host: AgentHost) -> None:
     try:
-        with report.waiting("route", "child", None):
+        with report.waiting(Wait.ROUTE, "child", None):
             start = link.receive()
     except (OSError, wire.WireError):
         time.sleep(RETRY_SECONDS)  # the wait's end is in the log; a daemon that hangs up at once must not make us spin
@@ -98,7 +101,7 @@ def _serve(link: Link, host: AgentHost) -> None:
     except (OSError, wire.WireError) as error:
         report.note("connection", f"The connection broke during an attempt: {error}", "warning")
         link.close()
-        with report.waiting("destroy", "model", None):
+        with report.waiting(Wait.DESTROY, "model", None):
             failure = host.finish()
         if failure:
             report.note("destroy", f"The agent's destroy() failed: {failure}", "warning")

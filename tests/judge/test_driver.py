@@ -1,10 +1,13 @@
 import math
 import random
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from loopd.journal.trace import TRACE, Control
+from loopd.contract.lines import Control, encode_line
+from loopd.journal.trace import TRACE
+from loopd.journal.writer import encode
 from loopd.judge.driver import LATE_TICKS, DriverJudge, judge_trace, learned_range
 from tests.support.ticks import FULL_BRAKE, STEP, header, tick
 
@@ -26,7 +29,7 @@ def echoed(controls, delay=1, echo=as_float32):
 
 
 def changed(ticks, number, **fields):
-    return [*ticks[: number - 1], ticks[number - 1].model_copy(update=fields), *ticks[number:]]
+    return [*ticks[: number - 1], replace(ticks[number - 1], **fields), *ticks[number:]]
 
 
 def judged(ticks, **header_fields):
@@ -115,7 +118,7 @@ def test_a_scenarios_change_is_allowed_only_when_it_was_logged():
 
 
 def test_frames_that_a_scenario_ticks_by_itself_are_skipped_and_hide_nothing_after_them():
-    ticks = [each.model_copy(update={"frame": 7 * each.tick}) for each in echoed(model_controls(20))]
+    ticks = [replace(each, frame=7 * each.tick) for each in echoed(model_controls(20))]
     verdict = judged(ticks, delay=2)
     assert (verdict.verdict, verdict.judged, verdict.late) == ("verified", 19, 0)
     assert judged(changed(ticks, 10, applied=INTRUDER), delay=2).foreign_ticks == [10]
@@ -132,7 +135,7 @@ def test_a_route_with_no_judged_tick_is_unverified():
 
 def paced(ticks, ratios):
     monos = np.cumsum(ratios) * STEP
-    return [each.model_copy(update={"mono": mono}) for each, mono in zip(ticks, monos, strict=True)]
+    return [replace(each, mono=mono) for each, mono in zip(ticks, monos, strict=True)]
 
 
 def test_a_fast_model_with_per_tick_proof_is_never_suspect():
@@ -164,6 +167,6 @@ def test_the_range_is_learned_from_several_attempts_and_holds_them_all():
 @pytest.mark.parametrize("intruder", [INTRUDER, Control(0, 0.1, math.nan), Control(math.inf, 0, 0)])
 def test_a_stored_trace_gives_the_live_verdict(tmp_path, intruder):
     ticks = changed(echoed(model_controls(40)), 17, applied=intruder)
-    (tmp_path / TRACE).write_text("".join(f"{line.model_dump_json()}\n" for line in [header(), *ticks]))
+    (tmp_path / TRACE).write_bytes(encode(header()) + b"".join(map(encode_line, ticks)))
     assert judge_trace(tmp_path) == judged(ticks)
     assert judge_trace(tmp_path).foreign_ticks == [17]

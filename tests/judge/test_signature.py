@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from loopd.contract.lines import Control
 from loopd.judge.driver import DriverJudge
 from tests.support import ROOT, client_python, real_data
 from tests.support.simulator import simulator
@@ -28,7 +29,9 @@ def record(port, version, town, seed):
 def flagged_at(trace, delay=1):
     """The tick at which the verdict turns suspect, if it does."""
     judge = DriverJudge(header(delay))
-    ticks = (tick(n, speed=speed, control=None, applied=applied) for n, (speed, applied) in enumerate(trace, 1))
+    ticks = (
+        tick(n, speed=speed, control=None, applied=Control(*applied)) for n, (speed, applied) in enumerate(trace, 1)
+    )
     return next((each.tick for each in ticks if judge.see(each)), None)
 
 

@@ -2,10 +2,10 @@ import math
 
 import pytest
 
+from loopd.contract.lines import Control, Neighbour, Surroundings
 from loopd.journal import events as ev
 from loopd.journal.facts import PlannedRoute, Task
 from loopd.journal.state import fold
-from loopd.journal.trace import Control, Neighbour, Surroundings
 from loopd.judge.stall import StallWatch, patterns
 from tests.support.ticks import STEP, tick
 

@@ -7,8 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from loopd.journal.trace import Control, read_trace
-from loopd.slot.warm.replay import Replay
+from loopd.contract.lines import Control
+from loopd.contract.results import Replay
+from loopd.journal.trace import read_trace
 from loopd.slot.warm.reuse import Unclean, judged
 from tests.support import loopd
 from tests.support.runs import start, write_config

@@ -5,7 +5,8 @@ import json
 
 import pytest
 
-from loopd.journal.trace import Control, read_trace
+from loopd.contract.lines import Control
+from loopd.journal.trace import read_trace
 from loopd.judge.driver import DriverJudge, echoes, judge_trace
 from loopd.practice.faults import HIJACKER
 from tests.support import ROOT, client_python

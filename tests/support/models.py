@@ -4,15 +4,18 @@ import json
 import os
 import socket
 import subprocess
-import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 from textwrap import dedent, indent
 
 from loopd.config.agent import Agent
+from loopd.config.timeouts import Timeouts
 from loopd.contract import wire
+from loopd.contract.jobs import ServerJob
+from loopd.process.children import LAUNCH, pickled
 from loopd.worker.model import Briefing, HeroState, open_model
-from tests.support import ROOT
+from tests.support.route_child import job_for, route_through
 
 HERO = HeroState((10, 20, 0.5), (0, 0, 90), (0, 3, 0), (0, 1, 0), (0, 0, 2), 7, "vehicle.lincoln.mkz_2020")
 TIMEOUTS = {"load": 90, "tick": 60, "redial": 60}
@@ -24,13 +27,15 @@ def briefing(route="1", opendrive="<OpenDRIVE/>"):
     return Briefing(route, "Town01", f"RouteScenario_{route}_rep0", plan, gps_plan, opendrive, HERO)
 
 
-def agent_table(**settings):
-    return {**Agent(**settings).model_dump(mode="json"), "name": "tested"}
+def route_job(folder, agent, timeouts=TIMEOUTS, **fields):
+    """For a model alone, which reads nothing of the route or the runner."""
+    job = job_for(folder, 0, route_through((0, 0), (1, 0)), agent, Timeouts(), traffic=0)
+    return replace(job, **{"routes_file": "/data/routes.xml", "timeouts": replace(job.timeouts, **timeouts), **fields})
 
 
 class ModelServer:
     def __init__(self, folder, timeouts=None, listening=True, **settings):
-        self.folder, self.agent = Path(folder), agent_table(**settings)
+        self.folder, self.agent = Path(folder), Agent(**settings)
         self.timeouts = {**TIMEOUTS, **(timeouts or {})}
         self.attempts = []
         self._short_path = tempfile.TemporaryDirectory()
@@ -39,16 +44,17 @@ class ModelServer:
         if listening:
             self.listen()
         with open(self.folder / "server.jsonl", "wb") as lines, open(self.folder / "server.out", "wb") as output:
-            job = {"address": self.address, "agent": self.agent, "timeouts": self.timeouts, "report_fd": lines.fileno()}
+            told = route_job(folder, self.agent, self.timeouts)
+            job = ServerJob(self.address, told.agent, told.timeouts)
             self.process = subprocess.Popen(
-                [self.agent["python"] or sys.executable, ROOT / "loopd/worker/launch.py", "server"],
+                [self.agent.python, LAUNCH, "server", str(lines.fileno())],
                 stdin=subprocess.PIPE,
                 stdout=output,
                 stderr=output,
                 pass_fds=[lines.fileno()],
-                cwd=self.agent.get("cwd") or self.folder,
+                cwd=self.agent.cwd or self.folder,
             )
-        self.process.stdin.write(json.dumps(job).encode())
+        self.process.stdin.write(pickled(job))
         self.process.stdin.close()
 
     def __enter__(self):
@@ -76,8 +82,9 @@ class ModelServer:
         """The model of a new attempt, whose folder is `attempts[-1]`."""
         self.attempts.append(self.folder / f"attempt{len(self.attempts) + 1}")
         self.attempts[-1].mkdir()
-        job = {"folder": str(self.attempts[-1]), "routes_file": "/data/routes.xml", "timeouts": self.timeouts, **job}
-        return open_model({**job, "model_fd": self.accept().detach()})
+        return open_model(
+            route_job(self.attempts[-1], self.agent, self.timeouts, model_fd=self.accept().detach(), **job)
+        )
 
     def events(self, event):
         lines = (self.folder / "server.jsonl").read_bytes().split(b"\n")[:-1]

@@ -11,12 +11,13 @@ from loopd import bundled
 from loopd.config.agent import Agent
 from loopd.config.runner import Runner
 from loopd.config.timeouts import Timeouts
+from loopd.contract.jobs import RouteJob
 from loopd.formats.routes import Route, Weather, read_routes
 from loopd.formats.rules import load_rules
-from loopd.journal.trace import Tick
-from tests.support import ROOT
+from loopd.journal.trace import TICK
+from loopd.process.children import LAUNCH, pickled
+from loopd.slot.jobs import agent_job, make_job, route_job
 
-LAUNCH = str(ROOT / "loopd/worker/launch.py")
 FOLLOWER = bundled.AGENTS / "route_follower.py"
 BLIND = {"radar": False, "camera": False}
 
@@ -49,7 +50,7 @@ class Child:
 
     @property
     def ticks(self):
-        return [Tick.model_validate(line) for line in self.lines("tick")]
+        return [TICK.validate_python(line) for line in self.lines("tick")]
 
     @property
     def output(self):
@@ -69,47 +70,27 @@ class Child:
         return self.result["infractions"]
 
 
-@contextmanager
-def driving(
-    port,
-    route,
-    folder,
-    *,
-    agent=FOLLOWER,
-    options=BLIND,
-    python=sys.executable,
-    seed=0,
-    limits=(),
-    timeouts=(),
-    **runner,
-):
+def job_for(folder, port, route, agent, timeouts, seed=0, limits=(), **runner):
     """`limits` changes criteria, as in `{"blocked": {"seconds": 2}}`. Other keywords are keys of [runner]."""
-    folder = Path(tempfile.mkdtemp(dir=folder))
     runner = Runner(**{"traffic": 0, **runner})
     criteria = dict(load_rules(runner.rules).criteria)
     for name, change in dict(limits).items():
         criteria[name] = criteria[name] | change if isinstance(change, dict) else change
-    table = Agent(config=json.dumps(options), in_process=True).model_dump(mode="json")
+    place = {"folder": folder, "host": "127.0.0.1", "port": int(port), "traffic_manager_port": port + 3}
+    task = {"route": route_job(route), "routes_file": "", "seed": seed, "agent": agent_job("tested", agent)}
+    return make_job(RouteJob, rules=runner.rules, criteria=criteria, runner=runner, timeouts=timeouts, **place, **task)
+
+
+@contextmanager
+def driving(port, route, folder, *, agent=FOLLOWER, options=BLIND, python=sys.executable, timeouts=(), **others):
+    folder = Path(tempfile.mkdtemp(dir=folder))
+    table = Agent(file=agent, config=json.dumps(options), in_process=True)
+    job = job_for(folder, port, route, table, Timeouts(**dict(timeouts)), **others)
     with (folder / "report.jsonl").open("wb") as lines, (folder / "child.out").open("wb") as output:
-        job = {
-            "folder": str(folder),
-            "host": "127.0.0.1",
-            "port": int(port),
-            "traffic_manager_port": port + 3,
-            "route": route.model_dump(mode="json"),
-            "routes_file": "",
-            "seed": seed,
-            "rules": {"name": runner.rules, "criteria": criteria},
-            "runner": runner.model_dump(mode="json"),
-            "agent": table | {"name": "agent", "file": str(agent)},
-            "timeouts": Timeouts(**dict(timeouts)).model_dump(),
-            "model_fd": None,
-            "report_fd": lines.fileno(),
-        }
         streams = {"stdin": subprocess.PIPE, "stdout": output, "stderr": output, "pass_fds": [lines.fileno()]}
-        with subprocess.Popen([python, LAUNCH, "native"], **streams) as process:
+        with subprocess.Popen([python, LAUNCH, "native", str(lines.fileno())], **streams) as process:
             try:
-                process.stdin.write(json.dumps(job).encode())
+                process.stdin.write(pickled(job))
                 process.stdin.close()
                 yield Child(process, folder)
                 process.wait(timeout=600)
@@ -120,10 +101,3 @@ def driving(
 def drive(*arguments, **keywords):
     with driving(*arguments, **keywords) as child:
         return child
-
-
-def probe(folder, python=sys.executable, env=None, **job):
-    result = folder / "probe.json"
-    job = {"result": str(result), "timeouts": Timeouts().model_dump(), **job}
-    subprocess.run([python, LAUNCH, "probe"], input=json.dumps(job).encode(), env=env, check=True, timeout=120)
-    return json.loads(result.read_text())

@@ -6,10 +6,13 @@ import math
 from contextlib import contextmanager
 from itertools import count
 
+from loopd.contract.lines import Control, Neighbour, Surroundings, Tick, encode_line
+from loopd.contract.results import Echo
 from loopd.journal import events as ev
-from loopd.journal.facts import DriverVerdict, Echo, PlannedRoute, PortBlock, Stall, Task
+from loopd.journal.facts import DriverVerdict, PlannedRoute, PortBlock, Stall, Task
 from loopd.journal.reader import WHOLE_FILE, run_folder
-from loopd.journal.trace import TRACE, Control, Neighbour, Surroundings, Tick, TraceHeader
+from loopd.journal.trace import TRACE, TraceHeader
+from loopd.journal.writer import encode
 from tests.support.results import record
 
 BEGAN = 1_800_000_000.0
@@ -139,7 +142,7 @@ class Script:
                     around=Surroundings(neighbours=[Neighbour(7, *_pose(tick / 4 + 12), 5, 2.3, 1)]),
                 )
             )
-        (folder / TRACE).write_text("".join(f"{line.model_dump_json()}\n" for line in lines))
+        (folder / TRACE).write_bytes(encode(lines[0]) + b"".join(map(encode_line, lines[1:])))
         self.add(ev.DriverJudged, driver=FOREIGN if foreign else VERIFIED, **self._running[number])
 
     def end(self, number, outcome="scored", cause="completed", completion=100, driver=VERIFIED, **fields):

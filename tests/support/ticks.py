@@ -1,7 +1,8 @@
 """Made-up ticks, for the pure functions of a trace."""
 
-from loopd.journal.facts import Echo
-from loopd.journal.trace import Control, Tick, TraceHeader
+from loopd.contract.lines import Control, Tick
+from loopd.contract.results import Echo
+from loopd.journal.trace import TraceHeader
 
 STEP = 0.05
 FULL_BRAKE = Control(0, 0, 1)

@@ -4,10 +4,11 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from loopd.contract.lines import Tick
 from loopd.journal.events import Event, StallSeen
 from loopd.journal.facts import Stall
 from loopd.journal.state import Attempt, RunState
-from loopd.journal.trace import Tick, latest_ticks
+from loopd.journal.trace import latest_ticks
 from loopd.results.live import RunNow, run_now
 from loopd.views.followed import FollowedRun
 from loopd_tui.replay import Replay

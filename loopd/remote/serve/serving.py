@@ -11,6 +11,7 @@ from pathlib import Path
 from loopd.config.agent import Agent
 from loopd.config.plan import digest
 from loopd.config.timeouts import Timeouts
+from loopd.contract.jobs import ServerJob
 from loopd.contract.words import Wait
 from loopd.errors import Fault, InputError
 from loopd.journal import events as ev
@@ -21,7 +22,7 @@ from loopd.process.orphan_reaper import OrphanReaper, orphan_reaper
 from loopd.process.waiting import STEP, first, within
 from loopd.remote.link import Address, Answer, Broken, Goodbye, Happened, Link
 from loopd.remote.serve.messages import MESSAGES, SILENCE_SECONDS, Introduction, Request, Status
-from loopd.slot.model_server import agent_job
+from loopd.slot.jobs import agent_job, make_job
 from loopd.slot.rendezvous import Refused
 
 
@@ -134,13 +135,8 @@ class _Server:
 
     async def _start(self, destination: Destination) -> None:
         service, agent = self._service, self._service.agent
-        job = {
-            "address": destination.address,
-            "token": destination.token,
-            "agent": agent_job(service.name, agent),
-            "timeouts": service.timeouts.model_dump(),
-            "own_folder": str(service.folder),
-        }
+        told = {"agent": agent_job(service.name, agent), "timeouts": service.timeouts, "own_folder": service.folder}
+        job = make_job(ServerJob, address=destination.address, token=destination.token, **told)
         output = self._supervisor.new_output("model")
         try:
             self._process = await self._supervisor.start_worker(

@@ -4,12 +4,12 @@ from abc import ABC, abstractmethod
 
 from loopd.config.agent import Agent
 from loopd.config.plan import Plan
+from loopd.contract.results import Findings
 from loopd.errors import Problem
 from loopd.formats.rules import Rules, load_rules
 from loopd.judge.evidence import Evidence
 from loopd.slot import agent_checks
 from loopd.slot.attempt import Attempt
-from loopd.slot.probe import Findings
 
 
 class Runner(ABC):

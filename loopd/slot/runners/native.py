@@ -1,28 +1,15 @@
 """loopd's own executor: routes, traffic and criteria on the real client, with no scenario engine."""
 
-from typing import Literal
-
-from loopd.contract.causes import Cause, Failure
+from loopd.contract.causes import Failure
+from loopd.contract.results import NATIVE_RESULT, Findings, NativeResult
 from loopd.contract.words import Outcome
 from loopd.errors import Problem
 from loopd.formats.scores import make_record
-from loopd.journal.facts import Fact
 from loopd.judge.endings import STATUS_REASONS
 from loopd.judge.evidence import Evidence
 from loopd.slot.attempt import Attempt
-from loopd.slot.probe import Findings
+from loopd.slot.jobs import read_result
 from loopd.slot.runners.base import Runner
-
-
-class Result(Fact):
-    version: Literal[1]
-    ending: Cause
-    detail: str = ""
-    completion: float
-    infractions: dict[str, list[str]]
-    route_length: float
-    duration_game: float
-    duration_system: float
 
 
 class Native(Runner):
@@ -37,13 +24,11 @@ class Native(Runner):
 
     async def drive(self, attempt: Attempt) -> Evidence:
         await attempt.run_worker("native", attempt.job(self.rules))
-        path = attempt.folder / "result.json"
-        if not path.exists():
+        if not (result := read_result(NativeResult, attempt.folder / NATIVE_RESULT)):
             return Evidence()
-        result = Result.model_validate_json(path.read_bytes())
         by_the_rules = result.ending.outcome is Outcome.SCORED
         reason = next((text for text, cause in STATUS_REASONS.items() if cause is result.ending and by_the_rules), None)
-        figures = result.model_dump(exclude={"version", "ending", "detail"})
+        figures = {key: value for key, value in vars(result).items() if key not in ("version", "ending", "detail")}
         record = make_record(self.rules, route_id=attempt.route.id, failure=reason, **figures)
         if by_the_rules:
             return Evidence(record=record)

@@ -4,40 +4,34 @@ import math
 import sys
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from loopd.config.agent import Agent
 from loopd.config.settings import Config
 from loopd.config.timeouts import Timeouts
 from loopd.contract.causes import Cause, Failure
+from loopd.contract.jobs import ReplayJob
+from loopd.contract.lines import Control
+from loopd.contract.results import Replay
 from loopd.errors import Fault, InputError
 from loopd.journal.events import Event, Note
-from loopd.journal.facts import Fact
-from loopd.journal.trace import Control
 from loopd.judge.endings import judge
 from loopd.judge.evidence import Evidence
 from loopd.process.children import Supervisor
 from loopd.process.event_sink import EventSink
 from loopd.process.orphan_reaper import orphan_reaper
 from loopd.process.waiting import Countdown, first
+from loopd.slot.jobs import make_job, read_result
 from loopd.slot.model_server import ModelServer
 from loopd.text import printable
 
 RECORDING = "recording.bin"
 
 
-class Replay(Fact):
-    recorded: list[Control | None]
-    """For each tick that was fed. None: on the attempt, the agent gave no answer to it."""
-    replayed: list[Control]
-    ending: Cause | None = None
-    """How the agent failed, if it did."""
-    detail: str = ""
-
-    @property
-    def failure(self) -> str:
-        return f"failed {f'at tick {len(self.recorded)}' if self.recorded else 'to load'}: {self.detail}"
+def how_it_failed(replay: Replay) -> str:
+    assert replay.failure
+    return f"failed {f'at tick {len(replay.recorded)}' if replay.recorded else 'to load'}: {replay.failure.detail}"
 
 
 @dataclass(frozen=True)
@@ -52,21 +46,21 @@ class Replayer:
         """The agent gets the new `folder` as its attempt's. Raises `Fault` for a failure that is not the agent's."""
         folder.mkdir()
         result = folder / "replay.json"
-        job = {"recording": str(recording), "folder": str(folder), "result": str(result), "ticks": ticks}
-        await self._run(job | {"timeouts": self.timeouts.model_dump()}, folder / "replay.out")
-        replay = Replay.model_validate_json(result.read_bytes())
-        if replay.ending is Cause.BAD_RECORDING:
-            raise Fault(replay.ending, f"{recording}: cannot read the recording: {replay.detail}")
-        if replay.ending is None:
+        await self._run(folder / "replay.out", recording=recording, folder=folder, result=result, ticks=ticks)
+        replay = read_result(Replay, result)
+        assert replay
+        if not (failure := replay.failure):
             return replay
-        failure, model = Failure(replay.ending, replay.detail), await self.model.examine(replay.ending)
+        if failure.cause is Cause.BAD_RECORDING:
+            raise Fault(failure.cause, f"{recording}: cannot read the recording: {failure.detail}")
+        model = await self.model.examine(failure.cause)
         ending = judge(Evidence(failure=failure, model=model, paused=self.model.is_stopped(), model_was_asked=True))
         await self.model.stop()
         if ending.cause in (Cause.STOPPED_OUTSIDE, Cause.MODEL_KILLED, Cause.MODEL_LOST):
             raise Fault(ending.cause, ending.detail)
-        return replay.model_copy(update={"detail": ending.detail})
+        return replace(replay, failure=Failure(ending.cause, ending.detail))
 
-    async def _run(self, job: dict[str, object], output: Path) -> None:
+    async def _run(self, output: Path, **job: object) -> None:
         # The worker keeps each deadline itself. This one is for a worker that was stopped.
         patience = 2 * self.timeouts.load + self.timeouts.tick + self.timeouts.launch
         silence = Countdown(patience)
@@ -75,7 +69,7 @@ class Replayer:
                 "probe",
                 sys.executable,
                 "replay",
-                {**job, "model_fd": connection.fileno()},
+                make_job(ReplayJob, timeouts=self.timeouts, model_fd=connection.fileno(), **job),
                 output,
                 lambda *_: silence.restart(patience),
                 pass_fds=[connection.fileno()],
@@ -105,7 +99,7 @@ async def replay_alone(config: Config, name: str, agent: Agent, recording: Path)
             raise InputError(f"{fault}.") from fault
         finally:
             await model.close()
-    if not replay.recorded and not replay.ending:
+    if not replay.recorded and not replay.failure:
         raise InputError(f"{recording}: the recording has no whole tick. Is recording.megabytes too low?")
     return replay, folder
 

@@ -9,14 +9,15 @@ from itertools import combinations
 from pathlib import Path
 
 from loopd.contract.causes import Cause
+from loopd.contract.lines import Control
+from loopd.contract.results import Replay
 from loopd.contract.words import Outcome
 from loopd.errors import Fault
 from loopd.journal.events import Event, Note
 from loopd.journal.state import REUSE_CHECK, WARM
-from loopd.journal.trace import Control
 from loopd.judge.endings import Ending
 from loopd.slot.attempt import Attempt
-from loopd.slot.warm.replay import RECORDING, Replay, Replayer, distance, first_difference
+from loopd.slot.warm.replay import RECORDING, Replayer, distance, first_difference, how_it_failed
 from loopd.text import count
 
 COLD_REPLAYS = 2
@@ -88,20 +89,20 @@ class ReuseCheck:
     async def _check(self, attempt: Attempt, reference: ReferenceRecording) -> str:
         """Says how it passed."""
         warm = await _replay(attempt, reference, "warm")
-        if not warm.recorded and not warm.ending:
+        if not warm.recorded and not warm.failure:
             raise Unclean("not one tick fits in recording.megabytes, so nothing can be proved")
         what = f"the first {count(len(warm.recorded), 'tick')} of route {reference.route}"
-        if not warm.ending and not distance(warm.replayed, warm.recorded):
+        if not warm.failure and not distance(warm.replayed, warm.recorded):
             return f"The reuse check passed: on {what}, the warm agent gave the very controls of the cold one"
 
         while len(reference.cold) < COLD_REPLAYS:
             await attempt.model.stop()
             cold = await _replay(attempt, reference, f"cold{len(reference.cold) + 1}")
-            if cold.ending:
-                raise Unclean(f"nothing can be proved, as a cold replay of route {reference.route} {cold.failure}")
+            if cold.failure:
+                raise Unclean(f"nothing is proved, as a cold replay of route {reference.route} {how_it_failed(cold)}")
             reference.cold.append(list(cold.replayed))
-        if warm.ending:
-            raise Unclean(f"cold, it replays route {reference.route}, but warm it {warm.failure}")
+        if warm.failure:
+            raise Unclean(f"cold, it replays route {reference.route}, but warm it {how_it_failed(warm)}")
         return judged(warm, [warm.recorded, *reference.cold], what)
 
 

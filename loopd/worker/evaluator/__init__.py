@@ -10,37 +10,40 @@ import os
 import sys
 import traceback
 from contextlib import suppress
-from typing import Any
 
+from loopd.contract.causes import Cause
+from loopd.contract.jobs import Checkout, RouteJob
+from loopd.contract.results import RESULTS_FILE, ROUTE_FILE
+from loopd.contract.words import Wait
 from loopd.worker import report
 from loopd.worker.evaluator import adapt, agent, gnss, ledger, overrides, phases, scenarios, tracing
 from loopd.worker.evaluator.evaluator_modules import EvaluatorModules
 from loopd.worker.evaluator.facts import Facts
 
 
-def main(job: dict[str, Any]) -> None:
-    facts = Facts(job["folder"])
+def main(job: RouteJob) -> None:
+    facts = Facts(job.folder)
     try:
-        with facts.blaming("evaluator_failed"):
+        with facts.blaming(Cause.EVALUATOR_FAILED):
             _evaluate(job, facts)
     except Exception:
         traceback.print_exc()
     facts.leave()
 
 
-def _evaluate(job: dict[str, Any], facts: Facts) -> None:
+def _evaluate(job: RouteJob, facts: Facts) -> None:
     agent.export_environment(job)
-    with report.waiting("import", "child", job["timeouts"]["launch"]):
-        modules = EvaluatorModules(job["evaluator"])
+    with report.waiting(Wait.IMPORT, "child", job.timeouts.launch):
+        modules = EvaluatorModules(job.checkout)
     traffic_managers = adapt.install(modules, job, facts)
-    overrides.install(modules, job["runner"], facts)
-    gnss.install(modules, job["runner"]["correct_gnss"])
+    overrides.install(modules, job.runner, facts)
+    gnss.install(modules, job.runner.correct_gnss)
     scenarios.install(modules, facts)
     ledger.install(modules, job, facts)
     tracer = tracing.install(modules, job, facts)
     agent_file = agent.install(modules, job, facts, tracer)
-    phases.install(modules, job["timeouts"], facts)
-    sys.argv = [modules.main.__file__, *_arguments(job, agent_file)]
+    phases.install(modules, job.timeouts, facts)
+    sys.argv = [modules.main.__file__, *_arguments(job, modules.checkout, agent_file)]
     with suppress(SystemExit):  # Its exit status says less than its results file.
         modules.main.main()
     # The simulator would go on listing it, and the next route's client would spend 4 s on dialling it.
@@ -48,22 +51,21 @@ def _evaluate(job: dict[str, Any], facts: Facts) -> None:
         manager.shut_down()
 
 
-def _arguments(job: dict[str, Any], agent_file: str) -> list[str]:
-    evaluator = job["evaluator"]
+def _arguments(job: RouteJob, checkout: Checkout, agent_file: str) -> list[str]:
     flags = {
-        "routes": evaluator["route_file"],
-        "checkpoint": evaluator["results_file"],
+        "routes": os.path.join(job.folder, ROUTE_FILE),
+        "checkpoint": os.path.join(job.folder, RESULTS_FILE),
         "agent": agent_file,
-        "agent-config": job["agent"]["config"],
-        "track": job["runner"]["track"],
-        "host": job["host"],
-        "port": job["port"],
-        "timeout": job["timeouts"]["simulator"],
+        "agent-config": job.agent.config,
+        "track": job.runner.track,
+        "host": job.host,
+        "port": job.port,
+        "timeout": job.timeouts.simulator,
     }
-    port, seed = job["traffic_manager_port"], job["seed"]
-    if evaluator["scenarios_file"]:
-        flags.update(trafficManagerPort=port, trafficManagerSeed=seed, scenarios=evaluator["scenarios_file"])
+    port, seed = job.traffic_manager_port, job.seed
+    if checkout.scenarios_file:
+        flags.update(trafficManagerPort=port, trafficManagerSeed=seed, scenarios=checkout.scenarios_file)
     else:
-        live = os.path.join(job["folder"], "live_results.txt")
+        live = os.path.join(job.folder, "live_results.txt")
         flags.update({"traffic-manager-port": port, "traffic-manager-seed": seed, "debug-checkpoint": live})
     return [f"--{name}={value}" for name, value in flags.items()]

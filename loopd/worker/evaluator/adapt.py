@@ -10,34 +10,37 @@ from typing import Any
 
 import carla
 
+from loopd.contract.causes import Cause
+from loopd.contract.jobs import RouteJob
+from loopd.contract.results import RESULTS_FILE
 from loopd.worker import report
 from loopd.worker.evaluator.evaluator_modules import EvaluatorModules, Wrapper, after, around
 from loopd.worker.evaluator.facts import Facts
 from loopd.worker.world import ForeignManager, own_traffic_manager, release
 
 
-def install(modules: EvaluatorModules, job: dict[str, Any], facts: Facts) -> dict[int, carla.TrafficManager]:
+def install(modules: EvaluatorModules, job: RouteJob, facts: Facts) -> dict[int, carla.TrafficManager]:
     """Returns what will hold the Traffic Managers that the evaluator starts, by port."""
     _leave_deadlines_to_loopd(modules)
     if modules.is_version_1:
         _accept_a_town_named_by_its_path(modules)
     else:
         _save_the_record_before_cleaning_up(modules)
-    if hasattr(modules.main, "subprocess"):
+    if modules.checkout.weather_home and hasattr(modules.main, "subprocess"):
         _use_the_slots_simulator(modules)
-        _read_weather_presets_from(modules, job["evaluator"]["weather_home"])
+        _read_weather_presets_from(modules, modules.checkout.weather_home)
     return _insist_on_own_traffic_manager(facts)
 
 
-def check_sensors_late(modules: EvaluatorModules, proxy: Any, job: dict[str, Any]) -> None:
+def check_sensors_late(modules: EvaluatorModules, proxy: Any, job: RouteJob) -> None:
     """Leaderboard 1.0 checks and records the sensors before there is a plan, and the model starts only with one."""
 
     @around(modules.wrapper, "setup_sensors")
     def _(spawn: Wrapper, *args: Any) -> None:
         sensors = proxy.sensors()
-        modules.wrapper.validate_sensor_configuration(sensors, proxy.track, job["runner"]["track"])
+        modules.wrapper.validate_sensor_configuration(sensors, proxy.track, job.runner.track)
         icons = [modules.main.sensors_to_icons[sensor["type"]] for sensor in sensors]
-        modules.main.StatisticsManager.save_sensors(icons, job["evaluator"]["results_file"])
+        modules.main.StatisticsManager.save_sensors(icons, os.path.join(job.folder, RESULTS_FILE))
         spawn(*args)
 
     _log("late_sensors", "The model is loaded, and its sensors checked, after the town and not before")
@@ -61,7 +64,7 @@ def _insist_on_own_traffic_manager(facts: Facts) -> dict[int, carla.TrafficManag
             unwrapped = SimpleNamespace(get_trafficmanager=functools.partial(get, client))
             managers[port] = own_traffic_manager(unwrapped, port)
         except ForeignManager as error:
-            facts.abandon("foreign_manager", str(error))
+            facts.abandon(Cause.FOREIGN_MANAGER, str(error))
         if release(client.get_client_version()) == "0.9.16":
             _let_finish_first_cycle(managers[port], client)
         return managers[port]

@@ -10,6 +10,10 @@ import traceback
 from contextlib import contextmanager
 from typing import Any, Iterator, NoReturn
 
+from loopd.contract.causes import Cause
+from loopd.contract.jobs import RouteJob
+from loopd.contract.lines import Asking
+from loopd.contract.words import Wait
 from loopd.worker import report
 from loopd.worker.evaluator import proxy
 from loopd.worker.evaluator.evaluator_modules import EvaluatorModules, Wrapper, around
@@ -22,46 +26,46 @@ from loopd.worker.model.instance import checked_control
 from loopd.worker.model.thumbnail import Thumbnails
 
 
-def export_environment(job: dict[str, Any]) -> None:
+def export_environment(job: RouteJob) -> None:
     """What the evaluator's launch script would export. Bench2Drive reads `SAVE_PATH` as it is imported."""
-    variables = {"ROUTES": "{routes_file}", **dict(BENCH2DRIVE.env if job["rules"]["name"] == "bench2drive" else ())}
-    if job["agent"]["in_process"]:
-        variables.update(job["agent"]["env"])
-    values = {key: str(job[key]) for key in ("folder", "seed", "routes_file")}
-    values.update(route=job["route"]["id"], town=job["route"]["town"], save_name=proxy.save_name(job))
+    variables = {"ROUTES": "{routes_file}", **dict(BENCH2DRIVE.env if job.rules == "bench2drive" else ())}
+    if job.agent.in_process:
+        variables.update(job.agent.env)
+    values = {key: str(getattr(job, key)) for key in ("folder", "seed", "routes_file")}
+    values.update(route=job.route.id, town=job.route.town, save_name=proxy.save_name(job))
     os.environ.update(filled(variables, values))
-    if job["agent"]["in_process"] and variables.get("SAVE_PATH"):
+    if job.agent.in_process and variables.get("SAVE_PATH"):
         os.makedirs(os.environ["SAVE_PATH"], exist_ok=True)
 
 
-def install(modules: EvaluatorModules, job: dict[str, Any], facts: Facts, tracer: Tracer) -> str:
+def install(modules: EvaluatorModules, job: RouteJob, facts: Facts, tracer: Tracer) -> str:
     """Returns the file to name to the evaluator."""
-    if job["agent"]["in_process"]:
+    if job.agent.in_process:
         agent_class = _import(job, facts)
         # An evaluator calls the instance. A class with no base class to provide for that needs the proxy.
         if any("__call__" in vars(ancestor) for ancestor in agent_class.__mro__):
             _Watch(job, facts, tracer).install(modules, agent_class)
-            return str(job["agent"]["file"])
+            return job.agent.file
     return proxy.install(modules, job, facts, tracer)
 
 
-def _import(job: dict[str, Any], facts: Facts) -> Any:
+def _import(job: RouteJob, facts: Facts) -> Any:
     """As the evaluator is about to, but within the agent's own timeout."""
-    loader.enter(job["agent"])
+    loader.enter(job.agent)
     try:
-        with report.waiting("load", "model", job["timeouts"]["load"]):
-            module = importlib.import_module(os.path.basename(job["agent"]["file"]).split(".")[0])
+        with report.waiting(Wait.LOAD, "model", job.timeouts.load):
+            module = importlib.import_module(os.path.basename(job.agent.file).split(".")[0])
             return getattr(module, module.get_entry_point())
     except (Exception, SystemExit) as error:
         traceback.print_exc()
-        facts.abandon("load_failed", describe(error))
+        facts.abandon(Cause.LOAD_FAILED, describe(error))
 
 
 class _Watch:
     """Holds an agent that the evaluator calls itself to loopd's timeouts, and reports as the proxy would."""
 
-    def __init__(self, job: dict[str, Any], facts: Facts, tracer: Tracer) -> None:
-        self._folder, self._timeouts = job["folder"], job["timeouts"]
+    def __init__(self, job: RouteJob, facts: Facts, tracer: Tracer) -> None:
+        self._folder, self._timeouts = job.folder, job.timeouts
         self._facts, self._tracer = facts, tracer
         self._thumbnails = Thumbnails(self._folder, [])
         self._asked = 0.0
@@ -75,40 +79,40 @@ class _Watch:
         around(modules.sensors.SensorInterface, "get_data")(self._ask)
 
     def _load(self, method: Wrapper, *args: Any, **kwargs: Any) -> Any:
-        with self._calling("load_failed"), report.waiting("load", "model", self._timeouts["load"]):
-            self._set_alarm("load_timeout", "load")
+        with self._calling(Cause.LOAD_FAILED), report.waiting(Wait.LOAD, "model", self._timeouts.load):
+            self._set_alarm(Cause.LOAD_TIMEOUT, "load")
             return method(*args, **kwargs)
 
     def _list_sensors(self, method: Wrapper, agent: Any) -> Any:
-        with self._facts.blaming("load_failed"):
+        with self._facts.blaming(Cause.LOAD_FAILED):
             sensors = method(agent)
             self._thumbnails = Thumbnails(self._folder, sensors)
         return sensors
 
     def _destroy(self, method: Wrapper, *args: Any, **kwargs: Any) -> Any:
-        with report.waiting("destroy", "model", self._timeouts["load"]):
+        with report.waiting(Wait.DESTROY, "model", self._timeouts.load):
             return method(*args, **kwargs)
 
     def _ask(self, get_data: Wrapper, *args: Any, **kwargs: Any) -> Any:
         """Until its sensors have reported, the agent waits for the simulator."""
         inputs = get_data(*args, **kwargs)
         self._thumbnails.offer({name: data for name, (_, data) in inputs.items()})
-        report.emit("asking")
+        report.emit(Asking())
         self._asked = time.perf_counter()
-        self._set_alarm("agent_timeout", "tick")
+        self._set_alarm(Cause.AGENT_TIMEOUT, "tick")
         return inputs
 
     def _step(self, call: Wrapper, *args: Any, **kwargs: Any) -> Any:
         self._asked = time.perf_counter()
-        with self._calling("agent_error"):
+        with self._calling(Cause.AGENT_ERROR):
             control = call(*args, **kwargs)
             checked_control(control)
         self._tracer.model_seconds = time.perf_counter() - self._asked
         return control
 
-    def _set_alarm(self, ending: str, budget: str) -> None:
+    def _set_alarm(self, ending: Cause, budget: str) -> None:
         """An exception lets the evaluator write its record. The daemon ends an agent that it cannot interrupt."""
-        seconds = self._timeouts[budget]
+        seconds = getattr(self._timeouts, budget)
 
         def give_up(*_: Any) -> NoReturn:
             raise ModelFailure(ending, f"the agent did not answer within timeouts.{budget} = {seconds:g} s")
@@ -117,7 +121,7 @@ class _Watch:
         signal.setitimer(signal.ITIMER_REAL, seconds)
 
     @contextmanager
-    def _calling(self, ending: str) -> Iterator[None]:
+    def _calling(self, ending: Cause) -> Iterator[None]:
         with self._facts.blaming(ending):
             try:
                 yield

@@ -10,16 +10,18 @@ import re
 import sys
 from typing import Any, Callable, Match
 
+from loopd.contract.jobs import Checkout
+
 Wrapper = Callable[..., Any]
 
 
 class EvaluatorModules:
-    """`evaluator` is the job's: `homes` has the folder that holds each of the checkout's packages."""
-
-    def __init__(self, evaluator: dict[str, Any]) -> None:
-        self._homes: dict[str, str] = evaluator["homes"]
+    def __init__(self, checkout: Checkout | None) -> None:
+        assert checkout
+        self.checkout = checkout
+        self._homes = checkout.homes
         sys.path[:0] = self._homes.values()
-        self.is_version_1 = evaluator["scenarios_file"] is not None
+        self.is_version_1 = checkout.scenarios_file is not None
         self.main: Any = importlib.import_module("leaderboard.leaderboard_evaluator")
         self.routes: Any = sys.modules["leaderboard.scenarios.route_scenario"]
         self.sensors: Any = sys.modules["leaderboard.envs.sensor_interface"]

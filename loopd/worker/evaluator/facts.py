@@ -6,12 +6,13 @@ import os
 import sys
 import traceback
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any, Iterator, NoReturn
 
+from loopd.contract.causes import Cause
+from loopd.contract.results import EVALUATOR_FACTS, EvaluatorFacts
 from loopd.worker import report
 from loopd.worker.model import ModelFailure
-
-FACTS = "evaluator.json"
 
 # What the client and the evaluators' sensor queues say of a simulator that does not answer.
 _SILENCE = ("while waiting for the simulator", "took too long to send their data")
@@ -26,15 +27,15 @@ class Facts:
     """The file is rewritten at each change, since the client can end this process at any time."""
 
     def __init__(self, folder: str) -> None:
-        self._path = os.path.join(folder, FACTS)
-        self._content: dict[str, Any] = {"version": 1}
+        self._path = os.path.join(folder, EVALUATOR_FACTS)
+        self._content = EvaluatorFacts()
 
     def add(self, **facts: Any) -> None:
-        self._content.update(facts)
+        self._content = replace(self._content, **facts)
         report.write_json(self._path, self._content)
 
     @contextmanager
-    def blaming(self, ending: str) -> Iterator[None]:
+    def blaming(self, ending: Cause) -> Iterator[None]:
         """An exception means this ending, unless it names its own, or tells of a lost simulator."""
         try:
             yield
@@ -44,16 +45,16 @@ class Facts:
         except Exception as error:
             if any(words in str(error) for words in _SILENCE):
                 # Each call of the evaluator's clean-up would wait out a timeout of its own.
-                self.abandon("simulator_lost", str(error))
+                self.abandon(Cause.SIMULATOR_LOST, str(error))
             self.fail(ending, describe(error))
             raise
 
-    def fail(self, ending: str, detail: str) -> None:
+    def fail(self, ending: Cause, detail: str) -> None:
         """Only the first failure is kept: the evaluator wraps it in others as it unwinds."""
-        if "ending" not in self._content:
+        if not self._content.ending:
             self.add(ending=ending, detail=detail)
 
-    def abandon(self, ending: str, detail: str) -> NoReturn:
+    def abandon(self, ending: Cause, detail: str) -> NoReturn:
         """End the attempt now. The evaluator would catch an exception, and carry on."""
         self.fail(ending, detail)
         self.leave()

@@ -9,6 +9,7 @@ from typing import Any
 
 import carla
 
+from loopd.contract.jobs import RouteJob
 from loopd.worker import report
 from loopd.worker.evaluator.evaluator_modules import EvaluatorModules, Wrapper, after, around
 from loopd.worker.evaluator.facts import Facts
@@ -17,11 +18,11 @@ from loopd.worker.world import vehicles_in_role
 _NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?(e[-+]?\d+)?$")
 
 
-def install(modules: EvaluatorModules, job: dict[str, Any], facts: Facts) -> None:
+def install(modules: EvaluatorModules, job: RouteJob, facts: Facts) -> None:
     @after(modules.routes.RouteScenario, "__init__")
     def _(route: Any) -> None:
-        _note_code(modules, job["evaluator"]["name"], facts)
-        _note_world(modules, job["route"]["town"], route.ego_vehicles[0].type_id)
+        _note_code(modules, modules.checkout.name, facts)
+        _note_world(modules, job.route.town, route.ego_vehicles[0].type_id)
         _note_traffic(modules)
 
     around(modules.wrapper, "setup_sensors")(_note_sensors)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
+from loopd.contract.causes import Cause
+from loopd.contract.jobs import Runner
 from loopd.worker import report
 from loopd.worker.evaluator.evaluator_modules import EvaluatorModules, after
 from loopd.worker.evaluator.facts import Facts
@@ -35,10 +37,10 @@ OVERRIDES = {
 }
 
 
-def install(modules: EvaluatorModules, runner: dict[str, Any], facts: Facts) -> None:
+def install(modules: EvaluatorModules, runner: Runner, facts: Facts) -> None:
     for key, override in OVERRIDES.items():
-        if runner[key] is not None:
-            _apply(modules, key, runner[key], override, facts)
+        if getattr(runner, key) is not None:
+            _apply(modules, key, getattr(runner, key), override, facts)
 
 
 def _apply(modules: EvaluatorModules, key: str, value: float, override: Override, facts: Facts) -> None:
@@ -62,6 +64,6 @@ def _apply(modules: EvaluatorModules, key: str, value: float, override: Override
         found = {getattr(node, homes[type(node)], None) for node in nodes}
         if found != {value}:
             facts.abandon(
-                "override_failed", f"runner.{key} = {value:g} has no effect on this evaluator. Remove the key"
+                Cause.OVERRIDE_FAILED, f"runner.{key} = {value:g} has no effect on this evaluator. Remove the key"
             )
         report.note("override", override.text.format(value, official[0]), "stamp", **{key: value})

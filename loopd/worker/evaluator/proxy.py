@@ -9,6 +9,8 @@ from typing import Any
 
 import carla
 
+from loopd.contract.causes import Cause
+from loopd.contract.jobs import RouteJob
 from loopd.worker.evaluator import adapt
 from loopd.worker.evaluator.evaluator_modules import EvaluatorModules
 from loopd.worker.evaluator.facts import Facts
@@ -18,19 +20,19 @@ from loopd.worker.model import Briefing, HeroState, open_model
 MODULE = "loopd_proxy"
 
 
-def install(modules: EvaluatorModules, job: dict[str, Any], facts: Facts, tracer: Tracer) -> str:
+def install(modules: EvaluatorModules, job: RouteJob, facts: Facts, tracer: Tracer) -> str:
     """Returns a file name under which the evaluator finds the proxy already imported."""
     proxy = Proxy(modules, job, facts, tracer)
     module: Any = SimpleNamespace(get_entry_point=lambda: "Proxy", Proxy=_Maker(proxy))
     sys.modules[MODULE] = module
     if modules.is_version_1:
         adapt.check_sensors_late(modules, proxy, job)
-    return os.path.join(job["folder"], f"{MODULE}.py")
+    return os.path.join(job.folder, f"{MODULE}.py")
 
 
-def save_name(job: dict[str, Any]) -> str:
+def save_name(job: RouteJob) -> str:
     """For an evaluator that makes none."""
-    return "RouteScenario_{id}_rep0_{town}".format(**job["route"])
+    return f"RouteScenario_{job.route.id}_rep0_{job.route.town}"
 
 
 class _Maker:
@@ -47,8 +49,8 @@ class _Maker:
 
 
 class Proxy:
-    def __init__(self, modules: EvaluatorModules, job: dict[str, Any], facts: Facts, tracer: Tracer) -> None:
-        self.track = sys.modules["leaderboard.autoagents.autonomous_agent"].Track(job["runner"]["track"])
+    def __init__(self, modules: EvaluatorModules, job: RouteJob, facts: Facts, tracer: Tracer) -> None:
+        self.track = sys.modules["leaderboard.autoagents.autonomous_agent"].Track(job.runner.track)
         self.sensor_interface = modules.sensors.SensorInterface()
         self._modules, self._job, self._facts, self._tracer = modules, job, facts, tracer
         self._model = open_model(job)
@@ -61,11 +63,11 @@ class Proxy:
 
     def setup(self, config: str) -> None:
         """Bench2Drive has added `+` and the name under which its tools look for the agent's files."""
-        self._save_name = config[len(self._job["agent"]["config"]) + 1 :] or self._save_name
+        self._save_name = config[len(self._job.agent.config) + 1 :] or self._save_name
 
     def sensors(self) -> list[dict[str, Any]]:
         if self._sensors is None and self._plans:
-            with self._facts.blaming("evaluator_failed"):
+            with self._facts.blaming(Cause.EVALUATOR_FAILED):
                 sensors = self._model.start(self._briefing(*self._plans))
             # Leaderboard 1.0 reads one angle for both of a radar's.
             self._sensors = [
@@ -77,7 +79,7 @@ class Proxy:
         clock = self._modules.main.GameTime
         inputs = self.sensor_interface.get_data(*(() if self._modules.is_version_1 else (clock.get_frame(),)))
         readings = {name: data for name, (_, data) in inputs.items()}
-        with self._facts.blaming("evaluator_failed"):  # The evaluator would say "Agent crashed" of anything.
+        with self._facts.blaming(Cause.EVALUATOR_FAILED):  # The evaluator would say "Agent crashed" of anything.
             answer = self._model.step(clock.get_frame(), clock.get_time(), readings, HeroState.of(self._tracer.hero))
         self._tracer.model_seconds, self._tracer.transport_seconds = answer.model_seconds, answer.transport_seconds
         return carla.VehicleControl(*answer.control)
@@ -86,10 +88,10 @@ class Proxy:
         self._model.finish()
 
     def _briefing(self, gps_plan: Any, world_plan: Any) -> Briefing:
-        route = self._job["route"]
+        route = self._job.route
         return Briefing(
-            route_id=route["id"],
-            town=route["town"],
+            route_id=route.id,
+            town=route.town,
             save_name=self._save_name,
             plan=[(*_numbers(pose), option.value) for pose, option in world_plan],
             gps_plan=[(point["lat"], point["lon"], point["z"]) for point, _ in gps_plan],

@@ -7,6 +7,9 @@ from typing import Any
 
 import carla
 
+from loopd.contract.causes import Cause
+from loopd.contract.jobs import RouteJob
+from loopd.contract.lines import Answered
 from loopd.worker import report
 from loopd.worker.evaluator.evaluator_modules import EvaluatorModules, Wrapper, after, around
 from loopd.worker.evaluator.facts import Facts
@@ -14,8 +17,8 @@ from loopd.worker.observe import Observer, write_plan
 from loopd.worker.world import NotSynchronous, is_step, numbers_of, require_synchronous
 
 
-def install(modules: EvaluatorModules, job: dict[str, Any], facts: Facts) -> Tracer:
-    tracer = Tracer(modules, job["folder"], facts)
+def install(modules: EvaluatorModules, job: RouteJob, facts: Facts) -> Tracer:
+    tracer = Tracer(modules, job.folder, facts)
     after(modules.routes.RouteScenario, "__init__")(tracer.begin)
     after(modules.manager, "load_scenario")(tracer.follow)
     after(modules.manager, "stop_scenario")(tracer.end)
@@ -82,7 +85,7 @@ class Tracer:
         try:
             self._control = call(wrapper)
         finally:
-            report.emit("answered")
+            report.emit(Answered())
         self._returned = numbers_of(self._control)
         return self._control
 
@@ -90,7 +93,7 @@ class Tracer:
         try:
             require_synchronous(self._world)
         except NotSynchronous as error:
-            self._facts.abandon("sync_lost", str(error))
+            self._facts.abandon(Cause.SYNC_LOST, str(error))
 
     def _emit_after_scenarios(self, tick_scenarios: Wrapper) -> None:
         """ControlLoss changes the agent's own control object, and applies it again."""

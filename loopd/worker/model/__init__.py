@@ -8,7 +8,8 @@ model.finish()
 
 from __future__ import annotations
 
+from loopd.contract.lines import Control
 from loopd.worker.model.client import Model, open_model
-from loopd.worker.model.messages import Answer, Briefing, Control, HeroState, ModelFailure
+from loopd.worker.model.messages import Answer, Briefing, HeroState, ModelFailure
 
 __all__ = ["Answer", "Briefing", "Control", "HeroState", "Model", "ModelFailure", "open_model"]

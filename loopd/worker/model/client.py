@@ -6,6 +6,9 @@ import socket
 import time
 from typing import Any
 
+from loopd.contract.jobs import RouteJob
+from loopd.contract.lines import Asking
+from loopd.contract.words import Wait
 from loopd.worker import report
 from loopd.worker.model.host import AgentHost
 from loopd.worker.model.messages import Answer, Attempt, Briefing, HeroState, ModelFailure, Observation
@@ -17,16 +20,16 @@ from loopd.worker.model.thumbnail import Thumbnails
 class Model:
     """The model of one attempt. Every failure is a `ModelFailure`."""
 
-    def __init__(self, host: AgentHost | RemoteHost, job: dict[str, Any]) -> None:
+    def __init__(self, host: AgentHost | RemoteHost, job: RouteJob) -> None:
         self._host = host
         self._attempt = Attempt.of(job)
-        self._load_seconds = job["timeouts"]["load"]
+        self._load_seconds = job.timeouts.load
         self._thumbnails = Thumbnails(self._attempt.folder, [])
-        self._recorder = Recorder(self._attempt.folder, **job.get("recording", {}))
+        self._recorder = Recorder(self._attempt.folder, job.record_ticks, job.record_megabytes)
 
     def start(self, briefing: Briefing) -> list[dict[str, Any]]:
         """Get a fresh instance of the agent ready, and return its validated sensors."""
-        with report.waiting("load", "model", self._load_seconds):
+        with report.waiting(Wait.LOAD, "model", self._load_seconds):
             sensors = self._host.start(briefing, self._attempt)
         self._thumbnails = Thumbnails(self._attempt.folder, sensors)
         self._recorder.start(briefing, self._attempt)
@@ -36,7 +39,7 @@ class Model:
         self._thumbnails.offer(readings)
         observation = Observation(frame, game_time, readings, hero)
         self._recorder.ask(observation)
-        report.emit("asking", frame=frame)
+        report.emit(Asking())
         began = time.perf_counter()
         answer = self._host.step(observation)
         transport_seconds = max(0.0, time.perf_counter() - began - answer.model_seconds)
@@ -46,7 +49,7 @@ class Model:
     def finish(self) -> None:
         """Let the agent clean up. It is safe after any failure, and more than once; what goes wrong becomes a note."""
         try:
-            with report.waiting("destroy", "model", self._load_seconds):
+            with report.waiting(Wait.DESTROY, "model", self._load_seconds):
                 error = self._host.finish()
         except ModelFailure as failure:
             error = str(failure)
@@ -54,10 +57,10 @@ class Model:
             report.note("destroy", f"The agent's destroy() failed: {error}", "warning")
 
 
-def open_model(job: dict[str, Any]) -> Model:
+def open_model(job: RouteJob) -> Model:
     """The model server on the job's `model_fd` or, if that is null, the agent in this process."""
-    if job.get("model_fd") is None:
-        return Model(AgentHost(job["agent"], in_process=True), job)
-    connection = socket.socket(fileno=job["model_fd"])
+    if job.model_fd is None:
+        return Model(AgentHost(job.agent, in_process=True), job)
+    connection = socket.socket(fileno=job.model_fd)
     connection.set_inheritable(False)
-    return Model(RemoteHost(connection, job["timeouts"]), job)
+    return Model(RemoteHost(connection, job.timeouts), job)

@@ -10,10 +10,20 @@ from typing import TYPE_CHECKING, Any, Iterator
 
 import numpy as np
 
+from loopd.contract.causes import Cause
+from loopd.contract.jobs import Agent
 from loopd.worker import report
 from loopd.worker.model import loader
 from loopd.worker.model.keep import Keeper
-from loopd.worker.model.messages import Answer, Attempt, Briefing, ContractError, ModelFailure, Observation
+from loopd.worker.model.messages import (
+    Answer,
+    Attempt,
+    Briefing,
+    ContractError,
+    InvalidSensors,
+    ModelFailure,
+    Observation,
+)
 
 if TYPE_CHECKING:
     from loopd.worker.model.instance import Instance
@@ -31,16 +41,16 @@ _WHERE_TO_FIND = {
 class AgentHost:
     """`agent` is the config's table. Every failure is a `ModelFailure`."""
 
-    def __init__(self, agent: dict[str, Any], in_process: bool = False) -> None:
+    def __init__(self, agent: Agent, in_process: bool = False) -> None:
         self._agent = agent
         self._in_process = in_process
         self._loader = loader.Loader(agent)
-        self._keeper = Keeper(agent.get("keep", ()))
+        self._keeper = Keeper(agent.keep)
         self._world: StandInWorld | RealWorld | None = None
         self._instance: Instance | None = None
 
     def start(self, briefing: Briefing, attempt: Attempt) -> list[dict[str, Any]]:
-        with self._blamed("load_failed"):
+        with self._blamed(Cause.LOAD_FAILED):
             loader.enter(self._agent)
             # These import carla, which may be on the agent's own path.
             from loopd.worker.model.instance import Instance
@@ -53,8 +63,8 @@ class AgentHost:
             report.note("convention", f"The agent is called as under {name}: {loaded.evidence}.", convention=name)
             self._world.begin_route(briefing, attempt)
             self._keeper.begin_route(loaded.module)
-            self._instance = Instance(loaded, self._world, self._agent["config"], briefing, attempt)
-            return self._instance.start(self._agent.get("bypass_constructor", False), first)
+            self._instance = Instance(loaded, self._world, self._agent.config, briefing, attempt)
+            return self._instance.start(self._agent.bypass_constructor, first)
 
     def step(self, observation: Observation) -> Answer:
         assert self._instance is not None, "step() needs a start() that succeeded"
@@ -62,7 +72,7 @@ class AgentHost:
             readings = observation.readings.items()
             copies = {name: data.copy() if isinstance(data, np.ndarray) else data for name, data in readings}
             observation = observation._replace(readings=copies)
-        with self._blamed("agent_error"):
+        with self._blamed(Cause.AGENT_ERROR):
             return self._instance.step(observation)
 
     def finish(self) -> str | None:
@@ -73,7 +83,7 @@ class AgentHost:
         if instance.has_driven:
             self._keeper.warn_of_unused()
         try:
-            with self._blamed("agent_error"):
+            with self._blamed(Cause.AGENT_ERROR):
                 instance.destroy()
         except ModelFailure as failure:
             return str(failure)
@@ -82,15 +92,17 @@ class AgentHost:
         return None
 
     @contextmanager
-    def _blamed(self, ending: str) -> Iterator[None]:
+    def _blamed(self, ending: Cause) -> Iterator[None]:
         try:
             yield
         except ContractError as error:
-            raise ModelFailure(ending, str(error)) from error
+            raise ModelFailure(
+                Cause.INVALID_SENSORS if isinstance(error, InvalidSensors) else ending, str(error)
+            ) from error
         except (Exception, SystemExit) as error:
             sys.stdout.flush()
             traceback.print_exc()
-            raise ModelFailure(ending, _describe(error, self._agent["file"])) from error
+            raise ModelFailure(ending, _describe(error, self._agent.file)) from error
         finally:
             self._keeper.log()
 

@@ -12,10 +12,12 @@ from typing import Any, Callable
 import carla
 import numpy as np
 
+from loopd.contract.lines import Control
+from loopd.contract.words import Wait
 from loopd.worker import report
 from loopd.worker.model.conventions import base_of, positional
 from loopd.worker.model.loader import Loaded
-from loopd.worker.model.messages import Answer, Attempt, Briefing, ContractError, Control, Observation
+from loopd.worker.model.messages import Answer, Attempt, Briefing, ContractError, Observation
 from loopd.worker.model.plan import plans
 from loopd.worker.model.sensors import validated
 from loopd.worker.model.worlds import RealWorld, StandInWorld
@@ -89,7 +91,7 @@ class Instance:
     def _construct(self) -> Any:
         self._world.constructing = True
         try:
-            with report.waiting("constructor", "model", None):
+            with report.waiting(Wait.CONSTRUCTOR, "model", None):
                 return self._class(*self._arguments(self._class, self._convention.constructor))
         finally:
             self._world.constructing = False

@@ -10,6 +10,7 @@ import sys
 from types import ModuleType
 from typing import Any, NamedTuple
 
+from loopd.contract.jobs import Agent
 from loopd.worker import report
 from loopd.worker.model import conventions
 from loopd.worker.model.conventions import Convention
@@ -27,13 +28,13 @@ class Loaded(NamedTuple):
     evidence: str
 
 
-def enter(agent: dict[str, Any]) -> None:
+def enter(agent: Agent) -> None:
     """Move to the agent's working directory, and put its folders on the import path."""
-    if agent.get("cwd"):
-        os.chdir(agent["cwd"])
-    first = [os.path.dirname(agent["file"]), *agent.get("path", ())]
+    if agent.cwd:
+        os.chdir(agent.cwd)
+    first = [os.path.dirname(agent.file), *agent.path]
     sys.path[:] = first + [entry for entry in sys.path if entry not in first]
-    carla_root = agent["env"].get("CARLA_ROOT") or os.environ.get("CARLA_ROOT")
+    carla_root = agent.env.get("CARLA_ROOT") or os.environ.get("CARLA_ROOT")
     if carla_root and os.path.join(carla_root, "PythonAPI", "carla") not in sys.path:
         sys.path.append(os.path.join(carla_root, "PythonAPI", "carla"))
 
@@ -49,7 +50,7 @@ def if_installed(name: str) -> Any:
 
 
 class Loader:
-    def __init__(self, agent: dict[str, Any]) -> None:
+    def __init__(self, agent: Agent) -> None:
         self._agent = agent
         self._folder = CurrentFolder()
         self._loaded: Loaded | None = None
@@ -75,13 +76,13 @@ class Loader:
 
     def _expected(self) -> Convention:
         """The convention as far as it can be told before the import, at which agents read `SAVE_PATH`."""
-        if self._agent.get("convention"):
-            return conventions.CONVENTIONS[self._agent["convention"]]
+        if self._agent.convention:
+            return conventions.CONVENTIONS[self._agent.convention]
         base = getattr(if_installed(BASE_MODULE), "AutonomousAgent", None)
         return conventions.BENCH2DRIVE if hasattr(base, "get_hero") else conventions.LEADERBOARD_2
 
     def _variables(self, convention: Convention, values: dict[str, str]) -> dict[str, str]:
-        return filled({"ROUTES": "{routes_file}", **dict(convention.env), **self._agent["env"]}, values)
+        return filled({"ROUTES": "{routes_file}", **dict(convention.env), **self._agent.env}, values)
 
     def _export(self, variables: dict[str, str]) -> None:
         os.environ.update(variables)
@@ -92,10 +93,10 @@ class Loader:
         self._export(variables)
         before = dict(os.environ)
         with recording_reads() as names:
-            module = _execute(self._agent["file"])
+            module = _execute(self._agent.file)
         self._read_at_import = {name: before.get(name) for name in names}
         agent_class = _entry_point(module)
-        if self._agent.get("convention"):
+        if self._agent.convention:
             return Loaded(module, agent_class, self._expected(), "the config says so")
         return Loaded(module, agent_class, *conventions.detect(agent_class))
 

@@ -4,20 +4,26 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple, Sequence, Tuple
 
+from loopd.contract.causes import Cause
+from loopd.contract.jobs import RouteJob
+from loopd.contract.lines import Control
+
 Vector = Tuple[float, float, float]
 ZERO = (0.0, 0.0, 0.0)
 
 
 class ModelFailure(Exception):
-    """`ending` is `agent_error`, `agent_timeout`, `model_lost`, `load_failed` or `load_timeout`."""
-
-    def __init__(self, ending: str, text: str) -> None:
+    def __init__(self, ending: Cause, text: str) -> None:
         super().__init__(text)
         self.ending = ending
 
 
 class ContractError(Exception):
     """The agent broke the contract. The text says how, and needs no traceback."""
+
+
+class InvalidSensors(ContractError):
+    pass
 
 
 def _xyz(vector: Any) -> Vector:
@@ -73,8 +79,8 @@ class Attempt(NamedTuple):
     port: int = 0
 
     @classmethod
-    def of(cls, job: dict[str, Any]) -> Attempt:
-        return cls(**{key: job[key] for key in cls._fields if key in job})
+    def of(cls, job: RouteJob) -> Attempt:
+        return cls._make(getattr(job, key) for key in cls._fields)
 
 
 class Observation(NamedTuple):
@@ -83,14 +89,6 @@ class Observation(NamedTuple):
     readings: dict[str, Any]
     """For each sensor's id, an array or a small dict."""
     hero: HeroState
-
-
-class Control(NamedTuple):
-    throttle: float
-    steer: float
-    brake: float
-    hand_brake: bool
-    reverse: bool
 
 
 class Answer(NamedTuple):

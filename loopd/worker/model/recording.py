@@ -13,8 +13,9 @@ from typing import IO, Any, Iterator
 
 import numpy as np
 
+from loopd.contract.lines import Control
 from loopd.worker import report
-from loopd.worker.model.messages import Attempt, Briefing, Control, Observation
+from loopd.worker.model.messages import Attempt, Briefing, Observation
 from loopd.worker.model.packing import briefing_of, joined, split
 
 FILE_NAME = "recording.bin"
@@ -77,7 +78,8 @@ class Recording:
             header = self._fields()
             if header["version"] != VERSION:
                 raise RecordingError(f"it has version {header['version']!r:.20}. Use the loopd that made it")
-            self.briefing, self.attempt = briefing_of(header["briefing"]), Attempt.of(header["attempt"])
+            self.briefing = briefing_of(header["briefing"])
+            self.attempt = Attempt._make(header["attempt"][key] for key in Attempt._fields)
         except (ValueError, LookupError, TypeError, RecursionError) as error:
             raise RecordingError("it does not begin as a recording does") from error
 

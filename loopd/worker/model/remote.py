@@ -5,17 +5,20 @@ from __future__ import annotations
 import socket
 from typing import Any
 
+from loopd.contract.causes import Cause
+from loopd.contract.jobs import Timeouts
+from loopd.contract.lines import Control
 from loopd.contract.wire import Kind, WireError
 from loopd.worker.model.host import AgentHost
 from loopd.worker.model.link import Link, Message
-from loopd.worker.model.messages import Answer, Attempt, Briefing, Control, ModelFailure, Observation
+from loopd.worker.model.messages import Answer, Attempt, Briefing, ModelFailure, Observation
 from loopd.worker.model.packing import briefing_of, joined, split
 
 
 class RemoteHost:
     """Has the methods of `AgentHost`, and holds each to its timeout."""
 
-    def __init__(self, connection: socket.socket, timeouts: dict[str, float]) -> None:
+    def __init__(self, connection: socket.socket, timeouts: Timeouts) -> None:
         self._link = Link(connection)
         self._timeouts = timeouts
         self._started = False
@@ -23,21 +26,21 @@ class RemoteHost:
     def start(self, briefing: Briefing, attempt: Attempt) -> list[dict[str, Any]]:
         self._started = True
         fields = {"briefing": briefing._asdict(), "attempt": attempt._asdict()}
-        return list(self._ask(Kind.START, fields, {}, "load", "load_timeout")["sensors"])
+        return list(self._ask(Kind.START, fields, {}, "load", Cause.LOAD_TIMEOUT)["sensors"])
 
     def step(self, observation: Observation) -> Answer:
         fields, arrays = split(observation)
-        answer = self._ask(Kind.STEP, fields, arrays, "tick", "agent_timeout")
+        answer = self._ask(Kind.STEP, fields, arrays, "tick", Cause.AGENT_TIMEOUT)
         return Answer(Control(*answer["control"]), answer["seconds"])
 
     def finish(self) -> str | None:
         try:
-            return self._ask(Kind.FINISH, {}, {}, "load", "agent_timeout").get("error") if self._started else None
+            return self._ask(Kind.FINISH, {}, {}, "load", Cause.AGENT_TIMEOUT).get("error") if self._started else None
         finally:
             self._drop()
 
-    def _ask(self, kind: Kind, fields: dict[str, Any], arrays: dict[str, Any], budget: str, late: str) -> Any:
-        seconds, answer = self._timeouts[budget], None
+    def _ask(self, kind: Kind, fields: dict[str, Any], arrays: dict[str, Any], budget: str, late: Cause) -> Any:
+        seconds, answer = getattr(self._timeouts, budget), None
         self._link.allow(seconds)
         try:
             self._link.send(kind, fields, arrays)
@@ -45,12 +48,12 @@ class RemoteHost:
         except socket.timeout as error:
             raise ModelFailure(late, f"the model did not answer within timeouts.{budget} = {seconds:g} s") from error
         except (OSError, WireError) as error:
-            raise ModelFailure("model_lost", f"the connection to the model server broke: {error}") from error
+            raise ModelFailure(Cause.MODEL_LOST, f"the connection to the model server broke: {error}") from error
         finally:
             if answer is None:  # a late answer must never meet a new question
                 self._drop()
         if answer.kind is Kind.FAILED:
-            raise ModelFailure("load_failed" if kind is Kind.START else "agent_error", answer.fields["error"])
+            raise ModelFailure(Cause(answer.fields["cause"]), answer.fields["error"])
         return answer.fields
 
     def _drop(self) -> None:
@@ -64,7 +67,7 @@ def serve_attempt(link: Link, host: AgentHost, message: Message) -> None:
         try:
             kind, fields = _answer(host, message)
         except ModelFailure as failure:
-            kind, fields = Kind.FAILED, {"error": str(failure)}
+            kind, fields = Kind.FAILED, {"cause": failure.ending, "error": str(failure)}
         del message  # or its arrays would count as kept, and their memory could not be used again
         link.send(kind, fields)
         message = link.receive()
@@ -74,6 +77,6 @@ def serve_attempt(link: Link, host: AgentHost, message: Message) -> None:
 def _answer(host: AgentHost, message: Message) -> tuple[Kind, dict[str, Any]]:
     fields = message.fields
     if message.kind is Kind.START:
-        return Kind.READY, {"sensors": host.start(briefing_of(fields["briefing"]), Attempt.of(fields["attempt"]))}
+        return Kind.READY, {"sensors": host.start(briefing_of(fields["briefing"]), Attempt(**fields["attempt"]))}
     answer = host.step(joined(fields, message.arrays))
     return Kind.CONTROL, {"control": answer.control, "seconds": answer.model_seconds}

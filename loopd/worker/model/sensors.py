@@ -7,7 +7,7 @@ import numbers
 from collections import Counter
 from typing import Any, NamedTuple
 
-from loopd.worker.model.messages import ContractError
+from loopd.worker.model.messages import InvalidSensors
 
 POSITION = ("x", "y", "z")
 POSE = (*POSITION, "roll", "pitch", "yaw")
@@ -35,32 +35,34 @@ TYPES = {
 def validated(sensors: Any, track: str, few: bool, radius: float) -> list[dict[str, Any]]:
     """The sensors, each with its type, its id and the numbers that an evaluator reads. Other keys are ignored."""
     if not isinstance(sensors, (list, tuple)) or not all(isinstance(sensor, dict) for sensor in sensors):
-        raise ContractError(f"sensors() must return a list of dicts, not {sensors!r:.80}")
+        raise InvalidSensors(f"sensors() must return a list of dicts, not {sensors!r:.80}")
     specs = [_spec(sensor, radius) for sensor in sensors]
     for name, times in Counter(spec["id"] for spec in specs).items():
         if times > 1:
-            raise ContractError(f"sensors() has the id {name!r} {times} times. Give each sensor its own")
+            raise InvalidSensors(f"sensors() has the id {name!r} {times} times. Give each sensor its own")
     for kind, times in Counter(spec["type"] for spec in specs).items():
         most = TYPES[kind].most_if_few if few or track.endswith("QUALIFIER") else TYPES[kind].most
         if times > most:
-            raise ContractError(f"sensors() has {times} of {kind}, and the limit is {most}")
+            raise InvalidSensors(f"sensors() has {times} of {kind}, and the limit is {most}")
         if kind == "sensor.opendrive_map" and track.startswith("SENSORS"):
-            raise ContractError(f"{kind} is not allowed on the {track} track. Set self.track to MAP in setup()")
+            raise InvalidSensors(f"{kind} is not allowed on the {track} track. Set self.track to MAP in setup()")
     return specs
 
 
 def _spec(sensor: dict[str, Any], radius: float) -> dict[str, Any]:
     name, kind = sensor.get("id"), sensor.get("type")
     if not isinstance(name, str):
-        raise ContractError(f"each sensor needs an 'id' that is text: {sensor!r:.120}")
+        raise InvalidSensors(f"each sensor needs an 'id' that is text: {sensor!r:.120}")
     if not isinstance(kind, str) or kind not in TYPES:
-        raise ContractError(f"sensor {name!r} has the type {kind!r:.60}. Use one of {', '.join(TYPES)}")
+        raise InvalidSensors(f"sensor {name!r} has the type {kind!r:.60}. Use one of {', '.join(TYPES)}")
     if "fov" in sensor:  # Leaderboard 1.0 has one angle for both of a radar's
         sensor = {"horizontal_fov": sensor["fov"], "vertical_fov": sensor["fov"], **sensor}
     spec: dict[str, Any] = {"type": kind, "id": name, **{key: _number(sensor, key) for key in TYPES[kind].keys}}
     distance = math.sqrt(sum(spec.get(key, 0) ** 2 for key in POSITION))
     if distance > radius:
-        raise ContractError(f"sensor {name!r} is {distance:.3g} m from the car's origin, and the limit is {radius:g} m")
+        raise InvalidSensors(
+            f"sensor {name!r} is {distance:.3g} m from the car's origin, and the limit is {radius:g} m"
+        )
     return spec
 
 
@@ -68,10 +70,10 @@ def _number(sensor: dict[str, Any], key: str) -> float:
     value = sensor.get(key)
     if not isinstance(value, numbers.Real) or not math.isfinite(value):
         found = f"not {value!r:.40}" if key in sensor else "which is missing"
-        raise ContractError(f"sensor {sensor['id']!r} needs a number for {key!r}, {found}")
+        raise InvalidSensors(f"sensor {sensor['id']!r} needs a number for {key!r}, {found}")
     number = float(value)
     if key in ("width", "height") and not 1 <= number <= MAX_SIDE_PIXELS:
-        raise ContractError(f"sensor {sensor['id']!r} has {key} {number:g}. Use 1 to {MAX_SIDE_PIXELS} pixels")
+        raise InvalidSensors(f"sensor {sensor['id']!r} has {key} {number:g}. Use 1 to {MAX_SIDE_PIXELS} pixels")
     if key == "reading_frequency" and number <= 0:
-        raise ContractError(f"sensor {sensor['id']!r} needs a reading_frequency above 0")
+        raise InvalidSensors(f"sensor {sensor['id']!r} needs a reading_frequency above 0")
     return int(number) if key in ("width", "height") or isinstance(value, numbers.Integral) else number

@@ -6,8 +6,11 @@ import os
 import signal
 import sys
 import traceback
-from typing import Any, NoReturn
+from typing import NoReturn
 
+from loopd.contract.causes import Cause
+from loopd.contract.jobs import RouteJob
+from loopd.contract.results import NATIVE_RESULT
 from loopd.worker import report
 from loopd.worker.model import Model, ModelFailure, open_model
 from loopd.worker.native.attempt import Attempt
@@ -15,14 +18,13 @@ from loopd.worker.native.ending import Ending
 from loopd.worker.world import ForeignManager, NotSynchronous
 
 
-def main(job: dict[str, Any]) -> NoReturn:
+def main(job: RouteJob) -> NoReturn:
     attempt, model = Attempt(job), open_model(job)
     ending = _run(attempt, model)
-    result = {"version": 1, "ending": ending.word, "detail": ending.detail, **attempt.result()}
-    report.write_json(os.path.join(job["folder"], "result.json"), result)
+    report.write_json(os.path.join(job.folder, NATIVE_RESULT), attempt.result(ending))
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     model.finish()
-    if ending.word != "simulator_lost":
+    if ending.word != Cause.SIMULATOR_LOST:
         try:
             attempt.clean_up()
         except RuntimeError as error:
@@ -44,17 +46,17 @@ def _run(attempt: Attempt, model: Model) -> Ending:
     except ModelFailure as failure:
         return Ending(failure.ending, str(failure))
     except NotSynchronous as error:
-        return Ending("sync_lost", str(error))
+        return Ending(Cause.SYNC_LOST, str(error))
     except ForeignManager as error:
-        return Ending("foreign_manager", str(error))
+        return Ending(Cause.FOREIGN_MANAGER, str(error))
     except RuntimeError as error:  # the client's one type of failure
         traceback.print_exc()
-        return Ending("simulator_lost", f"a call to the simulator failed: {error}")
+        return Ending(Cause.SIMULATOR_LOST, f"a call to the simulator failed: {error}")
     except Exception as error:
         traceback.print_exc()
-        return Ending("setup_failed", f"the native runner failed with {type(error).__name__}: {error}")
+        return Ending(Cause.SETUP_FAILED, f"the native runner failed with {type(error).__name__}: {error}")
 
 
 def _stop(*_: object) -> NoReturn:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    raise Ending("child_killed", "the route child got SIGTERM")
+    raise Ending(Cause.CHILD_KILLED, "the route child got SIGTERM")

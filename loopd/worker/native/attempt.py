@@ -4,15 +4,19 @@ from __future__ import annotations
 
 import time
 from contextlib import ExitStack
-from typing import Any
 
 import carla
 
+from loopd.contract.causes import Cause
+from loopd.contract.jobs import RouteJob
+from loopd.contract.results import NativeResult
+from loopd.contract.words import Wait
 from loopd.worker import report
 from loopd.worker import world as worlds
 from loopd.worker.geo import Origin
 from loopd.worker.model import Briefing, HeroState, Model
 from loopd.worker.native.drive import Drive
+from loopd.worker.native.ending import Ending
 from loopd.worker.native.planner import keypoint_length, plan_route
 from loopd.worker.native.sensors import Rig
 from loopd.worker.native.stage import Stage, load_town, short_name, spawn_hero
@@ -22,62 +26,62 @@ from loopd.worker.observe import write_plan
 
 
 class Attempt:
-    def __init__(self, job: dict[str, Any]) -> None:
-        self._job, self._route, self._timeouts = job, job["route"], job["timeouts"]
-        self._limits = job["rules"]["criteria"]
-        self._length = keypoint_length(self._route["keypoints"])
+    def __init__(self, job: RouteJob) -> None:
+        self._job, self._route, self._timeouts = job, job.route, job.timeouts
+        self._limits = job.criteria
+        self._length = keypoint_length(self._route.keypoints)
         self._drive: Drive | None = None
         self._undo = ExitStack()
 
-    def run(self, model: Model) -> str:
+    def run(self, model: Model) -> Cause:
         """Returns the ending, if the rules give one. Any other is raised."""
         self._stamp()
         # A stage makes many calls, each held to timeouts.simulator by the client, and can be as slow as a load.
-        budget = self._timeouts["world_load"]
-        with report.waiting("world_load", "simulator", budget):
-            client = worlds.connect(self._job["host"], self._job["port"], self._timeouts["simulator"])
+        budget = self._timeouts.world_load
+        with report.waiting(Wait.WORLD_LOAD, "simulator", budget):
+            client = worlds.connect(self._job.host, self._job.port, self._timeouts.simulator)
             world = client.get_world()
             self._undo.callback(world.apply_settings, world.get_settings())
-            world, town = load_town(client, self._route["town"], self._timeouts)
-        with report.waiting("set_up", "simulator", budget):
+            world, town = load_town(client, self._route.town, self._timeouts)
+        with report.waiting(Wait.SET_UP, "simulator", budget):
             stage = self._lay_out(client, world, town)
             weather = self._set_weather(stage)
             traffic = self._add_traffic(stage)
         opendrive = town.to_opendrive()
         specs = model.start(self._briefing(stage, opendrive))
-        with report.waiting("warm_up", "simulator", budget):
-            rig = Rig(stage, opendrive, self._timeouts["simulator"])
+        with report.waiting(Wait.WARM_UP, "simulator", budget):
+            rig = Rig(stage, opendrive, self._timeouts.simulator)
             self._undo.callback(_dismount, rig)
             rig.mount(specs, self._limits.get("camera", {}))
             traffic.set_off()
             self._drive = Drive(self._limits, stage, rig, traffic, weather)
         return self._drive.run(model)
 
-    def result(self) -> dict[str, Any]:
-        unstarted = {"completion": 0.0, "infractions": {}, "duration_game": 0.0, "duration_system": 0.0}
-        return {"route_length": self._length, **(self._drive.result() if self._drive else unstarted)}
+    def result(self, ending: Ending) -> NativeResult:
+        result = NativeResult(ending.word, ending.detail, self._length)
+        return self._drive.add_score(result) if self._drive else result
 
     def clean_up(self) -> None:
         """Leave the simulator with the settings that it had, and without our actors or our manager's entry."""
-        with report.waiting("clean_up", "simulator", self._timeouts["simulator"]):
+        with report.waiting(Wait.CLEAN_UP, "simulator", self._timeouts.simulator):
             self._undo.close()
 
     def _stamp(self) -> None:
-        scenarios = [scenario["name"] for scenario in self._route["scenarios"]]
+        scenarios = self._route.scenario_names
         if scenarios:
             text = f"The native runner does not run scenarios, and the route has {len(scenarios)}"
             report.note("scenarios", text, "stamp", planned=scenarios, ran=[], missing=scenarios)
-        speed = self._job["runner"].get("blocked_speed")
+        speed = self._job.runner.blocked_speed
         if speed is not None:
             text = f"The car counts as blocked below {speed:g} m/s; the rules say {self._limits['blocked']['speed']:g}"
             report.note("override", text, "stamp", blocked_speed=speed)
             self._limits["blocked"]["speed"] = speed
 
     def _lay_out(self, client: carla.Client, world: carla.World, town: carla.Map) -> Stage:
-        plan = plan_route(town, self._route["keypoints"])
+        plan = plan_route(town, self._route.keypoints)
         if self._limits["route_length"] == "dense":
             self._length = plan.length
-        write_plan(self._job["folder"], plan.points)
+        write_plan(self._job.folder, plan.points)
         library = world.get_blueprint_library()
         hero = spawn_hero(client, world, library, plan)
         self._undo.callback(hero.destroy)
@@ -85,7 +89,7 @@ class Attempt:
         return Stage(client, world, town, library, plan, hero)
 
     def _set_weather(self, stage: Stage) -> Weather:
-        weather = Weather(stage.world, self._route["weathers"])
+        weather = Weather(stage.world, self._route.weathers)
         weather.follow(0)
         town, hero = short_name(stage.town), stage.hero.type_id
         lack = "" if weather.supported else ". The simulator has no weather, so the route's is not applied"
@@ -95,15 +99,15 @@ class Attempt:
 
     def _add_traffic(self, stage: Stage) -> Traffic:
         job = self._job
-        return Traffic(stage, job["runner"]["traffic"], job["seed"], job["traffic_manager_port"], self._undo)
+        return Traffic(stage, job.runner.traffic, job.seed, job.traffic_manager_port, self._undo)
 
     def _briefing(self, stage: Stage, opendrive: str) -> Briefing:
         route, origin = self._route, Origin.of(opendrive)
-        scenario = route["scenarios"][0]["name"] if route["scenarios"] else None
-        name = f"RouteScenario_{route['id']}_rep0_{route['town']}_{scenario}_None"  # as Bench2Drive's, with no preset
+        scenario = next(iter(route.scenario_names), None)
+        name = f"RouteScenario_{route.id}_rep0_{route.town}_{scenario}_None"  # as Bench2Drive's, with no preset
         return Briefing(
-            route_id=route["id"],
-            town=route["town"],
+            route_id=route.id,
+            town=route.town,
             save_name=name + time.strftime("_%m_%d_%H_%M_%S"),
             plan=stage.plan.points,
             gps_plan=[(*origin.gps(point.x, point.y), point.z) for point in stage.plan.points],

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import time
+from dataclasses import replace
 from typing import Any
 
 import carla
 
+from loopd.contract.causes import Cause
+from loopd.contract.results import NativeResult
 from loopd.worker.model import HeroState, Model
 from loopd.worker.native.criteria import Referee
 from loopd.worker.native.criteria.base import Moment
@@ -29,7 +32,7 @@ class Drive:
         self._ticks = 0
         self._began = time.monotonic()
 
-    def run(self, model: Model) -> str:
+    def run(self, model: Model) -> Cause:
         """Drive until the rules end the route, and say how they did."""
         while True:
             ending = self._tick(model)
@@ -38,21 +41,22 @@ class Drive:
                 require_synchronous(self._stage.world)
                 return ending
 
-    def result(self) -> dict[str, Any]:
+    def add_score(self, result: NativeResult) -> NativeResult:
         """The score so far. This makes no call to the simulator."""
         self._observer.note_density()
-        return {
-            "completion": self._referee.completion,
-            "infractions": self._referee.finish(),
-            "duration_game": round(self._ticks * STEP, 6),
-            "duration_system": time.monotonic() - self._began,
-        }
+        return replace(
+            result,
+            completion=self._referee.completion,
+            infractions=self._referee.finish(),
+            duration_game=round(self._ticks * STEP, 6),
+            duration_system=time.monotonic() - self._began,
+        )
 
-    def _tick(self, model: Model) -> str | None:
+    def _tick(self, model: Model) -> Cause | None:
         began, hero = time.perf_counter(), self._stage.hero
         snapshot = self._next_frame()
         if self._tick_limit and self._ticks > self._tick_limit:
-            return "tick_limit"
+            return Cause.TICK_LIMIT
         now = self._moment(snapshot)
         readings = self._rig.read(now.frame, self._ticks, now.velocity.dot(now.forward))
         simulator_seconds = time.perf_counter() - began
@@ -92,7 +96,7 @@ class Drive:
         hero = self._stage.hero
         state = snapshot.find(hero.id)
         if state is None:
-            raise Ending("simulator_lost", f"the hero is gone from the world at tick {self._ticks}")
+            raise Ending(Cause.SIMULATOR_LOST, f"the hero is gone from the world at tick {self._ticks}")
         pose = state.get_transform()
         return Moment(
             frame=snapshot.frame,

@@ -8,6 +8,7 @@ from typing import Iterator, NamedTuple, Sequence
 
 import carla
 
+from loopd.contract.causes import Cause
 from loopd.worker import report
 from loopd.worker.model.plan import RoadOption, transform
 from loopd.worker.native.ending import Ending
@@ -61,11 +62,11 @@ def plan_route(town: carla.Map, keypoints: Sequence[Sequence[float]]) -> Plan:
         leg = planner.leg(carla.Location(*start), carla.Location(*end))
         if leg is None:
             fix = "Check that each is on the side of the road that leads the right way"
-            raise Ending("setup_failed", f"no lane leads from keypoint {number} to keypoint {number + 1}. {fix}")
+            raise Ending(Cause.SETUP_FAILED, f"no lane leads from keypoint {number} to keypoint {number + 1}. {fix}")
         points += leg
     if len({point[:2] for point in points}) < 2:
         fix = "Put its end further along the lane, or add a keypoint on the way round"
-        raise Ending("setup_failed", f"the route has no length, as it ends at or just behind its start. {fix}")
+        raise Ending(Cause.SETUP_FAILED, f"the route has no length, as it ends at or just behind its start. {fix}")
     return Plan([points[0]._replace(z=points[0].z + SPAWN_HEIGHT), *points[1:]])
 
 

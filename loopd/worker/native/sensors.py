@@ -10,6 +10,7 @@ from typing import Any, Callable
 import carla
 import numpy as np
 
+from loopd.contract.causes import Cause
 from loopd.worker import report
 from loopd.worker.geo import Correction, Origin, gauge_places
 from loopd.worker.native.ending import Ending
@@ -92,7 +93,7 @@ class _Stream:
                 self._latest = self._arrived.get(timeout=self._timeout)
         except queue.Empty:
             silence = f"the sensor {self._name!r} sent nothing for frame {frame} in {self._timeout:g} s"
-            raise Ending("simulator_lost", silence) from None
+            raise Ending(Cause.SIMULATOR_LOST, silence) from None
         if self._latest.frame > frame:
             raise NotSynchronous(f"the sensor {self._name!r} went on to frame {self._latest.frame}, past {frame}")
         return self._decode(self._latest)
@@ -146,7 +147,7 @@ class Rig:
 
     def _attach(self, kind: str, attributes: dict[str, Any], mounting: carla.Transform) -> carla.Sensor:
         if not existing(self._stage.library, [kind]):
-            raise Ending("setup_failed", f"the simulator has no {kind}")
+            raise Ending(Cause.SETUP_FAILED, f"the simulator has no {kind}")
         blueprint = self._stage.library.find(kind)
         for name, value in attributes.items():
             if blueprint.has_attribute(name):

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 import carla
 
+from loopd.contract.causes import Cause
+from loopd.contract.jobs import Timeouts
 from loopd.worker import report
 from loopd.worker import world as worlds
 from loopd.worker.native.ending import Ending
@@ -29,17 +31,17 @@ class Stage(NamedTuple):
     hero: carla.Vehicle
 
 
-def load_town(client: carla.Client, wanted: str, timeouts: dict[str, float]) -> tuple[carla.World, carla.Map]:
+def load_town(client: carla.Client, wanted: str, timeouts: Timeouts) -> tuple[carla.World, carla.Map]:
     """A fresh, synchronous episode, which also rids the simulator of whatever an earlier route left."""
     name = _town_that_serves(wanted, worlds.towns(client))
     worlds.synchronise(client.get_world())  # first, so that no unticked time passes in the new town
-    client.set_timeout(timeouts["world_load"])
+    client.set_timeout(timeouts.world_load)
     world = client.load_world(name, reset_settings=False)
     worlds.synchronise(world, **WORLD_SETTINGS)
     town = world.get_map()
-    client.set_timeout(timeouts["simulator"])
+    client.set_timeout(timeouts.simulator)
     if short_name(town) != name:
-        raise Ending("setup_failed", f"the simulator was asked for {name}, and loaded {short_name(town)}")
+        raise Ending(Cause.SETUP_FAILED, f"the simulator was asked for {name}, and loaded {short_name(town)}")
     world.reset_all_traffic_lights()
     return world, town
 
@@ -52,7 +54,7 @@ def _town_that_serves(wanted: str, towns: list[str]) -> str:
     if wanted in towns:
         return wanted
     if f"{wanted}_Opt" not in towns:
-        raise Ending("setup_failed", f"the simulator has no town {wanted}. It has {', '.join(towns)}")
+        raise Ending(Cause.SETUP_FAILED, f"the simulator has no town {wanted}. It has {', '.join(towns)}")
     report.note("town", f"The simulator has no {wanted}, so {wanted}_Opt serves for it")
     return f"{wanted}_Opt"
 
@@ -61,7 +63,7 @@ def spawn_hero(client: carla.Client, world: carla.World, library: carla.Blueprin
     """Exactly one hero. A spawn can report failure and take effect, so the next frame decides, not the reply."""
     names = worlds.existing(library, worlds.HEROES)
     if not names:
-        raise Ending("setup_failed", f"the simulator has none of the hero's blueprints: {', '.join(worlds.HEROES)}")
+        raise Ending(Cause.SETUP_FAILED, f"the simulator has none of the hero's blueprints: {', '.join(worlds.HEROES)}")
     blueprint = library.find(names[0])
     blueprint.set_attribute("role_name", "hero")
     _remove(world, worlds.vehicles_in_role(world, "hero"))
@@ -74,7 +76,7 @@ def spawn_hero(client: carla.Client, world: carla.World, library: carla.Blueprin
                 report.note("hero", f"The hero's spawn took effect, although it reported: {reply.error}", "warning")
             _remove(world, heroes[1:])
             return heroes[0]
-    raise Ending("setup_failed", f"the hero cannot be spawned at the route's start: {reply.error}")
+    raise Ending(Cause.SETUP_FAILED, f"the hero cannot be spawned at the route's start: {reply.error}")
 
 
 def _remove(world: carla.World, heroes: list[carla.Vehicle]) -> None:

@@ -10,6 +10,7 @@ from typing import Iterator, Sequence, TypeVar
 
 import carla
 
+from loopd.contract.causes import Cause
 from loopd.worker import report
 from loopd.worker import world as worlds
 from loopd.worker.native.ending import Ending
@@ -35,7 +36,9 @@ class Traffic:
         seedable = not (worlds.release(stage.client.get_server_version()) or "").startswith("0.10.")
         if asked:
             if not pool:
-                raise Ending("setup_failed", f"the simulator has none of these vehicles: {', '.join(worlds.VEHICLES)}")
+                raise Ending(
+                    Cause.SETUP_FAILED, f"the simulator has none of these vehicles: {', '.join(worlds.VEHICLES)}"
+                )
             self._vehicles = _place(stage, pool, asked, random.Random(seed))
             undo.callback(stage.client.apply_batch_sync, list(map(carla.command.DestroyActor, self._vehicles)))
             manager = worlds.own_traffic_manager(stage.client, port)

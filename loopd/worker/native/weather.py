@@ -2,26 +2,25 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import carla
 import numpy as np
 
+from loopd.contract import jobs
 from loopd.worker import report
 
 
 class Weather:
-    def __init__(self, world: carla.World, keypoints: list[dict[str, Any]]) -> None:
+    def __init__(self, world: carla.World, keypoints: list[jobs.Weather]) -> None:
         self._world = world
         self.supported = bool(world.is_weather_enabled()) if hasattr(world, "is_weather_enabled") else True
         defaults = carla.WeatherParameters()
-        named = {name for keypoint in keypoints for name in keypoint["fields"]}
+        named = {name for keypoint in keypoints for name in keypoint.fields}
         known = {name for name in named if hasattr(defaults, name)}
-        ignored = sorted((named - known).union(*(keypoint["ignored"] for keypoint in keypoints)))
+        ignored = sorted((named - known).union(*(keypoint.ignored for keypoint in keypoints)))
         if ignored:
             report.note("weather", f"These weather attributes have no effect: {', '.join(ignored)}", "warning")
-        self._percentages = [keypoint["percentage"] for keypoint in keypoints]
-        self._values = {name: [one["fields"].get(name, getattr(defaults, name)) for one in keypoints] for name in known}
+        self._percentages = [keypoint.percentage for keypoint in keypoints]
+        self._values = {name: [one.fields.get(name, getattr(defaults, name)) for one in keypoints] for name in known}
         self._changes = any(len(set(values)) > 1 for values in self._values.values())
         self._set_for: float | None = None
 

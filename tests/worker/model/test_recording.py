@@ -3,7 +3,8 @@ import io
 import numpy as np
 import pytest
 
-from loopd.worker.model.messages import Attempt, Control, Observation
+from loopd.contract.lines import Control
+from loopd.worker.model.messages import Attempt, Observation
 from loopd.worker.model.recording import FILE_NAME, Recorder, Recording, RecordingError
 from tests.support.models import HERO, briefing
 

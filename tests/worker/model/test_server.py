@@ -1,4 +1,3 @@
-import json
 import signal
 import subprocess
 import sys
@@ -7,9 +6,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from loopd.config.agent import Agent
+from loopd.process.children import pickled
 from loopd.worker.model import ModelFailure
 from tests.support import ROOT, client_python, until
-from tests.support.models import HERO, TIMEOUTS, ModelServer, agent_file, agent_table, briefing, drive
+from tests.support.models import HERO, TIMEOUTS, ModelServer, agent_file, briefing, drive, route_job
 
 INTERPRETERS = [sys.executable, *map(str, sorted(ROOT.glob(".venvs/py*-carla*/bin/python")))]
 IMAGE = np.frombuffer(bytes(range(256)) * 1024, np.uint8).reshape(256, 256, 4)
@@ -143,7 +144,7 @@ def test_an_error_in_destroy_is_only_a_note(tmp_path, reported):
         assert drive(server) == drive(server, "2")
     notes = [line for line in reported() if line.get("topic") == "destroy"]
     assert len(notes) == 2 and "AttributeError" in notes[0]["text"]
-    assert [line["frame"] for line in reported() if line["event"] == "asking"] == [101, 101]
+    assert [line["event"] for line in reported()].count("asking") == 2
 
 
 def test_time_is_split_between_model_and_transport(tmp_path):
@@ -162,11 +163,11 @@ def test_in_process_the_agent_gets_its_own_copies_and_the_real_client(tmp_path):
         carla.Client("127.0.0.1", 1)
         return carla.VehicleControl(os.getpid())
     """
-    job = {"agent": agent_table(file=agent_file(tmp_path, body)), "folder": str(tmp_path), "timeouts": TIMEOUTS}
+    job = pickled(route_job(tmp_path, Agent(file=agent_file(tmp_path, body))))
     child = f"""if True:
-        import json, os, numpy as np
+        import os, pickle, numpy as np
         from loopd.worker.model import *
-        model, image = open_model(json.loads({json.dumps(job)!r})), np.zeros((4, 4, 4), "u1")
+        model, image = open_model(pickle.loads({job!r})), np.zeros((4, 4, 4), "u1")
         model.start(Briefing("1", "Town01", "name", [], [], "", HeroState()))
         print(model.step(1, 0.05, {{"camera": image}}, HeroState()).control.throttle == os.getpid(), image.max())
         model.finish()

@@ -6,9 +6,9 @@ from statistics import fmean
 from rich.table import Column, Table
 from rich.text import Text
 
+from loopd.contract.lines import Tick
 from loopd.journal.facts import Stall
 from loopd.journal.state import Attempt
-from loopd.journal.trace import Tick
 from loopd.results.live import RunNow, wall_game
 from loopd.text import duration, sentence
 from loopd.views.words import bar, figure, plain, word

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from rich.text import Text
 from textual_plotext import PlotextPlot
 
-from loopd.journal.trace import Control, Tick
+from loopd.contract.lines import Control, Tick
 from loopd.views.words import figure
 from loopd_tui.theme import CYAN, RED, YELLOW, rgb
 

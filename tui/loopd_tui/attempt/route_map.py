@@ -10,9 +10,9 @@ from pydantic import BaseModel, ValidationError
 from rich.text import Text
 from textual_plotext import PlotextPlot
 
+from loopd.contract.lines import Neighbour, Tick
 from loopd.errors import InputError
 from loopd.journal.state import Attempt
-from loopd.journal.trace import Neighbour, Tick
 from loopd.views.words import plain
 from loopd_tui.feed import Feed
 from loopd_tui.theme import BACKGROUND, BLUE, GREEN, GREY, YELLOW, rgb

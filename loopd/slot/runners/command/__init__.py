@@ -7,6 +7,7 @@ from pathlib import Path
 from loopd.config.agent import Agent
 from loopd.config.plan import Plan, digest
 from loopd.contract.causes import Cause, Failure
+from loopd.contract.results import RESULTS_FILE
 from loopd.errors import InputError, Problem
 from loopd.formats.results import Record, read_results
 from loopd.judge.evidence import Evidence
@@ -14,7 +15,7 @@ from loopd.process.children import fill
 from loopd.slot.attempt import Attempt
 from loopd.slot.checks import program_problem
 from loopd.slot.runners.base import Runner
-from loopd.slot.runners.command.drive import RESULTS, Drive, Program
+from loopd.slot.runners.command.drive import Drive, Program
 
 _NO_HERO = "No hero was seen to drive. If one did, set runner.hero_role to its role_name"
 
@@ -82,7 +83,7 @@ class Command(Runner):
             "route": task.route,
             "town": attempt.route.town,
             "seed": task.seed,
-            "results": attempt.folder.absolute() / RESULTS,
+            "results": attempt.folder.absolute() / RESULTS_FILE,
             "folder": attempt.folder.absolute(),
             "slot": attempt.events.slot,
         }
@@ -128,7 +129,7 @@ def _gather(attempt: Attempt, drive: Drive) -> Evidence:
 
 
 def _read_record(attempt: Attempt) -> Record:
-    path, route = attempt.folder / RESULTS, attempt.route.id
+    path, route = attempt.folder / RESULTS_FILE, attempt.route.id
     records = read_results(path).records
     record = next((record for record in records if record.route == route), None)
     if record is None:

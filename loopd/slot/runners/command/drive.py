@@ -5,13 +5,15 @@ import contextlib
 import math
 import time
 from pathlib import Path
-from typing import Any, NamedTuple, NoReturn
+from typing import NamedTuple, NoReturn
 
 from loopd.contract.causes import Cause, Failure
+from loopd.contract.jobs import RouteJob
+from loopd.contract.lines import Tick
+from loopd.contract.results import RESULTS_FILE
 from loopd.contract.words import Wait
 from loopd.errors import Fault
 from loopd.journal.events import WaitEnded
-from loopd.journal.trace import Tick
 from loopd.judge.endings import DROVE_ON
 from loopd.judge.evidence import Exit
 from loopd.process.children import Child, Report
@@ -19,8 +21,6 @@ from loopd.process.waiting import STEP, Countdown, first
 from loopd.slot.attempt import Attempt
 from loopd.slot.progress import Progress
 from loopd.slot.runners.command.output import MEETING, Output
-
-RESULTS = "results.json"
 
 
 class Program(NamedTuple):
@@ -44,7 +44,7 @@ class _Watched(Progress):
 
 
 class Drive:
-    def __init__(self, attempt: Attempt, job: dict[str, Any]) -> None:
+    def __init__(self, attempt: Attempt, job: RouteJob) -> None:
         self._attempt, self._job = attempt, job
         self._settings, self._timeouts = attempt.plan.config.runner, attempt.plan.config.timeouts
         self._outputs: list[Output] = []
@@ -98,7 +98,7 @@ class Drive:
                 await attempt.model.record_hang()
 
     def _results(self) -> bytes:
-        path = self._attempt.folder / RESULTS
+        path = self._attempt.folder / RESULTS_FILE
         return path.read_bytes() if path.is_file() else b""
 
     async def _start_observer(self, tidying: contextlib.AsyncExitStack) -> Child:

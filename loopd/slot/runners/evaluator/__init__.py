@@ -2,42 +2,28 @@
 
 import asyncio
 import json
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
 
 from loopd.config.agent import Agent
 from loopd.config.plan import digest
+from loopd.contract import jobs
 from loopd.contract.causes import Cause, Failure
+from loopd.contract.results import EVALUATOR_FACTS, RESULTS_FILE, ROUTE_FILE, EvaluatorFacts, Findings
 from loopd.errors import Fault, InputError, Problem, read_limited
 from loopd.formats import routes
 from loopd.formats.results import Record, read_results
 from loopd.formats.rules import Rules, load_rules
-from loopd.journal.facts import Fact
 from loopd.judge.evidence import Evidence
 from loopd.slot.attempt import Attempt
-from loopd.slot.probe import Findings
+from loopd.slot.jobs import read_result
 from loopd.slot.runners.base import Runner
 from loopd.slot.runners.evaluator import checks
 from loopd.slot.runners.evaluator.checkout import Checkout, Evaluator
 
-RESULTS = "results.json"
-FACTS = "evaluator.json"
-
 _PUBLIC_SCENARIOS = "data/all_towns_traffic_scenarios_public.json"
 _PATH_KEYS = ("runner.root", "runner.scenario_runner_root", "runner.carla_root", "runner.scenarios")
-
-
-class Facts(Fact):
-    """What the route child saw, and the evaluator's results file does not say."""
-
-    version: Literal[1] = 1
-    ending: Cause | None = None
-    detail: str = ""
-    imported: dict[str, str] = {}
-    scenarios_planned: int = 0
-    scenarios_missing: list[tuple[str, str]] = []
-    """Each name, and why it was skipped."""
 
 
 class EvaluatorRunner(Runner):
@@ -85,16 +71,14 @@ class EvaluatorRunner(Runner):
         return parts | self._inputs
 
     async def drive(self, attempt: Attempt) -> Evidence:
-        route_file = attempt.folder / "route.xml"
+        route_file = attempt.folder / ROUTE_FILE
         await asyncio.to_thread(self._write_route, attempt.route.id, route_file)
         if self.evaluator.departure:
             attempt.events.note("fork", f"{self.evaluator.name} {self.evaluator.departure}", "stamp")
-        files = {"route_file": str(route_file), "results_file": str(attempt.folder / RESULTS)}
-        job = attempt.job(self.rules) | {"evaluator": self._worker_settings | files}
+        job = replace(attempt.job(self.rules), checkout=self._worker_settings)
         cwd = attempt.agent.cwd if attempt.agent.in_process else self.checkout.root
         await attempt.run_worker("evaluator", job, self.checkout.environment, cwd)
-        path = attempt.folder / FACTS
-        facts = Facts.model_validate_json(path.read_bytes()) if path.exists() else Facts()
+        facts = read_result(EvaluatorFacts, attempt.folder / EVALUATOR_FACTS) or EvaluatorFacts()
         return Evidence(
             record=_read_record(attempt),
             failure=Failure(facts.ending, facts.detail) if facts.ending else None,
@@ -104,14 +88,14 @@ class EvaluatorRunner(Runner):
         )
 
     @cached_property
-    def _worker_settings(self) -> dict[str, Any]:
+    def _worker_settings(self) -> jobs.Checkout:
         scenarios = self.settings.scenarios or self.checkout.homes["leaderboard"] / _PUBLIC_SCENARIOS
-        return {
-            "name": self.evaluator.name,
-            "weather_home": str(self.checkout.weather_home()) if self.evaluator.rules == "bench2drive" else None,
-            "homes": {package: str(home) for package, home in self.checkout.homes.items()},
-            "scenarios_file": str(scenarios) if self.evaluator.is_version_1 else None,
-        }
+        return jobs.Checkout(
+            name=self.evaluator.name,
+            weather_home=str(self.checkout.weather_home()) if self.evaluator.rules == "bench2drive" else None,
+            homes={package: str(home) for package, home in self.checkout.homes.items()},
+            scenarios_file=str(scenarios) if self.evaluator.is_version_1 else None,
+        )
 
     @cached_property
     def _code(self) -> dict[str, str]:
@@ -123,7 +107,7 @@ class EvaluatorRunner(Runner):
         return self._digest_inputs()
 
     def _digest_inputs(self) -> dict[str, str]:
-        files = {"route file": self.plan.config.routes.file, "scenarios file": self._worker_settings["scenarios_file"]}
+        files = {"route file": self.plan.config.routes.file, "scenarios file": self._worker_settings.scenarios_file}
         return {
             f"the {what}": digest(read_limited(Path(file), what, routes.MAX_BYTES))
             for what, file in files.items()
@@ -141,7 +125,7 @@ class EvaluatorRunner(Runner):
 
 
 def _read_record(attempt: Attempt) -> Record | None:
-    path = attempt.folder / RESULTS
+    path = attempt.folder / RESULTS_FILE
     try:
         return next(iter(read_results(path).records), None) if path.exists() else None
     except InputError as error:

@@ -1,19 +1,18 @@
 """Preflight for the `evaluator` runner: what would otherwise fail, or silently pass, only once a route is driven."""
 
-import json
 import os
 import subprocess
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from loopd.config.plan import Plan
+from loopd.contract import jobs
+from loopd.contract.results import CheckResult, Findings
 from loopd.errors import InputError, Problem, did_you_mean
 from loopd.formats.results import read_json
-from loopd.journal.facts import Fact
-from loopd.process.children import LAUNCH
-from loopd.slot.probe import Findings
+from loopd.process.children import LAUNCH, pickled
+from loopd.slot.jobs import read_result
 from loopd.slot.runners.evaluator.checkout import Checkout, Evaluator
 
 # The known causes of a checkout that does not load: words of the error, and the fix.
@@ -24,14 +23,6 @@ _FIXES = {
     "No module named": "Set runner.python to an interpreter that holds the checkout's requirements",
     "": "Check that the evaluator runs these routes without loopd",
 }
-
-
-class Loaded(Fact):
-    """What the checkout proved to hold when the runner's interpreter imported it."""
-
-    scenario_types: list[str] = []
-    imported: dict[str, str] = {}
-    error: str | None = None
 
 
 def settings_problems(plan: Plan, evaluator: Evaluator) -> Iterator[Problem]:
@@ -68,7 +59,7 @@ def route_problems(plan: Plan, evaluator: Evaluator) -> Iterator[Problem]:
         )
 
 
-def code_problems(plan: Plan, checkout: Checkout, worker_settings: dict[str, Any]) -> Iterator[Problem]:
+def code_problems(plan: Plan, checkout: Checkout, worker_settings: jobs.Checkout) -> Iterator[Problem]:
     """It blocks while the runner's interpreter imports the checkout."""
     folder = checkout.homes["srunner"] / "srunner" / "scenarios"
     if not any(path.name != "__init__.py" for path in folder.glob("*.py")):
@@ -83,7 +74,7 @@ def code_problems(plan: Plan, checkout: Checkout, worker_settings: dict[str, Any
         return
     if strays := [name for name in loaded.imported if os.path.isabs(name)]:
         yield Problem(f"{strays[0]} is imported in place of the checkout's file. Uninstall it from runner.python.")
-    for kind, place in _scenario_types(plan, worker_settings["scenarios_file"]).items():
+    for kind, place in _scenario_types(plan, worker_settings.scenarios_file).items():
         if kind not in loaded.scenario_types:
             yield Problem(
                 f"{place} has a scenario of the type {kind!r}, which {folder} lacks, so it would be skipped."
@@ -102,26 +93,26 @@ def simulator_problems(plan: Plan, found: Findings) -> Iterator[Problem]:
         yield Problem(text, warning=True)
 
 
-def _load(plan: Plan, checkout: Checkout, worker_settings: dict[str, Any]) -> Loaded:
+def _load(plan: Plan, checkout: Checkout, worker_settings: jobs.Checkout) -> CheckResult:
     seconds = plan.config.timeouts.launch
     with tempfile.TemporaryDirectory() as folder:
         result = Path(folder, "result.json")
-        job = {"result": str(result), "evaluator": worker_settings, "routes_file": str(plan.config.routes.file)}
+        job = jobs.CheckJob(str(result), worker_settings, str(plan.config.routes.file))
         try:
             done = subprocess.run(
                 [plan.config.runner.python, LAUNCH, "evaluator.check"],
-                input=json.dumps(job).encode(),
+                input=pickled(job),
                 capture_output=True,
                 env=os.environ | checkout.environment,
                 timeout=seconds,
             )
         except OSError as error:
-            return Loaded(error=error.strerror)
+            return CheckResult(error=error.strerror)
         except subprocess.TimeoutExpired:
-            return Loaded(error=f"it took more than timeouts.launch = {seconds:g} s")
-        if result.exists():
-            return Loaded.model_validate_json(result.read_bytes())
-    return Loaded(error=done.stderr.decode(errors="replace").strip().rpartition("\n")[2] or "it ended without a word")
+            return CheckResult(error=f"it took more than timeouts.launch = {seconds:g} s")
+        if loaded := read_result(CheckResult, result):
+            return loaded
+    return CheckResult(error=done.stderr.decode(errors="replace").strip().rpartition("\n")[2] or "it printed nothing")
 
 
 def _scenario_types(plan: Plan, scenarios_file: str | None) -> dict[str, str]:

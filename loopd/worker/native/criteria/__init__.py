@@ -7,6 +7,7 @@ from typing import Any
 
 import carla
 
+from loopd.contract.causes import Cause
 from loopd.worker.lights import Lights
 from loopd.worker.native.criteria.base import Criterion, Moment
 from loopd.worker.native.criteria.conduct import Collisions, OutsideLanes
@@ -39,7 +40,7 @@ class Referee:
     def completion(self) -> float:
         return self._completion.percentage
 
-    def judge(self, now: Moment) -> str | None:
+    def judge(self, now: Moment) -> Cause | None:
         """Take in a frame. Returns the ending, if the rules end the route here."""
         for criterion in self._criteria:
             criterion.update(now)

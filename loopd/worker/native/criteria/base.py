@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import carla
 
+from loopd.contract.causes import Cause
 from loopd.worker.native.planner import Plan
 
 
@@ -32,7 +33,7 @@ class Criterion:
     def __init__(self, limits: dict[str, Any]) -> None:
         self.limits = limits
         self.infractions: dict[str, list[str]] = defaultdict(list)
-        self.ending: str | None = None
+        self.ending: Cause | None = None
 
     def update(self, now: Moment) -> None:
         raise NotImplementedError

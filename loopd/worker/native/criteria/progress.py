@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
+from loopd.contract.causes import Cause
 from loopd.worker.native.criteria.base import Criterion, Moment, Progress, place
 from loopd.worker.native.planner import Plan
 
@@ -24,7 +25,7 @@ class Completion(Criterion):
             self.percentage = round(self.percentage, self.limits["decimals"])
         near = now.location.distance(self._plan.locations[-1]) < self.limits["metres"]
         if near and self.percentage > self.limits["percentage"]:
-            self.percentage, self.ending = 100.0, "completed"
+            self.percentage, self.ending = 100.0, Cause.COMPLETED
 
 
 class Deviation(Criterion):
@@ -45,7 +46,7 @@ class Deviation(Criterion):
         self._index = nearest
         if off >= self.limits["metres"] or 100 * self._astray / plan.length > self.limits["astray_percentage"]:
             self.infractions["route_dev"].append(f"Agent deviated from the route at {place(now.location)}")
-            self.ending = "deviated"
+            self.ending = Cause.DEVIATED
 
 
 class Blocked(Criterion):
@@ -56,7 +57,7 @@ class Blocked(Criterion):
             self._last_moved = now.game
         elif now.game - self._last_moved > self.limits["seconds"]:
             self.infractions["vehicle_blocked"].append(f"Agent got blocked at {place(now.location)}")
-            self.ending = "blocked"
+            self.ending = Cause.BLOCKED
 
 
 class Timeout(Criterion):
@@ -78,7 +79,7 @@ class Timeout(Criterion):
             self._budget += (self._progress.metres - before) / slowest
         if now.game - self._began > self._budget:
             self.infractions["route_timeout"].append("Route timeout.")
-            self.ending = "timed_out"
+            self.ending = Cause.TIMED_OUT
 
 
 class MinimumSpeed(Criterion):

@@ -1,0 +1,127 @@
+"""What the daemon tells each worker. A field that has the name of a config key holds that key's value."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Timeouts:
+    load: float
+    tick: float
+    simulator: float
+    world_load: float
+    launch: float
+    redial: float
+
+
+@dataclass(frozen=True)
+class Agent:
+    name: str
+    file: str
+    config: str
+    in_process: bool
+    cwd: str | None
+    path: list[str]
+    env: dict[str, str]
+    convention: str | None
+    bypass_constructor: bool
+    keep: list[str]
+
+
+@dataclass(frozen=True)
+class Runner:
+    traffic: int
+    track: str
+    hero_role: str
+    correct_gnss: bool
+    blocked_speed: float | None
+    blocked_seconds: float | None
+    junction_cars: int | None
+    junction_percent: float | None
+
+
+@dataclass(frozen=True)
+class Weather:
+    percentage: float
+    fields: dict[str, float]
+    ignored: list[str]
+
+
+@dataclass(frozen=True)
+class Route:
+    id: str
+    town: str
+    keypoints: list[tuple[float, float, float]]
+    weathers: list[Weather]
+    scenario_names: list[str]
+
+
+@dataclass(frozen=True)
+class Checkout:
+    name: str
+    homes: dict[str, str]
+    """The folder that holds each of its packages."""
+    weather_home: str | None
+    scenarios_file: str | None
+
+
+@dataclass(frozen=True)
+class RouteJob:
+    """For the workers `native`, `evaluator` and `observer`."""
+
+    folder: str
+    host: str
+    port: int
+    traffic_manager_port: int
+    route: Route
+    routes_file: str
+    seed: int
+    rules: str
+    criteria: dict[str, Any]
+    runner: Runner
+    agent: Agent
+    timeouts: Timeouts
+    checkout: Checkout | None = None
+    model_fd: int | None = None
+    """The connection to the model server. None for an agent in process."""
+    record_ticks: int = 0
+    record_megabytes: float = 0
+
+
+@dataclass(frozen=True)
+class ServerJob:
+    address: str | tuple[str, int]
+    """A Unix socket's path, or a host and a port."""
+    agent: Agent
+    timeouts: Timeouts
+    token: str | None = None
+    own_folder: str | None = None
+    """Under `loopd serve`: where to make the folder of an attempt that this host cannot see."""
+
+
+@dataclass(frozen=True)
+class ProbeJob:
+    result: str
+    timeouts: Timeouts
+    simulator: tuple[str, int] | None = None
+    """None to ask only about the interpreter."""
+    patience: float = 0
+
+
+@dataclass(frozen=True)
+class ReplayJob:
+    result: str
+    timeouts: Timeouts
+    recording: str
+    folder: str
+    ticks: int | None
+    model_fd: int
+
+
+@dataclass(frozen=True)
+class CheckJob:
+    result: str
+    checkout: Checkout
+    routes_file: str

@@ -1,0 +1,94 @@
+"""What a worker reports as it goes, one JSON line each. Its waits and notes are lines of the log itself."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass, field
+from typing import ClassVar, NamedTuple
+
+
+class Control(NamedTuple):
+    throttle: float
+    steer: float
+    brake: float
+    hand_brake: bool = False
+    reverse: bool = False
+
+
+class Neighbour(NamedTuple):
+    id: int
+    x: float
+    y: float
+    yaw: float
+    speed: float
+    half_length: float
+    half_width: float
+    light: str | None = None
+    """The state of the traffic light that holds it."""
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What stall triage and the map need. Sampled every few ticks, as it costs calls."""
+
+    neighbours: list[Neighbour]
+    light: str | None = None
+    """`red`, `yellow` or `green`, if a traffic light governs the hero."""
+    off_lane: float = 0
+    """Metres from the hero's centre to the nearest driving lane; 0 inside one."""
+    ahead: list[tuple[float, float]] = field(default_factory=list)
+    """The next stretch of the route, about 20 m."""
+
+
+@dataclass(frozen=True)
+class Tick:
+    event: ClassVar[str] = "tick"
+    utc: float
+    mono: float
+    tick: int
+    """Counts the route's steps from 1. Warm-up ticks are not in the trace."""
+    frame: int
+    game: float
+    x: float
+    y: float
+    yaw: float
+    speed: float
+    control: Control | None
+    """What the model returned for this frame. None if loopd cannot see the model's answers."""
+    applied: Control
+    """What this frame's snapshot reports, and so the echo of an earlier frame's control."""
+    completion: float | None = None
+    altered: Control | None = None
+    """What a scenario then made of that control, on purpose."""
+    simulator_seconds: float = 0
+    transport_seconds: float = 0
+    model_seconds: float = 0
+    around: Surroundings | None = None
+
+
+@dataclass(frozen=True)
+class Alive:
+    """A worker's first line. Its pid is not the child's when the interpreter is behind a wrapper."""
+
+    event: ClassVar[str] = "alive"
+    pid: int
+
+
+@dataclass(frozen=True)
+class Asking:
+    """The model is about to be asked for a control."""
+
+    event: ClassVar[str] = "asking"
+
+
+@dataclass(frozen=True)
+class Answered:
+    """The model has answered, and the tick's line must wait for calls to the simulator."""
+
+    event: ClassVar[str] = "answered"
+
+
+def encode_line(line: Tick | Alive | Asking | Answered) -> bytes:
+    """The event's name comes first. Optional fields that are None are left out."""
+    fields = {name: value for name, value in vars(line).items() if value is not None or not hasattr(type(line), name)}
+    return json.dumps({"event": line.event, **fields}, separators=(",", ":"), default=vars).encode() + b"\n"

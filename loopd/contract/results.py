@@ -1,0 +1,83 @@
+"""What each worker leaves in its result file."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from loopd.contract.causes import Cause, Failure
+from loopd.contract.lines import Control
+
+NATIVE_RESULT = "result.json"
+EVALUATOR_FACTS = "evaluator.json"
+ROUTE_FILE = "route.xml"
+RESULTS_FILE = "results.json"
+"""In the official layout, as an evaluator or an executor writes it."""
+
+
+@dataclass(frozen=True)
+class NativeResult:
+    ending: Cause
+    detail: str
+    route_length: float
+    completion: float = 0
+    infractions: dict[str, list[str]] = field(default_factory=dict)
+    duration_game: float = 0
+    duration_system: float = 0
+    version: int = 1
+
+
+@dataclass(frozen=True)
+class EvaluatorFacts:
+    """What the route child saw, and the evaluator's results file does not say."""
+
+    ending: Cause | None = None
+    detail: str = ""
+    imported: dict[str, str] = field(default_factory=dict)
+    scenarios_planned: int = 0
+    scenarios_missing: list[tuple[str, str]] = field(default_factory=list)
+    """Each name, and why it was skipped."""
+    version: int = 1
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    """What a checkout proved to hold when the runner's interpreter imported it."""
+
+    scenario_types: list[str] = field(default_factory=list)
+    imported: dict[str, str] = field(default_factory=dict)
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class Echo:
+    """Whether a simulator reports the controls that it applies."""
+
+    delay: int | None
+    """Frames between applying a control and seeing it reported: 1 at best, None if it never is."""
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What the probe learned of an interpreter and a simulator."""
+
+    python: str = ""
+    numpy: bool = True
+    client: str | None = None
+    client_error: str = ""
+    server: str | None = None
+    compatible: bool = True
+    towns: list[str] = field(default_factory=list)
+    practice: bool = False
+    hero: str | None = None
+    pool: list[str] = field(default_factory=list)
+    echo: Echo = field(default=Echo(None, "the simulator was not asked"))
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class Replay:
+    recorded: list[Control | None]
+    """For each tick that was fed. None: on the attempt, the agent gave no answer to it."""
+    replayed: list[Control]
+    failure: Failure | None = None

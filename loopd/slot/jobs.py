@@ -1,0 +1,35 @@
+"""Making workers' jobs from the config's tables, and reading their results."""
+
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import TypeAdapter
+from pydantic_core import to_jsonable_python
+
+from loopd.config.agent import Agent
+from loopd.contract import jobs
+from loopd.formats.routes import Route
+
+T = TypeVar("T")
+
+_adapter: Any = cache(TypeAdapter)
+
+
+def make_job(kind: type[T], **fields: object) -> T:
+    """A field may be given as a config's table, of which the keys that the job declares are taken."""
+    job: T = _adapter(kind).validate_python(to_jsonable_python(fields))
+    return job
+
+
+def agent_job(name: str, agent: Agent) -> jobs.Agent:
+    return make_job(jobs.Agent, name=name, **dict(agent))
+
+
+def route_job(route: Route) -> jobs.Route:
+    return make_job(jobs.Route, scenario_names=[scenario.name for scenario in route.scenarios], **dict(route))
+
+
+def read_result(kind: type[T], path: Path) -> T | None:
+    """None if the worker wrote none."""
+    return _adapter(kind).validate_json(path.read_bytes()) if path.exists() else None
