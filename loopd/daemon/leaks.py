@@ -1,4 +1,4 @@
-"""What a failed reuse check means for the run. It is all read from the log, so it holds for every slot and a resume."""
+"""Voiding what a warm agent drove, once it has failed its reuse check on any slot or before any resume."""
 
 from loopd.journal.events import AttemptVoided
 from loopd.journal.state import WARM, Attempt, RunState, is_failed_reuse

@@ -1,4 +1,4 @@
-"""When to stop trying: a task, a slot, or all of an agent's tasks. Each `start` begins with a clean slate."""
+"""When to stop trying: a task, a slot, or all of an agent's tasks. Each `start` counts anew."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection
@@ -29,7 +29,7 @@ class Failures:
         self._by_agent: defaultdict[str, list[FailedAttempt]] = defaultdict(list)
         self._by_slot: defaultdict[int, list[FailedAttempt]] = defaultdict(list)
         self._launches: Counter[int] = Counter()
-        self._proven: set[str] = set()
+        self._have_driven: set[str] = set()
 
     def enter(self, task: Task, slot: int, ended: AttemptEnded) -> None:
         self._launches[slot] = 0
@@ -39,9 +39,9 @@ class Failures:
             return
         if not ended.outcome.counts:
             self._by_task[task].append(ended)
-        # Agents load lazily, so one that never returns a control may only have the wrong checkpoint.
+        # Agents load lazily, so a fault before the first control may mean no more than a wrong checkpoint.
         if ended.outcome is Outcome.SCORED or (ended.outcome is Outcome.AGENT_FAULT and ended.ticks):
-            self._proven.add(task.agent)
+            self._have_driven.add(task.agent)
             self._by_agent[task.agent].clear()
             self._by_slot[slot].clear()
         else:
@@ -66,11 +66,11 @@ class Failures:
         return None
 
     def failing_agents(self, slot: int) -> set[str]:
-        """Those that the slot should leave to others, which shows whose fault it is."""
+        """The agents that this slot should leave to other slots. If they fail there too, the slot is not to blame."""
         streaks = Counter(failure.task.agent for failure in self._by_slot[slot])
         return {agent for agent, length in streaks.items() if length >= self._limits.halt_after}
 
-    def is_hopeless(self, agent: str, slots_at_work: Collection[int], open_slots: int) -> bool:
+    def always_fails(self, agent: str, slots_at_work: Collection[int], open_slots: int) -> bool:
         """Whether all of the agent's attempts fail alike. One bad route or one bad slot is not that."""
         enough = self._limits.halt_after
         streak = self._by_agent[agent]
@@ -79,13 +79,13 @@ class Failures:
         slots = {failure.slot for failure in alike}
         return (
             len(alike) >= enough
-            and len(routes) >= (enough if agent in self._proven else min(enough, 2))
+            and len(routes) >= (enough if agent in self._have_driven else min(enough, 2))
             and len(slots) >= min(open_slots, 2)
             and slots >= set(slots_at_work)
         )
 
-    def acquit_slots(self, agent: str) -> None:
-        """The agent was to blame."""
+    def clear_slots_of(self, agent: str) -> None:
+        """The agent was to blame, so its failures no longer count against any slot."""
         for streak in self._by_slot.values():
             streak[:] = [failure for failure in streak if failure.task.agent != agent]
 

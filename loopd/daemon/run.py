@@ -142,7 +142,7 @@ class Daemon:
         return ev.DaemonStopped(reason="finished")
 
     async def _disk_full(self) -> ev.DaemonStopped:
-        """Halting while there is still room keeps a full disk from passing for an agent's fault."""
+        """Halt while there is still room. On a full disk the agent's own writes would fail, and be blamed on it."""
         least = self._plan.config.recovery.free_megabytes
         while not (problem := await asyncio.to_thread(preflight.disk_problem, self._folder, least)):
             await asyncio.sleep(0.5)

@@ -31,7 +31,7 @@ class Retire(Exception):
 
 
 @dataclass
-class Seat:
+class SlotTask:
     """The scheduler's side of a slot."""
 
     events: EventSink
@@ -46,7 +46,7 @@ class Scheduler:
     ) -> None:
         """`deliver` must apply each event to `state` before it returns."""
         self.halted: list[str] = []
-        """Why tasks were given up wholesale."""
+        """Why all of an agent's tasks, or all of the run's, were given up."""
         self.refusal: Refusal | None = None
         self._config = config
         self._state = state
@@ -55,9 +55,9 @@ class Scheduler:
         self._queue = Queue(measured_durations(state), state.missing())
         self._failures = Failures(config.recovery)
         self._leaks = Leaks(state)
-        self._seats: dict[int, Seat] = {}
+        self._slots: dict[int, SlotTask] = {}
         self._retired: dict[int, str] = {}
-        self._hopeless: set[str] = set()
+        self._halted_agents: set[str] = set()
         self._changed = asyncio.Event()
         self._timings = TimingHistory(config, state)
         # A log that was cut short knows fewer attempts than there are folders, and no folder is ever reused.
@@ -70,14 +70,14 @@ class Scheduler:
         self._void_leaks(*self._state.attempts.values())
         self.resize(min(slots, len(self._queue.tasks())))
         try:
-            while self._seats and not self.refusal:
+            while self._slots and not self.refusal:
                 await self._change()
-                for number in [number for number, seat in self._seats.items() if seat.work.done()]:
-                    self._seats.pop(number).work.result()
+                for number in [number for number, entry in self._slots.items() if entry.work.done()]:
+                    self._slots.pop(number).work.result()
         finally:
-            for seat in self._seats.values():
-                seat.work.cancel()
-            await asyncio.gather(*(seat.work for seat in self._seats.values()), return_exceptions=True)
+            for entry in self._slots.values():
+                entry.work.cancel()
+            await asyncio.gather(*(entry.work for entry in self._slots.values()), return_exceptions=True)
         if self._queue and self._retired and not self.refusal:
             self.halted.append(
                 f"no slot is left. The last was retired because {next(reversed(self._retired.values()))}"
@@ -87,25 +87,25 @@ class Scheduler:
         """Open slots, or drain the highest, until this many take tasks."""
         for number in self._working()[slots:]:
             self.drain(number)
-        for _, seat in sorted(self._seats.items()):
-            if seat.draining and not seat.closing and len(self._working()) < slots:
-                seat.draining = False
-                seat.events.emit(ev.SlotChanged(state="open"))
-        free = (number for number in range(self._config.simulator.most_slots) if number not in self._seats)
+        for _, entry in sorted(self._slots.items()):
+            if entry.draining and not entry.closing and len(self._working()) < slots:
+                entry.draining = False
+                entry.events.emit(ev.SlotChanged(state="open"))
+        free = (number for number in range(self._config.simulator.most_slots) if number not in self._slots)
         for _, number in zip(range(slots - len(self._working())), free, strict=False):
             self._retired.pop(number, None)
             events = EventSink(self._deliver, number)
-            self._seats[number] = seat = Seat(events, asyncio.create_task(self._work(number)))
-            seat.work.add_done_callback(lambda _: self._announce())
+            self._slots[number] = entry = SlotTask(events, asyncio.create_task(self._work(number)))
+            entry.work.add_done_callback(lambda _: self._announce())
             events.emit(ev.SlotChanged(state="open"))
 
     def drain(self, number: int) -> bool:
         """Let the slot finish its route, and take no other. False if there is no such slot."""
-        if seat := self._seats.get(number):
-            seat.draining = True
-            seat.events.emit(ev.SlotChanged(state="draining"))
+        if entry := self._slots.get(number):
+            entry.draining = True
+            entry.events.emit(ev.SlotChanged(state="draining"))
             self._announce()
-        return seat is not None
+        return entry is not None
 
     def reconsider(self, task: Task) -> None:
         """Queue the task, or take it out, now that an attempt of it was voided or accepted."""
@@ -115,7 +115,7 @@ class Scheduler:
         self._announce()
 
     def _working(self) -> list[int]:
-        return sorted(number for number, seat in self._seats.items() if not (seat.draining or seat.closing))
+        return sorted(number for number, entry in self._slots.items() if not (entry.draining or entry.closing))
 
     def _announce(self) -> None:
         self._changed.set()
@@ -125,30 +125,30 @@ class Scheduler:
         await self._changed.wait()
 
     async def _work(self, number: int) -> None:
-        seat, slot = self._seats[number], self._open_slot(number)
-        farewell = ev.SlotChanged(state="closed")
+        entry, slot = self._slots[number], self._open_slot(number)
+        last_state = ev.SlotChanged(state="closed")
         try:
-            await self._take_tasks(number, seat, slot)
+            await self._take_tasks(number, entry, slot)
         except Retire as reason:
             self._retired[number] = str(reason)
-            farewell = ev.SlotChanged(state="retired", detail=str(reason))
+            last_state = ev.SlotChanged(state="retired", detail=str(reason))
         finally:
-            seat.closing = True
+            entry.closing = True
             closing = asyncio.create_task(slot.close())
             try:
                 await asyncio.shield(closing)
             finally:
                 await closing
-                seat.events.emit(ev.SlotChanged(state=farewell.state, detail=farewell.detail))
+                entry.events.emit(ev.SlotChanged(state=last_state.state, detail=last_state.detail))
 
-    async def _take_tasks(self, number: int, seat: Seat, slot: Slot) -> None:
+    async def _take_tasks(self, number: int, entry: SlotTask, slot: Slot) -> None:
         last: Task | None = None
-        while not seat.draining:
+        while not entry.draining:
             if not self._queue:
                 if not self._state.running():
                     return
                 await self._change()  # An attempt on another slot may yet fail, and its task come back.
-            elif await first(self._prepare(number, seat, slot), self._needless(seat)) and self._has_work(seat):
+            elif await first(self._prepare(number, entry, slot), self._until_unneeded(entry)) and self._has_work(entry):
                 towns = {self._state.routes[route].town for route in self._failures.failing_routes(number)}
                 task = self._queue.take(last, towns, self._failures.failing_agents(number))
                 if slot.make_room(self._timings.most_seconds(task.agent, self._queue.durations.expected(task))):
@@ -156,16 +156,16 @@ class Scheduler:
                 else:
                     self._queue.put(task, self._failures.failures(task))
 
-    def _has_work(self, seat: Seat) -> bool:
-        return bool(self._queue) and not seat.draining
+    def _has_work(self, entry: SlotTask) -> bool:
+        return bool(self._queue) and not entry.draining
 
-    async def _needless(self, seat: Seat) -> bool:
+    async def _until_unneeded(self, entry: SlotTask) -> bool:
         """A slot can take hours to get ready, as in Slurm's queue, and the run must not wait for that."""
-        while not seat.draining and (self._queue or self._state.running()):
+        while not entry.draining and (self._queue or self._state.running()):
             await self._change()
         return False
 
-    async def _prepare(self, number: int, seat: Seat, slot: Slot) -> bool:
+    async def _prepare(self, number: int, entry: SlotTask, slot: Slot) -> bool:
         try:
             await slot.prepare()
         except Refusal as refusal:
@@ -173,7 +173,7 @@ class Scheduler:
                 self.refusal = refusal
             raise Retire(str(refusal)) from refusal
         except Fault as fault:
-            seat.events.note(fault.cause, str(fault), "warning")
+            entry.events.note(fault.cause, str(fault), "warning")
             if self._failures.launch_failed(number):
                 raise Retire(str(fault)) from fault
             return False
@@ -223,13 +223,13 @@ class Scheduler:
         if task.route in self._failures.failing_routes(number):
             self._put_off_other_seeds(task)
         at_work = [other.started.slot or 0 for other in self._state.running() if other.task.agent == task.agent]
-        if task.agent in self._hopeless or self._failures.is_hopeless(task.agent, at_work, len(self._working())):
+        if task.agent in self._halted_agents or self._failures.always_fails(task.agent, at_work, len(self._working())):
             self._give_up(task.agent, f"every attempt of {task.agent} fails alike, with {ended}")
         elif self._failures.is_broken(number):
             raise Retire(f"route after route failed on it, the last with {ended}")
 
     def _put_off_other_seeds(self, task: Task) -> None:
-        """Only another route can tell whether this one is to blame."""
+        """Try other routes first: if they fail too, the slot is to blame, and not this route."""
         for other in (task._replace(seed=seed) for seed in self._state.header.seeds):
             if self._is_due(other) and other not in self._state.set_aside:
                 self._queue.put(other, max(self._failures.failures(other), 1))
@@ -238,10 +238,10 @@ class Scheduler:
         return self._state.counted(task) is None and all(attempt.ended for attempt in self._state.tasks[task])
 
     def _give_up(self, agent: str, reason: str) -> None:
-        if agent not in self._hopeless:
-            self._hopeless.add(agent)
+        if agent not in self._halted_agents:
+            self._halted_agents.add(agent)
             self.halted.append(reason)
-        self._failures.acquit_slots(agent)
+        self._failures.clear_slots_of(agent)
         for task in self._queue.tasks():
             if task.agent == agent:
                 self._queue.remove(task)

@@ -1,4 +1,4 @@
-"""What an agent's attempts so far let the daemon expect of its next."""
+"""How long each agent's attempts have taken, and so what to expect of its next."""
 
 import math
 import statistics
@@ -35,7 +35,7 @@ class TimingHistory:
         return self._agents[agent].wall_game or learned_range(list(self._ratios[agent]))
 
     def most_seconds(self, agent: str, expected: float) -> float:
-        """How long a task may well take. The car can get blocked at the very end, and that failure must count too."""
+        """A generous bound on a task's time. It allows for a car that gets blocked at the very end of its route."""
         if agent not in self._longest:
             return math.inf
         ratios = self._ratios[agent] or self._agents[agent].wall_game or [0]

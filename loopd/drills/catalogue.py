@@ -33,13 +33,13 @@ def find_drill(name: str) -> tuple[Path, Drill]:
 def staged(drill: Drill, path: Path, run_folder: Path) -> Iterator[list[tuple[bool, str]]]:
     """Run the companions. Afterwards the list holds, for each, whether it was content and its last words."""
     os.environ.update(LOOPD_PYTHON=sys.executable, LOOPD_DRILL=str(run_folder.absolute()))
-    testimony: list[tuple[bool, str]] = []
+    reports: list[tuple[bool, str]] = []
     with ExitStack() as stack:
         companions = [stack.enter_context(_start(words, path.parent)) for words in drill.companions]
-        yield testimony
+        yield reports
         for companion in companions:
             said, _ = companion.communicate()
-            testimony.append((companion.returncode == 0, said.strip() or f"{companion.args!r} said nothing"))
+            reports.append((companion.returncode == 0, said.strip() or f"{companion.args!r} said nothing"))
 
 
 def _start(words: list[str], folder: Path) -> subprocess.Popen[str]:

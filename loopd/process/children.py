@@ -131,7 +131,7 @@ class Child:
     async def _log_exit(self) -> None:
         status = await self._process.wait()
         self._home.events.emit(ProcessEnded(role=self.role, pid=self.pid, status=status, by_daemon=bool(self._ending)))
-        self._begin_ending(None)  # What it left behind may hold its sockets open.
+        self._begin_ending(None)  # Its descendants may still hold its sockets open.
 
     def _begin_ending(self, grace: float | None) -> asyncio.Task[None]:
         self._ending = self._ending or asyncio.create_task(self._end_tree(self._home.grace if grace is None else grace))

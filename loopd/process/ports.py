@@ -39,7 +39,7 @@ def blocks(settings: Ports) -> list[range]:
 def lease(settings: Ports, passed_over: Callable[[str], None]) -> Lease:
     """The first free block. `passed_over` hears of each foreign holder on the way."""
     for block in blocks(settings):
-        # An abstract socket's name has the scope that ports have, and the kernel frees it when its owner dies.
+        # An abstract socket serves as the lock: it is per network namespace, as ports are, and dies with its owner.
         claim = socket.socket(socket.AF_UNIX)
         if _binds(claim, f"\0loopd-ports-{block.start}"):
             if (clash := first_clash(block)) is None:

@@ -12,7 +12,7 @@ _LONGEST_STEP = 1.0
 
 
 class Countdown:
-    """Counts only the time in which the daemon was awake: its own pause is no one else's hang."""
+    """Counts only the time in which the daemon ran, so that its own pause is not taken for a child's hang."""
 
     def __init__(self, seconds: float) -> None:
         self.restart(seconds)

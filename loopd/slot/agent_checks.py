@@ -86,7 +86,7 @@ def _may_bind_entry_point(node: ast.AST) -> bool:
 
 
 def _parses_in(python: str, source: bytes) -> bool:
-    """The agent's Python may be newer than loopd's, and so has the last word."""
+    """The agent's Python may be newer than loopd's, so it may accept syntax that loopd's own rejects."""
     try:
         subprocess.run([python, "-c", _PARSE], input=source, capture_output=True, timeout=ANSWER_SECONDS, check=True)
     except (OSError, subprocess.SubprocessError):

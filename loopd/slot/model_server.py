@@ -17,7 +17,7 @@ from loopd.process.waiting import first, within
 from loopd.slot.jobs import agent_job, make_job
 from loopd.slot.rendezvous import Rendezvous
 from loopd.slot.served import ServedModels, ServedProcess
-from loopd.slot.simulator import dealt
+from loopd.slot.simulator import for_slot
 
 DEATH_SHOWS = 1.0
 """Seconds that a process's death may take to show, after its connection broke."""
@@ -32,7 +32,7 @@ class ModelServer:
         self._served_model: ServedProcess | None = None
         self._config = config
         self._supervisor = supervisor
-        self._gpu = dealt(config.simulator.model_gpus, slot)
+        self._gpu = for_slot(config.simulator.model_gpus, slot)
         self._rendezvous = Rendezvous(supervisor.reaper.sockets / f"slot{slot}.sock", supervisor.events)
         self._name: str | None = None
         self._has_served = False

@@ -18,11 +18,11 @@ from loopd.process.children import Child, Supervisor, fill
 from loopd.process.waiting import first
 from loopd.slot.probe import client_problem, probe
 
-# At the start the user is at hand, and an external simulator that is absent is a mistake to report.
+# An external simulator that is absent at the start is reported after this many seconds, while the user is watching.
 FIRST_CONTACT = 5
 
 
-def dealt(choices: list[int], slot: int) -> int | None:
+def for_slot(choices: list[int], slot: int) -> int | None:
     return choices[slot % len(choices)] if choices else None
 
 
@@ -53,7 +53,7 @@ class Simulator:
 
     async def prepare(self) -> bool:
         """Get ready for one route. True if that took a launch or a new contact, and so gave new findings."""
-        if await self._is_spent():
+        if await self._needs_restart():
             await self.stop()
         await self._hold_ports()
         fresh = not self._ready
@@ -84,7 +84,7 @@ class Simulator:
             await self._process.record_hang()
 
     async def stop(self) -> None:
-        """An external simulator is not loopd's to stop: it only has to prove itself again."""
+        """loopd does not stop an external simulator. It only probes it again before the next route."""
         process, self._process, self._ready, self._routes = self._process, None, False, 0
         if process:
             await process.end()
@@ -94,7 +94,7 @@ class Simulator:
         if self._lease:
             self._lease.release()
 
-    async def _is_spent(self) -> bool:
+    async def _needs_restart(self) -> bool:
         if self._process:
             return self._process.status is not None or 0 < self._settings.restart_every <= self._routes
         if absence := self._ready and await self._absence(self._plan.config.timeouts.simulator):
@@ -110,7 +110,7 @@ class Simulator:
         return None
 
     async def _hold_ports(self) -> None:
-        """Checked before each route: a stranger on the Traffic Manager's port would drive this world's cars."""
+        """Checked before each route: another program's Traffic Manager on our port would drive this world's cars."""
         if self._lease:
             block = self.ports
             # While the simulator runs, its own ports are taken, and a warm model may listen on the model's.
@@ -171,7 +171,7 @@ class Simulator:
                 port=block.rpc,
                 streaming_port=block.streaming,
                 secondary_port=block.secondary,
-                gpu=dealt(settings.gpus, self._slot) or 0,
+                gpu=for_slot(settings.gpus, self._slot) or 0,
                 slot=self._slot,
                 python=sys.executable,
             )

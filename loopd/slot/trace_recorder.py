@@ -38,7 +38,7 @@ class TraceRecorder:
         self._log(self._stalls.see(tick))
 
     def hear(self, evidence: str) -> None:
-        """Take a program's own word that the model is not driving. The first is kept beside the trace."""
+        """Record a program's own message that the model is not driving. The first is kept beside the trace."""
         if not self._fallback.exists():
             self._fallback.write_text(evidence, encoding="utf-8")
             self.judge.hear(evidence)

@@ -1,7 +1,7 @@
 """The reuse check: whether a warm agent still answers the opening of a route as a cold one does.
 
-The first route of a new model server is a cold drive, and its opening is recorded. A warm replay that gives the very
-same controls proves itself, and costs no load. Only one that differs needs cold replays, which tell noise from a leak.
+The first route of a new model server is a cold drive, and its opening is recorded. A warm replay that gives exactly
+the same controls passes at once. Only one that differs needs cold replays, which tell noise from a leak.
 """
 
 from dataclasses import dataclass, field
@@ -22,7 +22,7 @@ from loopd.text import count
 
 COLD_REPLAYS = 2
 MARGIN = 3
-"""By chance alone, a clean replay is as often further off than the cold ones are from each other as it is nearer."""
+"""A warm replay may differ this many times as much as the cold ones. With no margin, half of all clean ones fail."""
 
 
 class Unclean(Exception):

@@ -92,7 +92,7 @@ class Drive:
             if self._dead_model:
                 await first(self._dead_model.exited(), Countdown(self._timeouts.kill).over())
             if attempt.cut_short is None:
-                # It may be behind a fast simulator, and what it has yet to report can decide the verdict.
+                # The observer may lag behind a fast simulator, and its last ticks can decide the verdict.
                 await observer.end(self._timeouts.simulator)
             elif attempt.cut_short.cause == Cause.CHILD_HUNG:
                 await attempt.model.record_hang()
