@@ -62,7 +62,7 @@ class Cause(Word):
     CONNECT_TIMEOUT = "connect_timeout", _OTHER, "The model server did not dial. If it is only slow, raise `timeouts.connect`."
     MODEL_MISSED = "model_missed", _OTHER, "The executor gave up waiting for its model. Lengthen its window."
     NO_RESULT = "no_result", _OTHER, "The executor left no usable record. Have it write the route's to `{results}`."
-    NO_RECEPTION = "no_reception", _OTHER, "`loopd serve` cannot reach a slot on another host. Remove `by_hand`."
+    SERVE_UNREACHABLE = "serve_unreachable", _OTHER, "`loopd serve` cannot reach a slot on another host. Remove `by_hand`."
     ROUTES_CHANGED = "routes_changed", _OTHER, "The route or scenarios file changed during the run. Restore it."
     NOT_STARTED = "not_started", _OTHER, "A program cannot be run. Check its path and its working directory."
     NO_PORTS = "no_ports", _OTHER, "No block of ports is free. Widen `ports.first` and `ports.last`."

@@ -153,7 +153,8 @@ class Attempt:
         evidence = found.model_copy(update={key: seen[key] for key in seen.keys() - found.model_fields_set})
         suspected = judge(evidence.model_copy(update={"driver": DriverVerdict(), "paused": False}))
         if suspected.cause.restart and "model" in suspected.restart and not evidence.model:
-            return evidence.model_copy(update={"model": await self.model.examine(suspected.cause)})
+            model = await self.model.examine(suspected.cause)  # This is also what finds a silent host.
+            return evidence.model_copy(update={"model": model, "paused": evidence.paused or self.model.is_stopped()})
         if suspected.cause.restart == "simulator":
             return evidence.model_copy(update={"simulator_death": await self._examine_simulator(suspected.cause)})
         return evidence

@@ -114,7 +114,7 @@ class ModelServer:
     async def _dial(self, name: str) -> socket.socket:
         if not self._server:
             if self.serve_listener is None:
-                raise Fault(Cause.NO_RECEPTION, "`loopd serve` can reach only the slots on the daemon's own host")
+                raise Fault(Cause.SERVE_UNREACHABLE, "`loopd serve` can reach only the slots on the daemon's own host")
             self._served_model = await self.serve_listener.start(name, self._rendezvous, self._supervisor.events)
             self.keeps = bool(self._served_model.keep)
         connection = await first(self._rendezvous.take(), self._fail_on_death())

@@ -86,8 +86,8 @@ TABLE = [
 for word in ("load_timeout", "evaluator_failed", "setup_failed", "foreign_manager", "model_missed", "no_result"):
     TABLE.append((word, "infra_fault", worker(word)))
 for word in (
-    "observer_failed", "attempt_timeout", "connect_timeout", "no_reception", "routes_changed", "not_started",
-    "no_ports", "launch_failed", "launch_timeout", "probe_failed", "bad_recording", "replay_failed",
+    "observer_failed", "attempt_timeout", "connect_timeout", "serve_unreachable", "routes_changed",
+    "not_started", "no_ports", "launch_failed", "launch_timeout", "probe_failed", "bad_recording", "replay_failed",
     "not_submitted", "job_lost",
 ):  # fmt: skip
     TABLE.append((word, "infra_fault", daemon(word)))
