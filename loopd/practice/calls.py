@@ -30,7 +30,9 @@ IGNORED = frozenset(
 )
 
 
-class _Calls:
+class Calls:
+    """The calls of one client."""
+
     def __init__(self, simulator: Simulator) -> None:
         self._simulator = simulator
         self._knows_spawned_actors = False
@@ -39,8 +41,6 @@ class _Calls:
     def _world(self) -> World:
         return self._simulator.world
 
-
-class _EpisodeCalls(_Calls):
     def version(self) -> str:
         return self._simulator.dialect.version
 
@@ -116,8 +116,6 @@ class _EpisodeCalls(_Calls):
     def destroy_traffic_manager(self, port: int) -> None:
         self._simulator.traffic_managers.discard(port)
 
-
-class _ActorCalls(_Calls):
     def get_actor_definitions(self) -> Wire:
         return [blueprint.definition(self._simulator.dialect) for blueprint in self._simulator.library.values()]
 
@@ -198,8 +196,6 @@ class _ActorCalls(_Calls):
     def set_vehicle_light_state(self, number: int, state: Wire) -> None:
         self._world.find(number, Vehicle).lamps = state[0]
 
-
-class _LightCalls(_Calls):
     def get_group_traffic_lights(self, number: int) -> list[int]:
         return [light.id for light in self._world.find(number, TrafficLight).cycle.lights]
 
@@ -225,10 +221,6 @@ class _LightCalls(_Calls):
     def reset_all_traffic_lights(self) -> None:
         for cycle in self._world.signals.cycles:
             cycle.restart()
-
-
-class Calls(_EpisodeCalls, _ActorCalls, _LightCalls):
-    """The calls of one client."""
 
     def apply_batch(self, commands: Wire, do_tick: bool) -> Wire:
         replies: list[Wire] = []

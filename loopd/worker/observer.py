@@ -6,7 +6,6 @@ client leaves.
 
 from __future__ import annotations
 
-import os
 import queue
 import signal
 import time
@@ -40,13 +39,12 @@ class _Frame(NamedTuple):
 def main(job: RouteJob) -> NoReturn:
     watch = _Watch(job)
     signal.signal(signal.SIGTERM, watch.stop)
-    status = 0
     try:
         watch.run()
     except RuntimeError as error:  # the client's one type of failure
-        print(f"a call to the simulator failed: {error}", flush=True)
-        status = 1
-    os._exit(status)  # the client's destructors can hang or abort
+        print(f"a call to the simulator failed: {error}")
+        report.exit_now(1)
+    report.exit_now()
 
 
 class _Watch:

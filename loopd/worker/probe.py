@@ -6,7 +6,6 @@ import importlib.util
 import os
 import platform
 import socket
-import sys
 import time
 from dataclasses import replace
 from typing import Any, Iterator, Mapping, NamedTuple
@@ -44,8 +43,7 @@ def main(job: ProbeJob) -> None:
     except Exception as error:
         found = replace(found, error=str(error) or type(error).__name__)
     report.write_json(job.result, found)
-    sys.stdout.flush()
-    os._exit(0)  # the client's destructors can hang or abort
+    report.exit_now()
 
 
 def _ask(job: ProbeJob) -> Iterator[Mapping[str, Any]]:

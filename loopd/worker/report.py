@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import json
 import os
+import sys
 import threading
 import time
 import uuid
 from contextlib import contextmanager
-from typing import IO, Any, Iterator
+from typing import IO, Any, Iterator, NoReturn
 
 from loopd.contract.lines import Alive, Answered, Asking, Tick, encode_line
 from loopd.contract.words import Wait
@@ -76,3 +77,10 @@ def write_json(path: str, content: Any) -> None:
         file.flush()
         os.fsync(file.fileno())
     os.replace(path + ".partial", path)
+
+
+def exit_now(status: int = 0) -> NoReturn:
+    """End the process without running destructors, because those of the carla client can hang or abort."""
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(status)

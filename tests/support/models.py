@@ -14,7 +14,8 @@ from loopd.config.timeouts import Timeouts
 from loopd.contract import wire
 from loopd.contract.jobs import ServerJob
 from loopd.process.children import LAUNCH, pickled
-from loopd.worker.model import Briefing, HeroState, open_model
+from loopd.worker.model.client import open_model
+from loopd.worker.model.messages import Briefing, HeroState
 from tests.support.route_child import job_for, route_through
 
 HERO = HeroState((10, 20, 0.5), (0, 0, 90), (0, 3, 0), (0, 1, 0), (0, 0, 2), 7, "vehicle.lincoln.mkz_2020")

@@ -28,7 +28,7 @@ def main(job: RouteJob) -> None:
             _evaluate(job, facts)
     except Exception:
         traceback.print_exc()
-    facts.leave()
+    report.exit_now()
 
 
 def _evaluate(job: RouteJob, facts: Facts) -> None:
@@ -38,9 +38,9 @@ def _evaluate(job: RouteJob, facts: Facts) -> None:
     traffic_managers = adapt.install(modules, job, facts)
     overrides.install(modules, job.runner, facts)
     gnss.install(modules, job.runner.correct_gnss)
-    scenarios.install(modules, facts)
     ledger.install(modules, job, facts)
-    tracer = tracing.install(modules, job, facts)
+    tracer = tracing.Tracer(modules, job.folder, facts)
+    scenarios.install(modules, facts, tracer)
     agent_file = agent.install(modules, job, facts, tracer)
     phases.install(modules, job.timeouts, facts)
     sys.argv = [modules.main.__file__, *_arguments(job, modules.checkout, agent_file)]

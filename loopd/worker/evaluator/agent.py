@@ -19,10 +19,11 @@ from loopd.worker.evaluator import proxy
 from loopd.worker.evaluator.evaluator_modules import EvaluatorModules, Wrapper, around
 from loopd.worker.evaluator.facts import Facts, describe
 from loopd.worker.evaluator.tracing import Tracer
-from loopd.worker.model import ModelFailure, loader
+from loopd.worker.model import loader
 from loopd.worker.model.conventions import BENCH2DRIVE
 from loopd.worker.model.environment import filled
 from loopd.worker.model.instance import checked_control
+from loopd.worker.model.messages import ModelFailure
 from loopd.worker.model.thumbnail import Thumbnails
 
 
@@ -74,7 +75,7 @@ class _Watch:
         for method in ("__init__", "set_global_plan") + (() if modules.is_version_1 else ("setup",)):
             around(agent_class, method)(self._load)
         around(agent_class, "sensors")(self._list_sensors)
-        around(agent_class, "destroy")(self._destroy)
+        agent_class.destroy = report.waiting(Wait.DESTROY, "model", self._timeouts.load)(agent_class.destroy)
         around(agent_class, "__call__")(self._step)
         around(modules.sensors.SensorInterface, "get_data")(self._ask)
 
@@ -88,10 +89,6 @@ class _Watch:
             sensors = method(agent)
             self._thumbnails = Thumbnails(self._folder, sensors)
         return sensors
-
-    def _destroy(self, method: Wrapper, *args: Any, **kwargs: Any) -> Any:
-        with report.waiting(Wait.DESTROY, "model", self._timeouts.load):
-            return method(*args, **kwargs)
 
     def _ask(self, get_data: Wrapper, *args: Any, **kwargs: Any) -> Any:
         """Until its sensors have reported, the agent waits for the simulator."""

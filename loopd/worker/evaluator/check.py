@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-
 from loopd.contract.jobs import CheckJob
 from loopd.contract.results import CheckResult
 from loopd.worker import report
@@ -17,7 +15,7 @@ def main(job: CheckJob) -> None:
     except Exception as error:
         result = CheckResult(error=describe(error))
     report.write_json(job.result, result)
-    os._exit(0)
+    report.exit_now()
 
 
 def _examine(job: CheckJob) -> CheckResult:

@@ -8,6 +8,7 @@ import importlib
 import os
 import re
 import sys
+from pathlib import Path
 from typing import Any, Callable, Match
 
 from loopd.contract.jobs import Checkout
@@ -19,8 +20,7 @@ class EvaluatorModules:
     def __init__(self, checkout: Checkout | None) -> None:
         assert checkout
         self.checkout = checkout
-        self._homes = checkout.homes
-        sys.path[:0] = self._homes.values()
+        sys.path[:0] = checkout.homes.values()
         self.is_version_1 = checkout.scenarios_file is not None
         self.main: Any = importlib.import_module("leaderboard.leaderboard_evaluator")
         self.routes: Any = sys.modules["leaderboard.scenarios.route_scenario"]
@@ -32,16 +32,14 @@ class EvaluatorModules:
 
     def imported(self) -> dict[str, str]:
         """The SHA-256 of each file imported so far, by a name like `srunner/tools/x.py`, or else its whole path."""
-        digests = {}
+        digests, packages = {}, self.checkout.homes
         for name, module in list(sys.modules.items()):
             path = getattr(module, "__dict__", {}).get("__file__") or ""
             # Scenarios are imported under their bare names, so only their paths tell whose they are.
-            homes = [home for package, home in self._homes.items() if path.startswith(os.path.join(home, package, ""))]
-            if homes or (path and name.partition(".")[0] in self._homes):
-                with open(path, "rb") as file:
-                    digests[os.path.relpath(path, homes[0]) if homes else path] = hashlib.sha256(
-                        file.read()
-                    ).hexdigest()
+            homes = [home for package, home in packages.items() if path.startswith(os.path.join(home, package, ""))]
+            if homes or (path and name.partition(".")[0] in packages):
+                key = os.path.relpath(path, homes[0]) if homes else path
+                digests[key] = hashlib.sha256(Path(path).read_bytes()).hexdigest()
         return dict(sorted(digests.items()))
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import sys
 import traceback
 from contextlib import contextmanager
 from dataclasses import replace
@@ -12,7 +11,7 @@ from typing import Any, Iterator, NoReturn
 from loopd.contract.causes import Cause
 from loopd.contract.results import EVALUATOR_FACTS, EvaluatorFacts
 from loopd.worker import report
-from loopd.worker.model import ModelFailure
+from loopd.worker.model.messages import ModelFailure
 
 # What the client and the evaluators' sensor queues say of a simulator that does not answer.
 _SILENCE = ("while waiting for the simulator", "took too long to send their data")
@@ -57,9 +56,4 @@ class Facts:
     def abandon(self, ending: Cause, detail: str) -> NoReturn:
         """End the attempt now. The evaluator would catch an exception, and carry on."""
         self.fail(ending, detail)
-        self.leave()
-
-    def leave(self) -> NoReturn:
-        sys.stdout.flush()
-        sys.stderr.flush()
-        os._exit(0)  # The client's destructors can hang or abort.
+        report.exit_now()

@@ -17,10 +17,7 @@ def install(modules: EvaluatorModules, timeouts: Timeouts, facts: Facts) -> None
     after(modules.evaluator, "__init__")(evaluators.append)
 
     def blame(owner: Any, method: str, ending: Cause) -> None:
-        @around(owner, method)
-        def _(step: Wrapper, *args: Any, **kwargs: Any) -> Any:
-            with facts.blaming(ending):
-                return step(*args, **kwargs)
+        setattr(owner, method, facts.blaming(ending)(getattr(owner, method)))
 
     def allow_to_load(owner: Any, method: str, what: Wait) -> None:
         @around(owner, method)
@@ -35,11 +32,8 @@ def install(modules: EvaluatorModules, timeouts: Timeouts, facts: Facts) -> None
 
     blame(modules.evaluator, "__init__", Cause.EVALUATOR_FAILED)
     blame(modules.evaluator, "run", Cause.EVALUATOR_FAILED)
-    blame(
-        modules.wrapper if modules.is_version_1 else modules.main,
-        "validate_sensor_configuration",
-        Cause.INVALID_SENSORS,
-    )
+    validator = modules.wrapper if modules.is_version_1 else modules.main
+    blame(validator, "validate_sensor_configuration", Cause.INVALID_SENSORS)
     blame(modules.manager, "run_scenario", Cause.SIMULATION_CRASHED)
     blame(modules.manager, "stop_scenario", Cause.EVALUATOR_FAILED)
     allow_to_load(modules.evaluator, "_load_and_wait_for_world", Wait.WORLD_LOAD)

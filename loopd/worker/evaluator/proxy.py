@@ -15,7 +15,9 @@ from loopd.worker.evaluator import adapt
 from loopd.worker.evaluator.evaluator_modules import EvaluatorModules
 from loopd.worker.evaluator.facts import Facts
 from loopd.worker.evaluator.tracing import Tracer
-from loopd.worker.model import Briefing, HeroState, open_model
+from loopd.worker.model.client import open_model
+from loopd.worker.model.messages import Briefing, HeroState
+from loopd.worker.model.plan import pose_numbers
 
 MODULE = "loopd_proxy"
 
@@ -23,7 +25,12 @@ MODULE = "loopd_proxy"
 def install(modules: EvaluatorModules, job: RouteJob, facts: Facts, tracer: Tracer) -> str:
     """Returns a file name under which the evaluator finds the proxy already imported."""
     proxy = Proxy(modules, job, facts, tracer)
-    module: Any = SimpleNamespace(get_entry_point=lambda: "Proxy", Proxy=_Maker(proxy))
+
+    def create(*_: Any) -> Proxy:
+        return proxy
+
+    vars(create).update(get_ros_version=lambda: -1)  # the evaluator takes this function for the agent's class
+    module: Any = SimpleNamespace(get_entry_point=lambda: "Proxy", Proxy=create)
     sys.modules[MODULE] = module
     if modules.is_version_1:
         adapt.check_sensors_late(modules, proxy, job)
@@ -33,19 +40,6 @@ def install(modules: EvaluatorModules, job: RouteJob, facts: Facts, tracer: Trac
 def save_name(job: RouteJob) -> str:
     """For an evaluator that makes none."""
     return f"RouteScenario_{job.route.id}_rep0_{job.route.town}"
-
-
-class _Maker:
-    """Stands where the evaluator expects the agent's class."""
-
-    def __init__(self, proxy: Proxy) -> None:
-        self._proxy = proxy
-
-    def __call__(self, *_: Any) -> Proxy:
-        return self._proxy
-
-    def get_ros_version(self) -> int:
-        return -1
 
 
 class Proxy:
@@ -93,13 +87,8 @@ class Proxy:
             route_id=route.id,
             town=route.town,
             save_name=self._save_name,
-            plan=[(*_numbers(pose), option.value) for pose, option in world_plan],
+            plan=[(*pose_numbers(pose), option.value) for pose, option in world_plan],
             gps_plan=[(point["lat"], point["lon"], point["z"]) for point, _ in gps_plan],
             opendrive=self._modules.provider.get_map().to_opendrive(),
             hero=HeroState.of(self._tracer.hero),
         )
-
-
-def _numbers(pose: carla.Transform) -> tuple[float, ...]:
-    place, turn = pose.location, pose.rotation
-    return place.x, place.y, place.z, turn.roll, turn.pitch, turn.yaw

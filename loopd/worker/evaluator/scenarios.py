@@ -8,19 +8,18 @@ from typing import Any, Match
 from loopd.worker import report
 from loopd.worker.evaluator.evaluator_modules import EvaluatorModules, Wrapper, after, around, overhear
 from loopd.worker.evaluator.facts import Facts
-from loopd.worker.evaluator.tracing import Completion
+from loopd.worker.evaluator.tracing import Tracer
 
 
-def install(modules: EvaluatorModules, facts: Facts) -> None:
-    _account_for_scenarios(modules, facts)
+def install(modules: EvaluatorModules, facts: Facts, tracer: Tracer) -> None:
+    _account_for_scenarios(modules, facts, tracer)
     _list_substitutes(modules)
 
 
-def _account_for_scenarios(modules: EvaluatorModules, facts: Facts) -> None:
+def _account_for_scenarios(modules: EvaluatorModules, facts: Facts, tracer: Tracer) -> None:
     routes: list[Any] = []
     reasons: dict[str, str] = {}
     after(modules.routes.RouteScenario, "__init__")(routes.append)
-    completion = Completion(modules)
 
     def keep_reason(said: Match[str]) -> None:
         reasons[said["name"]] = said["reason"]
@@ -30,7 +29,7 @@ def _account_for_scenarios(modules: EvaluatorModules, facts: Facts) -> None:
     @around(modules.evaluator, "_register_statistics")
     def _(register: Wrapper, *args: Any, **kwargs: Any) -> Any:
         for route in routes:
-            planned, ran, missing = _roll_call(route, completed=completion.percent >= 100)
+            planned, ran, missing = _roll_call(route, completed=tracer.completion >= 100)
             why = {name: reasons.get(name, "it was never built")[:300] for name in missing}
             facts.add(scenarios_planned=len(planned), scenarios_missing=[(name, why[name]) for name in missing])
             text = f"Built {len(ran)} of the route's {len(planned)} scenarios"

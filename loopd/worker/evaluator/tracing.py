@@ -8,80 +8,52 @@ from typing import Any
 import carla
 
 from loopd.contract.causes import Cause
-from loopd.contract.jobs import RouteJob
 from loopd.contract.lines import Answered
 from loopd.worker import report
 from loopd.worker.evaluator.evaluator_modules import EvaluatorModules, Wrapper, after, around
 from loopd.worker.evaluator.facts import Facts
 from loopd.worker.observe import Observer, write_plan
-from loopd.worker.world import NotSynchronous, is_step, numbers_of, require_synchronous
-
-
-def install(modules: EvaluatorModules, job: RouteJob, facts: Facts) -> Tracer:
-    tracer = Tracer(modules, job.folder, facts)
-    after(modules.routes.RouteScenario, "__init__")(tracer.begin)
-    after(modules.manager, "load_scenario")(tracer.follow)
-    after(modules.manager, "stop_scenario")(tracer.end)
-    around(modules.wrapper, "__call__")(tracer.ask)
-    return tracer
-
-
-class Completion:
-    """How much of the route is done, by the evaluator's own criterion."""
-
-    def __init__(self, modules: EvaluatorModules) -> None:
-        self._criteria: list[Any] = []
-        self._attribute = "_percentage_route_completed" if modules.is_version_1 else "actual_value"
-        after(modules.routes.RouteCompletionTest, "__init__")(self._criteria.append)
-
-    @property
-    def percent(self) -> float:
-        return float(getattr(self._criteria[0], self._attribute)) if self._criteria else 0.0
-
-
-class _HeroAsAsked:
-    """The hero, with the control that it reported when the agent was asked. A scenario may tick the world since."""
-
-    def __init__(self, hero: carla.Vehicle) -> None:
-        self._hero = hero
-        self.control = hero.get_control()
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._hero, name)
-
-    def get_control(self) -> carla.VehicleControl:
-        return self.control
+from loopd.worker.world import NotSynchronous, control_of, is_step, numbers_of, require_synchronous
 
 
 class Tracer:
+    """Creating one wraps the evaluator's methods."""
+
     def __init__(self, modules: EvaluatorModules, folder: str, facts: Facts) -> None:
         self.model_seconds = self.transport_seconds = 0.0
         """Whoever calls the agent sets these for each tick."""
         self._modules, self._folder, self._facts = modules, folder, facts
-        self._completion = Completion(modules)
+        self._completion_tests: list[Any] = []
         self._was_altered = False
+        after(modules.routes.RouteCompletionTest, "__init__")(self._completion_tests.append)
+        after(modules.routes.RouteScenario, "__init__")(self._begin)
+        after(modules.manager, "load_scenario")(self._follow)
+        after(modules.manager, "stop_scenario")(lambda _: self._observer.note_density())
+        around(modules.wrapper, "__call__")(self._ask)
 
-    def begin(self, route: Any) -> None:
+    @property
+    def completion(self) -> float:
+        """The percentage of the route that is done, by the evaluator's own criterion."""
+        attribute = "_percentage_route_completed" if self._modules.is_version_1 else "actual_value"
+        return float(getattr(self._completion_tests[0], attribute)) if self._completion_tests else 0.0
+
+    def _begin(self, route: Any) -> None:
         self._world = self._modules.provider.get_world()
         self.hero = route.ego_vehicles[0]
-        self._as_asked = _HeroAsAsked(self.hero)
         points = [(pose.location.x, pose.location.y) for pose, _ in route.route]
         write_plan(self._folder, points)
-        self._observer = Observer(self._world, self._modules.provider.get_map(), self._as_asked, points)
+        self._observer = Observer(self._world, self._modules.provider.get_map(), self.hero, points)
 
-    def follow(self, manager: Any) -> None:
+    def _follow(self, manager: Any) -> None:
         self._snapshot = self._world.get_snapshot()
         self._last_line = time.perf_counter()
         around(manager.scenario_tree, "tick_once")(self._emit_after_scenarios)
 
-    def end(self, _: Any) -> None:
-        self._observer.note_density()
-
-    def ask(self, call: Wrapper, wrapper: Any) -> carla.VehicleControl:
+    def _ask(self, call: Wrapper, wrapper: Any) -> carla.VehicleControl:
         earlier, self._snapshot = self._snapshot, self._world.get_snapshot()
         if self._snapshot.frame > earlier.frame + 1 or not is_step(self._snapshot.timestamp.delta_seconds):
             self._check_synchronous()
-        self._as_asked.control = self.hero.get_control()
+        self._applied = control_of(self.hero)  # read now: a scenario may tick the world before the line is emitted
         try:
             self._control = call(wrapper)
         finally:
@@ -109,7 +81,8 @@ class Tracer:
             self._snapshot,
             self._modules.main.GameTime.get_time(),
             self._returned,
-            completion=self._completion.percent,
+            applied=self._applied,
+            completion=self.completion,
             simulator_seconds=max(0.0, self._last_line - before - self.model_seconds - self.transport_seconds),
             model_seconds=self.model_seconds,
             transport_seconds=self.transport_seconds,

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple, Sequence, Tuple
 
+import numpy as np
+
 from loopd.contract.causes import Cause
 from loopd.contract.jobs import RouteJob
 from loopd.contract.lines import Control
@@ -68,6 +70,10 @@ class Briefing(NamedTuple):
     opendrive: str
     hero: HeroState
 
+    @classmethod
+    def from_fields(cls, fields: dict[str, Any]) -> Briefing:
+        return cls(**{**fields, "hero": HeroState(*fields["hero"])})
+
 
 class Attempt(NamedTuple):
     """What the job says of the attempt."""
@@ -89,6 +95,16 @@ class Observation(NamedTuple):
     readings: dict[str, Any]
     """For each sensor's id, an array or a small dict."""
     hero: HeroState
+
+    def split(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        """JSON fields and arrays, for the wire or a recording. A null holds each array's place in the readings."""
+        arrays = {name: data for name, data in self.readings.items() if isinstance(data, np.ndarray)}
+        readings = {name: None if name in arrays else data for name, data in self.readings.items()}
+        return self._replace(readings=readings)._asdict(), arrays
+
+    @classmethod
+    def join(cls, fields: dict[str, Any], arrays: dict[str, Any]) -> Observation:
+        return cls(fields["frame"], fields["game_time"], {**fields["readings"], **arrays}, HeroState(*fields["hero"]))
 
 
 class Answer(NamedTuple):

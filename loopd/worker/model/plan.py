@@ -27,6 +27,12 @@ def transform(x: float, y: float, z: float, roll: float, pitch: float, yaw: floa
     return carla.Transform(carla.Location(x, y, z), carla.Rotation(roll=roll, pitch=pitch, yaw=yaw))
 
 
+def pose_numbers(pose: carla.Transform) -> tuple[float, float, float, float, float, float]:
+    """The inverse of `transform`."""
+    location, rotation = pose.location, pose.rotation
+    return location.x, location.y, location.z, rotation.roll, rotation.pitch, rotation.yaw
+
+
 def plans(briefing: Briefing) -> tuple[list[Any], list[Any]]:
     """The plan in GPS and in world coordinates."""
     # In older CARLAs this is a plain Enum, which equals only its own members.

@@ -16,7 +16,6 @@ import numpy as np
 from loopd.contract.lines import Control
 from loopd.worker import report
 from loopd.worker.model.messages import Attempt, Briefing, Observation
-from loopd.worker.model.packing import briefing_of, joined, split
 
 FILE_NAME = "recording.bin"
 VERSION = 1
@@ -43,7 +42,7 @@ class Recorder:
     def ask(self, observation: Observation) -> None:
         self._on &= self._ticks < self._most_ticks
         if self._on:
-            fields, arrays = split(observation)
+            fields, arrays = observation.split()
             tick = io.BytesIO()
             tick.write(_line(**fields, arrays=list(arrays)))
             for array in arrays.values():
@@ -78,7 +77,7 @@ class Recording:
             header = self._fields()
             if header["version"] != VERSION:
                 raise RecordingError(f"it has version {header['version']!r:.20}. Use the loopd that made it")
-            self.briefing = briefing_of(header["briefing"])
+            self.briefing = Briefing.from_fields(header["briefing"])
             self.attempt = Attempt._make(header["attempt"][key] for key in Attempt._fields)
         except (ValueError, LookupError, TypeError, RecursionError) as error:
             raise RecordingError("it does not begin as a recording does") from error
@@ -91,7 +90,7 @@ class Recording:
                 arrays = {name: np.lib.format.read_array(self._file, allow_pickle=False) for name in fields["arrays"]}
                 answer = self._file.readline(_MAX_LINE_BYTES)
                 control = Control(*json.loads(answer)["control"]) if answer.endswith(b"\n") else None
-                yield joined(fields, arrays), control
+                yield Observation.join(fields, arrays), control
         except (ValueError, LookupError, TypeError, RecursionError, MemoryError) as error:
             if self._file.read(1):
                 raise RecordingError(f"it is damaged before byte {self._file.tell()}") from error

@@ -12,7 +12,6 @@ from loopd.contract.wire import Kind, WireError
 from loopd.worker.model.host import AgentHost
 from loopd.worker.model.link import Link, Message
 from loopd.worker.model.messages import Answer, Attempt, Briefing, ModelFailure, Observation
-from loopd.worker.model.packing import briefing_of, joined, split
 
 
 class RemoteHost:
@@ -29,7 +28,7 @@ class RemoteHost:
         return list(self._ask(Kind.START, fields, {}, "load", Cause.LOAD_TIMEOUT)["sensors"])
 
     def step(self, observation: Observation) -> Answer:
-        fields, arrays = split(observation)
+        fields, arrays = observation.split()
         answer = self._ask(Kind.STEP, fields, arrays, "tick", Cause.AGENT_TIMEOUT)
         return Answer(Control(*answer["control"]), answer["seconds"])
 
@@ -77,6 +76,8 @@ def serve_attempt(link: Link, host: AgentHost, message: Message) -> None:
 def _answer(host: AgentHost, message: Message) -> tuple[Kind, dict[str, Any]]:
     fields = message.fields
     if message.kind is Kind.START:
-        return Kind.READY, {"sensors": host.start(briefing_of(fields["briefing"]), Attempt(**fields["attempt"]))}
-    answer = host.step(joined(fields, message.arrays))
+        return Kind.READY, {
+            "sensors": host.start(Briefing.from_fields(fields["briefing"]), Attempt(**fields["attempt"]))
+        }
+    answer = host.step(Observation.join(fields, message.arrays))
     return Kind.CONTROL, {"control": answer.control, "seconds": answer.model_seconds}

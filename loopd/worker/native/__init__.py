@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import signal
-import sys
 import traceback
 from typing import NoReturn
 
@@ -12,7 +11,8 @@ from loopd.contract.causes import Cause
 from loopd.contract.jobs import RouteJob
 from loopd.contract.results import NATIVE_RESULT
 from loopd.worker import report
-from loopd.worker.model import Model, ModelFailure, open_model
+from loopd.worker.model.client import Model, open_model
+from loopd.worker.model.messages import ModelFailure
 from loopd.worker.native.attempt import Attempt
 from loopd.worker.native.ending import Ending
 from loopd.worker.world import ForeignManager, NotSynchronous
@@ -29,9 +29,7 @@ def main(job: RouteJob) -> NoReturn:
             attempt.clean_up()
         except RuntimeError as error:
             report.note("clean_up", f"The simulator was left untidy: {error}", "warning")
-    sys.stdout.flush()
-    sys.stderr.flush()
-    os._exit(0)  # the client's destructors can hang or abort
+    report.exit_now()
 
 
 def _run(attempt: Attempt, model: Model) -> Ending:

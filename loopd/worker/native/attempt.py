@@ -14,7 +14,8 @@ from loopd.contract.words import Wait
 from loopd.worker import report
 from loopd.worker import world as worlds
 from loopd.worker.geo import Origin
-from loopd.worker.model import Briefing, HeroState, Model
+from loopd.worker.model.client import Model
+from loopd.worker.model.messages import Briefing, HeroState
 from loopd.worker.native.drive import Drive
 from loopd.worker.native.ending import Ending
 from loopd.worker.native.planner import keypoint_length, plan_route
@@ -37,21 +38,21 @@ class Attempt:
         """Returns the ending, if the rules give one. Any other is raised."""
         self._stamp()
         # A stage makes many calls, each held to timeouts.simulator by the client, and can be as slow as a load.
-        budget = self._timeouts.world_load
+        job, budget = self._job, self._timeouts.world_load
         with report.waiting(Wait.WORLD_LOAD, "simulator", budget):
-            client = worlds.connect(self._job.host, self._job.port, self._timeouts.simulator)
+            client = worlds.connect(job.host, job.port, self._timeouts.simulator)
             world = client.get_world()
             self._undo.callback(world.apply_settings, world.get_settings())
             world, town = load_town(client, self._route.town, self._timeouts)
         with report.waiting(Wait.SET_UP, "simulator", budget):
             stage = self._lay_out(client, world, town)
             weather = self._set_weather(stage)
-            traffic = self._add_traffic(stage)
+            traffic = Traffic(stage, job.runner.traffic, job.seed, job.traffic_manager_port, self._undo)
         opendrive = town.to_opendrive()
         specs = model.start(self._briefing(stage, opendrive))
         with report.waiting(Wait.WARM_UP, "simulator", budget):
             rig = Rig(stage, opendrive, self._timeouts.simulator)
-            self._undo.callback(_dismount, rig)
+            self._undo.callback(rig.destroy)
             rig.mount(specs, self._limits.get("camera", {}))
             traffic.set_off()
             self._drive = Drive(self._limits, stage, rig, traffic, weather)
@@ -97,10 +98,6 @@ class Attempt:
         report.note("world", text, town=town, step=worlds.STEP, weather=weather.supported, hero=hero)
         return weather
 
-    def _add_traffic(self, stage: Stage) -> Traffic:
-        job = self._job
-        return Traffic(stage, job.runner.traffic, job.seed, job.traffic_manager_port, self._undo)
-
     def _briefing(self, stage: Stage, opendrive: str) -> Briefing:
         route, origin = self._route, Origin.of(opendrive)
         scenario = next(iter(route.scenario_names), None)
@@ -114,9 +111,3 @@ class Attempt:
             opendrive=opendrive,
             hero=HeroState.of(stage.hero),
         )
-
-
-def _dismount(rig: Rig) -> None:
-    for sensor in rig.actors:
-        sensor.stop()
-        sensor.destroy()

@@ -10,7 +10,8 @@ import carla
 
 from loopd.contract.causes import Cause
 from loopd.contract.results import NativeResult
-from loopd.worker.model import HeroState, Model
+from loopd.worker.model.client import Model
+from loopd.worker.model.messages import HeroState
 from loopd.worker.native.criteria import Referee
 from loopd.worker.native.criteria.base import Moment
 from loopd.worker.native.ending import Ending
@@ -46,7 +47,7 @@ class Drive:
         self._observer.note_density()
         return replace(
             result,
-            completion=self._referee.completion,
+            completion=self._referee.completion.percentage,
             infractions=self._referee.finish(),
             duration_game=round(self._ticks * STEP, 6),
             duration_system=time.monotonic() - self._began,
@@ -69,12 +70,12 @@ class Drive:
             snapshot,
             now.game,
             answer.control,
-            completion=self._referee.completion,
+            completion=self._referee.completion.percentage,
             simulator_seconds=simulator_seconds,
             transport_seconds=answer.transport_seconds,
             model_seconds=answer.model_seconds,
         )
-        self._weather.follow(self._referee.completion)
+        self._weather.follow(self._referee.completion.percentage)
         return ending
 
     def _next_frame(self) -> carla.WorldSnapshot:

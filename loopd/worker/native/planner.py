@@ -10,7 +10,7 @@ import carla
 
 from loopd.contract.causes import Cause
 from loopd.worker import report
-from loopd.worker.model.plan import RoadOption, transform
+from loopd.worker.model.plan import RoadOption, pose_numbers, transform
 from loopd.worker.native.ending import Ending
 from loopd.worker.native.lanes import RESOLUTION, Edge, Lanes, Node, distance, section_of
 
@@ -104,7 +104,7 @@ class _Planner:
                 waypoints = [here, self._after_lane_change(here, edge)]
             else:
                 waypoints = list(self._along(edge, here, destination if index == len(edges) - 1 else None))
-            points += [_point(waypoint, self._option) for waypoint in waypoints]
+            points += [Point(*pose_numbers(waypoint.transform), int(self._option)) for waypoint in waypoints]
             here = waypoints[-1]
         return points
 
@@ -167,8 +167,3 @@ def _turn(before: Edge, last: Edge, others: list[Edge]) -> RoadOption:
 def _nearest(path: list[carla.Waypoint], waypoint: carla.Waypoint) -> int:
     location = waypoint.transform.location
     return min(range(len(path)), key=lambda index: path[index].transform.location.distance(location))
-
-
-def _point(waypoint: carla.Waypoint, option: RoadOption) -> Point:
-    location, rotation = waypoint.transform.location, waypoint.transform.rotation
-    return Point(location.x, location.y, location.z, rotation.roll, rotation.pitch, rotation.yaw, int(option))

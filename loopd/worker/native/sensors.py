@@ -109,7 +109,7 @@ class Rig:
         self._correction: Correction | None = None
         self._attributes: dict[str, dict[str, Any]] = {}
         self._missing: set[str] = set()
-        self.actors: list[carla.Sensor] = []
+        self._actors: list[carla.Sensor] = []
         self.contacts: deque[carla.CollisionEvent] = deque()
 
     def mount(self, specs: list[dict[str, Any]], lens: dict[str, float]) -> None:
@@ -145,6 +145,11 @@ class Rig:
                 readings[name] = self._correction.apply(data) if kind == GNSS and self._correction else data
         return readings
 
+    def destroy(self) -> None:
+        for sensor in self._actors:
+            sensor.stop()
+            sensor.destroy()
+
     def _attach(self, kind: str, attributes: dict[str, Any], mounting: carla.Transform) -> carla.Sensor:
         if not existing(self._stage.library, [kind]):
             raise Ending(Cause.SETUP_FAILED, f"the simulator has no {kind}")
@@ -155,8 +160,8 @@ class Rig:
                 self._attributes.setdefault(kind, {}).setdefault(name, value)
             else:
                 self._missing.add(f"{kind}: {name}")
-        self.actors.append(self._stage.world.spawn_actor(blueprint, mounting, attach_to=self._stage.hero))
-        return self.actors[-1]
+        self._actors.append(self._stage.world.spawn_actor(blueprint, mounting, attach_to=self._stage.hero))
+        return self._actors[-1]
 
     def _note_attributes(self) -> None:
         missing = sorted(self._missing)

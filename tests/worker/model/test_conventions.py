@@ -5,7 +5,8 @@ from typing import get_args
 import pytest
 
 from loopd.config import agent as config
-from loopd.worker.model import ModelFailure, conventions
+from loopd.worker.model import conventions
+from loopd.worker.model.messages import ModelFailure
 from tests.support import client_python, until
 from tests.support.models import ModelServer, agent_file, drive
 

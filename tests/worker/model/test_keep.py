@@ -1,6 +1,6 @@
 import pytest
 
-from loopd.worker.model import ModelFailure
+from loopd.worker.model.messages import ModelFailure
 from tests.support import client_python
 from tests.support.models import ModelServer, agent_file, drive
 

@@ -8,7 +8,7 @@ import pytest
 
 from loopd.config.agent import Agent
 from loopd.process.children import pickled
-from loopd.worker.model import ModelFailure
+from loopd.worker.model.messages import ModelFailure
 from tests.support import ROOT, client_python, until
 from tests.support.models import HERO, TIMEOUTS, ModelServer, agent_file, briefing, drive, route_job
 

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from loopd.worker.model import ModelFailure
+from loopd.worker.model.messages import ModelFailure
 from tests.support import client_python
 from tests.support.models import HERO, ModelServer, agent_file, briefing, drive
 

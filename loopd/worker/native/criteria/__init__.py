@@ -21,10 +21,10 @@ class Referee:
         self, limits: dict[str, Any], stage: Stage, lights: Lights, contacts: deque[carla.CollisionEvent]
     ) -> None:
         plan, town = stage.plan, stage.town
-        self._completion = Completion(limits["completion"], plan)
+        self.completion = Completion(limits["completion"], plan)
         # Of two endings in one tick, the earlier in this list stands.
         self._criteria: list[Criterion] = [
-            self._completion,
+            self.completion,
             Deviation(limits["deviation"], plan),
             Blocked(limits["blocked"]),
             Timeout(limits["timeout"], plan),
@@ -35,10 +35,6 @@ class Referee:
         ]
         if "minimum_speed" in limits:
             self._criteria.append(MinimumSpeed(limits["minimum_speed"], plan))
-
-    @property
-    def completion(self) -> float:
-        return self._completion.percentage
 
     def judge(self, now: Moment) -> Cause | None:
         """Take in a frame. Returns the ending, if the rules end the route here."""
