@@ -31,8 +31,8 @@ class Origin(NamedTuple):
         return math.degrees(2 * math.atan(math.exp(northing))) - 90, self.longitude + math.degrees(x / scale)
 
 
-def gauge_places(route: Sequence[Sequence[float]]) -> list[tuple[int, int]]:
-    """Six places that span a route's points and settle a `Correction`. Whole metres survive float32."""
+def reference_places(route: Sequence[Sequence[float]]) -> list[tuple[int, int]]:
+    """Six places around a route, to fit a `Correction` to. They are whole metres, which float32 holds exactly."""
     points = np.array([point[:2] for point in route])
     corner, size = points.min(axis=0) - MARGIN, np.ptp(points, axis=0) + 2 * MARGIN
     return [(int(x), int(y)) for x, y in corner + size * np.array(_SPREAD)]

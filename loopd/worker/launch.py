@@ -29,7 +29,7 @@ def _dump_stacks_on_request() -> None:
     """SIGUSR1 prints every thread's stack, from C, so it works while Python code cannot run."""
     faulthandler.enable()
     faulthandler.register(signal.SIGUSR1)
-    # Should the main thread block signals, this one still receives them.
+    # This idle thread receives the signal if the main thread has blocked it.
     threading.Thread(target=threading.Event().wait, name="signal-catcher", daemon=True).start()
 
 

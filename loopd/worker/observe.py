@@ -90,7 +90,7 @@ class Observer:
         return Surroundings(neighbours, light, round(max(off_lane, 0), 2), self._ahead(pose.location))
 
     def _neighbours(self, snapshot: carla.WorldSnapshot, here: carla.Location) -> list[Neighbour]:
-        self._meet([state.id for state in snapshot if state.id not in self._road_users])
+        self._learn([state.id for state in snapshot if state.id not in self._road_users])
         self._density_samples += 1
         neighbours = []
         for state in snapshot:
@@ -106,10 +106,10 @@ class Observer:
                 neighbours.append(Neighbour._make((state.id, *(round(figure, 2) for figure in figures), light)))
         return neighbours
 
-    def _meet(self, strangers: list[int]) -> None:
+    def _learn(self, new_ids: list[int]) -> None:
         """Learn each actor's kind and size once, since either can cost a call."""
-        self._road_users.update(dict.fromkeys(strangers))
-        for actor in self._world.get_actors(strangers) if strangers else ():
+        self._road_users.update(dict.fromkeys(new_ids))
+        for actor in self._world.get_actors(new_ids) if new_ids else ():
             if actor.type_id.startswith(("vehicle.", "walker.")):
                 extent = actor.bounding_box.extent
                 self._road_users[actor.id] = _RoadUser(actor, actor.type_id.startswith("vehicle."), extent.x, extent.y)
@@ -129,7 +129,7 @@ class Observer:
     def _ahead(self, here: carla.Location) -> list[tuple[float, float]]:
         if not len(self._plan):
             return []
-        # Look only a little way on: a route can pass the same place twice.
+        # Search only a short stretch ahead, because a route can pass the same place twice.
         self._nearest += int(np.hypot(*(self._stretch(2 * AHEAD) - (here.x, here.y)).T).argmin())
         return self._stretch(AHEAD).round(1).tolist()  # type: ignore[no-any-return]
 

@@ -37,7 +37,7 @@ class _Frame(NamedTuple):
 
 
 def main(job: RouteJob) -> NoReturn:
-    watch = _Watch(job)
+    watch = _Monitor(job)
     signal.signal(signal.SIGTERM, watch.stop)
     try:
         watch.run()
@@ -47,12 +47,12 @@ def main(job: RouteJob) -> NoReturn:
     report.exit_now()
 
 
-class _Watch:
+class _Monitor:
     def __init__(self, job: RouteJob) -> None:
         self._job, self._timeouts = job, job.timeouts
         self._stopping = self._synchronous = self._driving = False
         self._asked = 0.0
-        self._met: set[tuple[int, int]] = set()
+        self._seen: set[tuple[int, int]] = set()
         self._hero: carla.Vehicle | None = None
         self._episode = 0
         self._frames: queue.SimpleQueue[_Frame | None] = queue.SimpleQueue()
@@ -80,18 +80,18 @@ class _Watch:
 
     def _look_for_hero(self) -> None:
         snapshot = self._world.get_snapshot()
-        strangers = sorted(state.id for state in snapshot if (snapshot.id, state.id) not in self._met)
-        self._met.update((snapshot.id, number) for number in strangers)
-        for vehicle in self._world.get_actors(strangers).filter("vehicle.*") if strangers else ():
+        new_ids = sorted(state.id for state in snapshot if (snapshot.id, state.id) not in self._seen)
+        self._seen.update((snapshot.id, number) for number in new_ids)
+        for vehicle in self._world.get_actors(new_ids).filter("vehicle.*") if new_ids else ():
             if vehicle.attributes.get("role_name") == self._job.runner.hero_role:
                 self._hero, self._episode = vehicle, snapshot.id
 
-    def _holds(self, snapshot: carla.WorldSnapshot, hero: carla.Vehicle) -> bool:
-        """Not `is_alive`, which is false for every actor that was found through the world of an earlier episode."""
+    def _has_hero(self, snapshot: carla.WorldSnapshot, hero: carla.Vehicle) -> bool:
+        """`is_alive` cannot be used: it is false for any actor found through the world of an earlier episode."""
         return bool(snapshot.id == self._episode and snapshot.has_actor(hero.id))
 
     def _ask_for_mode(self) -> None:
-        """A call now and then also tells the executor's silence from the simulator's, as the latter raises."""
+        """Poll the mode. The call raises if the simulator is silent, which tells that apart from a silent executor."""
         if time.monotonic() - self._asked > ASK_EVERY:
             before, self._synchronous = self._synchronous, self._world.get_settings().synchronous_mode
             self._asked = time.monotonic()
@@ -101,11 +101,11 @@ class _Watch:
 
     def _follow(self, hero: carla.Vehicle) -> None:
         frames = self._frames = queue.SimpleQueue()
-        # A control can only be read from the latest frame, so it is taken as each arrives. The rest can wait.
+        # The client only gives the latest frame's control, so read it in the callback and process the frame later.
         callback = self._world.on_tick(
             lambda snapshot: frames.put(_Frame(snapshot, control_of(hero), time.time(), time.monotonic()))
         )
-        first = self._setting_off(hero)
+        first = self._first_frame(hero)
         if first:
             self._client.set_timeout(self._timeouts.simulator)
             self._asked = 0
@@ -117,7 +117,7 @@ class _Watch:
         if self._hero is hero:
             self._hero = None
 
-    def _setting_off(self, hero: carla.Vehicle) -> _Frame | None:
+    def _first_frame(self, hero: carla.Vehicle) -> _Frame | None:
         """The drive's first frame. Executors spawn the hero, and then wait for their model or warm sensors up."""
         stood = 0
         for frame in self._frames_of(hero):
@@ -135,10 +135,10 @@ class _Watch:
             try:
                 frame = self._frames.get(timeout=ASK_EVERY)
             except queue.Empty:
-                if self._holds(self._world.get_snapshot(), hero):
+                if self._has_hero(self._world.get_snapshot(), hero):
                     continue
                 return
-            if frame is None or not self._holds(frame.snapshot, hero):
+            if frame is None or not self._has_hero(frame.snapshot, hero):
                 return
             yield frame
 

@@ -62,7 +62,7 @@ def _ask(job: ProbeJob) -> Iterator[Mapping[str, Any]]:
 
 
 def _client_version() -> str:
-    # Only a client knows its version, and it dials as it is made: give it a socket that never answers.
+    # The version is only available from a Client, which connects when it is created. Give it an idle socket.
     with socket.socket() as idle:
         idle.bind(("127.0.0.1", 0))
         idle.listen()
@@ -82,7 +82,7 @@ def _reach_when_ready(job: ProbeJob, address: tuple[str, int], ours: str) -> _Co
 
 
 def _reach(address: tuple[str, int], timeout: float, ours: str) -> _Contact:
-    # A client would spend its whole timeout on a closed port.
+    # Try a plain connection first, because a carla.Client waits out its whole timeout on a closed port.
     socket.create_connection(address, timeout).close()
     client = worlds.connect(*address, timeout)
     theirs = client.get_server_version()
@@ -90,7 +90,7 @@ def _reach(address: tuple[str, int], timeout: float, ours: str) -> _Contact:
     if None not in releases and releases[0] != releases[1]:
         return _Contact(client, theirs, None)  # get_world() would crash this process
     world = client.get_world()
-    # A child that died can have left the world waiting for a tick.
+    # A route child that died may have left the world in synchronous mode, where it needs a tick from us.
     next_frame = world.tick if world.get_settings().synchronous_mode else world.wait_for_tick
     next_frame(timeout)
     return _Contact(client, theirs, world)

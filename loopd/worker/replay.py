@@ -32,10 +32,10 @@ def main(job: ReplayJob) -> None:
 
 
 def _feed(recording: Recording, host: RemoteHost, job: ReplayJob, result: Replay) -> None:
-    # Under its own name, a replay cannot overwrite what the agent saved on the attempt.
-    name = f"{recording.briefing.save_name}_replay{os.getpid()}"
+    # Use another save name, so that the replay does not overwrite what the agent saved during the attempt.
+    name = f"{recording.route.save_name}_replay{os.getpid()}"
     try:
-        host.start(recording.briefing._replace(save_name=name), recording.attempt._replace(folder=job.folder))
+        host.start(recording.route._replace(save_name=name), recording.attempt._replace(folder=job.folder))
         for observation, control in islice(recording.ticks(), job.ticks):
             result.recorded.append(control)
             report.emit(Asking())

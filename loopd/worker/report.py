@@ -57,7 +57,7 @@ def note(topic: str, text: str, level: str = "info", **data: Any) -> None:
 def waiting(what: Wait, on: str, budget: float | None) -> Iterator[None]:
     """Log a wait before it begins. The daemon ends a route child that overstays the budget.
 
-    Leaving by an exception is giving up once the budget is spent, and a failure before that.
+    An exception is logged as `gave_up` if the budget was spent by then, and as `failed` otherwise.
     """
     wait, began = uuid.uuid4().hex[:12], time.monotonic()
     _log("wait_began", wait=wait, what=what, on=on, budget=budget)

@@ -18,7 +18,7 @@ from loopd.contract.words import Wait
 from loopd.worker import report
 from loopd.worker.model.host import AgentHost
 from loopd.worker.model.link import Link
-from loopd.worker.model.messages import Answer, Attempt, Briefing, ModelFailure, Observation
+from loopd.worker.model.messages import Answer, Attempt, ModelFailure, Observation, RouteInfo
 from loopd.worker.model.remote import serve_attempt
 
 RETRY_SECONDS = 0.1
@@ -29,31 +29,31 @@ class _Host(AgentHost):
         super().__init__(job.agent)
         self._own_folder = job.own_folder
 
-    def start(self, briefing: Briefing, attempt: Attempt) -> list[dict[str, Any]]:
+    def start(self, route: RouteInfo, attempt: Attempt) -> list[dict[str, Any]]:
         if self._own_folder and not os.path.isdir(attempt.folder):
             folder = tempfile.mkdtemp(prefix=os.path.basename(attempt.folder) + "-", dir=self._own_folder)
             report.note("folder", f"The model server's host lacks the attempt's folder, so the agent gets {folder}.")
             attempt = attempt._replace(folder=folder)
-        _die_of_signals()
-        return super().start(briefing, attempt)
+        _reset_signal_handlers()
+        return super().start(route, attempt)
 
     def step(self, observation: Observation) -> Answer:
-        _die_of_signals()
+        _reset_signal_handlers()
         try:
             return super().step(observation)
-        except KeyboardInterrupt as error:  # no signal raises it here, and Python would end as if one had
+        except KeyboardInterrupt as error:  # the agent raised it; uncaught, it would look like a SIGINT
             raise ModelFailure(Cause.AGENT_ERROR, "the agent raised KeyboardInterrupt") from error
 
 
-def _die_of_signals() -> None:
-    """A handler, Python's or the agent's, would make a kill from outside look like the agent's own exit."""
+def _reset_signal_handlers() -> None:
+    """Remove Python's and the agent's handlers, which would make an outside kill look like the agent's own exit."""
     for number in (signal.SIGINT, signal.SIGTERM):
         if callable(signal.getsignal(number)):
             signal.signal(number, signal.SIG_DFL)
 
 
 def main(job: ServerJob) -> None:
-    sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]  # a kill must not cost the last lines
+    sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]  # so that a kill loses no output
     host = _Host(job)
     while True:
         try:
@@ -70,7 +70,7 @@ def _dial(job: ServerJob) -> socket.socket:
     deadline = time.monotonic() + window
     while True:
         try:
-            return _greet(job, max(deadline - time.monotonic(), RETRY_SECONDS))
+            return _connect(job, max(deadline - time.monotonic(), RETRY_SECONDS))
         except OSError as error:
             if time.monotonic() >= deadline:
                 text = f"no daemon answered at {job.address} within timeouts.redial = {window:g} s: {error}"
@@ -78,7 +78,7 @@ def _dial(job: ServerJob) -> socket.socket:
         time.sleep(RETRY_SECONDS)
 
 
-def _greet(job: ServerJob, seconds: float) -> socket.socket:
+def _connect(job: ServerJob, seconds: float) -> socket.socket:
     """The address is a Unix socket's path, or a host and a port."""
     address = job.address
     with socket.socket(socket.AF_UNIX if isinstance(address, str) else socket.AF_INET) as connection:
@@ -94,7 +94,7 @@ def _serve(link: Link, host: AgentHost) -> None:
         with report.waiting(Wait.ROUTE, "child", None):
             start = link.receive()
     except (OSError, wire.WireError):
-        time.sleep(RETRY_SECONDS)  # the wait's end is in the log; a daemon that hangs up at once must not make us spin
+        time.sleep(RETRY_SECONDS)  # the failed wait is logged; sleep so as not to redial in a tight loop
         return
     try:
         serve_attempt(link, host, start)

@@ -64,7 +64,7 @@ def vehicles_in_role(world: carla.World, role: str) -> list[carla.Vehicle]:
 
 
 def synchronise(world: carla.World, **others: Any) -> None:
-    """Make the world wait for ticks, and read the settings back, as a server can drop them without a word."""
+    """Make the world wait for ticks, and read the settings back, because a server can silently ignore them."""
     settings = world.get_settings()
     for name, value in dict(others, synchronous_mode=True, fixed_delta_seconds=STEP).items():
         setattr(settings, name, value)
@@ -97,7 +97,7 @@ def numbers_of(control: carla.VehicleControl) -> Sequence[float]:
 def own_traffic_manager(client: carla.Client, port: int) -> carla.TrafficManager:
     """A Traffic Manager that runs in this process.
 
-    The client attaches, without a word, to any manager that the simulator lists for the port. That may be
+    The client silently attaches to any manager that the simulator lists for the port. That may be
     another world's, whose cars would then take our commands.
     """
     if not listens_on(port) and not _is_free(port):

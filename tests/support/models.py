@@ -15,7 +15,7 @@ from loopd.contract import wire
 from loopd.contract.jobs import ServerJob
 from loopd.process.children import LAUNCH, pickled
 from loopd.worker.model.client import open_model
-from loopd.worker.model.messages import Briefing, HeroState
+from loopd.worker.model.messages import HeroState, RouteInfo
 from tests.support.route_child import job_for, route_through
 
 HERO = HeroState((10, 20, 0.5), (0, 0, 90), (0, 3, 0), (0, 1, 0), (0, 0, 2), 7, "vehicle.lincoln.mkz_2020")
@@ -25,7 +25,7 @@ TIMEOUTS = {"load": 90, "tick": 60, "redial": 60}
 def briefing(route="1", opendrive="<OpenDRIVE/>"):
     plan = [(10.0, 20.0 + metre, 0.0, 0.0, 0.0, 90.0, 4 if metre < 100 else 1) for metre in range(120)]
     gps_plan = [(-y / 111319.49, x / 111319.49, z) for x, y, z, *_ in plan]
-    return Briefing(route, "Town01", f"RouteScenario_{route}_rep0", plan, gps_plan, opendrive, HERO)
+    return RouteInfo(route, "Town01", f"RouteScenario_{route}_rep0", plan, gps_plan, opendrive, HERO)
 
 
 def route_job(folder, agent, timeouts=TIMEOUTS, **fields):

@@ -24,7 +24,7 @@ from loopd.worker.evaluator.facts import Facts
 def main(job: RouteJob) -> None:
     facts = Facts(job.folder)
     try:
-        with facts.blaming(Cause.EVALUATOR_FAILED):
+        with facts.on_error(Cause.EVALUATOR_FAILED):
             _evaluate(job, facts)
     except Exception:
         traceback.print_exc()
@@ -44,9 +44,9 @@ def _evaluate(job: RouteJob, facts: Facts) -> None:
     agent_file = agent.install(modules, job, facts, tracer)
     phases.install(modules, job.timeouts, facts)
     sys.argv = [modules.main.__file__, *_arguments(job, modules.checkout, agent_file)]
-    with suppress(SystemExit):  # Its exit status says less than its results file.
+    with suppress(SystemExit):  # The outcome is read from the results file, not from the exit status.
         modules.main.main()
-    # The simulator would go on listing it, and the next route's client would spend 4 s on dialling it.
+    # Otherwise the simulator keeps listing the manager, and the next route's client spends 4 s trying to reach it.
     for manager in traffic_managers.values():
         manager.shut_down()
 

@@ -20,7 +20,7 @@ from loopd.worker.world import ForeignManager, own_traffic_manager, release
 
 
 def install(modules: EvaluatorModules, job: RouteJob, facts: Facts) -> dict[int, carla.TrafficManager]:
-    """Returns what will hold the Traffic Managers that the evaluator starts, by port."""
+    """Returns a dict, by port, that fills with the Traffic Managers that the evaluator starts."""
     _leave_deadlines_to_loopd(modules)
     if modules.is_version_1:
         _accept_a_town_named_by_its_path(modules)
@@ -29,11 +29,11 @@ def install(modules: EvaluatorModules, job: RouteJob, facts: Facts) -> dict[int,
     if modules.checkout.weather_home and hasattr(modules.main, "subprocess"):
         _use_the_slots_simulator(modules)
         _read_weather_presets_from(modules, modules.checkout.weather_home)
-    return _insist_on_own_traffic_manager(facts)
+    return _require_own_traffic_manager(facts)
 
 
 def check_sensors_late(modules: EvaluatorModules, proxy: Any, job: RouteJob) -> None:
-    """Leaderboard 1.0 checks and records the sensors before there is a plan, and the model starts only with one."""
+    """Leaderboard 1.0 checks the sensors before it has a plan. The model needs the plan to start, so check later."""
 
     @around(modules.wrapper, "setup_sensors")
     def _(spawn: Wrapper, *args: Any) -> None:
@@ -55,7 +55,7 @@ def _leave_deadlines_to_loopd(modules: EvaluatorModules) -> None:
     _log("watchdogs", "The evaluator's watchdogs, which share one timeout, are off: loopd's timeouts apply")
 
 
-def _insist_on_own_traffic_manager(facts: Facts) -> dict[int, carla.TrafficManager]:
+def _require_own_traffic_manager(facts: Facts) -> dict[int, carla.TrafficManager]:
     managers = {}
 
     @around(carla.Client, "get_trafficmanager")
@@ -74,7 +74,7 @@ def _insist_on_own_traffic_manager(facts: Facts) -> dict[int, carla.TrafficManag
 
 
 def _let_finish_first_cycle(manager: carla.TrafficManager, client: carla.Client) -> None:
-    """This client crashes about every other time that a town is loaded during one. A tick waits for the cycle's end."""
+    """Loading a town during a Traffic Manager cycle crashes this client half the time. A tick waits the cycle out."""
     manager.set_synchronous_mode(True)
     client.get_world().tick()
     _log("first_cycle", "The old world is ticked once, so that the Traffic Manager is at rest when the town is loaded")
@@ -87,7 +87,7 @@ def _save_the_record_before_cleaning_up(modules: EvaluatorModules) -> None:
 
 
 def _accept_a_town_named_by_its_path(modules: EvaluatorModules) -> None:
-    """Since CARLA 0.9.12 a map is called `Carla/Maps/Town01`. The check of its name is the method's last statement."""
+    """Since CARLA 0.9.12 a map is called `Carla/Maps/Town01`. The name is checked last, so the error is harmless."""
 
     @around(modules.evaluator, "_load_and_wait_for_world")
     def _(load: Wrapper, evaluator: Any, arguments: Any, town: str, *others: Any) -> None:
@@ -103,13 +103,13 @@ def _use_the_slots_simulator(modules: EvaluatorModules) -> None:
     """Bench2Drive's two shell commands launch a server and kill by name. Only the evaluator's own file is affected."""
     main = modules.main
 
-    def wake_at_once(_: float) -> None:
+    def skip_first_sleep(_: float) -> None:
         main.time = time  # Later sleeps are between attempts to connect.
 
     main.find_free_port = lambda port: port
     main.subprocess = SimpleNamespace(Popen=lambda *_, **__: SimpleNamespace(pid=None, returncode="(not run by loopd)"))
     main.atexit = SimpleNamespace(register=lambda *_: None)
-    main.time = SimpleNamespace(**{**vars(time), "sleep": wake_at_once})
+    main.time = SimpleNamespace(**{**vars(time), "sleep": skip_first_sleep})
     _log("server", "Bench2Drive uses the slot's simulator and ports: it launches, sleeps for and kills nothing")
 
 

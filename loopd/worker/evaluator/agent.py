@@ -1,4 +1,4 @@
-"""The agent that the evaluator is given: the proxy of the model, or the user's own, watched."""
+"""The agent that the evaluator is given: a proxy of the model, or the user's own agent with timeouts added."""
 
 from __future__ import annotations
 
@@ -43,15 +43,15 @@ def install(modules: EvaluatorModules, job: RouteJob, facts: Facts, tracer: Trac
     """Returns the file to name to the evaluator."""
     if job.agent.in_process:
         agent_class = _import(job, facts)
-        # An evaluator calls the instance. A class with no base class to provide for that needs the proxy.
+        # An evaluator calls the agent's instance, so a class without `__call__` has to go through the proxy.
         if any("__call__" in vars(ancestor) for ancestor in agent_class.__mro__):
-            _Watch(job, facts, tracer).install(modules, agent_class)
+            _Monitor(job, facts, tracer).install(modules, agent_class)
             return job.agent.file
     return proxy.install(modules, job, facts, tracer)
 
 
 def _import(job: RouteJob, facts: Facts) -> Any:
-    """As the evaluator is about to, but within the agent's own timeout."""
+    """Import the agent before the evaluator does, so that the agent's load timeout applies."""
     loader.enter(job.agent)
     try:
         with report.waiting(Wait.LOAD, "model", job.timeouts.load):
@@ -62,8 +62,8 @@ def _import(job: RouteJob, facts: Facts) -> Any:
         facts.abandon(Cause.LOAD_FAILED, describe(error))
 
 
-class _Watch:
-    """Holds an agent that the evaluator calls itself to loopd's timeouts, and reports as the proxy would."""
+class _Monitor:
+    """Applies loopd's timeouts to an agent that the evaluator calls directly, and reports as the proxy would."""
 
     def __init__(self, job: RouteJob, facts: Facts, tracer: Tracer) -> None:
         self._folder, self._timeouts = job.folder, job.timeouts
@@ -85,13 +85,13 @@ class _Watch:
             return method(*args, **kwargs)
 
     def _list_sensors(self, method: Wrapper, agent: Any) -> Any:
-        with self._facts.blaming(Cause.LOAD_FAILED):
+        with self._facts.on_error(Cause.LOAD_FAILED):
             sensors = method(agent)
             self._thumbnails = Thumbnails(self._folder, sensors)
         return sensors
 
     def _ask(self, get_data: Wrapper, *args: Any, **kwargs: Any) -> Any:
-        """Until its sensors have reported, the agent waits for the simulator."""
+        """Start the agent's clock once it has its sensor data. The wait for that data is the simulator's time."""
         inputs = get_data(*args, **kwargs)
         self._thumbnails.offer({name: data for name, (_, data) in inputs.items()})
         report.emit(Asking())
@@ -119,7 +119,7 @@ class _Watch:
 
     @contextmanager
     def _calling(self, ending: Cause) -> Iterator[None]:
-        with self._facts.blaming(ending):
+        with self._facts.on_error(ending):
             try:
                 yield
             except SystemExit as error:  # It would pass through the evaluator, which would write no record.

@@ -35,7 +35,7 @@ class EvaluatorModules:
         digests, packages = {}, self.checkout.homes
         for name, module in list(sys.modules.items()):
             path = getattr(module, "__dict__", {}).get("__file__") or ""
-            # Scenarios are imported under their bare names, so only their paths tell whose they are.
+            # Scenarios are imported under their bare names, so their package is found from their path.
             homes = [home for package, home in packages.items() if path.startswith(os.path.join(home, package, ""))]
             if homes or (path and name.partition(".")[0] in packages):
                 key = os.path.relpath(path, homes[0]) if homes else path
@@ -71,13 +71,13 @@ def after(owner: Any, name: str) -> Callable[[Callable[[Any], None]], None]:
     return install
 
 
-def overhear(module: Any, pattern: str, hear: Callable[[Match[str]], None]) -> None:
-    """For what a module only prints. It is printed all the same."""
+def on_print(module: Any, pattern: str, on_match: Callable[[Match[str]], None]) -> None:
+    """Call `on_match` whenever the module prints text that matches the pattern. The text is still printed."""
 
     def printing(*words: Any, **options: Any) -> None:
         print(*words, **options)
         found = re.search(pattern, " ".join(map(str, words)), re.DOTALL)
         if found:
-            hear(found)
+            on_match(found)
 
     module.print = printing

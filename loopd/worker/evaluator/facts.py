@@ -13,8 +13,8 @@ from loopd.contract.results import EVALUATOR_FACTS, EvaluatorFacts
 from loopd.worker import report
 from loopd.worker.model.messages import ModelFailure
 
-# What the client and the evaluators' sensor queues say of a simulator that does not answer.
-_SILENCE = ("while waiting for the simulator", "took too long to send their data")
+# Parts of the errors that the client and the evaluators' sensor queues raise when the simulator does not answer.
+_TIMEOUT_TEXTS = ("while waiting for the simulator", "took too long to send their data")
 
 
 def describe(error: BaseException) -> str:
@@ -34,16 +34,16 @@ class Facts:
         report.write_json(self._path, self._content)
 
     @contextmanager
-    def blaming(self, ending: Cause) -> Iterator[None]:
-        """An exception means this ending, unless it names its own, or tells of a lost simulator."""
+    def on_error(self, ending: Cause) -> Iterator[None]:
+        """Record an exception as this ending, unless it carries its own ending or shows that the simulator is lost."""
         try:
             yield
         except ModelFailure as failure:
             self.fail(failure.ending, str(failure))
             raise
         except Exception as error:
-            if any(words in str(error) for words in _SILENCE):
-                # Each call of the evaluator's clean-up would wait out a timeout of its own.
+            if any(words in str(error) for words in _TIMEOUT_TEXTS):
+                # Exit now, because each call in the evaluator's clean-up would wait for a full timeout.
                 self.abandon(Cause.SIMULATOR_LOST, str(error))
             self.fail(ending, describe(error))
             raise

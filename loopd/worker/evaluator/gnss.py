@@ -8,7 +8,7 @@ import carla
 
 from loopd.worker import report
 from loopd.worker.evaluator.evaluator_modules import EvaluatorModules, Wrapper, after, around
-from loopd.worker.geo import Correction, Origin, gauge_places
+from loopd.worker.geo import Correction, Origin, reference_places
 
 
 def install(modules: EvaluatorModules, correct: bool) -> None:
@@ -28,9 +28,9 @@ def install(modules: EvaluatorModules, correct: bool) -> None:
 
 
 def _measure(town: carla.Map, route: list[tuple[float, float]]) -> Correction:
-    """The client shares the simulator's projection. Spawning sensors to ask it would change the route's actor ids."""
+    """Use the client's projection, which is the simulator's. Spawning sensors would change the route's actor ids."""
     origin = Origin.of(town.to_opendrive())
-    places = gauge_places(route)
+    places = reference_places(route)
     read = [town.transform_to_geolocation(carla.Location(x, y, 0)) for x, y in places]
     return Correction([(fix.latitude, fix.longitude) for fix in read], [origin.gps(x, y) for x, y in places])
 

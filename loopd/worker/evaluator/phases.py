@@ -17,13 +17,13 @@ def install(modules: EvaluatorModules, timeouts: Timeouts, facts: Facts) -> None
     after(modules.evaluator, "__init__")(evaluators.append)
 
     def blame(owner: Any, method: str, ending: Cause) -> None:
-        setattr(owner, method, facts.blaming(ending)(getattr(owner, method)))
+        setattr(owner, method, facts.on_error(ending)(getattr(owner, method)))
 
     def allow_to_load(owner: Any, method: str, what: Wait) -> None:
         @around(owner, method)
         def _(step: Wrapper, *args: Any, **kwargs: Any) -> Any:
             client = evaluators[0].client
-            with facts.blaming(Cause.SETUP_FAILED), report.waiting(what, "simulator", timeouts.world_load):
+            with facts.on_error(Cause.SETUP_FAILED), report.waiting(what, "simulator", timeouts.world_load):
                 client.set_timeout(timeouts.world_load)
                 try:
                     return step(*args, **kwargs)

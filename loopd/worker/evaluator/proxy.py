@@ -16,7 +16,7 @@ from loopd.worker.evaluator.evaluator_modules import EvaluatorModules
 from loopd.worker.evaluator.facts import Facts
 from loopd.worker.evaluator.tracing import Tracer
 from loopd.worker.model.client import open_model
-from loopd.worker.model.messages import Briefing, HeroState
+from loopd.worker.model.messages import HeroState, RouteInfo
 from loopd.worker.model.plan import pose_numbers
 
 MODULE = "loopd_proxy"
@@ -38,7 +38,7 @@ def install(modules: EvaluatorModules, job: RouteJob, facts: Facts, tracer: Trac
 
 
 def save_name(job: RouteJob) -> str:
-    """For an evaluator that makes none."""
+    """The name for the agent's saved files, under an evaluator that does not supply one."""
     return f"RouteScenario_{job.route.id}_rep0_{job.route.town}"
 
 
@@ -61,8 +61,8 @@ class Proxy:
 
     def sensors(self) -> list[dict[str, Any]]:
         if self._sensors is None and self._plans:
-            with self._facts.blaming(Cause.EVALUATOR_FAILED):
-                sensors = self._model.start(self._briefing(*self._plans))
+            with self._facts.on_error(Cause.EVALUATOR_FAILED):
+                sensors = self._model.start(self._route_info(*self._plans))
             # Leaderboard 1.0 reads one angle for both of a radar's.
             self._sensors = [
                 {"fov": one["horizontal_fov"], **one} if "horizontal_fov" in one else one for one in sensors
@@ -73,7 +73,7 @@ class Proxy:
         clock = self._modules.main.GameTime
         inputs = self.sensor_interface.get_data(*(() if self._modules.is_version_1 else (clock.get_frame(),)))
         readings = {name: data for name, (_, data) in inputs.items()}
-        with self._facts.blaming(Cause.EVALUATOR_FAILED):  # The evaluator would say "Agent crashed" of anything.
+        with self._facts.on_error(Cause.EVALUATOR_FAILED):  # The evaluator calls every error "Agent crashed".
             answer = self._model.step(clock.get_frame(), clock.get_time(), readings, HeroState.of(self._tracer.hero))
         self._tracer.model_seconds, self._tracer.transport_seconds = answer.model_seconds, answer.transport_seconds
         return carla.VehicleControl(*answer.control)
@@ -81,9 +81,9 @@ class Proxy:
     def destroy(self) -> None:
         self._model.finish()
 
-    def _briefing(self, gps_plan: Any, world_plan: Any) -> Briefing:
+    def _route_info(self, gps_plan: Any, world_plan: Any) -> RouteInfo:
         route = self._job.route
-        return Briefing(
+        return RouteInfo(
             route_id=route.id,
             town=route.town,
             save_name=self._save_name,

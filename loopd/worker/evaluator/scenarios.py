@@ -6,7 +6,7 @@ import sys
 from typing import Any, Match
 
 from loopd.worker import report
-from loopd.worker.evaluator.evaluator_modules import EvaluatorModules, Wrapper, after, around, overhear
+from loopd.worker.evaluator.evaluator_modules import EvaluatorModules, Wrapper, after, around, on_print
 from loopd.worker.evaluator.facts import Facts
 from loopd.worker.evaluator.tracing import Tracer
 
@@ -21,15 +21,15 @@ def _account_for_scenarios(modules: EvaluatorModules, facts: Facts, tracer: Trac
     reasons: dict[str, str] = {}
     after(modules.routes.RouteScenario, "__init__")(routes.append)
 
-    def keep_reason(said: Match[str]) -> None:
-        reasons[said["name"]] = said["reason"]
+    def keep_reason(printed: Match[str]) -> None:
+        reasons[printed["name"]] = printed["reason"]
 
-    overhear(modules.routes, r"(Skipping|Ignoring) scenario '(?P<name>.*?)' (due to |as )(?P<reason>.*)", keep_reason)
+    on_print(modules.routes, r"(Skipping|Ignoring) scenario '(?P<name>.*?)' (due to |as )(?P<reason>.*)", keep_reason)
 
     @around(modules.evaluator, "_register_statistics")
     def _(register: Wrapper, *args: Any, **kwargs: Any) -> Any:
         for route in routes:
-            planned, ran, missing = _roll_call(route, completed=tracer.completion >= 100)
+            planned, ran, missing = _classify_scenarios(route, completed=tracer.completion >= 100)
             why = {name: reasons.get(name, "it was never built")[:300] for name in missing}
             facts.add(scenarios_planned=len(planned), scenarios_missing=[(name, why[name]) for name in missing])
             text = f"Built {len(ran)} of the route's {len(planned)} scenarios"
@@ -40,10 +40,10 @@ def _account_for_scenarios(modules: EvaluatorModules, facts: Facts, tracer: Trac
         return register(*args, **kwargs)
 
 
-def _roll_call(route: Any, completed: bool) -> tuple[list[str], list[str], list[str]]:
+def _classify_scenarios(route: Any, completed: bool) -> tuple[list[str], list[str], list[str]]:
     """The scenarios that were planned, built and skipped.
 
-    One that waits for the hero to come near is not skipped if the route ended early: that is the agent's doing.
+    Some are only built when the hero comes near. If the route ended before that, they do not count as skipped.
     """
     if hasattr(route, "sampled_scenarios_definitions"):
         planned, unreached = [definition["name"] for definition in route.sampled_scenarios_definitions], []
@@ -60,10 +60,10 @@ def _roll_call(route: Any, completed: bool) -> tuple[list[str], list[str], list[
 def _list_substitutes(modules: EvaluatorModules) -> None:
     seen = set()
 
-    def note(said: Match[str]) -> None:
-        wanted, used = said[1], said[2] or "any vehicle"
+    def note(printed: Match[str]) -> None:
+        wanted, used = printed[1], printed[2] or "any vehicle"
         if (wanted, used) not in seen:
             seen.add((wanted, used))
             report.note("blueprint", f"{used} stood in for {wanted}", "stamp", wanted=wanted, used=used)
 
-    overhear(sys.modules[modules.provider.__module__], r"Actor model (\S+) not available\. Using instead (\S*)", note)
+    on_print(sys.modules[modules.provider.__module__], r"Actor model (\S+) not available\. Using instead (\S*)", note)

@@ -68,7 +68,7 @@ class Tracer:
             self._facts.abandon(Cause.SYNC_LOST, str(error))
 
     def _emit_after_scenarios(self, tick_scenarios: Wrapper) -> None:
-        """ControlLoss changes the agent's own control object, and applies it again."""
+        """Emit only after the scenarios have run, because ControlLoss changes the agent's control and applies it."""
         tick_scenarios()
         altered = numbers_of(self._control)
         extra = {} if altered == self._returned else {"altered": altered}

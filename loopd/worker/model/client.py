@@ -11,7 +11,7 @@ from loopd.contract.lines import Asking
 from loopd.contract.words import Wait
 from loopd.worker import report
 from loopd.worker.model.host import AgentHost
-from loopd.worker.model.messages import Answer, Attempt, Briefing, HeroState, ModelFailure, Observation
+from loopd.worker.model.messages import Answer, Attempt, HeroState, ModelFailure, Observation, RouteInfo
 from loopd.worker.model.recording import Recorder
 from loopd.worker.model.remote import RemoteHost
 from loopd.worker.model.thumbnail import Thumbnails
@@ -27,12 +27,12 @@ class Model:
         self._thumbnails = Thumbnails(self._attempt.folder, [])
         self._recorder = Recorder(self._attempt.folder, job.record_ticks, job.record_megabytes)
 
-    def start(self, briefing: Briefing) -> list[dict[str, Any]]:
+    def start(self, route: RouteInfo) -> list[dict[str, Any]]:
         """Get a fresh instance of the agent ready, and return its validated sensors."""
         with report.waiting(Wait.LOAD, "model", self._load_seconds):
-            sensors = self._host.start(briefing, self._attempt)
+            sensors = self._host.start(route, self._attempt)
         self._thumbnails = Thumbnails(self._attempt.folder, sensors)
-        self._recorder.start(briefing, self._attempt)
+        self._recorder.start(route, self._attempt)
         return sensors
 
     def step(self, frame: int, game_time: float, readings: dict[str, Any], hero: HeroState) -> Answer:
@@ -47,7 +47,7 @@ class Model:
         return answer._replace(transport_seconds=transport_seconds)
 
     def finish(self) -> None:
-        """Let the agent clean up. It is safe after any failure, and more than once; what goes wrong becomes a note."""
+        """Let the agent clean up. Safe to call after any failure, and more than once. Errors become notes."""
         try:
             with report.waiting(Wait.DESTROY, "model", self._load_seconds):
                 error = self._host.finish()

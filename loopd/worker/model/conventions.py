@@ -44,7 +44,7 @@ CONVENTIONS = {each.name: each for each in (LEADERBOARD_1, LEADERBOARD_2, BENCH2
 
 
 def base_of(agent_class: type) -> type:
-    """The oldest ancestor that is an agent with a constructor, and so no mix-in. It may be the class itself."""
+    """The most basic ancestor with `set_global_plan` and a constructor, which rules out mix-ins; else the class."""
     agents = (each for each in reversed(agent_class.__mro__) if hasattr(each, "set_global_plan"))
     return next((each for each in agents if "__init__" in vars(each)), agent_class)
 

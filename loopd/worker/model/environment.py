@@ -7,16 +7,16 @@ import re
 from contextlib import contextmanager
 from typing import Any, Iterator
 
-from loopd.worker.model.messages import Attempt, Briefing
+from loopd.worker.model.messages import Attempt, RouteInfo
 
 
-def placeholders(briefing: Briefing, attempt: Attempt) -> dict[str, str]:
+def placeholders(route: RouteInfo, attempt: Attempt) -> dict[str, str]:
     return {
         "folder": attempt.folder,
-        "route": briefing.route_id,
-        "town": briefing.town,
+        "route": route.route_id,
+        "town": route.town,
         "seed": str(attempt.seed),
-        "save_name": briefing.save_name,
+        "save_name": route.save_name,
         "routes_file": attempt.routes_file,
     }
 

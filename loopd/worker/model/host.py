@@ -14,15 +14,15 @@ from loopd.contract.causes import Cause
 from loopd.contract.jobs import Agent
 from loopd.worker import report
 from loopd.worker.model import loader
-from loopd.worker.model.keep import Keeper
+from loopd.worker.model.keep import KeptCalls
 from loopd.worker.model.messages import (
     Answer,
     Attempt,
-    Briefing,
     ContractError,
     InvalidSensors,
     ModelFailure,
     Observation,
+    RouteInfo,
 )
 
 if TYPE_CHECKING:
@@ -39,18 +39,18 @@ _WHERE_TO_FIND = {
 
 
 class AgentHost:
-    """`agent` is the config's table. Every failure is a `ModelFailure`."""
+    """Every failure is raised as a `ModelFailure`."""
 
     def __init__(self, agent: Agent, in_process: bool = False) -> None:
         self._agent = agent
         self._in_process = in_process
         self._loader = loader.Loader(agent)
-        self._keeper = Keeper(agent.keep)
+        self._kept_calls = KeptCalls(agent.keep)
         self._world: StandInWorld | RealWorld | None = None
         self._instance: Instance | None = None
 
-    def start(self, briefing: Briefing, attempt: Attempt) -> list[dict[str, Any]]:
-        with self._blamed(Cause.LOAD_FAILED):
+    def start(self, route: RouteInfo, attempt: Attempt) -> list[dict[str, Any]]:
+        with self._as_failure(Cause.LOAD_FAILED):
             loader.enter(self._agent)
             # These import carla, which may be on the agent's own path.
             from loopd.worker.model.instance import Instance
@@ -58,12 +58,12 @@ class AgentHost:
 
             first = self._world is None
             self._world = self._world or (RealWorld() if self._in_process else StandInWorld())
-            loaded = self._loader.load(briefing, attempt)
+            loaded = self._loader.load(route, attempt)
             name = loaded.convention.name
             report.note("convention", f"The agent is called as under {name}: {loaded.evidence}.", convention=name)
-            self._world.begin_route(briefing, attempt)
-            self._keeper.begin_route(loaded.module)
-            self._instance = Instance(loaded, self._world, self._agent.config, briefing, attempt)
+            self._world.begin_route(route, attempt)
+            self._kept_calls.begin_route(loaded.module)
+            self._instance = Instance(loaded, self._world, self._agent.config, route, attempt)
             return self._instance.start(self._agent.bypass_constructor, first)
 
     def step(self, observation: Observation) -> Answer:
@@ -72,7 +72,7 @@ class AgentHost:
             readings = observation.readings.items()
             copies = {name: data.copy() if isinstance(data, np.ndarray) else data for name, data in readings}
             observation = observation._replace(readings=copies)
-        with self._blamed(Cause.AGENT_ERROR):
+        with self._as_failure(Cause.AGENT_ERROR):
             return self._instance.step(observation)
 
     def finish(self) -> str | None:
@@ -81,18 +81,18 @@ class AgentHost:
         if instance is None:
             return None
         if instance.has_driven:
-            self._keeper.warn_of_unused()
+            self._kept_calls.warn_of_unused()
         try:
-            with self._blamed(Cause.AGENT_ERROR):
+            with self._as_failure(Cause.AGENT_ERROR):
                 instance.destroy()
         except ModelFailure as failure:
             return str(failure)
         finally:
-            gc.collect()  # weights that sit in a cycle must be gone before the next route's are loaded
+            gc.collect()  # free weights held by reference cycles before the next route loads its own
         return None
 
     @contextmanager
-    def _blamed(self, ending: Cause) -> Iterator[None]:
+    def _as_failure(self, ending: Cause) -> Iterator[None]:
         try:
             yield
         except ContractError as error:
@@ -104,7 +104,7 @@ class AgentHost:
             traceback.print_exc()
             raise ModelFailure(ending, _describe(error, self._agent.file)) from error
         finally:
-            self._keeper.log()
+            self._kept_calls.log()
 
 
 def _describe(error: BaseException, agent_file: str) -> str:

@@ -17,7 +17,7 @@ from loopd.contract.words import Wait
 from loopd.worker import report
 from loopd.worker.model.conventions import base_of, positional
 from loopd.worker.model.loader import Loaded
-from loopd.worker.model.messages import Answer, Attempt, Briefing, ContractError, Observation
+from loopd.worker.model.messages import Answer, Attempt, ContractError, Observation, RouteInfo
 from loopd.worker.model.plan import plans
 from loopd.worker.model.sensors import validated
 from loopd.worker.model.worlds import RealWorld, StandInWorld
@@ -27,12 +27,12 @@ TIMER_MODULE = "srunner.scenariomanager.timer"
 
 class Instance:
     def __init__(
-        self, loaded: Loaded, world: StandInWorld | RealWorld, config: str, briefing: Briefing, attempt: Attempt
+        self, loaded: Loaded, world: StandInWorld | RealWorld, config: str, route: RouteInfo, attempt: Attempt
     ) -> None:
         self._class: Any = loaded.agent_class
         self._convention = loaded.convention
         self._world = world
-        self._briefing = briefing
+        self._route_info = route
         self._agent: Any = None
         routes = os.path.splitext(os.path.basename(attempt.routes_file))[0]
         self._values: dict[str, Any] = {
@@ -40,8 +40,8 @@ class Instance:
             "port": attempt.port,
             "debug": 0,
             "config": config,
-            "config+name": f"{config}+{briefing.save_name}",
-            "label": f"{routes}_route{briefing.route_id}_{time.strftime('%m_%d_%H_%M_%S')}",
+            "config+name": f"{config}+{route.save_name}",
+            "label": f"{routes}_route{route.route_id}_{time.strftime('%m_%d_%H_%M_%S')}",
             "traffic_manager": world.actor("TrafficManager"),
             "results": None,
         }
@@ -56,13 +56,13 @@ class Instance:
             raise ContractError("this is a ROS agent, which needs a bridge to the simulator that loopd does not start")
         self._agent = self._allocate() if bypass_constructor else self._construct()
         if not early:
-            self._agent.set_global_plan(*plans(self._briefing))
+            self._agent.set_global_plan(*plans(self._route_info))
         if bypass_constructor or not early:
             self._agent.setup(*self._arguments(self._agent.setup, self._convention.setup))
         if first:
             self._sensors()
         if early:
-            self._agent.set_global_plan(*plans(self._briefing))
+            self._agent.set_global_plan(*plans(self._route_info))
         sensors = self._sensors()
         self._values["sensors"] = [[sensor["id"], self._world.actor("Sensor")] for sensor in sensors]
         self._step_arguments = [self._values[name] for name in self._convention.step]
@@ -115,7 +115,7 @@ class Instance:
         interface = getattr(self._agent, "sensor_interface", None)
         if interface is None or not callable(self._agent):
             return self._agent.run_step(inputs, game_time, *self._step_arguments)
-        # As an evaluator does, call the instance: its base class, or the agent itself, has work to do there.
+        # As an evaluator does, call the instance: the agent or its base class may do work in `__call__`.
         interface.get_data = lambda *_, **__: inputs
         try:
             return self._agent(*self._step_arguments)
@@ -132,7 +132,7 @@ def _as_officially(data: Any) -> Any:
 
 
 def _set_game_time(frame: int, seconds: float) -> None:
-    """ScenarioRunner's clock, if the agent has imported it. Its own methods can only add steps, which would drift."""
+    """Set ScenarioRunner's clock, if the agent imported it. Its own methods only add steps, and so would drift."""
     clock = getattr(sys.modules.get(TIMER_MODULE), "GameTime", None)
     if clock is not None:
         clock._current_game_time = clock._carla_time = seconds

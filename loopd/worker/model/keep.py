@@ -18,10 +18,10 @@ from loopd.worker import report
 from loopd.worker.model.messages import ContractError
 
 MAX_CALLS = 64
-"""Of one name on one route. More is no loading call, and keeping every result would fill the memory."""
+"""Per name and route. A call made more often does not load a model, and its results would fill the memory."""
 
 
-class Keeper:
+class KeptCalls:
     def __init__(self, names: Sequence[str]) -> None:
         self._names = list(dict.fromkeys(names))
         self._module: ModuleType | None = None
@@ -47,7 +47,7 @@ class Keeper:
             self._loaded, self._reused = [], []
 
     def warn_of_unused(self) -> None:
-        """Once for each name. Some agents load only while they drive, so this waits for a route's end."""
+        """Warn once for each name. Call this at a route's end, because some agents load only while they drive."""
         while self._never_called:
             name = self._never_called.pop(0)
             text = f"keep names {name}, which the agent never called, so nothing of it is kept"
@@ -99,19 +99,19 @@ class Keeper:
         self._calls[name] += 1
         if self._calls[name] > MAX_CALLS:
             raise ContractError(f"keep names {name}, which a route calls over {MAX_CALLS} times. Keep only what loads")
-        place, likeness = (name, self._calls[name]), _likeness(arguments)
-        if place in self._kept and self._kept[place][0] == likeness:
+        place, comparable = (name, self._calls[name]), _comparable(arguments)
+        if place in self._kept and self._kept[place][0] == comparable:
             self._reused.append(name)
             return self._kept[place][1]
         self._kept.pop(place, None)  # first, so that the old weights and the new need not both fit
-        self._keeping = False  # what this call loads on its way is part of its result
+        self._keeping = False  # nested calls are part of this result, and are not kept separately
         try:
             result = load()
         finally:
             self._keeping = True
         if result is None:
             raise ContractError(f"keep names {name}, which returns nothing. Name a call that returns what it loads")
-        self._kept[place] = likeness, result
+        self._kept[place] = comparable, result
         self._loaded.append(name)
         return result
 
@@ -131,12 +131,12 @@ def _find(module: ModuleType, name: str) -> tuple[Any, str]:
     return owner, attribute
 
 
-def _likeness(value: Any) -> Any:
+def _comparable(value: Any) -> Any:
     """What must be equal in two calls' arguments: plain values, and the types of other objects."""
     if isinstance(value, (str, bytes, int, float, os.PathLike, type(None), type)):
         return repr(value)
     if isinstance(value, (list, tuple)):
-        return [_likeness(item) for item in value]
+        return [_comparable(item) for item in value]
     if isinstance(value, dict):
-        return {repr(key): _likeness(item) for key, item in value.items()}
+        return {repr(key): _comparable(item) for key, item in value.items()}
     return type(value).__qualname__

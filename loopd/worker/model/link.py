@@ -1,4 +1,4 @@
-"""The wire on a blocking socket."""
+"""Sends and receives the messages of `contract.wire` on a blocking socket."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ import numpy as np
 
 from loopd.contract import wire
 from loopd.contract.wire import Kind, WireError
-from loopd.worker.model.segments import MAX_SEGMENTS, Borrower, Lender
+from loopd.worker.model.segments import MAX_SEGMENTS, SegmentReader, SegmentWriter
 
 SOCKET_BUFFER_BYTES = 2**22
 _ITEM_BYTES = {np.dtype(code).str: np.dtype(code).itemsize for code in "?bBhHiIqQefd"}
@@ -33,7 +33,7 @@ class Link:
     def __init__(self, connection: socket.socket) -> None:
         self._socket = connection
         self._conversation = wire.Conversation(greeted=True)
-        self._lender, self._borrower = Lender(), Borrower()
+        self._writer, self._reader = SegmentWriter(), SegmentReader()
         self._deadline: float | None = None
         self._same_host = connection.family == socket.AF_UNIX
         connection.settimeout(None)
@@ -52,23 +52,23 @@ class Link:
     def send(self, kind: Kind, fields: dict[str, Any], arrays: dict[str, Any] | None = None) -> None:
         described, buffers = [], []
         for name, array in (arrays or {}).items():
-            segment = self._lender.lend(array) if self._same_host else None
+            segment = self._writer.write(array) if self._same_host else None
             described.append((name, array.dtype.str, array.shape, segment))
             if segment is None and array.size:
                 buffers.append(np.ascontiguousarray(array).data.cast("B"))
-        fields = {**fields, "arrays": described, "held": self._borrower.held()}
+        fields = {**fields, "arrays": described, "held": self._reader.held()}
         try:
             head = self._conversation.encode(kind, fields, sum(map(len, buffers)))
-            self._write([memoryview(head), *buffers], self._lender.unsent)
+            self._write([memoryview(head), *buffers], self._writer.unsent)
         finally:
-            while self._lender.unsent:
-                os.close(self._lender.unsent.pop())
+            while self._writer.unsent:
+                os.close(self._writer.unsent.pop())
 
     def receive(self) -> Message:
         header = self._conversation.accept(self._read_header())
         fields = wire.decode_fields(self._fill(bytearray(header.json_bytes)))
         try:
-            self._lender.busy = set(fields.pop("held"))
+            self._writer.busy = set(fields.pop("held"))
             layout = [_measured(*entry) for entry in fields.pop("arrays")]
         except (KeyError, TypeError, ValueError) as error:
             raise WireError(f"{header.kind.name} describes its arrays wrongly: {error!r}") from error
@@ -79,13 +79,13 @@ class Link:
     def _array(self, dtype: str, shape: list[int], segment: int | None, size: int) -> Any:
         if segment is None:
             return self._fill(np.empty(size, np.uint8)).view(dtype).reshape(shape)
-        return self._borrower.borrow(segment, dtype, shape, size)
+        return self._reader.view(segment, dtype, shape, size)
 
     def _write(self, pending: list[memoryview], descriptors: list[int]) -> None:
         packed = b"".join(map(_DESCRIPTOR.pack, descriptors))
         rights = [(socket.SOL_SOCKET, socket.SCM_RIGHTS, packed)] if packed else []
         while pending:
-            self._arm()
+            self._set_timeout()
             sent, rights = self._socket.sendmsg(pending, rights, socket.MSG_NOSIGNAL), []
             while pending and sent >= len(pending[0]):
                 sent -= len(pending.pop(0))
@@ -95,25 +95,25 @@ class Link:
     def _read_header(self) -> bytearray:
         """Descriptors arrive with a message's first byte."""
         header = bytearray(wire.HEADER.size)
-        self._arm()
+        self._set_timeout()
         count, rights, _, _ = self._socket.recvmsg_into([header], _ROOM_FOR_DESCRIPTORS)
         for _, _, packed in rights:
             for (descriptor,) in _DESCRIPTOR.iter_unpack(packed):
-                self._borrower.add(descriptor)
+                self._reader.add(descriptor)
         self._fill(memoryview(header)[count:])
         return header
 
     def _fill(self, buffer: Any) -> Any:
         rest = memoryview(buffer)
         while len(rest):
-            self._arm()
+            self._set_timeout()
             count = self._socket.recv_into(rest, 0, socket.MSG_WAITALL)
             if not count:
                 raise ConnectionError("the other end closed the connection")
             rest = rest[count:]
         return buffer
 
-    def _arm(self) -> None:
+    def _set_timeout(self) -> None:
         if self._deadline is not None:
             self._socket.settimeout(max(self._deadline - time.monotonic(), 1e-6))
 

@@ -15,7 +15,7 @@ from loopd.worker import report
 from loopd.worker.model import conventions
 from loopd.worker.model.conventions import Convention
 from loopd.worker.model.environment import CurrentFolder, filled, placeholders, recording_reads
-from loopd.worker.model.messages import Attempt, Briefing, ContractError
+from loopd.worker.model.messages import Attempt, ContractError, RouteInfo
 
 BASE_MODULE = "leaderboard.autoagents.autonomous_agent"
 METHODS = ("setup", "sensors", "set_global_plan", "run_step", "destroy")
@@ -56,11 +56,11 @@ class Loader:
         self._loaded: Loaded | None = None
         self._read_at_import: dict[str, str | None] = {}
 
-    def load(self, briefing: Briefing, attempt: Attempt) -> Loaded:
-        """Set the attempt's environment. The file is imported once, unless what it then read has changed."""
+    def load(self, route: RouteInfo, attempt: Attempt) -> Loaded:
+        """Set the attempt's environment. The file is imported once, and again if a variable it read changes."""
         os.makedirs(attempt.folder, exist_ok=True)
         self._folder.point_at(attempt.folder)
-        values = placeholders(briefing, attempt)
+        values = placeholders(route, attempt)
         lasting = {**values, "folder": self._folder.path}
         if self._loaded is None:
             os.environ.update(self._variables(conventions.LEADERBOARD_2, lasting))
@@ -75,7 +75,7 @@ class Loader:
         return self._loaded
 
     def _expected(self) -> Convention:
-        """The convention as far as it can be told before the import, at which agents read `SAVE_PATH`."""
+        """Guess the convention before the import, because agents read `SAVE_PATH` while they are imported."""
         if self._agent.convention:
             return conventions.CONVENTIONS[self._agent.convention]
         base = getattr(if_installed(BASE_MODULE), "AutonomousAgent", None)

@@ -57,7 +57,7 @@ class HeroState(NamedTuple):
         )
 
 
-class Briefing(NamedTuple):
+class RouteInfo(NamedTuple):
     """What the runner knows of the route."""
 
     route_id: str
@@ -71,7 +71,7 @@ class Briefing(NamedTuple):
     hero: HeroState
 
     @classmethod
-    def from_fields(cls, fields: dict[str, Any]) -> Briefing:
+    def from_fields(cls, fields: dict[str, Any]) -> RouteInfo:
         return cls(**{**fields, "hero": HeroState(*fields["hero"])})
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import carla
 
-from loopd.worker.model.messages import Briefing
+from loopd.worker.model.messages import RouteInfo
 
 
 class RoadOption(enum.IntEnum):
@@ -33,10 +33,10 @@ def pose_numbers(pose: carla.Transform) -> tuple[float, float, float, float, flo
     return location.x, location.y, location.z, rotation.roll, rotation.pitch, rotation.yaw
 
 
-def plans(briefing: Briefing) -> tuple[list[Any], list[Any]]:
+def plans(route: RouteInfo) -> tuple[list[Any], list[Any]]:
     """The plan in GPS and in world coordinates."""
     # In older CARLAs this is a plain Enum, which equals only its own members.
     option = getattr(sys.modules.get("agents.navigation.local_planner"), "RoadOption", RoadOption)
-    world = [(transform(*point[:6]), option(point[6])) for point in briefing.plan]
-    gps = [({"lat": lat, "lon": lon, "z": z}, turn) for (lat, lon, z), (_, turn) in zip(briefing.gps_plan, world)]
+    world = [(transform(*point[:6]), option(point[6])) for point in route.plan]
+    gps = [({"lat": lat, "lon": lon, "z": z}, turn) for (lat, lon, z), (_, turn) in zip(route.gps_plan, world)]
     return gps, world

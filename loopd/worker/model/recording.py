@@ -15,7 +15,7 @@ import numpy as np
 
 from loopd.contract.lines import Control
 from loopd.worker import report
-from loopd.worker.model.messages import Attempt, Briefing, Observation
+from loopd.worker.model.messages import Attempt, Observation, RouteInfo
 
 FILE_NAME = "recording.bin"
 VERSION = 1
@@ -35,9 +35,9 @@ class Recorder:
         self._ticks = self._bytes = 0
         self._on = ticks > 0
 
-    def start(self, briefing: Briefing, attempt: Attempt) -> None:
+    def start(self, route: RouteInfo, attempt: Attempt) -> None:
         if self._on:
-            self._append(_line(version=VERSION, briefing=briefing._asdict(), attempt=attempt._asdict()))
+            self._append(_line(version=VERSION, briefing=route._asdict(), attempt=attempt._asdict()))
 
     def ask(self, observation: Observation) -> None:
         self._on &= self._ticks < self._most_ticks
@@ -77,7 +77,7 @@ class Recording:
             header = self._fields()
             if header["version"] != VERSION:
                 raise RecordingError(f"it has version {header['version']!r:.20}. Use the loopd that made it")
-            self.briefing = Briefing.from_fields(header["briefing"])
+            self.route = RouteInfo.from_fields(header["briefing"])
             self.attempt = Attempt._make(header["attempt"][key] for key in Attempt._fields)
         except (ValueError, LookupError, TypeError, RecursionError) as error:
             raise RecordingError("it does not begin as a recording does") from error

@@ -11,7 +11,7 @@ from loopd.contract.lines import Control
 from loopd.contract.wire import Kind, WireError
 from loopd.worker.model.host import AgentHost
 from loopd.worker.model.link import Link, Message
-from loopd.worker.model.messages import Answer, Attempt, Briefing, ModelFailure, Observation
+from loopd.worker.model.messages import Answer, Attempt, ModelFailure, Observation, RouteInfo
 
 
 class RemoteHost:
@@ -22,9 +22,9 @@ class RemoteHost:
         self._timeouts = timeouts
         self._started = False
 
-    def start(self, briefing: Briefing, attempt: Attempt) -> list[dict[str, Any]]:
+    def start(self, route: RouteInfo, attempt: Attempt) -> list[dict[str, Any]]:
         self._started = True
-        fields = {"briefing": briefing._asdict(), "attempt": attempt._asdict()}
+        fields = {"briefing": route._asdict(), "attempt": attempt._asdict()}
         return list(self._ask(Kind.START, fields, {}, "load", Cause.LOAD_TIMEOUT)["sensors"])
 
     def step(self, observation: Observation) -> Answer:
@@ -49,7 +49,7 @@ class RemoteHost:
         except (OSError, WireError) as error:
             raise ModelFailure(Cause.MODEL_LOST, f"the connection to the model server broke: {error}") from error
         finally:
-            if answer is None:  # a late answer must never meet a new question
+            if answer is None:  # close, so that a late answer is not taken for the next one
                 self._drop()
         if answer.kind is Kind.FAILED:
             raise ModelFailure(Cause(answer.fields["cause"]), answer.fields["error"])
@@ -67,7 +67,7 @@ def serve_attempt(link: Link, host: AgentHost, message: Message) -> None:
             kind, fields = _answer(host, message)
         except ModelFailure as failure:
             kind, fields = Kind.FAILED, {"cause": failure.ending, "error": str(failure)}
-        del message  # or its arrays would count as kept, and their memory could not be used again
+        del message  # release its arrays, so that their shared memory can be reused
         link.send(kind, fields)
         message = link.receive()
     link.send(Kind.FINISHED, {"error": host.finish()})
@@ -76,8 +76,7 @@ def serve_attempt(link: Link, host: AgentHost, message: Message) -> None:
 def _answer(host: AgentHost, message: Message) -> tuple[Kind, dict[str, Any]]:
     fields = message.fields
     if message.kind is Kind.START:
-        return Kind.READY, {
-            "sensors": host.start(Briefing.from_fields(fields["briefing"]), Attempt(**fields["attempt"]))
-        }
+        sensors = host.start(RouteInfo.from_fields(fields["briefing"]), Attempt(**fields["attempt"]))
+        return Kind.READY, {"sensors": sensors}
     answer = host.step(Observation.join(fields, message.arrays))
     return Kind.CONTROL, {"control": answer.control, "seconds": answer.model_seconds}

@@ -25,14 +25,14 @@ _memfd_create = getattr(ctypes.CDLL(None), "memfd_create", None)
 _CLOSE_ON_EXEC = 1
 
 
-class Lender:
+class SegmentWriter:
     def __init__(self) -> None:
         self.busy: set[int] = set()
         self.unsent: list[int] = []
         """The descriptors of new segments, which the caller sends and closes."""
         self._segments: list[mmap.mmap] = []
 
-    def lend(self, array: Any) -> int | None:
+    def write(self, array: Any) -> int | None:
         """Copy the array into a free segment, and return its number. None: send the array through the socket."""
         if array.nbytes < MIN_BYTES:
             return None
@@ -41,7 +41,7 @@ class Lender:
                 np.copyto(np.ndarray(array.shape, array.dtype, segment), array)
                 self.busy.add(number)
                 return number
-        return self.lend(array) if self._grow(array.nbytes) else None
+        return self.write(array) if self._grow(array.nbytes) else None
 
     def _grow(self, size: int) -> bool:
         full = len(self._segments) == MAX_SEGMENTS
@@ -54,7 +54,7 @@ class Lender:
         return True
 
 
-class Borrower:
+class SegmentReader:
     def __init__(self) -> None:
         self._segments: list[mmap.mmap] = []
         self._in_use: dict[int, weakref.ref[Any]] = {}
@@ -65,7 +65,7 @@ class Borrower:
         finally:
             os.close(descriptor)
 
-    def borrow(self, number: Any, dtype: str, shape: Sequence[int], size: int) -> Any:
+    def view(self, number: Any, dtype: str, shape: Sequence[int], size: int) -> Any:
         if type(number) is not int or not 0 <= number < len(self._segments) or size > len(self._segments[number]):
             raise WireError(f"there is no shared segment {number!r:.20} of {size} bytes")
         # Every view, slice or tensor that is made of the array keeps this one alive.

@@ -10,7 +10,7 @@ import carla
 
 from loopd.worker import report
 from loopd.worker.model.loader import if_installed
-from loopd.worker.model.messages import Attempt, Briefing, HeroState
+from loopd.worker.model.messages import Attempt, HeroState, RouteInfo
 from loopd.worker.model.plan import transform
 
 _NEED_NO_WORLD = ("get_random_seed", "find_weather_presets")
@@ -26,7 +26,7 @@ class SimulatorOutOfReach(RuntimeError):
 
 
 class StandIn:
-    """Has the members that it is given. Asking for any other is a reach for the simulator."""
+    """Has only the members that it is given. Any other would need the simulator, and is refused."""
 
     def __init__(self, world: StandInWorld, label: str, **members: Any) -> None:
         self._world, self._label = world, label
@@ -39,7 +39,7 @@ class StandIn:
 
 
 class _Actors(StandIn):
-    """Good for finding the hero, which comes first. A list that ended there would pass for an empty street."""
+    """Yields the hero, so that an agent can find it, then refuses: stopping there would look like an empty street."""
 
     def __iter__(self) -> Iterator[Any]:
         yield self._world.hero
@@ -59,17 +59,17 @@ class StandInWorld:
         self._logged: set[str] = set()
         self._guard_client()
 
-    def begin_route(self, briefing: Briefing, attempt: Attempt) -> None:
-        self._state = briefing.hero
+    def begin_route(self, route: RouteInfo, attempt: Attempt) -> None:
+        self._state = route.hero
         self._logged.clear()
-        town = StandIn(self, "Map", name=briefing.town, to_opendrive=lambda: briefing.opendrive)
+        town = StandIn(self, "Map", name=route.town, to_opendrive=lambda: route.opendrive)
         world = StandIn(self, "World", get_map=lambda: town, get_actors=lambda: _Actors(self, "ActorList"))
         self.hero = self._make_hero(world)
         client = StandIn(self, "Client", get_world=lambda: world)
         provider = _data_provider()
         if provider is None:
             return
-        provider._client, provider._world, provider._map = client, world, town  # some agents go round the getters
+        provider._client, provider._world, provider._map = client, world, town  # some agents bypass the getters
         answers: dict[str, Any] = {
             "get_client": lambda: client,
             "get_world": lambda: world,
@@ -88,7 +88,7 @@ class StandInWorld:
         self._state = hero
 
     def actor(self, label: str) -> Any:
-        """Something of the simulator's that the agent is handed, and cannot use."""
+        """A placeholder for a simulator object that the agent is given. Any use of it is refused."""
         return StandIn(self, label)
 
     def refuse(self, call: str, *_: Any, **__: Any) -> NoReturn:
@@ -139,7 +139,7 @@ class RealWorld:
         self.hero: Any = None
         self._filled: Any = None
 
-    def begin_route(self, briefing: Briefing, attempt: Attempt) -> None:
+    def begin_route(self, route: RouteInfo, attempt: Attempt) -> None:
         provider = _data_provider()
         if provider is None:
             return
@@ -148,7 +148,7 @@ class RealWorld:
             client.set_timeout(_CALL_SECONDS)
             provider.set_client(client)
             provider.set_world(client.get_world())
-            hero = provider._carla_actor_pool[briefing.hero.id] = provider.get_world().get_actor(briefing.hero.id)
+            hero = provider._carla_actor_pool[route.hero.id] = provider.get_world().get_actor(route.hero.id)
             provider.register_actor(hero)
             self._filled = provider
         self.hero = provider.get_hero_actor()

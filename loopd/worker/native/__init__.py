@@ -24,7 +24,7 @@ def main(job: RouteJob) -> NoReturn:
     report.write_json(os.path.join(job.folder, NATIVE_RESULT), attempt.result(ending))
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     model.finish()
-    if ending.word != Cause.SIMULATOR_LOST:
+    if ending.cause != Cause.SIMULATOR_LOST:
         try:
             attempt.clean_up()
         except RuntimeError as error:

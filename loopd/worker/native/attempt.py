@@ -15,12 +15,12 @@ from loopd.worker import report
 from loopd.worker import world as worlds
 from loopd.worker.geo import Origin
 from loopd.worker.model.client import Model
-from loopd.worker.model.messages import Briefing, HeroState
+from loopd.worker.model.messages import HeroState, RouteInfo
 from loopd.worker.native.drive import Drive
 from loopd.worker.native.ending import Ending
+from loopd.worker.native.layout import Layout, load_town, short_name, spawn_hero
 from loopd.worker.native.planner import keypoint_length, plan_route
-from loopd.worker.native.sensors import Rig
-from loopd.worker.native.stage import Stage, load_town, short_name, spawn_hero
+from loopd.worker.native.sensors import Sensors
 from loopd.worker.native.traffic import Traffic
 from loopd.worker.native.weather import Weather
 from loopd.worker.observe import write_plan
@@ -37,7 +37,7 @@ class Attempt:
     def run(self, model: Model) -> Cause:
         """Returns the ending, if the rules give one. Any other is raised."""
         self._stamp()
-        # A stage makes many calls, each held to timeouts.simulator by the client, and can be as slow as a load.
+        # Each step below makes many calls, each limited to timeouts.simulator, so it gets the budget of a world load.
         job, budget = self._job, self._timeouts.world_load
         with report.waiting(Wait.WORLD_LOAD, "simulator", budget):
             client = worlds.connect(job.host, job.port, self._timeouts.simulator)
@@ -45,21 +45,21 @@ class Attempt:
             self._undo.callback(world.apply_settings, world.get_settings())
             world, town = load_town(client, self._route.town, self._timeouts)
         with report.waiting(Wait.SET_UP, "simulator", budget):
-            stage = self._lay_out(client, world, town)
-            weather = self._set_weather(stage)
-            traffic = Traffic(stage, job.runner.traffic, job.seed, job.traffic_manager_port, self._undo)
+            layout = self._lay_out(client, world, town)
+            weather = self._set_weather(layout)
+            traffic = Traffic(layout, job.runner.traffic, job.seed, job.traffic_manager_port, self._undo)
         opendrive = town.to_opendrive()
-        specs = model.start(self._briefing(stage, opendrive))
+        specs = model.start(self._route_info(layout, opendrive))
         with report.waiting(Wait.WARM_UP, "simulator", budget):
-            rig = Rig(stage, opendrive, self._timeouts.simulator)
-            self._undo.callback(rig.destroy)
-            rig.mount(specs, self._limits.get("camera", {}))
-            traffic.set_off()
-            self._drive = Drive(self._limits, stage, rig, traffic, weather)
+            sensors = Sensors(layout, opendrive, self._timeouts.simulator)
+            self._undo.callback(sensors.destroy)
+            sensors.mount(specs, self._limits.get("camera", {}))
+            traffic.start()
+            self._drive = Drive(self._limits, layout, sensors, traffic, weather)
         return self._drive.run(model)
 
     def result(self, ending: Ending) -> NativeResult:
-        result = NativeResult(ending.word, ending.detail, self._length)
+        result = NativeResult(ending.cause, ending.detail, self._length)
         return self._drive.add_score(result) if self._drive else result
 
     def clean_up(self) -> None:
@@ -78,7 +78,7 @@ class Attempt:
             report.note("override", text, "stamp", blocked_speed=speed)
             self._limits["blocked"]["speed"] = speed
 
-    def _lay_out(self, client: carla.Client, world: carla.World, town: carla.Map) -> Stage:
+    def _lay_out(self, client: carla.Client, world: carla.World, town: carla.Map) -> Layout:
         plan = plan_route(town, self._route.keypoints)
         if self._limits["route_length"] == "dense":
             self._length = plan.length
@@ -87,27 +87,27 @@ class Attempt:
         hero = spawn_hero(client, world, library, plan)
         self._undo.callback(hero.destroy)
         hero.apply_control(carla.VehicleControl(brake=1.0))  # until the model's first answer
-        return Stage(client, world, town, library, plan, hero)
+        return Layout(client, world, town, library, plan, hero)
 
-    def _set_weather(self, stage: Stage) -> Weather:
-        weather = Weather(stage.world, self._route.weathers)
+    def _set_weather(self, layout: Layout) -> Weather:
+        weather = Weather(layout.world, self._route.weathers)
         weather.follow(0)
-        town, hero = short_name(stage.town), stage.hero.type_id
+        town, hero = short_name(layout.town), layout.hero.type_id
         lack = "" if weather.supported else ". The simulator has no weather, so the route's is not applied"
         text = f"{town} in steps of {worlds.STEP} s, with a {hero}{lack}"
         report.note("world", text, town=town, step=worlds.STEP, weather=weather.supported, hero=hero)
         return weather
 
-    def _briefing(self, stage: Stage, opendrive: str) -> Briefing:
+    def _route_info(self, layout: Layout, opendrive: str) -> RouteInfo:
         route, origin = self._route, Origin.of(opendrive)
         scenario = next(iter(route.scenario_names), None)
         name = f"RouteScenario_{route.id}_rep0_{route.town}_{scenario}_None"  # as Bench2Drive's, with no preset
-        return Briefing(
+        return RouteInfo(
             route_id=route.id,
             town=route.town,
             save_name=name + time.strftime("_%m_%d_%H_%M_%S"),
-            plan=stage.plan.points,
-            gps_plan=[(*origin.gps(point.x, point.y), point.z) for point in stage.plan.points],
+            plan=layout.plan.points,
+            gps_plan=[(*origin.gps(point.x, point.y), point.z) for point in layout.plan.points],
             opendrive=opendrive,
-            hero=HeroState.of(stage.hero),
+            hero=HeroState.of(layout.hero),
         )

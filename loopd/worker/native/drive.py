@@ -12,11 +12,11 @@ from loopd.contract.causes import Cause
 from loopd.contract.results import NativeResult
 from loopd.worker.model.client import Model
 from loopd.worker.model.messages import HeroState
-from loopd.worker.native.criteria import Referee
+from loopd.worker.native.criteria import Criteria
 from loopd.worker.native.criteria.base import Moment
 from loopd.worker.native.ending import Ending
-from loopd.worker.native.sensors import Rig
-from loopd.worker.native.stage import Stage
+from loopd.worker.native.layout import Layout
+from loopd.worker.native.sensors import Sensors
 from loopd.worker.native.traffic import Traffic
 from loopd.worker.native.weather import Weather
 from loopd.worker.observe import Observer, speed_of
@@ -24,12 +24,14 @@ from loopd.worker.world import STEP, NotSynchronous, is_step, require_synchronou
 
 
 class Drive:
-    def __init__(self, limits: dict[str, Any], stage: Stage, rig: Rig, traffic: Traffic, weather: Weather) -> None:
-        self._stage, self._rig, self._traffic, self._weather = stage, rig, traffic, weather
-        self._observer = Observer(stage.world, stage.town, stage.hero, stage.plan.points)
-        self._referee = Referee(limits, stage, self._observer.lights, rig.contacts)
+    def __init__(
+        self, limits: dict[str, Any], layout: Layout, sensors: Sensors, traffic: Traffic, weather: Weather
+    ) -> None:
+        self._layout, self._sensors, self._traffic, self._weather = layout, sensors, traffic, weather
+        self._observer = Observer(layout.world, layout.town, layout.hero, layout.plan.points)
+        self._criteria = Criteria(limits, layout, self._observer.lights, sensors.contacts)
         self._tick_limit = limits.get("tick_limit")
-        self._frame = stage.world.get_snapshot().frame
+        self._frame = layout.world.get_snapshot().frame
         self._ticks = 0
         self._began = time.monotonic()
 
@@ -38,8 +40,8 @@ class Drive:
         while True:
             ending = self._tick(model)
             if ending:
-                # A fast loop can outrun a free-running simulator's own frames for a while.
-                require_synchronous(self._stage.world)
+                # Check the settings too: a fast loop can get consecutive frames from an asynchronous simulator.
+                require_synchronous(self._layout.world)
                 return ending
 
     def add_score(self, result: NativeResult) -> NativeResult:
@@ -47,39 +49,39 @@ class Drive:
         self._observer.note_density()
         return replace(
             result,
-            completion=self._referee.completion.percentage,
-            infractions=self._referee.finish(),
+            completion=self._criteria.completion.percentage,
+            infractions=self._criteria.finish(),
             duration_game=round(self._ticks * STEP, 6),
             duration_system=time.monotonic() - self._began,
         )
 
     def _tick(self, model: Model) -> Cause | None:
-        began, hero = time.perf_counter(), self._stage.hero
+        began, hero = time.perf_counter(), self._layout.hero
         snapshot = self._next_frame()
         if self._tick_limit and self._ticks > self._tick_limit:
             return Cause.TICK_LIMIT
         now = self._moment(snapshot)
-        readings = self._rig.read(now.frame, self._ticks, now.velocity.dot(now.forward))
+        readings = self._sensors.read(now.frame, self._ticks, now.velocity.dot(now.forward))
         simulator_seconds = time.perf_counter() - began
 
         answer = model.step(now.frame, now.game, readings, HeroState.of(hero))
-        self._require_frame(self._stage.world.get_snapshot())  # or the world has moved on while the model thought
+        self._require_frame(self._layout.world.get_snapshot())  # the world must not advance during the step
         hero.apply_control(carla.VehicleControl(*answer.control))
-        ending = self._referee.judge(now)
+        ending = self._criteria.judge(now)
         self._observer.tick(
             snapshot,
             now.game,
             answer.control,
-            completion=self._referee.completion.percentage,
+            completion=self._criteria.completion.percentage,
             simulator_seconds=simulator_seconds,
             transport_seconds=answer.transport_seconds,
             model_seconds=answer.model_seconds,
         )
-        self._weather.follow(self._referee.completion.percentage)
+        self._weather.follow(self._criteria.completion.percentage)
         return ending
 
     def _next_frame(self) -> carla.WorldSnapshot:
-        world = self._stage.world
+        world = self._layout.world
         world.tick()
         self._frame += 1
         self._ticks += 1
@@ -94,7 +96,7 @@ class Drive:
             raise NotSynchronous(f"tick {self._ticks} lasted {snapshot.delta_seconds:.4f} s, not {STEP} s")
 
     def _moment(self, snapshot: carla.WorldSnapshot) -> Moment:
-        hero = self._stage.hero
+        hero = self._layout.hero
         state = snapshot.find(hero.id)
         if state is None:
             raise Ending(Cause.SIMULATOR_LOST, f"the hero is gone from the world at tick {self._ticks}")
@@ -108,6 +110,6 @@ class Drive:
             velocity=state.get_velocity(),
             speed=speed_of(state),
             speed_limit=hero.get_speed_limit() / 3.6,
-            lane=self._stage.town.get_waypoint(pose.location),
+            lane=self._layout.town.get_waypoint(pose.location),
             traffic_speed=self._traffic.mean_speed(snapshot),
         )

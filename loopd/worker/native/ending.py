@@ -6,8 +6,8 @@ from loopd.contract.causes import Cause
 
 
 class Ending(BaseException):
-    """Ends the route with a word of the result's table. It passes through an in-process agent's handlers."""
+    """Ends the route. It is a BaseException so that an in-process agent's `except Exception` does not catch it."""
 
-    def __init__(self, word: Cause, detail: str = "") -> None:
+    def __init__(self, cause: Cause, detail: str = "") -> None:
         super().__init__(detail)
-        self.word, self.detail = word, detail
+        self.cause, self.detail = cause, detail

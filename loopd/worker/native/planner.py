@@ -75,7 +75,7 @@ def keypoint_length(keypoints: Sequence[Node]) -> float:
 
 
 def _note_far_keypoints(town: carla.Map, keypoints: Sequence[Sequence[float]]) -> None:
-    """They snap all the same, but the route was probably drawn for another town."""
+    """Warn of a keypoint far from any lane. It still snaps to one, but the route is probably for another town."""
     places = [carla.Location(*keypoint) for keypoint in keypoints]
     metres = [place.distance_2d(town.get_waypoint(place).transform.location) for place in places]
     if max(metres) > FAR_FROM_A_LANE:
@@ -87,7 +87,7 @@ def _note_far_keypoints(town: carla.Map, keypoints: Sequence[Sequence[float]]) -
 class _Planner:
     def __init__(self, town: carla.Map) -> None:
         self._town, self._lanes = town, Lanes(town)
-        # Both outlive a leg, as they do in CARLA's planner, whose options agents were trained on.
+        # Both carry over between legs, as in CARLA's planner, because agents were trained on its road options.
         self._option = RoadOption.LANEFOLLOW
         self._junction_exit: Node | None = None
 

@@ -12,9 +12,9 @@ import numpy as np
 
 from loopd.contract.causes import Cause
 from loopd.worker import report
-from loopd.worker.geo import Correction, Origin, gauge_places
+from loopd.worker.geo import Correction, Origin, reference_places
 from loopd.worker.native.ending import Ending
-from loopd.worker.native.stage import Stage
+from loopd.worker.native.layout import Layout
 from loopd.worker.world import STEP, NotSynchronous, existing
 
 CAMERA, LIDAR, RADAR = "sensor.camera.rgb", "sensor.lidar.ray_cast", "sensor.other.radar"
@@ -99,11 +99,11 @@ class _Stream:
         return self._decode(self._latest)
 
 
-class Rig:
+class Sensors:
     """Every sensor of an attempt. `contacts` fills with the hero's collisions."""
 
-    def __init__(self, stage: Stage, opendrive: str, timeout: float) -> None:
-        self._stage, self._opendrive, self._timeout = stage, opendrive, timeout
+    def __init__(self, layout: Layout, opendrive: str, timeout: float) -> None:
+        self._layout, self._opendrive, self._timeout = layout, opendrive, timeout
         self._specs: list[dict[str, Any]] = []
         self._streams: dict[str, _Stream] = {}
         self._correction: Correction | None = None
@@ -124,11 +124,11 @@ class Rig:
                 actor = self._attach(kind, {**forced, **chosen}, _mounting(spec))
                 self._streams[spec["id"]] = _Stream(spec["id"], actor, self._timeout)
         self._note_attributes()
-        gauges = self._place_gauges() if any(spec["type"] == GNSS for spec in specs) else {}
+        references = self._spawn_references() if any(spec["type"] == GNSS for spec in specs) else {}
         for _ in range(WARM_UP_TICKS):
-            frame = self._stage.world.tick()
-        if gauges:
-            self._calibrate(gauges, frame)
+            frame = self._layout.world.tick()
+        if references:
+            self._calibrate(references, frame)
 
     def read(self, frame: int, tick: int, forward_speed: float) -> dict[str, Any]:
         """This frame's data by sensor id. The arrays are valid until the next call."""
@@ -151,16 +151,16 @@ class Rig:
             sensor.destroy()
 
     def _attach(self, kind: str, attributes: dict[str, Any], mounting: carla.Transform) -> carla.Sensor:
-        if not existing(self._stage.library, [kind]):
+        if not existing(self._layout.library, [kind]):
             raise Ending(Cause.SETUP_FAILED, f"the simulator has no {kind}")
-        blueprint = self._stage.library.find(kind)
+        blueprint = self._layout.library.find(kind)
         for name, value in attributes.items():
             if blueprint.has_attribute(name):
                 blueprint.set_attribute(name, str(value))
                 self._attributes.setdefault(kind, {}).setdefault(name, value)
             else:
                 self._missing.add(f"{kind}: {name}")
-        self._actors.append(self._stage.world.spawn_actor(blueprint, mounting, attach_to=self._stage.hero))
+        self._actors.append(self._layout.world.spawn_actor(blueprint, mounting, attach_to=self._layout.hero))
         return self._actors[-1]
 
     def _note_attributes(self) -> None:
@@ -169,22 +169,22 @@ class Rig:
         text = f"Mounted {', '.join(spec['id'] for spec in self._specs) or 'no sensors'}{lacks}"
         report.note("sensors", text, "warning" if missing else "info", attributes=self._attributes, missing=missing)
 
-    def _place_gauges(self) -> dict[tuple[int, int], _Stream]:
+    def _spawn_references(self) -> dict[tuple[int, int], _Stream]:
         """GNSS sensors without noise, at known places."""
-        blueprint, points = self._stage.library.find(GNSS), self._stage.plan.points
-        gauges = {}
-        for x, y in gauge_places(points):
-            actor = self._stage.world.spawn_actor(blueprint, carla.Transform(carla.Location(x, y, points[0].z)))
-            gauges[x, y] = _Stream("GNSS gauge", actor, self._timeout)
-        return gauges
+        blueprint, points = self._layout.library.find(GNSS), self._layout.plan.points
+        references = {}
+        for x, y in reference_places(points):
+            actor = self._layout.world.spawn_actor(blueprint, carla.Transform(carla.Location(x, y, points[0].z)))
+            references[x, y] = _Stream("GNSS gauge", actor, self._timeout)
+        return references
 
-    def _calibrate(self, gauges: dict[tuple[int, int], _Stream], frame: int) -> None:
+    def _calibrate(self, references: dict[tuple[int, int], _Stream], frame: int) -> None:
         origin = Origin.of(self._opendrive)
-        read = [gauge.read(frame)[:2] for gauge in gauges.values()]
-        for gauge in gauges.values():
-            gauge.actor.stop()
-            gauge.actor.destroy()
-        correction = Correction(read, [origin.gps(x, y) for x, y in gauges])
+        read = [reference.read(frame)[:2] for reference in references.values()]
+        for reference in references.values():
+            reference.actor.stop()
+            reference.actor.destroy()
+        correction = Correction(read, [origin.gps(x, y) for x, y in references])
         self._correction = correction if correction.needed else None
         fault = "reverses latitude" if correction.reversed else "has another projection"
         finding = f"{fault}, so its readings are corrected to the plan" if correction.needed else "agrees with the plan"

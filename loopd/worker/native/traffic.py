@@ -14,7 +14,7 @@ from loopd.contract.causes import Cause
 from loopd.worker import report
 from loopd.worker import world as worlds
 from loopd.worker.native.ending import Ending
-from loopd.worker.native.stage import Stage
+from loopd.worker.native.layout import Layout
 from loopd.worker.observe import speed_of
 
 ROLE = "background"
@@ -28,20 +28,20 @@ Item = TypeVar("Item")
 
 
 class Traffic:
-    def __init__(self, stage: Stage, asked: int, seed: int, port: int, undo: ExitStack) -> None:
+    def __init__(self, layout: Layout, asked: int, seed: int, port: int, undo: ExitStack) -> None:
         self._vehicles: list[carla.Vehicle] = []
         self._port = port
-        pool = worlds.existing(stage.library, worlds.VEHICLES)
+        pool = worlds.existing(layout.library, worlds.VEHICLES)
         # Seeding the manager is known to abort the client on 0.10, and no handler can catch that.
-        seedable = not (worlds.release(stage.client.get_server_version()) or "").startswith("0.10.")
+        seedable = not (worlds.release(layout.client.get_server_version()) or "").startswith("0.10.")
         if asked:
             if not pool:
                 raise Ending(
                     Cause.SETUP_FAILED, f"the simulator has none of these vehicles: {', '.join(worlds.VEHICLES)}"
                 )
-            self._vehicles = _place(stage, pool, asked, random.Random(seed))
-            undo.callback(stage.client.apply_batch_sync, list(map(carla.command.DestroyActor, self._vehicles)))
-            manager = worlds.own_traffic_manager(stage.client, port)
+            self._vehicles = _place(layout, pool, asked, random.Random(seed))
+            undo.callback(layout.client.apply_batch_sync, list(map(carla.command.DestroyActor, self._vehicles)))
+            manager = worlds.own_traffic_manager(layout.client, port)
             undo.callback(manager.shut_down)
             manager.set_synchronous_mode(True)
             if seedable:
@@ -60,8 +60,8 @@ class Traffic:
             manager_seeded=seedable,
         )
 
-    def set_off(self) -> None:
-        """Only after the warm-up: with a head start, it would make every hero slow in the route's first part."""
+    def start(self) -> None:
+        """Call this after the warm-up. Traffic with a head start would make every hero look slow at first."""
         for vehicle in self._vehicles:
             vehicle.set_autopilot(True, self._port)
 
@@ -70,35 +70,37 @@ class Traffic:
         return sum(map(speed_of, states)) / len(states) if states else None
 
 
-def _place(stage: Stage, pool: list[str], asked: int, draw: random.Random) -> list[carla.Vehicle]:
+def _place(layout: Layout, pool: list[str], asked: int, draw: random.Random) -> list[carla.Vehicle]:
     """Spawn in rounds, and count what the next frame holds: a spawn's reply can be wrong either way."""
-    places = _places(stage, asked, draw)
+    places = _places(layout, asked, draw)
     vehicles: list[carla.Vehicle] = []
     for _ in range(ROUNDS):
         commands = []
         for place in itertools.islice(places, max(asked - len(vehicles), 0)):
-            blueprint = stage.library.find(_one_of(pool, draw))
+            blueprint = layout.library.find(_one_of(pool, draw))
             blueprint.set_attribute("role_name", ROLE)
             commands.append(carla.command.SpawnActor(blueprint, place))
         if not commands:
             break
-        stage.client.apply_batch_sync(commands)
-        stage.world.tick()
-        vehicles = worlds.vehicles_in_role(stage.world, ROLE)
+        layout.client.apply_batch_sync(commands)
+        layout.world.tick()
+        vehicles = worlds.vehicles_in_role(layout.world, ROLE)
     return vehicles
 
 
-def _places(stage: Stage, asked: int, draw: random.Random) -> Iterator[carla.Transform]:
+def _places(layout: Layout, asked: int, draw: random.Random) -> Iterator[carla.Transform]:
     """Places on the lanes near the route. They depend on the road network alone, so every version gets the same."""
-    start = stage.plan.locations[0]
+    start = layout.plan.locations[0]
     taken: list[carla.Transform] = []
     for number in range(DRAWS_PER_VEHICLE * asked):
-        near = _one_of(stage.plan.locations, draw)
+        near = _one_of(layout.plan.locations, draw)
         distance, angle = (REACH + number / 10) * math.sqrt(draw.random()), 2 * math.pi * draw.random()
-        lane = stage.town.get_waypoint(near + carla.Location(distance * math.cos(angle), distance * math.sin(angle), 0))
+        lane = layout.town.get_waypoint(
+            near + carla.Location(distance * math.cos(angle), distance * math.sin(angle), 0)
+        )
         place = lane.transform
-        clear = place.location.distance(start) >= CLEAR_OF_HERO and not any(_crowds(place, other) for other in taken)
-        if clear and _is_open_road(lane):
+        crowded = any(_too_close(place, other) for other in taken)
+        if place.location.distance(start) >= CLEAR_OF_HERO and not crowded and _is_open_road(lane):
             taken.append(place)
             yield carla.Transform(place.location + carla.Location(z=0.3), place.rotation)
 
@@ -109,7 +111,7 @@ def _is_open_road(lane: carla.Waypoint) -> bool:
     return bool(ahead) and not any(waypoint.is_junction for waypoint in (lane, *ahead))
 
 
-def _crowds(place: carla.Transform, other: carla.Transform) -> bool:
+def _too_close(place: carla.Transform, other: carla.Transform) -> bool:
     offset = place.location - other.location
     return bool(offset.length() < SPACING and abs(offset.dot(other.get_right_vector())) < 2.8)
 

@@ -34,7 +34,7 @@ def test_nothing_is_recorded_unless_asked(tmp_path):
 
 def test_what_is_read_is_what_was_given_up_to_the_last_tick_asked_for(tmp_path):
     recording = Recording(io.BytesIO(record(tmp_path, ticks=3, megabytes=1).read_bytes()))
-    assert (recording.attempt.seed, recording.briefing.opendrive) == (5, "<OpenDRIVE/>")
+    assert (recording.attempt.seed, recording.route.opendrive) == (5, "<OpenDRIVE/>")
     *_, (read, control) = recording.ticks()
     assert (read.frame, read.game_time, control) == (2, 0.1, (2 / 7, 0, 0, False, True))
     assert list(read.readings) == ["speed", "camera", "radar"] and read.readings["camera"].flags.writeable

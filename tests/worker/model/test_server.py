@@ -168,7 +168,7 @@ def test_in_process_the_agent_gets_its_own_copies_and_the_real_client(tmp_path):
         import os, pickle, numpy as np
         from loopd.worker.model import *
         model, image = open_model(pickle.loads({job!r})), np.zeros((4, 4, 4), "u1")
-        model.start(Briefing("1", "Town01", "name", [], [], "", HeroState()))
+        model.start(RouteInfo("1", "Town01", "name", [], [], "", HeroState()))
         print(model.step(1, 0.05, {{"camera": image}}, HeroState()).control.throttle == os.getpid(), image.max())
         model.finish()
     """

@@ -2,7 +2,7 @@ import carla
 import numpy as np
 import pytest
 
-from loopd.worker.geo import Correction, Origin, gauge_places
+from loopd.worker.geo import Correction, Origin, reference_places
 from tests.worker.native.layout import opendrive
 
 
@@ -32,7 +32,7 @@ def test_the_real_client_s_projection_is_corrected_along_a_whole_route(origin, s
         return np.array([fix.latitude, fix.longitude, 3.0])
 
     route = np.random.default_rng(0).uniform(-2000, side - 2000, (50, 2))
-    places = gauge_places(route)
+    places = reference_places(route)
     correction = Correction([read(*place)[:2] for place in places], [origin.gps(*place) for place in places])
     assert (correction.needed, correction.reversed) == (True, True)
     for point in route:
@@ -40,6 +40,6 @@ def test_the_real_client_s_projection_is_corrected_along_a_whole_route(origin, s
 
 
 def test_readings_that_agree_need_no_correction():
-    planned = [Origin(49, 8).gps(*place) for place in gauge_places([(0, 0), (40, 0)])]
+    planned = [Origin(49, 8).gps(*place) for place in reference_places([(0, 0), (40, 0)])]
     correction = Correction(planned, planned)
     assert (correction.needed, correction.reversed) == (False, False)

@@ -13,16 +13,16 @@ from loopd.worker.native.criteria.base import Criterion, Moment
 from loopd.worker.native.criteria.conduct import Collisions, OutsideLanes
 from loopd.worker.native.criteria.progress import Blocked, Completion, Deviation, MinimumSpeed, Timeout
 from loopd.worker.native.criteria.signals import RedLights, StopSigns
-from loopd.worker.native.stage import Stage
+from loopd.worker.native.layout import Layout
 
 
-class Referee:
+class Criteria:
     def __init__(
-        self, limits: dict[str, Any], stage: Stage, lights: Lights, contacts: deque[carla.CollisionEvent]
+        self, limits: dict[str, Any], layout: Layout, lights: Lights, contacts: deque[carla.CollisionEvent]
     ) -> None:
-        plan, town = stage.plan, stage.town
+        plan, town = layout.plan, layout.town
         self.completion = Completion(limits["completion"], plan)
-        # Of two endings in one tick, the earlier in this list stands.
+        # If two criteria end the route in the same tick, the earlier in this list decides.
         self._criteria: list[Criterion] = [
             self.completion,
             Deviation(limits["deviation"], plan),
@@ -30,8 +30,8 @@ class Referee:
             Timeout(limits["timeout"], plan),
             Collisions(limits["collision"], contacts),
             OutsideLanes(limits["outside_lanes"], plan, town),
-            RedLights(limits["red_light"], lights, town, stage.hero.bounding_box.extent.x),
-            StopSigns(limits["stop_sign"], stage.world),
+            RedLights(limits["red_light"], lights, town, layout.hero.bounding_box.extent.x),
+            StopSigns(limits["stop_sign"], layout.world),
         ]
         if "minimum_speed" in limits:
             self._criteria.append(MinimumSpeed(limits["minimum_speed"], plan))

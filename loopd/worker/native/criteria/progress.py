@@ -38,7 +38,7 @@ class Deviation(Criterion):
     def update(self, now: Moment) -> None:
         plan = self._plan
         window = range(self._index, min(self._index + self.WINDOW + 1, len(plan.points)))
-        # Of two points in one place, the later is the nearer, or the window would stick.
+        # When two points coincide, take the later one. Otherwise the window would never advance.
         nearest = min(reversed(window), key=lambda index: now.location.distance_2d(plan.locations[index]))
         off = now.location.distance_2d(plan.locations[nearest])
         if off >= self.limits["astray_metres"]:

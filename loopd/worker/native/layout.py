@@ -22,7 +22,7 @@ WORLD_SETTINGS = {
 }
 
 
-class Stage(NamedTuple):
+class Layout(NamedTuple):
     client: carla.Client
     world: carla.World
     town: carla.Map
@@ -33,7 +33,7 @@ class Stage(NamedTuple):
 
 def load_town(client: carla.Client, wanted: str, timeouts: Timeouts) -> tuple[carla.World, carla.Map]:
     """A fresh, synchronous episode, which also rids the simulator of whatever an earlier route left."""
-    name = _town_that_serves(wanted, worlds.towns(client))
+    name = _available_town(wanted, worlds.towns(client))
     worlds.synchronise(client.get_world())  # first, so that no unticked time passes in the new town
     client.set_timeout(timeouts.world_load)
     world = client.load_world(name, reset_settings=False)
@@ -50,7 +50,7 @@ def short_name(town: carla.Map) -> str:
     return str(town.name).rsplit("/", 1)[-1]
 
 
-def _town_that_serves(wanted: str, towns: list[str]) -> str:
+def _available_town(wanted: str, towns: list[str]) -> str:
     if wanted in towns:
         return wanted
     if f"{wanted}_Opt" not in towns:
@@ -60,7 +60,7 @@ def _town_that_serves(wanted: str, towns: list[str]) -> str:
 
 
 def spawn_hero(client: carla.Client, world: carla.World, library: carla.BlueprintLibrary, plan: Plan) -> carla.Vehicle:
-    """Exactly one hero. A spawn can report failure and take effect, so the next frame decides, not the reply."""
+    """Spawn exactly one hero. A spawn can report failure and still take effect, so look in the next frame."""
     names = worlds.existing(library, worlds.HEROES)
     if not names:
         raise Ending(Cause.SETUP_FAILED, f"the simulator has none of the hero's blueprints: {', '.join(worlds.HEROES)}")
