@@ -4,8 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from loopd.cli._selecting import Attempts, Seeds
-from loopd.cli._shared import DEFAULT_LOGS, LatestRun, Logs, say
+from loopd.cli._shared import DEFAULT_LOGS, Attempts, LatestRun, Logs, Seeds, say
 from loopd.errors import InputError
 from loopd.text import count
 
