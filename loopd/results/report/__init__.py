@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from loopd.judge.stall import patterns
 from loopd.results.output import Output
 from loopd.results.report.agent import AgentReport, agent_report
-from loopd.results.report.attempts import AttemptRow, attempt_rows
-from loopd.results.report.routes import RouteRow, route_rows
+from loopd.results.report.rows import AttemptRow, RouteRow, attempt_rows, route_rows
 from loopd.results.sources.result_set import ResultSet
 
 

@@ -9,9 +9,8 @@ from loopd.errors import InputError
 from loopd.results.audit import check
 from loopd.results.audit.finding import Finding
 from loopd.results.intervals import Interval, grouped, mean_interval, rate_interval
-from loopd.results.report.abilities import Ability, abilities
+from loopd.results.report.bench2drive import Ability, MeanOverRoutes, abilities, efficiency, smoothness
 from loopd.results.report.infractions import Infraction, infractions
-from loopd.results.report.motion import MeanOverRoutes, efficiency, smoothness
 from loopd.results.report.trust import Trust, trust
 from loopd.results.sources.result_set import ResultSet
 from loopd.results.totals import Totals, totals

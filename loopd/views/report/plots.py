@@ -14,7 +14,7 @@ from matplotlib.ticker import LogLocator, NullFormatter
 
 from loopd.results.intervals import Interval, grouped
 from loopd.results.report import Report
-from loopd.results.report.routes import RouteRow
+from loopd.results.report.rows import RouteRow
 from loopd.text import some
 from loopd.views.tables import one_line
 

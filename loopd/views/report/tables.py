@@ -7,7 +7,7 @@ from loopd.contract.words import Outcome
 from loopd.results.intervals import grouped
 from loopd.results.report import Report
 from loopd.results.report.agent import AgentReport
-from loopd.results.report.attempts import AttemptRow
+from loopd.results.report.rows import AttemptRow
 from loopd.text import some, some_tasks
 from loopd.views.tables import Mean, Row, Span, Table, Tally
 

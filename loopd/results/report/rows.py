@@ -1,5 +1,6 @@
-"""The report's list of attempts."""
+"""The report's rows: one for each attempt that has ended, and one for each task, with or without a result."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -11,7 +12,7 @@ from loopd.journal.facts import Driver, StallKind
 from loopd.journal.state import Attempt, RunState
 from loopd.judge.endings import STATUS_REASONS
 from loopd.judge.stamps import stamps_by_attempt
-from loopd.results.sources.result_set import ResultSet
+from loopd.results.sources.result_set import Key, ResultSet
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,10 +47,10 @@ def attempt_rows(state: RunState, sets: Sequence[ResultSet]) -> list[AttemptRow]
     stamps = stamps_by_attempt(state)
     names = {attempt.id: results.name for results in sets if results.run is state for attempt in results.attempts}
     ended = (attempt for attempt in state.attempts.values() if attempt.ended)
-    return [_row(state, attempt, names[attempt.id], stamps[attempt.id]) for attempt in ended]
+    return [_attempt_row(state, attempt, names[attempt.id], stamps[attempt.id]) for attempt in ended]
 
 
-def _row(state: RunState, attempt: Attempt, agent: str, stamps: Sequence[Stamp]) -> AttemptRow:
+def _attempt_row(state: RunState, attempt: Attempt, agent: str, stamps: Sequence[Stamp]) -> AttemptRow:
     assert attempt.ended and attempt.outcome
     record, counted = attempt.record, state.counted(attempt.task) is attempt
     # A void attempt shows what it would score if accepted. A drive that was cut short has no score.
@@ -83,3 +84,45 @@ def _cause_code(ended: AttemptEnded) -> str:
     if ended.cause == Cause.FAILED:
         return STATUS_REASONS.get(ended.detail, Cause.FAILED)
     return Cause.NOT_STARTED if ended.cause.endswith("_not_started") else ended.cause
+
+
+@dataclass(frozen=True, slots=True)
+class RouteRow:
+    agent: str
+    route: str
+    seed: int
+    town: str | None
+    status: str
+    score: float | None
+    completion: float | None
+    success: bool
+    wall_game: float | None
+    driver: Driver | None
+    stall: StallKind | None
+    attempts: int | None
+    stamps: list[str]
+
+
+def route_rows(results: ResultSet) -> list[RouteRow]:
+    attempts = Counter(Key(attempt.task.route, attempt.task.seed) for attempt in results.attempts)
+    keys = [Key(route, seed) for route in results.routes for seed in results.seeds] or results.counted
+    return [_route_row(results, key, attempts[key] if results.run else None) for key in keys]
+
+
+def _route_row(results: ResultSet, key: Key, attempts: int | None) -> RouteRow:
+    result, planned = results.counted.get(key), results.routes.get(key.route)
+    record = result.record if result else None
+    return RouteRow(
+        results.name,
+        *key,
+        town=planned.town if planned else record.town_name if record else None,
+        status=record.status if record else "No record" if result else "Missing",
+        score=result.score if result else None,
+        completion=record.scores.score_route if record else None,
+        success=bool(result and result.success),
+        wall_game=record.ratio if record else None,
+        driver=result.driver if result else None,
+        stall=result.attempt.stall if result and result.attempt else None,
+        attempts=attempts,
+        stamps=[stamp.text for stamp in result.stamps] if result else [],
+    )
