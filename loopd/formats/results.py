@@ -67,10 +67,8 @@ class Meta(_Official):
     duration_system: Number
 
 
-class Provenance(BaseModel):
+class Provenance(BaseModel, frozen=True):
     """What `loopd export` adds to a record, so that its stamps travel with it through the benchmark's tools."""
-
-    model_config = ConfigDict(frozen=True)
 
     version: int = 1
     run: str
@@ -150,10 +148,8 @@ def _in_checkpoint(*path: str) -> AliasPath:
     return AliasPath("_checkpoint", *path)
 
 
-class ResultsFile(BaseModel):
+class ResultsFile(BaseModel, frozen=True):
     """A file's records, and what the file itself states about them."""
-
-    model_config = ConfigDict(frozen=True)
 
     records: list[Record] = Field(validation_alias=_in_checkpoint("records"))
     progress: Annotated[list[Count], Field(max_length=2)] = Field([], validation_alias=_in_checkpoint("progress"))

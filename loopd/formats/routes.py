@@ -11,7 +11,7 @@ from xml.etree.ElementTree import Element, ParseError, tostring
 
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import iterparse
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel
 
 from loopd.errors import InputError, did_you_mean, read_limited
 
@@ -35,11 +35,7 @@ _NO_WEATHER_1 = {"sun_altitude_angle": 70.0, "cloudiness": 30.0}
 _BASE_WEATHER_2 = {"sun_altitude_angle": 70.0, "cloudiness": 50.0}
 
 
-class _Frozen(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
-
-class Weather(_Frozen):
+class Weather(BaseModel, frozen=True):
     """The weather at a percentage of the route. A field left out has the value of `carla.WeatherParameters()`."""
 
     percentage: float
@@ -47,12 +43,12 @@ class Weather(_Frozen):
     ignored: list[str] = []  # attributes in the file that this dialect does not read
 
 
-class Scenario(_Frozen):
+class Scenario(BaseModel, frozen=True):
     name: str
     type: str
 
 
-class Route(_Frozen):
+class Route(BaseModel, frozen=True):
     id: str
     town: str
     dialect: Dialect

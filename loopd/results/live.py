@@ -72,14 +72,8 @@ class RunNow(Output):
         return not self.alerts and (self.status == "running" or self.counted == self.planned)
 
 
-def _status(state: RunState, live: bool) -> Status:
-    if state.stopped:
-        return state.stopped.reason
-    return "running" if live else "lost"
-
-
 def run_now(state: RunState, live: bool, now: float, recent_ticks: RecentTicks) -> RunNow:
-    status = _status(state, live)
+    status: Status = state.stopped.reason if state.stopped else "running" if live else "lost"
     running = status == "running"
     agents = {agent: agent_totals(state, agent) for agent in state.header.agents}
     waits = [_open_wait(wait.began, now) for wait in state.open_waits.values()] if running else []

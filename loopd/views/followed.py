@@ -3,7 +3,6 @@
 import time
 from pathlib import Path
 
-from loopd.contract.lines import Tick
 from loopd.errors import InputError
 from loopd.journal.events import Event
 from loopd.journal.reader import LogReader, is_live, run_folder
@@ -37,7 +36,7 @@ class FollowedRun:
         return run_folder(self.log) / attempt.started.folder
 
     def now(self) -> RunNow:
-        return run_now(self.state, self.live, time.time(), self._recent_ticks)
+        return run_now(self.state, self.live, time.time(), lambda attempt: latest_ticks(self.folder(attempt)))
 
     def is_superseded(self) -> bool:
         """A run that was refused before its first attempt begins its log anew once its config is corrected."""
@@ -48,6 +47,3 @@ class FollowedRun:
             return is_live(self.log)
         except OSError as error:
             raise InputError(f"{self.log}: cannot read the log: {error.strerror}.") from error
-
-    def _recent_ticks(self, attempt: Attempt) -> list[Tick]:
-        return latest_ticks(self.folder(attempt))

@@ -1,10 +1,11 @@
 """A timeline in words and figures: the waits, and what went wrong."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 
 from rich.table import Table
 from rich.text import Text
 
+from loopd.results.intervals import grouped
 from loopd.results.timeline.findings import Trouble
 from loopd.results.timeline.lanes import Span
 from loopd.results.timeline.whole import Timeline
@@ -34,11 +35,8 @@ def _place(finding: Trouble) -> str:
 
 
 def wait_totals(timeline: Timeline) -> Table:
-    kinds: dict[tuple[str, str | None, str], list[Span]] = defaultdict(list)
-    for lane in timeline.lanes:
-        for span in lane.spans:
-            if span.kind == "wait" and not span.is_idle and span.on != lane.name:
-                kinds[lane.name, span.on, span.name].append(span)
+    every = ((lane.name, span) for lane in timeline.lanes for span in lane.spans if span.kind == "wait")
+    kinds = grouped(((who, wait.on, wait.name), wait) for who, wait in every if not wait.is_idle and wait.on != who)
     rows = []
     for kind, waits in kinds.items():
         longest, gave_up = max(waits, key=lambda wait: wait.seconds), sum(wait.how == "gave_up" for wait in waits)

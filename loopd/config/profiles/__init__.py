@@ -5,15 +5,13 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel
 
 _FOLDER = Path(__file__).parent
 
 
-class Profile(BaseModel):
+class Profile(BaseModel, frozen=True, extra="forbid"):
     """Any text in it may hold `{checkout}` and `{checkpoint}`."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True)
 
     checkout: str
     """What the user's `checkout` must be."""

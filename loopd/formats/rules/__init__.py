@@ -5,18 +5,14 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel
 
 from loopd.errors import InputError, did_you_mean
 
 _FOLDER = Path(__file__).parent
 
 
-class _Table(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
-
-class Penalty(_Table):
+class Penalty(BaseModel, frozen=True, extra="forbid"):
     """What infractions cost. Under either formula, driving q% outside the lanes multiplies by 1 - q/100.
 
     `product` multiplies one factor per infraction; `reciprocal` is 1 / (1 + the sum of one weight per infraction).
@@ -27,7 +23,7 @@ class Penalty(_Table):
     min_speed: float = 0  # what standing still takes off the factor, or weighs; less in proportion to speed
 
 
-class Layout(_Table):
+class Layout(BaseModel, frozen=True, extra="forbid"):
     """How this benchmark's evaluator writes a record."""
 
     dialect: Literal["1.0", "2.x"]  # 2.x rounds, numbers repetitions, counts infractions and can say "Perfect"
@@ -35,7 +31,7 @@ class Layout(_Table):
     longest_game_time: float | None = None  # seconds
 
 
-class Rules(_Table):
+class Rules(BaseModel, frozen=True, extra="forbid"):
     name: str
     penalty: Penalty
     record: Layout

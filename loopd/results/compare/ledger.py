@@ -5,10 +5,11 @@ import statistics
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, Literal
 
-from loopd.journal.events import Note
 from loopd.results.audit import Checked
+from loopd.results.intervals import grouped
 from loopd.results.sources.result_set import ResultSet
 
 _DENSITY = "Mean vehicles within 50 m"
@@ -46,11 +47,9 @@ class _Notes:
     """The notes of a run, and of the attempts that count."""
 
     def __init__(self, results: ResultSet) -> None:
-        self.of: dict[str, list[Note]] = defaultdict(list)
         of_attempts = (result.attempt.notes for result in results.counted.values() if result.attempt)
-        for notes in (results.run.notes if results.run else [], *of_attempts):
-            for note in notes:
-                self.of[note.topic].append(note)
+        every = chain(results.run.notes if results.run else [], *of_attempts)
+        self.of = defaultdict(list, grouped((note.topic, note) for note in every))
 
     def values(self, topic: str, key: str) -> list[Any]:
         return [note.data[key] for note in self.of[topic] if note.data.get(key) is not None]

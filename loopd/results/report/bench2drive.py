@@ -32,6 +32,7 @@ GROUPS = {
     },
     "Give_Way": {"InvadingTurn", "YieldToEmergencyVehicle"},
 }  # fmt: skip
+
 _PLAUSIBLE_SPEED = 1000  # percent of the traffic's
 _SEGMENT = 20  # steps
 _ASSUMED_STEP = 0.1  # seconds; the real step is half that

@@ -103,7 +103,8 @@ def _late_dial(wait: Span, model: Lane, setting: str) -> tuple[str, float]:
         return f"had been dialling for {duration(wait.end - dialling.start)}. Check the address it dials", wait.end
     dial = _next_dial(model, wait.end)
     if dial < (process.end if process else math.inf):
-        needed = dial - min(wait.start, process.start if process and _is_first_dial(model, process, dial) else math.inf)
+        is_first_dial = process and _next_dial(model, process.start) == dial
+        needed = dial - min(wait.start, process.start if process and is_first_dial else math.inf)
         advice = f"It took {duration(needed)} in all: raise {setting} above that"
         return f"first dialled {duration(dial - wait.end)} later. {advice}", dial
     if process is None or process.how == "open":
@@ -118,10 +119,6 @@ def _next_dial(model: Lane, after: float) -> float:
     later = model.marks[bisect_left(model.marks, after, key=lambda mark: mark.time) :]
     accepted = next((mark.time for mark in later if mark.kind == "dialled"), math.inf)
     return min(accepted, redial.start if redial else math.inf)
-
-
-def _is_first_dial(model: Lane, process: Span, dial: float) -> bool:
-    return _next_dial(model, process.start) == dial
 
 
 def _next_wait(lane: Lane, name: str, after: float) -> Span | None:

@@ -21,7 +21,9 @@ def report_tables(report: Report) -> dict[str, Table]:
     rates = "Rates are the evaluator's: per km driven (for lanes, km in all), or under 1.0 summed over routes."
     if any(agent.rules.startswith("bench2drive") for agent in report.agents.values()):
         rates += " Bench2Drive records a speed for each part of a route, at no cost."
-    problems = [*_missing(report), *_faulty_attempts(report), *_stalls(report), *_findings(report)]
+    stalls = [_problem(None, None, "stalls", sentence) for sentence in report.recurring_stalls]
+    problems = [*_missing(report), *_faulty_attempts(report), *stalls, *_findings(report)]
+    notes: list[Row] = [{"Agent": name, "Note": note} for name, agent in report.agents.items() for note in agent.notes]
     groups = "Over the routes with a result, as in Bench2Drive's tools. Traffic_Signs needs maps, and is not computed."
     return {
         "scores": _per_agent(report, "Scores", _scores, planned),
@@ -32,7 +34,7 @@ def report_tables(report: Report) -> dict[str, Table]:
         "time": _per_agent(report, "Wall time", _time),
         "problems": Table("Problems", problems),
         "routes": _routes(report),
-        "notes": Table("Notes", _notes(report)),
+        "notes": Table("Notes", notes),
     }
 
 
@@ -136,10 +138,6 @@ def _why(row: AttemptRow) -> str:
     return f"attempt {row.id}: {row.cause}" + (f". Accepted: {row.accept_reason}" if row.accepted else "")
 
 
-def _stalls(report: Report) -> list[Row]:
-    return [_problem(None, None, "stalls", sentence) for sentence in report.recurring_stalls]
-
-
 def _findings(report: Report) -> list[Row]:
     rows = []
     for name, agent in report.agents.items():
@@ -178,7 +176,3 @@ def _routes(report: Report) -> Table:
         for row in report.routes
     ]
     return Table("Routes", rows, remarks=_remarks(report))
-
-
-def _notes(report: Report) -> list[Row]:
-    return [{"Agent": name, "Note": note} for name, agent in report.agents.items() for note in agent.notes]
