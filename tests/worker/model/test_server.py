@@ -136,7 +136,7 @@ def test_a_crash_is_a_lost_model(tmp_path):
 def test_a_failed_load_names_its_cause(tmp_path, top, body, cause):
     with ModelServer(tmp_path, file=agent_file(tmp_path, body, top)) as server:
         ending, text = failure_of(server, "")
-    assert ending == "load_failed" and cause in text
+    assert ending == ("invalid_sensors" if "sensors" in body else "load_failed") and cause in text
 
 
 def test_an_error_in_destroy_is_only_a_note(tmp_path, reported):
@@ -166,7 +166,8 @@ def test_in_process_the_agent_gets_its_own_copies_and_the_real_client(tmp_path):
     job = pickled(route_job(tmp_path, Agent(file=agent_file(tmp_path, body))))
     child = f"""if True:
         import os, pickle, numpy as np
-        from loopd.worker.model import *
+        from loopd.worker.model.client import open_model
+        from loopd.worker.model.messages import HeroState, RouteInfo
         model, image = open_model(pickle.loads({job!r})), np.zeros((4, 4, 4), "u1")
         model.start(RouteInfo("1", "Town01", "name", [], [], "", HeroState()))
         print(model.step(1, 0.05, {{"camera": image}}, HeroState()).control.throttle == os.getpid(), image.max())
