@@ -1,12 +1,11 @@
-"""The `loopd` command. Each public function of a public module here is a command of that name.
+"""The `loopd` command. Each public module here is one command: a function of the module's name.
 
 Commands import what they need when they run, so that `loopd --help` stays quick.
 """
 
-import inspect
+import importlib
 import pkgutil
 import sys
-from importlib import import_module
 
 import typer
 
@@ -30,11 +29,9 @@ def _options(
 def main() -> None:
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     app = typer.Typer(callback=_options, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-    modules = [f"{__name__}.{found.name}" for found in pkgutil.iter_modules(__path__) if not found.name.startswith("_")]
-    functions = dict(each for name in modules for each in inspect.getmembers(import_module(name), inspect.isfunction))
-    for name, function in sorted(functions.items()):
-        if function.__module__ in modules and not name.startswith("_"):
-            app.command()(function)
+    for module in pkgutil.iter_modules(__path__):
+        if not module.name.startswith("_"):
+            app.command()(getattr(importlib.import_module(f"{__name__}.{module.name}"), module.name))
     try:
         app(prog_name="loopd")
     except InputError as error:

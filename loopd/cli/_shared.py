@@ -1,16 +1,12 @@
 """Arguments and printing that several commands have in common."""
 
-import json
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TextIO
+from typing import Annotated, TextIO
 
 import typer
 
 from loopd.text import printable
-
-if TYPE_CHECKING:
-    from loopd.results.output import Output
 
 DEFAULT_LOGS = Path("logs")
 
@@ -39,16 +35,8 @@ RunName = Annotated[
 ]
 Config = Annotated[Path | None, typer.Argument(metavar="CONFIG", help="A TOML config.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-Agents = Annotated[list[str] | None, typer.Option("--agent", metavar="NAME", help="Of this agent. Repeatable.")]
-Seeds = Annotated[list[int] | None, typer.Option("--seed", metavar="N", help="With this seed. Repeatable.")]
-Attempts = Annotated[list[int] | None, typer.Option("--attempt", metavar="N", help="This attempt. Repeatable.")]
 
 
 def say(text: str = "", file: TextIO | None = None) -> None:
     """Print text that may quote the user's, so that it cannot act on the terminal."""
     print(printable(text), file=file, flush=True)
-
-
-def say_json(output: "Output") -> None:
-    # Unlike pydantic, json.dumps escapes all that is not ASCII, so `say` finds nothing to change.
-    say(json.dumps(output.model_dump(), indent=2))

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from loopd.cli._shared import DEFAULT_LOGS, AsJson, Logs, say, say_json
+from loopd.cli._results import say_json
+from loopd.cli._shared import DEFAULT_LOGS, AsJson, Logs, say
 from loopd.errors import InputError, did_you_mean
 from loopd.text import count, duration
 

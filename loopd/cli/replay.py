@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from loopd.cli._shared import DEFAULT_LOGS, Attempts, LatestRun, Logs, Seeds, say
+from loopd.cli._selecting import Attempts, Seeds
+from loopd.cli._shared import DEFAULT_LOGS, LatestRun, Logs, say
 from loopd.errors import InputError
 from loopd.text import count
 

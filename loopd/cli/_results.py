@@ -1,0 +1,39 @@
+"""Arguments and printing that the commands on results have in common."""
+
+import json
+from collections.abc import Callable
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from loopd.cli._shared import say
+
+if TYPE_CHECKING:
+    from loopd.results.output import Output
+    from loopd.views.tables import Table
+
+RouteFile = Annotated[
+    Path | None, typer.Option("--routes", metavar="XML", help="The route file that the results files should cover.")
+]
+
+
+class Format(StrEnum):
+    TEXT = "text"
+    MARKDOWN = "markdown"
+    LATEX = "latex"
+    CSV = "csv"
+    HTML = "html"
+    JSON = "json"
+
+
+def renderer(form: Format) -> "Callable[[Table], str]":
+    from loopd.views.tables import as_csv, as_latex, as_markdown, as_text
+
+    return {Format.TEXT: as_text, Format.MARKDOWN: as_markdown, Format.LATEX: as_latex, Format.CSV: as_csv}[form]
+
+
+def say_json(output: "Output") -> None:
+    # Unlike pydantic, json.dumps escapes all that is not ASCII, so `say` finds nothing to change.
+    say(json.dumps(output.model_dump(), indent=2))

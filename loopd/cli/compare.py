@@ -1,0 +1,35 @@
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from loopd.cli._results import Format, RouteFile, renderer, say_json
+from loopd.cli._shared import DEFAULT_LOGS, AsJson, Logs, say
+
+
+class Form(StrEnum):
+    TEXT = Format.TEXT
+    MARKDOWN = Format.MARKDOWN
+    LATEX = Format.LATEX
+    JSON = Format.JSON
+
+
+def compare(
+    a: Annotated[str, typer.Argument(metavar="A", help="A run, RUN:AGENT, a results file, or a folder of them.")],
+    b: Annotated[str, typer.Argument(metavar="B", help="The same, for the other side.")],
+    as_json: AsJson = False,
+    form: Annotated[Form, typer.Option("--format", help="What to print.")] = Form.TEXT,
+    routes: RouteFile = None,
+    logs: Logs = DEFAULT_LOGS,
+) -> None:
+    """Compare two sets of results route by route, and list what was not aligned. Exits 1 if a task has no partner."""
+    from loopd.results.compare import compare as compare_sets
+    from loopd.results.sources import load_one
+    from loopd.views.comparison import comparison_tables
+
+    comparison = compare_sets(load_one(a, logs, routes), load_one(b, logs, routes))
+    if as_json or form is Form.JSON:
+        say_json(comparison)
+    else:
+        say("\n\n".join(renderer(Format(form))(table) for table in comparison_tables(comparison) if table.rows))
+    raise typer.Exit(0 if comparison.whole else 1)

@@ -1,0 +1,38 @@
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from loopd.cli._shared import DEFAULT_LOGS, Config, Logs, RunName, say
+
+if TYPE_CHECKING:
+    from loopd.daemon.open_run import OpenRun
+
+
+def start(
+    config: Config = None,
+    run: RunName = None,
+    logs: Logs = DEFAULT_LOGS,
+    detach: Annotated[bool, typer.Option("--detach", help="Go on in the background.")] = False,
+) -> None:
+    """Drive a run to its end. With no CONFIG: the demo, or the config of the run that is resumed."""
+    from loopd.cli._driving import drive
+    from loopd.daemon.detach import fork_daemon
+    from loopd.daemon.open_run import open_run
+
+    opened = open_run(config, run, logs)
+    if detach and (pid := fork_daemon(opened)):
+        raise typer.Exit(_see_off(opened, pid))
+    drive(opened)
+    raise typer.Exit(1 if opened.state.missing() else 0)
+
+
+def _see_off(run: "OpenRun", pid: int) -> int:
+    from loopd.daemon.detach import early_exit, output_of
+
+    status = early_exit(run, pid)
+    if status is None:
+        say(f"{run.log.stem} goes on in the background, as pid {pid}.")
+        say(f"Watch it with `loopd-tui {run.log}` or `loopd status {run.log}`; end it with `loopd stop {run.log}`.")
+        return 0
+    say("\n".join(output_of(run).read_text(errors="replace").splitlines()[-20:]))
+    return status if status >= 0 else 1

@@ -1,0 +1,32 @@
+from loopd.cli._selecting import Agents, Attempts, Reason, Routes, Seeds, Since, Slots, Until
+from loopd.cli._shared import DEFAULT_LOGS, Logs, Run, say
+from loopd.errors import InputError
+
+
+def void(
+    run: Run,
+    reason: Reason,
+    route: Routes = None,
+    agent: Agents = None,
+    seed: Seeds = None,
+    slot: Slots = None,
+    attempt: Attempts = None,
+    since: Since = None,
+    until: Until = None,
+    logs: Logs = DEFAULT_LOGS,
+) -> None:
+    """Take attempts out of the score, so that their tasks are driven again. Reports show that it happened."""
+    from loopd.control.channel import send
+    from loopd.control.requests import Void
+    from loopd.journal.reader import find_log, read_run
+    from loopd.journal.selection import Selection
+
+    selection = Selection(route, agent, seed, slot, attempt, since, until)
+    if selection == Selection():
+        raise InputError("Say which attempts: --route, --agent, --seed, --slot, --attempt, --since or --until.")
+    log = find_log(run, logs)
+    state, _ = read_run(log)
+    counted = [found.id for found in selection.pick(state) if state.counted(found.task) is found]
+    if not counted:
+        raise InputError(f"{log}: no counted attempt fits that, so there is nothing to void. See `loopd report`.")
+    say(send(log, Void(attempts=counted, reason=reason)))
