@@ -4,7 +4,7 @@ import socket
 import pytest
 
 from loopd.config.simulator import Ports
-from loopd.judge.endings import Fault
+from loopd.errors import Fault
 from loopd.process import ports
 from tests.support.simulator import port_block
 
