@@ -4,7 +4,7 @@ import math
 import struct
 
 from loopd.practice.geometry import ZERO, Box, Pose, Vector, standing, turned
-from loopd.practice.protocol import ACTOR_STATE, Control, Wire, write_box
+from loopd.practice.protocol import ACTOR_STATE, Control, Tag, Wire, write_box
 
 RED, YELLOW, GREEN = range(3)
 
@@ -22,7 +22,7 @@ _WALKER_DETAIL = struct.Struct("<4f?")
 class Actor:
     """Something that stays where it is put: a prop, the spectator."""
 
-    semantic_tag = 20
+    semantic_tag = Tag.STATIC
 
     def __init__(self, number: int, description: Wire, pose: Pose, extent: Vector = ZERO) -> None:
         self.id = number
@@ -90,7 +90,7 @@ class Mover(Actor):
 class Vehicle(Mover):
     """A kinematic bicycle."""
 
-    semantic_tag = 14
+    semantic_tag = Tag.CAR
     command = Control()  # the latest that a client sent
     applied = Control()  # what drives it in this step
     reported = Control()  # what clients are told was applied
@@ -130,7 +130,7 @@ def _clamp(value: float, low: float = 0) -> float:
 
 
 class Walker(Mover):
-    semantic_tag = 12
+    semantic_tag = Tag.PEDESTRIAN
     direction, pace = ZERO, 0.0
 
     def __init__(self, number: int, description: Wire, pose: Pose, extent: Vector) -> None:

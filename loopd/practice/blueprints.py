@@ -115,17 +115,24 @@ def _sensors(dialect: Dialect) -> list[Blueprint]:
     gnss_noise = {f"noise_{axis}_{kind}": 0.0 for axis in ("lat", "lon", "alt") for kind in ("stddev", "bias")}
     imu_noise = {f"noise_{kind}_stddev_{axis}": 0.0 for kind in ("accel", "gyro") for axis in "xyz"}
     channels, reach, points, frequency = (64, 50.0, 600000, 60.0) if dialect.ue5 else (32, 10.0, 56000, 10.0)
+    scanner: dict[str, Value] = {
+        "channels": channels,
+        "range": reach,
+        "points_per_second": points,
+        "rotation_frequency": frequency,
+        "upper_fov": 10.0,
+        "lower_fov": -30.0,
+    }
     return [
-        _sensor("camera.rgb", lens, image_size_x=800, image_size_y=600, fov=90.0),
+        *(
+            _sensor(f"camera.{kind}", lens, image_size_x=800, image_size_y=600, fov=90.0)
+            for kind in ("rgb", "depth", "semantic_segmentation", "instance_segmentation")
+        ),
+        _sensor("lidar.ray_cast_semantic", "", **scanner),
         _sensor(
             "lidar.ray_cast",
             "dropoff_intensity_limit dropoff_zero_intensity noise_stddev",
-            channels=channels,
-            range=reach,
-            points_per_second=points,
-            rotation_frequency=frequency,
-            upper_fov=10.0,
-            lower_fov=-30.0,
+            **scanner,
             atmosphere_attenuation_rate=0.004,
             dropoff_general_rate=0.45,
             noise_seed=0,

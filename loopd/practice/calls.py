@@ -8,12 +8,10 @@ from collections.abc import Callable
 from loopd.practice import protocol
 from loopd.practice.actors import GREEN, MASS, MAX_STEER, RED, YELLOW, Actor, Mover, Vehicle, Walker
 from loopd.practice.geometry import ZERO, Pose
-from loopd.practice.protocol import CallError, Control, Settings, Wire, read_pose, read_vector
+from loopd.practice.protocol import CallError, Control, Settings, Tag, Wire, read_pose, read_vector
 from loopd.practice.signals import TrafficLight
 from loopd.practice.simulator import Simulator
 from loopd.practice.world import World
-
-ROAD_LABEL = 1
 
 # What evaluators ask for that has no meaning here: doors, street lamps, debug drawing and the like.
 IGNORED = frozenset(
@@ -72,7 +70,8 @@ class Calls:
         return [f"/Game/Carla/Maps/{name}" for name in self._simulator.towns.names]
 
     def get_map_info(self) -> Wire:
-        return f"Carla/Maps/{self._world.name}", [protocol.write_pose(pose) for pose in self._world.town.spawn_points]
+        folder = "" if self._simulator.faults.holds("bare-map-names") else "Carla/Maps/"
+        return folder + self._world.name, [protocol.write_pose(pose) for pose in self._world.town.spawn_points]
 
     def get_map_data(self) -> str:
         return self._world.town.opendrive
@@ -89,7 +88,7 @@ class Calls:
         drop = self._world.town.ground(start) - start.z
         if not z or not 0 <= drop / z * (x * x + y * y + z * z) ** 0.5 <= reach:
             return False, (ZERO, 0)
-        return True, ((start.x + x * drop / z, start.y + y * drop / z, start.z + drop), ROAD_LABEL)
+        return True, ((start.x + x * drop / z, start.y + y * drop / z, start.z + drop), Tag.ROAD)
 
     def is_weather_enabled(self) -> bool:
         return not self._simulator.dialect.ue5

@@ -1,26 +1,43 @@
-"""The RGB camera: a plain perspective picture, painted far to near."""
+"""The cameras: plain perspective pictures of colour, labels or depth, painted far to near."""
 
 import itertools
 import math
 import struct
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
+from loopd.practice.actors import Actor
 from loopd.practice.geometry import Array, Box
-from loopd.practice.scenery import INK, PALETTE, Paint, ground_of, parts
+from loopd.practice.scenery import INK, PALETTE, TAGS, Paint, ground_of, parts
 from loopd.practice.sensors import Payload, Sensor
 from loopd.practice.world import World
 
 MAX_SIDE = 8192
 PAINTED_SIDE = 512  # a larger picture is painted small and enlarged
 NEAR, FAR = 0.2, 100.0
+FAR_PLANE = 1000.0  # metres: the greatest depth that a pixel can hold
+OPAQUE = np.uint32(0xFF000000)
 
 Polygon = list[list[float]]
+Pixels = NDArray[np.uint32]  # BGRA
 
 _CORNERS = np.array(list(itertools.product((-1, 1), repeat=3)))
 # For each axis of a box, the corners of its negative face and of its positive face.
 _FACES = (((0, 1, 3, 2), (4, 5, 7, 6)), ((0, 1, 5, 4), (2, 3, 7, 6)), ((0, 2, 6, 4), (1, 3, 7, 5)))
+
+
+class Face(NamedTuple):
+    """One side of a box, as a camera sees it."""
+
+    outline: list[tuple[float, float]]
+    ink: int
+    actor: Actor
+    normal: Array
+    distance: float  # of its plane from the camera, along the normal
 
 
 class Camera(Sensor):
@@ -38,21 +55,35 @@ class Camera(Sensor):
 
     def measure(self, world: World) -> list[Payload]:
         view = self._lens @ self.pose.axes()  # from an offset in the world to (u·depth, v·depth, depth)
-        image = self._backdrop(world, np.linalg.inv(view))
+        small = self._picture(world, np.linalg.inv(view), self._faces(world, view))
+        pixels = small.repeat(self._zoom, axis=1)[:, : self._width].repeat(self._zoom, axis=0)[: self._height]
+        return [(self._header, pixels.data.cast("B"))]
+
+    def _picture(self, world: World, to_ray: Array, faces: list[Face]) -> Pixels:
+        image = self._backdrop(world, to_ray)
         draw = ImageDraw.Draw(image)
+        for face in faces:
+            draw.polygon(face.outline, face.ink)
+        return PALETTE.take(np.asarray(image))
+
+    def _faces(self, world: World, view: Array) -> list[Face]:
+        """The faces in view, the farthest first."""
         forward_x, forward_y, forward_z = view[2].tolist()
         distances = {}
         for actor in world.solids():
             x, y, z = (there - here for there, here in zip(actor.pose.location, self.pose.location, strict=True))
             if actor is not self.carrier and x * forward_x + y * forward_y + z * forward_z > -3:
                 distances[actor] = math.hypot(x, y, z)
-        for actor in sorted(distances, key=distances.__getitem__, reverse=True):
-            if distances[actor] < FAR:
-                for box, paint in parts(actor, self.pose):
-                    self._paint(draw, view, box.at(actor.pose), paint)
+        return [
+            face
+            for actor in sorted(distances, key=distances.__getitem__, reverse=True)
+            if distances[actor] < FAR
+            for box, paint in parts(actor, self.pose)
+            for face in self._sides(view, actor, box.at(actor.pose), paint)
+        ]
 
-        pixels = PALETTE.take(np.asarray(image)).repeat(self._zoom, axis=1)[:, : self._width]
-        return [(self._header, pixels.repeat(self._zoom, axis=0)[: self._height].data.cast("B"))]
+    def _height_above_ground(self, world: World) -> float:
+        return max(self.pose.z - world.town.ground(self.pose), 0.1)
 
     def _backdrop(self, world: World, to_ray: Array) -> Image.Image:
         """Sky, and level ground: a plane seen in perspective is one warp of its picture from above."""
@@ -63,8 +94,8 @@ class Camera(Sensor):
         land, sky = _clip((rises * (1, 1, -1)).tolist(), 0.002), _clip(rises.tolist(), -0.002)
         top = math.ceil(min((v for _, v, _ in land), default=height))
         if top < height:
-            ground, (x, y, z) = ground_of(world.town), self.pose.location
-            above = max(z - world.town.ground(self.pose), 0.1)
+            ground, (x, y, _) = ground_of(world.town), self.pose.location
+            above = self._height_above_ground(world)
             to_ground = np.array([[-above, 0, x], [0, -above, y], [0, 0, 1]])
             warp = ground.to_pixels @ to_ground @ to_ray @ [[1, 0, 0], [0, 1, top], [0, 0, 1]]
             coefficients = (warp / (warp[2, 2] or 1e-12)).ravel()[:8].tolist()
@@ -75,14 +106,60 @@ class Camera(Sensor):
                 ImageDraw.Draw(image).polygon([(u, v) for u, v, _ in sky], INK[Paint.SKY])
         return image
 
-    def _paint(self, draw: ImageDraw.ImageDraw, view: Array, box: Box, paint: Paint) -> None:
+    def _sides(self, view: Array, actor: Actor, box: Box, paint: Paint) -> Iterator[Face]:
         axes, offset = box.centre.axes(), np.subtract(box.centre.location, self.pose.location)
         corners = ((_CORNERS * box.extent @ axes + offset) @ view.T).tolist()
         for axis, viewer in enumerate((axes @ -offset).tolist()):
             if abs(viewer) > box.extent[axis]:
                 face = _clip([corners[corner] for corner in _FACES[axis][viewer > 0]], NEAR)
                 if face:
-                    draw.polygon([(u / depth, v / depth) for u, v, depth in face], INK[paint] + axis)
+                    outline = [(u / depth, v / depth) for u, v, depth in face]
+                    distance = math.copysign(box.extent[axis], viewer) - viewer
+                    yield Face(outline, INK[paint] + axis, actor, axes[axis], distance)
+
+
+class SemanticCamera(Camera):
+    """Red holds the tag of what is seen."""
+
+    message_type = 14
+
+    def _picture(self, world: World, to_ray: Array, faces: list[Face]) -> Pixels:
+        image = Image.fromarray(TAGS.take(np.asarray(self._backdrop(world, to_ray))) << 16)
+        draw = ImageDraw.Draw(image)
+        for face in faces:
+            draw.polygon(face.outline, self._label(face.actor))
+        return np.asarray(image).view(np.uint32) | OPAQUE
+
+    def _label(self, actor: Actor) -> int:
+        return actor.semantic_tag << 16
+
+
+class InstanceCamera(SemanticCamera):
+    """Green also holds the low byte of the actor's id, and blue the next."""
+
+    message_type = 15
+
+    def _label(self, actor: Actor) -> int:
+        return super()._label(actor) | (actor.id & 0xFF) << 8 | (actor.id >> 8) & 0xFF
+
+
+class DepthCamera(Camera):
+    """Red, green and blue are the bytes, lowest first, of the depth along the camera's axis as a share of FAR_PLANE."""
+
+    message_type = 1
+
+    def _picture(self, world: World, to_ray: Array, faces: list[Face]) -> Pixels:
+        image = Image.new("I", self._size)
+        draw = ImageDraw.Draw(image)
+        for number, face in enumerate(faces, 1):
+            draw.polygon(face.outline, number)
+        # On a plane, 1 / depth is linear in a pixel's coordinates. Plane 0 is the ground.
+        planes = [(0, 0, -1 / self._height_above_ground(world)), *(face.normal / face.distance for face in faces)]
+        per_u, per_v, constant = (np.array(planes) @ to_ray).T.astype(np.float32).take(np.asarray(image), axis=1)
+        u, v = (np.arange(side, dtype=np.float32) + 0.5 for side in self._size)
+        nearness = np.maximum((per_u * u + per_v * v[:, None] + constant) * FAR_PLANE, 1)
+        pixels: Pixels = ((2**24 - 1) / nearness).astype(np.uint32).byteswap() >> 8 | OPAQUE
+        return pixels
 
 
 def _clip(polygon: Polygon, least: float) -> Polygon:

@@ -20,12 +20,13 @@ DEFAULT_TICK = 30
 HIJACKER = Control(throttle=0.371, steer=0.213)
 QUEUE_LENGTH, QUEUE_SPACING = 3, 7.0
 
+_CONDITIONS = "empty-pool", "late-echo", "no-echo", "bare-map-names"
 _TIMED = r"(@(?P<tick>[1-9][0-9]{0,8}))?(?P<always>:always)?", "[@TICK][:always], with TICK from 1"
 # For each kind, a pattern for what may follow it, and that pattern in words.
 _SYNTAX = {
     **dict.fromkeys(("crash", "freeze", "sync-rollback", "hijack", "blocker"), _TIMED),
     "double-spawn": (r"(?P<always>:always)?", "[:always]"),
-    **dict.fromkeys(("empty-pool", "late-echo", "no-echo"), ("", "")),
+    **dict.fromkeys(_CONDITIONS, ("", "")),
     "stale-tm": (r"=(?P<value>[1-9][0-9]{0,4})", "=PORT"),
     "fatal-town": (r"=(?P<value>.+)", "=NAME"),
 }
@@ -74,8 +75,11 @@ class Faults:
         simulator.traffic_managers.update(map(int, self._values("stale-tm")))
         if "empty-pool" in self._kinds:
             simulator.library = {id: one for id, one in simulator.library.items() if not id.startswith("vehicle.")}
-        for kind in sorted(self._kinds & {"empty-pool", "late-echo", "no-echo", "stale-tm"}):
+        for kind in sorted(self._kinds & {*_CONDITIONS, "stale-tm"}):
             print(f"fault: {kind} is in force", flush=True)
+
+    def holds(self, condition: str) -> bool:
+        return condition in self._kinds
 
     def before_load(self, town: str) -> None:
         if town in self._values("fatal-town"):

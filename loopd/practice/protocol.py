@@ -2,6 +2,7 @@
 
 import math
 import struct
+from enum import IntEnum
 from typing import Any, NamedTuple
 
 from loopd.practice.geometry import Box, Pose, Vector
@@ -20,6 +21,21 @@ _TOKEN = struct.Struct("<IHB17x")  # stream id, port, TCP; with no address, the 
 
 class CallError(Exception):
     """A call that the simulator turns down. The client raises RuntimeError with this text."""
+
+
+class Tag(IntEnum):
+    """CARLA's semantic tags, as numbered from 0.9.14 on."""
+
+    ROAD = 1
+    SIDEWALK = 2
+    TRAFFIC_LIGHT = 7
+    TRAFFIC_SIGN = 8
+    TERRAIN = 10
+    SKY = 11
+    PEDESTRIAN = 12
+    CAR = 14
+    STATIC = 20
+    ROAD_LINE = 24
 
 
 class Control(NamedTuple):

@@ -9,10 +9,13 @@ from numpy.typing import NDArray
 
 from loopd.practice.actors import Actor
 from loopd.practice.geometry import ZERO, Array, Box, Pose
+from loopd.practice.scenery import ground_of
 from loopd.practice.sensors import Payload, Sensor
 from loopd.practice.world import World
 
 MAX_POINTS_PER_SECOND = 10_000_000
+
+_SEMANTIC_POINT = np.dtype([("point", "<f4", 3), ("cosine", "<f4"), ("actor", "<u4"), ("tag", "<u4")])
 
 
 def _rays(altitude: Array, azimuth: Array) -> Array:
@@ -59,8 +62,8 @@ def _sweep(channels: int, upper: float, lower: float, start: float, arc: float, 
     return _rays(altitude, np.radians(start + np.linspace(0, arc, columns, endpoint=False)))
 
 
-class Lidar(Sensor):
-    message_type = 11
+class _Scanner(Sensor):
+    """A fan of lasers that turns."""
 
     def configure(self) -> None:
         self._channels = int(self.number("channels", 1, 1024))
@@ -68,16 +71,31 @@ class Lidar(Sensor):
         self._reach = self.number("range")
         self._rate = self.number("points_per_second", high=MAX_POINTS_PER_SECOND)
         self._frequency = self.number("rotation_frequency")
-        self._attenuation = self.number("atmosphere_attenuation_rate")
-        self._dropped = self.number("dropoff_general_rate", high=1)
         self._angle = 0.0
 
     def measure(self, world: World) -> list[Payload]:
         arc = round(360 * self._frequency * world.delta, 3)
         columns = round(self._rate * min(world.delta, 1) / self._channels)
-        sweep = _sweep(self._channels, *self._fan, self._angle, arc, columns)
+        kept, points = self._scan(_sweep(self._channels, *self._fan, self._angle, arc, columns), world)
         self._angle = (self._angle + arc) % 360
+        counts = np.diff(np.searchsorted(kept, np.arange(self._channels + 1) * columns))
+        header = struct.pack("<fI", math.radians(self._angle), self._channels)
+        return [(header, counts.astype("<u4").tobytes(), points)]
 
+    def _scan(self, sweep: Array, world: World) -> tuple[NDArray[np.intp], bytes]:
+        """Which rays gave a point, and those points."""
+        raise NotImplementedError
+
+
+class Lidar(_Scanner):
+    message_type = 11
+
+    def configure(self) -> None:
+        super().configure()
+        self._attenuation = self.number("atmosphere_attenuation_rate")
+        self._dropped = self.number("dropoff_general_rate", high=1)
+
+    def _scan(self, sweep: Array, world: World) -> tuple[NDArray[np.intp], bytes]:
         fired = np.flatnonzero(self.random.random(sweep.shape[1], dtype=np.float32) >= self._dropped)
         rays = sweep.take(fired, axis=1)
         distances, _ = _cast(self, rays, self._reach, world)
@@ -86,9 +104,33 @@ class Lidar(Sensor):
         if not self.dialect.ue5:  # 0.10.0 keeps the rays that miss, as points that are not finite
             hits = np.flatnonzero(distances < np.inf)
             fired, points = fired[hits], points.take(hits, axis=1)
-        counts = np.diff(np.searchsorted(fired, np.arange(self._channels + 1) * columns))
-        header = struct.pack("<fI", math.radians(self._angle), self._channels)
-        return [(header, counts.astype("<u4").tobytes(), points.T.astype("<f4", order="C").tobytes())]
+        return fired, points.T.astype("<f4", order="C").tobytes()
+
+
+class SemanticLidar(_Scanner):
+    message_type = 10
+
+    def _scan(self, sweep: Array, world: World) -> tuple[NDArray[np.intp], bytes]:
+        distances, struck = _cast(self, sweep, self._reach, world)
+        hits = np.flatnonzero(distances < np.inf)
+        distances[distances == np.inf] = 0
+        rays = self.pose.axes().T.astype(np.float32) @ sweep
+        spots = rays * distances + np.array(self.pose.location, np.float32)[:, None]
+        points = np.zeros(len(distances), _SEMANTIC_POINT)
+        points["point"] = (sweep * distances).T
+        points["cosine"], points["tag"] = -rays[2], ground_of(world.town).tags(spots[0], spots[1])
+        for actor, which in struck.items():
+            points["cosine"][which] = _incidence(actor.box, spots[:, which], rays[:, which])
+            points["actor"][which], points["tag"][which] = actor.id, actor.semantic_tag
+        return hits, points.take(hits).tobytes()
+
+
+def _incidence(box: Box, spots: Array, rays: Array) -> Array:
+    """The cosine between each ray and the normal of the box's face on which it ends."""
+    axes = box.centre.axes()
+    beyond = abs(axes @ (spots - np.array(box.centre.location)[:, None])) - np.array(box.extent)[:, None]
+    cosines: Array = abs((axes[beyond.argmax(axis=0)] * rays.T).sum(axis=1))
+    return cosines
 
 
 class Radar(Sensor):

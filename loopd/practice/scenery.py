@@ -3,14 +3,16 @@
 import math
 from collections.abc import Iterator
 from enum import IntEnum
-from functools import cache
+from functools import cache, cached_property
 
 import carla
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
 from loopd.practice.actors import GREEN, RED, YELLOW, Actor, Vehicle, Walker
-from loopd.practice.geometry import Box, Pose, angle_between
+from loopd.practice.geometry import Array, Box, Pose, angle_between
+from loopd.practice.protocol import Tag
 from loopd.practice.signals import Signal, TrafficLight
 from loopd.practice.town import WAYPOINT_SPACING, Town, Waypoint, pose_of
 
@@ -46,6 +48,15 @@ PALETTE = np.array(
     [(*(round(part * shade) for part in paint.to_bytes(3, "little")), 255) for paint in Paint for shade in SHADES],
     dtype=np.uint8,
 ).view(np.uint32)[:, 0]  # BGRA
+_BACKDROP_TAGS = {
+    Paint.GRASS: Tag.TERRAIN,
+    Paint.SKY: Tag.SKY,
+    Paint.ROAD: Tag.ROAD,
+    Paint.SIDEWALK: Tag.SIDEWALK,
+    Paint.WHITE_LINE: Tag.ROAD_LINE,
+    Paint.YELLOW_LINE: Tag.ROAD_LINE,
+}
+TAGS = np.array([_BACKDROP_TAGS.get(paint, 0) for paint in Paint for _ in SHADES], dtype=np.int32)  # of each ink
 
 
 def parts(actor: Actor, viewer: Pose) -> list[tuple[Box, Paint]]:
@@ -85,6 +96,17 @@ class Ground:
         for waypoint, left, right in streets:
             self._mark(waypoint.left_lane_marking, left, waypoint.s)
             self._mark(waypoint.right_lane_marking, right, waypoint.s)
+
+    def tags(self, x: Array, y: Array) -> NDArray[np.int32]:
+        """What lies at these points. The picture's border is grass, as is all beyond it."""
+        rows = ((y - self._corner.imag) * self._scale).astype(int).clip(0, self.image.height - 1)
+        columns = ((x - self._corner.real) * self._scale).astype(int).clip(0, self.image.width - 1)
+        inks: NDArray[np.uint8] = self._inks[rows, columns]
+        return TAGS.take(inks)
+
+    @cached_property
+    def _inks(self) -> NDArray[np.uint8]:
+        return np.asarray(self.image)
 
     def _edges(self, *waypoints: Waypoint) -> tuple[list[complex], list[complex]]:
         """The left and right edges of a piece of lane, in pixels."""

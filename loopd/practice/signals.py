@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from loopd.practice.actors import GREEN, RED, YELLOW, Actor, Vehicle
 from loopd.practice.geometry import Box, Pose, angle_between, near_pairs, turned
+from loopd.practice.protocol import Tag
 from loopd.practice.town import STOP_SIGN, Approach, Town, Waypoint, pose_of
 
 POLE = (0.12, 0.12, 1.5)
@@ -56,11 +57,11 @@ def _before(waypoint: Waypoint, distance: float) -> Waypoint:
 
 
 class StopSign(Signal):
-    kind, semantic_tag, setback = "traffic.stop", 8, 3.0
+    kind, semantic_tag, setback = "traffic.stop", Tag.TRAFFIC_SIGN, 3.0
 
 
 class TrafficLight(Signal):
-    kind, semantic_tag, setback = "traffic.traffic_light", 7, 4.0
+    kind, semantic_tag, setback = "traffic.traffic_light", Tag.TRAFFIC_LIGHT, 4.0
 
     def __init__(self, number: int, approach: Approach, town: Town, cycle: "Cycle") -> None:
         super().__init__(number, approach.signal_id, approach.lanes, town)

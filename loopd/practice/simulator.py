@@ -6,12 +6,12 @@ import time
 
 from loopd.practice import blueprints, protocol
 from loopd.practice.actors import Actor, Vehicle, Walker
-from loopd.practice.camera import Camera
+from loopd.practice.camera import Camera, DepthCamera, InstanceCamera, SemanticCamera
 from loopd.practice.dialects import Dialect
 from loopd.practice.faults import Faults
 from loopd.practice.geometry import Pose
 from loopd.practice.protocol import EPISODE_STREAM, CallError, Settings, Wire
-from loopd.practice.ranging import Lidar, Radar
+from loopd.practice.ranging import Lidar, Radar, SemanticLidar
 from loopd.practice.sensors import Collision, Gnss, Imu, Sensor
 from loopd.practice.streams import Streams
 from loopd.practice.town import BUILT_IN, Towns
@@ -22,7 +22,11 @@ OTHER_TOWNS_IDS, IDS_PER_TOWN = 1_000_000, 10_000
 
 _SENSORS: dict[str, type[Sensor]] = {
     "sensor.camera.rgb": Camera,
+    "sensor.camera.depth": DepthCamera,
+    "sensor.camera.semantic_segmentation": SemanticCamera,
+    "sensor.camera.instance_segmentation": InstanceCamera,
     "sensor.lidar.ray_cast": Lidar,
+    "sensor.lidar.ray_cast_semantic": SemanticLidar,
     "sensor.other.radar": Radar,
     "sensor.other.gnss": Gnss,
     "sensor.other.imu": Imu,

@@ -73,6 +73,37 @@ def test_every_sensor_measures_the_first_frame_after_listening(practise, version
     assert seen["image"] == [1030, 77, 1030 * 77 * 4]
 
 
+def test_depth_and_labels_are_in_the_encodings_that_the_client_reads(practise, version):
+    def measure(ground):
+        ground.load()
+        hero, other = ground.car(), ground.car(x=32, role="other")
+        kinds = "depth", "semantic_segmentation", "instance_segmentation"
+        inboxes = [ground.listen("camera." + kind, hero, z=0.5, image_size_x=200, image_size_y=200) for kind in kinds]
+        inboxes.append(ground.listen("lidar.ray_cast_semantic", hero, z=1, range=40, rotation_frequency=20))
+        ground.tick()
+        depth, semantic, instance, lidar = (inbox() for inbox in inboxes)
+
+        def column(image):
+            """The red, green and blue of the sky, the other car and the road."""
+            return np.frombuffer(image.raw_data, np.uint8).reshape(200, 200, 4)[[0, 100, 149], 100, 2::-1].tolist()
+
+        seen = {"depth": column(depth), "tags": column(semantic), "instances": column(instance), "id": other.id}
+        semantic.convert(carla.ColorConverter.CityScapesPalette)
+        tail = min((one for one in lidar if one.object_idx == other.id), key=lambda one: one.point.length())
+        seen["tail"] = [tail.point.x, tail.cos_inc_angle, tail.object_tag]
+        seen["ground"] = sorted({one.object_tag for one in lidar if not one.object_idx})
+        return dict(seen, colours=column(semantic))
+
+    seen = practise(measure, version=version)
+    metres = np.array(seen["depth"]) @ (1, 256, 256**2) / (256**3 - 1) * 1000
+    assert metres == approx([1000, 12 - 2.45, 0.5 * 100 / 49.5], abs=0.01)
+    assert seen["tags"] == [[11, 0, 0], [14, 0, 0], [1, 0, 0]]
+    assert seen["colours"] == [[70, 130, 180], [0, 0, 142], [128, 64, 128]]
+    assert seen["instances"][1] == [14, seen["id"] % 256, seen["id"] // 256]
+    assert seen["tail"] == approx([12 - 2.45, 1, 14], abs=0.01)
+    assert seen["ground"] == [1, 2, 10, 24]
+
+
 def test_the_traffic_manager_waits_at_red_and_goes_at_green(practise, version):
     def drive(ground):
         world = ground.load()

@@ -99,3 +99,11 @@ def test_an_empty_pool_and_a_fatal_town(in_client):
     with simulator(faults=["empty-pool", "fatal-town=Practice"]) as port:
         assert in_client(port, suffer) == [0, True]
         assert port.process.wait(60) == 139
+
+
+def test_maps_can_have_the_bare_names_of_carla_0_9_10(in_client):
+    def name(ground):
+        return ground.load().get_map().name
+
+    with simulator("0.9.15", faults=["bare-map-names"]) as port:
+        assert in_client(port, name, version="0.9.15") == "Practice"
