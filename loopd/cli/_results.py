@@ -15,7 +15,12 @@ if TYPE_CHECKING:
     from loopd.views.tables import Table
 
 RouteFile = Annotated[
-    Path | None, typer.Option("--routes", metavar="XML", help="The route file that the results files should cover.")
+    list[Path] | None,
+    typer.Option(
+        "--routes",
+        metavar="ROUTES",
+        help="The routes that the results files should cover: a file, a folder or a quoted glob. It may be repeated.",
+    ),
 ]
 
 

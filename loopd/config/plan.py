@@ -2,16 +2,21 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from loopd.config.load import load_config
 from loopd.config.settings import Config
 from loopd.errors import InputError
-from loopd.formats.routes import Route, read_routes, select_routes
+from loopd.formats.route_sets import narrow, read_route_set
+from loopd.formats.routes import Route
 
 MAX_TASKS = 100_000
+
+_AS_READ = {"id", "town", "dialect", "keypoints", "weathers", "scenarios"}
+_XML = "the XML of route "
+_WHOLE_FILE = "the route file"
 
 
 @dataclass(frozen=True)
@@ -19,6 +24,9 @@ class Plan:
     path: Path
     config: Config
     routes: dict[str, Route]
+    set_size: int = 0
+    """How many routes the set has before it is narrowed."""
+    notes: list[str] = field(default_factory=list)
 
     @property
     def task_count(self) -> int:
@@ -26,17 +34,31 @@ class Plan:
 
     def fingerprint(self) -> dict[str, str]:
         """What must stay the same for a run to resume. Interpreters, ports, slots and timeouts may change."""
-        config = self.config
+        config, routes = self.config, self.routes.values()
         parts = {
             "the kind of simulator": "practice" if config.simulator.kind == "practice" else "CARLA",
             "routes.seeds": str(sorted(config.routes.seeds)),
-            **{f"route {route.id}": digest(route.model_dump_json()) for route in self.routes.values()},
+            **{f"route {route.id}": digest(route.model_dump_json(include=_AS_READ)) for route in routes},
+            **{_XML + route.id: route.digest for route in routes},
             **_settings("runner", config.runner.model_dump(mode="json", exclude_defaults=True, exclude={"python"})),
         }
         for name, agent in config.agents.items():
             stated = agent.model_dump(mode="json", exclude_defaults=True, exclude={"python", "file", "wall_game"})
             parts |= _settings(f"agents.{name}", stated)
             parts[f"the file of agent {name}"] = digest(agent.file.read_bytes() if agent.file.is_file() else b"")
+        return parts
+
+    def in_terms_of(self, stored: dict[str, str], fingerprint: dict[str, str]) -> dict[str, str]:
+        """This plan's fingerprint, in a form that can be compared with a stored one.
+
+        The first release stored no digest of a route's XML. Under an evaluator it stored one of the whole route file.
+        """
+        undigested = [name for name in self.routes if f"route {name}" in stored and _XML + name not in stored]
+        left_out = {_XML + name for name in undigested}
+        parts = {key: value for key, value in fingerprint.items() if key not in left_out}
+        if _WHOLE_FILE in stored:
+            files = dict.fromkeys(self.routes[name].file for name in undigested)
+            parts[_WHOLE_FILE] = digest(b"".join(file.read_bytes() for file in files))
         return parts
 
 
@@ -61,8 +83,12 @@ def differences(then: dict[str, str], now: dict[str, str]) -> list[str]:
 
 def load_plan(path: Path) -> Plan:
     config = load_config(path)
-    routes = select_routes(read_routes(config.routes.file), config.routes.only, config.routes.file)
-    plan = Plan(path.absolute(), config, {route.id: route for route in routes})
+    stated, whole = config.routes, read_route_set(config.routes.file)
+    try:
+        routes = narrow(whole.routes, stated.only, stated.skip, stated.towns, stated.scenarios)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    plan = Plan(path.absolute(), config, {route.id: route for route in routes}, len(whole.routes), whole.notes)
     if plan.task_count > MAX_TASKS:
         raise InputError(
             f"{path}: agents × routes × seeds make {plan.task_count:,} tasks, over the limit of {MAX_TASKS:,}. "

@@ -11,18 +11,25 @@ from loopd.config.cluster import Cluster
 from loopd.config.drill import Drill
 from loopd.config.runner import Runner
 from loopd.config.simulator import MAX_SLOTS, Endpoint, Ports, Simulator
-from loopd.config.table import ConfigPath, Table
+from loopd.config.table import ConfigPath, OneOrMore, Table
 from loopd.config.timeouts import Timeouts
 
-RouteId = Annotated[str, BeforeValidator(lambda value: str(value).strip() if type(value) in (int, str) else value)]
+Name = Annotated[str, BeforeValidator(lambda value: str(value).strip() if type(value) in (int, str) else value)]
+Names = Annotated[list[Name], BeforeValidator(lambda stated: [stated] if isinstance(stated, str) else stated)]
 Seed = Annotated[int, Field(ge=0, lt=2**31)]
 
 
 class Routes(Table):
-    file: ConfigPath = bundled.ROUTES / "demo.xml"
-    """A route file of either dialect. Default: the demo's routes."""
-    only: list[RouteId] = []
-    """The ids of the routes to drive. Default: all."""
+    file: Annotated[OneOrMore[ConfigPath], Field(min_length=1)] = [bundled.ROUTES / "demo.xml"]
+    """A route file of either dialect, a folder of them, a glob, or a list of these. Default: the demo's routes."""
+    only: Names = []
+    """The ids of the routes to drive, or ranges of them like `"3-7"`. Default: all."""
+    skip: Names = []
+    """The ids or ranges of routes to leave out."""
+    towns: Names = []
+    """Drive only the routes on these towns. Default: all."""
+    scenarios: Names = []
+    """Drive only the routes that have a scenario of one of these types. Default: all."""
     seeds: Annotated[list[Seed], Field(min_length=1)] = [0]
     """Each route is driven once for each seed."""
 

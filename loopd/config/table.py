@@ -3,9 +3,11 @@
 import os
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TypeVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, WrapSerializer
+
+T = TypeVar("T")
 
 
 class Table(BaseModel):
@@ -24,6 +26,12 @@ def _program(name: str, info: ValidationInfo) -> str:
     return str(beside_config(Path(name), info)) if "/" in name else name
 
 
+OneOrMore = Annotated[
+    list[T],
+    BeforeValidator(lambda stated: stated if isinstance(stated, list) else [stated]),
+    WrapSerializer(lambda values, dump: dump(values)[0] if len(values) == 1 else dump(values)),
+]
+"""A list, of which a single value may be written without brackets."""
 ConfigPath = Annotated[Path, AfterValidator(beside_config)]
 Program = Annotated[str, Field(min_length=1), AfterValidator(_program)]
 """A path, or a bare name to be found on PATH."""

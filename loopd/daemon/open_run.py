@@ -69,7 +69,8 @@ def _resume(log: Path, descriptor: int, config: Path | None) -> OpenRun:
     reader = LogReader(log)
     state = fold(reader.header, reader.read(), brief=True)
     runner, warnings = checked_runner(config or (Path(state.daemon.config_path) if state.daemon else DEMO), log.parent)
-    changes = differences(state.header.fingerprint, runner.fingerprint())
+    stored = state.header.fingerprint
+    changes = differences(stored, runner.plan.in_terms_of(stored, runner.fingerprint()))
     if changes and not state.attempts:  # It was refused, and the user has corrected it.
         return _begin(log, descriptor, runner, warnings)
     if changes:
@@ -101,6 +102,7 @@ def _begin(log: Path, descriptor: int, runner: Runner, warnings: list[Problem]) 
             PlannedRoute(id=route.id, town=route.town, length=route.length, scenarios=[s.type for s in route.scenarios])
             for route in plan.routes.values()
         ],
+        set_size=plan.set_size,
         seeds=plan.config.routes.seeds,
         fingerprint=runner.fingerprint(),
     )

@@ -24,7 +24,8 @@ def problems(runner: Runner, logs: Path) -> list[Problem]:
         program_problem(plan.path.parent, "recovery.notify", recovery.notify),
         disk_problem(logs, recovery.free_megabytes),
     ]
-    return [Problem(text) for text in texts if text] + runner.problems()
+    notes = [Problem(note, warning=True) for note in plan.notes]
+    return notes + [Problem(text) for text in texts if text] + runner.problems()
 
 
 def launch_problems(plan: Plan) -> list[str]:

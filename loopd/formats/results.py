@@ -102,6 +102,11 @@ class Record(_Official):
     town_name: str | None = None
     loopd: Provenance | None = None
 
+    def for_route(self, route: str) -> "Record":
+        """The same record under the name that its route has in a set, where files share an id."""
+        start, end = self._id_parts.span("route")
+        return self.model_copy(update={"route_id": self.route_id[:start] + route + self.route_id[end:]})
+
     @property
     def route(self) -> str:
         """The id in the route file."""

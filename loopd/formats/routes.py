@@ -1,8 +1,9 @@
 """Route files, in the dialects of Leaderboard 1.0 and of 2.x (which Bench2Drive shares)."""
 
+import hashlib
 import io
+import json
 import math
-from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
@@ -13,7 +14,7 @@ from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import iterparse
 from pydantic import BaseModel
 
-from loopd.errors import InputError, did_you_mean, read_limited
+from loopd.errors import InputError, read_limited
 
 MAX_BYTES = 64 * 2**20
 MAX_ROUTES = 20_000
@@ -35,6 +36,10 @@ _NO_WEATHER_1 = {"sun_altitude_angle": 70.0, "cloudiness": 30.0}
 _BASE_WEATHER_2 = {"sun_altitude_angle": 70.0, "cloudiness": 50.0}
 
 
+class NotRoutesError(InputError):
+    """The file is XML of another kind."""
+
+
 class Weather(BaseModel, frozen=True):
     """The weather at a percentage of the route. A field left out has the value of `carla.WeatherParameters()`."""
 
@@ -50,11 +55,16 @@ class Scenario(BaseModel, frozen=True):
 
 class Route(BaseModel, frozen=True):
     id: str
+    """Its name in its set: `id_in_file`, unless a route of another file has that id too."""
     town: str
     dialect: Dialect
     keypoints: list[tuple[float, float, float]]
     weathers: list[Weather]  # at least one, by rising percentage
     scenarios: list[Scenario]
+    file: Path
+    id_in_file: str
+    digest: str
+    """Of its own XML, whatever the file, the spacing, the comments and the order of attributes."""
 
     @property
     def length(self) -> float:
@@ -64,35 +74,27 @@ class Route(BaseModel, frozen=True):
 
 def read_routes(path: Path) -> list[Route]:
     """The routes of a file, in its order."""
-    return [_route(element, f"{path}: route {route_id!r}") for route_id, element in _route_elements(path).items()]
+    return [_route(element, path) for element in _route_elements(path).values()]
 
 
-def select_routes(routes: Sequence[Route], only: Sequence[str], path: Path) -> list[Route]:
-    """The routes that `only` names, in the file's order, or all of them if it is empty."""
-    known = {route.id for route in routes}
-    wanted = Counter(route_id.strip() for route_id in only)
-    for route_id, times in wanted.items():
-        if route_id not in known:
-            raise _unknown_route(route_id, [route.id for route in routes], path)
-        if times > 1:
-            raise InputError(f"{path}: route {route_id!r} is selected {times} times. Name it once; seeds repeat it.")
-    return [route for route in routes if route.id in wanted or not wanted]
-
-
-def single_route_xml(path: Path, route_id: str) -> bytes:
-    """A route file that holds just this route, with everything that loopd itself does not read."""
-    elements = _route_elements(path)
-    if route_id not in elements:
-        raise _unknown_route(route_id, list(elements), path)
+def routes_xml(routes: Sequence[Route]) -> bytes:
+    """A route file that holds just these routes, with everything that loopd itself does not read."""
+    files = {file: _route_elements(file) for file in {route.file for route in routes}}
     root = Element("routes")
-    root.append(elements[route_id])
+    for route in routes:
+        element = files[route.file].get(route.id_in_file)
+        if element is None or _digest(element) != route.digest:
+            raise InputError(f"{route.file}: route {route.id_in_file!r} changed during the run. Restore it.")
+        root.append(element)
     xml: bytes = tostring(root, encoding="utf-8", xml_declaration=True)
     return xml
 
 
-def _unknown_route(route_id: str, known: Sequence[str], path: Path) -> InputError:
-    listed = ", ".join(known[:8]) + (", ..." if len(known) > 8 else "")
-    return InputError(f"{path}: there is no route {route_id!r}.{did_you_mean(route_id, known)} Its ids are {listed}.")
+def _digest(route: Element) -> str:
+    def content(element: Element) -> list[object]:
+        return [element.tag, sorted(element.items()), (element.text or "").strip(), *map(content, element)]
+
+    return "sha256:" + hashlib.sha256(json.dumps(content(route)).encode()).hexdigest()[:16]
 
 
 def _parse(path: Path) -> Element:
@@ -118,10 +120,11 @@ def _parse(path: Path) -> Element:
 def _route_elements(path: Path) -> dict[str, Element]:
     root = _parse(path)
     if root.tag == "weathers":
-        raise InputError(f"{path}: this is a list of weather presets, not a route file. Name a file of <routes>.")
+        raise NotRoutesError(f"{path}: this is a list of weather presets, not a route file. Name a file of <routes>.")
     found = list(root.iter("route"))
     if not found:
-        raise InputError(f"{path}: <{root.tag}> holds no <route>. Name a route file, or add a route to this one.")
+        error = InputError if root.tag == "routes" else NotRoutesError
+        raise error(f"{path}: <{root.tag}> holds no <route>. Name a route file, or add a route to this one.")
     if len(found) > MAX_ROUTES:
         raise InputError(f"{path}: {len(found)} routes are over the limit of {MAX_ROUTES}. Split the file.")
     elements: dict[str, Element] = {}
@@ -135,7 +138,8 @@ def _route_elements(path: Path) -> dict[str, Element]:
     return elements
 
 
-def _route(element: Element, place: str) -> Route:
+def _route(element: Element, path: Path) -> Route:
+    place = f"{path}: route {element.attrib['id']!r}"
     dialect: Dialect = "1.0" if element.find("waypoints") is None else "2.x"
     points = element.findall("waypoint" if dialect == "1.0" else "waypoints/position")
     if len(points) < 2:
@@ -153,6 +157,9 @@ def _route(element: Element, place: str) -> Route:
             _scenario(scenario, f"{place}, scenario {number}")
             for number, scenario in enumerate(element.findall("scenarios/scenario"), 1)
         ],
+        file=path,
+        id_in_file=element.attrib["id"],
+        digest=_digest(element),
     )
 
 

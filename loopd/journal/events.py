@@ -37,6 +37,8 @@ class RunStarted(BaseEvent):
     rules: str
     agents: list[str]
     routes: list[PlannedRoute]
+    set_size: int = 0
+    """How many routes the set had before the config narrowed it. 0 if that is not known."""
     seeds: list[int]
     fingerprint: dict[str, str]
     """What must be the same for the run to resume."""

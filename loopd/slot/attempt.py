@@ -72,7 +72,7 @@ class Attempt:
             port=port,
             traffic_manager_port=self.simulator.ports.traffic_manager,
             route=route_job(self.route),
-            routes_file=config.routes.file,
+            routes_file=self.route.file,
             seed=self.order.task.seed,
             rules=rules.name,
             criteria=rules.criteria,

@@ -26,13 +26,13 @@ def simulator_problems(runner: Runner, found: Findings) -> list[Problem]:
                 f"other. Set runner.python to an interpreter that holds the {found.server} client."
             )
         ]
-    first_routes = {route.town: route.id for route in reversed(plan.routes.values())}
+    first_routes = {route.town: route for route in reversed(plan.routes.values())}
     fix = "Put <Town>.xodr in the folder simulator.maps" if found.practice else "Install the map"
     problems = [
         Problem(
-            f"{plan.config.routes.file}: route {route!r} is on {town}, which the simulator lacks."
+            f"{route.file}: route {route.id!r} is on {town}, which the simulator lacks."
             f"{did_you_mean(town, found.towns)} It has {', '.join(sorted(found.towns))}. "
-            f"{fix}, or leave the town's routes out with routes.only."
+            f"{fix}, or name the towns to drive in routes.towns."
         )
         for town, route in sorted(first_routes.items())
         if not runner.serves_town(town, found.towns)

@@ -33,7 +33,7 @@ def test_a_file_as_people_save_it_is_the_same_config(tmp_path, saved):
 
 
 def test_paths_are_relative_to_the_file(tmp_path):
-    assert load(tmp_path, CLEAN).routes.file == tmp_path / "routes.xml"
+    assert load(tmp_path, CLEAN).routes.file == [tmp_path / "routes.xml"]
 
 
 @pytest.mark.parametrize(

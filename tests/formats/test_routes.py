@@ -2,7 +2,7 @@ import pytest
 
 from loopd.errors import InputError
 from loopd.formats import routes as formats
-from loopd.formats.routes import read_routes, select_routes, single_route_xml
+from loopd.formats.routes import read_routes, routes_xml
 from tests.support import real_data
 
 POINTS = '<waypoints><position x="0" y="0" z="0"/><position x="3" y="4" z="0"/></waypoints>'
@@ -74,20 +74,10 @@ def test_too_many_routes_are_refused(path):
         read_routes(path)
 
 
-def test_selection_keeps_the_order_of_the_file(path):
-    routes = read_routes(path)
-    assert select_routes(routes, [], path) == select_routes(routes, ["2", "17"], path) == routes
-    assert select_routes(routes, ["2"], path) == routes[1:]
-    with pytest.raises(InputError, match=r"no route '171'. Did you mean '17'"):
-        select_routes(routes, ["171"], path)
-    with pytest.raises(InputError, match="selected 2 times"):
-        select_routes(routes, ["2", "2"], path)
-
-
 def test_a_single_route_keeps_its_scenario_parameters(path, tmp_path):
     single = tmp_path / "single.xml"
-    single.write_bytes(single_route_xml(path, "17"))
-    assert read_routes(single) == read_routes(path)[:1]
+    single.write_bytes(routes_xml(read_routes(path)[:1]))
+    assert [route.digest for route in read_routes(single)] == [read_routes(path)[0].digest]
     assert '<distance value="9"' in single.read_text()
 
 

@@ -28,6 +28,7 @@ def bundled_route(file, route_id):
 
 def route_through(*points, town="Practice", **fields):
     fields = {"weathers": [Weather(percentage=0, fields={})], "scenarios": [], **fields}
+    fields |= {"file": "routes.xml", "id_in_file": "t", "digest": ""}
     return Route(id="t", town=town, dialect="2.x", keypoints=[(x, y, 0) for x, y in points], **fields)
 
 

@@ -7,16 +7,20 @@ from dataclasses import replace
 from pathlib import Path
 
 from loopd.errors import InputError, did_you_mean
-from loopd.formats.routes import Route, read_routes
+from loopd.formats.route_sets import Places, RouteSet, read_route_set
+from loopd.formats.routes import Route
 from loopd.journal.facts import PlannedRoute
 from loopd.journal.reader import LogReader, NotALog, find_log, log_path
 from loopd.results.sources.files import sets_of_files
+from loopd.results.sources.renamed import with_route_names
 from loopd.results.sources.result_set import ResultSet
 from loopd.results.sources.runs import sets_of_run
 from loopd.results.sources.search import search
 
 
-def load_sets(sources: Sequence[str], logs: Path, routes: Path | None = None, *, each: bool = False) -> list[ResultSet]:
+def load_sets(
+    sources: Sequence[str], logs: Path, routes: Places | None = None, *, each: bool = False
+) -> list[ResultSet]:
     """A set for each agent of each run, and one for all the results files together, or one for `each` path.
 
     Each gets the shortest name that no other has.
@@ -25,10 +29,12 @@ def load_sets(sources: Sequence[str], logs: Path, routes: Path | None = None, *,
     paths = [Path(source) for source, log in found.items() if log is None]
     if routes and not paths:
         raise InputError("--routes is for results files: a run knows its own routes. Leave it out.")
-    plan = {route.id: planned_route(route) for route in read_routes(routes)} if routes else {}
+    stated = read_route_set(routes) if routes else RouteSet([], [])
+    plan = {route.id: planned_route(route) for route in stated.routes}
     named = [(str(log), results) for log in dict.fromkeys(found.values()) if log for results in sets_of_run(log)]
     for group in [[path] for path in paths] if each else [paths] if paths else []:
-        named += [(str(group[0]), results) for results in sets_of_files(_name(group), search(group), plan)]
+        sets = sets_of_files(_name(group), with_route_names(search(group), stated.routes), plan)
+        named += [(str(group[0]), replace(results, notes=results.notes + stated.notes)) for results in sets]
     choices = [(one.name, one.full_name, f"{source}:{one.name}") for source, one in named]
     times = Counter(name for names in choices for name in set(names))
     return [
@@ -36,7 +42,7 @@ def load_sets(sources: Sequence[str], logs: Path, routes: Path | None = None, *,
     ]
 
 
-def load_one(source: str, logs: Path, routes: Path | None = None) -> ResultSet:
+def load_one(source: str, logs: Path, routes: Places | None = None) -> ResultSet:
     """The one set that `source` names. `RUN:AGENT` picks an agent of a run."""
     place, agent = source, None
     if ":" in source and not os.path.exists(source):

@@ -101,6 +101,9 @@ class ResultSet:
         doubts = Counter(f"driver {result.driver}" for result in self.counted.values() if result.driver != "verified")
         marks = [f"{mark} ({times} of {counted})" for mark, times in {**self.stamps, **doubts}.items()]
         unread = [f"{count(len(self.unreadable), 'file')} could not be read"]
+        whole = self.run.header.set_size if self.run else 0
+        if len(self.routes) < whole:
+            marks.insert(0, f"narrowed: {len(self.routes)} of the set's {whole} routes, so not the whole benchmark")
         return (partial if counted < self.planned else []) + (unread if self.unreadable else []) + marks
 
     @property

@@ -120,9 +120,9 @@ def test_a_key_of_another_evaluator_is_refused(root):
     assert "runner.scenarios has no meaning under Bench2Drive" in refusal(root, scenarios=root / "towns.json")
 
 
-def test_the_fingerprint_holds_the_whole_route_file(root):
+def test_the_fingerprint_holds_all_of_a_route(root):
     runner = runner_for(root)
     before = runner.fingerprint()
     edit(root.parent / "routes.xml", 'type="Quiet"', 'type="Quiet" speed="9"')
     after = EvaluatorRunner(load_plan(runner.plan.path)).fingerprint()
-    assert before["the route file"] != after["the route file"]
+    assert before["the XML of route 1"] != after["the XML of route 1"]

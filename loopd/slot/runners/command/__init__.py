@@ -79,8 +79,8 @@ class Command(Runner):
             "port": port,
             "traffic_manager_port": block.traffic_manager,
             "model_port": block.model,
-            "routes_file": self.plan.config.routes.file,
-            "route": task.route,
+            "routes_file": attempt.route.file,
+            "route": attempt.route.id_in_file,
             "town": attempt.route.town,
             "seed": task.seed,
             "results": attempt.folder.absolute() / RESULTS_FILE,
@@ -129,7 +129,7 @@ def _gather(attempt: Attempt, drive: Drive) -> Evidence:
 
 
 def _read_record(attempt: Attempt) -> Record:
-    path, route = attempt.folder / RESULTS_FILE, attempt.route.id
+    path, route = attempt.folder / RESULTS_FILE, attempt.route.id_in_file
     records = read_results(path).records
     record = next((record for record in records if record.route == route), None)
     if record is None:
@@ -137,7 +137,7 @@ def _read_record(attempt: Attempt) -> Record:
         raise InputError(f"{path}: no record for route {route!r}{others}. Its route_id must be RouteScenario_{route}.")
     if not (0 <= record.scores.score_composed <= 100 and 0 <= record.scores.score_route <= 100):
         raise InputError(f"{path}: the scores of route {route!r} are not from 0 to 100. Write percentages.")
-    return record
+    return record.for_route(attempt.route.id)
 
 
 RUNNER = Command

@@ -72,7 +72,7 @@ class EvaluatorRunner(Runner):
 
     async def drive(self, attempt: Attempt) -> Evidence:
         route_file = attempt.folder / ROUTE_FILE
-        await asyncio.to_thread(self._write_route, attempt.route.id, route_file)
+        await asyncio.to_thread(self._write_route, attempt.route, route_file)
         if self.evaluator.departure:
             attempt.events.note("fork", f"{self.evaluator.name} {self.evaluator.departure}", "stamp")
         job = replace(attempt.job(self.rules), checkout=self._worker_settings)
@@ -107,19 +107,19 @@ class EvaluatorRunner(Runner):
         return self._digest_inputs()
 
     def _digest_inputs(self) -> dict[str, str]:
-        files = {"route file": self.plan.config.routes.file, "scenarios file": self._worker_settings.scenarios_file}
+        files = {"scenarios file": self._worker_settings.scenarios_file}
         return {
             f"the {what}": digest(read_limited(Path(file), what, routes.MAX_BYTES))
             for what, file in files.items()
             if file
         }
 
-    def _write_route(self, route_id: str, path: Path) -> None:
+    def _write_route(self, route: routes.Route, path: Path) -> None:
         try:
             changed = [name for name, value in self._digest_inputs().items() if value != self._inputs[name]]
             if changed:
                 raise InputError(f"{changed[0]} changed during the run. Restore it")
-            path.write_bytes(routes.single_route_xml(self.plan.config.routes.file, route_id))
+            path.write_bytes(routes.routes_xml([route]))
         except InputError as error:
             raise Fault(Cause.ROUTES_CHANGED, str(error)) from error
 
@@ -127,10 +127,11 @@ class EvaluatorRunner(Runner):
 def _read_record(attempt: Attempt) -> Record | None:
     path = attempt.folder / RESULTS_FILE
     try:
-        return next(iter(read_results(path).records), None) if path.exists() else None
+        record = next(iter(read_results(path).records), None) if path.exists() else None
     except InputError as error:
         attempt.events.note("results", str(error), "warning")
         return None
+    return record.for_route(attempt.route.id) if record and attempt.route.id != attempt.route.id_in_file else record
 
 
 RUNNER = EvaluatorRunner

@@ -11,6 +11,7 @@ from loopd.contract import jobs
 from loopd.contract.results import CheckResult, Findings
 from loopd.errors import InputError, Problem, did_you_mean
 from loopd.formats.results import read_json
+from loopd.formats.routes import routes_xml
 from loopd.process.children import LAUNCH, pickled
 from loopd.slot.jobs import read_result
 from loopd.slot.runners.evaluator.checkout import Checkout, Evaluator
@@ -45,17 +46,17 @@ def settings_problems(plan: Plan, evaluator: Evaluator) -> Iterator[Problem]:
 
 
 def route_problems(plan: Plan, evaluator: Evaluator) -> Iterator[Problem]:
-    file, routes = plan.config.routes.file, plan.routes.values()
+    routes = plan.routes.values()
     dialect = "1.0" if evaluator.is_version_1 else "2.x"
     if other := next((route for route in routes if route.dialect != dialect), None):
         yield Problem(
-            f"{file}: route {other.id!r} is in the {other.dialect} dialect, and {evaluator.name} reads only {dialect}. "
-            "Use routes that were written for it."
+            f"{other.file}: route {other.id!r} is in the {other.dialect} dialect, and {evaluator.name} reads only "
+            f"{dialect}. Use routes that were written for it."
         )
     elif evaluator.rules == "bench2drive" and (bare := next((route for route in routes if not route.scenarios), None)):
         yield Problem(
-            f"{file}: route {bare.id!r} has no scenario, and {evaluator.name} crashes on such a route. "
-            "Give it one, or leave it out with routes.only."
+            f"{bare.file}: route {bare.id!r} has no scenario, and {evaluator.name} crashes on such a route. "
+            "Give it one, or leave it out with routes.skip."
         )
 
 
@@ -96,8 +97,9 @@ def simulator_problems(plan: Plan, found: Findings) -> Iterator[Problem]:
 def _load(plan: Plan, checkout: Checkout, worker_settings: jobs.Checkout) -> CheckResult:
     seconds = plan.config.timeouts.launch
     with tempfile.TemporaryDirectory() as folder:
-        result = Path(folder, "result.json")
-        job = jobs.CheckJob(str(result), worker_settings, str(plan.config.routes.file))
+        result, routes = Path(folder, "result.json"), Path(folder, "routes.xml")
+        routes.write_bytes(routes_xml(list(plan.routes.values())))
+        job = jobs.CheckJob(str(result), worker_settings, str(routes))
         try:
             done = subprocess.run(
                 [plan.config.runner.python, LAUNCH, "evaluator.check"],
@@ -119,7 +121,7 @@ def _scenario_types(plan: Plan, scenarios_file: str | None) -> dict[str, str]:
     """Each type that the run needs, and a place that names it."""
     routes = plan.routes.values()
     if scenarios_file is None:
-        return {s.type: f"{plan.config.routes.file}: route {route.id!r}" for route in routes for s in route.scenarios}
+        return {s.type: f"{route.file}: route {route.id!r}" for route in routes for s in route.scenarios}
     document, towns = read_json(Path(scenarios_file), "scenarios file"), {route.town for route in routes}
     try:
         return {
