@@ -33,6 +33,7 @@ class StampKind(Word):
     OVERRIDE = "override"
     GNSS = "gnss"
     BLUEPRINT = "blueprint"
+    ACCESS = "access"
     WARM = "warm"
     UNCHECKED = "unchecked"
     ACCEPTED = "accepted"

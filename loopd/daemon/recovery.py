@@ -33,6 +33,8 @@ class Failures:
 
     def enter(self, task: Task, slot: int, ended: AttemptEnded) -> None:
         self._launches[slot] = 0
+        if ended.cause == Cause.REACHED:  # The next attempt is made in process, so nothing has failed yet.
+            return
         if ended.outcome is Outcome.INTERRUPTED:
             if ended.cause == Cause.OUTLASTED_JOB:
                 self._by_task[task].append(ended)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from loopd.config.settings import Config
 from loopd.contract.causes import Cause, Failure
+from loopd.daemon import reach
 from loopd.daemon.leaks import Leaks
 from loopd.daemon.recovery import Failures
 from loopd.daemon.timing_history import TimingHistory
@@ -200,7 +201,10 @@ class Scheduler:
         expected = self._timings.wall_game(task.agent)
         folder, cold = f"{ATTEMPTS}/{number:04}-{label}", task.agent in self._leaks
         last = not self._queue
-        return Order(attempt=number, task=task, folder=folder, wall_game=expected, cold=cold, last=last)
+        moved = reach.has_reached(self._state, task.agent) and not self._config.agents[task.agent].by_hand
+        return Order(
+            attempt=number, task=task, folder=folder, wall_game=expected, cold=cold, in_process=moved, last=last
+        )
 
     def _void_leaks(self, *attempts: Attempt) -> None:
         for event in self._leaks.enter(*attempts):
@@ -223,7 +227,11 @@ class Scheduler:
         if task.route in self._failures.failing_routes(number):
             self._put_off_other_seeds(task)
         at_work = [other.started.slot or 0 for other in self._state.running() if other.task.agent == task.agent]
-        if task.agent in self._halted_agents or self._failures.always_fails(task.agent, at_work, len(self._working())):
+        if reason := reach.reason_to_halt(task.agent, self._config.agents[task.agent], ended):
+            self._give_up(task.agent, reason)
+        elif task.agent in self._halted_agents or self._failures.always_fails(
+            task.agent, at_work, len(self._working())
+        ):
             self._give_up(task.agent, f"every attempt of {task.agent} fails alike, with {ended}")
         elif self._failures.is_broken(number):
             raise Retire(f"route after route failed on it, the last with {ended}")

@@ -25,6 +25,7 @@ STATUS_REASONS = {
 """What an official record's status says after "Failed - "."""
 
 _CLIENT_GAVE_UP = "while waiting for the simulator"
+_IMPORT_ERRORS = ("ModuleNotFoundError", "ImportError", "SyntaxError")
 _TIMEOUTS = (Cause.AGENT_TIMEOUT, Cause.LOAD_TIMEOUT, Cause.CHILD_HUNG)
 
 
@@ -82,6 +83,8 @@ def _first_failure(evidence: Evidence, record: Record | None) -> Failure:
 def _explained(failure: Failure, evidence: Evidence) -> Failure:
     """A worker sees only a silent or broken connection. The process at its other end may show the real cause."""
     cause, model = failure.cause, evidence.model
+    if evidence.outside_own_python and failure.detail.startswith(_IMPORT_ERRORS):
+        return replace(failure, cause=Cause.NOT_IN_PROCESS)
     if cause in _TIMEOUTS and evidence.paused:
         return Failure(Cause.STOPPED_OUTSIDE, f"a process was stopped from outside, and {failure.detail}")
     if cause is Cause.CHILD_HUNG and _agent_held_the_child(evidence):

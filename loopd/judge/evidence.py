@@ -53,6 +53,8 @@ class Evidence(Fact):
     paused: bool = False
     """The child or the model was seen stopped since the last tick."""
     in_process: bool = False
+    outside_own_python: bool = False
+    """loopd moved the agent into the route child, whose interpreter is not the agent's."""
     last_wait: str = ""
     waited_on: Role | None = None
     model_was_asked: bool = False

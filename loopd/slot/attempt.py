@@ -11,6 +11,7 @@ from loopd.config.plan import Plan
 from loopd.contract.causes import Cause, Failure
 from loopd.contract.jobs import RouteJob
 from loopd.contract.lines import Tick, encode_line
+from loopd.contract.words import StampKind
 from loopd.formats.rules import Rules
 from loopd.journal.facts import DriverVerdict, Fact, Task
 from loopd.judge.endings import judge
@@ -33,6 +34,8 @@ class Order(Fact):
     wall_game: tuple[float, float] | None
     cold: bool = False
     """The agent has failed its reuse check, so the attempt gets a new model server."""
+    in_process: bool = False
+    """The agent has reached for the simulator, so it runs in the route child whatever its config says."""
     last: bool = False
     """No task is left in the queue."""
     clock_offset: float = 0
@@ -62,6 +65,11 @@ class Attempt:
         """Whether the agent found what it kept from an earlier route."""
         self.needs_reference = False
         self._paused = False
+        self._moved = self.order.in_process and not self.agent.in_process
+        if self._moved:
+            self.agent = self.agent.model_copy(update={"in_process": True})
+            text = "The agent had access to the simulator: it reached for it, so loopd drove it in process"
+            self.events.note(StampKind.ACCESS, text, "stamp")
 
     def job(self, rules: Rules) -> RouteJob:
         config, (host, port) = self.plan.config, self.simulator.endpoint
@@ -145,6 +153,7 @@ class Attempt:
             "child": self.child and self.child.exit,
             "paused": self._paused or self.model.is_stopped(),
             "in_process": self.agent.in_process,
+            "outside_own_python": self._moved and self.agent.python != self.plan.config.runner.python,
             "last_wait": self.progress.what,
             "waited_on": self.progress.on,
             "model_was_asked": self.progress.driving,

@@ -35,7 +35,8 @@ def _feed(recording: Recording, host: RemoteHost, job: ReplayJob, result: Replay
     # Use another save name, so that the replay does not overwrite what the agent saved during the attempt.
     name = f"{recording.route.save_name}_replay{os.getpid()}"
     try:
-        host.start(recording.route._replace(save_name=name), recording.attempt._replace(folder=job.folder))
+        attempt = recording.attempt._replace(folder=job.folder, is_replay=True)
+        host.start(recording.route._replace(save_name=name), attempt)
         for observation, control in islice(recording.ticks(), job.ticks):
             result.recorded.append(control)
             report.emit(Asking())

@@ -48,9 +48,13 @@ class AgentHost:
         self._kept_calls = KeptCalls(agent.keep)
         self._world: StandInWorld | RealWorld | None = None
         self._instance: Instance | None = None
+        self._is_replay = False
 
     def start(self, route: RouteInfo, attempt: Attempt) -> list[dict[str, Any]]:
-        with self._as_failure(Cause.LOAD_FAILED):
+        self._is_replay = attempt.is_replay
+        if self._world:
+            self._world.reaches.clear()
+        with self._ending_at_a_reach(), self._as_failure(Cause.LOAD_FAILED):
             loader.enter(self._agent)
             # These import carla, which may be on the agent's own path.
             from loopd.worker.model.instance import Instance
@@ -72,7 +76,7 @@ class AgentHost:
             readings = observation.readings.items()
             copies = {name: data.copy() if isinstance(data, np.ndarray) else data for name, data in readings}
             observation = observation._replace(readings=copies)
-        with self._as_failure(Cause.AGENT_ERROR):
+        with self._ending_at_a_reach(), self._as_failure(Cause.AGENT_ERROR):
             return self._instance.step(observation)
 
     def finish(self) -> str | None:
@@ -90,6 +94,15 @@ class AgentHost:
         finally:
             gc.collect()  # free weights held by reference cycles before the next route loads its own
         return None
+
+    @contextmanager
+    def _ending_at_a_reach(self) -> Iterator[None]:
+        """Whether or not the agent caught the error, it no longer drives as it would under its evaluator."""
+        try:
+            yield
+        finally:
+            if self._world and self._world.reaches and not self._is_replay:
+                raise ModelFailure(Cause.REACHED, self._world.reaches[0])
 
     @contextmanager
     def _as_failure(self, ending: Cause) -> Iterator[None]:

@@ -41,11 +41,18 @@ class HeroState(NamedTuple):
     angular_velocity: Vector = ZERO
     id: int = 0
     type_id: str = ""
+    box: tuple[Vector, Vector] | None = None
+    """The bounding box's centre and extent. Older recordings lack this field and those below it."""
+    speed_limit: float | None = None
+    """In km/h."""
+    control: Sequence[Any] | None = None
+    """The arguments of the `carla.VehicleControl` that was last applied."""
+    attributes: dict[str, str] | None = None
 
     @classmethod
     def of(cls, actor: Any) -> HeroState:
         """The actor's state in the client's latest snapshot. It costs no call to the simulator."""
-        transform = actor.get_transform()
+        transform, box, control = actor.get_transform(), actor.bounding_box, actor.get_control()
         return cls(
             _xyz(transform.location),
             (transform.rotation.roll, transform.rotation.pitch, transform.rotation.yaw),
@@ -54,6 +61,10 @@ class HeroState(NamedTuple):
             _xyz(actor.get_angular_velocity()),
             actor.id,
             actor.type_id,
+            (_xyz(box.location), _xyz(box.extent)),
+            actor.get_speed_limit(),
+            [getattr(control, name) for name in (*Control._fields, "manual_gear_shift", "gear")],
+            actor.attributes,
         )
 
 
@@ -83,10 +94,11 @@ class Attempt(NamedTuple):
     seed: int = 0
     host: str = "127.0.0.1"
     port: int = 0
+    is_replay: bool = False
 
     @classmethod
     def of(cls, job: RouteJob) -> Attempt:
-        return cls._make(getattr(job, key) for key in cls._fields)
+        return cls(job.folder, job.routes_file, job.seed, job.host, job.port)
 
 
 class Observation(NamedTuple):

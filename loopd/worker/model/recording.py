@@ -78,7 +78,7 @@ class Recording:
             if header["version"] != VERSION:
                 raise RecordingError(f"it has version {header['version']!r:.20}. Use the loopd that made it")
             self.route = RouteInfo.from_fields(header["briefing"])
-            self.attempt = Attempt._make(header["attempt"][key] for key in Attempt._fields)
+            self.attempt = Attempt(**{key: value for key, value in header["attempt"].items() if key in Attempt._fields})
         except (ValueError, LookupError, TypeError, RecursionError) as error:
             raise RecordingError("it does not begin as a recording does") from error
 

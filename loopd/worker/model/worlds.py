@@ -14,6 +14,7 @@ from loopd.worker.model.messages import Attempt, HeroState, RouteInfo
 from loopd.worker.model.plan import transform
 
 _NEED_NO_WORLD = ("get_random_seed", "find_weather_presets")
+_OPEN_THE_WORLD = ("get_world", "load_world", "reload_world", "get_trafficmanager")
 _CALL_SECONDS = 60.0
 
 
@@ -55,13 +56,13 @@ class StandInWorld:
     def __init__(self) -> None:
         self.constructing = False
         self.hero: Any = None
+        self.reaches: list[str] = []
+        """For each call of this route that needed the simulator, a sentence that names it."""
         self._state = HeroState()
-        self._logged: set[str] = set()
         self._guard_client()
 
     def begin_route(self, route: RouteInfo, attempt: Attempt) -> None:
         self._state = route.hero
-        self._logged.clear()
         town = StandIn(self, "Map", name=route.town, to_opendrive=lambda: route.opendrive)
         world = StandIn(self, "World", get_map=lambda: town, get_actors=lambda: _Actors(self, "ActorList"))
         self.hero = self._make_hero(world)
@@ -92,22 +93,22 @@ class StandInWorld:
         return StandIn(self, label)
 
     def refuse(self, call: str, *_: Any, **__: Any) -> NoReturn:
-        text = f"{call} needs the simulator, which a model server cannot reach. Set in_process = true to allow it"
-        self._log(call, f"{text}.")
-        raise SimulatorOutOfReach(text)
+        raise SimulatorOutOfReach(self._note_reach(call))
 
-    def _log(self, call: str, text: str) -> None:
-        if text not in self._logged:
-            self._logged.add(text)
-            report.note("reach", text, "warning", call=call)
+    def _note_reach(self, call: str) -> str:
+        text = f"{call} needs the simulator, which an agent in a model server has no access to"
+        if text not in self.reaches:
+            self.reaches.append(text)
+            report.note("reach", f"{text}.", "warning", call=call)
+        return text
 
     def _make_hero(self, world: StandIn) -> StandIn:
-        return StandIn(
+        hero = StandIn(
             self,
             "Vehicle",
             id=self._state.id,
             type_id=self._state.type_id,
-            attributes={"role_name": "hero"},
+            attributes=self._state.attributes or {"role_name": "hero"},
             is_alive=True,
             get_world=lambda: world,
             get_location=lambda: carla.Location(*self._state.location),
@@ -116,6 +117,14 @@ class StandInWorld:
             get_acceleration=lambda: carla.Vector3D(*self._state.acceleration),
             get_angular_velocity=lambda: carla.Vector3D(*self._state.angular_velocity),
         )
+        if self._state.box:
+            centre, extent = self._state.box
+            vars(hero).update(
+                bounding_box=carla.BoundingBox(carla.Location(*centre), carla.Vector3D(*extent)),
+                get_speed_limit=lambda: self._state.speed_limit,
+                get_control=lambda: carla.VehicleControl(*self._state.control or ()),
+            )
+        return hero
 
     def _guard_client(self) -> None:
         connect = carla.Client.__init__
@@ -125,10 +134,22 @@ class StandInWorld:
                 self.refuse("carla.Client")
             # Some base classes make a client that nothing uses, and refusing would rule out all of their agents.
             advice = "If it hangs or fails there, set bypass_constructor = true"
-            self._log("carla.Client", f"The agent's constructor makes a carla.Client of its own. {advice}.")
+            report.note("client", f"The agent's constructor makes a carla.Client of its own. {advice}.", "warning")
             connect(*args, **kwargs)
 
         carla.Client.__init__ = guarded
+        for name in _OPEN_THE_WORLD:
+            setattr(carla.Client, name, self._as_reach(name, getattr(carla.Client, name)))
+
+    def _as_reach(self, name: str, method: Any) -> Any:
+        """An agent that gets an answer through its constructor's client has reached the simulator after all."""
+
+        def noted(*args: Any, **kwargs: Any) -> Any:
+            answer = method(*args, **kwargs)
+            self._note_reach(f"Client.{name}")
+            return answer
+
+        return noted
 
 
 class RealWorld:
@@ -137,6 +158,7 @@ class RealWorld:
     def __init__(self) -> None:
         self.constructing = False
         self.hero: Any = None
+        self.reaches: list[str] = []
         self._filled: Any = None
 
     def begin_route(self, route: RouteInfo, attempt: Attempt) -> None:

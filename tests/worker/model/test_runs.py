@@ -25,22 +25,16 @@ def ue5(tmp_path_factory):
     agent = UNRULY | {"python": client_python("0.9.15")}
     agents = {
         "nonsense": agent | {"config": "nonsense", "env": {"ROUTE": "{route}"}},
-        "curious": agent | {"config": "curious", "env": {"DIAL": "1"}, "bypass_constructor": True},
+        "dialling": agent | {"env": {"DIAL": "1"}, "bypass_constructor": True},
     }
     return start(tmp_path_factory.mktemp("ue5"), runner={"python": client_python("0.10.0")}, agents=agents)
 
 
 def test_an_old_client_drives_ue5_past_its_bypassed_constructor(ue5):
-    attempts, ended = endings(ue5, "curious")
+    attempts, ended = endings(ue5, "dialling")
     assert ended == {("scored", "completed")}
     assert {attempt.driver.verdict for attempt in attempts} == {"verified"}
     assert {note.data["version"] for note in ue5.events("note", topic="simulator")} == {"0.10.0"}
-
-
-def test_a_swallowed_reach_is_in_each_attempts_log(ue5):
-    for attempt in endings(ue5, "curious")[0]:
-        assert [note.data["call"] for note in attempt.notes if note.topic == "reach"] == ["World.get_weather"]
-    assert "World.get_weather needs the simulator" in loopd("why", ue5.log, "1").stdout
 
 
 def test_nonsense_is_the_agents_fault_and_counts_with_its_partial_score(ue5):

@@ -45,7 +45,20 @@ def test_hero_and_map_are_those_of_the_route_and_the_tick(server):
     assert server.notes("reach") == []
 
 
-def test_any_other_reach_is_named_and_logged_even_if_swallowed(server):
+def test_the_heros_plain_facts_need_no_simulator(server):
+    code = """(
+        self.hero_actor.bounding_box.extent.x, self.hero_actor.get_speed_limit(), self.hero_actor.get_control().gear,
+        self.hero_actor.attributes["color"],
+    )"""
+    hero = HERO._replace(box=((0, 0, 1), (2.5, 1, 1)), attributes={"role_name": "hero", "color": "0,0,0"})
+    model = server.model()
+    model.start(briefing()._replace(hero=hero))
+    moving = hero._replace(speed_limit=50.0, control=[1.0, 0.0, 0.0, False, False, False, 2])
+    model.step(1, 0.05, {"order": {"code": code}}, moving)
+    assert server.output == "(2.5, 50.0, 2, '0,0,0')\n"
+
+
+def test_any_other_reach_ends_the_attempt_even_if_swallowed(server):
     calls = {
         "Provider.get_world().get_weather()": "World.get_weather",
         "list(Provider.get_world().get_actors())": "World.get_actors",
@@ -59,9 +72,11 @@ def test_any_other_reach_is_named_and_logged_even_if_swallowed(server):
         "carla.Client('127.0.0.1', 1)": "carla.Client",
     }
     for code, call in calls.items():
-        with pytest.raises(ModelFailure, match=f"{call} needs the simulator.*in_process.*agent.py, line"):
-            drive(server, readings={"order": {"code": code}})
-        drive(server, ticks=3, readings={"order": {"code": code, "swallow": True}})
+        for swallow in (False, True):
+            with pytest.raises(ModelFailure, match=f"{call} needs the simulator") as failure:
+                drive(server, readings={"order": {"code": code, "swallow": swallow}})
+            assert failure.value.ending == "reached"
+    assert drive(server, readings={"order": {"code": "1"}})
     logged = [(note["data"]["call"], note["level"]) for note in server.notes("reach")]
     assert logged == [(call, "warning") for call in calls.values() for _ in range(2)]
 
@@ -70,4 +85,4 @@ def test_a_constructor_may_make_a_client_and_that_is_logged(tmp_path):
     body = "def __init__(self, host, port): assert isinstance(carla.Client(host, port), carla.Client)"
     with ModelServer(tmp_path, file=agent_file(tmp_path, body)) as server:
         drive(server, port=1)
-        assert re.search("makes a carla.Client.*bypass_constructor", server.notes("reach")[0]["text"])
+        assert re.search("makes a carla.Client.*bypass_constructor", server.notes("client")[0]["text"])

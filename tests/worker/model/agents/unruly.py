@@ -1,10 +1,8 @@
 """The route follower, with the bad habit that its config names. With $DIAL, its constructor waits on that port."""
 
-import contextlib
 import os
 
 import carla
-from srunner.scenariomanager.carla_data_provider import CarlaDataProvider
 
 from loopd.agents.route_follower import RouteFollower
 
@@ -34,9 +32,6 @@ class Unruly:
         return self.follower.sensors()
 
     def run_step(self, inputs, timestamp):
-        if self.habit == "curious":
-            with contextlib.suppress(Exception):
-                CarlaDataProvider.get_world().get_weather()
         if self.habit == "nonsense" and timestamp > 2:
             return NONSENSE[os.environ["ROUTE"]]
         return self.follower.run_step(inputs, timestamp)

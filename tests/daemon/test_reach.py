@@ -1,0 +1,69 @@
+"""An agent that needs more than a model server has is driven in process, and is never scored for loopd's limit."""
+
+import pytest
+
+from loopd.config.agent import Agent
+from loopd.contract.causes import Cause
+from loopd.daemon.reach import reason_to_halt
+from loopd.journal.events import AttemptEnded
+from tests.support import client_python, loopd
+from tests.support.evaluators import real_runner
+from tests.support.models import agent_file
+from tests.support.runs import start
+
+CATCHES = """
+def __init__(self, host, port, debug):
+    super().__init__()
+    self.address = host, port
+
+def run_step(self, inputs, timestamp):
+    try:
+        if timestamp == 0.1:
+            carla.Client(*self.address).get_world()
+    except Exception:
+        return carla.VehicleControl(throttle=1, steer=1)
+    return super().run_step(inputs, timestamp)
+"""
+
+
+def curious(folder, top=""):
+    file = agent_file(folder, CATCHES, f"from loopd.agents.route_follower import RouteFollower\n{top}", "RouteFollower")
+    return {"file": file, "config": '{"camera": false}'}
+
+
+def endings(run):
+    return [(attempt["cause_code"], "access" in attempt["stamp_kinds"]) for attempt in run.report()["attempts"]]
+
+
+def test_a_caught_reach_voids_the_attempt_and_the_agent_goes_on_in_process(tmp_path):
+    tables = {"agents": {"a": curious(tmp_path)}, "recovery": {"attempts": 1}}
+    run = start(tmp_path, **tables)
+    assert (run.status, endings(run)) == (0, [("reached", False), ("completed", True), ("completed", True)])
+    assert "carla.Client needs the simulator" in run.attempts[0].ended.detail
+
+    loopd("void", run.log, "--route", "0", "--reason", "to resume")
+    assert endings(start(tmp_path, **tables))[3:] == [("completed", True)]
+
+
+def test_an_agent_that_the_runners_interpreter_cannot_import_is_halted(tmp_path):
+    only_old = "if sys.executable != os.environ['OWN']:\n    import a_package_of_its_own"
+    python = client_python("0.9.15")
+    run = start(tmp_path, agents={"a": curious(tmp_path, only_old) | {"python": python, "env": {"OWN": python}}})
+    assert (run.status, [cause for cause, _ in endings(run)]) == (1, ["reached", "not_in_process"])
+    assert "a_package_of_its_own" in run.state.stopped.detail and "Set runner.python" in run.state.stopped.detail
+
+
+def test_an_agent_that_is_served_by_hand_is_halted():
+    reached = AttemptEnded.of(Cause.REACHED)
+    assert "in_process = true" in reason_to_halt("a", Agent(file="a.py", by_hand=True), reached)
+    assert reason_to_halt("a", Agent(file="a.py"), reached) is None
+
+
+@pytest.mark.long
+def test_the_leaderboards_npc_agent_scores_what_it_scores_in_process(tmp_path):
+    runner = real_runner("LEADERBOARD_2_0")
+    npc = {"file": runner["root"] / "leaderboard/autoagents/npc_agent.py", "python": runner["python"]}
+    run = start(tmp_path, runner=runner, agents={"default": npc, "stock": npc | {"in_process": True}})
+    default, stock = run.report()["agents"].values()
+    assert (default["counted"], default["driving_score"]) == (2, stock["driving_score"]), run.output
+    assert stock["driving_score"] > 50
