@@ -17,6 +17,7 @@ from pydantic import (
 )
 
 from loopd.errors import InputError, read_limited
+from loopd.formats.routes import Dialect
 from loopd.formats.stamps import Stamp
 
 MAX_BYTES = 256 * 2**20
@@ -117,6 +118,11 @@ class Record(_Official):
         """None under Leaderboard 1.0, where the repetitions of a route share an id."""
         repetition = self._id_parts["repetition"]
         return None if repetition is None else int(repetition)
+
+    @property
+    def dialect(self) -> Dialect:
+        """Whose layout the record has."""
+        return "1.0" if self.repetition is None and MIN_SPEED not in self.infractions else "2.x"
 
     @property
     def completed(self) -> bool:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from loopd.formats.results import MIN_SPEED, Record
+from loopd.formats.results import Record
 from loopd.formats.routes import Dialect
 from loopd.formats.rules import Rules, load_rules, rule_set_names
 from loopd.formats.scores import penalty
@@ -36,17 +36,13 @@ def expected_penalty(rules: Rules, record: Record) -> float | None:
         return None
 
 
-def layout(record: Record) -> Dialect:
-    return "1.0" if record.repetition is None and MIN_SPEED not in record.infractions else "2.x"
-
-
 def usual_layout(records: Sequence[Record]) -> Dialect:
-    return statistics.mode(map(layout, records)) if records else "2.x"
+    return statistics.mode(record.dialect for record in records) if records else "2.x"
 
 
 def fits(rules: Rules, record: Record) -> bool:
     """A home-made executor may write the plainer layout of 1.0 under any rules."""
-    expected = expected_penalty(rules, record) if layout(record) in ("1.0", rules.record.dialect) else None
+    expected = expected_penalty(rules, record) if record.dialect in ("1.0", rules.record.dialect) else None
     return expected is not None and abs(expected - record.scores.score_penalty) <= _TOLERANCE
 
 

@@ -10,7 +10,7 @@ from loopd.formats.rules import load_rules
 from loopd.judge.endings import stated_cause
 from loopd.results.audit.contradictions import contradictions
 from loopd.results.audit.finding import Finding
-from loopd.results.audit.fit import Fit, expected_penalty, fits, layout, official_rules, usual_layout
+from loopd.results.audit.fit import Fit, expected_penalty, fits, official_rules, usual_layout
 from loopd.results.sources.result_set import Result
 
 _A_STEP_OR_TWO = 0.11  # seconds of game time
@@ -65,8 +65,8 @@ def _tick_limit(records: Sequence[Record], fit: Fit) -> float | None:
 
 def _inconsistencies(record: Record, fit: Fit, tick_limit: float | None, usual: Dialect) -> Iterator[Finding]:
     problems, game = contradictions(record), record.meta.duration_game
-    if layout(record) != usual:
-        yield Finding("mixed_rules", record.route, f"the record has the {layout(record)} layout, and most have {usual}")
+    if record.dialect != usual:
+        yield Finding("mixed_rules", record.route, f"the record has the {record.dialect} layout, and most have {usual}")
     elif not fits(fit.rules, record):
         if others := [rules.name for rules in official_rules() if fits(rules, record)]:
             yield Finding("mixed_rules", record.route, f"the penalty fits {' or '.join(others)}, and not {fit}")
