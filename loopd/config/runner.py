@@ -12,8 +12,8 @@ from loopd.formats.rules import rule_set_names
 
 _ONLY_FOR = {
     "evaluator": (
-        "root", "scenario_runner_root", "scenarios", "track", "blocked_seconds", "junction_cars", "junction_percent",
-        "correct_gnss",
+        "root", "entry", "scenario_runner_root", "scenarios", "track", "blocked_seconds", "junction_cars",
+        "junction_percent", "correct_gnss",
     ),
     "command": ("command", "model_command", "warm_model", "hero_role", "fallback", "waits"),
 }  # fmt: skip
@@ -40,6 +40,9 @@ class Runner(Table):
 
     root: ConfigPath | None = None
     """Evaluator: the Bench2Drive or Leaderboard checkout."""
+    entry: str | None = None
+    """Evaluator: which of the checkout's scripts to run, such as `leaderboard_evaluator_local.py`. Default: the only
+    one, or the one that a known project's benchmark uses."""
     scenario_runner_root: ConfigPath | None = None
     """Evaluator: ScenarioRunner's checkout. Default: `scenario_runner` inside `root` or beside it, or else
     `$SCENARIO_RUNNER_ROOT`."""

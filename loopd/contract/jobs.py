@@ -60,7 +60,8 @@ class Route:
 
 @dataclass(frozen=True)
 class Checkout:
-    name: str
+    script: str
+    """The file in the package `leaderboard` that runs the evaluation."""
     homes: dict[str, str]
     """The folder that holds each of its packages."""
     weather_home: str | None

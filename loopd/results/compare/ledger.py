@@ -15,6 +15,7 @@ from loopd.results.sources.result_set import ResultSet
 _DENSITY = "Mean vehicles within 50 m"
 _SIMILAR_DENSITY = 0.75  # the lesser over the greater
 _UNSEEDED = "not set"
+_ONLY_IF_KNOWN = ("Evaluator", "Evaluator's variables")
 
 Facts = dict[str, list[str]]
 """Each item's values across the counted results. An item with none is unknown."""
@@ -29,7 +30,8 @@ class Entry:
 
 
 def ledger(a: Facts, b: Facts) -> list[Entry]:
-    return [Entry(item, a[item], b[item], _state(item, a[item], b[item])) for item in a]
+    items = (item for item in a if a[item] or b[item] or item not in _ONLY_IF_KNOWN)
+    return [Entry(item, a[item], b[item], _state(item, a[item], b[item])) for item in items]
 
 
 def _state(item: str, a: list[str], b: list[str]) -> Literal["aligned", "not aligned", "unknown"]:
@@ -73,6 +75,8 @@ def _protocol(results: ResultSet, checked: Checked, notes: _Notes) -> dict[str, 
         "Simulator": notes.flags("simulator", "practice", "practice", "CARLA"),
         "Simulator version": notes.values("simulator", "version"),
         "Runner": [runner] if runner else [],
+        "Evaluator": notes.values("evaluator", "name"),
+        "Evaluator's variables": notes.values("fork", "variable") or (["none"] if notes.of["variables"] else []),
         "Evaluator fingerprint": notes.values("evaluator", "fingerprint") or own_code,
         "Rules": [rules] if len(checked.fit.names) == 1 else [],
         "Overrides": [note.text for note in notes.of["override"]] or (["none"] if header else []),

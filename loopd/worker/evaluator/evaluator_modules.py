@@ -22,7 +22,7 @@ class EvaluatorModules:
         self.checkout = checkout
         sys.path[:0] = checkout.homes.values()
         self.is_version_1 = checkout.scenarios_file is not None
-        self.main: Any = importlib.import_module("leaderboard.leaderboard_evaluator")
+        self.main: Any = importlib.import_module(f"leaderboard.{checkout.script[:-3]}")
         self.routes: Any = sys.modules["leaderboard.scenarios.route_scenario"]
         self.sensors: Any = sys.modules["leaderboard.envs.sensor_interface"]
         self.wrapper: Any = sys.modules["leaderboard.autoagents.agent_wrapper"].AgentWrapper

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 import re
 from typing import Any
@@ -21,18 +20,11 @@ _NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?(e[-+]?\d+)?$")
 def install(modules: EvaluatorModules, job: RouteJob, facts: Facts) -> None:
     @after(modules.routes.RouteScenario, "__init__")
     def _(route: Any) -> None:
-        _note_code(modules, modules.checkout.name, facts)
+        facts.add(imported=modules.imported())
         _note_world(modules, job.route.town, route.ego_vehicles[0].type_id)
         _note_traffic(modules)
 
     around(modules.wrapper, "setup_sensors")(_note_sensors)
-
-
-def _note_code(modules: EvaluatorModules, name: str, facts: Facts) -> None:
-    files = modules.imported()
-    facts.add(imported=files)
-    fingerprint = "sha256:" + hashlib.sha256(json.dumps(files).encode()).hexdigest()[:16]
-    report.note("evaluator", f"{name}, of which {len(files)} files are imported", name=name, fingerprint=fingerprint)
 
 
 def _note_world(modules: EvaluatorModules, town: str, hero: str) -> None:

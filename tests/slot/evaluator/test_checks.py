@@ -11,7 +11,7 @@ from tests.support.evaluators import OBLIGING, SMALL, copy_of_small, write_route
 from tests.support.runs import write_config
 
 MANAGER = "leaderboard/leaderboard/scenarios/scenario_manager.py"
-STATISTICS = "leaderboard/leaderboard/utils/statistics_manager.py"
+SCRIPT = "leaderboard/leaderboard/leaderboard_evaluator.py"
 CRITERIA = "scenario_runner/srunner/scenariomanager/scenarioatomics/atomic_criteria.py"
 
 
@@ -42,32 +42,33 @@ def refusal(root, **keys):
 
 def test_the_rule_set_follows_the_checkout(root):
     assert runner_for(root).rules.name == "bench2drive"
-    assert "the checkout is Bench2Drive, which has its own" in refusal(root, rules="leaderboard-2.1")
 
 
-def test_comments_and_spelling_do_not_make_a_fork(root):
-    edit(root / MANAGER, "tick_count > 4000:", "tick_count>4000 :  # once tick_count > 2000")
-    assert runner_for(root).evaluator.name == "Bench2Drive"
-
-
-def test_simlingos_copy_is_known_and_warned_of(root):
-    edit(root / MANAGER, "tick_count > 4000", "False")
-    edit(root / CRITERIA, "PERCENTAGE_THRESHOLD = 99", "PERCENTAGE_THRESHOLD = 90")
+def test_an_unknown_fork_runs_and_is_warned_of(root):
     (problem,) = runner_for(root).problems()
     assert problem.warning
-    assert "SimLingo's Bench2Drive has no limit of 4000 ticks" in problem.text
+    assert problem.text.startswith("A fork of Bench2Drive: it differs in leaderboard/")
 
 
-@pytest.mark.parametrize(
-    ("file", "old", "new", "difference"),
-    [
-        (MANAGER, "> 4000", "> 2000", "its tick limit is 2000, not 4000"),
-        (STATISTICS, "STOP_INFRACTION = 0.8", "STOP_INFRACTION = 1.0", "its stop_infraction penalty is 1.0, not 0.8"),
-    ],
-)
-def test_an_unknown_fork_is_refused_with_how_it_differs(root, file, old, new, difference):
-    edit(root / file, old, new)
-    assert f"a fork that loopd does not know. It is nearest to Bench2Drive, but {difference}." in refusal(root)
+def test_a_choice_of_scripts_is_asked_for_and_is_part_of_the_fingerprint(root):
+    plain = runner_for(root).fingerprint()
+    shutil.copy(root / SCRIPT, root / SCRIPT.replace(".py", "_local.py"))
+    assert "leaderboard_evaluator.py, leaderboard_evaluator_local.py. Set entry" in refusal(root)
+    assert "Did you mean" in refusal(root, entry="leaderboard_evaluater_local.py")
+    local = runner_for(root, entry="leaderboard/leaderboard_evaluator_local").fingerprint()
+    assert local["the evaluator's script"] == "leaderboard_evaluator_local.py"
+    assert runner_for(root, entry="leaderboard_evaluator.py").fingerprint().keys() == plain.keys()
+
+
+def test_a_root_above_the_evaluators_lists_them_and_each_finds_its_own_scenario_runner(root):
+    below = root / "3rd_party"
+    for suffix in ("", "_autopilot"):
+        for part in ("leaderboard", "scenario_runner"):
+            shutil.copytree(root / part, below / f"{part}{suffix}")
+    shutil.rmtree(root / "leaderboard")
+    assert refusal(root).endswith(f"uses: {below}/leaderboard, {below}/leaderboard_autopilot.")
+    checkout = runner_for(below / "leaderboard_autopilot", carla_root=root).checkout
+    assert checkout.homes["srunner"] == below / "scenario_runner_autopilot"
 
 
 @pytest.mark.parametrize(
@@ -89,7 +90,7 @@ def test_missing_weather_presets_are_refused_unless_work_dir_has_them(root, monk
 
 def test_a_damaged_source_file_is_named(root):
     edit(root / MANAGER, "class ScenarioManager:", "<<<<<<< HEAD")
-    assert "scenario_manager.py: not valid Python" in refusal(root)
+    assert "SyntaxError: invalid syntax (scenario_manager.py, line" in refusal(root)
 
 
 def test_doctor_refuses_an_empty_scenario_folder(root):

@@ -110,7 +110,9 @@ def test_skipped_scenarios_and_substitutes_are_stamped(run):
     stamps = stamps_of(only(run, "some-skipped"))
     assert "Skipped scenarios: Broken_1" in stamps
     assert "vehicle.audi.tt stood in for vehicle.lorry" in stamps
-    assert stamps_of(only(run, "control-loss")) == ["practice simulator: not a CARLA score"]
+    kinds = [note.topic for note in only(run, "control-loss").notes if note.level == "stamp"]
+    assert not {"scenarios", "blueprint"} & set(kinds)
+    assert kinds.count("fork") == 1
 
 
 def test_reversed_gnss_is_warned_of_and_left_alone(run):

@@ -1,7 +1,9 @@
-"""The user's unmodified Leaderboard or Bench2Drive checkout, one route for each child. Its record is the score."""
+"""The user's own Leaderboard or Bench2Drive checkout, one route for each child. Its record is the score."""
 
 import asyncio
 import json
+import os
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -11,19 +13,21 @@ from loopd.config.plan import digest
 from loopd.contract import jobs
 from loopd.contract.causes import Cause, Failure
 from loopd.contract.results import EVALUATOR_FACTS, RESULTS_FILE, ROUTE_FILE, EvaluatorFacts, Findings
+from loopd.contract.words import StampKind
 from loopd.errors import Fault, InputError, Problem, read_limited
 from loopd.formats import routes
+from loopd.formats.evaluators import PLAIN_SCRIPT, identify
 from loopd.formats.results import Record, read_results
 from loopd.formats.rules import Rules, load_rules
 from loopd.judge.evidence import Evidence
 from loopd.slot.attempt import Attempt
-from loopd.slot.jobs import read_result
+from loopd.slot.jobs import make_job, read_result
 from loopd.slot.runners.base import Runner
 from loopd.slot.runners.evaluator import checks
-from loopd.slot.runners.evaluator.checkout import Checkout, Evaluator
+from loopd.slot.runners.evaluator.checkout import Checkout
 
 _PUBLIC_SCENARIOS = "data/all_towns_traffic_scenarios_public.json"
-_PATH_KEYS = ("runner.root", "runner.scenario_runner_root", "runner.carla_root", "runner.scenarios")
+_PLACE_KEYS = ("runner.root", "runner.scenario_runner_root", "runner.carla_root", "runner.scenarios", "runner.entry")
 
 
 class EvaluatorRunner(Runner):
@@ -31,13 +35,9 @@ class EvaluatorRunner(Runner):
     def checkout(self) -> Checkout:
         return Checkout.find(self.settings)
 
-    @cached_property
-    def evaluator(self) -> Evaluator:
-        return self.checkout.recognise()
-
     @property
     def rules(self) -> Rules:
-        return load_rules(self.evaluator.rules)
+        return load_rules(self.checkout.release.rules)
 
     def agent(self, name: str) -> Agent:
         """Its base class is in the checkout, and its launch script would start it there."""
@@ -48,8 +48,8 @@ class EvaluatorRunner(Runner):
 
     def problems(self) -> list[Problem]:
         try:
-            problems = [*super().problems(), *checks.settings_problems(self.plan, self.evaluator)]
-            problems += checks.route_problems(self.plan, self.evaluator)
+            problems = [*super().problems(), *checks.settings_problems(self.plan, self.checkout)]
+            problems += checks.route_problems(self.plan, self.checkout)
             if all(problem.warning for problem in problems):
                 problems += checks.code_problems(self.plan, self.checkout, self._worker_settings)
         except InputError as error:
@@ -64,46 +64,58 @@ class EvaluatorRunner(Runner):
 
     def fingerprint(self) -> dict[str, str]:
         """The checkout may move, but not change."""
-        parts = {key: value for key, value in super().fingerprint().items() if key not in _PATH_KEYS}
+        parts = {key: value for key, value in super().fingerprint().items() if key not in _PLACE_KEYS}
+        code = self.checkout.exact_digests
         for package in self.checkout.homes:
-            files = {name: value for name, value in self._code.items() if name.startswith(f"{package}/")}
+            files = {name: value for name, value in code.items() if name.startswith(f"{package}/")}
             parts[f"the evaluator's package {package}"] = digest(json.dumps(files))
+        if self.checkout.script != PLAIN_SCRIPT:
+            parts["the evaluator's script"] = self.checkout.script
         return parts | self._inputs
 
     async def drive(self, attempt: Attempt) -> Evidence:
         route_file = attempt.folder / ROUTE_FILE
         await asyncio.to_thread(self._write_route, attempt.route, route_file)
-        if self.evaluator.departure:
-            attempt.events.note("fork", f"{self.evaluator.name} {self.evaluator.departure}", "stamp")
         job = replace(attempt.job(self.rules), checkout=self._worker_settings)
         cwd = attempt.agent.cwd if attempt.agent.in_process else self.checkout.root
         await attempt.run_worker("evaluator", job, self.checkout.environment, cwd)
         facts = read_result(EvaluatorFacts, attempt.folder / EVALUATOR_FACTS) or EvaluatorFacts()
+        self._note_evaluator(attempt, facts.imported)
+        code = self.checkout.exact_digests
         return Evidence(
             record=_read_record(attempt),
             failure=Failure(facts.ending, facts.detail) if facts.ending else None,
             scenarios_planned=facts.scenarios_planned,
             scenarios_skipped=facts.scenarios_missing,
-            changed_evaluator_files=[name for name, value in facts.imported.items() if self._code.get(name) != value],
+            changed_evaluator_files=[name for name, value in facts.imported.items() if code.get(name) != value],
         )
+
+    def _note_evaluator(self, attempt: Attempt, imported: Iterable[str]) -> None:
+        """An agent's own file may lie among the evaluator's, and is no change to the evaluator."""
+        checkout = self.checkout
+        own = {os.path.relpath(attempt.agent.file.resolve(), home.resolve()) for home in checkout.homes.values()}
+        if files := {name: checkout.digests.get(name, "") for name in imported if name not in own}:
+            identity = identify(files, checkout.release, checkout.script)
+            text = f"{identity.name}, of which {len(files)} files were imported"
+            attempt.events.note("evaluator", text, name=identity.name, fingerprint=digest(json.dumps(files)))
+            if identity.stamp:
+                attempt.events.note(StampKind.FORK, identity.stamp, "stamp")
 
     @cached_property
     def _worker_settings(self) -> jobs.Checkout:
-        scenarios = self.settings.scenarios or self.checkout.homes["leaderboard"] / _PUBLIC_SCENARIOS
-        return jobs.Checkout(
-            name=self.evaluator.name,
-            weather_home=str(self.checkout.weather_home()) if self.evaluator.rules == "bench2drive" else None,
-            homes={package: str(home) for package, home in self.checkout.homes.items()},
-            scenarios_file=str(scenarios) if self.evaluator.is_version_1 else None,
+        checkout = self.checkout
+        scenarios = self.settings.scenarios or checkout.homes["leaderboard"] / _PUBLIC_SCENARIOS
+        return make_job(
+            jobs.Checkout,
+            script=checkout.script,
+            weather_home=checkout.weather_home(),
+            homes=checkout.homes,
+            scenarios_file=scenarios if checkout.is_version_1 else None,
         )
 
     @cached_property
-    def _code(self) -> dict[str, str]:
-        """As it was when the run started or resumed, and likewise `_inputs`."""
-        return self.checkout.digests()
-
-    @cached_property
     def _inputs(self) -> dict[str, str]:
+        """As they were when the run started or resumed."""
         return self._digest_inputs()
 
     def _digest_inputs(self) -> dict[str, str]:

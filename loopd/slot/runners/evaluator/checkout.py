@@ -1,131 +1,114 @@
-"""A Leaderboard or Bench2Drive checkout: where its parts are, and which evaluator it is."""
+"""A Leaderboard or Bench2Drive checkout: where its parts are, which script runs it, and its nearest release."""
 
-import ast
 import hashlib
 import os
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
 from loopd.config.runner import Runner
-from loopd.errors import InputError, read_limited
+from loopd.errors import InputError, did_you_mean, read_limited
+from loopd.formats import evaluators
+from loopd.formats.evaluators import Digests, Release
 from loopd.formats.rules import load_rules
 
 MAX_SOURCE_BYTES = 2**24
+SEARCH_DEPTH = 4
 
-_EVALUATOR = "leaderboard/leaderboard_evaluator.py"
-_WEATHER = "leaderboard/data/weather.xml"
-_STATISTICS = "leaderboard/utils/statistics_manager.py"
-
-# What tells evaluators apart, and what forks are known to change: the file to read, and what to find in it.
-_TRAITS = {
-    "flag for the Traffic Manager": (_EVALUATOR, r"'(--traffic.?[mM]anager.?[pP]ort)'"),
-    "way to launch a server": (_EVALUATOR, r"(subprocess\.Popen|os\.system|\bPopen)\("),
-    "call of the agent's constructor": (_EVALUATOR, r"self\.agent_instance = .*\((.+)\)"),
-    "call of the agent's setup": (_EVALUATOR, r"self\.agent_instance\.setup\((.*)\)"),
-    "tick limit": ("leaderboard/scenarios/scenario_manager.py", r"tick_count > (\d+)"),
-    "blocked time": ("leaderboard/scenarios/route_scenario.py", r"max_time=(\d+)"),
-    "completion threshold": (
-        "srunner/scenariomanager/scenarioatomics/atomic_criteria.py",
-        r"PERCENTAGE_THRESHOLD = (\d+)",
-    ),
-    "minimum speed penalty": (_STATISTICS, r"MIN_SPEED_INFRACTION: (\[.*?\]|[\d.]+)"),
-}
-_PENALTIES = {
-    "collisions_pedestrian": "COLLISION_PEDESTRIAN",
-    "collisions_vehicle": "COLLISION_VEHICLE",
-    "collisions_layout": "COLLISION_STATIC",
-    "red_light": "TRAFFIC_LIGHT",
-    "stop_infraction": "STOP",
-    "scenario_timeouts": "SCENARIO_TIMEOUT",
-    "yield_emergency_vehicle_infractions": "YIELD_TO_EMERGENCY_VEHICLE",
-}
-_TRAITS |= {
-    f"{infraction} penalty": (_STATISTICS, rf"{name}(?:_INFRACTION)?(?::| =) ([\d.]+)")
-    for infraction, name in _PENALTIES.items()
-}
-
-
-class Evaluator(NamedTuple):
-    name: str
-    rules: str
-    traits: dict[str, str]
-    departure: str = ""
-    """How it departs from the protocol of its rule set."""
-
-    @property
-    def is_version_1(self) -> bool:
-        return load_rules(self.rules).record.dialect == "1.0"
-
-    def differences(self, found: dict[str, str]) -> list[str]:
-        penalties = {f"{kind} penalty": str(value) for kind, value in load_rules(self.rules).penalty.each.items()}
-        expected = dict.fromkeys(_TRAITS, "none") | penalties | self.traits
-        return [f"its {name} is {found[name]}, not {value}" for name, value in expected.items() if found[name] != value]
-
-
-_LEADERBOARD_1 = {
-    "flag for the Traffic Manager": "--trafficManagerPort",
-    "call of the agent's constructor": "args.agent_config",
-    "blocked time": "180",
-}
-_LEADERBOARD_2 = {
-    "flag for the Traffic Manager": "--traffic-manager-port",
-    "call of the agent's constructor": "args.host, args.port, args.debug",
-    "call of the agent's setup": "args.agent_config",
-    "blocked time": "180",
-    "completion threshold": "99",
-    "minimum speed penalty": "[0.7, 'decreases']",
-}
-_BENCH2DRIVE = _LEADERBOARD_2 | {
-    "way to launch a server": "subprocess.Popen",
-    "tick limit": "4000",
-    "blocked time": "60",
-    "minimum speed penalty": "[0.7, 'unused']",
-}
-EVALUATORS = (
-    Evaluator("Leaderboard 1.0", "leaderboard-1.0", _LEADERBOARD_1),
-    Evaluator("Leaderboard 2.0", "leaderboard-2.0", _LEADERBOARD_2),
-    Evaluator("Leaderboard 2.1", "leaderboard-2.1", _LEADERBOARD_2 | {"minimum speed penalty": "0.4"}),
-    Evaluator("Bench2Drive", "bench2drive", _BENCH2DRIVE),
-    Evaluator(
-        "SimLingo's Bench2Drive",
-        "bench2drive",
-        _BENCH2DRIVE | {"tick limit": "none", "completion threshold": "90"},
-        departure="has no limit of 4000 ticks, and counts a route as completed from 90%, not 99%",
-    ),
-)
+# For a checkout whose digests do not tell: words that only the scripts of one family hold.
+_FAMILY_WORDS = {"leaderboard-1.0": "--scenarios", "bench2drive": "get_weather_id"}
+_WEATHER_PRESETS = re.compile(r"\w[\w./-]*weather\.xml(?=['\"])")
 
 
 @dataclass(frozen=True)
 class Checkout:
     homes: dict[str, Path]
     """For each of the packages `leaderboard`, `srunner` and `agents`, the folder that holds it."""
+    settings: Runner
 
     @classmethod
     def find(cls, runner: Runner) -> "Checkout":
         assert runner.root
-        root = runner.root
-        leaderboard = _holder(_EVALUATOR, "root", "a Bench2Drive or Leaderboard checkout", root / "leaderboard", root)
-        beside = [leaderboard.parent / "scenario_runner", *_from_environment("SCENARIO_RUNNER_ROOT")]
+        leaderboard = _leaderboard_in(runner.root)
+        # leaderboard_autopilot goes with scenario_runner_autopilot, and not with the scenario_runner also beside it.
+        twins = [leaderboard.name.replace("leaderboard", "scenario_runner"), "scenario_runner"]
+        beside = [*dict.fromkeys(map(leaderboard.parent.joinpath, twins)), *_from_environment("SCENARIO_RUNNER_ROOT")]
         scenario_runners = [runner.scenario_runner_root] if runner.scenario_runner_root else beside
         srunner = _holder("srunner/scenariomanager", "scenario_runner_root", "ScenarioRunner", *scenario_runners)
         carla_roots = [runner.carla_root] if runner.carla_root else _from_environment("CARLA_ROOT")
         carla_root = _holder("PythonAPI/carla/agents", "carla_root", "the folder of your CARLA", *carla_roots)
-        return cls({"leaderboard": leaderboard, "srunner": srunner, "agents": carla_root / "PythonAPI/carla"})
+        return cls({"leaderboard": leaderboard, "srunner": srunner, "agents": carla_root / "PythonAPI/carla"}, runner)
+
+    @cached_property
+    def sources(self) -> dict[str, bytes]:
+        """Each file that the evaluator could import, by a name like `srunner/tools/x.py`. They are read once."""
+        return {
+            path.relative_to(home).as_posix(): _read(path)
+            for package, home in self.homes.items()
+            for path in sorted((home / package).rglob("*.py"))
+            if path.is_file()
+        }
+
+    @cached_property
+    def exact_digests(self) -> Digests:
+        """For telling whether a file has changed since."""
+        return {name: hashlib.sha256(source).hexdigest() for name, source in self.sources.items()}
+
+    @cached_property
+    def digests(self) -> Digests:
+        """For comparing with a release."""
+        return {name: evaluators.source_digest(source) for name, source in self.sources.items()}
+
+    @cached_property
+    def release(self) -> Release:
+        text = "".join(self._scripts.values())
+        families = [rules for rules, words in _FAMILY_WORDS.items() if words in text]
+        stated = [self.settings.rules] if "rules" in self.settings.model_fields_set else []
+        return evaluators.nearest(self.digests, [*stated, *families, self.settings.rules])
+
+    @property
+    def is_version_1(self) -> bool:
+        return load_rules(self.release.rules).record.dialect == "1.0"
+
+    @cached_property
+    def script(self) -> str:
+        """The name of the file, in the package `leaderboard`, that runs the evaluation."""
+        scripts, folder = list(self._scripts), self.homes["leaderboard"] / "leaderboard"
+        if self.settings.entry:
+            name = f"{Path(self.settings.entry).name.removesuffix('.py')}.py"
+            if name not in scripts:
+                raise InputError(
+                    f"runner.entry: {folder} has no evaluator {name}.{did_you_mean(name, scripts)} "
+                    f"Use one of {', '.join(scripts)}."
+                )
+            return name
+        if len(scripts) == 1:
+            return scripts[0]
+        digests = {f"leaderboard/{name}": self.digests[f"leaderboard/{name}"] for name in scripts}
+        if self.release.entry in scripts and not self.release.differing(digests):
+            return str(self.release.entry)
+        raise InputError(
+            f"runner.entry: {folder} has several evaluators, which may run different tests: {', '.join(scripts)}. "
+            'Set entry = "…" to the one that the project\'s launch script runs.'
+        )
 
     @property
     def root(self) -> Path:
-        """Where Bench2Drive's scripts are run."""
-        return self.homes["leaderboard"].parent
+        """Where the project's launch scripts are run."""
+        home, location = self.homes["leaderboard"], self.release.location
+        return home.parents[location.count("/")] if location and home.match(location) else home.parent
 
-    def weather_home(self) -> Path:
-        """Where Bench2Drive finds its weather presets. SimLingo's copy looks in `$WORK_DIR`, and may ship without."""
-        for folder in (self.root, self.root.parent, *_from_environment("WORK_DIR")):
-            if (folder / _WEATHER).is_file():
+    def weather_home(self) -> Path | None:
+        """The folder from which the script's relative path finds Bench2Drive's weather presets, if it reads them."""
+        if not (named := _WEATHER_PRESETS.search(self._scripts[self.script])):
+            return None
+        for folder in (*self.homes["leaderboard"].parents[:SEARCH_DEPTH], *_from_environment("WORK_DIR")):
+            if (folder / named[0]).is_file():
                 return folder
         raise InputError(
-            f"{self.root / _WEATHER} is missing, and the evaluator reads it for each route. Copy it there from "
+            f"{self.root / named[0]} is missing, and the evaluator reads it for each route. Copy it there from "
             "Bench2Drive, or set WORK_DIR to a checkout that has it."
         )
 
@@ -138,35 +121,43 @@ class Checkout:
             "CARLA_ROOT": str(self.homes["agents"].parents[1]),
         }
 
-    def recognise(self) -> Evaluator:
-        sources = {name: self._code(name) for name in {name for name, _ in _TRAITS.values()}}
-        matches = {trait: re.search(pattern, sources[name]) for trait, (name, pattern) in _TRAITS.items()}
-        found = {trait: match[1] if match else "none" for trait, match in matches.items()}
-        nearest = min(EVALUATORS, key=lambda evaluator: len(evaluator.differences(found)))
-        if differences := nearest.differences(found):
-            raise InputError(
-                f"runner.root: {self.homes['leaderboard']} is a fork that loopd does not know. It is nearest to "
-                f"{nearest.name}, but {'; '.join(differences)}. Name an unmodified checkout, or supervise this one "
-                'with kind = "command".'
-            )
-        return nearest
+    @cached_property
+    def _scripts(self) -> dict[str, str]:
+        return _scripts_in(self.homes["leaderboard"])
 
-    def digests(self) -> dict[str, str]:
-        """The SHA-256 of each source file that the evaluator could import, by a name like `srunner/tools/x.py`."""
-        return {
-            path.relative_to(home).as_posix(): hashlib.sha256(path.read_bytes()).hexdigest()
-            for package, home in self.homes.items()
-            for path in sorted((home / package).rglob("*.py"))
-            if path.is_file()
-        }
 
-    def _code(self, name: str) -> str:
-        """A source file without its comments, and in one spelling."""
-        path = self.homes[name.partition("/")[0]] / name
-        try:
-            return ast.unparse(ast.parse(read_limited(path, "evaluator's source file", MAX_SOURCE_BYTES)))
-        except (SyntaxError, ValueError) as error:
-            raise InputError(f"{path}: not valid Python: {error}. Restore the file.") from error
+def _read(path: Path) -> bytes:
+    return read_limited(path, "evaluator's source file", MAX_SOURCE_BYTES)
+
+
+def _scripts_in(home: Path) -> dict[str, str]:
+    """The text of each file directly in the package `leaderboard` that takes routes and drives them."""
+    files = (path for path in sorted(home.glob("leaderboard/[!.]*.py")) if path.is_file())
+    texts = {path.name: _read(path).decode(errors="replace") for path in files}
+    return {name: text for name, text in texts.items() if "--routes" in text and "run_scenario" in text}
+
+
+def _leaderboard_in(root: Path) -> Path:
+    for home in (root / "leaderboard", root, *([root.parent] if root.name == "leaderboard" else [])):
+        if _scripts_in(home):
+            return home
+    if below := sorted(map(str, _leaderboards_below(root, SEARCH_DEPTH))):
+        raise InputError(
+            f"runner.root: {root} holds evaluators further down. Set root to the one that your benchmark uses: "
+            f"{', '.join(below)}."
+        )
+    raise InputError(
+        f"runner.root: there is no leaderboard/{evaluators.PLAIN_SCRIPT} in or under {root}. "
+        "Set root to a Bench2Drive or Leaderboard checkout."
+    )
+
+
+def _leaderboards_below(root: Path, depth: int) -> Iterator[Path]:
+    for folder, children, _ in os.walk(root):
+        if "leaderboard" in children and _scripts_in(Path(folder)):
+            yield Path(folder)
+        within = len(Path(folder).relative_to(root).parts) < depth
+        children[:] = [name for name in children if within and not name.startswith(".")]
 
 
 def _from_environment(variable: str) -> list[Path]:

@@ -10,11 +10,12 @@ from loopd.config.plan import Plan
 from loopd.contract import jobs
 from loopd.contract.results import CheckResult, Findings
 from loopd.errors import InputError, Problem, did_you_mean
+from loopd.formats.evaluators import identify
 from loopd.formats.results import read_json
 from loopd.formats.routes import routes_xml
 from loopd.process.children import LAUNCH, pickled
 from loopd.slot.jobs import read_result
-from loopd.slot.runners.evaluator.checkout import Checkout, Evaluator
+from loopd.slot.runners.evaluator.checkout import Checkout
 
 # The known causes of a checkout that does not load: words of the error, and the fix.
 _FIXES = {
@@ -26,36 +27,37 @@ _FIXES = {
 }
 
 
-def settings_problems(plan: Plan, evaluator: Evaluator) -> Iterator[Problem]:
-    runner, name = plan.config.runner, evaluator.name
+def settings_problems(plan: Plan, checkout: Checkout) -> Iterator[Problem]:
+    runner, name = plan.config.runner, checkout.release.name
     stated = runner.model_fields_set
-    if "rules" in stated and runner.rules != evaluator.rules:
+    if "rules" in stated and runner.rules != checkout.release.rules:
         yield Problem(
-            f'runner.rules is "{runner.rules}", but the checkout is {name}, which has its own. Remove the key.'
+            f'runner.rules is "{runner.rules}", but the checkout is nearest to {name}, which has its own. '
+            "Remove the key."
         )
-    lacks = ("junction_cars", "junction_percent") if evaluator.is_version_1 else ("scenarios",)
+    lacks = ("junction_cars", "junction_percent") if checkout.is_version_1 else ("scenarios",)
     for key in lacks:
         if getattr(runner, key) is not None:
             yield Problem(f"runner.{key} has no meaning under {name}. Remove the key.")
-    if evaluator.is_version_1 and runner.track.endswith("QUALIFIER"):
+    if checkout.is_version_1 and runner.track.endswith("QUALIFIER"):
         yield Problem(f"runner.track: {name} has no qualifier tracks. Use SENSORS or MAP.")
     if "traffic" in stated:
         yield Problem(f"runner.traffic is ignored, as {name} makes its own traffic.", warning=True)
-    if evaluator.departure:
-        yield Problem(f"{name} {evaluator.departure}. Its scores are stamped as off-protocol.", warning=True)
 
 
-def route_problems(plan: Plan, evaluator: Evaluator) -> Iterator[Problem]:
-    routes = plan.routes.values()
-    dialect = "1.0" if evaluator.is_version_1 else "2.x"
+def route_problems(plan: Plan, checkout: Checkout) -> Iterator[Problem]:
+    routes, name = plan.routes.values(), checkout.release.name
+    dialect = "1.0" if checkout.is_version_1 else "2.x"
     if other := next((route for route in routes if route.dialect != dialect), None):
         yield Problem(
-            f"{other.file}: route {other.id!r} is in the {other.dialect} dialect, and {evaluator.name} reads only "
+            f"{other.file}: route {other.id!r} is in the {other.dialect} dialect, and {name} reads only "
             f"{dialect}. Use routes that were written for it."
         )
-    elif evaluator.rules == "bench2drive" and (bare := next((route for route in routes if not route.scenarios), None)):
+    elif checkout.release.rules == "bench2drive" and (
+        bare := next((route for route in routes if not route.scenarios), None)
+    ):
         yield Problem(
-            f"{bare.file}: route {bare.id!r} has no scenario, and {evaluator.name} crashes on such a route. "
+            f"{bare.file}: route {bare.id!r} has no scenario, and {name} crashes on such a route. "
             "Give it one, or leave it out with routes.skip."
         )
 
@@ -75,6 +77,9 @@ def code_problems(plan: Plan, checkout: Checkout, worker_settings: jobs.Checkout
         return
     if strays := [name for name in loaded.imported if os.path.isabs(name)]:
         yield Problem(f"{strays[0]} is imported in place of the checkout's file. Uninstall it from runner.python.")
+    files = {name: checkout.digests[name] for name in loaded.imported if name in checkout.digests}
+    if stamp := identify(files, checkout.release, checkout.script).stamp:
+        yield Problem(f"{stamp}. Its scores are stamped.", warning=True)
     for kind, place in _scenario_types(plan, worker_settings.scenarios_file).items():
         if kind not in loaded.scenario_types:
             yield Problem(

@@ -1,0 +1,110 @@
+"""The published evaluators that loopd knows. Each TOML file in this folder is one: facts and digests, and no source."""
+
+import hashlib
+import tomllib
+from collections.abc import Collection
+from functools import cache
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from loopd.text import some
+
+PLAIN_SCRIPT = "leaderboard_evaluator.py"
+
+Digests = dict[str, str]
+"""By a name like `srunner/tools/x.py`."""
+
+_FOLDER = Path(__file__).parent
+
+
+def source_digest(source: bytes) -> str:
+    """The same for a file that was checked out with CRLF line ends."""
+    return hashlib.sha256(source.replace(b"\r\n", b"\n")).hexdigest()
+
+
+class Release(BaseModel, frozen=True, extra="forbid"):
+    name: str
+    source: str
+    """The repository and the commit that the digests were taken from."""
+    rules: str
+    official: bool = False
+    entry: str | None = None
+    """The script with which the project runs its benchmark, if it has several and says which."""
+    departs: dict[str, str] = {}
+    """For a script, how it departs from the protocol of the rule set."""
+    needs: dict[str, dict[str, str]] = {}
+    """For a script, the variables without which it runs no benchmark, each with advice."""
+    location: str | None = None
+    """Where the Leaderboard's folder lies in the project, if not directly under the project's working directory."""
+    base: str | None = None
+    """The release whose digests hold for the files that are in neither `files` nor `lacks`."""
+    lacks: list[str] = []
+    files: Digests
+
+    def differing(self, files: Digests) -> list[str]:
+        """Of those that are not CARLA's."""
+        return [name for name, value in files.items() if not _is_carlas(name) and self.files.get(name) != value]
+
+    def matches(self, files: Digests, package: str) -> int:
+        return sum(self.files.get(name) == value for name, value in files.items() if name.startswith(f"{package}/"))
+
+
+class Identity(BaseModel, frozen=True):
+    name: str
+    stamp: str | None = None
+    """None for an official evaluator."""
+
+
+@cache
+def load_release(name: str) -> Release:
+    release = Release(**tomllib.loads((_FOLDER / f"{name}.toml").read_text(encoding="utf-8")))
+    inherited = load_release(release.base).files if release.base else {}
+    files = {file: value for file, value in inherited.items() if file not in release.lacks} | release.files
+    return release.model_copy(update={"files": files})
+
+
+def releases() -> list[Release]:
+    return [load_release(name) for name in sorted(path.stem for path in _FOLDER.glob("*.toml"))]
+
+
+@cache
+def carla_agents() -> dict[str, list[str]]:
+    """For each file of CARLA's package `agents`, its digests in the releases of CARLA."""
+    return tomllib.loads((_FOLDER / "carla" / "agents.toml").read_text(encoding="utf-8"))
+
+
+def nearest(files: Digests, likely_rules: list[str]) -> Release:
+    """The release with the fewest differing files. Ties go to the earlier of `likely_rules`, then to an official one.
+
+    The package `leaderboard` comes first: it holds the rules, and is often paired with another ScenarioRunner.
+    """
+
+    def likeness(release: Release) -> tuple[int, ...]:
+        rank = likely_rules.index(release.rules) if release.rules in likely_rules else len(likely_rules)
+        return release.matches(files, "leaderboard"), release.matches(files, "srunner"), -rank, release.official
+
+    return max(releases(), key=likeness)
+
+
+def identify(imported: Digests, near: Release, script: str) -> Identity:
+    """What ran, from the files that were imported. `near` is the release nearest to the whole checkout."""
+    official = (each for each in releases() if each.official and each.rules == near.rules)
+    release = next((each for each in official if not each.differing(imported)), near)
+    carlas = [name for name in imported if _is_carlas(name) and imported[name] not in carla_agents().get(name, ())]
+    name = release.name if script == PLAIN_SCRIPT else f"{release.name} ({script})"
+    if changed := release.differing(imported):
+        return Identity(name=f"a fork of {name}", stamp=f"A fork of {name}: it differs in {_listed(changed + carlas)}")
+    stamps = [] if release.official else [f"{name} {release.departs.get(script, 'is not an official evaluator')}"]
+    if carlas:
+        stamps.append(f"CARLA's package agents differs from each release that loopd knows in {_listed(carlas)}")
+    return Identity(name=name, stamp=". ".join(stamps) or None)
+
+
+def _is_carlas(name: str) -> bool:
+    return name.startswith("agents/")
+
+
+def _listed(names: Collection[str]) -> str:
+    """Package markers last, as they seldom hold the change."""
+    return some(sorted(names, key=lambda name: (name.endswith("__init__.py"), name)), 6)
