@@ -37,6 +37,9 @@ class StampKind(Word):
     WARM = "warm"
     UNCHECKED = "unchecked"
     ACCEPTED = "accepted"
+    NATIVE = "native"
+    RERUN = "rerun"
+    SKIPPED = "skipped"
     OTHER = "other"
     """Of a kind that this version does not know."""
 

@@ -8,7 +8,7 @@ from pydantic import Field, TypeAdapter
 from loopd.contract.causes import Cause
 from loopd.contract.words import Outcome
 from loopd.formats.results import Record
-from loopd.journal.facts import DriverVerdict, Fact, HangEvidence, PlannedRoute, PortBlock, Role, Stall, Task
+from loopd.journal.facts import DriverVerdict, Fact, HangEvidence, MemoryUse, PlannedRoute, PortBlock, Role, Stall, Task
 from loopd.text import with_detail
 
 FORMAT = 1
@@ -137,6 +137,28 @@ class AttemptStarted(BaseEvent):
     """Relative to the run's folder."""
 
 
+class DriveBegan(BaseEvent):
+    """The attempt's first tick."""
+
+    event: Literal["drive_began"] = "drive_began"
+
+
+class InfractionSeen(BaseEvent):
+    """An infraction, as it happens. The time and the place are those of the hero's latest tick."""
+
+    event: Literal["infraction_seen"] = "infraction_seen"
+    number: int
+    """Counts the attempt's infractions. A later event with the same number revises the message, as for lanes."""
+    kind: str
+    """Its key in a results file."""
+    message: str
+    tick: int
+    game: float
+    speed: float
+    x: float
+    y: float
+
+
 class DriverJudged(BaseEvent):
     """The verdict changed while the route was being driven."""
 
@@ -147,6 +169,8 @@ class DriverJudged(BaseEvent):
 class StallSeen(BaseEvent):
     event: Literal["stall_seen"] = "stall_seen"
     stall: Stall
+    completion: float | None = None
+    """How much of the route was done by then, if the runner can tell."""
 
 
 class HangSeen(BaseEvent):
@@ -167,6 +191,8 @@ class AttemptEnded(BaseEvent):
     driver: DriverVerdict = DriverVerdict()
     record: Record | None = None
     """What was driven, in the official layout. Whether it counts is for the outcome to say."""
+    memory: MemoryUse | None = None
+    """After `out_of_memory`, if the agent's host could be read."""
 
     @classmethod
     def of(cls, cause: Cause, **fields: Any) -> Self:
@@ -195,6 +221,14 @@ class AttemptAccepted(BaseEvent):
     reason: str
 
 
+class AttemptCounted(BaseEvent):
+    """Later attempts have shown that this one counts after all."""
+
+    event: Literal["attempt_counted"] = "attempt_counted"
+    outcome: Outcome
+    reason: str
+
+
 Event = (
     RunStarted
     | DaemonStarted
@@ -207,6 +241,8 @@ Event = (
     | WaitEnded
     | Note
     | AttemptStarted
+    | DriveBegan
+    | InfractionSeen
     | DriverJudged
     | StallSeen
     | HangSeen
@@ -214,6 +250,7 @@ Event = (
     | TaskSetAside
     | AttemptVoided
     | AttemptAccepted
+    | AttemptCounted
 )
 
 EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="event")])

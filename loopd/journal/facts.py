@@ -66,6 +66,13 @@ class Stall(Fact):
     over: bool = False
 
 
+class MemoryUse(Fact):
+    """What other processes held when an agent ran out of memory."""
+
+    crowded: bool
+    text: str
+
+
 class HangEvidence(Fact):
     """Where one process stood when it was given up."""
 

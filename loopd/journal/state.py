@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import product
 
 from loopd.contract.causes import Cause
-from loopd.contract.words import Outcome
+from loopd.contract.words import Outcome, StampKind
 from loopd.formats.results import Record
 from loopd.journal import events as ev
 from loopd.journal.facts import DriverVerdict, PlannedRoute, Role, Stall, StallKind, Task
@@ -41,6 +41,11 @@ class Attempt:
     ended: ev.AttemptEnded | None = None
     voided: ev.AttemptVoided | None = None
     accepted: ev.AttemptAccepted | None = None
+    counted_after_all: ev.AttemptCounted | None = None
+    began_driving: bool = False
+    infractions: list[ev.InfractionSeen] = field(default_factory=list)
+    """As they were logged, with their revisions."""
+    last_stall: ev.StallSeen | None = None
     driver: DriverVerdict = field(default_factory=DriverVerdict)
     stalls: dict[int, Stall] = field(default_factory=dict)
     waits: list[LoggedWait] = field(default_factory=list)
@@ -58,7 +63,7 @@ class Attempt:
         """None while it runs. An accepted attempt stays `void`, and counts."""
         if self.ended is None:
             return None
-        return Outcome.VOID if self.voided else self.ended.outcome
+        return Outcome.VOID if self.voided else (self.counted_after_all or self.ended).outcome
 
     @property
     def may_count(self) -> bool:
@@ -71,6 +76,8 @@ class Attempt:
             return f"voided by the {self.voided.by}: {self.voided.reason}"
         if self.ended is None:
             return None
+        if self.counted_after_all:
+            return f"{self.ended}. Counted after all, as {self.counted_after_all.reason}"
         return str(self.ended)
 
     @property
@@ -134,7 +141,7 @@ class RunState:
             case ev.WaitEnded() if event.wait in self.open_waits:
                 self.open_waits.pop(event.wait).ended = event
             case ev.Note():
-                if not self._brief or event.level != "info" or event.topic == WARM:
+                if not self._brief or event.level != "info" or event.topic in (WARM, StampKind.SCENARIOS):
                     (attempt.notes if attempt else self.notes).append(event)
             case ev.ProcessStarted():
                 self.processes[event.slot, event.pid] = Process(event)
@@ -173,6 +180,14 @@ class RunState:
                 attempt.driver = event.driver
             case ev.StallSeen():
                 attempt.stalls[event.stall.first_tick] = event.stall
+                attempt.last_stall = event
+            case ev.DriveBegan():
+                attempt.began_driving = True
+            case ev.InfractionSeen():
+                attempt.infractions.append(event)
+            case ev.AttemptCounted():
+                attempt.counted_after_all = event
+                self.set_aside.pop(attempt.task, None)
             case ev.HangSeen():
                 attempt.hangs.append(event)
             case ev.AttemptVoided():

@@ -19,7 +19,7 @@ from loopd import bundled
 from loopd.contract.causes import Cause
 from loopd.contract.lines import Alive, Answered, Asking, Tick
 from loopd.errors import Fault
-from loopd.journal.events import HangSeen, Note, ProcessEnded, ProcessStarted, WaitBegan, WaitEnded
+from loopd.journal.events import HangSeen, InfractionSeen, Note, ProcessEnded, ProcessStarted, WaitBegan, WaitEnded
 from loopd.journal.facts import Role
 from loopd.judge.evidence import Exit
 from loopd.process import diagnostics, trees
@@ -32,7 +32,7 @@ MAX_REPORT_LINE = 2**20
 _serial = count(1)
 
 
-Report = Alive | Asking | Answered | Tick | WaitBegan | WaitEnded | Note
+Report = Alive | Asking | Answered | Tick | WaitBegan | WaitEnded | Note | InfractionSeen
 Listener = Callable[[Report, bytes], None]
 
 _REPORTS: dict[bytes, TypeAdapter[Report]] = {
@@ -176,7 +176,7 @@ class Child:
                 self._open_waits.add(report.wait)
             case WaitEnded():
                 self._open_waits.discard(report.wait)
-        if isinstance(report, WaitBegan | WaitEnded | Note):
+        if isinstance(report, WaitBegan | WaitEnded | Note | InfractionSeen):
             self._home.events.emit(report, self.role)
 
 

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from loopd.contract.lines import Tick
-from loopd.journal.events import DriverJudged, StallSeen
+from loopd.journal.events import DriveBegan, DriverJudged, InfractionSeen, StallSeen
 from loopd.journal.facts import Stall
 from loopd.journal.trace import TRACE, TraceHeader
 from loopd.journal.writer import Appender, encode
@@ -20,6 +20,7 @@ class TraceRecorder:
     def __init__(self, folder: Path, header: TraceHeader, trace: Appender, events: EventSink) -> None:
         self.ticks = 0
         self.last: Tick | None = None
+        self.infractions: dict[int, InfractionSeen] = {}
         self.judge = DriverJudge(header)
         self.foreign = asyncio.Event()
         self._stalls = StallWatch()
@@ -30,6 +31,8 @@ class TraceRecorder:
     def see(self, tick: Tick, line: bytes) -> None:
         self.ticks, self.last = self.ticks + 1, tick
         self._trace.append(line)
+        if self.ticks == 1:
+            self._events.emit(DriveBegan())
         if self.judge.see(tick):
             verdict = self.judge.verdict()
             self._events.emit(DriverJudged(driver=verdict))
@@ -49,7 +52,7 @@ class TraceRecorder:
 
     def _log(self, stall: Stall | None) -> None:
         if stall:
-            self._events.emit(StallSeen(stall=stall))
+            self._events.emit(StallSeen(stall=stall, completion=self.last.completion if self.last else None))
 
 
 @asynccontextmanager

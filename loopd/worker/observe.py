@@ -43,6 +43,7 @@ class Observer:
     ) -> None:
         self.lights = Lights(world, town)
         self.ticks = 0
+        self.last: Tick | None = None
         self._world, self._town, self._hero = world, town, hero
         self._plan = np.array([point[:2] for point in plan], dtype=float).reshape(-1, 2)
         self._metres = np.cumsum(np.hypot(*np.diff(self._plan, axis=0, prepend=self._plan[:1]).T))
@@ -63,7 +64,7 @@ class Observer:
             fields["around"] = self._around(snapshot, pose)
         self.ticks += 1
         fields = {"applied": control_of(self._hero), "utc": time.time(), "mono": time.monotonic(), **fields}
-        line = Tick(
+        self.last = line = Tick(
             tick=self.ticks,
             frame=snapshot.frame,
             game=round(game, 4),

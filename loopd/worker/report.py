@@ -53,6 +53,12 @@ def note(topic: str, text: str, level: str = "info", **data: Any) -> None:
     _log("note", topic=topic, text=text, level=level, data=data)
 
 
+def infraction(number: int, kind: str, message: str, at: Tick) -> None:
+    """Log an infraction. A later one with the same number replaces it."""
+    place = {"tick": at.tick, "game": at.game, "speed": at.speed, "x": at.x, "y": at.y}
+    _log("infraction_seen", number=number, kind=kind, message=message, **place)
+
+
 @contextmanager
 def waiting(what: Wait, on: str, budget: float | None) -> Iterator[None]:
     """Log a wait before it begins. The daemon ends a route child that overstays the budget.

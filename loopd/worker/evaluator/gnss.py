@@ -22,7 +22,7 @@ def install(modules: EvaluatorModules, correct: bool) -> None:
             _correct_readings(modules, correction)
             report.note("gnss", "GNSS readings are corrected to agree with the plan", "stamp", **data)
         elif correction.needed:
-            report.note("gnss", "GNSS readings disagree with the plan. See runner.correct_gnss", "warning", **data)
+            report.note("gnss", "GNSS readings disagree with the plan, as correct_gnss is off", "stamp", **data)
         else:
             report.note("gnss", "GNSS readings agree with the plan", "info", **data)
 

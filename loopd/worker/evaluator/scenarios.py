@@ -35,8 +35,9 @@ def _account_for_scenarios(modules: EvaluatorModules, facts: Facts, tracer: Trac
             text = f"Built {len(ran)} of the route's {len(planned)} scenarios"
             if missing:
                 text = f"Skipped scenarios: {', '.join(dict.fromkeys(missing))}"
+            types = {config.name: config.type for config in getattr(route.config, "scenario_configs", ())}
             level = "stamp" if missing else "info"
-            report.note("scenarios", text, level, planned=planned, ran=ran, missing=missing, reasons=why)
+            report.note("scenarios", text, level, planned=planned, ran=ran, missing=missing, reasons=why, types=types)
         return register(*args, **kwargs)
 
 

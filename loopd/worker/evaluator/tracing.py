@@ -12,6 +12,8 @@ from loopd.contract.lines import Answered
 from loopd.worker import report
 from loopd.worker.evaluator.evaluator_modules import EvaluatorModules, Wrapper, after, around
 from loopd.worker.evaluator.facts import Facts
+from loopd.worker.evaluator.infractions import infractions_so_far
+from loopd.worker.infractions import InfractionLog
 from loopd.worker.observe import Observer, write_plan
 from loopd.worker.world import NotSynchronous, control_of, is_step, numbers_of, require_synchronous
 
@@ -25,10 +27,11 @@ class Tracer:
         self._modules, self._folder, self._facts = modules, folder, facts
         self._completion_tests: list[Any] = []
         self._was_altered = False
+        self._infractions = InfractionLog()
         after(modules.routes.RouteCompletionTest, "__init__")(self._completion_tests.append)
         after(modules.routes.RouteScenario, "__init__")(self._begin)
         after(modules.manager, "load_scenario")(self._follow)
-        after(modules.manager, "stop_scenario")(lambda _: self._observer.note_density())
+        after(modules.manager, "stop_scenario")(self._finish)
         around(modules.wrapper, "__call__")(self._ask)
 
     @property
@@ -45,9 +48,14 @@ class Tracer:
         self._observer = Observer(self._world, self._modules.provider.get_map(), self.hero, points)
 
     def _follow(self, manager: Any) -> None:
+        self._manager = manager
         self._snapshot = self._world.get_snapshot()
         self._last_line = time.perf_counter()
         around(manager.scenario_tree, "tick_once")(self._emit_after_scenarios)
+
+    def _finish(self, manager: Any) -> None:
+        self._infractions.see(infractions_so_far(manager), self._observer.last)
+        self._observer.note_density()
 
     def _ask(self, call: Wrapper, wrapper: Any) -> carla.VehicleControl:
         earlier, self._snapshot = self._snapshot, self._world.get_snapshot()
@@ -88,3 +96,4 @@ class Tracer:
             transport_seconds=self.transport_seconds,
             **extra,
         )
+        self._infractions.see(infractions_so_far(self._manager), self._observer.last)

@@ -10,6 +10,7 @@ import carla
 
 from loopd.contract.causes import Cause
 from loopd.contract.results import NativeResult
+from loopd.worker.infractions import InfractionLog
 from loopd.worker.model.client import Model
 from loopd.worker.model.messages import HeroState
 from loopd.worker.native.criteria import Criteria
@@ -30,6 +31,7 @@ class Drive:
         self._layout, self._sensors, self._traffic, self._weather = layout, sensors, traffic, weather
         self._observer = Observer(layout.world, layout.town, layout.hero, layout.plan.points)
         self._criteria = Criteria(limits, layout, self._observer.lights, sensors.contacts)
+        self._infractions = InfractionLog()
         self._tick_limit = limits.get("tick_limit")
         self._frame = layout.world.get_snapshot().frame
         self._ticks = 0
@@ -47,10 +49,12 @@ class Drive:
     def add_score(self, result: NativeResult) -> NativeResult:
         """The score so far. This makes no call to the simulator."""
         self._observer.note_density()
+        infractions = self._criteria.finish()
+        self._infractions.see(self._criteria.so_far(), self._observer.last)
         return replace(
             result,
             completion=self._criteria.completion.percentage,
-            infractions=self._criteria.finish(),
+            infractions=infractions,
             duration_game=round(self._ticks * STEP, 6),
             duration_system=time.monotonic() - self._began,
         )
@@ -77,6 +81,7 @@ class Drive:
             transport_seconds=answer.transport_seconds,
             model_seconds=answer.model_seconds,
         )
+        self._infractions.see(self._criteria.so_far(), self._observer.last)
         self._weather.follow(self._criteria.completion.percentage)
         return ending
 

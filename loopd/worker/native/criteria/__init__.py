@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections import deque
-from typing import Any
+from typing import Any, Iterator
 
 import carla
 
 from loopd.contract.causes import Cause
+from loopd.worker.infractions import Found
 from loopd.worker.lights import Lights
 from loopd.worker.native.criteria.base import Criterion, Moment
 from loopd.worker.native.criteria.conduct import Collisions, OutsideLanes
@@ -41,6 +42,11 @@ class Criteria:
         for criterion in self._criteria:
             criterion.update(now)
         return next((criterion.ending for criterion in self._criteria if criterion.ending), None)
+
+    def so_far(self) -> Iterator[Found]:
+        for criterion in self._criteria:
+            for kind, messages in criterion.infractions.items():
+                yield from (Found((kind, index), kind, message) for index, message in enumerate(messages))
 
     def finish(self) -> dict[str, list[str]]:
         """The official messages, by kind of infraction."""

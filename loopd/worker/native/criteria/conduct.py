@@ -7,6 +7,7 @@ from typing import Any
 
 import carla
 
+from loopd.worker.infractions import LANES, lanes_message
 from loopd.worker.lights import lane_of
 from loopd.worker.native.criteria.base import Criterion, Moment, place
 from loopd.worker.native.planner import Plan
@@ -81,13 +82,8 @@ class OutsideLanes(Criterion):
             self._passed += metres
             if self._wrong_way or self._is_off_road(now):
                 self._outside += metres
-
-    def finish(self) -> None:
         if self._outside:
-            self.infractions["outside_route_lanes"].append(
-                f"Agent went outside its route lanes for about {round(self._outside, 3)} meters "
-                f"({round(100 * self._outside / self._passed, 2)}% of the completed route)"
-            )
+            self.infractions[LANES] = [lanes_message(self._outside, self._passed)]
 
     def _is_off_road(self, now: Moment) -> bool:
         parking = self._town.get_waypoint(now.location, lane_type=carla.LaneType.Parking)

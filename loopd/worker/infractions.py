@@ -1,0 +1,48 @@
+"""Reports each infraction as it happens, so that no crash of this process can erase it."""
+
+from __future__ import annotations
+
+import re
+from typing import Hashable, Iterable, NamedTuple
+
+from loopd.contract.lines import Tick
+from loopd.worker import report
+
+LANES = "outside_route_lanes"
+# The message about lanes changes on every tick. It is reported again when its percentage has moved this far.
+_WORTH_REPORTING = 0.5
+
+
+class Found(NamedTuple):
+    key: Hashable
+    """The same for as long as it is the same infraction."""
+    kind: str
+    message: str
+
+
+def lanes_message(outside: float, passed: float) -> str:
+    """In the evaluators' words. Both lengths are in metres."""
+    return (
+        f"Agent went outside its route lanes for about {round(outside, 3)} meters "
+        f"({round(100 * outside / passed, 2)}% of the completed route)"
+    )
+
+
+class InfractionLog:
+    def __init__(self) -> None:
+        self._reported: dict[Hashable, tuple[int, str]] = {}
+
+    def see(self, so_far: Iterable[Found], tick: Tick | None) -> None:
+        """Report those that are new or have changed, at the time and place of the latest tick."""
+        if tick is None:
+            return
+        for key, kind, message in so_far:
+            number, earlier = self._reported.get(key, (len(self._reported) + 1, None))
+            if earlier is None or (kind == LANES and abs(_share(message) - _share(earlier)) >= _WORTH_REPORTING):
+                self._reported[key] = number, message
+                report.infraction(number, kind, message, tick)
+
+
+def _share(message: str) -> float:
+    stated = re.search(r"(\d+(?:\.\d+)?) ?%", message)
+    return float(stated[1]) if stated else 0
