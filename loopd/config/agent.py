@@ -1,20 +1,18 @@
 """The [agents.NAME] tables."""
 
-import difflib
-import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
 
 from loopd import bundled
+from loopd.config.environment import RouteEnv, Text
+from loopd.config.interpreter import OWN_PYTHON, Python
 from loopd.config.profiles import load_profile, profile_names
-from loopd.config.table import OWN_PYTHON, ConfigPath, Program, Table, beside_config
+from loopd.config.table import ConfigPath, Table, beside_config
 
 BUNDLED = "loopd:"
-PLACEHOLDERS = ("folder", "route", "town", "seed", "save_name", "routes_file")
 
-Text = Annotated[str, Field(coerce_numbers_to_str=True)]
 Convention = Literal["leaderboard-1.0", "leaderboard-2.x", "bench2drive", "garage-1", "garage-2"]
 
 
@@ -36,15 +34,15 @@ class Agent(Table):
     """The agent's file, which has `get_entry_point()`. Default: the bundled `loopd:route_follower`."""
     config: Text = ""
     """Text for `setup()`, passed as it is, plus the convention's suffix. It need not be a path."""
-    python: Program = OWN_PYTHON
-    """The interpreter of the model server. Default: loopd's own."""
+    python: Python = OWN_PYTHON
+    """The interpreter of the model server, or a command that starts it. Default: loopd's own."""
     in_process: bool = False
     """Run the agent inside the route child, where it can reach the simulator, and not in a model server."""
     cwd: ConfigPath | None = None
     """The agent's working directory. Default: an evaluator's root, or else the folder that loopd is started in."""
     path: list[ConfigPath] = []
     """Folders to import from, after the agent's own."""
-    env: dict[str, Text] = {}
+    env: RouteEnv = {}
     """Environment variables for the agent. The log holds their names, not their values. Placeholders: `{folder}` (the
     attempt's), `{route}`, `{town}`, `{seed}`, `{save_name}`, `{routes_file}`."""
     convention: Convention | None = None
@@ -84,17 +82,6 @@ class Agent(Table):
         if by_hand and info.data.get("in_process"):
             raise ValueError("an agent in process has no model server to start by hand. Remove one of the two keys")
         return by_hand
-
-    @field_validator("env")
-    @classmethod
-    def _can_be_exported(cls, env: dict[str, str]) -> dict[str, str]:
-        for name, value in env.items():
-            if not name or "=" in name or "\0" in name + value:
-                raise ValueError(f"{name!r} cannot be exported. A name has no =, and neither it nor its value a NUL")
-            for word in set(re.findall(r"(?<!\$)\{(\w+)\}", value)) - set(PLACEHOLDERS):
-                if meant := difflib.get_close_matches(word, PLACEHOLDERS, n=1, cutoff=0.75):
-                    raise ValueError(f"{name} has {{{word}}}, which is not a placeholder. Write {{{meant[0]}}}")
-        return env
 
     @field_validator("wall_game")
     @classmethod

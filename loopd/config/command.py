@@ -6,6 +6,7 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, BeforeValidator, model_validator
 
+from loopd.config.expansion import expand_path
 from loopd.config.table import Table
 from loopd.config.timeouts import Ordering, Seconds, Timeouts
 from loopd.errors import did_you_mean
@@ -39,7 +40,12 @@ def _plain_text(pattern: str) -> str:
     return pattern.strip()
 
 
-Arguments = Annotated[list[str], AfterValidator(_known_placeholders)]
+def _with_program_expanded(words: list[str]) -> list[str]:
+    """The arguments stay as they are written, since a run's fingerprint holds them."""
+    return [*map(expand_path, words[:1]), *words[1:]]
+
+
+Arguments = Annotated[list[str], AfterValidator(_known_placeholders), AfterValidator(_with_program_expanded)]
 Patterns = Annotated[
     list[Annotated[str, AfterValidator(_plain_text)]],
     BeforeValidator(lambda stated: [stated] if isinstance(stated, str) else stated),

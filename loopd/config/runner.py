@@ -1,5 +1,6 @@
 """The [runner] table."""
 
+import os
 import pkgutil
 from typing import Annotated, Literal, Self
 
@@ -7,7 +8,9 @@ from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from loopd import bundled
 from loopd.config.command import Arguments, Patterns, Waits
-from loopd.config.table import OWN_PYTHON, ConfigPath, Program, Table
+from loopd.config.environment import RouteEnv
+from loopd.config.interpreter import OWN_PYTHON, Python
+from loopd.config.table import ConfigPath, Table
 from loopd.formats.rules import rule_set_names
 
 _ONLY_FOR = {
@@ -28,8 +31,14 @@ class Runner(Table):
     kind: str = "native"
     """What drives a route: loopd's own executor (`native`), your Leaderboard or Bench2Drive checkout (`evaluator`), or
     your own program (`command`)."""
-    python: Program = OWN_PYTHON
-    """The interpreter of the route child, which holds the simulator's `carla` client. Default: loopd's own."""
+    python: Python = OWN_PYTHON
+    """The interpreter of the route child, which holds the simulator's `carla` client, or a command that starts it.
+    Default: loopd's own."""
+    env: RouteEnv = {}
+    """Environment variables for the route child, with the placeholders of an agent's `env`. Under an evaluator the
+    agents get them too, as they would from its launch script. The log holds their names, not their values."""
+    path: list[ConfigPath] = []
+    """Folders for the route child to import from. Under an evaluator the agents get them too."""
     rules: str = "leaderboard-2.0"
     """The scoring rules: `leaderboard-1.0`, `leaderboard-2.0`, `leaderboard-2.1` or `bench2drive`. An evaluator uses
     the rules of its checkout."""
@@ -73,6 +82,13 @@ class Runner(Table):
     """Command: messages that mean that an autopilot drives. Each is a part of a line, with `*` for any text."""
     waits: Waits = Waits()
     """Command: your programs' waiting windows, and the messages that mark them."""
+
+    @property
+    def environment(self) -> dict[str, str]:
+        """`env`, with `path` at the front of PYTHONPATH."""
+        inherited = self.env.get("PYTHONPATH", os.environ.get("PYTHONPATH"))
+        folders = os.pathsep.join(map(str, filter(None, [*self.path, inherited])))
+        return self.env | ({"PYTHONPATH": folders} if self.path else {})
 
     @field_validator("kind", "rules")
     @classmethod

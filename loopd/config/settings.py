@@ -11,7 +11,7 @@ from loopd.config.cluster import Cluster
 from loopd.config.drill import Drill
 from loopd.config.runner import Runner
 from loopd.config.simulator import MAX_SLOTS, Endpoint, Ports, Simulator
-from loopd.config.table import ConfigPath, OneOrMore, Table
+from loopd.config.table import CommandLine, ConfigPath, OneOrMore, Table
 from loopd.config.timeouts import Timeouts
 
 Name = Annotated[str, BeforeValidator(lambda value: str(value).strip() if type(value) in (int, str) else value)]
@@ -51,7 +51,7 @@ class Recovery(Table):
     """An agent's tasks are given up after this many failures in a row with one cause, on any routes and slots."""
     free_megabytes: Annotated[int, Field(ge=0)] = 200
     """The run halts when the disk that holds its log has less room than this."""
-    notify: list[str] = []
+    notify: CommandLine = []
     """A command to run, in the config's folder, when the run ends or halts. Placeholders: `{run}`, `{log}`,
     `{reason}`, `{summary}`."""
 
@@ -115,8 +115,8 @@ class Config(Table):
     def for_the_log(self) -> dict[str, Any]:
         """The resolved settings, without shell lines and the values of environment variables, which may be secrets."""
         settings = self.model_dump(mode="json")
-        for agent in settings["agents"].values():
-            agent["env"] = sorted(agent["env"])
+        for table in (settings["simulator"], settings["runner"], *settings["agents"].values()):
+            table["env"] = sorted(table["env"])
         if self.cluster:
             del settings["cluster"]["setup"]
         return settings

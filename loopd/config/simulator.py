@@ -5,7 +5,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from loopd.config.table import ConfigPath, Table
+from loopd.config.environment import Env
+from loopd.config.table import CommandLine, ConfigPath, Table
 
 MAX_SLOTS = 256
 
@@ -41,9 +42,12 @@ class Simulator(Table):
     """Practice: a folder of `<Town>.xodr` files, besides the built-in town."""
     faults: list[str] = []
     """Practice: faults to inject, as `loopd sim --fault` takes them."""
-    command: list[str] = []
+    command: CommandLine = []
     """Managed: the launcher and its arguments, run in the config's folder. Placeholders: `{port}`,
     `{streaming_port}`, `{secondary_port}`, `{gpu}`, `{slot}`, and `{python}` for loopd's own interpreter."""
+    env: Env = {}
+    """Environment variables for a simulator that loopd launches, with the placeholders of `command`. The log holds
+    their names, not their values."""
     endpoints: list[Endpoint] = []
     """External: one `host:port` for each slot. Default: `127.0.0.1:2000`."""
     gpus: list[Annotated[int, Field(ge=0)]] = []
@@ -60,6 +64,8 @@ class Simulator(Table):
                 raise ValueError(f'{key} is only for kind = "{kind}". Set that kind, or remove the key')
         if self.kind == "managed" and not any("{port}" in word for word in self.command):
             raise ValueError('a managed simulator needs command = ["…/CarlaUE4.sh", "-carla-rpc-port={port}"]')
+        if self.env and self.kind == "external":
+            raise ValueError("loopd does not launch an external simulator, so env cannot reach it. Remove the key")
         if len(set(self.endpoints)) < len(self.endpoints):
             raise ValueError("endpoints names one simulator twice. Two slots cannot share a world")
         if self.slot_count > self.most_slots:

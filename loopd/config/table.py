@@ -1,11 +1,12 @@
 """What every table of the config file has in common."""
 
 import os
-import sys
 from pathlib import Path
 from typing import Annotated, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, WrapSerializer
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationInfo, WrapSerializer
+
+from loopd.config.expansion import expand_command, expand_path
 
 T = TypeVar("T")
 
@@ -19,11 +20,7 @@ class Table(BaseModel):
 def beside_config(path: Path, info: ValidationInfo) -> Path:
     folder = (info.context or {}).get("folder", Path.cwd())
     # Symbolic links are not resolved: a virtual environment's python is a link, and works only by that path.
-    return Path(os.path.abspath(folder / os.path.expanduser(path)))
-
-
-def _program(name: str, info: ValidationInfo) -> str:
-    return str(beside_config(Path(name), info)) if "/" in name else name
+    return Path(os.path.abspath(folder / expand_path(str(path))))
 
 
 OneOrMore = Annotated[
@@ -33,7 +30,4 @@ OneOrMore = Annotated[
 ]
 """A list, of which a single value may be written without brackets."""
 ConfigPath = Annotated[Path, AfterValidator(beside_config)]
-Program = Annotated[str, Field(min_length=1), AfterValidator(_program)]
-"""A path, or a bare name to be found on PATH."""
-
-OWN_PYTHON = sys.executable
+CommandLine = Annotated[list[str], AfterValidator(expand_command)]

@@ -32,6 +32,7 @@ class Agent:
 
 @dataclass(frozen=True)
 class Runner:
+    env: dict[str, str]
     traffic: int
     track: str
     hero_role: str

@@ -32,10 +32,12 @@ def launch_problems(plan: Plan) -> list[str]:
     """What would keep a simulator from being launched and asked."""
     simulator = plan.config.simulator
     texts = [
-        program_problem(plan.path.parent, "runner.python", [plan.config.runner.python]),
+        program_problem(plan.path.parent, "runner.python", [plan.config.runner.python.program]),
         program_problem(plan.path.parent, "simulator.command", simulator.command),
         _ports_problem(plan),
     ]
+    missing = [folder for folder in plan.config.runner.path if not folder.exists()]
+    texts += [f"runner.path: {folder} does not exist. Correct the path." for folder in missing]
     if simulator.maps and not simulator.maps.is_dir():
         texts.append(f"simulator.maps: {simulator.maps} is not a folder. Name one that holds <Town>.xodr files.")
     return [text for text in texts if text]

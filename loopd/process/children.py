@@ -16,6 +16,7 @@ from typing import Any, get_args
 from pydantic import TypeAdapter
 
 from loopd import bundled
+from loopd.config.interpreter import Interpreter
 from loopd.contract.causes import Cause
 from loopd.contract.lines import Alive, Answered, Asking, Tick
 from loopd.errors import Fault
@@ -24,6 +25,7 @@ from loopd.journal.facts import Role
 from loopd.judge.evidence import Exit
 from loopd.process import diagnostics, trees
 from loopd.process.event_sink import EventSink
+from loopd.process.interpreters import python_command
 from loopd.process.orphan_reaper import OrphanReaper
 
 LAUNCH = bundled.PACKAGE / "worker" / "launch.py"
@@ -54,6 +56,10 @@ def pickled(job: object) -> bytes:
 def fill(words: Sequence[str], **values: object) -> list[str]:
     """Replace `{name}` in a command's words. Other braces stay, and no value is ever read as a placeholder."""
     return [re.sub(r"\{(\w+)\}", lambda match: str(values.get(match[1], match[0])), word) for word in words]
+
+
+def fill_values(env: Mapping[str, str], **values: object) -> dict[str, str]:
+    return dict(zip(env, fill(list(env.values()), **values), strict=True))
 
 
 class Child:
@@ -226,7 +232,7 @@ class Supervisor:
     async def start_worker(
         self,
         role: Role,
-        python: str,
+        python: Interpreter,
         module: str,
         job: object,
         output: Path,
@@ -240,7 +246,7 @@ class Supervisor:
             with tempfile.TemporaryFile() as stdin:
                 stdin.write(pickled(job))
                 stdin.seek(0)
-                command = [python, str(LAUNCH), module, str(theirs)]
+                command = [*python_command(python, options.get("env") or ()), str(LAUNCH), module, str(theirs)]
                 child = await self.start(role, command, output, stdin=stdin, pass_fds=[theirs, *pass_fds], **options)
         except BaseException:
             os.close(ours)

@@ -11,8 +11,10 @@ from pathlib import Path
 
 from loopd import bundled
 from loopd.config.agent import BUNDLED, Agent
+from loopd.config.interpreter import Interpreter
 from loopd.config.profiles import load_profile
 from loopd.errors import InputError, did_you_mean, read_limited
+from loopd.process.interpreters import python_command
 
 MAX_FILE_BYTES = 2**22
 ANSWER_SECONDS = 60
@@ -31,7 +33,7 @@ def problems(name: str, agent: Agent) -> list[str]:
 
 
 def _interpreter(agent: Agent) -> Iterator[str]:
-    if not shutil.which(agent.python, path=agent.env.get("PATH")):
+    if not shutil.which(agent.python.program, path=agent.env.get("PATH")):
         yield f"the interpreter {agent.python} is missing, or not a program. Set python to the agent's bin/python."
     elif agent.profile:
         yield from _imports(agent, load_profile(agent.profile).imports)
@@ -42,7 +44,7 @@ def _imports(agent: Agent, modules: list[str]) -> Iterator[str]:
     env = os.environ | agent.env
     carla_api = [Path(env["CARLA_ROOT"], "PythonAPI", "carla")] if env.get("CARLA_ROOT") else []
     env["PYTHONPATH"] = os.pathsep.join(map(str, [*agent.path, env.get("PYTHONPATH", ""), *carla_api]))
-    command = [agent.python, "-c", _LIST_MISSING, *modules]
+    command = [*python_command(agent.python, [*agent.env, "PYTHONPATH"]), "-c", _LIST_MISSING, *modules]
     try:
         output = subprocess.check_output(command, cwd="/", env=env, text=True, timeout=ANSWER_SECONDS)
     except (OSError, subprocess.SubprocessError) as error:
@@ -54,7 +56,7 @@ def _imports(agent: Agent, modules: list[str]) -> Iterator[str]:
         yield f"{agent.profile} imports CARLA's agents package. Set CARLA_ROOT to the folder that holds PythonAPI/."
 
 
-def _file(file: Path, python: str) -> Iterator[str]:
+def _file(file: Path, python: Interpreter) -> Iterator[str]:
     if not file.is_file():
         cause = "is a folder" if file.is_dir() else "does not exist"
         yield f"the agent's file {file} {cause}. Correct the path.{_nearest(file)}"
@@ -85,10 +87,11 @@ def _may_bind_entry_point(node: ast.AST) -> bool:
     return False
 
 
-def _parses_in(python: str, source: bytes) -> bool:
+def _parses_in(python: Interpreter, source: bytes) -> bool:
     """The agent's Python may be newer than loopd's, so it may accept syntax that loopd's own rejects."""
+    command = [*python_command(python), "-c", _PARSE]
     try:
-        subprocess.run([python, "-c", _PARSE], input=source, capture_output=True, timeout=ANSWER_SECONDS, check=True)
+        subprocess.run(command, input=source, capture_output=True, timeout=ANSWER_SECONDS, check=True)
     except (OSError, subprocess.SubprocessError):
         return False
     return True

@@ -18,7 +18,7 @@ from loopd.judge.endings import judge
 from loopd.judge.evidence import Evidence
 from loopd.process.children import Child, Report, Supervisor
 from loopd.process.waiting import Countdown, first, within
-from loopd.slot.jobs import agent_job, make_job, route_job
+from loopd.slot.jobs import agent_job, make_job, route_job, runner_environment
 from loopd.slot.model_server import DEATH_SHOWS, ModelServer
 from loopd.slot.progress import Progress
 from loopd.slot.simulator import Simulator
@@ -103,10 +103,11 @@ class Attempt:
         self, module: str, job: RouteJob, env: dict[str, str] | None = None, cwd: Path | None = None
     ) -> None:
         """Meet the model, hand its connection to a route child, and supervise that to its end."""
+        env = (env or {}) | runner_environment(self.plan.config.runner, self.route, job.folder, job.seed)
         with contextlib.ExitStack() as handed_over:
             if self.agent.in_process:
                 await self.model.stop()
-                descriptor, env, cwd = None, (env or {}) | self.model.environment(self.agent), cwd or self.agent.cwd
+                descriptor, env, cwd = None, env | self.model.environment(self.agent), cwd or self.agent.cwd
             else:
                 was_warm = self.model.is_warm(self.name)
                 connection = await self.model.connect(self.name, self.agent)

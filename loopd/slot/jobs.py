@@ -8,8 +8,10 @@ from pydantic import TypeAdapter
 from pydantic_core import to_jsonable_python
 
 from loopd.config.agent import Agent
+from loopd.config.runner import Runner
 from loopd.contract import jobs
 from loopd.formats.routes import Route
+from loopd.process.children import fill_values
 
 T = TypeVar("T")
 
@@ -28,6 +30,11 @@ def agent_job(name: str, agent: Agent) -> jobs.Agent:
 
 def route_job(route: Route) -> jobs.Route:
     return make_job(jobs.Route, scenario_names=[scenario.name for scenario in route.scenarios], **dict(route))
+
+
+def runner_environment(runner: Runner, route: Route, folder: object, seed: int) -> dict[str, str]:
+    values = {"folder": folder, "route": route.id, "town": route.town, "seed": seed, "routes_file": route.file}
+    return fill_values(runner.environment, **values)
 
 
 def read_result(kind: type[T], path: Path) -> T | None:

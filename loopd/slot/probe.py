@@ -1,5 +1,6 @@
 """Asking about an interpreter or a simulator through a short-lived child, since the daemon cannot import carla."""
 
+from loopd.config.interpreter import Interpreter
 from loopd.config.settings import Config
 from loopd.contract.causes import Cause
 from loopd.contract.jobs import ProbeJob
@@ -9,7 +10,7 @@ from loopd.process.children import Supervisor
 from loopd.slot.jobs import make_job, read_result
 
 
-def client_problem(found: Findings, python: str) -> str | None:
+def client_problem(found: Findings, python: Interpreter) -> str | None:
     if found.client is None:
         return (
             f"runner.python: {python} (Python {found.python}) has no carla client: {found.client_error}. "
@@ -24,7 +25,7 @@ async def probe(supervisor: Supervisor, config: Config, simulator: tuple[str, in
     output, python, timeouts = supervisor.new_output("probe"), config.runner.python, config.timeouts
     result = output.with_suffix(".json")
     job = make_job(ProbeJob, result=result, timeouts=timeouts, simulator=simulator, patience=timeouts.launch)
-    child = await supervisor.start_worker("probe", python, "probe", job, output)
+    child = await supervisor.start_worker("probe", python, "probe", job, output, env=config.runner.environment)
     try:
         await child.exited()
     finally:

@@ -14,7 +14,7 @@ from loopd.errors import Fault, Problem, Refusal
 from loopd.journal.events import PortsLeased
 from loopd.journal.facts import PortBlock
 from loopd.process import ports
-from loopd.process.children import Child, Supervisor, fill
+from loopd.process.children import Child, Supervisor, fill, fill_values
 from loopd.process.waiting import first
 from loopd.slot.probe import client_problem, probe
 
@@ -134,7 +134,8 @@ class Simulator:
             self.findings = await self._ask_for_client()
         if self._settings.kind != "external":
             command, output = self._command(), self._supervisor.new_output("simulator")
-            self._process = await self._supervisor.start("simulator", command, output, cwd=self._plan.path.parent)
+            env = fill_values(self._settings.env, **self._placeholders())
+            self._process = await self._supervisor.start("simulator", command, output, env, cwd=self._plan.path.parent)
         elif not self._met and (absence := await self._absence(FIRST_CONTACT)):
             raise Refusal([Problem(f"{absence}. Start CARLA, or correct simulator.endpoints.")])
         asking = probe(self._supervisor, config, self.endpoint)
@@ -163,18 +164,20 @@ class Simulator:
     async def _fail_on_exit(self) -> NoReturn:
         raise Fault(Cause.LAUNCH_FAILED, await self.gone())
 
+    def _placeholders(self) -> dict[str, object]:
+        return {
+            "port": self.ports.rpc,
+            "streaming_port": self.ports.streaming,
+            "secondary_port": self.ports.secondary,
+            "gpu": for_slot(self._settings.gpus, self._slot) or 0,
+            "slot": self._slot,
+            "python": sys.executable,
+        }
+
     def _command(self) -> list[str]:
         settings, block = self._settings, self.ports
         if settings.kind == "managed":
-            return fill(
-                settings.command,
-                port=block.rpc,
-                streaming_port=block.streaming,
-                secondary_port=block.secondary,
-                gpu=for_slot(settings.gpus, self._slot) or 0,
-                slot=self._slot,
-                python=sys.executable,
-            )
+            return fill(settings.command, **self._placeholders())
         command = [sys.executable, "-P", "-m", "loopd", "sim", f"--port={block.rpc}"]
         command += [f"--version={settings.version or self.findings.client}"]
         command += [f"--maps={settings.maps}"] if settings.maps else []

@@ -48,7 +48,7 @@ class ModelServer:
             told = route_job(folder, self.agent, self.timeouts)
             job = ServerJob(self.address, told.agent, told.timeouts)
             self.process = subprocess.Popen(
-                [self.agent.python, LAUNCH, "server", str(lines.fileno())],
+                [self.agent.python.program, LAUNCH, "server", str(lines.fileno())],
                 stdin=subprocess.PIPE,
                 stdout=output,
                 stderr=output,

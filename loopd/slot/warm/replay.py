@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from loopd.config.agent import Agent
+from loopd.config.interpreter import OWN_PYTHON
 from loopd.config.settings import Config
 from loopd.config.timeouts import Timeouts
 from loopd.contract.causes import Cause, Failure
@@ -67,7 +68,7 @@ class Replayer:
         with await self.model.connect(self.name, self.agent) as connection:
             worker = await self.supervisor.start_worker(
                 "probe",
-                sys.executable,
+                OWN_PYTHON,
                 "replay",
                 make_job(ReplayJob, timeouts=self.timeouts, model_fd=connection.fileno(), **job),
                 output,

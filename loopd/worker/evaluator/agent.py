@@ -30,8 +30,7 @@ from loopd.worker.model.thumbnail import Thumbnails
 def export_environment(job: RouteJob) -> None:
     """What the evaluator's launch script would export. Bench2Drive reads `SAVE_PATH` as it is imported."""
     variables = {"ROUTES": "{routes_file}", **dict(BENCH2DRIVE.env if job.rules == "bench2drive" else ())}
-    if job.agent.in_process:
-        variables.update(job.agent.env)
+    variables.update(job.agent.env if job.agent.in_process else job.runner.env)
     values = {key: str(getattr(job, key)) for key in ("folder", "seed", "routes_file")}
     values.update(route=job.route.id, town=job.route.town, save_name=proxy.save_name(job))
     os.environ.update(filled(variables, values))

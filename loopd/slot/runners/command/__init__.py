@@ -1,6 +1,7 @@
 """Any program of the user's that drives one route and writes a leaderboard results file."""
 
 import os
+import shlex
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,7 +12,8 @@ from loopd.contract.results import RESULTS_FILE
 from loopd.errors import InputError, Problem
 from loopd.formats.results import Record, read_results
 from loopd.judge.evidence import Evidence
-from loopd.process.children import fill
+from loopd.process.children import fill, fill_values
+from loopd.process.interpreters import python_command
 from loopd.slot.attempt import Attempt
 from loopd.slot.checks import program_problem
 from loopd.slot.runners.base import Runner
@@ -63,7 +65,8 @@ class Command(Runner):
 
     def _commands(self, name: str) -> dict[str, list[str]]:
         commands = {"command": self.settings.command, "model_command": self.settings.model_command}
-        return {key: fill(words, **self._of_agent(name)) for key, words in commands.items() if words}
+        pythons = {"python": list(self.settings.python.words), "agent_python": list(self.agent(name).python.words)}
+        return {key: _filled(words, pythons, self._of_agent(name)) for key, words in commands.items() if words}
 
     def _of_agent(self, name: str) -> dict[str, object]:
         agent = self.agent(name)
@@ -87,12 +90,22 @@ class Command(Runner):
             "folder": attempt.folder.absolute(),
             "slot": attempt.events.slot,
         }
-        stated = attempt.model.environment(attempt.agent)
-        env, folder = dict(zip(stated, fill(list(stated.values()), **values), strict=True)), self._folder(attempt.agent)
-        return (
-            Program(task.agent, fill(self.settings.command, **values), env, folder),
-            Program(task.agent, fill(self.settings.model_command, **values), env, folder),
-        )
+        stated, folder = attempt.model.environment(attempt.agent), self._folder(attempt.agent)
+
+        def program(words: list[str], env: dict[str, str]) -> Program:
+            pythons = {"python": self.settings.python, "agent_python": attempt.agent.python}
+            commands = {key: python_command(python, env) for key, python in pythons.items()}
+            return Program(task.agent, _filled(words, commands, values), fill_values(env, **values), folder)
+
+        executor = program(self.settings.command, self.settings.environment | stated)
+        return executor, program(self.settings.model_command, stated)
+
+
+def _filled(words: list[str], pythons: dict[str, list[str]], values: dict[str, object]) -> list[str]:
+    """An interpreter that is a command becomes several arguments or, inside an argument, text for a shell."""
+    alone = {f"{{{key}}}": command for key, command in pythons.items()}
+    inside = {key: shlex.join(command) for key, command in pythons.items() if command[1:]}
+    return [part for word in words for part in alone.get(word) or fill([word], **values | inside)]
 
 
 def _gather(attempt: Attempt, drive: Drive) -> Evidence:

@@ -105,7 +105,7 @@ class Drive:
         attempt = self._attempt
         output = attempt.folder / "observer.out"
         observer = await attempt.supervisor.start_worker(
-            "probe", self._settings.python, "observer", self._job, output, self._hear
+            "probe", self._settings.python, "observer", self._job, output, self._hear, env=self._settings.environment
         )
         tidying.push_async_callback(observer.end, 0.5)
         ready = first(self._watching.wait(), self._fail_on_exit(observer))

@@ -40,10 +40,10 @@ class EvaluatorRunner(Runner):
         return load_rules(self.checkout.release.rules)
 
     def agent(self, name: str) -> Agent:
-        """Its base class is in the checkout, and its launch script would start it there."""
+        """Its base class is in the checkout, and its launch script would start it there, with `runner.env`."""
         agent, checkout = super().agent(name), self.checkout
-        path = [*agent.path, *checkout.homes.values()]
-        env = checkout.environment | agent.env
+        path = [*agent.path, *checkout.homes.values(), *self.settings.path]
+        env = checkout.environment | self.settings.env | agent.env
         return agent.model_copy(update={"path": path, "env": env, "cwd": agent.cwd or checkout.root})
 
     def problems(self) -> list[Problem]:

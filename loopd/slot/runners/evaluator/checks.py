@@ -14,7 +14,8 @@ from loopd.formats.evaluators import identify
 from loopd.formats.results import read_json
 from loopd.formats.routes import routes_xml
 from loopd.process.children import LAUNCH, pickled
-from loopd.slot.jobs import read_result
+from loopd.process.interpreters import python_command
+from loopd.slot.jobs import read_result, runner_environment
 from loopd.slot.runners.evaluator.checkout import Checkout
 
 # The known causes of a checkout that does not load: words of the error, and the fix.
@@ -100,17 +101,18 @@ def simulator_problems(plan: Plan, found: Findings) -> Iterator[Problem]:
 
 
 def _load(plan: Plan, checkout: Checkout, worker_settings: jobs.Checkout) -> CheckResult:
-    seconds = plan.config.timeouts.launch
+    runner, seconds = plan.config.runner, plan.config.timeouts.launch
     with tempfile.TemporaryDirectory() as folder:
         result, routes = Path(folder, "result.json"), Path(folder, "routes.xml")
         routes.write_bytes(routes_xml(list(plan.routes.values())))
         job = jobs.CheckJob(str(result), worker_settings, str(routes))
+        env = checkout.environment | runner_environment(runner, next(iter(plan.routes.values())), folder, seed=0)
         try:
             done = subprocess.run(
-                [plan.config.runner.python, LAUNCH, "evaluator.check"],
+                [*python_command(runner.python, env), LAUNCH, "evaluator.check"],
                 input=pickled(job),
                 capture_output=True,
-                env=os.environ | checkout.environment,
+                env=os.environ | env,
                 timeout=seconds,
             )
         except OSError as error:
