@@ -20,9 +20,15 @@ COMMANDS = {
     "timeline": "timeline v1",
     "estimate": "estimate config.toml --from v1",
 }
+# Released values that were wrong, each with its right value. The changelog has the upgrade steps.
+CORRECTED = {
+    "$.agents.follower.intervals.driving_score_over_routes": None,  # it had no width, and stood on two routes
+    "$.agents.follower.intervals.success_rate_over_routes": None,  # it stood on two routes
+}
 
 
 def differences(released, now, place="$"):
+    released = CORRECTED.get(place, released)
     if isinstance(released, dict) and isinstance(now, dict):
         for key, value in released.items():
             yield from differences(value, now[key], f"{place}.{key}") if key in now else [f"{place}.{key} is gone"]

@@ -44,4 +44,5 @@ def _show(audited: "Audit") -> None:
     say()
     for finding in audited.findings:
         say(f"{finding.kind}{f', route {finding.route}' if finding.route else ''}: {finding.detail}")
-    say(count(len(audited.findings), "finding") if audited.findings else "No finding")
+    verdict = count(len(audited.findings), "finding") if audited.findings else "No finding"
+    say(verdict if audited.denominator_known else f"{verdict}, but the denominator is unknown: give --routes")

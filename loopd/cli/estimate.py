@@ -30,8 +30,8 @@ def estimate(
 ) -> None:
     """Estimate a run's wall time before starting it. Exits 1 if no number of slots meets the deadline."""
     from loopd.config.plan import load_plan
+    from loopd.journal.facts import PlannedRoute
     from loopd.results.estimate import estimate as estimate_run
-    from loopd.results.sources import planned_route
     from loopd.slot.runners import runner_for
 
     for option, value in (("--deadline", deadline), ("--stuck", stuck)):
@@ -40,7 +40,7 @@ def estimate(
     plan = load_plan(config)
     estimated = estimate_run(
         plan.config,
-        {route.id: planned_route(route) for route in plan.routes.values()},
+        {route.id: PlannedRoute.of(route) for route in plan.routes.values()},
         runner_for(plan).rules,
         _evidence(earlier or [], plan.config.agents, logs),
         stuck=stuck,

@@ -80,6 +80,9 @@ class Provenance(BaseModel, frozen=True):
     stamps: list[str]
     stamp_kinds: list[str] = []
     """One for each of `stamps`. The first release wrote none."""
+    rules: str | None = None
+    routes: Count = 0
+    """How many the run planned, so that a lost file is seen. 0 if not stated, as by the first release."""
 
     def read_stamps(self) -> tuple[Stamp, ...]:
         if len(self.stamp_kinds) == len(self.stamps):
@@ -139,11 +142,6 @@ class Record(_Official):
         return self.status in ("Failed", "Started") or self.failure in (*NEVER_STARTED, "Simulation crashed")
 
     @property
-    def success(self) -> bool:
-        """Bench2Drive's rule: completed, with no infraction other than minimum speed."""
-        return self.completed and not any(messages for kind, messages in self.infractions.items() if kind != MIN_SPEED)
-
-    @property
     def ratio(self) -> float | None:
         """Wall ÷ game, or None if the route did not run for a whole step."""
         return self.meta.duration_system / self.meta.duration_game if self.meta.duration_game >= 1e-3 else None
@@ -171,6 +169,7 @@ class ResultsFile(BaseModel, frozen=True):
             _in_checkpoint("global_record", "scores_mean"), _in_checkpoint("global_record", "scores")
         ),
     )
+    stated_rates: Any = Field(None, validation_alias=_in_checkpoint("global_record", "infractions"))
     values: list[float] = []
 
     # A merged file has these in place of the above.

@@ -4,6 +4,9 @@ from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict
 
+from loopd.formats.routes import Route
+from loopd.formats.weather import weather_name
+
 Driver = Literal["verified", "foreign", "suspect", "unverified"]
 StallKind = Literal["traffic", "model", "unclear"]
 Role = Literal["daemon", "simulator", "model", "child", "probe", "slurm"]
@@ -31,6 +34,13 @@ class PlannedRoute(Fact):
     """Metres along the keypoints; the dense plan's length is in each attempt's record."""
     scenarios: list[str] = []
     """The types that the route file names."""
+    weather: str | None = None
+    """A name for the weather at its start, such as "night, rain". The first release wrote none."""
+
+    @classmethod
+    def of(cls, route: Route) -> "PlannedRoute":
+        types = [scenario.type for scenario in route.scenarios]
+        return cls(id=route.id, town=route.town, length=route.length, scenarios=types, weather=weather_name(route))
 
 
 class PortBlock(Fact):

@@ -70,7 +70,7 @@ def _write(folder: Path, results: ResultSet, seed: int) -> Exported:
     metrics = 0
     for result in counted:
         if result and result.record:
-            records.append(record := _stamped(result, len(records), results.run.header.name))
+            records.append(record := _stamped(result, len(records), results))
             if source := results.metrics_file(result):
                 (folder / str(record.save_name)).mkdir(exist_ok=True)
                 shutil.copyfile(source, folder / str(record.save_name) / METRICS)
@@ -80,10 +80,12 @@ def _write(folder: Path, results: ResultSet, seed: int) -> Exported:
     return Exported(folder / RESULTS, len(records), len(results.routes), metrics)
 
 
-def _stamped(result: Result, index: int, run: str) -> Record:
-    assert result.record and result.attempt
+def _stamped(result: Result, index: int, results: ResultSet) -> Record:
+    assert result.record and result.attempt and results.run
     provenance = Provenance(
-        run=run,
+        run=results.run.header.name,
+        rules=results.run.header.rules,
+        routes=len(results.routes),
         attempt=result.attempt.id,
         agent=result.attempt.task.agent,
         seed=result.key.seed,

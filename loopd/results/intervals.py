@@ -6,7 +6,10 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple, TypeVar
 
+FEWEST_ROUTES = 10
+
 _TAIL = 0.025
+_NO_WIDTH = 0.005  # both ends would be printed as one number
 
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
@@ -18,21 +21,36 @@ class Interval(NamedTuple):
 
 
 def mean_interval(values: Sequence[float], least: float, most: float) -> Interval | None:
-    """Student's t interval for the mean, cut to the values that are possible. None for fewer than two values."""
+    """For a mean over routes, cut to the values that are possible. None for too few routes.
+
+    A few routes often all score 100, though the next may not. So the spread is taken to be at least what one more
+    route would give, at the far end of the scale.
+    """
+    if len(values) < FEWEST_ROUTES:
+        return None
+    return t_interval(values, least, most, outlier=least if 2 * statistics.fmean(values) > least + most else most)
+
+
+def t_interval(values: Sequence[float], least: float, most: float, outlier: float | None = None) -> Interval | None:
+    """Student's t interval for the mean. None if the values show no spread, as that says nothing of its size.
+
+    The spread is at least that of equal values with one `outlier` among them.
+    """
     from scipy.special import stdtrit
 
     if len(values) < 2:
         return None
     mean = statistics.fmean(values)
-    margin = float(stdtrit(len(values) - 1, 1 - _TAIL)) * statistics.stdev(values) / math.sqrt(len(values))
-    return Interval(max(mean - margin, least), min(mean + margin, most))
+    floor = 0 if outlier is None else abs(outlier - mean) / math.sqrt(len(values) + 1)
+    margin = float(stdtrit(len(values) - 1, 1 - _TAIL)) * max(statistics.stdev(values), floor) / math.sqrt(len(values))
+    return Interval(max(mean - margin, least), min(mean + margin, most)) if margin > _NO_WIDTH else None
 
 
 def rate_interval(percent: float, trials: int) -> Interval | None:
     """The Clopper-Pearson interval, in percent, which stays wide when every trial went the same way."""
     from scipy.special import betaincinv
 
-    if trials < 2:
+    if trials < FEWEST_ROUTES:
         return None
     wins = percent / 100 * trials
     low = betaincinv(wins, trials - wins + 1, _TAIL) if percent > 0 else 0

@@ -1,10 +1,14 @@
 """An agent's headline figures. Light enough to call on every event."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from loopd.formats.benchmarks import route_set_of
 from loopd.formats.results import Record
+from loopd.formats.success import SuccessRule, success_rule
 from loopd.journal.state import RunState
+
+FIGURES = ("driving_score", "success_rate", "completion")
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,7 +32,14 @@ class Totals:
         return Totals(self.counted, self.counted, *(figure * scale for figure in figures))
 
 
-def totals(results: Iterable[Record | None], planned: int) -> Totals:
+def combined(parts: Sequence[Totals]) -> Totals:
+    """The figures over all the parts' tasks."""
+    planned = sum(part.planned for part in parts)
+    sums = [sum(getattr(part, name) * part.planned for part in parts) for name in FIGURES]
+    return Totals(planned, sum(part.counted for part in parts), *(total / (planned or 1) for total in sums))
+
+
+def totals(results: Iterable[Record | None], planned: int, rule: SuccessRule) -> Totals:
     """`results` has an item for each counted task; None if it counts without a record, and so as 0."""
     counted = list(results)
     records = [record for record in counted if record]
@@ -37,11 +48,15 @@ def totals(results: Iterable[Record | None], planned: int) -> Totals:
         planned=planned,
         counted=len(counted),
         driving_score=sum(record.scores.score_composed for record in records) / divisor,
-        success_rate=100 * sum(record.success for record in records) / divisor,
+        success_rate=100 * sum(map(rule.met_by, records)) / divisor,
         completion=sum(record.scores.score_route for record in records) / divisor,
     )
 
 
+def success_rule_of(state: RunState) -> SuccessRule:
+    return success_rule(route_set_of(state.routes.values()), state.header.rules == "bench2drive")
+
+
 def agent_totals(state: RunState, agent: str) -> Totals:
     attempts = [state.counted(task) for task in state.tasks if task.agent == agent]
-    return totals((attempt.record for attempt in attempts if attempt), len(attempts))
+    return totals((attempt.record for attempt in attempts if attempt), len(attempts), success_rule_of(state))

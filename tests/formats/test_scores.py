@@ -4,6 +4,7 @@ from loopd.errors import InputError
 from loopd.formats.results import Record, read_results
 from loopd.formats.rules import load_rules
 from loopd.formats.scores import make_record, penalty
+from loopd.formats.success import SuccessRule
 from tests.support import real_data
 
 INFRACTIONS = {
@@ -51,12 +52,17 @@ def test_status_and_keys_follow_the_dialect():
 
 def test_a_failed_route_keeps_its_partial_score_and_a_finished_one_cannot_fail():
     failed = record("bench2drive", 40, {"red_light": ["ran one"]}, "Agent got blocked")
-    assert (failed.status, failed.scores.score_composed, failed.success) == ("Failed - Agent got blocked", 28, False)
+    assert (failed.status, failed.scores.score_composed) == ("Failed - Agent got blocked", 28)
+    assert not any(rule.met_by(failed) for rule in SuccessRule)
     assert record("bench2drive", failure="Agent crashed").status == "Perfect"
 
 
 def test_only_minimum_speed_is_no_bar_to_success():
-    succeeds = {kind for kind, said in INFRACTIONS.items() if record("bench2drive", 100, {kind: said}).success}
+    succeeds = {
+        kind
+        for kind, said in INFRACTIONS.items()
+        if SuccessRule.BENCH2DRIVE.met_by(record("bench2drive", 100, {kind: said}))
+    }
     assert succeeds == {"min_speed_infractions"}
 
 

@@ -29,7 +29,7 @@ class KnownRoute(NamedTuple):
 
 
 @dataclass(frozen=True)
-class RouteSet:
+class KnownSet:
     title: str
     benchmark: Benchmark
     """Whose figures and whose rule for success apply."""
@@ -53,17 +53,17 @@ class AnyRoute(Protocol):
 
 
 @cache
-def route_sets() -> tuple[RouteSet, ...]:
+def route_sets() -> tuple[KnownSet, ...]:
     return tuple(map(_read, sorted(Path(__file__).parent.glob("*.toml"))))
 
 
-def _read(path: Path) -> RouteSet:
+def _read(path: Path) -> KnownSet:
     fields = tomllib.loads(path.read_text(encoding="utf-8"))
     routes = {route: KnownRoute(*facts) for route, facts in fields.pop("routes").items()}
-    return RouteSet(**fields, routes=routes)
+    return KnownSet(**fields, routes=routes)
 
 
-def route_set_of(routes: Collection[AnyRoute]) -> RouteSet | None:
+def route_set_of(routes: Collection[AnyRoute]) -> KnownSet | None:
     """The smallest known set that holds all these routes, each with the same id, town and length."""
     holding = [known for known in route_sets() if routes and all(_holds(known, route) for route in routes)]
     # Longest6's two versions share most of their keypoints. Only a route of the 2.x dialect can name scenarios.
@@ -71,12 +71,12 @@ def route_set_of(routes: Collection[AnyRoute]) -> RouteSet | None:
     return min(holding, key=lambda known: (known.dialect != dialect, len(known.routes)), default=None)
 
 
-def _holds(known: RouteSet, route: AnyRoute) -> bool:
+def _holds(known: KnownSet, route: AnyRoute) -> bool:
     same = known.routes.get(route.id)
     return same is not None and same_town(same.town, route.town) and abs(same.length - route.length) <= _SAME_LENGTH
 
 
-def route_sets_fitting(records: Sequence[Record]) -> list[RouteSet]:
+def route_sets_fitting(records: Sequence[Record]) -> list[KnownSet]:
     """The known sets that these records could all be from. A set that they cover whole rules out the larger ones."""
     ids = {record.route for record in records}
     fitting = [known for known in route_sets() if ids and ids <= known.routes.keys() and _fits(known, records)]
@@ -85,7 +85,7 @@ def route_sets_fitting(records: Sequence[Record]) -> list[RouteSet]:
     return fitting if len(ids) >= _FEWEST_WITHOUT_TOWNS or all(record.town_name for record in records) else []
 
 
-def _fits(known: RouteSet, records: Sequence[Record]) -> bool:
+def _fits(known: KnownSet, records: Sequence[Record]) -> bool:
     pairs = [(record, known.routes[record.route]) for record in records]
     if any(record.town_name and not same_town(record.town_name, route.town) for record, route in pairs):
         return False

@@ -10,7 +10,7 @@ from loopd.results.audit.records import Range, limit_notes, record_findings
 from loopd.results.audit.stated import stated_findings
 from loopd.results.output import Output
 from loopd.results.sources.result_set import ResultSet
-from loopd.results.totals import totals
+from loopd.results.totals import combined
 from loopd.text import count
 
 
@@ -38,6 +38,8 @@ class Audit(Output):
     records: int
     counted: int
     planned: int
+    denominator_known: bool
+    """False if `planned` is only what the files suggest, so that a missing file would not be seen."""
     driving_score: float
     success_rate: float
     rules: list[str]
@@ -63,12 +65,12 @@ def audit(sets: Sequence[ResultSet], wall_game: Range | None = None) -> Audit:
         findings += [replace(finding, detail=whose + finding.detail) for finding in checked.findings]
         notes += [*results.notes, *(whose + note for note in checked.fork_notes)]
         rules += [str(checked.fit)] if results.counted else []
-    counted = [result.record for results in sets for result in results.counted.values()]
-    figures = totals(counted, sum(results.planned for results in sets))
+    figures = combined([results.totals for results in sets])
     return Audit(
         records=sum(len(results.records) + len(results.surplus) for results in sets),
         counted=figures.counted,
         planned=figures.planned,
+        denominator_known=all(results.denominator_known for results in sets),
         driving_score=figures.driving_score,
         success_rate=figures.success_rate,
         rules=list(dict.fromkeys(rules)),

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from loopd.formats.benchmarks import same_town
 from loopd.results.audit.finding import Finding
 from loopd.results.sources.result_set import ResultSet
 from loopd.text import count
@@ -65,10 +66,6 @@ def _not_the_planned_drive(results: ResultSet) -> Iterator[Finding]:
                 f"{result.origin}: the status is {record.status!r}, so its {result.score:g} is not a whole drive's."
             )
             yield Finding("unfinished", route, detail)
-        if record and record.town_name and planned and _town(record.town_name) != _town(planned.town):
+        if record and record.town_name and planned and not same_town(record.town_name, planned.town):
             detail = f"{result.origin}: driven in {record.town_name}, but the route file has this id in {planned.town}."
             yield Finding("unknown", route, detail)
-
-
-def _town(name: str) -> str:
-    return name.removesuffix("_Opt")

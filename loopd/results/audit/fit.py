@@ -19,7 +19,7 @@ class Fit:
     rules: Rules
     """The best fit, with a fork's factors in place."""
     names: list[str]
-    """The official rule sets that fit as well as any; the likeliest is first."""
+    """The official rule sets that fit the same records; the likeliest is first."""
     changed: dict[str, float] = field(default_factory=dict)
     """A fork's factors, by kind of infraction."""
 
@@ -55,7 +55,9 @@ def fit_rules(records: Sequence[Record], declared: str | None = None) -> Fit:
     candidates = [rules for rules in official_rules() if rules.name == declared] or _by_likelihood(records)
     explained = {rules.name: _explained(rules, records) for rules in candidates}
     best = [rules for rules in candidates if explained[rules.name] == max(explained.values())]
-    fit = Fit(best[0], [rules.name for rules in best if rules.record.dialect == best[0].record.dialect])
+    # Rule sets that explain as many records, but other ones, are a mixture and not alternatives.
+    alike = [rules for rules in best if all(fits(rules, record) == fits(best[0], record) for record in records)]
+    fit = Fit(best[0], [rules.name for rules in alike if rules.record.dialect == best[0].record.dialect])
     if explained[fit.rules.name] == len(records):
         return fit
     forks = [fork for rules in candidates if (fork := _as_fork(rules, records)).changed]

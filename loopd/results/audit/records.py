@@ -26,11 +26,12 @@ def record_findings(results: Sequence[Result], fit: Fit, wall_game: Range | None
     records = [result.record for result in results if result.record]
     tick_limit, pace = _tick_limit(records, fit), _expected_pace(records, wall_game)
     usual = usual_layout(records)
+    example = next((result.origin for result in results if result.record and fits(fit.rules, result.record)), None)
     for result in results:
         if record := result.record:
             # The ratio is only a hint of who drove, so per-tick proof outranks the run's median.
             off_pace = _off_pace(record, pace) if wall_game or result.driver != "verified" else ()
-            for finding in (*_inconsistencies(record, fit, tick_limit, usual), *off_pace):
+            for finding in (*_inconsistencies(record, fit, tick_limit, usual, example), *off_pace):
                 yield Finding(finding.kind, finding.route, f"{result.origin}: {finding.detail}.")
     if fit.changed:
         unexplained = sum(not fits(load_rules(fit.rules.name), record) for record in records)
@@ -63,13 +64,16 @@ def _tick_limit(records: Sequence[Record], fit: Fit) -> float | None:
     return max(record.meta.duration_game for record in records) if stopped else None
 
 
-def _inconsistencies(record: Record, fit: Fit, tick_limit: float | None, usual: Dialect) -> Iterator[Finding]:
+def _inconsistencies(
+    record: Record, fit: Fit, tick_limit: float | None, usual: Dialect, example: str | None
+) -> Iterator[Finding]:
     problems, game = contradictions(record), record.meta.duration_game
     if record.dialect != usual:
         yield Finding("mixed_rules", record.route, f"the record has the {record.dialect} layout, and most have {usual}")
     elif not fits(fit.rules, record):
         if others := [rules.name for rules in official_rules() if fits(rules, record)]:
-            yield Finding("mixed_rules", record.route, f"the penalty fits {' or '.join(others)}, and not {fit}")
+            rest = f"while {example} fits {fit}" if example else f"and not {fit}"
+            yield Finding("mixed_rules", record.route, f"the penalty fits {' or '.join(others)}, {rest}")
         else:
             problems.append(_wrong_penalty(record, fit))
     if tick_limit and game > tick_limit + _A_STEP_OR_TWO:

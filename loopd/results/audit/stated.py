@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from loopd.formats.results import HEADLINE, ResultsFile
+from loopd.formats.success import SuccessRule
 from loopd.results.audit.finding import Finding
-from loopd.results.sources.files import BENCH2DRIVE_ROUTES, results_of_file
+from loopd.results.sources.denominator import BENCH2DRIVE_ROUTES
+from loopd.results.sources.files import results_of_file
 from loopd.results.sources.result_set import ResultSet
 
 _TOLERANCE = 0.0051  # a figure may have been rounded to two decimals
@@ -29,7 +31,7 @@ def stated_findings(results: ResultSet) -> Iterator[Finding]:
         planned = _planned_for(path, file, results)
         for mean in _means(file):
             if planned and not mean.is_over(planned):
-                yield _wrong_mean(path, mean, planned, len(file.records))
+                yield _wrong_mean(path, mean, planned, file)
 
 
 def _counts(path: Path, file: ResultsFile) -> Iterator[Finding]:
@@ -46,7 +48,7 @@ def _counts(path: Path, file: ResultsFile) -> Iterator[Finding]:
 def _planned_for(path: Path, file: ResultsFile, results: ResultSet) -> int:
     """What this file's means must divide by: a shard's own total, or for a merged file the whole route set."""
     if not file.merged:
-        return file.planned or len(file.records)
+        return max(file.planned or 0, len(file.records))
     seeds = {result.key.seed for result in results_of_file(path, file)}.intersection(results.seeds)
     return results.planned * max(len(seeds), 1) // len(results.seeds)
 
@@ -56,17 +58,19 @@ def _means(file: ResultsFile) -> Iterator[_Mean]:
     if file.stated_driving_score is not None:
         yield _Mean("driving score", file.stated_driving_score, sums["score_composed"])
     if file.stated_success_rate is not None:
-        yield _Mean("success rate", 100 * file.stated_success_rate, 100 * sum(each.success for each in file.records))
+        successes = sum(map(SuccessRule.BENCH2DRIVE.met_by, file.records))  # only its tool states a success rate
+        yield _Mean("success rate", 100 * file.stated_success_rate, 100 * successes)
     if file.stated_means:
         yield from (_Mean(f"mean {name}", getattr(file.stated_means, name), sums[name]) for name in HEADLINE)
     for name, value in zip(HEADLINE, file.values, strict=False):
         yield _Mean(f"{name} in values", value, sums[name])
 
 
-def _wrong_mean(path: Path, mean: _Mean, planned: int, held: int) -> Finding:
+def _wrong_mean(path: Path, mean: _Mean, planned: int, file: ResultsFile) -> Finding:
     right = f"{mean.total / planned:.2f} over the {planned} planned"
-    # Some divisor fits nearly any mean, so try only the two that known tools use.
-    divisor = next((tasks for tasks in (held, BENCH2DRIVE_ROUTES) if mean.is_over(tasks)), None)
+    # Some divisor fits nearly any mean, so try only those that known tools use.
+    divisors = (len(file.records), file.planned or 0, BENCH2DRIVE_ROUTES)
+    divisor = next((tasks for tasks in divisors if mean.is_over(tasks)), None)
     if divisor:
         detail = f"{path}: the stated {mean.label}, {mean.stated:.2f}, divides by {divisor}. It is {right}."
         return Finding("denominator", None, detail)

@@ -8,7 +8,7 @@ from typing import Literal
 from loopd.errors import InputError
 from loopd.results.audit import Checked, check
 from loopd.results.compare.ledger import Entry, facts, ledger
-from loopd.results.intervals import Interval, grouped, mean_interval
+from loopd.results.intervals import Interval, grouped, t_interval
 from loopd.results.output import Output
 from loopd.results.sources.result_set import Key, Result, ResultSet
 from loopd.results.totals import Totals
@@ -38,11 +38,12 @@ class Difference:
     difference: float
     """B minus A."""
     interval: Interval | None
+    """None if too few routes differ."""
     routes_that_differ: int
 
     @property
     def winner(self) -> Literal["a", "b"] | None:
-        if self.interval is None or self.routes_that_differ < FEWEST_DIFFERING:
+        if self.interval is None:
             return None
         return "b" if self.interval.low > 0 else "a" if self.interval.high < 0 else None
 
@@ -66,7 +67,7 @@ class Comparison(Output):
     driving_score: Difference
     success_rate: Difference
     winner: Literal["a", "b"] | None
-    """By driving score alone: a second test would add its own false alarms."""
+    """By driving score alone: a second test would add its own false alarms. Never against the official one."""
     verdict: str
     flipped: list[Flip]
     ledger: list[Entry]
@@ -85,20 +86,22 @@ def compare(a: ResultSet, b: ResultSet) -> Comparison:
         )
     routes = {first.key.route for first, _ in pairs}
     checked_a, checked_b = check(a), check(b)
-    score = difference(pairs, lambda result: result.score)
+    score = difference(pairs, lambda first, second: (first.score, second.score))
+    official = b.totals.driving_score - a.totals.driving_score
+    winner = score.winner if score.difference * official > 0 else None
     return Comparison(
         a=_side(a, checked_a, {first.key for first, _ in pairs}),
         b=_side(b, checked_b, {second.key for _, second in pairs}),
         pairs=len(pairs),
         routes=len(routes),
         driving_score=score,
-        success_rate=difference(pairs, lambda result: 100 * result.success),
-        winner=score.winner,
-        verdict=_verdict(score, a.full_name, b.full_name),
+        success_rate=difference(pairs, lambda first, second: (100 * a.succeeded(first), 100 * b.succeeded(second))),
+        winner=winner,
+        verdict=_verdict(score, winner, a, b),
         flipped=[
-            Flip(*first.key, "a" if first.success else "b", first.score, second.score)
+            Flip(*first.key, "a" if a.succeeded(first) else "b", first.score, second.score)
             for first, second in pairs
-            if first.success != second.success
+            if a.succeeded(first) != b.succeeded(second)
         ],
         ledger=ledger(facts(a, checked_a, routes), facts(b, checked_b, routes)),
     )
@@ -118,18 +121,16 @@ def _pairs(a: ResultSet, b: ResultSet) -> list[Pair]:
     return [(first, others[key]) for first, key in wanted if key in others]
 
 
-def difference(pairs: list[Pair], measure: Callable[[Result], float]) -> Difference:
-    a, b = (
-        [statistics.fmean(seeds) for seeds in grouped((each.key.route, measure(each)) for each in side).values()]
-        for side in zip(*pairs, strict=True)
-    )
+def difference(pairs: list[Pair], measure: Callable[[Result, Result], tuple[float, float]]) -> Difference:
+    by_route = grouped((first.key.route, measure(first, second)) for first, second in pairs).values()
+    a, b = ([statistics.fmean(pair[side] for pair in seeds) for seeds in by_route] for side in (0, 1))
     changes = [second - first for first, second in zip(a, b, strict=True)]
     differing = sum(abs(change) > 1e-6 for change in changes)
     return Difference(
         a=statistics.fmean(a),
         b=statistics.fmean(b),
         difference=statistics.fmean(changes),
-        interval=mean_interval(changes, -100, 100) if differing else None,
+        interval=t_interval(changes, -100, 100, outlier=0) if differing >= FEWEST_DIFFERING else None,
         routes_that_differ=differing,
     )
 
@@ -140,9 +141,14 @@ def _side(results: ResultSet, checked: Checked, paired: set[Key]) -> Side:
     return Side(results.full_name, results.totals, unpaired, results.remarks + checked.remarks + alone)
 
 
-def _verdict(score: Difference, a: str, b: str) -> str:
+def _verdict(score: Difference, winner: str | None, a: ResultSet, b: ResultSet) -> str:
+    if winner:
+        return f"{winner.upper()} ({(a if winner == 'a' else b).full_name}) is better by {abs(score.difference):.2f}"
     if score.winner:
-        return f"{score.winner.upper()} ({a if score.winner == 'a' else b}) is better by {abs(score.difference):.2f}"
+        return (
+            f"no winner: {score.winner.upper()} leads on the paired routes, but not by the official scores "
+            f"(A {a.totals.driving_score:.2f}, B {b.totals.driving_score:.2f}), which count the unpaired ones too"
+        )
     if score.routes_that_differ < FEWEST_DIFFERING:
         return f"no clear difference (it takes {FEWEST_DIFFERING} routes that differ; here {score.routes_that_differ})"
     return "no clear difference"

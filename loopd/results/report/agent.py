@@ -6,14 +6,15 @@ from statistics import fmean
 from typing import TypeVar
 
 from loopd.errors import InputError
+from loopd.formats.success import SuccessRule
 from loopd.results.audit import check
 from loopd.results.audit.finding import Finding
-from loopd.results.intervals import Interval, grouped, mean_interval, rate_interval
+from loopd.results.intervals import Interval, grouped, mean_interval, rate_interval, t_interval
 from loopd.results.report.bench2drive import Ability, MeanOverRoutes, abilities, efficiency, smoothness
-from loopd.results.report.infractions import Infraction, infractions
+from loopd.results.report.infractions import Infraction, infractions, rate_remarks
 from loopd.results.report.trust import Trust, trust
 from loopd.results.sources.result_set import ResultSet
-from loopd.results.totals import Totals, totals
+from loopd.results.totals import Totals
 
 T = TypeVar("T")
 
@@ -41,6 +42,11 @@ class AgentReport:
     intervals: Intervals
     seeds: dict[int, Totals]
     rules: str
+    route_set: str | None
+    """The published set that the routes are, or are part of."""
+    denominator_known: bool
+    """False if `planned` is only what the files suggest, so that a missing file would not be seen."""
+    success_rule: SuccessRule
     infractions: dict[str, Infraction]
     abilities: dict[str, Ability]
     efficiency: MeanOverRoutes | None
@@ -55,7 +61,8 @@ class AgentReport:
 
 
 def agent_report(results: ResultSet) -> AgentReport:
-    checked, figures, seeds = check(results), results.totals, _by_seed(results)
+    checked, figures = check(results), results.totals
+    seeds = {seed: results.of_seed(seed).totals for seed in results.seeds}
     notes = [*results.notes, *checked.fork_notes]
     is_bench2drive = checked.fit.rules.name == "bench2drive"
     metrics = filter(None, map(results.metrics_file, results.counted.values()))
@@ -66,22 +73,19 @@ def agent_report(results: ResultSet) -> AgentReport:
         intervals=_intervals(results, list(seeds.values())),
         seeds=seeds,
         rules=str(checked.fit),
+        route_set=results.known_set.title if results.known_set else None,
+        denominator_known=results.denominator_known,
+        success_rule=results.success_rule,
         infractions=infractions(results.records, checked.fit.rules),
         abilities=abilities(results) if is_bench2drive else {},
         efficiency=_measure(efficiency, results.records, notes) if is_bench2drive else None,
         smoothness=_measure(smoothness, metrics, notes),
         stamps=results.stamps,
         trust=trust(results),
-        remarks=results.remarks + checked.remarks,
+        remarks=results.remarks + checked.remarks + rate_remarks(results, checked.fit.rules),
         findings=checked.flaws,
         notes=notes,
     )
-
-
-def _by_seed(results: ResultSet) -> dict[int, Totals]:
-    per_seed = results.planned // len(results.seeds)
-    records = grouped((key.seed, result.record) for key, result in results.counted.items())
-    return {seed: totals(records.get(seed, ()), per_seed) for seed in results.seeds}
 
 
 def _intervals(results: ResultSet, seeds: list[Totals]) -> Intervals:
@@ -92,8 +96,8 @@ def _intervals(results: ResultSet, seeds: list[Totals]) -> Intervals:
     return Intervals(
         driving_score_over_routes=mean_interval(scores, 0, 100),
         success_rate_over_routes=rate_interval(results.totals.success_rate, len(scores)),
-        driving_score_over_seeds=mean_interval([seed.driving_score for seed in seeds], 0, 100),
-        success_rate_over_seeds=mean_interval([seed.success_rate for seed in seeds], 0, 100),
+        driving_score_over_seeds=t_interval([seed.driving_score for seed in seeds], 0, 100),
+        success_rate_over_seeds=t_interval([seed.success_rate for seed in seeds], 0, 100),
     )
 
 

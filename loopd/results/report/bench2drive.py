@@ -11,8 +11,8 @@ from loopd.contract.words import StampKind
 from loopd.errors import InputError
 from loopd.formats.results import MIN_SPEED, Number, Record, read_json
 from loopd.formats.scores import stated_percentage
-from loopd.results.sources.files import BENCH2DRIVE_ROUTES
-from loopd.results.sources.result_set import Result, ResultSet
+from loopd.results.sources.denominator import BENCH2DRIVE_ROUTES
+from loopd.results.sources.result_set import ResultSet
 
 _OBSTACLES = ("Accident", "ConstructionObstacle", "HazardAtSideLane", "ParkedObstacle")
 _TURNS = ("LeftTurn", "RightTurn", "LeftTurnEnterFlow")
@@ -44,26 +44,40 @@ Vector = tuple[Number, Number, Number]
 class Ability:
     success_rate: float
     results: int
-    """Its denominator. As in Bench2Drive's tool, a route with no result is left out."""
+    """The denominator of `success_rate`. As in Bench2Drive's tool, a route with no result is left out."""
+    over_planned: float
+    """The rate if a route with no result is a failure, as it is in the driving score."""
+    planned: int
 
 
 def abilities(results: ResultSet) -> dict[str, Ability]:
     """For the four groups that need no map."""
     tested = [
-        (scenario_type(results, result), result.success)
+        (scenario_type(results, result.key.route, result.record), results.succeeded(result))
         for result in results.counted.values()
         if all(stamp.kind is not StampKind.SCENARIOS for stamp in result.stamps)
     ]
-    outcomes = {group: [success for kind, success in tested if kind in kinds] for group, kinds in GROUPS.items()}
-    return {group: Ability(100 * sum(each) / len(each), len(each)) for group, each in outcomes.items() if each}
+    missing = [scenario_type(results, key.route) for key in results.missing]
+    return {
+        group: _ability(outcomes, sum(kind in kinds for kind in missing))
+        for group, kinds in GROUPS.items()
+        if (outcomes := [success for kind, success in tested if kind in kinds])
+    }
 
 
-def scenario_type(results: ResultSet, result: Result) -> str | None:
-    """The route's only scenario. A record names only the first, which is enough only for Bench2Drive-220."""
-    if route := results.routes.get(result.key.route):
-        return route.scenarios[0] if len(route.scenarios) == 1 else None
-    if result.record and result.record.scenario_name and results.planned == BENCH2DRIVE_ROUTES * len(results.seeds):
-        return result.record.scenario_name.rpartition("_")[0]
+def _ability(outcomes: list[bool], missing: int) -> Ability:
+    planned = len(outcomes) + missing
+    return Ability(100 * sum(outcomes) / len(outcomes), len(outcomes), 100 * sum(outcomes) / planned, planned)
+
+
+def scenario_type(results: ResultSet, route: str, record: Record | None = None) -> str | None:
+    """The route's only scenario. A record names only the first, which is enough only for Bench2Drive's routes."""
+    if planned := results.routes.get(route):
+        return planned.scenarios[0] if len(planned.scenarios) == 1 else None
+    if results.known_set and route in results.known_set.routes:
+        return results.known_set.routes[route].scenario
+    if record and record.scenario_name and results.planned == BENCH2DRIVE_ROUTES * len(results.seeds):
+        return record.scenario_name.rpartition("_")[0]
     return None
 
 

@@ -1,11 +1,13 @@
 """Infractions, counted and as the rates that each benchmark's evaluator prints."""
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from loopd.formats.results import OUTSIDE_LANES, Record
+from loopd.formats.results import OUTSIDE_LANES, Record, ResultsFile
 from loopd.formats.rules import Rules
+from loopd.results.sources.result_set import ResultSet
 
 _METRES = re.compile(r"about (\d{1,12}(?:\.\d*)?) meters")
 
@@ -20,6 +22,21 @@ class Infraction:
 def infractions(records: Sequence[Record], rules: Rules) -> dict[str, Infraction]:
     rate = _summed_rates if rules.record.dialect == "1.0" else _overall_rate
     return {kind: Infraction(_count(records, kind), rate(records, kind)) for kind in rules.record.infractions}
+
+
+def rate_remarks(results: ResultSet, rules: Rules) -> list[str]:
+    if rules.record.dialect == "1.0" and any(map(_states_a_hundredth, results.files.values())):
+        return [
+            "the file states a hundredth of each infraction rate, as early Leaderboard 1.0 evaluators took the "
+            "completion in percent for a fraction"
+        ]
+    return []
+
+
+def _states_a_hundredth(file: ResultsFile) -> bool:
+    stated = file.stated_rates if isinstance(file.stated_rates, dict) else {}
+    pairs = [(rate, _summed_rates(file.records, kind)) for kind, rate in stated.items() if isinstance(rate, float)]
+    return any(ours for _, ours in pairs) and all(math.isclose(rate, ours / 100, abs_tol=1e-3) for rate, ours in pairs)
 
 
 def _count(records: Sequence[Record], kind: str) -> int:

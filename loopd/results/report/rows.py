@@ -119,7 +119,7 @@ def _route_row(results: ResultSet, key: Key, attempts: int | None) -> RouteRow:
         status=record.status if record else "No record" if result else "Missing",
         score=result.score if result else None,
         completion=record.scores.score_route if record else None,
-        success=bool(result and result.success),
+        success=bool(result and results.succeeded(result)),
         wall_game=record.ratio if record else None,
         driver=result.driver if result else None,
         stall=result.attempt.stall if result and result.attempt else None,

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from loopd.errors import InputError, did_you_mean
 from loopd.formats.route_sets import Places, RouteSet, read_route_set
-from loopd.formats.routes import Route
 from loopd.journal.facts import PlannedRoute
 from loopd.journal.reader import LogReader, NotALog, find_log, log_path
 from loopd.results.sources.files import sets_of_files
@@ -30,7 +29,7 @@ def load_sets(
     if routes and not paths:
         raise InputError("--routes is for results files: a run knows its own routes. Leave it out.")
     stated = read_route_set(routes) if routes else RouteSet([], [])
-    plan = {route.id: planned_route(route) for route in stated.routes}
+    plan = {route.id: PlannedRoute.of(route) for route in stated.routes}
     named = [(str(log), results) for log in dict.fromkeys(found.values()) if log for results in sets_of_run(log)]
     for group in [[path] for path in paths] if each else [paths] if paths else []:
         sets = sets_of_files(_name(group), with_route_names(search(group), stated.routes), plan)
@@ -53,11 +52,6 @@ def load_one(source: str, logs: Path, routes: Places | None = None) -> ResultSet
     if agent is not None and agent not in sets:
         raise InputError(f"{place} has no agent {agent!r}.{did_you_mean(agent, sets)} It has {', '.join(sets)}.")
     return sets[agent] if agent is not None else next(iter(sets.values()))
-
-
-def planned_route(route: Route) -> PlannedRoute:
-    types = [scenario.type for scenario in route.scenarios]
-    return PlannedRoute(id=route.id, town=route.town, length=route.length, scenarios=types)
 
 
 def _log_of(source: str, logs: Path) -> Path | None:

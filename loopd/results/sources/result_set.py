@@ -1,13 +1,16 @@
 """One agent's planned tasks and their results, whether they come from a run or from results files."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
+from loopd.formats.benchmarks import KnownSet
 from loopd.formats.results import Record, ResultsFile
 from loopd.formats.stamps import Stamp
+from loopd.formats.success import SuccessRule
 from loopd.journal.facts import Driver, PlannedRoute
 from loopd.journal.state import Attempt, RunState
 from loopd.results.totals import Totals, totals
@@ -37,10 +40,6 @@ class Result:
         return self.record.scores.score_composed if self.record else 0
 
     @property
-    def success(self) -> bool:
-        return bool(self.record and self.record.success)
-
-    @property
     def cut_short(self) -> bool:
         """Whether something other than the agent ended the drive. In a run, such an attempt would not have counted."""
         return bool(self.record and self.record.cut_short and not self.attempt)
@@ -62,6 +61,11 @@ class ResultSet:
     surplus: list[Result] = field(default_factory=list)
     """Records that repeat a task, or belong to none."""
     notes: list[str] = field(default_factory=list)
+    known_set: KnownSet | None = None
+    """The published set that the routes are, or are part of."""
+    success_rule: SuccessRule = SuccessRule.NO_PENALTY
+    denominator_known: bool = True
+    """False if `planned` is only what the files that are here suggest."""
 
     run: RunState | None = None
     run_folder: Path | None = None
@@ -81,7 +85,23 @@ class ResultSet:
 
     @property
     def totals(self) -> Totals:
-        return totals((result.record for result in self.counted.values()), self.planned)
+        return totals((result.record for result in self.counted.values()), self.planned, self.success_rule)
+
+    def succeeded(self, result: Result) -> bool:
+        return self.success_rule.met_by(result.record)
+
+    def of_seed(self, seed: int) -> "ResultSet":
+        counted = {key: result for key, result in self.counted.items() if key.seed == seed}
+        return replace(self, planned=self.planned // len(self.seeds), seeds=[seed], counted=counted)
+
+    def of_routes(self, ids: Collection[str]) -> "ResultSet":
+        wanted = set(ids)
+        return replace(
+            self,
+            planned=len(wanted) * len(self.seeds),
+            routes={route: planned for route, planned in self.routes.items() if route in wanted},
+            counted={key: result for key, result in self.counted.items() if key.route in wanted},
+        )
 
     @property
     def records(self) -> list[Record]:
@@ -104,6 +124,8 @@ class ResultSet:
         whole = self.run.header.set_size if self.run else 0
         if len(self.routes) < whole:
             marks.insert(0, f"narrowed: {len(self.routes)} of the set's {whole} routes, so not the whole benchmark")
+        if not self.denominator_known:
+            marks.insert(0, "the denominator is unknown, so a missing file would not be seen")
         return (partial if counted < self.planned else []) + (unread if self.unreadable else []) + marks
 
     @property

@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from loopd.formats.benchmarks import route_set_of
 from loopd.journal.reader import read_run, run_folder
 from loopd.journal.state import RunState
 from loopd.judge.stamps import Stamps, stamps_by_attempt
 from loopd.results.sources.result_set import Key, Result, ResultSet
+from loopd.results.totals import success_rule_of
 
 
 def sets_of_run(log: Path) -> list[ResultSet]:
@@ -20,6 +22,8 @@ def sets_of_run(log: Path) -> list[ResultSet]:
             routes=state.routes,
             counted={result.key: result for result in _counted(state, agent, stamps)},
             notes=[warning] if warning else [],
+            known_set=route_set_of(state.routes.values()),
+            success_rule=success_rule_of(state),
             run=state,
             run_folder=run_folder(log),
             attempts=[attempt for attempt in state.attempts.values() if attempt.task.agent == agent],

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from loopd.contract.words import Outcome
+from loopd.formats.success import SuccessRule
 from loopd.results.intervals import grouped
 from loopd.results.report import Report
 from loopd.results.report.agent import AgentReport
@@ -13,18 +14,24 @@ from loopd.views.tables import Mean, Row, Span, Table, Tally
 
 _MOST_SIDE_BY_SIDE = 6  # agents that fit side by side
 _MOST_SPELT_OUT = 3  # findings of one kind
+_SUCCESS = {
+    SuccessRule.BENCH2DRIVE: "by Bench2Drive's rule",
+    SuccessRule.FAIL2DRIVE: "by Fail2Drive's rule",
+    SuccessRule.NO_PENALTY: "completion with no penalty",
+}
 
 
 def report_tables(report: Report) -> dict[str, Table]:
     """By the name that `--table` takes."""
-    planned = "Over the planned tasks unless labelled. Success is by Bench2Drive's rule. Intervals are 95%."
+    success = " or ".join(dict.fromkeys(_SUCCESS[agent.success_rule] for agent in report.agents.values()))
+    planned = f"Over the planned tasks unless labelled. Success is {success}. Intervals are 95%."
     rates = "Rates are the evaluator's: per km driven (for lanes, km in all), or under 1.0 summed over routes."
     if any(agent.rules.startswith("bench2drive") for agent in report.agents.values()):
         rates += " Bench2Drive records a speed for each part of a route, at no cost."
     stalls = [_problem(None, None, "stalls", sentence) for sentence in report.recurring_stalls]
     problems = [*_missing(report), *_faulty_attempts(report), *stalls, *_findings(report)]
     notes: list[Row] = [{"Agent": name, "Note": note} for name, agent in report.agents.items() for note in agent.notes]
-    groups = "Over the routes with a result, as in Bench2Drive's tools. Traffic_Signs needs maps, and is not computed."
+    groups = "Over the routes with a result, as in Bench2Drive's tools. Under 'planned', one with none is a failure."
     return {
         "scores": _per_agent(report, "Scores", _scores, planned),
         "seeds": _seeds(report),
@@ -94,6 +101,11 @@ def _abilities(agent: AgentReport) -> Row:
     means = {"Efficiency %": agent.efficiency, "Smoothness %": agent.smoothness}
     return {
         **{f"{group} %": Mean(each.success_rate, each.results) for group, each in agent.abilities.items()},
+        **{
+            f"{group} %, planned": Mean(each.over_planned, each.planned)
+            for group, each in agent.abilities.items()
+            if each.planned > each.results
+        },
         **{header: Mean(mean.value, mean.results) for header, mean in means.items() if mean},
     }
 

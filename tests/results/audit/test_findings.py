@@ -3,6 +3,7 @@ import json
 import pytest
 
 from loopd.errors import InputError
+from loopd.formats.success import SuccessRule
 from loopd.results.audit import audit
 from loopd.results.sources import load_sets
 from tests.support.results import BLOCKED, HIT, RunLog, note, record, write_checkpoint, write_routes
@@ -27,7 +28,7 @@ def changed(original, **fields):
 def write_merged(path, records, over):
     figures = {
         "driving score": sum(each.scores.score_composed for each in records) / over,
-        "success rate": sum(each.success for each in records) / over,
+        "success rate": sum(map(SuccessRule.BENCH2DRIVE.met_by, records)) / over,
         "eval num": len(records),
     }
     dumped = [each.model_dump(exclude={"index"}) for each in records]

@@ -12,15 +12,15 @@ from loopd.results.sources import load_sets
 from tests.support import real_data
 
 OFFICIAL = {
-    "zoo_uniad_base.json": (218, 45.81, 16.36, {"missing": 1}),
-    "zoo_vad.json": (213, 42.35, 15.00, {"missing": 1, "stated_total": 1}),
-    "zoo_tcp_traj.json": (210, 59.90, 30.00, {"missing": 1, "unfinished": 2}),
+    "zoo_uniad_base.json": (218, 45.81, 16.36, {"missing": 2}),
+    "zoo_vad.json": (213, 42.35, 15.00, {"missing": 7, "stated_total": 1}),
+    "zoo_tcp_traj.json": (210, 59.90, 30.00, {"missing": 10, "unfinished": 2}),
     "blue_simlingo_run1.json": (220, 90.44, 75.91, {}),
-    "blue_simlingo_run2.json": (218, 89.91, 76.36, {"missing": 1, "denominator": 2}),
+    "blue_simlingo_run2.json": (218, 89.91, 76.36, {"missing": 2, "denominator": 2}),
     "blue_longest6": (36, 35.87, 11.11, {}),
-    "pdm_lite_per_route": (208, 90.49, 85.45, {"missing": 1, "unfinished": 12}),
-    "tfv6_per_route": (211, 85.72, 74.55, {"missing": 1, "unfinished": 18}),
-    "lb1_autopilot_longest6.json": (36, 74.49, 41.67, {"fork": 1}),
+    "pdm_lite_per_route": (208, 90.49, 85.45, {"missing": 12, "unfinished": 12}),
+    "tfv6_per_route": (211, 85.72, 74.55, {"missing": 9, "unfinished": 18}),
+    "lb1_autopilot_longest6.json": (36, 74.49, 52.78, {"fork": 1}),
     "lb1_transfuser_sample.json": (60, 50.75, 13.33, {}),
     "lb2_one_route.json": (1, 92.43, 0.00, {}),
 }
@@ -115,8 +115,12 @@ def test_seeded_changes_are_found_and_the_untouched_records_raise_nothing(tmp_pa
     other, *victims = random.Random(seed).sample(candidates, len(CHANGES) + 1)
     expected = {(each.kind, each.route) for each in audited(published(name)).findings if each.route}
     for victim, (change, kind) in zip(victims, CHANGES.items(), strict=True):
+        if change is repeat_another:
+            lost = victim["route_id"].split("_")[1]
         change(victim, other)
         expected.add((kind, victim["route_id"].split("_")[1]))
+    if name != "lb1_transfuser_sample.json":  # of no known set, so the route that was lost has no name
+        expected.add(("missing", lost))
     for path, document in documents.items():
         path.write_text(json.dumps(document))
     # A wrong penalty can happen to be the right one under another rule set.

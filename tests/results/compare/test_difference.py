@@ -69,7 +69,7 @@ def test_agents_are_paired_by_route_and_seed_and_many_seeds_are_not_many_routes(
     run.attempt("2", record(2), agent="b", seed=3)
     result = compare(load_one("run1:a", tmp_path), load_one("run1:b", tmp_path))
     assert (result.pairs, result.routes, result.whole) == (6, 2, False)
-    assert (result.driving_score.difference, result.driving_score.interval.low > 0) == (39.5, True)
+    assert (result.driving_score.difference, result.driving_score.interval) == (39.5, None)
     assert (result.winner, result.verdict) == (None, "no clear difference (it takes 6 routes that differ; here 2)")
     assert [(flip.route, flip.seed, flip.succeeded) for flip in result.flipped[-2:]] == [("1", 4, "b"), ("2", 3, "b")]
     assert result.a.unpaired == [("2", seed) for seed in (0, 1, 2, 4)]

@@ -43,15 +43,15 @@ def test_a_torn_shard_makes_the_report_partial_although_its_plan_is_lost(tmp_pat
 
 
 def test_intervals_take_a_route_as_one_sample_and_a_seed_as_one_sample(tmp_path):
-    run = RunLog(tmp_path / "run1.log", routes="123", seeds=(0, 1))
-    for route, scores in {"1": (40, 42), "2": (50, 52), "3": (60, 62)}.items():
-        for seed, score in enumerate(scores):
-            run.attempt(route, record(route, score), seed=seed)
+    run = RunLog(tmp_path / "run1.log", routes="0123456789", seeds=(0, 1))
+    for route in range(10):
+        for seed in (0, 1):
+            run.attempt(str(route), record(route, 20 + 60 * (route % 2) + 2 * seed), seed=seed)
     intervals = only_agent(run.path).intervals
-    # Student's t is 4.303 for three samples, and 12.706 for two.
-    assert intervals.driving_score_over_routes == pytest.approx((51 - 24.84, 51 + 24.84), abs=0.01)
+    # Student's t is 2.262 for ten samples, and 12.706 for two.
+    assert intervals.driving_score_over_routes == pytest.approx((51 - 22.62, 51 + 22.62), abs=0.01)
     assert intervals.driving_score_over_seeds == pytest.approx((51 - 12.71, 51 + 12.71), abs=0.01)
-    assert intervals.success_rate_over_routes == pytest.approx((0, 100 * (1 - 0.025 ** (1 / 3))))
+    assert intervals.success_rate_over_routes == pytest.approx((0, 100 * (1 - 0.025 ** (1 / 10))))
 
 
 def test_the_account_of_trust_tells_what_was_retried_thrown_out_and_changed(tmp_path):
