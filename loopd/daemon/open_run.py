@@ -98,10 +98,7 @@ def _begin(log: Path, descriptor: int, runner: Runner, warnings: list[Problem]) 
         config=plan.config.for_the_log(),
         rules=runner.rules.name,
         agents=list(plan.config.agents),
-        routes=[
-            PlannedRoute(id=route.id, town=route.town, length=route.length, scenarios=[s.type for s in route.scenarios])
-            for route in plan.routes.values()
-        ],
+        routes=[PlannedRoute.of(route) for route in plan.routes.values()],
         set_size=plan.set_size,
         seeds=plan.config.routes.seeds,
         fingerprint=runner.fingerprint(),
