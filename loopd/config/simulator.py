@@ -27,6 +27,7 @@ _ONLY_FOR = {
     "maps": "practice",
     "faults": "practice",
     "command": "managed",
+    "stop": "managed",
     "endpoints": "external",
 }
 
@@ -45,6 +46,9 @@ class Simulator(Table):
     command: CommandLine = []
     """Managed: the launcher and its arguments, run in the config's folder. Placeholders: `{port}`,
     `{streaming_port}`, `{secondary_port}`, `{gpu}`, `{slot}`, and `{python}` for loopd's own interpreter."""
+    stop: CommandLine = []
+    """Managed: a command that ends a simulator which is not loopd's descendant, such as a container. It has the
+    placeholders of `command`, and runs once after each launch has ended."""
     env: Env = {}
     """Environment variables for a simulator that loopd launches, with the placeholders of `command`. The log holds
     their names, not their values."""

@@ -12,6 +12,7 @@ from loopd.errors import Problem
 from loopd.process import ports
 from loopd.remote.cluster import slurm
 from loopd.slot.checks import program_problem
+from loopd.slot.engines import missing_stop
 from loopd.slot.runners.base import Runner
 
 
@@ -34,6 +35,8 @@ def launch_problems(plan: Plan) -> list[str]:
     texts = [
         program_problem(plan.path.parent, "runner.python", [plan.config.runner.python.program]),
         program_problem(plan.path.parent, "simulator.command", simulator.command),
+        program_problem(plan.path.parent, "simulator.stop", simulator.stop),
+        None if simulator.stop else missing_stop(simulator.command),
         _ports_problem(plan),
     ]
     missing = [folder for folder in plan.config.runner.path if not folder.exists()]

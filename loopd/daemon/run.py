@@ -28,6 +28,7 @@ from loopd.remote.cluster.job_pool import JobPool
 from loopd.remote.cluster.slot import JobSlot
 from loopd.remote.cluster.slurm import job_name
 from loopd.remote.serve.serve_listener import ServeListener
+from loopd.slot.launches import Launches
 from loopd.slot.local import LocalSlot, Slot
 from loopd.text import count
 
@@ -113,6 +114,7 @@ class Daemon:
             self._events.note(
                 "reaped", f"ended what the last daemon left running: pids {reaped}", "warning", pids=reaped
             )
+        await Launches(self._plan, self._folder, self._reaper, self._events).end_leftovers()
         for problem in self._run.warnings:
             self._events.note("preflight", problem.text, "warning")
 

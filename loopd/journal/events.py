@@ -13,6 +13,9 @@ from loopd.text import with_detail
 
 FORMAT = 1
 
+SURVIVOR = "survivor"
+"""The topic of a note on a simulator that has outlived its stop. Its data has the `port`, and `gone` once it ends."""
+
 
 class BaseEvent(Fact):
     event: str

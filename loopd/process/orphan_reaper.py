@@ -1,20 +1,23 @@
 """A small process that outlives a killed daemon just long enough to end its children and remove its sockets.
 
-It reads a line `pid born` for each child, and knows that the daemon is gone when its input ends.
+It reads a JSON line for each child and each stop command, and knows that the daemon is gone when its input ends.
 """
 
+import json
 import shutil
 import subprocess
 import sys
 import tempfile
 import uuid
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
 from loopd.process import trees
+from loopd.process.stop_commands import StopCommand
 
 SOCKETS_PREFIX = "loopd-"
 
@@ -28,7 +31,14 @@ class OrphanReaper:
 
     def watch(self, pid: int, born: float) -> None:
         """Raises BrokenPipeError if the reaper was killed."""
-        self._pipe.write(f"{pid} {born}\n".encode())
+        self._tell({"child": [pid, born]})
+
+    def stop_later(self, stop: StopCommand) -> None:
+        """Have it run the command, should that still be due when the daemon is gone. Raises likewise."""
+        self._tell({"stop": vars(stop)})
+
+    def _tell(self, message: dict[str, object]) -> None:
+        self._pipe.write(json.dumps(message).encode() + b"\n")
 
 
 @contextmanager
@@ -50,9 +60,15 @@ def remove_sockets(folder: Path) -> None:
 
 
 def main(mark: str, sockets: str, grace: str) -> None:
-    leaders = [(int(pid), float(born)) for pid, born in map(str.split, sys.stdin)]
+    messages = [json.loads(line) for line in sys.stdin if line.endswith("\n")]
+    leaders = [message["child"] for message in messages if "child" in message]
     trees.end(mark, trees.still_there(leaders), min(float(grace), 2))
+    stops = [StopCommand(**message["stop"]) for message in messages if "stop" in message]
+    with ThreadPoolExecutor() as pool:
+        troubles = list(pool.map(StopCommand.run_if_due, stops))
     remove_sockets(Path(sockets))
+    for trouble in filter(None, troubles):
+        print(f"loopd: {trouble}", file=sys.stderr)
 
 
 if __name__ == "__main__":

@@ -41,7 +41,7 @@ def lease(settings: Ports, passed_over: Callable[[str], None]) -> Lease:
     for block in blocks(settings):
         # An abstract socket serves as the lock: it is per network namespace, as ports are, and dies with its owner.
         claim = socket.socket(socket.AF_UNIX)
-        if _binds(claim, f"\0loopd-ports-{block.start}"):
+        if _binds(claim, _claim_name(block.start)):
             if (clash := first_clash(block)) is None:
                 return Lease(PortBlock(**dict(zip(PortBlock.model_fields, block, strict=True))), claim)
             passed_over(clash)
@@ -53,15 +53,26 @@ def lease(settings: Ports, passed_over: Callable[[str], None]) -> Lease:
     )
 
 
+def is_leased(first_port: int) -> bool:
+    """Whether any loopd on this host holds the block."""
+    with socket.socket(socket.AF_UNIX) as claim:
+        return not _binds(claim, _claim_name(first_port))
+
+
+def _claim_name(first_port: int) -> str:
+    return f"\0loopd-ports-{first_port}"
+
+
 def first_clash(ports: Iterable[int]) -> str | None:
     """Says which of the ports is taken, and by whom."""
-    for port in ports:
-        with socket.socket() as trial:
-            trial.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-            # Never listened on. Only the wildcard clashes with a holder on any interface, as CARLA's bind would.
-            if not _binds(trial, ("", port)):
-                return f"port {port} is held by {_holder(port)}"
-    return None
+    return next((f"port {port} is held by {_holder(port)}" for port in ports if not is_free(port)), None)
+
+
+def is_free(port: int) -> bool:
+    with socket.socket() as trial:
+        trial.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        # Never listened on. Only the wildcard clashes with a holder on any interface, as CARLA's bind would.
+        return _binds(trial, ("", port))
 
 
 def _binds(trial: socket.socket, address: str | tuple[str, int]) -> bool:

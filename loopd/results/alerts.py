@@ -5,16 +5,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from loopd.journal.events import Note
+from loopd.journal.events import SURVIVOR, Note
 from loopd.journal.state import Attempt, RunState, is_failed_reuse
 from loopd.text import sentence
 
-AlertKind = Literal["foreign", "suspect", "reuse", "halt", "daemon_lost"]
+AlertKind = Literal["foreign", "suspect", "reuse", "survivor", "halt", "daemon_lost"]
 
 _HEADLINES: dict[AlertKind, str] = {
     "foreign": "Foreign driver",
     "suspect": "Suspect driver",
     "reuse": "Reuse check failed",
+    "survivor": "Simulator not stopped",
     "halt": "Run halted",
     "daemon_lost": "Daemon lost",
 }
@@ -43,7 +44,7 @@ def alerts(state: RunState, live: bool) -> list[Alert]:
         if attempt.driver.verdict in ("foreign", "suspect") and not attempt.accepted:
             found.append(_driver(state, attempt))
         found += [_reuse(note) for note in attempt.notes if is_failed_reuse(note)]
-    return sorted([*found, *_daemon(state, live)], key=lambda alert: alert.utc)
+    return sorted([*found, *_survivors(state), *_daemon(state, live)], key=lambda alert: alert.utc)
 
 
 def resume_command(run: str) -> str:
@@ -65,6 +66,14 @@ def _driver(state: RunState, attempt: Attempt) -> Alert:
 def _reuse(note: Note) -> Alert:
     advice = "Look for state that outlives the agent's instance."
     return Alert(f"reuse:{note.utc}", "reuse", sentence(note.text), advice, note.utc, note.attempt)
+
+
+def _survivors(state: RunState) -> Iterator[Alert]:
+    latest = {note.data.get("port"): note for note in state.notes if note.topic == SURVIVOR}
+    advice = "End it by hand, and correct simulator.stop. Until it ends, loopd launches no other on that GPU."
+    for note in latest.values():
+        if not note.data.get("gone"):
+            yield Alert(f"survivor:{note.utc}", "survivor", sentence(note.text), advice, note.utc)
 
 
 def _daemon(state: RunState, live: bool) -> Iterator[Alert]:

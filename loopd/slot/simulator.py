@@ -16,10 +16,13 @@ from loopd.journal.facts import PortBlock
 from loopd.process import ports
 from loopd.process.children import Child, Supervisor, fill, fill_values
 from loopd.process.waiting import first
+from loopd.slot.launches import Launch, Launches
 from loopd.slot.probe import client_problem, probe
 
 # An external simulator that is absent at the start is reported after this many seconds, while the user is watching.
 FIRST_CONTACT = 5
+# An engine's client passes SIGTERM to a shell that ignores it, so a longer wait would gain nothing.
+LAUNCHER_GRACE = 1
 
 
 def for_slot(choices: list[int], slot: int) -> int | None:
@@ -35,6 +38,8 @@ class Simulator:
         self._slot = slot
         self._lease: ports.Lease | None = None
         self._process: Child | None = None
+        self._launches = Launches(plan, supervisor.run_folder, supervisor.reaper, self._events)
+        self._launch: Launch | None = None
         self._ready = False
         self._met = False
         self._routes = 0
@@ -55,6 +60,8 @@ class Simulator:
         """Get ready for one route. True if that took a launch or a new contact, and so gave new findings."""
         if await self._needs_restart():
             await self.stop()
+        if not self._ready:
+            await self._refuse_a_taken_gpu()
         await self._hold_ports()
         fresh = not self._ready
         if fresh:
@@ -85,14 +92,31 @@ class Simulator:
 
     async def stop(self) -> None:
         """loopd does not stop an external simulator. It only probes it again before the next route."""
+        # A launcher that failed by itself may have failed because another program has the port.
+        held_its_port = self._ready or bool(self._process and not self._process.status)
         process, self._process, self._ready, self._routes = self._process, None, False, 0
+        launch, self._launch = self._launch, None
         if process:
-            await process.end()
+            # The launcher ends first, so that it cannot start a container after the stop.
+            await process.end(LAUNCHER_GRACE if self._settings.stop else None)
+        if launch and not await self._launches.end(launch, held_its_port):
+            self._release_ports()
 
     async def close(self) -> None:
         await self.stop()
-        if self._lease:
-            self._lease.release()
+        self._release_ports()
+
+    def _release_ports(self) -> None:
+        lease, self._lease = self._lease, None
+        if lease:
+            lease.release()
+
+    async def _refuse_a_taken_gpu(self) -> None:
+        gpu = for_slot(self._settings.gpus, self._slot) or 0
+        for survivor in await self._launches.end_leftovers():
+            if survivor.gpu == gpu:
+                text = f"the simulator on port {survivor.port} outlived its stop, and still holds GPU {gpu}"
+                raise Fault(Cause.LAUNCH_FAILED, f"{text}. End it by hand, and correct simulator.stop")
 
     async def _needs_restart(self) -> bool:
         if self._process:
@@ -118,8 +142,7 @@ class Simulator:
             if clash is None:
                 return
             await self.stop()
-            self._lease.release()
-            self._lease = None
+            self._release_ports()
         self._lease = ports.lease(self._plan.config.ports, self._name_holder)
         self._events.emit(PortsLeased(host=socket.gethostname(), ports=self.ports))
 
@@ -135,6 +158,8 @@ class Simulator:
         if self._settings.kind != "external":
             command, output = self._command(), self._supervisor.new_output("simulator")
             env = fill_values(self._settings.env, **self._placeholders())
+            if self._settings.kind == "managed":
+                self._launch = self._launches.begin(self._placeholders())
             self._process = await self._supervisor.start("simulator", command, output, env, cwd=self._plan.path.parent)
         elif not self._met and (absence := await self._absence(FIRST_CONTACT)):
             raise Refusal([Problem(f"{absence}. Start CARLA, or correct simulator.endpoints.")])
@@ -162,7 +187,13 @@ class Simulator:
         return found
 
     async def _fail_on_exit(self) -> NoReturn:
-        raise Fault(Cause.LAUNCH_FAILED, await self.gone())
+        how = await self.gone()
+        if self._process and self._process.status == 0:
+            how += (
+                ". Its launcher seems to have put the server in the background. "
+                "Keep it in the foreground, with no & or -d"
+            )
+        raise Fault(Cause.LAUNCH_FAILED, how)
 
     def _placeholders(self) -> dict[str, object]:
         return {
