@@ -2,7 +2,7 @@
 
 import os
 import pkgutil
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
@@ -16,7 +16,7 @@ from loopd.formats.rules import rule_set_names
 _ONLY_FOR = {
     "evaluator": (
         "root", "entry", "scenario_runner_root", "scenarios", "track", "blocked_seconds", "junction_cars",
-        "junction_percent", "correct_gnss",
+        "junction_percent", "flags", "correct_gnss",
     ),
     "command": ("command", "model_command", "warm_model", "hero_role", "fallback", "waits"),
 }  # fmt: skip
@@ -59,8 +59,10 @@ class Runner(Table):
     """Evaluator: the folder that holds `PythonAPI/carla/agents`. Default: `$CARLA_ROOT`."""
     scenarios: ConfigPath | None = None
     """Evaluator, Leaderboard 1.0 only: the JSON file of scenarios. Default: the checkout's public one."""
-    track: Literal["SENSORS", "MAP", "SENSORS_QUALIFIER", "MAP_QUALIFIER"] = "SENSORS"
-    """Evaluator: the track, which decides what sensors an agent may have."""
+    track: str = "SENSORS"
+    """Evaluator: one of the checkout's tracks, such as `SENSORS` or `MAP`. It must be the agent's."""
+    flags: list[str] = []
+    """Evaluator; stamped: flags of a fork's own, such as `["--carlaProviderSeed=1"]`."""
     blocked_seconds: Annotated[float, Field(gt=0)] | None = None
     """Evaluator; off-protocol, and stamped: the game seconds after which a blocked car ends its route."""
     junction_cars: Annotated[int, Field(ge=0)] | None = None

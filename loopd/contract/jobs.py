@@ -57,6 +57,8 @@ class Route:
     keypoints: list[tuple[float, float, float]]
     weathers: list[Weather]
     scenario_names: list[str]
+    index: int = 0
+    """Its place in its file."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,7 @@ class Checkout:
     """The folder that holds each of its packages."""
     weather_home: str | None
     scenarios_file: str | None
+    flags: list[str]
 
 
 @dataclass(frozen=True)

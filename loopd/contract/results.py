@@ -12,6 +12,8 @@ EVALUATOR_FACTS = "evaluator.json"
 ROUTE_FILE = "route.xml"
 RESULTS_FILE = "results.json"
 """In the official layout, as an evaluator or an executor writes it."""
+TRIAL_TICKS = 3
+"""For how long `loopd doctor` drives under an evaluator."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,10 @@ class CheckResult:
 
     scenario_types: list[str] = field(default_factory=list)
     imported: dict[str, str] = field(default_factory=dict)
+    tracks: list[str] = field(default_factory=list)
     error: str | None = None
+    unfit: str | None = None
+    """Why loopd cannot run a checkout that does import, and what to do."""
 
 
 @dataclass(frozen=True)

@@ -37,15 +37,19 @@ class Kind(enum.IntEnum):
     FINISH = 6
     FINISHED = 7
     FAILED = 8
+    READ = 9
+    VALUE = 10
 
 
 MOVES: dict[Kind | None, tuple[Kind, ...]] = {
     None: (Kind.HELLO,),
     Kind.HELLO: (Kind.START,),
     Kind.START: (Kind.READY, Kind.FAILED),
-    Kind.READY: (Kind.STEP, Kind.FINISH),
+    Kind.READY: (Kind.STEP, Kind.READ, Kind.FINISH),
     Kind.STEP: (Kind.CONTROL, Kind.FAILED),
-    Kind.CONTROL: (Kind.STEP, Kind.FINISH),
+    Kind.CONTROL: (Kind.STEP, Kind.READ, Kind.FINISH),
+    Kind.READ: (Kind.VALUE, Kind.FAILED),
+    Kind.VALUE: (Kind.STEP, Kind.READ, Kind.FINISH),
     Kind.FAILED: (Kind.FINISH,),
     Kind.FINISH: (Kind.FINISHED,),
     Kind.FINISHED: (),

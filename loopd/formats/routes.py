@@ -63,6 +63,8 @@ class Route(BaseModel, frozen=True):
     scenarios: list[Scenario]
     file: Path
     id_in_file: str
+    index: int = 0
+    """Its place in its file, from 0."""
     digest: str
     """Of its own XML, whatever the file, the spacing, the comments and the order of attributes."""
 
@@ -74,7 +76,7 @@ class Route(BaseModel, frozen=True):
 
 def read_routes(path: Path) -> list[Route]:
     """The routes of a file, in its order."""
-    return [_route(element, path) for element in _route_elements(path).values()]
+    return [_route(element, path, index) for index, element in enumerate(_route_elements(path).values())]
 
 
 def routes_xml(routes: Sequence[Route]) -> bytes:
@@ -138,7 +140,7 @@ def _route_elements(path: Path) -> dict[str, Element]:
     return elements
 
 
-def _route(element: Element, path: Path) -> Route:
+def _route(element: Element, path: Path, index: int) -> Route:
     place = f"{path}: route {element.attrib['id']!r}"
     dialect: Dialect = "1.0" if element.find("waypoints") is None else "2.x"
     points = element.findall("waypoint" if dialect == "1.0" else "waypoints/position")
@@ -158,6 +160,7 @@ def _route(element: Element, path: Path) -> Route:
             for number, scenario in enumerate(element.findall("scenarios/scenario"), 1)
         ],
         file=path,
+        index=index,
         id_in_file=element.attrib["id"],
         digest=_digest(element),
     )

@@ -12,11 +12,11 @@ import traceback
 from contextlib import suppress
 
 from loopd.contract.causes import Cause
-from loopd.contract.jobs import Checkout, RouteJob
+from loopd.contract.jobs import RouteJob
 from loopd.contract.results import RESULTS_FILE, ROUTE_FILE
-from loopd.contract.words import Wait
+from loopd.contract.words import StampKind, Wait
 from loopd.worker import report
-from loopd.worker.evaluator import adapt, agent, gnss, ledger, overrides, phases, scenarios, tracing
+from loopd.worker.evaluator import adapt, agent, flags, gnss, ledger, overrides, phases, scenarios, tracing, variables
 from loopd.worker.evaluator.evaluator_modules import EvaluatorModules
 from loopd.worker.evaluator.facts import Facts
 
@@ -33,8 +33,10 @@ def main(job: RouteJob) -> None:
 
 def _evaluate(job: RouteJob, facts: Facts) -> None:
     agent.export_environment(job)
+    _stamp_variables(job)
     with report.waiting(Wait.IMPORT, "child", job.timeouts.launch):
         modules = EvaluatorModules(job.checkout)
+    facts.add(imported=modules.imported())
     traffic_managers = adapt.install(modules, job, facts)
     overrides.install(modules, job.runner, facts)
     gnss.install(modules, job.runner.correct_gnss)
@@ -43,7 +45,7 @@ def _evaluate(job: RouteJob, facts: Facts) -> None:
     scenarios.install(modules, facts, tracer)
     agent_file = agent.install(modules, job, facts, tracer)
     phases.install(modules, job.timeouts, facts)
-    sys.argv = [modules.main.__file__, *_arguments(job, modules.checkout, agent_file)]
+    _give_flags(job, modules, agent_file)
     with suppress(SystemExit):  # The outcome is read from the results file, not from the exit status.
         modules.main.main()
     # Otherwise the simulator keeps listing the manager, and the next route's client spends 4 s trying to reach it.
@@ -51,21 +53,32 @@ def _evaluate(job: RouteJob, facts: Facts) -> None:
         manager.shut_down()
 
 
-def _arguments(job: RouteJob, checkout: Checkout, agent_file: str) -> list[str]:
-    flags = {
-        "routes": os.path.join(job.folder, ROUTE_FILE),
-        "checkpoint": os.path.join(job.folder, RESULTS_FILE),
-        "agent": agent_file,
-        "agent-config": job.agent.config,
-        "track": job.runner.track,
-        "host": job.host,
-        "port": job.port,
-        "timeout": job.timeouts.simulator,
-    }
-    port, seed = job.traffic_manager_port, job.seed
-    if checkout.scenarios_file:
-        flags.update(trafficManagerPort=port, trafficManagerSeed=seed, scenarios=checkout.scenarios_file)
-    else:
-        live = os.path.join(job.folder, "live_results.txt")
-        flags.update({"traffic-manager-port": port, "traffic-manager-seed": seed, "debug-checkpoint": live})
-    return [f"--{name}={value}" for name, value in flags.items()]
+def _stamp_variables(job: RouteJob) -> None:
+    def stamp(variable: str) -> None:
+        report.note(StampKind.FORK, f"The evaluator read {variable}", "stamp", variable=variable)
+
+    assert job.checkout
+    variables.watch(job.checkout, stamp)
+    report.note("variables", "Each environment variable that the evaluator reads is stamped")
+
+
+def _give_flags(job: RouteJob, modules: EvaluatorModules, agent_file: str) -> None:
+    values = flags.values_for(
+        routes=os.path.join(job.folder, ROUTE_FILE),
+        checkpoint=os.path.join(job.folder, RESULTS_FILE),
+        debug_checkpoint=os.path.join(job.folder, "live_results.txt"),
+        agent=agent_file,
+        agent_config=job.agent.config,
+        track=job.runner.track,
+        scenarios=modules.checkout.scenarios_file,
+        host=job.host,
+        port=job.port,
+        timeout=job.timeouts.simulator,
+        traffic_manager_port=job.traffic_manager_port,
+        traffic_manager_seed=job.seed,
+    )
+    sys.argv, extra = [modules.main.__file__], modules.checkout.flags
+    flags.install(values, extra)
+    if extra:
+        given = [variables.shown(*word.partition("=")[::2]).rstrip("=") for word in extra]
+        report.note(StampKind.OVERRIDE, f"The evaluator was given {' '.join(given)}", "stamp")

@@ -3,8 +3,13 @@
 from __future__ import annotations
 
 import functools
+import inspect
 import os
+import re
+import subprocess
+import sys
 import time
+import traceback
 from types import SimpleNamespace
 from typing import Any
 
@@ -18,30 +23,38 @@ from loopd.worker.evaluator.evaluator_modules import EvaluatorModules, Wrapper, 
 from loopd.worker.evaluator.facts import Facts
 from loopd.worker.world import ForeignManager, own_traffic_manager, release
 
+_LAUNCHES_OR_KILLS = re.compile(r"kill|Carla(UE4|Unreal)|carla[^/\s]*\.sh|carlasim", re.IGNORECASE)
+_SEEDS_BY_INDEX = re.compile(r"^[^#\n]*(seed|RandomState)[^#\n]*config\.index", re.MULTILINE)
+
 
 def install(modules: EvaluatorModules, job: RouteJob, facts: Facts) -> dict[int, carla.TrafficManager]:
     """Returns a dict, by port, that fills with the Traffic Managers that the evaluator starts."""
     _leave_deadlines_to_loopd(modules)
-    if modules.is_version_1:
-        _accept_a_town_named_by_its_path(modules)
-    else:
+    _launch_and_kill_nothing(modules)
+    if hasattr(modules.evaluator, "_load_and_wait_for_world"):
+        _accept_a_town_named_by_its_path(modules, job.route.town)
+        _begin_in_a_fresh_town(modules, job.route.town)
+    if hasattr(getattr(modules.main, "StatisticsManager", None), "write_statistics"):
         _save_the_record_before_cleaning_up(modules)
-    if modules.checkout.weather_home and hasattr(modules.main, "subprocess"):
-        _use_the_slots_simulator(modules)
+    if modules.checkout.weather_home and hasattr(modules.main, "get_weather_id"):
         _read_weather_presets_from(modules, modules.checkout.weather_home)
-    return _require_own_traffic_manager(facts)
+    if job.route.index and _SEEDS_BY_INDEX.search(inspect.getsource(modules.main)):
+        _seed_by_the_routes_own_index(modules, job.route.index)
+    managers = _require_own_traffic_manager(facts)
+    _use_the_slots_ports(modules, job)
+    return managers
 
 
-def check_sensors_late(modules: EvaluatorModules, proxy: Any, job: RouteJob) -> None:
+def check_sensors_late(modules: EvaluatorModules, relay: Any, job: RouteJob) -> None:
     """Leaderboard 1.0 checks the sensors before it has a plan. The model needs the plan to start, so check later."""
 
     @around(modules.wrapper, "setup_sensors")
-    def _(spawn: Wrapper, *args: Any) -> None:
-        sensors = proxy.sensors()
-        modules.wrapper.validate_sensor_configuration(sensors, proxy.track, job.runner.track)
+    def _(spawn: Wrapper, *args: Any, **kwargs: Any) -> None:
+        sensors = relay.sensors()
+        modules.wrapper.validate_sensor_configuration(sensors, relay.read("track"), job.runner.track)
         icons = [modules.main.sensors_to_icons[sensor["type"]] for sensor in sensors]
         modules.main.StatisticsManager.save_sensors(icons, os.path.join(job.folder, RESULTS_FILE))
-        spawn(*args)
+        spawn(*args, **kwargs)
 
     _log("late_sensors", "The model is loaded, and its sensors checked, after the town and not before")
 
@@ -51,7 +64,9 @@ def _log(name: str, text: str) -> None:
 
 
 def _leave_deadlines_to_loopd(modules: EvaluatorModules) -> None:
-    modules.main.Watchdog.start = lambda _: None
+    for user in (modules.main, sys.modules[modules.manager.__module__]):
+        for method in ("start", "stop", "update", "pause", "resume") if hasattr(user, "Watchdog") else ():
+            setattr(user.Watchdog, method, lambda _: None)
     _log("watchdogs", "The evaluator's watchdogs, which share one timeout, are off: loopd's timeouts apply")
 
 
@@ -86,31 +101,101 @@ def _save_the_record_before_cleaning_up(modules: EvaluatorModules) -> None:
     _log("early_save", "The evaluator also writes its results file before it cleans up")
 
 
-def _accept_a_town_named_by_its_path(modules: EvaluatorModules) -> None:
+def _accept_a_town_named_by_its_path(modules: EvaluatorModules, town: str) -> None:
     """Since CARLA 0.9.12 a map is called `Carla/Maps/Town01`. The name is checked last, so the error is harmless."""
 
     @around(modules.evaluator, "_load_and_wait_for_world")
-    def _(load: Wrapper, evaluator: Any, arguments: Any, town: str, *others: Any) -> None:
+    def _(load: Wrapper, *args: Any, **kwargs: Any) -> None:
         try:
-            load(evaluator, arguments, town, *others)
+            load(*args, **kwargs)
         except Exception as error:
             if "wrong map" not in str(error) or not modules.provider.get_map().name.endswith(f"/{town}"):
                 raise
             _log("town_name", f"{modules.provider.get_map().name} is accepted as {town}")
 
 
-def _use_the_slots_simulator(modules: EvaluatorModules) -> None:
-    """Bench2Drive's two shell commands launch a server and kill by name. Only the evaluator's own file is affected."""
+def _begin_in_a_fresh_town(modules: EvaluatorModules, town: str) -> None:
+    """Some forks keep a town that is already loaded, as they have a new server for each route. loopd reuses servers."""
+    loads: list[Any] = []
+    for method in ("load_world", "reload_world"):
+        after(carla.Client, method)(loads.append)
+
+    @around(modules.evaluator, "_load_and_wait_for_world")
+    def _(prepare: Wrapper, evaluator: Any, *args: Any, **kwargs: Any) -> None:
+        prepare(evaluator, *args, **kwargs)
+        if not loads:
+            _log("fresh_town", f"{town} is loaded again, so that nothing of an earlier route is left in it")
+            evaluator.world = evaluator.client.load_world(town, reset_settings=False)
+            prepare(evaluator, *args, **kwargs)
+
+
+def _seed_by_the_routes_own_index(modules: EvaluatorModules, index: int) -> None:
+    """The evaluator gets a file of one route, in which the index is 0. Its list of records still needs that 0."""
+    configs = []
+
+    @around(modules.evaluator, "_load_and_run_scenario")
+    def _(run: Wrapper, evaluator: Any, arguments: Any, config: Any) -> Any:
+        configs.append(config)
+        return run(evaluator, arguments, config)
+
+    for method in {"set_route", "create_route_data"}.intersection(dir(modules.main.StatisticsManager)):
+        after(modules.main.StatisticsManager, method)(lambda _: setattr(configs[0], "index", index))
+
+    @around(modules.evaluator, "_register_statistics")
+    def _(register: Wrapper, *args: Any, **kwargs: Any) -> Any:
+        configs[0].index = 0
+        return register(*(0 if type(each) is int and each == index else each for each in args), **kwargs)
+
+    _log("route_index", f"The traffic is seeded by {index}, the route's index in its own file")
+
+
+def _launch_and_kill_nothing(modules: EvaluatorModules) -> None:
+    """Bench2Drive launches a server, sleeps while it starts, and kills by name. Other commands are run."""
     main = modules.main
 
     def skip_first_sleep(_: float) -> None:
         main.time = time  # Later sleeps are between attempts to connect.
 
-    main.find_free_port = lambda port: port
-    main.subprocess = SimpleNamespace(Popen=lambda *_, **__: SimpleNamespace(pid=None, returncode="(not run by loopd)"))
-    main.atexit = SimpleNamespace(register=lambda *_: None)
-    main.time = SimpleNamespace(**{**vars(time), "sleep": skip_first_sleep})
-    _log("server", "Bench2Drive uses the slot's simulator and ports: it launches, sleeps for and kills nothing")
+    def harmless(command: Any) -> Any:
+        if not _LAUNCHES_OR_KILLS.search(str(command)):
+            return command
+        if getattr(main, "time", None) is time:
+            main.time = SimpleNamespace(**{**vars(time), "sleep": skip_first_sleep})
+        _log("server", "The evaluator uses the slot's simulator: its command to launch or kill one is not run")
+        return "true"
+
+    @around(subprocess.Popen, "__init__")
+    def _(start: Wrapper, process: Any, args: Any, *others: Any, **options: Any) -> None:
+        start(process, harmless(args) if _is_called_by(main) else args, *others, **options)
+
+    around(os, "system")(lambda run, command: run(harmless(command) if _is_called_by(main) else command))
+
+
+def _is_called_by(module: Any) -> bool:
+    callers = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(sys._getframe()))
+    outside = (name for name in callers if name != "subprocess" and not name.startswith("loopd.worker."))
+    return bool(next(outside, None) == module.__name__)
+
+
+def _use_the_slots_ports(modules: EvaluatorModules, job: RouteJob) -> None:
+    """Forks search for free ports, or fix one. Slots would race for the same port, or take a simulator's."""
+    ours = job.traffic_manager_port
+    chosen: list[int] = []
+    for owner in (modules.main, modules.evaluator):
+        if hasattr(owner, "find_free_port"):
+            owner.find_free_port = lambda *args, **_: job.port if job.port in args else ours
+
+    def port_for(port: int) -> int:
+        """The first port that is asked for is that of the evaluator's own Traffic Manager."""
+        if not chosen:
+            chosen.append(port)
+            if port != ours:
+                _log("port", f"The Traffic Manager uses the slot's port {ours}, and not {port}")
+        return ours if port in chosen else port
+
+    around(carla.Client, "get_trafficmanager")(lambda get, client, port=8000: get(client, port_for(port)))
+    if hasattr(modules.provider, "set_traffic_manager_port"):
+        around(modules.provider, "set_traffic_manager_port")(lambda store, port: store(port_for(port)))
 
 
 def _read_weather_presets_from(modules: EvaluatorModules, home: str) -> None:

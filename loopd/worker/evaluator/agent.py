@@ -22,6 +22,7 @@ from loopd.worker.evaluator.tracing import Tracer
 from loopd.worker.model import loader
 from loopd.worker.model.conventions import BENCH2DRIVE
 from loopd.worker.model.environment import filled
+from loopd.worker.model.handed import call_with_what_fits
 from loopd.worker.model.instance import checked_control
 from loopd.worker.model.messages import ModelFailure
 from loopd.worker.model.thumbnail import Thumbnails
@@ -40,7 +41,7 @@ def export_environment(job: RouteJob) -> None:
 
 def install(modules: EvaluatorModules, job: RouteJob, facts: Facts, tracer: Tracer) -> str:
     """Returns the file to name to the evaluator."""
-    if job.agent.in_process:
+    if job.agent.in_process and not job.agent.convention:  # Only the proxy can change how an agent is called.
         agent_class = _import(job, facts)
         # An evaluator calls the agent's instance, so a class without `__call__` has to go through the proxy.
         if any("__call__" in vars(ancestor) for ancestor in agent_class.__mro__):
@@ -100,8 +101,8 @@ class _Monitor:
 
     def _step(self, call: Wrapper, *args: Any, **kwargs: Any) -> Any:
         self._asked = time.perf_counter()
-        with self._calling(Cause.AGENT_ERROR):
-            control = call(*args, **kwargs)
+        with self._facts.without_retry(), self._calling(Cause.AGENT_ERROR):
+            control = call_with_what_fits(call, args, kwargs) if len(args) > 1 else call(*args, **kwargs)
             checked_control(control)
         self._tracer.model_seconds = time.perf_counter() - self._asked
         return control

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import hashlib
 import importlib
+import inspect
 import os
 import re
 import sys
@@ -16,19 +17,43 @@ from loopd.contract.jobs import Checkout
 Wrapper = Callable[..., Any]
 
 
+class Unfit(Exception):
+    """loopd cannot run this evaluator. The text says why, and what to do."""
+
+
 class EvaluatorModules:
+    """The parts that the script really uses. Forks keep changed copies of modules beside the stock ones."""
+
     def __init__(self, checkout: Checkout | None) -> None:
         assert checkout
         self.checkout = checkout
         sys.path[:0] = checkout.homes.values()
         self.is_version_1 = checkout.scenarios_file is not None
         self.main: Any = importlib.import_module(f"leaderboard.{checkout.script[:-3]}")
-        self.routes: Any = sys.modules["leaderboard.scenarios.route_scenario"]
-        self.sensors: Any = sys.modules["leaderboard.envs.sensor_interface"]
-        self.wrapper: Any = sys.modules["leaderboard.autoagents.agent_wrapper"].AgentWrapper
-        self.evaluator: Any = self.main.LeaderboardEvaluator
-        self.manager: Any = self.main.ScenarioManager
-        self.provider: Any = self.main.CarlaDataProvider
+        self.evaluator = self._find("LeaderboardEvaluator", "run", "_register_statistics")
+        self.manager = self._find("ScenarioManager", "load_scenario", "run_scenario", "stop_scenario")
+        self.routes: Any = sys.modules[self._find("RouteScenario").__module__]
+        self.wrapper = self._find("AgentWrapper", "setup_sensors", near=self.manager)
+        self.sensors: Any = sys.modules[self._find("SensorInterface", "get_data", near=self.wrapper).__module__]
+        self.tracks = self._find("Track", near=self.wrapper)
+        self.provider = self._find("CarlaDataProvider", "get_world", "get_map")
+        self.clock = self._find("GameTime", "get_frame", "get_time")
+        for owner, name in ((self.main, "main"), (self.routes, "RouteCompletionTest")):
+            _require(owner, name)
+
+    def _find(self, name: str, *members: str, near: Any = None) -> Any:
+        """The class of this name that is fewest imports away from the script, or from the module of `near`."""
+        queue = [sys.modules[near.__module__] if near else self.main, self.main]
+        for module in queue:
+            if isinstance(vars(module).get(name), type):
+                for member in members:
+                    _require(vars(module)[name], member)
+                return vars(module)[name]
+            for value in list(vars(module).values()):
+                home = value if inspect.ismodule(value) else sys.modules.get(str(getattr(value, "__module__", "")))
+                if home and home not in queue and home.__name__.partition(".")[0] in ("leaderboard", "srunner"):
+                    queue.append(home)
+        return _require(self.main, name)
 
     def imported(self) -> dict[str, str]:
         """The SHA-256 of each file imported so far, by a name like `srunner/tools/x.py`, or else its whole path."""
@@ -41,6 +66,12 @@ class EvaluatorModules:
                 key = os.path.relpath(path, homes[0]) if homes else path
                 digests[key] = hashlib.sha256(Path(path).read_bytes()).hexdigest()
         return dict(sorted(digests.items()))
+
+
+def _require(owner: Any, name: str) -> Any:
+    if not hasattr(owner, name):
+        raise Unfit(f'{owner.__name__} has no {name}, which loopd must wrap. Supervise it with kind = "command"')
+    return getattr(owner, name)
 
 
 def around(owner: Any, name: str) -> Callable[[Wrapper], None]:

@@ -28,6 +28,7 @@ class Facts:
     def __init__(self, folder: str) -> None:
         self._path = os.path.join(folder, EVALUATOR_FACTS)
         self._content = EvaluatorFacts()
+        self._raised: Exception | None = None
 
     def add(self, **facts: Any) -> None:
         self._content = replace(self._content, **facts)
@@ -46,6 +47,17 @@ class Facts:
                 # Exit now, because each call in the evaluator's clean-up would wait for a full timeout.
                 self.abandon(Cause.SIMULATOR_LOST, str(error))
             self.fail(ending, describe(error))
+            raise
+
+    @contextmanager
+    def without_retry(self) -> Iterator[None]:
+        """Around a call of the agent. A fork that calls again after an error would wait for sensor data for ever."""
+        if self._raised:
+            raise self._raised
+        try:
+            yield
+        except Exception as error:
+            self._raised = error
             raise
 
     def fail(self, ending: Cause, detail: str) -> None:

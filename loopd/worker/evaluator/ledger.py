@@ -24,6 +24,11 @@ def install(modules: EvaluatorModules, job: RouteJob, facts: Facts) -> None:
         _note_world(modules, job.route.town, route.ego_vehicles[0].type_id)
         _note_traffic(modules)
 
+    @around(modules.evaluator, "_register_statistics")
+    def _(register: Wrapper, *args: Any, **kwargs: Any) -> Any:
+        facts.add(imported=modules.imported())  # Again, for what was imported while driving.
+        return register(*args, **kwargs)
+
     around(modules.wrapper, "setup_sensors")(_note_sensors)
 
 

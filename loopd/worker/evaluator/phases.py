@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+import carla
+
 from loopd.contract.causes import Cause
 from loopd.contract.jobs import Timeouts
 from loopd.contract.words import Wait
@@ -19,23 +21,35 @@ def install(modules: EvaluatorModules, timeouts: Timeouts, facts: Facts) -> None
     def blame(owner: Any, method: str, ending: Cause) -> None:
         setattr(owner, method, facts.on_error(ending)(getattr(owner, method)))
 
+    under_way: list[Wait] = []
+    laid_out: list[Any] = []
+    after(modules.routes.RouteScenario, "__init__")(laid_out.append)
+
     def allow_to_load(owner: Any, method: str, what: Wait) -> None:
         @around(owner, method)
         def _(step: Wrapper, *args: Any, **kwargs: Any) -> Any:
-            client = evaluators[0].client
+            if under_way or (owner is carla.Client and laid_out):
+                return step(*args, **kwargs)
+            client = args[0] if owner is carla.Client else evaluators[0].client
             with facts.on_error(Cause.SETUP_FAILED), report.waiting(what, "simulator", timeouts.world_load):
                 client.set_timeout(timeouts.world_load)
+                under_way.append(what)
                 try:
                     return step(*args, **kwargs)
                 finally:
+                    under_way.clear()
                     client.set_timeout(timeouts.simulator)
 
     blame(modules.evaluator, "__init__", Cause.EVALUATOR_FAILED)
     blame(modules.evaluator, "run", Cause.EVALUATOR_FAILED)
-    validator = modules.wrapper if modules.is_version_1 else modules.main
-    blame(validator, "validate_sensor_configuration", Cause.INVALID_SENSORS)
+    for validator in (modules.wrapper, modules.main):
+        if hasattr(validator, "validate_sensor_configuration"):
+            blame(validator, "validate_sensor_configuration", Cause.INVALID_SENSORS)
     blame(modules.manager, "run_scenario", Cause.SIMULATION_CRASHED)
     blame(modules.manager, "stop_scenario", Cause.EVALUATOR_FAILED)
-    allow_to_load(modules.evaluator, "_load_and_wait_for_world", Wait.WORLD_LOAD)
+    allow_to_load(carla.Client, "get_trafficmanager", Wait.SET_UP)  # It fetches and indexes the loaded map.
+    allow_to_load(carla.Client, "load_world", Wait.WORLD_LOAD)
+    if hasattr(modules.evaluator, "_load_and_wait_for_world"):
+        allow_to_load(modules.evaluator, "_load_and_wait_for_world", Wait.WORLD_LOAD)
     allow_to_load(modules.routes.RouteScenario, "__init__", Wait.LAY_OUT)
     allow_to_load(modules.manager, "load_scenario", Wait.SENSORS)

@@ -1,13 +1,16 @@
-"""A thin agent that passes the evaluator's plan and ticks to the model."""
+"""A thin agent that passes on to the model whatever the evaluator does with it."""
 
 from __future__ import annotations
 
+import inspect
 import os
 import sys
+from contextlib import suppress
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, NoReturn
 
 import carla
+import numpy as np
 
 from loopd.contract.causes import Cause
 from loopd.contract.jobs import RouteJob
@@ -15,25 +18,36 @@ from loopd.worker.evaluator import adapt
 from loopd.worker.evaluator.evaluator_modules import EvaluatorModules
 from loopd.worker.evaluator.facts import Facts
 from loopd.worker.evaluator.tracing import Tracer
+from loopd.worker.model import conventions, handed
 from loopd.worker.model.client import open_model
+from loopd.worker.model.handed import Packed
 from loopd.worker.model.messages import HeroState, RouteInfo
 from loopd.worker.model.plan import pose_numbers
 
 MODULE = "loopd_proxy"
 
+# A model server has a stand-in for each, and an agent that uses one goes on in process.
+_LIVE_ARGUMENTS = ("traffic_manager", "sensors")
+_OWN_ARGUMENTS = ("host", "port", "debug", "config", "config+name", "gps_plan", "world_plan")
+
 
 def install(modules: EvaluatorModules, job: RouteJob, facts: Facts, tracer: Tracer) -> str:
     """Returns a file name under which the evaluator finds the proxy already imported."""
-    proxy = Proxy(modules, job, facts, tracer)
+    relay = Relay(modules, job, facts, tracer)
 
-    def create(*_: Any) -> Proxy:
-        return proxy
+    class Proxy:
+        """It has no attribute of its own, so that each one that the evaluator sets or reads is the agent's."""
 
-    vars(create).update(get_ros_version=lambda: -1)  # the evaluator takes this function for the agent's class
-    module: Any = SimpleNamespace(get_entry_point=lambda: "Proxy", Proxy=create)
+        set_global_plan, setup, sensors = relay.set_global_plan, relay.setup, relay.sensors
+        __init__, __call__, destroy = relay.construct, relay.step, relay.destroy
+        __getattr__, __setattr__ = relay.read, relay.write  # type: ignore[misc]
+        sensor_interface = relay.sensor_interface
+        get_ros_version = staticmethod(lambda: -1)
+
+    module: Any = SimpleNamespace(get_entry_point=lambda: "Proxy", Proxy=Proxy)
     sys.modules[MODULE] = module
     if modules.is_version_1:
-        adapt.check_sensors_late(modules, proxy, job)
+        adapt.check_sensors_late(modules, relay, job)
     return os.path.join(job.folder, f"{MODULE}.py")
 
 
@@ -42,47 +56,159 @@ def save_name(job: RouteJob) -> str:
     return f"RouteScenario_{job.route.id}_rep0_{job.route.town}"
 
 
-class Proxy:
+class Relay:
+    """Collects the calls that set an agent up, starts the model with them, and then passes on each call."""
+
     def __init__(self, modules: EvaluatorModules, job: RouteJob, facts: Facts, tracer: Tracer) -> None:
-        self.track = sys.modules["leaderboard.autoagents.autonomous_agent"].Track(job.runner.track)
         self.sensor_interface = modules.sensors.SensorInterface()
         self._modules, self._job, self._facts, self._tracer = modules, job, facts, tracer
+        self._takes_frame = bool(inspect.signature(self.sensor_interface.get_data).parameters)
         self._model = open_model(job)
         self._save_name = save_name(job)
+        self._convention = conventions.LEADERBOARD_2
         self._plans: tuple[Any, Any] | None = None
+        self._calls: dict[str, Packed] = {}
         self._sensors: list[dict[str, Any]] | None = None
+        self._is_destroyed = False
+        self._unsent: dict[str, str] = {}
+        self._shared: dict[str, tuple[Any, str]] = {}
+        """Each attribute that the evaluator holds too, and how it looked when the agent was last told."""
 
-    def set_global_plan(self, gps_plan: Any, world_plan: Any) -> None:
-        self._plans = gps_plan, world_plan
+    def construct(self, *args: Any, **kwargs: Any) -> None:
+        is_early = self._modules.is_version_1
+        if args[:1] != (self._job.host,):
+            known = [conventions.LEADERBOARD_1, conventions.GARAGE_1] if is_early else [conventions.GARAGE_2]
+            self._convention = next((each for each in known if len(each.constructor) == len(args)), known[-1])
+            if args[:1] != (self._job.agent.config,) and not self._job.agent.in_process:
+                self._go_in_process("a first argument that is not its config")
+        self._begin("constructor", self._convention.constructor, args, kwargs)
 
-    def setup(self, config: str) -> None:
+    def set_global_plan(self, *args: Any, **kwargs: Any) -> None:
+        if self._sensors is not None or len(args) < 2:
+            self._go_in_process("its plan in a way that loopd does not know")
+        self._plans = args[0], args[1]
+        self._begin("set_global_plan", ("gps_plan", "world_plan"), args, kwargs)
+
+    def setup(self, config: Any, *args: Any, **kwargs: Any) -> None:
         """Bench2Drive has added `+` and the name under which its tools look for the agent's files."""
-        self._save_name = config[len(self._job.agent.config) + 1 :] or self._save_name
+        own = self._job.agent.config
+        if isinstance(config, str) and config.startswith(f"{own}+"):
+            self._save_name, self._convention = config[len(own) + 1 :], conventions.BENCH2DRIVE
+        elif config != own:
+            self._go_in_process("another config than its own")
+        self._begin("setup", self._convention.setup, (config, *args), kwargs)
 
     def sensors(self) -> list[dict[str, Any]]:
         if self._sensors is None and self._plans:
             with self._facts.on_error(Cause.EVALUATOR_FAILED):
                 sensors = self._model.start(self._route_info(*self._plans))
+            self._unsent = {}
             # Leaderboard 1.0 reads one angle for both of a radar's.
             self._sensors = [
                 {"fov": one["horizontal_fov"], **one} if "horizontal_fov" in one else one for one in sensors
             ]
         return self._sensors or []
 
-    def __call__(self) -> carla.VehicleControl:
-        clock = self._modules.main.GameTime
-        inputs = self.sensor_interface.get_data(*(() if self._modules.is_version_1 else (clock.get_frame(),)))
-        readings = {name: data for name, (_, data) in inputs.items()}
-        with self._facts.on_error(Cause.EVALUATOR_FAILED):  # The evaluator calls every error "Agent crashed".
-            answer = self._model.step(clock.get_frame(), clock.get_time(), readings, HeroState.of(self._tracer.hero))
+    def step(self, *args: Any, **kwargs: Any) -> carla.VehicleControl:
+        clock = self._modules.clock
+        with self._facts.without_retry():
+            inputs = self.sensor_interface.get_data(*([clock.get_frame()] if self._takes_frame else []))
+            readings = {name: self._sendable(name, data) for name, (_, data) in inputs.items()}
+            call = self._with_attributes(self._pack(self._convention.step, args, kwargs))
+            with self._facts.on_error(Cause.EVALUATOR_FAILED):  # The evaluator calls every error "Agent crashed".
+                hero = HeroState.of(self._tracer.hero)
+                answer = self._model.step(clock.get_frame(), clock.get_time(), readings, hero, call or None)
         self._tracer.model_seconds, self._tracer.transport_seconds = answer.model_seconds, answer.transport_seconds
         return carla.VehicleControl(*answer.control)
 
-    def destroy(self) -> None:
-        self._model.finish()
+    def destroy(self, *args: Any, **kwargs: Any) -> None:
+        """The route has been driven, so it is too late to go in process: an object arrives as its plain fields."""
+        self._is_destroyed = True
+        self._model.finish(self._with_attributes(self._pack(self._convention.destroy, args, kwargs)))
+
+    def write(self, name: str, value: Any) -> None:
+        self._unsent[name] = self._packed(value, f"the attribute {name}")
+        self._shared[name] = value, self._unsent[name]
+
+    def read(self, name: str) -> Any:
+        if name == "track":
+            return self._track()
+        if name in self._unsent:
+            return self._shared[name][0]
+        if name.startswith("__") or self._is_destroyed:
+            raise AttributeError(name)
+        if self._plans and (self._modules.is_version_1 or "setup" in self._calls):
+            self.sensors()
+        if self._sensors is None:
+            self._go_in_process(f"a request for {name} before the model can be started")
+        value = self._ask_for(name)
+        self._shared[name] = value, self._packed(value, name)
+        return value
+
+    def _track(self) -> Any:
+        """The agent's own, as the evaluator's class has it. An agent that names none is on the runner's."""
+        name = self._job.runner.track
+        if self._sensors is not None:
+            with suppress(AttributeError):
+                name = self._ask_for("track.name")
+        return self._modules.tracks.__members__.get(name, name)
+
+    def _ask_for(self, name: str) -> Any:
+        self._notice_changes()
+        with self._facts.on_error(Cause.EVALUATOR_FAILED):
+            reading = self._model.read(name, {"attributes": self._unsent})
+        if not reading.exists:
+            raise AttributeError(f"the agent has no attribute {name!r}")
+        if reading.value is None:
+            self._go_in_process(f"a request for {name}, which is not plain data")
+        return handed.unpack(reading.value)
+
+    def _begin(self, method: str, usual: tuple[str, ...], args: Any, kwargs: dict[str, Any]) -> None:
+        self._unsent = {}
+        self._calls[method] = {**self._pack(usual, args, kwargs), "attributes": self._unsent}
+
+    def _pack(self, usual: tuple[str, ...], args: Any, kwargs: dict[str, Any]) -> Packed:
+        left_out = _OWN_ARGUMENTS + (() if self._job.agent.in_process else _LIVE_ARGUMENTS)
+        named = {name: args[place] for place, name in enumerate(usual[: len(args)]) if name not in left_out}
+        parts = {
+            "named": {name: self._packed(value, f"the argument {name}") for name, value in named.items()},
+            "args": [self._packed(value, "an argument") for value in args[len(usual) :]],
+            "kwargs": {name: self._packed(value, f"the argument {name}") for name, value in kwargs.items()},
+        }
+        return {name: part for name, part in parts.items() if part}
+
+    def _packed(self, value: Any, what: str) -> str:
+        text = handed.pack(value, self._job.agent.in_process)
+        if text is None and not self._is_destroyed:
+            self._go_in_process(f"{what}, a {type(value).__name__} that is not plain data")
+        return text or handed.pack_fields(value)
+
+    def _sendable(self, name: str, data: Any) -> Any:
+        can_cross = isinstance(data, dict) or (isinstance(data, np.ndarray) and data.dtype.kind in "biuf")
+        if not can_cross and not self._job.agent.in_process:
+            self._go_in_process(f"the data of sensor {name!r}, which is not an array of numbers")
+        return data
+
+    def _notice_changes(self) -> None:
+        """The evaluator may have changed a list or a dict that it shares with the agent."""
+        for name, (value, text) in list(self._shared.items()):
+            if isinstance(value, (list, dict)) and self._packed(value, f"the attribute {name}") != text:
+                self.write(name, value)
+
+    def _with_attributes(self, call: Packed) -> Packed:
+        self._notice_changes()
+        attributes, self._unsent = self._unsent, {}
+        return {**call, "attributes": attributes} if attributes else call
+
+    def _go_in_process(self, what: str) -> NoReturn:
+        if self._job.agent.in_process:
+            fix = "Give the agent the evaluator's base class, and remove its key convention"
+            self._facts.abandon(Cause.LOAD_FAILED, f"the evaluator gives the agent {what}. {fix}")
+        self._facts.abandon(Cause.REACHED, f"the evaluator gives the agent {what}, and no model server can take that")
 
     def _route_info(self, gps_plan: Any, world_plan: Any) -> RouteInfo:
-        route = self._job.route
+        self._notice_changes()
+        route, home = self._job.route, self._modules.checkout.homes["leaderboard"]
         return RouteInfo(
             route_id=route.id,
             town=route.town,
@@ -91,4 +217,5 @@ class Proxy:
             gps_plan=[(point["lat"], point["lon"], point["z"]) for point, _ in gps_plan],
             opendrive=self._modules.provider.get_map().to_opendrive(),
             hero=HeroState.of(self._tracer.hero),
+            evaluator={"home": home, "convention": self._convention.name, "calls": self._calls},
         )

@@ -10,8 +10,9 @@ from loopd.contract.jobs import RouteJob
 from loopd.contract.lines import Asking
 from loopd.contract.words import Wait
 from loopd.worker import report
+from loopd.worker.model.handed import Packed
 from loopd.worker.model.host import AgentHost
-from loopd.worker.model.messages import Answer, Attempt, HeroState, ModelFailure, Observation, RouteInfo
+from loopd.worker.model.messages import Answer, Attempt, HeroState, ModelFailure, Observation, Reading, RouteInfo
 from loopd.worker.model.recording import Recorder
 from loopd.worker.model.remote import RemoteHost
 from loopd.worker.model.thumbnail import Thumbnails
@@ -35,9 +36,11 @@ class Model:
         self._recorder.start(route, self._attempt)
         return sensors
 
-    def step(self, frame: int, game_time: float, readings: dict[str, Any], hero: HeroState) -> Answer:
+    def step(
+        self, frame: int, game_time: float, readings: dict[str, Any], hero: HeroState, handed: Packed | None = None
+    ) -> Answer:
         self._thumbnails.offer(readings)
-        observation = Observation(frame, game_time, readings, hero)
+        observation = Observation(frame, game_time, readings, hero, handed)
         self._recorder.ask(observation)
         report.emit(Asking())
         began = time.perf_counter()
@@ -46,11 +49,14 @@ class Model:
         self._recorder.answer(answer.control)
         return answer._replace(transport_seconds=transport_seconds)
 
-    def finish(self) -> None:
+    def read(self, name: str, handed: Packed) -> Reading:
+        return self._host.read(name, handed)
+
+    def finish(self, handed: Packed | None = None) -> None:
         """Let the agent clean up. Safe to call after any failure, and more than once. Errors become notes."""
         try:
             with report.waiting(Wait.DESTROY, "model", self._load_seconds):
-                error = self._host.finish()
+                error = self._host.finish(handed)
         except ModelFailure as failure:
             error = str(failure)
         if error:

@@ -14,6 +14,7 @@ from loopd.contract.causes import Cause
 from loopd.contract.jobs import Agent
 from loopd.worker import report
 from loopd.worker.model import loader
+from loopd.worker.model.handed import Packed, pack
 from loopd.worker.model.keep import KeptCalls
 from loopd.worker.model.messages import (
     Answer,
@@ -22,6 +23,7 @@ from loopd.worker.model.messages import (
     InvalidSensors,
     ModelFailure,
     Observation,
+    Reading,
     RouteInfo,
 )
 
@@ -63,6 +65,8 @@ class AgentHost:
             first = self._world is None
             self._world = self._world or (RealWorld() if self._in_process else StandInWorld())
             loaded = self._loader.load(route, attempt)
+            if route.evaluator and not self._agent.convention:
+                loaded = loaded.under(route.evaluator["home"], route.evaluator["convention"])
             name = loaded.convention.name
             report.note("convention", f"The agent is called as under {name}: {loaded.evidence}.", convention=name)
             self._world.begin_route(route, attempt)
@@ -79,7 +83,15 @@ class AgentHost:
         with self._ending_at_a_reach(), self._as_failure(Cause.AGENT_ERROR):
             return self._instance.step(observation)
 
-    def finish(self) -> str | None:
+    def read(self, name: str, handed: Packed) -> Reading:
+        assert self._instance is not None, "read() needs a start() that succeeded"
+        with self._ending_at_a_reach(), self._as_failure(Cause.AGENT_ERROR):
+            try:
+                return Reading(True, pack(self._instance.read(name, handed), self._in_process))
+            except AttributeError:
+                return Reading(False)
+
+    def finish(self, handed: Packed | None = None) -> str | None:
         """Destroy the instance, if there is one. Returns what went wrong."""
         instance, self._instance = self._instance, None
         if instance is None:
@@ -88,7 +100,7 @@ class AgentHost:
             self._kept_calls.warn_of_unused()
         try:
             with self._as_failure(Cause.AGENT_ERROR):
-                instance.destroy()
+                instance.destroy(handed)
         except ModelFailure as failure:
             return str(failure)
         finally:

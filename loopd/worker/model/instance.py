@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime
 import math
+import operator
 import os
 import sys
 import time
@@ -15,11 +16,12 @@ import numpy as np
 from loopd.contract.lines import Control
 from loopd.contract.words import Wait
 from loopd.worker import report
-from loopd.worker.model.conventions import base_of, positional
+from loopd.worker.model.conventions import base_of
+from loopd.worker.model.handed import Handed, Packed, call_with_what_fits
 from loopd.worker.model.loader import Loaded
 from loopd.worker.model.messages import Answer, Attempt, ContractError, Observation, RouteInfo
 from loopd.worker.model.plan import plans
-from loopd.worker.model.sensors import validated
+from loopd.worker.model.sensors import for_an_evaluator, validated
 from loopd.worker.model.worlds import RealWorld, StandInWorld
 
 TIMER_MODULE = "srunner.scenariomanager.timer"
@@ -45,7 +47,7 @@ class Instance:
             "traffic_manager": world.actor("TrafficManager"),
             "results": None,
         }
-        self._step_arguments: list[Any] = []
+        self._handed = {name: Handed.of(call) for name, call in (route.evaluator or {}).get("calls", {}).items()}
         self.has_driven = False
 
     def start(self, bypass_constructor: bool, first: bool) -> list[dict[str, Any]]:
@@ -55,17 +57,18 @@ class Instance:
         if not early and hasattr(self._class, "get_ros_version") and self._class.get_ros_version() > 0:
             raise ContractError("this is a ROS agent, which needs a bridge to the simulator that loopd does not start")
         self._agent = self._allocate() if bypass_constructor else self._construct()
+        self._set_attributes("constructor")
         if not early:
-            self._agent.set_global_plan(*plans(self._route_info))
+            self._give_plan()
         if bypass_constructor or not early:
-            self._agent.setup(*self._arguments(self._agent.setup, self._convention.setup))
+            self._call(self._agent.setup, self._convention.setup, self._handed.get("setup"))
+        self._set_attributes("setup")
         if first:
             self._sensors()
         if early:
-            self._agent.set_global_plan(*plans(self._route_info))
+            self._give_plan()
         sensors = self._sensors()
         self._values["sensors"] = [[sensor["id"], self._world.actor("Sensor")] for sensor in sensors]
-        self._step_arguments = [self._values[name] for name in self._convention.step]
         return sensors
 
     def step(self, observation: Observation) -> Answer:
@@ -73,26 +76,41 @@ class Instance:
         self._world.advance(observation.hero)
         _set_game_time(observation.frame, observation.game_time)
         began = time.perf_counter()
-        control = self._ask(inputs, observation.game_time)
+        control = self._ask(inputs, observation.game_time, Handed.of(observation.handed))
         seconds = time.perf_counter() - began
         self.has_driven = True
         return Answer(checked_control(control), seconds)
 
-    def destroy(self) -> None:
+    def read(self, name: str, handed: Packed) -> Any:
+        Handed.of(handed).set_on(self._agent)
+        return operator.attrgetter(name)(self._agent)
+
+    def destroy(self, packed: Packed | None = None) -> None:
         agent, self._agent = self._agent, None
         if agent is not None:
-            agent.destroy(*self._arguments(agent.destroy, self._convention.destroy))
+            handed = Handed.of(packed)
+            handed.set_on(agent)
+            self._call(agent.destroy, self._convention.destroy, handed)
 
-    def _arguments(self, method: Callable[..., Any], names: tuple[str, ...]) -> list[Any]:
-        """The convention's arguments, less any at the end that the call has no place for."""
-        places = positional(method)
-        return [self._values[name] for name in (names if "*" in places else names[: len(places)])]
+    def _call(self, method: Callable[..., Any], names: tuple[str, ...], handed: Handed | None, *first: Any) -> Any:
+        """With the convention's arguments, and then any others that the evaluator gave."""
+        named, args, kwargs, _ = handed or Handed.of(None)
+        self._values.update(named)
+        return call_with_what_fits(method, [*first, *(self._values[name] for name in names), *args], kwargs)
+
+    def _give_plan(self) -> None:
+        self._call(self._agent.set_global_plan, (), self._handed.get("set_global_plan"), *plans(self._route_info))
+        self._set_attributes("set_global_plan")
+
+    def _set_attributes(self, after: str) -> None:
+        if after in self._handed:
+            self._handed[after].set_on(self._agent)
 
     def _construct(self) -> Any:
         self._world.constructing = True
         try:
             with report.waiting(Wait.CONSTRUCTOR, "model", None):
-                return self._class(*self._arguments(self._class, self._convention.constructor))
+                return self._call(self._class, self._convention.constructor, self._handed.get("constructor"))
         finally:
             self._world.constructing = False
 
@@ -108,17 +126,20 @@ class Instance:
         return agent
 
     def _sensors(self) -> list[dict[str, Any]]:
+        if self._route_info.evaluator:
+            return for_an_evaluator(self._agent.sensors())
         track = getattr(getattr(self._agent, "track", None), "name", "")
         return validated(self._agent.sensors(), track, self._convention.few_sensors, self._convention.radius)
 
-    def _ask(self, inputs: dict[str, Any], game_time: float) -> Any:
+    def _ask(self, inputs: dict[str, Any], game_time: float, handed: Handed) -> Any:
+        handed.set_on(self._agent)
         interface = getattr(self._agent, "sensor_interface", None)
         if interface is None or not callable(self._agent):
-            return self._agent.run_step(inputs, game_time, *self._step_arguments)
+            return self._call(self._agent.run_step, self._convention.step, handed, inputs, game_time)
         # As an evaluator does, call the instance: the agent or its base class may do work in `__call__`.
         interface.get_data = lambda *_, **__: inputs
         try:
-            return self._agent(*self._step_arguments)
+            return self._call(self._agent, self._convention.step, handed)
         except AttributeError as error:
             if "manual_gear_shift" in str(error):  # the base class sets it on whatever run_step returned
                 raise ContractError(f"run_step must return a carla.VehicleControl, but {error}") from error

@@ -27,6 +27,13 @@ class Loaded(NamedTuple):
     convention: Convention
     evidence: str
 
+    def under(self, home: str, convention: str) -> Loaded:
+        """An agent on an evaluator's own base class is called as that evaluator calls it."""
+        file = getattr(sys.modules.get(conventions.base_of(self.agent_class).__module__), "__file__", None) or ""
+        if convention == self.convention.name or not file.startswith(os.path.join(home, "leaderboard", "")):
+            return self
+        return self._replace(convention=conventions.CONVENTIONS[convention], evidence="its evaluator calls it so")
+
 
 def enter(agent: Agent) -> None:
     """Move to the agent's working directory, and put its folders on the import path."""

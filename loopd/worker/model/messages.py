@@ -9,6 +9,7 @@ import numpy as np
 from loopd.contract.causes import Cause
 from loopd.contract.jobs import RouteJob
 from loopd.contract.lines import Control
+from loopd.worker.model.handed import Packed
 
 Vector = Tuple[float, float, float]
 ZERO = (0.0, 0.0, 0.0)
@@ -80,6 +81,8 @@ class RouteInfo(NamedTuple):
     """The same points: latitude, longitude, z."""
     opendrive: str
     hero: HeroState
+    evaluator: dict[str, Any] | None = None
+    """Under an evaluator: its `home`, its `convention`, and what it handed over with each of its `calls`."""
 
     @classmethod
     def from_fields(cls, fields: dict[str, Any]) -> RouteInfo:
@@ -107,6 +110,7 @@ class Observation(NamedTuple):
     readings: dict[str, Any]
     """For each sensor's id, an array or a small dict."""
     hero: HeroState
+    handed: Packed | None = None
 
     def split(self) -> tuple[dict[str, Any], dict[str, Any]]:
         """JSON fields and arrays, for the wire or a recording. A null holds each array's place in the readings."""
@@ -116,7 +120,16 @@ class Observation(NamedTuple):
 
     @classmethod
     def join(cls, fields: dict[str, Any], arrays: dict[str, Any]) -> Observation:
-        return cls(fields["frame"], fields["game_time"], {**fields["readings"], **arrays}, HeroState(*fields["hero"]))
+        readings, hero = {**fields["readings"], **arrays}, HeroState(*fields["hero"])
+        return cls(fields["frame"], fields["game_time"], readings, hero, fields.get("handed"))
+
+
+class Reading(NamedTuple):
+    """An attribute of the agent."""
+
+    exists: bool
+    value: str | None = None
+    """Packed. None if it is not plain data."""
 
 
 class Answer(NamedTuple):

@@ -9,9 +9,10 @@ from loopd.contract.causes import Cause
 from loopd.contract.jobs import Timeouts
 from loopd.contract.lines import Control
 from loopd.contract.wire import Kind, WireError
+from loopd.worker.model.handed import Packed
 from loopd.worker.model.host import AgentHost
 from loopd.worker.model.link import Link, Message
-from loopd.worker.model.messages import Answer, Attempt, ModelFailure, Observation, RouteInfo
+from loopd.worker.model.messages import Answer, Attempt, ModelFailure, Observation, Reading, RouteInfo
 
 
 class RemoteHost:
@@ -32,9 +33,17 @@ class RemoteHost:
         answer = self._ask(Kind.STEP, fields, arrays, "tick", Cause.AGENT_TIMEOUT)
         return Answer(Control(*answer["control"]), answer["seconds"])
 
-    def finish(self) -> str | None:
+    def read(self, name: str, handed: Packed) -> Reading:
+        answer = self._ask(Kind.READ, {"name": name, "handed": handed}, {}, "tick", Cause.AGENT_TIMEOUT)
+        return Reading(answer["exists"], answer["value"])
+
+    def finish(self, handed: Packed | None = None) -> str | None:
         try:
-            return self._ask(Kind.FINISH, {}, {}, "load", Cause.AGENT_TIMEOUT).get("error") if self._started else None
+            return (
+                self._ask(Kind.FINISH, {"handed": handed}, {}, "load", Cause.AGENT_TIMEOUT).get("error")
+                if self._started
+                else None
+            )
         finally:
             self._drop()
 
@@ -70,7 +79,7 @@ def serve_attempt(link: Link, host: AgentHost, message: Message) -> None:
         del message  # release its arrays, so that their shared memory can be reused
         link.send(kind, fields)
         message = link.receive()
-    link.send(Kind.FINISHED, {"error": host.finish()})
+    link.send(Kind.FINISHED, {"error": host.finish(message.fields.get("handed"))})
 
 
 def _answer(host: AgentHost, message: Message) -> tuple[Kind, dict[str, Any]]:
@@ -78,5 +87,7 @@ def _answer(host: AgentHost, message: Message) -> tuple[Kind, dict[str, Any]]:
     if message.kind is Kind.START:
         sensors = host.start(RouteInfo.from_fields(fields["briefing"]), Attempt(**fields["attempt"]))
         return Kind.READY, {"sensors": sensors}
+    if message.kind is Kind.READ:
+        return Kind.VALUE, host.read(fields["name"], fields["handed"])._asdict()
     answer = host.step(Observation.join(fields, message.arrays))
     return Kind.CONTROL, {"control": answer.control, "seconds": answer.model_seconds}

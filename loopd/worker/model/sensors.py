@@ -34,8 +34,7 @@ TYPES = {
 
 def validated(sensors: Any, track: str, few: bool, radius: float) -> list[dict[str, Any]]:
     """The sensors, each with its type, its id and the numbers that an evaluator reads. Other keys are ignored."""
-    if not isinstance(sensors, (list, tuple)) or not all(isinstance(sensor, dict) for sensor in sensors):
-        raise InvalidSensors(f"sensors() must return a list of dicts, not {sensors!r:.80}")
+    _require_dicts(sensors)
     specs = [_spec(sensor, radius) for sensor in sensors]
     for name, times in Counter(spec["id"] for spec in specs).items():
         if times > 1:
@@ -47,6 +46,22 @@ def validated(sensors: Any, track: str, few: bool, radius: float) -> list[dict[s
         if kind == "sensor.opendrive_map" and track.startswith("SENSORS"):
             raise InvalidSensors(f"{kind} is not allowed on the {track} track. Set self.track to MAP in setup()")
     return specs
+
+
+def for_an_evaluator(sensors: Any) -> list[dict[str, Any]]:
+    """The sensors with every key that can be sent. Their types, numbers and places are the evaluator's to allow."""
+    _require_dicts(sensors)
+    specs = []
+    for sensor in sensors:
+        plain = {key: value for key, value in sensor.items() if isinstance(value, (str, numbers.Real))}
+        is_usual = sensor.get("type") in list(TYPES) or not {"id", "type"} <= plain.keys()
+        specs.append({**plain, **(_spec(sensor, math.inf) if is_usual else {})})
+    return specs
+
+
+def _require_dicts(sensors: Any) -> None:
+    if not isinstance(sensors, (list, tuple)) or not all(isinstance(sensor, dict) for sensor in sensors):
+        raise InvalidSensors(f"sensors() must return a list of dicts, not {sensors!r:.80}")
 
 
 def _spec(sensor: dict[str, Any], radius: float) -> dict[str, Any]:

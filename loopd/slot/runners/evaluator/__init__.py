@@ -110,6 +110,7 @@ class EvaluatorRunner(Runner):
             script=checkout.script,
             weather_home=checkout.weather_home(),
             homes=checkout.homes,
+            flags=self.settings.flags,
             scenarios_file=scenarios if checkout.is_version_1 else None,
         )
 

@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+from loopd.config.agent import Agent
 from loopd.config.plan import Plan
 from loopd.contract import jobs
 from loopd.contract.results import CheckResult, Findings
@@ -40,10 +41,15 @@ def settings_problems(plan: Plan, checkout: Checkout) -> Iterator[Problem]:
     for key in lacks:
         if getattr(runner, key) is not None:
             yield Problem(f"runner.{key} has no meaning under {name}. Remove the key.")
-    if checkout.is_version_1 and runner.track.endswith("QUALIFIER"):
-        yield Problem(f"runner.track: {name} has no qualifier tracks. Use SENSORS or MAP.")
+    for variable, advice in checkout.release.needs.get(checkout.script, {}).items():
+        if not all(variable in os.environ | runner.env | _own_env(agent) for agent in plan.config.agents.values()):
+            yield Problem(f"runner.env: {name} needs the variable {variable}. {advice}.")
     if "traffic" in stated:
         yield Problem(f"runner.traffic is ignored, as {name} makes its own traffic.", warning=True)
+
+
+def _own_env(agent: Agent) -> dict[str, str]:
+    return agent.env if agent.in_process else {}
 
 
 def route_problems(plan: Plan, checkout: Checkout) -> Iterator[Problem]:
@@ -76,6 +82,11 @@ def code_problems(plan: Plan, checkout: Checkout, worker_settings: jobs.Checkout
         fix = next(fix for words, fix in _FIXES.items() if words in loaded.error)
         yield Problem(f"The evaluator does not load in {plan.config.runner.python}: {loaded.error}. {fix}.")
         return
+    if loaded.unfit:
+        yield Problem(f"loopd cannot run {checkout.script}: {loaded.unfit}.")
+        return
+    if (track := plan.config.runner.track) not in loaded.tracks:
+        yield Problem(f"runner.track: the checkout has no track {track!r:.80}. Use one of {', '.join(loaded.tracks)}.")
     if strays := [name for name in loaded.imported if os.path.isabs(name)]:
         yield Problem(f"{strays[0]} is imported in place of the checkout's file. Uninstall it from runner.python.")
     files = {name: checkout.digests[name] for name in loaded.imported if name in checkout.digests}

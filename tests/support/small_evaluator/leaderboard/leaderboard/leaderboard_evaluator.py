@@ -38,7 +38,7 @@ class LeaderboardEvaluator:
     def __init__(self, args):
         Watchdog().start()
         args.port = find_free_port(args.port)
-        atexit.register(subprocess.Popen(["touch", "a server was launched"]).__repr__)
+        atexit.register(subprocess.Popen(["touch", "CarlaUE4.sh was launched"]).__repr__)
         time.sleep(3000)
         self.client = carla.Client(args.host, args.port)
         self.client.set_timeout(args.timeout)

@@ -1,0 +1,52 @@
+"""The evaluator's command line, made from the flags that its own parser declares."""
+
+from __future__ import annotations
+
+import argparse
+from typing import Any, Callable, NoReturn
+
+from loopd.worker.evaluator.evaluator_modules import Unfit, Wrapper, around
+
+_ESSENTIAL = ("routes", "checkpoint", "agent", "port")
+
+
+def _spelling(flag: str) -> str:
+    """`--trafficManagerPort` and `--traffic-manager-port` are one flag."""
+    return flag.replace("-", "").replace("_", "").lower()
+
+
+def command_line(declared: list[str], values: dict[str, Any], extra: list[str]) -> list[str]:
+    """Each of `values` that the evaluator has a flag for, and the user's own flags."""
+    flags = {_spelling(flag): flag for flag in declared if flag.startswith("--")}
+    for name in _ESSENTIAL:
+        if name not in flags:
+            raise Unfit(f'it has no flag --{name}. Supervise it with kind = "command"')
+    for flag in (word.partition("=")[0] for word in extra if word.startswith("--")):
+        if _spelling(flag) in map(_spelling, values):
+            raise Unfit(f"loopd sets its flag {flag}. Remove that from runner.flags")
+    known = ((flags.get(_spelling(name)), value) for name, value in values.items())
+    return [*extra, *(f"{flag}={value}" for flag, value in known if flag and value is not None)]
+
+
+def install(values: dict[str, Any], extra: list[str], on_parsed: Callable[[], None] = lambda: None) -> None:
+    """The evaluator's parser gets these arguments. Any other parser, such as an agent's, is left alone."""
+
+    def refuse(message: str) -> NoReturn:
+        raise Unfit(f"it refuses its command line: {message}. Correct runner.flags")
+
+    @around(argparse.ArgumentParser, "parse_known_args")
+    def _(parse: Wrapper, parser: Any, args: Any = None, namespace: Any = None) -> Any:
+        declared = list(parser._option_string_actions)
+        if args is not None or "--routes" not in declared:
+            return parse(parser, args, namespace)
+        parser.error = refuse
+        parsed, unknown = parse(parser, command_line(declared, values, extra), namespace)
+        if unknown:
+            refuse(f"it has no flag {unknown[0]}")
+        on_parsed()
+        return parsed, unknown
+
+
+def values_for(**given: Any) -> dict[str, Any]:
+    """By the names of the stock flags. The user may not set those that are None either."""
+    return {"repetitions": 1, "resume": None, "routes_subset": None, **given}

@@ -1,0 +1,33 @@
+"""The agent with which `loopd doctor` begins a route. It stands for a few ticks, and then ends the route by raising."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import carla
+
+from loopd.contract.results import TRIAL_TICKS
+
+
+def get_entry_point() -> str:
+    return "TrialAgent"
+
+
+class TrialAgent:
+    def setup(self, config: str) -> None:
+        self._ticks = 0
+
+    def set_global_plan(self, gps_plan: Any, world_plan: Any) -> None:
+        pass
+
+    def sensors(self) -> list[dict[str, Any]]:
+        return [{"type": "sensor.other.gnss", "id": "gps", "x": 0, "y": 0, "z": 0}]
+
+    def run_step(self, input_data: dict[str, Any], timestamp: float) -> carla.VehicleControl:
+        self._ticks += 1
+        if self._ticks > TRIAL_TICKS:
+            raise RuntimeError("the trial is over")
+        return carla.VehicleControl(brake=1.0)
+
+    def destroy(self) -> None:
+        pass

@@ -1,0 +1,77 @@
+"""The environment variables that the evaluator's code reads. A fork may change its test by any of them."""
+
+from __future__ import annotations
+
+import os
+import re
+import site
+import sys
+from types import FrameType
+from typing import Any, Callable, Iterator
+
+from loopd.contract.jobs import Checkout
+from loopd.worker.evaluator.evaluator_modules import Wrapper, around
+
+# These only say where things are. The official evaluators read them too, or loopd sets them.
+_PLACES = ("CARLA_ROOT", "SCENARIO_RUNNER_ROOT", "LEADERBOARD_ROOT", "WORK_DIR", "ROUTES", "SAVE_PATH", "PATH", "HOME")
+_SECRET = re.compile(r"key|token|secret|pass|pwd|credential|auth|cookie|session|private|signature|dsn", re.IGNORECASE)
+_SETTING = re.compile(r"[\w.,=+ -]{0,200}", re.ASCII)
+_RANDOM = re.compile(r"(?=[a-z-]*\d)[a-z\d-]{16}|[a-z]{24}", re.IGNORECASE)
+_LOOPD = os.path.dirname(os.path.dirname(__file__))
+
+
+def shown(name: str, value: str) -> str:
+    """The value is shown only if it is plainly a setting: no path, address or credential reaches the log."""
+    is_setting = _SETTING.fullmatch(value) and not _SECRET.search(f"{name} {value}") and not _RANDOM.search(value)
+    return f"{name}={value}" if is_setting else f"{name} (its value is not logged)"
+
+
+def watch(checkout: Checkout, on_read: Callable[[str], None]) -> None:
+    """Call `on_read` once for each variable that is set now, when the evaluator reads it."""
+    unread = {name for name in os.environ if name not in _PLACES and not name.upper().endswith("_PROXY")}
+    own = tuple(os.path.join(home, package, "") for package, home in checkout.homes.items())
+    libraries = (os.path.dirname(os.__file__), site.getusersitepackages(), *site.getsitepackages(), "<")
+    copying: set[tuple[Any, int]] = set()
+
+    @around(type(os.environ), "__iter__")
+    def _(iterate: Wrapper, environ: Any) -> Any:
+        copying.update(_place(frame) for frame in list(_callers())[:1])
+        return iterate(environ)
+
+    @around(type(os.environ), "__getitem__")
+    def _(look_up: Wrapper, environ: Any, name: str) -> Any:
+        value = look_up(environ, name)
+        if name in unread:
+            frames = list(_callers())
+            if frames and _place(frames[0]) not in copying and _is_evaluators(frames, own, libraries):
+                unread.discard(name)
+                on_read(shown(name, value))
+        return value
+
+
+def _place(frame: FrameType) -> tuple[Any, int]:
+    return frame.f_code, frame.f_lasti
+
+
+def _callers() -> Iterator[FrameType]:
+    """The stack, from the code that asked `os.environ` outwards."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame and frame.f_globals.get("__name__", "").startswith(("loopd.worker.", "collections.abc")):
+        frame = frame.f_back
+    while frame:
+        if frame.f_globals.get("__name__") not in ("os", "collections.abc"):
+            yield frame
+        frame = frame.f_back
+
+
+def _is_evaluators(frames: list[FrameType], own: tuple[str, ...], libraries: tuple[str, ...]) -> bool:
+    """The evaluator read it, or had its project's code read it, as LEAD's traffic does. Not the agent, or a library."""
+    reader = frames[0].f_code.co_filename
+    if reader.startswith(libraries) and not reader.startswith(own):
+        return False
+    for frame in frames:
+        if frame.f_code.co_filename.startswith(_LOOPD) or hasattr(type(frame.f_locals.get("self")), "run_step"):
+            return False
+        if frame.f_code.co_filename.startswith(own):
+            return True
+    return False

@@ -1,0 +1,141 @@
+"""The evaluators that published projects use, unmodified."""
+
+import json
+import os
+import shutil
+import subprocess
+
+import pytest
+
+from loopd.config.plan import load_plan
+from loopd.formats.results import read_results
+from loopd.slot.runners.evaluator import EvaluatorRunner
+from tests.support import ROOT, loopd, real_data
+from tests.support.checkouts import BRISK, FORKS, LOCAL, OFFICIAL, checkouts
+from tests.support.evaluators import endings, notes
+from tests.support.runs import start, write_config
+from tests.support.simulator import simulator
+
+pytestmark = [pytest.mark.long, pytest.mark.timeout(600)]
+
+
+def assert_scored(run, attempts=None):
+    found = [(attempt.outcome, attempt.driver.verdict) for attempt in attempts or run.attempts]
+    assert found == [("scored", "verified")] * 2, (run.output, [attempt.cause for attempt in run.attempts])
+
+
+@pytest.mark.parametrize("name", OFFICIAL | FORKS)
+def test_two_routes_are_scored_with_the_right_stamp(tmp_path, name):
+    published = (OFFICIAL | FORKS)[name]
+    presets = {"WORK_DIR": str(checkouts() / "Bench2Drive")}  # SimLingo's copy ships without them
+    run = start(tmp_path, env=presets, **published.tables(tmp_path))
+    assert_scored(run)
+    variables = [f"The evaluator read {key}={value}" for key, value in published.keys.get("env", {}).items()]
+    for attempt in run.attempts:
+        assert notes(attempt, "evaluator")[0].data["name"] == published.name
+        stamps = [note.text for note in notes(attempt, "fork")]
+        assert stamps[: len(variables)] == variables
+        assert [text.startswith(published.name) for text in stamps[len(variables) :]] == [True] * (name in FORKS)
+    assert json.loads(loopd("audit", run.log, "--json").stdout)["findings"] == []
+    scores = [attempt.record.scores.score_composed for attempt in run.attempts]
+    assert run.report()["agents"]["a"]["driving_score"] == pytest.approx(sum(scores) / 2)
+    print(name, endings(run), scores)
+
+
+def own_script(config, folder, *flags):
+    """The records that the project's script writes with no loopd, on a new simulator."""
+    runner = EvaluatorRunner(load_plan(config))
+    checkout, settings = runner.checkout, runner.plan.config
+    path = os.pathsep.join(map(str, [*checkout.homes.values(), ROOT]))
+    env = os.environ | checkout.environment | settings.runner.env | {"PYTHONPATH": path, "SAVE_PATH": str(folder)}
+    version_1 = checkout.is_version_1
+    with simulator("0.9.15", real_data() / "maps", ["bare-map-names"] if version_1 else []) as port:
+        command = [
+            str(settings.runner.python),
+            checkout.homes["leaderboard"] / "leaderboard" / checkout.script,
+            f"--routes={next(iter(runner.plan.routes.values())).file}",
+            f"--agent={BRISK}",
+            f"--checkpoint={folder / 'own.json'}",
+            "--host=127.0.0.1",
+            f"--port={int(port)}",
+            f"--scenarios={settings.runner.scenarios}" if version_1 else f"--debug-checkpoint={folder / 'live.txt'}",
+            f"--trafficManagerPort={port + 3}" if version_1 else f"--traffic-manager-port={port + 3}",
+            *flags,
+        ]
+        with (folder / "own.out").open("w") as output:
+            subprocess.run(command, env=env, cwd=checkout.root, stdout=output, stderr=output, timeout=170)
+    return read_results(folder / "own.json").records
+
+
+def comparable(record):
+    """Without the time of day, the wall time, and the record's place in its file."""
+    document = record.model_dump(exclude={"timestamp", "save_name", "index"})
+    del document["meta"]["duration_system"]
+    return document
+
+
+@pytest.mark.parametrize("name", ["garage-1", "fail2drive", "lead-bench2drive"])
+def test_the_records_are_those_of_the_projects_own_script(tmp_path, name):
+    """Longest6's script drives its whole file. The others get a new server for each route, as in their jobs."""
+    tables = FORKS[name].tables(tmp_path)
+    run = start(tmp_path, **tables)
+    assert_scored(run)
+    ours = {attempt.task.route: comparable(attempt.record) for attempt in run.attempts}
+    calls = [[]] if FORKS[name].is_version_1 else [[f"--routes-subset={route}"] for route in ours]
+    records = [record for flags in calls for record in own_script(tmp_path / "config.toml", tmp_path, *flags)]
+    assert ours == {record.route: comparable(record) for record in records}
+    print(name, [(record.scores.score_composed, record.meta.duration_game) for record in records])
+
+
+@pytest.mark.parametrize("name", ["garage-2", "fail2drive-local", "simlingo-autopilot"])
+def test_pdm_lite_drives_with_its_scenarios(tmp_path, name):
+    tables = FORKS[name].tables(tmp_path, track="MAP")
+    expert = checkouts() / FORKS[name].root.partition("/")[0] / "team_code" / "autopilot.py"
+    tables["agents"]["a"] |= {"file": expert, "in_process": True, "path": [expert.parents[1]]}
+    run = start(tmp_path, **tables)
+    assert_scored(run)
+    for attempt in run.attempts:
+        assert LOCAL in notes(attempt, "evaluator")[0].data["name"]
+        assert attempt.record.completed
+        assert notes(attempt, "scenarios")[0].data["ran"]
+    print(name, [attempt.record.scores.score_composed for attempt in run.attempts])
+
+
+def test_the_npc_agent_scores_by_default_what_it_scores_in_process(tmp_path):
+    tables = OFFICIAL["leaderboard-2.0"].tables(tmp_path)
+    npc = tables["agents"]["a"] | {"file": checkouts() / "lb-2.0/leaderboard/leaderboard/autoagents/npc_agent.py"}
+    run = start(tmp_path, **tables | {"agents": {"default": npc, "inside": npc | {"in_process": True}}})
+    records = {}
+    for agent in ("default", "inside"):
+        counted = [attempt for attempt in run.attempts if attempt.task.agent == agent and attempt.outcome != "void"]
+        assert_scored(run, counted)
+        assert not any(notes(attempt, "fork") for attempt in counted)
+        records[agent] = {attempt.task.route: comparable(attempt.record) for attempt in counted}
+    assert records["default"] == records["inside"]
+    print([record["scores"]["score_composed"] for record in records["default"].values()])
+
+
+@pytest.mark.parametrize("name", ["leaderboard-1.0", "leaderboard-2.0", "leaderboard-2.1", "bench2drive"])
+def test_crlf_is_no_fork_and_one_changed_line_is(tmp_path, name):
+    tables = OFFICIAL[name].tables(tmp_path)
+    copy = tmp_path / "copy"
+    for part in ("leaderboard/leaderboard", "scenario_runner/srunner"):
+        shutil.copytree(tables["runner"]["root"] / part, copy / part, ignore=shutil.ignore_patterns("data", "examples"))
+    (copy / "leaderboard/data").symlink_to(tables["runner"]["root"] / "leaderboard/data")
+    for file in [*copy.glob("leaderboard/leaderboard/**/*.py"), *copy.glob("scenario_runner/**/*.py")]:
+        file.write_bytes(file.read_bytes().replace(b"\r\n", b"\n").replace(b"\n", b"\r\n"))
+    tables["runner"]["root"] = copy
+    tables["routes"]["only"] = tables["routes"]["only"][:1]
+    (attempt,) = start(tmp_path, **tables).attempts
+    assert (attempt.outcome, notes(attempt, "fork")) == ("scored", [])
+    with (copy / "scenario_runner/srunner/scenariomanager/timer.py").open("a") as file:
+        file.write("CHANGED = True\n")
+    (attempt,) = start(tmp_path, name="changed", **tables).attempts
+    (stamp,) = notes(attempt, "fork")
+    assert stamp.text == f"A fork of {OFFICIAL[name].name}: it differs in srunner/scenariomanager/timer.py"
+
+
+def test_longest6_is_refused_without_its_variable(tmp_path):
+    config = write_config(tmp_path, **FORKS["garage-1"].tables(tmp_path, env={}))
+    (problem,) = EvaluatorRunner(load_plan(config)).problems()
+    assert "needs the variable BENCHMARK" in problem.text
