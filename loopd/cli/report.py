@@ -1,5 +1,7 @@
 import sys
 from dataclasses import replace
+from enum import StrEnum
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -13,7 +15,17 @@ if TYPE_CHECKING:
     from loopd.views.tables import Table
 
 _FEW_ROUTES = 30
-_TABLES = "Just one table: scores, seeds, infractions, abilities, trust, time, problems, routes or notes."
+_TABLES = "Just one table: scores, seeds, infractions, benchmark, abilities, trust, time, problems, routes or notes."
+_COLUMNS = (
+    "Just these columns, such as driving_score,success. Without --table or --by, they may be any agent's figures."
+)
+_MAPS = "A folder with the towns' .xodr files, for Bench2Drive's Traffic_Signs. It needs --routes."
+
+
+class By(StrEnum):
+    SCENARIO = "scenario"
+    TOWN = "town"
+    WEATHER = "weather"
 
 
 def report(
@@ -21,7 +33,13 @@ def report(
     as_json: AsJson = False,
     form: Annotated[Format, typer.Option("--format", help="What to print.")] = Format.TEXT,
     table: Annotated[str | None, typer.Option(metavar="NAME", help=_TABLES)] = None,
+    by: Annotated[By | None, typer.Option(help="Just the scores of each scenario type, town or weather.")] = None,
+    agents: Annotated[
+        list[str] | None, typer.Option("--agent", metavar="NAME", help="Just this agent. It may be repeated.")
+    ] = None,
+    columns: Annotated[str | None, typer.Option(metavar="A,B", help=_COLUMNS)] = None,
     routes: RouteFile = None,
+    maps: Annotated[Path | None, typer.Option(metavar="FOLDER", help=_MAPS)] = None,
     each: Annotated[bool, typer.Option("--each", help="Take each path as an agent, not as a shard of one.")] = False,
     logs: Logs = DEFAULT_LOGS,
 ) -> None:
@@ -30,31 +48,49 @@ def report(
     from loopd.results.sources import load_sets
 
     form = Format.JSON if as_json else form
-    if table and form in (Format.JSON, Format.HTML):
-        raise InputError(f"The {form} report always holds everything. Leave out --table.")
-    built = build_report(load_sets(sources, logs, routes, each=each))
+    if (table or columns) and form in (Format.JSON, Format.HTML):
+        raise InputError(f"The {form} report always holds everything. Leave out {'--table' if table else '--columns'}.")
+    if by and table:
+        raise InputError("--by makes a table of its own. Leave out --table.")
+    sets = load_sets(sources, logs, routes, each=each)
+    if maps:
+        from loopd.cli._maps import with_junctions
+
+        sets = with_junctions(sets, maps, routes)
+    built = build_report(sets).of_agents(agents) if agents else build_report(sets)
     if form is Format.JSON:
         say_json(built)
     elif form is Format.HTML:
         from loopd.views.report.page import as_html
 
-        say(as_html(built))
+        say(as_html(built, by.value if by else None))
+    elif table or by or columns or form in (Format.LATEX, Format.CSV):
+        _say_one_table(built, form, table, by, columns)
     else:
-        _say_tables(built, form, table)
+        _say_tables(built, form)
     raise typer.Exit(1 if built.partial else 0)
 
 
-def _say_tables(built: "Report", form: Format, name: str | None) -> None:
+def _say_one_table(built: "Report", form: Format, name: str | None, by: By | None, columns: str | None) -> None:
+    from loopd.views.report.columns import with_columns
+    from loopd.views.report.tables import every_figure, grouped_table, report_tables
+
+    if by:
+        table = grouped_table(built, by.value)
+    else:
+        table = every_figure(built) if columns and not name else _named(report_tables(built), name or "scores")
+    if not table.rows:
+        say(f"The table {name or by} has no rows for these results.", file=sys.stderr)
+    elif columns:
+        say(renderer(form)(with_columns(table, [column for column in columns.split(",") if column.strip()])))
+    else:
+        say(renderer(form)(table))
+
+
+def _say_tables(built: "Report", form: Format) -> None:
     from loopd.views.report.tables import report_tables
 
     render, tables = renderer(form), report_tables(built)
-    if name or form in (Format.LATEX, Format.CSV):
-        table = _named(tables, name or "scores")
-        if table.rows:
-            say(render(table))
-        else:
-            say(f"The table {name} has no rows for these results.", file=sys.stderr)
-        return
     too_long = len(built.routes) > _FEW_ROUTES and tables.pop("routes")
     scores, *others = (table for table in tables.values() if table.rows)
     say("\n\n".join(map(render, [scores, *(replace(table, remarks={}) for table in others)])))

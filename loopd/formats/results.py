@@ -83,6 +83,8 @@ class Provenance(BaseModel, frozen=True):
     rules: str | None = None
     routes: Count = 0
     """How many the run planned, so that a lost file is seen. 0 if not stated, as by the first release."""
+    junction: Number | None = None
+    """The completion that takes the car past the route's first junction, if that was measured."""
 
     def read_stamps(self) -> tuple[Stamp, ...]:
         if len(self.stamp_kinds) == len(self.stamps):

@@ -16,6 +16,7 @@ from loopd.results.report.infractions import infractions
 from loopd.results.sources.result_set import METRICS, Key, Result, ResultSet
 
 RESULTS = "results.json"  # Bench2Drive's merge tool skips any file whose name ends in merged.json
+PER_ROUTE = "res"  # the folder in which Fail2Drive's tool looks for NNNN_res.json
 
 _LABELS = {
     "score_composed": "Avg. driving score",
@@ -77,7 +78,16 @@ def _write(folder: Path, results: ResultSet, seed: int) -> Exported:
                 metrics += 1
     document = _checkpoint(records, len(results.routes), load_rules(results.run.header.rules))
     (folder / RESULTS).write_text(json.dumps(document, indent=4))
+    _write_per_route(folder / PER_ROUTE, records, load_rules(results.run.header.rules))
     return Exported(folder / RESULTS, len(records), len(results.routes), metrics)
+
+
+def _write_per_route(folder: Path, records: list[Record], rules: Rules) -> None:
+    """The files that an evaluator leaves when it is run once for each route."""
+    folder.mkdir(exist_ok=True)
+    for record in records:
+        document = _checkpoint([record.model_copy(update={"index": 0})], 1, rules)
+        (folder / f"{_folder_name(record.route).zfill(4)}_res.json").write_text(json.dumps(document, indent=4))
 
 
 def _stamped(result: Result, index: int, results: ResultSet) -> Record:
@@ -86,6 +96,7 @@ def _stamped(result: Result, index: int, results: ResultSet) -> Record:
         run=results.run.header.name,
         rules=results.run.header.rules,
         routes=len(results.routes),
+        junction=results.junctions.get(result.key.route),
         attempt=result.attempt.id,
         agent=result.attempt.task.agent,
         seed=result.key.seed,

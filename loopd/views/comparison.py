@@ -7,10 +7,11 @@ from loopd.views.tables import Row, Table
 
 _WORST_FIRST = ("not aligned", "unknown", "aligned")
 _SHORT = 40  # characters
+_MOST_SCENARIOS = 10
 
 
 def comparison_tables(comparison: Comparison) -> list[Table]:
-    return [_figures(comparison), _ledger(comparison.ledger), _flipped(comparison)]
+    return [_figures(comparison), _scenarios(comparison), _ledger(comparison.ledger), _flipped(comparison)]
 
 
 def _figures(comparison: Comparison) -> Table:
@@ -29,6 +30,25 @@ def _figures(comparison: Comparison) -> Table:
 
 def _paired(figure: str, each: Difference) -> Row:
     return {"Figure": figure, "A": each.a, "B": each.b, "B - A": each.difference, "95% interval": each.interval}
+
+
+def _scenarios(comparison: Comparison) -> Table:
+    differing = [each for each in comparison.scenarios if abs(each.difference) >= 0.005]
+    rows: list[Row] = [
+        {
+            "Scenario": each.scenario,
+            "Routes": each.routes,
+            "A": each.a,
+            "B": each.b,
+            "B - A": each.difference,
+            "Part of the whole": each.contribution,
+        }
+        for each in differing[:_MOST_SCENARIOS]
+    ]
+    caption = "The parts add up to the paired difference. A type has few routes, so take these as hints, not as tests."
+    if rest := differing[_MOST_SCENARIOS:]:
+        caption += f" Together, {count(len(rest), 'other type')} give {sum(each.contribution for each in rest):z.2f}."
+    return Table("Where the difference lies", rows if len(comparison.scenarios) > 1 else [], caption)
 
 
 def _ledger(entries: list[Entry]) -> Table:

@@ -28,11 +28,18 @@ class Mean(NamedTuple):
     results: int
 
 
+class Spread(NamedTuple):
+    """A figure, and its standard deviation over the seeds."""
+
+    value: float
+    deviation: float
+
+
 class Span(NamedTuple):
     seconds: float
 
 
-Cell = str | float | bool | Interval | Tally | Mean | Span | None
+Cell = str | float | bool | Interval | Tally | Mean | Spread | Span | None
 Row = dict[str, Cell]
 
 _NARROWEST = 16  # characters that a wrapped cell keeps, however narrow the terminal
@@ -51,6 +58,7 @@ _LATEX = str.maketrans(
         "|": r"\textbar{}",
         "÷": r"$\div$",
         "×": r"$\times$",
+        "±": r"$\pm$",
     }
 )
 
@@ -113,6 +121,8 @@ def shown(cell: Cell) -> str:
             return f"{times} ({rate:.3f})"
         case Mean(value, results):
             return f"{value:.2f} (of {results})"
+        case Spread(value, deviation):
+            return f"{value:z.2f} ± {deviation:.2f}"
         case Span(seconds):
             return duration(seconds)
         case float():
@@ -191,7 +201,9 @@ def _csv_row(row: Row, remarks: dict[str, list[str]]) -> dict[str, object]:
     flat: dict[str, object] = {}
     about = {"Remarks": "; ".join(remarks.get(str(next(iter(row.values()))), []))} if remarks else {}
     for header, cell in (row | about).items():
-        if isinstance(cell, tuple):
+        if isinstance(cell, Spread):  # the figure has the same header with one seed as with several
+            flat |= {header: cell.value, f"{header}, sd": cell.deviation}
+        elif isinstance(cell, tuple):
             flat |= {f"{header}, {part}": number for part, number in cell._asdict().items()}
         else:
             flat[header] = _no_formula(one_line(cell)) if isinstance(cell, str) else cell

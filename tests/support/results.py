@@ -62,7 +62,12 @@ class RunLog:
             config=config or {"simulator": {"kind": "managed"}, "runner": {"kind": "evaluator"}},
             rules=rules,
             agents=list(agents),
-            routes=[PlannedRoute(id=route, town="Town01", length=100, scenarios=list(types)) for route in routes],
+            routes=[
+                PlannedRoute(id=route, town="Town01", length=100, scenarios=list(types))
+                if isinstance(route, str)
+                else route
+                for route in routes
+            ],
             seeds=list(seeds),
             fingerprint={},
         )

@@ -12,6 +12,7 @@ from loopd.results.intervals import Interval, grouped, t_interval
 from loopd.results.output import Output
 from loopd.results.sources.result_set import Key, Result, ResultSet
 from loopd.results.totals import Totals
+from loopd.results.traits import route_traits
 from loopd.text import some_tasks
 
 FEWEST_DIFFERING = 6  # with fewer routes that differ, even all of them leaning one way happens by chance over 5%
@@ -59,6 +60,20 @@ class Flip:
     b: float
 
 
+@dataclass(frozen=True)
+class ScenarioDifference:
+    """The driving scores on the paired routes of one scenario type."""
+
+    scenario: str
+    routes: int
+    a: float
+    b: float
+    difference: float
+    """B minus A."""
+    contribution: float
+    """Its part of the whole difference, in points. The parts add up to it."""
+
+
 class Comparison(Output):
     a: Side
     b: Side
@@ -69,6 +84,8 @@ class Comparison(Output):
     winner: Literal["a", "b"] | None
     """By driving score alone: a second test would add its own false alarms. Never against the official one."""
     verdict: str
+    scenarios: list[ScenarioDifference]
+    """Largest contribution first, whatever its sign."""
     flipped: list[Flip]
     ledger: list[Entry]
 
@@ -86,7 +103,7 @@ def compare(a: ResultSet, b: ResultSet) -> Comparison:
         )
     routes = {first.key.route for first, _ in pairs}
     checked_a, checked_b = check(a), check(b)
-    score = difference(pairs, lambda first, second: (first.score, second.score))
+    score = difference(pairs, _scores)
     official = b.totals.driving_score - a.totals.driving_score
     winner = score.winner if score.difference * official > 0 else None
     return Comparison(
@@ -98,6 +115,7 @@ def compare(a: ResultSet, b: ResultSet) -> Comparison:
         success_rate=difference(pairs, lambda first, second: (100 * a.succeeded(first), 100 * b.succeeded(second))),
         winner=winner,
         verdict=_verdict(score, winner, a, b),
+        scenarios=_by_scenario(pairs, a, b),
         flipped=[
             Flip(*first.key, "a" if a.succeeded(first) else "b", first.score, second.score)
             for first, second in pairs
@@ -133,6 +151,21 @@ def difference(pairs: list[Pair], measure: Callable[[Result, Result], tuple[floa
         interval=t_interval(changes, -100, 100, outlier=0) if differing >= FEWEST_DIFFERING else None,
         routes_that_differ=differing,
     )
+
+
+def _scores(first: Result, second: Result) -> tuple[float, float]:
+    return first.score, second.score
+
+
+def _by_scenario(pairs: list[Pair], a: ResultSet, b: ResultSet) -> list[ScenarioDifference]:
+    traits = route_traits(b) | {route: each for route, each in route_traits(a).items() if each.scenario}
+    routes = len({first.key.route for first, _ in pairs})
+    rows = []
+    for scenario, its_pairs in grouped((traits[pair[0].key.route].group("scenario"), pair) for pair in pairs).items():
+        score, its_routes = difference(its_pairs, _scores), len({first.key.route for first, _ in its_pairs})
+        part = score.difference * its_routes / routes
+        rows.append(ScenarioDifference(scenario, its_routes, score.a, score.b, score.difference, part))
+    return sorted(rows, key=lambda row: -abs(row.contribution))
 
 
 def _side(results: ResultSet, checked: Checked, paired: set[Key]) -> Side:

@@ -2,19 +2,22 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass
-from statistics import fmean
-from typing import TypeVar
+from statistics import fmean, stdev
+from typing import TypeVar, get_args
 
 from loopd.errors import InputError
 from loopd.formats.success import SuccessRule
 from loopd.results.audit import check
 from loopd.results.audit.finding import Finding
 from loopd.results.intervals import Interval, grouped, mean_interval, rate_interval, t_interval
-from loopd.results.report.bench2drive import Ability, MeanOverRoutes, abilities, efficiency, smoothness
+from loopd.results.report.abilities import Ability, MeanAbility, abilities, map_notes, mean_ability
+from loopd.results.report.bench2drive import MeanOverRoutes, efficiency, smoothness
+from loopd.results.report.benchmark import benchmark_figures
 from loopd.results.report.infractions import Infraction, infractions, rate_remarks
 from loopd.results.report.trust import Trust, trust
 from loopd.results.sources.result_set import ResultSet
-from loopd.results.totals import Totals
+from loopd.results.totals import FIGURES, Totals
+from loopd.results.traits import Trait, routes_by
 
 T = TypeVar("T")
 
@@ -41,6 +44,10 @@ class AgentReport:
     over_counted: Totals
     intervals: Intervals
     seeds: dict[int, Totals]
+    deviations: dict[str, float]
+    """The sample standard deviation over the seeds, by the name of the figure or ability. Empty for one seed."""
+    by: dict[Trait, dict[str, Totals]]
+    """The figures of each scenario type, town and weather."""
     rules: str
     route_set: str | None
     """The published set that the routes are, or are part of."""
@@ -48,7 +55,10 @@ class AgentReport:
     """False if `planned` is only what the files suggest, so that a missing file would not be seen."""
     success_rule: SuccessRule
     infractions: dict[str, Infraction]
+    benchmark_figures: dict[str, float]
+    """Those of Fail2Drive, Longest6 or Town13, if the routes are theirs."""
     abilities: dict[str, Ability]
+    mean_ability: MeanAbility | None
     efficiency: MeanOverRoutes | None
     smoothness: MeanOverRoutes | None
     stamps: dict[str, int]
@@ -64,7 +74,11 @@ def agent_report(results: ResultSet) -> AgentReport:
     checked, figures = check(results), results.totals
     seeds = {seed: results.of_seed(seed).totals for seed in results.seeds}
     notes = [*results.notes, *checked.fork_notes]
-    is_bench2drive = checked.fit.rules.name == "bench2drive"
+    # Records with few infractions fit several rule sets. The routes then tell whose they are.
+    on_its_routes = results.known_set is not None and results.known_set.benchmark == "bench2drive"
+    is_bench2drive = "bench2drive" in (checked.fit.names if on_its_routes else [checked.fit.rules.name])
+    groups = abilities(results) if is_bench2drive else {}
+    notes += map_notes(results) if is_bench2drive else []
     metrics = filter(None, map(results.metrics_file, results.counted.values()))
     return AgentReport(
         **asdict(figures),
@@ -72,12 +86,16 @@ def agent_report(results: ResultSet) -> AgentReport:
         over_counted=figures.over_counted(),
         intervals=_intervals(results, list(seeds.values())),
         seeds=seeds,
+        deviations=_deviations(results, is_bench2drive),
+        by={trait: _by(results, trait) for trait in get_args(Trait)},
         rules=str(checked.fit),
         route_set=results.known_set.title if results.known_set else None,
         denominator_known=results.denominator_known,
         success_rule=results.success_rule,
         infractions=infractions(results.records, checked.fit.rules),
-        abilities=abilities(results) if is_bench2drive else {},
+        benchmark_figures=benchmark_figures(results),
+        abilities=groups,
+        mean_ability=mean_ability(groups),
         efficiency=_measure(efficiency, results.records, notes) if is_bench2drive else None,
         smoothness=_measure(smoothness, metrics, notes),
         stamps=results.stamps,
@@ -86,6 +104,25 @@ def agent_report(results: ResultSet) -> AgentReport:
         findings=checked.flaws,
         notes=notes,
     )
+
+
+def _by(results: ResultSet, trait: Trait) -> dict[str, Totals]:
+    return {group: results.of_routes(routes).totals for group, routes in routes_by(results, trait).items()}
+
+
+def _deviations(results: ResultSet, with_abilities: bool) -> dict[str, float]:
+    if len(results.seeds) < 2:
+        return {}
+    seeds = [_named_figures(results.of_seed(seed), with_abilities) for seed in results.seeds]
+    return {name: stdev(each[name] for each in seeds) for name in seeds[0] if all(name in each for each in seeds)}
+
+
+def _named_figures(results: ResultSet, with_abilities: bool) -> dict[str, float]:
+    groups = abilities(results) if with_abilities else {}
+    figures = {name: getattr(results.totals, name) for name in FIGURES} | benchmark_figures(results)
+    if mean := mean_ability(groups):
+        figures["mean_ability"] = mean.success_rate
+    return figures | {group: ability.success_rate for group, ability in groups.items()}
 
 
 def _intervals(results: ResultSet, seeds: list[Totals]) -> Intervals:

@@ -1,4 +1,4 @@
-"""Bench2Drive's abilities, efficiency and smoothness, with its tools' quirks, to compare with published figures."""
+"""Bench2Drive's efficiency and smoothness, with its tool's quirks, to compare with published figures."""
 
 import statistics
 from dataclasses import dataclass
@@ -7,78 +7,15 @@ from pathlib import Path
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from loopd.contract.words import StampKind
 from loopd.errors import InputError
 from loopd.formats.results import MIN_SPEED, Number, Record, read_json
 from loopd.formats.scores import stated_percentage
-from loopd.results.sources.denominator import BENCH2DRIVE_ROUTES
-from loopd.results.sources.result_set import ResultSet
-
-_OBSTACLES = ("Accident", "ConstructionObstacle", "HazardAtSideLane", "ParkedObstacle")
-_TURNS = ("LeftTurn", "RightTurn", "LeftTurnEnterFlow")
-
-GROUPS = {
-    "Overtaking": {*_OBSTACLES, *(f"{obstacle}TwoWays" for obstacle in _OBSTACLES), "VehicleOpensDoorTwoWays"},
-    "Merging": {
-        *(f"{junction}Junction{turn}" for junction in ("Signalized", "NonSignalized") for turn in _TURNS),
-        "CrossingBicycleFlow", "EnterActorFlow", "HighwayCutIn", "HighwayExit", "InterurbanActorFlow",
-        "InterurbanAdvancedActorFlow", "MergerIntoSlowTraffic", "MergerIntoSlowTrafficV2", "ParkingExit",
-        "SequentialLaneChange",
-    },
-    "Emergency_Brake": {
-        "BlockedIntersection", "ControlLoss", "DynamicObjectCrossing", "HardBreakRoute",
-        "OppositeVehicleRunningRedLight", "OppositeVehicleTakingPriority", "ParkingCrossingPedestrian", "ParkingCutIn",
-        "PedestrianCrossing", "StaticCutIn", "VehicleTurningRoute", "VehicleTurningRoutePedestrian",
-    },
-    "Give_Way": {"InvadingTurn", "YieldToEmergencyVehicle"},
-}  # fmt: skip
 
 _PLAUSIBLE_SPEED = 1000  # percent of the traffic's
 _SEGMENT = 20  # steps
 _ASSUMED_STEP = 0.1  # seconds; the real step is half that
 
 Vector = tuple[Number, Number, Number]
-
-
-@dataclass(frozen=True)
-class Ability:
-    success_rate: float
-    results: int
-    """The denominator of `success_rate`. As in Bench2Drive's tool, a route with no result is left out."""
-    over_planned: float
-    """The rate if a route with no result is a failure, as it is in the driving score."""
-    planned: int
-
-
-def abilities(results: ResultSet) -> dict[str, Ability]:
-    """For the four groups that need no map."""
-    tested = [
-        (scenario_type(results, result.key.route, result.record), results.succeeded(result))
-        for result in results.counted.values()
-        if all(stamp.kind is not StampKind.SCENARIOS for stamp in result.stamps)
-    ]
-    missing = [scenario_type(results, key.route) for key in results.missing]
-    return {
-        group: _ability(outcomes, sum(kind in kinds for kind in missing))
-        for group, kinds in GROUPS.items()
-        if (outcomes := [success for kind, success in tested if kind in kinds])
-    }
-
-
-def _ability(outcomes: list[bool], missing: int) -> Ability:
-    planned = len(outcomes) + missing
-    return Ability(100 * sum(outcomes) / len(outcomes), len(outcomes), 100 * sum(outcomes) / planned, planned)
-
-
-def scenario_type(results: ResultSet, route: str, record: Record | None = None) -> str | None:
-    """The route's only scenario. A record names only the first, which is enough only for Bench2Drive's routes."""
-    if planned := results.routes.get(route):
-        return planned.scenarios[0] if len(planned.scenarios) == 1 else None
-    if results.known_set and route in results.known_set.routes:
-        return results.known_set.routes[route].scenario
-    if record and record.scenario_name and results.planned == BENCH2DRIVE_ROUTES * len(results.seeds):
-        return record.scenario_name.rpartition("_")[0]
-    return None
 
 
 class _Step(BaseModel):

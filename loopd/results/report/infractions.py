@@ -20,7 +20,7 @@ class Infraction:
 
 
 def infractions(records: Sequence[Record], rules: Rules) -> dict[str, Infraction]:
-    rate = _summed_rates if rules.record.dialect == "1.0" else _overall_rate
+    rate = _summed_rates if rules.record.dialect == "1.0" else overall_rate
     return {kind: Infraction(_count(records, kind), rate(records, kind)) for kind in rules.record.infractions}
 
 
@@ -43,16 +43,16 @@ def _count(records: Sequence[Record], kind: str) -> int:
     return sum(len(record.infractions.get(kind, ())) for record in records)
 
 
-def _km_driven(records: Sequence[Record]) -> float:
+def km_driven(records: Sequence[Record]) -> float:
     return max(sum(record.meta.route_length * record.scores.score_route / 100 for record in records) / 1000, 0.001)
 
 
-def _overall_rate(records: Sequence[Record], kind: str) -> float:
+def overall_rate(records: Sequence[Record], kind: str) -> float:
     if kind == OUTSIDE_LANES:
         messages = " ".join(message for record in records for message in record.infractions.get(kind, ()))
         return sum(map(float, _METRES.findall(messages))) / 1000
-    return _count(records, kind) / _km_driven(records)
+    return _count(records, kind) / km_driven(records)
 
 
 def _summed_rates(records: Sequence[Record], kind: str) -> float:
-    return sum(_count([record], kind) / _km_driven([record]) for record in records if record.scores.score_route > 0)
+    return sum(_count([record], kind) / km_driven([record]) for record in records if record.scores.score_route > 0)

@@ -13,6 +13,7 @@ from loopd.journal.state import Attempt, RunState
 from loopd.judge.endings import STATUS_REASONS
 from loopd.judge.stamps import stamps_by_attempt
 from loopd.results.sources.result_set import Key, ResultSet
+from loopd.results.traits import Traits, route_traits
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,21 +102,30 @@ class RouteRow:
     stall: StallKind | None
     attempts: int | None
     stamps: list[str]
+    scenario: str | None
+    """Its type, if the route has just one."""
+    weather: str | None
+    infractions: dict[str, int]
+    """How many of each kind that occurred."""
+    penalty: float | None
+    folder: str | None
+    """The counted attempt's, or that of the results file."""
 
 
 def route_rows(results: ResultSet) -> list[RouteRow]:
     attempts = Counter(Key(attempt.task.route, attempt.task.seed) for attempt in results.attempts)
     keys = [Key(route, seed) for route in results.routes for seed in results.seeds] or results.counted
-    return [_route_row(results, key, attempts[key] if results.run else None) for key in keys]
+    traits = route_traits(results)
+    return [_route_row(results, key, traits[key.route], attempts[key] if results.run else None) for key in keys]
 
 
-def _route_row(results: ResultSet, key: Key, attempts: int | None) -> RouteRow:
-    result, planned = results.counted.get(key), results.routes.get(key.route)
+def _route_row(results: ResultSet, key: Key, traits: Traits, attempts: int | None) -> RouteRow:
+    result = results.counted.get(key)
     record = result.record if result else None
     return RouteRow(
         results.name,
         *key,
-        town=planned.town if planned else record.town_name if record else None,
+        town=traits.town,
         status=record.status if record else "No record" if result else "Missing",
         score=result.score if result else None,
         completion=record.scores.score_route if record else None,
@@ -125,4 +135,9 @@ def _route_row(results: ResultSet, key: Key, attempts: int | None) -> RouteRow:
         stall=result.attempt.stall if result and result.attempt else None,
         attempts=attempts,
         stamps=[stamp.text for stamp in result.stamps] if result else [],
+        scenario=traits.scenario,
+        weather=traits.weather,
+        infractions={kind: len(said) for kind, said in record.infractions.items() if said} if record else {},
+        penalty=record.scores.score_penalty if record else None,
+        folder=str(results.folder(result)) if result else None,
     )

@@ -44,7 +44,9 @@ def _result_set(name: str, files: Files, given: dict[str, PlannedRoute], metrics
 
     notes = []
     if shared := sum(len(file.records) for file in files.values()) - len(results):
-        notes.append(f"{count(shared, 'record')} of a merged file are also in its shards, and were read once.")
+        notes.append(
+            f"{count(shared, 'record')} are in two files, such as a shard and its merged file, and were read once."
+        )
     if len(files) > 1 and 2 * sum(extra.key in counted for extra in surplus) > len(counted):
         notes.append("Most routes have several records. If these are several agents or runs, name each by itself.")
     if plan.note:
@@ -61,6 +63,7 @@ def _result_set(name: str, files: Files, given: dict[str, PlannedRoute], metrics
         known_set=plan.known_set,
         denominator_known=plan.is_known,
         success_rule=success_rule(plan.known_set, under_bench2drive),
+        junctions={each.route: each.loopd.junction for each in records if each.loopd and each.loopd.junction},
         counted=counted,
         surplus=surplus,
         notes=notes,
@@ -70,7 +73,8 @@ def _result_set(name: str, files: Files, given: dict[str, PlannedRoute], metrics
 
 
 def _read_once(files: Files) -> Iterator[Result]:
-    """Every record, less those that a merged file copied from a shard that is here too."""
+    """Every record, less a merged file's copies of shards that are here too, and the second copy in loopd's export."""
+    exported: set[tuple[object, ...]] = set()
     shards = [file for file in files.values() if not file.merged]
     any_merged = len(shards) < len(files)
     in_shards = Counter(_content(record) for file in shards if any_merged for record in file.records)
@@ -80,7 +84,10 @@ def _read_once(files: Files) -> Iterator[Result]:
             assert result.record
             if file.merged and in_shards and in_shards[content := _content(result.record)]:
                 in_shards[content] -= 1
-            else:
+            elif not (origin := result.record.loopd):
+                yield result
+            elif (drive := (origin.run, origin.attempt, *_content(result.record))) not in exported:
+                exported.add(drive)
                 yield result
 
 

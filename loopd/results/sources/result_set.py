@@ -66,6 +66,8 @@ class ResultSet:
     success_rule: SuccessRule = SuccessRule.NO_PENALTY
     denominator_known: bool = True
     """False if `planned` is only what the files that are here suggest."""
+    junctions: dict[str, float] = field(default_factory=dict)
+    """By route, where it was measured: the completion that takes the car past the first junction."""
 
     run: RunState | None = None
     run_folder: Path | None = None
@@ -133,7 +135,13 @@ class ResultSet:
         """The tasks with no counted result, as far as the routes are known."""
         return [key for key in map(Key._make, product(self.routes, self.seeds)) if key not in self.counted]
 
-    def metrics_file(self, result: Result) -> Path | None:
+    def folder(self, result: Result) -> Path:
+        """The attempt's, or that of the results file."""
         if self.run_folder and result.attempt:
-            return min((self.run_folder / result.attempt.started.folder).rglob(METRICS), default=None)
+            return self.run_folder / result.attempt.started.folder
+        return Path(result.origin).parent
+
+    def metrics_file(self, result: Result) -> Path | None:
+        if result.attempt:
+            return min(self.folder(result).rglob(METRICS), default=None)
         return self.metrics.get(result.record.save_name or "") if result.record else None

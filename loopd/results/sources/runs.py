@@ -24,12 +24,22 @@ def sets_of_run(log: Path) -> list[ResultSet]:
             notes=[warning] if warning else [],
             known_set=route_set_of(state.routes.values()),
             success_rule=success_rule_of(state),
+            junctions=_junctions(state),
             run=state,
             run_folder=run_folder(log),
             attempts=[attempt for attempt in state.attempts.values() if attempt.task.agent == agent],
         )
         for agent in state.header.agents
     ]
+
+
+def _junctions(state: RunState) -> dict[str, float]:
+    return {
+        attempt.task.route: note.data["completion"]
+        for attempt in state.attempts.values()
+        for note in attempt.notes
+        if note.topic == "junction"
+    }
 
 
 def _counted(state: RunState, agent: str, stamps: Stamps) -> Iterator[Result]:

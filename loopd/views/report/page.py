@@ -6,12 +6,14 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from loopd import __version__
 from loopd.results.report import Report
+from loopd.results.traits import Trait
 from loopd.text import some
 from loopd.views.report.plots import plots
-from loopd.views.report.tables import report_tables
+from loopd.views.report.tables import grouped_table, report_tables
 
 
-def as_html(report: Report) -> str:
+def as_html(report: Report, by: Trait | None = None) -> str:
+    tables = ({"by": grouped_table(report, by)} if by else {}) | report_tables(report)
     templates = Environment(
         loader=PackageLoader(__package__, "."),
         autoescape=True,
@@ -22,6 +24,6 @@ def as_html(report: Report) -> str:
     return templates.get_template("page.html").render(
         title=some(report.agents, 3),
         version=__version__,
-        tables={name: table.as_printed() for name, table in report_tables(report).items()},
+        tables={name: table.as_printed() for name, table in tables.items()},
         plots={description: b64encode(svg).decode() for description, svg in plots(report).items()},
     )

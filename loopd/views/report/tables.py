@@ -9,8 +9,9 @@ from loopd.results.intervals import grouped
 from loopd.results.report import Report
 from loopd.results.report.agent import AgentReport
 from loopd.results.report.rows import AttemptRow
+from loopd.results.traits import Trait
 from loopd.text import some, some_tasks
-from loopd.views.tables import Mean, Row, Span, Table, Tally
+from loopd.views.tables import Mean, Row, Span, Spread, Table, Tally
 
 _MOST_SIDE_BY_SIDE = 6  # agents that fit side by side
 _MOST_SPELT_OUT = 3  # findings of one kind
@@ -25,6 +26,7 @@ def report_tables(report: Report) -> dict[str, Table]:
     """By the name that `--table` takes."""
     success = " or ".join(dict.fromkeys(_SUCCESS[agent.success_rule] for agent in report.agents.values()))
     planned = f"Over the planned tasks unless labelled. Success is {success}. Intervals are 95%."
+    planned += _deviation_caption(report)
     rates = "Rates are the evaluator's: per km driven (for lanes, km in all), or under 1.0 summed over routes."
     if any(agent.rules.startswith("bench2drive") for agent in report.agents.values()):
         rates += " Bench2Drive records a speed for each part of a route, at no cost."
@@ -36,6 +38,7 @@ def report_tables(report: Report) -> dict[str, Table]:
         "scores": _per_agent(report, "Scores", _scores, planned),
         "seeds": _seeds(report),
         "infractions": _per_agent(report, "Infractions: times (rate)", _infractions, rates),
+        "benchmark": _per_agent(report, "The benchmark's own figures", _benchmark, _deviation_caption(report).strip()),
         "abilities": _per_agent(report, "Abilities", _abilities, groups),
         "trust": _per_agent(report, "Trust", _trust),
         "time": _per_agent(report, "Wall time", _time),
@@ -43,6 +46,41 @@ def report_tables(report: Report) -> dict[str, Table]:
         "routes": _routes(report),
         "notes": Table("Notes", notes),
     }
+
+
+def every_figure(report: Report) -> Table:
+    """A row for each agent, from which `--columns` makes a paper's table."""
+    rows: list[Row] = [
+        {"Agent": name, **_scores(agent), **_benchmark(agent), **_ability_figures(agent)}
+        for name, agent in report.agents.items()
+    ]
+    return Table("Scores", rows, _deviation_caption(report).strip(), _remarks(report))
+
+
+def grouped_table(report: Report, trait: Trait) -> Table:
+    rows: list[Row] = [
+        {
+            "Agent": name,
+            trait.capitalize(): group,
+            "Planned": figures.planned,
+            "Counted": figures.counted,
+            "Driving score": figures.driving_score,
+            "Success %": figures.success_rate,
+            "Completion %": figures.completion,
+        }
+        for name, agent in report.agents.items()
+        for group, figures in agent.by[trait].items()
+    ]
+    return Table(f"Scores by {trait}", rows, "Over the planned tasks.", _remarks(report))
+
+
+def _spread(agent: AgentReport, name: str, value: float) -> float | Spread:
+    return Spread(value, agent.deviations[name]) if name in agent.deviations else value
+
+
+def _deviation_caption(report: Report) -> str:
+    seeds = sorted({len(agent.seeds) for agent in report.agents.values() if agent.deviations})
+    return f" ± is the standard deviation over {' or '.join(map(str, seeds))} seeds." if seeds else ""
 
 
 def _remarks(report: Report) -> dict[str, list[str]]:
@@ -55,7 +93,7 @@ def _per_agent(report: Report, title: str, cells: Callable[[AgentReport], Row], 
     table = Table(title, rows, caption, _remarks(report))
     if len(rows) > _MOST_SIDE_BY_SIDE:
         return table
-    return replace(table, transposed="on a terminal" if cells in (_scores, _abilities) else "always")
+    return replace(table, transposed="on a terminal" if cells in (_scores, _benchmark, _abilities) else "always")
 
 
 def _scores(agent: AgentReport) -> Row:
@@ -63,13 +101,13 @@ def _scores(agent: AgentReport) -> Row:
     row: Row = {
         "Planned": agent.planned,
         "Counted": agent.counted,
-        "Driving score": agent.driving_score,
+        "Driving score": _spread(agent, "driving_score", agent.driving_score),
         "Score interval, routes": intervals.driving_score_over_routes,
         "Score interval, seeds": intervals.driving_score_over_seeds,
-        "Success %": agent.success_rate,
+        "Success %": _spread(agent, "success_rate", agent.success_rate),
         "Success interval, routes": intervals.success_rate_over_routes,
         "Success interval, seeds": intervals.success_rate_over_seeds,
-        "Completion %": agent.completion,
+        "Completion %": _spread(agent, "completion", agent.completion),
         "Score, counted only": agent.over_counted.driving_score,
         "Success %, counted only": agent.over_counted.success_rate,
         "Rules": agent.rules,
@@ -97,6 +135,26 @@ def _infractions(agent: AgentReport) -> Row:
     return {kind: Tally(each.count, each.rate) for kind, each in agent.infractions.items()}
 
 
+def _benchmark(agent: AgentReport) -> Row:
+    figures = agent.benchmark_figures.items()
+    return {name.replace("_", " ").capitalize(): _spread(agent, name, value) for name, value in figures}
+
+
+def _ability_figures(agent: AgentReport) -> Row:
+    """Without the number of results behind each."""
+    row: Row = {header: cell.value if isinstance(cell, Mean) else cell for header, cell in _abilities(agent).items()}
+    for group, ability in agent.abilities.items():
+        row[f"{group} %"] = _spread(agent, group, ability.success_rate)
+    return row
+
+
+def _mean_ability(agent: AgentReport) -> Row:
+    if not (mean := agent.mean_ability):
+        return {}
+    row: Row = {"Mean ability %": _spread(agent, "mean_ability", mean.success_rate)}
+    return row | ({"Mean ability %, planned": mean.over_planned} if mean.over_planned < mean.success_rate else {})
+
+
 def _abilities(agent: AgentReport) -> Row:
     means = {"Efficiency %": agent.efficiency, "Smoothness %": agent.smoothness}
     return {
@@ -106,6 +164,7 @@ def _abilities(agent: AgentReport) -> Row:
             for group, each in agent.abilities.items()
             if each.planned > each.results
         },
+        **_mean_ability(agent),
         **{header: Mean(mean.value, mean.results) for header, mean in means.items() if mean},
     }
 
@@ -175,15 +234,20 @@ def _routes(report: Report) -> Table:
             "Route": row.route,
             "Seed": row.seed,
             "Town": row.town,
+            "Scenario": row.scenario,
             "Status": row.status,
             "Score": row.score,
             "Completion %": row.completion,
+            "Penalty": row.penalty,
+            "Infractions": "; ".join(f"{times} {kind}" for kind, times in row.infractions.items()) or None,
             "Success": row.success,
             "Wall ÷ game": row.wall_game,
             "Driver": row.driver,
             "Stall": row.stall,
             "Attempts": row.attempts,
             "Stamps": "; ".join(stamp for stamp in row.stamps if stamp not in shared[row.agent]) or None,
+            "Weather": row.weather,
+            "Folder": row.folder,
         }
         for row in report.routes
     ]

@@ -54,16 +54,16 @@ class Plan:
         return [index for index in following if self._forwards[index].dot(location - self.locations[index]) > 0]
 
 
+class Step(NamedTuple):
+    waypoint: carla.Waypoint
+    option: RoadOption
+
+
 def plan_route(town: carla.Map, keypoints: Sequence[Sequence[float]]) -> Plan:
     _note_far_keypoints(town, keypoints)
-    planner = _Planner(town)
-    points = []
-    for number, (start, end) in enumerate(zip(keypoints, keypoints[1:]), 1):
-        leg = planner.leg(carla.Location(*start), carla.Location(*end))
-        if leg is None:
-            fix = "Check that each is on the side of the road that leads the right way"
-            raise Ending(Cause.SETUP_FAILED, f"no lane leads from keypoint {number} to keypoint {number + 1}. {fix}")
-        points += leg
+    points = [
+        Point(*pose_numbers(step.waypoint.transform), int(step.option)) for step in Planner(town).trace(keypoints)
+    ]
     if len({point[:2] for point in points}) < 2:
         fix = "Put its end further along the lane, or add a keypoint on the way round"
         raise Ending(Cause.SETUP_FAILED, f"the route has no length, as it ends at or just behind its start. {fix}")
@@ -84,29 +84,40 @@ def _note_far_keypoints(town: carla.Map, keypoints: Sequence[Sequence[float]]) -
         report.note("keypoints", text, "warning")
 
 
-class _Planner:
+class Planner:
     def __init__(self, town: carla.Map) -> None:
         self._town, self._lanes = town, Lanes(town)
         # Both carry over between legs, as in CARLA's planner, because agents were trained on its road options.
         self._option = RoadOption.LANEFOLLOW
         self._junction_exit: Node | None = None
 
-    def leg(self, origin: carla.Location, destination: carla.Location) -> list[Point] | None:
+    def trace(self, keypoints: Sequence[Sequence[float]]) -> list[Step]:
+        steps = []
+        for number, (start, end) in enumerate(zip(keypoints, keypoints[1:]), 1):
+            leg = self._leg(carla.Location(*start), carla.Location(*end))
+            if leg is None:
+                problem = f"no lane leads from keypoint {number} to keypoint {number + 1}"
+                fix = "Check that each is on the side of the road that leads the right way"
+                raise Ending(Cause.SETUP_FAILED, f"{problem}. {fix}")
+            steps += leg
+        return steps
+
+    def _leg(self, origin: carla.Location, destination: carla.Location) -> list[Step] | None:
         here = self._town.get_waypoint(origin)
         nodes = self._nodes(here, self._town.get_waypoint(destination))
         if nodes is None:
             return None
         edges = [self._lanes.edges(start)[end] for start, end in zip(nodes, nodes[1:])]
-        points = []
+        steps = []
         for index, edge in enumerate(edges):
             self._option = self._decide(nodes, edges, index) if index else edge.option
             if edge.option is not RoadOption.LANEFOLLOW:
                 waypoints = [here, self._after_lane_change(here, edge)]
             else:
                 waypoints = list(self._along(edge, here, destination if index == len(edges) - 1 else None))
-            points += [Point(*pose_numbers(waypoint.transform), int(self._option)) for waypoint in waypoints]
+            steps += [Step(waypoint, self._option) for waypoint in waypoints]
             here = waypoints[-1]
-        return points
+        return steps
 
     def _nodes(self, origin: carla.Waypoint | None, destination: carla.Waypoint | None) -> list[Node] | None:
         first, last = origin and self._lanes.ends(origin), destination and self._lanes.ends(destination)
