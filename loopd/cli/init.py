@@ -12,16 +12,30 @@ SetUp = Annotated[
 ]
 
 
+Places = Annotated[
+    list[Path] | None,
+    typer.Argument(
+        metavar="[CHECKOUT] [CONFIG]",
+        help="The project's folder, and the .toml file to write, in either order. Default: loopd.toml.",
+    ),
+]
+
+
 def init(
     name: SetUp = None,
-    config: Annotated[Path, typer.Argument(metavar="CONFIG", help="The file to write.")] = Path("loopd.toml"),
+    places: Places = None,
+    python: Annotated[str | None, typer.Option(help="The checkout's interpreter: a path, or a quoted command.")] = None,
+    carla: Annotated[Path | None, typer.Option(metavar="DIR", help="CARLA's folder. Default: $CARLA_ROOT.")] = None,
 ) -> None:
     """Write a commented config for a set-up."""
-    from loopd.config.set_ups import set_up_names, summary, write_set_up
+    from loopd.config.set_ups import Yours, lines_to_correct, set_up_names, sort_places, summary, write_set_up
 
     if name is None:
         for known in set_up_names():
             say(f"{known:14}{summary(known)}")
         return
-    say(f"Wrote {', '.join(map(str, write_set_up(name, config)))}.")
+    config, checkout = sort_places(name, places or [])
+    say(f"Wrote {', '.join(map(str, write_set_up(name, config, Yours(checkout, carla, python))))}.")
+    for line in lines_to_correct(config):
+        say(f"  {line}")
     say(f"Put in your own paths, check them with `loopd doctor {config}`, and then `loopd start {config}`.")

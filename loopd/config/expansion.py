@@ -14,6 +14,11 @@ def expand_path(path: str) -> str:
     return _IN_PATH.sub(lambda match: _value(match, may_be_empty=False), os.path.expanduser(path))
 
 
+def escape_path(path: str) -> str:
+    """As a config must spell a path whose `$` is only text."""
+    return _IN_PATH.sub(lambda match: f"${match[0]}", path)
+
+
 def expand_value(value: str) -> str:
     return _IN_VALUE.sub(lambda match: _value(match, may_be_empty=True), value)
 

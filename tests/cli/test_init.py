@@ -2,7 +2,7 @@ import pytest
 
 from loopd.config.load import load_config
 from loopd.config.plan import load_plan
-from loopd.config.set_ups import set_up_names, write_set_up
+from loopd.config.set_ups import Yours, set_up_names, write_set_up
 from tests.support import loopd
 
 
@@ -20,6 +20,30 @@ def test_the_demo_can_be_planned_where_it_is_written_and_an_edit_is_kept(tmp_pat
     (tmp_path / "loopd.toml").write_text("# mine")
     again = loopd("init", "demo", cwd=tmp_path)
     assert (again.returncode, (tmp_path / "loopd.toml").read_text()) == (2, "# mine")
+
+
+@pytest.mark.parametrize(
+    "name", ["lead", "fail2drive", "longest6", "pdm-lite", "bench2drive", "leaderboard", "simlingo"]
+)
+def test_a_checkout_takes_the_place_of_the_example_paths(tmp_path, name, monkeypatch):
+    monkeypatch.setenv("CARLA_ROOT", str(tmp_path))
+    checkout = tmp_path / 'my "$fork"'
+    config = load_config(write_set_up(name, tmp_path / "a.toml", Yours(checkout, python="env python3"))[0])
+    assert config.runner.root.is_relative_to(checkout) and config.routes.file[0].is_relative_to(checkout)
+    assert (config.runner.carla_root, config.simulator.command[0]) == (tmp_path, f"{tmp_path}/CarlaUE4.sh")
+    tables = config.runner, *(agent for agent in config.agents.values() if not agent.in_process)
+    assert {table.python.words for table in tables} == {("env", "python3")}
+
+
+def test_the_checkout_and_the_config_come_in_either_order(tmp_path):
+    own_carla = tmp_path / "f2d" / "f2d_carla"
+    own_carla.mkdir(parents=True)
+    for arguments in (["f2d", "a.toml"], ["b.toml", "f2d"]):
+        done = loopd("init", "fail2drive", *arguments, cwd=tmp_path, env={"CARLA_ROOT": str(tmp_path)})
+        assert f"{tmp_path}/f2d/fail2drive_split does not exist" in done.stdout
+    assert load_config(tmp_path / "a.toml") == load_config(tmp_path / "b.toml")
+    assert load_config(tmp_path / "a.toml").runner.carla_root == own_carla
+    assert "f3d is not a folder" in loopd("init", "fail2drive", "f3d", cwd=tmp_path).stderr
 
 
 def test_set_ups_are_listed_and_a_near_name_is_suggested(tmp_path):

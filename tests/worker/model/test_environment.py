@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from loopd.config.agent import PLACEHOLDERS
+from loopd.config.environment import ROUTE_PLACEHOLDERS
 from loopd.worker.model.environment import placeholders
 from loopd.worker.model.messages import Attempt
 from tests.support.models import ModelServer, agent_file, briefing, drive
@@ -73,4 +73,4 @@ def test_the_road_options_are_those_of_carla_root(tmp_path):
 
 
 def test_the_config_knows_every_placeholder():
-    assert set(placeholders(briefing(), Attempt("."))) == set(PLACEHOLDERS)
+    assert set(placeholders(briefing(), Attempt("."))) == set(ROUTE_PLACEHOLDERS)
