@@ -7,7 +7,7 @@ daemon's own queue hands the routes out on a simulated clock. It knows their len
 time only when that route has ended. The shards are 8 contiguous parts of the route file, as `split_xml.py` cuts it.
 No schedule can beat the bound, max(total ÷ slots, longest route). Loading towns costs nothing here.
 
-Where the slowest routes fall is partly luck, so each run is also replayed with its times dealt to the routes at random.
+Where the slowest routes fall is partly luck, so loopd's figure is the median of 1,000 seeded orders.
 The second table is what the queue and the ETA cost in CPU time, on a synthetic run that is half done.
 """
 
@@ -24,17 +24,27 @@ from loopd.journal import events as ev
 from loopd.journal.facts import PlannedRoute, Task
 from loopd.journal.state import RunState
 from loopd.results.sources import load_one
+from loopd.sampling.sequence import turns
 from loopd.schedule import Durations, Queue, eta, makespan
 
 RUNS = ["zoo_uniad_base", "zoo_vad", "zoo_tcp_traj"]
 SLOTS = 8
 GOAL = 1.05
-DEALS = 100
+ORDERS = 1000
 MANY_SLOTS = 256
 
 
-def queued(routes: dict[str, PlannedRoute], seconds: dict[Task, float]) -> float:
-    return makespan(Queue(Durations(routes), seconds), [0] * SLOTS, seconds.__getitem__, learn=True)
+def new_run(agents: list[str], routes: dict[str, PlannedRoute], order_seed: int) -> RunState:
+    plan = {"agents": agents, "routes": list(routes.values()), "seeds": [0]}
+    state = RunState(ev.RunStarted(loopd="", name="", config={}, rules="bench2drive", fingerprint={}, **plan))
+    daemon = dict.fromkeys(["loopd", "host", "socket", "mark", "config_path"], "")
+    state.apply(ev.DaemonStarted(pid=0, born=0, config={}, environment={}, order_seed=order_seed, **daemon))
+    return state
+
+
+def queued(routes: dict[str, PlannedRoute], seconds: dict[Task, float], order_seed: int) -> float:
+    queue = Queue(Durations(routes), seconds, turns(new_run([], routes, order_seed)))
+    return makespan(queue, [0] * SLOTS, seconds.__getitem__, learn=True)
 
 
 def sharded(routes: dict[str, PlannedRoute], seconds: dict[Task, float]) -> float:
@@ -54,9 +64,8 @@ def published(data: Path, run: str) -> tuple[dict[str, PlannedRoute], dict[Task,
 
 def replay(data: Path, run: str) -> dict[str, object]:
     routes, seconds = published(data, run)
-    ours, theirs, least = queued(routes, seconds), sharded(routes, seconds), bound(seconds)
-    deals = (random.Random(seed).sample(list(seconds.values()), len(seconds)) for seed in range(DEALS))
-    dealt = [queued(routes, dict(zip(seconds, deal, strict=True))) / least for deal in deals]
+    spans = [queued(routes, seconds, order_seed) for order_seed in range(ORDERS)]
+    ours, theirs, least = statistics.median(spans), sharded(routes, seconds), bound(seconds)
     return {
         "run": run,
         "loopd, h": ours / 3600,
@@ -65,8 +74,7 @@ def replay(data: Path, run: str) -> dict[str, object]:
         "loopd ÷ bound": ours / least,
         "shards ÷ bound": theirs / least,
         "goal": f"{GOAL}: {'met' if ours <= GOAL * least else 'missed'}",
-        "dealt: median": statistics.median(dealt),
-        "worst": max(dealt),
+        "worst order": max(spans) / least,
     }
 
 
@@ -89,7 +97,7 @@ def half_done(agents: int, routes: int, seeds: int) -> tuple[RunState, dict[Task
 def cost(agents: int, routes: int, seeds: int) -> dict[str, object]:
     state, seconds = half_done(agents, routes, seeds)
     began = time.process_time()
-    makespan(Queue(Durations(state.routes), seconds), [0] * MANY_SLOTS, seconds.__getitem__, learn=True)
+    makespan(Queue(Durations(state.routes), seconds, turns(state)), [0] * MANY_SLOTS, seconds.__getitem__, learn=True)
     emptied = time.process_time()
     eta(state, 60)
     return {

@@ -7,12 +7,15 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from itertools import accumulate, count
 from statistics import fmean
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from loopd.journal.facts import PlannedRoute, Task
 from loopd.journal.state import Attempt, RunState
+from loopd.sampling.sequence import Step
 
-# A slot keeps its agent, or its town, while the longest task there is at least this share of the longest of all.
+AGENT_LEAD = 4  # a slot keeps its agent, and so a warm model, while that is at most this many turns ahead
+RETRY_AFTER = 8  # a task waits this many turns for each failure; at the end of the queue it would break the prefix
+# Within a turn, a slot keeps its agent, or its town, while the longest task there is this share of the longest of all.
 SAME_AGENT = 0.5
 SAME_TOWN = 0.9
 _WORTH_REORDERING = 0.05  # tasks are reordered when their route's size changes by this share
@@ -120,6 +123,7 @@ class _Place(NamedTuple):
 
 
 class _Entry(NamedTuple):
+    turn: int
     failures: int
     minus_size: float
     arrival: int
@@ -127,10 +131,14 @@ class _Entry(NamedTuple):
 
 
 class Queue:
-    """The longest expected task first, and tasks that have failed last."""
+    """Turn by turn, and within a turn the longest expected task first. Without `turns`, all tasks share one."""
 
-    def __init__(self, durations: Durations, tasks: Iterable[Task] = ()) -> None:
+    def __init__(
+        self, durations: Durations, tasks: Iterable[Task] = (), turns: Mapping[Step, int] | None = None
+    ) -> None:
         self.durations = durations
+        self._turns = turns or {}
+        self._reached: Counter[str] = Counter()  # by each agent
         # An entry in a heap is stale unless it is the one in `_entries`.
         self._heaps: defaultdict[_Place, list[_Entry]] = defaultdict(list)
         self._entries: dict[Task, _Entry] = {}
@@ -147,8 +155,15 @@ class Queue:
         return bool(self._entries)
 
     def put(self, task: Task, failures: int = 0) -> None:
+        turn = self._turn(task)
+        self._enter(task, max(turn, self._reached[task.agent]) + RETRY_AFTER * failures if failures else turn, failures)
+
+    def _turn(self, task: Task) -> int:
+        return self._turns.get((task.route, task.seed), 0)
+
+    def _enter(self, task: Task, turn: int, failures: int) -> None:
         size = self._sizes.setdefault(task.route, self.durations.size(task.route))
-        self._entries[task] = entry = _Entry(failures, -size, next(self._arrivals), task)
+        self._entries[task] = entry = _Entry(turn, failures, -size, next(self._arrivals), task)
         self._on_route[task.route][task] = None
         heapq.heappush(self._heaps[_Place(task.agent, self.durations.routes[task.route].town)], entry)
 
@@ -162,25 +177,28 @@ class Queue:
         if not math.isclose(size, self._sizes.get(task.route, 0), rel_tol=_WORTH_REORDERING):
             self._sizes[task.route] = size
             for sibling in list(self._on_route[task.route]):
-                self.put(sibling, self._entries[sibling].failures)
+                self._enter(sibling, self._entries[sibling].turn, self._entries[sibling].failures)
 
     def take(
         self, after: Task | None = None, avoid_towns: Collection[str] = (), avoid_agents: Collection[str] = ()
     ) -> Task:
         """The next task for a slot whose last one was `after`. The queue must not be empty."""
         heads = self._heads()
-        ranks = {
-            place: (place.agent in avoid_agents, entry.failures, place.town in avoid_towns)
-            for place, entry in heads.items()
-        }
-        first, pace = min(ranks.values()), self.durations.pace
-        expected = {place: -heads[place].minus_size * pace(place.agent) for place in heads if ranks[place] == first}
+        if avoid_towns or avoid_agents:  # The slot keeps failing. Only another kind of task shows if it is to blame.
+            heads = _least(heads, lambda at, entry: (at.agent in avoid_agents, entry.failures, at.town in avoid_towns))
+        due = _least(heads, lambda _, entry: entry.turn)
+        if after and all(place.agent != after.agent for place in due):
+            reach = min(entry.turn for entry in due.values()) + AGENT_LEAD
+            own = {place: entry for place, entry in heads.items() if place.agent == after.agent and entry.turn <= reach}
+            due = _least(own or due, lambda _, entry: entry.turn)
+        expected = {place: -entry.minus_size * self.durations.pace(place.agent) for place, entry in due.items()}
         if after:
             town = self.durations.routes[after.route].town
             expected = _prefer(expected, lambda place: place.agent == after.agent, SAME_AGENT)
             expected = _prefer(expected, lambda place: place.town == town, SAME_TOWN)
         task = heads[max(expected, key=expected.__getitem__)].task
         self.remove(task)
+        self._reached[task.agent] = max(self._reached[task.agent], self._turn(task))
         return task
 
     def _heads(self) -> dict[_Place, _Entry]:
@@ -188,6 +206,12 @@ class Queue:
             while heap and self._entries.get(heap[0].task) is not heap[0]:
                 heapq.heappop(heap)
         return {place: heap[0] for place, heap in self._heaps.items() if heap}
+
+
+def _least(heads: dict[_Place, _Entry], rank: Callable[[_Place, _Entry], Any]) -> dict[_Place, _Entry]:
+    ranks = {place: rank(place, entry) for place, entry in heads.items()}
+    least = min(ranks.values())
+    return {place: heads[place] for place in heads if ranks[place] == least}
 
 
 def _prefer(expected: dict[_Place, float], wanted: Callable[[_Place], bool], share: float) -> dict[_Place, float]:
@@ -266,10 +290,9 @@ def _expected_makespan(durations: Durations, expected: dict[Task, float], busy: 
 
 def eta(state: RunState, now: float) -> tuple[float, float] | None:
     """The least and the most seconds that the run should still take, or None before any task has been timed."""
-    missing = state.missing()
-    if len(missing) == len(state.tasks):
+    if not any(map(state.counted, state.tasks)):
         return None
     running = {attempt.task: now - attempt.started.utc for attempt in state.running()}
-    waiting = [task for task in missing if task not in running and task not in state.set_aside]
+    waiting = [task for task in state.due() if task not in running and task not in state.set_aside]
     open_slots = sum(slot.changed is not None and slot.changed.state == "open" for slot in state.slots.values())
     return time_left(measured_durations(state), waiting, running, open_slots)

@@ -9,7 +9,7 @@ from loopd.contract.causes import Cause
 from loopd.contract.words import Outcome
 from loopd.formats.results import Record
 from loopd.journal.facts import DriverVerdict, Fact, HangEvidence, MemoryUse, PlannedRoute, PortBlock, Role, Stall, Task
-from loopd.text import with_detail
+from loopd.text import count, with_detail
 
 FORMAT = 1
 
@@ -63,6 +63,63 @@ class DaemonStarted(BaseEvent):
     config_path: str
     config: dict[str, Any]
     environment: dict[str, str]
+    order_seed: int | None = None
+    """The seed of the order of routes. None if the longest were driven first, as by the first release."""
+
+
+class PlanExtended(BaseEvent):
+    """The run gains agents, routes or seeds. The tasks stay the full product."""
+
+    event: Literal["plan_extended"] = "plan_extended"
+    agents: list[str]
+    routes: list[PlannedRoute]
+    seeds: list[int]
+    set_size: int
+    fingerprint: dict[str, str]
+    """That of the whole plan, from now on."""
+    config_path: str
+    config: dict[str, Any]
+    raced: list[tuple[str, int]] = []
+    """The routes and seeds that a race had begun. They keep their places in its order."""
+
+
+class Baseline(Fact):
+    name: str
+    scores: dict[int, dict[str, float | None]]
+    """By seed and route. None if the baseline has no drive of a task that it planned."""
+
+
+class RaceStarted(BaseEvent):
+    """It replaces any earlier race, and that race's decisions."""
+
+    event: Literal["race_started"] = "race_started"
+    among_agents: bool
+    baseline: Baseline | None
+    entrants: int
+    """How many agents the run has so far."""
+
+
+class AgentStopped(BaseEvent):
+    """A race's decision: no more of the agent's tasks are begun."""
+
+    event: Literal["agent_stopped"] = "agent_stopped"
+    agent: str
+    verdict: Literal["better", "worse"]
+    than: str
+    """Another agent, or the baseline."""
+    routes: int
+    """How much of the order the test had read."""
+    error: float
+    """This decision's share of the race's chance of an error."""
+
+    def __str__(self) -> str:
+        return f"stopped after {count(self.routes, 'route')}: {self.verdict} than {self.than}"
+
+
+class RaceCalledOff(BaseEvent):
+    """The agents that were stopped are driven to the end."""
+
+    event: Literal["race_called_off"] = "race_called_off"
 
 
 class DaemonStopped(BaseEvent):
@@ -235,6 +292,10 @@ class AttemptCounted(BaseEvent):
 Event = (
     RunStarted
     | DaemonStarted
+    | PlanExtended
+    | RaceStarted
+    | AgentStopped
+    | RaceCalledOff
     | DaemonStopped
     | SlotChanged
     | PortsLeased

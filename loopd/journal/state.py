@@ -102,6 +102,11 @@ class RunState:
     def __init__(self, header: ev.RunStarted, *, brief: bool = False) -> None:
         """A brief state drops the waits that have ended, and the notes that only inform. They are most of its size."""
         self.header = header
+        """The log's first line, with every extension of the plan taken in."""
+        self.extensions: list[ev.PlanExtended] = []
+        self.race: ev.RaceStarted | None = None
+        self.agents_stopped: dict[str, ev.AgentStopped] = {}
+        self.config_path: str | None = None
         self._brief = brief
         self.routes: dict[str, PlannedRoute] = {route.id: route for route in header.routes}
         self.tasks: dict[Task, list[Attempt]] = {
@@ -126,6 +131,14 @@ class RunState:
 
     def missing(self) -> list[Task]:
         return [task for task in self.tasks if self.counted(task) is None]
+
+    def due(self) -> list[Task]:
+        """The missing tasks, apart from those that a race has made needless."""
+        return [task for task in self.missing() if task.agent not in self.agents_stopped]
+
+    @property
+    def order_seed(self) -> int | None:
+        return self.daemon.order_seed if self.daemon else None
 
     def running(self) -> list[Attempt]:
         return [slot.attempt for slot in self.slots.values() if slot.attempt]
@@ -162,7 +175,13 @@ class RunState:
                 self.set_aside[event.task] = event.reason
             case ev.DaemonStarted():
                 self._settle()
-                self.daemon, self.stopped = event, None
+                self.daemon, self.stopped, self.config_path = event, None, event.config_path
+            case ev.PlanExtended():
+                self._extend(event)
+            case ev.RaceStarted() | ev.RaceCalledOff():
+                self.race, self.agents_stopped = event if isinstance(event, ev.RaceStarted) else None, {}
+            case ev.AgentStopped():
+                self.agents_stopped[event.agent] = event
             case ev.DaemonStopped():
                 self.stopped = event
             case _ if attempt:
@@ -191,9 +210,28 @@ class RunState:
             case ev.HangSeen():
                 attempt.hangs.append(event)
             case ev.AttemptVoided():
+                if self.counted(attempt.task) is attempt:
+                    self._reopen_decisions_on(attempt.task.agent)
                 attempt.voided, attempt.accepted = event, None
             case ev.AttemptAccepted():
                 attempt.accepted = event
+
+    def _reopen_decisions_on(self, agent: str) -> None:
+        """A decision may rest on a result that no longer counts. The daemon takes it again if it still holds."""
+        stops = self.agents_stopped.items()
+        self.agents_stopped = {name: stop for name, stop in stops if agent not in (stop.agent, stop.than)}
+
+    def _extend(self, event: ev.PlanExtended) -> None:
+        old = self.header
+        grown = {part: [*getattr(old, part), *getattr(event, part)] for part in ("agents", "routes", "seeds")}
+        config = old.config | {table: event.config[table] for table in ("agents", "routes") if table in event.config}
+        whole = {"fingerprint": event.fingerprint, "set_size": event.set_size, "config": config}
+        self.header = new = old.model_copy(update=grown | whole)
+        self.routes |= {route.id: route for route in event.routes}
+        tasks = map(Task._make, product(new.agents, self.routes, new.seeds))
+        self.tasks = {task: self.tasks.get(task, []) for task in tasks}
+        self.extensions.append(event)
+        self.config_path = event.config_path
 
     def interrupt_open_attempts(self) -> None:
         """Read the attempts that a dead daemon left open as `interrupted`, at the last time that the log knows."""

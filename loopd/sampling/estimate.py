@@ -1,0 +1,66 @@
+"""An agent's final driving score, as estimated from the unbroken prefix of the order."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import product
+from statistics import fmean
+
+from loopd.journal.facts import Task
+from loopd.journal.state import RunState
+from loopd.sampling.interval import interval
+from loopd.sampling.sequence import rounds_of
+
+
+@dataclass(frozen=True, slots=True)
+class ScoreEstimate:
+    """A forecast of the final driving score, and not a result."""
+
+    driving_score: float
+    low: float
+    high: float
+    """With `low`, a 95% interval that holds however often it is looked at."""
+    routes: int
+    """The tasks that it rests on: those up to the first in the order that has no result yet."""
+    set_aside: int
+    """How many of these were set aside. They enter as 0, as in the official figure."""
+
+
+def score_of(state: RunState, task: Task) -> float | None:
+    """None if no attempt counts."""
+    if attempt := state.counted(task):
+        return attempt.record.scores.score_composed if attempt.record else 0
+    return None
+
+
+def estimates(state: RunState) -> dict[str, ScoreEstimate | None]:
+    """None for an agent with no prefix or with every result, and for a run that was not driven in a seeded order."""
+    if state.order_seed is None:
+        return dict.fromkeys(state.header.agents)
+    order, seeds = rounds_of(state), state.header.seeds
+    places, tasks = len(order.places) * len(seeds), len(state.routes) * len(seeds)
+
+    def of(agent: str) -> ScoreEstimate | None:
+        seen: list[float | None] = []
+        set_aside = 0
+        for seed, route in product(seeds, order.places):
+            score = None
+            if route is not None and (score := score_of(state, task := Task(agent, route, seed))) is None:
+                if task not in state.set_aside:
+                    break
+                score, set_aside = 0, set_aside + 1
+            seen.append(score)
+        if len(seen) == places and not set_aside:
+            return None
+        return _estimate(tuple(seen), set_aside, places, tasks, order.width if len(seeds) == 1 else None)
+
+    return {agent: of(agent) for agent in state.header.agents}
+
+
+@lru_cache(maxsize=256)  # Views ask several times a second, and a prefix seldom grows.
+def _estimate(
+    seen: tuple[float | None, ...], set_aside: int, places: int, tasks: int, width: int | None
+) -> ScoreEstimate | None:
+    if not (scores := [score for score in seen if score is not None]):
+        return None
+    low, high = interval(seen, places, tasks, width)
+    return ScoreEstimate(min(max(fmean(scores), low), high), low, high, len(scores), set_aside)

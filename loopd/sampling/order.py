@@ -1,0 +1,52 @@
+"""The seeded order of the routes. Every route is equally likely at every place, so each prefix is a fair sample."""
+
+import hashlib
+import math
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from loopd.journal.facts import PlannedRoute
+
+
+class Rounds(NamedTuple):
+    places: tuple[str | None, ...]
+    """Round after round. None is the place of a group that sits a round out."""
+    width: int
+    """The places in a round."""
+
+    @property
+    def routes(self) -> list[str]:
+        return [route for route in self.places if route is not None]
+
+
+def kind(route: PlannedRoute) -> str:
+    """Its scenario type. A route with no type, or with several, goes by its town."""
+    return route.scenarios[0] if len(set(route.scenarios)) == 1 else route.town
+
+
+def rounds(routes: Mapping[str, str], seed: int) -> Rounds:
+    """`routes` has each route's kind. Each round takes one route of each kind, in random order.
+
+    A kind with more routes than there are rounds forms several groups, and a group with fewer sits out random rounds.
+    Otherwise the rare kinds would fill the early rounds. The order of the route file does not matter.
+    """
+
+    def lot(*names: object) -> bytes:
+        # A hash, as the standard library does not promise the same shuffle in every Python.
+        return hashlib.sha256(repr((seed, *names)).encode()).digest()
+
+    kinds = defaultdict(list)
+    for route, name in routes.items():
+        kinds[name].append(route)
+    if all(len(ids) == 1 for ids in kinds.values()):  # One long round would be the same order, with a wider interval.
+        kinds = defaultdict(list, {"": list(routes)})
+    count = math.ceil(len(routes) / len(kinds))
+    groups: dict[tuple[str, int], list[str | None]] = {}
+    for name, ids in kinds.items():
+        ids.sort()
+        for start in range(0, len(ids), count):
+            group = [*ids[start : start + count], *[None] * count][:count]
+            groups[name, start] = [group[n] for n in sorted(range(count), key=lambda n: lot(name, start + n))]
+    places = (groups[group][n] for n in range(count) for group in sorted(groups, key=lambda group: lot(n, *group)))
+    return Rounds(tuple(places), len(groups))

@@ -1,0 +1,43 @@
+"""A run's order of routes and seeds, which is the same for every agent."""
+
+from functools import lru_cache
+
+from loopd.journal.state import RunState
+from loopd.sampling.order import Rounds, kind, rounds
+
+Step = tuple[str, int]
+"""A route and a seed."""
+
+LONGEST_FIRST = 5
+"""One part in this many, at the end of the last pass, is driven longest first, so that the slots finish together."""
+
+
+def rounds_of(state: RunState) -> Rounds:
+    """They depend on the set of routes, and not on when each was added. So they stay fair when a run is extended."""
+    return _rounds(tuple((route.id, kind(route)) for route in state.routes.values()), state.order_seed or 0)
+
+
+@lru_cache(maxsize=4)
+def _rounds(kinds: tuple[tuple[str, str], ...], seed: int) -> Rounds:
+    return rounds(dict(kinds), seed)
+
+
+def steps(state: RunState) -> list[Step]:
+    """One seed's pass after another. A race cannot take back its bets, so it keeps what it had begun at the front."""
+    routes = rounds_of(state).routes
+    fair = [(route, seed) for seed in state.header.seeds for route in routes]
+    kept = state.extensions[-1].raced if state.race and state.extensions else []
+    return list(dict.fromkeys([*kept, *fair]))
+
+
+def begun(state: RunState) -> list[Step]:
+    """The steps that some agent has begun, in order."""
+    started = {(attempt.task.route, attempt.task.seed) for attempt in state.attempts.values()}
+    return [step for step in steps(state) if step in started]
+
+
+def turns(state: RunState) -> dict[Step, int]:
+    """When each step is driven. The last ones share a turn."""
+    order = steps(state)
+    last = len(order) - len(state.routes) // LONGEST_FIRST
+    return {step: min(place, last) for place, step in enumerate(order)}
