@@ -1,10 +1,10 @@
-"""Preflight alone: each slot's simulator is brought up as a run would, and nothing is driven."""
+"""Preflight alone: each slot's simulator is brought up as a run would, and no agent is driven."""
 
 import asyncio
 import tempfile
 from pathlib import Path
 
-from loopd.daemon import preflight
+from loopd.daemon import preflight, trial
 from loopd.errors import Fault, Problem, Refusal
 from loopd.journal.events import Event, Note
 from loopd.process.orphan_reaper import OrphanReaper, orphan_reaper
@@ -22,20 +22,25 @@ def examine(runner: Runner, logs: Path) -> list[Problem]:
         slots = config.simulator.slot_count if config.simulator.kind == "external" else 1
         with orphan_reaper(config.timeouts.kill) as reaper, tempfile.TemporaryDirectory() as scratch:
             for number in range(slots):
-                problems += asyncio.run(_try_slot(number, runner, reaper, Path(scratch)))
+                with_trial = config.runner.kind == "evaluator" and not number and all(each.warning for each in problems)
+                problems += asyncio.run(_try_slot(number, runner, reaper, Path(scratch), with_trial))
     return list(dict.fromkeys(problems))
 
 
-async def _try_slot(number: int, runner: Runner, reaper: OrphanReaper, scratch: Path) -> list[Problem]:
+async def _try_slot(
+    number: int, runner: Runner, reaper: OrphanReaper, scratch: Path, with_trial: bool
+) -> list[Problem]:
     problems = []
 
     def keep_warnings(event: Event) -> None:
-        if isinstance(event, Note) and event.level == "warning":
+        if isinstance(event, Note) and event.level == "warning" and event.attempt is None:
             problems.append(Problem(event.text, warning=True))
 
-    slot = LocalSlot(number, keep_warnings, runner, reaper, scratch)
+    slot = LocalSlot(number, keep_warnings, trial.with_trial_agent(runner) if with_trial else runner, reaper, scratch)
     try:
         await slot.prepare()
+        if with_trial:
+            problems += await trial.trial_problems(slot, runner)
     except Refusal as refusal:
         problems += refusal.problems
     except Fault as fault:

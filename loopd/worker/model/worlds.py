@@ -173,7 +173,7 @@ class RealWorld:
             hero = provider._carla_actor_pool[route.hero.id] = provider.get_world().get_actor(route.hero.id)
             provider.register_actor(hero)
             self._filled = provider
-        self.hero = provider.get_hero_actor()
+        self.hero = provider.get_world().get_actor(route.hero.id)
 
     def advance(self, hero: HeroState) -> None:
         if self._filled:
