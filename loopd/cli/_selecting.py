@@ -25,3 +25,9 @@ Since = Annotated[
     datetime | None, typer.Option(parser=_time, metavar="TIME", help="Running at or after this local time (ISO 8601).")
 ]
 Until = Annotated[datetime | None, typer.Option(parser=_time, metavar="TIME", help="Running at or before it.")]
+Causes = Annotated[
+    list[str] | None, typer.Option("--cause", metavar="CAUSE", help="With this cause, such as agent_error. Repeatable.")
+]
+Outcomes = Annotated[
+    list[str] | None, typer.Option("--outcome", metavar="OUTCOME", help="scored or agent_fault. Repeatable.")
+]

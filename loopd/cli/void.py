@@ -1,4 +1,4 @@
-from loopd.cli._selecting import Agents, Attempts, Reason, Routes, Seeds, Since, Slots, Until
+from loopd.cli._selecting import Agents, Attempts, Causes, Outcomes, Reason, Routes, Seeds, Since, Slots, Until
 from loopd.cli._shared import DEFAULT_LOGS, Logs, Run, say
 from loopd.errors import InputError
 
@@ -13,6 +13,8 @@ def void(
     attempt: Attempts = None,
     since: Since = None,
     until: Until = None,
+    cause: Causes = None,
+    outcome: Outcomes = None,
     logs: Logs = DEFAULT_LOGS,
 ) -> None:
     """Take attempts out of the score, so that their tasks are driven again. Reports show that it happened."""
@@ -21,9 +23,10 @@ def void(
     from loopd.journal.reader import find_log, read_run
     from loopd.journal.selection import Selection
 
-    selection = Selection(route, agent, seed, slot, attempt, since, until)
+    selection = Selection(route, agent, seed, slot, attempt, since, until, cause, outcome)
     if selection == Selection():
-        raise InputError("Say which attempts: --route, --agent, --seed, --slot, --attempt, --since or --until.")
+        options = "--route, --agent, --seed, --slot, --attempt, --cause, --outcome, --since or --until"
+        raise InputError(f"Say which attempts: {options}.")
     log = find_log(run, logs)
     state, _ = read_run(log)
     counted = [found.id for found in selection.pick(state) if state.counted(found.task) is found]

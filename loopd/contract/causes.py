@@ -43,7 +43,12 @@ class Cause(Word):
     MODEL_EXITED = "model_exited", _MODEL, "The model's process ended before its first control. Read its output."
     LOAD_FAILED = "load_failed", _MODEL, "The agent raised while it was imported or set up. Fix the place that is named."
     LOAD_TIMEOUT = "load_timeout", _MODEL, "The agent did not get ready. If it is only slow, raise `timeouts.load`."
-    STOPPED_OUTSIDE = "stopped_outside", _MODEL, "A process was paused from outside, as by SIGSTOP or a debugger."
+    STOPPED_OUTSIDE = "stopped_outside", _MODEL, "A process was paused from outside, as by SIGSTOP, a suspend or a debugger."
+    NO_FIRST_CONTROL = "no_first_control", _MODEL, "The agent failed before its first control. Fix what the detail names."
+    OUT_OF_MEMORY = "out_of_memory", _MODEL, "The agent ran out of memory. See what else uses its GPU or host."
+    DISK_FULL = "disk_full", _MODEL, "The agent's disk or quota is full. Free some room."
+    GPU_LOST = "gpu_lost", _MODEL, "The agent's GPU or its driver failed. Check `nvidia-smi`."
+    FILE_SYSTEM_LOST = "file_system_lost", _MODEL, "A file system failed under the agent. Check its mount."
 
     SIMULATOR_DIED = "simulator_died", _SIMULATOR, "The simulator's process ended. Read its output."
     SIMULATOR_LOST = "simulator_lost", _SIMULATOR, "A call to the simulator failed. If it is only slow, raise `timeouts.simulator`."
@@ -81,7 +86,7 @@ class Cause(Word):
     SYNC_LOST = "sync_lost", _VOID, "The simulator left synchronous mode. Look for another client."
     OVERRIDE_FAILED = "override_failed", _VOID, "A key of `[runner]` has no effect on this evaluator. Remove it."
     EVALUATOR_CHANGED = "evaluator_changed", _VOID, "A file of the evaluator changed during the run. Restore the checkout."
-    SCENARIOS_SKIPPED = "scenarios_skipped", _VOID, "The evaluator skipped the route's scenarios. Fix the reason that is quoted."
+    SCENARIOS_SKIPPED = "scenarios_skipped", _VOID, "The evaluator skipped a scenario of the route. Fix the reason that is quoted."
 
     DAEMON_STOPPED = "daemon_stopped", _INTERRUPTED, "The daemon was stopped. Resume the run."
     DAEMON_LOST = "daemon_lost", _INTERRUPTED, "The daemon was killed, or its host went down. Resume the run."

@@ -31,7 +31,8 @@ class Failures:
         self._launches: Counter[int] = Counter()
         self._have_driven: set[str] = set()
 
-    def enter(self, task: Task, slot: int, ended: AttemptEnded) -> None:
+    def enter(self, task: Task, slot: int, ended: AttemptEnded, *, routes_own: bool = False) -> None:
+        """A failure that is known to be the route's own says nothing of the slot, or of the agent's other tasks."""
         self._launches[slot] = 0
         if ended.cause == Cause.REACHED:  # The next attempt is made in process, so nothing has failed yet.
             return
@@ -41,12 +42,11 @@ class Failures:
             return
         if not ended.outcome.counts:
             self._by_task[task].append(ended)
-        # Agents load lazily, so a fault before the first control may mean no more than a wrong checkpoint.
-        if ended.outcome is Outcome.SCORED or (ended.outcome is Outcome.AGENT_FAULT and ended.ticks):
+        if ended.outcome.counts:
             self._have_driven.add(task.agent)
             self._by_agent[task.agent].clear()
             self._by_slot[slot].clear()
-        else:
+        elif not routes_own:
             self._by_agent[task.agent].append(FailedAttempt(task, slot, ended.cause))
             self._by_slot[slot].append(FailedAttempt(task, slot, ended.cause))
 

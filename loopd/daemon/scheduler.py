@@ -9,7 +9,8 @@ from pathlib import Path
 
 from loopd.config.settings import Config
 from loopd.contract.causes import Cause, Failure
-from loopd.daemon import reach
+from loopd.contract.words import Outcome, StampKind
+from loopd.daemon import halts, reach
 from loopd.daemon.leaks import Leaks
 from loopd.daemon.recovery import Failures
 from loopd.daemon.timing_history import TimingHistory
@@ -17,6 +18,10 @@ from loopd.errors import Fault, Refusal
 from loopd.journal import events as ev
 from loopd.journal.facts import Task
 from loopd.journal.state import Attempt, RunState
+from loopd.judge import skips
+from loopd.judge.machine_errors import MACHINE_ERRORS
+from loopd.judge.repeats import counted_after_all
+from loopd.judge.reruns import rerun_text
 from loopd.process.event_sink import EventSink
 from loopd.process.waiting import first
 from loopd.schedule import Queue, measured_durations, wall_seconds
@@ -58,7 +63,7 @@ class Scheduler:
         self._leaks = Leaks(state)
         self._slots: dict[int, SlotTask] = {}
         self._retired: dict[int, str] = {}
-        self._halted_agents: set[str] = set()
+        self._halted_agents: dict[str, str] = {}
         self._changed = asyncio.Event()
         self._timings = TimingHistory(config, state)
         # A log that was cut short knows fewer attempts than there are folders, and no folder is ever reused.
@@ -69,6 +74,7 @@ class Scheduler:
     async def run(self, slots: int) -> None:
         """Return when no slot is left. Cancelling interrupts the attempts, and closes the slots."""
         self._void_leaks(*self._state.attempts.values())
+        self._count_repeats()
         self.resize(min(slots, len(self._queue.tasks())))
         try:
             while self._slots and not self.refusal:
@@ -79,6 +85,9 @@ class Scheduler:
             for entry in self._slots.values():
                 entry.work.cancel()
             await asyncio.gather(*(entry.work for entry in self._slots.values()), return_exceptions=True)
+        self.halted += [why + halts.results_left_behind(self._state, name) for name, why in self._halted_agents.items()]
+        if not self.halted and not self._queue and (reason := halts.no_scenario_built(self._state)):
+            self.halted.append(reason)
         if self._queue and self._retired and not self.refusal:
             self.halted.append(
                 f"no slot is left. The last was retired because {next(reversed(self._retired.values()))}"
@@ -185,6 +194,8 @@ class Scheduler:
         events = EventSink(self._deliver, number, order.attempt)
         events.emit(ev.AttemptStarted(task=task, number=len(self._state.tasks[task]) + 1, folder=order.folder))
         attempt, cut_off = self._state.attempts[order.attempt], Failure(Cause.DAEMON_STOPPED)
+        if rerun := rerun_text(self._state, attempt):
+            events.note(StampKind.RERUN, rerun, "stamp")
         try:
             events.emit(await slot.attempt(order))
         except Fault as fault:
@@ -201,9 +212,17 @@ class Scheduler:
         expected = self._timings.wall_game(task.agent)
         folder, cold = f"{ATTEMPTS}/{number:04}-{label}", task.agent in self._leaks
         last = not self._queue
+        new_model = any(one.ended and one.ended.cause in MACHINE_ERRORS for one in self._state.tasks[task])
         moved = reach.has_reached(self._state, task.agent) and not self._config.agents[task.agent].by_hand
         return Order(
-            attempt=number, task=task, folder=folder, wall_game=expected, cold=cold, in_process=moved, last=last
+            attempt=number,
+            task=task,
+            folder=folder,
+            wall_game=expected,
+            cold=cold,
+            new_model=new_model,
+            in_process=moved,
+            last=last,
         )
 
     def _void_leaks(self, *attempts: Attempt) -> None:
@@ -211,11 +230,24 @@ class Scheduler:
             self._deliver(event)
             self.reconsider(self._state.attempts[event.attempt or 0].task)
 
+    def _count_repeats(self) -> None:
+        for event in counted_after_all(self._state):
+            self._deliver(event)
+            attempt = self._state.attempts[event.attempt or 0]
+            self._void_leaks(attempt)
+            self.reconsider(attempt.task)
+
+    def _is_the_routes_own(self, attempt: Attempt) -> bool:
+        if skips.is_void_for_a_skip(attempt):
+            return skips.any_was_built(self._state) or skips.is_explained(self._state, attempt)
+        return self._state.counted(attempt.task) is not None
+
     def _settle(self, number: int, attempt: Attempt) -> None:
         task, ended = attempt.task, attempt.ended
         assert ended
-        self._failures.enter(task, number, ended)
         self._void_leaks(attempt)
+        self._count_repeats()
+        self._failures.enter(task, number, ended, routes_own=self._is_the_routes_own(attempt))
         self._timings.learn(attempt)
         if self._state.counted(task):
             self._queue.measure(task, wall_seconds(attempt))
@@ -233,6 +265,10 @@ class Scheduler:
             task.agent, at_work, len(self._working())
         ):
             self._give_up(task.agent, f"every attempt of {task.agent} fails alike, with {ended}")
+        elif ended.outcome is Outcome.AGENT_FAULT and (
+            crash := halts.repeated_crash(self._state, task.agent, self._config.recovery.halt_after)
+        ):
+            self._give_up(task.agent, crash)
         elif self._failures.is_broken(number):
             raise Retire(f"route after route failed on it, the last with {ended}")
 
@@ -246,9 +282,7 @@ class Scheduler:
         return self._state.counted(task) is None and all(attempt.ended for attempt in self._state.tasks[task])
 
     def _give_up(self, agent: str, reason: str) -> None:
-        if agent not in self._halted_agents:
-            self._halted_agents.add(agent)
-            self.halted.append(reason)
+        reason = self._halted_agents.setdefault(agent, reason)
         self._failures.clear_slots_of(agent)
         for task in self._queue.tasks():
             if task.agent == agent:

@@ -24,6 +24,11 @@ class Stamp(NamedTuple):
     text: str
     """For people only. Code decides by the kind."""
 
+    @property
+    def summary(self) -> str:
+        """For where many results' stamps are tallied. Each rerun's own text tells of its own task."""
+        return "rerun of a task that had been driven" if self.kind is StampKind.RERUN else self.text
+
     @classmethod
     def of(cls, word: str, text: str) -> "Stamp":
         return cls(next((kind for kind in StampKind if kind == word), StampKind.OTHER), text)

@@ -4,6 +4,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
+from loopd.contract.causes import Cause
+from loopd.contract.words import Outcome
 from loopd.errors import InputError, did_you_mean
 from loopd.journal.state import Attempt, RunState
 
@@ -19,12 +21,16 @@ class Selection:
     attempts: Sequence[int] | None = None
     since: datetime | None = None
     until: datetime | None = None
+    causes: Sequence[str] | None = None
+    outcomes: Sequence[str] | None = None
 
     def pick(self, state: RunState) -> list[Attempt]:
         _check("route", self.routes, state.routes)
         _check("agent", self.agents, state.header.agents)
         _check("seed", self.seeds, state.header.seeds)
         _check("attempt", self.attempts, state.attempts)
+        _check("cause", self.causes, {*Cause, *(one.ended.cause for one in state.attempts.values() if one.ended)})
+        _check("outcome", self.outcomes, list(Outcome))
         return [attempt for attempt in state.attempts.values() if self._fits(attempt)]
 
     def _fits(self, attempt: Attempt) -> bool:
@@ -35,6 +41,8 @@ class Selection:
             (task.seed, self.seeds),
             (started.slot, self.slots),
             (attempt.id, self.attempts),
+            (ended and ended.cause, self.causes),
+            (attempt.outcome, self.outcomes),
         )
         return (
             all(not wanted or value in wanted for value, wanted in parts)

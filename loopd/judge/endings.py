@@ -7,6 +7,7 @@ from loopd.contract.causes import Cause, Failure
 from loopd.contract.words import Outcome, Wait
 from loopd.formats.results import Record
 from loopd.judge.evidence import Evidence
+from loopd.judge.machine_errors import MACHINE_ERRORS, machine_cause
 from loopd.text import some
 
 DROVE_ON = 40
@@ -44,12 +45,15 @@ def judge(evidence: Evidence) -> Ending:
     if record and stated and stated.outcome is Outcome.SCORED and evidence.ticks_without_model < DROVE_ON:
         found = Failure(stated, record.status if stated is Cause.FAILED else "")
     else:
-        found = _explained(_first_failure(evidence, record), evidence)
-    if record and record.status == "Failed" and found.cause.outcome is Outcome.AGENT_FAULT:
+        found = _excused(_explained(_first_failure(evidence, record), evidence), evidence)
+        if record is None or record.status == "Started":
+            record = evidence.record_so_far or record
+    came_from_the_agent = found.cause.outcome is Outcome.AGENT_FAULT or found.cause in MACHINE_ERRORS
+    if record and record.status == "Failed" and came_from_the_agent:
         record = record.model_copy(update={"status": "Failed - Agent crashed"})
     blamed = {_restart(failure.cause, evidence) for failure in (found, evidence.cut_short) if failure}
     if found.cause.outcome is not Outcome.INFRA_FAULT:
-        found = _reason_to_void(evidence) or _with_skipped_scenarios(found, evidence)
+        found = _reason_to_void(evidence) or found
     return Ending(found.cause, found.detail, record, set(filter(None, blamed)))
 
 
@@ -104,6 +108,21 @@ def _explained(failure: Failure, evidence: Evidence) -> Failure:
     return failure
 
 
+def _excused(failure: Failure, evidence: Evidence) -> Failure:
+    """An error of the machine's is not the agent's fault, and nor is any failure before it has driven."""
+    if failure.cause.outcome is not Outcome.AGENT_FAULT:
+        return failure
+    # If only a record says that the agent crashed, the reason is in its writer's output.
+    output = evidence.child.last_words if evidence.child and not evidence.failure else ""
+    if cause := machine_cause(failure.detail):
+        return replace(failure, cause=cause)
+    if cause := machine_cause(output):
+        return Failure(cause, output)
+    if evidence.before_first_tick and not (evidence.record and evidence.record.scores.score_route):
+        return replace(failure, cause=Cause.NO_FIRST_CONTROL)
+    return failure
+
+
 def _agent_held_the_child(evidence: Evidence) -> bool:
     return evidence.in_process and evidence.last_wait == Wait.TICK
 
@@ -122,11 +141,6 @@ def _reason_to_void(evidence: Evidence) -> Failure | None:
     if evidence.changed_evaluator_files:
         files = some(evidence.changed_evaluator_files, 3)
         return Failure(Cause.EVALUATOR_CHANGED, f"{files} changed during the run. Restore the checkout")
-    if skipped and len(skipped) == evidence.scenarios_planned:
-        return _with_skipped_scenarios(Failure(Cause.SCENARIOS_SKIPPED), evidence)
+    if skipped:
+        return Failure(Cause.SCENARIOS_SKIPPED, "; ".join(f"{name} was skipped: {why}" for name, why in skipped))
     return None
-
-
-def _with_skipped_scenarios(found: Failure, evidence: Evidence) -> Failure:
-    skipped = (f"{name} was skipped: {reason}" for name, reason in evidence.scenarios_skipped)
-    return replace(found, detail="; ".join(filter(None, (found.detail, *skipped))))

@@ -41,6 +41,8 @@ class Exit(Fact):
 
 class Evidence(Fact):
     record: Record | None = None
+    record_so_far: Record | None = None
+    """Made from the last tick and the logged infractions, for a child that died before it wrote its own."""
     record_followed_signal: bool = False
     """It was written only after loopd had told its writer to stop."""
     failure: Failure | None = None
@@ -51,7 +53,7 @@ class Evidence(Fact):
     model: Exit | None = None
     simulator_death: str = ""
     paused: bool = False
-    """The child or the model was seen stopped since the last tick."""
+    """The child, the model or the slot itself was paused since the last tick."""
     in_process: bool = False
     outside_own_python: bool = False
     """loopd moved the agent into the route child, whose interpreter is not the agent's."""
@@ -59,6 +61,7 @@ class Evidence(Fact):
     waited_on: Role | None = None
     model_was_asked: bool = False
     """For a control."""
+    before_first_tick: bool = False
     ticks_without_model: int = 0
     driver: DriverVerdict = DriverVerdict()
     scenarios_planned: int = 0

@@ -5,6 +5,7 @@ from loopd.formats.stamps import Stamp
 from loopd.journal.events import Note
 from loopd.journal.facts import PRACTICE_STAMP
 from loopd.journal.state import Attempt, RunState
+from loopd.judge.skips import is_void_for_a_skip, skipped
 from loopd.schedule import counted_attempts
 
 _PRACTICE = Stamp(StampKind.PRACTICE, PRACTICE_STAMP)
@@ -14,16 +15,24 @@ Stamps = dict[int, tuple[Stamp, ...]]
 
 def counted_stamps(state: RunState) -> list[str]:
     stamps = stamps_by_attempt(state)
-    return list(dict.fromkeys(stamp.text for attempt in counted_attempts(state) for stamp in stamps[attempt.id]))
+    return list(dict.fromkeys(stamp.summary for attempt in counted_attempts(state) for stamp in stamps[attempt.id]))
 
 
 def stamps_by_attempt(state: RunState) -> Stamps:
     on_practice = state.header.config.get("simulator", {}).get("kind") == "practice"
     shared = dict.fromkeys([_PRACTICE if on_practice else None, *map(_stamp, state.notes)])
     return {
-        attempt.id: tuple(dict.fromkeys(filter(None, [*shared, *map(_stamp, attempt.notes), _acceptance(attempt)])))
+        attempt.id: tuple(dict.fromkeys(filter(None, [*shared, *_own_stamps(attempt), _acceptance(attempt)])))
         for attempt in state.attempts.values()
     }
+
+
+def _own_stamps(attempt: Attempt) -> list[Stamp | None]:
+    """A route that counts in spite of a skip is the benchmark's own, unlike one whose scenarios loopd did not run."""
+    if not (attempt.counted_after_all and is_void_for_a_skip(attempt)):
+        return list(map(_stamp, attempt.notes))
+    others = (_stamp(note) for note in attempt.notes if note.topic != StampKind.SCENARIOS)
+    return [*others, Stamp(StampKind.SKIPPED, f"counted without its scenario {', '.join(skipped(attempt))}")]
 
 
 def _acceptance(attempt: Attempt) -> Stamp | None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import os
 from collections.abc import Awaitable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,11 +13,17 @@ from loopd.contract.causes import Cause, Failure
 from loopd.contract.jobs import RouteJob
 from loopd.contract.lines import Tick, encode_line
 from loopd.contract.words import StampKind
+from loopd.formats.results import Record
 from loopd.formats.rules import Rules
-from loopd.journal.facts import DriverVerdict, Fact, Task
+from loopd.formats.scores import make_record
+from loopd.journal.events import InfractionSeen
+from loopd.journal.facts import DriverVerdict, Fact, MemoryUse, Task
 from loopd.judge.endings import judge
 from loopd.judge.evidence import Evidence
+from loopd.judge.reruns import scorable
 from loopd.process.children import Child, Report, Supervisor
+from loopd.process.memory import memory_use
+from loopd.process.pauses import OwnPauses
 from loopd.process.waiting import Countdown, first, within
 from loopd.slot.jobs import agent_job, make_job, route_job, runner_environment
 from loopd.slot.model_server import DEATH_SHOWS, ModelServer
@@ -36,6 +43,8 @@ class Order(Fact):
     """The agent has failed its reuse check, so the attempt gets a new model server."""
     in_process: bool = False
     """The agent has reached for the simulator, so it runs in the route child whatever its config says."""
+    new_model: bool = False
+    """An earlier attempt met an error of the machine's, which a model server's own past may have caused."""
     last: bool = False
     """No task is left in the queue."""
     clock_offset: float = 0
@@ -65,6 +74,7 @@ class Attempt:
         """Whether the agent found what it kept from an earlier route."""
         self.needs_reference = False
         self._paused = False
+        self._own_pauses = OwnPauses(min(2, self.plan.config.timeouts.tick / 2))
         self._moved = self.order.in_process and not self.agent.in_process
         if self._moved:
             self.agent = self.agent.model_copy(update={"in_process": True})
@@ -98,6 +108,8 @@ class Attempt:
                 report = replace(report, utc=report.utc - self.order.clock_offset)
                 line = encode_line(report)
             self.trace.see(report, line)
+        elif isinstance(report, InfractionSeen):
+            self.trace.infractions[report.number] = report
 
     async def run_worker(
         self, module: str, job: RouteJob, env: dict[str, str] | None = None, cwd: Path | None = None
@@ -134,7 +146,8 @@ class Attempt:
         """Return when the child has exited, or must be ended: by the daemon's own checks, or by one of `others`."""
         self.child = child
         watches = self._simulator_death(), self._foreign_driver(), self._overstay(), self._limit(), *others
-        self.cut_short = await first(self._exit(child), *watches)
+        self.cut_short = await first(self._exit(child), *watches, self._own_pauses.watch())
+        self._paused |= self._own_pauses.any_since(self.trace.last.mono if self.trace.last else 0)
         if self.cut_short and self.cut_short.cause in (Cause.CHILD_HUNG, Cause.ATTEMPT_TIMEOUT):
             self._look_for_pauses()
             await child.record_hang()
@@ -147,7 +160,7 @@ class Attempt:
         if self.child:
             await self.child.end(0.5 if stuck else None)
 
-    async def complete(self, found: Evidence) -> Evidence:
+    async def complete(self, found: Evidence, rules: Rules) -> Evidence:
         """Add what the daemon saw to what the runner found, with a closer look at the process that is suspected."""
         seen = {
             "cut_short": self.cut_short,
@@ -158,6 +171,8 @@ class Attempt:
             "last_wait": self.progress.what,
             "waited_on": self.progress.on,
             "model_was_asked": self.progress.driving,
+            "before_first_tick": not self.trace.ticks,
+            "record_so_far": self._record_so_far(rules),
             "driver": self.trace.judge.verdict(),
         }
         evidence = found.model_copy(update={key: seen[key] for key in seen.keys() - found.model_fields_set})
@@ -168,6 +183,29 @@ class Attempt:
         if suspected.cause.restart == "simulator":
             return evidence.model_copy(update={"simulator_death": await self._examine_simulator(suspected.cause)})
         return evidence
+
+    async def memory_use(self) -> MemoryUse | None:
+        """What others hold of the agent's memory. None if the agent is on a host of the user's own."""
+        if self.agent.by_hand:
+            return None
+        await self.model.stop()  # In a container, the driver cannot say which memory is the agent's.
+        gpus = (dict(os.environ) | self.model.environment(self.agent)).get("CUDA_VISIBLE_DEVICES")
+        return await asyncio.to_thread(memory_use, [child.pid for child in self.supervisor.living], gpus)
+
+    def _record_so_far(self, rules: Rules) -> Record | None:
+        last = self.trace.last
+        if last is None or last.completion is None:
+            return None
+        return make_record(
+            rules,
+            route_id=self.route.id,
+            completion=min(last.completion, 99.99),  # Only the rules can complete a route.
+            infractions=scorable(rules, self.trace.infractions.values()),
+            failure=None,
+            route_length=self.route.length,
+            duration_game=last.game,
+            duration_system=last.mono - self.trace.began,
+        )
 
     async def _examine_simulator(self, cause: Cause) -> str:
         try:

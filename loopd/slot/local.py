@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Protocol, Self
 
+from loopd.contract.causes import Cause
 from loopd.contract.words import Wait
 from loopd.errors import Fault, Refusal
 from loopd.journal.events import AttemptEnded, Event
@@ -75,6 +76,8 @@ class LocalSlot:
         self._events.attempt = order.attempt
         try:
             self._describe_simulator()
+            if order.new_model:
+                await self._model.stop()
             return await self._drive(order)
         finally:
             self._events.attempt = None
@@ -96,7 +99,7 @@ class LocalSlot:
                 found = await self._runner.drive(attempt)
             except Fault as fault:
                 found = Evidence(cut_short=fault.failure)
-        evidence = await attempt.complete(found)
+        evidence = await attempt.complete(found, self._runner.rules)
         (folder / EVIDENCE).write_text(evidence.model_dump_json(indent=1))
         ending = judge(evidence)
         await self._reuse[attempt.name].after(attempt, ending)
@@ -108,6 +111,7 @@ class LocalSlot:
             ticks=trace.ticks,
             driver=evidence.driver,
             record=ending.record,
+            memory=await attempt.memory_use() if ending.cause is Cause.OUT_OF_MEMORY else None,
         )
 
     def _describe_simulator(self) -> None:

@@ -20,6 +20,8 @@ class TraceRecorder:
     def __init__(self, folder: Path, header: TraceHeader, trace: Appender, events: EventSink) -> None:
         self.ticks = 0
         self.last: Tick | None = None
+        self.began = 0.0
+        """The first tick's monotonic time."""
         self.infractions: dict[int, InfractionSeen] = {}
         self.judge = DriverJudge(header)
         self.foreign = asyncio.Event()
@@ -32,6 +34,7 @@ class TraceRecorder:
         self.ticks, self.last = self.ticks + 1, tick
         self._trace.append(line)
         if self.ticks == 1:
+            self.began = tick.mono
             self._events.emit(DriveBegan())
         if self.judge.see(tick):
             verdict = self.judge.verdict()

@@ -42,6 +42,8 @@ def _describe(event: ev.Event, state: RunState) -> Text | None:
             return plain(f"set aside: {event.task}: {event.reason}", "red")
         case ev.AttemptVoided():
             return plain(f"voided by the {event.by}: {event.reason}", "magenta")
+        case ev.AttemptCounted():
+            return plain(f"counts after all, as {event.reason}")
         case ev.AttemptAccepted():
             return plain(f"accepted: {event.reason}")
         case ev.SlotChanged(state="draining" | "retired"):

@@ -33,13 +33,14 @@ def model(status, **fields):
 DONE, BLOCKED = says("Completed"), says("Failed - Agent got blocked")
 IN_ITS_STEP = {"in_process": True, "last_wait": "tick", "waited_on": "model"}
 SKIPPED = {"scenarios_skipped": [("Accident_1", "no lane")]}
+NO_SPACE = "OSError: [Errno 28] No space left on device"
 
 TABLE = [
     ("completed", "scored", DONE),
     ("completed", "scored", says("Perfect") | {"child": Exit(status=-6)}),
     ("completed", "scored", DONE | daemon("child_hung") | {"record_followed_signal": True}),
     ("completed", "scored", DONE | model(1) | {"ticks_without_model": DROVE_ON - 1}),
-    ("completed", "scored", DONE | SKIPPED | {"scenarios_planned": 2}),
+    ("scenarios_skipped", "void", DONE | SKIPPED | {"scenarios_planned": 2}),
     ("deviated", "scored", says("Failed - Agent deviated from the route")),
     ("blocked", "scored", BLOCKED),
     ("blocked", "scored", BLOCKED | daemon("simulator_died") | worker("simulator_lost")),
@@ -55,6 +56,15 @@ TABLE = [
     ("agent_crashed", "agent_fault", model(139, may_be_wrapper=True)),
     ("agent_crashed", "agent_fault", DONE | model(0) | {"ticks_without_model": DROVE_ON}),
     ("agent_crashed", "agent_fault", IN_ITS_STEP | {"child": Exit(status=0)}),
+    ("agent_error", "agent_fault", worker("agent_error", "RuntimeError: CUDA error: device-side assert triggered")),
+    ("no_first_control", "infra_fault", worker("agent_error", "KeyError: 'rgb'") | {"before_first_tick": True}),
+    ("no_first_control", "infra_fault", model(-11) | {"before_first_tick": True}),
+    ("out_of_memory", "infra_fault", worker("agent_error", "RuntimeError: CUDA out of memory")),
+    ("out_of_memory", "infra_fault", model(-6, last_words="what():  std::bad_alloc")),
+    ("disk_full", "infra_fault", says("Failed - Agent crashed") | {"child": Exit(status=1, last_words=NO_SPACE)}),
+    ("disk_full", "infra_fault", worker("agent_error", NO_SPACE)),
+    ("gpu_lost", "infra_fault", worker("agent_error", "RuntimeError: CUDA error: uncorrectable ECC error encountered")),
+    ("file_system_lost", "infra_fault", worker("agent_error", "OSError: [Errno 116] Stale file handle")),
     ("model_lost", "infra_fault", says("Failed - Agent crashed") | worker("model_lost")),
     ("model_killed", "infra_fault", model(-9)),
     ("model_killed", "infra_fault", model(137, may_be_wrapper=True)),

@@ -1,0 +1,81 @@
+"""What only several attempts can show. Each decision is a function of the fold, so a resume comes to the same one."""
+
+import re
+from collections.abc import Iterator
+
+from loopd.contract.causes import Cause
+from loopd.contract.words import Outcome
+from loopd.journal.events import AttemptCounted
+from loopd.journal.state import Attempt, RunState
+from loopd.judge import skips
+from loopd.judge.endings import stated_cause
+from loopd.judge.machine_errors import PLACE
+
+
+def counted_after_all(state: RunState) -> list[AttemptCounted]:
+    """For each task without a result, the attempt that its later attempts have shown to be the agent's own."""
+    retried = (attempts for task, attempts in state.tasks.items() if len(attempts) > 1 and not state.counted(task))
+    decisions = (_repeated_skip(state, attempts) or _repeated_shortage(state, attempts) for attempts in retried)
+    return [decision for decision in decisions if decision]
+
+
+def _repeated_skip(state: RunState, attempts: list[Attempt]) -> AttemptCounted | None:
+    for first, again in _pairs([attempt for attempt in attempts if skips.is_void_for_a_skip(attempt)]):
+        repeats = set(skips.skipped(first).values()) & set(skips.skipped(again).values())
+        outcome = stated_cause(first.record).outcome if first.record else Outcome.VOID
+        if repeats and outcome.counts and skips.is_explained(state, first):
+            reason = f"the skip repeated in attempt {again.id}, and the evaluator itself counts such a route"
+            return AttemptCounted(attempt=first.id, outcome=outcome, reason=reason)
+    return None
+
+
+def _repeated_shortage(state: RunState, attempts: list[Attempt]) -> AttemptCounted | None:
+    """The scheduler gives a new model server to every attempt that follows a machine's error."""
+    short = [one for one in attempts if one.ended and one.ended.cause == Cause.OUT_OF_MEMORY and not one.voided]
+    for first, again in _pairs(short):
+        memory = again.ended and again.ended.memory
+        if memory and not memory.crowded and (passed := _passed_between(state, first, again)):
+            reason = (
+                f"attempt {again.id} ran out of memory too, on a new model server that nothing crowded "
+                f"({memory.text}), and route {passed.task.route} passed on that slot in between"
+            )
+            return AttemptCounted(attempt=first.id, outcome=Outcome.AGENT_FAULT, reason=reason)
+    return None
+
+
+def _pairs(attempts: list[Attempt]) -> Iterator[tuple[Attempt, Attempt]]:
+    return ((first, again) for index, first in enumerate(attempts) for again in attempts[index + 1 :])
+
+
+def _passed_between(state: RunState, first: Attempt, again: Attempt) -> Attempt | None:
+    for other in state.attempts.values():
+        same_slot = other.task.agent == again.task.agent and other.started.slot == again.started.slot
+        between = _end(first) <= _end(other) and other.id < again.id
+        if same_slot and between and other.task.route != again.task.route and other.outcome is Outcome.SCORED:
+            return other
+    return None
+
+
+def same_crash_in_a_row(state: RunState, agent: str) -> list[Attempt]:
+    """The agent's latest results, for as long as they are all the same exception or crash."""
+    results = sorted((one for one in state.attempts.values() if one.task.agent == agent and one.may_count), key=_end)
+    streak: list[Attempt] = []
+    for attempt in reversed(results):
+        if _crash(attempt) is None or _crash(attempt) != _crash(results[-1]):
+            break
+        streak.insert(0, attempt)
+    return streak
+
+
+def _crash(attempt: Attempt) -> str | None:
+    """An exception's type and place, since its message may hold values that differ. Else its words, without numbers."""
+    if not attempt.ended or attempt.ended.cause not in (Cause.AGENT_ERROR, Cause.AGENT_CRASHED):
+        return None
+    detail = attempt.ended.detail
+    if place := PLACE.search(detail):
+        return re.split(r"[: ]", detail)[0] + place[0]
+    return re.sub(r"0x[0-9a-f]+|[\d.]+", "", detail)
+
+
+def _end(attempt: Attempt) -> float:
+    return attempt.ended.utc if attempt.ended else 0
