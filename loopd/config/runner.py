@@ -69,8 +69,8 @@ class Runner(Table):
     """Evaluator; off-protocol, and stamped: the most cars from each source at a junction. The rules say 6."""
     junction_percent: Annotated[float, Field(ge=0, le=100)] | None = None
     """Evaluator; off-protocol, and stamped: the chance that a lane into a junction has a source. The rules say 80."""
-    correct_gnss: bool = False
-    """Evaluator; off-protocol, and stamped: correct the GNSS latitude where it is reversed, as on CARLA 0.9.16."""
+    correct_gnss: bool = True
+    """Evaluator: correct the GNSS latitude where it is reversed, as on CARLA 0.9.16. Either way, that is stamped."""
 
     command: Arguments = []
     """Command: the executor and its arguments, with placeholders. It drives `{route}` and writes `{results}`."""

@@ -64,7 +64,6 @@ class Evidence(Fact):
     before_first_tick: bool = False
     ticks_without_model: int = 0
     driver: DriverVerdict = DriverVerdict()
-    scenarios_planned: int = 0
     scenarios_skipped: list[tuple[str, str]] = []
     """Each name, and the reason."""
     changed_evaluator_files: list[str] = []

@@ -56,7 +56,7 @@ def test_running_out_of_memory_on_one_route_every_time_counts_its_first_attempt(
     first, *later = of_route(run, "1")
     if later[-1].ended.memory.crowded:
         pytest.skip(later[-1].ended.memory.text)
-    assert run.state.counted(first.task) is first and run.status == 0, run.output
+    assert run.state.counted(first.task).id == first.id and run.status == 0, run.output
     assert (first.outcome, first.ended.outcome) == ("agent_fault", "infra_fault")
     assert floor(run.state, first) == first.record.scores.score_composed < 10
 

@@ -40,7 +40,6 @@ TABLE = [
     ("completed", "scored", says("Perfect") | {"child": Exit(status=-6)}),
     ("completed", "scored", DONE | daemon("child_hung") | {"record_followed_signal": True}),
     ("completed", "scored", DONE | model(1) | {"ticks_without_model": DROVE_ON - 1}),
-    ("scenarios_skipped", "void", DONE | SKIPPED | {"scenarios_planned": 2}),
     ("deviated", "scored", says("Failed - Agent deviated from the route")),
     ("blocked", "scored", BLOCKED),
     ("blocked", "scored", BLOCKED | daemon("simulator_died") | worker("simulator_lost")),
@@ -94,7 +93,7 @@ TABLE = [
     ("sync_lost", "void", DONE | worker("sync_lost")),
     ("override_failed", "void", worker("override_failed")),
     ("evaluator_changed", "void", DONE | {"changed_evaluator_files": ["srunner/x.py"]}),
-    ("scenarios_skipped", "void", DONE | SKIPPED | {"scenarios_planned": 1}),
+    ("scenarios_skipped", "void", DONE | SKIPPED),
 ]
 # These are reported by the one process that can know, and stand as they are.
 for word in ("load_timeout", "evaluator_failed", "setup_failed", "foreign_manager", "model_missed", "no_result"):
@@ -157,9 +156,10 @@ ANY = {
     "last_wait": st.sampled_from(Wait),
     "ticks_without_model": st.integers(0, 2 * DROVE_ON),
     "driver": st.builds(DriverVerdict, verdict=st.sampled_from(["verified", "foreign", "suspect", "unverified"])),
-    "scenarios_planned": st.integers(0, 2),
     "scenarios_skipped": st.lists(st.just(("Accident_1", "no lane")), max_size=2),
-    **dict.fromkeys(("record_followed_signal", "paused", "in_process", "model_was_asked"), st.booleans()),
+    **dict.fromkeys(
+        ("record_followed_signal", "paused", "in_process", "model_was_asked", "before_first_tick"), st.booleans()
+    ),
 }
 
 

@@ -40,7 +40,7 @@ def folder(tmp_path_factory):
 def tables(folder):
     return {
         "simulator": {"faults": ["crash@25"]},
-        "runner": copy_of_small(folder),
+        "runner": copy_of_small(folder) | {"correct_gnss": False},
         "routes": write_routes(folder, ROUTES),
         "agents": {"a": {"file": OBLIGING}},
         "recovery": ONCE,
@@ -61,7 +61,7 @@ def test_each_way_to_end_has_its_outcome(run):
     assert endings(run) == [
         ("crashes", "infra_fault", "simulator_died"),
         ("control-loss", "scored", "completed"),
-        ("some-skipped", "scored", "completed"),
+        ("some-skipped", "void", "scenarios_skipped"),
         ("all-skipped", "void", "scenarios_skipped"),
         ("never-reached", "void", "scenarios_skipped"),
         ("taken-over", "void", "foreign"),
@@ -115,9 +115,9 @@ def test_skipped_scenarios_and_substitutes_are_stamped(run):
     assert kinds.count("fork") == 1
 
 
-def test_reversed_gnss_is_warned_of_and_left_alone(run):
+def test_reversed_gnss_is_left_alone_on_request_and_stamped(run):
     attempt = only(run, "control-loss")
-    assert [note.level for note in notes(attempt, "gnss")] == ["warning"]
+    assert [note.level for note in notes(attempt, "gnss")] == ["stamp"]
     assert seen_by_agent(run, attempt)["metres_off_plan"] > 3
     assert any("reverses GNSS latitude" in note.text for note in run.events("note", topic="preflight"))
 
@@ -125,9 +125,9 @@ def test_reversed_gnss_is_warned_of_and_left_alone(run):
 def test_the_export_holds_the_counted_records_and_the_agents_files(run, folder):
     done = loopd("export", run.log, "--to", folder / "export")
     assert done.returncode == 1
-    assert "3 of 8 routes, 3 with metric_info.json" in done.stdout
+    assert "2 of 8 routes, 2 with metric_info.json" in done.stdout
     records = read_results(folder / "export/a/seed0/results.json").records
-    assert [record.route for record in records] == ["control-loss", "some-skipped", "raises"]
+    assert [record.route for record in records] == ["control-loss", "raises"]
     assert all((folder / "export/a/seed0" / record.save_name / "metric_info.json").exists() for record in records)
 
 
@@ -148,7 +148,7 @@ def in_process(tmp_path_factory):
     routes = {"stands": ["FarAhead"]} | {name: ["Quiet"] for name in ("hangs", "unready", "asks", "meddles", "after")}
     return start(
         folder,
-        runner=copy_of_small(folder) | {"blocked_seconds": 0.5, "junction_cars": 3, "correct_gnss": True},
+        runner=copy_of_small(folder) | {"blocked_seconds": 0.5, "junction_cars": 3},
         routes=write_routes(folder, routes),
         agents={"a": {"file": OBLIGING, "in_process": True, "cwd": folder}},
         timeouts={"tick": 5},
@@ -177,7 +177,7 @@ def test_overrides_take_effect_and_are_stamped(in_process):
     assert "Each source at a junction has at most 3 cars; the rules say 6" in stamps_of(only(in_process, "meddles"))
 
 
-def test_gnss_is_corrected_on_request_and_stamped(in_process):
+def test_gnss_is_corrected_by_default_and_stamped(in_process):
     attempt = only(in_process, "meddles")
     assert seen_by_agent(in_process, attempt)["metres_off_plan"] < 0.1
     assert [note.level for note in notes(attempt, "gnss")] == ["stamp"]

@@ -106,7 +106,7 @@ def simulator_problems(plan: Plan, found: Findings) -> Iterator[Problem]:
     elif found.client == "0.9.16" and not plan.config.runner.correct_gnss:
         text = (
             "CARLA 0.9.16 reverses GNSS latitude and the evaluator's plan does not, so an agent that steers by GNSS "
-            "sees itself mirrored. Use CARLA 0.9.15, or set runner.correct_gnss = true, which is stamped."
+            "sees itself mirrored. Remove runner.correct_gnss = false."
         )
         yield Problem(text, warning=True)
 
