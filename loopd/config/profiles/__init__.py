@@ -7,6 +7,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from loopd.config.expansion import escape_path
+
 _FOLDER = Path(__file__).parent
 
 
@@ -28,7 +30,13 @@ class Profile(BaseModel, frozen=True, extra="forbid"):
 
     def at(self, checkout: Path, checkpoint: Path) -> "Profile":
         places = {"checkout": str(checkout), "checkpoint": str(checkpoint)}
-        return Profile.model_validate(_filled(self.model_dump(), places))
+        filled = _filled(self.model_dump(), places)
+        # These keys are then read as the config's own paths, and must not be expanded a second time.
+        escaped = {name: escape_path(path) for name, path in places.items()}
+        filled["agent"] |= {
+            key: _filled(self.agent[key], escaped) for key in self.agent.keys() & {"file", "cwd", "path"}
+        }
+        return Profile.model_validate(filled)
 
 
 def profile_names() -> list[str]:
