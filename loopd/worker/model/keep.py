@@ -9,23 +9,36 @@ from __future__ import annotations
 import functools
 import importlib
 import inspect
-import os
+import itertools
 from collections import Counter
+from contextlib import nullcontext
 from types import ModuleType
-from typing import Any, Callable, Sequence
+from typing import Any, Callable, NamedTuple, Sequence
 
 from loopd.worker import report
+from loopd.worker.model.contents import contents, recording_attributes
 from loopd.worker.model.messages import ContractError
 
 MAX_CALLS = 64
 """Per name and route. A call made more often does not load a model, and its results would fill the memory."""
+
+_PLAIN = (str, bytes, int, float, type(None))
+
+
+class _Kept(NamedTuple):
+    result: Any
+    serial: int
+    arguments: object
+    attributes: dict[str, object]
+    """For a method of the agent: the contents of each attribute that the call read."""
 
 
 class KeptCalls:
     def __init__(self, names: Sequence[str]) -> None:
         self._names = list(dict.fromkeys(names))
         self._module: ModuleType | None = None
-        self._kept: dict[tuple[str, int], tuple[Any, Any]] = {}
+        self._kept: dict[tuple[str, int], _Kept] = {}
+        self._serials = itertools.count()
         self._calls: Counter[str] = Counter()
         self._loaded: list[str] = []
         self._reused: list[str] = []
@@ -99,21 +112,41 @@ class KeptCalls:
         self._calls[name] += 1
         if self._calls[name] > MAX_CALLS:
             raise ContractError(f"keep names {name}, which a route calls over {MAX_CALLS} times. Keep only what loads")
-        place, comparable = (name, self._calls[name]), _comparable(arguments)
-        if place in self._kept and self._kept[place][0] == comparable:
+        # An agent's instance holds its route, so it is compared only by what the call read of it.
+        agent = next((each for each in arguments[0] if _is_an_agent(each)), None)
+        given = contents(arguments, lambda value: -1 if value is agent is not None else self._label(value))
+        held = {key: contents(value, self._label) for key, value in getattr(agent, "__dict__", {}).items()}
+        place = name, self._calls[name]
+        if self._matches(place, given, held):
             self._reused.append(name)
-            return self._kept[place][1]
+            return self._kept[place].result
         self._kept.pop(place, None)  # first, so that the old weights and the new need not both fit
         self._keeping = False  # nested calls are part of this result, and are not kept separately
         try:
-            result = load()
+            with nullcontext(set()) if agent is None else recording_attributes(agent) as read:
+                result = load()
         finally:
             self._keeping = True
         if result is None:
             raise ContractError(f"keep names {name}, which returns nothing. Name a call that returns what it loads")
-        self._kept[place] = comparable, result
+        attributes = {key: held.get(key) for key in (held if "__dict__" in read else read)}
+        self._kept[place] = _Kept(result, next(self._serials), given, attributes)
         self._loaded.append(name)
         return result
+
+    def _matches(self, place: tuple[str, int], given: object, held: dict[str, object]) -> bool:
+        kept = self._kept.get(place)
+        return bool(kept and kept.arguments == given and all(held.get(k) == v for k, v in kept.attributes.items()))
+
+    def _label(self, value: Any) -> int | None:
+        """One kept result may be an argument for the next. An instance of a kept class shares the kept one's state."""
+        state = getattr(value, "__dict__", value)
+        found = (kept for kept in self._kept.values() if getattr(kept.result, "__dict__", kept.result) is state)
+        return None if isinstance(value, _PLAIN) else next((kept.serial for kept in found), None)
+
+
+def _is_an_agent(value: Any) -> bool:
+    return hasattr(type(value), "run_step") and hasattr(type(value), "set_global_plan")
 
 
 def _find(module: ModuleType, name: str) -> tuple[Any, str]:
@@ -129,14 +162,3 @@ def _find(module: ModuleType, name: str) -> tuple[Any, str]:
     if not callable(getattr(owner, attribute, None)):
         raise ContractError(f"keep names {name}, which is not a function or a class that {module.__file__} can reach")
     return owner, attribute
-
-
-def _comparable(value: Any) -> Any:
-    """What must be equal in two calls' arguments: plain values, and the types of other objects."""
-    if isinstance(value, (str, bytes, int, float, os.PathLike, type(None), type)):
-        return repr(value)
-    if isinstance(value, (list, tuple)):
-        return [_comparable(item) for item in value]
-    if isinstance(value, dict):
-        return {repr(key): _comparable(item) for key, item in value.items()}
-    return type(value).__qualname__

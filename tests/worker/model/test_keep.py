@@ -94,3 +94,40 @@ def test_a_name_that_is_never_called_is_a_warning_once(tmp_path):
 def test_a_name_that_cannot_be_kept_is_refused(tmp_path, name, setup, cause):
     with serving(tmp_path, setup, [name]) as server, pytest.raises(ModelFailure, match=cause):
         drive(server)
+
+
+@pytest.mark.parametrize(
+    ("argument", "reused"),
+    [
+        ("argparse.Namespace(weights=os.environ['ROUTE'])", 0),
+        ("argparse.Namespace(weights='base', nested=argparse.Namespace(size=numpy.ones(3)))", 1),
+        ("numpy.full(9999, int(os.environ['ROUTE']))", 0),
+        ("(lambda route: lambda: route)(os.environ['ROUTE'])", 0),
+        ("lambda: 1", 1),
+        ("threading.Lock()", 0),
+    ],
+)
+def test_an_object_is_compared_by_content_and_loads_again_when_unsure(tmp_path, argument, reused):
+    setup = f"import argparse, numpy, threading; self.model = read([{argument}])"
+    with serving(tmp_path, setup, ["read"], env={"ROUTE": "{route}"}) as server:
+        drive(server, "1")
+        drive(server, "2")
+        assert counts(server)[1] == (1 - reused, reused)
+
+
+@pytest.mark.parametrize(("attribute", "reused"), [("route", 0), ("base", 1)])
+def test_a_method_of_the_agent_is_compared_by_what_it_reads(tmp_path, attribute, reused):
+    setup = "self.route, self.base = os.environ['ROUTE'], 'base'; self.model = self.load()"
+    setup += f"\ndef load(self): return read(self.{attribute})"
+    with serving(tmp_path, setup, ["Agent.load"], env={"ROUTE": "{route}"}) as server:
+        drive(server, "1")
+        drive(server, "2")
+        assert counts(server)[1] == (1 - reused, reused)
+
+
+def test_a_kept_result_may_be_the_argument_of_another(tmp_path):
+    setup = "import threading; net = Net('a'); net.lock = threading.Lock(); self.model = read([net])"
+    with serving(tmp_path, setup, ["Net", "read"]) as server:
+        drive(server, "1")
+        drive(server, "2")
+        assert counts(server) == [(2, 0), (0, 2)]
