@@ -31,7 +31,8 @@ def _call_name(name: str) -> str:
 
 class Agent(Table):
     file: Annotated[Path, AfterValidator(_agent_file)] = bundled.AGENTS / "route_follower.py"
-    """The agent's file, which has `get_entry_point()`. Default: the bundled `loopd:route_follower`."""
+    """The agent's file, which has `get_entry_point()`. Default: the bundled `loopd:route_follower`, unless the
+    table has a key that only a model of yours would need, such as `python` or `env`."""
     config: Text = ""
     """Text for `setup()`, passed as it is, plus the convention's suffix. It need not be a path."""
     python: Python = OWN_PYTHON
@@ -64,6 +65,17 @@ class Agent(Table):
     """With a profile: the agent's repository."""
     checkpoint: ConfigPath | None = None
     """With a profile: the agent's weights."""
+
+    @property
+    def is_bundled(self) -> bool:
+        return self.file.parent == bundled.AGENTS and not self.by_hand
+
+    def keys_without_a_model(self) -> list[str]:
+        """If the table names no file, its keys that the route follower has no use for."""
+        if "file" in self.model_fields_set or self.by_hand:
+            return []
+        keys = self.model_fields_set & {"python", "cwd", "path", "env", "convention", "bypass_constructor", "keep"}
+        return sorted(keys if self.config.strip()[:1] in ("", "{") else keys | {"config"})
 
     @model_validator(mode="before")
     @classmethod

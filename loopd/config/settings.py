@@ -90,6 +90,16 @@ class Config(Table):
         return self
 
     @model_validator(mode="after")
+    def _names_each_model(self) -> Self:
+        for name, agent in self.agents.items():
+            if self.runner.kind != "command" and (keys := agent.keys_without_a_model()):
+                raise ValueError(
+                    f"agents.{name} sets {', '.join(keys)} but no file or profile, so loopd's route follower would "
+                    f'drive under that name. Set file to the agent\'s, or write file = "loopd:route_follower"'
+                )
+        return self
+
+    @model_validator(mode="after")
     def _fits_a_cluster(self) -> Self:
         if self.cluster and self.simulator.kind == "external":
             raise ValueError('each job launches its own simulator. Set simulator.kind = "managed", or remove [cluster]')

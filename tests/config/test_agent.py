@@ -30,12 +30,12 @@ def test_each_profile_has_a_config_that_loads(name):
 
 
 def test_numbers_are_taken_as_text(tmp_path):
-    mine = agent(tmp_path, "config = 7\nenv = { DIRECT = 1, UNCERTAINTY_THRESHOLD = 0.33 }")
+    mine = agent(tmp_path, "file = 'a.py'\nconfig = 7\nenv = { DIRECT = 1, UNCERTAINTY_THRESHOLD = 0.33 }")
     assert (mine.config, mine.env) == ("7", {"DIRECT": "1", "UNCERTAINTY_THRESHOLD": "0.33"})
 
 
 def test_names_to_keep_may_be_typed_as_calls(tmp_path):
-    assert agent(tmp_path, 'keep = [" torch.load() "]').keep == ["torch.load"]
+    assert agent(tmp_path, 'file = "a.py"\nkeep = [" torch.load() "]').keep == ["torch.load"]
 
 
 @pytest.mark.parametrize(
@@ -54,3 +54,13 @@ def test_names_to_keep_may_be_typed_as_calls(tmp_path):
 def test_a_bad_table_is_refused_with_its_fix(tmp_path, text, message):
     with pytest.raises(InputError, match=f"agents.mine.*{message}"):
         agent(tmp_path, text)
+
+
+@pytest.mark.parametrize("line", ['python = "python3"', 'env = { A = "b" }', 'config = "best.pth"', 'keep = ["load"]'])
+def test_a_table_for_a_model_of_the_users_must_name_its_file(tmp_path, line):
+    path = tmp_path / "config.toml"
+    path.write_text(f"[agents.simlingo]\n{line}")
+    with pytest.raises(InputError, match=f"agents.simlingo sets {line.split()[0]} but no file or profile"):
+        load_config(path)
+    path.write_text(f'[agents.simlingo]\n{line}\nfile = "loopd:route_follower"')
+    assert load_config(path).agents["simlingo"].is_bundled

@@ -53,7 +53,7 @@ def test_what_cannot_be_expanded_is_an_error(tmp_path, tables, words):
 
 def test_env_expands_only_braces_and_its_values_stay_out_of_the_log(tmp_path):
     table = {"env": {"A": "${TOKEN}:$TOKEN:$${TOKEN}:$$:${EMPTY}"}}
-    config = load(tmp_path, runner=table, simulator=table, agents={"a": table})
+    config = load(tmp_path, runner=table, simulator=table, agents={"a": table | {"file": "a.py"}})
     assert config.runner.env == config.simulator.env == config.agents["a"].env == {"A": "s3cret:$TOKEN:${TOKEN}:$$:"}
     assert "TOKEN" not in (logged := json.dumps(config.for_the_log())) and "s3cret" not in logged
 

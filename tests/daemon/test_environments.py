@@ -40,7 +40,7 @@ def test_routes_are_driven_through_commands_with_their_variables(tmp_path):
         tmp_path,
         simulator={"kind": "managed", "command": ["sh", "-c", launch], "env": {"WORD": "slot {slot}"}},
         runner={"python": SEALED, "path": ["extra"], "env": {"PLACE": "{town}/{route}"}},
-        agents={"a": {"python": SEALED}},
+        agents={"a": {"file": "loopd:route_follower", "python": SEALED}},
     )
     assert [(attempt.ended.outcome, attempt.driver.verdict) for attempt in run.attempts] == [("scored", "verified")] * 2
     for attempt in run.attempts:

@@ -219,7 +219,11 @@ def test_on_a_host_without_the_runs_folder_the_agent_gets_one_there(tmp_path):
         (tmp_path / name).mkdir()
     if subprocess.run([*hidden, "true"]).returncode:
         pytest.skip("a mount namespace cannot be made here")
-    follower = {"python": client_python("0.9.15"), "env": {"SAVE_PATH": "{folder}/saved"}}
+    follower = {
+        "file": "loopd:route_follower",
+        "python": client_python("0.9.15"),
+        "env": {"SAVE_PATH": "{folder}/saved"},
+    }
     config = write_config(tmp_path / "there", agents={"follower": follower})
     with reserved_port() as address, pytest.MonkeyPatch.context() as patch:
         patch.setenv("LOOPD_TOKEN", "z" * 16)

@@ -83,7 +83,8 @@ def honest():
 @pytest.mark.parametrize("version", ["0.9.15", "0.9.16", "0.10.0"])
 def test_no_honest_route_is_flagged(tmp_path, honest, version):
     python = {"python": client_python(version)}
-    agents = {"follower": python, "very fast": FAST | python, "out of range": OVERDOER | python}
+    follower = python | {"file": "loopd:route_follower"}
+    agents = {"follower": follower, "very fast": FAST | follower, "out of range": OVERDOER | python}
     for echo, faults, traffic in (("prompt", [], 2), ("late", ["late-echo"], 0)):
         tables = {"simulator": {"version": version, "faults": faults}, "runner": python | {"traffic": traffic}}
         run = start(tmp_path, name=echo, routes={"only": None}, agents=agents, **tables)

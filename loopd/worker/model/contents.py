@@ -37,8 +37,11 @@ def contents(value: Any, label: Callable[[Any], int | None]) -> object:
 
 @contextmanager
 def recording_attributes(instance: Any) -> Iterator[set[str]]:
-    """The names of the instance's attributes that are read meanwhile."""
+    """The names of the instance's attributes that are read meanwhile. The instance may be None."""
     names: set[str] = set()
+    if instance is None:
+        yield names
+        return
     kind: Any = type(instance)
     own, look_up = vars(kind).get("__getattribute__"), kind.__getattribute__
 

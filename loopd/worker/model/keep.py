@@ -11,7 +11,6 @@ import importlib
 import inspect
 import itertools
 from collections import Counter
-from contextlib import nullcontext
 from types import ModuleType
 from typing import Any, Callable, NamedTuple, Sequence
 
@@ -123,7 +122,7 @@ class KeptCalls:
         self._kept.pop(place, None)  # first, so that the old weights and the new need not both fit
         self._keeping = False  # nested calls are part of this result, and are not kept separately
         try:
-            with nullcontext(set()) if agent is None else recording_attributes(agent) as read:
+            with recording_attributes(agent) as read:
                 result = load()
         finally:
             self._keeping = True

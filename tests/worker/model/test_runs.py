@@ -73,7 +73,11 @@ def interpreters():
 
 @pytest.mark.parametrize("python", interpreters())
 def test_route_child_and_model_server_need_only_numpy_and_carla(tmp_path, python):
-    run = start(tmp_path, runner={"python": python, "traffic": 2}, agents={"follower": {"python": python}})
+    run = start(
+        tmp_path,
+        runner={"python": python, "traffic": 2},
+        agents={"follower": {"file": "loopd:route_follower", "python": python}},
+    )
     attempts, ended = endings(run, "follower")
     assert ended == {("scored", "completed")}
     assert {attempt.driver.verdict for attempt in attempts} == {"verified"}
