@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from loopd.views.tables import Table
 
 _FEW_ROUTES = 30
+_WIDE = ("Infractions", "Weather", "Folder")
 _TABLES = "Just one table: scores, seeds, infractions, benchmark, abilities, trust, time, problems, routes or notes."
 _COLUMNS = (
     "Just these columns, such as driving_score,success. Without --table or --by, they may be any agent's figures."
@@ -91,6 +92,9 @@ def _say_tables(built: "Report", form: Format) -> None:
     from loopd.views.report.tables import report_tables
 
     render, tables = renderer(form), report_tables(built)
+    if form is Format.TEXT:
+        rows = [{header: row[header] for header in row if header not in _WIDE} for row in tables["routes"].rows]
+        tables["routes"] = replace(tables["routes"], rows=rows, caption="--table routes has more columns.")
     too_long = len(built.routes) > _FEW_ROUTES and tables.pop("routes")
     scores, *others = (table for table in tables.values() if table.rows)
     say("\n\n".join(map(render, [scores, *(replace(table, remarks={}) for table in others)])))

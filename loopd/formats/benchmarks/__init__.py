@@ -13,9 +13,7 @@ from loopd.formats.routes import Dialect
 Benchmark = Literal["bench2drive", "fail2drive", "leaderboard", "longest6", "town13"]
 
 _SAME_LENGTH = 0.06  # metres; the files round to 0.1
-# A record states the length along the road, which is near that along the keypoints unless the road bends between them.
-_SHORTEST, _LONGEST = 0.95, 1.6  # times the length along the keypoints
-_MOST = 0.8
+_MOST = 0.8  # of the records must state a plausible length; a few roads loop between their keypoints
 _FEWEST_WITHOUT_TOWNS = 3  # many sets number their routes from 0, so one or two could fit by chance
 
 
@@ -37,6 +35,8 @@ class KnownSet:
     """The rule sets under which it is driven."""
     dialect: Dialect
     routes: dict[str, KnownRoute]
+    detour: float = 1.15
+    """How many times longer the road may be than the line through the keypoints."""
 
 
 class AnyRoute(Protocol):
@@ -91,8 +91,10 @@ def _fits(known: KnownSet, records: Sequence[Record]) -> bool:
         return False
     if known.benchmark != "bench2drive" and any(record.dialect != known.dialect for record in records):
         return False  # Bench2Drive's ids are its own, and home-made executors write its results in either layout
+    # The 1.0 dialect states the length along the keypoints, and 2.x that along the road.
     ratios = [record.meta.route_length / route.length for record, route in pairs if record.meta.route_length]
-    return sum(_SHORTEST <= ratio <= _LONGEST for ratio in ratios) >= _MOST * len(ratios)
+    least, most = (0.99, 1.01) if known.dialect == "1.0" else (0.95, known.detour)
+    return sum(least <= ratio <= most for ratio in ratios) >= _MOST * len(ratios)
 
 
 def same_town(one: str, other: str) -> bool:

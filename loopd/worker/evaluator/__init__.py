@@ -16,7 +16,19 @@ from loopd.contract.jobs import RouteJob
 from loopd.contract.results import RESULTS_FILE, ROUTE_FILE
 from loopd.contract.words import StampKind, Wait
 from loopd.worker import report
-from loopd.worker.evaluator import adapt, agent, flags, gnss, ledger, overrides, phases, scenarios, tracing, variables
+from loopd.worker.evaluator import (
+    adapt,
+    agent,
+    flags,
+    gnss,
+    junction,
+    ledger,
+    overrides,
+    phases,
+    scenarios,
+    tracing,
+    variables,
+)
 from loopd.worker.evaluator.evaluator_modules import EvaluatorModules
 from loopd.worker.evaluator.facts import Facts
 
@@ -41,6 +53,7 @@ def _evaluate(job: RouteJob, facts: Facts) -> None:
     overrides.install(modules, job.runner, facts)
     gnss.install(modules, job.runner.correct_gnss)
     ledger.install(modules, job, facts)
+    junction.install(modules)
     tracer = tracing.Tracer(modules, job.folder, facts)
     scenarios.install(modules, facts, tracer)
     agent_file = agent.install(modules, job, facts, tracer)

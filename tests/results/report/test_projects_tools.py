@@ -10,15 +10,19 @@ from pathlib import Path
 
 import pytest
 
+from loopd.cli._maps import with_junctions
 from loopd.formats.results import read_results
 from loopd.formats.routes import read_routes
 from loopd.results import load
 from loopd.results.export import export
 from loopd.results.report.abilities import GROUPS, SIGNS
+from loopd.results.sources import load_sets
 from loopd.results.sources.runs import sets_of_run
 from tests.support import loopd, real_data
 from tests.support.benchmarks import SETS, known_record, known_run
+from tests.support.evaluators import bench2drive_routes, real_runner
 from tests.support.results import HIT, write_checkpoint
+from tests.support.runs import write_config
 
 pytestmark = pytest.mark.long
 
@@ -82,6 +86,8 @@ def exported(tmp_path, title, published=None, seeds=(0,), **options):
     run = known_run(tmp_path / "run1.log", known, seeds, **options)
     files = (real_data() / "results").glob(published) if published else []
     records = {record.route: record for file in files for record in read_results(file).records}
+    # carla_garage's evaluator adds this field to each record, and its tool needs it.
+    records = {route: record.model_copy(update={"timestamp": f"route{route}"}) for route, record in records.items()}
     for seed in seeds:
         for route in known.routes:
             run.attempt(route, records[route] if published else seeded_record(chance, known, route), seed=seed)
@@ -172,3 +178,20 @@ def test_bench2drive_on_the_known_maps(tmp_path, published):
         name: each["success_rate"] for name, each in (ours["abilities"] | {"mean": ours["mean_ability"]}).items()
     }
     assert_equal(figures, {name: 100 * theirs[name] for name in (*GROUPS, "mean")})
+
+
+@pytest.mark.timeout(600)
+def test_the_junction_noted_while_driving_is_the_one_on_the_map(tmp_path):
+    runner, routes = real_runner("BENCH2DRIVE"), ["24211", "25863"]
+    agent = {"file": "loopd:route_follower", "python": runner["python"]}
+    tables = {"simulator": {"maps": real_data() / "maps"}, "routes": bench2drive_routes() | {"only": routes}}
+    loopd(
+        "start", write_config(tmp_path, **tables, runner=runner, agents={"a": agent}), "--logs", tmp_path, timeout=500
+    )
+    [driven] = sets_of_run(tmp_path / "run1.log")
+
+    failed = [known_record(SETS["Bench2Drive-220"], route, 50) for route in routes]
+    file = [real_data() / "routes" / "bench2drive220.xml"]
+    sets = load_sets([str(write_checkpoint(tmp_path / "a.json", failed))], tmp_path, file)
+    [measured] = with_junctions(sets, real_data() / "maps", file)
+    assert list(driven.junctions) and driven.junctions == pytest.approx(measured.junctions)
