@@ -9,6 +9,7 @@ from loopd.results.compare import Comparison
 from loopd.results.estimate import Estimate
 from loopd.results.live import RunNow
 from loopd.results.report import Report
+from loopd.results.runs import Runs
 from loopd.results.timeline.whole import Timeline
 
 COMMANDS = {
@@ -18,6 +19,7 @@ COMMANDS = {
     "audit": Audit,
     "timeline": Timeline,
     "estimate": Estimate,
+    "runs": Runs,
 }
 
 if __name__ == "__main__":

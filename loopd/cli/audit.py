@@ -1,3 +1,4 @@
+import math
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -37,7 +38,8 @@ def audit(
 
 def _show(audited: "Audit") -> None:
     say(f"{count(audited.records, 'record')}, {audited.counted} counted, of {count(audited.planned, 'planned task')}")
-    say(f"Driving score {audited.driving_score:.2f}, success rate {audited.success_rate:.2f}%, over the planned tasks")
+    if not math.isnan(score := audited.driving_score):
+        say(f"Driving score {score:.2f}, success rate {audited.success_rate:.2f}%, over the planned tasks")
     for label, lines in (("Rules that fit", audited.rules), ("Stamp", audited.stamps), ("Note", audited.notes)):
         for line in lines:
             say(f"{label}: {line}")

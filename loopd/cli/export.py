@@ -12,15 +12,18 @@ def export(
     to: Annotated[Path, typer.Option(metavar="DIR", help="Where to make a folder for each agent and seed.")],
     logs: Logs = DEFAULT_LOGS,
 ) -> None:
-    """Write a run's results in the official layout. Exits 1 unless every task has a counted result."""
+    """Write a run's results in the official layout. Exits 1 unless every task has a counted result.
+
+    An agent that a race stopped is left out: the benchmarks' tools would give it a score.
+    """
     from loopd.journal.reader import find_log
     from loopd.results.export import export as export_sets
     from loopd.results.sources.runs import sets_of_run
 
     sets = sets_of_run(find_log(run, logs))
-    for file in export_sets(sets, to):
+    for file in export_sets([results for results in sets if not results.stopped], to):
         say(f"{file.path}: {file.records} of {count(file.planned, 'route')}, {file.metrics} with metric_info.json")
     for results in sets:
         for remark in (*results.remarks, *results.notes):
             say(f"{results.name}: {remark}")
-    raise typer.Exit(1 if any(results.totals.partial for results in sets) else 0)
+    raise typer.Exit(1 if any(results.totals.partial and not results.stopped for results in sets) else 0)

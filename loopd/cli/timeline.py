@@ -46,7 +46,7 @@ def timeline(
         waits = wait_totals(shown) if attempt is None else chronicle(shown)
         console().print(lanes_chart(shown, shutil.get_terminal_size().columns), "", waits, "")
         console().print(findings_text(shown.findings))
-    raise typer.Exit(1 if shown.findings and followed.state.missing() else 0)
+    raise typer.Exit(1 if shown.findings and followed.state.due() else 0)
 
 
 def _export(trace: dict[str, Any], path: Path, log: Path) -> None:

@@ -30,7 +30,7 @@ def why(
     told = Selection([route] if route else None, agent, seed, attempts=attempt).pick(state)
     if not route and not attempt:
         told = [found for found in told if found.outcome not in ("scored", None)]
-    missing = [task for task in state.missing() if route in (None, task.route)]
+    missing = [task for task in state.due() if route in (None, task.route)]
 
     for found in told[-MOST_STORIES:]:
         say("\n".join(explain_attempt(found, state, run_folder(log))) + "\n")

@@ -101,6 +101,7 @@ class Slot:
 class RunState:
     def __init__(self, header: ev.RunStarted, *, brief: bool = False) -> None:
         """A brief state drops the waits that have ended, and the notes that only inform. They are most of its size."""
+        self.first_line = header
         self.header = header
         """The log's first line, with every extension of the plan taken in."""
         self.extensions: list[ev.PlanExtended] = []

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Annotated, Literal
 
 from pydantic import PlainSerializer
@@ -18,6 +18,7 @@ from loopd.results.alerts import Alert, alerts
 from loopd.results.output import Output
 from loopd.results.totals import Totals, agent_totals
 from loopd.results.waits import shown_as
+from loopd.sampling.estimate import ScoreEstimate, estimates
 from loopd.schedule import eta
 
 Status = Literal["running", "finished", "stopped", "halted", "lost"]
@@ -50,6 +51,13 @@ class SlotNow:
     wall_game: float | None = None
 
 
+@dataclass(frozen=True, slots=True)
+class AgentNow(Totals):
+    estimate: ScoreEstimate | None
+    stopped: str | None
+    """What a race has decided, if it stopped the agent. Its figures are then null."""
+
+
 class RunNow(Output):
     run: str
     status: Status
@@ -59,7 +67,10 @@ class RunNow(Output):
     outcomes: dict[Outcome, int]
     eta: tuple[float, float] | None
     """The least and the most seconds that are likely to be left."""
-    agents: dict[str, Totals]
+    agents: dict[str, AgentNow]
+    racing: bool
+    spared: int
+    """The tasks that a race has made needless."""
     stamps: list[str]
     """What makes some counted score off-protocol."""
     slots: list[SlotNow]
@@ -69,13 +80,17 @@ class RunNow(Output):
 
     @property
     def all_is_well(self) -> bool:
-        return not self.alerts and (self.status == "running" or self.counted == self.planned)
+        return not self.alerts and (self.status == "running" or self.counted + self.spared == self.planned)
+
+
+def status_of(state: RunState, live: bool) -> Status:
+    return state.stopped.reason if state.stopped else "running" if live else "lost"
 
 
 def run_now(state: RunState, live: bool, now: float, recent_ticks: RecentTicks) -> RunNow:
-    status: Status = state.stopped.reason if state.stopped else "running" if live else "lost"
+    status = status_of(state, live)
     running = status == "running"
-    agents = {agent: agent_totals(state, agent) for agent in state.header.agents}
+    agents = agents_now(state)
     waits = [_open_wait(wait.began, now) for wait in state.open_waits.values()] if running else []
     slots = sorted(state.slots.items()) if running else []
     counted = sum(totals.counted for totals in agents.values())
@@ -88,12 +103,22 @@ def run_now(state: RunState, live: bool, now: float, recent_ticks: RecentTicks) 
         outcomes=dict(Counter(outcome for attempt in state.attempts.values() if (outcome := attempt.outcome))),
         eta=eta(state, now) if running and counted < len(state.tasks) else None,
         agents=agents,
+        racing=state.race is not None,
+        spared=sum(agent.planned - agent.counted for agent in agents.values() if agent.stopped),
         stamps=counted_stamps(state),
         slots=[_slot_now(number, slot, waits, recent_ticks) for number, slot in slots],
         waits=waits,
         alerts=alerts(state, live),
         stall_patterns=patterns(state),
     )
+
+
+def agents_now(state: RunState) -> dict[str, AgentNow]:
+    stops = {agent: str(stop) for agent, stop in state.agents_stopped.items()}
+    return {
+        agent: AgentNow(**asdict(agent_totals(state, agent)), estimate=estimate, stopped=stops.get(agent))
+        for agent, estimate in estimates(state).items()
+    }
 
 
 def wall_game(ticks: Sequence[Tick]) -> float | None:

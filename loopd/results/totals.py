@@ -1,7 +1,11 @@
 """An agent's headline figures. Light enough to call on every event."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Annotated
+
+from pydantic import PlainSerializer
 
 from loopd.formats.benchmarks import route_set_of
 from loopd.formats.results import Record
@@ -10,6 +14,9 @@ from loopd.journal.state import RunState
 
 FIGURES = ("driving_score", "success_rate", "completion")
 
+Figure = Annotated[float, PlainSerializer(lambda value: None if math.isnan(value) else value, return_type=float | None)]
+"""NaN, and in JSON null, for an agent that a race stopped. Nothing that is worked out from it can pass for a score."""
+
 
 @dataclass(frozen=True, slots=True)
 class Totals:
@@ -17,13 +24,16 @@ class Totals:
 
     planned: int
     counted: int
-    driving_score: float
-    success_rate: float
-    completion: float
+    driving_score: Figure
+    success_rate: Figure
+    completion: Figure
 
     @property
     def partial(self) -> bool:
         return self.counted < self.planned
+
+    def withheld(self) -> "Totals":
+        return Totals(self.planned, self.counted, math.nan, math.nan, math.nan)
 
     def over_counted(self) -> "Totals":
         """The same figures over only the tasks that have a result. Not the official ones, so label them."""
@@ -59,4 +69,5 @@ def success_rule_of(state: RunState) -> SuccessRule:
 
 def agent_totals(state: RunState, agent: str) -> Totals:
     attempts = [state.counted(task) for task in state.tasks if task.agent == agent]
-    return totals((attempt.record for attempt in attempts if attempt), len(attempts), success_rule_of(state))
+    figures = totals((attempt.record for attempt in attempts if attempt), len(attempts), success_rule_of(state))
+    return figures.withheld() if agent in state.agents_stopped else figures

@@ -33,27 +33,27 @@ def score_of(state: RunState, task: Task) -> float | None:
 
 
 def estimates(state: RunState) -> dict[str, ScoreEstimate | None]:
+    return {agent: estimate_of(state, agent) for agent in state.header.agents}
+
+
+def estimate_of(state: RunState, agent: str) -> ScoreEstimate | None:
     """None for an agent with no prefix or with every result, and for a run that was not driven in a seeded order."""
     if state.order_seed is None:
-        return dict.fromkeys(state.header.agents)
+        return None
     order, seeds = rounds_of(state), state.header.seeds
     places, tasks = len(order.places) * len(seeds), len(state.routes) * len(seeds)
-
-    def of(agent: str) -> ScoreEstimate | None:
-        seen: list[float | None] = []
-        set_aside = 0
-        for seed, route in product(seeds, order.places):
-            score = None
-            if route is not None and (score := score_of(state, task := Task(agent, route, seed))) is None:
-                if task not in state.set_aside:
-                    break
-                score, set_aside = 0, set_aside + 1
-            seen.append(score)
-        if len(seen) == places and not set_aside:
-            return None
-        return _estimate(tuple(seen), set_aside, places, tasks, order.width if len(seeds) == 1 else None)
-
-    return {agent: of(agent) for agent in state.header.agents}
+    seen: list[float | None] = []
+    set_aside = 0
+    for seed, route in product(seeds, order.places):
+        score = None
+        if route is not None and (score := score_of(state, task := Task(agent, route, seed))) is None:
+            if task not in state.set_aside:
+                break
+            score, set_aside = 0, set_aside + 1
+        seen.append(score)
+    if len(seen) == places and not set_aside:
+        return None
+    return _estimate(tuple(seen), set_aside, places, tasks, order.width if len(seeds) == 1 else None)
 
 
 @lru_cache(maxsize=256)  # Views ask several times a second, and a prefix seldom grows.

@@ -23,6 +23,8 @@ def _figures(comparison: Comparison) -> Table:
         {"Figure": "Success %, official", "A": a.totals.success_rate, "B": b.totals.success_rate},
     ]
     caption = f"{count(comparison.pairs, 'pair')} on {count(comparison.routes, 'route')}: {comparison.verdict}."
+    if comparison.decided_after:
+        caption += f" A race would have known after {count(comparison.decided_after, 'route')}, in the median order."
     if unlike := [entry.item for entry in comparison.ledger if entry.state == "not aligned"]:
         caption += f" Not aligned: {'; '.join(unlike)}."
     return Table("Comparison", rows, caption, {"A": [a.name, *a.remarks], "B": [b.name, *b.remarks]})

@@ -40,7 +40,7 @@ class FollowedRun:
 
     def is_superseded(self) -> bool:
         """A run that was refused before its first attempt begins its log anew once its config is corrected."""
-        return not self.state.attempts and LogReader(self.log).header.utc != self.state.header.utc
+        return not self.state.attempts and LogReader(self.log).header != self.state.first_line
 
     def _is_live(self) -> bool:
         try:

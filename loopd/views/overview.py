@@ -10,6 +10,7 @@ from loopd.journal.facts import Task
 from loopd.results.alerts import Alert
 from loopd.results.live import OpenWait, RunNow, SlotNow
 from loopd.text import count
+from loopd.views.standings import FIGURES, HEADINGS, standing_cells
 from loopd.views.words import LOOKS, bar, countdown, figure, plain, time_range, word
 
 MOST_PATTERNS = 3
@@ -30,13 +31,15 @@ def tally(run: RunNow) -> Text:
     line = Text(f"{run.counted} of {count(run.planned, 'task')} counted")
     if run.set_aside:
         line.append(f", {run.set_aside} set aside", "red")
+    if run.spared:
+        line.append(f", {run.spared} spared by the race")
     if run.eta:
         line.append(f", ETA {time_range(*run.eta)}")
     return line
 
 
 def progress_line(run: RunNow) -> Text:
-    done = bar(run.counted / (run.planned or 1), 12, "green")
+    done = bar((run.counted + run.spared) / (run.planned or 1), 12, "green")
     return Text("  ").join([plain(run.run, "bold"), word(run.status), done, tally(run)])
 
 
@@ -81,16 +84,13 @@ def _wait_cells(wait: OpenWait) -> list[Text]:
 
 
 def scores(run: RunNow) -> Group:
-    """Means over the tasks that have a result. The official figures, over all that are planned, are the report's."""
-    rows = []
-    for agent, totals in run.agents.items():
-        so_far = totals.over_counted()
-        means = ((so_far.driving_score, "{:.1f}"), (so_far.success_rate, "{:.0f}%"), (so_far.completion, "{:.0f}%"))
-        cells = [figure(mean if totals.counted else None, pattern) for mean, pattern in means]
-        rows.append([plain(agent), Text(f"{totals.counted} of {totals.planned}"), *cells])
-    stamps = (plain(f"Stamped: {stamp}", "yellow") for stamp in run.stamps)
-    figures = ("Counted", "Score", "Success", "Completion")
-    return Group(table(("Mean so far", *figures), rows, figures), *stamps)
+    """An agent has a score once all its tasks are counted. Until then it has an estimate, and no mean so far."""
+    rows = [standing_cells(name, agent, racing=run.racing) for name, agent in run.agents.items()]
+    headings = [heading for heading in HEADINGS if any(heading in row for row in rows)]
+    drawn = table(headings, ([row.get(heading, Text()) for heading in headings] for row in rows), FIGURES)
+    zeros = sum(agent.estimate.set_aside for agent in run.agents.values() if agent.estimate)
+    said = [Text(f"The estimates take {count(zeros, 'task')} set aside as 0.", "yellow")] if zeros else []
+    return Group(drawn, *said, *(plain(f"Stamped: {stamp}", "yellow") for stamp in run.stamps))
 
 
 def pattern_lines(run: RunNow) -> Text:

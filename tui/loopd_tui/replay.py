@@ -42,7 +42,7 @@ class Replay:
             self.state, self.playing = self._final, False
         else:
             if position < self.position:
-                self.state, self.position = RunState(self._final.header), 0
+                self.state, self.position = RunState(self._final.first_line), 0
             for event in self._events[self.position : position]:
                 self.state.apply(event)
         self.position = position

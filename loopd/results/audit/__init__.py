@@ -10,7 +10,7 @@ from loopd.results.audit.records import Range, limit_notes, record_findings
 from loopd.results.audit.stated import stated_findings
 from loopd.results.output import Output
 from loopd.results.sources.result_set import ResultSet
-from loopd.results.totals import combined
+from loopd.results.totals import Figure, combined
 from loopd.text import count
 
 
@@ -40,8 +40,8 @@ class Audit(Output):
     planned: int
     denominator_known: bool
     """False if `planned` is only what the files suggest, so that a missing file would not be seen."""
-    driving_score: float
-    success_rate: float
+    driving_score: Figure
+    success_rate: Figure
     rules: list[str]
     stamps: list[str]
     findings: list[Finding]
@@ -64,6 +64,7 @@ def audit(sets: Sequence[ResultSet], wall_game: Range | None = None) -> Audit:
         whose = f"{results.name}: " if len(sets) > 1 else ""
         findings += [replace(finding, detail=whose + finding.detail) for finding in checked.findings]
         notes += [*results.notes, *(whose + note for note in checked.fork_notes)]
+        notes += [f"{results.name} was {results.stopped}, so it has no score"] if results.stopped else []
         rules += [str(checked.fit)] if results.counted else []
     figures = combined([results.totals for results in sets])
     return Audit(

@@ -10,6 +10,7 @@ from loopd.results.audit import Checked, check
 from loopd.results.compare.ledger import Entry, facts, ledger
 from loopd.results.intervals import Interval, grouped, t_interval
 from loopd.results.output import Output
+from loopd.results.race import decided_after, partner_seeds
 from loopd.results.sources.result_set import Key, Result, ResultSet
 from loopd.results.totals import Totals
 from loopd.results.traits import route_traits
@@ -84,6 +85,9 @@ class Comparison(Output):
     winner: Literal["a", "b"] | None
     """By driving score alone: a second test would add its own false alarms. Never against the official one."""
     verdict: str
+    decided_after: int | None
+    """The median, over seeded orders, of the routes after which a race would have named the winner. Null if most
+    orders name none."""
     scenarios: list[ScenarioDifference]
     """Largest contribution first, whatever its sign."""
     flipped: list[Flip]
@@ -105,7 +109,7 @@ def compare(a: ResultSet, b: ResultSet) -> Comparison:
     checked_a, checked_b = check(a), check(b)
     score = difference(pairs, _scores)
     official = b.totals.driving_score - a.totals.driving_score
-    winner = score.winner if score.difference * official > 0 else None
+    winner = score.winner if a.stopped or b.stopped or score.difference * official > 0 else None
     return Comparison(
         a=_side(a, checked_a, {first.key for first, _ in pairs}),
         b=_side(b, checked_b, {second.key for _, second in pairs}),
@@ -114,6 +118,7 @@ def compare(a: ResultSet, b: ResultSet) -> Comparison:
         driving_score=score,
         success_rate=difference(pairs, lambda first, second: (100 * a.succeeded(first), 100 * b.succeeded(second))),
         winner=winner,
+        decided_after=decided_after(a, b, winner),
         verdict=_verdict(score, winner, a, b),
         scenarios=_by_scenario(pairs, a, b),
         flipped=[
@@ -131,10 +136,8 @@ def _drives(results: ResultSet) -> dict[Key, Result]:
 
 
 def _pairs(a: ResultSet, b: ResultSet) -> list[Pair]:
-    """By route and seed. Sides with no seed in common, as a run and a plain file may be, pair theirs in order."""
-    shared = set(a.seeds) & set(b.seeds)
-    partner = {seed: seed for seed in shared} or dict(zip(a.seeds, b.seeds, strict=False))
-    others = _drives(b)
+    """By route and seed."""
+    partner, others = partner_seeds(a.seeds, b.seeds), _drives(b)
     wanted = ((first, Key(key.route, partner[key.seed])) for key, first in _drives(a).items() if key.seed in partner)
     return [(first, others[key]) for first, key in wanted if key in others]
 

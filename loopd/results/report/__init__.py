@@ -23,7 +23,7 @@ class Report(Output):
 
     @property
     def partial(self) -> bool:
-        return any(agent.partial for agent in self.agents.values())
+        return any(agent.partial and not agent.stopped for agent in self.agents.values())
 
     def to_pandas(self, table: Literal["routes", "attempts", "agents"] = "routes") -> "pandas.DataFrame":
         """A row for each task, attempt or agent. A task with no result has no score, and officially counts 0."""

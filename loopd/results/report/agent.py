@@ -16,8 +16,9 @@ from loopd.results.report.benchmark import benchmark_figures
 from loopd.results.report.infractions import Infraction, infractions, rate_remarks
 from loopd.results.report.trust import Trust, trust
 from loopd.results.sources.result_set import ResultSet
-from loopd.results.totals import FIGURES, Totals
+from loopd.results.totals import FIGURES, Figure, Totals
 from loopd.results.traits import Trait, routes_by
+from loopd.sampling.estimate import ScoreEstimate
 
 T = TypeVar("T")
 
@@ -36,9 +37,14 @@ class Intervals:
 class AgentReport:
     planned: int
     counted: int
-    driving_score: float
-    success_rate: float
-    completion: float
+    driving_score: Figure
+    success_rate: Figure
+    completion: Figure
+    estimate: ScoreEstimate | None
+    stopped: str | None
+    """What a race has decided, if it stopped the agent. Its figures are then null."""
+    under_way: bool
+    """It is of a run that has yet to drive some of its tasks."""
     partial: bool
     """A task has no result, or a file that could not be read may have planned more."""
     over_counted: Totals
@@ -77,11 +83,15 @@ def agent_report(results: ResultSet) -> AgentReport:
     # Records with few infractions fit several rule sets. The routes then tell whose they are.
     on_its_routes = results.known_set is not None and results.known_set.benchmark == "bench2drive"
     is_bench2drive = "bench2drive" in (checked.fit.names if on_its_routes else [checked.fit.rules.name])
+    is_bench2drive &= not results.stopped  # A stopped agent gets none of the figures that a paper prints.
     groups = abilities(results) if is_bench2drive else {}
     notes += map_notes(results) if is_bench2drive else []
     metrics = filter(None, map(results.metrics_file, results.counted.values()))
     return AgentReport(
         **asdict(figures),
+        estimate=results.estimate,
+        stopped=results.stopped,
+        under_way=results.under_way,
         partial=figures.partial or bool(results.unreadable),
         over_counted=figures.over_counted(),
         intervals=_intervals(results, list(seeds.values())),
@@ -93,11 +103,11 @@ def agent_report(results: ResultSet) -> AgentReport:
         denominator_known=results.denominator_known,
         success_rule=results.success_rule,
         infractions=infractions(results.records, checked.fit.rules),
-        benchmark_figures=benchmark_figures(results),
+        benchmark_figures={} if results.stopped else benchmark_figures(results),
         abilities=groups,
         mean_ability=mean_ability(groups),
         efficiency=_measure(efficiency, results.records, notes) if is_bench2drive else None,
-        smoothness=_measure(smoothness, metrics, notes),
+        smoothness=None if results.stopped else _measure(smoothness, metrics, notes),
         stamps=results.stamps,
         trust=trust(results),
         remarks=results.remarks + checked.remarks + rate_remarks(results, checked.fit.rules),
@@ -111,7 +121,7 @@ def _by(results: ResultSet, trait: Trait) -> dict[str, Totals]:
 
 
 def _deviations(results: ResultSet, with_abilities: bool) -> dict[str, float]:
-    if len(results.seeds) < 2:
+    if len(results.seeds) < 2 or results.stopped:
         return {}
     seeds = [_named_figures(results.of_seed(seed), with_abilities) for seed in results.seeds]
     return {name: stdev(each[name] for each in seeds) for name in seeds[0] if all(name in each for each in seeds)}
@@ -127,6 +137,8 @@ def _named_figures(results: ResultSet, with_abilities: bool) -> dict[str, float]
 
 def _intervals(results: ResultSet, seeds: list[Totals]) -> Intervals:
     """A route is one sample, however many seeds drove it. A missing result is a 0, as in the figure itself."""
+    if results.stopped:
+        return Intervals(None, None, None, None)
     by_route = grouped((key.route, result.score) for key, result in results.counted.items())
     scores = [sum(scores) / len(seeds) for scores in by_route.values()]
     scores += [0] * (seeds[0].planned - len(scores))

@@ -14,6 +14,7 @@ from loopd.formats.success import SuccessRule
 from loopd.journal.facts import Driver, PlannedRoute
 from loopd.journal.state import Attempt, RunState
 from loopd.results.totals import Totals, totals
+from loopd.sampling.estimate import ScoreEstimate
 from loopd.text import count
 
 METRICS = "metric_info.json"
@@ -73,6 +74,13 @@ class ResultSet:
     run_folder: Path | None = None
     attempts: list[Attempt] = field(default_factory=list)
     """All of this agent's, counted or not."""
+    estimate: ScoreEstimate | None = None
+    stopped: str | None = None
+    """What a race has decided, if it stopped the agent. The set then has no totals."""
+    under_way: bool = False
+    """Its run has tasks that are still to be driven, so a mean over the results is no fair sample."""
+    growth: list[str] = field(default_factory=list)
+    """What its run gained after it began, and when."""
 
     files: dict[Path, ResultsFile] = field(default_factory=dict)
     unreadable: list[str] = field(default_factory=list)
@@ -87,7 +95,8 @@ class ResultSet:
 
     @property
     def totals(self) -> Totals:
-        return totals((result.record for result in self.counted.values()), self.planned, self.success_rule)
+        figures = totals((result.record for result in self.counted.values()), self.planned, self.success_rule)
+        return figures.withheld() if self.stopped else figures
 
     def succeeded(self, result: Result) -> bool:
         return self.success_rule.met_by(result.record)
@@ -120,6 +129,10 @@ class ResultSet:
         """Caveats to show wherever this set's figures are shown."""
         counted = len(self.counted)
         partial = [f"partial: {counted} of {self.planned} tasks have a result, and the rest count 0"]
+        if self.stopped:
+            partial = [f"{self.stopped}, so it has no score"]
+        if self.estimate and self.estimate.set_aside:
+            partial.append(f"the estimate takes {count(self.estimate.set_aside, 'task')} set aside as 0")
         doubts = Counter(f"driver {result.driver}" for result in self.counted.values() if result.driver != "verified")
         marks = [f"{mark} ({times} of {counted})" for mark, times in {**self.stamps, **doubts}.items()]
         unread = [f"{count(len(self.unreadable), 'file')} could not be read"]
@@ -128,7 +141,7 @@ class ResultSet:
             marks.insert(0, f"narrowed: {len(self.routes)} of the set's {whole} routes, so not the whole benchmark")
         if not self.denominator_known:
             marks.insert(0, "the denominator is unknown, so a missing file would not be seen")
-        return (partial if counted < self.planned else []) + (unread if self.unreadable else []) + marks
+        return (partial if counted < self.planned else []) + (unread if self.unreadable else []) + self.growth + marks
 
     @property
     def missing(self) -> list[Key]:

@@ -1,6 +1,7 @@
 """A run as a result set for each agent."""
 
 from collections.abc import Iterator
+from datetime import UTC, datetime
 from pathlib import Path
 
 from loopd.formats.benchmarks import route_set_of
@@ -9,11 +10,15 @@ from loopd.journal.state import RunState
 from loopd.judge.stamps import Stamps, stamps_by_attempt
 from loopd.results.sources.result_set import Key, Result, ResultSet
 from loopd.results.totals import success_rule_of
+from loopd.sampling.estimate import estimates
+from loopd.text import count
 
 
 def sets_of_run(log: Path) -> list[ResultSet]:
     state, reader = read_run(log)
     warning, stamps = reader.warning(), stamps_by_attempt(state)
+    estimated, stops = estimates(state), {agent: str(stop) for agent, stop in state.agents_stopped.items()}
+    under_way = {task.agent for task in state.missing() if task not in state.set_aside}
     return [
         ResultSet(
             name=agent,
@@ -25,12 +30,33 @@ def sets_of_run(log: Path) -> list[ResultSet]:
             known_set=route_set_of(state.routes.values()),
             success_rule=success_rule_of(state),
             junctions=_junctions(state),
+            estimate=estimated[agent],
+            stopped=stops.get(agent),
+            under_way=agent in under_way,
+            growth=list(_growth(state, agent)),
             run=state,
             run_folder=run_folder(log),
             attempts=[attempt for attempt in state.attempts.values() if attempt.task.agent == agent],
         )
         for agent in state.header.agents
     ]
+
+
+def _growth(state: RunState, agent: str) -> Iterator[str]:
+    """Whoever adds seeds or routes after seeing scores can stop at a flattering mean, so readers are told."""
+    joined = next((event for event in state.extensions if agent in event.agents), None)
+    for event in state.extensions[state.extensions.index(joined) if joined else 0 :]:
+        when = f"{datetime.fromtimestamp(event.utc, UTC):%Y-%m-%d %H:%M} UTC"
+        if event is joined:
+            yield f"joined the run at {when}"
+        elif event.routes or event.seeds:
+            seen = sum(
+                attempt.task.agent == agent and attempt.may_count and attempt.ended.utc <= event.utc
+                for attempt in state.attempts.values()
+                if attempt.ended
+            )
+            added = event.model_copy(update={"agents": []})
+            yield f"gained {added} at {when}, after {count(seen, 'result')}"
 
 
 def _junctions(state: RunState) -> dict[str, float]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from loopd.contract.words import Outcome
 from loopd.formats.success import SuccessRule
-from loopd.results.intervals import grouped
+from loopd.results.intervals import Interval, grouped
 from loopd.results.report import Report
 from loopd.results.report.agent import AgentReport
 from loopd.results.report.rows import AttemptRow
@@ -102,17 +102,26 @@ def _scores(agent: AgentReport) -> Row:
         "Planned": agent.planned,
         "Counted": agent.counted,
         "Driving score": _spread(agent, "driving_score", agent.driving_score),
+        **_estimate(agent),
         "Score interval, routes": intervals.driving_score_over_routes,
         "Score interval, seeds": intervals.driving_score_over_seeds,
         "Success %": _spread(agent, "success_rate", agent.success_rate),
         "Success interval, routes": intervals.success_rate_over_routes,
         "Success interval, seeds": intervals.success_rate_over_seeds,
         "Completion %": _spread(agent, "completion", agent.completion),
-        "Score, counted only": agent.over_counted.driving_score,
-        "Success %, counted only": agent.over_counted.success_rate,
+        "Score, counted only": None if agent.under_way else agent.over_counted.driving_score,
+        "Success %, counted only": None if agent.under_way else agent.over_counted.success_rate,
         "Rules": agent.rules,
     }
     return {header: cell for header, cell in row.items() if cell is not None}
+
+
+def _estimate(agent: AgentReport) -> Row:
+    row: Row = {"Race": agent.stopped}
+    if estimate := agent.estimate:
+        row["Estimate"], row["Estimate interval"] = estimate.driving_score, Interval(estimate.low, estimate.high)
+        row["Estimate, routes"] = estimate.routes
+    return row
 
 
 def _seeds(report: Report) -> Table:
@@ -193,7 +202,7 @@ def _missing(report: Report) -> list[Row]:
     return [
         _problem(name, None, "missing", f"Routes {some_tasks(agent.trust.missing, len(agent.seeds), 20)}")
         for name, agent in report.agents.items()
-        if agent.trust.missing
+        if agent.trust.missing and not agent.stopped
     ]
 
 

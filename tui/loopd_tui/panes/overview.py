@@ -44,6 +44,7 @@ class OverviewPane(Pane):
         idle = "Nobody is waiting." if running else ""
         self.query_one("#waits", Panel).show(waits_table(run.waits) if run.waits else None, idle)
         self.query_one("#scores", Panel).show(scores(run))
+        self.query_one("#figures").set_class(run.racing, "race")
         self.query_one("#alerts", Panel).show(self._alerts(run))
         self.query_one("#patterns", Panel).show(pattern_lines(run))
         self.query_one("#news", Panel).show(self._latest_events(), "Nothing yet.")

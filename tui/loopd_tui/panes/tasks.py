@@ -7,7 +7,7 @@ from rich.text import Text
 from textual.app import ComposeResult
 
 from loopd.journal.facts import Task
-from loopd.journal.state import Attempt
+from loopd.journal.state import Attempt, RunState
 from loopd.results.live import RunNow
 from loopd.views.overview import task_cells
 from loopd.views.words import plain, word
@@ -56,7 +56,7 @@ class TasksPane(FilteredPane):
             for index, attempt in enumerate(attempts):
                 yield (task, index), self._cells(attempt, attempt is counted)
             if counted is None and all(attempt.ended for attempt in attempts):
-                yield (task, len(attempts)), _waiting_cells(task, state.set_aside.get(task))
+                yield (task, len(attempts)), _waiting_cells(task, *_standing(state, task))
 
     def _cells(self, attempt: Attempt, counted: bool) -> list[Text]:
         """Made again only when the attempt has changed, as a run has thousands."""
@@ -66,10 +66,16 @@ class TasksPane(FilteredPane):
         return self._made[attempt.id][1]
 
 
+def _standing(state: RunState, task: Task) -> tuple[str, str]:
+    """Of a task that is not being driven, with the reason."""
+    if stop := state.agents_stopped.get(task.agent):
+        return "stopped", f"the agent was {stop}"
+    return ("set aside", state.set_aside[task]) if task in state.set_aside else ("queued", "")
+
+
 @cache
-def _waiting_cells(task: Task, set_aside: str | None) -> list[Text]:
-    standing = word("queued" if set_aside is None else "set aside")
-    return [*task_cells(task), Text(), standing, Text(), Text(), plain(set_aside or "")]
+def _waiting_cells(task: Task, standing: str, reason: str) -> list[Text]:
+    return [*task_cells(task), Text(), word(standing), Text(), Text(), plain(reason)]
 
 
 def _attempt_cells(attempt: Attempt, counted: bool) -> list[Text]:

@@ -56,7 +56,7 @@ class TimelinePane(FilteredPane):
         while self._drawing:
             began, self._drawn = time.monotonic(), (asked := self._asked())
             now = feed.time if feed.live else None
-            contents = await asyncio.to_thread(_contents, feed.state.header, feed.events(), now, *asked[:2])
+            contents = await asyncio.to_thread(_contents, feed.state.first_line, feed.events(), now, *asked[:2])
             for panel in self.query(Panel):
                 panel.show(contents.get(panel.id or ""))
             self._due = began + (time.monotonic() - began) / PAINT_SHARE

@@ -1,0 +1,22 @@
+import sys
+
+import typer
+
+from loopd.cli._results import say_json
+from loopd.cli._shared import DEFAULT_LOGS, AsJson, Logs, say
+
+
+def runs(as_json: AsJson = False, logs: Logs = DEFAULT_LOGS) -> None:
+    """List the runs, the latest last. Exits 1 if a log cannot be read."""
+    from loopd.results.runs import list_runs
+    from loopd.views.runs import runs_table
+    from loopd.views.tables import as_text
+
+    listed = list_runs(logs)
+    for problem in listed.unreadable:
+        say(problem, file=sys.stderr)
+    if as_json:
+        say_json(listed)
+    else:
+        say(as_text(runs_table(listed)) if listed.runs else f"There is no run in {logs}. `loopd start` begins one.")
+    raise typer.Exit(1 if listed.unreadable else 0)

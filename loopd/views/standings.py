@@ -1,0 +1,46 @@
+"""Each agent's score, or the estimate of it, and what a race has decided."""
+
+from rich.text import Text
+
+from loopd.results.live import AgentNow
+from loopd.sampling.estimate import ScoreEstimate
+from loopd.text import count
+from loopd.views.words import figure, plain
+
+BAR = 34  # cells for the scores from 0 to 100
+SCALE = f"0{'100':>{BAR - 1}}"
+HEADINGS = ("Agent", "Counted", "Score", "Success", "Estimate", "95% interval", SCALE, "Race")
+FIGURES = HEADINGS[1:6]
+
+
+def standing_cells(name: str, agent: AgentNow, *, racing: bool) -> dict[str, Text]:
+    """By heading. A figure that does not apply is left out."""
+    cells = {"Agent": plain(name), "Counted": Text(f"{agent.counted} of {agent.planned}")}
+    style = "dim" if agent.stopped else "cyan" if agent.partial else "green"
+    if not agent.partial:
+        cells |= {"Score": figure(agent.driving_score), "Success": figure(agent.success_rate, "{:.0f}%")}
+        low = middle = high = agent.driving_score
+    elif estimate := agent.estimate:
+        low, middle, high = estimate.low, estimate.driving_score, estimate.high
+        cells |= {"Estimate": Text(f"~{middle:.0f}"), "95% interval": Text(f"{low:.0f} to {high:.0f}")}
+    else:
+        cells["Estimate"] = figure(None)
+    if racing:
+        cells["Race"] = plain(f"■ {agent.stopped}", "yellow") if agent.stopped else Text("▸ goes on" * agent.partial)
+        if agent.estimate or not agent.partial:
+            cells[SCALE] = interval_bar(low, middle, high, style)
+    return cells
+
+
+def interval_bar(low: float, middle: float, high: float, style: str) -> Text:
+    first, mark, last = (round(min(max(score, 0), 100) / 100 * (BAR - 1)) for score in (low, middle, high))
+    span = "━" * (mark - first) + "●" + "━" * (last - mark)
+    return Text.assemble(("┄" * first, "dim"), (span, style), ("┄" * (BAR - 1 - last), "dim"))
+
+
+def estimate_sentence(estimate: ScoreEstimate) -> str:
+    zeros = f", of which {estimate.set_aside} set aside and so 0" if estimate.set_aside else ""
+    return (
+        f"estimate {estimate.driving_score:.0f} ({estimate.low:.0f} to {estimate.high:.0f}) "
+        f"from {count(estimate.routes, 'route')}{zeros}"
+    )

@@ -1,0 +1,54 @@
+"""A run as metrics for Weights & Biases. Like any view it only reads the log, so its failure cannot harm the run."""
+
+import time
+from pathlib import Path
+from typing import Any
+
+from loopd.journal.events import AttemptEnded, Event
+from loopd.journal.reader import LogReader, is_live
+from loopd.journal.state import RunState
+from loopd.judge.stamps import counted_stamps
+from loopd.results.live import agents_now
+from loopd.results.totals import FIGURES
+from loopd.sampling.estimate import estimate_of
+
+POLL_SECONDS = 1
+
+
+def track(log: Path, tracker: Any) -> None:
+    """Give a `wandb.Run` the run's past, and then each result as it comes."""
+    reader = LogReader(log)
+    state = RunState(reader.header, brief=True)
+    while True:
+        live = is_live(log)
+        for event in reader.read():
+            state.apply(event)
+            if point := metrics(state, event):
+                tracker.log(point)
+        if not live:
+            break
+        time.sleep(POLL_SECONDS)
+    tracker.summary.update(summary(state))
+
+
+def metrics(state: RunState, event: Event) -> dict[str, float | str]:
+    """Those of a result that counts, after the state has taken it in."""
+    attempt = state.attempts.get(event.attempt or 0)
+    if not (isinstance(event, AttemptEnded) and attempt and state.counted(attempt.task) is attempt):
+        return {}
+    agent, route, seed = attempt.task
+    score = attempt.record.scores.score_composed if attempt.record else 0
+    point: dict[str, float | str] = {"route": route, "seed": seed, "route_score": score}
+    if estimate := estimate_of(state, agent):
+        point |= {"estimate": estimate.driving_score, "estimate_routes": estimate.routes}
+        point |= {"estimate_low": estimate.low, "estimate_high": estimate.high}
+    return {f"{agent}/{name}": value for name, value in point.items()}
+
+
+def summary(state: RunState) -> dict[str, object]:
+    """Only an agent with every result has a `driving_score`."""
+    values: dict[str, object] = {"stamps": counted_stamps(state)}
+    for name, agent in agents_now(state).items():
+        shown = ["planned", "counted", *(["stopped"] if agent.stopped else [] if agent.partial else FIGURES)]
+        values |= {f"{name}/{field}": getattr(agent, field) for field in shown}
+    return values
