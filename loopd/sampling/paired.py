@@ -12,14 +12,15 @@ from loopd.sampling.interval import Floats
 
 ERROR = 0.05
 """The chance of any false decision in a race."""
-KEPT_FOR_LATER = 0.1
+KEPT_FOR_LATER = 0.04
 """The share of it that is kept for agents that join later."""
 
 PENDING = np.nan
 LOST = -1.0
 
-_STAKES = np.array([0.25, 0.6, 0.9])[:, None, None]
-_WEIGHTS = np.array([0.05, 0.15, 0.8])
+# The bold stake settles the gaps that a pass can settle. The timid one is for a small gap and many seeds.
+_STAKES = np.array([0.25, 0.86])[:, None, None]
+_WEIGHTS = np.array([0.04, 0.96])
 
 
 def error_share(later: int, claims: int) -> float:
