@@ -1,10 +1,18 @@
+from typing import Annotated
+
 import typer
 
 from loopd.cli._shared import DEFAULT_LOGS, Config, Logs, say
 from loopd.text import count
 
 
-def doctor(config: Config = None, logs: Logs = DEFAULT_LOGS) -> None:
+def doctor(
+    config: Config = None,
+    logs: Logs = DEFAULT_LOGS,
+    load: Annotated[
+        bool, typer.Option("--load", help="Also import and set up each agent, up to its first tick.")
+    ] = False,
+) -> None:
     """Check a config, its files, ports and simulator, and report every problem with its fix."""
     from loopd.config.plan import load_plan
     from loopd.daemon.doctor import examine
@@ -15,7 +23,7 @@ def doctor(config: Config = None, logs: Logs = DEFAULT_LOGS) -> None:
     timeouts = plan.config.timeouts.model_dump(exclude_none=True)
     say(f"{plan.path}: {count(plan.task_count, 'task')} on {count(plan.config.slot_count, 'slot')}")
     say("Timeouts, in order: " + ", ".join(f"{key} {seconds:g} s" for key, seconds in timeouts.items()))
-    found = examine(runner_for(plan), logs)
+    found = examine(runner_for(plan), logs, load)
     for problem in found:
         say(f"{'warning' if problem.warning else 'PROBLEM'}: {problem.text}")
     problems = sum(not problem.warning for problem in found)

@@ -1,50 +1,75 @@
-"""Preflight alone: each slot's simulator is brought up as a run would, and no agent is driven."""
+"""Preflight alone: each slot's simulator is brought up as a run would, and nothing is scored."""
 
 import asyncio
 import tempfile
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-from loopd.daemon import preflight, trial
+from loopd.daemon import loading, preflight, trial
 from loopd.errors import Fault, Problem, Refusal
-from loopd.journal.events import Event, Note
+from loopd.journal.events import SURVIVOR, Event, Note
 from loopd.process.orphan_reaper import OrphanReaper, orphan_reaper
 from loopd.slot.local import LocalSlot
 from loopd.slot.runners.base import Runner
 
 
-def examine(runner: Runner, logs: Path) -> list[Problem]:
+def examine(runner: Runner, logs: Path, load: bool = False) -> list[Problem]:
+    """With `load`, the user's agents are loaded too, if nothing else is wrong."""
     config = runner.plan.config
     problems = preflight.problems(runner, logs)
     if config.cluster:
         problems.append(Problem("No simulator is launched on a login node: each job checks its own.", warning=True))
+        if load:
+            problems.append(Problem("--load needs a simulator. Run it on a node, with a config that has no [cluster]."))
     elif not preflight.launch_problems(runner.plan):
         # Launched simulators are all alike; external ones are not.
         slots = config.simulator.slot_count if config.simulator.kind == "external" else 1
         with orphan_reaper(config.timeouts.kill) as reaper, tempfile.TemporaryDirectory() as scratch:
+            examination = _Examination(runner, reaper, Path(scratch), problems)
             for number in range(slots):
-                with_trial = config.runner.kind == "evaluator" and not number and all(each.warning for each in problems)
-                problems += asyncio.run(_try_slot(number, runner, reaper, Path(scratch), with_trial))
+                examination.run(examination.try_slot(number))
+            if load and examination.is_clear:
+                examination.run(loading.load_problems(runner, partial(examination.open_slot, 0, runner)))
+            elif load:
+                problems.append(Problem("No agent was loaded, because of the problems above.", warning=True))
     return list(dict.fromkeys(problems))
 
 
-async def _try_slot(
-    number: int, runner: Runner, reaper: OrphanReaper, scratch: Path, with_trial: bool
-) -> list[Problem]:
-    problems = []
+@dataclass(frozen=True)
+class _Examination:
+    runner: Runner
+    reaper: OrphanReaper
+    scratch: Path
+    problems: list[Problem]
 
-    def keep_warnings(event: Event) -> None:
-        if isinstance(event, Note) and event.level == "warning" and event.attempt is None:
-            problems.append(Problem(event.text, warning=True))
+    @property
+    def is_clear(self) -> bool:
+        return all(problem.warning for problem in self.problems)
 
-    slot = LocalSlot(number, keep_warnings, trial.with_trial_agent(runner) if with_trial else runner, reaper, scratch)
-    try:
-        await slot.prepare()
-        if with_trial:
-            problems += await trial.trial_problems(slot, runner)
-    except Refusal as refusal:
-        problems += refusal.problems
-    except Fault as fault:
-        problems.append(Problem(f"The simulator did not come up: {fault}. Try its command by hand."))
-    finally:
-        await slot.close()
-    return problems
+    def run(self, check: Coroutine[None, None, list[Problem]]) -> None:
+        try:
+            self.problems.extend(asyncio.run(check))
+        except Refusal as refusal:
+            self.problems.extend(refusal.problems)
+        except Fault as fault:
+            self.problems.append(Problem(f"The simulator did not come up: {fault}. Try its command by hand."))
+
+    def open_slot(self, number: int, runner: Runner, listener: Callable[[Event], None] | None = None) -> LocalSlot:
+        def deliver(event: Event) -> None:
+            if isinstance(event, Note) and event.level == "warning" and event.attempt is None:
+                self.problems.append(Problem(event.text, warning=event.topic != SURVIVOR))
+            if listener:
+                listener(event)
+
+        return LocalSlot(number, deliver, runner, self.reaper, self.scratch)
+
+    async def try_slot(self, number: int) -> list[Problem]:
+        with_trial = self.runner.settings.kind == "evaluator" and not number and self.is_clear
+        slot = self.open_slot(number, trial.with_trial_agent(self.runner) if with_trial else self.runner)
+        try:
+            await slot.prepare()
+            return await trial.trial_problems(slot, self.runner) if with_trial else []
+        finally:
+            await slot.close()

@@ -14,6 +14,7 @@ from loopd.contract.causes import Cause
 from loopd.contract.jobs import Agent
 from loopd.worker import report
 from loopd.worker.model import loader
+from loopd.worker.model.errors import describe
 from loopd.worker.model.handed import Packed, pack
 from loopd.worker.model.keep import KeptCalls
 from loopd.worker.model.messages import (
@@ -31,7 +32,6 @@ if TYPE_CHECKING:
     from loopd.worker.model.instance import Instance
     from loopd.worker.model.worlds import RealWorld, StandInWorld
 
-MAX_MESSAGE_CHARACTERS = 1000
 _WHERE_TO_FIND = {
     "leaderboard": "Add the folder that holds the leaderboard package to the agent's path",
     "srunner": "Add ScenarioRunner's folder to the agent's path",
@@ -133,10 +133,5 @@ class AgentHost:
 
 
 def _describe(error: BaseException, agent_file: str) -> str:
-    message = f"the agent called sys.exit({error.code!r})" if isinstance(error, SystemExit) else str(error)
-    text = f"{type(error).__name__}: {message[:MAX_MESSAGE_CHARACTERS]}".rstrip(": ")
-    frames = traceback.extract_tb(error.__traceback__)
-    place = ([frame for frame in frames if frame.filename == agent_file] or frames)[-1]
-    where = (error.filename, error.lineno) if isinstance(error, SyntaxError) else (place.filename, place.lineno)
     fix = _WHERE_TO_FIND.get(error.name or "") if isinstance(error, ModuleNotFoundError) else None
-    return "{} ({}, line {})".format(text, *where) + (f". {fix}" if fix else "")
+    return describe(error, agent_file) + (f". {fix}" if fix else "")

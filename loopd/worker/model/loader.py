@@ -52,7 +52,8 @@ def if_installed(name: str) -> Any:
         return importlib.import_module(name)
     except ImportError as error:
         if not f"{name}.".startswith(f"{error.name}."):
-            report.note("import", f"{name} is there, but cannot be imported: {error}", "warning")
+            # No warning is needed: an agent that uses the module fails at its own import of it.
+            report.note("import", f"{name} is there, but cannot be imported: {error}")
         return None
 
 

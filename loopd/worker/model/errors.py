@@ -1,0 +1,24 @@
+"""An exception of the user's code in one line, with the place where it was raised."""
+
+from __future__ import annotations
+
+import os
+import traceback
+
+MAX_MESSAGE_CHARACTERS = 1000
+
+_WORKER = os.path.dirname(os.path.dirname(os.path.abspath(__file__))) + os.sep
+
+
+def describe(error: BaseException, agent_file: str = "") -> str:
+    """If that place is in another file than the agent's, the agent's line that led there is named too."""
+    message = f"the agent called sys.exit({error.code!r})" if isinstance(error, SystemExit) else str(error)
+    text = f"{type(error).__name__}: {message[:MAX_MESSAGE_CHARACTERS]}".rstrip(": ")
+    frames = [(frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__)]
+    if isinstance(error, SyntaxError) and error.filename:
+        frames.append((error.filename, error.lineno))
+    # Frames in loopd's stand-ins, or in no file, would not help the user.
+    frames = [frame for frame in frames if not frame[0].startswith((_WORKER, "<"))] or frames
+    own = [frame for frame in frames if frame[0] == agent_file]
+    places = dict.fromkeys([*frames[-1:], *own[-1:]])
+    return "{} ({})".format(text, ", reached from ".join(f"{file}, line {line}" for file, line in places))
