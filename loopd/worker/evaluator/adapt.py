@@ -10,6 +10,7 @@ import subprocess
 import sys
 import time
 import traceback
+from contextlib import suppress
 from types import SimpleNamespace
 from typing import Any
 
@@ -25,6 +26,10 @@ from loopd.worker.world import ForeignManager, own_traffic_manager, release
 
 _LAUNCHES_OR_KILLS = re.compile(r"kill|Carla(UE4|Unreal)|carla[^/\s]*\.sh|carlasim", re.IGNORECASE)
 _SEEDS_BY_INDEX = re.compile(r"^[^#\n]*(seed|RandomState)[^#\n]*config\.index", re.MULTILINE)
+
+
+class _StaleTown(BaseException):
+    """Not an `Exception`, which the evaluator might catch."""
 
 
 def install(modules: EvaluatorModules, job: RouteJob, facts: Facts) -> dict[int, carla.TrafficManager]:
@@ -120,9 +125,21 @@ def _begin_in_a_fresh_town(modules: EvaluatorModules, town: str) -> None:
     for method in ("load_world", "reload_world"):
         after(carla.Client, method)(loads.append)
 
+    def unless_stale(set_world: Wrapper, *args: Any) -> Any:
+        """Stop before the provider takes the old world, as that draws from its random numbers."""
+        if not loads and preparing:
+            raise _StaleTown
+        return set_world(*args)
+
+    preparing: list[Any] = []
+    if hasattr(modules.provider, "set_world"):
+        around(modules.provider, "set_world")(unless_stale)
+
     @around(modules.evaluator, "_load_and_wait_for_world")
     def _(prepare: Wrapper, evaluator: Any, *args: Any, **kwargs: Any) -> None:
-        prepare(evaluator, *args, **kwargs)
+        preparing.append(evaluator)
+        with suppress(_StaleTown):
+            prepare(evaluator, *args, **kwargs)
         if not loads:
             _log("fresh_town", f"{town} is loaded again, so that nothing of an earlier route is left in it")
             evaluator.world = evaluator.client.load_world(town, reset_settings=False)

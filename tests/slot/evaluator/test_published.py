@@ -76,13 +76,19 @@ def comparable(record):
 
 @pytest.mark.parametrize("name", ["garage-1", "fail2drive", "lead-bench2drive"])
 def test_the_records_are_those_of_the_projects_own_script(tmp_path, name):
-    """Longest6's script drives its whole file. The others get a new server for each route, as in their jobs."""
+    """Their script gets a new server for each route, as in their jobs. loopd uses one for both."""
     tables = FORKS[name].tables(tmp_path)
     run = start(tmp_path, **tables)
     assert_scored(run)
     ours = {attempt.task.route: comparable(attempt.record) for attempt in run.attempts}
-    calls = [[]] if FORKS[name].is_version_1 else [[f"--routes-subset={route}"] for route in ours]
-    records = [record for flags in calls for record in own_script(tmp_path / "config.toml", tmp_path, *flags)]
+    if FORKS[name].is_version_1:  # It has no --routes-subset, so it resumes at the second route, whose index is a seed.
+        first, _ = own_script(tmp_path / "config.toml", tmp_path)
+        stored = json.loads((tmp_path / "own.json").read_text())
+        stored["_checkpoint"].update(progress=[1, 2], records=stored["_checkpoint"]["records"][:1])
+        (tmp_path / "own.json").write_text(json.dumps(stored))
+        records = [first, own_script(tmp_path / "config.toml", tmp_path, "--resume=1")[1]]
+    else:
+        records = [own_script(tmp_path / "config.toml", tmp_path, f"--routes-subset={route}")[0] for route in ours]
     assert ours == {record.route: comparable(record) for record in records}
     print(name, [(record.scores.score_composed, record.meta.duration_game) for record in records])
 
