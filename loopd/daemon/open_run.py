@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -46,9 +47,9 @@ def open_run(config: Path | None, name: str | None, logs: Path) -> OpenRun:
     return _begin(log, descriptor, runner, warnings)
 
 
-def checked_runner(config: Path, logs: Path) -> tuple[Runner, list[Problem]]:
+def checked_runner(config: Path, logs: Path, begun: Collection[str] = ()) -> tuple[Runner, list[Problem]]:
     runner = runner_for(load_plan(config))
-    problems = preflight.problems(runner, logs)
+    problems = preflight.problems(runner, logs, begun)
     if not all(problem.warning for problem in problems):
         raise RefusedRun(config, problems)
     return runner, problems
@@ -68,7 +69,8 @@ def _resume(log: Path, descriptor: int, config: Path | None) -> OpenRun:
         return _begin(log, descriptor, *checked_runner(config or DEMO, log.parent))
     reader = LogReader(log)
     state = fold(reader.header, reader.read(), brief=True)
-    runner, warnings = checked_runner(config or (Path(state.daemon.config_path) if state.daemon else DEMO), log.parent)
+    config = config or (Path(state.daemon.config_path) if state.daemon else DEMO)
+    runner, warnings = checked_runner(config, log.parent, state.routes if state.attempts else ())
     stored = state.header.fingerprint
     changes = differences(stored, runner.plan.in_terms_of(stored, runner.fingerprint()))
     if changes and not state.attempts:  # It was refused, and the user has corrected it.

@@ -4,11 +4,13 @@ import importlib.util
 import os
 import shutil
 import socket
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from loopd.config.plan import Plan
-from loopd.errors import Problem
+from loopd.daemon.intent import unstated_choices
+from loopd.errors import InputError, Problem
 from loopd.process import ports
 from loopd.remote.cluster import slurm
 from loopd.slot.checks import program_problem
@@ -16,8 +18,8 @@ from loopd.slot.engines import missing_stop
 from loopd.slot.runners.base import Runner
 
 
-def problems(runner: Runner, logs: Path) -> list[Problem]:
-    """All that can be found without starting anything."""
+def problems(runner: Runner, logs: Path, begun: Collection[str] = ()) -> list[Problem]:
+    """All that can be found without starting anything. A run that has `begun` on these routes keeps its choices."""
     plan, recovery = runner.plan, runner.plan.config.recovery
     texts = [
         *launch_problems(plan),
@@ -25,6 +27,9 @@ def problems(runner: Runner, logs: Path) -> list[Problem]:
         program_problem(plan.path.parent, "recovery.notify", recovery.notify),
         disk_problem(logs, recovery.free_megabytes),
     ]
+    with suppress(InputError):  # A checkout that cannot be read is among the runner's own problems.
+        if not plan.routes.keys() <= set(begun):
+            texts += unstated_choices(plan.config.runner, runner.rules.name, list(plan.routes.values()))
     notes = [Problem(note, warning=True) for note in plan.notes]
     return notes + [Problem(text) for text in texts if text] + runner.problems()
 

@@ -2,7 +2,7 @@
 
 from loopd.contract.causes import Failure
 from loopd.contract.results import NATIVE_RESULT, Findings, NativeResult
-from loopd.contract.words import Outcome
+from loopd.contract.words import Outcome, StampKind
 from loopd.errors import Problem
 from loopd.formats.scores import make_record
 from loopd.judge.endings import STATUS_REASONS
@@ -23,6 +23,7 @@ class Native(Runner):
         return problems
 
     async def drive(self, attempt: Attempt) -> Evidence:
+        attempt.events.note(StampKind.NATIVE, "native runner: not the benchmark's evaluator", "stamp")
         await attempt.run_worker("native", attempt.job(self.rules))
         if not (result := read_result(NativeResult, attempt.folder / NATIVE_RESULT)):
             return Evidence()
