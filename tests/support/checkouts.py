@@ -39,6 +39,8 @@ class Published(NamedTuple):
     def tables(self, folder, **runner):
         """Two routes in Town02, for a fast agent in a model server."""
         runner = self.runner(**runner)
+        if not self.is_version_1 and "Bench2Drive" not in self.name:  # The routes are Bench2Drive's.
+            runner.setdefault("rules", "leaderboard-2.1" if "2.1" in self.name else "leaderboard-2.0")
         routes = {"file": real_data() / "routes" / "bench2drive220.xml", "only": ["24224", "24294"]}
         return {
             "simulator": {"maps": real_data() / "maps"},
