@@ -9,6 +9,7 @@ from loopd.cli._shared import say
 from loopd.daemon.open_run import OpenRun
 from loopd.daemon.run import run_daemon
 from loopd.judge.stamps import counted_stamps
+from loopd.results.caveats import caveats
 from loopd.results.totals import agent_totals
 from loopd.views.progress import follow
 
@@ -33,7 +34,7 @@ def _sum_up(run: OpenRun) -> None:
         totals = agent_totals(state, agent)
         say(
             f"{agent}: {totals.counted} of {totals.planned} tasks counted, driving score {totals.driving_score:.2f}, "
-            f"success rate {totals.success_rate:.1f}%"
+            f"success rate {totals.success_rate:.1f}%, {caveats(state, agent)}"
         )
     for stamp in counted_stamps(state):
         say(f"Stamped: {stamp}")

@@ -11,6 +11,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from loopd import __version__
+from loopd.contract.words import Outcome
 from loopd.control import channel, requests
 from loopd.daemon import preflight
 from loopd.daemon.open_run import OpenRun
@@ -28,6 +29,7 @@ from loopd.remote.cluster.job_pool import JobPool
 from loopd.remote.cluster.slot import JobSlot
 from loopd.remote.cluster.slurm import job_name
 from loopd.remote.serve.serve_listener import ServeListener
+from loopd.schedule import counted_attempts
 from loopd.slot.launches import Launches
 from loopd.slot.local import LocalSlot, Slot
 from loopd.text import count
@@ -192,7 +194,10 @@ class Daemon:
             return
         await self._writer.flush()
         planned, missing = len(self._state.tasks), len(self._state.missing())
-        summary = f"{self._run.log.stem} {ending.reason}: {planned - missing} of {planned} counted. {ending.detail}"
+        crashes = sum(attempt.outcome is Outcome.AGENT_FAULT for attempt in counted_attempts(self._state))
+        crashed = f", {crashes} of them ended by a crash of the agent" if crashes else ""
+        tally = f"{planned - missing} of {planned} counted{crashed}"
+        summary = f"{self._run.log.stem} {ending.reason}: {tally}. {ending.detail}"
         log = self._run.log.absolute()
         command = fill(words, run=log.stem, log=log, reason=ending.reason, summary=summary.strip())
         try:

@@ -85,6 +85,10 @@ class Provenance(BaseModel, frozen=True):
     """How many the run planned, so that a lost file is seen. 0 if not stated, as by the first release."""
     junction: Number | None = None
     """The completion that takes the car past the route's first junction, if that was measured."""
+    rerun: bool | None = None
+    """Whether an earlier attempt of the task had driven. The first release did not say."""
+    floor: Number | None = None
+    """The score, or what those attempts would have left of it."""
 
     def read_stamps(self) -> tuple[Stamp, ...]:
         if len(self.stamp_kinds) == len(self.stamps):

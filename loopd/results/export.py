@@ -77,6 +77,8 @@ def _write(folder: Path, results: ResultSet, seed: int) -> Exported:
                 shutil.copyfile(source, folder / str(record.save_name) / METRICS)
                 metrics += 1
     document = _checkpoint(records, len(results.routes), load_rules(results.run.header.rules))
+    of_seed = results.of_seed(seed)
+    document["loopd"] = {"reruns": of_seed.reruns, "driving_score_floor": of_seed.floor}
     (folder / RESULTS).write_text(json.dumps(document, indent=4))
     _write_per_route(folder / PER_ROUTE, records, load_rules(results.run.header.rules))
     return Exported(folder / RESULTS, len(records), len(results.routes), metrics)
@@ -103,6 +105,8 @@ def _stamped(result: Result, index: int, results: ResultSet) -> Record:
         driver=result.driver,
         stamps=[stamp.text for stamp in result.stamps],
         stamp_kinds=[stamp.kind for stamp in result.stamps],
+        rerun=result.rerun,
+        floor=result.floor,
     )
     save_name = _folder_name(result.record.save_name or result.record.route_id)
     return result.record.model_copy(update={"index": index, "save_name": save_name, "loopd": provenance})

@@ -15,8 +15,9 @@ from loopd.journal.state import Attempt, RunState, Slot
 from loopd.judge.stall import patterns
 from loopd.judge.stamps import counted_stamps
 from loopd.results.alerts import Alert, alerts
+from loopd.results.caveats import caveats
 from loopd.results.output import Output
-from loopd.results.totals import Totals, agent_totals
+from loopd.results.totals import Figure, Totals, agent_totals
 from loopd.results.waits import shown_as
 from loopd.sampling.estimate import ScoreEstimate, estimates
 from loopd.schedule import eta
@@ -53,6 +54,9 @@ class SlotNow:
 
 @dataclass(frozen=True, slots=True)
 class AgentNow(Totals):
+    reruns: int
+    driving_score_floor: Figure
+    crashes: int
     estimate: ScoreEstimate | None
     stopped: str | None
     """What a race has decided, if it stopped the agent. Its figures are then null."""
@@ -116,7 +120,12 @@ def run_now(state: RunState, live: bool, now: float, recent_ticks: RecentTicks) 
 def agents_now(state: RunState) -> dict[str, AgentNow]:
     stops = {agent: str(stop) for agent, stop in state.agents_stopped.items()}
     return {
-        agent: AgentNow(**asdict(agent_totals(state, agent)), estimate=estimate, stopped=stops.get(agent))
+        agent: AgentNow(
+            **asdict(agent_totals(state, agent)),
+            **asdict(caveats(state, agent)),
+            estimate=estimate,
+            stopped=stops.get(agent),
+        )
         for agent, estimate in estimates(state).items()
     }
 

@@ -8,6 +8,7 @@ from rich.text import Text
 
 from loopd.journal.facts import Task
 from loopd.results.alerts import Alert
+from loopd.results.caveats import Caveats
 from loopd.results.live import OpenWait, RunNow, SlotNow
 from loopd.text import count
 from loopd.views.standings import FIGURES, HEADINGS, standing_cells
@@ -90,6 +91,9 @@ def scores(run: RunNow) -> Group:
     drawn = table(headings, ([row.get(heading, Text()) for heading in headings] for row in rows), FIGURES)
     zeros = sum(agent.estimate.set_aside for agent in run.agents.values() if agent.estimate)
     said = [Text(f"The estimates take {count(zeros, 'task')} set aside as 0.", "yellow")] if zeros else []
+    for name, agent in run.agents.items():
+        if agent.reruns or agent.crashes:
+            said.append(plain(f"{name}: {Caveats(agent.reruns, agent.driving_score_floor, agent.crashes)}", "yellow"))
     return Group(drawn, *said, *(plain(f"Stamped: {stamp}", "yellow") for stamp in run.stamps))
 
 

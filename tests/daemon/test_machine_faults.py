@@ -106,3 +106,21 @@ def test_a_pause_of_all_processes_is_not_counted(tmp_path):
         gate.open()
         assert run.finish() == 0
     assert causes(run, "0") == ["stopped_outside", "completed"]
+
+
+def test_reruns_and_crashes_are_in_the_summary_the_status_and_the_report(run):
+    agent, status = run.report()["agents"]["a"], json.loads(loopd("status", run.log, "--json").stdout)["agents"]["a"]
+    assert (agent["reruns"], agent["driving_score_floor"]) == (status["reruns"], status["driving_score_floor"])
+    assert agent["reruns"] == 2 and agent["driving_score_floor"] < 25 < agent["driving_score"]
+    assert "ended by a crash of the agent (1 of 3)" in agent["remarks"]
+    said = f"2 reruns, score floor {agent['driving_score_floor']:.2f}, 1 route ended by a crash"
+    assert all(said in " ".join(text.split()) for text in (run.output, loopd("status", run.log).stdout))
+
+
+@pytest.mark.parametrize("stop", ["os.kill(os.getpid(), 9)", "os.kill(os.getppid(), 2); time.sleep(60)"])
+def test_a_kill_or_ctrl_c_after_an_infraction_leaves_its_penalty_in_the_floor(tmp_path, stop):
+    tables = fated(tmp_path, {"0": {"do": stop} | OFF_LANE})
+    start(tmp_path, **tables)
+    agent = start(tmp_path, **tables).report()["agents"]["a"]
+    assert (agent["driving_score"], agent["reruns"]) == (100, 1)
+    assert 50 < agent["driving_score_floor"] < 75

@@ -40,6 +40,12 @@ class AgentReport:
     driving_score: Figure
     success_rate: Figure
     completion: Figure
+    reruns: int | None
+    """The counted results that followed an attempt which had driven. Null for results files that cannot tell."""
+    driving_score_floor: Figure | None
+    """The driving score if each rerun had kept the worst that its earlier attempts earned."""
+    driving_score_without_skipped: float | None
+    """Without the routes that count although a scenario was skipped, if there are any."""
     estimate: ScoreEstimate | None
     stopped: str | None
     """What a race has decided, if it stopped the agent. Its figures are then null."""
@@ -89,6 +95,9 @@ def agent_report(results: ResultSet) -> AgentReport:
     metrics = filter(None, map(results.metrics_file, results.counted.values()))
     return AgentReport(
         **asdict(figures),
+        reruns=results.reruns,
+        driving_score_floor=results.floor,
+        driving_score_without_skipped=results.score_without_skipped,
         estimate=results.estimate,
         stopped=results.stopped,
         under_way=results.under_way,

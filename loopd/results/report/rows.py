@@ -11,6 +11,7 @@ from loopd.journal.events import AttemptEnded
 from loopd.journal.facts import Driver, StallKind
 from loopd.journal.state import Attempt, RunState
 from loopd.judge.endings import STATUS_REASONS
+from loopd.judge.reruns import has_driven
 from loopd.judge.stamps import stamps_by_attempt
 from loopd.results.sources.result_set import Key, ResultSet
 from loopd.results.traits import Traits, route_traits
@@ -31,6 +32,7 @@ class AttemptRow:
     driver: Driver
     stall: StallKind | None
     ticks: int
+    drove: bool
     score: float | None
     route_length: float | None
     run: str
@@ -68,6 +70,7 @@ def _attempt_row(state: RunState, attempt: Attempt, agent: str, stamps: Sequence
         driver=attempt.driver.verdict,
         stall=attempt.stall,
         ticks=attempt.ended.ticks,
+        drove=has_driven(attempt),
         score=record.scores.score_composed if record and has_score else None,
         route_length=record.meta.route_length if record else None,
         run=state.header.name,

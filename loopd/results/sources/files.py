@@ -110,7 +110,10 @@ def results_of_file(path: Path, file: ResultsFile, folder_seed: int | None = Non
         repetition = repetition if folder_seed is None else folder_seed
         seed = exported.seed if exported else seen[route] if repetition is None else repetition
         seen[route] += 1
-        yield Result(Key(route, seed), record, str(path), exported.read_stamps() if exported else ())
+        result = Result(Key(route, seed), record, str(path))
+        if exported:
+            result = replace(result, stamps=exported.read_stamps(), rerun=exported.rerun, floor=exported.floor)
+        yield result
 
 
 def _seeds(results: list[Result], files: Files) -> list[int]:

@@ -1,5 +1,6 @@
 """One agent's planned tasks and their results, whether they come from a run or from results files."""
 
+import math
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
@@ -7,6 +8,7 @@ from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
+from loopd.contract.words import Outcome, StampKind
 from loopd.formats.benchmarks import KnownSet
 from loopd.formats.results import Record, ResultsFile
 from loopd.formats.stamps import Stamp
@@ -35,6 +37,9 @@ class Result:
     """The file or the attempt, for messages."""
     stamps: tuple[Stamp, ...] = ()
     attempt: Attempt | None = None
+    rerun: bool | None = None
+    """None if the source cannot tell, and likewise `floor`."""
+    floor: float | None = None
 
     @property
     def score(self) -> float:
@@ -44,6 +49,13 @@ class Result:
     def cut_short(self) -> bool:
         """Whether something other than the agent ended the drive. In a run, such an attempt would not have counted."""
         return bool(self.record and self.record.cut_short and not self.attempt)
+
+    @property
+    def crashed(self) -> bool:
+        """Whether loopd found that the agent's own fault ended the drive."""
+        if self.attempt:
+            return self.attempt.outcome is Outcome.AGENT_FAULT
+        return bool(self.record and self.record.loopd and self.record.failure == "Agent crashed")
 
     @property
     def driver(self) -> Driver:
@@ -98,6 +110,29 @@ class ResultSet:
         figures = totals((result.record for result in self.counted.values()), self.planned, self.success_rule)
         return figures.withheld() if self.stopped else figures
 
+    @property
+    def reruns(self) -> int | None:
+        """None for results files that cannot tell, and likewise `floor`."""
+        known = [result.rerun for result in self.counted.values() if result.rerun is not None]
+        return sum(known) if len(known) == len(self.counted) and (known or self.run) else None
+
+    @property
+    def floor(self) -> float | None:
+        if self.reruns is None:
+            return None
+        floors = sum(result.floor or 0 for result in self.counted.values())
+        return math.nan if self.stopped else floors / (self.planned or 1)
+
+    @property
+    def score_without_skipped(self) -> float | None:
+        """The driving score over the routes whose scenarios were built. None unless others count too."""
+        results = self.counted.values()
+        skipped = {one.key.route for one in results if any(stamp.kind is StampKind.SKIPPED for stamp in one.stamps)}
+        planned = self.planned - len(skipped) * len(self.seeds)
+        if not skipped or planned <= 0 or self.stopped:
+            return None
+        return sum(one.score for one in results if one.key.route not in skipped) / planned
+
     def succeeded(self, result: Result) -> bool:
         return self.success_rule.met_by(result.record)
 
@@ -122,7 +157,7 @@ class ResultSet:
     @property
     def stamps(self) -> dict[str, int]:
         """How many of the counted results carry each stamp, commonest first."""
-        return dict(Counter(stamp.text for result in self.counted.values() for stamp in result.stamps).most_common())
+        return dict(Counter(stamp.summary for result in self.counted.values() for stamp in result.stamps).most_common())
 
     @property
     def remarks(self) -> list[str]:
@@ -135,6 +170,10 @@ class ResultSet:
             partial.append(f"the estimate takes {count(self.estimate.set_aside, 'task')} set aside as 0")
         doubts = Counter(f"driver {result.driver}" for result in self.counted.values() if result.driver != "verified")
         marks = [f"{mark} ({times} of {counted})" for mark, times in {**self.stamps, **doubts}.items()]
+        if crashes := sum(result.crashed for result in self.counted.values()):
+            marks.append(f"ended by a crash of the agent ({crashes} of {counted})")
+        if (without := self.score_without_skipped) is not None:
+            marks.append(f"driving score {without:.2f} without the routes whose scenarios were skipped")
         unread = [f"{count(len(self.unreadable), 'file')} could not be read"]
         whole = self.run.header.set_size if self.run else 0
         if len(self.routes) < whole:

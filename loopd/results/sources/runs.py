@@ -7,6 +7,7 @@ from pathlib import Path
 from loopd.formats.benchmarks import route_set_of
 from loopd.journal.reader import read_run, run_folder
 from loopd.journal.state import RunState
+from loopd.judge.reruns import earlier_drives, floor
 from loopd.judge.stamps import Stamps, stamps_by_attempt
 from loopd.results.sources.result_set import Key, Result, ResultSet
 from loopd.results.totals import success_rule_of
@@ -72,4 +73,5 @@ def _counted(state: RunState, agent: str, stamps: Stamps) -> Iterator[Result]:
     for task in state.tasks:
         if task.agent == agent and (attempt := state.counted(task)):
             key = Key(task.route, task.seed)
-            yield Result(key, attempt.record, f"attempt {attempt.id}", stamps[attempt.id], attempt)
+            rerun, least = bool(earlier_drives(state, attempt)), floor(state, attempt)
+            yield Result(key, attempt.record, f"attempt {attempt.id}", stamps[attempt.id], attempt, rerun, least)

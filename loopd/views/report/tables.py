@@ -26,6 +26,8 @@ def report_tables(report: Report) -> dict[str, Table]:
     """By the name that `--table` takes."""
     success = " or ".join(dict.fromkeys(_SUCCESS[agent.success_rule] for agent in report.agents.values()))
     planned = f"Over the planned tasks unless labelled. Success is {success}. Intervals are 95%."
+    if any(agent.reruns for agent in report.agents.values()):
+        planned += " The floor is the score if each rerun had kept the worst that its earlier attempts earned."
     planned += _deviation_caption(report)
     rates = "Rates are the evaluator's: per km driven (for lanes, km in all), or under 1.0 summed over routes."
     if any(agent.rules.startswith("bench2drive") for agent in report.agents.values()):
@@ -102,6 +104,9 @@ def _scores(agent: AgentReport) -> Row:
         "Planned": agent.planned,
         "Counted": agent.counted,
         "Driving score": _spread(agent, "driving_score", agent.driving_score),
+        "Reruns": agent.reruns,
+        "Score floor": agent.driving_score_floor,
+        "Score without skipped": agent.driving_score_without_skipped,
         **_estimate(agent),
         "Score interval, routes": intervals.driving_score_over_routes,
         "Score interval, seeds": intervals.driving_score_over_seeds,
@@ -210,7 +215,7 @@ def _faulty_attempts(report: Report) -> list[Row]:
     return [
         _problem(row.agent, row.route, f"{row.outcome}{', accepted' * row.accepted}", _why(row))
         for row in report.attempts
-        if row.outcome not in (Outcome.SCORED, Outcome.INTERRUPTED)
+        if row.outcome is not Outcome.SCORED and (row.drove or row.outcome is not Outcome.INTERRUPTED)
     ]
 
 

@@ -5,6 +5,7 @@
 
 import json
 import os
+import time
 from pathlib import Path
 
 import carla
@@ -26,7 +27,7 @@ class Unlucky(RouteFollower):
         if self.ticks == 1:
             self.fate = self._draw(self.folder / f"{os.environ['ROUTE']}.json")
         if self.fate and self.ticks == self.fate["at"]:
-            exec(self.fate["do"], {"os": os, "folder": self.folder})
+            exec(self.fate["do"], {"os": os, "time": time})
         if self.fate and "steer" in self.fate:
             return carla.VehicleControl(throttle=0.6, steer=self.fate["steer"])
         return super().run_step(inputs, timestamp)

@@ -14,7 +14,7 @@ def test_a_known_skip_is_counted_once_it_repeats_and_halts_nothing(tmp_path):
     run = start(tmp_path, runner=runner, routes=routes, agents=AGENTS, recovery={"halt_after": 2})
     assert (run.status, [outcome for _, outcome, _ in endings(run)]) == (0, ["scored"] * 2 + ["void"] * 2), run.output
     report = run.report()["agents"]["a"]
-    assert report["driving_score"] == 100
+    assert (report["driving_score"], report["reruns"]) == (100, 0)
     assert report["stamps"]["counted without its scenario InterurbanActorFlow_1"] == 2
 
 

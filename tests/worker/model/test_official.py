@@ -58,7 +58,7 @@ class Trial:
             "path": [top / "leaderboard", top / "scenario_runner"],
             "env": {"PROBE_LOG": str(self.folder / f"{kind}.jsonl"), "PYTHONDONTWRITEBYTECODE": "1"},
         }
-        runner = {"rules": self.rules, "python": python} if kind == "native" else self.runner
+        runner = {"kind": kind, "rules": self.rules, "python": python} if kind == "native" else self.runner
         run = start(self.folder, name=kind, runner=runner, routes={"file": self.routes}, agents={"probe": agent})
         assert [attempt.outcome for attempt in run.attempts] == ["scored"] * 2, run.output
         return self._calls(kind)

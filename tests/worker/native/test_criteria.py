@@ -21,7 +21,11 @@ A_SCENARIO = """<scenarios>
 
 
 def offend(folder, *routes, simulator=None, **runner):
-    tables = {"routes": write_routes(folder, *routes), "runner": {"kind": "native", **runner}, "simulator": simulator or {}}
+    tables = {
+        "routes": write_routes(folder, *routes),
+        "runner": {"kind": "native", **runner},
+        "simulator": simulator or {},
+    }
     return driven(start(folder, agents={"offender": OFFENDER}, **tables))
 
 
