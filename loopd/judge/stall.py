@@ -94,6 +94,11 @@ class StallWatch:
     def __init__(self) -> None:
         self._standstill: _Standstill | None = None
 
+    @property
+    def standing_since(self) -> int | None:
+        """The first tick of the present standstill, which may yet become a stall."""
+        return self._standstill.first.tick if self._standstill else None
+
     def see(self, tick: Tick) -> Stall | None:
         """The stall, if it was recognised, changed its kind or ended with this tick."""
         standstill = self._standstill

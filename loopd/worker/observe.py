@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import os
 import time
-from typing import Any, Iterable, NamedTuple, Sequence
+from typing import Any, NamedTuple, Sequence
 
 import carla
 import numpy as np
@@ -13,6 +13,7 @@ import numpy as np
 from loopd.contract.lines import Control, Neighbour, Surroundings, Tick
 from loopd.worker import report
 from loopd.worker.lights import Lights
+from loopd.worker.roads import lanes_near
 from loopd.worker.world import control_of
 
 AROUND_EVERY = 10  # ticks
@@ -22,10 +23,16 @@ LIGHT_WITHIN = 20
 AHEAD = 20
 
 
-def write_plan(folder: str, points: Iterable[Sequence[float]]) -> None:
-    """Keep the dense route, given as (x, y) pairs, for the console's map."""
+def write_plan(folder: str, town: carla.Map, points: Sequence[Sequence[float]]) -> None:
+    """Keep the dense route, given as (x, y, z), and the lanes near it, for the views from above."""
     rounded = [[round(point[0], 2), round(point[1], 2)] for point in points]
-    report.write_json(os.path.join(folder, "plan.json"), {"version": 1, "points": rounded})
+    try:
+        lanes = lanes_near(town, points)
+    except RuntimeError as error:
+        lanes = []
+        report.note("lanes", f"The views from above will show no lanes: {error}", "warning")
+    plan = {"version": 1, "points": rounded, "lanes": lanes}
+    report.write_json(os.path.join(folder, "plan.json"), plan, indent=None)
 
 
 class _RoadUser(NamedTuple):

@@ -165,5 +165,5 @@ class _Monitor:
         except Ending as ending:
             report.note("observer", f"Progress cannot be shown: {ending.detail}", "warning")
             return None
-        write_plan(self._job.folder, plan.points)
+        write_plan(self._job.folder, town, plan.points)
         return plan

@@ -76,10 +76,10 @@ def waiting(what: Wait, on: str, budget: float | None) -> Iterator[None]:
     _log("wait_ended", wait=wait, how="done")
 
 
-def write_json(path: str, content: Any) -> None:
+def write_json(path: str, content: Any, indent: int | None = 1) -> None:
     """Write a file that is either whole and on disk, or absent."""
     with open(path + ".partial", "w") as file:
-        json.dump(content, file, indent=1, default=vars)
+        json.dump(content, file, indent=indent, default=vars)
         file.flush()
         os.fsync(file.fileno())
     os.replace(path + ".partial", path)

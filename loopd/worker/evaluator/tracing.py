@@ -43,9 +43,10 @@ class Tracer:
     def _begin(self, route: Any) -> None:
         self._world = self._modules.provider.get_world()
         self.hero = route.ego_vehicles[0]
-        points = [(pose.location.x, pose.location.y) for pose, _ in route.route]
-        write_plan(self._folder, points)
-        self._observer = Observer(self._world, self._modules.provider.get_map(), self.hero, points)
+        points = [(pose.location.x, pose.location.y, pose.location.z) for pose, _ in route.route]
+        town = self._modules.provider.get_map()
+        write_plan(self._folder, town, points)
+        self._observer = Observer(self._world, town, self.hero, points)
 
     def _follow(self, manager: Any) -> None:
         self._manager = manager

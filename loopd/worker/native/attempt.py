@@ -82,7 +82,7 @@ class Attempt:
         plan = plan_route(town, self._route.keypoints)
         if self._limits["route_length"] == "dense":
             self._length = plan.length
-        write_plan(self._job.folder, plan.points)
+        write_plan(self._job.folder, town, plan.points)
         library = world.get_blueprint_library()
         hero = spawn_hero(client, world, library, plan)
         self._undo.callback(hero.destroy)
