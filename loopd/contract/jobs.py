@@ -91,6 +91,8 @@ class RouteJob:
     checkout: Checkout | None = None
     model_fd: int | None = None
     """The connection to the model server. None for an agent in process."""
+    frames_fd: int | None = None
+    """The file that takes the camera's frames. None if no clips are made."""
     record_ticks: int = 0
     record_megabytes: float = 0
 

@@ -12,7 +12,7 @@ from xml.etree.ElementTree import Element, ParseError, tostring
 
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import iterparse
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from loopd.errors import InputError, read_limited
 
@@ -51,6 +51,8 @@ class Weather(BaseModel, frozen=True):
 class Scenario(BaseModel, frozen=True):
     name: str
     type: str
+    trigger: tuple[float, float] | None = Field(None, exclude=True)
+    """Where it begins. It is not dumped, because a route's fingerprint is a digest of its dump."""
 
 
 class Route(BaseModel, frozen=True):
@@ -171,7 +173,9 @@ def _keypoint(element: Element, place: str) -> tuple[float, float, float]:
 
 
 def _scenario(element: Element, place: str) -> Scenario:
-    return Scenario(name=_text(element, "name", place), type=_text(element, "type", place))
+    point = element.find("trigger_point")
+    trigger = None if point is None else (_number(point, "x", place), _number(point, "y", place))
+    return Scenario(name=_text(element, "name", place), type=_text(element, "type", place), trigger=trigger)
 
 
 def _weathers_1(route: Element, place: str) -> list[Weather]:

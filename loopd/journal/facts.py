@@ -34,13 +34,21 @@ class PlannedRoute(Fact):
     """Metres along the keypoints; the dense plan's length is in each attempt's record."""
     scenarios: list[str] = []
     """The types that the route file names."""
+    triggers: list[tuple[float, float] | None] = []
+    """Where each of them begins. The first release wrote none."""
     weather: str | None = None
     """A name for the weather at its start, such as "night, rain". The first release wrote none."""
 
     @classmethod
     def of(cls, route: Route) -> "PlannedRoute":
-        types = [scenario.type for scenario in route.scenarios]
-        return cls(id=route.id, town=route.town, length=route.length, scenarios=types, weather=weather_name(route))
+        return cls(
+            id=route.id,
+            town=route.town,
+            length=route.length,
+            scenarios=[scenario.type for scenario in route.scenarios],
+            triggers=[scenario.trigger for scenario in route.scenarios],
+            weather=weather_name(route),
+        )
 
 
 class PortBlock(Fact):

@@ -1,4 +1,4 @@
-"""The lanes near a route, for the views from above. The work grows with the route's length, not with the town's size."""
+"""The lanes near a route, for the views from above. The work grows with the route's length, and not with the town."""
 
 from __future__ import annotations
 
@@ -33,7 +33,8 @@ def _pieces_near(town: carla.Map, route: Sequence[Sequence[float]]) -> set[tuple
     on_route = {(round(point[0] / CELL), round(point[1] / CELL)): point[2] for point in route}
     around = list(itertools.product(range(-REACH, REACH + 1), repeat=2))
     cells = {(x + east, y + south): z for (x, y), z in on_route.items() for east, south in around}
-    pieces, junctions = set(), {}
+    pieces: set[tuple[int, int]] = set()
+    junctions = {}
     for (x, y), z in cells.items():
         nearest = town.get_waypoint(carla.Location(x * CELL, y * CELL, z))
         if nearest is not None:

@@ -20,12 +20,12 @@ from loopd.worker.evaluator.evaluator_modules import EvaluatorModules, Wrapper, 
 from loopd.worker.evaluator.facts import Facts, describe
 from loopd.worker.evaluator.tracing import Tracer
 from loopd.worker.model import loader
+from loopd.worker.model.camera import CameraCopies
 from loopd.worker.model.conventions import BENCH2DRIVE
 from loopd.worker.model.environment import filled
 from loopd.worker.model.handed import call_with_what_fits
 from loopd.worker.model.instance import checked_control
 from loopd.worker.model.messages import ModelFailure
-from loopd.worker.model.thumbnail import Thumbnails
 
 
 def export_environment(job: RouteJob) -> None:
@@ -66,9 +66,9 @@ class _Monitor:
     """Applies loopd's timeouts to an agent that the evaluator calls directly, and reports as the proxy would."""
 
     def __init__(self, job: RouteJob, facts: Facts, tracer: Tracer) -> None:
-        self._folder, self._timeouts = job.folder, job.timeouts
+        self._timeouts = job.timeouts
         self._facts, self._tracer = facts, tracer
-        self._thumbnails = Thumbnails(self._folder, [])
+        self._camera = CameraCopies(job.folder, job.frames_fd)
         self._asked = 0.0
 
     def install(self, modules: EvaluatorModules, agent_class: Any) -> None:
@@ -87,13 +87,13 @@ class _Monitor:
     def _list_sensors(self, method: Wrapper, agent: Any) -> Any:
         with self._facts.on_error(Cause.LOAD_FAILED):
             sensors = method(agent)
-            self._thumbnails = Thumbnails(self._folder, sensors)
+            self._camera.choose(sensors)
         return sensors
 
     def _ask(self, get_data: Wrapper, *args: Any, **kwargs: Any) -> Any:
         """Start the agent's clock once it has its sensor data. The wait for that data is the simulator's time."""
         inputs = get_data(*args, **kwargs)
-        self._thumbnails.offer({name: data for name, (_, data) in inputs.items()})
+        self._camera.offer(self._tracer.frame, {name: data for name, (_, data) in inputs.items()})
         report.emit(Asking())
         self._asked = time.perf_counter()
         self._set_alarm(Cause.AGENT_TIMEOUT, "tick")

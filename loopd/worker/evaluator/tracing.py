@@ -40,6 +40,11 @@ class Tracer:
         attribute = "_percentage_route_completed" if self._modules.is_version_1 else "actual_value"
         return float(getattr(self._completion_tests[0], attribute)) if self._completion_tests else 0.0
 
+    @property
+    def frame(self) -> int:
+        """The simulator's frame that the agent is being asked about."""
+        return int(self._modules.main.GameTime.get_frame())
+
     def _begin(self, route: Any) -> None:
         self._world = self._modules.provider.get_world()
         self.hero = route.ego_vehicles[0]

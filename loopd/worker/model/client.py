@@ -1,4 +1,4 @@
-"""What a route child does around each call to the agent's host: it logs, times and records it, and draws thumbnails."""
+"""What a route child does around each call to the agent's host: it logs, times and records it."""
 
 from __future__ import annotations
 
@@ -10,12 +10,12 @@ from loopd.contract.jobs import RouteJob
 from loopd.contract.lines import Asking
 from loopd.contract.words import Wait
 from loopd.worker import report
+from loopd.worker.model.camera import CameraCopies
 from loopd.worker.model.handed import Packed
 from loopd.worker.model.host import AgentHost
 from loopd.worker.model.messages import Answer, Attempt, HeroState, ModelFailure, Observation, Reading, RouteInfo
 from loopd.worker.model.recording import Recorder
 from loopd.worker.model.remote import RemoteHost
-from loopd.worker.model.thumbnail import Thumbnails
 
 
 class Model:
@@ -25,21 +25,21 @@ class Model:
         self._host = host
         self._attempt = Attempt.of(job)
         self._load_seconds = job.timeouts.load
-        self._thumbnails = Thumbnails(self._attempt.folder, [])
+        self._camera = CameraCopies(job.folder, job.frames_fd)
         self._recorder = Recorder(self._attempt.folder, job.record_ticks, job.record_megabytes)
 
     def start(self, route: RouteInfo) -> list[dict[str, Any]]:
         """Get a fresh instance of the agent ready, and return its validated sensors."""
         with report.waiting(Wait.LOAD, "model", self._load_seconds):
             sensors = self._host.start(route, self._attempt)
-        self._thumbnails = Thumbnails(self._attempt.folder, sensors)
+        self._camera.choose(sensors)
         self._recorder.start(route, self._attempt)
         return sensors
 
     def step(
         self, frame: int, game_time: float, readings: dict[str, Any], hero: HeroState, handed: Packed | None = None
     ) -> Answer:
-        self._thumbnails.offer(readings)
+        self._camera.offer(frame, readings)
         observation = Observation(frame, game_time, readings, hero, handed)
         self._recorder.ask(observation)
         report.emit(Asking())
