@@ -12,7 +12,7 @@ from loopd.results.report.rows import AttemptRow, RouteRow, attempt_rows, route_
 from loopd.results.sources.result_set import ResultSet
 
 if TYPE_CHECKING:
-    import pandas  # type: ignore[import-untyped]
+    import pandas
 
 
 class Report(Output):

@@ -9,7 +9,7 @@ from loopd.results.report.rows import AttemptRow, RouteRow
 from loopd.results.totals import FIGURES
 
 if TYPE_CHECKING:
-    import pandas  # type: ignore[import-untyped]
+    import pandas
 
     from loopd.results.report import Report
 
