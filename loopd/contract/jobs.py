@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
+
+from loopd.contract.inputs import Baseline
 
 
 @dataclass(frozen=True)
@@ -95,6 +97,18 @@ class RouteJob:
     """The file that takes the camera's frames. None if no clips are made."""
     record_ticks: int = 0
     record_megabytes: float = 0
+    baseline: Baseline = field(default_factory=Baseline)
+
+
+@dataclass(frozen=True)
+class WatchJob:
+    pids: list[int]
+    words: list[str]
+    """The programs' arguments, and the values of their variables."""
+    settings: list[str]
+    """Texts in which a path names an input."""
+    ignored: list[str]
+    baseline: Baseline
 
 
 @dataclass(frozen=True)

@@ -39,11 +39,13 @@ class Kind(enum.IntEnum):
     FAILED = 8
     READ = 9
     VALUE = 10
+    PREPARE = 11
 
 
 MOVES: dict[Kind | None, tuple[Kind, ...]] = {
     None: (Kind.HELLO,),
-    Kind.HELLO: (Kind.START,),
+    Kind.HELLO: (Kind.PREPARE, Kind.START),
+    Kind.PREPARE: (Kind.START,),
     Kind.START: (Kind.READY, Kind.FAILED),
     Kind.READY: (Kind.STEP, Kind.READ, Kind.FINISH),
     Kind.STEP: (Kind.CONTROL, Kind.FAILED),
@@ -54,7 +56,7 @@ MOVES: dict[Kind | None, tuple[Kind, ...]] = {
     Kind.FINISH: (Kind.FINISHED,),
     Kind.FINISHED: (),
 }
-"""What may follow each message. The two ends take turns, and the model server begins."""
+"""What may follow each message. The model server begins, and the two ends take turns. PREPARE has no answer."""
 
 
 class Header(NamedTuple):

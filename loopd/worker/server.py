@@ -17,8 +17,8 @@ from loopd.contract.jobs import ServerJob
 from loopd.contract.words import Wait
 from loopd.worker import report
 from loopd.worker.model.host import AgentHost
-from loopd.worker.model.link import Link
-from loopd.worker.model.messages import Answer, Attempt, ModelFailure, Observation, RouteInfo
+from loopd.worker.model.link import Link, Message
+from loopd.worker.model.messages import Answer, Attempt, ModelFailure, Observation, Preparation, RouteInfo
 from loopd.worker.model.remote import serve_attempt
 
 RETRY_SECONDS = 0.1
@@ -28,14 +28,25 @@ class _Host(AgentHost):
     def __init__(self, job: ServerJob) -> None:
         super().__init__(job.agent)
         self._own_folder = job.own_folder
+        self._folders: dict[str, str] = {}
+
+    def prepare(self, preparation: Preparation) -> None:
+        _reset_signal_handlers()
+        super().prepare(preparation._replace(attempt=self._on_this_host(preparation.attempt)))
+        self.import_early()
 
     def start(self, route: RouteInfo, attempt: Attempt) -> list[dict[str, Any]]:
-        if self._own_folder and not os.path.isdir(attempt.folder):
+        _reset_signal_handlers()
+        return super().start(route, self._on_this_host(attempt))
+
+    def _on_this_host(self, attempt: Attempt) -> Attempt:
+        if not self._own_folder or os.path.isdir(attempt.folder):
+            return attempt
+        if attempt.folder not in self._folders:
             folder = tempfile.mkdtemp(prefix=os.path.basename(attempt.folder) + "-", dir=self._own_folder)
             report.note("folder", f"The model server's host lacks the attempt's folder, so the agent gets {folder}.")
-            attempt = attempt._replace(folder=folder)
-        _reset_signal_handlers()
-        return super().start(route, attempt)
+            self._folders[attempt.folder] = folder
+        return attempt._replace(folder=self._folders[attempt.folder])
 
     def step(self, observation: Observation) -> Answer:
         _reset_signal_handlers()
@@ -89,10 +100,17 @@ def _connect(job: ServerJob, seconds: float) -> socket.socket:
         return connection.dup()
 
 
+def _await_route(link: Link) -> Message:
+    with report.waiting(Wait.ROUTE, "child", None):
+        return link.receive()
+
+
 def _serve(link: Link, host: AgentHost) -> None:
     try:
-        with report.waiting(Wait.ROUTE, "child", None):
-            start = link.receive()
+        start = _await_route(link)
+        if start.kind is wire.Kind.PREPARE:
+            host.prepare(Preparation.from_fields(start.fields))
+            start = _await_route(link)
     except (OSError, wire.WireError):
         time.sleep(RETRY_SECONDS)  # the failed wait is logged; sleep so as not to redial in a tight loop
         return

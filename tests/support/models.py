@@ -129,7 +129,7 @@ def agent_file(folder, body="", top="", base="Plain"):
 
 def drive(server, route="1", ticks=1, readings=None, **job):
     """One whole attempt. Returns its controls."""
-    model = server.model(**job)
+    model = server.model(route=replace(route_through((0, 0), (1, 0)), id=route, town="Town01"), **job)
     try:
         model.start(briefing(route))
         return [model.step(100 + tick, 0.05 * tick, readings or {}, HERO).control for tick in range(1, ticks + 1)]

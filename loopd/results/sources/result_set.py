@@ -20,6 +20,8 @@ from loopd.sampling.estimate import ScoreEstimate
 from loopd.text import count
 
 METRICS = "metric_info.json"
+_REPLAYS = ("check-", "replay-")
+"""How the folders of replays, within an attempt's, begin."""
 
 
 class Key(NamedTuple):
@@ -195,5 +197,7 @@ class ResultSet:
 
     def metrics_file(self, result: Result) -> Path | None:
         if result.attempt:
-            return min(self.folder(result).rglob(METRICS), default=None)
+            folder = self.folder(result)
+            saved = (path for path in folder.rglob(METRICS) if not str(path.relative_to(folder)).startswith(_REPLAYS))
+            return min(saved, default=None)
         return self.metrics.get(result.record.save_name or "") if result.record else None

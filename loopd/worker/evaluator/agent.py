@@ -19,13 +19,14 @@ from loopd.worker.evaluator import proxy
 from loopd.worker.evaluator.evaluator_modules import EvaluatorModules, Wrapper, around
 from loopd.worker.evaluator.facts import Facts, describe
 from loopd.worker.evaluator.tracing import Tracer
+from loopd.worker.inputs.watch import watch_of_this_process
 from loopd.worker.model import loader
 from loopd.worker.model.camera import CameraCopies
 from loopd.worker.model.conventions import BENCH2DRIVE
 from loopd.worker.model.environment import filled
 from loopd.worker.model.handed import call_with_what_fits
 from loopd.worker.model.instance import checked_control
-from loopd.worker.model.messages import ModelFailure
+from loopd.worker.model.messages import ModelFailure, Preparation
 
 
 def export_environment(job: RouteJob) -> None:
@@ -42,7 +43,11 @@ def export_environment(job: RouteJob) -> None:
 def install(modules: EvaluatorModules, job: RouteJob, facts: Facts, tracer: Tracer) -> str:
     """Returns the file to name to the evaluator."""
     if job.agent.in_process and not job.agent.convention:  # Only the proxy can change how an agent is called.
-        agent_class = _import(job, facts)
+        inputs = watch_of_this_process(job.agent)
+        inputs.begin(Preparation.of(job))
+        with inputs.calling():
+            agent_class = _import(job, facts)
+        inputs.read_settings()
         # An evaluator calls the agent's instance, so a class without `__call__` has to go through the proxy.
         if any("__call__" in vars(ancestor) for ancestor in agent_class.__mro__):
             _Monitor(job, facts, tracer).install(modules, agent_class)
@@ -69,20 +74,31 @@ class _Monitor:
         self._timeouts = job.timeouts
         self._facts, self._tracer = facts, tracer
         self._camera = CameraCopies(job.folder, job.frames_fd)
+        self._inputs = watch_of_this_process(job.agent)
         self._asked = 0.0
 
     def install(self, modules: EvaluatorModules, agent_class: Any) -> None:
         for method in ("__init__", "set_global_plan") + (() if modules.is_version_1 else ("setup",)):
             around(agent_class, method)(self._load)
         around(agent_class, "sensors")(self._list_sensors)
-        agent_class.destroy = report.waiting(Wait.DESTROY, "model", self._timeouts.load)(agent_class.destroy)
+        around(agent_class, "destroy")(self._destroy)
         around(agent_class, "__call__")(self._step)
         around(modules.sensors.SensorInterface, "get_data")(self._ask)
 
     def _load(self, method: Wrapper, *args: Any, **kwargs: Any) -> Any:
         with self._calling(Cause.LOAD_FAILED), report.waiting(Wait.LOAD, "model", self._timeouts.load):
             self._set_alarm(Cause.LOAD_TIMEOUT, "load")
-            return method(*args, **kwargs)
+            result = method(*args, **kwargs)
+            self._inputs.report()
+            return result
+
+    def _destroy(self, method: Wrapper, *args: Any, **kwargs: Any) -> Any:
+        with report.waiting(Wait.DESTROY, "model", self._timeouts.load):
+            try:
+                with self._inputs.calling():
+                    return method(*args, **kwargs)
+            finally:
+                self._inputs.end()
 
     def _list_sensors(self, method: Wrapper, agent: Any) -> Any:
         with self._facts.on_error(Cause.LOAD_FAILED):
@@ -105,6 +121,7 @@ class _Monitor:
             control = call_with_what_fits(call, args, kwargs) if len(args) > 1 else call(*args, **kwargs)
             checked_control(control)
         self._tracer.model_seconds = time.perf_counter() - self._asked
+        self._inputs.end_loading()
         return control
 
     def _set_alarm(self, ending: Cause, budget: str) -> None:
@@ -119,7 +136,7 @@ class _Monitor:
 
     @contextmanager
     def _calling(self, ending: Cause) -> Iterator[None]:
-        with self._facts.on_error(ending):
+        with self._facts.on_error(ending), self._inputs.calling():
             try:
                 yield
             except SystemExit as error:  # It would pass through the evaluator, which would write no record.

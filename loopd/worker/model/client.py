@@ -13,7 +13,16 @@ from loopd.worker import report
 from loopd.worker.model.camera import CameraCopies
 from loopd.worker.model.handed import Packed
 from loopd.worker.model.host import AgentHost
-from loopd.worker.model.messages import Answer, Attempt, HeroState, ModelFailure, Observation, Reading, RouteInfo
+from loopd.worker.model.messages import (
+    Answer,
+    Attempt,
+    HeroState,
+    ModelFailure,
+    Observation,
+    Preparation,
+    Reading,
+    RouteInfo,
+)
 from loopd.worker.model.recording import Recorder
 from loopd.worker.model.remote import RemoteHost
 
@@ -27,6 +36,7 @@ class Model:
         self._load_seconds = job.timeouts.load
         self._camera = CameraCopies(job.folder, job.frames_fd)
         self._recorder = Recorder(self._attempt.folder, job.record_ticks, job.record_megabytes)
+        host.prepare(Preparation.of(job))
 
     def start(self, route: RouteInfo) -> list[dict[str, Any]]:
         """Get a fresh instance of the agent ready, and return its validated sensors."""

@@ -11,8 +11,11 @@ from typing import TYPE_CHECKING, Any, Iterator
 import numpy as np
 
 from loopd.contract.causes import Cause
+from loopd.contract.inputs import Baseline
 from loopd.contract.jobs import Agent
+from loopd.contract.words import Wait
 from loopd.worker import report
+from loopd.worker.inputs.watch import watch_of_this_process
 from loopd.worker.model import loader
 from loopd.worker.model.errors import describe
 from loopd.worker.model.handed import Packed, pack
@@ -21,9 +24,11 @@ from loopd.worker.model.messages import (
     Answer,
     Attempt,
     ContractError,
+    HeroState,
     InvalidSensors,
     ModelFailure,
     Observation,
+    Preparation,
     Reading,
     RouteInfo,
 )
@@ -50,21 +55,56 @@ class AgentHost:
         self._kept_calls = KeptCalls(agent.keep)
         self._world: StandInWorld | RealWorld | None = None
         self._instance: Instance | None = None
-        self._is_replay = False
+        self._inputs = watch_of_this_process(agent)
+        self._preparation: Preparation | None = None
+        self._early_failure: ModelFailure | None = None
+        self._is_replay = self._has_started = False
 
-    def start(self, route: RouteInfo, attempt: Attempt) -> list[dict[str, Any]]:
-        self._is_replay = attempt.is_replay
+    def prepare(self, preparation: Preparation) -> None:
+        self._preparation, self._early_failure, self._is_replay = preparation, None, preparation.attempt.is_replay
         if self._world:
             self._world.reaches.clear()
-        with self._ending_at_a_reach(), self._as_failure(Cause.LOAD_FAILED):
-            loader.enter(self._agent)
-            # These import carla, which may be on the agent's own path.
-            from loopd.worker.model.instance import Instance
-            from loopd.worker.model.worlds import RealWorld, StandInWorld
 
-            first = self._world is None
-            self._world = self._world or (RealWorld() if self._in_process else StandInWorld())
-            loaded = self._loader.load(route, attempt)
+    def import_early(self) -> None:
+        """While the town loads. A failure is kept for `start`. The save name is not known yet."""
+        known = self._preparation
+        if known and not self._world and not any("{save_name}" in value for value in self._agent.env.values()):
+            route = RouteInfo(known.route_id, known.town, "", [], [], "", HeroState())
+            self._inputs.begin(known)
+            try:
+                with report.waiting(Wait.IMPORT, "model", None), self._as_failure(Cause.LOAD_FAILED):
+                    self._import(route, known.attempt)
+            except ModelFailure as failure:
+                self._early_failure = failure
+
+    def start(self, route: RouteInfo, attempt: Attempt) -> list[dict[str, Any]]:
+        if attempt.is_replay or not self._preparation:
+            self.prepare(Preparation(route.route_id, route.town, attempt, Baseline()))
+        assert self._preparation
+        self._inputs.begin(self._preparation)
+        try:
+            with self._ending_at_a_reach():
+                if self._early_failure:
+                    raise self._early_failure
+                return self._start(route, attempt)
+        finally:
+            self._inputs.report()
+
+    def _import(self, route: RouteInfo, attempt: Attempt) -> loader.Loaded:
+        loader.enter(self._agent)
+        from loopd.worker.model.worlds import RealWorld, StandInWorld  # carla may be on the agent's own path
+
+        self._world = self._world or (RealWorld() if self._in_process else StandInWorld())
+        return self._loader.load(route, attempt)
+
+    def _start(self, route: RouteInfo, attempt: Attempt) -> list[dict[str, Any]]:
+        with self._as_failure(Cause.LOAD_FAILED):
+            loaded = self._import(route, attempt)
+            from loopd.worker.model.instance import Instance  # It imports carla too.
+
+            assert self._world
+            self._inputs.read_settings()
+            first, self._has_started = not self._has_started, True
             if route.evaluator and not self._agent.convention:
                 loaded = loaded.under(route.evaluator["home"], route.evaluator["convention"])
             name = loaded.convention.name
@@ -81,7 +121,9 @@ class AgentHost:
             copies = {name: data.copy() if isinstance(data, np.ndarray) else data for name, data in readings}
             observation = observation._replace(readings=copies)
         with self._ending_at_a_reach(), self._as_failure(Cause.AGENT_ERROR):
-            return self._instance.step(observation)
+            answer = self._instance.step(observation)
+        self._inputs.end_loading()
+        return answer
 
     def read(self, name: str, handed: Packed) -> Reading:
         assert self._instance is not None, "read() needs a start() that succeeded"
@@ -94,8 +136,12 @@ class AgentHost:
     def finish(self, handed: Packed | None = None) -> str | None:
         """Destroy the instance, if there is one. Returns what went wrong."""
         instance, self._instance = self._instance, None
-        if instance is None:
-            return None
+        try:
+            return self._destroy(instance, handed) if instance else None
+        finally:
+            self._inputs.end()
+
+    def _destroy(self, instance: Instance, handed: Packed | None) -> str | None:
         if instance.has_driven:
             self._kept_calls.warn_of_unused()
         try:
@@ -119,7 +165,8 @@ class AgentHost:
     @contextmanager
     def _as_failure(self, ending: Cause) -> Iterator[None]:
         try:
-            yield
+            with self._inputs.calling():
+                yield
         except ContractError as error:
             raise ModelFailure(
                 Cause.INVALID_SENSORS if isinstance(error, InvalidSensors) else ending, str(error)

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from loopd.contract.jobs import Agent
 from loopd.worker import report
+from loopd.worker.inputs.replay_output import redirected
 from loopd.worker.model import conventions
 from loopd.worker.model.conventions import Convention
 from loopd.worker.model.environment import CurrentFolder, filled, placeholders, recording_reads
@@ -62,12 +63,14 @@ class Loader:
         self._agent = agent
         self._folder = CurrentFolder()
         self._loaded: Loaded | None = None
+        self._replay: Attempt | None = None
         self._read_at_import: dict[str, str | None] = {}
 
     def load(self, route: RouteInfo, attempt: Attempt) -> Loaded:
         """Set the attempt's environment. The file is imported once, and again if a variable it read changes."""
         os.makedirs(attempt.folder, exist_ok=True)
         self._folder.point_at(attempt.folder)
+        self._replay = attempt if attempt.is_replay else None
         values = placeholders(route, attempt)
         lasting = {**values, "folder": self._folder.path}
         if self._loaded is None:
@@ -90,7 +93,9 @@ class Loader:
         return conventions.BENCH2DRIVE if hasattr(base, "get_hero") else conventions.LEADERBOARD_2
 
     def _variables(self, convention: Convention, values: dict[str, str]) -> dict[str, str]:
-        return filled({"ROUTES": "{routes_file}", **dict(convention.env), **self._agent.env}, values)
+        templates = {"ROUTES": "{routes_file}", **dict(convention.env), **self._agent.env}
+        variables, replay = filled(templates, values), self._replay
+        return redirected(templates, variables, replay.folder, replay.began) if replay else variables
 
     def _export(self, variables: dict[str, str]) -> None:
         os.environ.update(variables)

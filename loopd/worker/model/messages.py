@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import os
+import time
 from typing import Any, NamedTuple, Sequence, Tuple
 
 import numpy as np
 
 from loopd.contract.causes import Cause
+from loopd.contract.inputs import Baseline
 from loopd.contract.jobs import RouteJob
 from loopd.contract.lines import Control
 from loopd.worker.model.handed import Packed
@@ -97,11 +100,39 @@ class Attempt(NamedTuple):
     seed: int = 0
     host: str = "127.0.0.1"
     port: int = 0
+    began: float = 0
+    """In seconds since 1970."""
     is_replay: bool = False
 
     @classmethod
     def of(cls, job: RouteJob) -> Attempt:
-        return cls(job.folder, job.routes_file, job.seed, job.host, job.port)
+        return cls(job.folder, job.routes_file, job.seed, job.host, job.port, time.time())
+
+
+class Preparation(NamedTuple):
+    """What is known before the town has loaded."""
+
+    route_id: str
+    town: str
+    attempt: Attempt
+    baseline: Baseline
+    provided: Sequence[str] = ()
+    """Files and folders of the run and its evaluator, which are not the agent's inputs."""
+
+    @classmethod
+    def of(cls, job: RouteJob) -> Preparation:
+        provided = [job.routes_file]
+        if job.checkout:
+            provided += [os.path.join(home, package) for package, home in job.checkout.homes.items()]
+            provided += filter(None, [job.checkout.scenarios_file])
+        return cls(job.route.id, job.route.town, Attempt.of(job), job.baseline, provided)
+
+    def fields(self) -> dict[str, Any]:
+        return {**self._asdict(), "baseline": vars(self.baseline)}
+
+    @classmethod
+    def from_fields(cls, fields: dict[str, Any]) -> Preparation:
+        return cls(**{**fields, "attempt": Attempt(*fields["attempt"]), "baseline": Baseline(**fields["baseline"])})
 
 
 class Observation(NamedTuple):

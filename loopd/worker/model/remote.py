@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import socket
+from contextlib import suppress
 from typing import Any
 
 from loopd.contract.causes import Cause
@@ -12,7 +13,7 @@ from loopd.contract.wire import Kind, WireError
 from loopd.worker.model.handed import Packed
 from loopd.worker.model.host import AgentHost
 from loopd.worker.model.link import Link, Message
-from loopd.worker.model.messages import Answer, Attempt, ModelFailure, Observation, Reading, RouteInfo
+from loopd.worker.model.messages import Answer, Attempt, ModelFailure, Observation, Preparation, Reading, RouteInfo
 
 
 class RemoteHost:
@@ -22,6 +23,11 @@ class RemoteHost:
         self._link = Link(connection)
         self._timeouts = timeouts
         self._started = False
+
+    def prepare(self, preparation: Preparation) -> None:
+        self._link.allow(self._timeouts.load)
+        with suppress(OSError):  # `start` finds the broken connection too, and reports it.
+            self._link.send(Kind.PREPARE, preparation.fields())
 
     def start(self, route: RouteInfo, attempt: Attempt) -> list[dict[str, Any]]:
         self._started = True

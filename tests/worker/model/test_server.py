@@ -47,16 +47,15 @@ def test_each_interpreter_serves_two_routes_with_fresh_instances(tmp_path, pytho
         assert server.output == "imported\nloaded\n"
 
 
-def test_it_dials_before_it_imports_and_a_load_may_outlast_a_tick(tmp_path, reported):
+def test_it_dials_then_imports_before_the_routes_start_and_a_load_may_outlast_a_tick(tmp_path, reported):
     file = agent_file(tmp_path, top="print('importing'); time.sleep(1.5)")
     with ModelServer(tmp_path, {"tick": 1}, file=file) as server:
         model = server.model()
-        until(lambda: any(wait["what"] == "route" for wait in server.events("wait_began")))
-        assert server.output == ""
+        until(lambda: server.output == "importing\n")
         model.start(briefing())
         model.finish()
         waits = [(wait["what"], wait["budget"]) for wait in server.events("wait_began")]
-    assert waits[:3] == [("redial", TIMEOUTS["redial"]), ("route", None), ("constructor", None)]
+    assert waits[:3] == [("redial", TIMEOUTS["redial"]), ("route", None), ("import", None)]
     assert [line.get("what") or line["how"] for line in reported()] == ["load", "done", "destroy", "done"]
 
 
