@@ -158,6 +158,12 @@ class Queue:
         turn = self._turn(task)
         self._enter(task, max(turn, self._reached[task.agent]) + RETRY_AFTER * failures if failures else turn, failures)
 
+    def reorder(self, turns: Mapping[Step, int]) -> None:
+        self._turns = turns
+        self._reached.clear()
+        for entry in list(self._entries.values()):
+            self.put(entry.task, entry.failures)
+
     def _turn(self, task: Task) -> int:
         return self._turns.get((task.route, task.seed), 0)
 

@@ -10,8 +10,9 @@ from loopd.daemon.open_run import OpenRun
 from loopd.daemon.run import run_daemon
 from loopd.judge.stamps import counted_stamps
 from loopd.results.caveats import caveats
-from loopd.results.totals import agent_totals
+from loopd.results.live import agents_now
 from loopd.views.progress import follow
+from loopd.views.standings import standing_sentence
 
 
 def drive(run: OpenRun) -> None:
@@ -30,14 +31,12 @@ def drive(run: OpenRun) -> None:
 def _sum_up(run: OpenRun) -> None:
     state = run.state
     say()
-    for agent in state.header.agents:
-        totals = agent_totals(state, agent)
-        say(
-            f"{agent}: {totals.counted} of {totals.planned} tasks counted, driving score {totals.driving_score:.2f}, "
-            f"success rate {totals.success_rate:.1f}%, {caveats(state, agent)}"
-        )
+    for name, agent in agents_now(state).items():
+        say(f"{name}: {standing_sentence(agent, str(caveats(state, name)))}")
+    if state.agents_stopped:
+        say(f"To drive the stopped agents to the end, run `loopd start --run {run.log.stem} --finish`.")
     for stamp in counted_stamps(state):
         say(f"Stamped: {stamp}")
     if state.stopped and state.stopped.reason != "finished":
         say(f"The run {state.stopped.reason}: {state.stopped.detail}")
-    say(f"Next: `loopd {'why' if state.missing() else 'report'} {run.log}`, or `loopd timeline {run.log}`.")
+    say(f"Next: `loopd {'why' if state.due() else 'report'} {run.log}`, or `loopd timeline {run.log}`.")

@@ -13,17 +13,35 @@ def start(
     run: RunName = None,
     logs: Logs = DEFAULT_LOGS,
     detach: Annotated[bool, typer.Option("--detach", help="Go on in the background.")] = False,
+    extend: Annotated[
+        bool, typer.Option("--extend", help="Add the config's new agents, routes and seeds to the run, live or not.")
+    ] = False,
+    race: Annotated[bool, typer.Option("--race", help="Stop each agent that is decidedly worse than another.")] = False,
+    against: Annotated[
+        str | None,
+        typer.Option(
+            metavar="BASELINE",
+            help="Stop an agent once it is decidedly better or worse than this run, RUN:AGENT or results file.",
+        ),
+    ] = None,
+    finish: Annotated[bool, typer.Option("--finish", help="Call the run's race off, and drive every task.")] = False,
 ) -> None:
     """Drive a run to its end. With no CONFIG: the demo, or the config of the run that is resumed."""
     from loopd.cli._driving import drive
+    from loopd.cli._sweeps import Wishes, extend_live, log_to_extend
     from loopd.daemon.detach import fork_daemon
     from loopd.daemon.open_run import open_run
+    from loopd.journal.reader import is_live
 
-    opened = open_run(config, run, logs)
+    wishes = Wishes.of(race, against, finish, logs)
+    if extend and is_live(log := log_to_extend(run, logs)):
+        say(extend_live(log, config, wishes))
+        raise typer.Exit
+    opened = wishes.applied_to(open_run(config, run, logs, extend=extend))
     if detach and (pid := fork_daemon(opened)):
         raise typer.Exit(_see_off(opened, pid))
     drive(opened)
-    raise typer.Exit(1 if opened.state.missing() else 0)
+    raise typer.Exit(1 if opened.state.due() else 0)
 
 
 def _see_off(run: "OpenRun", pid: int) -> int:

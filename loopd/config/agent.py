@@ -65,6 +65,9 @@ class Agent(Table):
     """With a profile: the agent's repository."""
     checkpoint: ConfigPath | None = None
     """With a profile: the agent's weights."""
+    checkpoints: str | None = None
+    """A glob, such as `runs/epoch*.pth`. Each match becomes an agent, `NAME-<stem>`, with its path as `{checkpoint}`
+    in `config` and `env`, or as a profile's `checkpoint`."""
 
     @property
     def is_bundled(self) -> bool:

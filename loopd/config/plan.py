@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-from dataclasses import dataclass, field
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -42,11 +43,30 @@ class Plan:
             **{_XML + route.id: route.digest for route in routes},
             **_settings("runner", config.runner.model_dump(mode="json", exclude_defaults=True, exclude={"python"})),
         }
+        if config.routes.order_seed:
+            parts["routes.order_seed"] = str(config.routes.order_seed)
         for name, agent in config.agents.items():
-            stated = agent.model_dump(mode="json", exclude_defaults=True, exclude={"python", "file", "wall_game"})
+            stated = agent.model_dump(
+                mode="json", exclude_defaults=True, exclude={"python", "file", "wall_game", "checkpoints"}
+            )
             parts |= _settings(f"agents.{name}", stated)
             parts[f"the file of agent {name}"] = digest(agent.file.read_bytes() if agent.file.is_file() else b"")
         return parts
+
+    def narrowed(self, agents: Collection[str], routes: Collection[str], seeds: Collection[int]) -> "Plan":
+        config = self.config
+        kept = {
+            "agents": {name: agent for name, agent in config.agents.items() if name in agents},
+            "routes": config.routes.model_copy(update={"seeds": [s for s in config.routes.seeds if s in seeds]}),
+        }
+        kept_routes = {name: route for name, route in self.routes.items() if name in routes}
+        return replace(self, config=config.model_copy(update=kept), routes=kept_routes)
+
+    def take_in(self, larger: "Plan") -> None:
+        """Gain its agents, routes and seeds. It is done in place, as every part of a live run holds this plan."""
+        self.config.agents.update(larger.config.agents | self.config.agents)
+        self.config.routes.seeds[:] = larger.config.routes.seeds
+        self.routes.update(larger.routes)
 
     def in_terms_of(self, stored: dict[str, str], fingerprint: dict[str, str]) -> dict[str, str]:
         """This plan's fingerprint, in a form that can be compared with a stored one.
@@ -60,6 +80,21 @@ class Plan:
             files = dict.fromkeys(self.routes[name].file for name in undigested)
             parts[_WHOLE_FILE] = digest(b"".join(file.read_bytes() for file in files))
         return parts
+
+
+def with_route_digests(stored: dict[str, str], config: dict[str, Any]) -> dict[str, str]:
+    """A first release's fingerprint with a digest for each route in place of its file's, if that file is unchanged.
+
+    The run's routes are then recognised in any other file.
+    """
+    if _WHOLE_FILE not in stored:
+        return stored
+    file = Path(config["routes"]["file"])
+    if not file.is_file() or digest(file.read_bytes()) != stored[_WHOLE_FILE]:
+        return stored
+    routes = (route for route in read_route_set([file]).routes if f"route {route.id}" in stored)
+    rest = {key: value for key, value in stored.items() if key != _WHOLE_FILE}
+    return rest | {_XML + route.id: route.digest for route in routes}
 
 
 def digest(content: str | bytes) -> str:

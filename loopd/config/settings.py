@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from loopd import bundled
 from loopd.config.agent import Agent
+from loopd.config.checkpoints import one_agent_each
 from loopd.config.cluster import Cluster
 from loopd.config.drill import Drill
 from loopd.config.runner import Runner
@@ -32,6 +33,8 @@ class Routes(Table):
     """Drive only the routes that have a scenario of one of these types. Default: all."""
     seeds: Annotated[list[Seed], Field(min_length=1)] = [0]
     """Each route is driven once for each seed."""
+    order_seed: Seed = 0
+    """The seed of [the order](sweeps.md#the-order) in which the routes are driven."""
 
     @field_validator("seeds")
     @classmethod
@@ -72,7 +75,7 @@ class Config(Table):
     simulator: Simulator = Simulator()
     runner: Runner = Runner()
     routes: Routes = Routes()
-    agents: Annotated[dict[str, Agent], Field(min_length=1)] = {"follower": Agent()}
+    agents: Annotated[dict[str, Agent], Field(min_length=1), BeforeValidator(one_agent_each)] = {"follower": Agent()}
     timeouts: Timeouts = Timeouts()
     ports: Ports = Ports()
     recovery: Recovery = Recovery()

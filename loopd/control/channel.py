@@ -7,7 +7,7 @@ import socket
 from collections.abc import AsyncIterator, Awaitable, Callable
 from pathlib import Path
 
-from loopd.control.requests import REQUEST, Accept, Reply, Request, Void, corrections
+from loopd.control.requests import REQUEST, Accept, Extend, Reply, Request, Void, corrections
 from loopd.errors import InputError
 from loopd.journal.reader import is_live, read_run
 from loopd.journal.writer import Appender, encode, lock_log
@@ -15,6 +15,7 @@ from loopd.text import count
 
 MAX_REQUEST = 2**22
 PATIENCE = 10
+PATIENCE_TO_EXTEND = 600  # the daemon first checks the new agents
 
 
 @contextlib.asynccontextmanager
@@ -44,7 +45,7 @@ def send(log: Path, request: Request) -> str:
         raise InputError(f"{log}: its daemon is only starting. Try again.")
     try:
         with socket.socket(socket.AF_UNIX) as connection, connection.makefile("rb") as answers:
-            connection.settimeout(PATIENCE)
+            connection.settimeout(PATIENCE_TO_EXTEND if isinstance(request, Extend) else PATIENCE)
             connection.connect(daemon.socket)
             connection.sendall(encode(request))
             reply = Reply.model_validate_json(answers.readline())

@@ -38,7 +38,13 @@ class Accept(Fact):
     reason: str
 
 
-Request = Stop | Drain | Resize | Void | Accept
+class Extend(Fact):
+    request: Literal["extend"] = "extend"
+    config: str
+    """An absolute path."""
+
+
+Request = Extend | Stop | Drain | Resize | Void | Accept
 REQUEST: TypeAdapter[Request] = TypeAdapter(Annotated[Request, Field(discriminator="request")])
 
 

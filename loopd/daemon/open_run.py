@@ -1,4 +1,4 @@
-"""Opening a run: a new log, or an old one whose plan has not changed."""
+"""Opening a run: a new log, or an old one whose plan has not changed or has only grown."""
 
 import os
 import re
@@ -8,10 +8,10 @@ from itertools import count
 from pathlib import Path
 
 from loopd import __version__, bundled
-from loopd.config.plan import differences, load_plan
-from loopd.daemon import preflight
+from loopd.config.plan import load_plan
+from loopd.daemon import growth, preflight
 from loopd.errors import InputError, Problem, RefusedRun
-from loopd.journal.events import RunStarted
+from loopd.journal.events import PlanExtended, RaceCalledOff, RaceStarted, RunStarted
 from loopd.journal.facts import PlannedRoute
 from loopd.journal.reader import LogReader, log_path, run_folder
 from loopd.journal.state import RunState, fold
@@ -33,15 +33,18 @@ class OpenRun:
     runner: Runner
     state: RunState
     warnings: list[Problem]
+    extension: PlanExtended | None = None
+    race: RaceStarted | RaceCalledOff | None = None
+    """The daemon logs these two when it starts."""
 
 
-def open_run(config: Path | None, name: str | None, logs: Path) -> OpenRun:
+def open_run(config: Path | None, name: str | None, logs: Path, *, extend: bool = False) -> OpenRun:
     """With no config, a run that exists goes on with its own, and a new one is the demo."""
     if name is not None and not _NAME.fullmatch(name):
         raise InputError(f"{name!r} cannot name a run. Use a plain name, such as run42, and --logs for its folder.")
     if name and os.path.exists(log := log_path(name, logs)):
         descriptor = lock_log(log)
-        return _resume(log, descriptor, config)
+        return _resume(log, descriptor, config, extend)
     runner, warnings = checked_runner(config or DEMO, logs)
     log, descriptor = (log, lock_log(log)) if name else _next_log(logs)
     return _begin(log, descriptor, runner, warnings)
@@ -64,26 +67,24 @@ def _next_log(logs: Path) -> tuple[Path, int]:
         return _next_log(logs)
 
 
-def _resume(log: Path, descriptor: int, config: Path | None) -> OpenRun:
+def _resume(log: Path, descriptor: int, config: Path | None, extend: bool) -> OpenRun:
     if _is_cut_in_header(log):
         return _begin(log, descriptor, *checked_runner(config or DEMO, log.parent))
     reader = LogReader(log)
     state = fold(reader.header, reader.read(), brief=True)
-    config = config or (Path(state.daemon.config_path) if state.daemon else DEMO)
+    config = config or Path(state.config_path or DEMO)
     runner, warnings = checked_runner(config, log.parent, state.routes if state.attempts else ())
-    stored = state.header.fingerprint
-    changes = differences(stored, runner.plan.in_terms_of(stored, runner.fingerprint()))
-    if changes and not state.attempts:  # It was refused, and the user has corrected it.
+    added = None
+    if extend:
+        added = growth.extension(log, state.header, runner)
+    elif state.attempts:
+        runner = growth.without_new_checkpoints(state.header, runner)
+        growth.check_unchanged(log, state.header, runner)
+    elif growth.changes(state.header, runner):  # It was refused, and the user has corrected it.
         return _begin(log, descriptor, runner, warnings)
-    if changes:
-        more = f"; and {len(changes) - 8} more" if len(changes) > 8 else ""
-        raise InputError(
-            f"{log}: cannot resume, as its results would not be comparable: {'; '.join(changes[:8])}{more}. "
-            "Undo that, or start a run of another name."
-        )
     if damage := reader.warning():
         warnings.append(Problem(damage, warning=True))
-    return OpenRun(log, descriptor, runner, state, warnings)
+    return OpenRun(log, descriptor, runner, state, warnings, added)
 
 
 def _is_cut_in_header(log: Path) -> bool:

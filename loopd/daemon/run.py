@@ -13,8 +13,8 @@ from pathlib import Path
 from loopd import __version__
 from loopd.contract.words import Outcome
 from loopd.control import channel, requests
-from loopd.daemon import preflight
-from loopd.daemon.open_run import OpenRun
+from loopd.daemon import growth, preflight
+from loopd.daemon.open_run import OpenRun, checked_runner
 from loopd.daemon.scheduler import Scheduler
 from loopd.errors import InputError, RefusedRun
 from loopd.journal import events as ev
@@ -29,6 +29,7 @@ from loopd.remote.cluster.job_pool import JobPool
 from loopd.remote.cluster.slot import JobSlot
 from loopd.remote.cluster.slurm import job_name
 from loopd.remote.serve.serve_listener import ServeListener
+from loopd.sampling.sequence import begun
 from loopd.schedule import counted_attempts
 from loopd.slot.launches import Launches
 from loopd.slot.local import LocalSlot, Slot
@@ -60,6 +61,7 @@ class Daemon:
         self._address = reaper.sockets / "control.sock"
         self._stop: asyncio.Future[ev.DaemonStopped] = asyncio.get_running_loop().create_future()
         self._stopping = False
+        self._extending = asyncio.Lock()
         self._serve_listener = ServeListener(self._plan.config, self._folder, reaper.sockets, self._events)
         name = job_name(run.log, run.state.header.utc)
         self._jobs = JobPool(self._plan, name, self._folder, self._deliver) if self._plan.config.cluster else None
@@ -71,7 +73,7 @@ class Daemon:
                 asyncio.get_running_loop().add_signal_handler(number, self._stop_now, f"by {number.name}")
         async with (
             channel.serve(self._address, self._obey),
-            self._serve_listener.open(lambda: not self._state.missing()),
+            self._serve_listener.open(lambda: not self._state.due()),
         ):
             await self._take_over()
             await self._writer.flush()
@@ -110,8 +112,13 @@ class Daemon:
                 config_path=str(self._plan.path),
                 config=self._plan.config.for_the_log(),
                 environment={name: os.environ[name] for name in LOGGED_ENVIRONMENT if name in os.environ},
+                order_seed=self._plan.config.routes.order_seed,
             )
         )
+        if self._run.extension:
+            self._log_extension(self._run.extension)
+        if self._run.race:
+            self._deliver(self._run.race.model_copy(update=ev.now()))
         if reaped:
             self._events.note(
                 "reaped", f"ended what the last daemon left running: pids {reaped}", "warning", pids=reaped
@@ -137,13 +144,14 @@ class Daemon:
             await scheduler.run(0 if self._stopping else self._plan.config.slot_count)
         if scheduler.refusal:
             return ev.DaemonStopped(reason="halted", detail=f"refused in preflight: {scheduler.refusal}")
-        unsettled = [task for task in self._state.missing() if task not in self._state.set_aside]
+        unsettled = [task for task in self._state.due() if task not in self._state.set_aside]
         if scheduler.halted and not self._stopping:
             return ev.DaemonStopped(reason="halted", detail="; ".join(scheduler.halted))
         if unsettled:
             detail = "by the user, after the routes being driven" if self._stopping else "its last slot had closed"
             return ev.DaemonStopped(reason="stopped", detail=detail)
-        return ev.DaemonStopped(reason="finished")
+        stopped = len(self._state.agents_stopped)
+        return ev.DaemonStopped(reason="finished", detail=f"the race stopped {count(stopped, 'agent')}" * bool(stopped))
 
     async def _disk_full(self) -> ev.DaemonStopped:
         """Halt while there is still room. On a full disk the agent's own writes would fail, and be blamed on it."""
@@ -185,8 +193,35 @@ class Daemon:
                 for event in requests.corrections(self._state, request):
                     self._deliver(event)
                     self._scheduler.reconsider(self._state.attempts[event.attempt or 0].task)
+                self._scheduler.follow_race()
                 await self._writer.flush()
                 return channel.confirmation(request)
+            case requests.Extend():
+                async with self._extending:
+                    return await self._extend(Path(request.config))
+
+    async def _extend(self, config: Path) -> str:
+        log = self._run.log
+        runner, warnings = await asyncio.to_thread(checked_runner, config, log.parent, set(self._state.routes))
+        added = await asyncio.to_thread(growth.extension, log, self._state.header, runner)
+        if added is None:
+            return f"{config} adds nothing to {log.stem}."
+        if any(runner.plan.config.agents[name].by_hand for name in added.agents):
+            raise InputError("A live run cannot gain an agent that is served by hand. Stop the run, then extend it.")
+        if self._stop.done() or not self._scheduler.takes_tasks:
+            raise InputError(f"{log}: its daemon is just starting or ending. Try again in a moment.")
+        if self._jobs:
+            self._jobs.publish(runner.plan)
+        self._plan.take_in(runner.plan)
+        self._log_extension(added)
+        for problem in warnings:
+            self._events.note("preflight", problem.text, "warning")
+        self._scheduler.replan()
+        await self._writer.flush()
+        return f"{log.stem} has gained {added}."
+
+    def _log_extension(self, added: ev.PlanExtended) -> None:
+        self._deliver(added.model_copy(update=ev.now() | {"raced": begun(self._state) if self._state.race else []}))
 
     async def _notify(self, ending: ev.DaemonStopped) -> None:
         words = self._plan.config.recovery.notify

@@ -24,6 +24,8 @@ from loopd.judge.repeats import counted_after_all
 from loopd.judge.reruns import rerun_text
 from loopd.process.event_sink import EventSink
 from loopd.process.waiting import first
+from loopd.sampling.race import decisions
+from loopd.sampling.sequence import turns
 from loopd.schedule import Queue, measured_durations, wall_seconds
 from loopd.slot.attempt import Order
 from loopd.slot.local import Slot
@@ -58,11 +60,12 @@ class Scheduler:
         self._state = state
         self._deliver = deliver
         self._open_slot = open_slot
-        self._queue = Queue(measured_durations(state), state.missing())
+        self._queue = Queue(measured_durations(state))
         self._failures = Failures(config.recovery)
         self._leaks = Leaks(state)
         self._slots: dict[int, SlotTask] = {}
         self._retired: dict[int, str] = {}
+        self._unopened = 0  # slots that have had no task to open for
         self._halted_agents: dict[str, str] = {}
         self._changed = asyncio.Event()
         self._timings = TimingHistory(config, state)
@@ -75,7 +78,8 @@ class Scheduler:
         """Return when no slot is left. Cancelling interrupts the attempts, and closes the slots."""
         self._void_leaks(*self._state.attempts.values())
         self._count_repeats()
-        self.resize(min(slots, len(self._queue.tasks())))
+        self._unopened = slots
+        self.replan()
         try:
             while self._slots and not self.refusal:
                 await self._change()
@@ -95,6 +99,7 @@ class Scheduler:
 
     def resize(self, slots: int) -> None:
         """Open slots, or drain the highest, until this many take tasks."""
+        self._unopened = 0
         for number in self._working()[slots:]:
             self.drain(number)
         for _, entry in sorted(self._slots.items()):
@@ -123,6 +128,31 @@ class Scheduler:
         if self._is_due(task):
             self._queue.put(task)
         self._announce()
+
+    def replan(self) -> None:
+        """Take in the run's plan, which may have grown."""
+        self._queue.reorder(turns(self._state))
+        self.follow_race()
+        if more := min(self._unopened, len(self._queue.tasks())):
+            unopened = self._unopened - more
+            self.resize(len(self._working()) + more)
+            self._unopened = unopened
+
+    def follow_race(self) -> None:
+        """Log the decisions that are due, and keep the queue to the tasks of the agents that go on."""
+        for stop in decisions(self._state):
+            self._deliver(stop)
+        queued, wanted = set(self._queue.tasks()), self._state.due()
+        for task in queued.difference(wanted):
+            self._queue.remove(task)
+        for task in wanted:
+            if task not in queued and task not in self._state.set_aside and self._is_due(task):
+                self._queue.put(task, self._failures.failures(task))
+        self._announce()
+
+    @property
+    def takes_tasks(self) -> bool:
+        return bool(self._working())
 
     def _working(self) -> list[int]:
         return sorted(number for number, entry in self._slots.items() if not (entry.draining or entry.closing))
@@ -203,7 +233,11 @@ class Scheduler:
         finally:
             if attempt.ended is None:
                 events.emit(ev.AttemptEnded.of(cut_off.cause, detail=cut_off.detail, driver=attempt.driver))
-        self._settle(number, attempt)
+        try:
+            self._settle(number, attempt)
+        finally:  # Also if that retires the slot.
+            if self._state.race:
+                self.follow_race()
         self._announce()
 
     def _order(self, task: Task) -> Order:

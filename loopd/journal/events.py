@@ -9,7 +9,7 @@ from loopd.contract.causes import Cause
 from loopd.contract.words import Outcome
 from loopd.formats.results import Record
 from loopd.journal.facts import DriverVerdict, Fact, HangEvidence, MemoryUse, PlannedRoute, PortBlock, Role, Stall, Task
-from loopd.text import count, with_detail
+from loopd.text import count, some, with_detail
 
 FORMAT = 1
 
@@ -27,6 +27,11 @@ class BaseEvent(Fact):
     slot: int | None = None
     attempt: int | None = None
     """Attempts are numbered through the run, from 1."""
+
+
+def now() -> dict[str, Any]:
+    """The clocks, for an event that is logged later than it was made."""
+    return {"utc": time.time(), "mono": time.monotonic()}
 
 
 class RunStarted(BaseEvent):
@@ -81,6 +86,10 @@ class PlanExtended(BaseEvent):
     config: dict[str, Any]
     raced: list[tuple[str, int]] = []
     """The routes and seeds that a race had begun. They keep their places in its order."""
+
+    def __str__(self) -> str:
+        parts = {"agent": self.agents, "route": [route.id for route in self.routes], "seed": list(map(str, self.seeds))}
+        return " and ".join(f"{count(len(new), what)} ({some(new, 3)})" for what, new in parts.items() if new)
 
 
 class Baseline(Fact):

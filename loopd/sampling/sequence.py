@@ -9,7 +9,8 @@ Step = tuple[str, int]
 """A route and a seed."""
 
 LONGEST_FIRST = 5
-"""One part in this many, at the end of the last pass, is driven longest first, so that the slots finish together."""
+"""One part in this many, at the end of the last pass, is driven longest first, so that the slots finish together.
+So is the whole last pass of a run with fewer routes, which are too few to estimate from."""
 
 
 def rounds_of(state: RunState) -> Rounds:
@@ -39,5 +40,6 @@ def begun(state: RunState) -> list[Step]:
 def turns(state: RunState) -> dict[Step, int]:
     """When each step is driven. The last ones share a turn."""
     order = steps(state)
-    last = len(order) - len(state.routes) // LONGEST_FIRST
+    routes = len(state.routes)
+    last = len(order) - (routes // LONGEST_FIRST or routes)
     return {step: min(place, last) for place, step in enumerate(order)}

@@ -50,6 +50,15 @@ def _describe(event: ev.Event, state: RunState) -> Text | None:
             return plain(with_detail(event.state, event.detail), "yellow")
         case ev.DaemonStarted() if state.attempts and state.attempts[min(state.attempts)].started.utc < event.utc:
             return plain(f"{state.header.name} resumed")
+        case ev.PlanExtended():
+            return plain(f"{state.header.name} gained {event}", "cyan")
+        case ev.RaceStarted():
+            rivals = ["one another"] * event.among_agents + ([event.baseline.name] if event.baseline else [])
+            return plain(f"the agents race against {' and '.join(rivals)}", "cyan")
+        case ev.AgentStopped():
+            return plain(f"{event.agent} {event}", "bold yellow")
+        case ev.RaceCalledOff():
+            return plain("the race is called off, and every task will be driven", "cyan")
         case ev.DaemonStopped():
             return plain(with_detail(f"{state.header.name} {event.reason}", event.detail))
     return None

@@ -38,7 +38,13 @@ def interval_bar(low: float, middle: float, high: float, style: str) -> Text:
     return Text.assemble(("┄" * first, "dim"), (span, style), ("┄" * (BAR - 1 - last), "dim"))
 
 
-def estimate_sentence(estimate: ScoreEstimate) -> str:
+def standing_sentence(agent: AgentNow, caveats: str) -> str:
+    figures = f"driving score {agent.driving_score:.2f}, success rate {agent.success_rate:.1f}%, {caveats}"
+    said = f"{agent.counted} of {agent.planned} tasks counted, {agent.stopped or figures}"
+    return f"{said}; {_estimate_sentence(agent.estimate)}" if agent.estimate else said
+
+
+def _estimate_sentence(estimate: ScoreEstimate) -> str:
     zeros = f", of which {estimate.set_aside} set aside and so 0" if estimate.set_aside else ""
     return (
         f"estimate {estimate.driving_score:.0f} ({estimate.low:.0f} to {estimate.high:.0f}) "

@@ -81,11 +81,11 @@ def start(folder, *, name="run1", env=None, **tables):
 
 
 @contextmanager
-def running(folder, *, name="run1", **tables):
+def running(folder, *, name="run1", options=(), **tables):
     """The same in the background. A daemon that is still there at the end is stopped."""
     log = folder / "logs" / f"{name}.log"
     log.parent.mkdir(exist_ok=True)
-    command = [*LOOPD, "start", write_config(folder, **tables), "--run", name, "--logs", log.parent]
+    command = [*LOOPD, "start", write_config(folder, **tables), "--run", name, "--logs", log.parent, *options]
     with log.with_suffix(".out").open("w") as output, subprocess.Popen(command, stdout=output, stderr=output) as daemon:
         try:
             yield Run(log, process=daemon)

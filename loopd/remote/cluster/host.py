@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import os
+import pickle
 import signal
 import sys
 import time
@@ -60,6 +61,7 @@ class Host:
         self._link = link
         self._reaper = reaper
         self._runner = runner_for(spec.plan)
+        self._plan_file = ""
         self._slots: dict[int, LocalSlot] = {}
         self._busy: dict[int, asyncio.Task[None]] = {}
         self._signalled = asyncio.Event()
@@ -108,6 +110,9 @@ class Host:
             case SlotCall(method="prepare"):
                 await self._slot(call.slot).prepare()
             case SlotCall(method="attempt", order=order) if order:
+                if call.plan_file != self._plan_file:
+                    self._spec.plan.take_in(pickle.loads((self._spec.run_folder / call.plan_file).read_bytes()))
+                    self._plan_file = call.plan_file
                 return SlotAnswer(id=call.id, ended=await self._slot(call.slot).attempt(order))
             case SlotCall(method="close") if call.slot in self._slots:
                 await self._slots[call.slot].close()

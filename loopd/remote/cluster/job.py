@@ -95,10 +95,10 @@ class Job:
     async def call(self, method: Literal["prepare", "close"], slot: int) -> SlotAnswer:
         return await self._call(SlotCall(method=method, slot=slot))
 
-    async def attempt(self, slot: int, order: Order) -> SlotAnswer:
+    async def attempt(self, slot: int, order: Order, plan_file: str) -> SlotAnswer:
         self._at_work += 1
         try:
-            return await self._call(SlotCall(method="attempt", slot=slot, order=order))
+            return await self._call(SlotCall(method="attempt", slot=slot, order=order, plan_file=plan_file))
         finally:
             self._at_work -= 1
             if self.is_retiring:

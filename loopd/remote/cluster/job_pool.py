@@ -2,6 +2,8 @@
 
 import asyncio
 import contextlib
+import os
+import pickle
 import socket
 import uuid
 from collections import defaultdict
@@ -33,6 +35,7 @@ class JobPool:
         self.settings = plan.config.cluster
         self.nodes = Nodes(self.settings.exclude_after)
         self.deliver = deliver
+        self.plan_file = ""
         self._plan = plan
         self._run_folder = run_folder
         self._slurm = Slurm(self.settings, name, run_folder / "slurm")
@@ -77,6 +80,17 @@ class JobPool:
         if not self._slots[group] and (job := self._jobs.get(group)):
             job.retire()
             await asyncio.shield(job.life)
+
+    def publish(self, larger: Plan) -> None:
+        """Store a plan that has grown, for the jobs that hold a copy of the old one.
+
+        Each has a new name, so that no node's file cache can answer with an earlier one.
+        """
+        name = f"plan-{uuid.uuid4().hex}.pickle"
+        descriptor = os.open(self._run_folder / name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)  # It holds `env`.
+        with open(descriptor, "wb") as file:
+            pickle.dump(larger, file)
+        self.plan_file = name
 
     def blame(self, node: str, failure: str, origin: object) -> None:
         if self.nodes.blame(node, failure, origin):

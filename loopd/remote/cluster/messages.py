@@ -25,6 +25,8 @@ class SlotCall(Call):
     method: Literal["prepare", "attempt", "close"]
     slot: int
     order: Order | None = None
+    plan_file: str = ""
+    """Where the plan is, in the run's folder, if it has grown since the daemon started."""
 
 
 class SlotAnswer(Answer):

@@ -53,7 +53,8 @@ class JobSlot:
         job = self._job
         assert job
         try:
-            answer = await job.attempt(self._number, order.model_copy(update={"clock_offset": job.offset.seconds}))
+            order = order.model_copy(update={"clock_offset": job.offset.seconds})
+            answer = await job.attempt(self._number, order, self._pool.plan_file)
         except JobOver as over:
             if over.cause.outcome is Outcome.INFRA_FAULT:
                 self._pool.blame(job.node, str(over), job)

@@ -4,9 +4,9 @@ import socket
 from loopd.journal.trace import read_trace
 from loopd.remote.cluster.nodes import Nodes
 from loopd.remote.link import PROTOCOL
-from tests.support import until
+from tests.support import loopd, until
 from tests.support.gate import Gate, are_gone, children_of
-from tests.support.runs import running, start
+from tests.support.runs import running, start, write_config
 
 ROUTES = {"only": ["2", "5"]}
 
@@ -48,6 +48,18 @@ def test_a_job_stays_warm_on_its_own_clock_and_a_queued_one_holds_nothing_up(tmp
     token = run.log.with_suffix("") / "token"
     others = [path for path in tmp_path.rglob("*") if path.is_file() and path != token]
     assert not [path for path in others if token.read_bytes().strip() in path.read_bytes()]
+
+
+def test_a_job_drives_what_the_run_gains_after_it_began(tmp_path, slurm):
+    gate = Gate(tmp_path, "5")
+    tables = {"cluster": slurm.table(), "routes": {"only": ["5"]}, "agents": gate.agents}
+    with running(tmp_path, **tables) as run:
+        gate.reached("5")
+        larger = write_config(tmp_path, **tables | {"routes": ROUTES})
+        assert loopd("start", larger, "--run", "run1", "--extend", cwd=tmp_path).returncode == 0
+        gate.open()
+        assert run.finish() == 0, run.output
+    assert (endings(run), list(slurm.jobs)) == ([("5", "scored", "completed"), ("2", "scored", "completed")], [1])
 
 
 def test_preemption_is_free_and_a_silent_job_is_replaced(tmp_path, slurm):

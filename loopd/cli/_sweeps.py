@@ -1,0 +1,69 @@
+"""The options of `start` that race a run's agents, or add to a live run."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+from loopd.control import channel, requests
+from loopd.daemon.open_run import OpenRun
+from loopd.errors import InputError, Problem
+from loopd.journal.events import RaceCalledOff, RaceStarted, RunStarted
+from loopd.journal.reader import log_path, read_run
+from loopd.journal.state import fold
+from loopd.results.race import baseline
+from loopd.results.sources import load_one
+from loopd.results.sources.result_set import ResultSet
+
+
+@dataclass(frozen=True)
+class Wishes:
+    """What the command line says of a race. If it says nothing, the run goes on as it was."""
+
+    race: bool
+    against: ResultSet | None
+    finish: bool
+
+    @classmethod
+    def of(cls, race: bool, against: str | None, finish: bool, logs: Path) -> Self:
+        if finish and (race or against is not None):
+            raise InputError("--finish calls a race off, and --race and --against start one. Leave one out.")
+        return cls(race, None if against is None else load_one(against, logs), finish)
+
+    def applied_to(self, run: OpenRun) -> OpenRun:
+        plan = fold(run.state.header, filter(None, [run.extension])).header
+        event, warnings = self._event(run.state.race, plan), list(run.warnings)
+        if self.race and len(plan.agents) == 1:
+            warnings.append(Problem("The race has only one agent, until --extend adds another.", warning=True))
+        if self.against and (remarks := self.against.remarks):
+            warnings.append(Problem(f"The baseline {self.against.full_name}: {'; '.join(remarks)}.", warning=True))
+        return replace(run, race=event, warnings=warnings)
+
+    def changes(self, race: RaceStarted | None) -> bool:
+        """Whether they ask for another race than this one. A baseline is the one that was read when the race began."""
+        if race is None:
+            return self.race or self.against is not None
+        rivals = (self.race, self.against and self.against.full_name)
+        return self.finish or (any(rivals) and rivals != (race.among_agents, race.baseline and race.baseline.name))
+
+    def _event(self, race: RaceStarted | None, plan: RunStarted) -> RaceStarted | RaceCalledOff | None:
+        if not self.changes(race):
+            return None
+        if self.finish:
+            return RaceCalledOff()
+        rival = baseline(self.against, plan) if self.against else None
+        return RaceStarted(among_agents=self.race, baseline=rival, entrants=len(plan.agents))
+
+
+def log_to_extend(run: str | None, logs: Path) -> Path:
+    if run is None:
+        raise InputError("--extend adds to a run that exists. Name it with --run.")
+    if not (log := log_path(run, logs)).is_file():
+        raise InputError(f"There is no run {run!r} in {logs} to extend. `loopd runs` lists them.")
+    return log
+
+
+def extend_live(log: Path, config: Path | None, wishes: Wishes) -> str:
+    state, _ = read_run(log)
+    if wishes.changes(state.race):
+        raise InputError(f"{log}: a race cannot be changed while the run is live. End it with `loopd stop` first.")
+    return channel.send(log, requests.Extend(config=str(config.absolute()) if config else state.config_path or ""))
