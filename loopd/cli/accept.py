@@ -1,3 +1,7 @@
+from typing import Annotated
+
+import typer
+
 from loopd.cli._selecting import Agents, Attempts, Reason, Routes, Seeds
 from loopd.cli._shared import DEFAULT_LOGS, Logs, Run, say
 from loopd.errors import InputError
@@ -10,19 +14,28 @@ def accept(
     agent: Agents = None,
     seed: Seeds = None,
     attempt: Attempts = None,
+    changes: Annotated[
+        bool, typer.Option("--changes", help="Go on with an agent whose files, variables or simulator have changed.")
+    ] = False,
     logs: Logs = DEFAULT_LOGS,
 ) -> None:
-    """Count a void attempt after all: for each task, the first that fits. Every report shows the reason."""
+    """Count a void attempt after all (each task's first that fits), or accept a change. Reports show the reason."""
     from loopd.control.channel import send
-    from loopd.control.requests import Accept
+    from loopd.control.requests import Accept, AcceptChanges
+    from loopd.daemon.changes import acceptances
     from loopd.journal.reader import find_log, read_run
     from loopd.journal.selection import Selection
 
     selection = Selection(routes=route, agents=agent, seeds=seed, attempts=attempt)
-    if selection == Selection():
-        raise InputError("Say which attempts: --route, --agent, --seed or --attempt.")
+    if changes and (route or seed or attempt):
+        raise InputError("A change is accepted for a whole agent. With --changes, give only --agent.")
+    if selection == Selection() and not changes:
+        raise InputError("Say which attempts: --route, --agent, --seed or --attempt. For a changed agent: --changes.")
     log = find_log(run, logs)
     state, _ = read_run(log)
+    if changes:
+        say(send(log, AcceptChanges(accepted=acceptances(state, agent or state.header.agents, reason))))
+        return
     firsts = {found.task: found.id for found in reversed(selection.pick(state)) if found.outcome == "void"}
     if not firsts:
         raise InputError(f"{log}: no void attempt fits that, so there is nothing to accept. See `loopd report`.")

@@ -34,6 +34,7 @@ class StampKind(Word):
     GNSS = "gnss"
     BLUEPRINT = "blueprint"
     ACCESS = "access"
+    BUNDLED = "bundled"
     WARM = "warm"
     UNCHECKED = "unchecked"
     ACCEPTED = "accepted"

@@ -7,11 +7,11 @@ import socket
 from collections.abc import AsyncIterator, Awaitable, Callable
 from pathlib import Path
 
-from loopd.control.requests import REQUEST, Accept, Extend, Reply, Request, Void, corrections
+from loopd.control.requests import REQUEST, Accept, AcceptChanges, Extend, Reply, Request, Void, corrections
 from loopd.errors import InputError
 from loopd.journal.reader import is_live, read_run
 from loopd.journal.writer import Appender, encode, lock_log
-from loopd.text import count
+from loopd.text import count, some
 
 MAX_REQUEST = 2**22
 PATIENCE = 10
@@ -37,7 +37,7 @@ async def serve(address: Path, obey: Callable[[Request], Awaitable[str]]) -> Asy
 def send(log: Path, request: Request) -> str:
     """Have the run's daemon do it, and return its answer. A correction is written directly if there is no daemon."""
     if not is_live(log):
-        if isinstance(request, Void | Accept):
+        if isinstance(request, Void | Accept | AcceptChanges):
             return asyncio.run(_correct(log, request))
         raise InputError(f"{log}: no daemon is running this run. `loopd start --run {log.stem}` resumes it.")
     daemon = read_run(log)[0].daemon
@@ -59,14 +59,16 @@ def send(log: Path, request: Request) -> str:
     return reply.text
 
 
-def confirmation(request: Void | Accept) -> str:
+def confirmation(request: Void | Accept | AcceptChanges) -> str:
+    if isinstance(request, AcceptChanges):
+        return " ".join(f"Accepted for {each.agent}: {some(each.changed, 8)}." for each in request.accepted)
     return f"{'Voided' if isinstance(request, Void) else 'Accepted'} {count(len(request.attempts), 'attempt')}."
 
 
-async def _correct(log: Path, request: Void | Accept) -> str:
+async def _correct(log: Path, request: Void | Accept | AcceptChanges) -> str:
     state, _ = read_run(log)
     size = os.path.getsize(log)
-    events = corrections(state, request)
+    events = request.accepted if isinstance(request, AcceptChanges) else corrections(state, request)
     async with Appender(lock_log(log), durable=True) as writer:
         if os.path.getsize(log) != size:
             raise InputError(f"{log}: the run went on meanwhile. Try again.")
@@ -74,5 +76,9 @@ async def _correct(log: Path, request: Void | Accept) -> str:
             writer.append(encode(event))
     if writer.failure.done():
         raise InputError(f"{log}: cannot write the log: {writer.failure.result().strerror}.")
-    rerun = f" `loopd start --run {log.stem}` drives their tasks again." if isinstance(request, Void) else ""
+    rerun = (
+        f" `loopd start --run {log.stem}` drives the tasks that have no result."
+        if not isinstance(request, Accept)
+        else ""
+    )
     return confirmation(request) + rerun

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field, TypeAdapter
 
 from loopd.errors import InputError
-from loopd.journal.events import AttemptAccepted, AttemptVoided
+from loopd.journal.events import AttemptAccepted, AttemptVoided, ChangesAccepted
 from loopd.journal.facts import Fact
 from loopd.journal.state import Attempt, RunState
 
@@ -44,7 +44,12 @@ class Extend(Fact):
     """An absolute path."""
 
 
-Request = Extend | Stop | Drain | Resize | Void | Accept
+class AcceptChanges(Fact):
+    request: Literal["accept_changes"] = "accept_changes"
+    accepted: list[ChangesAccepted]
+
+
+Request = Extend | Stop | Drain | Resize | Void | Accept | AcceptChanges
 REQUEST: TypeAdapter[Request] = TypeAdapter(Annotated[Request, Field(discriminator="request")])
 
 

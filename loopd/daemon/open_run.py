@@ -10,6 +10,7 @@ from pathlib import Path
 from loopd import __version__, bundled
 from loopd.config.plan import load_plan
 from loopd.daemon import growth, preflight
+from loopd.daemon.changes import refuse_changed_agents
 from loopd.errors import InputError, Problem, RefusedRun
 from loopd.journal.events import PlanExtended, RaceCalledOff, RaceStarted, RunStarted
 from loopd.journal.facts import PlannedRoute
@@ -75,6 +76,9 @@ def _resume(log: Path, descriptor: int, config: Path | None, extend: bool) -> Op
     config = config or Path(state.config_path or DEMO)
     runner, warnings = checked_runner(config, log.parent, state.routes if state.attempts else ())
     added = None
+    if state.attempts:
+        to_drive = state.header.agents if extend else {task.agent for task in state.due()}
+        refuse_changed_agents(log, state, runner, to_drive)
     if extend:
         added = growth.extension(log, state.header, runner)
     elif state.attempts:

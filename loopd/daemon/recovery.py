@@ -34,7 +34,7 @@ class Failures:
     def enter(self, task: Task, slot: int, ended: AttemptEnded, *, routes_own: bool = False) -> None:
         """A failure that is known to be the route's own says nothing of the slot, or of the agent's other tasks."""
         self._launches[slot] = 0
-        if ended.cause == Cause.REACHED:  # The next attempt is made in process, so nothing has failed yet.
+        if ended.cause in (Cause.REACHED, Cause.MODEL_CHANGED):  # Neither says anything of the task or the slot.
             return
         if ended.outcome is Outcome.INTERRUPTED:
             if ended.cause == Cause.OUTLASTED_JOB:

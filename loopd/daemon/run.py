@@ -189,6 +189,14 @@ class Daemon:
                 self._stopping = False
                 self._scheduler.resize(slots)
                 return f"Going to {count(slots, 'slot')}."
+            case requests.AcceptChanges():
+                halted = set(self._state.changed)
+                for accepted in request.accepted:
+                    self._deliver(accepted)
+                    if accepted.agent in halted:
+                        self._scheduler.take_up_again(accepted.agent)
+                await self._writer.flush()
+                return channel.confirmation(request)
             case requests.Void() | requests.Accept():
                 for event in requests.corrections(self._state, request):
                     self._deliver(event)

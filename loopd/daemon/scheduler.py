@@ -11,6 +11,7 @@ from loopd.config.settings import Config
 from loopd.contract.causes import Cause, Failure
 from loopd.contract.words import Outcome, StampKind
 from loopd.daemon import halts, reach
+from loopd.daemon.changes import way_out
 from loopd.daemon.leaks import Leaks
 from loopd.daemon.recovery import Failures
 from loopd.daemon.timing_history import TimingHistory
@@ -19,6 +20,7 @@ from loopd.journal import events as ev
 from loopd.journal.facts import Task
 from loopd.journal.state import Attempt, RunState
 from loopd.judge import skips
+from loopd.judge.changes import changes, with_changes
 from loopd.judge.machine_errors import MACHINE_ERRORS
 from loopd.judge.repeats import counted_after_all
 from loopd.judge.reruns import rerun_text
@@ -129,6 +131,11 @@ class Scheduler:
             self._queue.put(task)
         self._announce()
 
+    def take_up_again(self, agent: str) -> None:
+        """Queue the agent's tasks, now that the change that halted it was accepted."""
+        self._halted_agents.pop(agent, None)
+        self.follow_race()
+
     def replan(self) -> None:
         """Take in the run's plan, which may have grown."""
         self._queue.reorder(turns(self._state))
@@ -227,7 +234,7 @@ class Scheduler:
         if rerun := rerun_text(self._state, attempt):
             events.note(StampKind.RERUN, rerun, "stamp")
         try:
-            events.emit(await slot.attempt(order))
+            events.emit(self._checked_for_changes(attempt, await slot.attempt(order)))
         except Fault as fault:
             cut_off = fault.failure
         finally:
@@ -239,6 +246,11 @@ class Scheduler:
             if self._state.race:
                 self.follow_race()
         self._announce()
+
+    def _checked_for_changes(self, attempt: Attempt, ended: ev.AttemptEnded) -> ev.AttemptEnded:
+        """Against the baseline as it is now. Another slot may have set it since this attempt began."""
+        route, baseline = self._state.routes[attempt.task.route], self._state.baselines[attempt.task.agent]
+        return with_changes(ended, changes(baseline, attempt.loaded, route.id, route.town))
 
     def _order(self, task: Task) -> Order:
         number = next(self._ids)
@@ -256,6 +268,7 @@ class Scheduler:
             cold=cold,
             new_model=new_model,
             in_process=moved,
+            baseline=self._state.baselines[task.agent],
             last=last,
         )
 
@@ -293,7 +306,10 @@ class Scheduler:
         if task.route in self._failures.failing_routes(number):
             self._put_off_other_seeds(task)
         at_work = [other.started.slot or 0 for other in self._state.running() if other.task.agent == task.agent]
-        if reason := reach.reason_to_halt(task.agent, self._config.agents[task.agent], ended):
+        if ended.changed:
+            advice = way_out(self._state.header.name)
+            self._give_up(task.agent, f"{task.agent} is not what it was: {ended.detail}. {advice}")
+        elif reason := reach.reason_to_halt(task.agent, self._config.agents[task.agent], ended):
             self._give_up(task.agent, reason)
         elif task.agent in self._halted_agents or self._failures.always_fails(
             task.agent, at_work, len(self._working())

@@ -260,6 +260,8 @@ class AttemptEnded(BaseEvent):
     driver: DriverVerdict = DriverVerdict()
     record: Record | None = None
     """What was driven, in the official layout. Whether it counts is for the outcome to say."""
+    changed: list[str] = []
+    """The agent's inputs whose change voided it."""
     memory: MemoryUse | None = None
     """After `out_of_memory`, if the agent's host could be read."""
 
@@ -298,6 +300,17 @@ class AttemptCounted(BaseEvent):
     reason: str
 
 
+class ChangesAccepted(BaseEvent):
+    """The user lets an agent go on, although these inputs of it changed."""
+
+    event: Literal["changes_accepted"] = "changes_accepted"
+    agent: str
+    changed: list[str]
+    reason: str
+    fingerprint: dict[str, str] = {}
+    """The parts of the run's fingerprint that this replaces."""
+
+
 Event = (
     RunStarted
     | DaemonStarted
@@ -323,6 +336,7 @@ Event = (
     | TaskSetAside
     | AttemptVoided
     | AttemptAccepted
+    | ChangesAccepted
     | AttemptCounted
 )
 

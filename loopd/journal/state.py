@@ -1,13 +1,16 @@
 """The fold: a run's state is a pure function of its events. Resume and every view use this one."""
 
 import gc
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import product
 
 from loopd.contract.causes import Cause
+from loopd.contract.inputs import Baseline, Loaded
 from loopd.contract.words import Outcome, StampKind
 from loopd.formats.results import Record
+from loopd.journal import baselines
 from loopd.journal import events as ev
 from loopd.journal.facts import DriverVerdict, PlannedRoute, Role, Stall, StallKind, Task
 
@@ -50,6 +53,7 @@ class Attempt:
     stalls: dict[int, Stall] = field(default_factory=dict)
     waits: list[LoggedWait] = field(default_factory=list)
     notes: list[ev.Note] = field(default_factory=list)
+    loaded: Loaded = field(default_factory=Loaded)
     hangs: list[ev.HangSeen] = field(default_factory=list)
     outputs: dict[Role, str] = field(default_factory=dict)
     """The output file of each process that served it, relative to the run's folder."""
@@ -115,6 +119,10 @@ class RunState:
         }
         self.attempts: dict[int, Attempt] = {}
         self.set_aside: dict[Task, str] = {}
+        self.baselines: defaultdict[str, Baseline] = defaultdict(Baseline)
+        self.changed: dict[str, Attempt] = {}
+        """For each agent that a change has halted, the attempt that showed it."""
+        self.accepted_changes: list[ev.ChangesAccepted] = []
         self.slots: dict[int, Slot] = {}
         self.open_waits: dict[str, LoggedWait] = {}
         self.processes: dict[tuple[int | None, int], Process] = {}
@@ -155,6 +163,8 @@ class RunState:
             case ev.WaitEnded() if event.wait in self.open_waits:
                 self.open_waits.pop(event.wait).ended = event
             case ev.Note():
+                if attempt:
+                    attempt.loaded = baselines.with_note(attempt.loaded, event)
                 if not self._brief or event.level != "info" or event.topic in (WARM, StampKind.SCENARIOS):
                     (attempt.notes if attempt else self.notes).append(event)
             case ev.ProcessStarted():
@@ -174,6 +184,8 @@ class RunState:
                 slot.lease = event
             case ev.TaskSetAside():
                 self.set_aside[event.task] = event.reason
+            case ev.ChangesAccepted():
+                self._accept_changes(event)
             case ev.DaemonStarted():
                 self._settle()
                 self.daemon, self.stopped, self.config_path = event, None, event.config_path
@@ -193,6 +205,9 @@ class RunState:
         match event:
             case ev.AttemptEnded() if attempt.ended is None:
                 attempt.ended, attempt.driver = event, event.driver
+                self._enter_inputs(attempt)
+                if event.changed:
+                    self.changed[attempt.task.agent] = attempt
                 slot = self.slots.get(attempt.started.slot or 0)
                 if slot and slot.attempt is attempt:
                     slot.attempt = None
@@ -207,6 +222,7 @@ class RunState:
                 attempt.infractions.append(event)
             case ev.AttemptCounted():
                 attempt.counted_after_all = event
+                self._enter_inputs(attempt)
                 self.set_aside.pop(attempt.task, None)
             case ev.HangSeen():
                 attempt.hangs.append(event)
@@ -234,6 +250,19 @@ class RunState:
         self.extensions.append(event)
         self.config_path = event.config_path
 
+    def _enter_inputs(self, attempt: Attempt) -> None:
+        """Only a counted attempt binds the later ones. Any attempt can show which files the agent writes itself."""
+        agent, loaded = attempt.task.agent, attempt.loaded if attempt.may_count else Loaded(own=attempt.loaded.own)
+        self.baselines[agent] = baselines.extended(self.baselines[agent], loaded, attempt.started.utc)
+
+    def _accept_changes(self, event: ev.ChangesAccepted) -> None:
+        self.accepted_changes.append(event)
+        self.header = self.header.model_copy(update={"fingerprint": self.header.fingerprint | event.fingerprint})
+        self.baselines[event.agent] = baselines.without(self.baselines[event.agent], event.changed)
+        if self.changed.pop(event.agent, None):
+            for task in [task for task in self.set_aside if task.agent == event.agent]:
+                del self.set_aside[task]
+
     def interrupt_open_attempts(self) -> None:
         """Read the attempts that a dead daemon left open as `interrupted`, at the last time that the log knows."""
         for attempt in self.attempts.values():
@@ -246,6 +275,7 @@ class RunState:
         self.interrupt_open_attempts()
         self.processes.clear()
         self.set_aside.clear()
+        self.changed.clear()
         self.slots.clear()
 
 

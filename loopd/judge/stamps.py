@@ -7,6 +7,7 @@ from loopd.journal.facts import PRACTICE_STAMP
 from loopd.journal.state import Attempt, RunState
 from loopd.judge.skips import is_void_for_a_skip, skipped
 from loopd.schedule import counted_attempts
+from loopd.text import some
 
 _PRACTICE = Stamp(StampKind.PRACTICE, PRACTICE_STAMP)
 
@@ -22,7 +23,11 @@ def stamps_by_attempt(state: RunState) -> Stamps:
     on_practice = state.header.config.get("simulator", {}).get("kind") == "practice"
     shared = dict.fromkeys([_PRACTICE if on_practice else None, *map(_stamp, state.notes)])
     return {
-        attempt.id: tuple(dict.fromkeys(filter(None, [*shared, *_own_stamps(attempt), _acceptance(attempt)])))
+        attempt.id: tuple(
+            dict.fromkeys(
+                filter(None, [*shared, *_own_stamps(attempt), _acceptance(attempt), *_accepted_changes(state, attempt)])
+            )
+        )
         for attempt in state.attempts.values()
     }
 
@@ -40,6 +45,14 @@ def _acceptance(attempt: Attempt) -> Stamp | None:
         return None
     text = f"void attempt accepted by the user (driver {attempt.driver.verdict}): {attempt.accepted.reason}"
     return Stamp(StampKind.ACCEPTED, text)
+
+
+def _accepted_changes(state: RunState, attempt: Attempt) -> list[Stamp]:
+    return [
+        Stamp(StampKind.ACCEPTED, f"a change of {some(event.changed, 3)} was accepted by the user: {event.reason}")
+        for event in state.accepted_changes
+        if event.agent == attempt.task.agent and (not attempt.ended or attempt.ended.utc > event.utc)
+    ]
 
 
 def _stamp(note: Note) -> Stamp | None:

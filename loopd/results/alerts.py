@@ -9,13 +9,14 @@ from loopd.journal.events import SURVIVOR, Note
 from loopd.journal.state import Attempt, RunState, is_failed_reuse
 from loopd.text import sentence
 
-AlertKind = Literal["foreign", "suspect", "reuse", "survivor", "halt", "daemon_lost"]
+AlertKind = Literal["foreign", "suspect", "reuse", "changed", "survivor", "halt", "daemon_lost"]
 
 _HEADLINES: dict[AlertKind, str] = {
     "foreign": "Foreign driver",
     "suspect": "Suspect driver",
     "reuse": "Reuse check failed",
     "survivor": "Simulator not stopped",
+    "changed": "Model changed",
     "halt": "Run halted",
     "daemon_lost": "Daemon lost",
 }
@@ -44,6 +45,7 @@ def alerts(state: RunState, live: bool) -> list[Alert]:
         if attempt.driver.verdict in ("foreign", "suspect") and not attempt.accepted:
             found.append(_driver(state, attempt))
         found += [_reuse(note) for note in attempt.notes if is_failed_reuse(note)]
+    found += [_changed(state, attempt) for attempt in state.changed.values()]
     return sorted([*found, *_survivors(state), *_daemon(state, live)], key=lambda alert: alert.utc)
 
 
@@ -61,6 +63,14 @@ def _driver(state: RunState, attempt: Attempt) -> Alert:
     else:
         advice = "Its score does not count, unless you run `loopd accept`."
     return Alert(f"{kind}:{attempt.id}", kind, text, advice, attempt.started.utc, attempt.id)
+
+
+def _changed(state: RunState, attempt: Attempt) -> Alert:
+    assert attempt.ended
+    text = sentence(f"attempt {attempt.id} ({attempt.task}): {attempt.ended.detail}")
+    accept = f"loopd accept {shlex.quote(state.header.name)} --changes --reason TEXT"
+    advice = f"The agent's tasks are set aside. Restore that and resume, or run `{accept}`."
+    return Alert(f"changed:{attempt.id}", "changed", text, advice, attempt.started.utc, attempt.id)
 
 
 def _reuse(note: Note) -> Alert:

@@ -10,6 +10,7 @@ from pathlib import Path
 from loopd.config.agent import Agent
 from loopd.config.plan import Plan
 from loopd.contract.causes import Cause, Failure
+from loopd.contract.inputs import Baseline
 from loopd.contract.jobs import RouteJob
 from loopd.contract.lines import Tick, encode_line
 from loopd.contract.words import StampKind
@@ -45,6 +46,7 @@ class Order(Fact):
     """The agent has reached for the simulator, so it runs in the route child whatever its config says."""
     new_model: bool = False
     """An earlier attempt met an error of the machine's, which a model server's own past may have caused."""
+    baseline: Baseline = Baseline()
     last: bool = False
     """No task is left in the queue."""
     clock_offset: float = 0
@@ -98,6 +100,7 @@ class Attempt:
             agent=agent_job(self.name, self.agent),
             timeouts=config.timeouts,
             record_megabytes=config.recording.megabytes,
+            baseline=self.order.baseline,
         )
 
     def hear(self, report: Report, line: bytes) -> None:
@@ -116,6 +119,8 @@ class Attempt:
     ) -> None:
         """Meet the model, hand its connection to a route child, and supervise that to its end."""
         env = (env or {}) | runner_environment(self.plan.config.runner, self.route, job.folder, job.seed)
+        if self.agent.is_bundled:
+            self.events.note(StampKind.BUNDLED, f"driven by loopd's bundled agent {self.agent.file.stem}", "stamp")
         with contextlib.ExitStack() as handed_over:
             if self.agent.in_process:
                 await self.model.stop()

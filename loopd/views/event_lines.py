@@ -46,6 +46,8 @@ def _describe(event: ev.Event, state: RunState) -> Text | None:
             return plain(f"counts after all, as {event.reason}")
         case ev.AttemptAccepted():
             return plain(f"accepted: {event.reason}")
+        case ev.ChangesAccepted():
+            return plain(f"accepted a change of {event.agent} ({', '.join(event.changed)}): {event.reason}")
         case ev.SlotChanged(state="draining" | "retired"):
             return plain(with_detail(event.state, event.detail), "yellow")
         case ev.DaemonStarted() if state.attempts and state.attempts[min(state.attempts)].started.utc < event.utc:

@@ -90,6 +90,7 @@ TABLE = [
     ("not_in_process", "void", worker("load_failed", "ModuleNotFoundError: torch") | {"outside_own_python": True}),
     ("not_in_process", "void", worker("agent_error", "ImportError: libcuda") | {"outside_own_python": True}),
     ("agent_error", "agent_fault", worker("agent_error", "ValueError") | {"outside_own_python": True}),
+    ("model_changed", "void", daemon("model_changed")),
     ("sync_lost", "void", DONE | worker("sync_lost")),
     ("override_failed", "void", worker("override_failed")),
     ("evaluator_changed", "void", DONE | {"changed_evaluator_files": ["srunner/x.py"]}),

@@ -7,8 +7,9 @@ import time
 from pathlib import Path
 from typing import NamedTuple, NoReturn
 
+from loopd.config.interpreter import OWN_PYTHON
 from loopd.contract.causes import Cause, Failure
-from loopd.contract.jobs import RouteJob
+from loopd.contract.jobs import RouteJob, WatchJob
 from loopd.contract.lines import Tick
 from loopd.contract.results import RESULTS_FILE
 from loopd.contract.words import Wait
@@ -82,6 +83,7 @@ class Drive:
                 "child", executor.words, attempt.folder / "child.out", executor.env, cwd=executor.folder
             )
             self._read(child, start=0)
+            await self._watch_inputs(tidying, executor, model, child)
             following = (output.follow() for output in self._outputs)
             try:
                 await attempt.watch(child, self._observer_death(observer), self._model_death(), *following)
@@ -114,6 +116,23 @@ class Drive:
         except TimeoutError as error:
             raise Fault(Cause.OBSERVER_FAILED, f"the observer did not connect: {error}") from None
         return observer
+
+    async def _watch_inputs(
+        self, tidying: contextlib.AsyncExitStack, executor: Program, model: Program, child: Child
+    ) -> None:
+        attempt, agent = self._attempt, self._attempt.agent
+        job = WatchJob(
+            pids=[process.pid for process in (child, attempt.model.process) if process],
+            words=[*executor.words, *model.words, *model.env.values()],
+            settings=[agent.config, *([] if agent.is_bundled else [str(agent.file)])],
+            ignored=[str(attempt.supervisor.run_folder), self._job.routes_file],
+            baseline=attempt.order.baseline,
+        )
+        output = attempt.folder / "inputs.out"
+        watcher = await attempt.supervisor.start_worker(
+            "probe", OWN_PYTHON, "inputs.program", job, output, cwd=executor.folder
+        )
+        tidying.push_async_callback(watcher.end, self._timeouts.load)  # It first finishes its digests.
 
     async def _start_model(self, model: Program, warm: bool) -> None:
         server, supervisor = self._attempt.model, self._attempt.supervisor

@@ -1,0 +1,82 @@
+"""What a real model server reports of its agent's inputs, from one new server to the next."""
+
+import os
+import sys
+import time
+
+import pytest
+
+from loopd.contract.inputs import LARGE_BYTES, Baseline, Loaded
+from loopd.journal import baselines
+from loopd.judge.changes import changes
+from tests.support.models import ModelServer, agent_file, drive
+from tests.worker.model.test_server import INTERPRETERS
+
+LIBC = "import ctypes, glob, subprocess; libc = ctypes.PyDLL(None); libc.fopen.restype = ctypes.c_void_p"
+
+
+class Routes:
+    def __init__(self, folder, setup, destroy="pass", **settings):
+        body = f"def setup(self, config): {setup}\ndef destroy(self): {destroy}"
+        self.folder, self.settings = folder, {"file": agent_file(folder, body, LIBC), "cwd": folder, **settings}
+        self.baseline, self.driven = Baseline(), 0
+
+    def drive(self):
+        """The changes that one more route shows."""
+        self.driven, began = self.driven + 1, time.time()
+        (own := self.folder / f"server{self.driven}").mkdir()
+        with ModelServer(own, **self.settings) as server:
+            drive(server, baseline=self.baseline)
+        self.loaded = Loaded(**server.notes("loaded")[-1]["data"]) if server.notes("loaded") else Loaded()
+        found = changes(self.baseline, self.loaded, "1", "Town01")
+        self.baseline = baselines.extended(self.baseline, self.loaded, began)
+        return [phrase.replace(f"{self.folder}/", "") for phrase in found.values()]
+
+
+@pytest.mark.parametrize("python", [sys.executable, *(pytest.param(p, marks=pytest.mark.long) for p in INTERPRETERS)])
+def test_each_way_of_loading_is_seen_and_nothing_else(tmp_path, python):
+    inputs = ["helper.py", "read.pth", "named.bin", "native.bin", "first.pth", "second.pth"]
+    for name in [*inputs, "neighbour.pth"]:
+        (tmp_path / name).write_text(f"{name!r}")
+    (tmp_path / "touched.pth").write_bytes(bytes(LARGE_BYTES))
+    (tmp_path / "latest.pth").symlink_to("first.pth")
+    setup = [
+        "import helper; [open(name).read() for name in ('read.pth', 'latest.pth', 'touched.pth')]",
+        "file = libc.fopen(b'native.bin', b'r'); libc.usleep(500_000); libc.fclose(ctypes.c_void_p(file))",
+        "os.path.exists('cache') and open('cache').read()",
+        "subprocess.run('echo $$ > built', shell=True); open('built').read()",
+        "os.listdir('.'); dict(os.environ); os.environ.copy()",
+    ]
+    destroy = "print(time.time(), file=open('new', 'w')); os.replace('new', 'cache'); print(1, file=open('said', 'a'))"
+    settings = {"config": '{"weights": "named.bin"}', "env": {"LOG": str(tmp_path / "said")}, "python": python}
+    routes = Routes(tmp_path, "; ".join(setup), destroy, **settings)
+    assert routes.drive() == routes.drive() == []
+    (tmp_path / "neighbour.pth").write_text("other")
+    (tmp_path / "touched.pth").touch()
+    assert routes.drive() == []
+    assert (routes.loaded.inputs, len(routes.loaded.large)) == ({}, 1)
+
+    for name in inputs[:4]:
+        (tmp_path / name).write_text("'changed'")
+    (tmp_path / "latest.pth").unlink()
+    (tmp_path / "latest.pth").symlink_to("second.pth")
+    assert sorted(routes.drive()) == sorted(f"{name} changed" for name in [*inputs[:4], "latest.pth"])
+
+
+def test_a_newer_checkpoint_in_place_of_the_first_is_a_change(tmp_path):
+    (tmp_path / "epoch1.pth").write_text("one")
+    routes = Routes(tmp_path, "open(max(glob.glob('*.pth'))).read()")
+    assert routes.drive() == []
+    (tmp_path / "epoch2.pth").write_text("two")
+    assert routes.drive() == ["epoch2.pth was loaded in place of epoch1.pth"]
+
+
+def test_a_large_file_is_digested_again_only_if_its_size_or_time_changed(tmp_path):
+    (weights := tmp_path / "big.pth").write_bytes(bytes(LARGE_BYTES))
+    routes = Routes(tmp_path, "open('big.pth').read(1)")
+    routes.drive()
+    (state,) = routes.baseline.large
+    routes.baseline.large[state] = routes.baseline.inputs[str(weights)] = "a digest that hashing would not give"
+    assert routes.drive() == []
+    os.utime(weights)
+    assert routes.drive() == ["big.pth changed"]
