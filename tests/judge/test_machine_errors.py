@@ -4,6 +4,7 @@ import os
 import pytest
 
 from loopd.judge.machine_errors import machine_cause
+from loopd.worker.model.errors import describe
 
 MESSAGES = {
     "out_of_memory": [
@@ -43,3 +44,9 @@ def test_the_libraries_messages(cause, message):
 def test_the_systems_messages(name):
     number = getattr(errno, name)
     assert machine_cause(str(OSError(number, os.strerror(number)))) == ERRNOS[name]
+
+
+def test_an_error_that_the_agent_wraps_in_its_own():
+    with pytest.raises(RuntimeError) as caught:
+        raise RuntimeError("inference failed") from MemoryError()
+    assert machine_cause(describe(caught.value)) == "out_of_memory"

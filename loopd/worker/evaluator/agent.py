@@ -24,6 +24,7 @@ from loopd.worker.model import loader
 from loopd.worker.model.camera import CameraCopies
 from loopd.worker.model.conventions import BENCH2DRIVE
 from loopd.worker.model.environment import filled
+from loopd.worker.model.errors import raised_from
 from loopd.worker.model.handed import call_with_what_fits
 from loopd.worker.model.instance import checked_control
 from loopd.worker.model.messages import ModelFailure, Preparation
@@ -140,6 +141,6 @@ class _Monitor:
             try:
                 yield
             except SystemExit as error:  # It would pass through the evaluator, which would write no record.
-                raise ModelFailure(ending, describe(error)) from error
+                raise ModelFailure(ending, describe(error) + raised_from(error)) from error
             finally:
                 signal.setitimer(signal.ITIMER_REAL, 0)

@@ -21,4 +21,14 @@ def describe(error: BaseException, agent_file: str = "") -> str:
     frames = [frame for frame in frames if not frame[0].startswith((_WORKER, "<"))] or frames
     own = [frame for frame in frames if frame[0] == agent_file]
     places = dict.fromkeys([*frames[-1:], *own[-1:]])
-    return "{} ({})".format(text, ", reached from ".join(f"{file}, line {line}" for file, line in places))
+    where = ", reached from ".join(f"{file}, line {line}" for file, line in places)
+    return f"{text} ({where}){raised_from(error)}"
+
+
+def raised_from(error: BaseException) -> str:
+    """An agent may wrap an error of the machine's in its own, and the judge must still see it."""
+    chain = [error]
+    while chain[-1].__cause__ is not None and chain[-1].__cause__ not in chain:
+        chain.append(chain[-1].__cause__)
+    first = chain[-1]
+    return "" if first is error else f", from {type(first).__name__}: {str(first)[:MAX_MESSAGE_CHARACTERS]}"
