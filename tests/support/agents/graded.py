@@ -14,6 +14,7 @@ class Graded(RouteFollower):
         self.options.update(camera=False, radar=False, speed=14)
         self.skill = float(Path(config).read_text())
 
-    def set_global_plan(self, gps_plan, world_plan):
-        super().set_global_plan(gps_plan, world_plan)
-        self.pilot._path[round(self.skill * len(self.pilot._path)) :] -= 3.5j
+    def run_step(self, input_data, timestamp):
+        path = self.pilot._path
+        path.imag[max(round(self.skill * len(path)), 1) :] = path.imag[0] - 3.5
+        return super().run_step(input_data, timestamp)
