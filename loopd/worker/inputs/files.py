@@ -14,7 +14,7 @@ from loopd.contract.inputs import LARGE_BYTES, Baseline, Loaded, file_digest, fi
 
 _LOOPD = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
 _SYSTEM = re.compile(
-    r"/(proc|sys|dev(?!/shm/.)|etc|run(?!/media)|s?bin|lib\w*|nix|snap|var/cache|opt/(rocm|cuda|nvidia)[^/]*"
+    r"/(proc|sys|dev(?!/shm/.)|etc|run(?!/media)|s?bin|lib(32|64)?|nix|snap|var/cache|opt/(rocm|cuda|nvidia)[^/]*"
     r"|usr/(local/)?(s?bin|lib\w*|share|include|cuda[^/]*))/"
     r"|.*/((site|dist)-packages|__pycache__|carlaCache|\.nv|\.triton|\.config|[^/]*\.egg)/"
 )
@@ -62,9 +62,10 @@ class Files:
 
     def read(self, path: str, least_bytes: int = 0) -> None:
         """Digest the file as it is now. A large one is digested in the background, while the agent loads it."""
+        is_made_here = path in self._written and path not in self._read_first
         try:
             status = os.stat(path)
-            if not stat.S_ISREG(status.st_mode) or status.st_size < least_bytes or path in self._written:
+            if not stat.S_ISREG(status.st_mode) or status.st_size < least_bytes or is_made_here:
                 return
             with self._lock:
                 self._read[path] = _File(self._digest(path, status), status)

@@ -34,6 +34,7 @@ def test_a_job_stays_warm_on_its_own_clock_and_a_queued_one_holds_nothing_up(tmp
     assert [event.role for event in run.events("process_started") if event.role in ("simulator", "model")] == [
         "simulator",
         "model",
+        "model",
     ]
     assert [note.text.partition(": ")[2] for note in run.events("note", topic="refused")] == [
         "it is not this version of loopd",

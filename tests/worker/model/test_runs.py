@@ -82,7 +82,7 @@ def test_route_child_and_model_server_need_only_numpy_and_carla(tmp_path, python
     assert ended == {("scored", "completed")}
     assert {attempt.driver.verdict for attempt in attempts} == {"verified"}
     workers = [event for event in run.events("process_started") if event.role in ("child", "model")]
-    assert [event.program for event in workers] == [str(python)] * 3
+    assert [event.program for event in workers] == [str(python)] * 4
 
 
 @pytest.mark.long
