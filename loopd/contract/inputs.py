@@ -39,6 +39,8 @@ class Baseline:
     """The files of its first counted attempt."""
     since: float = 0
     """When that attempt began."""
+    revision: int = 0
+    """How many changes the user has accepted."""
 
 
 @dataclass(frozen=True)

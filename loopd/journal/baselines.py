@@ -31,7 +31,8 @@ def extended(baseline: Baseline, loaded: Loaded, began: float) -> Baseline:
     inputs = {name: digest for name, digest in (loaded.inputs | baseline.inputs).items() if name not in own}
     is_settled = baseline.first and all(name in baseline.inputs for name in baseline.first)
     first = baseline.first if is_settled else list(dict.fromkeys([*baseline.first, *loaded.inputs]))
-    return Baseline(
+    return replace(
+        baseline,
         inputs=inputs,
         large=baseline.large | loaded.large,
         own=sorted(own),
@@ -42,4 +43,5 @@ def extended(baseline: Baseline, loaded: Loaded, began: float) -> Baseline:
 
 def without(baseline: Baseline, names: Collection[str]) -> Baseline:
     """After the user accepted that these changed. The next counted attempt gives their new digests."""
-    return replace(baseline, inputs={name: digest for name, digest in baseline.inputs.items() if name not in names})
+    inputs = {name: digest for name, digest in baseline.inputs.items() if name not in names}
+    return replace(baseline, inputs=inputs, revision=baseline.revision + 1)

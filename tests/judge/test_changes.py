@@ -35,6 +35,7 @@ def test_what_is_a_change(loaded, changed):
 def test_after_an_acceptance_the_next_attempt_sets_the_baseline():
     accepted, second = baselines.without(BASELINE, ["/a/epoch1.pth"]), another("/a/epoch2.pth")
     assert not changes(accepted, second)
+    assert baselines.extended(accepted, second, began=300).revision == 1
     third = another("/a/epoch3.pth", "3", written=400, unread=["/a/epoch2.pth"])
     assert list(changes(baselines.extended(accepted, second, began=300), third)) == ["/a/epoch2.pth"]
 

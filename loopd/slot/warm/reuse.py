@@ -45,10 +45,13 @@ class ReuseCheck:
         self._warm_routes = 0
         self._owed = False
         self._has_passed = False
+        self._revision = 0
 
     async def before(self, attempt: Attempt) -> None:
         """No agent drives warm after a failed check, or before there is an opening to check it on."""
-        cold = attempt.order.cold
+        cold, revision = attempt.order.cold, attempt.order.baseline.revision
+        if revision != self._revision:  # The reference, and what the model server keeps, are of the model before.
+            self._reference, self._revision = None, revision
         attempt.needs_reference = bool(attempt.agent.check_ticks) and self._reference is None and not cold
         if (cold or attempt.needs_reference) and attempt.model.is_warm(attempt.name):
             await attempt.model.stop()
