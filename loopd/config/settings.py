@@ -1,7 +1,7 @@
 """The whole config, and the tables that concern the run and not one of its processes."""
 
 from collections import Counter
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
@@ -60,6 +60,11 @@ class Recovery(Table):
 
 
 class Recording(Table):
+    clips: Literal["infractions", "all", "none"] = "infractions"
+    """What to keep of the agent's forward camera: the seconds around each infraction, stall, crash and foreign tick;
+    the whole of every drive; or nothing."""
+    clip_megabytes: Annotated[int, Field(ge=1)] = 5000
+    """When a run's clips take this much, no more are saved, and the run goes on."""
     ticks: Annotated[int, Field(ge=0)] = 0
     """Record what the agent was given and what it returned, for `loopd replay`, up to this tick of each attempt."""
     megabytes: Annotated[int, Field(ge=1)] = 1000

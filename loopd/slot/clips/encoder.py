@@ -1,0 +1,76 @@
+"""Encodes one clip, in a process of its own: `python -m loopd.slot.clips.encoder`, with its job as JSON on stdin.
+
+The video is H.264 in MP4, which Chromium, Firefox and Safari all play.
+"""
+
+import json
+import os
+import shutil
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import av
+import numpy as np
+
+from loopd.contract.frames import HEADER, place_of
+
+QUALITY = "27"  # x264's constant rate factor
+MOST_KILOBITS = 1000
+"""In a second of video. It bounds the size of a clip, whatever the pictures show."""
+KEYFRAME_EVERY = 20  # frames, so that dragging the slider decodes few of them
+MEGABYTE = 10**6
+
+
+def read_frames(descriptor: int, frames: Iterable[int]) -> Iterator[av.VideoFrame | None]:
+    for frame in frames:
+        width, height = HEADER.unpack(os.pread(descriptor, HEADER.size, place_of(frame)).ljust(HEADER.size, b"\0"))
+        pixels = os.pread(descriptor, 4 * width * height, place_of(frame) + HEADER.size)
+        bgra = np.frombuffer(pixels, np.uint8).reshape(height, width, 4)
+        yield av.VideoFrame.from_ndarray(bgra, format="bgra") if width else None
+
+
+def encode(pictures: Iterable[av.VideoFrame | None], rate: int, file: Path) -> None:
+    """Where a picture is missing, the one before it stays, or else the one after. At least one must be there."""
+    partial = file.with_suffix(".partial")
+    options = {"crf": QUALITY, "preset": "veryfast", "threads": "1", "g": str(KEYFRAME_EVERY)}
+    options |= {"maxrate": f"{MOST_KILOBITS}k", "bufsize": f"{MOST_KILOBITS}k"}
+    with av.open(str(partial), "w", format="mp4", options={"movflags": "faststart"}) as video:
+        stream = video.add_stream("libx264", rate=rate, options=options)
+        assert isinstance(stream, av.VideoStream)
+        shown, written = None, 0
+        for due, picture in enumerate(pictures, start=1):
+            if picture is not None:
+                if shown is None:  # H.264 needs even sides.
+                    stream.width, stream.height = (max(side // 2 * 2, 2) for side in (picture.width, picture.height))
+                shown = picture.reformat(stream.width, stream.height, "yuv420p")
+            while shown is not None and written < due:
+                shown.pts = written
+                video.mux(stream.encode(shown))
+                written += 1
+        video.mux(stream.encode(None))
+    partial.replace(file)
+
+
+def no_room(folder: Path, pattern: str, megabytes: int, free_megabytes: int) -> str | None:
+    """Why the run may store no more clips. `pattern` matches the clips in `folder`, which holds its attempts."""
+    if sum(clip.stat().st_size for clip in folder.glob(pattern)) >= megabytes * MEGABYTE:
+        return f"the run's clips have reached recording.clip_megabytes = {megabytes}"
+    if shutil.disk_usage(folder).free < free_megabytes * MEGABYTE:
+        return f"the disk has less than {free_megabytes} MB free"
+    return None
+
+
+def main() -> None:
+    """Prints nothing, or why there is no room."""
+    os.nice(10)
+    job = json.load(sys.stdin)
+    file = Path(job["file"])
+    if reason := no_room(file.parents[1], **job["room"]):
+        print(reason)
+    else:
+        encode(read_frames(job["descriptor"], job["frames"]), job["rate"], file)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,172 @@
+"""Holding an attempt's frames, and having its clips encoded while the slot drives on."""
+
+import asyncio
+import contextlib
+import ctypes
+import json
+import os
+import sys
+from collections.abc import Coroutine, Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from loopd.config.settings import Config
+from loopd.contract.frames import HEADER, PLACE_BYTES, place_of
+from loopd.contract.lines import Tick
+from loopd.journal.clips import CLIPS, FRAMES_PER_SECOND, Clip
+from loopd.process.event_sink import EventSink
+from loopd.slot.clips.stretches import Stretches
+
+ENCODER = [sys.executable, "-P", "-m", "loopd.slot.clips.encoder"]
+ENCODER_SECONDS = 120
+MOST_WAITING = 8
+"""Clips of one slot that may wait for the encoder. Their frames take memory, so further ones are dropped."""
+DISK_MARGIN = 1000
+"""Clips stop this many megabytes before the disk is so full that the run would halt."""
+
+_libc = ctypes.CDLL(None, use_errno=True)  # conda's Pythons have no os.memfd_create, and none has fallocate
+_CLOSE_ON_EXEC, _PUNCH_HOLE = 1, 3
+
+
+class FrameFile:
+    """The file that `contract.frames` describes."""
+
+    def __init__(self) -> None:
+        self.descriptor: int = _libc.memfd_create(b"loopd-frames", _CLOSE_ON_EXEC)
+        if self.descriptor < 0:
+            raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+
+    def has(self, frame: int) -> bool:
+        return any(os.pread(self.descriptor, HEADER.size, place_of(frame)))
+
+    def free(self, frames: Iterable[int]) -> None:
+        for frame in frames:
+            _libc.fallocate64(self.descriptor, _PUNCH_HOLE, *map(ctypes.c_int64, (place_of(frame), PLACE_BYTES)))
+
+
+class Encoders:
+    """A slot's queue of clips. One is encoded at a time, and no tick or attempt waits for it."""
+
+    def __init__(self, config: Config) -> None:
+        self.mode = config.recording.clips
+        self._room = {
+            "pattern": f"*/{CLIPS}",
+            "megabytes": config.recording.clip_megabytes,
+            "free_megabytes": config.recovery.free_megabytes + DISK_MARGIN,
+        }
+        self._turn = asyncio.Lock()
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._waiting = 0
+
+    def in_background(self, work: Coroutine[None, None, None]) -> asyncio.Task[None]:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+    async def encode(self, source: FrameFile, frames: list[int], file: Path, events: EventSink) -> None:
+        """Whatever goes wrong becomes a warning."""
+        job = {"descriptor": source.descriptor, "frames": frames, "file": str(file), "rate": FRAMES_PER_SECOND}
+        self._waiting += 1
+        try:
+            if self._waiting > MOST_WAITING:
+                raise OSError("the encoder cannot keep up with the simulator")
+            async with self._turn:
+                if self.mode != "none" and (full := await _run_encoder(job | {"room": self._room}, source)):
+                    self.mode = "none"
+                    events.note("clips", f"This slot saves no more clips, as {full}. The run goes on", "warning")
+        except OSError as error:
+            events.note("clips", f"{file.name} was not saved: {error}", "warning")
+        finally:
+            self._waiting -= 1
+            source.free(frames)
+
+    async def finish(self) -> None:
+        await asyncio.gather(*self._tasks)
+
+
+async def _run_encoder(job: dict[str, object], source: FrameFile) -> str:
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), asyncio.subprocess.PIPE)
+    # In a session of its own, Ctrl-C does not reach it. Its work is short, so it ends even if the daemon is killed.
+    process = await asyncio.create_subprocess_exec(
+        *ENCODER,
+        pass_fds=[source.descriptor],
+        start_new_session=True,
+        **pipes,  # type: ignore[arg-type]
+    )
+    try:
+        said, errors = await asyncio.wait_for(process.communicate(json.dumps(job).encode()), ENCODER_SECONDS)
+    except TimeoutError:
+        raise OSError(f"the encoder took more than {ENCODER_SECONDS} s") from None
+    finally:
+        with contextlib.suppress(ProcessLookupError):
+            process.kill()
+    if process.returncode:
+        last_words = errors.decode(errors="replace").strip().rpartition("\n")[2]
+        raise OSError(f"the encoder ended with status {process.returncode}. {last_words}".strip())
+    return said.decode().strip()
+
+
+class ClipRecorder:
+    """Follows one attempt."""
+
+    def __init__(self, encoders: Encoders, folder: Path, events: EventSink) -> None:
+        self._encoders, self._folder = encoders, folder
+        self._events = replace(events)  # A copy keeps this attempt's number when the slot goes on to the next.
+        self._stretches = Stretches(everything=encoders.mode == "all")
+        self._frames: dict[int, int] = {}
+        self._last: Tick | None = None
+        self._encoding: list[asyncio.Task[None]] = []
+        self._file: FrameFile | None = None
+        try:
+            self._file = None if encoders.mode == "none" else FrameFile()
+        except OSError as error:
+            events.note("clips", f"This attempt gets no clips: {error}", "warning")
+
+    @property
+    def descriptor(self) -> int | None:
+        """Where the route child writes its frames."""
+        return self._file.descriptor if self._file else None
+
+    def see(self, tick: Tick, standing_since: int | None) -> None:
+        if self._file:
+            self._last = tick
+            self._add(tick.tick, tick.frame)
+            if tick.tick % 5 == 0:
+                self._hand_over(self._file, *self._stretches.settle(standing_since))
+
+    def mark(self, tick: int) -> None:
+        self._stretches.mark(tick)
+
+    def mark_end(self) -> None:
+        """The drive ended early. Call this when the child is gone."""
+        if self._file and self._last:
+            if self._file.has(self._last.frame + 1):  # The agent was shown this frame, and never answered.
+                self._add(self._last.tick + 1, self._last.frame + 1)
+            self.mark(self._last.tick)
+
+    def close(self) -> None:
+        """It returns at once, and the clips are encoded afterwards."""
+        file, self._file = self._file, None
+        if file is None:
+            return
+        self._hand_over(file, *self._stretches.settle(over=True))
+        self._encoders.in_background(self._close_when_encoded(file))
+
+    def _add(self, tick: int, frame: int) -> None:
+        self._frames[tick] = frame
+        self._stretches.add(tick)
+
+    def _hand_over(self, file: FrameFile, clips: list[Clip], forgotten: list[int]) -> None:
+        file.free(map(self._frames.pop, forgotten))
+        for clip in clips:
+            frames = [self._frames.pop(tick) for tick in range(clip.first, clip.last + 1)]
+            if any(map(file.has, frames)):
+                work = self._encoders.encode(file, frames, self._folder / clip.name, self._events)
+                self._encoding.append(self._encoders.in_background(work))
+
+    async def _close_when_encoded(self, file: FrameFile) -> None:
+        try:
+            await asyncio.gather(*self._encoding)
+        finally:
+            os.close(file.descriptor)

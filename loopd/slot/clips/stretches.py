@@ -1,0 +1,65 @@
+"""Which ticks become clips, and which frames can be forgotten. This does no I/O."""
+
+from collections.abc import Iterator
+from itertools import groupby
+
+from loopd.journal.clips import FRAMES_PER_SECOND, Clip
+
+BEFORE = 5 * FRAMES_PER_SECOND
+AFTER = 2 * FRAMES_PER_SECOND
+LONGEST = 20 * FRAMES_PER_SECOND
+"""A longer stretch becomes several clips, so that few frames wait in memory."""
+
+
+def _around(tick: int) -> range:
+    return range(tick - BEFORE, tick + AFTER + 1)
+
+
+class Stretches:
+    def __init__(self, *, everything: bool) -> None:
+        self._everything = everything
+        self._latest = 0
+        self._undecided: list[int] = []
+        self._wanted: set[int] = set()
+
+    def add(self, tick: int) -> None:
+        self._latest = tick
+        self._undecided.append(tick)
+
+    def mark(self, tick: int) -> None:
+        """Something happened at this tick."""
+        self._wanted.update(_around(tick))
+
+    def settle(self, standing_since: int | None = None, *, over: bool = False) -> tuple[list[Clip], list[int]]:
+        """The clips that can grow no more, and the ticks that no clip can still need. Each tick is returned once.
+
+        A stall is recognised long after it began, so the ticks around `standing_since` are held.
+        """
+        held = _around(standing_since) if standing_since else ()
+
+        def is_open(tick: int) -> bool:
+            return not over and (tick >= self._latest - BEFORE or tick in held)
+
+        clips: list[Clip] = []
+        forgotten: list[int] = []
+        undecided: list[int] = []
+        for wanted, ticks in self._runs():
+            if wanted:
+                whole = len(ticks) // LONGEST * LONGEST if is_open(ticks[-1] + 1) else len(ticks)
+                clips += [Clip(ticks[at], ticks[min(at + LONGEST, whole) - 1]) for at in range(0, whole, LONGEST)]
+                undecided += ticks[whole:]
+            else:
+                undecided += filter(is_open, ticks)
+                forgotten += (tick for tick in ticks if not is_open(tick))
+        self._undecided = undecided
+        return clips, forgotten
+
+    def _runs(self) -> Iterator[tuple[bool, list[int]]]:
+        """Consecutive undecided ticks that are all wanted, or all not."""
+
+        def key(numbered: tuple[int, int]) -> tuple[bool, int]:
+            index, tick = numbered
+            return self._everything or tick in self._wanted, tick - index
+
+        for (wanted, _), run in groupby(enumerate(self._undecided), key):
+            yield wanted, [tick for _, tick in run]
