@@ -26,10 +26,14 @@ def compare(
     from loopd.results.compare import compare as compare_sets
     from loopd.results.sources import load_one
     from loopd.views.comparison import comparison_tables
+    from loopd.views.site.addresses import where_to_watch
 
-    comparison = compare_sets(load_one(a, logs, routes), load_one(b, logs, routes))
+    sides = load_one(a, logs, routes), load_one(b, logs, routes)
+    comparison = compare_sets(*sides)
     if as_json or form is Form.JSON:
         say_json(comparison)
     else:
         say("\n\n".join(renderer(Format(form))(table) for table in comparison_tables(comparison) if table.rows))
+        if comparison.flipped and form is not Form.LATEX and all(side.run for side in sides):
+            say(f"\n{where_to_watch(*sides)}")
     raise typer.Exit(0 if comparison.whole else 1)

@@ -63,8 +63,9 @@ def report(
         say_json(built)
     elif form is Format.HTML:
         from loopd.views.report.page import as_html
+        from loopd.views.site.addresses import default_site
 
-        say(as_html(built, by.value if by else None))
+        say(as_html(built, by.value if by else None, default_site(sets)))
     elif table or by or columns or form in (Format.LATEX, Format.CSV):
         _say_one_table(built, form, table, by, columns)
     else:

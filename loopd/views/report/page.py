@@ -10,20 +10,27 @@ from loopd.results.traits import Trait
 from loopd.text import some
 from loopd.views.report.plots import plots
 from loopd.views.report.tables import grouped_table, report_tables
+from loopd.views.site.addresses import Site, task_address
 
 
-def as_html(report: Report, by: Trait | None = None) -> str:
+def as_html(report: Report, by: Trait | None = None, site: Site | None = None) -> str:
+    """With a `site`, the route of each task that was attempted links to its page there."""
     tables = ({"by": grouped_table(report, by)} if by else {}) | report_tables(report)
     templates = Environment(
-        loader=PackageLoader(__package__, "."),
+        loader=PackageLoader("loopd.views", "."),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    return templates.get_template("page.html").render(
+    return templates.get_template("report/page.html").render(
         title=some(report.agents, 3),
         version=__version__,
+        site=site,
+        links=[
+            site.page + task_address(row.agent, row.route, row.seed) if site and row.attempts else None
+            for row in report.routes
+        ],
         tables={name: table.as_printed() for name, table in tables.items()},
         plots={description: b64encode(svg).decode() for description, svg in plots(report).items()},
     )

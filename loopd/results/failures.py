@@ -1,0 +1,108 @@
+"""The kinds of failure that an attempt had, and the points that each kind cost."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable
+
+from loopd.contract.causes import Cause
+from loopd.contract.words import Outcome
+from loopd.formats.results import MIN_SPEED, OUTSIDE_LANES, Record
+from loopd.formats.rules import Rules
+from loopd.formats.scores import penalty
+from loopd.journal.state import Attempt
+from loopd.results.sources.result_set import Result, ResultSet
+
+STALL, FOREIGN, UNFINISHED = "stall", "foreign", "unfinished"
+
+_NAMES = {
+    "collisions_pedestrian": "Hit a pedestrian",
+    "collisions_vehicle": "Hit a vehicle",
+    "collisions_layout": "Hit an object",
+    "red_light": "Ran a red light",
+    "stop_infraction": "Ran a stop sign",
+    OUTSIDE_LANES: "Left its lanes",
+    MIN_SPEED: "Slower than traffic",
+    "yield_emergency_vehicle_infractions": "Did not yield to a siren",
+    "scenario_timeouts": "Scenario timed out",
+    "route_dev": "Left the route",
+    "vehicle_blocked": "Blocked",
+    "route_timeout": "Ran out of time",
+    UNFINISHED: "Did not finish",
+    STALL: "Stalled",
+    FOREIGN: "Another driver",
+    Outcome.AGENT_FAULT: "Agent crashed or hung",
+    Outcome.INFRA_FAULT: "Machine's fault",
+    Outcome.VOID: "Void result",
+}
+_ENDINGS: dict[str, str] = {
+    Cause.BLOCKED: "vehicle_blocked",
+    Cause.DEVIATED: "route_dev",
+    Cause.TIMED_OUT: "route_timeout",
+    Cause.TICK_LIMIT: "route_timeout",
+    Cause.FOREIGN: FOREIGN,
+    Cause.SUSPECT: FOREIGN,
+}
+_TINY = 1e-9
+
+
+def kind_name(kind: str) -> str:
+    """A fork's own kind of infraction keeps its key."""
+    return _NAMES.get(kind, kind)
+
+
+def ending_kind(attempt: Attempt) -> str | None:
+    """None if the attempt finished its route, is running, or was interrupted."""
+    if attempt.ended is None or attempt.outcome in (None, Outcome.INTERRUPTED):
+        return None
+    if attempt.ended.cause in _ENDINGS:
+        return _ENDINGS[attempt.ended.cause]
+    if attempt.outcome is not Outcome.SCORED:
+        return str(attempt.outcome)
+    if attempt.record is None or attempt.record.completed:
+        return None
+    stated = (kind for kind in _ENDINGS.values() if attempt.record.infractions.get(kind))
+    return next(stated, UNFINISHED)
+
+
+def failure_counts(attempt: Attempt) -> dict[str, int]:
+    """How often each kind happened. Minimum speed is left out, as evaluators list it on nearly every route."""
+    if attempt.record:
+        counts = Counter({kind: len(messages) for kind, messages in attempt.record.infractions.items()})
+    else:
+        counts = Counter({seen.number: seen.kind for seen in attempt.infractions}.values())
+    counts[STALL], counts[MIN_SPEED] = len(attempt.stalls), 0
+    if kind := ending_kind(attempt):
+        counts[kind] = counts[kind] or 1
+    return dict(+counts)
+
+
+def worst_result(sets: Iterable[ResultSet]) -> tuple[ResultSet, Result] | None:
+    """The lowest score among the counted attempts that had a failure."""
+    counted = ((results, result) for results in sets for result in results.counted.values())
+    failed = ((results, result) for results, result in counted if result.attempt and failure_counts(result.attempt))
+    return min(failed, key=lambda pair: pair[1].score, default=None)
+
+
+def points_lost(record: Record | None, rules: Rules, ending: str | None) -> dict[str, float]:
+    """What the score lacks to 100, shared among the kinds of failure. The part not driven is charged to `ending`.
+
+    A score is a product of factors. Each kind's share is in proportion to the logarithm of the factor that it would
+    give alone, so the shares add up to the loss and do not depend on the order of events.
+    """
+    ending = ending or UNFINISHED
+    if record is None:
+        return {ending: 100}
+    factors = {kind: _factor(rules, kind, messages) for kind, messages in record.infractions.items() if messages}
+    factors[ending] = factors.get(ending, 1) * record.scores.score_route / 100
+    weights = {kind: -math.log(max(factor, _TINY)) for kind, factor in factors.items() if factor < 1}
+    lost = 100 - record.scores.score_composed
+    if lost <= _TINY:
+        return {}
+    return {kind: lost * weight / sum(weights.values()) for kind, weight in weights.items()} or {"other": lost}
+
+
+def _factor(rules: Rules, kind: str, messages: list[str]) -> float:
+    try:
+        return penalty(rules, {kind: messages})
+    except ValueError:  # A fork's message states no percentage, so its cost is shared among the other kinds.
+        return 1

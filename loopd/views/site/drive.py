@@ -1,0 +1,107 @@
+"""The data of one attempt's page: its facts, and its drive as columns with a value for each tick."""
+
+import math
+from bisect import bisect
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from loopd.contract.lines import Tick
+from loopd.errors import InputError
+from loopd.formats.stamps import Stamp
+from loopd.journal.clips import Clip
+from loopd.journal.facts import PlannedRoute
+from loopd.journal.route_plan import RoutePlan, read_plan
+from loopd.journal.state import Attempt
+from loopd.journal.trace import TRACE, read_trace
+from loopd.results.failures import kind_name
+from loopd.results.incidents import incidents, slowness
+
+AGENT_TOPICS = ("answer", "unusable", "weights")
+
+
+def facts(attempt: Attempt, stamps: Sequence[Stamp], clips: Sequence[Clip]) -> dict[str, Any]:
+    """What is known without reading the trace."""
+    record = attempt.record
+    return {
+        "try": attempt.started.number,
+        "cause": attempt.cause,
+        "accepted": attempt.accepted.reason if attempt.accepted else None,
+        "completion": record.scores.score_route if record else None,
+        "weatherId": record.weather_id if record else None,
+        "driver": {"verdict": attempt.driver.verdict, "reason": attempt.driver.reason},
+        "stall": attempt.stall,
+        "slowness": slowness(attempt),
+        "stamps": [stamp.text for stamp in stamps],
+        "warnings": [note.text for note in attempt.notes if note.level == "warning" and note.source != "model"],
+        "clips": [{"first": clip.first, "last": clip.last, "file": clip.name} for clip in clips],
+    }
+
+
+def drive(attempt: Attempt, route: PlannedRoute, folder: Path) -> dict[str, Any]:
+    """A damaged file costs only what it holds, and the page says so."""
+    plan, damage = RoutePlan(), []
+    ticks: list[Tick] = []
+    try:
+        plan = read_plan(folder)
+    except InputError as error:
+        damage.append(str(error).replace(f"{folder}/", ""))
+    try:
+        if (folder / TRACE).exists() or (attempt.ended and attempt.ended.ticks):
+            ticks.extend(read_trace(folder)[1])
+    except InputError as error:
+        damage.append(str(error).replace(f"{folder}/", ""))
+    found = incidents(attempt, route, plan.points, ticks)
+    return {
+        "damage": damage,
+        "plan": plan.points,
+        "lanes": [lane.model_dump() for lane in plan.lanes],
+        "ticks": _columns(ticks),
+        "actors": _tracks(ticks),
+        "lights": _light_changes(ticks),
+        "incidents": [asdict(incident) | {"name": kind_name(incident.kind)} for incident in found],
+        "notes": _agent_notes(attempt, ticks),
+    }
+
+
+def _columns(ticks: Sequence[Tick]) -> dict[str, list[float]]:
+    controls = [tick.control or tick.applied for tick in ticks]
+    columns = {name: [getattr(tick, name) for tick in ticks] for name in ("game", "x", "y", "yaw", "speed")}
+    columns |= {name: [getattr(control, name) for control in controls] for name in ("throttle", "steer", "brake")}
+    return {name: [round(value, 2) if math.isfinite(value) else 0 for value in of] for name, of in columns.items()}
+
+
+def _tracks(ticks: Sequence[Tick]) -> list[dict[str, Any]]:
+    """Each unbroken sighting of an actor, with its poses as [tick, x, y, yaw]. One that stands keeps just two."""
+    tracks: list[dict[str, Any]] = []
+    in_sight: dict[int, dict[str, Any]] = {}
+    for tick in ticks:
+        if tick.around is None:
+            continue
+        before, in_sight = in_sight, {}
+        for actor in tick.around.neighbours:
+            if actor.id not in before:
+                before[actor.id] = {"id": actor.id, "size": [actor.half_length, actor.half_width], "poses": []}
+                tracks.append(before[actor.id])
+            in_sight[actor.id] = before[actor.id]
+            poses, pose = in_sight[actor.id]["poses"], [actor.x, actor.y, actor.yaw]
+            if len(poses) > 1 and poses[-1][1:] == poses[-2][1:] == pose:
+                poses.pop()
+            poses.append([tick.tick, *pose])
+    return tracks
+
+
+def _light_changes(ticks: Sequence[Tick]) -> list[tuple[int, str | None]]:
+    changes: list[tuple[int, str | None]] = [(0, None)]
+    for tick in ticks:
+        if tick.around and tick.around.light != changes[-1][1]:
+            changes.append((tick.tick, tick.around.light))
+    return changes
+
+
+def _agent_notes(attempt: Attempt, ticks: Sequence[Tick]) -> list[dict[str, Any]]:
+    """What the agent said, each at the tick that it was answering."""
+    times = [tick.utc for tick in ticks]
+    own = (note for note in attempt.notes if note.source == "model" or note.topic in AGENT_TOPICS)
+    return [{"tick": min(bisect(times, note.utc) + 1, len(ticks)), "text": note.text} for note in own]

@@ -1,0 +1,125 @@
+// The view from above. CARLA's y points down the screen, and its yaw turns clockwise, as a canvas's do.
+"use strict";
+
+const CAR = [2.45, 1.0]; // half its length and width, in metres
+const radians = (degrees) => (degrees * Math.PI) / 180;
+
+function polyline(points, path = new Path2D()) {
+  points.forEach(([x, y], index) => (index ? path.lineTo(x, y) : path.moveTo(x, y)));
+  return path;
+}
+
+class Above {
+  constructor(drive, { metres = 56, tone = "accent" } = {}) {
+    Object.assign(this, { drive, metres, tone, whole: false });
+    this.element = h("canvas.above", { role: "img", "aria-label": "The view from above" });
+    this.route = polyline(drive.plan);
+    this.trail = drive.ticks.x.map((x, index) => [x, drive.ticks.y[index]]);
+    this.lanes = drive.lanes.map(({ kind, left, right }) => ({
+      kind,
+      near: left[0],
+      area: polyline([...left, ...right.toReversed(), left[0]]),
+      edges: polyline(right, polyline(left)),
+    }));
+  }
+
+  show(tick) {
+    const { context, width, height } = freshContext(this.element);
+    if (!width || !this.drive.driven) return;
+    const [x, y, yaw] = ["x", "y", "yaw"].map((column) => this.drive.value(column, tick));
+    const scale = this.whole ? this.frameRoute(context, width, height) : this.frameCar(context, width, height, x, y, yaw);
+    const stroke = (path, colour, pixels, alpha = 1) => {
+      Object.assign(context, { strokeStyle: colour, lineWidth: pixels / scale, globalAlpha: alpha });
+      context.stroke(path);
+      context.globalAlpha = 1;
+    };
+    const reach = this.whole ? Infinity : Math.hypot(width, height) / scale + 50;
+    const lanes = this.lanes.filter(({ near }) => Math.hypot(near[0] - x, near[1] - y) < reach);
+    for (const kind of ["sidewalk", "shoulder", "junction", "driving"]) {
+      context.fillStyle = ink[kind === "junction" ? "driving" : kind];
+      for (const lane of lanes.filter((one) => one.kind === kind)) {
+        context.fill(lane.area);
+        stroke(lane.area, context.fillStyle, 1.5); // closes the seams between pieces
+      }
+    }
+    for (const lane of lanes) if (lane.kind === "driving") stroke(lane.edges, ink.marking, 1);
+    stroke(this.route, ink[this.tone], Math.max(1.5 * scale, 4), 0.22);
+    stroke(polyline(this.trail.slice(0, tick)), ink[this.tone], 2);
+
+    const hit = this.drive.timed.map(({ message }) => Number(/ id=(\d+)/.exec(message)?.[1]));
+    for (const actor of this.drive.actorsAt(tick)) {
+      this.body(context, actor, scale, hit.includes(actor.id) ? ink.collision : actor.size[0] < 0.6 ? ink.walker : ink.vehicle);
+    }
+    this.body(context, { x, y, yaw, size: CAR }, scale, ink[this.tone]);
+    this.markIncidents(context);
+    this.scaleBar(context, height, scale);
+  }
+
+  /** The car points up, as its camera does. Returns the pixels in a metre. */
+  frameCar(context, width, height, x, y, yaw) {
+    const scale = height / this.metres;
+    context.translate(width / 2, height * 0.62);
+    context.scale(scale, scale);
+    context.rotate(-radians(yaw + 90));
+    context.translate(-x, -y);
+    return scale;
+  }
+
+  frameRoute(context, width, height) {
+    const points = [...this.drive.plan, ...this.trail];
+    const [[west, east], [north, south]] = [0, 1].map((axis) =>
+      points.reduce(([low, high], point) => [Math.min(low, point[axis]), Math.max(high, point[axis])], [Infinity, -Infinity]));
+    const scale = 0.85 * Math.min(width / (east - west + 20), height / (south - north + 20));
+    context.translate(width / 2, height / 2);
+    context.scale(scale, scale);
+    context.translate(-(west + east) / 2, -(north + south) / 2);
+    return scale;
+  }
+
+  body(context, { x, y, yaw, size }, scale, colour) {
+    const [long, wide] = size.map((half) => Math.max(half, 3 / scale));
+    context.save();
+    context.translate(x, y);
+    context.rotate(radians(yaw));
+    context.fillStyle = colour;
+    context.beginPath();
+    context.roundRect(-long, -wide, 2 * long, 2 * wide, Math.min(wide, size[0] < 0.6 ? 9 : 0.5));
+    context.fill();
+    if (size[0] > 1.5) {
+      context.fillStyle = "#ffffffa0"; // the windscreen shows which way it faces
+      context.fillRect(0.22 * long, -0.75 * wide, 0.26 * long, 1.5 * wide);
+    }
+    context.restore();
+  }
+
+  /** Each has a numbered pin, beside its place so that it hides nothing. Afterwards the context is in pixels. */
+  markIncidents(context) {
+    const toScreen = context.getTransform();
+    context.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
+    Object.assign(context, { font: "700 11px system-ui", textAlign: "center", textBaseline: "middle", lineWidth: 1.5 });
+    const pins = [];
+    this.drive.timed.forEach(({ kind, at }, index) => {
+      const point = toScreen.transformPoint({ x: at.x, y: at.y });
+      const [x, y] = [point.x / devicePixelRatio, point.y / devicePixelRatio];
+      let pin = x + 30;
+      while (pins.some(([otherX, otherY]) => Math.hypot(otherX - pin, otherY - y) < 19)) pin += 20;
+      pins.push([pin, y]);
+      context.strokeStyle = context.fillStyle = ink[toneOf(kind)];
+      if (pin === x + 30) context.stroke(polyline([[x, y], [pin, y]]));
+      for (const [centre, radius] of [[x, 2.5], [pin, 9]]) {
+        context.beginPath();
+        context.arc(centre, y, radius, 0, 2 * Math.PI);
+        context.fill();
+      }
+      context.fillStyle = ink.panel;
+      context.fillText(index + 1, pin, y + 0.5);
+    });
+  }
+
+  scaleBar(context, height, scale) {
+    const metres = [5, 10, 20, 50, 100, 200, 500, 1000].find((length) => length * scale > 36) ?? 5000;
+    Object.assign(context, { font: "11px system-ui", textAlign: "left", fillStyle: ink.muted, strokeStyle: ink.muted });
+    context.stroke(polyline([[10, height - 12], [10 + metres * scale, height - 12]]));
+    context.fillText(`${metres} m`, 16 + metres * scale, height - 12);
+  }
+}

@@ -1,0 +1,124 @@
+// One attempt: the camera, the view from above and the plots on one slider, and all that is known about it.
+"use strict";
+
+async function attemptPage(query, signal) {
+  const row = query.agent ? decisive(triesOf(findAgent(query.agent), query.route, Number(query.seed ?? 0))) : findAttempt(query.run, query.id);
+  if (!row) throw new Error("This site has no such attempt. If the run has gone on, run loopd show again.");
+  const drive = await loadDrive(row);
+  document.title = `${routeName(row)}, ${row.agent.name}: loopd`;
+
+  let tick = query.t ? drive.tickAt(Number(query.t)) : drive.mainIncident(query.kind)?.at.tick ?? 1;
+  const goTo = (to) => player.seek(to);
+  const [events, notes] = [eventsPanel(drive, goTo), notesPanel(drive, goTo)];
+  const stage = drive.driven && new Stage(drive, goTo);
+  const series = (column, tone) => ({ drive, column, tone, along: (at) => (at - 1) / (drive.length - 1 || 1) });
+  const player = stage && new Player({
+    range: [1, drive.length, 1],
+    stages: [stage],
+    plots: [
+      new Plot("Speed, m/s", [0, topSpeed([drive])], [series("speed", "accent")], 1),
+      new Plot("Throttle, brake", [0, 1], [series("throttle", "good"), series("brake", "bad")]),
+      new Plot("Steer", [-1, 1], [series("steer", "fault")]),
+    ],
+    spans: drive.clips.map((clip) => [clip.first, clip.last]),
+    marks: drive.timed.map(({ kind, name, at }, index) => ({ kind, name, number: index + 1, position: at.tick, go: () => (tick = at.tick) })),
+    position: () => tick,
+    tickOf: () => tick,
+    seek: (to) => (tick = Math.round(to)),
+    advance: (ticks) => (tick = Math.min(tick + ticks, drive.length)) < drive.length,
+    address: () => attemptAddress(row, { t: drive.seconds(tick).toFixed(2) }),
+    show(rate) {
+      stage.show(tick, rate);
+      notes?.show(tick);
+      return `${drive.seconds(tick).toFixed(2)} s of ${drive.seconds(drive.length).toFixed(1)} s · tick ${tick} · ${drive.metresAt(tick).toFixed(0)} m along the route`;
+    },
+  }, "Time", signal);
+
+  return h("div.attempt", {},
+    attemptHeading(row, signal),
+    h("section.instruments", {}, stage ? [stage.element, player.element] : h("p.panel.empty", {}, "There is no tick to show. ", drive.cause)),
+    h("aside", {}, events, notes?.element, factsPanel(drive), triesPanel(row)));
+}
+
+function attemptHeading(row, signal) {
+  const rows = galleryRows(lastFilters);
+  const at = rows.indexOf(row);
+  const [previous, next] = [-1, 1].map((step) => at >= 0 && rows[at + step] && attemptAddress(rows[at + step], { kind: lastFilters.kind }));
+  addEventListener("keydown", (event) => {
+    const to = { k: previous, j: next }[event.key];
+    if (to && !isForTheBrowser(event)) location.hash = to;
+  }, { signal });
+  const rivals = site.agents.filter((agent) => agent !== row.agent).map((agent) => partnerOf(row, agent)).filter(Boolean);
+  return h("div.heading", {},
+    scoreBadge(row), h("h1", {}, routeName(row)),
+    h("span.muted", {}, [row.agent.name, row.planned.town, scenarioName(row.planned)].filter(Boolean).join(" · ")),
+    h("span.spacer"),
+    rivals.length > 0 && h("details.menu", {}, h("summary", {}, "Side by side with…"),
+      h("div.panel", {}, rivals.map((rival) => h("a", { href: pairAddress(row, rival) }, rival.agent.name, scoreBadge(rival))))),
+    h("a", { href: address("", lastFilters) }, "Gallery"),
+    previous && h("a", { href: previous }, "← Previous"),
+    next && h("a", { href: next }, "Next →"));
+}
+
+function eventsPanel(drive, goTo) {
+  const { lost } = drive.row;
+  const firstOfKind = (incident) => drive.incidents.find(({ kind }) => kind === incident.kind) === incident;
+  return h("div.panel.events", {}, h("h2", {}, "What happened"),
+    drive.incidents.map((incident, index) => {
+      const { kind, name, message, at, scenario } = incident;
+      const when = at ? `${at.estimated ? "about " : ""}${at.game.toFixed(1)} s · ${at.speed.toFixed(1)} m/s` : "The time is not known";
+      const alike = drive.incidents.filter((other) => other.kind === kind).length;
+      return h(`${at ? "button" : "div"}.event.${toneOf(kind)}`, { onclick: () => at && goTo(at.tick) },
+        h("span.pin", {}, at ? index + 1 : "?"),
+        h("b", {}, name),
+        h("span.points", {}, lost[kind] && firstOfKind(incident) ? `−${lost[kind].toFixed(1)}${alike > 1 ? ` for ${alike}` : ""}` : ""),
+        h("span.muted", {}, when, scenario && ` · ${scenario}`),
+        h("span.message", {}, message));
+    }),
+    !drive.incidents.length && h("p.muted", {}, "No infraction, stall or crash."),
+    drive.slowness && h("p.caption", {}, drive.slowness, lost.min_speed_infractions ? `. They cost ${lost.min_speed_infractions.toFixed(1)} points.` : "."));
+}
+
+function factsPanel(drive) {
+  const { row, driver } = drive;
+  const facts = {
+    Outcome: `${row.outcome.replace("_", " ")}${row.outcome === "running" ? "" : row.counted ? ", counted" : ", not counted"}`,
+    Cause: drive.cause,
+    Accepted: drive.accepted,
+    Driven: drive.completion != null && `${drive.completion.toFixed(1)}% of the route`,
+    Scenario: row.planned.scenarios.join(", ") || "none",
+    Weather: [row.planned.weather, drive.weatherId != null && `preset ${drive.weatherId}`].filter(Boolean).join("; ") || "not recorded",
+    Driver: [h(driver.verdict === "verified" ? "b.good" : "b.doubt", {}, driver.verdict), `: ${driver.reason}`],
+    Stall: drive.stall ?? "none",
+    Clips: drive.driven && !drive.clips.length ? "none were saved" : null,
+  };
+  return h("div.panel", {}, h("h2", {}, `Attempt ${row.id} of ${row.run}`),
+    h("dl.facts", {}, Object.entries(facts).map(([name, value]) => value && [h("dt", {}, name), h("dd", {}, value)])),
+    [...drive.stamps, ...drive.damage, ...drive.warnings].map((text) => h("p.remarks", {}, text)));
+}
+
+function triesPanel(row) {
+  const tries = triesOf(row.agent, row.route, row.seed);
+  return tries.length > 1 && h("div.panel.tries", {}, h("h2", {}, "Attempts at this task"),
+    tries.map((other, index) => h("a", { href: attemptAddress(other), "aria-current": other === row && "page" },
+      `Try ${index + 1}: ${other.outcome.replace("_", " ")}`, scoreBadge(other))));
+}
+
+/** The agent's own notes. The latest one at the slider's time is kept in view. */
+function notesPanel(drive, goTo) {
+  if (!drive.notes.length) return null;
+  const items = drive.notes.map(({ tick, text }) => h("button", { tabindex: -1, onclick: () => drive.driven && goTo(tick) }, text));
+  const list = h("div.notes", { tabindex: 0, role: "log", "aria-label": "The agent's notes" }, items);
+  let current;
+  return {
+    element: h("div.panel", {}, h("h2", {}, "The agent's notes"), list),
+    show(tick) {
+      const latest = items[firstWhere(items.length, (index) => drive.notes[index].tick > tick) - 1];
+      if (latest === current) return;
+      current?.removeAttribute("aria-current");
+      latest?.setAttribute("aria-current", "true");
+      list.scrollTop = latest ? latest.offsetTop - list.clientHeight / 2 : 0;
+      current = latest;
+    },
+  };
+}

@@ -1,0 +1,113 @@
+// Two agents: the routes on which they differ, and one route side by side.
+"use strict";
+
+/** That agent's drive of the same route: with the same seed, if it has one. */
+function partnerOf(row, agent) {
+  const drives = site.attempts.filter((other) => other.agent === agent && other.route === row.route);
+  return decisive(drives.filter((other) => other.seed === row.seed)) ?? decisive(drives);
+}
+
+function comparePage(query) {
+  document.title = "Compare: loopd";
+  if (site.agents.length < 2) throw new Error("This site has one agent. To compare two, name their runs: loopd show RUN RUN.");
+  const a = findAgent(query.a) ?? site.agents[0];
+  const b = findAgent(query.b) ?? site.agents.find((agent) => agent !== a);
+  const pairs = site.attempts.filter((row) => row.agent === a && row.counted)
+    .map((row) => [row, partnerOf(row, b)])
+    .filter(([, other]) => other?.counted)
+    .sort(([a1, b1], [a2, b2]) => Math.abs(b2.score - a2.score) - Math.abs(b1.score - a1.score));
+  const hasFlipped = ([first, second]) => first.success !== second.success;
+  const side = (name, agent) => choice(name.toUpperCase(), agent.key, site.agents.map((one) => [one.key, one.name]),
+    (key) => (location.hash = address("compare", { a: a.key, b: b.key, [name]: key })));
+  return h("div.document", {},
+    h("div.heading", {}, h("h1", {}, "Compare two agents"), h("span.spacer"), h("div.filters", {}, side("a", a), side("b", b))),
+    pairsTable("Routes that flipped", "Just one of the two succeeded.", pairs.filter(hasFlipped), a, b),
+    pairsTable("The other routes", "Both succeeded, or neither did.", pairs.filter((pair) => !hasFlipped(pair)), a, b),
+    h("p.caption", {}, "loopd compare says whether the difference is more than chance, and whether the two runs were alike."));
+}
+
+function pairsTable(title, meaning, pairs, a, b) {
+  const heading = (text, number) => h(number ? "th.number" : "th", {}, h("button", {}, text));
+  const result = (row) => [
+    h("td.number", {}, scoreBadge(row)),
+    h("td", {}, h("div.chips", {}, Object.entries(row.kinds).map(([kind, times]) => kindChip(kind, times)))),
+  ];
+  return h("div.panel.scroll", {}, h("h2", {}, title, h("span.muted", {}, ` ${pairs.length}. ${meaning}`)),
+    pairs.length > 0 && h("table.pairs", {},
+      h("thead", {}, h("tr", {}, heading("Route"), heading("Scenario"), heading("A", true), heading(a.name), heading("B", true), heading(b.name), heading("B − A", true))),
+      h("tbody", {}, pairs.map(([first, second]) => h("tr", {},
+        h("td", {}, h("a", { href: pairAddress(first, second) }, routeName(first))),
+        h("td.muted", {}, [first.planned.town, scenarioName(first.planned)].filter(Boolean).join(" · ")),
+        result(first), result(second),
+        h("td.number", {}, (second.score - first.score).toFixed(1)))))));
+}
+
+async function pairPage(query, signal) {
+  const rows = [query.a, query.b].map((name = "") => findAttempt(...name.split("/")));
+  if (!rows.every(Boolean)) throw new Error("This site has no such pair of attempts.");
+  const drives = await Promise.all(rows.map(loadDrive));
+  const idle = drives.find((drive) => !drive.driven);
+  if (idle) throw new Error(`${idle.row.agent.name} has no tick on this route. ${idle.cause ?? ""}`);
+  document.title = `${routeName(rows[0])}, side by side: loopd`;
+
+  const TONES = ["accent", "second"];
+  const ABREAST = 0.5; // metres
+  const metresOf = (side) => drives[side].metresAt(ticks[side]);
+  const isOver = (side) => ticks[side] >= drives[side].length;
+  const ticksAt = (metres) => drives.map((drive) => drive.tickAtMetres(metres));
+  /** One side at this tick, and the other where it first came as far. */
+  const place = (side, tick) => {
+    metres = drives[side].metresAt(tick);
+    ticks = ticksAt(metres).with(side, tick);
+  };
+  const farthest = Math.max(...drives.map((drive) => drive.metres.at(-1)), 1);
+  let metres = clamp(Number(query.m) || 0, 0, farthest);
+  let ticks = ticksAt(metres);
+  const worse = (rows[1].score ?? 0) < (rows[0].score ?? 0) ? 1 : 0;
+  if (query.ticks) ticks = drives.map((drive, side) => clamp(Number(query.ticks.split("-")[side]) || 1, 1, drive.length));
+  else if (!query.m && drives[worse].timed.length) place(worse, drives[worse].mainIncident().at.tick);
+
+  const stages = drives.map((drive, side) => new Stage(drive, (tick) => player.jump(() => place(side, tick)), TONES[side]));
+  const clocks = drives.map(() => h("span.muted"));
+  const both = (column) => drives.map((drive, side) => ({ drive, column, tone: TONES[side], along: (tick) => drive.metresAt(tick) / farthest }));
+  const player = new Player({
+    range: [0, farthest, 0.5],
+    stages,
+    plots: [new Plot("Speed, m/s", [0, topSpeed(drives)], both("speed"), 1), new Plot("Brake", [0, 1], both("brake")), new Plot("Steer", [-1, 1], both("steer"))],
+    spans: [],
+    marks: drives.flatMap((drive, side) => drive.timed.map(({ kind, name, at }) =>
+      ({ kind, name: `${drive.row.agent.name}: ${name}`, number: "AB"[side], position: drive.metresAt(at.tick), go: () => place(side, at.tick) }))),
+    position: () => metres,
+    tickOf: (drive) => ticks[drives.indexOf(drive)],
+    seek: (to) => (ticks = ticksAt((metres = to))),
+    /** Time runs for the car that is behind, and the other waits for it. */
+    advance(steps) {
+      for (let step = 0; step < steps; step++) {
+        const goes = [0, 1].map((side) => !isOver(side) && (isOver(1 - side) || metresOf(side) <= metresOf(1 - side) + ABREAST));
+        ticks = ticks.map((tick, side) => tick + goes[side]);
+        metres = Math.max(metresOf(0), metresOf(1));
+      }
+      return !(isOver(0) && isOver(1));
+    },
+    address: () => pairAddress(...rows, { m: metres.toFixed(1), ticks: ticks.join("-") }),
+    show() {
+      stages.forEach((stage, side) => {
+        stage.show(ticks[side], 0);
+        const ended = metresOf(side) < metres - 2 * ABREAST && ticks[side] >= drives[side].driven;
+        clocks[side].textContent = `${drives[side].seconds(ticks[side]).toFixed(1)} s${ended ? `, ended at ${metresOf(side).toFixed(0)} m` : ""}`;
+      });
+      return `${metres.toFixed(1)} m of ${farthest.toFixed(0)} m along the route`;
+    },
+  }, "Distance along the route", signal);
+
+  return h("div.pair", {},
+    h("div.heading", {}, h("h1", {}, routeName(rows[0])),
+      h("span.muted", {}, [rows[0].planned.town, scenarioName(rows[0].planned), "aligned by distance"].filter(Boolean).join(" · ")),
+      h("span.spacer"), h("a", { href: address("compare", { a: rows[0].agent.key, b: rows[1].agent.key }) }, "All routes of these two")),
+    rows.map((row, side) => h("section.side", {},
+      h("div.heading", {}, h("span.pin", { style: { background: `var(--${TONES[side]})` } }, "AB"[side]),
+        h("a", { href: attemptAddress(row) }, h("b", {}, row.agent.name)), scoreBadge(row),
+        h("div.chips", {}, Object.entries(row.kinds).map(([kind, times]) => kindChip(kind, times))), h("span.spacer"), clocks[side]),
+      stages[side].element)),
+    player.element);
+}

@@ -1,0 +1,205 @@
+// The camera's picture, and the one slider that moves everything.
+"use strict";
+
+const clipSource = (drive, clip) => dataPath(drive.row, `-${clip.file}`);
+const secondsInto = (clip, tick) => (tick - clip.first + 0.5) / site.rate;
+
+class Camera {
+  constructor(drive, goTo) {
+    this.drive = drive;
+    this.video = h("video", { playsinline: true, preload: "auto", "aria-label": "The agent's forward camera" });
+    this.video.muted = true;
+    this.video.onloadeddata = this.video.onseeked = () => this.follow();
+    this.video.onerror = () => this.explain("This clip cannot be played. Is its file there, and does this browser play H.264?");
+    this.gap = h("div.gap");
+    this.toClip = h("button", { onclick: () => goTo(this.nearestClip().first) }, "Go to the nearest clip");
+    this.element = h("div.camera", {}, this.video, this.gap);
+  }
+
+  /** `rate` is how fast time runs, or 0 to show just this tick. */
+  show(tick, rate = 0) {
+    Object.assign(this, { tick, rate });
+    const clip = this.drive.clipAt(tick) ?? null;
+    if (clip !== this.clip) {
+      this.clip = clip;
+      this.gap.hidden = Boolean(clip);
+      this.video.hidden = !clip;
+      if (clip) this.video.src = clipSource(this.drive, clip);
+      else this.explain("Clips hold the seconds around each event.", this.toClip);
+    }
+    this.follow();
+  }
+
+  follow() {
+    const { video, clip, rate } = this;
+    if (!clip || !rate) video.pause();
+    if (!clip || video.readyState < video.HAVE_METADATA || video.seeking) return;
+    const wanted = secondsInto(clip, this.tick);
+    if (Math.abs(video.currentTime - wanted) > (rate ? 0.15 * Math.max(rate, 1) : 0.01)) video.currentTime = wanted;
+    if (!rate) return;
+    video.playbackRate = rate;
+    // A browser may refuse to play. The seeks above then move the picture.
+    if (video.paused && !video.ended) video.play().catch((error) => console.info(error));
+  }
+
+  explain(...words) {
+    this.gap.hidden = false;
+    fill(this.gap, words.map((part) => h("p", {}, part)));
+  }
+
+  nearestClip() {
+    const gap = (clip) => Math.max(clip.first - this.tick, this.tick - clip.last);
+    return this.drive.clips.reduce((best, clip) => (gap(clip) < gap(best) ? clip : best));
+  }
+}
+
+/** A drive's camera and its view from above. Without clips, the view from above takes all the room. */
+class Stage {
+  constructor(drive, goTo, tone) {
+    this.drive = drive;
+    this.camera = drive.clips.length ? new Camera(drive, goTo) : null;
+    this.above = new Above(drive, { tone });
+    this.banner = h("div.banner");
+    this.light = h("span.light");
+    this.zoom = h("button.zoom", { onclick: () => this.toggleZoom() }, "Whole route");
+    this.element = h("div.stage", {}, this.camera?.element, h("div.map", {}, this.above.element, this.light, this.zoom), this.banner);
+  }
+
+  toggleZoom() {
+    this.above.whole = !this.above.whole;
+    this.zoom.textContent = this.above.whole ? "Follow the car" : "Whole route";
+    this.above.show(this.tick);
+  }
+
+  show(tick, rate) {
+    this.tick = tick;
+    this.camera?.show(tick, rate);
+    this.above.show(tick);
+    const light = this.drive.lightAt(tick);
+    Object.assign(this.light, { hidden: !light, textContent: `${light} light` }).dataset.light = light;
+    const now = this.drive.timed.filter(({ at }) => at.tick <= tick && tick < at.tick + 1.5 * site.rate);
+    fill(this.banner, now.map(({ kind, name }) => h(`span.${toneOf(kind)}`, {}, name)));
+  }
+}
+
+/**
+ * The slider, its marks, the plots below it, and the keys. Its `subject` has:
+ * `range` as [low, high, step], `position()`, `seek(position)`, `advance(ticks)` which is false at the end,
+ * `show(rate)` which returns the words for the position, `tickOf(drive)`, `address()`, `stages`, `plots`,
+ * `marks` as {position, number, kind, name, go}, and `spans` as [from, to].
+ */
+class Player {
+  constructor(subject, label, signal) {
+    Object.assign(this, { subject, playing: false, rate: 1 });
+    const [min, max, step] = subject.range;
+    const share = (this.share = (position) => (position - min) / (max - min || 1));
+    const percent = (position) => `${100 * share(position)}%`;
+    this.slider = h("input", { type: "range", min, max, step, "aria-label": label, oninput: () => this.seek(this.slider.valueAsNumber) });
+    this.button = h("button.play", { onclick: () => this.play(!this.playing) }, "Play");
+    this.clock = h("output");
+    const speeds = [0.25, 0.5, 1, 2, 4, 8].map((rate) => h("option", { value: rate, selected: rate === 1 }, `${rate}×`));
+    const track = h("div.track", {},
+      subject.spans.map(([from, to]) => h("i", { title: "A clip", style: { left: percent(from), width: percent(min + to - from) } })),
+      this.slider,
+      subject.marks.map((mark) => h(`button.pin.${toneOf(mark.kind)}`,
+        { title: mark.name, "aria-label": mark.name, style: { left: percent(mark.position) }, onclick: () => this.jump(mark.go) }, mark.number)));
+    this.element = h("div.player.panel", {},
+      h("div.controls", {}, h("div", {}, this.button,
+        h("select", { "aria-label": "Speed of playing", onchange: ({ target }) => (this.rate = Number(target.value)) }, speeds)), track),
+      subject.plots.map((plot) => plot.element),
+      h("div.axis", {}, this.clock));
+
+    for (const { area } of subject.plots) {
+      area.onpointerdown = area.onpointermove = (event) => {
+        const { left, width } = area.getBoundingClientRect();
+        if (event.buttons === 1) this.seek(min + ((event.clientX - left) / width) * (max - min));
+      };
+    }
+    const resized = new ResizeObserver(() => this.redraw());
+    for (const element of [this.element, ...subject.stages.map((stage) => stage.element)]) resized.observe(element);
+    addEventListener("theme", () => this.redraw(), { signal });
+    addEventListener("keydown", (event) => this.press(event), { signal });
+    signal.addEventListener("abort", () => {
+      resized.disconnect();
+      clearTimeout(this.addressDue);
+      this.playing = false;
+    });
+  }
+
+  seek(position) {
+    this.jump(() => this.subject.seek(clamp(position, ...this.subject.range)));
+  }
+
+  jump(move) {
+    move();
+    this.play(false);
+  }
+
+  play(playing) {
+    const { subject } = this;
+    if (playing && !subject.advance(0)) subject.seek(subject.range[0]);
+    this.playing = playing;
+    this.button.textContent = playing ? "Pause" : "Play";
+    cancelAnimationFrame(this.frame);
+    let [before, owed] = [performance.now(), 0];
+    const step = (now) => {
+      if (!this.playing) return;
+      owed += clamp((now - before) / 1000, 0, 0.5) * site.rate * this.rate;
+      before = now;
+      const ticks = Math.floor(owed);
+      owed -= ticks;
+      if (ticks && !subject.advance(ticks)) return this.play(false);
+      if (ticks) this.show();
+      this.frame = requestAnimationFrame(step);
+    };
+    this.frame = requestAnimationFrame(step);
+    this.show();
+    this.keepAddress();
+  }
+
+  show() {
+    const position = this.subject.position();
+    this.slider.value = position;
+    this.slider.ariaValueText = this.clock.textContent = this.subject.show(this.playing ? this.rate : 0);
+    for (const plot of this.subject.plots) plot.show(this.share(position), this.subject.tickOf);
+    if (this.playing) this.keepAddress();
+  }
+
+  /** Browsers limit how often an address may change. */
+  keepAddress() {
+    this.addressDue ??= setTimeout(() => {
+      this.addressDue = null;
+      history.replaceState(null, "", this.subject.address());
+    }, 350);
+  }
+
+  redraw() {
+    for (const plot of this.subject.plots) plot.draw();
+    this.show();
+  }
+
+  press(event) {
+    const { subject } = this;
+    if (isForTheBrowser(event) || (event.key === " " && event.target.matches("button, summary"))) return;
+    const here = subject.position();
+    const stride = subject.range[2] * (event.shiftKey ? 20 : 1);
+    const toMark = (mark) => mark && this.jump(mark.go);
+    const inOrder = subject.marks.toSorted((a, b) => a.position - b.position);
+    const action = {
+      " ": () => this.play(!this.playing),
+      ArrowLeft: () => this.seek(here - stride),
+      ArrowRight: () => this.seek(here + stride),
+      n: () => toMark(inOrder.find((mark) => mark.position > here)),
+      p: () => toMark(inOrder.findLast((mark) => mark.position < here)),
+      z: () => subject.stages.forEach((stage) => stage.toggleZoom()),
+    }[event.key];
+    if (action) {
+      event.preventDefault();
+      action();
+    }
+  }
+}
+
+function isForTheBrowser(event) {
+  return event.ctrlKey || event.metaKey || event.altKey || event.target.matches("select, input[type=search]");
+}

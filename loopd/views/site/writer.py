@@ -1,0 +1,110 @@
+"""Writing a site, or bringing one up to date. Only files that would change are written."""
+
+import hashlib
+import os
+import shutil
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic_core import to_json
+
+from loopd import __version__
+from loopd.errors import InputError
+from loopd.journal.clips import clips_in
+from loopd.journal.route_plan import PLAN
+from loopd.journal.state import Attempt
+from loopd.journal.trace import TRACE
+from loopd.judge.stamps import Stamps, stamps_by_attempt
+from loopd.results.report import build_report
+from loopd.results.sources.result_set import ResultSet
+from loopd.views.report.page import as_html
+from loopd.views.site.addresses import INDEX, Site, run_keys
+from loopd.views.site.drive import drive, facts
+from loopd.views.site.overview import overview
+
+STATIC = Path(__file__).with_name("static")
+MARKER = ".loopd-site"
+
+Work = Sequence[tuple[ResultSet, Attempt]]
+
+
+def write_site(sets: Sequence[ResultSet], folder: Path, progress: Callable[[Work], Iterable[Any]] = iter) -> Path:
+    """Every set must be from a run. Returns the first page."""
+    try:
+        _claim(folder)
+        keys = run_keys(sets)
+        stamps = {results.run_folder: stamps_by_attempt(results.run) for results in sets if results.run}
+        kept: set[Path] = set()
+        work = [(results, attempt) for results in sets for attempt in results.attempts]
+        for results, attempt in progress(work):
+            run = results.run_folder
+            kept.update(_write_attempt(results, attempt, stamps[run], keys[run], folder / "data" / keys[run]))
+        _write(folder / "overview.js", _script("overview", overview(sets)))
+        _write(folder / "report.html", as_html(build_report(sets), site=Site(INDEX)).encode())
+        for file in STATIC.iterdir():
+            _write(folder / file.name, file.read_bytes())
+        for stale in set(folder.glob("data/*/*")) - kept:
+            stale.unlink()
+    except OSError as error:
+        raise InputError(f"{error.filename or folder}: {error.strerror}. Name another folder with --to.") from error
+    return folder / INDEX
+
+
+def _claim(folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    if not (folder / MARKER).exists():
+        if any(folder.iterdir()):
+            raise InputError(f"{folder} holds files that `loopd show` did not write. Name a new or empty folder.")
+        (folder / MARKER).touch()
+
+
+def _write_attempt(results: ResultSet, attempt: Attempt, stamps: Stamps, run: str, to: Path) -> list[Path]:
+    assert results.run and results.run_folder
+    source, script = results.run_folder / attempt.started.folder, to / f"{attempt.id}.js"
+    clips = clips_in(source)
+    known = facts(attempt, stamps[attempt.id], clips)
+    # The first line is a digest of all that the rest is made from, so that a refresh need not read the trace.
+    sizes = [file.stat().st_size if file.exists() else 0 for file in (source / TRACE, source / PLAN)]
+    inputs = [__version__, known, sizes, attempt.started.utc, len(attempt.infractions), len(attempt.notes)]
+    digest = hashlib.sha256(to_json([inputs, attempt.last_stall])).hexdigest()
+    heading = f"// {digest}\n".encode()
+    if _first_line(script) != heading:
+        data = known | drive(attempt, results.run.routes[attempt.task.route], source)
+        _write(script, heading + _script(f"{run}/{attempt.id}", data))
+    videos = [to / f"{attempt.id}-{clip.name}" for clip in clips]
+    for clip, video in zip(clips, videos, strict=True):
+        _share(source / clip.name, video)
+    return [script, *videos]
+
+
+def _script(name: str, data: object) -> bytes:
+    """A page that was opened from a file may load scripts, but not JSON."""
+    return b"receive(%b, %b);\n" % (to_json(name), to_json(data, inf_nan_mode="null"))
+
+
+def _first_line(file: Path) -> bytes:
+    try:
+        with file.open("rb") as opened:
+            return opened.readline()
+    except FileNotFoundError:
+        return b""
+
+
+def _write(file: Path, content: bytes) -> None:
+    """A browser that reads the file meanwhile gets the old one or the new one, whole."""
+    if not file.exists() or file.read_bytes() != content:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        partial = file.with_name(f"{file.name}.{os.getpid()}.partial")
+        partial.write_bytes(content)
+        partial.replace(file)
+
+
+def _share(clip: Path, copy: Path) -> None:
+    """A hard link takes no room. It cannot cross file systems."""
+    if not copy.exists() or copy.stat().st_size != clip.stat().st_size:
+        copy.unlink(missing_ok=True)
+        try:
+            copy.hardlink_to(clip)
+        except OSError:
+            shutil.copyfile(clip, copy)
