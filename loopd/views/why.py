@@ -5,15 +5,20 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from loopd.errors import InputError
+from loopd.journal.clips import clips_in
 from loopd.journal.events import HangSeen
+from loopd.journal.route_plan import RoutePlan, read_plan
 from loopd.journal.state import Attempt, RunState
-from loopd.journal.trace import latest_ticks
+from loopd.journal.trace import latest_ticks, read_trace
 from loopd.judge.driver import judge_trace
-from loopd.text import count, duration
+from loopd.results.incidents import infractions, lacks_times, slowness
+from loopd.text import count, duration, some
 from loopd.views.event_lines import stall_sentence
+from loopd.views.failures import circumstances
 from loopd.views.output import tail
+from loopd.views.text_map import text_map
 
-INFRACTIONS_OF_A_KIND = 3
+MOST_INFRACTIONS = 30
 OUTPUT_LINES = 12
 
 
@@ -52,10 +57,7 @@ def _facts(attempt: Attempt, state: RunState, folder: Path, counts: str) -> Iter
         yield "accepted", attempt.accepted.reason
     if record:
         yield "score", f"{record.scores.score_composed:.2f}, with {record.scores.score_route:.4g}% of the route driven"
-        for kind, messages in record.infractions.items():
-            yield from (("infraction", message) for message in messages[:INFRACTIONS_OF_A_KIND])
-            if len(messages) > INFRACTIONS_OF_A_KIND:
-                yield "infraction", f"and {len(messages) - INFRACTIONS_OF_A_KIND} more of {kind}"
+    yield from _infractions(attempt, state, folder)
     for tick in latest_ticks(folder)[-1:]:
         control = tick.control or tick.applied
         yield (
@@ -75,6 +77,27 @@ def _facts(attempt: Attempt, state: RunState, folder: Path, counts: str) -> Iter
     if attempt.task in state.set_aside and attempt is state.tasks[attempt.task][-1]:
         yield "set aside", state.set_aside[attempt.task]
     yield "folder", str(folder)
+
+
+def _infractions(attempt: Attempt, state: RunState, folder: Path) -> Iterator[tuple[str, str]]:
+    plan, ticks = RoutePlan(), []
+    try:
+        plan = read_plan(folder)
+        ticks = list(read_trace(folder)[1]) if lacks_times(attempt) else []
+    except InputError as error:
+        yield "warning", str(error)
+    found = infractions(attempt, state.routes[attempt.task.route], plan.points, ticks)
+    numbered = list(enumerate(found[:MOST_INFRACTIONS], start=1))
+    for number, incident in numbered:
+        yield "infraction", f"[{number}] {circumstances(incident)}: {incident.message}"
+    if len(found) > MOST_INFRACTIONS:
+        yield "infraction", f"and {len(found) - MOST_INFRACTIONS} more, which `loopd show` lists"
+    if slow := slowness(attempt):
+        yield "slowness", slow
+    if marks := [(str(number), (incident.at.x, incident.at.y)) for number, incident in numbered if incident.at]:
+        yield "map", "\n".join(text_map(plan, marks))
+    if clips := clips_in(folder):
+        yield "clips", f"{some(clip.name for clip in clips)}; `loopd show` plays them"
 
 
 def _trace_disagreement(attempt: Attempt, folder: Path) -> str | None:

@@ -11,6 +11,7 @@ from loopd.journal.state import Attempt, RunState
 from loopd.journal.trace import latest_ticks
 from loopd.results.live import RunNow, run_now
 from loopd.views.followed import FollowedRun
+from loopd_tui.places import Places, read_places
 from loopd_tui.replay import Replay
 
 _PLOTTED_BYTES = 2**18
@@ -21,6 +22,7 @@ class Feed:
         self.followed = FollowedRun(log)
         self.replay: Replay | None = None
         self._events: list[Event] = []
+        self._places: tuple[object, Places] | None = None
         self._clock = clock
         self._polled = clock()
         self.poll()
@@ -73,6 +75,14 @@ class Feed:
             return stall.wall_seconds
         seen = next(event for event in reversed(self._events) if isinstance(event, StallSeen) and event.stall is stall)
         return stall.wall_seconds + max(self.time - seen.utc, 0)
+
+    def places(self, attempt: Attempt) -> Places:
+        """They are read again only when they can have changed."""
+        folder = self.followed.folder(attempt)
+        version = folder, len(attempt.infractions), attempt.ended is None
+        if self._places is None or self._places[0] != version or not self._places[1].plan.points:
+            self._places = version, read_places(attempt, self.state.routes[attempt.task.route], folder)
+        return self._places[1]
 
     def ticks_to_plot(self, attempt: Attempt) -> list[Tick]:
         return latest_ticks(self.followed.folder(attempt), self._until(), _PLOTTED_BYTES)

@@ -9,11 +9,15 @@ from rich.text import Text
 from loopd.contract.lines import Tick
 from loopd.journal.facts import Stall
 from loopd.journal.state import Attempt
+from loopd.results.failures import kind_name
+from loopd.results.incidents import Incident, slowness
 from loopd.results.live import RunNow, wall_game
 from loopd.text import duration, sentence
+from loopd.views.failures import circumstances
 from loopd.views.words import bar, figure, plain, word
 
 MOST_OF_A_KIND = 2
+MOST_INFRACTIONS = 12
 
 
 def facts(attempt: Attempt, run: RunNow, ticks: list[Tick]) -> Text:
@@ -48,7 +52,9 @@ def _motion(ticks: list[Tick]) -> list[Text]:
     return [done, Text(f"{last.speed:.1f} m/s"), pace, Text(f"tick {last.tick}")]
 
 
-def troubles(attempt: Attempt, wall_seconds: Callable[[Attempt, Stall], float]) -> Table | None:
+def troubles(
+    attempt: Attempt, infractions: list[Incident], wall_seconds: Callable[[Attempt, Stall], float]
+) -> Table | None:
     """Its latest stalls, warnings and answers in words, why it was accepted, and its infractions."""
     rows = []
     for stall in list(attempt.stalls.values())[-MOST_OF_A_KIND:]:
@@ -61,10 +67,11 @@ def troubles(attempt: Attempt, wall_seconds: Callable[[Attempt, Stall], float]) 
     if attempt.accepted:
         rows.append((Text("accepted", "yellow"), plain(attempt.accepted.reason)))
     rows += [(Text("warning", "yellow"), plain(note.text)) for note in warnings[-MOST_OF_A_KIND:]]
-    if attempt.record and (kinds := {kind: len(told) for kind, told in attempt.record.infractions.items() if told}):
-        rows.append(
-            (Text("infractions", "yellow"), plain(", ".join(f"{times} {kind}" for kind, times in kinds.items())))
-        )
+    for number, incident in list(enumerate(infractions, start=1))[-MOST_INFRACTIONS:]:
+        line = f"{kind_name(incident.kind)}: {circumstances(incident)}"
+        rows.append((Text(f"infraction {number}", "red"), plain(line)))
+    if slow := slowness(attempt):
+        rows.append((Text("slowness", "dim"), plain(slow, "dim")))
     grid = Table.grid(Column(no_wrap=True), Column(), padding=(0, 2))
     for row in rows:
         grid.add_row(*row)

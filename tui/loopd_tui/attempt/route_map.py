@@ -1,48 +1,43 @@
-"""The route from above, with the car and its neighbours. CARLA's y points down the screen, and yaw turns clockwise."""
+"""The route from above, with lanes, cars and infractions. CARLA's y points down, and yaw turns clockwise."""
 
 import cmath
 import math
 from collections.abc import Iterable
 from itertools import pairwise
-from pathlib import Path
 
-from pydantic import BaseModel, ValidationError
 from rich.text import Text
 from textual_plotext import PlotextPlot
 
 from loopd.contract.lines import Neighbour, Tick
-from loopd.errors import InputError
 from loopd.journal.state import Attempt
+from loopd.views.text_map import dots_along, lane_edges
 from loopd.views.words import plain
 from loopd_tui.feed import Feed
-from loopd_tui.theme import BACKGROUND, BLUE, GREEN, GREY, YELLOW, rgb
+from loopd_tui.theme import BACKGROUND, BLUE, GREEN, GREY, RED, YELLOW, rgb
 
 CLOSE_METRES = 50
 METRES_PER_ROW = 4
 """The height of the view around the car, and the scale that is used instead on a small screen."""
 
+LANE = "#4a5262"
 _ARROWS = "→↘↓↙←↖↑↗"
-
-
-class _Plan(BaseModel):
-    points: list[tuple[float, float]]
 
 
 class RouteMap(PlotextPlot):
     """Points are complex numbers, x + yi."""
 
     _whole_route = False
-    _plan: tuple[Path | None, list[complex]] = (None, [])
     _drawn: object = None
 
     def toggle_zoom(self) -> None:
         self._whole_route = not self._whole_route
 
     def show(self, feed: Feed, attempt: Attempt, ticks: list[Tick]) -> None:
+        places = feed.places(attempt)
         folder, town = feed.followed.folder(attempt), feed.state.routes[attempt.task.route].town
-        plan = self._read_plan(folder / "plan.json")
+        plan = [complex(*point) for point in places.plan.points]
         ticks = [tick for tick in ticks if math.isfinite(tick.x + tick.y + tick.yaw)]
-        wanted = (folder, len(plan), ticks[-1:], self._whole_route, self.size)
+        wanted = (folder, len(plan), ticks[-1:], places.infractions, self._whole_route, self.size)
         if wanted == self._drawn:
             return
         self._drawn = wanted
@@ -51,25 +46,27 @@ class RouteMap(PlotextPlot):
         self._frame(centre, reach)
         around = next((tick.around for tick in reversed(ticks) if tick.around), None)
         others = [point for neighbour in (around.neighbours if around else ()) for point in _footprint(neighbour)]
-        layers = ((_line(plan, centre, reach), "braille", BLUE), (trail, "braille", GREY), (others, "braille", YELLOW))
+        edges = lane_edges(places.plan, centre, abs(reach))
+        lanes = [dot for edge in edges for dot in dots_along(edge, reach.real / max(self.size.width, 1))]
+        layers = (
+            (lanes, "braille", LANE),
+            (_line(plan, centre, reach), "braille", BLUE),
+            (trail, "braille", GREY),
+            (others, "braille", YELLOW),
+        )
         for points, marker, colour in (*layers, (plan[-1:], "◎", BLUE)):
             self._scatter((point for point in points if _is_within(point - centre, reach)), marker, colour)
         if ticks:
             arrow = _ARROWS[round(ticks[-1].yaw / 45) % len(_ARROWS)]
             self.plt.text(arrow, ticks[-1].x, -ticks[-1].y, color=rgb(BACKGROUND), background=rgb(GREEN), style="bold")
+        for number, incident in enumerate(places.infractions, start=1):
+            if (at := incident.at) and _is_within(complex(at.x, at.y) - centre, reach):
+                self.plt.text(str(number), at.x, -at.y, color=rgb(BACKGROUND), background=rgb(RED), style="bold")
         light = f", {around.light} light" if around and around.light else ""
         self.border_title = plain(f"Route {attempt.task.route} in {town}{light}")
         legend = Text.assemble(("route", BLUE), " ", ("driven", GREY), " ", ("others", YELLOW))
         self.border_subtitle = legend.append(f" · {2 * reach.real:.0f} m wide")
         self.refresh()
-
-    def _read_plan(self, file: Path) -> list[complex]:
-        if file != self._plan[0] and file.exists():
-            try:
-                self._plan = (file, [complex(*point) for point in _Plan.model_validate_json(file.read_bytes()).points])
-            except (OSError, ValidationError) as error:
-                raise InputError(f"{file}: not a plan that this version reads.") from error
-        return self._plan[1] if file == self._plan[0] else []
 
     def _view(self, plan: list[complex], trail: list[complex]) -> tuple[complex, complex]:
         """The centre, and how far the view reaches from it. A metre is as long across as down."""

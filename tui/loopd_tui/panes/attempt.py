@@ -49,7 +49,8 @@ class AttemptPane(Pane):
     def show(self, run: RunNow) -> None:
         attempt, heading = self._attempt(), self.query_one("#facts", Panel)
         self.query_one("#instruments").display = attempt is not None
-        self.query_one("#troubles", Panel).show(troubles(attempt, self.feed.wall_seconds) if attempt else None)
+        evidence = troubles(attempt, self.feed.places(attempt).infractions, self.feed.wall_seconds) if attempt else None
+        self.query_one("#troubles", Panel).show(evidence)
         if attempt is None:
             heading.border_title, heading.border_subtitle = "Attempt", ""
             heading.show(None, "No attempt has started yet.")
