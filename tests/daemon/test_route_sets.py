@@ -16,7 +16,7 @@ from tests.support.runs import start, write_config
 def test_a_narrowed_folder_is_driven_and_remarked_and_resumes_from_other_files(tmp_path):
     for number, name in enumerate(["left", "right", "spare"]):
         write(tmp_path / "split" / f"{name}.xml", route(0, 40 + number))
-    start(tmp_path, routes={"file": "split", "only": [], "skip": ["spare"]})
+    start(tmp_path, runner={"kind": "native"}, routes={"file": "split", "only": [], "skip": ["spare"]})
     (results,) = load_sets(["run1"], tmp_path / "logs")
     assert {key.route: result.record.route for key, result in results.counted.items()} == {n: n for n in results.routes}
     assert list(results.routes) == ["left", "right"]
