@@ -59,4 +59,4 @@ def test_the_stated_rules_break_a_tie_and_nothing_else(rules):
 
 def test_a_change_to_a_known_fork_names_the_fork_the_script_and_the_file():
     stamp = ran(load_release("garage-1").files | {STATISTICS: "changed"}, LOCAL).stamp
-    assert stamp == f"A fork of carla_garage's Leaderboard 1.0 ({LOCAL}): it differs in {STATISTICS}"
+    assert stamp == f"A fork near to carla_garage's Leaderboard 1.0 ({LOCAL}): it differs in {STATISTICS}"

@@ -100,3 +100,13 @@ FORKS = {
     "interfuser": Published("InterFuser", "InterFuser's Leaderboard", is_version_1=True),
     "lmdrive": Published("LMDrive", "LMDrive's Leaderboard", is_version_1=True),
 }
+UNKNOWN = {
+    "tcp": Published("TCP", "a fork near to InterFuser's Leaderboard", is_version_1=True),
+    "transfuser": Published(
+        "transfuser",
+        f"a fork near to carla_garage's Leaderboard 1.0 ({LOCAL})",
+        is_version_1=True,
+        keys={"entry": LOCAL, "env": {"DATAGEN": "0"}},
+    ),
+}
+"""loopd has no digests of these."""

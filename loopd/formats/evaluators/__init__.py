@@ -94,7 +94,8 @@ def identify(imported: Digests, near: Release, script: str) -> Identity:
     carlas = [name for name in imported if _is_carlas(name) and imported[name] not in carla_agents().get(name, ())]
     name = release.name if script == PLAIN_SCRIPT else f"{release.name} ({script})"
     if changed := release.differing(imported):
-        return Identity(name=f"a fork of {name}", stamp=f"A fork of {name}: it differs in {_listed(changed + carlas)}")
+        fork = f"fork {'of' if release.official else 'near to'} {name}"  # Digests cannot tell which fork came first.
+        return Identity(name=f"a {fork}", stamp=f"A {fork}: it differs in {_listed(changed + carlas)}")
     stamps = [] if release.official else [f"{name} {release.departs.get(script, 'is not an official evaluator')}"]
     if carlas:
         stamps.append(f"CARLA's package agents differs from each release that loopd knows in {_listed(carlas)}")

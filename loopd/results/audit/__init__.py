@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from loopd.contract.words import StampKind
 from loopd.results.audit.coverage import coverage_findings
 from loopd.results.audit.finding import Finding
 from loopd.results.audit.fit import Fit, fit_rules
@@ -51,7 +52,8 @@ class Audit(Output):
 def check(results: ResultSet, wall_game: Range | None = None) -> Checked:
     every = [*results.counted.values(), *results.surplus]
     records = [result.record for result in every if result.record]
-    fit = fit_rules(records, results.run.header.rules if results.run else None)
+    is_fork = any(stamp.kind is StampKind.FORK for result in every for stamp in result.stamps)
+    fit = fit_rules(records, results.run.header.rules if results.run else None, is_fork)
     findings = [*coverage_findings(results), *stated_findings(results), *record_findings(every, fit, wall_game)]
     return Checked(fit, findings, list(limit_notes(records, fit)))
 

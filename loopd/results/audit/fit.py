@@ -50,8 +50,11 @@ def official_rules() -> list[Rules]:
     return [load_rules(name) for name in rule_set_names()]
 
 
-def fit_rules(records: Sequence[Record], declared: str | None = None) -> Fit:
-    """The rules that explain the most records. A run has `declared` its own, so only their factors are in question."""
+def fit_rules(records: Sequence[Record], declared: str | None = None, is_fork: bool = False) -> Fit:
+    """The rules that explain the most records. A run has `declared` its own, so only their factors are in question.
+
+    If the results are stamped as a fork's, as Longest6's are, one record is enough to show a changed factor.
+    """
     candidates = [rules for rules in official_rules() if rules.name == declared] or _by_likelihood(records)
     explained = {rules.name: _explained(rules, records) for rules in candidates}
     best = [rules for rules in candidates if explained[rules.name] == max(explained.values())]
@@ -60,8 +63,12 @@ def fit_rules(records: Sequence[Record], declared: str | None = None) -> Fit:
     fit = Fit(best[0], [rules.name for rules in alike if rules.record.dialect == best[0].record.dialect])
     if explained[fit.rules.name] == len(records):
         return fit
-    forks = [fork for rules in candidates if (fork := _as_fork(rules, records)).changed]
-    return max([fit, *forks], key=lambda each: _explained(each.rules, records) - len(each.changed))
+    evidence = 1 if is_fork else _FORK_EVIDENCE
+    forks = [fork for rules in candidates if (fork := _as_fork(rules, records, evidence)).changed]
+    return max(
+        [*forks, fit] if is_fork else [fit, *forks],
+        key=lambda each: _explained(each.rules, records) - len(each.changed),
+    )
 
 
 def _by_likelihood(records: Sequence[Record]) -> list[Rules]:
@@ -77,7 +84,7 @@ def _explained(rules: Rules, records: Sequence[Record]) -> int:
     return sum(fits(rules, record) for record in records)
 
 
-def _as_fork(rules: Rules, records: Sequence[Record]) -> Fit:
+def _as_fork(rules: Rules, records: Sequence[Record], evidence: int) -> Fit:
     """Change each factor to the one that the unexplained records imply, where that explains more of them."""
     changed: dict[str, float] = {}
     for kind in rules.penalty.each:
@@ -87,7 +94,7 @@ def _as_fork(rules: Rules, records: Sequence[Record]) -> Fit:
         if factor is None:
             continue
         fork = _with_factor(rules, kind, factor)
-        if _explained(fork, having) - _explained(rules, having) >= _FORK_EVIDENCE:
+        if _explained(fork, having) - _explained(rules, having) >= evidence:
             rules, changed[kind] = fork, factor
     return Fit(rules, [rules.name], changed)
 

@@ -89,7 +89,7 @@ class _Monitor:
     def _load(self, method: Wrapper, *args: Any, **kwargs: Any) -> Any:
         with self._calling(Cause.LOAD_FAILED), report.waiting(Wait.LOAD, "model", self._timeouts.load):
             self._set_alarm(Cause.LOAD_TIMEOUT, "load")
-            result = method(*args, **kwargs)
+            result = call_with_what_fits(method, args, kwargs)
             self._inputs.report()
             return result
 
@@ -97,7 +97,7 @@ class _Monitor:
         with report.waiting(Wait.DESTROY, "model", self._timeouts.load):
             try:
                 with self._inputs.calling():
-                    return method(*args, **kwargs)
+                    return call_with_what_fits(method, args, kwargs)
             finally:
                 self._inputs.end()
 

@@ -7,19 +7,23 @@ from typing import NoReturn
 from loopd.contract.jobs import CheckJob
 from loopd.contract.results import CheckResult
 from loopd.worker import report
-from loopd.worker.evaluator import flags
+from loopd.worker.evaluator import flags, variables
 from loopd.worker.evaluator.evaluator_modules import EvaluatorModules, Unfit
 from loopd.worker.evaluator.facts import describe
 
 
 def main(job: CheckJob) -> NoReturn:
+    read: dict[str, str | None] = {}
+    variables.watch_all(job.checkout, read.__setitem__)
     try:
         _examine(job)
         raise Unfit('its main() reads no flag --routes. Supervise it with kind = "command"')
     except Unfit as error:
         _answer(job, CheckResult(unfit=str(error)))
     except Exception as error:
-        _answer(job, CheckResult(error=describe(error)))
+        unset = [name for name, value in read.items() if value is None and isinstance(error, (KeyError, TypeError))]
+        reason = f", after it read the unset variable {unset[-1]}" if unset else ""
+        _answer(job, CheckResult(error=describe(error) + reason))
 
 
 def _answer(job: CheckJob, result: CheckResult) -> NoReturn:

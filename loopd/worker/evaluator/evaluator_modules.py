@@ -27,6 +27,7 @@ class EvaluatorModules:
     def __init__(self, checkout: Checkout | None) -> None:
         assert checkout
         self.checkout = checkout
+        self._imported: dict[str, str] = {}
         sys.path[:0] = checkout.homes.values()
         self.is_version_1 = checkout.scenarios_file is not None
         self.main: Any = importlib.import_module(f"leaderboard.{checkout.script[:-3]}")
@@ -56,15 +57,18 @@ class EvaluatorModules:
         return _require(self.main, name)
 
     def imported(self) -> dict[str, str]:
-        """The SHA-256 of each file imported so far, by a name like `srunner/tools/x.py`, or else its whole path."""
-        digests, packages = {}, self.checkout.homes
+        """The SHA-256 of each file imported so far, by a name like `srunner/tools/x.py`, or else its whole path.
+
+        A file is read once, since a later change does not affect the code that is running.
+        """
+        digests, packages = self._imported, self.checkout.homes
         for name, module in list(sys.modules.items()):
             path = getattr(module, "__dict__", {}).get("__file__") or ""
             # Scenarios are imported under their bare names, so their package is found from their path.
             homes = [home for package, home in packages.items() if path.startswith(os.path.join(home, package, ""))]
             if homes or (path and name.partition(".")[0] in packages):
                 key = os.path.relpath(path, homes[0]) if homes else path
-                digests[key] = hashlib.sha256(Path(path).read_bytes()).hexdigest()
+                digests[key] = digests.get(key) or hashlib.sha256(Path(path).read_bytes()).hexdigest()
         return dict(sorted(digests.items()))
 
 

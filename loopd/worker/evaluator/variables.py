@@ -26,9 +26,9 @@ def shown(name: str, value: str) -> str:
     return f"{name}={value}" if is_setting else f"{name} (its value is not logged)"
 
 
-def watch(checkout: Checkout, on_read: Callable[[str], None]) -> None:
-    """Call `on_read` once for each variable that is set now, when the evaluator reads it."""
-    unread = {name for name in os.environ if name not in _PLACES and not name.upper().endswith("_PROXY")}
+def watch_all(checkout: Checkout, on_read: Callable[[str, str | None], None]) -> None:
+    """Call `on_read` when the evaluator first reads a variable, with the value that it has now, or None."""
+    given, seen = dict(os.environ), set(_PLACES)
     own = tuple(os.path.join(home, package, "") for package, home in checkout.homes.items())
     libraries = (os.path.dirname(os.__file__), site.getusersitepackages(), *site.getsitepackages(), "<")
     copying: set[tuple[Any, int]] = set()
@@ -40,13 +40,17 @@ def watch(checkout: Checkout, on_read: Callable[[str], None]) -> None:
 
     @around(type(os.environ), "__getitem__")
     def _(look_up: Wrapper, environ: Any, name: str) -> Any:
-        value = look_up(environ, name)
-        if name in unread:
+        if name not in seen and not str(name).upper().endswith("_PROXY"):
             frames = list(_callers())
             if frames and _place(frames[0]) not in copying and _is_evaluators(frames, own, libraries):
-                unread.discard(name)
-                on_read(shown(name, value))
-        return value
+                seen.add(name)
+                on_read(name, given.get(name))
+        return look_up(environ, name)
+
+
+def watch(checkout: Checkout, on_read: Callable[[str], None]) -> None:
+    """Only the variables that are set, each as the log may show it."""
+    watch_all(checkout, lambda name, value: None if value is None else on_read(shown(name, value)))
 
 
 def _place(frame: FrameType) -> tuple[Any, int]:

@@ -235,6 +235,15 @@ def test_a_fork_that_changes_two_factors_is_one_finding(tmp_path):
     assert result.rules == ["bench2drive with a collisions_vehicle factor of 0.5 and a red_light factor of 0.9"]
 
 
+@pytest.mark.parametrize(("stamps", "kind"), [([], "contradiction"), ([note("fork", "Longest6", "stamp")], "fork")])
+def test_one_record_shows_the_factor_of_a_run_that_is_stamped_as_a_forks(tmp_path, stamps, kind):
+    stopped = record("1", 100, {"stop_infraction": ["Agent ran a stop"]}, rules="leaderboard-1.0")
+    free = stopped.scores.model_copy(update={"score_penalty": 1.0, "score_composed": 100.0})
+    log = RunLog(tmp_path / "run.log", routes=["1"], rules="leaderboard-1.0")
+    log.attempt("1", stopped.model_copy(update={"scores": free}), during=stamps)
+    assert [finding.kind for finding in audited(log.path).findings] == [kind]
+
+
 def test_a_fork_with_another_tick_limit_is_a_note(tmp_path):
     records = [record(1, 100, SLOW), record(2, 50, failure="TickRuntime", game=100.05)]
     result = audited(write_checkpoint(tmp_path / "a.json", records))

@@ -141,6 +141,16 @@ def test_what_cannot_be_sent_takes_the_agent_in_process_where_its_convention_hol
     assert given["constructor"][1].startswith("routes_routefirst_")
 
 
+def test_an_argument_that_an_agent_in_process_has_no_place_for_is_left_out(tmp_path):
+    run = start(
+        tmp_path,
+        runner=fork(tmp_path, {SCRIPT: {"self.route.route)": "self.route.route, self.client)"}}),
+        routes=write_routes(tmp_path, {"first": ["Quiet"]}),
+        agents={"a": {"file": OBLIGING, "in_process": True}},
+    )
+    assert endings(run) == [("first", "scored", "completed")], run.output
+
+
 def doctor(folder, runner):
     config = write_config(folder, runner=runner, routes=write_routes(folder, {"1": ["Quiet"]}), agents={"a": AGENT})
     done = loopd("doctor", config, cwd=folder)
@@ -161,6 +171,11 @@ def test_doctor_is_ready_only_if_a_route_can_be_driven(tmp_path):
     [
         ({MANAGER: {"def stop_scenario": "def halt"}}, {}, "ScenarioManager has no stop_scenario, which loopd must"),
         ({SCRIPT: {"type=float)": 'type=float)\n    parser.add_argument("--mode", required=True)'}}, {}, "--mode"),
+        (
+            {MANAGER: {"class Scen": 'import os\nint(os.getenv("DATAGEN"))\nclass Scen'}},
+            {},
+            "unset variable DATAGEN. Set it",
+        ),
         ({}, {"track": "MAP"}, "the checkout has no track 'MAP'. Use one of SENSORS"),
     ],
 )

@@ -11,7 +11,7 @@ from loopd.config.plan import load_plan
 from loopd.formats.results import read_results
 from loopd.slot.runners.evaluator import EvaluatorRunner
 from tests.support import ROOT, loopd, real_data
-from tests.support.checkouts import BRISK, FORKS, LOCAL, OFFICIAL, checkouts
+from tests.support.checkouts import BRISK, FORKS, LOCAL, OFFICIAL, UNKNOWN, checkouts
 from tests.support.evaluators import endings, notes
 from tests.support.runs import start, write_config
 from tests.support.simulator import simulator
@@ -40,6 +40,17 @@ def test_two_routes_are_scored_with_the_right_stamp(tmp_path, name):
     scores = [attempt.record.scores.score_composed for attempt in run.attempts]
     assert run.report()["agents"]["a"]["driving_score"] == pytest.approx(sum(scores) / 2)
     print(name, endings(run), scores)
+
+
+@pytest.mark.parametrize("name", UNKNOWN)
+def test_a_fork_that_loopd_does_not_know_drives_and_is_stamped(tmp_path, name):
+    """TCP hands its agent live waypoints, so the first attempt only finds that it must run in process."""
+    run = start(tmp_path, **UNKNOWN[name].tables(tmp_path))
+    counted = [attempt for attempt in run.attempts if attempt.ended.cause != "reached"]
+    assert_scored(run, counted)
+    assert all(notes(attempt, "evaluator")[0].data["name"] == UNKNOWN[name].name for attempt in counted)
+    print(name, endings(run), [attempt.record.scores.score_composed for attempt in counted])
+    print([note.text for note in notes(counted[0], "fork")])
 
 
 def own_script(config, folder, *flags):

@@ -72,6 +72,12 @@ class Checkout:
     def is_version_1(self) -> bool:
         return load_rules(self.release.rules).record.dialect == "1.0"
 
+    @property
+    def has_known_scripts(self) -> bool:
+        """Only then does what the release says of its scripts hold for the checkout's."""
+        names = (f"leaderboard/{name}" for name in self._scripts)
+        return not self.release.differing({name: self.digests[name] for name in names})
+
     @cached_property
     def script(self) -> str:
         """The name of the file, in the package `leaderboard`, that runs the evaluation."""
@@ -86,8 +92,7 @@ class Checkout:
             return name
         if len(scripts) == 1:
             return scripts[0]
-        digests = {f"leaderboard/{name}": self.digests[f"leaderboard/{name}"] for name in scripts}
-        if self.release.entry in scripts and not self.release.differing(digests):
+        if self.release.entry in scripts and self.has_known_scripts:
             return str(self.release.entry)
         raise InputError(
             f"runner.entry: {folder} has several evaluators, which may run different tests: {', '.join(scripts)}. "

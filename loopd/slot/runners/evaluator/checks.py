@@ -21,6 +21,7 @@ from loopd.slot.runners.evaluator.checkout import Checkout
 
 # The known causes of a checkout that does not load: words of the error, and the fix.
 _FIXES = {
+    "read the unset variable": "Set it in runner.env, as the project's launch script does",
     "getchildren": "It needs Python 3.8 or older: set runner.python",
     "global_route_planner_dao": "Leaderboard 1.0 needs the agents package of CARLA 0.9.10: set runner.carla_root",
     "No module named 'srunner": "ScenarioRunner is incomplete: restore it, or set runner.scenario_runner_root",
@@ -41,7 +42,8 @@ def settings_problems(plan: Plan, checkout: Checkout) -> Iterator[Problem]:
     for key in lacks:
         if getattr(runner, key) is not None:
             yield Problem(f"runner.{key} has no meaning under {name}. Remove the key.")
-    for variable, advice in checkout.release.needs.get(checkout.script, {}).items():
+    needs = checkout.release.needs.get(checkout.script, {}) if checkout.has_known_scripts else {}
+    for variable, advice in needs.items():
         if not all(variable in os.environ | runner.env | _own_env(agent) for agent in plan.config.agents.values()):
             yield Problem(f"runner.env: {name} needs the variable {variable}. {advice}.")
     if "traffic" in stated:
