@@ -5,6 +5,7 @@ import time
 from pathlib import Path
 
 from loopd.daemon.open_run import OpenRun
+from loopd.journal import lock
 from loopd.journal.events import AttemptStarted
 from loopd.journal.reader import LogReader, run_folder
 
@@ -23,6 +24,7 @@ def fork_daemon(run: OpenRun) -> int:
         if pid := os.fork():
             os.close(run.descriptor)
             return pid
+        lock.inherit(run.log)
         os.setsid()
         for file, descriptor in ((nothing, 0), (output, 1), (output, 2)):
             os.dup2(file.fileno(), descriptor)

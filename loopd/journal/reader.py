@@ -1,8 +1,6 @@
 """Finding a run, and reading its log while it grows, or after it was cut off or torn."""
 
-import fcntl
 import os
-import struct
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -11,13 +9,11 @@ from pydantic_core import from_json
 
 from loopd.errors import InputError, did_you_mean
 from loopd.journal.events import EVENT, FORMAT, Event, RunStarted
+from loopd.journal.lock import is_live as is_live
 from loopd.journal.state import RunState, fold
 from loopd.text import some
 
 MAX_LINE = 64 * 2**20
-
-_FLOCK = struct.Struct("hhqqi4x")
-WHOLE_FILE = _FLOCK.pack(fcntl.F_WRLCK, os.SEEK_SET, 0, 0, 0)
 
 
 class NotALog(InputError):
@@ -50,12 +46,6 @@ def latest_log(logs: Path = Path("logs")) -> Path | None:
 def run_folder(log: Path) -> Path:
     """Where the traces and the children's output are."""
     return log.with_suffix("")
-
-
-def is_live(log: Path) -> bool:
-    """Whether a daemon holds the log. Asking takes no lock, so it can never turn a daemon away."""
-    with log.open("rb") as file:
-        return bool(_FLOCK.unpack(fcntl.fcntl(file, fcntl.F_OFD_GETLK, WHOLE_FILE))[0] != fcntl.F_UNLCK)
 
 
 class LogReader:

@@ -1,7 +1,6 @@
 """Appending to a run's log and traces, without holding up the daemon."""
 
 import asyncio
-import fcntl
 import os
 from pathlib import Path
 from typing import Self
@@ -9,8 +8,8 @@ from typing import Self
 import aiofiles
 
 from loopd.errors import InputError
+from loopd.journal import lock
 from loopd.journal.facts import Fact
-from loopd.journal.reader import WHOLE_FILE
 
 
 def encode(line: Fact) -> bytes:
@@ -27,12 +26,10 @@ def lock_log(log: Path, *, new: bool = False) -> int:
             raise
         raise InputError(f"{log}: cannot write the log: {error.strerror}. Choose a folder with --logs.") from error
     try:
-        fcntl.fcntl(descriptor, fcntl.F_OFD_SETLK, WHOLE_FILE)
-    except OSError as error:
+        lock.take(log, descriptor)
+    except InputError:
         os.close(descriptor)
-        raise InputError(
-            f"{log}: another daemon is running this run. Watch it with `loopd status`, or end it with `loopd stop`."
-        ) from error
+        raise
     return descriptor
 
 
