@@ -66,7 +66,8 @@ class Slurm:
 
     async def listings(self) -> dict[str, Listing]:
         """By job id, with those that ended in the last few minutes."""
-        lines = await self._ask("squeue", *self._ours, "--noheader", "--states=all", "--format=%i|%T|%N|%r")
+        everywhere = "--all", "--states=all"  # without --all, jobs in hidden partitions are left out
+        lines = await self._ask("squeue", *self._ours, *everywhere, "--noheader", "--format=%i|%T|%N|%r")
         rows = (line.strip().split("|") for line in lines.splitlines() if line.count("|") == 3)
         return {job: Listing(*facts) for job, *facts in rows}
 

@@ -68,7 +68,7 @@ def squeue(*options):
         calls.write(".")
     if (HOME / "squeue-fails").exists():
         sys.exit("slurm_load_jobs error: Unable to contact slurm controller")
-    for job, facts in named(options).items():
+    for job, facts in named(options).items() if "--all" in options else ():  # every partition here is hidden
         reason = "PartitionTimeLimit" if int(facts.get("time", 0)) > 1000 else "Priority"
         print(job, facts["state"], *(("", reason) if facts["state"] == "PENDING" else (facts["node"], "None")), sep="|")
 
