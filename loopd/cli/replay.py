@@ -69,7 +69,7 @@ def _show(result: "Replay", tolerance: float) -> bool:
         say(
             f"  The controls first differ at tick {tick}. In all {apart} of {len(each)} do, by at most {max(each):.3g}."
         )
-        say(" " * 12 + "".join(f"{part:>12}" for part in result.replayed[0]._fields))
+        say(" " * 12 + "".join(f"{part.removesuffix('_gear_shift'):>12}" for part in result.replayed[0]._fields))
         for label, controls in (("recorded", result.recorded), ("replayed", result.replayed)):
             say(f"  {label:10}" + "".join(f"{part:12.7g}" for part in controls[tick - 1] or ()))
     else:

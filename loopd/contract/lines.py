@@ -13,6 +13,8 @@ class Control(NamedTuple):
     brake: float
     hand_brake: bool = False
     reverse: bool = False
+    manual_gear_shift: bool = False
+    gear: int = 0
 
 
 class Neighbour(NamedTuple):

@@ -33,7 +33,7 @@ class _Sent(NamedTuple):
 def echoes(applied: Control, sent: Control) -> bool:
     """Whether a simulator that was given `sent` may report `applied`.
 
-    `reverse` is left out: CARLA reports it from the gear that is engaged, and not from what it was sent.
+    The gear and `reverse` are left out: CARLA reports the gear that is engaged, and not what it was sent.
     """
     return (
         _same(applied.steer, sent.steer, lowest=-1)
@@ -89,7 +89,7 @@ class _Proof:
         if shown:
             self.late += shown.frame < due.frame
             self._warm_up = None
-        elif tick.applied == self._warm_up and self.judged <= LATE_TICKS:
+        elif self._warm_up and echoes(tick.applied, self._warm_up) and self.judged <= LATE_TICKS:
             self.late += 1
         else:
             self._note_foreign(tick, due.forms[-1])
@@ -100,7 +100,7 @@ class _Proof:
             self.first_mismatch = f"at tick {tick.tick} it applied {_describe(tick.applied)}, and not {_describe(due)}"
         if self.foreign <= NAMED_TICKS:
             self.foreign_ticks.append(tick.tick)
-        self._all_held &= tick.applied == self._last_applied
+        self._all_held &= self._last_applied is not None and echoes(tick.applied, self._last_applied)
         self._all_like_manager &= manager_could_send(tick.applied, self._foreign_steer)
         self._foreign_steer = tick.applied.steer
 

@@ -27,10 +27,11 @@ MARKS = 3
 
 def manager_could_send(control: Control, last_steer: float) -> bool:
     """Whether the control is within the Traffic Manager's limits. It brakes up to MAX_BRAKE, or else fully."""
-    throttle, steer, brake, hand_brake, reverse = control
+    throttle, steer, brake, hand_brake, reverse, manual_gear_shift, _ = control
     return not (
         hand_brake
         or reverse
+        or manual_gear_shift
         or throttle > MAX_THROTTLE + FLOAT32
         or abs(steer) > MAX_STEER + FLOAT32
         or abs(steer - last_steer) > MAX_STEER_STEP + FLOAT32

@@ -167,4 +167,4 @@ def checked_control(control: Any) -> Control:
     for name in ("throttle", "steer", "brake"):
         if not math.isfinite(getattr(control, name)):
             raise ContractError(f"run_step returned a control whose {name} is {getattr(control, name)}")
-    return Control(control.throttle, control.steer, control.brake, control.hand_brake, control.reverse)
+    return Control._make(getattr(control, part) for part in Control._fields)
