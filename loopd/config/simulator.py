@@ -55,9 +55,14 @@ class Simulator(Table):
     endpoints: list[Endpoint] = []
     """External: one `host:port` for each slot. Default: `127.0.0.1:2000`."""
     gpus: list[Annotated[int, Field(ge=0)]] = []
-    """The GPU of each slot's simulator, which fills `{gpu}`. A list shorter than the number of slots repeats."""
+    """The GPU of each slot's simulator, which fills `{gpu}`. A list shorter than the number of slots repeats. If loopd
+    inherits `CUDA_VISIBLE_DEVICES`, these numbers and those of `model_gpus` count within it, from 0."""
     model_gpus: list[Annotated[int, Field(ge=0)]] = []
     """The GPU of each slot's model, set as `CUDA_VISIBLE_DEVICES`. A list shorter than the number of slots repeats."""
+    adapters: list[Annotated[int, Field(ge=0)]] = []
+    """Vulkan's number for each GPU of the host, in CUDA's order, where the two differ. `{gpu}` is then Vulkan's."""
+    renders: bool = True
+    """A simulator is ready only when a camera has given a picture. Set `false` for one that is not meant to render."""
     restart_every: Annotated[int, Field(ge=0)] = 0
     """Restart a simulator that loopd launched after this many routes. 0: only after a fault."""
 

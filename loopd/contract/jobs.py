@@ -129,6 +129,8 @@ class ProbeJob:
     simulator: tuple[str, int] | None = None
     """None to ask only about the interpreter."""
     patience: float = 0
+    camera: bool = True
+    """Whether the simulator must give a picture."""
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,10 @@ EVALUATOR_FACTS = "evaluator.json"
 ROUTE_FILE = "route.xml"
 RESULTS_FILE = "results.json"
 """In the official layout, as an evaluator or an executor writes it."""
+SO_FAR = ".so-far"
+"""The suffix of the findings that a probe writes before the calls that can crash it."""
+FILE_CACHE = "LOOPD_FILE_CACHE"
+"""The environment variable that names the folder in which a slot's clients keep the files that they download."""
 TRIAL_TICKS = 3
 """For how long `loopd doctor` drives under an evaluator."""
 

@@ -13,6 +13,7 @@ from loopd.daemon.intent import unstated_choices
 from loopd.errors import InputError, Problem
 from loopd.process import ports
 from loopd.remote.cluster import slurm
+from loopd.slot import gpus
 from loopd.slot.checks import program_problem
 from loopd.slot.engines import missing_stop
 from loopd.slot.runners.base import Runner
@@ -42,6 +43,7 @@ def launch_problems(plan: Plan) -> list[str]:
         program_problem(plan.path.parent, "simulator.command", simulator.command),
         program_problem(plan.path.parent, "simulator.stop", simulator.stop),
         None if simulator.stop else missing_stop(simulator.command),
+        *gpus.command_problems(simulator),
         _ports_problem(plan),
     ]
     missing = [folder for folder in plan.config.runner.path if not folder.exists()]

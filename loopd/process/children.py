@@ -5,6 +5,7 @@ import contextlib
 import os
 import pickle
 import re
+import shutil
 import signal
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
@@ -19,6 +20,7 @@ from loopd import bundled
 from loopd.config.interpreter import Interpreter
 from loopd.contract.causes import Cause
 from loopd.contract.lines import Alive, Answered, Asking, Tick
+from loopd.contract.results import FILE_CACHE
 from loopd.errors import Fault
 from loopd.journal.events import HangSeen, InfractionSeen, Note, ProcessEnded, ProcessStarted, WaitBegan, WaitEnded
 from loopd.journal.facts import Role
@@ -70,6 +72,7 @@ class Child:
         self.born = trees.born(self.pid)
         self.worker_pid: int | None = None
         self._may_wrap = True
+        self._healthy_until = 0
         self._process = process
         self._mark = mark
         self._home = home
@@ -92,7 +95,12 @@ class Child:
         """None while it runs."""
         if self.status is None:
             return None
-        return Exit(status=self.status, last_words=diagnostics.first_cause(self.output), may_be_wrapper=self._may_wrap)
+        words = diagnostics.first_cause(self.output, since=self._healthy_until)
+        return Exit(status=self.status, last_words=words, may_be_wrapper=self._may_wrap)
+
+    def mark_healthy(self) -> None:
+        """Nothing that it has printed so far is the cause of its end."""
+        self._healthy_until = self.output.stat().st_size
 
     def look_for_wrapping(self) -> None:
         """For a user's program, once it is at work: a process with no child of its own is no wrapper."""
@@ -196,6 +204,19 @@ class Supervisor:
     grace: float
     living: set[Child] = field(default_factory=set)
 
+    @property
+    def file_cache(self) -> Path:
+        """Where the slot's CARLA clients keep the maps that they download."""
+        return self.run_folder.absolute() / f"slot{self.events.slot}" / "cache"
+
+    def empty_file_cache(self) -> None:
+        """The client takes any file there for whole, and crashes on a short one."""
+        if self.file_cache.exists():
+            shutil.rmtree(self.file_cache, onerror=self._note_stale_file)
+
+    def _note_stale_file(self, _: object, path: str, error: Any) -> None:
+        self.events.note("process", f"Cannot remove {path} from the file cache: {error[1]}", "warning")
+
     def new_output(self, role: Role) -> Path:
         """A file for a process that belongs to the slot and not to one attempt."""
         folder = self.run_folder / f"slot{self.events.slot}"
@@ -211,7 +232,13 @@ class Supervisor:
             try:
                 process = await asyncio.create_subprocess_exec(
                     *command,
-                    env={**os.environ, "PYTHONUNBUFFERED": "1", **(env or {}), trees.MARK: mark},
+                    env={
+                        **os.environ,
+                        "PYTHONUNBUFFERED": "1",
+                        FILE_CACHE: str(self.file_cache),
+                        **(env or {}),
+                        trees.MARK: mark,
+                    },
                     stderr=asyncio.subprocess.STDOUT,
                     start_new_session=True,
                     **{"stdin": asyncio.subprocess.DEVNULL, "stdout": file, **popen},

@@ -25,8 +25,12 @@ _CAUSE = re.compile(
     r"|segmentation|signal \d+|not support|no compatible|^loopd:",
     re.IGNORECASE,
 )
-# CARLA prints the first three on a healthy start. A traceback's indented lines name places, and not the cause.
-_NOISE = re.compile(r"xdg-user-dir|^ALSA |^chmod:|^\s|^Traceback|\bwarning\b", re.IGNORECASE)
+# A healthy CARLA prints the first five. A traceback's indented lines name places, and not the cause.
+_NOISE = re.compile(
+    r"xdg-user-dir|XDG_RUNTIME_DIR|^ALSA |^chmod:|Invalid session|^\s|^Traceback|\bwarning\b", re.IGNORECASE
+)
+# Unreal prints where it failed, and then the reason on a line of its own.
+_UNREAL_FATAL = re.compile(r"^(.*\[File:.*\] \[Line: \d+\])\s*(.*)", re.MULTILINE)
 
 
 def inspect(process: psutil.Process) -> HangEvidence | None:
@@ -58,9 +62,17 @@ def _system_call(pid: int) -> str:
         return f"unknown: {error.strerror}"
 
 
-def first_cause(output: Path, *, or_last: bool = True) -> str:
-    """The first line that names a fault, since later ones mostly follow from it. Otherwise the last line."""
-    with output.open(errors="replace") as file:
-        lines = [line.rstrip() for line in file.readlines(_OUTPUT_BYTES) if line.strip()]
+def first_cause(output: Path, *, since: int = 0, or_last: bool = True) -> str:
+    """Unreal's fatal error; or else the first line that names a fault, since later ones mostly follow from it; or else
+    the last line. Only the end of the output is read, and nothing before the byte `since`.
+    """
+    with output.open("rb") as file:
+        file.seek(max(since, output.stat().st_size - _OUTPUT_BYTES))
+        if file.tell() > since:
+            file.readline()  # the rest of a line that was cut
+        text = file.read(_OUTPUT_BYTES).decode(errors="replace")
+    if fatal := next((found for found in _UNREAL_FATAL.finditer(text) if "Ensure" not in found[1]), None):
+        return " ".join(fatal[0].split())[:500]
+    lines = [line.rstrip() for line in text.splitlines() if line.strip()]
     causes = (line for line in lines if _CAUSE.search(line) and not _NOISE.search(line))
     return next(causes, lines[-1] if lines and or_last else "")[:500]

@@ -60,6 +60,7 @@ class LocalSlot:
         return self
 
     async def prepare(self) -> None:
+        self._model.gpu()  # so that a wrong number is refused before any attempt
         while self._to_restart:
             await (self._model if self._to_restart.pop() == "model" else self._simulator).stop()
         if await self._simulator.prepare():
@@ -104,6 +105,8 @@ class LocalSlot:
         ending = judge(evidence)
         await self._reuse[attempt.name].after(attempt, ending)
         self._to_restart = ending.restart
+        if ending.cause.outcome != "scored":  # a client may have been killed in a download, or met a damaged file
+            self._supervisor.empty_file_cache()
         return AttemptEnded.of(
             ending.cause,
             detail=ending.detail,

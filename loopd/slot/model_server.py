@@ -1,6 +1,7 @@
 """A slot's model server, which stays warm from route to route. It is a child, or a process of `loopd serve`."""
 
 import contextlib
+import os
 import socket
 import time
 from typing import NoReturn
@@ -14,10 +15,10 @@ from loopd.errors import Fault
 from loopd.judge.evidence import Exit
 from loopd.process.children import Child, Supervisor
 from loopd.process.waiting import first, within
+from loopd.slot import gpus
 from loopd.slot.jobs import agent_job, make_job
 from loopd.slot.rendezvous import Rendezvous
 from loopd.slot.served import ServedModels, ServedProcess
-from loopd.slot.simulator import for_slot
 
 DEATH_SHOWS = 1.0
 """Seconds that a process's death may take to show, after its connection broke."""
@@ -32,15 +33,20 @@ class ModelServer:
         self._served_model: ServedProcess | None = None
         self._config = config
         self._supervisor = supervisor
-        self._gpu = for_slot(config.simulator.model_gpus, slot)
+        self._slot = slot
         self._rendezvous = Rendezvous(supervisor.reaper.sockets / f"slot{slot}.sock", supervisor.events)
         self._name: str | None = None
         self._has_served = False
         self._started = 0.0
 
+    def gpu(self) -> str | None:
+        """Raises `Refusal` if the config names one that this host does not offer."""
+        return gpus.model_gpu(self._config.simulator, self._slot, os.environ)
+
     def environment(self, agent: Agent) -> dict[str, str]:
         """For whichever process holds the agent."""
-        return ({} if self._gpu is None else {"CUDA_VISIBLE_DEVICES": str(self._gpu)}) | agent.env
+        gpu = self.gpu()
+        return ({} if gpu is None else {gpus.VISIBLE: gpu}) | agent.env
 
     def is_warm(self, name: str) -> bool:
         """Whether the agent would find what it kept from an earlier route."""

@@ -2,6 +2,8 @@
 
 import asyncio
 import contextlib
+import os
+import re
 import socket
 import sys
 from typing import NoReturn
@@ -16,6 +18,7 @@ from loopd.journal.facts import PortBlock
 from loopd.process import ports
 from loopd.process.children import Child, Supervisor, fill, fill_values
 from loopd.process.waiting import first
+from loopd.slot import gpus
 from loopd.slot.launches import Launch, Launches
 from loopd.slot.probe import client_problem, probe
 
@@ -23,10 +26,9 @@ from loopd.slot.probe import client_problem, probe
 FIRST_CONTACT = 5
 # An engine's client passes SIGTERM to a shell that ignores it, so a longer wait would gain nothing.
 LAUNCHER_GRACE = 1
+PORT_MOVES = 2  # to another block, in one launch
 
-
-def for_slot(choices: list[int], slot: int) -> int | None:
-    return choices[slot % len(choices)] if choices else None
+_BIND_ERROR = re.compile(r"\bbind: |address already in use|port is already allocated", re.IGNORECASE)
 
 
 class Simulator:
@@ -37,6 +39,7 @@ class Simulator:
         self._events = supervisor.events
         self._slot = slot
         self._lease: ports.Lease | None = None
+        self._unusable: list[ports.Lease] = []
         self._process: Child | None = None
         self._launches = Launches(plan, supervisor.run_folder, supervisor.reaper, self._events)
         self._launch: Launch | None = None
@@ -65,12 +68,10 @@ class Simulator:
         await self._hold_ports()
         fresh = not self._ready
         if fresh:
-            try:
-                self.findings = await self._bring_up()
-            except BaseException:
-                await self.stop()
-                raise
+            self.findings = await self._bring_up_on_usable_ports()
             self._ready = self._met = True
+        if self._process:
+            self._process.mark_healthy()
         self._routes += 1
         return fresh
 
@@ -105,6 +106,9 @@ class Simulator:
     async def close(self) -> None:
         await self.stop()
         self._release_ports()
+        while self._unusable:
+            self._unusable.pop().release()
+        self._supervisor.empty_file_cache()
 
     def _release_ports(self) -> None:
         lease, self._lease = self._lease, None
@@ -112,7 +116,7 @@ class Simulator:
             lease.release()
 
     async def _refuse_a_taken_gpu(self) -> None:
-        gpu = for_slot(self._settings.gpus, self._slot) or 0
+        gpu = gpus.simulator_gpu(self._settings, self._slot, os.environ)
         for survivor in await self._launches.end_leftovers():
             if survivor.gpu == gpu:
                 text = f"the simulator on port {survivor.port} outlived its stop, and still holds GPU {gpu}"
@@ -149,10 +153,28 @@ class Simulator:
     def _name_holder(self, clash: str) -> None:
         self._events.note("ports", f"{clash}, so the slot takes another block", "warning")
 
+    async def _bring_up_on_usable_ports(self, moves: int = PORT_MOVES) -> Findings:
+        """A port can look free to loopd and still be refused to the server, as when Windows has reserved it."""
+        try:
+            return await self._bring_up()
+        except BaseException as error:
+            await self.stop()
+            if not (moves and isinstance(error, Fault) and _BIND_ERROR.search(str(error))):
+                raise
+            self._name_holder(str(error))
+        if self._lease:
+            self._unusable.append(self._lease)  # still leased, so that no slot takes it next
+            self._lease = None
+        if len(self._unusable) > 4 * PORT_MOVES:
+            self._unusable.pop(0).release()
+        await self._hold_ports()
+        return await self._bring_up_on_usable_ports(moves - 1)
+
     async def _bring_up(self) -> Findings:
         config = self._plan.config
         budget = config.timeouts.launch
         host, port = self.endpoint
+        self._supervisor.empty_file_cache()
         if not self.findings.client:
             self.findings = await self._ask_for_client()
         if self._settings.kind != "external":
@@ -200,7 +222,7 @@ class Simulator:
             "port": self.ports.rpc,
             "streaming_port": self.ports.streaming,
             "secondary_port": self.ports.secondary,
-            "gpu": for_slot(self._settings.gpus, self._slot) or 0,
+            "gpu": gpus.simulator_gpu(self._settings, self._slot, os.environ),
             "slot": self._slot,
             "python": sys.executable,
         }

@@ -98,21 +98,26 @@ class Observer:
         return Surroundings(neighbours, light, round(max(off_lane, 0), 2), self._ahead(pose.location))
 
     def _neighbours(self, snapshot: carla.WorldSnapshot, here: carla.Location) -> list[Neighbour]:
-        self._learn([state.id for state in snapshot if state.id not in self._road_users])
+        # On a large map a distant actor is dormant, and 0.9.16 then gives it an empty box. So ask only when it is near.
+        nearby = [state for state in snapshot if state.get_transform().location.distance(here) <= NEIGHBOURS_WITHIN]
+        self._learn([state.id for state in nearby if self._is_unknown(state.id)])
         self._density_samples += 1
         neighbours = []
-        for state in snapshot:
+        for state in nearby:
             user = self._road_users[state.id]
             if user is None:
                 continue
             pose = state.get_transform()
             distance = pose.location.distance(here)
             self._vehicles_nearby += user.is_vehicle and distance <= DENSITY_WITHIN
-            if distance <= NEIGHBOURS_WITHIN:
-                figures = (pose.location.x, pose.location.y, pose.rotation.yaw, speed_of(state), *user[2:])
-                light = _holding_light(user.actor) if user.is_vehicle else None
-                neighbours.append(Neighbour._make((state.id, *(round(figure, 2) for figure in figures), light)))
+            figures = (pose.location.x, pose.location.y, pose.rotation.yaw, speed_of(state), *user[2:])
+            light = _holding_light(user.actor) if user.is_vehicle else None
+            neighbours.append(Neighbour._make((state.id, *(round(figure, 2) for figure in figures), light)))
         return neighbours
+
+    def _is_unknown(self, number: int) -> bool:
+        user = self._road_users.get(number)
+        return not user.half_length if user else number not in self._road_users
 
     def _learn(self, new_ids: list[int]) -> None:
         """Learn each actor's kind and size once, since either can cost a call."""

@@ -1,4 +1,5 @@
-"""A passive observer of a world that another program drives. It never ticks, and changes nothing.
+"""A passive observer of a world that another program drives. It changes nothing, and ticks at most once,
+before that program starts.
 
 It is connected from before the executor starts until after its end, as CARLA 0.10 can drop synchronous mode when a
 client leaves.
@@ -67,6 +68,8 @@ class _Monitor:
         with report.waiting(Wait.SIMULATOR, "simulator", self._timeouts.simulator):
             self._client = connect(self._job.host, self._job.port, self._timeouts.simulator)
             self._world = self._client.get_world()
+            if not self._world.get_snapshot().frame:  # a new client of a synchronous world sees no actor yet
+                self._world.tick()
             self._look_for_hero()
             self._hero = None  # left over from an earlier route
         while not self._stopping:

@@ -6,12 +6,14 @@ import importlib.util
 import os
 import platform
 import socket
+import threading
 import time
 from dataclasses import replace
-from typing import Any, Iterator, Mapping, NamedTuple
+from itertools import takewhile
+from typing import Any, Iterator, Mapping
 
 from loopd.contract.jobs import ProbeJob
-from loopd.contract.results import Echo, Findings
+from loopd.contract.results import SO_FAR, Echo, Findings
 from loopd.worker import report
 
 try:
@@ -26,13 +28,8 @@ else:
 PRACTICE_MARK = "util.loopd.practice"
 POLL_SECONDS = 0.05
 ECHO_FRAMES = 8
-ECHO_CONTROLS = ((0.375, -0.25, 0.0), (0.0, 0.125, 0.625))  # float32 holds these exactly
-
-
-class _Contact(NamedTuple):
-    client: carla.Client
-    version: str
-    world: carla.World | None
+PICTURE_SECONDS = 1.0  # between ticks, while no picture has come
+ECHO_CONTROLS = ((0.375, -0.25, 0.0), (0.0, 0.125, 0.625)) * 6  # float32 holds these exactly
 
 
 def main(job: ProbeJob) -> None:
@@ -40,6 +37,8 @@ def main(job: ProbeJob) -> None:
     try:
         for more in _ask(job):
             found = replace(found, **more)
+            if "server" in more:
+                report.write_json(job.result + SO_FAR, found)
     except Exception as error:
         found = replace(found, error=str(error) or type(error).__name__)
     report.write_json(job.result, found)
@@ -51,49 +50,46 @@ def _ask(job: ProbeJob) -> Iterator[Mapping[str, Any]]:
     if CLIENT_ERROR:
         yield {"client_error": CLIENT_ERROR, "error": job.simulator and f"carla cannot be imported: {CLIENT_ERROR}"}
         return
-    ours = _client_version()
+    version = worlds.idle_client().get_client_version()
+    ours = worlds.release(version) or version
     yield {"client": ours}
-    if job.simulator:
-        client, theirs, world = _reach_when_ready(job, job.simulator, ours)
-        yield {"server": theirs, "compatible": world is not None}
-        if world is not None:
-            yield _inventory(client, world)
-            yield {"echo": _echo(world)}
-
-
-def _client_version() -> str:
-    # The version is only available from a Client, which connects when it is created. Give it an idle socket.
-    with socket.socket() as idle:
-        idle.bind(("127.0.0.1", 0))
-        idle.listen()
-        version: str = carla.Client(*idle.getsockname(), 1).get_client_version()
-    return worlds.release(version) or version
-
-
-def _reach_when_ready(job: ProbeJob, address: tuple[str, int], ours: str) -> _Contact:
-    deadline = time.monotonic() + job.patience
+    if not job.simulator:
+        return
+    address, timeout, deadline = job.simulator, job.timeouts.simulator, time.monotonic() + job.patience
     while True:
         try:
-            return _reach(address, job.timeouts.simulator, ours)
+            # Try a plain connection first, because a carla.Client waits out its whole timeout on a closed port.
+            socket.create_connection(address, timeout).close()
+            client = worlds.connect(*address, timeout)
+            theirs = client.get_server_version()
+            compatible = _may_be_one_release(ours, theirs)
+            yield {"server": theirs, "compatible": compatible}
+            if not compatible:
+                return  # get_world() would crash this process
+            world = client.get_world()
+            # A route child that died may have left the world in synchronous mode, where it needs a tick from us.
+            (world.tick if world.get_settings().synchronous_mode else world.wait_for_tick)(timeout)
+            break
         except (OSError, RuntimeError) as error:
             if time.monotonic() >= deadline:
                 raise RuntimeError("no simulator is ready on {}:{}: {}".format(*address, error)) from error
             time.sleep(POLL_SECONDS)
+    yield _inventory(client, world)
+    settings = world.get_settings()
+    try:
+        yield {"echo": _echo(world)}
+        if job.camera and not _renders(world, timeout):
+            raise RuntimeError(
+                f"it answers, but a camera gave no picture in {timeout:g} s. Check its GPU and Vulkan driver, and "
+                "remove -nullrhi. If no agent needs a camera, set simulator.renders = false"
+            )
+    finally:
+        world.apply_settings(settings)
 
 
-def _reach(address: tuple[str, int], timeout: float, ours: str) -> _Contact:
-    # Try a plain connection first, because a carla.Client waits out its whole timeout on a closed port.
-    socket.create_connection(address, timeout).close()
-    client = worlds.connect(*address, timeout)
-    theirs = client.get_server_version()
-    releases = worlds.release(theirs), worlds.release(ours)
-    if None not in releases and releases[0] != releases[1]:
-        return _Contact(client, theirs, None)  # get_world() would crash this process
-    world = client.get_world()
-    # A route child that died may have left the world in synchronous mode, where it needs a tick from us.
-    next_frame = world.tick if world.get_settings().synchronous_mode else world.wait_for_tick
-    next_frame(timeout)
-    return _Contact(client, theirs, world)
+def _may_be_one_release(ours: str, theirs: str) -> bool:
+    releases = worlds.release(ours), worlds.release(theirs)
+    return None in releases or releases[0] == releases[1]
 
 
 def _inventory(client: carla.Client, world: carla.World) -> Mapping[str, Any]:
@@ -107,22 +103,35 @@ def _inventory(client: carla.Client, world: carla.World) -> Mapping[str, Any]:
 
 
 def _echo(world: carla.World) -> Echo:
-    settings = world.get_settings()
     try:
         worlds.synchronise(world)
-        vehicle = _spawn_anywhere(world)
-        if vehicle is None:
-            return Echo(None, "no vehicle could be spawned to try a control on")
-        delays = [_echo_delay(world, vehicle, control) for control in ECHO_CONTROLS]
-        vehicle.destroy()
     except worlds.NotSynchronous as error:
         return Echo(None, str(error))
-    finally:
-        world.apply_settings(settings)
-    if None in delays:
+    vehicle = _spawn_anywhere(world)
+    if vehicle is None:
+        return Echo(None, "no vehicle could be spawned to try a control on")
+    delays = list(takewhile(bool, (_echo_delay(world, vehicle, control) for control in ECHO_CONTROLS)))
+    vehicle.destroy()
+    if len(delays) < len(ECHO_CONTROLS):
         return Echo(None, f"the simulator did not report a known control within {ECHO_FRAMES} frames")
-    delay = max(filter(None, delays))
+    delay = min(filter(None, delays))  # any one control can be overtaken by its tick, and so be a frame late
     return Echo(delay, f"the simulator reported known controls after {delay} frame{'s' * (delay > 1)}")
+
+
+def _renders(world: carla.World, timeout: float) -> bool:
+    """Whether a camera gives a picture. It rides on the spectator, which a large map never puts to sleep."""
+    blueprint = world.get_blueprint_library().find("sensor.camera.rgb")
+    for side in ("image_size_x", "image_size_y"):
+        blueprint.set_attribute(side, "64")
+    camera = world.spawn_actor(blueprint, carla.Transform(), attach_to=world.get_spectator())
+    seen, deadline = threading.Event(), time.monotonic() + timeout
+    camera.listen(lambda _: seen.set())
+    while not seen.is_set() and time.monotonic() < deadline:
+        world.tick()
+        seen.wait(PICTURE_SECONDS)
+    camera.stop()
+    camera.destroy()
+    return seen.is_set()
 
 
 def _spawn_anywhere(world: carla.World) -> carla.Vehicle | None:

@@ -10,6 +10,9 @@ from typing import Any, Iterable, Sequence
 
 import carla
 
+from loopd.contract.lines import Control
+from loopd.contract.results import FILE_CACHE
+
 STEP = 0.05
 """Game seconds in a tick."""
 
@@ -27,6 +30,9 @@ VEHICLES = (
 )  # fmt: skip
 """The cars that may be background traffic. Which of them exist is asked of each simulator."""
 
+NAMED_AFTER_COMMITS = {"294096e": "0.9.16"}
+"""Published builds that give a commit as their version."""
+
 
 class ForeignManager(Exception):
     """The Traffic Manager on a port is not this process's own."""
@@ -37,15 +43,30 @@ class NotSynchronous(Exception):
 
 
 def release(version: str) -> str | None:
-    """`0.9.15` of `0.9.15-dirty`; None for a build that is named after a commit."""
+    """`0.9.15` of `0.9.15-dirty`; None for a build that is named after an unknown commit."""
     found = re.match(r"\d+\.\d+\.\d+", version)
-    return found.group() if found else None
+    return found.group() if found else NAMED_AFTER_COMMITS.get(version[:7])
 
 
 def connect(host: str, port: int, timeout: float) -> carla.Client:
     client = carla.Client(host, port)
     client.set_timeout(timeout)
+    use_own_file_cache(client)
     return client
+
+
+def idle_client() -> carla.Client:
+    """A client of no simulator. One connects when it is created, so it is given a socket that says nothing."""
+    with socket.socket() as idle:
+        idle.bind(("127.0.0.1", 0))
+        idle.listen()
+        return carla.Client(*idle.getsockname(), 1)
+
+
+def use_own_file_cache(client: carla.Client) -> None:
+    """Make every client of this process keep the simulator's files in the slot's folder, and not in ~/carlaCache."""
+    if FILE_CACHE in os.environ:
+        client.set_files_base_folder(os.environ[FILE_CACHE])  # the client ignores a path that ends in a slash
 
 
 def towns(client: carla.Client) -> list[str]:
@@ -91,7 +112,7 @@ def control_of(vehicle: carla.Vehicle) -> Sequence[float]:
 
 
 def numbers_of(control: carla.VehicleControl) -> Sequence[float]:
-    return control.throttle, control.steer, control.brake, control.hand_brake, control.reverse
+    return tuple(getattr(control, part) for part in Control._fields)
 
 
 def own_traffic_manager(client: carla.Client, port: int) -> carla.TrafficManager:

@@ -31,6 +31,7 @@ from loopd.worker.evaluator import (
 )
 from loopd.worker.evaluator.evaluator_modules import EvaluatorModules
 from loopd.worker.evaluator.facts import Facts
+from loopd.worker.world import idle_client, use_own_file_cache
 
 
 def main(job: RouteJob) -> None:
@@ -48,6 +49,7 @@ def _evaluate(job: RouteJob, facts: Facts) -> None:
     _stamp_variables(job)
     with report.waiting(Wait.IMPORT, "child", job.timeouts.launch):
         modules = EvaluatorModules(job.checkout)
+    use_own_file_cache(idle_client())
     facts.add(imported=modules.imported())
     traffic_managers = adapt.install(modules, job, facts)
     overrides.install(modules, job.runner, facts)

@@ -124,11 +124,10 @@ class Sensors:
                 actor = self._attach(kind, {**forced, **chosen}, _mounting(spec))
                 self._streams[spec["id"]] = _Stream(spec["id"], actor, self._timeout)
         self._note_attributes()
-        references = self._spawn_references() if any(spec["type"] == GNSS for spec in specs) else {}
+        if any(spec["type"] == GNSS for spec in specs):
+            self._calibrate()
         for _ in range(WARM_UP_TICKS):
-            frame = self._layout.world.tick()
-        if references:
-            self._calibrate(references, frame)
+            self._layout.world.tick()
 
     def read(self, frame: int, tick: int, forward_speed: float) -> dict[str, Any]:
         """This frame's data by sensor id. The arrays are valid until the next call."""
@@ -169,22 +168,11 @@ class Sensors:
         text = f"Mounted {', '.join(spec['id'] for spec in self._specs) or 'no sensors'}{lacks}"
         report.note("sensors", text, "warning" if missing else "info", attributes=self._attributes, missing=missing)
 
-    def _spawn_references(self) -> dict[tuple[int, int], _Stream]:
-        """GNSS sensors without noise, at known places."""
-        blueprint, points = self._layout.library.find(GNSS), self._layout.plan.points
-        references = {}
-        for x, y in reference_places(points):
-            actor = self._layout.world.spawn_actor(blueprint, carla.Transform(carla.Location(x, y, points[0].z)))
-            references[x, y] = _Stream("GNSS gauge", actor, self._timeout)
-        return references
-
-    def _calibrate(self, references: dict[tuple[int, int], _Stream], frame: int) -> None:
-        origin = Origin.of(self._opendrive)
-        read = [reference.read(frame)[:2] for reference in references.values()]
-        for reference in references.values():
-            reference.actor.stop()
-            reference.actor.destroy()
-        correction = Correction(read, [origin.gps(x, y) for x, y in references])
+    def _calibrate(self) -> None:
+        """Use the client's projection, which is the simulator's. On a large map, a distant sensor is put to sleep."""
+        origin, places = Origin.of(self._opendrive), reference_places(self._layout.plan.points)
+        read = [self._layout.town.transform_to_geolocation(carla.Location(x, y, 0)) for x, y in places]
+        correction = Correction([(fix.latitude, fix.longitude) for fix in read], [origin.gps(x, y) for x, y in places])
         self._correction = correction if correction.needed else None
         fault = "reverses latitude" if correction.reversed else "has another projection"
         finding = f"{fault}, so its readings are corrected to the plan" if correction.needed else "agrees with the plan"

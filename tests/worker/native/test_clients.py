@@ -130,5 +130,7 @@ def test_a_seed_places_traffic_alike_on_every_version(drives_with):
 
 def test_the_workers_run_on_python_3_7(tmp_path):
     python = client_python("0.9.15", python="3.7")
-    run = start(tmp_path, runner={"python": python}, agents={"follower": {"file": "loopd:route_follower", "python": python}})
+    run = start(
+        tmp_path, runner={"python": python}, agents={"follower": {"file": "loopd:route_follower", "python": python}}
+    )
     assert [(attempt.outcome, attempt.driver.verdict) for attempt in run.attempts] == [("scored", "verified")] * 2

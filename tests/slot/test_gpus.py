@@ -1,0 +1,45 @@
+import pytest
+
+from loopd.config.simulator import Simulator
+from loopd.errors import Refusal
+from loopd.slot.gpus import VISIBLE, model_gpu, simulator_gpu
+
+COMMAND = ["CarlaUE4.sh", "{port}", "-graphicsadapter={gpu}"]
+
+
+def chosen(visible, **keys):
+    """The GPUs of the second slot's simulator and model."""
+    settings = Simulator(**{"kind": "managed", "command": COMMAND, **keys})
+    environment = {} if visible is None else {VISIBLE: visible}
+    return simulator_gpu(settings, 1, environment), model_gpu(settings, 1, environment)
+
+
+@pytest.mark.parametrize(
+    ("visible", "keys", "expected"),
+    [
+        (None, {}, (0, None)),
+        (None, {"gpus": [0, 2], "model_gpus": [3]}, (2, "3")),
+        ("4, 6", {"gpus": [0, 1], "model_gpus": [0]}, (6, "4")),
+        ("3", {}, (3, None)),
+        ("", {}, (0, None)),
+        ("1", {"adapters": [0, 2]}, (2, None)),
+        ("GPU-a,GPU-b", {"command": COMMAND[:2], "model_gpus": [1]}, (0, "GPU-b")),
+    ],
+)
+def test_numbers_count_within_the_visible_devices(visible, keys, expected):
+    assert chosen(visible, **keys) == expected
+
+
+@pytest.mark.parametrize(
+    ("visible", "keys", "words"),
+    [
+        ("4,6", {"gpus": [4]}, "simulator.gpus: there is no GPU 4"),
+        ("", {"model_gpus": [0]}, "simulator.model_gpus: there is no GPU 0"),
+        ("GPU-a", {}, "needs a number"),
+        ("2", {"adapters": [0, 2]}, "no entry for GPU 2"),
+    ],
+)
+def test_a_gpu_that_the_user_was_not_given_is_refused(visible, keys, words):
+    with pytest.raises(Refusal) as refusal:
+        chosen(visible, **keys)
+    assert words in refusal.value.problems[0].text
