@@ -11,7 +11,7 @@ from textwrap import dedent, indent
 
 from loopd.config.agent import Agent
 from loopd.config.timeouts import Timeouts
-from loopd.contract import wire
+from loopd.contract import jobs, wire
 from loopd.contract.jobs import ServerJob
 from loopd.process.children import LAUNCH, pickled
 from loopd.worker.model.client import open_model
@@ -129,7 +129,7 @@ def agent_file(folder, body="", top="", base="Plain"):
 
 def drive(server, route="1", ticks=1, readings=None, **job):
     """One whole attempt. Returns its controls."""
-    model = server.model(route=replace(route_through((0, 0), (1, 0)), id=route, town="Town01"), **job)
+    model = server.model(route=jobs.Route(route, "Town01", [], [], []), **job)
     try:
         model.start(briefing(route))
         return [model.step(100 + tick, 0.05 * tick, readings or {}, HERO).control for tick in range(1, ticks + 1)]
