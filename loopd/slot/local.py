@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Protocol, Self
 
 from loopd.contract.causes import Cause
+from loopd.contract.inputs import SIMULATOR
 from loopd.contract.words import Wait
 from loopd.errors import Fault, Refusal
 from loopd.journal.events import AttemptEnded, Event
@@ -77,6 +78,8 @@ class LocalSlot:
         self._events.attempt = order.attempt
         try:
             self._describe_simulator()
+            if order.baseline.inputs.get(SIMULATOR) not in (None, self._simulator.findings.server):
+                return AttemptEnded.of(Cause.MODEL_CHANGED)  # The drive could not count.
             if order.new_model:
                 await self._model.stop()
             return await self._drive(order)

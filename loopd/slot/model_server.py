@@ -1,4 +1,4 @@
-"""A slot's model server, which stays warm from route to route. It is a child, or a process of `loopd serve`."""
+"""A slot's model server: a child, or a process of `loopd serve`. Only with `keep` does it serve several routes."""
 
 import contextlib
 import os
@@ -56,8 +56,8 @@ class ModelServer:
         return bool(self._server and self._server.is_stopped())
 
     async def connect(self, name: str, agent: Agent) -> socket.socket:
-        """A connection for one attempt."""
-        if not self._holds(name):
+        """A connection for one attempt. An old model server is gone, with its GPU memory, before a new one starts."""
+        if not self._holds(name) or (self._has_served and not self.keeps):
             await self.stop()
             self._name, self._started, self._rendezvous.dials = name, time.monotonic(), 0
             if not agent.by_hand:

@@ -104,12 +104,12 @@ def tcp(tmp_path_factory):
 def test_it_drives_two_routes_over_tcp_and_leaves_with_the_run(tcp):
     assert (tcp.run.status, tcp.server.returncode) == (0, 0), tcp.run.output + tcp.server.said()
     assert [(attempt.outcome, attempt.driver.verdict) for attempt in tcp.run.attempts] == [("scored", "verified")] * 2
-    assert tcp.server.said().count("Started a model server") == 1
+    assert tcp.server.said().count("Started a model server") == 2
     assert not tcp.run.events("process_started", role="model")
 
 
 def test_its_waits_line_up_with_the_daemons(tcp):
-    (clock,) = tcp.run.events("note", topic="clock")
+    clock = max(tcp.run.events("note", topic="clock"), key=lambda note: note.data["error"])
     slack = clock.data["error"] + 0.01
     assert abs(clock.data["offset"] - SHIFT) <= slack
     for attempt in tcp.run.attempts:
