@@ -91,6 +91,7 @@ def scores(run: RunNow) -> Group:
     drawn = table(headings, ([row.get(heading, Text()) for heading in headings] for row in rows), FIGURES)
     zeros = sum(agent.estimate.set_aside for agent in run.agents.values() if agent.estimate)
     said = [Text(f"The estimates take {count(zeros, 'task')} set aside as 0.", "yellow")] if zeros else []
+    said += [plain(f"{name} {agent.stopped}") for name, agent in run.agents.items() if agent.stopped]
     for name, agent in run.agents.items():
         if agent.reruns or agent.crashes:
             said.append(plain(f"{name}: {Caveats(agent.reruns, agent.driving_score_floor, agent.crashes)}", "yellow"))

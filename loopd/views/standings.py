@@ -1,16 +1,19 @@
 """Each agent's score, or the estimate of it, and what a race has decided."""
 
+import math
+
 from rich.text import Text
 
 from loopd.results.live import AgentNow
 from loopd.sampling.estimate import ScoreEstimate
 from loopd.text import count
-from loopd.views.words import figure, plain
+from loopd.views.words import figure, plain, word
 
-BAR = 34  # cells for the scores from 0 to 100
+BAR = 21  # cells for the scores from 0 to 100
 SCALE = f"0{'100':>{BAR - 1}}"
-HEADINGS = ("Agent", "Counted", "Score", "Success", "Estimate", "95% interval", SCALE, "Race")
-FIGURES = HEADINGS[1:6]
+ESTIMATE = "Estimate (95%)"
+HEADINGS = ("Agent", "Counted", "Score", "Success", ESTIMATE, SCALE, "Race")
+FIGURES = HEADINGS[1:5]
 
 
 def standing_cells(name: str, agent: AgentNow, *, racing: bool) -> dict[str, Text]:
@@ -22,11 +25,12 @@ def standing_cells(name: str, agent: AgentNow, *, racing: bool) -> dict[str, Tex
         low = middle = high = agent.driving_score
     elif estimate := agent.estimate:
         low, middle, high = estimate.low, estimate.driving_score, estimate.high
-        cells |= {"Estimate": Text(f"~{middle:.0f}"), "95% interval": Text(f"{low:.0f} to {high:.0f}")}
+        cells[ESTIMATE] = Text(f"~{middle:.0f} ({math.floor(low)} to {math.ceil(high)})")
     else:
-        cells["Estimate"] = figure(None)
+        cells[ESTIMATE] = figure(None)
     if racing:
-        cells["Race"] = plain(f"■ {agent.stopped}", "yellow") if agent.stopped else Text("▸ goes on" * agent.partial)
+        cells["Race"] = word("stopped" if agent.stopped else "running" if agent.partial else "finished")
+        cells.pop("Success", None)  # There is no room for it beside the bar in 80 columns.
         if agent.estimate or not agent.partial:
             cells[SCALE] = interval_bar(low, middle, high, style)
     return cells
@@ -47,6 +51,6 @@ def standing_sentence(agent: AgentNow, caveats: str) -> str:
 def _estimate_sentence(estimate: ScoreEstimate) -> str:
     zeros = f", of which {estimate.set_aside} set aside and so 0" if estimate.set_aside else ""
     return (
-        f"estimate {estimate.driving_score:.0f} ({estimate.low:.0f} to {estimate.high:.0f}) "
+        f"estimate {estimate.driving_score:.0f} ({math.floor(estimate.low)} to {math.ceil(estimate.high)}) "
         f"from {count(estimate.routes, 'route')}{zeros}"
     )
