@@ -47,6 +47,7 @@ def install(modules: EvaluatorModules, timeouts: Timeouts, facts: Facts) -> None
             blame(validator, "validate_sensor_configuration", Cause.INVALID_SENSORS)
     blame(modules.manager, "run_scenario", Cause.SIMULATION_CRASHED)
     blame(modules.manager, "stop_scenario", Cause.EVALUATOR_FAILED)
+    blame(modules.evaluator, "_register_statistics", Cause.EVALUATOR_FAILED)
     allow_to_load(carla.Client, "get_trafficmanager", Wait.SET_UP)  # It fetches and indexes the loaded map.
     allow_to_load(carla.Client, "load_world", Wait.WORLD_LOAD)
     if hasattr(modules.evaluator, "_load_and_wait_for_world"):

@@ -10,6 +10,8 @@ def get_entry_point():
 
 
 class Brisk(RouteFollower, AutonomousAgent):
+    step = 0  # TCP's evaluator copies this into its record.
+
     def __init__(self, *arguments):
         RouteFollower.__init__(self)
         self.options.update(speed=12, radar=False, camera=False)
