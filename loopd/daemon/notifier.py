@@ -1,0 +1,93 @@
+"""`recovery.notify`: the user's command, which is told when a run ends or is held up."""
+
+import asyncio
+import os
+import re
+import subprocess
+from pathlib import Path
+
+from loopd.config.plan import Plan
+from loopd.journal.state import RunState
+from loopd.process.children import fill
+from loopd.process.event_sink import EventSink
+from loopd.results.caveats import caveats
+from loopd.results.live import AgentNow, agents_now
+from loopd.results.output import Output
+from loopd.text import printable
+
+NOTIFY_SECONDS = 60
+MOST_CHARACTERS = 10_000
+"""Linux refuses to start a program with a very long variable or argument."""
+
+# Whatever could end a quotation, or begin a command or an option, in a shell's script or any other.
+_ACTIVE = re.compile(r"[^\w .,:/=+%-]")
+_OPTION_DASHES = re.compile(r"(?<!\S)-+")
+
+
+class Notice(Output):
+    """What the command reads on its standard input."""
+
+    run: str
+    log: str
+    reason: str
+    detail: str
+    summary: str
+    planned: int
+    counted: int
+    agents: dict[str, AgentNow]
+
+
+async def notify(plan: Plan, log: Path, state: RunState, events: EventSink, reason: str, detail: str) -> None:
+    """Run the command, if there is one. Its failure is a warning in the log."""
+    if not (words := plan.config.recovery.notify):
+        return
+    notice = _notice(log, state, reason, printable(detail)[:MOST_CHARACTERS])
+    summary = notice.summary.removesuffix(notice.detail) + inert(notice.detail)
+    try:
+        done = await asyncio.to_thread(
+            subprocess.run,
+            fill(words, run=log.stem, log=log.absolute(), reason=reason, summary=summary),
+            cwd=plan.path.parent,
+            input=notice.model_dump_json().encode() + b"\n",
+            env=os.environ | _variables(notice, state),
+            timeout=NOTIFY_SECONDS,
+        )
+        trouble = f"it exited with status {done.returncode}" if done.returncode else None
+    except subprocess.TimeoutExpired:  # Its message quotes the arguments, which may hold a secret.
+        trouble = f"it did not end within {NOTIFY_SECONDS} s"
+    except (OSError, ValueError) as error:
+        trouble = str(error)
+    if trouble:
+        events.note("notify", f"the notify command failed: {trouble}", "warning")
+
+
+def inert(text: str) -> str:
+    """Words that are only text, wherever in a script they are pasted."""
+    return " ".join(_OPTION_DASHES.sub("", _ACTIVE.sub(" ", text)).split())
+
+
+def _notice(log: Path, state: RunState, reason: str, detail: str) -> Notice:
+    agents = agents_now(state)
+    planned, counted = len(state.tasks), sum(agent.counted for agent in agents.values())
+    crashes = sum(agent.crashes for agent in agents.values())
+    crashed = f", {crashes} of them ended by a crash of the agent" if crashes else ""
+    return Notice(
+        run=printable(log.stem),
+        log=printable(str(log.absolute())),
+        reason=reason,
+        detail=detail,
+        summary=f"{printable(log.stem)} {reason}: {counted} of {planned} counted{crashed}.{detail and ' '}{detail}",
+        planned=planned,
+        counted=counted,
+        agents=agents,
+    )
+
+
+def _variables(notice: Notice, state: RunState) -> dict[str, str]:
+    lines = []
+    for name, agent in notice.agents.items():
+        figures = f"driving score {agent.driving_score:.2f}, success rate {agent.success_rate:.1f}%"
+        standing = agent.stopped or f"{figures}, {caveats(state, name)}"
+        lines.append(f"{name}: {agent.counted} of {agent.planned} counted, {standing}")
+    facts = notice.model_dump(exclude={"agents"}) | {"scores": printable("\n".join(lines))[:MOST_CHARACTERS]}
+    return {f"LOOPD_{name.upper()}": str(value) for name, value in facts.items()}
