@@ -5,15 +5,14 @@ import contextlib
 import os
 import signal
 import socket
-import subprocess
 import traceback
 from collections.abc import Callable
 from pathlib import Path
 
 from loopd import __version__
-from loopd.contract.words import Outcome
 from loopd.control import channel, requests
 from loopd.daemon import growth, preflight
+from loopd.daemon.notifier import notify
 from loopd.daemon.open_run import OpenRun, checked_runner
 from loopd.daemon.scheduler import Scheduler
 from loopd.errors import InputError, RefusedRun
@@ -21,7 +20,6 @@ from loopd.journal import events as ev
 from loopd.journal.reader import run_folder
 from loopd.journal.writer import Appender, encode
 from loopd.process import trees
-from loopd.process.children import fill
 from loopd.process.event_sink import EventSink
 from loopd.process.orphan_reaper import OrphanReaper, orphan_reaper, remove_sockets
 from loopd.process.waiting import first
@@ -30,13 +28,11 @@ from loopd.remote.cluster.slot import JobSlot
 from loopd.remote.cluster.slurm import job_name
 from loopd.remote.serve.serve_listener import ServeListener
 from loopd.sampling.sequence import begun
-from loopd.schedule import counted_attempts
 from loopd.slot.launches import Launches
 from loopd.slot.local import LocalSlot, Slot
 from loopd.text import count
 
 LOGGED_ENVIRONMENT = ("CARLA_ROOT", "CONDA_DEFAULT_ENV", "CUDA_VISIBLE_DEVICES", "SLURM_JOB_ID", "VIRTUAL_ENV")
-NOTIFY_SECONDS = 60
 
 
 async def run_daemon(run: OpenRun, on_start: Callable[[], None]) -> None:
@@ -83,7 +79,7 @@ class Daemon:
             except Exception as error:
                 self._events.note("bug", traceback.format_exc(), "warning")
                 ending = ev.DaemonStopped(reason="halted", detail=f"the daemon failed: {error!r}")
-        await self._notify(ending)
+        await self._notify(ending.reason, ending.detail)
         self._deliver(ev.DaemonStopped(reason=ending.reason, detail=ending.detail))
         if refusal := self._scheduler.refusal:
             raise RefusedRun(self._plan.path, refusal.problems)
@@ -231,26 +227,6 @@ class Daemon:
     def _log_extension(self, added: ev.PlanExtended) -> None:
         self._deliver(added.model_copy(update=ev.now() | {"raced": begun(self._state) if self._state.race else []}))
 
-    async def _notify(self, ending: ev.DaemonStopped) -> None:
-        words = self._plan.config.recovery.notify
-        if not words:
-            return
+    async def _notify(self, reason: str, detail: str) -> None:
         await self._writer.flush()
-        planned, missing = len(self._state.tasks), len(self._state.missing())
-        crashes = sum(attempt.outcome is Outcome.AGENT_FAULT for attempt in counted_attempts(self._state))
-        crashed = f", {crashes} of them ended by a crash of the agent" if crashes else ""
-        tally = f"{planned - missing} of {planned} counted{crashed}"
-        summary = f"{self._run.log.stem} {ending.reason}: {tally}. {ending.detail}"
-        log = self._run.log.absolute()
-        command = fill(words, run=log.stem, log=log, reason=ending.reason, summary=summary.strip())
-        try:
-            await asyncio.to_thread(
-                subprocess.run,
-                command,
-                cwd=self._plan.path.parent,
-                stdin=subprocess.DEVNULL,
-                timeout=NOTIFY_SECONDS,
-                check=True,
-            )
-        except (OSError, ValueError, subprocess.SubprocessError) as error:
-            self._events.note("notify", f"the notify command failed: {error}", "warning")
+        await notify(self._plan, self._run.log, self._state, self._events, reason, detail)
