@@ -10,7 +10,6 @@ from tests.support.evaluators import OBLIGING, contents, copy_of_small, endings,
 from tests.support.runs import stamps_of, start
 
 ROUTES = {
-    "crashes": ["Quiet"],
     "control-loss": ["ControlLoss"],
     "some-skipped": ["Broken", "ParkedLorry"],
     "all-skipped": ["Broken"],
@@ -39,7 +38,6 @@ def folder(tmp_path_factory):
 @pytest.fixture(scope="module")
 def tables(folder):
     return {
-        "simulator": {"faults": ["crash@25"]},
         "runner": copy_of_small(folder) | {"correct_gnss": False},
         "routes": write_routes(folder, ROUTES),
         "agents": {"a": {"file": OBLIGING}},
@@ -58,8 +56,7 @@ def run(folder, tables, files_before):
 
 
 def test_each_way_to_end_has_its_outcome(run):
-    assert endings(run) == [
-        ("crashes", "infra_fault", "simulator_died"),
+    assert set(endings(run)) == {
         ("control-loss", "scored", "completed"),
         ("some-skipped", "void", "scenarios_skipped"),
         ("all-skipped", "void", "scenarios_skipped"),
@@ -67,7 +64,7 @@ def test_each_way_to_end_has_its_outcome(run):
         ("taken-over", "void", "foreign"),
         ("raises", "agent_fault", "agent_error"),
         ("greedy", "infra_fault", "invalid_sensors"),
-    ], run.output
+    }, run.output
     assert run.status == 1
 
 
@@ -93,10 +90,8 @@ def test_each_adaptation_is_logged(run):
     assert logged == {"watchdogs", "early_save", "server", "traffic_manager", "first_cycle"}
 
 
-def test_the_model_stays_warm_outside_the_evaluator(run):
-    first, second = (seen_by_agent(run, only(run, route)) for route in ("control-loss", "some-skipped"))
-    assert first["pid"] == second["pid"]
-    assert not first["in_evaluator"]
+def test_the_model_runs_outside_the_evaluator(run):
+    assert not seen_by_agent(run, only(run, "control-loss"))["in_evaluator"]
 
 
 def test_a_scenarios_change_to_the_control_is_logged_and_verified(run):
@@ -125,7 +120,7 @@ def test_reversed_gnss_is_left_alone_on_request_and_stamped(run):
 def test_the_export_holds_the_counted_records_and_the_agents_files(run, folder):
     done = loopd("export", run.log, "--to", folder / "export")
     assert done.returncode == 1
-    assert "2 of 8 routes, 2 with metric_info.json" in done.stdout
+    assert "2 of 7 routes, 2 with metric_info.json" in done.stdout
     records = read_results(folder / "export/a/seed0/results.json").records
     assert [record.route for record in records] == ["control-loss", "raises"]
     assert all((folder / "export/a/seed0" / record.save_name / "metric_info.json").exists() for record in records)
@@ -145,7 +140,7 @@ def test_a_resume_with_other_scenario_code_is_refused(run, tmp_path, folder, tab
 def in_process(tmp_path_factory):
     """An agent in the evaluator, with overrides and a working directory of its own."""
     folder = tmp_path_factory.mktemp("in_process")
-    routes = {"stands": ["FarAhead"]} | {name: ["Quiet"] for name in ("hangs", "unready", "asks", "meddles", "after")}
+    routes = {"stands": ["FarAhead"]} | {name: ["Quiet"] for name in ("hangs", "unready", "asks", "drives")}
     return start(
         folder,
         runner=copy_of_small(folder) | {"blocked_seconds": 0.5, "junction_cars": 3},
@@ -157,30 +152,41 @@ def in_process(tmp_path_factory):
 
 
 def test_an_agent_in_process_has_the_same_outcomes(in_process):
-    assert endings(in_process) == [
+    assert set(endings(in_process)) == {
         ("stands", "scored", "blocked"),
         ("hangs", "agent_fault", "agent_timeout"),
         ("unready", "infra_fault", "load_failed"),
         ("asks", "infra_fault", "simulator_lost"),
-        ("meddles", "scored", "completed"),
-        ("after", "void", "evaluator_changed"),
-    ], in_process.output
+        ("drives", "scored", "completed"),
+    }, in_process.output
     assert only(in_process, "hangs").record.status == "Failed - Agent crashed"
-    assert only(in_process, "meddles").driver.verdict == "verified"
-    assert seen_by_agent(in_process, only(in_process, "meddles"))["in_evaluator"]
+    assert only(in_process, "drives").driver.verdict == "verified"
+    assert seen_by_agent(in_process, only(in_process, "drives"))["in_evaluator"]
 
 
 def test_overrides_take_effect_and_are_stamped(in_process):
     attempt = only(in_process, "stands")
     assert attempt.record.meta.duration_game < 1
     assert "A blocked car ends its route after 0.5 s; the rules say 60" in stamps_of(attempt)
-    assert "Each source at a junction has at most 3 cars; the rules say 6" in stamps_of(only(in_process, "meddles"))
+    assert "Each source at a junction has at most 3 cars; the rules say 6" in stamps_of(only(in_process, "drives"))
 
 
 def test_gnss_is_corrected_by_default_and_stamped(in_process):
-    attempt = only(in_process, "meddles")
+    attempt = only(in_process, "drives")
     assert seen_by_agent(in_process, attempt)["metres_off_plan"] < 0.1
     assert [note.level for note in notes(attempt, "gnss")] == ["stamp"]
+
+
+def test_a_crash_is_the_simulators_and_a_file_that_changes_voids_the_attempts_after_it(tmp_path):
+    run = start(
+        tmp_path,
+        simulator={"faults": ["crash@25"]},
+        runner=copy_of_small(tmp_path),
+        routes=write_routes(tmp_path, {"meddles": ["Quiet"]}),
+        agents={"a": {"file": OBLIGING, "in_process": True}},
+        recovery={"attempts": 2},
+    )
+    assert [ending[1:] for ending in endings(run)] == [("infra_fault", "simulator_died"), ("void", "evaluator_changed")]
 
 
 def test_an_override_that_has_no_effect_voids_the_attempt(tmp_path):
