@@ -88,8 +88,8 @@ class Durations:
         by_length = self.pace(agent) * sum(self.size(task.route) for task in tasks)
         if not self._samples[agent]:
             return by_length / doubt, by_length * doubt
-        # Time may grow with a route's length, or be the same for all routes, as waiting dominates on short ones. The
-        # longest routes are timed first, so the timings cannot show which holds. The range covers both cases.
+        # Time may grow with a route's length, or be the same for all routes, as waiting dominates on short ones. A few
+        # timings cannot show which holds. The range covers both cases.
         usual = fmean(metres for metres, _ in self._samples[agent])
         flat = self.pace(agent) * sum(self.size(task.route) if task.route in self._timings else usual for task in tasks)
         flat = min(max(flat, by_length / _MAX_ERROR), by_length * _MAX_ERROR)
