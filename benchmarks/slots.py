@@ -31,6 +31,7 @@ from loopd.process.children import Child, Supervisor
 from loopd.process.event_sink import EventSink
 from loopd.process.orphan_reaper import orphan_reaper
 from loopd.slot.attempt import Attempt, Order
+from loopd.slot.clips.recorder import ClipRecorder, Encoders
 from loopd.slot.model_server import ModelServer
 from loopd.slot.trace_recorder import TraceRecorder, recording_trace
 
@@ -66,7 +67,8 @@ class SimulatedSlot:
         daemon, supervisor = self._daemon, self._supervisor
         folder = supervisor.run_folder / order.folder
         folder.mkdir(parents=True)
-        async with recording_trace(folder, read_trace(daemon.recorded)[0], supervisor.events) as trace:
+        clips = ClipRecorder(Encoders(daemon.run.runner.plan.config), folder, supervisor.events)
+        async with recording_trace(folder, read_trace(daemon.recorded)[0], supervisor.events, clips) as trace:
             plan, undying = daemon.run.runner.plan, SimpleNamespace(gone=asyncio.Event().wait)
             agent, model = plan.config.agents[order.task.agent], ModelServer(plan.config, supervisor, order.attempt)
             attempt = Attempt(order, plan, agent, supervisor, undying, model, trace)

@@ -112,7 +112,7 @@ class Attempt:
                 line = encode_line(report)
             self.trace.see(report, line)
         elif isinstance(report, InfractionSeen):
-            self.trace.infractions[report.number] = report
+            self.trace.see_infraction(report)
 
     async def run_worker(
         self, module: str, job: RouteJob, env: dict[str, str] | None = None, cwd: Path | None = None
@@ -131,14 +131,15 @@ class Attempt:
                 self.warm = was_warm
                 descriptor = handed_over.enter_context(connection).fileno()
             self.progress = Progress(self.plan.config.timeouts, self.events)
+            frames = self.trace.clips.descriptor
             child = await self.supervisor.start_worker(
                 "child",
                 self.plan.config.runner.python,
                 module,
-                replace(job, model_fd=descriptor, record_ticks=self._ticks_to_record()),
+                replace(job, model_fd=descriptor, frames_fd=frames, record_ticks=self._ticks_to_record()),
                 self.folder / "child.out",
                 self.hear,
-                pass_fds=[] if descriptor is None else [descriptor],
+                pass_fds=[number for number in (descriptor, frames) if number is not None],
                 env=env,
                 cwd=cwd,
             )

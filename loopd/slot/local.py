@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from contextlib import closing
 from pathlib import Path
 from typing import Protocol, Self
 
 from loopd.contract.causes import Cause
 from loopd.contract.inputs import SIMULATOR
-from loopd.contract.words import Wait
+from loopd.contract.words import Outcome, Wait
 from loopd.errors import Fault, Refusal
 from loopd.journal.events import AttemptEnded, Event
 from loopd.journal.facts import PRACTICE_STAMP
@@ -19,6 +20,7 @@ from loopd.process.event_sink import EventSink
 from loopd.process.orphan_reaper import OrphanReaper
 from loopd.slot import checks
 from loopd.slot.attempt import Attempt, Order
+from loopd.slot.clips.recorder import ClipRecorder, Encoders
 from loopd.slot.model_server import ModelServer
 from loopd.slot.runners.base import Runner
 from loopd.slot.served import ServedModels
@@ -52,6 +54,7 @@ class LocalSlot:
         self._supervisor = Supervisor(self._events, reaper, run_folder, config.timeouts.kill)
         self._simulator = Simulator(runner.plan, self._supervisor, number)
         self._model = ModelServer(config, self._supervisor, number)
+        self._encoders = Encoders(config)
         self._reuse: defaultdict[str, ReuseCheck] = defaultdict(ReuseCheck)
         self._to_restart: set[str] = set()
 
@@ -82,7 +85,9 @@ class LocalSlot:
                 return AttemptEnded.of(Cause.MODEL_CHANGED)  # The drive could not count.
             if order.new_model:
                 await self._model.stop()
-            return await self._drive(order)
+            folder = self._supervisor.run_folder / order.folder
+            with closing(ClipRecorder(self._encoders, folder, self._events)) as clips:
+                return await self._drive(order, folder, clips)
         finally:
             self._events.attempt = None
 
@@ -90,12 +95,12 @@ class LocalSlot:
         await self._supervisor.end_all()
         await self._model.close()
         await self._simulator.close()
+        await self._encoders.finish()
 
-    async def _drive(self, order: Order) -> AttemptEnded:
-        folder = self._supervisor.run_folder / order.folder
+    async def _drive(self, order: Order, folder: Path, clips: ClipRecorder) -> AttemptEnded:
         folder.mkdir(parents=True)
         header = TraceHeader(echo=self._simulator.findings.echo, wall_game=order.wall_game)
-        async with recording_trace(folder, header, self._events) as trace:
+        async with recording_trace(folder, header, self._events, clips) as trace:
             agent = self._runner.agent(order.task.agent)
             attempt = Attempt(order, self._runner.plan, agent, self._supervisor, self._simulator, self._model, trace)
             await self._reuse[attempt.name].before(attempt)
@@ -106,6 +111,8 @@ class LocalSlot:
         evidence = await attempt.complete(found, self._runner.rules)
         (folder / EVIDENCE).write_text(evidence.model_dump_json(indent=1))
         ending = judge(evidence)
+        if ending.cause is not Cause.COMPLETED and ending.cause.outcome is not Outcome.INTERRUPTED:
+            clips.mark_end()
         await self._reuse[attempt.name].after(attempt, ending)
         self._to_restart = ending.restart
         if ending.cause.outcome != "scored":  # a client may have been killed in a download, or met a damaged file

@@ -1,4 +1,4 @@
-"""Taking an attempt's ticks: into the trace, the driver verdict and stall triage."""
+"""Taking an attempt's ticks: into the trace, the driver verdict, stall triage and the clips."""
 
 import asyncio
 import os
@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from loopd.contract.lines import Tick
+from loopd.formats.results import MIN_SPEED
 from loopd.journal.events import DriveBegan, DriverJudged, InfractionSeen, StallSeen
 from loopd.journal.facts import Stall
 from loopd.journal.trace import TRACE, TraceHeader
@@ -14,10 +15,14 @@ from loopd.journal.writer import Appender, encode
 from loopd.judge.driver import FALLBACK, DriverJudge
 from loopd.judge.stall import StallWatch
 from loopd.process.event_sink import EventSink
+from loopd.slot.clips.recorder import ClipRecorder
 
 
 class TraceRecorder:
-    def __init__(self, folder: Path, header: TraceHeader, trace: Appender, events: EventSink) -> None:
+    def __init__(
+        self, folder: Path, header: TraceHeader, trace: Appender, events: EventSink, clips: ClipRecorder
+    ) -> None:
+        self.clips = clips
         self.ticks = 0
         self.last: Tick | None = None
         self.began = 0.0
@@ -40,8 +45,15 @@ class TraceRecorder:
             verdict = self.judge.verdict()
             self._events.emit(DriverJudged(driver=verdict))
             if verdict.verdict == "foreign":
+                self.clips.mark(tick.tick)
                 self.foreign.set()
         self._log(self._stalls.see(tick))
+        self.clips.see(tick, self._stalls.standing_since)
+
+    def see_infraction(self, seen: InfractionSeen) -> None:
+        self.infractions[seen.number] = seen
+        if seen.kind != MIN_SPEED:
+            self.clips.mark(seen.tick)
 
     def hear(self, evidence: str) -> None:
         """Record a program's own message that the model is not driving. The first is kept beside the trace."""
@@ -55,15 +67,18 @@ class TraceRecorder:
 
     def _log(self, stall: Stall | None) -> None:
         if stall:
+            self.clips.mark(stall.first_tick)
             self._events.emit(StallSeen(stall=stall, completion=self.last.completion if self.last else None))
 
 
 @asynccontextmanager
-async def recording_trace(folder: Path, header: TraceHeader, events: EventSink) -> AsyncIterator[TraceRecorder]:
+async def recording_trace(
+    folder: Path, header: TraceHeader, events: EventSink, clips: ClipRecorder
+) -> AsyncIterator[TraceRecorder]:
     descriptor = os.open(folder / TRACE, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o666)
     async with Appender(descriptor, durable=False) as trace:
         trace.append(encode(header))
-        recorder = TraceRecorder(folder, header, trace, events)
+        recorder = TraceRecorder(folder, header, trace, events, clips)
         yield recorder
         recorder.close()
     if trace.failure.done():
