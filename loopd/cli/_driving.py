@@ -11,6 +11,7 @@ from loopd.daemon.run import run_daemon
 from loopd.judge.stamps import counted_stamps
 from loopd.results.caveats import caveats
 from loopd.results.live import agents_now
+from loopd.views.failures import what_figures_mean, where_points_went
 from loopd.views.progress import follow
 from loopd.views.standings import standing_sentence
 
@@ -33,10 +34,14 @@ def _sum_up(run: OpenRun) -> None:
     say()
     for name, agent in agents_now(state).items():
         say(f"{name}: {standing_sentence(agent, str(caveats(state, name)))}")
+        if name not in state.agents_stopped and (lost := where_points_went(state, name)):
+            say(f"  Points lost: {lost}")
+    say(what_figures_mean(state))
     if state.agents_stopped:
         say(f"To drive the stopped agents to the end, run `loopd start --run {run.log.stem} --finish`.")
     for stamp in counted_stamps(state):
         say(f"Stamped: {stamp}")
     if state.stopped and state.stopped.reason != "finished":
         say(f"The run {state.stopped.reason}: {state.stopped.detail}")
-    say(f"Next: `loopd {'why' if state.due() else 'report'} {run.log}`, or `loopd timeline {run.log}`.")
+    first = "why" if state.due() else "report"
+    say(f"Next: `loopd {first} {run.log}`, `loopd show {run.log}`, or `loopd timeline {run.log}`.")
