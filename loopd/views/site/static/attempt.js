@@ -76,7 +76,7 @@ function eventsPanel(drive, goTo) {
         h("span.message", {}, message));
     }),
     !drive.incidents.length && h("p.muted", {}, "No infraction, stall or crash."),
-    drive.slowness && h("p.caption", {}, drive.slowness, lost.min_speed_infractions ? `. They cost ${lost.min_speed_infractions.toFixed(1)} points.` : "."));
+    drive.slowness && h("p.caption", {}, drive.slowness, lost.min_speed_infractions ? `, which cost ${lost.min_speed_infractions.toFixed(1)} points.` : "."));
 }
 
 function factsPanel(drive) {

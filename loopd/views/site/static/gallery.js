@@ -88,7 +88,10 @@ function agentsPanel(filters, changed) {
           agent.counted < agent.planned && h("small.doubt", {}, ` ${agent.counted} of ${agent.planned}`)),
         h("td.number", {}, agent.score.toFixed(1)),
         h("td.number", {}, `${agent.success.toFixed(0)}%`))))),
-    [...new Set(shown.flatMap((agent) => agent.remarks))].slice(0, 6).map((remark) => h("p.remarks", {}, remark)),
+    [...new Set(shown.flatMap((agent) => agent.remarks))].map((remark) => {
+      const about = shown.filter((agent) => agent.remarks.includes(remark)).map((agent) => agent.name);
+      return h("p.remarks", {}, about.length < shown.length && h("b", {}, `${about.join(", ")}: `), remark);
+    }),
     h("p.caption", {}, "The ", h("a", { href: "report.html" }, "report"), " has the intervals and every caveat."));
 }
 
@@ -129,7 +132,9 @@ function card(row, kind, cover) {
 function fillCover(cover, drive, kind, signal) {
   if (!drive.driven) return fill(cover, h("p", {}, drive.cause ?? "Not driving yet."));
   const incident = drive.mainIncident(kind);
-  const tick = incident?.at.tick ?? drive.driven;
+  // A light or a sign is already behind the camera when it has been run.
+  const earlier = ["red_light", "stop_infraction"].includes(incident?.kind) ? 1.5 * site.rate : 0;
+  const tick = incident ? Math.max(incident.at.tick - earlier, 1) : drive.driven;
   const clip = drive.clipAt(tick);
   const above = new Above(drive, { metres: 36 });
   above.whole = !incident;
