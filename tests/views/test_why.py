@@ -1,8 +1,11 @@
+import re
+
 import pytest
 
 from loopd.journal.reader import read_run, run_folder
 from loopd.views.why import explain_attempt
 from tests.support.scripted import Script
+from tests.support.site import two_agents
 
 
 def story(script, number):
@@ -24,3 +27,11 @@ def test_an_error_of_many_lines_stays_under_its_label(tmp_path):
     number = script.attempt("1", outcome="infra_fault", detail="Traceback\n  outcome    scored")
     assert "\n  outcome    scored" not in story(script, number)
     assert f"Traceback\n{' ' * 15}outcome" in story(script, number)
+
+
+def test_an_infraction_has_its_time_speed_and_scenario_and_a_mark_among_lanes(tmp_path):
+    told = story(two_agents(tmp_path / "run1.log"), 2)
+    assert "[1] 5.00 s, 5.0 m/s, in Accident: Agent collided" in told
+    drawn = told.partition("  map ")[2].partition("the route")[0]
+    assert "[1]" in drawn and "•" in drawn
+    assert len(re.findall("[⠁-⣿]", drawn)) > 40
