@@ -86,8 +86,8 @@ function agentsPanel(filters, changed) {
       h("tbody", {}, site.agents.map((agent) => h("tr", { "aria-current": agent === chosen && "true" },
         h("td", {}, h("a", { href: changed({ agent: agent === chosen ? "" : agent.key }) }, agent.name),
           agent.counted < agent.planned && h("small.doubt", {}, ` ${agent.counted} of ${agent.planned}`)),
-        h("td.number", {}, agent.score.toFixed(1)),
-        h("td.number", {}, `${agent.success.toFixed(0)}%`))))),
+        h("td.number", {}, agent.score?.toFixed(1) ?? "stopped"),
+        h("td.number", {}, agent.success === null ? "–" : `${agent.success.toFixed(0)}%`))))),
     [...new Set(shown.flatMap((agent) => agent.remarks))].map((remark) => {
       const about = shown.filter((agent) => agent.remarks.includes(remark)).map((agent) => agent.name);
       return h("p.remarks", {}, about.length < shown.length && h("b", {}, `${about.join(", ")}: `), remark);
