@@ -4,6 +4,12 @@ import re
 from collections.abc import Iterable
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_ESCAPE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\x1b\(B")
+
+
+def without_colours(text: str) -> str:
+    """A program's output without the codes for colours, links and the cursor."""
+    return _ESCAPE.sub("", text)
 
 
 def printable(text: str) -> str:

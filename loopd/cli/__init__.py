@@ -11,6 +11,7 @@ import typer
 
 from loopd import __version__
 from loopd.cli._shared import say
+from loopd.contract.secrets import mask_for
 from loopd.errors import InputError
 
 
@@ -35,5 +36,5 @@ def main() -> None:
     try:
         app(prog_name="loopd")
     except InputError as error:
-        say(f"loopd: {error}", file=sys.stderr)
+        say(f"loopd: {mask_for()(str(error))}", file=sys.stderr)
         sys.exit(2)

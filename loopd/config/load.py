@@ -13,6 +13,11 @@ from loopd.config.table import Table
 from loopd.errors import InputError, did_you_mean, read_limited
 
 MAX_BYTES = 2**20
+MAX_KEY_PARTS = 100
+"""tomllib takes memory and time by the square of a dotted key's parts."""
+
+_KEY_PART = r"""[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
+_DEEP_KEY = re.compile(rf"(?:^|[\[{{,])(?:{_KEY_PART}\.){{{MAX_KEY_PARTS}}}", re.MULTILINE)
 
 
 def load_config(path: Path) -> Config:
@@ -25,6 +30,8 @@ def load_config(path: Path) -> Config:
 def _read_toml(path: Path) -> dict[str, Any]:
     try:
         text = read_limited(path, "config", MAX_BYTES).decode("utf-8-sig")
+        if _DEEP_KEY.search(text):
+            raise InputError(f"{path}: a key has more than {MAX_KEY_PARTS} parts. Is it the right file?")
         return tomllib.loads(text)
     except UnicodeDecodeError as error:
         raise InputError(f"{path}: byte {error.start} is not UTF-8. Save the file as UTF-8.") from error

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 
 from loopd.config.load import load_config
 from loopd.config.settings import Config
+from loopd.contract.secrets import MASK, Mask
 from loopd.errors import InputError
 from loopd.formats.route_sets import narrow, read_route_set
 from loopd.formats.routes import Route
@@ -34,23 +36,32 @@ class Plan:
         return len(self.config.agents) * len(self.routes) * len(self.config.routes.seeds)
 
     def fingerprint(self) -> dict[str, str]:
-        """What must stay the same for a run to resume. Interpreters, ports, slots and timeouts may change."""
+        """What must stay the same for a run to resume. Interpreters, ports, slots, timeouts and secrets may change."""
         config, routes = self.config, self.routes.values()
         parts = {
             "the kind of simulator": "practice" if config.simulator.kind == "practice" else "CARLA",
             "routes.seeds": str(sorted(config.routes.seeds)),
             **{f"route {route.id}": digest(route.model_dump_json(include=_AS_READ)) for route in routes},
             **{_XML + route.id: route.digest for route in routes},
-            **_settings("runner", config.runner.model_dump(mode="json", exclude_defaults=True, exclude={"python"})),
+            **self._settings(config.mask()),
         }
         if config.routes.order_seed:
             parts["routes.order_seed"] = str(config.routes.order_seed)
         for name, agent in config.agents.items():
-            stated = agent.model_dump(
-                mode="json", exclude_defaults=True, exclude={"python", "file", "wall_game", "checkpoints"}
-            )
-            parts |= _settings(f"agents.{name}", stated)
             parts[f"the file of agent {name}"] = digest(agent.file.read_bytes() if agent.file.is_file() else b"")
+        return parts
+
+    def _settings(self, mask: Mask | None) -> dict[str, str]:
+        """Keys at their defaults are left out, so that a release that adds a key resumes older runs."""
+        free = {"python", "file", "wall_game", "checkpoints"}
+        tables = {"runner": self.config.runner.model_dump(mode="json", exclude_defaults=True, exclude={"python"})}
+        for name, agent in self.config.agents.items():
+            tables[f"agents.{name}"] = agent.model_dump(mode="json", exclude_defaults=True, exclude=free)
+        parts = {}
+        for table, values in tables.items():
+            for key, value in (_without_secrets(values, mask) if mask else values).items():
+                text = json.dumps(value, sort_keys=True)
+                parts[f"{table}.{key}"] = digest(text) if isinstance(value, dict) else text
         return parts
 
     def narrowed(self, agents: Collection[str], routes: Collection[str], seeds: Collection[int]) -> "Plan":
@@ -72,10 +83,15 @@ class Plan:
         """This plan's fingerprint, in a form that can be compared with a stored one.
 
         The first release stored no digest of a route's XML. Under an evaluator it stored one of the whole route file.
+        It masked no secret.
         """
         undigested = [name for name in self.routes if f"route {name}" in stored and _XML + name not in stored]
         left_out = {_XML + name for name in undigested}
         parts = {key: value for key, value in fingerprint.items() if key not in left_out}
+        mask = self.config.mask()
+        for key, now in self._settings(None).items():
+            if key in stored and (stored[key] == now or _differs_only_in_secrets(stored[key], now, mask)):
+                parts[key] = stored[key]
         if _WHOLE_FILE in stored:
             files = dict.fromkeys(self.routes[name].file for name in undigested)
             parts[_WHOLE_FILE] = digest(b"".join(file.read_bytes() for file in files))
@@ -101,10 +117,19 @@ def digest(content: str | bytes) -> str:
     return "sha256:" + hashlib.sha256(content.encode() if isinstance(content, str) else content).hexdigest()[:16]
 
 
-def _settings(table: str, values: dict[str, Any]) -> dict[str, str]:
-    """Keys at their defaults are left out, so that a release that adds a key resumes older runs."""
-    texts = {key: json.dumps(value, sort_keys=True) for key, value in values.items()}
-    return {f"{table}.{key}": digest(text) if isinstance(values[key], dict) else text for key, text in texts.items()}
+def _without_secrets(table: dict[str, Any], mask: Mask) -> dict[str, Any]:
+    """A secret variable is left out, so that it may also be added, or moved to the shell."""
+    masked: dict[str, Any] = mask.within(table)
+    env = {name: value for name, value in masked.pop("env", {}).items() if value != MASK}
+    return masked | ({"env": env} if env else {})
+
+
+def _differs_only_in_secrets(stored: str, now: str, mask: Mask) -> bool:
+    """What was masked then may not be recognised now, as when its variable is no longer set."""
+    if stored.startswith("sha256:"):
+        return False
+    then = json.dumps(mask.within(json.loads(stored)))
+    return bool(re.fullmatch(r"""[^\s"&,;]+""".join(map(re.escape, then.split(MASK))), now))
 
 
 def differences(then: dict[str, str], now: dict[str, str]) -> list[str]:

@@ -14,6 +14,7 @@ from loopd.config.runner import Runner
 from loopd.config.simulator import MAX_SLOTS, Endpoint, Ports, Simulator
 from loopd.config.table import CommandLine, ConfigPath, OneOrMore, Table
 from loopd.config.timeouts import Timeouts
+from loopd.contract.secrets import MASK, Mask, mask_for
 
 Name = Annotated[str, BeforeValidator(lambda value: str(value).strip() if type(value) in (int, str) else value)]
 Names = Annotated[list[Name], BeforeValidator(lambda stated: [stated] if isinstance(stated, str) else stated)]
@@ -131,10 +132,15 @@ class Config(Table):
         return self
 
     def for_the_log(self) -> dict[str, Any]:
-        """The resolved settings, without shell lines and the values of environment variables, which may be secrets."""
+        """The resolved settings, less shell lines, values of variables and the notifier's arguments, and masked."""
         settings = self.model_dump(mode="json")
         for table in (settings["simulator"], settings["runner"], *settings["agents"].values()):
             table["env"] = sorted(table["env"])
         if self.cluster:
             del settings["cluster"]["setup"]
-        return settings
+        settings["recovery"]["notify"][1:] = [MASK for _ in self.recovery.notify[1:]]  # Any URL may be a webhook.
+        return dict(self.mask().within(settings))
+
+    def mask(self) -> Mask:
+        """For the secrets of this config and of the shell."""
+        return mask_for(self.model_dump(mode="json"))

@@ -59,6 +59,7 @@ class Cause(Word):
     OBSERVER_FAILED = "observer_failed", _SIMULATOR, "The observer of a `command` runner did not connect, or was killed."
     CHILD_FAILED = "child_failed", _SIMULATOR, "The route child crashed, or exited with an error. Read `child.out`."
     CHILD_HUNG = "child_hung", _SIMULATOR, "The route child overstayed a wait. `loopd why` shows where it stood."
+    LOOPD_ERROR = "loopd_error", _SIMULATOR, "loopd itself failed during the attempt. The log has the traceback, in a note with the topic `bug`."
 
     CHILD_KILLED = "child_killed", _OTHER, "The route child was ended from outside, or left without a result."
     ROUTE_INTERRUPTED = "route_interrupted", _OTHER, "The record gives no reason for the route's early end. Read `child.out`."

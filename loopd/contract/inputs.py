@@ -10,6 +10,8 @@ import os
 import re
 from dataclasses import dataclass, field
 
+from loopd.contract.secrets import Mask, is_secret_name
+
 LOADED = "loaded"
 """The topic of the note whose data is a `Loaded`."""
 SIMULATOR = "the simulator's version"
@@ -23,7 +25,6 @@ _OF_THE_SESSION = re.compile(
     r"|COLUMNS|LINES|COLORTERM|(NO|FORCE)_COLOR|_",
     re.IGNORECASE,
 )
-_SECRET = re.compile(r"(TOKEN|KEY|AUTH|PASS|PWD|COOKIE)(_|$)|SECRET|PASSW|CREDENTIAL", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -58,11 +59,12 @@ class Loaded:
 
 def is_compared(variable: str) -> bool:
     """Variables of the job and the terminal differ between honest attempts. A secret's digest must not be logged."""
-    return not (_OF_THE_SESSION.fullmatch(variable) or _SECRET.search(variable))
+    return not (_OF_THE_SESSION.fullmatch(variable) or is_secret_name(variable))
 
 
 def variable_digest(value: str | None) -> str:
-    return "unset" if value is None else hashlib.sha256(os.fsencode(value)).hexdigest()[:16]
+    """A password within the value, as in a URL, may change."""
+    return "unset" if value is None else hashlib.sha256(os.fsencode(Mask()(value))).hexdigest()[:16]
 
 
 def file_state(status: os.stat_result) -> str:

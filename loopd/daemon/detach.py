@@ -4,6 +4,7 @@ import os
 import time
 from pathlib import Path
 
+from loopd.contract.secrets import private
 from loopd.daemon.open_run import OpenRun
 from loopd.journal import lock
 from loopd.journal.events import AttemptStarted
@@ -20,7 +21,7 @@ def output_of(run: OpenRun) -> Path:
 def fork_daemon(run: OpenRun) -> int:
     """Like `os.fork`: 0 in the daemon, which keeps the log's lock, and the daemon's pid in the caller."""
     output_of(run).parent.mkdir(exist_ok=True)
-    with output_of(run).open("ab") as output, open(os.devnull) as nothing:
+    with open(output_of(run), "ab", opener=private) as output, open(os.devnull) as nothing:
         if pid := os.fork():
             os.close(run.descriptor)
             return pid

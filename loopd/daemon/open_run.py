@@ -14,6 +14,7 @@ from loopd.daemon.changes import refuse_changed_agents
 from loopd.errors import InputError, Problem, RefusedRun
 from loopd.journal.events import PlanExtended, RaceCalledOff, RaceStarted, RunStarted
 from loopd.journal.facts import PlannedRoute
+from loopd.journal.masking import masked
 from loopd.journal.reader import LogReader, log_path, run_folder
 from loopd.journal.state import RunState, fold
 from loopd.journal.writer import encode, lock_log
@@ -110,6 +111,7 @@ def _begin(log: Path, descriptor: int, runner: Runner, warnings: list[Problem]) 
         seeds=plan.config.routes.seeds,
         fingerprint=runner.fingerprint(),
     )
+    header = masked(header, plan.config.mask())
     try:
         folder.mkdir(exist_ok=True)
         if earlier := log.read_bytes():

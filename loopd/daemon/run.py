@@ -17,6 +17,7 @@ from loopd.daemon.open_run import OpenRun, checked_runner
 from loopd.daemon.scheduler import Scheduler
 from loopd.errors import InputError, RefusedRun
 from loopd.journal import events as ev
+from loopd.journal.masking import masked
 from loopd.journal.reader import run_folder
 from loopd.journal.writer import Appender, encode
 from loopd.process import trees
@@ -30,7 +31,8 @@ from loopd.remote.serve.serve_listener import ServeListener
 from loopd.sampling.sequence import begun
 from loopd.slot.launches import Launches
 from loopd.slot.local import LocalSlot, Slot
-from loopd.text import count
+from loopd.slot.privacy import remember_secrets
+from loopd.text import count, without_colours
 
 LOGGED_ENVIRONMENT = ("CARLA_ROOT", "CONDA_DEFAULT_ENV", "CUDA_VISIBLE_DEVICES", "SLURM_JOB_ID", "VIRTUAL_ENV")
 
@@ -53,6 +55,7 @@ class Daemon:
         self._folder = run_folder(run.log).absolute()
         self._writer = writer
         self._reaper = reaper
+        self._mask = self._plan.config.mask()
         self._events = EventSink(self._deliver)
         self._address = reaper.sockets / "control.sock"
         self._stop: asyncio.Future[ev.DaemonStopped] = asyncio.get_running_loop().create_future()
@@ -85,6 +88,7 @@ class Daemon:
             raise RefusedRun(self._plan.path, refusal.problems)
 
     def _deliver(self, event: ev.Event) -> None:
+        event = masked(event, self._mask)
         self._state.apply(event)
         self._writer.append(encode(event))
 
@@ -111,6 +115,7 @@ class Daemon:
                 order_seed=self._plan.config.routes.order_seed,
             )
         )
+        remember_secrets(self._mask, self._folder, self._events)
         if self._run.extension:
             self._log_extension(self._run.extension)
         if self._run.race:
@@ -217,6 +222,8 @@ class Daemon:
         if self._jobs:
             self._jobs.publish(runner.plan)
         self._plan.take_in(runner.plan)
+        self._mask = self._plan.config.mask()
+        remember_secrets(self._mask, self._folder, self._events)
         self._log_extension(added)
         for problem in warnings:
             self._events.note("preflight", problem.text, "warning")
@@ -229,4 +236,4 @@ class Daemon:
 
     async def _notify(self, reason: str, detail: str) -> None:
         await self._writer.flush()
-        await notify(self._plan, self._run.log, self._state, self._events, reason, detail)
+        await notify(self._plan, self._run.log, self._state, self._events, reason, self._mask(without_colours(detail)))

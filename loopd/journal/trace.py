@@ -3,7 +3,8 @@
 import math
 import os
 from bisect import bisect
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO, Literal
 
@@ -52,7 +53,7 @@ def _ticks(path: Path) -> Iterator[Tick]:
 
 
 def latest_ticks(folder: Path, until: float | None = None, most_bytes: int = _TAIL_BYTES) -> list[Tick]:
-    """The last few seconds of a trace, however long it is, or those up to the time `until`. None before any tick."""
+    """The last few seconds of a trace, however long it is, or those up to the time `until`, less damaged lines."""
     try:
         with (folder / TRACE).open("rb") as file:
             end = file.seek(0, os.SEEK_END)
@@ -60,15 +61,18 @@ def latest_ticks(folder: Path, until: float | None = None, most_bytes: int = _TA
                 file.seek(bisect(range(end), until, key=lambda offset: _time_of_next_tick(file, offset)))
                 end = file.tell() + len(file.readline())
             start = file.seek(max(0, end - most_bytes))
-            return [TICK.validate_json(line) for line in file.read(end - start).split(b"\n")[1:-1]]
+            return list(_undamaged(file.read(end - start).split(b"\n")[1:-1]))
     except FileNotFoundError:
         return []
-    except ValidationError as error:
-        raise InputError(f"{folder / TRACE}: a line is damaged.") from error
+
+
+def _undamaged(lines: Iterable[bytes]) -> Iterator[Tick]:
+    for line in lines:
+        with suppress(ValidationError):
+            yield TICK.validate_json(line)
 
 
 def _time_of_next_tick(file: BinaryIO, offset: int) -> float:
     file.seek(offset)
     file.readline()
-    line = file.readline()
-    return TICK.validate_json(line).utc if line.endswith(b"\n") else math.inf
+    return next((tick.utc for tick in _undamaged(file)), math.inf)

@@ -21,17 +21,20 @@ from loopd.config.interpreter import Interpreter
 from loopd.contract.causes import Cause
 from loopd.contract.lines import Alive, Answered, Asking, Tick
 from loopd.contract.results import FILE_CACHE
+from loopd.contract.secrets import RUN_TOKEN, private
 from loopd.errors import Fault
 from loopd.journal.events import HangSeen, InfractionSeen, Note, ProcessEnded, ProcessStarted, WaitBegan, WaitEnded
 from loopd.journal.facts import Role
 from loopd.judge.evidence import Exit
 from loopd.process import diagnostics, trees
+from loopd.process.capped_output import CappedOutput
 from loopd.process.event_sink import EventSink
 from loopd.process.interpreters import python_command
 from loopd.process.orphan_reaper import OrphanReaper
 
 LAUNCH = bundled.PACKAGE / "worker" / "launch.py"
 MAX_REPORT_LINE = 2**20
+CAP_EVERY = 1.0
 
 _serial = count(1)
 
@@ -69,6 +72,7 @@ class Child:
         self.role = role
         self.pid = process.pid
         self.output = output
+        self.capped = CappedOutput(output)
         self.born = trees.born(self.pid)
         self.worker_pid: int | None = None
         self._may_wrap = True
@@ -95,12 +99,12 @@ class Child:
         """None while it runs."""
         if self.status is None:
             return None
-        words = diagnostics.first_cause(self.output, since=self._healthy_until)
+        words = diagnostics.first_cause(self.output, since=self.capped.offset(self._healthy_until))
         return Exit(status=self.status, last_words=words, may_be_wrapper=self._may_wrap)
 
     def mark_healthy(self) -> None:
         """Nothing that it has printed so far is the cause of its end."""
-        self._healthy_until = self.output.stat().st_size
+        self._healthy_until = self.capped.end
 
     def look_for_wrapping(self) -> None:
         """For a user's program, once it is at work: a process with no child of its own is no wrapper."""
@@ -143,9 +147,17 @@ class Child:
         return ""
 
     async def _log_exit(self) -> None:
-        status = await self._process.wait()
+        exiting = asyncio.create_task(self._process.wait())
+        while not exiting.done():
+            await asyncio.wait([exiting], timeout=CAP_EVERY)
+            self._cap_output()
+        status = exiting.result()
         self._home.events.emit(ProcessEnded(role=self.role, pid=self.pid, status=status, by_daemon=bool(self._ending)))
         self._begin_ending(None)  # Its descendants may still hold its sockets open.
+
+    def _cap_output(self) -> None:
+        with contextlib.suppress(OSError):  # The file may be gone or its disk full, which its readers report.
+            self.capped.cut()
 
     def _begin_ending(self, grace: float | None) -> asyncio.Task[None]:
         self._ending = self._ending or asyncio.create_task(self._end_tree(self._home.grace if grace is None else grace))
@@ -228,12 +240,12 @@ class Supervisor:
     ) -> Child:
         """`popen` takes `cwd`, `stdin`, `stdout` and `pass_fds`."""
         mark = f"{self.reaper.mark}{next(_serial)}."
-        with output.open("ab") as file:
+        with open(output, "ab", opener=private) as file:
             try:
                 process = await asyncio.create_subprocess_exec(
                     *command,
                     env={
-                        **os.environ,
+                        **{name: value for name, value in os.environ.items() if name != RUN_TOKEN},
                         "PYTHONUNBUFFERED": "1",
                         FILE_CACHE: str(self.file_cache),
                         **(env or {}),

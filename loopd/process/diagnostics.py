@@ -7,6 +7,7 @@ from pathlib import Path
 import psutil
 
 from loopd.journal.facts import HangEvidence
+from loopd.text import without_colours
 
 _OUTPUT_BYTES = 2**20
 
@@ -70,7 +71,7 @@ def first_cause(output: Path, *, since: int = 0, or_last: bool = True) -> str:
         file.seek(max(since, output.stat().st_size - _OUTPUT_BYTES))
         if file.tell() > since:
             file.readline()  # the rest of a line that was cut
-        text = file.read(_OUTPUT_BYTES).decode(errors="replace")
+        text = without_colours(file.read(_OUTPUT_BYTES).decode(errors="replace"))
     if fatal := next((found for found in _UNREAL_FATAL.finditer(text) if "Ensure" not in found[1]), None):
         return " ".join(fatal[0].split())[:500]
     lines = [line.rstrip() for line in text.splitlines() if line.strip()]

@@ -7,9 +7,10 @@ import secrets
 import tempfile
 from pathlib import Path
 
+from loopd.contract.secrets import RUN_TOKEN
 from loopd.errors import InputError, read_limited
 
-VARIABLE = "LOOPD_TOKEN"
+VARIABLE = RUN_TOKEN
 FILE_NAME = "token"
 
 _SHAPE = re.compile(r"[!-~]{16,256}")

@@ -30,7 +30,7 @@ def explain_run(state: RunState, run_folder: Path) -> Iterator[str]:
         if slot.changed and slot.changed.state == "retired":
             yield f"Slot {number} was retired: {slot.changed.detail}"
             if "simulator" in slot.outputs:
-                yield from _output("simulator", run_folder / slot.outputs["simulator"])
+                yield from _output("simulator", run_folder, slot.outputs["simulator"])
 
 
 def explain_attempt(attempt: Attempt, state: RunState, run_folder: Path) -> Iterator[str]:
@@ -44,7 +44,7 @@ def explain_attempt(attempt: Attempt, state: RunState, run_folder: Path) -> Iter
     for role, output in attempt.outputs.items():
         # If the process went on to other routes, the end of its output is not about this attempt.
         if attempt.outcome != "scored" and all(other.outputs.get(role) != output for other in later):
-            yield from _output(role, run_folder / output)
+            yield from _output(role, run_folder, output)
 
 
 def _facts(attempt: Attempt, state: RunState, folder: Path, counts: str) -> Iterator[tuple[str, str]]:
@@ -118,7 +118,7 @@ def _hang(hang: HangSeen) -> Iterator[str]:
             yield textwrap.indent(process.stacks.rstrip(), " " * 6)
 
 
-def _output(role: str, file: Path) -> Iterator[str]:
-    if lines := tail(file)[-OUTPUT_LINES:]:
-        yield f"  The end of the {role}'s output, from {file}:"
+def _output(role: str, run_folder: Path, output: str) -> Iterator[str]:
+    if lines := tail(run_folder, output)[-OUTPUT_LINES:]:
+        yield f"  The end of the {role}'s output, from {run_folder / output}:"
         yield from (f"    | {line}" for line in lines)

@@ -32,7 +32,7 @@ def write_plan(folder: str, town: carla.Map, points: Sequence[Sequence[float]]) 
         lanes = []
         report.note("lanes", f"The views from above will show no lanes: {error}", "warning")
     plan = {"version": 1, "points": rounded, "lanes": lanes}
-    report.write_json(os.path.join(folder, "plan.json"), plan, indent=None)
+    report.write_json(os.path.join(folder, "plan.json"), plan, indent=None, shared=True)
 
 
 class _RoadUser(NamedTuple):

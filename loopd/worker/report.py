@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import sys
 import threading
@@ -11,7 +10,9 @@ import uuid
 from contextlib import contextmanager
 from typing import IO, Any, Iterator, NoReturn
 
+from loopd.contract.encoding import to_json
 from loopd.contract.lines import Alive, Answered, Asking, Tick, encode_line
+from loopd.contract.secrets import private
 from loopd.contract.words import Wait
 
 _lock = threading.RLock()
@@ -32,7 +33,7 @@ def emit(line: Tick | Alive | Asking | Answered) -> None:
 
 
 def _log(event: str, **fields: object) -> None:
-    _send(json.dumps({"event": event, "utc": time.time(), "mono": time.monotonic(), **fields}).encode() + b"\n")
+    _send(to_json({"event": event, "utc": time.time(), "mono": time.monotonic(), **fields}) + b"\n")
 
 
 def _send(line: bytes) -> None:
@@ -76,10 +77,10 @@ def waiting(what: Wait, on: str, budget: float | None) -> Iterator[None]:
     _log("wait_ended", wait=wait, how="done")
 
 
-def write_json(path: str, content: Any, indent: int | None = 1) -> None:
-    """Write a file that is either whole and on disk, or absent."""
-    with open(path + ".partial", "w") as file:
-        json.dump(content, file, indent=indent, default=vars)
+def write_json(path: str, content: Any, indent: int | None = 1, *, shared: bool = False) -> None:
+    """Write a file that is either whole and on disk, or absent. Only its owner can read it, unless it is `shared`."""
+    with open(path + ".partial", "wb", opener=None if shared else private) as file:
+        file.write(to_json(content, indent))
         file.flush()
         os.fsync(file.fileno())
     os.replace(path + ".partial", path)

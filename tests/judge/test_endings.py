@@ -102,7 +102,7 @@ for word in ("load_timeout", "evaluator_failed", "setup_failed", "foreign_manage
 for word in (
     "observer_failed", "attempt_timeout", "connect_timeout", "serve_unreachable", "routes_changed",
     "not_started", "no_ports", "launch_failed", "launch_timeout", "probe_failed", "bad_recording", "replay_failed",
-    "not_submitted", "job_lost",
+    "not_submitted", "job_lost", "loopd_error",
 ):  # fmt: skip
     TABLE.append((word, "infra_fault", daemon(word)))
 for word in ("daemon_stopped", "daemon_lost", "preempted", "time_limit", "outlasted_job", "job_dismissed"):

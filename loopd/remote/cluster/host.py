@@ -14,13 +14,16 @@ from loopd.config.plan import Plan
 from loopd.contract.words import Outcome
 from loopd.errors import Fault, InputError, Refusal
 from loopd.journal.events import Event
+from loopd.journal.masking import masked
 from loopd.process import trees
+from loopd.process.event_sink import EventSink
 from loopd.process.orphan_reaper import OrphanReaper, orphan_reaper
 from loopd.process.waiting import first
 from loopd.remote.cluster.messages import MESSAGES, Hello, SlotAnswer, SlotCall
 from loopd.remote.link import Broken, Goodbye, Happened, Link
 from loopd.remote.token import run_token
 from loopd.slot.local import LocalSlot
+from loopd.slot.privacy import remember_secrets
 from loopd.slot.runners import runner_for
 
 # Slurm signals all of a job's processes at once, so a child may die before this process sees its own signal.
@@ -30,7 +33,7 @@ _SIGNAL_SHOWS = 1.0
 
 @dataclass(frozen=True)
 class JobSpec:
-    """All that a job is given. It is stored in the run's folder, so the token is not in it."""
+    """All that a job is given. It is stored in the run's folder, for its owner alone, until the job has ended."""
 
     ticket: str
     daemon: tuple[str, int]
@@ -61,6 +64,7 @@ class Host:
         self._link = link
         self._reaper = reaper
         self._runner = runner_for(spec.plan)
+        self._mask = spec.plan.config.mask()  # `cluster.setup` may have exported secrets that the daemon lacks.
         self._plan_file = ""
         self._slots: dict[int, LocalSlot] = {}
         self._busy: dict[int, asyncio.Task[None]] = {}
@@ -71,6 +75,7 @@ class Host:
             asyncio.get_running_loop().add_signal_handler(number, self._signalled.set)
         age = time.clock_gettime(time.CLOCK_BOOTTIME) - trees.born(os.getpid())
         self._link.send(Hello(ticket=self._spec.ticket, node=os.environ["SLURMD_NODENAME"], age=age))
+        remember_secrets(self._mask, self._spec.run_folder, EventSink(self._tell))
         try:
             await first(self._leave_when_signalled(), self._obey())
         finally:
@@ -103,7 +108,7 @@ class Host:
             answer = SlotAnswer(id=call.id, refusal=refusal.problems)
         if answer.fault or (answer.ended and answer.ended.outcome is not Outcome.SCORED):
             await asyncio.sleep(_SIGNAL_SHOWS)
-        self._link.send(answer)
+        self._link.send(masked(answer, self._mask))
 
     async def _do(self, call: SlotCall) -> SlotAnswer:
         match call:
@@ -125,4 +130,4 @@ class Host:
         return self._slots[number]
 
     def _tell(self, event: Event) -> None:
-        self._link.send(Happened(event=event))
+        self._link.send(Happened(event=masked(event, self._mask)))

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import os
 import pickle
 import socket
 import uuid
@@ -13,6 +12,7 @@ from pathlib import Path
 
 from loopd.config.plan import Plan
 from loopd.contract.causes import Cause
+from loopd.contract.secrets import private
 from loopd.errors import Fault, Problem, Refusal
 from loopd.journal.events import Event
 from loopd.process.event_sink import EventSink
@@ -60,6 +60,8 @@ class JobPool:
         finally:
             watching.cancel()
             await listener.close()
+            for path in self._run_folder.glob("plan-*.pickle"):
+                path.unlink()
             await self._cancel_all()
 
     async def job_for(self, slot: int) -> Job:
@@ -87,8 +89,7 @@ class JobPool:
         Each has a new name, so that no node's file cache can answer with an earlier one.
         """
         name = f"plan-{uuid.uuid4().hex}.pickle"
-        descriptor = os.open(self._run_folder / name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)  # It holds `env`.
-        with open(descriptor, "wb") as file:
+        with open(self._run_folder / name, "xb", opener=private) as file:
             pickle.dump(larger, file)
         self.plan_file = name
 

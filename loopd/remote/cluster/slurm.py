@@ -72,8 +72,14 @@ class Slurm:
         return {job: Listing(*facts) for job, *facts in rows}
 
     async def cancel(self, *jobs: str) -> None:
-        """These jobs, or all of the run's."""
-        await self._ask("scancel", "--quiet", *(jobs or self._ours))
+        """These jobs, or all of the run's. Their scripts and settings, which may hold secrets, are deleted."""
+        try:
+            await self._ask("scancel", "--quiet", *(jobs or self._ours))
+        finally:
+            for pattern in [f"{job}_*" for job in jobs] or ["*"]:
+                for path in self._folder.glob(pattern):
+                    if path.suffix in (".pkl", ".sh"):
+                        path.unlink(missing_ok=True)
 
     def output_of(self, job: str) -> Path:
         return self._folder / f"{job}_0_log.out"
@@ -107,6 +113,8 @@ class Slurm:
         with submitit.helpers.clean_env():
             os.environ.update(kept)
             try:
+                self._folder.mkdir(0o700, exist_ok=True)
+                self._folder.chmod(0o700)  # The first release left it open.
                 return executor.submit(work).job_id
             except (submitit.core.utils.FailedJobError, submitit.core.utils.FailedSubmissionError, OSError) as error:
                 raise SlurmError(_one_line(str(error))) from error

@@ -10,19 +10,18 @@ from types import FrameType
 from typing import Any, Callable, Iterator
 
 from loopd.contract.jobs import Checkout
+from loopd.contract.secrets import may_be_secret
 from loopd.worker.evaluator.evaluator_modules import Wrapper, around
 
 # These only say where things are. The official evaluators read them too, or loopd sets them.
 _PLACES = ("CARLA_ROOT", "SCENARIO_RUNNER_ROOT", "LEADERBOARD_ROOT", "WORK_DIR", "ROUTES", "SAVE_PATH", "PATH", "HOME")
-_SECRET = re.compile(r"key|token|secret|pass|pwd|credential|auth|cookie|session|private|signature|dsn", re.IGNORECASE)
 _SETTING = re.compile(r"[\w.,=+ -]{0,200}", re.ASCII)
-_RANDOM = re.compile(r"(?=[a-z-]*\d)[a-z\d-]{16}|[a-z]{24}", re.IGNORECASE)
 _LOOPD = os.path.dirname(os.path.dirname(__file__))
 
 
 def shown(name: str, value: str) -> str:
     """The value is shown only if it is plainly a setting: no path, address or credential reaches the log."""
-    is_setting = _SETTING.fullmatch(value) and not _SECRET.search(f"{name} {value}") and not _RANDOM.search(value)
+    is_setting = _SETTING.fullmatch(value) and not may_be_secret(name, value)
     return f"{name}={value}" if is_setting else f"{name} (its value is not logged)"
 
 

@@ -11,6 +11,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Iterable, NamedTuple
 
 from loopd.contract.inputs import LARGE_BYTES, Baseline, Loaded, file_digest, file_state
+from loopd.contract.secrets import is_secret_file
 
 _LOOPD = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
 _SYSTEM = re.compile(
@@ -62,6 +63,8 @@ class Files:
 
     def read(self, path: str, least_bytes: int = 0) -> None:
         """Digest the file as it is now. A large one is digested in the background, while the agent loads it."""
+        if is_secret_file(path):  # A token may be rotated, and its digest must not be logged.
+            return
         is_made_here = path in self._written and path not in self._read_first
         try:
             status = os.stat(path)

@@ -5,6 +5,9 @@ from __future__ import annotations
 import os
 import traceback
 
+from loopd.contract.encoding import encodable
+from loopd.contract.secrets import mask_for
+
 MAX_MESSAGE_CHARACTERS = 1000
 
 _WORKER = os.path.dirname(os.path.dirname(os.path.abspath(__file__))) + os.sep
@@ -13,7 +16,7 @@ _WORKER = os.path.dirname(os.path.dirname(os.path.abspath(__file__))) + os.sep
 def describe(error: BaseException, agent_file: str = "") -> str:
     """If that place is in another file than the agent's, the agent's line that led there is named too."""
     message = f"the agent called sys.exit({error.code!r})" if isinstance(error, SystemExit) else str(error)
-    text = f"{type(error).__name__}: {message[:MAX_MESSAGE_CHARACTERS]}".rstrip(": ")
+    text = f"{type(error).__name__}: {_short(message)}".rstrip(": ")
     frames = [(frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__)]
     if isinstance(error, SyntaxError) and error.filename:
         frames.append((error.filename, error.lineno))
@@ -22,7 +25,7 @@ def describe(error: BaseException, agent_file: str = "") -> str:
     own = [frame for frame in frames if frame[0] == agent_file]
     places = dict.fromkeys([*frames[-1:], *own[-1:]])
     where = ", reached from ".join(f"{file}, line {line}" for file, line in places)
-    return f"{text} ({where}){raised_from(error)}"
+    return f"{text} ({encodable(where)}){raised_from(error)}"
 
 
 def raised_from(error: BaseException) -> str:
@@ -31,4 +34,9 @@ def raised_from(error: BaseException) -> str:
     while chain[-1].__cause__ is not None and chain[-1].__cause__ not in chain:
         chain.append(chain[-1].__cause__)
     first = chain[-1]
-    return "" if first is error else f", from {type(first).__name__}: {str(first)[:MAX_MESSAGE_CHARACTERS]}"
+    return "" if first is error else f", from {type(first).__name__}: {_short(str(first))}"
+
+
+def _short(message: str) -> str:
+    """It is masked here too, since the daemon knows no secret of another host, and none that the agent has exported."""
+    return encodable(mask_for()(message[: 10 * MAX_MESSAGE_CHARACTERS])[:MAX_MESSAGE_CHARACTERS])

@@ -14,6 +14,7 @@ from typing import IO, Any, Iterator
 import numpy as np
 
 from loopd.contract.lines import Control
+from loopd.contract.secrets import private
 from loopd.worker import report
 from loopd.worker.model.messages import Attempt, Observation, RouteInfo
 
@@ -60,7 +61,7 @@ class Recorder:
             self._stop(f"recording.megabytes is {self._megabytes:g}", "info")
             return
         try:
-            with open(self._path, "ab") as file:
+            with open(self._path, "ab", opener=private) as file:
                 file.write(data)
         except OSError as error:
             self._stop(f"it cannot be written: {error.strerror}", "warning")

@@ -27,7 +27,7 @@ class Output(VerticalScroll):
         role = roles[self._turn % len(roles)]
         self.border_title = f"Output of the {role}"
         self.border_subtitle = "o next process" if len(roles) > 1 else ""
-        lines = (tail(run_folder / outputs[role]) if outputs else []) or ["(nothing printed)"]
+        lines = (tail(run_folder, outputs[role]) if outputs else []) or ["(nothing printed)"]
         if lines != self._shown:
             self._shown = lines
             following = self.is_vertical_scroll_end

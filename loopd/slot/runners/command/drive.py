@@ -137,7 +137,7 @@ class Drive:
     async def _start_model(self, model: Program, warm: bool) -> None:
         server, supervisor = self._attempt.model, self._attempt.supervisor
         if warm and server.process and server.process.status is None:
-            self._read(server.process, start=server.process.output.stat().st_size)
+            self._read(server.process, start=server.process.capped.end)
             return
         await server.stop()
         output = supervisor.new_output("model") if self._settings.warm_model else self._attempt.folder / "model.out"
@@ -146,7 +146,12 @@ class Drive:
 
     def _read(self, child: Child, start: int) -> None:
         attempt = self._attempt
-        output = Output(child.role, child.output, start, self._settings, attempt.events, attempt.trace.hear)
+        mask = attempt.plan.config.mask()
+
+        def on_fallback(line: str) -> None:
+            attempt.trace.hear(mask(line))  # It is kept beside the trace, which colleagues may read.
+
+        output = Output(child.role, child.capped, start, self._settings, attempt.events, on_fallback)
         self._outputs.append(output)
 
     def _hear(self, report: Report, line: bytes) -> None:

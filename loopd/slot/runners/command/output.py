@@ -4,7 +4,6 @@ import asyncio
 import re
 import time
 from collections.abc import Callable
-from pathlib import Path
 from typing import Literal, NoReturn
 
 import aiofiles
@@ -13,8 +12,9 @@ from loopd.config.command import Window, matches
 from loopd.config.runner import Runner
 from loopd.journal.events import Note, WaitBegan, WaitEnded
 from loopd.journal.facts import Role
+from loopd.process.capped_output import HEAD_BYTES, CappedOutput
 from loopd.process.event_sink import EventSink, wait_id
-from loopd.text import count
+from loopd.text import count, without_colours
 
 FIRST_LINES = 100
 THEN_EVERY = 10.0
@@ -35,7 +35,7 @@ class Output:
     def __init__(
         self,
         role: Role,
-        path: Path,
+        file: CappedOutput,
         start: int,
         settings: Runner,
         events: EventSink,
@@ -44,7 +44,7 @@ class Output:
         self._read_to = start
         self.given_up: dict[str, str] = {}
         """The waits that it gave up and has not won since, each with its line."""
-        self._role, self._path, self._events = role, path, events
+        self._role, self._file, self._events = role, file, events
         self._other: Role = "child" if role == "model" else "model"
         self._windows = {what: window for what, window in settings.waits if (what == "redial") == (role == "model")}
         self._fallback, self._on_fallback = settings.fallback, on_fallback
@@ -76,25 +76,29 @@ class Output:
                 self._events.note("observer", text, "warning")
         if self._left_out:
             self._log(
-                f"left out: {count(self._left_out, 'line')} of {self._path.name}. The log takes the first "
+                f"left out: {count(self._left_out, 'line')} of {self._file.path.name}. The log takes the first "
                 f"{FIRST_LINES}, and then one in {THEN_EVERY:g} s"
             )
 
     async def _catch_up(self) -> None:
-        size = self._path.stat().st_size
-        while self._read_to < size:
-            async with aiofiles.open(self._path, "rb") as file:
-                await file.seek(self._read_to)
+        end = self._file.end
+        while self._read_to < end:
+            removed = self._file.removed
+            offset = max(self._read_to - removed, HEAD_BYTES if removed else 0)
+            async with aiofiles.open(self._file.path, "rb") as file:
+                await file.seek(offset)
                 chunk = await file.read(4 * LONGEST_LINE)
+            if self._file.removed != removed:
+                continue  # The file was cut meanwhile.
             if not chunk:
                 return
-            self._read_to += len(chunk)
+            self._read_to = removed + offset + len(chunk)
             *lines, self._unended = _LINE_END.split(self._unended[-LONGEST_LINE:] + chunk)
             for line in lines:
                 self._take(line)
 
     def _take(self, raw: bytes) -> None:
-        line = raw.decode(errors="replace").strip()
+        line = without_colours(raw.decode(errors="replace")).strip()
         if not line:
             return
         shown = line[:SHOWN_CHARACTERS]

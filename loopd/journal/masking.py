@@ -1,0 +1,93 @@
+"""Keeping secrets out of the log, and out of what views quote from the files beside it."""
+
+import hashlib
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+from pydantic import BaseModel
+
+from loopd.contract.causes import Failure
+from loopd.contract.encoding import encodable
+from loopd.contract.secrets import Mask, mask_for, private
+from loopd.text import without_colours
+
+DIGESTS = "secrets.digests"
+"""In the run's folder. It lets a view recognise the run's secrets, although its shell lacks them or has newer ones."""
+_DIGESTED_CHARACTERS = 12
+
+# Code reads these fields, so they stay as they are even if a password happens to be spelt like one. None holds a
+# program's own text, and a fingerprint is masked when it is made.
+_IDENTIFIERS = {
+    "event", "source", "role", "on", "what", "wait", "how", "state", "topic", "level", "cause", "phase", "kind",
+    "verdict", "name", "rules", "agent", "agents", "routes", "route_id", "than", "folder", "output", "socket", "mark",
+    "boot", "host", "config_path", "fingerprint", "changed", "baseline",
+}  # fmt: skip
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def masked(fact: Model, mask: Mask) -> Model:
+    """An event, or any other model, with its text fit to be stored and shared."""
+    changes = {name: _masked(value, mask) for name, value in vars(fact).items() if name not in _IDENTIFIERS}
+    return fact.model_copy(update={name: new for name, new in changes.items() if new != getattr(fact, name)})
+
+
+def _masked(value: Any, mask: Mask) -> Any:
+    if isinstance(value, BaseModel):
+        return masked(value, mask)
+    if isinstance(value, Failure):
+        return Failure(value.cause, _masked(value.detail, mask))
+    if isinstance(value, list) and value and isinstance(value[0], BaseModel):
+        return [masked(item, mask) for item in value]
+    return mask.within(_plain(value))
+
+
+def _plain(value: Any) -> Any:
+    if type(value) is str:
+        return without_colours(encodable(value))
+    if isinstance(value, dict):
+        return {_plain(key): _plain(item) for key, item in value.items()}
+    return type(value)(map(_plain, value)) if type(value) in (list, tuple) else value
+
+
+class _Digested(NamedTuple):
+    length: int
+    start: str
+    whole: str
+
+
+def remember(mask: Mask, run_folder: Path) -> None:
+    """Raises OSError."""
+    digested = {_Digested(len(one), _digest(one[:_DIGESTED_CHARACTERS]), _digest(one)) for one in mask.spellings}
+    if new := digested.difference(_remembered(run_folder)):
+        with open(run_folder / DIGESTS, "a", opener=private) as file:
+            file.write("".join("\n{} {} {}".format(*one) for one in sorted(new)))
+
+
+def mask_of_run(run_folder: Path, text: str) -> Mask:
+    """A mask for this text, which is from one of the run's files."""
+    by_start = defaultdict(list)
+    for one in _remembered(run_folder):
+        by_start[one.start].append(one)
+    found = mask_for().spellings
+    for size in {min(one.length, _DIGESTED_CHARACTERS) for alike in by_start.values() for one in alike}:
+        for at in range(len(text) - size + 1):
+            if alike := by_start.get(_digest(text[at : at + size])):
+                whole = [part for one in alike if _digest(part := text[at : at + one.length]) == one.whole]
+                found += whole or text[at : at + max(alike).length].split()[:1]  # It was cut short.
+    return Mask(found)
+
+
+def _remembered(run_folder: Path) -> Iterator[_Digested]:
+    with suppress(FileNotFoundError):
+        lines = (run_folder / DIGESTS).read_text(errors="replace")
+        for length, start, whole in re.findall(r"^(\d{1,9}) (\w+) (\w+)$", lines, re.MULTILINE):
+            yield _Digested(int(length), start, whole)
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:16]

@@ -1,0 +1,33 @@
+"""Which of an attempt's files colleagues may read. Any other may hold a secret, whichever program wrote it."""
+
+import os
+import stat
+from contextlib import suppress
+from pathlib import Path
+
+from loopd.contract.secrets import Mask
+from loopd.journal.masking import remember
+from loopd.journal.trace import TRACE
+from loopd.judge.driver import FALLBACK
+from loopd.process.event_sink import EventSink
+
+_SHARED_NAMES = (TRACE, FALLBACK, "plan.json", "metric_info.json")
+_SHARED_SUFFIXES = (".gif", ".jpeg", ".jpg", ".mp4", ".png", ".ppm", ".webp")
+
+
+def remember_secrets(mask: Mask, run_folder: Path, events: EventSink) -> None:
+    try:
+        remember(mask, run_folder)
+    except OSError as error:
+        events.note("secrets", f"Views may quote secrets from the children's output: {error}", "warning")
+
+
+def keep_private(folder: Path) -> None:
+    for path in folder.rglob("*"):
+        if path.name in _SHARED_NAMES or path.suffix in _SHARED_SUFFIXES:
+            continue
+        # A file may vanish, or belong to a container's user. A link leads to a file that is not the attempt's.
+        with suppress(FileNotFoundError, PermissionError):
+            status = path.lstat()
+            if stat.S_ISREG(status.st_mode) and status.st_nlink == 1:
+                os.chmod(path, status.st_mode & 0o700)

@@ -1,0 +1,65 @@
+import json
+from urllib.parse import quote, quote_plus
+
+import pytest
+
+from loopd.contract.secrets import Mask, secrets_in
+
+SECRET = "s3cr/et+Va lue-0123456789"
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "401 for url: https://api.example/v1?key=@&n=1",
+        "postgres://me:@@db/x",
+        "https://@@github.example/repo",
+        "https://hooks.example/@",
+        "https://chat.example/api/webhooks/@",
+        '{"api_key": "@", "speed": 3}',
+        r'"{\"accessToken\": \"@\"}"',
+        "wandb_key: @",
+        "export WANDB_API_KEY='@'; ls",
+        "ALL,HF_TOKEN=@,N=2",
+        "run --password @ --fast",
+        "run --hf-token=@",
+        "curl -u me:@ host",
+        "Authorization: Bearer @",
+    ],
+)
+def test_a_secret_is_known_by_its_place(template):
+    assert Mask()(template.replace("@", "CANARY_value", 1)) == template.replace("@", "***", 1)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "KeyError: 'rgb_front_left'",
+        "Missing key: backbone.layer1.0.conv1.weight",
+        "invalid token: expired",
+        '{"max_new_tokens": 128, "eos_token": "</s>", "camera_key": "rgb_front_left", "use_auth_token": true}',
+        "--tokenizer llama-base --token-file /etc/hostname --no-auth --two-pass 1",
+        "docker run -u 1000:1000 -e HF_TOKEN=$HF_TOKEN https://example.org:8080/a@b",
+    ],
+)
+def test_ordinary_text_stays(text):
+    assert Mask()(text) == text
+
+
+def test_settings_and_paths_are_no_secrets(tmp_path):
+    env = {"TOKENIZERS_PARALLELISM": "false", "SSH_AUTH_SOCK": "/run/agent", "PWD": "/gone/away", "USE_TOKEN": "1"}
+    env |= {"GOOGLE_APPLICATION_CREDENTIALS": str(tmp_path), "OPENAI_KEY": "abcdefgh", "DB_PASSWORD": "hunter2"}
+    assert list(secrets_in(env)) == ["abcdefgh", "hunter2"]
+
+
+@pytest.mark.parametrize("spell", [str, quote, quote_plus, lambda text: json.dumps(text)[1:-1], lambda text: text[:11]])
+def test_a_known_secret_is_masked_however_it_is_spelt(spell):
+    assert Mask([SECRET])(f"refused {spell(SECRET)}") == "refused ***"
+
+
+def test_a_word_that_begins_a_password_stays():
+    assert Mask(["simulator123"])("the simulator refused simulator123") == "the simulator refused ***"
+
+
+def test_a_short_secret_is_masked_beside_its_name():
+    assert Mask(["abc"]).within(["abc", "--password", "abc"]) == ["abc", "--password", "***"]
