@@ -7,6 +7,7 @@ from loopd.practice.geometry import ZERO, Box, Pose, Vector, standing, turned
 from loopd.practice.protocol import ACTOR_STATE, Control, Tag, Wire, write_box
 
 RED, YELLOW, GREEN = range(3)
+ACTIVE, DORMANT = 1, 2
 
 SPEED_LIMIT = 30.0  # km/h
 MASS = 1700.0
@@ -34,11 +35,16 @@ class Actor:
         self.bounding_box = self.body
         self.is_solid = extent != ZERO
         self.has_physics = True
+        self.is_dormant = False  # on a large map, far from the hero
         self.parent: Actor | None = None
         self.mount = Pose()  # in the parent's frame
         self.token = b""
         self.velocity = self.acceleration = ZERO
         self.yaw_rate = 0.0  # degrees per second
+
+    @property
+    def carrier(self) -> "Actor":
+        return self.parent or self
 
     @property
     def box(self) -> Box:
@@ -53,7 +59,7 @@ class Actor:
 
     def state(self) -> bytes:
         motion = *self.velocity, 0, 0, self.yaw_rate, *self.acceleration
-        return ACTOR_STATE.pack(self.id, 1, *self.pose, *motion, self.detail())
+        return ACTOR_STATE.pack(self.id, DORMANT if self.is_dormant else ACTIVE, *self.pose, *motion, self.detail())
 
     def detail(self) -> bytes:
         return b""
@@ -116,12 +122,21 @@ class Vehicle(Mover):
 
     def _next_speed(self, seconds: float) -> float:
         control = self.applied
-        speed = self.speed + ENGINE * _clamp(control.throttle) * (-seconds if control.reverse else seconds)
+        speed = self.speed + ENGINE * _clamp(control.throttle) * _clamp(_gear(control), -1) * seconds
         resistance = BRAKES * max(_clamp(control.brake), control.hand_brake) + ROLLING + DRAG * abs(speed)
         return math.copysign(max(abs(speed) - resistance * seconds, 0), speed)
 
     def detail(self) -> bytes:
-        return _VEHICLE_DETAIL.pack(*self.reported, SPEED_LIMIT, self.light_state, bool(self.light_id), self.light_id)
+        gear = _gear(self.reported)
+        control = self.reported._replace(gear=gear, reverse=gear < 0)
+        return _VEHICLE_DETAIL.pack(*control, SPEED_LIMIT, self.light_state, bool(self.light_id), self.light_id)
+
+
+def _gear(control: Control) -> int:
+    """The gear that is engaged, which CARLA reports in place of the one that it was sent. 0 is neutral."""
+    if control.reverse:
+        return -1
+    return control.gear if control.manual_gear_shift else int(control.throttle > 0)
 
 
 def _clamp(value: float, low: float = 0) -> float:

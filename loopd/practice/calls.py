@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from loopd.practice import protocol
 from loopd.practice.actors import GREEN, MASS, MAX_STEER, RED, YELLOW, Actor, Mover, Vehicle, Walker
-from loopd.practice.geometry import ZERO, Pose
+from loopd.practice.geometry import ZERO, Pose, standing
 from loopd.practice.protocol import CallError, Control, Settings, Tag, Wire, read_pose, read_vector
 from loopd.practice.signals import TrafficLight
 from loopd.practice.simulator import Simulator
@@ -33,21 +33,19 @@ class Calls:
 
     def __init__(self, simulator: Simulator) -> None:
         self._simulator = simulator
-        self._knows_spawned_actors = False
 
     @property
     def _world(self) -> World:
         return self._simulator.world
 
     def version(self) -> str:
-        return self._simulator.dialect.version
+        return self._simulator.faults.value("version") or self._simulator.dialect.version
 
     def get_episode_info(self) -> Wire:
         return self._simulator.episode, [protocol.token(protocol.EPISODE_STREAM, self._simulator.stream_port)]
 
     def get_sensor_token(self, stream: int) -> Wire:
-        if stream != protocol.EPISODE_STREAM:  # a late subscriber of that stream is sent the latest state anyway
-            self._simulator.streams.expect(stream)
+        self._simulator.streams.expect(stream)
         return [protocol.token(stream, self._simulator.stream_port)]
 
     def get_episode_settings(self) -> Settings:
@@ -58,11 +56,10 @@ class Calls:
         return self._simulator.frame
 
     def tick_cue(self) -> int:
-        return self._simulator.tick()
+        return self._simulator.step()
 
     def load_new_episode(self, name: str, reset_settings: bool, layers: int) -> None:
-        """Restart the actor ids, so that results repeat, unless this client may have cached an old id."""
-        self._simulator.load(name.rpartition("/")[2] or self._world.name, reuse_ids=not self._knows_spawned_actors)
+        self._simulator.load(name.rpartition("/")[2] or self._world.name)
         if reset_settings:
             self._simulator.settings = Settings()
 
@@ -77,7 +74,14 @@ class Calls:
         return self._world.town.opendrive
 
     def get_required_files(self, folder: str) -> list[str]:
-        return []
+        """The name differs from any of CARLA's, because a client may keep the files of both in one cache."""
+        if folder == "TM":
+            self._simulator.faults.while_reading_the_map()
+        is_listed = self._simulator.faults.lists_files() and folder in ("", "TM")
+        return [f"Practice/TM/{self._world.name}-{self._world.town.digest}.bin"] if is_listed else []
+
+    def request_file(self, name: str) -> bytes:
+        return self._simulator.faults.as_sent(self._world.town.cooked)
 
     def query_lights_state(self, client: str) -> Wire:
         return []
@@ -122,12 +126,12 @@ class Calls:
         return self._world.spectator.record()
 
     def get_actors_by_id(self, numbers: list[int]) -> Wire:
-        self._knows_spawned_actors |= any(map(self._simulator.was_spawned, numbers))
         return [self._world.actors[number].record() for number in numbers if number in self._world.actors]
 
     def get_actor_bounding_box(self, number: int) -> Wire:
         """Never fails: the Traffic Manager's thread calls this, and an error there would abort the client."""
-        return protocol.write_box(self._world.actors.get(number, self._world.spectator).bounding_box)
+        actor = self._world.actors.get(number, self._world.spectator)
+        return protocol.write_box(standing(ZERO) if actor.is_dormant else actor.bounding_box)
 
     def spawn_actor(self, description: Wire, transform: Wire) -> Wire:
         return self._spawn(description, transform).record()
@@ -136,7 +140,6 @@ class Calls:
         return self._spawn(description, transform, parent).record()
 
     def _spawn(self, description: Wire, transform: Wire, parent: int = 0) -> Actor:
-        self._knows_spawned_actors = True
         carrier = self._world.find(parent, Actor) if parent else None
         return self._simulator.spawn(description, read_pose(transform), carrier)
 
@@ -169,6 +172,10 @@ class Calls:
         self._world.find(number, Vehicle).constant_speed = None
 
     def apply_control_to_vehicle(self, number: int, control: Wire) -> None:
+        self._simulator.faults.deliver(self._world.find(number, Vehicle), Control(*control))
+
+    def _control_in_batch(self, number: int, control: Wire) -> None:
+        """Never late: the Traffic Manager waits for the answer to its batch."""
         self._world.find(number, Vehicle).command = Control(*control)
 
     def apply_control_to_walker(self, number: int, control: Wire) -> None:
@@ -253,7 +260,7 @@ class Calls:
 
 _COMMANDS: dict[int, Callable[..., object]] = {
     1: Calls.destroy_actor,
-    2: Calls.apply_control_to_vehicle,
+    2: Calls._control_in_batch,
     4: Calls.apply_control_to_walker,
     6: Calls.set_actor_transform,
     8: Calls.set_actor_target_velocity,

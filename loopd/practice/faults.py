@@ -1,8 +1,11 @@
 """Faults for drills and tests. The simulator calls the hooks of `Faults`, and knows nothing else of them."""
 
+import math
 import os
+import random
 import re
 import signal
+import time
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +15,7 @@ from loopd.errors import InputError, did_you_mean
 from loopd.practice.actors import Actor, Vehicle
 from loopd.practice.protocol import CallError, Control
 from loopd.practice.town import pose_of, straight_on
+from loopd.practice.world import World
 
 if TYPE_CHECKING:
     from loopd.practice.simulator import Simulator
@@ -20,15 +24,19 @@ DEFAULT_TICK = 30
 HIJACKER = Control(throttle=0.371, steer=0.213)
 QUEUE_LENGTH, QUEUE_SPACING = 3, 7.0
 
-_CONDITIONS = "empty-pool", "late-echo", "no-echo", "bare-map-names"
+_CONDITIONS = "empty-pool", "late-echo", "no-echo", "bare-map-names", "map-files", "no-render"
 _TIMED = r"(@(?P<tick>[1-9][0-9]{0,8}))?(?P<always>:always)?", "[@TICK][:always], with TICK from 1"
 # For each kind, a pattern for what may follow it, and that pattern in words.
 _SYNTAX = {
     **dict.fromkeys(("crash", "freeze", "sync-rollback", "hijack", "blocker"), _TIMED),
-    "double-spawn": (r"(?P<always>:always)?", "[:always]"),
+    **dict.fromkeys(("double-spawn", "short-file"), (r"(?P<always>:always)?", "[:always]")),
     **dict.fromkeys(_CONDITIONS, ("", "")),
     "stale-tm": (r"=(?P<value>[1-9][0-9]{0,4})", "=PORT"),
     "fatal-town": (r"=(?P<value>.+)", "=NAME"),
+    "late-controls": (r"=(?P<value>100|[0-9]{1,2})", "=PERCENT"),
+    "large-map": (r"=(?P<value>[1-9][0-9]{0,4})", "=METRES"),
+    "slow-map": (r"=(?P<value>[1-9][0-9]{0,3})", "=SECONDS"),
+    "version": (r"=(?P<value>.+)", "=TEXT"),
 }
 
 
@@ -63,8 +71,9 @@ class Faults:
         self._fired: set[str] = set()
         self._hero: Vehicle | None = None
         self._tick = 0  # since the hero was spawned
-        self._is_hijacked = False
         self._queue: list[Actor] = []
+        self._chance = random.Random(0)
+        self._overtaken: dict[Vehicle, Control] = {}
         if state:
             try:
                 state.mkdir(parents=True, exist_ok=True)
@@ -75,11 +84,44 @@ class Faults:
         simulator.traffic_managers.update(map(int, self._values("stale-tm")))
         if "empty-pool" in self._kinds:
             simulator.library = {id: one for id, one in simulator.library.items() if not id.startswith("vehicle.")}
-        for kind in sorted(self._kinds & {*_CONDITIONS, "stale-tm"}):
+        for kind in sorted(
+            self._kinds & {*_CONDITIONS, "stale-tm", "late-controls", "large-map", "slow-map", "version"}
+        ):
             print(f"fault: {kind} is in force", flush=True)
 
     def holds(self, condition: str) -> bool:
         return condition in self._kinds
+
+    def value(self, kind: str) -> str | None:
+        return next(iter(self._values(kind)), None)
+
+    def lists_files(self) -> bool:
+        return self.holds("map-files") or self.holds("short-file")
+
+    def as_sent(self, file: bytes) -> bytes:
+        """A short file leaves the client's cache as a kill in the middle of its writing would."""
+        return file[: len(file) // 2] if self._fires("short-file", timed=False) else file
+
+    def while_reading_the_map(self) -> None:
+        """The whole server waits, as CARLA's game thread does."""
+        time.sleep(int(self.value("slow-map") or 0))
+
+    def deliver(self, vehicle: Vehicle, control: Control) -> None:
+        """A client does not wait for the answer to a control, so its next tick can overtake it."""
+        vehicle.command = self._overtaken.pop(vehicle, vehicle.command)
+        if self._chance.random() * 100 < int(self.value("late-controls") or 0):
+            self._overtaken[vehicle] = control
+        else:
+            vehicle.command = control
+
+    def after_tick(self, world: World) -> None:
+        while self._overtaken:
+            vehicle, control = self._overtaken.popitem()
+            vehicle.command = control
+        if self._hero and (reach := self.value("large-map")):
+            for actor in world.actors.values():
+                is_far = math.dist(actor.carrier.pose.location, self._hero.pose.location) > int(reach)
+                actor.is_dormant = is_far and actor.carrier.id > world.last_fixture and self._hero.id in world.actors
 
     def before_load(self, town: str) -> None:
         if town in self._values("fatal-town"):
@@ -88,11 +130,12 @@ class Faults:
 
     def after_hero_spawn(self, hero: Vehicle) -> None:
         self._hero, self._tick = hero, 0
+        self._chance.seed(0)  # so that a route repeats
+        self.while_reading_the_map()
         if self._fires("double-spawn"):
             raise CallError("Spawn failed because of collision at spawn position")
 
     def before_tick(self, simulator: "Simulator") -> None:
-        self._is_hijacked = False
         actors = simulator.world.actors
         hero = self._hero if self._hero and actors.get(self._hero.id) is self._hero else None
         if hero is None or self._tick == 0:  # a queue lasts as long as its route
@@ -110,11 +153,12 @@ class Faults:
             simulator.settings = simulator.settings._replace(synchronous=False)
         if self._fires("blocker"):
             self._queue += _block(simulator, hero)
-        self._is_hijacked = self._fires("hijack")
+        if self._fires("hijack"):
+            hero.command = HIJACKER
 
     def controls(self, vehicle: Vehicle) -> tuple[Control, Control]:
         """The control that drives a vehicle in this tick, and the one that is reported."""
-        applied = HIJACKER if self._is_hijacked and vehicle is self._hero else vehicle.command
+        applied = vehicle.command
         if "no-echo" in self._kinds:
             return applied, Control()
         return applied, vehicle.applied if "late-echo" in self._kinds else applied
@@ -122,9 +166,9 @@ class Faults:
     def _values(self, kind: str) -> list[str]:
         return [fault.value for fault in self._planned if fault.kind == kind]
 
-    def _fires(self, kind: str) -> bool:
+    def _fires(self, kind: str, timed: bool = True) -> bool:
         for fault, times in self._planned.items():
-            if fault.kind == kind and fault.tick == self._tick:
+            if fault.kind == kind and (fault.tick == self._tick or not timed):
                 names = (f"{kind}@{fault.tick}.{number}" for number in range(1, times + 1))
                 if fault.always or any(map(self._claim, names)):
                     print(f"fault: {kind} at tick {self._tick}", flush=True)
@@ -145,7 +189,7 @@ class Faults:
 
 
 def _crash() -> NoReturn:
-    print("LowLevelFatalError [File:Unknown] [Line: 803] The render thread was lost", flush=True)
+    print("LowLevelFatalError [File:Unknown] [Line: 803] \nThe render thread was lost", flush=True)
     print("Signal 11 caught.\nSegmentation fault (core dumped)", flush=True)
     os._exit(128 + signal.SIGSEGV)
 

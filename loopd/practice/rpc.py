@@ -20,7 +20,7 @@ _VOID = IGNORED | {name for name, method in _METHODS.items() if method.__annotat
 class Connection:
     def __init__(self, simulator: Simulator, writer: asyncio.StreamWriter) -> None:
         self._calls = Calls(simulator)
-        self._streams = simulator.streams
+        self._simulator = simulator
         self._writer = writer
         self._pace = Pace(writer.get_extra_info("peername"), writer.get_extra_info("sockname"))
         self._packer = msgpack.Packer()
@@ -52,17 +52,23 @@ class Connection:
         self._pace.saw(method)
 
     async def _tick(self, number: int) -> None:
-        """The frame goes out before the reply: a client sleeps while it waits for a reply, but spins for a frame."""
-        await self._streams.wait_for_expected()
+        """As in CARLA, the reply comes before the frame.
+
+        The world is stepped first all the same, because a client sleeps while it waits for a reply, but spins for a
+        frame.
+        """
+        await self._simulator.streams.wait_for_expected()
         error, result = self._call("tick_cue", [])
         await self._pace.wait_for_manager()
         self._reply(number, error, result)
+        self._simulator.send_frame()
 
     async def _load(self, number: int, arguments: list[Wire]) -> None:
-        await self._pace.wait_for_streams()  # a new client may still be subscribing, and is then sent a frame
-        error, result = self._call("load_new_episode", arguments)
-        await self._pace.wait_for_streams()
-        self._reply(number, error, result)
+        """On this reply the 0.9.16 client subscribes anew, and a frame that arrives just then can crash it."""
+        with self._simulator.held():
+            error, result = self._call("load_new_episode", arguments)
+            await self._pace.wait_for_streams()
+            self._reply(number, error, result)
 
     def _call(self, method: str, arguments: list[Wire]) -> tuple[str | None, Wire]:
         """The error and the result of a reply."""

@@ -30,10 +30,6 @@ class Sensor(Actor):
         self._due = 0.0
         self.configure()
 
-    @property
-    def carrier(self) -> Actor:
-        return self.parent or self
-
     def number(self, attribute: str, low: float = 0, high: float = 1e9) -> float:
         value = float(self.attributes[attribute])
         if not low <= value <= high:

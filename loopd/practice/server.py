@@ -6,6 +6,7 @@ import ctypes
 import os
 import signal
 import socket
+import time
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
@@ -72,12 +73,11 @@ class Server:
             server.close()
 
     async def _run_freely(self) -> None:
+        simulator = self._simulator
         while True:
-            world = self._simulator.world
             await asyncio.sleep(FREE_RUNNING_STEP)
-            # After a load the 0.9.16 client subscribes anew, and a frame that arrives just then can crash it.
-            if self._clients and not self._simulator.settings.synchronous and self._simulator.world is world:
-                self._simulator.tick()
+            if self._clients and not simulator.settings.synchronous and time.monotonic() >= simulator.resumes_at:
+                simulator.tick()
 
     async def _serve_client(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         simulator = self._simulator

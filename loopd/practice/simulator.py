@@ -1,8 +1,11 @@
 """The state of a server: the current world, its settings, and the tick that steps it and streams the result."""
 
+import contextlib
 import itertools
+import math
 import secrets
 import time
+from collections.abc import Iterator, Sequence
 
 from loopd.practice import blueprints, protocol
 from loopd.practice.actors import Actor, Vehicle, Walker
@@ -14,11 +17,10 @@ from loopd.practice.protocol import EPISODE_STREAM, CallError, Settings, Wire
 from loopd.practice.ranging import Lidar, Radar, SemanticLidar
 from loopd.practice.sensors import Collision, Gnss, Imu, Sensor
 from loopd.practice.streams import Streams
-from loopd.practice.town import BUILT_IN, Towns
+from loopd.practice.town import BUILT_IN, Town, Towns
 from loopd.practice.world import World
 
 FREE_RUNNING_STEP = 0.05  # seconds, of both clocks, between the ticks that an asynchronous server makes by itself
-OTHER_TOWNS_IDS, IDS_PER_TOWN = 1_000_000, 10_000
 
 _SENSORS: dict[str, type[Sensor]] = {
     "sensor.camera.rgb": Camera,
@@ -41,33 +43,36 @@ class Simulator:
         self.towns = towns
         self.faults = faults
         self.stream_port = stream_port
-        self.streams = Streams(self._first_message)
+        self.streams = Streams()
         self.library = blueprints.library(dialect)
         self.settings = Settings()
         self.traffic_managers: set[int] = set()
         self.frame = 1
+        self.resumes_at = 0.0
         self._stream_ids = itertools.count(EPISODE_STREAM + 1)
-        self._begin(BUILT_IN)
-        self._first_spawned_id = max(self.world.actors) + 1
-        self._ids = itertools.count(self._first_spawned_id)
+        self._actor_ids = itertools.count(1)  # never reused, also after a load
+        self._next_town: tuple[str, Town] | None = None
+        self._unsent_state: bytes | None = None
+        self._begin(BUILT_IN, towns.load(BUILT_IN))
 
-    def load(self, name: str, reuse_ids: bool) -> None:
-        self.faults.before_load(name)
-        self._begin(name)
-        if reuse_ids:
-            self._ids = itertools.count(self._first_spawned_id)
+    def load(self, name: str) -> None:
+        """The town is loaded after the next frame, which is the old episode's last."""
+        self._next_town = name, self.towns.load(name)
 
-    def _begin(self, name: str) -> None:
-        """Start an episode. Clients cache actors by id, so each town's spectator and signals get distinct ids."""
-        town = self.towns.load(name)
-        first_id = 1 if name == BUILT_IN else OTHER_TOWNS_IDS + IDS_PER_TOWN * self.towns.names.index(name)
-        self.world = World(name, town, first_id)
+    @contextlib.contextmanager
+    def held(self) -> Iterator[None]:
+        """An asynchronous world makes no frame meanwhile, nor for one step afterwards."""
+        self.resumes_at = math.inf
+        try:
+            yield
+        finally:
+            self.resumes_at = time.monotonic() + FREE_RUNNING_STEP
+
+    def _begin(self, name: str, town: Town) -> None:
+        self.world = World(name, town, self._actor_ids)
         self.episode = secrets.randbits(63)
         self.weather: Wire = [0.0] * 14
         self._map_changed = True
-
-    def was_spawned(self, number: int) -> bool:
-        return self._first_spawned_id <= number < OTHER_TOWNS_IDS
 
     def spawn(self, description: Wire, pose: Pose, parent: Actor | None = None) -> Actor:
         actor = self._build(description, parent.pose.carry(pose) if parent else pose)
@@ -85,7 +90,7 @@ class Simulator:
         blueprint = self.library.get(description[1])
         if blueprint is None:
             raise CallError(f"Spawn failed because there is no blueprint {description[1]!r}")
-        number = next(self._ids)
+        number = next(self._actor_ids)
         if blueprint.id not in _SENSORS:
             return _BODIES.get(blueprint.id.partition(".")[0], Actor)(number, description, pose, blueprint.extent)
         sensor = _SENSORS[blueprint.id](number, description, pose, self.dialect)
@@ -98,7 +103,9 @@ class Simulator:
         if isinstance(actor, Sensor):
             self.streams.forget(actor.stream)
 
-    def tick(self) -> int:
+    def step(self) -> int:
+        """Make the next frame, and return its number. As in CARLA, collisions are sent as they happen."""
+        self.send_frame()  # another client's tick may not have been answered yet
         world = self.world
         self.faults.before_tick(self)
         for vehicle in world.all(Vehicle):
@@ -106,22 +113,38 @@ class Simulator:
         is_fixed, *seconds = self.settings.fixed_delta
         world.step(seconds[0] if is_fixed and seconds[0] > 0 else FREE_RUNNING_STEP)
         self.frame += 1
-        # Sensors go first, so that a collision is on its way before the client's tick returns.
-        for sensor in world.all(Sensor):
-            if self.streams.has_subscriber(sensor.stream) and sensor.is_due(world.elapsed):
+        self.faults.after_tick(world)
+        self._send_measurements(world.all(Collision))
+        self._unsent_state, self._map_changed = self._episode_state(), False
+        return self.frame
+
+    def send_frame(self) -> None:
+        """Send what `step` made, in CARLA's order: the snapshot, and then the sensors' data."""
+        if self._unsent_state is None:
+            return
+        self.streams.publish(EPISODE_STREAM, self._unsent_state)
+        self._unsent_state = None
+        self._send_measurements([sensor for sensor in self.world.all(Sensor) if not isinstance(sensor, Collision)])
+        if self._next_town:
+            (name, town), self._next_town = self._next_town, None
+            self.faults.before_load(name)
+            self._begin(name, town)
+
+    def tick(self) -> None:
+        self.step()
+        self.send_frame()
+
+    def _send_measurements(self, sensors: Sequence[Sensor]) -> None:
+        world = self.world
+        for sensor in sensors:
+            is_silent = sensor.is_dormant or (isinstance(sensor, Camera) and self.faults.holds("no-render"))
+            if not is_silent and self.streams.has_subscriber(sensor.stream) and sensor.is_due(world.elapsed):
                 for payload in sensor.measure(world):
                     message = protocol.message(sensor.message_type, self.frame, world.elapsed, sensor.pose, *payload)
                     self.streams.publish(sensor.stream, message)
-        self.streams.publish(EPISODE_STREAM, self._episode_state())
-        self._map_changed = False
-        return self.frame
 
     def _episode_state(self) -> bytes:
         world = self.world
         header = protocol.EPISODE_HEADER.pack(self.episode, time.monotonic(), world.delta, self._map_changed)
         states = [actor.state() for actor in world.actors.values()]
         return protocol.message(self.dialect.episode_state_type, self.frame, world.elapsed, Pose(), header, *states)
-
-    def _first_message(self, stream: int) -> bytes:
-        """The first message of a stream. A new client of a synchronous world needs the latest state to see actors."""
-        return self._episode_state() if stream == EPISODE_STREAM else b""

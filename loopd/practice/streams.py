@@ -1,8 +1,10 @@
-"""The streaming port: a client opens one connection for each stream, names it, and then only reads."""
+"""The streaming port: a client opens one connection for each stream, names it, and then only reads.
+
+As in CARLA, a new subscriber is sent nothing of earlier frames.
+"""
 
 import asyncio
-from collections import defaultdict
-from collections.abc import Callable
+from collections import Counter, defaultdict
 
 from loopd.practice.protocol import STREAM_ID
 
@@ -11,10 +13,9 @@ SUBSCRIBE_TIMEOUT = 2.0
 
 
 class Streams:
-    def __init__(self, first_message: Callable[[int], bytes]) -> None:
-        self._first_message = first_message
+    def __init__(self) -> None:
         self._subscribers: dict[int, list[asyncio.StreamWriter]] = defaultdict(list)
-        self._expected: set[int] = set()
+        self._expected: Counter[int] = Counter()
         self._all_subscribed = asyncio.Event()
 
     def has_subscriber(self, stream: int) -> bool:
@@ -29,11 +30,12 @@ class Streams:
                 writer.write(memoryview(message))
 
     def expect(self, stream: int) -> None:
-        self._expected.add(stream)
+        self._expected[stream] += 1
         self._all_subscribed.clear()
 
     def forget(self, stream: int) -> None:
-        self._expected.discard(stream)
+        """Expect one subscriber fewer."""
+        self._expected -= Counter([stream])
         if not self._expected:
             self._all_subscribed.set()
 
@@ -50,7 +52,6 @@ class Streams:
         (stream,) = STREAM_ID.unpack(await reader.readexactly(STREAM_ID.size))
         self._subscribers[stream].append(writer)
         try:
-            writer.write(self._first_message(stream))
             self.forget(stream)
             await reader.read(1)
         finally:

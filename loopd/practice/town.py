@@ -1,6 +1,8 @@
 """The towns on offer, and what the simulator reads from one: ground, spawn points and where the signals stand."""
 
 import bisect
+import tempfile
+import zlib
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -57,6 +59,17 @@ class Town:
 
     def is_roadway(self, pose: Pose) -> bool:
         return self.map.get_waypoint(carla.Location(*pose.location), False, ROADWAY) is not None
+
+    @cached_property
+    def digest(self) -> str:
+        return f"{zlib.crc32(self.opendrive.encode()):08x}"
+
+    @cached_property
+    def cooked(self) -> bytes:
+        """The Traffic Manager's map, which CARLA ships for each town."""
+        with tempfile.NamedTemporaryFile() as file:
+            self.map.cook_in_memory_map(file.name)
+            return file.read()
 
     @cached_property
     def spawn_points(self) -> list[Pose]:

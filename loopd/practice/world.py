@@ -1,7 +1,7 @@
 """One episode: a town, the actors in it, and the step that moves them."""
 
-import itertools
 from collections import defaultdict
+from collections.abc import Iterator
 from typing import TypeVar
 
 from loopd.practice.actors import MASS, Actor, Mover, Vehicle, Walker
@@ -17,15 +17,15 @@ BURIED = 3.0  # scenarios keep actors far underground until they need them
 
 
 class World:
-    def __init__(self, name: str, town: Town, first_id: int) -> None:
+    def __init__(self, name: str, town: Town, ids: Iterator[int]) -> None:
         self.name = name
         self.town = town
         self.elapsed = 0.0
         self.delta = 0.0
-        ids = itertools.count(first_id)
         self.spectator = Actor(next(ids), [0, "spectator", []], Pose())
         self.signals = Signals(town, ids)
         self.actors = {actor.id: actor for actor in (self.spectator, *self.signals.lights, *self.signals.signs)}
+        self.last_fixture = max(self.actors)  # clients spawned the actors with higher ids
         self.contacts: dict[Actor, dict[Actor, Vector]] = {}  # of the last step: who touched whom, with what impulse
 
     def find(self, number: int, kind: type[Kind]) -> Kind:
@@ -51,7 +51,7 @@ class World:
         self.elapsed += seconds
         self.delta = seconds
         self.contacts = defaultdict(dict)
-        movers = [actor for actor in self.actors.values() if isinstance(actor, Mover) and actor.has_physics]
+        movers = [actor for actor in self.all(Mover) if actor.has_physics and not actor.is_dormant]
         solids = self.solids()
         neighbours: list[list[Actor]] = [[] for _ in movers]
         for mover, solid in near_pairs([one.pose for one in movers], [one.pose for one in solids], CONTACT_REACH):

@@ -132,9 +132,10 @@ def test_only_ue5_drops_synchronous_mode_with_its_last_client(practise, version)
 
     def look(ground):
         world = ground.client.get_world()
-        while not world.get_snapshot().frame:  # the first frame comes on another connection
-            pass
-        return world.get_settings().synchronous_mode, len(world.get_actors().filter("traffic.stop"))
+        synchronous = world.get_settings().synchronous_mode
+        if synchronous:
+            world.tick()
+        return synchronous, len(world.get_actors().filter("traffic.stop"))
 
     assert practise(synchronise, version=version)
     assert practise(look, version=version) == [version != "0.10.0", 2]

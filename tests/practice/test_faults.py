@@ -39,6 +39,8 @@ HONEST, HIJACKED = [1, 2, 3, 4, 5, 6], [1, 2, 37, 4, 5, 6]
         (["hijack@3", "hijack@3"], [HIJACKED, HIJACKED, HONEST]),
         (["hijack@3:always"], [HIJACKED] * 3),
         (["late-echo"], [[0, 1, 2, 3, 4, 5]] * 3),
+        (["late-controls=100"], [[0, 1, 2, 3, 4, 5]] * 3),
+        (["late-controls=30"], [[1, 2, 3, 3, 5, 6]] * 3),
         (["no-echo"], [[0] * 6] * 3),
     ],
 )

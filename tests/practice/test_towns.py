@@ -106,6 +106,7 @@ def test_no_id_that_a_client_has_seen_is_given_to_another_actor(in_client, tmp_p
 
     def look_and_load(ground):
         """As an evaluator's Traffic Manager does."""
+        ground.client.get_world().tick()
         seen = {actor.id: actor.type_id for actor in ground.client.get_world().get_actors()}
         world = ground.load()
         walker = ground.spawn("walker.*", 20, 1.75, 1)
@@ -117,4 +118,4 @@ def test_no_id_that_a_client_has_seen_is_given_to_another_actor(in_client, tmp_p
     with simulator(maps=tmp_path) as port:
         first = in_client(port, leave_a_car)
         assert in_client(port, look_and_load) == [True, []]
-        assert in_client(port, leave_a_car) == first
+        assert in_client(port, leave_a_car) > first

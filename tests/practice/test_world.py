@@ -137,11 +137,11 @@ def test_a_route_repeats_exactly_for_a_new_client(practise):
         gnss = ground.listen("other.gnss", hero, noise_lat_stddev=1e-5)
         ground.tick(5)
         lights = [str(light.state) for light in world.get_actors().filter("*light")]
-        return hero.id, lights, [gnss().latitude for _ in range(5)]
+        return lights, [gnss().latitude for _ in range(5)]
 
     first = practise(drive, 1)
     assert first == practise(drive, 150)
-    assert len(set(first[2])) == 5
+    assert len(set(first[1])) == 5
 
 
 def test_a_client_that_loads_again_never_meets_its_old_ids(practise):
