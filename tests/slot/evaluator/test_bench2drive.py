@@ -37,7 +37,9 @@ def files_before(runner):
 @pytest.fixture(scope="module")
 def run(tmp_path_factory, runner, files_before):
     folder = tmp_path_factory.mktemp("bench2drive")
-    config = write_config(folder, **tables(runner, slots=2))
+    settings = tables(runner, slots=2)
+    settings["simulator"]["faults"] = ["late-controls=30", "map-files"]
+    config = write_config(folder, **settings)
     loopd("start", config, "--logs", folder, env={"PYTHONDONTWRITEBYTECODE": ""}, timeout=1700)
     return Run(folder / "run1.log")
 
@@ -50,6 +52,8 @@ def test_17_routes_are_scored_and_verified_with_their_scenario_or_void_with_the_
     for attempt in scored.values():
         (note,) = notes(attempt, "scenarios")
         assert (attempt.driver.verdict, note.data["ran"]) == ("verified", [attempt.record.scenario_name])
+    drivers = [attempt.driver for attempt in scored.values()]
+    assert sum(driver.late for driver in drivers) > 0.1 * sum(driver.judged for driver in drivers)
     assert all(notes(scored[route], "altered") for route in CONTROL_LOSS)
     for route in last.keys() - scored.keys():
         assert (last[route].outcome, last[route].ended.cause) == ("void", "scenarios_skipped")
