@@ -7,6 +7,7 @@ import pytest
 from loopd.journal.trace import read_trace
 from tests.slot.test_simulators import managed
 from tests.support import LOOPD, client_python, loopd
+from tests.support.evaluators import OBLIGING, copy_of_small, write_routes
 from tests.support.runs import start, write_config
 
 ONE_ROUTE = {"only": ["0"]}
@@ -107,3 +108,16 @@ def test_doctor_refuses_gpus_that_cannot_reach_carla(tmp_path):
 def test_doctor_refuses_a_model_gpu_outside_the_visible_ones(tmp_path):
     status, said = doctor(tmp_path, env={"CUDA_VISIBLE_DEVICES": "2"}, simulator={"model_gpus": [2]})
     assert status and "no GPU 2 within CUDA_VISIBLE_DEVICES=2" in said
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("kind", ["native", "evaluator"])
+def test_a_slow_map_is_waited_for_and_its_damaged_file_is_replaced(tmp_path, kind):
+    tables = {"runner": {"traffic": 2}, "routes": ONE_ROUTE}
+    if kind == "evaluator":
+        routes, agents = write_routes(tmp_path, {"quiet": ["Quiet"]}), {"a": {"file": OBLIGING}}
+        tables = {"runner": copy_of_small(tmp_path), "routes": routes, "agents": agents}
+    simulator = {"faults": ["slow-map=4", "short-file"]}
+    run = start(tmp_path, env={"HOME": str(tmp_path)}, simulator=simulator, timeouts={"simulator": 3}, **tables)
+    assert [attempt.outcome for attempt in run.attempts] == ["infra_fault", "scored"], run.output
+    assert not (tmp_path / "carlaCache").exists()
