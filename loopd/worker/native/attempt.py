@@ -37,7 +37,7 @@ class Attempt:
     def run(self, model: Model) -> Cause:
         """Returns the ending, if the rules give one. Any other is raised."""
         self._stamp()
-        # Each step below makes many calls, each limited to timeouts.simulator, so it gets the budget of a world load.
+        # On a large map, spawning the hero and starting the Traffic Manager can each take as long as a load.
         job, budget = self._job, self._timeouts.world_load
         with report.waiting(Wait.WORLD_LOAD, "simulator", budget):
             client = worlds.connect(job.host, job.port, self._timeouts.simulator)
@@ -48,6 +48,7 @@ class Attempt:
             layout = self._lay_out(client, world, town)
             weather = self._set_weather(layout)
             traffic = Traffic(layout, job.runner.traffic, job.seed, job.traffic_manager_port, self._undo)
+        client.set_timeout(self._timeouts.simulator)
         opendrive = town.to_opendrive()
         specs = model.start(self._route_info(layout, opendrive))
         with report.waiting(Wait.WARM_UP, "simulator", budget):

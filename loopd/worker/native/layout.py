@@ -39,7 +39,6 @@ def load_town(client: carla.Client, wanted: str, timeouts: Timeouts) -> tuple[ca
     world = client.load_world(name, reset_settings=False)
     worlds.synchronise(world, **WORLD_SETTINGS)
     town = world.get_map()
-    client.set_timeout(timeouts.simulator)
     if short_name(town) != name:
         raise Ending(Cause.SETUP_FAILED, f"the simulator was asked for {name}, and loaded {short_name(town)}")
     world.reset_all_traffic_lights()
