@@ -10,6 +10,7 @@ from pathlib import Path
 from loopd.contract.secrets import mask_for
 from loopd.control.requests import REQUEST, Accept, AcceptChanges, Extend, Reply, Request, Void, corrections
 from loopd.errors import InputError
+from loopd.journal import lock
 from loopd.journal.masking import masked
 from loopd.journal.reader import is_live, read_run
 from loopd.journal.writer import Appender, encode, lock_log
@@ -76,6 +77,7 @@ async def _correct(log: Path, request: Void | Accept | AcceptChanges) -> str:
             raise InputError(f"{log}: the run went on meanwhile. Try again.")
         for event in events:
             writer.append(encode(masked(event, mask_for())))
+    lock.give_up(log)
     if writer.failure.done():
         raise InputError(f"{log}: cannot write the log: {writer.failure.result().strerror}.")
     rerun = (
