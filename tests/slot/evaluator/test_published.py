@@ -156,3 +156,12 @@ def test_longest6_is_refused_without_its_variable(tmp_path):
     config = write_config(tmp_path, **FORKS["garage-1"].tables(tmp_path, env={}))
     (problem,) = EvaluatorRunner(load_plan(config)).problems()
     assert "needs the variable BENCHMARK" in problem.text
+
+
+@pytest.mark.parametrize(("name", "cause"), [("lmdrive", "completed"), ("leaderboard-1.0", "invalid_sensors")])
+def test_the_checkout_decides_whether_a_model_may_have_depth_and_semantic_cameras(tmp_path, name, cause):
+    tables = (OFFICIAL | FORKS)[name].tables(tmp_path)
+    tables["agents"]["a"]["file"] = BRISK.with_name("labelling.py")
+    tables["routes"]["only"] = ["7"]
+    run = start(tmp_path, **tables)
+    assert [attempt.ended.cause for attempt in run.attempts] == [cause], run.output
