@@ -9,6 +9,7 @@ from loopd.contract.causes import Cause
 from loopd.contract.words import Outcome
 from loopd.formats.results import Record
 from loopd.journal.facts import DriverVerdict, Fact, HangEvidence, MemoryUse, PlannedRoute, PortBlock, Role, Stall, Task
+from loopd.journal.hosts import Comparison, HostReading
 from loopd.text import count, some, with_detail
 
 FORMAT = 1
@@ -141,6 +142,37 @@ class SlotChanged(BaseEvent):
     event: Literal["slot_changed"] = "slot_changed"
     state: Literal["open", "draining", "retired", "closed"]
     detail: str = ""
+
+
+SlotsReason = Literal["start", "trial", "gain", "no_gain", "memory", "cores", "most"]
+
+
+class SlotsDecided(BaseEvent):
+    """A decision of `slots = "auto"` for one host. One that opens and sheds nothing says why it stays."""
+
+    event: Literal["slots_decided"] = "slots_decided"
+    slots: int
+    """How many take tasks from now on."""
+    opened: list[int]
+    shed: list[int]
+    reason: SlotsReason
+    text: str
+    comparison: Comparison | None = None
+    """The result of the trial that has just ended."""
+    needs: dict[str, int]
+    """The most bytes that a slot has needed of each memory."""
+    host: HostReading
+
+    def __str__(self) -> str:
+        change = "going to" if self.opened or self.shed else "staying at"
+        return f"{change} {count(self.slots, 'slot')} on {self.host.name}: {self.text}"
+
+
+class HostRead(BaseEvent):
+    """A host with GPUs is logged once a minute, and sooner if their load or memory has changed much."""
+
+    event: Literal["host_read"] = "host_read"
+    host: HostReading
 
 
 class PortsLeased(BaseEvent):
@@ -320,6 +352,8 @@ Event = (
     | RaceCalledOff
     | DaemonStopped
     | SlotChanged
+    | SlotsDecided
+    | HostRead
     | PortsLeased
     | ProcessStarted
     | ProcessEnded

@@ -124,6 +124,9 @@ class RunState:
         """For each agent that a change has halted, the attempt that showed it."""
         self.accepted_changes: list[ev.ChangesAccepted] = []
         self.slots: dict[int, Slot] = {}
+        self.slot_decisions: list[ev.SlotsDecided] = []
+        self.hosts: dict[str, ev.HostRead] = {}
+        """The latest reading of each host that has GPUs."""
         self.open_waits: dict[str, LoggedWait] = {}
         self.processes: dict[tuple[int | None, int], Process] = {}
         """Those of the latest daemon that are not known to have ended, by slot and pid: hosts can share a pid."""
@@ -180,6 +183,10 @@ class RunState:
                 self.tasks[event.task].append(slot.attempt)
             case ev.SlotChanged():
                 slot.changed = event
+            case ev.SlotsDecided():
+                self.slot_decisions.append(event)
+            case ev.HostRead():
+                self.hosts[event.host.name] = event
             case ev.PortsLeased():
                 slot.lease = event
             case ev.TaskSetAside():
@@ -277,6 +284,7 @@ class RunState:
         self.set_aside.clear()
         self.changed.clear()
         self.slots.clear()
+        self.hosts.clear()
 
 
 def fold(header: ev.RunStarted, events: Iterable[ev.Event], *, brief: bool = False) -> RunState:

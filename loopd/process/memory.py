@@ -2,12 +2,13 @@
 
 from collections.abc import Collection
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import psutil
-import pynvml
 
 from loopd.journal.facts import MemoryUse
+from loopd.process import nvidia
+from loopd.process.meter import read_host_memory
 
 # The shares that others may hold without crowding an agent. A desktop takes a little of a GPU, and much of a host.
 _GPU_SHARE = 0.1
@@ -33,7 +34,7 @@ def memory_use(own: Collection[int], visible_gpus: str | None) -> MemoryUse:
     pids = _with_descendants(own)
     try:
         return crowding(host_memory(pids), gpu_memory(pids, visible_gpus))
-    except pynvml.NVMLError as error:
+    except nvidia.GpuError as error:
         return MemoryUse(crowded=True, text=f"the GPU cannot be read: {error}")
 
 
@@ -44,34 +45,19 @@ def crowding(host: Memory, gpus: Collection[Memory]) -> MemoryUse:
 
 
 def host_memory(own: Collection[int] = ()) -> Memory:
-    held, whole = 0, psutil.virtual_memory()
+    held, whole = 0, read_host_memory()
     for pid in own:
         with suppress(psutil.NoSuchProcess, psutil.AccessDenied):
             held += psutil.Process(pid).memory_info().rss
-    return Memory("the host's memory", whole.total, whole.total - whole.available, held)
+    return Memory("the host's memory", whole.total, whole.used, held)
 
 
 def gpu_memory(own: Collection[int] = (), visible: str | None = None) -> list[Memory]:
     """Of the GPUs that `visible` names by index or UUID, or of all. A host without NVIDIA's driver has none."""
-    try:
-        pynvml.nvmlInit()
-    except (pynvml.NVMLError_LibraryNotFound, pynvml.NVMLError_DriverNotLoaded):
-        return []
-    try:
-        devices = {index: pynvml.nvmlDeviceGetHandleByIndex(index) for index in range(pynvml.nvmlDeviceGetCount())}
-        names = set((visible or "").replace(" ", "").split(","))
-        named = [index for index, one in devices.items() if names & {str(index), pynvml.nvmlDeviceGetUUID(one)}]
-        return [_read(index, devices[index], own) for index in named or devices]
-    finally:
-        pynvml.nvmlShutdown()
-
-
-def _read(index: int, device: Any, own: Collection[int]) -> Memory:
-    # A simulator is listed as a graphics process, and may be listed as a compute process too.
-    listed = pynvml.nvmlDeviceGetComputeRunningProcesses(device) + pynvml.nvmlDeviceGetGraphicsRunningProcesses(device)
-    held = {process.pid: process.usedGpuMemory or 0 for process in listed if process.pid in own}
-    memory = pynvml.nvmlDeviceGetMemoryInfo(device)
-    return Memory(f"GPU {index}", memory.total, memory.used, sum(held.values()))
+    return [
+        Memory(reading.name, reading.total, reading.used, sum(held.get(pid, 0) for pid in own))
+        for reading, held in nvidia.read_gpus(visible) or nvidia.read_gpus(None)
+    ]
 
 
 def _with_descendants(pids: Collection[int]) -> set[int]:
