@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from loopd.contract.causes import Cause, Failure
+from loopd.contract.encoding import encodable
 
 
 class InputError(Exception):
@@ -46,6 +47,12 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """A sentence that suggests the nearest choice, with a leading space, or nothing."""
     nearest = difflib.get_close_matches(word, list(choices), n=1)
     return f" Did you mean {nearest[0]!r}?" if nearest else ""
+
+
+def check_utf8(path: Path) -> None:
+    """A run's paths are stored in its log, which is JSON."""
+    if encodable(str(path)) != str(path):
+        raise InputError(f"{path}: a name in this path is not UTF-8. Rename it, or use another folder.")
 
 
 def read_limited(path: Path, what: str, limit: int) -> bytes:

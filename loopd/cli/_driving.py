@@ -4,10 +4,13 @@ import asyncio
 import sys
 import threading
 import time
+from pathlib import Path
 
 from loopd.cli._shared import say
+from loopd.cli._terminal import until_the_terminal_closes
 from loopd.daemon.open_run import OpenRun
 from loopd.daemon.run import run_daemon
+from loopd.errors import InputError
 from loopd.judge.stamps import counted_stamps
 from loopd.results.caveats import caveats
 from loopd.results.live import agents_now
@@ -19,14 +22,23 @@ from loopd.views.standings import standing_sentence
 def drive(run: OpenRun) -> None:
     # The display follows the log in a thread of its own, so that a blocked terminal holds up no route.
     done = threading.Event()
-    display = threading.Thread(target=follow, args=(run.log, done, sys.stdout.isatty(), time.time()))
+    display = threading.Thread(target=_display, args=(run.log, done, time.time()))
     try:
         asyncio.run(run_daemon(run, on_start=display.start))
     finally:
         done.set()
         if display.is_alive():
             display.join()
-    _sum_up(run)
+    with until_the_terminal_closes():
+        _sum_up(run)
+
+
+def _display(log: Path, done: threading.Event, since: float) -> None:
+    with until_the_terminal_closes():
+        try:
+            follow(log, done, sys.stdout.isatty(), since)
+        except InputError as error:  # as when the log was moved
+            say(f"{error} The run goes on, without this display.")
 
 
 def _sum_up(run: OpenRun) -> None:

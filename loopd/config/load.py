@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any, get_args
 
 from pydantic import ValidationError
-from pydantic_core import ErrorDetails
+from pydantic_core import ErrorDetails, PydanticSerializationError
 
 from loopd.config.settings import Config
 from loopd.config.table import Table
-from loopd.errors import InputError, did_you_mean, read_limited
+from loopd.errors import InputError, check_utf8, did_you_mean, read_limited
 
 MAX_BYTES = 2**20
 MAX_KEY_PARTS = 100
@@ -21,10 +21,15 @@ _DEEP_KEY = re.compile(rf"(?:^|[\[{{,])(?:{_KEY_PART}\.){{{MAX_KEY_PARTS}}}", re
 
 
 def load_config(path: Path) -> Config:
+    check_utf8(path.absolute())
     try:
-        return Config.model_validate(_read_toml(path), context={"folder": path.absolute().parent})
+        config = Config.model_validate(_read_toml(path), context={"folder": path.absolute().parent})
+        config.model_dump_json()
     except ValidationError as invalid:
         raise InputError("\n".join(f"{path}: {_explain(error)}" for error in invalid.errors())) from invalid
+    except PydanticSerializationError as error:
+        raise InputError(f"{path}: a file or a variable that it names is not UTF-8. Rename or correct that.") from error
+    return config
 
 
 def _read_toml(path: Path) -> dict[str, Any]:

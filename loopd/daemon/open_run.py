@@ -11,13 +11,14 @@ from loopd import __version__, bundled
 from loopd.config.plan import load_plan
 from loopd.daemon import growth, preflight
 from loopd.daemon.changes import refuse_changed_agents
-from loopd.errors import InputError, Problem, RefusedRun
+from loopd.errors import InputError, Problem, RefusedRun, check_utf8
 from loopd.journal.events import PlanExtended, RaceCalledOff, RaceStarted, RunStarted
 from loopd.journal.facts import PlannedRoute
 from loopd.journal.masking import masked
 from loopd.journal.reader import LogReader, log_path, run_folder
 from loopd.journal.state import RunState, fold
 from loopd.journal.writer import encode, lock_log
+from loopd.process import descriptors
 from loopd.slot.runners import runner_for
 from loopd.slot.runners.base import Runner
 
@@ -44,6 +45,7 @@ def open_run(config: Path | None, name: str | None, logs: Path, *, extend: bool 
     """With no config, a run that exists goes on with its own, and a new one is the demo."""
     if name is not None and not _NAME.fullmatch(name):
         raise InputError(f"{name!r} cannot name a run. Use a plain name, such as run42, and --logs for its folder.")
+    check_utf8(logs.absolute() / (name or ""))
     if name and os.path.exists(log := log_path(name, logs)):
         descriptor = lock_log(log)
         return _resume(log, descriptor, config, extend)
@@ -55,6 +57,8 @@ def open_run(config: Path | None, name: str | None, logs: Path, *, extend: bool 
 def checked_runner(config: Path, logs: Path, begun: Collection[str] = ()) -> tuple[Runner, list[Problem]]:
     runner = runner_for(load_plan(config))
     problems = preflight.problems(runner, logs, begun)
+    if shortage := descriptors.make_room(runner.plan.config.slot_count, runner.plan.config.simulator.most_slots):
+        problems.append(Problem(shortage))
     if not all(problem.warning for problem in problems):
         raise RefusedRun(config, problems)
     return runner, problems

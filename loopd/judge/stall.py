@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from loopd.contract.lines import Tick
 from loopd.journal.facts import Stall, StallKind, Task
-from loopd.journal.state import RunState
+from loopd.journal.state import Attempt, RunState
 from loopd.judge.stall_scene import STANDING, Reading, read_scene
 from loopd.text import count, duration, some
 
@@ -125,12 +125,21 @@ class _Seen(NamedTuple):
     stall: Stall
 
 
-def patterns(state: RunState) -> list[str]:
+def stalls_at(attempt: Attempt, now: float | None) -> list[Stall]:
+    """A stall is logged only when it changes, so one that is under way has cost more by `now` than the log says."""
+    stalls, last = dict(attempt.stalls), attempt.last_stall
+    if now and last and not (last.stall.over or attempt.ended):
+        cost = last.stall.wall_seconds + max(now - last.utc, 0)
+        stalls[last.stall.first_tick] = last.stall.model_copy(update={"wall_seconds": cost})
+    return list(stalls.values())
+
+
+def patterns(state: RunState, now: float | None = None) -> list[str]:
     """Sentences on what recurs across a run's tasks: traffic locks, and stalls at one spot."""
     stalls = [
         _Seen(attempt.task, state.routes[attempt.task.route].town, stall)
         for attempt in state.attempts.values()
-        for stall in attempt.stalls.values()
+        for stall in stalls_at(attempt, now)
     ]
     sentences = []
     locks = [seen for seen in stalls if seen.stall.kind == "traffic"]

@@ -1,6 +1,7 @@
 """What `loopd why` prints about a run and its attempts."""
 
 import textwrap
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from loopd.journal.route_plan import RoutePlan, read_plan
 from loopd.journal.state import Attempt, RunState
 from loopd.journal.trace import latest_ticks, read_trace
 from loopd.judge.driver import judge_trace
+from loopd.judge.stall import stalls_at
 from loopd.results.incidents import infractions, lacks_times, slowness
 from loopd.text import count, duration, some
 from loopd.views.event_lines import stall_sentence
@@ -71,7 +73,7 @@ def _facts(attempt: Attempt, state: RunState, folder: Path, counts: str) -> Iter
         yield "likely", attempt.driver.likely_driver
     if ended and ended.ticks and (doubt := _trace_disagreement(attempt, folder)):
         yield "trace", doubt
-    yield from (("stall", stall_sentence(stall)) for stall in attempt.stalls.values())
+    yield from (("stall", stall_sentence(stall)) for stall in stalls_at(attempt, time.time()))
     yield from [("answer", note.text) for note in attempt.notes if note.topic == "answer"][-OUTPUT_LINES:]
     yield from ((note.level, note.text) for note in attempt.notes if note.level != "info")
     if attempt.task in state.set_aside and attempt is state.tasks[attempt.task][-1]:
