@@ -1,4 +1,5 @@
 import io
+import re
 
 import numpy as np
 import pytest
@@ -20,7 +21,7 @@ def record(folder, **bounds):
     recorder.start(briefing(), Attempt("somewhere", seed=5))
     for tick in range(5):
         recorder.ask(observation(tick))
-        recorder.answer(Control(tick / 7, 0, 0, False, True))
+        recorder.answer(Control(tick / 7, 0, 0, False, True, True, -1))
     return folder / FILE_NAME
 
 
@@ -36,9 +37,15 @@ def test_what_is_read_is_what_was_given_up_to_the_last_tick_asked_for(tmp_path):
     recording = Recording(io.BytesIO(record(tmp_path, ticks=3, megabytes=1).read_bytes()))
     assert (recording.attempt.seed, recording.route.opendrive) == (5, "<OpenDRIVE/>")
     *_, (read, control) = recording.ticks()
-    assert (read.frame, read.game_time, control) == (2, 0.1, (2 / 7, 0, 0, False, True))
+    assert (read.frame, read.game_time, control) == (2, 0.1, (2 / 7, 0, 0, False, True, True, -1))
     assert list(read.readings) == ["speed", "camera", "radar"] and read.readings["camera"].flags.writeable
     np.testing.assert_equal(read.readings, observation(2).readings)
+
+
+def test_a_control_that_was_recorded_without_a_gear_is_read(tmp_path):
+    data = record(tmp_path, ticks=1, megabytes=1).read_bytes()
+    ((_, control),) = ticks_of(re.sub(rb", ?true, ?-1\]", b"]", data))
+    assert control[3:] == (False, True, False, 0)
 
 
 def test_it_stays_within_its_megabytes_and_says_so(tmp_path, reported):

@@ -35,14 +35,14 @@ def test_each_interpreter_serves_two_routes_with_fresh_instances(tmp_path, pytho
         frame, image = inputs["camera"]
         image[0, 0, 1] += 1
         self.steps = getattr(self, "steps", 0) + 1
-        return carla.VehicleControl(self.steps, -int(image[0, 0, 1]), frame, True, False)
+        return carla.VehicleControl(self.steps, -int(image[0, 0, 1]), frame, True, False, True, 2)
     """
     top = "print('imported')\ndef load(): print('loaded'); return 1\nPlain_setup = lambda self, config: load()"
     file = agent_file(tmp_path, body + "setup = Plain_setup", top)
     with ModelServer(tmp_path, file=file, python=python, keep=["load"]) as server:
         for route in "12":
             controls = drive(server, route, 2, {"camera": IMAGE})
-            assert controls == [(1, -2, 101, True, False), (2, -2, 102, True, False)]
+            assert controls == [(1, -2, 101, True, False, True, 2), (2, -2, 102, True, False, True, 2)]
         assert (server.hello.agent, server.hello.pid) == ("tested", server.process.pid)
         assert server.output == "imported\nloaded\n"
 
