@@ -34,6 +34,7 @@ followTheme();
 systemIsDark.addEventListener("change", followTheme);
 
 document.addEventListener("click", ({ target }) => {
-  if (target.matches("th button")) sortBy(target.parentNode);
+  const heading = target.closest("th:has(button)");
+  if (heading) sortBy(heading);
   if (target.id === "theme") useTheme(rememberedTheme(document.documentElement.dataset.theme === "dark" ? "light" : "dark"));
 });

@@ -30,11 +30,11 @@ function pairsTable(title, meaning, pairs, a, b) {
   const heading = (text, number) => h(number ? "th.number" : "th", {}, h("button", {}, text));
   const result = (row) => [
     h("td.number", {}, scoreBadge(row)),
-    h("td", {}, h("div.chips", {}, Object.entries(row.kinds).map(([kind, times]) => kindChip(kind, times)))),
+    h("td", {}, kindChips(row)),
   ];
-  return h("div.panel.scroll", {}, h("h2", {}, title, h("span.muted", {}, ` ${pairs.length}. ${meaning}`)),
+  return h("div.panel.scroll", {}, h("h2", {}, title, h("span.muted", {}, `${plural(pairs.length, "pair")}. ${meaning}`)),
     pairs.length > 0 && h("table.pairs", {},
-      h("thead", {}, h("tr", {}, heading("Route"), heading("Scenario"), heading("A", true), heading(a.name), heading("B", true), heading(b.name), heading("B − A", true))),
+      h("thead", {}, h("tr", {}, heading("Route"), heading("Town and scenario"), heading("A", true), heading(a.name), heading("B", true), heading(b.name), heading("B − A", true))),
       h("tbody", {}, pairs.map(([first, second]) => h("tr", {},
         h("td", {}, h("a", { href: pairAddress(first, second) }, routeName(first))),
         h("td.muted", {}, [first.planned.town, scenarioName(first.planned)].filter(Boolean).join(" · ")),
@@ -107,7 +107,7 @@ async function pairPage(query, signal) {
     rows.map((row, side) => h("section.side", {},
       h("div.heading", {}, h("span.pin", { style: { background: `var(--${TONES[side]})` } }, "AB"[side]),
         h("a", { href: attemptAddress(row) }, h("b", {}, row.agent.name)), scoreBadge(row),
-        h("div.chips", {}, Object.entries(row.kinds).map(([kind, times]) => kindChip(kind, times))), h("span.spacer"), clocks[side]),
+        kindChips(row), h("span.spacer"), clocks[side]),
       stages[side].element)),
     player.element);
 }

@@ -90,7 +90,11 @@ function toneOf(kind) {
   return "progress";
 }
 
-const kindChip = (kind, times = 1) => h(`span.chip.${toneOf(kind)}`, {}, kindName(kind), times > 1 && ` ×${times}`);
+/** An attempt's kinds of failure, the costliest first. */
+function kindChips({ kinds, lost }) {
+  const inOrder = Object.keys({ ...kinds, ...lost }).sort((a, b) => (lost[b] ?? 0) - (lost[a] ?? 0));
+  return h("div.chips", {}, inOrder.map((kind) => h(`span.chip.${toneOf(kind)}`, {}, kindName(kind), kinds[kind] > 1 && ` ×${kinds[kind]}`)));
+}
 
 function scoreBadge(row) {
   if (!row.counted) return h("span.score.none", {}, row.outcome === "running" ? "running" : "not counted");

@@ -121,11 +121,10 @@ function cards(rows, kind, signal) {
 }
 
 function card(row, kind, cover) {
-  const kinds = Object.keys({ ...row.kinds, ...row.lost }).sort((a, b) => (row.lost[b] ?? 0) - (row.lost[a] ?? 0));
   return h("a.card", { href: attemptAddress(row, { kind }) }, cover,
     h("div.title", {}, h("b", {}, routeName(row)), scoreBadge(row)),
     h("div.muted", {}, [row.agent.name, row.planned.town, scenarioName(row.planned)].filter(Boolean).join(" · ")),
-    h("div.chips", {}, kinds.map((one) => kindChip(one, row.kinds[one]))));
+    kindChips(row));
 }
 
 /** The camera at the incident, which plays under the pointer; or else the view from above. */
