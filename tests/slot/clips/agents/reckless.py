@@ -3,8 +3,7 @@
 Its config is JSON, with any of these:
 
     "speed": m/s
-    "careful": true          look after all
-    "stand_after": seconds   stand from then on
+    "stand": [from, to]      stand between these game times
     "die_at": tick           kill its own process when it is shown this tick
     "keep": folder           write a digest of each tick's inputs there, and each forward picture as TICK.npy
 """
@@ -42,7 +41,7 @@ class Reckless(RouteFollower, Base):
         return [REAR, FORWARD, *super().sensors()]
 
     def target_speed(self, input_data, timestamp):
-        return super().target_speed(input_data, timestamp) if self.options.get("careful") else self.options["speed"]
+        return self.options["speed"]
 
     def run_step(self, input_data, timestamp):
         self.tick += 1
@@ -52,9 +51,9 @@ class Reckless(RouteFollower, Base):
             input_data["forward"][1].fill(0)  # Agents draw on their pictures, which a clip must not show.
         if self.tick == self.options.get("die_at"):
             os.kill(os.getpid(), signal.SIGKILL)
-        if timestamp > self.options.get("stand_after", timestamp):
-            return carla.VehicleControl(brake=1.0)
-        return super().run_step(input_data, timestamp)
+        control = super().run_step(input_data, timestamp)
+        began, ended = self.options.get("stand", (0, 0))
+        return carla.VehicleControl(brake=1.0) if began < timestamp < ended else control
 
     def keep(self, folder, input_data):
         digest = hashlib.sha256()
