@@ -185,13 +185,21 @@ class Queue:
             for sibling in list(self._on_route[task.route]):
                 self._enter(sibling, self._entries[sibling].turn, self._entries[sibling].failures)
 
-    def take(
-        self, after: Task | None = None, avoid_towns: Collection[str] = (), avoid_agents: Collection[str] = ()
-    ) -> Task:
+    def take(self, after: Task | None = None) -> Task:
+        self.hand_out(task := self.next(after))
+        return task
+
+    def hand_out(self, task: Task) -> None:
+        self.remove(task)
+        self._reached[task.agent] = max(self._reached[task.agent], self._turn(task))
+
+    def least(self, key: Callable[[Task], Any]) -> Task:
+        """The first in the queue of those with the least key."""
+        return min(self._entries.values(), key=lambda entry: (key(entry.task), entry)).task
+
+    def next(self, after: Task | None = None) -> Task:
         """The next task for a slot whose last one was `after`. The queue must not be empty."""
         heads = self._heads()
-        if avoid_towns or avoid_agents:  # The slot keeps failing. Only another kind of task shows if it is to blame.
-            heads = _least(heads, lambda at, entry: (at.agent in avoid_agents, entry.failures, at.town in avoid_towns))
         due = _least(heads, lambda _, entry: entry.turn)
         if after and all(place.agent != after.agent for place in due):
             reach = min(entry.turn for entry in due.values()) + AGENT_LEAD
@@ -202,10 +210,7 @@ class Queue:
             town = self.durations.routes[after.route].town
             expected = _prefer(expected, lambda place: place.agent == after.agent, SAME_AGENT)
             expected = _prefer(expected, lambda place: place.town == town, SAME_TOWN)
-        task = heads[max(expected, key=expected.__getitem__)].task
-        self.remove(task)
-        self._reached[task.agent] = max(self._reached[task.agent], self._turn(task))
-        return task
+        return heads[max(expected, key=expected.__getitem__)].task
 
     def _heads(self) -> dict[_Place, _Entry]:
         for heap in self._heaps.values():

@@ -48,9 +48,9 @@ def test_a_slot_keeps_its_agent_and_town_unless_a_much_longer_task_waits():
     assert [queue.take(after) for _ in range(3)] == [task("y"), task("x"), task("x", "b")]
 
 
-def test_a_town_to_avoid_is_taken_only_when_nothing_else_is_left():
+def test_a_preference_comes_before_the_order_and_the_order_breaks_its_ties():
     queue = Queue(durations(x=(100, "A"), y=(10, "B")), map(task, "xy"))
-    assert [queue.take(avoid_towns={"A"}).route for _ in range(2)] == ["y", "x"]
+    assert [queue.least(key).route for key in (lambda task: task.route == "x", lambda _: 0)] == ["y", "x"]
 
 
 def in_turns(routes, agents="a"):

@@ -53,8 +53,11 @@ class Recovery(Table):
     """A slot is retired after this many different routes have failed on it in a row."""
     halt_after: Annotated[int, Field(ge=1)] = 4
     """An agent's tasks are given up after this many failures in a row with one cause, on any routes and slots."""
+    patience: Annotated[float, Field(ge=0, le=10_000_000, strict=True)] = 1800
+    """Seconds for which loopd waits out each failure of a launch, town, agent or disk that has worked in this run.
+    With 0 it never waits, and every failure uses up one of a task's attempts."""
     free_megabytes: Annotated[int, Field(ge=0)] = 200
-    """The run halts when the disk that holds its log has less room than this."""
+    """The run pauses while the disk that holds its log has less room than this."""
     notify: CommandLine = []
     """A command to run, in the config's folder, when the run ends or halts. Placeholders: `{run}`, `{log}`,
     `{reason}`, `{summary}`."""

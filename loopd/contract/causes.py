@@ -46,7 +46,7 @@ class Cause(Word):
     STOPPED_OUTSIDE = "stopped_outside", _MODEL, "A process was paused from outside, as by SIGSTOP, a suspend or a debugger."
     NO_FIRST_CONTROL = "no_first_control", _MODEL, "The agent failed before its first control. Fix what the detail names."
     OUT_OF_MEMORY = "out_of_memory", _MODEL, "The agent ran out of memory. See what else uses its GPU or host."
-    DISK_FULL = "disk_full", _MODEL, "The agent's disk or quota is full. Free some room."
+    DISK_FULL = "disk_full", _MODEL, "A disk or a quota is full. Free some room."
     GPU_LOST = "gpu_lost", _MODEL, "The agent's GPU or its driver failed. Check `nvidia-smi`."
     FILE_SYSTEM_LOST = "file_system_lost", _MODEL, "A file system failed under the agent. Check its mount."
 
@@ -92,6 +92,8 @@ class Cause(Word):
 
     DAEMON_STOPPED = "daemon_stopped", _INTERRUPTED, "The daemon was stopped. Resume the run."
     DAEMON_LOST = "daemon_lost", _INTERRUPTED, "The daemon was killed, or its host went down. Resume the run."
+    TASK_SKIPPED = "task_skipped", _INTERRUPTED, "The user skipped the task. `loopd skip --undo` takes it up again."
+    DISK_LOW = "disk_low", _INTERRUPTED, "The disk that holds the logs was nearly full. The run goes on when there is room."
     PREEMPTED = "preempted", _INTERRUPTED, "Slurm pre-empted, requeued or cancelled the job. Another takes its place."
     TIME_LIMIT = "time_limit", _INTERRUPTED, "The job reached its time limit. Another takes its place."
     OUTLASTED_JOB = "outlasted_job", _INTERRUPTED, "A whole job was too short for one attempt. Raise `cluster.time_limit`."

@@ -67,3 +67,5 @@ class Wait(Word):
     DESTROY = "destroy"
     CLEAN_UP = "clean_up"
     REPLAY = "replay"
+    OUTAGE = "outage"
+    DISK = "disk"

@@ -4,13 +4,27 @@ import asyncio
 import contextlib
 import os
 import socket
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from pathlib import Path
 
 from loopd.contract.secrets import mask_for
-from loopd.control.requests import REQUEST, Accept, AcceptChanges, Extend, Reply, Request, Void, corrections
+from loopd.control import sockets
+from loopd.control.requests import (
+    REQUEST,
+    Accept,
+    AcceptChanges,
+    Extend,
+    Reply,
+    Request,
+    Skip,
+    Unskip,
+    Void,
+    corrections,
+    skipping,
+)
 from loopd.errors import InputError
 from loopd.journal import lock
+from loopd.journal.events import Event, TasksSkipped, TasksUnskipped
 from loopd.journal.masking import masked
 from loopd.journal.reader import is_live, read_run
 from loopd.journal.writer import Appender, encode, lock_log
@@ -22,7 +36,9 @@ PATIENCE_TO_EXTEND = 600  # the daemon first checks the new agents
 
 
 @contextlib.asynccontextmanager
-async def serve(address: Path, obey: Callable[[Request], Awaitable[str]]) -> AsyncIterator[None]:
+async def serve(
+    address: Path, obey: Callable[[Request], Awaitable[str]], warn: Callable[[str], None]
+) -> AsyncIterator[None]:
     async def answer(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with contextlib.closing(writer):
             try:
@@ -32,15 +48,24 @@ async def serve(address: Path, obey: Callable[[Request], Awaitable[str]]) -> Asy
                 reply = Reply(done=False, text=str(error))
             writer.write(encode(reply))
 
-    async with await asyncio.start_unix_server(answer, address, limit=MAX_REQUEST):
-        address.chmod(0o600)
+    async def replace(listener: socket.socket) -> None:
+        servers.append(await asyncio.start_unix_server(answer, sock=listener, limit=MAX_REQUEST))
+
+    servers: list[asyncio.Server] = []
+    await replace(sockets.listen(address))
+    keeping = asyncio.create_task(sockets.keep_listening(address, replace, warn))
+    try:
         yield
+    finally:
+        keeping.cancel()
+        for server in servers:
+            server.close()
 
 
 def send(log: Path, request: Request) -> str:
     """Have the run's daemon do it, and return its answer. A correction is written directly if there is no daemon."""
     if not is_live(log):
-        if isinstance(request, Void | Accept | AcceptChanges):
+        if isinstance(request, Void | Accept | AcceptChanges | Skip | Unskip):
             return asyncio.run(_correct(log, request))
         raise InputError(f"{log}: no daemon is running this run. `loopd start --run {log.stem}` resumes it.")
     daemon = read_run(log)[0].daemon
@@ -68,21 +93,31 @@ def confirmation(request: Void | Accept | AcceptChanges) -> str:
     return f"{'Voided' if isinstance(request, Void) else 'Accepted'} {count(len(request.attempts), 'attempt')}."
 
 
-async def _correct(log: Path, request: Void | Accept | AcceptChanges) -> str:
+def skip_confirmation(request: Skip | Unskip, change: TasksSkipped | TasksUnskipped) -> str:
+    tasks, kept = count(len(change.tasks), "task"), len(request.tasks) - len(change.tasks)
+    if isinstance(request, Unskip):
+        return f"Took up {tasks} again."
+    return f"Skipped {tasks}, to score 0." + f" Left alone: {count(kept, 'task')} with a result." * bool(kept)
+
+
+async def _correct(log: Path, request: Void | Accept | AcceptChanges | Skip | Unskip) -> str:
     state, _ = read_run(log)
     size = os.path.getsize(log)
-    events = request.accepted if isinstance(request, AcceptChanges) else corrections(state, request)
+    events: Sequence[Event]
+    if isinstance(request, Skip | Unskip):
+        change = skipping(state, request)
+        events, answer = [change], skip_confirmation(request, change)
+    else:
+        events = request.accepted if isinstance(request, AcceptChanges) else corrections(state, request)
+        answer = confirmation(request)
     async with Appender(lock_log(log), durable=True) as writer:
         if os.path.getsize(log) != size:
             raise InputError(f"{log}: the run went on meanwhile. Try again.")
         for event in events:
             writer.append(encode(masked(event, mask_for())))
     lock.give_up(log)
-    if writer.failure.done():
-        raise InputError(f"{log}: cannot write the log: {writer.failure.result().strerror}.")
-    rerun = (
-        f" `loopd start --run {log.stem}` drives the tasks that have no result."
-        if not isinstance(request, Accept)
-        else ""
-    )
-    return confirmation(request) + rerun
+    if writer.failure:
+        raise InputError(f"{log}: cannot write the log: {writer.failure.strerror}.")
+    if isinstance(request, Accept | Skip):
+        return answer
+    return f"{answer} `loopd start --run {log.stem}` drives the tasks that have no result."

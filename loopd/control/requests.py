@@ -1,12 +1,12 @@
-"""What a client can ask of a run, and the events that the two corrections come to."""
+"""What a client can ask of a run, and the events that corrections come to."""
 
 from typing import Annotated, Literal
 
 from pydantic import Field, TypeAdapter
 
 from loopd.errors import InputError
-from loopd.journal.events import AttemptAccepted, AttemptVoided, ChangesAccepted
-from loopd.journal.facts import Fact
+from loopd.journal.events import AttemptAccepted, AttemptVoided, ChangesAccepted, TasksSkipped, TasksUnskipped
+from loopd.journal.facts import Fact, Task
 from loopd.journal.state import Attempt, RunState
 
 
@@ -38,6 +38,17 @@ class Accept(Fact):
     reason: str
 
 
+class Skip(Fact):
+    request: Literal["skip"] = "skip"
+    tasks: list[Task]
+    reason: str
+
+
+class Unskip(Fact):
+    request: Literal["unskip"] = "unskip"
+    tasks: list[Task]
+
+
 class Extend(Fact):
     request: Literal["extend"] = "extend"
     config: str
@@ -49,7 +60,7 @@ class AcceptChanges(Fact):
     accepted: list[ChangesAccepted]
 
 
-Request = Extend | Stop | Drain | Resize | Void | Accept | AcceptChanges
+Request = Extend | Stop | Drain | Resize | Void | Accept | AcceptChanges | Skip | Unskip
 REQUEST: TypeAdapter[Request] = TypeAdapter(Annotated[Request, Field(discriminator="request")])
 
 
@@ -60,8 +71,7 @@ class Reply(Fact):
 
 def corrections(state: RunState, request: Void | Accept) -> list[AttemptVoided | AttemptAccepted]:
     """All of them, or an error and none."""
-    if not request.reason.strip():
-        raise InputError("Give a reason: every report shows it.")
+    _check_reason(request.reason)
     attempts = [_ended(state, number) for number in request.attempts]
     if isinstance(request, Void):
         return [AttemptVoided(attempt=attempt.id, by="user", reason=request.reason) for attempt in attempts]
@@ -70,6 +80,23 @@ def corrections(state: RunState, request: Void | Accept) -> list[AttemptVoided |
     for attempt in attempts:
         _check_acceptable(state, attempt)
     return [AttemptAccepted(attempt=attempt.id, reason=request.reason) for attempt in attempts]
+
+
+def skipping(state: RunState, request: Skip | Unskip) -> TasksSkipped | TasksUnskipped:
+    """For those of the tasks that it applies to. A task that has a result keeps it."""
+    if isinstance(request, Unskip):
+        if not (skipped := [task for task in request.tasks if task in state.skipped]):
+            raise InputError("No skipped task fits that. `loopd report` lists those that are skipped.")
+        return TasksUnskipped(tasks=skipped)
+    _check_reason(request.reason)
+    if not (unearned := [task for task in request.tasks if task in state.tasks and not state.counted(task)]):
+        raise InputError("Every task that fits has a counted result, and a result cannot be skipped.")
+    return TasksSkipped(tasks=unearned, reason=request.reason)
+
+
+def _check_reason(reason: str) -> None:
+    if not reason.strip():
+        raise InputError("Give a reason, with --reason: every report shows it.")
 
 
 def _ended(state: RunState, number: int) -> Attempt:

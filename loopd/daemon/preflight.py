@@ -1,7 +1,6 @@
 """The checks of `loopd doctor`, which `start` runs too. Each problem comes with its fix."""
 
 import importlib.util
-import os
 import shutil
 import socket
 from collections.abc import Collection, Iterator
@@ -9,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from loopd.config.plan import Plan
+from loopd.daemon import disk
 from loopd.daemon.intent import unstated_choices
 from loopd.errors import InputError, Problem
 from loopd.process import ports
@@ -22,11 +22,12 @@ from loopd.slot.runners.base import Runner
 def problems(runner: Runner, logs: Path, begun: Collection[str] = ()) -> list[Problem]:
     """All that can be found without starting anything. A run that has `begun` on these routes keeps its choices."""
     plan, recovery = runner.plan, runner.plan.config.recovery
+    shortage = disk.shortage(logs, recovery.free_megabytes)
     texts = [
         *launch_problems(plan),
         *_cluster_problems(plan),
         program_problem(plan.path.parent, "recovery.notify", recovery.notify),
-        disk_problem(logs, recovery.free_megabytes),
+        shortage.text if shortage else None,
     ]
     with suppress(InputError):  # A checkout that cannot be read is among the runner's own problems.
         if not plan.routes.keys() <= set(begun):
@@ -51,17 +52,6 @@ def launch_problems(plan: Plan) -> list[str]:
     if simulator.maps and not simulator.maps.is_dir():
         texts.append(f"simulator.maps: {simulator.maps} is not a folder. Name one that holds <Town>.xodr files.")
     return [text for text in texts if text]
-
-
-def disk_problem(logs: Path, megabytes: int) -> str | None:
-    folder = next(path for path in (logs.absolute(), *logs.absolute().parents) if os.path.exists(path))
-    free = shutil.disk_usage(folder).free / 1e6
-    if free >= megabytes:
-        return None
-    return (
-        f"The disk that holds {logs} is full: {free:.0f} MB are free, and recovery.free_megabytes is {megabytes}. "
-        "Free some room, and start the run again."
-    )
 
 
 def _cluster_problems(plan: Plan) -> Iterator[str]:

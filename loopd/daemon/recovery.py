@@ -1,60 +1,154 @@
-"""When to stop trying: a task, a slot, or all of an agent's tasks. Each `start` counts anew."""
+"""What follows from a failure: a wait, another try, or giving up a task, a slot, a town or an agent.
 
+These are decisions only, with no I/O. Each `start` counts failures anew, but what has worked is read from the log.
+"""
+
+import math
 from collections import Counter, defaultdict
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass
+from itertools import product
 from typing import NamedTuple
 
 from loopd.config.settings import Recovery
 from loopd.contract.causes import Cause
 from loopd.contract.words import Outcome
+from loopd.daemon import blame
+from loopd.daemon.blame import LAUNCH, Part
+from loopd.daemon.outages import Outages
 from loopd.journal.events import AttemptEnded
 from loopd.journal.facts import Task
+from loopd.journal.state import Attempt, RunState
+from loopd.judge.repeats import same_place_text
 from loopd.text import count
 
-# A simulator that fails to come up this often in a row will not come up.
+# A simulator that has never come up, and fails to this often in a row, will not come up.
 LAUNCHES = 3
 
 
 class FailedAttempt(NamedTuple):
     task: Task
     slot: int
-    cause: str
+    cause: Cause
+
+
+@dataclass(frozen=True)
+class Verdict:
+    waited_out: Part | None = None
+    """The failure belongs to an outage of this part, and not to the task."""
+    hopeless: bool = False
+    """The outage has outlasted the patience."""
+    retire: bool = False
+    """The slot is to blame."""
+    charged: bool = False
+    """The failure counts against the slot and the agent, as well as the task."""
 
 
 class Failures:
-    def __init__(self, limits: Recovery) -> None:
+    def __init__(self, limits: Recovery, state: RunState) -> None:
+        self.outages = Outages(limits.patience)
+        self.on_probation: set[int] = set()
+        """The slots that were retired, and have had no result since. One failure retires them again."""
         self._limits = limits
+        self._state = state
         self._by_task: defaultdict[Task, list[AttemptEnded]] = defaultdict(list)
-        # Failures in a row.
+        self._before = Counter(one.task for one in state.attempts.values() if one.outcome is Outcome.INFRA_FAULT)
+        self._suspect_routes: set[tuple[str, str]] = set()  # with their agents
+        # Failures in a row, apart from those of a route or a town.
         self._by_agent: defaultdict[str, list[FailedAttempt]] = defaultdict(list)
         self._by_slot: defaultdict[int, list[FailedAttempt]] = defaultdict(list)
         self._launches: Counter[int] = Counter()
-        self._have_driven: set[str] = set()
 
-    def enter(self, task: Task, slot: int, ended: AttemptEnded, *, routes_own: bool = False) -> None:
-        """A failure that is known to be the route's own says nothing of the slot, or of the agent's other tasks."""
+    def launched(self, slot: int) -> None:
         self._launches[slot] = 0
-        if ended.cause in (Cause.REACHED, Cause.MODEL_CHANGED):  # Neither says anything of the task or the slot.
-            return
-        if ended.outcome is Outcome.INTERRUPTED:
-            if ended.cause == Cause.OUTLASTED_JOB:
-                self._by_task[task].append(ended)
-            return
-        if not ended.outcome.counts:
-            self._by_task[task].append(ended)
+        self.outages.end(slot, LAUNCH)
+
+    def launch_failed(self, slot: int, *, refused: bool = False) -> Verdict:
+        if self._may_wait_for(LAUNCH, slot):
+            hopeless = self.outages.fail(slot, LAUNCH, self._state.last_utc).is_hopeless
+            return Verdict(LAUNCH, hopeless, retire=hopeless)
+        self._launches[slot] += 1
+        tries = 1 if refused or slot in self.on_probation else max(LAUNCHES, self._limits.attempts)
+        return Verdict(retire=self._launches[slot] >= tries)
+
+    def enter(self, attempt: Attempt) -> Verdict:
+        task, slot, ended = attempt.task, attempt.started.slot or 0, attempt.ended
+        assert ended
+        self.enter_progress(attempt)
         if ended.outcome.counts:
-            self._have_driven.add(task.agent)
             self._by_agent[task.agent].clear()
             self._by_slot[slot].clear()
-        elif not routes_own:
-            self._by_agent[task.agent].append(FailedAttempt(task, slot, ended.cause))
-            self._by_slot[slot].append(FailedAttempt(task, slot, ended.cause))
+            for streak in self._by_slot.values():
+                streak[:] = self._without_those_of_towns(streak)
+            self._suspect_routes.discard((task.agent, task.route))
+            self.on_probation.discard(slot)
+        elif ended.cause == Cause.OUTLASTED_JOB:
+            self._by_task[task].append(ended)
+        elif ended.outcome is not Outcome.INTERRUPTED and ended.cause not in (Cause.REACHED, Cause.MODEL_CHANGED):
+            return self._enter_failure(attempt, slot, ended)
+        return Verdict()
+
+    def enter_progress(self, attempt: Attempt) -> None:
+        """End the outages that the attempt has got past. It may still be running."""
+        self.outages.end(attempt.started.slot or 0, *blame.parts_passed(self._state, attempt))
+
+    def retired(self, slot: int) -> None:
+        self.on_probation.add(slot)
+        self._by_slot[slot].clear()
+        self._launches[slot] = 0
+
+    def forget(self, task: Task) -> None:
+        self._by_task.pop(task, None)
+
+    def _enter_failure(self, attempt: Attempt, slot: int, ended: AttemptEnded) -> Verdict:
+        state, task, part = self._state, attempt.task, blame.failed_part(self._state, attempt)
+        is_infra = ended.outcome is Outcome.INFRA_FAULT
+        if self._is_its_own(attempt, slot, part):
+            self._by_task[task].append(ended)
+            self._suspect_routes.add((task.agent, task.route))
+            for streak in (self._by_agent[task.agent], *self._by_slot.values()):
+                streak[:] = [other for other in streak if other.task[:2] != task[:2]]
+            if not self._by_slot[slot]:
+                self.outages.end(slot, part)
+            return Verdict()
+        if is_infra and slot in self.on_probation:
+            return Verdict(retire=True)
+
+        failure = FailedAttempt(task, slot, Cause(ended.cause))
+        self._by_agent[task.agent].append(failure)
+        self._by_slot[slot].append(failure)
+        many = len({other.task for other in self._by_agent[task.agent]}) >= self._limits.halt_after
+        shared = many or blame.is_plainly_shared(part, attempt) or part in self.outages.on(slot)
+        if not (is_infra and shared and self._may_wait_for(part, slot)):
+            self._by_task[task].append(ended)
+            return Verdict(charged=True)
+        outage = self.outages.fail(slot, part, ended.utc)
+        works_elsewhere = blame.has_worked_since(state, part, outage.began_utc)
+        retire = works_elsewhere and (outage.is_hopeless or self._has_failed_many_routes(slot))
+        return Verdict(part, outage.is_hopeless, retire)
+
+    def _is_its_own(self, attempt: Attempt, slot: int, part: Part) -> bool:
+        """Whether the failure belongs to the route or its town. While a load is out, no route can be blamed for it."""
+        if part.kind == "town":
+            return not self._may_wait_for(part, slot) and blame.is_the_towns_own(self._state, attempt)
+        if part.kind == "load" and part in self.outages.on(slot):
+            return False
+        if blame.is_the_routes_own(self._state, attempt):
+            return True
+        return part not in self.outages.on(slot) and blame.is_the_towns_own(self._state, attempt)
+
+    def _may_wait_for(self, part: Part, slot: int) -> bool:
+        if not self._limits.patience or slot in self.on_probation:
+            return False
+        # If no town loads on this slot just now, a new town's failure says nothing against that town.
+        towns_are_out = part.kind == "town" and any(
+            Part("town", town) in self.outages.on(slot) for town in self._towns(self._by_slot[slot])
+        )
+        return towns_are_out or blame.has_worked(self._state, part, slot)
 
     def failures(self, task: Task) -> int:
-        return len(self._by_task.get(task, ()))
-
-    def failing_routes(self, slot: int) -> set[str]:
-        return {failure.task.route for failure in self._by_slot[slot]}
+        """Also those before a resume, so that it does not begin with the tasks that halted the run."""
+        return len(self._by_task.get(task, ())) + bool(self._before[task])
 
     def reason_to_set_aside(self, task: Task) -> str | None:
         failures = self._by_task.get(task, [])
@@ -63,17 +157,48 @@ class Failures:
         *earlier, last = failures
         if last.outcome is not Outcome.INFRA_FAULT and any(other.cause == last.cause for other in earlier):
             return f"{last.outcome} twice for the same cause, {last}"
-        if (failed := sum(ended.outcome is not Outcome.INTERRUPTED for ended in failures)) >= self._limits.attempts:
-            return f"{count(failed, 'attempt')} failed, the last with {last}"
-        return None
+        if (failed := sum(ended.outcome is not Outcome.INTERRUPTED for ended in failures)) < self._limits.attempts:
+            return None
+        reason = f"{count(failed, 'attempt')} failed, the last with {last}"
+        place = same_place_text(self._state, self._state.tasks[task][-1])
+        return f"{place}. {reason}" if place else reason
 
-    def failing_agents(self, slot: int) -> set[str]:
-        """The agents that this slot should leave to other slots. If they fail there too, the slot is not to blame."""
+    def awaited_part(self, slot: int, task: Task) -> Part | None:
+        """The part for whose sake the slot must pause before it tries this task."""
+        seconds, part = self._pause(slot, task.agent, self._state.routes[task.route].town)
+        return part if seconds else None
+
+    def _pause(self, slot: int, agent: str, town: str) -> tuple[float, Part]:
+        needed = LAUNCH, *blame.parts_needed(agent, town)
+        return max((self.outages.pause_left(slot, part), part) for part in needed)
+
+    def preference(self, slot: int, usual: Task) -> Callable[[Task], tuple[object, ...]] | None:
+        """After failures, a key whose least task shows best what is to blame. None if the `usual` one will do."""
+        recent = self._by_slot[slot] + self._by_agent[usual.agent]
+        if not recent and not self.awaited_part(slot, usual):
+            return None
         streaks = Counter(failure.task.agent for failure in self._by_slot[slot])
-        return {agent for agent, length in streaks.items() if length >= self._limits.halt_after}
+        routes, towns, scenarios = {one.task.route for one in recent}, self._towns(recent), self._scenarios(recent)
+        places = product(self._state.header.agents, {route.town for route in self._state.routes.values()})
+        pauses = {place: math.ceil(self._pause(slot, *place)[0]) for place in places}
 
-    def always_fails(self, agent: str, slots_at_work: Collection[int], open_slots: int) -> bool:
-        """Whether all of the agent's attempts fail alike. One bad route or one bad slot is not that."""
+        def key(task: Task) -> tuple[object, ...]:
+            route = self._state.routes[task.route]
+            return (
+                pauses[task.agent, route.town],
+                streaks[task.agent] >= self._limits.halt_after,  # If it fails on another slot too, this one is sound.
+                task.agent != usual.agent,
+                task[:2] in self._suspect_routes,
+                task.route in routes,
+                route.town in towns,
+                len(self._state.tasks[task]),
+                not scenarios.isdisjoint(route.scenarios),
+            )
+
+        return key
+
+    def always_fails(self, agent: str, queued: Iterable[Task], slots_at_work: Collection[int], open_slots: int) -> bool:
+        """Whether all of the agent's attempts fail alike. One bad route, town or slot is not that."""
         enough = self._limits.halt_after
         streak = self._by_agent[agent]
         alike = [failure for failure in streak if failure.cause == streak[-1].cause]
@@ -81,20 +206,59 @@ class Failures:
         slots = {failure.slot for failure in alike}
         return (
             len(alike) >= enough
-            and len(routes) >= (enough if agent in self._have_driven else min(enough, 2))
+            and len(routes) >= (enough if blame.has_worked(self._state, Part("drive", agent), 0) else min(enough, 2))
             and len(slots) >= min(open_slots, 2)
             and slots >= set(slots_at_work)
+            and not self._may_fare_better((task for task in queued if task.agent == agent), alike)
         )
+
+    def is_broken(self, slot: int, queued: Iterable[Task]) -> bool:
+        streak = self._by_slot[slot]
+        if not self._has_failed_many_routes(slot):
+            return False
+        # A result on any slot clears its agent's streak, which then lacks some of this slot's failures.
+        others_work = any(failure not in self._by_agent[failure.task.agent] for failure in streak)
+        return others_work or not self._may_fare_better(queued, streak)
 
     def clear_slots_of(self, agent: str) -> None:
         """The agent was to blame, so its failures no longer count against any slot."""
-        for streak in self._by_slot.values():
+        for slot, streak in self._by_slot.items():
             streak[:] = [failure for failure in streak if failure.task.agent != agent]
+            self.outages.end(slot, Part("load", agent), Part("drive", agent))
 
-    def is_broken(self, slot: int) -> bool:
-        return len(self.failing_routes(slot)) >= self._limits.retire_after
+    def clear_town(self, town: Part) -> None:
+        """Likewise for a town."""
+        for streak in (*self._by_slot.values(), *self._by_agent.values()):
+            streak[:] = [failure for failure in streak if self._towns([failure]) != {town.name}]
+        for slot in self._by_slot:
+            self.outages.end(slot, town)
 
-    def launch_failed(self, slot: int) -> bool:
-        """Enter the failure, and say whether it was the slot's last chance."""
-        self._launches[slot] += 1
-        return self._launches[slot] >= max(LAUNCHES, self._limits.attempts)
+    def _may_fare_better(self, queued: Iterable[Task], streak: list[FailedAttempt]) -> bool:
+        """Whether a task is left that differs from those that failed in a way that could matter.
+
+        Any town may crash a simulator, so each is tried. The other differences get as many tries again as
+        `halt_after`, so that a wrong config is still seen soon.
+        """
+        routes, towns, scenarios = {one.task.route for one in streak}, self._towns(streak), self._scenarios(streak)
+        left = [self._state.routes[task.route] for task in queued if task[:2] not in self._suspect_routes]
+        new_town = any(route.town not in towns for route in left)
+        of_the_simulator = streak[-1].cause.restart == "simulator"
+        if new_town and of_the_simulator:
+            return True
+        new_scenario = any(not scenarios.issuperset(route.scenarios) for route in left)
+        new_road = of_the_simulator and any(route.id not in routes for route in left)
+        return len(routes) < 2 * self._limits.halt_after and (new_town or new_scenario or new_road)
+
+    def _without_those_of_towns(self, streak: list[FailedAttempt]) -> list[FailedAttempt]:
+        """Once a town has given a result, the simulator's failures in towns that have given none are their own."""
+        good = blame.good_towns(self._state) if streak else set()
+        return [one for one in streak if one.cause.restart != "simulator" or self._towns([one]) <= good]
+
+    def _has_failed_many_routes(self, slot: int) -> bool:
+        return len({failure.task.route for failure in self._by_slot[slot]}) >= self._limits.retire_after
+
+    def _towns(self, failures: list[FailedAttempt]) -> set[str]:
+        return {self._state.routes[failure.task.route].town for failure in failures}
+
+    def _scenarios(self, failures: list[FailedAttempt]) -> set[str]:
+        return {kind for failure in failures for kind in self._state.routes[failure.task.route].scenarios}

@@ -10,10 +10,13 @@ from collections.abc import Callable
 from pathlib import Path
 
 from loopd import __version__
+from loopd.contract.causes import Cause, Failure
+from loopd.contract.words import Wait
 from loopd.control import channel, requests
-from loopd.daemon import growth, preflight
+from loopd.daemon import disk, growth
 from loopd.daemon.notifier import notify
 from loopd.daemon.open_run import OpenRun, checked_runner
+from loopd.daemon.patience import POLL, Patience
 from loopd.daemon.scheduler import Scheduler
 from loopd.errors import InputError, RefusedRun
 from loopd.journal import events as ev
@@ -64,24 +67,29 @@ class Daemon:
         self._serve_listener = ServeListener(self._plan.config, self._folder, reaper.sockets, self._events)
         name = job_name(run.log, run.state.header.utc)
         self._jobs = JobPool(self._plan, name, self._folder, self._deliver) if self._plan.config.cluster else None
-        self._scheduler = Scheduler(self._plan.config, self._state, self._folder, self._deliver, self._open_slot)
+        self._notifications: list[asyncio.Task[None]] = []
+        self._patience = Patience(self._plan.config.recovery.patience, self._events, self._notify_of_wait)
+        self._scheduler = Scheduler(
+            self._plan.config, self._state, self._folder, self._deliver, self._open_slot, self._patience
+        )
 
     async def live(self, on_start: Callable[[], None]) -> None:
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as nohup leaves it
                 asyncio.get_running_loop().add_signal_handler(number, self._stop_now, f"by {number.name}")
         async with (
-            channel.serve(self._address, self._obey),
+            channel.serve(self._address, self._obey, lambda text: self._events.note("socket", text, "warning")),
             self._serve_listener.open(lambda: not self._state.due()),
         ):
             await self._take_over()
             await self._writer.flush()
             on_start()
             try:
-                ending = await first(self._schedule(), self._disk_full(), self._write_failure(), self._stop)
+                ending = await first(self._schedule(), self._watch_disk(), self._stop)
             except Exception as error:
                 self._events.note("bug", traceback.format_exc(), "warning")
                 ending = ev.DaemonStopped(reason="halted", detail=f"the daemon failed: {error!r}")
+        await asyncio.gather(*self._notifications)
         await self._notify(ending.reason, ending.detail)
         self._deliver(ev.DaemonStopped(reason=ending.reason, detail=ending.detail))
         if refusal := self._scheduler.refusal:
@@ -91,6 +99,8 @@ class Daemon:
         event = masked(event, self._mask)
         self._state.apply(event)
         self._writer.append(encode(event))
+        if isinstance(event, ev.DriveBegan):
+            self._scheduler.hear_of_drive(event)
 
     def _open_slot(self, number: int) -> Slot:
         if self._jobs:
@@ -154,17 +164,22 @@ class Daemon:
         stopped = len(self._state.agents_stopped)
         return ev.DaemonStopped(reason="finished", detail=f"the race stopped {count(stopped, 'agent')}" * bool(stopped))
 
-    async def _disk_full(self) -> ev.DaemonStopped:
-        """Halt while there is still room. On a full disk the agent's own writes would fail, and be blamed on it."""
-        least = self._plan.config.recovery.free_megabytes
-        while not (problem := await asyncio.to_thread(preflight.disk_problem, self._folder, least)):
-            await asyncio.sleep(0.5)
-        return ev.DaemonStopped(reason="halted", detail=problem)
+    async def _watch_disk(self) -> ev.DaemonStopped:
+        """Pause the run while its disk is short of room. Returns only if that lasts."""
+        while not (reason := await self._patience.until_solved(self._events, Wait.DISK, self._hold_for_disk)):
+            await asyncio.sleep(POLL)
+        return ev.DaemonStopped(reason="halted", detail=reason)
 
-    async def _write_failure(self) -> ev.DaemonStopped:
-        error = await asyncio.shield(self._writer.failure)
-        detail = f"The log cannot be written: {error.strerror}. Free some room, and start the run again."
-        return ev.DaemonStopped(reason="halted", detail=detail)
+    async def _hold_for_disk(self) -> str | None:
+        shortage = await asyncio.to_thread(disk.shortage, self._folder, self._plan.config.recovery.free_megabytes)
+        if self._writer.failure:
+            await self._writer.flush()  # Its lines are kept in memory meanwhile.
+        if error := self._writer.failure:
+            shortage = disk.Shortage(f"The log cannot be written: {error.strerror}. Free some room.", is_acute=True)
+        self._scheduler.hold(shortage is not None)
+        if shortage and shortage.is_acute:
+            self._scheduler.interrupt(Failure(Cause.DISK_LOW, shortage.text), self._state.running())
+        return shortage.text if shortage else None
 
     def _stop_now(self, by: str) -> None:
         if not self._stop.done():
@@ -205,6 +220,11 @@ class Daemon:
                 self._scheduler.follow_race()
                 await self._writer.flush()
                 return channel.confirmation(request)
+            case requests.Skip() | requests.Unskip():
+                self._deliver(change := requests.skipping(self._state, request))
+                self._scheduler.follow_skips(change.tasks)
+                await self._writer.flush()
+                return channel.skip_confirmation(request, change)
             case requests.Extend():
                 async with self._extending:
                     return await self._extend(Path(request.config))
@@ -233,6 +253,9 @@ class Daemon:
 
     def _log_extension(self, added: ev.PlanExtended) -> None:
         self._deliver(added.model_copy(update=ev.now() | {"raced": begun(self._state) if self._state.race else []}))
+
+    def _notify_of_wait(self, detail: str) -> None:
+        self._notifications.append(asyncio.create_task(self._notify("waiting", detail)))
 
     async def _notify(self, reason: str, detail: str) -> None:
         await self._writer.flush()

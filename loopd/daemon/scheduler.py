@@ -2,27 +2,31 @@
 
 import asyncio
 import re
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
+from typing import NoReturn
 
 from loopd.config.settings import Config
 from loopd.contract.causes import Cause, Failure
 from loopd.contract.words import Outcome, StampKind
 from loopd.daemon import halts, reach
+from loopd.daemon.blame import Part
 from loopd.daemon.changes import way_out
 from loopd.daemon.leaks import Leaks
-from loopd.daemon.recovery import Failures
+from loopd.daemon.outages import growing_pause
+from loopd.daemon.patience import Patience, pause
+from loopd.daemon.recovery import Failures, Verdict
 from loopd.daemon.timing_history import TimingHistory
 from loopd.errors import Fault, Refusal
 from loopd.journal import events as ev
 from loopd.journal.facts import Task
 from loopd.journal.state import Attempt, RunState
-from loopd.judge import skips
 from loopd.judge.changes import changes, with_changes
-from loopd.judge.machine_errors import MACHINE_ERRORS
-from loopd.judge.repeats import counted_after_all
+from loopd.judge.machine_errors import MACHINE_ERRORS, failure_of
+from loopd.judge.repeats import counted_after_all, same_place_text
 from loopd.judge.reruns import rerun_text
 from loopd.process.event_sink import EventSink
 from loopd.process.waiting import first
@@ -34,6 +38,8 @@ from loopd.slot.local import Slot
 
 Deliver = Callable[[ev.Event], None]
 ATTEMPTS = "attempts"
+FIRST_REST, LONGEST_REST = 60, 1800
+"""Seconds after which a retired slot is tried again."""
 
 
 class Retire(Exception):
@@ -48,11 +54,19 @@ class SlotTask:
     work: asyncio.Task[None]
     draining: bool = False
     closing: bool = False
+    slot: Slot | None = None
+    interruption: asyncio.Future[Failure] | None = None
 
 
 class Scheduler:
     def __init__(
-        self, config: Config, state: RunState, run_folder: Path, deliver: Deliver, open_slot: Callable[[int], Slot]
+        self,
+        config: Config,
+        state: RunState,
+        run_folder: Path,
+        deliver: Deliver,
+        open_slot: Callable[[int], Slot],
+        patience: Patience,
     ) -> None:
         """`deliver` must apply each event to `state` before it returns."""
         self.halted: list[str] = []
@@ -63,11 +77,17 @@ class Scheduler:
         self._deliver = deliver
         self._open_slot = open_slot
         self._queue = Queue(measured_durations(state))
-        self._failures = Failures(config.recovery)
+        self._failures = Failures(config.recovery, state)
+        self._patience = patience
+        self._awaited: set[Part] = set()
+        self._is_held = False
         self._leaks = Leaks(state)
         self._slots: dict[int, SlotTask] = {}
         self._retired: dict[int, str] = {}
+        self._rests: dict[int, asyncio.Task[None]] = {}
+        self._retirements: Counter[int] = Counter()
         self._unopened = 0  # slots that have had no task to open for
+        self._lost_towns: dict[str, str] = {}
         self._halted_agents: dict[str, str] = {}
         self._changed = asyncio.Event()
         self._timings = TimingHistory(config, state)
@@ -88,10 +108,12 @@ class Scheduler:
                 for number in [number for number, entry in self._slots.items() if entry.work.done()]:
                     self._slots.pop(number).work.result()
         finally:
-            for entry in self._slots.values():
-                entry.work.cancel()
-            await asyncio.gather(*(entry.work for entry in self._slots.values()), return_exceptions=True)
+            work = [*(entry.work for entry in self._slots.values()), *self._rests.values()]
+            for task in work:
+                task.cancel()
+            await asyncio.gather(*work, return_exceptions=True)
         self.halted += [why + halts.results_left_behind(self._state, name) for name, why in self._halted_agents.items()]
+        self.halted += self._lost_towns.values()
         if not self.halted and not self._queue and (reason := halts.no_scenario_built(self._state)):
             self.halted.append(reason)
         if self._queue and self._retired and not self.refusal:
@@ -102,6 +124,8 @@ class Scheduler:
     def resize(self, slots: int) -> None:
         """Open slots, or drain the highest, until this many take tasks."""
         self._unopened = 0
+        while self._rests:
+            self._rests.popitem()[1].cancel()
         for number in self._working()[slots:]:
             self.drain(number)
         for _, entry in sorted(self._slots.items()):
@@ -110,11 +134,34 @@ class Scheduler:
                 entry.events.emit(ev.SlotChanged(state="open"))
         free = (number for number in range(self._config.simulator.most_slots) if number not in self._slots)
         for _, number in zip(range(slots - len(self._working())), free, strict=False):
-            self._retired.pop(number, None)
-            events = EventSink(self._deliver, number)
-            self._slots[number] = entry = SlotTask(events, asyncio.create_task(self._work(number)))
-            entry.work.add_done_callback(lambda _: self._announce())
-            events.emit(ev.SlotChanged(state="open"))
+            self._failures.on_probation.discard(number)
+            self._open(number)
+
+    def hold(self, is_held: bool) -> None:
+        """While the run is held, no attempt begins, and no failure counts."""
+        if is_held != self._is_held:
+            self._is_held = is_held
+            self._announce()
+
+    def interrupt(self, why: Failure, attempts: Iterable[Attempt]) -> None:
+        for attempt in attempts:
+            interruption = self._slots[attempt.started.slot or 0].interruption
+            if interruption and not interruption.done():
+                interruption.set_result(why)
+
+    def follow_skips(self, tasks: list[Task]) -> None:
+        """These tasks were skipped, or taken up again."""
+        for task in tasks:
+            self._failures.forget(task)
+        for attempt in self._state.running():
+            if attempt.task in self._state.skipped:
+                self.interrupt(Failure(Cause.TASK_SKIPPED, self._state.skipped[attempt.task]), [attempt])
+        self.follow_race()
+
+    def hear_of_drive(self, event: ev.DriveBegan) -> None:
+        if attempt := self._state.attempts.get(event.attempt or 0):
+            self._failures.enter_progress(attempt)
+            self._show_outages()
 
     def drain(self, number: int) -> bool:
         """Let the slot finish its route, and take no other. False if there is no such slot."""
@@ -164,6 +211,20 @@ class Scheduler:
     def _working(self) -> list[int]:
         return sorted(number for number, entry in self._slots.items() if not (entry.draining or entry.closing))
 
+    def _open(self, number: int) -> None:
+        self._retired.pop(number, None)
+        events = EventSink(self._deliver, number)
+        self._slots[number] = entry = SlotTask(events, asyncio.create_task(self._work(number)))
+        entry.work.add_done_callback(lambda _: self._announce())
+        events.emit(ev.SlotChanged(state="open"))
+
+    async def _reopen_later(self, number: int) -> None:
+        """Only beside a sound slot, so that two bad ones cannot keep a run alive between them."""
+        await asyncio.sleep(growing_pause(self._retirements[number], FIRST_REST, LONGEST_REST))
+        while not (self._queue and set(self._working()) - self._failures.on_probation):
+            await self._change()
+        self._open(number)
+
     def _announce(self) -> None:
         self._changed.set()
         self._changed = asyncio.Event()
@@ -172,80 +233,122 @@ class Scheduler:
         await self._changed.wait()
 
     async def _work(self, number: int) -> None:
-        entry, slot = self._slots[number], self._open_slot(number)
+        entry = self._slots[number]
         last_state = ev.SlotChanged(state="closed")
         try:
-            await self._take_tasks(number, entry, slot)
+            await self._take_tasks(number, entry)
         except Retire as reason:
             self._retired[number] = str(reason)
+            self._retirements[number] += 1
+            self._failures.retired(number)
             last_state = ev.SlotChanged(state="retired", detail=str(reason))
         finally:
             entry.closing = True
-            closing = asyncio.create_task(slot.close())
+            self._failures.outages.end(number, *self._failures.outages.on(number))
+            self._show_outages()
+            closing = asyncio.create_task(entry.slot.close() if entry.slot else asyncio.sleep(0))
             try:
                 await asyncio.shield(closing)
             finally:
                 await closing
                 entry.events.emit(ev.SlotChanged(state=last_state.state, detail=last_state.detail))
+        if number in self._retired and not entry.draining:
+            self._rests[number] = asyncio.create_task(self._reopen_later(number))
 
-    async def _take_tasks(self, number: int, entry: SlotTask, slot: Slot) -> None:
+    async def _take_tasks(self, number: int, entry: SlotTask) -> None:
         last: Task | None = None
-        while not entry.draining:
-            if not self._queue:
-                if not self._state.running():
-                    return
-                await self._change()  # An attempt on another slot may yet fail, and its task come back.
-            elif await first(self._prepare(number, entry, slot), self._until_unneeded(entry)) and self._has_work(entry):
-                towns = {self._state.routes[route].town for route in self._failures.failing_routes(number)}
-                task = self._queue.take(last, towns, self._failures.failing_agents(number))
-                if slot.make_room(self._timings.most_seconds(task.agent, self._queue.durations.expected(task))):
-                    await self._attempt(number, slot, last := task)
-                else:
-                    self._queue.put(task, self._failures.failures(task))
+        while not entry.draining and (self._queue or self._state.running()):
+            if self._is_held or not self._queue:  # An attempt on another slot may yet fail, and its task come back.
+                await self._change()
+            elif part := self._failures.awaited_part(number, self._choose(number, last)):
+                outages = self._failures.outages
+                over = first(asyncio.sleep(outages.pause_left(number, part)), self._changed.wait())
+                await pause(entry.events, outages.patience_left(number, part), over)
+            elif (slot := await first(self._prepare(number, entry), self._until_unneeded(entry))) and self._has_work(
+                entry
+            ):
+                task = self._choose(number, last)
+                seconds = self._timings.most_seconds(task.agent, self._queue.durations.expected(task))
+                if not self._failures.awaited_part(number, task) and slot.make_room(seconds):
+                    self._queue.hand_out(task)
+                    await self._attempt(number, entry, slot, last := task)
+
+    def _choose(self, number: int, last: Task | None) -> Task:
+        usual = self._queue.next(last)
+        preference = self._failures.preference(number, usual)
+        return self._queue.least(preference) if preference else usual
 
     def _has_work(self, entry: SlotTask) -> bool:
-        return bool(self._queue) and not entry.draining
+        return bool(self._queue) and not entry.draining and not self._is_held
 
-    async def _until_unneeded(self, entry: SlotTask) -> bool:
+    async def _until_unneeded(self, entry: SlotTask) -> None:
         """A slot can take hours to get ready, as in Slurm's queue, and the run must not wait for that."""
         while not entry.draining and (self._queue or self._state.running()):
             await self._change()
-        return False
 
-    async def _prepare(self, number: int, entry: SlotTask, slot: Slot) -> bool:
+    async def _prepare(self, number: int, entry: SlotTask) -> Slot | None:
+        """The slot, if it is ready for an attempt."""
         try:
-            await slot.prepare()
+            entry.slot = entry.slot or self._open_slot(number)
+            await entry.slot.prepare()
         except Refusal as refusal:
             if self._first_id not in self._state.attempts:
                 self.refusal = refusal
-            raise Retire(str(refusal)) from refusal
-        except Fault as fault:
-            entry.events.note(fault.cause, str(fault), "warning")
-            if self._failures.launch_failed(number):
-                raise Retire(str(fault)) from fault
-            return False
-        return True
+                raise Retire(str(refusal)) from refusal
+            entry.events.note("preflight", str(refusal), "warning")
+            self._after_failed_launch(number, str(refusal), refused=True)
+        except (Fault, OSError) as error:
+            failure = error.failure if isinstance(error, Fault) else failure_of(error)
+            entry.events.note(failure.cause, failure.detail, "warning")
+            self._after_failed_launch(number, failure.detail)
+        else:
+            self._failures.launched(number)
+            self._show_outages()
+            return entry.slot
+        return None
 
-    async def _attempt(self, number: int, slot: Slot, task: Task) -> None:
+    def _after_failed_launch(self, number: int, why: str, *, refused: bool = False) -> None:
+        if self._is_held:
+            return
+        verdict = self._failures.launch_failed(number, refused=refused)
+        self._show_outages(verdict, why)
+        if verdict.retire:
+            raise Retire(self._patience.spent(why) if verdict.hopeless else why)
+
+    def _show_outages(self, verdict: Verdict | None = None, why: str = "") -> None:
+        """An outage is announced once, however many slots it hits, and is over when the last of them is past it."""
+        outages = self._failures.outages
+        if verdict and (part := verdict.waited_out) and part in outages.confirmed():
+            self._awaited.add(part)
+            self._patience.announce(str(part), f"{part} has worked in this run, and now fails: {why}")
+        for part in self._awaited - outages.anywhere():
+            self._awaited.remove(part)
+            self._patience.close(str(part))
+
+    async def _attempt(self, number: int, entry: SlotTask, slot: Slot, task: Task) -> None:
         order = self._order(task)
         events = EventSink(self._deliver, number, order.attempt)
         events.emit(ev.AttemptStarted(task=task, number=len(self._state.tasks[task]) + 1, folder=order.folder))
         attempt, cut_off = self._state.attempts[order.attempt], Failure(Cause.DAEMON_STOPPED)
         if rerun := rerun_text(self._state, attempt):
             events.note(StampKind.RERUN, rerun, "stamp")
+        entry.interruption = asyncio.get_running_loop().create_future()
         try:
-            events.emit(self._checked_for_changes(attempt, await slot.attempt(order)))
+            ended = await first(slot.attempt(order), _fault_on(entry.interruption))
+            events.emit(self._checked_for_changes(attempt, ended))
         except Fault as fault:
             cut_off = fault.failure
         finally:
             if attempt.ended is None:
                 events.emit(ev.AttemptEnded.of(cut_off.cause, detail=cut_off.detail, driver=attempt.driver))
+        if place := same_place_text(self._state, attempt):
+            events.note("same_place", f"{place}. `loopd skip` sets a route aside", "warning")
         try:
             self._settle(number, attempt)
         finally:  # Also if that retires the slot.
             if self._state.race:
                 self.follow_race()
-        self._announce()
+            self._announce()
 
     def _checked_for_changes(self, attempt: Attempt, ended: ev.AttemptEnded) -> ev.AttemptEnded:
         """Against the baseline as it is now. Another slot may have set it since this attempt began."""
@@ -284,57 +387,68 @@ class Scheduler:
             self._void_leaks(attempt)
             self.reconsider(attempt.task)
 
-    def _is_the_routes_own(self, attempt: Attempt) -> bool:
-        if skips.is_void_for_a_skip(attempt):
-            return skips.any_was_built(self._state) or skips.is_explained(self._state, attempt)
-        return self._state.counted(attempt.task) is not None
-
     def _settle(self, number: int, attempt: Attempt) -> None:
         task, ended = attempt.task, attempt.ended
         assert ended
         self._void_leaks(attempt)
         self._count_repeats()
-        self._failures.enter(task, number, ended, routes_own=self._is_the_routes_own(attempt))
+        excused = self._is_held and ended.outcome is Outcome.INFRA_FAULT
+        verdict = Verdict() if excused else self._failures.enter(attempt)
+        self._show_outages(verdict, str(ended))
         self._timings.learn(attempt)
         if self._state.counted(task):
             self._queue.measure(task, wall_seconds(attempt))
-        elif reason := self._failures.reason_to_set_aside(task):
-            self._deliver(ev.TaskSetAside(task=task, reason=reason))
-        else:
-            self._queue.put(task, self._failures.failures(task))
+        elif task not in self._state.skipped:
+            if reason := self._failures.reason_to_set_aside(task):
+                self._deliver(ev.TaskSetAside(task=task, reason=reason))
+            else:
+                self._queue.put(task, self._failures.failures(task))
 
-        if task.route in self._failures.failing_routes(number):
-            self._put_off_other_seeds(task)
-        at_work = [other.started.slot or 0 for other in self._state.running() if other.task.agent == task.agent]
-        if ended.changed:
-            advice = way_out(self._state.header.name)
-            self._give_up(task.agent, f"{task.agent} is not what it was: {ended.detail}. {advice}")
-        elif reason := reach.reason_to_halt(task.agent, self._config.agents[task.agent], ended):
+        if reason := self._reason_to_halt(attempt, ended, verdict):
             self._give_up(task.agent, reason)
-        elif task.agent in self._halted_agents or self._failures.always_fails(
-            task.agent, at_work, len(self._working())
-        ):
-            self._give_up(task.agent, f"every attempt of {task.agent} fails alike, with {ended}")
-        elif ended.outcome is Outcome.AGENT_FAULT and (
-            crash := halts.repeated_crash(self._state, task.agent, self._config.recovery.halt_after)
-        ):
-            self._give_up(task.agent, crash)
-        elif self._failures.is_broken(number):
+        elif verdict.retire or (verdict.charged and self._failures.is_broken(number, self._open_tasks())):
             raise Retire(f"route after route failed on it, the last with {ended}")
+        elif (
+            (part := verdict.waited_out) and part.kind == "town" and (verdict.hopeless or part.name in self._lost_towns)
+        ):
+            reason = self._lost_towns.setdefault(part.name, self._patience.spent(f"{part} no longer works: {ended}"))
+            self._failures.clear_town(part)
+            self._set_aside(lambda other: self._state.routes[other.route].town == part.name, reason)
 
-    def _put_off_other_seeds(self, task: Task) -> None:
-        """Try other routes first: if they fail too, the slot is to blame, and not this route."""
-        for other in (task._replace(seed=seed) for seed in self._state.header.seeds):
-            if self._is_due(other) and other not in self._state.set_aside:
-                self._queue.put(other, max(self._failures.failures(other), 1))
+    def _open_tasks(self) -> list[Task]:
+        return self._queue.tasks() + [attempt.task for attempt in self._state.running()]
+
+    def _reason_to_halt(self, attempt: Attempt, ended: ev.AttemptEnded, verdict: Verdict) -> str | None:
+        """Why all of the agent's tasks are to be given up, if they are."""
+        agent = attempt.task.agent
+        if ended.changed:
+            return f"{agent} is not what it was: {ended.detail}. {way_out(self._state.header.name)}"
+        if reason := reach.reason_to_halt(agent, self._config.agents[agent], ended) or self._halted_agents.get(agent):
+            return reason
+        if verdict.hopeless and not verdict.retire and (part := verdict.waited_out) and part.kind != "town":
+            return self._patience.spent(f"{part} no longer works: {ended}")
+        if ended.outcome is Outcome.AGENT_FAULT:
+            return halts.repeated_crash(self._state, agent, self._config.recovery.halt_after)
+        at_work = [other.started.slot or 0 for other in self._state.running() if other.task.agent == agent]
+        if verdict.charged and self._failures.always_fails(agent, self._open_tasks(), at_work, len(self._working())):
+            return f"every attempt of {agent} fails alike, with {ended}"
+        return None
 
     def _is_due(self, task: Task) -> bool:
-        return self._state.counted(task) is None and all(attempt.ended for attempt in self._state.tasks[task])
+        is_wanted = self._state.counted(task) is None and task not in self._state.skipped
+        return is_wanted and all(attempt.ended for attempt in self._state.tasks[task])
 
     def _give_up(self, agent: str, reason: str) -> None:
-        reason = self._halted_agents.setdefault(agent, reason)
         self._failures.clear_slots_of(agent)
-        for task in self._queue.tasks():
-            if task.agent == agent:
-                self._queue.remove(task)
-                self._deliver(ev.TaskSetAside(task=task, reason=reason))
+        self._set_aside(lambda task: task.agent == agent, self._halted_agents.setdefault(agent, reason))
+
+    def _set_aside(self, is_meant: Callable[[Task], bool], reason: str) -> None:
+        for task in filter(is_meant, self._queue.tasks()):
+            self._queue.remove(task)
+            self._deliver(ev.TaskSetAside(task=task, reason=reason))
+        self._show_outages()
+
+
+async def _fault_on(interruption: asyncio.Future[Failure]) -> NoReturn:
+    why = await interruption
+    raise Fault(why.cause, why.detail)

@@ -16,6 +16,8 @@ FORMAT = 1
 
 SURVIVOR = "survivor"
 """The topic of a note on a simulator that has outlived its stop. Its data has the `port`, and `gone` once it ends."""
+OUTAGE = "outage"
+"""The topic of a note on something that loopd waits out. Its data has the `subject`, and `over` once it ends."""
 
 
 class BaseEvent(Fact):
@@ -290,6 +292,8 @@ class AttemptEnded(BaseEvent):
     """What was being waited for last, or `driving`."""
     ticks: int = 0
     driver: DriverVerdict = DriverVerdict()
+    place: tuple[float, float] | None = None
+    """Where the car was at its last tick."""
     record: Record | None = None
     """What was driven, in the official layout. Whether it counts is for the outcome to say."""
     changed: list[str] = []
@@ -311,6 +315,19 @@ class TaskSetAside(BaseEvent):
     event: Literal["task_set_aside"] = "task_set_aside"
     task: Task
     reason: str
+
+
+class TasksSkipped(BaseEvent):
+    """The user sets these tasks aside, also for every later `start`."""
+
+    event: Literal["tasks_skipped"] = "tasks_skipped"
+    tasks: list[Task]
+    reason: str
+
+
+class TasksUnskipped(BaseEvent):
+    event: Literal["tasks_unskipped"] = "tasks_unskipped"
+    tasks: list[Task]
 
 
 class AttemptVoided(BaseEvent):
@@ -368,6 +385,8 @@ Event = (
     | HangSeen
     | AttemptEnded
     | TaskSetAside
+    | TasksSkipped
+    | TasksUnskipped
     | AttemptVoided
     | AttemptAccepted
     | ChangesAccepted

@@ -9,7 +9,7 @@ from loopd.formats.weather import weather_name
 
 Driver = Literal["verified", "foreign", "suspect", "unverified"]
 StallKind = Literal["traffic", "model", "unclear"]
-Role = Literal["daemon", "simulator", "model", "child", "probe", "slurm"]
+Role = Literal["daemon", "simulator", "model", "child", "probe", "slurm", "machine"]
 
 PRACTICE_STAMP = "practice simulator: not a CARLA score"
 

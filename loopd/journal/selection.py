@@ -1,4 +1,4 @@
-"""Picking attempts out of a run, as `why`, `void` and `accept` do."""
+"""Picking attempts out of a run, as `why`, `void` and `accept` do, and tasks, as `skip` does."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -7,6 +7,7 @@ from datetime import datetime
 from loopd.contract.causes import Cause
 from loopd.contract.words import Outcome
 from loopd.errors import InputError, did_you_mean
+from loopd.journal.facts import Task
 from loopd.journal.state import Attempt, RunState
 
 
@@ -25,20 +26,26 @@ class Selection:
     outcomes: Sequence[str] | None = None
 
     def pick(self, state: RunState) -> list[Attempt]:
-        _check("route", self.routes, state.routes)
-        _check("agent", self.agents, state.header.agents)
-        _check("seed", self.seeds, state.header.seeds)
+        tasks = set(self.pick_tasks(state))
         _check("attempt", self.attempts, state.attempts)
         _check("cause", self.causes, {*Cause, *(one.ended.cause for one in state.attempts.values() if one.ended)})
         _check("outcome", self.outcomes, list(Outcome))
-        return [attempt for attempt in state.attempts.values() if self._fits(attempt)]
+        return [attempt for attempt in state.attempts.values() if attempt.task in tasks and self._fits(attempt)]
+
+    def pick_tasks(self, state: RunState) -> list[Task]:
+        _check("route", self.routes, state.routes)
+        _check("agent", self.agents, state.header.agents)
+        _check("seed", self.seeds, state.header.seeds)
+        wanted = self.agents, self.routes, self.seeds
+        return [
+            task
+            for task in state.tasks
+            if all(not some or part in some for part, some in zip(task, wanted, strict=True))
+        ]
 
     def _fits(self, attempt: Attempt) -> bool:
-        task, started, ended = attempt.task, attempt.started, attempt.ended
+        started, ended = attempt.started, attempt.ended
         parts = (
-            (task.route, self.routes),
-            (task.agent, self.agents),
-            (task.seed, self.seeds),
             (started.slot, self.slots),
             (attempt.id, self.attempts),
             (ended and ended.cause, self.causes),

@@ -119,6 +119,8 @@ class RunState:
         }
         self.attempts: dict[int, Attempt] = {}
         self.set_aside: dict[Task, str] = {}
+        self.skipped: dict[Task, str] = {}
+        """With the user's reason. They are among those set aside, and stay so after a resume."""
         self.baselines: defaultdict[str, Baseline] = defaultdict(Baseline)
         self.changed: dict[str, Attempt] = {}
         """For each agent that a change has halted, the attempt that showed it."""
@@ -145,8 +147,8 @@ class RunState:
         return [task for task in self.tasks if self.counted(task) is None]
 
     def due(self) -> list[Task]:
-        """The missing tasks, apart from those that a race has made needless."""
-        return [task for task in self.missing() if task.agent not in self.agents_stopped]
+        """The missing tasks, apart from those that a race has made needless, or that the user has skipped."""
+        return [task for task in self.missing() if task.agent not in self.agents_stopped and task not in self.skipped]
 
     @property
     def order_seed(self) -> int | None:
@@ -168,7 +170,7 @@ class RunState:
             case ev.Note():
                 if attempt:
                     attempt.loaded = baselines.with_note(attempt.loaded, event)
-                if not self._brief or event.level != "info" or event.topic in (WARM, StampKind.SCENARIOS):
+                if not self._brief or event.level != "info" or event.topic in (WARM, StampKind.SCENARIOS, ev.OUTAGE):
                     (attempt.notes if attempt else self.notes).append(event)
             case ev.ProcessStarted():
                 self.processes[event.slot, event.pid] = Process(event)
@@ -191,6 +193,14 @@ class RunState:
                 slot.lease = event
             case ev.TaskSetAside():
                 self.set_aside[event.task] = event.reason
+            case ev.TasksSkipped():
+                unearned = (task for task in event.tasks if task in self.tasks and not self.counted(task))
+                self.skipped |= dict.fromkeys(unearned, event.reason)
+                self._set_skipped_aside()
+            case ev.TasksUnskipped():
+                for task in filter(self.skipped.__contains__, event.tasks):
+                    del self.skipped[task], self.set_aside[task]
+                    self._reopen_decisions_on(task.agent)
             case ev.ChangesAccepted():
                 self._accept_changes(event)
             case ev.DaemonStarted():
@@ -230,7 +240,6 @@ class RunState:
             case ev.AttemptCounted():
                 attempt.counted_after_all = event
                 self._enter_inputs(attempt)
-                self.set_aside.pop(attempt.task, None)
             case ev.HangSeen():
                 attempt.hangs.append(event)
             case ev.AttemptVoided():
@@ -239,6 +248,12 @@ class RunState:
                 attempt.voided, attempt.accepted = event, None
             case ev.AttemptAccepted():
                 attempt.accepted = event
+        if attempt.task in self.set_aside and self.counted(attempt.task):  # Nothing hides a result.
+            del self.set_aside[attempt.task]
+            self.skipped.pop(attempt.task, None)
+
+    def _set_skipped_aside(self) -> None:
+        self.set_aside |= {task: f"skipped by the user: {reason}" for task, reason in self.skipped.items()}
 
     def _reopen_decisions_on(self, agent: str) -> None:
         """A decision may rest on a result that no longer counts. The daemon takes it again if it still holds."""
@@ -269,6 +284,7 @@ class RunState:
         if self.changed.pop(event.agent, None):
             for task in [task for task in self.set_aside if task.agent == event.agent]:
                 del self.set_aside[task]
+            self._set_skipped_aside()
 
     def interrupt_open_attempts(self) -> None:
         """Read the attempts that a dead daemon left open as `interrupted`, at the last time that the log knows."""
@@ -282,6 +298,7 @@ class RunState:
         self.interrupt_open_attempts()
         self.processes.clear()
         self.set_aside.clear()
+        self._set_skipped_aside()
         self.changed.clear()
         self.slots.clear()
         self.hosts.clear()

@@ -38,7 +38,8 @@ class Appender:
 
     def __init__(self, descriptor: int, *, durable: bool) -> None:
         """A durable file is synced with each write; any other gathers lines for a moment first."""
-        self.failure: asyncio.Future[OSError] = asyncio.get_running_loop().create_future()
+        self.failure: OSError | None = None
+        """Why the last write failed, if it did. The next `flush` tries again."""
         self._descriptor = descriptor
         self._durable = durable
         self._pending = bytearray()
@@ -75,8 +76,9 @@ class Appender:
                 if self._durable:
                     await asyncio.to_thread(os.fdatasync, self._descriptor)
             except OSError as error:
-                if not self.failure.done():
-                    self.failure.set_result(error)
+                self.failure = error
+            else:
+                self.failure = None
 
     async def _keep_writing(self) -> None:
         while await self._wanted.wait():

@@ -4,7 +4,7 @@ import re
 import tomllib
 from pathlib import Path
 
-from loopd.contract.causes import Cause
+from loopd.contract.causes import Cause, Failure
 
 MACHINE_ERRORS = {
     Cause(cause): re.compile("|".join(patterns), re.IGNORECASE)
@@ -13,6 +13,13 @@ MACHINE_ERRORS = {
 
 PLACE = re.compile(r" \([^()]*, line \d+\)")
 """Where an error was raised, as a failure's detail gives it."""
+
+
+def failure_of(error: Exception) -> Failure:
+    """For an exception in loopd's own code. A shortage of loopd's own memory says nothing of the agent's."""
+    detail = f"loopd met {type(error).__name__}: {error}"
+    cause = machine_cause(detail)
+    return Failure(cause if cause in (Cause.DISK_FULL, Cause.FILE_SYSTEM_LOST) else Cause.LOOPD_ERROR, detail)
 
 
 def machine_cause(error: str) -> Cause | None:

@@ -1,5 +1,6 @@
 """What only several attempts can show. Each decision is a function of the fold, so a resume comes to the same one."""
 
+import math
 import re
 from collections.abc import Iterator
 
@@ -10,6 +11,10 @@ from loopd.journal.state import Attempt, RunState
 from loopd.judge import skips
 from loopd.judge.endings import stated_cause
 from loopd.judge.machine_errors import PLACE
+from loopd.text import some
+
+SAME_PLACE = 5
+"""Metres. Traffic differs from try to try, and the death of a process is seen a few ticks late."""
 
 
 def counted_after_all(state: RunState) -> list[AttemptCounted]:
@@ -54,6 +59,27 @@ def _passed_between(state: RunState, first: Attempt, again: Attempt) -> Attempt 
         if same_slot and between and other.task.route != again.task.route and other.outcome is Outcome.SCORED:
             return other
     return None
+
+
+def same_place(one: Attempt, other: Attempt) -> bool:
+    """Whether the two ended with one cause, and with the car at one spot."""
+    a, b = one.ended, other.ended
+    return bool(a and b and a.place and b.place and a.cause == b.cause and math.dist(a.place, b.place) <= SAME_PLACE)
+
+
+def same_place_text(state: RunState, attempt: Attempt) -> str | None:
+    """A sentence, if other attempts of the agent on this route failed just where this one did."""
+    if not attempt.ended or not attempt.ended.place or attempt.outcome is not Outcome.INFRA_FAULT:
+        return None
+    on_route = (other for other in state.attempts.values() if other.task[:2] == attempt.task[:2])
+    ticks = [other.ended.ticks for other in on_route if other.ended and same_place(other, attempt)]
+    if len(ticks) < 2:
+        return None
+    (x, y), at = attempt.ended.place, some(sorted(set(ticks)))
+    return (
+        f"route {attempt.task.route} ended {len(ticks)} times with {attempt.ended.cause} at the same place, "
+        f"({x:.0f}, {y:.0f}), at tick {at}"
+    )
 
 
 def same_crash_in_a_row(state: RunState, agent: str) -> list[Attempt]:

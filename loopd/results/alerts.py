@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from loopd.journal.events import SURVIVOR, Note
+from loopd.journal.events import OUTAGE, SURVIVOR, Note
 from loopd.journal.state import Attempt, RunState, is_failed_reuse
 from loopd.text import sentence
 
-AlertKind = Literal["foreign", "suspect", "reuse", "changed", "survivor", "halt", "daemon_lost"]
+AlertKind = Literal["foreign", "suspect", "reuse", "changed", "survivor", "outage", "halt", "daemon_lost"]
 
 _HEADLINES: dict[AlertKind, str] = {
     "foreign": "Foreign driver",
@@ -17,6 +17,7 @@ _HEADLINES: dict[AlertKind, str] = {
     "reuse": "Reuse check failed",
     "survivor": "Simulator not stopped",
     "changed": "Model changed",
+    "outage": "Waiting",
     "halt": "Run halted",
     "daemon_lost": "Daemon lost",
 }
@@ -46,7 +47,9 @@ def alerts(state: RunState, live: bool) -> list[Alert]:
             found.append(_driver(state, attempt))
         found += [_reuse(note) for note in attempt.notes if is_failed_reuse(note)]
     found += [_changed(state, attempt) for attempt in state.changed.values()]
-    return sorted([*found, *_survivors(state), *_daemon(state, live)], key=lambda alert: alert.utc)
+    return sorted(
+        [*found, *_survivors(state), *_outages(state, live), *_daemon(state, live)], key=lambda alert: alert.utc
+    )
 
 
 def resume_command(run: str) -> str:
@@ -84,6 +87,16 @@ def _survivors(state: RunState) -> Iterator[Alert]:
     for note in latest.values():
         if not note.data.get("gone"):
             yield Alert(f"survivor:{note.utc}", "survivor", sentence(note.text), advice, note.utc)
+
+
+def _outages(state: RunState, live: bool) -> Iterator[Alert]:
+    if not live or not state.daemon or state.stopped:
+        return
+    notes = (note for note in state.notes if note.topic == OUTAGE and note.utc >= state.daemon.utc)
+    advice = "The run goes on by itself once that works."
+    for note in {note.data.get("subject"): note for note in notes}.values():
+        if not note.data.get("over"):
+            yield Alert(f"outage:{note.utc}", "outage", sentence(note.text), advice, note.utc)
 
 
 def _daemon(state: RunState, live: bool) -> Iterator[Alert]:

@@ -68,6 +68,8 @@ class RunNow(Output):
     planned: int
     counted: int
     set_aside: int
+    skipped: int
+    """Those of `set_aside` that the user has skipped, unless a race has spared them."""
     outcomes: dict[Outcome, int]
     eta: tuple[float, float] | None
     """The least and the most seconds that are likely to be left."""
@@ -84,7 +86,9 @@ class RunNow(Output):
 
     @property
     def all_is_well(self) -> bool:
-        return not self.alerts and (self.status == "running" or self.counted + self.spared == self.planned)
+        return not self.alerts and (
+            self.status == "running" or self.counted + self.spared + self.skipped == self.planned
+        )
 
 
 def status_of(state: RunState, live: bool) -> Status:
@@ -104,6 +108,7 @@ def run_now(state: RunState, live: bool, now: float, recent_ticks: RecentTicks) 
         planned=len(state.tasks),
         counted=counted,
         set_aside=len(state.set_aside),
+        skipped=sum(task.agent not in state.agents_stopped for task in state.skipped),
         outcomes=dict(Counter(outcome for attempt in state.attempts.values() if (outcome := attempt.outcome))),
         eta=eta(state, now) if running and counted < len(state.tasks) else None,
         agents=agents,

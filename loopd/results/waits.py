@@ -33,6 +33,8 @@ WAITS: dict[str, Shown] = {
     Wait.SIMULATOR: Shown("slow simulator"),
     Wait.DESTROY: Shown("finishing", "after"),
     Wait.CLEAN_UP: Shown("finishing", "after"),
+    Wait.OUTAGE: Shown("waiting to retry"),
+    Wait.DISK: Shown("waiting for the disk"),
     Wait.REPLAY: Shown("replaying"),
 }
 

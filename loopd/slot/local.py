@@ -1,5 +1,6 @@
 """A slot: a simulator, a block of ports and a model server. It takes orders, and gives back events."""
 
+import traceback
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import closing
@@ -15,6 +16,7 @@ from loopd.journal.facts import PRACTICE_STAMP
 from loopd.journal.trace import TraceHeader
 from loopd.judge.endings import judge
 from loopd.judge.evidence import EVIDENCE, Evidence
+from loopd.judge.machine_errors import failure_of
 from loopd.process.children import Supervisor
 from loopd.process.event_sink import EventSink
 from loopd.process.orphan_reaper import OrphanReaper
@@ -57,6 +59,7 @@ class LocalSlot:
         self._encoders = Encoders(config)
         self._reuse: defaultdict[str, ReuseCheck] = defaultdict(ReuseCheck)
         self._to_restart: set[str] = set()
+        self._doubts_file_cache = False
 
     def with_served_models(self, serve_listener: ServedModels) -> Self:
         """For a slot in the daemon's own process: let it use model servers that were started by hand."""
@@ -86,9 +89,20 @@ class LocalSlot:
             if order.new_model:
                 await self._model.stop()
             folder = self._supervisor.run_folder / order.folder
+            # These hold unless the attempt gets as far as an ending.
+            self._to_restart, self._doubts_file_cache = {"model", "simulator"}, True
             with closing(ClipRecorder(self._encoders, folder, self._events)) as clips:
                 return await self._drive(order, folder, clips)
+        except Fault:
+            raise
+        except Exception as error:
+            failure = failure_of(error)
+            if failure.cause is Cause.LOOPD_ERROR and not isinstance(error, OSError):
+                self._events.note("bug", traceback.format_exc(), "warning")
+            raise Fault(failure.cause, failure.detail) from error
         finally:
+            if self._doubts_file_cache:  # A client may have been killed in a download, or met a damaged file.
+                self._supervisor.empty_file_cache()
             self._events.attempt = None
 
     async def close(self) -> None:
@@ -109,19 +123,22 @@ class LocalSlot:
             except Fault as fault:
                 found = Evidence(cut_short=fault.failure)
         evidence = await attempt.complete(found, self._runner.rules)
-        (folder / EVIDENCE).write_text(evidence.model_dump_json(indent=1))
+        try:
+            (folder / EVIDENCE).write_text(evidence.model_dump_json(indent=1))
+        except OSError as error:  # The ending goes to the log, so it is not lost with this file.
+            self._events.note("evidence", f"{EVIDENCE} could not be written: {error.strerror}", "warning")
         ending = judge(evidence)
         if ending.cause is not Cause.COMPLETED and ending.cause.outcome is not Outcome.INTERRUPTED:
             clips.mark_end()
         await self._reuse[attempt.name].after(attempt, ending)
         self._to_restart = ending.restart
-        if ending.cause.outcome != "scored":  # a client may have been killed in a download, or met a damaged file
-            self._supervisor.empty_file_cache()
+        self._doubts_file_cache = ending.cause.outcome is not Outcome.SCORED
         return AttemptEnded.of(
             ending.cause,
             detail=ending.detail,
             phase=attempt.progress.phase if attempt.child else Wait.CONNECT,
             ticks=trace.ticks,
+            place=(trace.last.x, trace.last.y) if trace.last else None,
             driver=evidence.driver,
             record=ending.record,
             memory=await attempt.memory_use() if ending.cause is Cause.OUT_OF_MEMORY else None,

@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 from loopd.contract import wire
+from loopd.control import sockets
 from loopd.process.event_sink import EventSink
 from loopd.process.waiting import within
 
@@ -32,15 +33,35 @@ class Listener:
         self._listener, self._events, self._admit, self._max_callers = listener, events, admit, max_callers
         self._callers: dict[socket.socket, asyncio.Task[None]] = {}
         self._refusals = 0
-        listener.setblocking(False)
-        asyncio.get_running_loop().add_reader(listener, self._accept)
+        self._keeping: asyncio.Task[None] | None = None
+        self._listen()
+        if listener.family == socket.AF_UNIX:
+            keeping = sockets.keep_listening(Path(listener.getsockname()), self._replace, self._warn)
+            self._keeping = asyncio.create_task(keeping)
 
     async def close(self) -> None:
-        asyncio.get_running_loop().remove_reader(self._listener)
-        self._listener.close()
+        if self._keeping:
+            self._keeping.cancel()
+        self._stop_listening()
         for admitting in self._callers.values():
             admitting.cancel()
         await asyncio.gather(*self._callers.values(), return_exceptions=True)
+
+    def _listen(self) -> None:
+        self._listener.setblocking(False)
+        asyncio.get_running_loop().add_reader(self._listener, self._accept)
+
+    def _stop_listening(self) -> None:
+        asyncio.get_running_loop().remove_reader(self._listener)
+        self._listener.close()
+
+    async def _replace(self, listener: socket.socket) -> None:
+        self._stop_listening()
+        self._listener = listener
+        self._listen()
+
+    def _warn(self, text: str) -> None:
+        self._events.note("socket", text, "warning")
 
     def _accept(self) -> None:
         try:
@@ -79,7 +100,7 @@ class Rendezvous:
         self.dials = 0
         self._events = events
         self._greeted: asyncio.Queue[socket.socket] = asyncio.Queue()
-        self._listener = Listener(socket.create_server(str(address), family=socket.AF_UNIX), events, self._admit)
+        self._listener = Listener(sockets.listen(address), events, self._admit)
 
     async def _admit(self, connection: socket.socket) -> None:
         self.add(connection, await within(HELLO_SECONDS, read_hello(connection)))

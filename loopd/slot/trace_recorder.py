@@ -81,5 +81,5 @@ async def recording_trace(
         recorder = TraceRecorder(folder, header, trace, events, clips)
         yield recorder
         recorder.close()
-    if trace.failure.done():
-        events.note("trace", f"the trace may be incomplete: {trace.failure.result().strerror}", "warning")
+    if trace.failure:
+        events.note("trace", f"the trace may be incomplete: {trace.failure.strerror}", "warning")

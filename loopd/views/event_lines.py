@@ -5,7 +5,7 @@ from rich.text import Text
 from loopd.journal import events as ev
 from loopd.journal.facts import Stall
 from loopd.journal.state import RunState, is_failed_reuse
-from loopd.text import duration, sentence, with_detail
+from loopd.text import duration, sentence, some, with_detail
 from loopd.views.words import plain, time_of_day, word
 
 
@@ -30,6 +30,8 @@ def _describe(event: ev.Event, state: RunState) -> Text | None:
             return plain(f"started on slot {event.slot}: {event.task}{again}")
         case ev.AttemptEnded():
             return _ending(event)
+        case ev.Note(topic=ev.OUTAGE):
+            return plain(event.text) if event.data.get("over") else None  # Its beginning is an alert.
         case ev.Note(level="warning") if not is_failed_reuse(event):
             return plain(f"warning: {event.text}", "yellow")
         case ev.StallSeen() if event.stall.over:
@@ -40,6 +42,10 @@ def _describe(event: ev.Event, state: RunState) -> Text | None:
             return plain(f"the {event.role} was given up; `loopd why` says where it stood", "yellow")
         case ev.TaskSetAside():
             return plain(f"set aside: {event.task}: {event.reason}", "red")
+        case ev.TasksSkipped():
+            return plain(f"skipped by the user: {some(event.tasks, 1)}: {event.reason}", "magenta")
+        case ev.TasksUnskipped():
+            return plain(f"no longer skipped: {some(event.tasks, 1)}", "magenta")
         case ev.AttemptVoided():
             return plain(f"voided by the {event.by}: {event.reason}", "magenta")
         case ev.AttemptCounted():

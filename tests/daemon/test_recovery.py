@@ -1,11 +1,10 @@
 import resource
 import subprocess
 
-from loopd.config.settings import Recovery
-from loopd.daemon.recovery import Failures
-from loopd.journal.events import AttemptEnded
+from loopd.contract.causes import Cause
 from loopd.journal.facts import Task
 from tests.support import LOOPD, loopd
+from tests.support.fake_slots import NO_LOAD, World
 from tests.support.gate import Gate
 from tests.support.runs import SHORT_ROUTES, Run, running, start, write_config
 
@@ -98,40 +97,22 @@ def test_a_silent_simulator_is_not_blamed_on_an_agent_in_process(tmp_path):
     assert [(one.outcome, one.ended.cause) for one in run.attempts] == [("infra_fault", "simulator_lost")] * 2
 
 
-def fail(failures, route, slot=0, outcome="infra_fault", cause="load_failed"):
-    failures.enter(task := Task("agent", route, 0), slot, AttemptEnded(outcome=outcome, cause=cause, ticks=5))
-    return task
-
-
 def test_interruptions_are_free():
-    failures = Failures(Recovery(attempts=1))
-    task = fail(failures, "0", outcome="interrupted", cause="preempted")
-    assert failures.reason_to_set_aside(task) is None
+    preempted = {"cause": Cause.PREEMPTED}
+    assert World("A", lambda at: preempted if at.time < 9 else None, attempts=1).run().missing == []
 
 
 def test_a_task_that_outlasts_two_whole_jobs_is_set_aside():
-    failures = Failures(Recovery())
-    reasons = [failures.reason_to_set_aside(fail(failures, "0", 0, "interrupted", "outlasted_job")) for _ in range(2)]
-    assert reasons == [None, "interrupted twice for the same cause, outlasted_job"]
+    world = World("A", lambda at: {"cause": Cause.OUTLASTED_JOB}).run()
+    assert list(world.state.set_aside.values()) == ["interrupted twice for the same cause, outlasted_job"]
 
 
 def test_a_void_is_not_retried_when_its_cause_repeats():
-    failures = Failures(Recovery(attempts=9))
-    causes = ("foreign", "sync_lost", "foreign")
-    reasons = [failures.reason_to_set_aside(fail(failures, "0", outcome="void", cause=cause)) for cause in causes]
-    assert reasons == [None, None, "void twice for the same cause, foreign"]
+    causes = iter([Cause.FOREIGN, Cause.SYNC_LOST, Cause.FOREIGN])
+    world = World("A", lambda at: {"cause": next(causes)}, attempts=9).run()
+    assert (world.tries["0"], list(world.state.set_aside.values())) == (3, ["void twice for the same cause, foreign"])
 
 
-def test_one_bad_route_or_one_bad_slot_does_not_halt_the_run():
-    one_route, one_slot = Failures(Recovery()), Failures(Recovery())
-    for number in range(6):
-        fail(one_route, "0")
-        fail(one_slot, str(number), slot=1)
-    assert not one_route.always_fails("agent", [], open_slots=1)
-    assert not one_route.is_broken(0)
-    assert not one_slot.always_fails("agent", [], open_slots=2)
-    assert (one_slot.is_broken(1), one_slot.failing_agents(1)) == (True, {"agent"})
-    assert one_slot.always_fails("agent", [], open_slots=1)
-    fail(one_slot, "0", slot=2)
-    assert not one_slot.always_fails("agent", [0], open_slots=3)
-    assert one_slot.always_fails("agent", [2], open_slots=3)
+def test_one_bad_route_does_not_halt_the_run():
+    world = World("A", lambda at: NO_LOAD, attempts=9).run()
+    assert (world.tries["0"], world.halted) == (9, "")

@@ -105,7 +105,10 @@ for word in (
     "not_submitted", "job_lost", "loopd_error",
 ):  # fmt: skip
     TABLE.append((word, "infra_fault", daemon(word)))
-for word in ("daemon_stopped", "daemon_lost", "preempted", "time_limit", "outlasted_job", "job_dismissed"):
+for word in (
+    "daemon_stopped", "daemon_lost", "task_skipped", "disk_low", "preempted", "time_limit", "outlasted_job",
+    "job_dismissed",
+):  # fmt: skip
     TABLE.append((word, "interrupted", daemon(word)))
 
 

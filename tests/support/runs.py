@@ -21,8 +21,12 @@ def _toml(value):
 
 
 def write_config(folder, **tables):
-    """Two short routes with no traffic, unless the tables say otherwise. A value of None leaves its key out."""
-    defaults = {"routes": {"file": SHORT_ROUTES, "only": ["0", "1"]}, "runner": {"traffic": 0}}
+    """Two short routes with no traffic and no patience, unless the tables say otherwise. None leaves a key out."""
+    defaults = {
+        "routes": {"file": SHORT_ROUTES, "only": ["0", "1"]},
+        "runner": {"traffic": 0},
+        "recovery": {"patience": 0},
+    }
     lines = []
     for name in defaults | tables:
         table = defaults.get(name, {}) | tables.get(name, {})

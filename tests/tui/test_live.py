@@ -40,6 +40,19 @@ async def test_two_consoles_see_a_hijack_and_one_outlives_the_daemon(tmp_path):
                 await user.sees("– interrupted", "1 shown")
 
 
+async def test_a_task_is_skipped_as_it_is_driven(tmp_path):
+    with dawdling(tmp_path) as run:
+        driven = run.await_event("attempt_started")
+        async with console(run.log, LARGE) as user:
+            await user.sees("driving")
+            await user.press("x")
+            await user.sees(f"Skip route {driven.task.route}?")
+            await user.paste("it never ends")
+            await user.press("enter")
+            await user.until(lambda: run.events("attempt_ended", cause="task_skipped"))
+    assert run.state.skipped == {driven.task: "it never ends"}
+
+
 async def test_void_drain_and_stop_each_ask_first(tmp_path):
     (tmp_path / "ticket").touch()
     with dawdling(tmp_path, slots=2) as run:

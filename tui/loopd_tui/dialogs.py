@@ -9,8 +9,9 @@ from textual.containers import Horizontal, Vertical
 from textual.screen import ModalScreen
 from textual.widgets import Button, Input, Static
 
-from loopd.control.requests import Drain, Request, Stop, Void
-from loopd.journal.state import Attempt
+from loopd.control.requests import Drain, Request, Skip, Stop, Unskip, Void
+from loopd.journal.facts import Task
+from loopd.journal.state import Attempt, RunState
 from loopd.results.alerts import resume_command
 from loopd.views.words import plain
 
@@ -32,21 +33,21 @@ class Confirm(ModalScreen[Request | None]):
             dialog.border_title = plain(self._question)
             dialog.border_subtitle = "tab moves · enter chooses · esc cancels"
             yield Static(self._explanation)
-            if any(isinstance(request, Void) for request in self._choices.values()):
+            if any(isinstance(request, Void | Skip) for request in self._choices.values()):
                 yield Input(placeholder="The reason, which every report will show", max_length=500, compact=True)
             with Horizontal():
                 yield from (Button(label, name=label, classes="danger", compact=True) for label in self._choices)
                 yield Button("Cancel", id="cancel", compact=True)
 
     def on_input_submitted(self) -> None:
-        self._choose(*self._choices)
+        self._choose(next(iter(self._choices)))
 
     def on_button_pressed(self, pressed: Button.Pressed) -> None:
         self._choose(pressed.button.name)
 
     def _choose(self, label: str | None) -> None:
         request = self._choices[label] if label else None
-        if isinstance(request, Void):
+        if isinstance(request, Void | Skip):
             reason = self.query_one(Input)
             if not reason.value.strip():
                 reason.placeholder = "Type a reason first"
@@ -61,6 +62,25 @@ def confirm_void(attempt: Attempt, live: bool) -> Confirm:
     explanation = plain(f"Its result will not count, and its task ({attempt.task}) will be driven {when}.")
     return Confirm(
         f"Void attempt {attempt.id}?", explanation, {"Void and rerun": Void(attempts=[attempt.id], reason="")}
+    )
+
+
+def confirm_skip(task: Task, state: RunState) -> Confirm:
+    """Or to undo it, if the task is skipped."""
+    route = [other for other in state.tasks if other.route == task.route]
+    choices = {"This task": [task]} | ({"The whole route": route} if len(route) > 1 else {})
+    if task in state.skipped:
+        explanation = plain(f"This task ({task}) was skipped: {state.skipped[task]}")
+        return Confirm(
+            f"Take up route {task.route} again?",
+            explanation,
+            {label: Unskip(tasks=tasks) for label, tasks in choices.items()},
+        )
+    explanation = plain(f"This task ({task}) will score 0, and every report will list it. A drive of it ends now.")
+    return Confirm(
+        f"Skip route {task.route}?",
+        explanation,
+        {label: Skip(tasks=tasks, reason="") for label, tasks in choices.items()},
     )
 
 

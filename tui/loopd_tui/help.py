@@ -18,6 +18,7 @@ KEYS = {
         "/  enter": "Filter a list; open the row under the cursor",
         "a  A  g": "Acknowledge an alert, or all; go to its attempt",
         "v": "Void the counted attempt under the cursor, and rerun it",
+        "x": "Skip the task under the cursor, or take it up again",
         "d  s": "Drain the slot under the cursor; stop the run",
         "ctrl+p": "Search the commands",
         "q": "Close the console. The run goes on",

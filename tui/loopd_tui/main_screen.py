@@ -12,11 +12,12 @@ from textual.widgets import Footer, Input, Static, TabbedContent
 
 from loopd.control import channel
 from loopd.errors import InputError
+from loopd.journal.facts import Task
 from loopd.results.alerts import alerts
 from loopd.text import printable
 from loopd.views.words import plain
 from loopd_tui.bars import AlertBanner, ReplayBar, StatusBar
-from loopd_tui.dialogs import Confirm, confirm_drain, confirm_stop, confirm_void
+from loopd_tui.dialogs import Confirm, confirm_drain, confirm_skip, confirm_stop, confirm_void
 from loopd_tui.feed import Feed
 from loopd_tui.panes.attempt import AttemptPane
 from loopd_tui.panes.overview import OverviewPane
@@ -57,6 +58,7 @@ class MainScreen(Screen[None]):
         Binding("left_curly_bracket", "leap(-1)", "Leap back", show=False, tooltip="Go back a tenth of the run"),
         Binding("right_curly_bracket", "leap(1)", "Leap on", show=False, tooltip="Go forward a tenth of the run"),
         Binding("v", "void", "Void", tooltip="Void the attempt under the cursor, and rerun its task"),
+        Binding("x", "skip", "Skip", show=False, tooltip="Skip the task under the cursor, or take it up again"),
         Binding("d", "drain", "Drain", tooltip="Let the slot under the cursor finish its route, and take no more"),
         Binding("s", "stop", "Stop", tooltip="Stop the run, now or after the routes being driven"),
     ]
@@ -149,6 +151,7 @@ class MainScreen(Screen[None]):
             "go_to_alert": alert and alert.attempt,
             **dict.fromkeys(("play", "speed", "step", "leap"), not live),
             "void": attempt and state.counted(attempt.task) is attempt,
+            "skip": (task := self._task_under_cursor()) and not state.counted(task),
             "drain": live and subject.slot in state.slots,
             "stop": live,
         }
@@ -193,6 +196,15 @@ class MainScreen(Screen[None]):
     def action_void(self) -> None:
         attempt = self.feed.followed.state.attempts[self.pane.subject().attempt or 0]
         self._act(confirm_void(attempt, live=self.feed.replay is None))
+
+    def action_skip(self) -> None:
+        if task := self._task_under_cursor():
+            self._act(confirm_skip(task, self.feed.followed.state))
+
+    def _task_under_cursor(self) -> Task | None:
+        subject = self.pane.subject()
+        attempt = self.feed.followed.state.attempts.get(subject.attempt or 0)
+        return attempt.task if attempt else subject.task
 
     def action_drain(self) -> None:
         self._act(confirm_drain(self.pane.subject().slot or 0))

@@ -15,7 +15,8 @@ class Replay:
     def __init__(self, final: RunState, events: list[ev.Event]) -> None:
         self._final, self._events = final, events
         # Events are not strictly in time order, and a user's corrections can come days after the run.
-        times = (0 if isinstance(event, ev.AttemptVoided | ev.AttemptAccepted) else event.utc for event in events)
+        corrections = ev.AttemptVoided | ev.AttemptAccepted | ev.TasksSkipped | ev.TasksUnskipped
+        times = (0 if isinstance(event, corrections) else event.utc for event in events)
         self.start, *self._times = accumulate(times, max, initial=final.header.utc)
         self.end = self.time = max(self._times, default=self.start)
         self.state = final

@@ -26,6 +26,8 @@ class Trust:
     wall_seconds: dict[str, float]
     """By what it was spent on, and summed over the slots."""
     missing: list[Key]
+    skipped: dict[str, list[Key]]
+    """Those of the missing tasks that the user has skipped, by the reason given."""
 
 
 def trust(results: ResultSet) -> Trust:
@@ -40,6 +42,7 @@ def trust(results: ResultSet) -> Trust:
         stalls={kind: stalls[kind] for kind in get_args(StallKind)},
         wall_seconds=_wall_time(results),
         missing=results.missing,
+        skipped=results.skipped_by_reason,
     )
 
 

@@ -1,7 +1,7 @@
 """One agent's planned tasks and their results, whether they come from a run or from results files."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from itertools import product
@@ -17,7 +17,7 @@ from loopd.journal.facts import Driver, PlannedRoute
 from loopd.journal.state import Attempt, RunState
 from loopd.results.totals import Totals, totals
 from loopd.sampling.estimate import ScoreEstimate
-from loopd.text import count
+from loopd.text import count, some_tasks
 
 METRICS = "metric_info.json"
 _REPLAYS = ("check-", "replay-")
@@ -91,6 +91,8 @@ class ResultSet:
     estimate: ScoreEstimate | None = None
     stopped: str | None = None
     """What a race has decided, if it stopped the agent. The set then has no totals."""
+    skipped: dict[Key, str] = field(default_factory=dict)
+    """The tasks that the user has skipped, with the reason."""
     under_way: bool = False
     """Its run has tasks that are still to be driven, so a mean over the results is no fair sample."""
     growth: list[str] = field(default_factory=list)
@@ -170,6 +172,9 @@ class ResultSet:
             partial = [f"{self.stopped}, so it has no score"]
         if self.estimate and self.estimate.set_aside:
             partial.append(f"the estimate takes {count(self.estimate.set_aside, 'task')} set aside as 0")
+        for reason, keys in self.skipped_by_reason.items():
+            routes = some_tasks(keys, len(self.seeds))
+            partial.append(f"{count(len(keys), 'task')} skipped by the user ({reason}), on routes {routes}")
         doubts = Counter(f"driver {result.driver}" for result in self.counted.values() if result.driver != "verified")
         marks = [f"{mark} ({times} of {counted})" for mark, times in {**self.stamps, **doubts}.items()]
         if crashes := sum(result.crashed for result in self.counted.values()):
@@ -183,6 +188,13 @@ class ResultSet:
         if not self.denominator_known:
             marks.insert(0, "the denominator is unknown, so a missing file would not be seen")
         return (partial if counted < self.planned else []) + (unread if self.unreadable else []) + self.growth + marks
+
+    @property
+    def skipped_by_reason(self) -> dict[str, list[Key]]:
+        found = defaultdict(list)
+        for key in filter(self.skipped.__contains__, self.missing if self.skipped else ()):
+            found[self.skipped[key]].append(key)
+        return dict(found)
 
     @property
     def missing(self) -> list[Key]:

@@ -33,6 +33,7 @@ def sets_of_run(log: Path) -> list[ResultSet]:
             junctions=_junctions(state),
             estimate=estimated[agent],
             stopped=stops.get(agent),
+            skipped={Key(task.route, task.seed): why for task, why in state.skipped.items() if task.agent == agent},
             under_way=agent in under_way,
             growth=list(_growth(state, agent)),
             run=state,

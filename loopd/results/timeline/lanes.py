@@ -118,7 +118,7 @@ class _Builder:
                 self._spans[None].close(time, "failed" if event.reason == "halted" else "done", event.detail)
                 self.latest = max(self.latest, time)
                 self.finish(None)
-            case ev.AttemptVoided() | ev.AttemptAccepted():
+            case ev.AttemptVoided() | ev.AttemptAccepted() | ev.TasksSkipped() | ev.TasksUnskipped():
                 return  # These can come days after the daemon's end.
             case _:
                 if isinstance(event, ev.DriverJudged):

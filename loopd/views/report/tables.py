@@ -208,6 +208,10 @@ def _missing(report: Report) -> list[Row]:
         _problem(name, None, "missing", f"Routes {some_tasks(agent.trust.missing, len(agent.seeds), 20)}")
         for name, agent in report.agents.items()
         if agent.trust.missing and not agent.stopped
+    ] + [
+        _problem(name, None, "skipped", f"Routes {some_tasks(keys, len(agent.seeds), len(keys))}: {reason}")
+        for name, agent in report.agents.items()
+        for reason, keys in agent.trust.skipped.items()
     ]
 
 

@@ -7,6 +7,7 @@ from textual.binding import Binding
 from textual.message import Message
 from textual.widgets import Input, TabPane
 
+from loopd.journal.facts import Task
 from loopd.results.live import RunNow
 from loopd_tui.feed import Feed
 from loopd_tui.widgets import Filter
@@ -21,6 +22,8 @@ class Subject:
 
     slot: int | None = None
     attempt: int | None = None
+    task: Task | None = None
+    """One that has no attempt under the cursor."""
 
 
 class Pane(TabPane):

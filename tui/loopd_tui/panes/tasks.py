@@ -43,7 +43,9 @@ class TasksPane(FilteredPane):
             return Subject()
         task, index = self._rows.chosen
         attempts = self.feed.state.tasks[task]
-        return Subject(attempts[index].started.slot, attempts[index].id) if index < len(attempts) else Subject()
+        if index >= len(attempts):
+            return Subject(task=task)
+        return Subject(attempts[index].started.slot, attempts[index].id)
 
     def on_rows_chosen(self) -> None:
         if (subject := self.subject()).attempt:

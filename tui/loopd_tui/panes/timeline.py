@@ -64,7 +64,8 @@ class TimelinePane(FilteredPane):
 
 
 def _subject(wanted: str) -> Subject:
-    return Subject(**{name: int(number) for name, number in _NUMBERED.findall(wanted.casefold())})
+    numbers = {name: int(number) for name, number in _NUMBERED.findall(wanted.casefold())}
+    return Subject(numbers.get("slot"), numbers.get("attempt"))
 
 
 def _contents(

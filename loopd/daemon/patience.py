@@ -1,0 +1,69 @@
+"""Waiting in plain sight: each wait is in the log, and each outage gives one alert and one notification."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+
+from loopd.contract.words import Wait
+from loopd.journal.events import OUTAGE, WaitBegan, WaitEnded
+from loopd.process.event_sink import EventSink, wait_id
+from loopd.text import duration
+
+POLL = 0.5
+
+
+class Patience:
+    def __init__(self, seconds: float, events: EventSink, notify: Callable[[str], None]) -> None:
+        self.seconds = seconds
+        self._events = events
+        self._notify = notify
+        self._announced: set[str] = set()
+
+    def announce(self, subject: str, problem: str) -> None:
+        """Does nothing if this subject's outage is already known."""
+        if subject not in self._announced:
+            self._announced.add(subject)
+            text = f"{problem.rstrip('.')}. loopd waits for up to {duration(self.seconds)} (recovery.patience)"
+            self._events.note(OUTAGE, text, "warning", subject=subject)
+            self._notify(text)
+
+    def close(self, subject: str) -> None:
+        if subject in self._announced:
+            self._announced.remove(subject)
+            self._events.note(OUTAGE, f"no longer waiting for {subject}", subject=subject, over=True)
+
+    def spent(self, problem: str) -> str:
+        waited = f". loopd waited for {duration(self.seconds)} (recovery.patience)" if self.seconds else ""
+        return problem.rstrip(".") + waited
+
+    async def until_solved(
+        self, events: EventSink, what: Wait, problem: Callable[[], Awaitable[str | None]], poll: float = POLL
+    ) -> str | None:
+        """Wait for the machine until `problem` finds none. If the patience runs out first, return why to give up."""
+        if not (found := await problem()) or not self.seconds:
+            return found
+
+        async def solved() -> None:
+            nonlocal found
+            while found:
+                await asyncio.sleep(poll)
+                found = await problem()
+
+        subject = what if events.slot is None else f"{what} on slot {events.slot}"
+        self.announce(subject, found)
+        try:
+            await events.wait(what, "machine", self.seconds, solved())
+        except TimeoutError:
+            return self.spent(found)
+        finally:
+            self.close(subject)
+        return None
+
+
+async def pause(events: EventSink, patience_left: float, until: Awaitable[object]) -> None:
+    """A pause between two tries. Its budget in the log is the whole outage's, which is what a user wants to know."""
+    wait = wait_id()
+    events.emit(WaitBegan(wait=wait, what=Wait.OUTAGE, on="machine", budget=patience_left))
+    try:
+        await until
+    finally:
+        events.emit(WaitEnded(wait=wait, how="done"))

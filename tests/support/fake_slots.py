@@ -1,0 +1,99 @@
+"""The real scheduler, with slots that start no process and a clock that jumps over every pause."""
+
+import asyncio
+import os
+import selectors
+import time
+from collections import Counter
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from loopd.config.settings import Config, Recovery
+from loopd.contract.causes import Cause
+from loopd.contract.words import Wait
+from loopd.daemon.patience import Patience
+from loopd.daemon.scheduler import Scheduler
+from loopd.errors import Fault
+from loopd.journal import events as ev
+from loopd.journal.facts import PlannedRoute
+from loopd.journal.state import RunState
+from loopd.process.event_sink import EventSink
+
+DRIVE, SET_UP = 10, 1
+DONE = {"cause": Cause.COMPLETED, "ticks": 99}
+NO_LOAD = {"cause": Cause.LOAD_FAILED, "phase": Wait.LOAD, "detail": "no weights"}
+NO_TOWN = {"cause": Cause.SIMULATOR_DIED, "phase": Wait.WORLD_LOAD}
+NO_DISK = {"cause": Cause.DISK_FULL, "ticks": 5}
+CRASH = {"cause": Cause.SIMULATOR_DIED, "ticks": 40}
+CRASH_AT_A_SPOT = CRASH | {"place": (30, 2)}
+
+
+class JumpingSelector(selectors.DefaultSelector):
+    def __init__(self, now=0.0):
+        super().__init__()
+        self.now = now
+
+    def select(self, timeout=None):
+        assert timeout is not None, "the run waits for ever"
+        assert self.now < 10**6, "the run goes on for ever"
+        self.now += timeout
+        return []
+
+
+class World:
+    """A run of one agent, with a route in each of `towns`. `fate` says how an attempt ends, if not well."""
+
+    def __init__(self, towns, fate=lambda at: None, launches=lambda at: True, agents=("a",), **limits):
+        routes = [PlannedRoute(id=str(n), town=town, length=100 - n) for n, town in enumerate(towns)]
+        header = {"loopd": "", "name": "run", "config": {}, "rules": "leaderboard-2.0", "fingerprint": {}}
+        self.state = RunState(ev.RunStarted(agents=agents, routes=routes, seeds=[0], utc=0, **header))
+        self.config = Config(recovery=Recovery(**limits), agents={name: {} for name in agents})
+        self.fate, self.launches = fate, launches
+        self.events, self.notices, self.launch_times = [], [], []
+        self._selector = JumpingSelector()
+
+    @property
+    def now(self):
+        return self._selector.now
+
+    def run(self, slots=1):
+        """Again to resume."""
+        self._selector = JumpingSelector(self.now)
+        loop = asyncio.SelectorEventLoop(self._selector)
+        with pytest.MonkeyPatch.context() as patch, asyncio.Runner(loop_factory=lambda: loop) as runner:
+            patch.setattr(time, "monotonic", lambda: self.now)
+            self.state.set_aside.clear()
+            patience = Patience(self.config.recovery.patience, EventSink(self._deliver), self.notices.append)
+            self.scheduler = Scheduler(self.config, self.state, Path(os.devnull), self._deliver, self._slot, patience)
+            runner.run(self.scheduler.run(slots))
+        self.halted = "; ".join(self.scheduler.halted)
+        self.missing = sorted(task.route for task in self.state.missing())
+        self.tries = Counter(attempt.task.route for attempt in self.state.attempts.values())
+        return self
+
+    def _deliver(self, event):
+        self.events.append(event := event.model_copy(update={"utc": self.now}))
+        self.state.apply(event)
+
+    def _slot(self, number):
+        async def prepare():
+            await asyncio.sleep(0.1)
+            self.launch_times.append(self.now)
+            if not self.launches(SimpleNamespace(time=self.now, slot=number)):
+                raise Fault(Cause.LAUNCH_FAILED, "no device")
+
+        async def attempt(order):
+            route = self.state.routes[order.task.route]
+            at = SimpleNamespace(time=self.now, slot=number, route=route.id, town=route.town, agent=order.task.agent)
+            ending = self.fate(at) or DONE
+            await asyncio.sleep(DRIVE if ending is DONE else SET_UP)
+            return ev.AttemptEnded.of(**ending)
+
+        return SimpleNamespace(
+            prepare=prepare, attempt=attempt, make_room=lambda _: True, close=lambda: asyncio.sleep(0)
+        )
+
+    def slot_states(self, number):
+        return [event.state for event in self.events if event.event == "slot_changed" and event.slot == number]
