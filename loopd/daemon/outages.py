@@ -43,6 +43,9 @@ class Outages:
         for part in parts:
             self._open.pop((slot, part), None)
 
+    def keep_only(self, parts: set[Part]) -> None:
+        self._open = {(slot, part): outage for (slot, part), outage in self._open.items() if part in parts}
+
     def on(self, slot: int) -> list[Part]:
         return [part for number, part in self._open if number == slot]
 

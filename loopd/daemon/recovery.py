@@ -76,6 +76,7 @@ class Failures:
         assert ended
         self.enter_progress(attempt)
         if ended.outcome.counts:
+            self._end_needless_outages()
             self._by_agent[task.agent].clear()
             self._by_slot[slot].clear()
             for streak in self._by_slot.values():
@@ -100,6 +101,15 @@ class Failures:
     def forget(self, task: Task) -> None:
         self._by_task.pop(task, None)
 
+    def _end_needless_outages(self) -> None:
+        """Other slots may have driven all the tasks for which a slot was waiting."""
+        state = self._state
+        if self.outages.anywhere():
+            places = {
+                (task.agent, state.routes[task.route].town) for task in state.due() if task not in state.set_aside
+            }
+            self.outages.keep_only({LAUNCH}.union(*(blame.parts_needed(*place) for place in places)))
+
     def _enter_failure(self, attempt: Attempt, slot: int, ended: AttemptEnded) -> Verdict:
         state, task, part = self._state, attempt.task, blame.failed_part(self._state, attempt)
         is_infra = ended.outcome is Outcome.INFRA_FAULT
@@ -108,7 +118,7 @@ class Failures:
             self._suspect_routes.add((task.agent, task.route))
             for streak in (self._by_agent[task.agent], *self._by_slot.values()):
                 streak[:] = [other for other in streak if other.task[:2] != task[:2]]
-            if not self._by_slot[slot]:
+            if part.kind == "town" or not self._by_slot[slot]:
                 self.outages.end(slot, part)
             return Verdict()
         if is_infra and slot in self.on_probation:
@@ -128,10 +138,10 @@ class Failures:
         return Verdict(part, outage.is_hopeless, retire)
 
     def _is_its_own(self, attempt: Attempt, slot: int, part: Part) -> bool:
-        """Whether the failure belongs to the route or its town. While a load is out, no route can be blamed for it."""
+        """Whether the failure belongs to the route or its town, and not to an outage that is under way."""
         if part.kind == "town":
             return not self._may_wait_for(part, slot) and blame.is_the_towns_own(self._state, attempt)
-        if part.kind == "load" and part in self.outages.on(slot):
+        if blame.is_plainly_shared(part, attempt) and part in self.outages.anywhere():
             return False
         if blame.is_the_routes_own(self._state, attempt):
             return True
@@ -140,11 +150,9 @@ class Failures:
     def _may_wait_for(self, part: Part, slot: int) -> bool:
         if not self._limits.patience or slot in self.on_probation:
             return False
-        # If no town loads on this slot just now, a new town's failure says nothing against that town.
-        towns_are_out = part.kind == "town" and any(
-            Part("town", town) in self.outages.on(slot) for town in self._towns(self._by_slot[slot])
-        )
-        return towns_are_out or blame.has_worked(self._state, part, slot)
+        # While a good town does not load on this slot, a new town's failure says nothing against that town.
+        good_towns_out = (other for other in self.outages.on(slot) if other.kind == part.kind == "town")
+        return any(blame.has_worked(self._state, other, slot) for other in (part, *good_towns_out))
 
     def failures(self, task: Task) -> int:
         """Also those before a resume, so that it does not begin with the tasks that halted the run."""

@@ -1,6 +1,7 @@
 """What the scheduler waits out, and what it gives up."""
 
 import os
+import random
 from itertools import pairwise
 from pathlib import Path
 
@@ -108,6 +109,29 @@ def test_a_bad_slot_is_retired_and_tried_again_later(ending):
     states = world.slot_states(1)
     assert (states[:2], states[-2:], world.missing) == (["open", "retired"], ["open", "closed"], [])
     assert any(attempt.may_count and attempt.started.slot == 1 for attempt in world.state.attempts.values())
+
+
+@pytest.mark.parametrize("ending", [None, NO_LOAD, NO_TOWN, NO_DISK], ids=["launch", "load", "town", "disk"])
+def test_bad_towns_and_routes_are_told_from_an_outage_that_falls_among_them(ending):
+    for seed in range(25):
+        dice = random.Random(seed)
+        towns, dead = ["A"] * 3 + dice.choices("AABBCD", k=dice.randint(3, 20)), dice.sample("BCD", dice.randint(0, 2))
+        deadly = {str(n) for n in range(3, len(towns)) if dice.random() < 0.15}
+        outage = range(start := dice.randint(40, 90), start + dice.randint(5, 900))
+
+        def fate(at, dead=dead, deadly=deadly, outage=outage):
+            fates = [
+                (at.town in dead, NO_TOWN),
+                (int(at.time) in outage, ending),
+                (at.route in deadly, CRASH_AT_A_SPOT),
+            ]
+            return next((fate for applies, fate in fates if applies and fate), None)
+
+        world = World(towns, fate, lambda at, outage=outage: ending or int(at.time) not in outage).run(
+            dice.randint(1, 3)
+        )
+        hopeless = deadly | {str(n) for n, town in enumerate(towns) if town in dead}
+        assert (set(world.missing), world.halted) == (hopeless, ""), seed
 
 
 def test_a_disk_is_short_of_bytes_or_of_inodes():

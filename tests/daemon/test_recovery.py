@@ -3,6 +3,7 @@ import subprocess
 
 from loopd.contract.causes import Cause
 from loopd.journal.facts import Task
+from loopd.practice.town import Towns
 from tests.support import LOOPD, loopd
 from tests.support.fake_slots import NO_LOAD, World
 from tests.support.gate import Gate
@@ -11,7 +12,7 @@ from tests.support.runs import SHORT_ROUTES, Run, running, start, write_config
 
 def test_a_route_that_kills_the_simulator_is_set_aside_and_stays_in_the_denominator(tmp_path):
     (tmp_path / "maps").mkdir()
-    (tmp_path / "maps" / "Deadly.xodr").write_text("")
+    (tmp_path / "maps" / "Deadly.xodr").write_text(Towns(None).load("Practice").opendrive)
     routes = tmp_path / "routes.xml"
     routes.write_text(SHORT_ROUTES.read_text().replace('id="0" town="Practice"', 'id="0" town="Deadly"'))
     run = start(
@@ -43,7 +44,7 @@ def test_a_wrong_checkpoint_halts_the_run_and_is_named(tmp_path):
         tmp_path,
         routes={"only": None, "seeds": list(range(50))},
         agents={"loader": {"file": agent, "config": "weights.ckpt"}},
-        recovery={"halt_after": 2, "notify": ["touch", "{reason}"]},
+        recovery={"halt_after": 2, "patience": None, "notify": ["touch", "{reason}"]},
     )
     assert (run.status, run.state.stopped.reason) == (1, "halted")
     assert "No such file or directory: 'weights.ckpt'" in run.state.stopped.detail

@@ -25,7 +25,7 @@ DRIVE, SET_UP = 10, 1
 DONE = {"cause": Cause.COMPLETED, "ticks": 99}
 NO_LOAD = {"cause": Cause.LOAD_FAILED, "phase": Wait.LOAD, "detail": "no weights"}
 NO_TOWN = {"cause": Cause.SIMULATOR_DIED, "phase": Wait.WORLD_LOAD}
-NO_DISK = {"cause": Cause.DISK_FULL, "ticks": 5}
+NO_DISK = {"cause": Cause.DISK_FULL, "ticks": 5, "place": (0, 0)}
 CRASH = {"cause": Cause.SIMULATOR_DIED, "ticks": 40}
 CRASH_AT_A_SPOT = CRASH | {"place": (30, 2)}
 
