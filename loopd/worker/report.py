@@ -54,9 +54,9 @@ def note(topic: str, text: str, level: str = "info", **data: Any) -> None:
     _log("note", topic=topic, text=text, level=level, data=data)
 
 
-def infraction(number: int, kind: str, message: str, at: Tick) -> None:
+def infraction(number: int, kind: str, message: str, at: Tick, speed: float) -> None:
     """Log an infraction. A later one with the same number replaces it."""
-    place = {"tick": at.tick, "game": at.game, "speed": at.speed, "x": at.x, "y": at.y}
+    place = {"tick": at.tick, "game": at.game, "speed": speed, "x": at.x, "y": at.y}
     _log("infraction_seen", number=number, kind=kind, message=message, **place)
 
 

@@ -19,8 +19,8 @@ class Event:
         self.get_type, self.get_message = lambda: kind, lambda: "it happened"
 
 
-def at(tick):
-    return SimpleNamespace(tick=tick, game=tick / 20, speed=3, x=1, y=2)
+def at(tick, speed=3):
+    return SimpleNamespace(tick=tick, game=tick / 20, speed=speed, x=1, y=2)
 
 
 @pytest.fixture
@@ -35,6 +35,14 @@ def test_each_is_reported_once_and_lanes_again_when_their_share_has_moved(report
     for tick, outside in enumerate((1, 1.2, 1.6, 1.6), 1):
         log.see([hit, Found(LANES, LANES, lanes_message(outside, 100))], at(tick))
     assert reported("number", "kind", "tick") == [(1, "collisions_vehicle", 1), (2, LANES, 1), (2, LANES, 3)]
+
+
+def test_a_collision_has_the_speed_of_the_impact(reported):
+    log = InfractionLog()
+    for tick, speed in enumerate((12, 11, 10, 10), 1):
+        log.see([], at(tick, speed))
+    log.see([Found("hit", "collisions_vehicle", ""), Found("light", "red_light", "")], at(5, 4))
+    assert reported("speed") == [(10,), (4,)]
 
 
 def test_the_criteria_of_either_generation_are_read():
