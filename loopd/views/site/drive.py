@@ -11,7 +11,6 @@ from loopd.contract.lines import Tick
 from loopd.errors import InputError
 from loopd.formats.stamps import Stamp
 from loopd.journal.clips import Clip
-from loopd.journal.events import Note
 from loopd.journal.facts import PlannedRoute
 from loopd.journal.route_plan import RoutePlan, read_plan
 from loopd.journal.state import Attempt
@@ -20,9 +19,7 @@ from loopd.results.failures import kind_name
 from loopd.results.incidents import incidents, slowness
 
 AGENT_TOPICS = ("answer", "unusable", "weights")
-"""The topics of the bundled agents' notes. In process, nothing else tells them from the route child's."""
-HOST_TOPICS = ("bypass", "connection", "convention", "destroy", "folder", "import", "keep", "reach")
-"""The topics of the notes that loopd itself makes in a model server."""
+"""The topics of the notes that are the agent's own words. loopd also makes notes in a model server."""
 
 
 def facts(attempt: Attempt, stamps: Sequence[Stamp], clips: Sequence[Clip]) -> dict[str, Any]:
@@ -38,7 +35,7 @@ def facts(attempt: Attempt, stamps: Sequence[Stamp], clips: Sequence[Clip]) -> d
         "stall": attempt.stall,
         "slowness": slowness(attempt),
         "stamps": [stamp.text for stamp in stamps],
-        "warnings": [note.text for note in attempt.notes if note.level == "warning" and not _is_agents(note)],
+        "warnings": [note.text for note in attempt.notes if note.level == "warning" and note.topic not in AGENT_TOPICS],
         "clips": [{"first": clip.first, "last": clip.last, "file": clip.name} for clip in clips],
     }
 
@@ -104,14 +101,8 @@ def _light_changes(ticks: Sequence[Tick]) -> list[tuple[int, str | None]]:
     return changes
 
 
-def _is_agents(note: Note) -> bool:
-    if note.source == "model":
-        return note.level != "stamp" and note.topic not in HOST_TOPICS
-    return note.topic in AGENT_TOPICS
-
-
 def _agent_notes(attempt: Attempt, ticks: Sequence[Tick]) -> list[dict[str, Any]]:
     """What the agent said, each at the tick that it was answering."""
     times = [tick.utc for tick in ticks]
-    own = (note for note in attempt.notes if _is_agents(note))
+    own = (note for note in attempt.notes if note.topic in AGENT_TOPICS)
     return [{"tick": min(bisect(times, note.utc) + 1, len(ticks)), "text": note.text} for note in own]
