@@ -60,7 +60,7 @@ class Recovery(Table):
     """The run pauses while the disk that holds its log has less room than this."""
     notify: CommandLine = []
     """A command to run, in the config's folder, when the run ends or halts. Placeholders: `{run}`, `{log}`,
-    `{reason}`, `{summary}`."""
+    `{reason}`, `{summary}`. It also gets [JSON and variables](outcomes.md#notifications)."""
 
 
 class Recording(Table):

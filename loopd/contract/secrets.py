@@ -18,6 +18,8 @@ RUN_TOKEN = "LOOPD_TOKEN"
 SHORTEST = 6
 """A shorter secret is masked only beside its name. Elsewhere it could not be told from ordinary text."""
 _SHORTEST_PART = 8
+_JUDGED_CHARACTERS = 200
+"""A value is judged by its start, so that a long text takes time in proportion."""
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _CLEAR = re.compile(
@@ -88,18 +90,21 @@ def _spans(text: str) -> Iterator[tuple[int, int]]:
     """Where the text itself shows that there is a secret."""
     for pattern in _PLACES:
         yield from (match.span(1) for match in pattern.finditer(text))
+    masked_to = 0
     for named in _NAME.finditer(text):
         name, gap = named["name"], named["gap"]
-        if (gap == " " and not named["flag"]) or not is_secret_name(name):
+        if named.end() <= masked_to or (gap == " " and not named["flag"]) or not is_secret_name(name):
             continue
-        value = _VALUE.match(text, named.end())
+        value = _VALUE.match(text, named.end(), named.end() + _JUDGED_CHARACTERS)
         if not value or not value.lastindex or (gap == " " and value[0].startswith("-")):
             continue
         word = value[value.lastindex]
         in_query = text.endswith(("?", "&"), 0, named.start())
         is_prose = gap == ": " and name.isalpha() and name.islower() and word.isalpha()  # "invalid token: expired"
         if not is_prose and is_secret(name.upper() if in_query else name, word):
-            yield value.span(value.lastindex)
+            whole = _VALUE.match(text, named.end()) or value
+            start, masked_to = whole.span(whole.lastindex or 0)
+            yield start, masked_to
 
 
 def _named(content: Any) -> Iterator[tuple[Any, str, Any]]:

@@ -14,6 +14,7 @@ from loopd.contract.causes import Cause, Failure
 from loopd.contract.words import Wait
 from loopd.control import channel, requests
 from loopd.daemon import disk, growth
+from loopd.daemon.moves import following_moves
 from loopd.daemon.notifier import notify
 from loopd.daemon.open_run import OpenRun, checked_runner
 from loopd.daemon.patience import POLL, Patience
@@ -78,6 +79,7 @@ class Daemon:
             if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as nohup leaves it
                 asyncio.get_running_loop().add_signal_handler(number, self._stop_now, f"by {number.name}")
         async with (
+            following_moves(self._run.descriptor, self._folder, self._events),
             channel.serve(self._address, self._obey, lambda text: self._events.note("socket", text, "warning")),
             self._serve_listener.open(lambda: not self._state.due()),
         ):

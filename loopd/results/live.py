@@ -12,7 +12,7 @@ from loopd.contract.words import Outcome
 from loopd.journal.events import WaitBegan
 from loopd.journal.facts import Driver, Role, StallKind, Task
 from loopd.journal.state import Attempt, RunState, Slot
-from loopd.judge.stall import patterns
+from loopd.judge.stall import patterns, stalls_at
 from loopd.judge.stamps import counted_stamps
 from loopd.results.alerts import Alert, alerts
 from loopd.results.caveats import caveats
@@ -50,6 +50,8 @@ class SlotNow:
     speed: float | None = None
     completion: float | None = None
     wall_game: float | None = None
+    stall_seconds: float | None = None
+    """The wall time that the stall has cost until now."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -115,10 +117,10 @@ def run_now(state: RunState, live: bool, now: float, recent_ticks: RecentTicks) 
         racing=state.race is not None,
         spared=sum(agent.planned - agent.counted for agent in agents.values() if agent.stopped),
         stamps=counted_stamps(state),
-        slots=[_slot_now(number, slot, waits, recent_ticks) for number, slot in slots],
+        slots=[_slot_now(number, slot, waits, now, recent_ticks) for number, slot in slots],
         waits=waits,
         alerts=alerts(state, live),
-        stall_patterns=patterns(state),
+        stall_patterns=patterns(state, now if running else None),
     )
 
 
@@ -148,7 +150,7 @@ def _open_wait(began: WaitBegan, now: float) -> OpenWait:
     return OpenWait(began.slot, began.source, began.on, began.what, waited, left)
 
 
-def _slot_now(number: int, slot: Slot, waits: list[OpenWait], recent_ticks: RecentTicks) -> SlotNow:
+def _slot_now(number: int, slot: Slot, waits: list[OpenWait], now: float, recent_ticks: RecentTicks) -> SlotNow:
     state = slot.changed.state if slot.changed else "open"
     # The model server waits whenever it is idle, which holds nothing up.
     holding = [wait.what for wait in waits if wait.slot == number and wait.who != "model"]
@@ -157,7 +159,7 @@ def _slot_now(number: int, slot: Slot, waits: list[OpenWait], recent_ticks: Rece
     if attempt is None:
         return SlotNow(number, state, phase or ("idle" if state == "open" else state))
     ticks = recent_ticks(attempt)
-    stall = next((stall.kind for stall in attempt.stalls.values() if not stall.over), None)
+    stall = next((stall for stall in stalls_at(attempt, now) if not stall.over), None)
     return SlotNow(
         number,
         state,
@@ -165,8 +167,9 @@ def _slot_now(number: int, slot: Slot, waits: list[OpenWait], recent_ticks: Rece
         attempt.id,
         attempt.task,
         attempt.driver.verdict,
-        stall,
+        stall.kind if stall else None,
         speed=ticks[-1].speed if ticks else None,
         completion=ticks[-1].completion if ticks else None,
         wall_game=wall_game(ticks),
+        stall_seconds=stall.wall_seconds if stall else None,
     )

@@ -9,10 +9,12 @@ from typing import Protocol, Self
 
 from loopd.contract.causes import Cause
 from loopd.contract.inputs import SIMULATOR
+from loopd.contract.secrets import private
 from loopd.contract.words import Outcome, Wait
 from loopd.errors import Fault, Refusal
 from loopd.journal.events import AttemptEnded, Event
 from loopd.journal.facts import PRACTICE_STAMP
+from loopd.journal.masking import masked
 from loopd.journal.trace import TraceHeader
 from loopd.judge.endings import judge
 from loopd.judge.evidence import EVIDENCE, Evidence
@@ -24,6 +26,7 @@ from loopd.slot import checks
 from loopd.slot.attempt import Attempt, Order
 from loopd.slot.clips.recorder import ClipRecorder, Encoders
 from loopd.slot.model_server import ModelServer
+from loopd.slot.privacy import keep_private
 from loopd.slot.runners.base import Runner
 from loopd.slot.served import ServedModels
 from loopd.slot.simulator import Simulator
@@ -104,6 +107,7 @@ class LocalSlot:
             if self._doubts_file_cache:  # A client may have been killed in a download, or met a damaged file.
                 self._supervisor.empty_file_cache()
             self._events.attempt = None
+            await keep_private(self._supervisor.run_folder / order.folder, self._events)
 
     async def close(self) -> None:
         await self._supervisor.end_all()
@@ -124,7 +128,8 @@ class LocalSlot:
                 found = Evidence(cut_short=fault.failure)
         evidence = await attempt.complete(found, self._runner.rules)
         try:
-            (folder / EVIDENCE).write_text(evidence.model_dump_json(indent=1))
+            with open(folder / EVIDENCE, "wb", opener=private) as file:
+                file.write(masked(evidence, self._runner.plan.config.mask()).model_dump_json(indent=1).encode())
         except OSError as error:  # The ending goes to the log, so it is not lost with this file.
             self._events.note("evidence", f"{EVIDENCE} could not be written: {error.strerror}", "warning")
         ending = judge(evidence)

@@ -1,5 +1,6 @@
 """Which of an attempt's files colleagues may read. Any other may hold a secret, whichever program wrote it."""
 
+import asyncio
 import os
 import stat
 from contextlib import suppress
@@ -13,6 +14,7 @@ from loopd.process.event_sink import EventSink
 
 _SHARED_NAMES = (TRACE, FALLBACK, "plan.json", "metric_info.json")
 _SHARED_SUFFIXES = (".gif", ".jpeg", ".jpg", ".mp4", ".png", ".ppm", ".webp")
+_UNFINISHED_CLIPS = "clip-*.partial"
 
 
 def remember_secrets(mask: Mask, run_folder: Path, events: EventSink) -> None:
@@ -22,9 +24,16 @@ def remember_secrets(mask: Mask, run_folder: Path, events: EventSink) -> None:
         events.note("secrets", f"Views may quote secrets from the children's output: {error}", "warning")
 
 
-def keep_private(folder: Path) -> None:
+async def keep_private(folder: Path, events: EventSink) -> None:
+    try:
+        await asyncio.to_thread(_restrict, folder)
+    except OSError as error:
+        events.note("secrets", f"Others may be able to read the files in {folder.name}: {error}", "warning")
+
+
+def _restrict(folder: Path) -> None:
     for path in folder.rglob("*"):
-        if path.name in _SHARED_NAMES or path.suffix in _SHARED_SUFFIXES:
+        if path.name in _SHARED_NAMES or path.suffix in _SHARED_SUFFIXES or path.match(_UNFINISHED_CLIPS):
             continue
         # A file may vanish, or belong to a container's user. A link leads to a file that is not the attempt's.
         with suppress(FileNotFoundError, PermissionError):

@@ -10,7 +10,7 @@ from loopd.journal.facts import Task
 from loopd.results.alerts import Alert
 from loopd.results.caveats import Caveats
 from loopd.results.live import OpenWait, RunNow, SlotNow
-from loopd.text import count
+from loopd.text import count, duration
 from loopd.views.standings import FIGURES, HEADINGS, standing_cells
 from loopd.views.words import LOOKS, bar, countdown, figure, plain, time_range, word
 
@@ -116,6 +116,11 @@ def overview(run: RunNow) -> Group:
     parts: list[RenderableType] = [Group(progress_line(run), *filter(None, [outcomes_line(run)]))]
     if run.slots:
         parts.append(table(SLOT_HEADINGS, map(slot_cells, run.slots), figures=SLOT_HEADINGS[-3:]))
+    stalled = [(slot.slot, seconds) for slot in run.slots if (seconds := slot.stall_seconds)]
+    if lines := [
+        f"The car of slot {slot} has stood for {duration(seconds)} of wall time." for slot, seconds in stalled
+    ]:
+        parts.append(Text("\n".join(lines), "yellow"))
     if deadlines := [wait for wait in run.waits if wait.left is not None]:
         parts.append(waits_table(deadlines))
     if run.counted:

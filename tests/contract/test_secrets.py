@@ -63,3 +63,7 @@ def test_a_word_that_begins_a_password_stays():
 
 def test_a_short_secret_is_masked_beside_its_name():
     assert Mask(["abc"]).within(["abc", "--password", "abc"]) == ["abc", "--password", "***"]
+
+
+def test_a_long_secret_is_masked_to_its_end():
+    assert Mask()(f'token="{"ab12" * 1000}" n=1') == 'token="***" n=1'

@@ -23,6 +23,8 @@ class Talkative(RouteFollower):
     def setup(self, config):
         values = [value for name, value in os.environ.items() if "CANARY" in value and name != "PYTEST_CURRENT_TEST"]
         self.told = " ".join([config, *map(quote, values), os.fsdecode(b"caf\\xe9.png")])
+        with open(os.path.join(os.environ["OUT"], "settings.txt"), "w") as file:
+            file.write(config)
         print("\\x1b[31mred\\x1b[0m", *values, "sees the run's token:", "LOOPD_TOKEN" in os.environ)
 
     def run_step(self, sensors, time):
@@ -54,7 +56,7 @@ def tables(folder, edition):
                 "file": "agent.py",
                 "python": python,
                 "config": f'{{"api_key": "{canary("config")}"}}',
-                "env": {"HF_TOKEN": canary("agent")},
+                "env": {"HF_TOKEN": canary("agent"), "OUT": "{folder}"},
             }
         },
         "recording": {"ticks": 3},
@@ -80,7 +82,8 @@ def run(tmp_path_factory):
 def test_no_file_that_others_can_read_holds_one(run):
     files = {path: path.stat().st_mode & 0o044 for path in run.log.parent.rglob("*") if path.is_file()}
     holders = [path for path in files if canaries(path.read_text(errors="replace"))]
-    assert holders and not [path for path in holders if files[path]]
+    assert "settings.txt" in {path.name for path in holders}
+    assert not [path for path in holders if files[path]]
     assert {"run1.log", "trace.jsonl", "plan.json"} <= {path.name for path in files if files[path]}
     assert not canaries(run.output + (run.log.parents[1] / "notice.json").read_text())
 

@@ -22,7 +22,7 @@ from loopd.remote.cluster.messages import MESSAGES, Hello, SlotAnswer
 from loopd.remote.cluster.nodes import Nodes
 from loopd.remote.cluster.slurm import Slurm, SlurmError
 from loopd.remote.link import Link
-from loopd.remote.token import run_token
+from loopd.remote.token import FILE_NAME, run_token
 from loopd.slot.rendezvous import MAX_CALLERS, Listener, Refused
 
 # Once Slurm has accepted one job, later failures are probably an outage or a full quota, so they are retried.
@@ -60,8 +60,8 @@ class JobPool:
         finally:
             watching.cancel()
             await listener.close()
-            for path in self._run_folder.glob("plan-*.pickle"):
-                path.unlink()
+            for path in (*self._run_folder.glob("plan-*.pickle"), self._run_folder / FILE_NAME):
+                path.unlink(missing_ok=True)  # No job of this daemon needs these secrets again.
             await self._cancel_all()
 
     async def job_for(self, slot: int) -> Job:

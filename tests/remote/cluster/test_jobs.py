@@ -17,7 +17,9 @@ def endings(run):
 
 def test_a_job_stays_warm_on_its_own_clock_and_a_queued_one_holds_nothing_up(tmp_path, slurm):
     slurm.cause("hold-1", "hold-2", "squeue-fails")
-    cluster = slurm.table(jobs=2, partition="gpu", gpus=2, time_limit="2:00:00", setup=[slurm.SHIFTED])
+    cluster = slurm.table(
+        jobs=2, partition="gpu", gpus=2, time_limit="2:00:00", setup=[slurm.SHIFTED, "A_TOKEN=CANARY"]
+    )
     with running(tmp_path, cluster=cluster, routes=ROUTES, agents=Gate(tmp_path).agents) as run:
         calls = slurm.home / "squeue-calls"
         until(lambda: calls.exists() and len(calls.read_text()) > 3)
@@ -26,6 +28,9 @@ def test_a_job_stays_warm_on_its_own_clock_and_a_queued_one_holds_nothing_up(tmp
             with socket.create_connection(("127.0.0.1", port)) as stranger:
                 stranger.sendall(words)
                 stranger.makefile("rb").read()
+        folder = run.log.with_suffix("")
+        token = (folder / "token").read_bytes().strip()
+        assert (folder / "slurm").stat().st_mode & 0o777 == 0o700 and list(folder.glob("slurm/*.sh"))
         slurm.end("hold-1")
         assert run.finish() == 0, run.output
 
@@ -46,9 +51,8 @@ def test_a_job_stays_warm_on_its_own_clock_and_a_queued_one_holds_nothing_up(tmp
         assert attempt.driver.verdict == "verified"
         assert attempt.started.utc - 1 < min(times) < max(times) < attempt.ended.utc + 1 < run.state.stopped.utc + 2
 
-    token = run.log.with_suffix("") / "token"
-    others = [path for path in tmp_path.rglob("*") if path.is_file() and path != token]
-    assert not [path for path in others if token.read_bytes().strip() in path.read_bytes()]
+    assert not [path for path in tmp_path.rglob("*") if path.is_file() and token in path.read_bytes()]
+    assert not [path for path in folder.rglob("*") if path.is_file() and b"CANARY" in path.read_bytes()]
 
 
 def test_a_job_drives_what_the_run_gains_after_it_began(tmp_path, slurm):
