@@ -6,9 +6,12 @@ import resource
 import shutil
 from pathlib import Path
 
+import pytest
+
 from tests.support import LOOPD, loopd, until
 from tests.support.gate import Gate
 from tests.support.runs import running, start
+from tests.support.small_disk import running_on_a_small_disk, use_up_bytes, use_up_inodes
 
 PATIENT = {"patience": None, "attempts": 1, "notify": ["sh", "-c", "echo $LOOPD_REASON >> told"]}
 
@@ -48,6 +51,21 @@ def test_a_log_that_cannot_be_written_pauses_the_run_and_loses_no_line(tmp_path)
         run.await_event("wait_began", what="disk")
         assert run.finish() == 0, run.output
     assert all(json.loads(line) for line in run.log.read_text().splitlines())
+
+
+@pytest.mark.parametrize("fill", [use_up_bytes, use_up_inodes])
+def test_a_full_disk_pauses_the_run_until_there_is_room(tmp_path, fill):
+    gate, recovery = Gate(tmp_path, "0"), PATIENT | {"free_megabytes": 20}
+    with running_on_a_small_disk(tmp_path, routes={"only": ["0"]}, agents=gate.agents, recovery=recovery) as run:
+        gate.reached("0")
+        (ballast := run.log.with_name("ballast")).mkdir()
+        fill(ballast)
+        until((tmp_path / "told").exists)
+        shutil.rmtree(ballast)
+        gate.open()
+        run.process.wait(100)
+    assert [attempt.ended.cause for attempt in run.attempts] == ["disk_low", "completed"], run.output
+    assert (run.status, (tmp_path / "told").read_text().split()) == (0, ["waiting", "finished"])
 
 
 def test_sockets_that_a_cleaner_removes_are_made_again(tmp_path):
