@@ -155,6 +155,9 @@ class Daemon:
         scheduler = self._scheduler
         async with self._jobs.open() if self._jobs else contextlib.nullcontext():
             await scheduler.run(0 if self._stopping else self._plan.config.slot_count)
+        await self._writer.flush()
+        while self._writer.failure:  # The last results are still only in memory. `_watch_disk` bounds this wait.
+            await asyncio.sleep(POLL)
         if scheduler.refusal:
             return ev.DaemonStopped(reason="halted", detail=f"refused in preflight: {scheduler.refusal}")
         unsettled = [task for task in self._state.due() if task not in self._state.set_aside]
