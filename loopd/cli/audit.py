@@ -1,4 +1,7 @@
 import math
+import os
+import zipfile
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -9,11 +12,11 @@ from loopd.errors import InputError
 from loopd.text import count
 
 if TYPE_CHECKING:
-    from loopd.results.audit import Audit
+    from loopd.results.audit import Audit, BundleFacts
 
 
 def audit(
-    paths: Annotated[list[str], typer.Argument(metavar="PATH", help="Results files, folders of them, or runs.")],
+    paths: Annotated[list[str], typer.Argument(metavar="PATH", help="Results files, folders of them, runs, or a bundle.")],
     routes: RouteFile = None,
     wall_game: Annotated[
         tuple[float, float] | None,
@@ -22,13 +25,20 @@ def audit(
     as_json: AsJson = False,
     logs: Logs = DEFAULT_LOGS,
 ) -> None:
-    """Check anyone's leaderboard results. Exits 1 on any finding."""
+    """Check anyone's leaderboard results, or a zip from `loopd bundle`. Exits 1 on any finding."""
     from loopd.results.audit import audit as audit_sets
     from loopd.results.sources import load_sets
 
     if wall_game and not 0 <= wall_game[0] <= wall_game[1]:
         raise InputError("--wall-game takes the low end and then the high end, such as --wall-game 5 30.")
-    audited = audit_sets(load_sets(paths, logs, routes), wall_game)
+    if not any(map(_is_zip, paths)):
+        audited = audit_sets(load_sets(paths, logs, routes), wall_game)
+    elif len(paths) > 1 or routes:
+        raise InputError("A bundle is audited by itself, and knows its own routes. Give one zip, and no --routes.")
+    else:
+        from loopd.results.bundle.check import audit_bundle
+
+        audited = audit_bundle(Path(paths[0]), wall_game)
     if as_json:
         say_json(audited)
     else:
@@ -36,15 +46,37 @@ def audit(
     raise typer.Exit(1 if audited.findings else 0)
 
 
+def _is_zip(path: str) -> bool:
+    if os.path.isfile(path):
+        return path.lower().endswith(".zip") or zipfile.is_zipfile(path)
+    return path.lower().endswith(".zip") and not os.path.exists(path)
+
+
 def _show(audited: "Audit") -> None:
     say(f"{count(audited.records, 'record')}, {audited.counted} counted, of {count(audited.planned, 'planned task')}")
     if not math.isnan(score := audited.driving_score):
         say(f"Driving score {score:.2f}, success rate {audited.success_rate:.2f}%, over the planned tasks")
+    if audited.bundle:
+        _show_bundle(audited.bundle)
     for label, lines in (("Rules that fit", audited.rules), ("Stamp", audited.stamps), ("Note", audited.notes)):
         for line in lines:
             say(f"{label}: {line}")
-    say()
+    say(f"\n{audited.bundle.cannot_prove}\n" if audited.bundle else "")
     for finding in audited.findings:
         say(f"{finding.kind}{f', route {finding.route}' if finding.route else ''}: {finding.detail}")
     verdict = count(len(audited.findings), "finding") if audited.findings else "No finding"
+    if audited.bundle and audited.counted < audited.planned:
+        verdict += f". Only {audited.counted} of the {audited.planned} planned tasks have a result"
     say(verdict if audited.denominator_known else f"{verdict}, but the denominator is unknown: give --routes")
+
+
+def _show_bundle(bundle: "BundleFacts") -> None:
+    for agent, score in bundle.scores.items():
+        if not math.isnan(score):
+            say(f"{agent}: driving score {score:.2f}, and {bundle.floors[agent]:.2f} if no rerun had raised a score")
+    traces = f"{count(bundle.traces, 'trace')} ({count(bundle.ticks, 'tick')})"
+    say(f"Checked the digests of {count(bundle.files, 'file')}, and judged {traces} again")
+    if bundle.drivers:
+        say(f"Drivers of the counted results: {', '.join(f'{times} {word}' for word, times in bundle.drivers.items())}")
+    for one in bundle.reruns:
+        say(f"Rerun: {one.agent}, route {one.route}, seed {one.seed} scored {one.score:.1f} as a {one.detail}")

@@ -35,6 +35,36 @@ class Checked:
         return fork + ([f"{count(len(self.flaws), 'finding')} of loopd audit"] if self.flaws else [])
 
 
+@dataclass(frozen=True)
+class Rerun:
+    """A counted result that followed an attempt which had driven."""
+
+    agent: str
+    route: str
+    seed: int
+    attempt: int
+    score: float
+    floor: float
+    detail: str
+
+
+@dataclass(frozen=True)
+class BundleFacts:
+    anonymous: bool
+    files: int
+    traces: int
+    """How many were judged again."""
+    ticks: int
+    drivers: dict[str, int]
+    """How many of the counted results have each verdict."""
+    scores: dict[str, Figure]
+    """Each agent's driving score."""
+    floors: dict[str, Figure]
+    """What each would be if no rerun had raised a score."""
+    reruns: list[Rerun]
+    cannot_prove: str
+
+
 class Audit(Output):
     records: int
     counted: int
@@ -47,22 +77,25 @@ class Audit(Output):
     stamps: list[str]
     findings: list[Finding]
     notes: list[str]
+    bundle: BundleFacts | None = None
+    """Null unless a bundle was audited."""
 
 
-def check(results: ResultSet, wall_game: Range | None = None) -> Checked:
+def check(results: ResultSet, wall_game: Range | None = None, *, own_rules: bool = False) -> Checked:
+    """With `own_rules`, the records are taken as a fork's although no stamp says so."""
     every = [*results.counted.values(), *results.surplus]
     records = [result.record for result in every if result.record]
-    is_fork = any(stamp.kind is StampKind.FORK for result in every for stamp in result.stamps)
+    is_fork = own_rules or any(stamp.kind is StampKind.FORK for result in every for stamp in result.stamps)
     fit = fit_rules(records, results.run.header.rules if results.run else None, is_fork)
     findings = [*coverage_findings(results), *stated_findings(results), *record_findings(every, fit, wall_game)]
     return Checked(fit, findings, list(limit_notes(records, fit)))
 
 
-def audit(sets: Sequence[ResultSet], wall_game: Range | None = None) -> Audit:
+def audit(sets: Sequence[ResultSet], wall_game: Range | None = None, *, own_rules: bool = False) -> Audit:
     """Several sets are checked each by itself, and added up."""
     findings, notes, rules = [], [], []
     for results in sets:
-        checked = check(results, wall_game)
+        checked = check(results, wall_game, own_rules=own_rules)
         whose = f"{results.name}: " if len(sets) > 1 else ""
         findings += [replace(finding, detail=whose + finding.detail) for finding in checked.findings]
         notes += [*results.notes, *(whose + note for note in checked.fork_notes)]

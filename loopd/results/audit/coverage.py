@@ -18,6 +18,8 @@ def coverage_findings(results: ResultSet) -> Iterator[Finding]:
 
 
 def _missing(results: ResultSet) -> Iterator[Finding]:
+    if results.stopped:
+        return  # A race spared it the rest, and it has no score.
     for route, seed in results.missing:
         which = f" for seed {seed}" if len(results.seeds) > 1 else ""
         yield Finding("missing", route, f"Planned, but has no result{which}. It counts 0.")

@@ -13,6 +13,10 @@ Kind = Literal[
     "mixed_rules",
     "fork",
     "wall_game",
+    "digest",
+    "trace",
+    "score",
+    "dropped",
 ]
 
 

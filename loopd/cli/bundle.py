@@ -1,0 +1,34 @@
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from loopd.cli._shared import DEFAULT_LOGS, Logs, Run, say
+from loopd.text import count
+
+
+def bundle(
+    run: Run,
+    to: Annotated[Path, typer.Option(metavar="FILE.zip", help="The zip to write.")],
+    anonymous: Annotated[
+        bool, typer.Option("--anonymous", help="Also remove user names, hosts and paths, for double-blind review.")
+    ] = False,
+    clips: Annotated[bool, typer.Option("--clips", help="Include the clips.")] = False,
+    logs: Logs = DEFAULT_LOGS,
+) -> None:
+    """Write one zip with all that a reviewer needs, and no secret. Exits 1 unless every task has a counted result."""
+    from loopd.journal.reader import find_log
+    from loopd.results.bundle.anonymous import CANNOT_REMOVE
+    from loopd.results.bundle.make import make_bundle
+    from loopd.views.bundle import bundle_pages
+
+    made = make_bundle(find_log(run, logs), to, bundle_pages, anonymous=anonymous, clips=clips)
+    held = f"the log, {count(made.traces, 'trace')}, {count(made.clips, 'clip') if clips else 'no clips'}"
+    say(f"{to} ({to.stat().st_size / 1e6:.2f} MB): {held}, the results and the report")
+    for line in (*made.warnings, *(f"{results.name}: {remark}" for results in made.sets for remark in results.remarks)):
+        say(line)
+    if anonymous:
+        say(f"User names, hosts and paths are removed. {CANNOT_REMOVE} Read run.log before you send it.")
+    say(f"See what a reviewer will: loopd audit {shlex.quote(str(to))}")
+    raise typer.Exit(1 if any(results.totals.partial and not results.stopped for results in made.sets) else 0)

@@ -1,0 +1,204 @@
+"""Writing a bundle. Only the files named here go in, and each text that a program wrote is masked first."""
+
+import contextlib
+import json
+import os
+import re
+import tempfile
+import tomllib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+from zipfile import ZipFile
+
+from loopd import __version__
+from loopd.contract.secrets import MASK, Mask, mask_for
+from loopd.errors import InputError
+from loopd.journal import events as ev
+from loopd.journal.clips import clips_in
+from loopd.journal.masking import mask_of_run, masked
+from loopd.journal.reader import LogReader, is_live, run_folder
+from loopd.journal.route_plan import PLAN, read_plan
+from loopd.journal.state import RunState, fold
+from loopd.journal.trace import TRACE
+from loopd.judge.driver import FALLBACK
+from loopd.results.bundle.anonymous import Anonymiser
+from loopd.results.bundle.archive import Packer, Refused, chunks_of
+from loopd.results.bundle.manifest import (
+    LOG,
+    MANIFEST,
+    RESULTS,
+    ListedAttempt,
+    Manifest,
+    evaluator_digests,
+    model_digests,
+)
+from loopd.results.export import export
+from loopd.results.sources.result_set import METRICS, ResultSet
+from loopd.results.sources.runs import sets_of_run
+
+_JSON_TEXT = re.compile(r'"(?:[^"\\]|\\.)*+"')
+
+Pages = Callable[[Sequence[ResultSet], Manifest], dict[str, str]]
+"""Gives the files that are meant for people, by name."""
+
+
+@dataclass(frozen=True)
+class Made:
+    sets: list[ResultSet]
+    traces: int
+    clips: int
+    warnings: list[str]
+
+
+def make_bundle(log: Path, to: Path, pages: Pages, *, anonymous: bool = False, clips: bool = False) -> Made:
+    """`to` appears whole or not at all, and nothing that is already there is replaced."""
+    if is_live(log):
+        raise InputError(f"{log}: the run is still going. Wait for its end, or stop it with `loopd stop`.")
+    if os.path.lexists(to):
+        raise InputError(f"{to} is already there. Remove it, or name another file with --to.")
+    source = _Source(log, anonymous)
+    try:
+        to.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".loopd-", dir=to.absolute().parent) as scratch:
+            # Working from inside the folder keeps its path out of the report and its messages.
+            with contextlib.chdir(scratch), ZipFile("bundle.zip", "x") as archive:
+                made = _fill(Packer(archive), source, pages, clips)
+            os.rename(Path(scratch, "bundle.zip"), to)
+    except Refused as error:
+        advice = " Leave out --clips." if clips else ""
+        raise InputError(f"{to}: no audit would open it: {error}.{advice}") from error
+    except OSError as error:
+        raise InputError(f"{error.filename or to}: cannot write the bundle: {error.strerror}.") from error
+    return made
+
+
+class _Source:
+    """A run, and the form in which its text may be shared."""
+
+    def __init__(self, log: Path, anonymous: bool) -> None:
+        self.reader, self.folder = LogReader(log), run_folder(log).resolve()
+        self.events = [self.reader.header, *self.reader.read()]
+        self.state = fold(self.reader.header, self.events[1:])
+        self.sets = sets_of_run(log.absolute())
+        self.warnings = list(filter(None, [self.reader.warning()]))
+        stored = list(map(_as_table, self.events))
+        # The first release masked nothing. A secret that one line gives away is hidden in all the others too.
+        self._mask = Mask([*mask_for(stored, self._config()).spellings, *self._token()])
+        self.anonymiser = Anonymiser(stored, log.stat().st_uid) if anonymous else None
+        self.text = cache(self._text)
+
+    def log_lines(self) -> Iterator[bytes]:
+        for event in self.events:
+            line = _as_table(masked(event, self._mask))
+            if "fingerprint" in line:
+                line["fingerprint"] = {self._mask(key): self._mask(text) for key, text in line["fingerprint"].items()}
+            if notify := line.get("config", {}).get("recovery", {}).get("notify"):
+                notify[1:] = [MASK for _ in notify[1:]]
+            line = self.anonymiser.event(line) if self.anonymiser else line
+            yield json.dumps(line, separators=(",", ":")).encode() + b"\n"
+
+    def json_text(self, document: bytes) -> bytes:
+        """Only its strings are touched, so its numbers keep every digit."""
+        shared = cache(lambda quoted: json.dumps(self.text(json.loads(quoted, strict=False))))
+        return _JSON_TEXT.sub(lambda found: shared(found[0]), document.decode(errors="replace")).encode()
+
+    def holds(self, path: Path) -> bool:
+        """An agent can write in its attempt's folder, so a link there could bring in any file."""
+        return path.is_file() and path.resolve() == path and path.is_relative_to(self.folder)
+
+    def _text(self, text: str) -> str:
+        return self.anonymiser.text(self._mask(text)) if self.anonymiser else self._mask(text)
+
+    def _config(self) -> dict[str, Any]:
+        """The log lacks the values in `env`, which a message may still quote."""
+        if not os.path.isfile(path := self.state.config_path or ""):
+            return {}
+        try:
+            return tomllib.loads(Path(path).read_text("utf-8-sig"))
+        except (OSError, ValueError):
+            self.warnings.append(f"{path} cannot be read, so its secrets are masked only where they look like secrets.")
+            return {}
+
+    def _token(self) -> list[str]:
+        return (self.folder / "token").read_text().split() if os.access(self.folder / "token", os.R_OK) else []
+
+
+def _as_table(event: ev.Event) -> dict[str, Any]:
+    return dict(json.loads(event.model_dump_json()))
+
+
+def _fill(packer: Packer, source: _Source, pages: Pages, with_clips: bool) -> Made:
+    """The results and the report are made from the bundle's own log, so they can hold nothing that it lacks."""
+    LOG.write_bytes(b"".join(source.log_lines()))
+    packer.add(LOG, chunks_of(LOG))
+    ticks, clips = {}, 0
+    for folder in _attempt_folders(source.state, source.folder):
+        if source.holds(source.folder / folder / TRACE):
+            ticks[folder] = _add_attempt(packer, source, folder)
+        for clip in clips_in(source.folder / folder) if with_clips else ():
+            if source.holds(path := source.folder / folder / clip.name):
+                packer.add(run_folder(LOG) / folder / clip.name, chunks_of(path))
+                clips += 1
+    _copy_metrics(source)
+    sets = sets_of_run(LOG)
+    export([results for results in sets if not results.stopped], RESULTS)
+    for path in sorted(filter(Path.is_file, RESULTS.rglob("*"))):
+        packer.add(path, chunks_of(path))
+    manifest = _manifest(sets, source, ticks)
+    for name, text in {MANIFEST: manifest.model_dump_json(indent=1), **pages(sets, manifest)}.items():
+        packer.add(name, [text.encode()])
+    packer.finish()
+    revealing = source.anonymiser.revealing_names() if source.anonymiser else []
+    warnings = [f"The name {name!r} holds that of a user or a host, and stays in the bundle." for name in revealing]
+    return Made(sets, len(ticks), clips, source.warnings + warnings)
+
+
+def _attempt_folders(state: RunState, run: Path) -> list[str]:
+    """Also those that the log does not mention, so that an audit can see them."""
+    on_disk = (str(path.parent.relative_to(run)) for path in run.glob(f"attempts/[0-9]*/{TRACE}"))
+    return sorted({*on_disk, *(attempt.started.folder for attempt in state.attempts.values())})
+
+
+def _add_attempt(packer: Packer, source: _Source, folder: str) -> int:
+    """Returns the number of ticks. Their lines hold no text, and go in as they are."""
+    stored, shared = source.folder / folder, run_folder(LOG) / folder
+    with (stored / TRACE).open("rb") as file:
+        header, ticks = file.readline(), [line for line in file if line.endswith(b"\n")]
+    packer.add(shared / TRACE, [source.json_text(header), *ticks])
+    if source.holds(stored / FALLBACK):
+        said = (stored / FALLBACK).read_text("utf-8", "replace")
+        packer.add(shared / FALLBACK, [source.text(mask_of_run(source.folder, said)(said)).encode()])
+    if source.holds(stored / PLAN):
+        packer.add(shared / PLAN, [read_plan(stored).model_dump_json().encode()])
+    return len(ticks)
+
+
+def _copy_metrics(source: _Source) -> None:
+    """Put each counted attempt's metrics where the export and the report look for them."""
+    for results in source.sets:
+        for result in results.counted.values():
+            if result.attempt and (path := results.metrics_file(result)) and source.holds(path := path.resolve()):
+                copy = run_folder(LOG) / result.attempt.started.folder / METRICS
+                if path.name == METRICS and copy.resolve().is_relative_to(Path.cwd()):
+                    copy.parent.mkdir(parents=True)
+                    copy.write_bytes(source.json_text(path.read_bytes()))
+
+
+def _manifest(sets: Sequence[ResultSet], source: _Source, ticks: dict[str, int]) -> Manifest:
+    state = sets[0].run
+    assert state
+    return Manifest(
+        loopd=__version__,
+        anonymous=bool(source.anonymiser),
+        events=len(source.events),
+        torn_lines=len(source.reader.damaged),
+        attempts={
+            number: ListedAttempt(ticks.get(one.started.folder), one.record.scores.score_composed if one.record else None)
+            for number, one in state.attempts.items()
+        },
+        models=model_digests(state),
+        evaluator=evaluator_digests(state),
+    )

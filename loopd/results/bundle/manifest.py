@@ -1,0 +1,59 @@
+"""The names of a bundle's files, and what its manifest states."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel
+
+from loopd.journal.state import RunState
+
+MANIFEST = "bundle.json"
+SUMS = "SHA256SUMS"
+README = "README.txt"
+REPORT = "report.html"
+LOG = Path("run.log")
+RESULTS = Path("results")
+
+CANNOT_PROVE = (
+    "A bundle cannot prove that the run took place: its maker could forge all of it, and nothing in it is signed. "
+    "It cannot show other runs that were made and not sent, or what the model was trained on. "
+    "A clean audit means that the log, the traces and the results agree with one another, and no more."
+)
+
+
+@dataclass(frozen=True)
+class ListedAttempt:
+    ticks: int | None
+    """How many its trace holds. None if it has no trace."""
+    score: float | None
+
+
+class Manifest(BaseModel, frozen=True):
+    format: Literal[1] = 1
+    loopd: str
+    anonymous: bool
+    events: int
+    """How many lines the log has."""
+    torn_lines: int
+    """How many lines of the run's own log could not be read, and were left out."""
+    attempts: dict[int, ListedAttempt]
+    models: dict[str, dict[str, str]]
+    evaluator: dict[str, str]
+
+
+def model_digests(state: RunState) -> dict[str, dict[str, str]]:
+    """For each agent, its own file and all that its counted attempts loaded."""
+    fingerprint = state.header.fingerprint
+    return {
+        agent: {key: fingerprint[key] for key in [f"the file of agent {agent}"] if key in fingerprint}
+        | state.baselines[agent].inputs
+        for agent in state.header.agents
+    }
+
+
+def evaluator_digests(state: RunState) -> dict[str, str]:
+    """The checkout's packages, or the command runner's scripts. The native runner is loopd itself."""
+    kinds = ("the evaluator's ", "the script ", "the scenarios file", "the rule set")
+    parts = {key: value for key, value in state.header.fingerprint.items() if key.startswith(kinds)}
+    return {"loopd": state.header.loopd, **parts}

@@ -1,0 +1,41 @@
+"""The files of a bundle that are meant for people."""
+
+import textwrap
+from collections.abc import Sequence
+
+from loopd.results.bundle.anonymous import CANNOT_REMOVE
+from loopd.results.bundle.manifest import CANNOT_PROVE, README, REPORT, Manifest
+from loopd.results.report import build_report
+from loopd.results.sources.result_set import ResultSet
+from loopd.views.report.page import as_html
+
+_README = """\
+A closed-loop driving evaluation, bundled for review by loopd {version}
+
+Open report.html for the scores. To check them, install loopd. It needs no simulator, no GPU and no other file:
+
+    loopd audit FILE.zip
+
+That checks the digests, judges from each trace again who drove, recomputes the scores, and lists every rerun and
+every stamp, which marks a departure from the benchmark's protocol. Trust the figures that it prints: of report.html
+and the clips it checks only the digests. `loopd show run.log`, in the unpacked folder, plays each drive back.
+
+{cannot_prove}
+
+report.html     the scores, and how far they can be trusted
+run.log         everything that happened, one JSON object to a line
+run/attempts/   every attempt, counted or not. trace.jsonl has the model's control and the applied one for each tick
+results/        the results in the benchmark's own layout, for each agent and seed
+bundle.json     the attempts, and the digests of the model and the evaluator (the first 16 digits of a SHA-256)
+SHA256SUMS      each file's digest, for `sha256sum -c SHA256SUMS`
+
+{removed}
+"""
+
+
+def bundle_pages(sets: Sequence[ResultSet], manifest: Manifest) -> dict[str, str]:
+    removed = "Secrets are masked as ***."
+    if manifest.anonymous:
+        removed += f" User names, hosts and paths have numbered stand-ins. {CANNOT_REMOVE}"
+    texts = {"cannot_prove": textwrap.fill(CANNOT_PROVE, 116), "removed": textwrap.fill(removed, 116)}
+    return {README: _README.format(version=manifest.loopd, **texts), REPORT: as_html(build_report(sets))}
