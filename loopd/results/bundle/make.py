@@ -93,6 +93,8 @@ class _Source:
     def log_lines(self) -> Iterator[bytes]:
         for event in self.events:
             line = _as_table(masked(event, self._mask))
+            if line.get("record"):  # with the fields that a fork adds
+                line["record"] = self._mask.within(line["record"])
             if "fingerprint" in line:
                 line["fingerprint"] = {self._mask(key): self._mask(text) for key, text in line["fingerprint"].items()}
             if notify := line.get("config", {}).get("recovery", {}).get("notify"):
