@@ -16,7 +16,9 @@ if TYPE_CHECKING:
 
 
 def audit(
-    paths: Annotated[list[str], typer.Argument(metavar="PATH", help="Results files, folders of them, runs, or a bundle.")],
+    paths: Annotated[
+        list[str], typer.Argument(metavar="PATH", help="Results files, folders of them, runs, or a bundle.")
+    ],
     routes: RouteFile = None,
     wall_game: Annotated[
         tuple[float, float] | None,

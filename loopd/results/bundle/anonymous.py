@@ -55,7 +55,9 @@ _ADDRESS = re.compile(
     re.IGNORECASE,
 )
 _HOME = re.compile(r"(?:/(?:home\w*|users?|u|people|scratch)/|\\Users\\+)([^/\\\"'\s:,;)]+)", re.IGNORECASE)
-_HOST_IN_TEXT = re.compile(r"""\bhost(?:name)?\\?["']? ?[=:] ?\\?["']([\w.-]+)|(?:\bssh |\w@|jobs named \S+ dial )(\w[\w.-]*)""")
+_HOST_IN_TEXT = re.compile(
+    r"""\bhost(?:name)?\\?["']? ?[=:] ?\\?["']([\w.-]+)|(?:\bssh |\w@|jobs named \S+ dial )(\w[\w.-]*)"""
+)
 _LOGIN = re.compile(r"(?<![\w.+-])([\w.+-]+)@\w")
 _DIGEST = re.compile(r"(sha256:)?[0-9a-f]{16,64}")
 
@@ -99,7 +101,9 @@ class Anonymiser:
         return self._stand_in("host", content) if key in ("host", "node") and content else self.text(content)
 
     def _key(self, name: str) -> str:
-        return name if name.isidentifier() or name.removeprefix("the file of agent ") in self._chosen else self.text(name)
+        return (
+            name if name.isidentifier() or name.removeprefix("the file of agent ") in self._chosen else self.text(name)
+        )
 
     def _text(self, text: str) -> str:
         if text in self._chosen or _DIGEST.fullmatch(text):

@@ -77,7 +77,9 @@ def unpack(path: Path, scratch: Path) -> dict[str, str]:
             if not {MANIFEST, SUMS} <= entries.keys():
                 raise Refused(f"it lacks {MANIFEST} or {SUMS}, so `loopd bundle` did not write it")
             if size > shutil.disk_usage(scratch).free:
-                raise InputError(f"{path}: its {_mib(size)} do not fit in {scratch.parent}. Set TMPDIR to a larger disk.")
+                raise InputError(
+                    f"{path}: its {_mib(size)} do not fit in {scratch.parent}. Set TMPDIR to a larger disk."
+                )
             return {name: _extract(archive, entry, scratch / name) for name, entry in entries.items()}
     except Refused as error:
         raise InputError(f"{path}: refused: {error}. Ask for the zip as `loopd bundle` wrote it.") from error
@@ -85,7 +87,9 @@ def unpack(path: Path, scratch: Path) -> dict[str, str]:
         reason = f"{error!s:.200}" or "it ends early"
         raise InputError(f"{path}: damaged, or not a zip: {reason}. Copy it again, or ask for a new one.") from error
     except OSError as error:
-        raise InputError(f"{path}: cannot unpack it: {error.strerror}. Check the path, or ask for a new one.") from error
+        raise InputError(
+            f"{path}: cannot unpack it: {error.strerror}. Check the path, or ask for a new one."
+        ) from error
 
 
 class _LimitedFile(io.FileIO):

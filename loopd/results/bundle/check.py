@@ -117,7 +117,9 @@ class _Bundle:
                 yield Finding("digest", None, f"{name} has changed since its digest was taken.")
         manifest, state = self._manifest, self._state
         if (manifest.models, manifest.evaluator) != (model_digests(state), evaluator_digests(state)):
-            yield Finding("digest", None, f"The digests of the model and the evaluator in {MANIFEST} are not the log's.")
+            yield Finding(
+                "digest", None, f"The digests of the model and the evaluator in {MANIFEST} are not the log's."
+            )
 
     def _log_findings(self) -> Iterator[Finding]:
         if warning := self._reader.warning():
@@ -208,7 +210,9 @@ class _Bundle:
         yield from (f"{task} was set aside: {reason}" for task, reason in self._state.set_aside.items())
         if torn := self._manifest.torn_lines:
             yield f"The run's own log had {count(torn, 'line')} that could not be read, which the bundle leaves out."
-        if old := sum(bool(one.ended and one.ended.ticks and not one.ended.trace_digest) for one in self._state.attempts.values()):
+        if old := sum(
+            bool(one.ended and one.ended.ticks and not one.ended.trace_digest) for one in self._state.attempts.values()
+        ):
             yield f"The log has no digest of {count(old, 'trace')}, so only a change to a verdict would show in them."
 
 

@@ -60,7 +60,9 @@ def judge_again(folder: Path) -> Traced:
 def was_cut_off(attempt: Attempt) -> bool:
     """Whether its slot never reported its end, so that the log has no count of its ticks and no last verdict."""
     ended = attempt.ended
-    return not ended or (not ended.ticks and not ended.phase and ended.outcome in (Outcome.INTERRUPTED, Outcome.INFRA_FAULT))
+    return not ended or (
+        not ended.ticks and not ended.phase and ended.outcome in (Outcome.INTERRUPTED, Outcome.INFRA_FAULT)
+    )
 
 
 def trace_problems(attempt: Attempt, traced: Traced) -> Iterator[str]:

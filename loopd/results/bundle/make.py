@@ -198,7 +198,9 @@ def _manifest(sets: Sequence[ResultSet], source: _Source, ticks: dict[str, int])
         events=len(source.events),
         torn_lines=len(source.reader.damaged),
         attempts={
-            number: ListedAttempt(ticks.get(one.started.folder), one.record.scores.score_composed if one.record else None)
+            number: ListedAttempt(
+                ticks.get(one.started.folder), one.record.scores.score_composed if one.record else None
+            )
             for number, one in state.attempts.items()
         },
         models=model_digests(state),

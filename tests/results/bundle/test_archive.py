@@ -84,7 +84,9 @@ def test_too_many_files_or_bytes_are_refused(path, monkeypatch, limit, expected)
     assert expected in refusal(path)
 
 
-@pytest.mark.parametrize("damage", [lambda data: b"", lambda data: data[:-99], lambda data: data[:99] + bytes(9) + data[108:]])
+@pytest.mark.parametrize(
+    "damage", [lambda data: b"", lambda data: data[:-99], lambda data: data[:99] + bytes(9) + data[108:]]
+)
 def test_a_damaged_zip_is_refused(path, damage):
     path.write_bytes(damage(path.read_bytes()))
     assert "damaged, or not a zip" in refusal(path)

@@ -131,7 +131,9 @@ def test_a_score_that_is_raised_everywhere_is_found(tmp_path, raised, logged, ex
     assert expected in found(script.stop().log)
 
 
-@pytest.mark.parametrize("name", ["run.log", "results/follower/seed0/results.json", "results/follower/seed0/res/0001_res.json"])
+@pytest.mark.parametrize(
+    "name", ["run.log", "results/follower/seed0/results.json", "results/follower/seed0/res/0001_res.json"]
+)
 def test_a_score_that_is_raised_in_one_file_is_found(tmp_path, name):
     script = Script(tmp_path / "a.log", routes=("1",)).start()
     drive(script, "1", record(1, 100, HIT))

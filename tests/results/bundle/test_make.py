@@ -14,7 +14,19 @@ from tests.support.bundles import edit_lines, ending, files_of, lines_of, read_z
 from tests.support.scripted import Script
 
 SECRETS = ("k3yCanary0123456789", "plaincanaryvalue", "T0CANARY", "runtokencanary", "pa55canary")
-NAMES = ("zelda", "hyrule", "kakariko", "gerudo", "triforce", "deku", "goron", "sheikah", "10.1.2.3", "2001:db8", "Lon Ranch")
+NAMES = (
+    "zelda",
+    "hyrule",
+    "kakariko",
+    "gerudo",
+    "triforce",
+    "deku",
+    "goron",
+    "sheikah",
+    "10.1.2.3",
+    "2001:db8",
+    "Lon Ranch",
+)
 
 
 @pytest.fixture
@@ -25,14 +37,25 @@ def log(tmp_path, monkeypatch):
     (config := tmp_path / "loopd.toml").write_text('[agents.follower.env]\nHF_TOKEN = "plaincanaryvalue"')
     text = log.read_text().replace("/srv/runs/loopd.toml", str(config)).replace("gpu1", "kakariko.hyrule.edu")
     text = text.replace("/opt/loopd", "/home/zelda/Lon Ranch").replace("/srv/runs", "/mnt/triforce")
-    text = text.replace('"name":"v1"', '"name":"deku"').replace('\\"camera', '\\"api_key\\": \\"k3yCanary0123456789\\", \\"camera')
+    text = text.replace('"name":"v1"', '"name":"deku"').replace(
+        '\\"camera', '\\"api_key\\": \\"k3yCanary0123456789\\", \\"camera'
+    )
     text = text.replace('"notify":[]', '"notify":["curl","https://chat.example/T0CANARY"]')
-    log.write_text(text.replace('"cluster":null', '"cluster":{"partition":"goron","sbatch":{"mail-user":"zelda@hyrule.edu"}}'))
+    log.write_text(
+        text.replace('"cluster":null', '"cluster":{"partition":"goron","sbatch":{"mail-user":"zelda@hyrule.edu"}}')
+    )
     said = (
         "k3yCanary0123456789 plaincanaryvalue runtokencanary postgres://me:pa55canary@db Zelda on KAKARIKO and gerudo-07 "
         "in goron, sheikah, 10.1.2.3:80, 2001:db8::7, /home/zelda/Lon Ranch/x.py, triforce/best.pth, C:\\triforce\\a, ~/deku"
     )
-    stuck = {"pid": 1, "command": "ssh deku", "state": "S", "system_call": "", "peers": ["10.1.2.3:2000"], "stacks": said}
+    stuck = {
+        "pid": 1,
+        "command": "ssh deku",
+        "state": "S",
+        "system_call": "",
+        "peers": ["10.1.2.3:2000"],
+        "stacks": said,
+    }
     loaded = {"inputs": {"/mnt/triforce/w.pth": "0123456789abcdef", "$ZELDA_HOME": "fedcba9876543210"}}
     added = [
         ev.Note(topic="job", text=said, level="stamp", data={"node": "gerudo-07"}, attempt=5),
