@@ -291,6 +291,8 @@ class AttemptEnded(BaseEvent):
     phase: str = ""
     """What was being waited for last, or `driving`."""
     ticks: int = 0
+    trace_digest: str | None = None
+    """The SHA-256 of the trace after its first line. The first release wrote none."""
     driver: DriverVerdict = DriverVerdict()
     place: tuple[float, float] | None = None
     """Where the car was at its last tick."""

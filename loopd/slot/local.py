@@ -143,6 +143,7 @@ class LocalSlot:
             detail=ending.detail,
             phase=attempt.progress.phase if attempt.child else Wait.CONNECT,
             ticks=trace.ticks,
+            trace_digest=trace.digest.hexdigest(),
             place=(trace.last.x, trace.last.y) if trace.last else None,
             driver=evidence.driver,
             record=ending.record,

@@ -1,6 +1,7 @@
 """Taking an attempt's ticks: into the trace, the driver verdict, stall triage and the clips."""
 
 import asyncio
+import hashlib
 import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -24,6 +25,7 @@ class TraceRecorder:
     ) -> None:
         self.clips = clips
         self.ticks = 0
+        self.digest = hashlib.sha256()
         self.last: Tick | None = None
         self.began = 0.0
         """The first tick's monotonic time."""
@@ -38,6 +40,7 @@ class TraceRecorder:
     def see(self, tick: Tick, line: bytes) -> None:
         self.ticks, self.last = self.ticks + 1, tick
         self._trace.append(line)
+        self.digest.update(line)
         if self.ticks == 1:
             self.began = tick.mono
             self._events.emit(DriveBegan())

@@ -45,8 +45,9 @@ def log(tmp_path, monkeypatch):
         text.replace('"cluster":null', '"cluster":{"partition":"goron","sbatch":{"mail-user":"zelda@hyrule.edu"}}')
     )
     said = (
-        "k3yCanary0123456789 plaincanaryvalue runtokencanary postgres://me:pa55canary@db Zelda on KAKARIKO and gerudo-07 "
-        "in goron, sheikah, 10.1.2.3:80, 2001:db8::7, /home/zelda/Lon Ranch/x.py, triforce/best.pth, C:\\triforce\\a, ~/deku"
+        "k3yCanary0123456789 plaincanaryvalue runtokencanary postgres://me:pa55canary@db "
+        "Zelda on KAKARIKO and gerudo-07 in goron, sheikah, 10.1.2.3:80, 2001:db8::7, "
+        "/home/zelda/Lon Ranch/x.py, triforce/best.pth, C:\\triforce\\a, ~/deku"
     )
     stuck = {
         "pid": 1,
