@@ -1,5 +1,6 @@
 """Whose failure an attempt's is, and whether that part has worked before. All of it follows from the log."""
 
+from itertools import takewhile
 from typing import Literal, NamedTuple
 
 from loopd.contract.causes import Cause
@@ -62,12 +63,12 @@ def has_worked(state: RunState, part: Part, slot: int) -> bool:
 
 
 def has_worked_since(state: RunState, part: Part, utc: float) -> bool:
-    begun = (attempt for attempt in state.attempts.values() if attempt.started.utc >= utc)
+    begun = takewhile(lambda attempt: attempt.started.utc >= utc, reversed(state.attempts.values()))
     return any(part in parts_passed(state, attempt) for attempt in begun)
 
 
 def good_towns(state: RunState) -> set[str]:
-    return {_town(state, attempt) for attempt in state.attempts.values() if attempt.may_count}
+    return {state.routes[route].town for route in {route for scores in state.scores.values() for route, _ in scores}}
 
 
 def is_the_towns_own(state: RunState, attempt: Attempt) -> bool:
@@ -85,11 +86,11 @@ def is_the_routes_own(state: RunState, attempt: Attempt) -> bool:
         return skips.any_was_built(state) or skips.is_explained(state, attempt)
     if state.counted(task):  # This failure has made an earlier attempt count after all.
         return True
-    agents = [other for other in state.attempts.values() if other.task.agent == task.agent and other is not attempt]
-    on_route = [other for other in agents if other.task.route == task.route]
+    on_route = [other for other in state.on_route(task.agent, task.route) if other is not attempt]
     kin = [other for other in on_route if other.task == task] if any(one.may_count for one in on_route) else on_route
     alike = [other for other in kin if other.ended and other.ended.cause == cause]
-    passed = max((one.started.utc for one in agents if one.may_count and one.started.slot == slot), default=0)
+    results = (one for one in reversed(state.endings[task.agent]) if one.may_count and one.started.slot == slot)
+    passed = next((one.started.utc for one in results), 0)
     return any((other.ended and other.ended.utc <= passed) or same_place(other, attempt) for other in alike)
 
 

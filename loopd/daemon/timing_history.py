@@ -6,6 +6,7 @@ from collections import defaultdict, deque
 
 from loopd.config.settings import Config
 from loopd.contract.causes import Cause
+from loopd.contract.words import Outcome
 from loopd.formats.rules import load_rules
 from loopd.journal.state import Attempt, RunState
 from loopd.judge.driver import learned_range
@@ -26,7 +27,7 @@ class TimingHistory:
     def learn(self, attempt: Attempt) -> None:
         agent, ended = attempt.task.agent, attempt.ended
         # Nobody saw the end of an attempt whose daemon was lost.
-        if ended and ended.cause != Cause.DAEMON_LOST and attempt.outcome not in ("infra_fault", "void"):
+        if ended and ended.cause != Cause.DAEMON_LOST and attempt.outcome not in (Outcome.INFRA_FAULT, Outcome.VOID):
             self._longest[agent] = max(self._longest.get(agent, 0), wall_seconds(attempt))
             if attempt.driver.verdict == "verified" and attempt.driver.wall_game:
                 self._ratios[agent].append(attempt.driver.wall_game)

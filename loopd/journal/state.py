@@ -1,10 +1,12 @@
 """The fold: a run's state is a pure function of its events. Resume and every view use this one."""
 
 import gc
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import product
+from typing import Literal
 
 from loopd.contract.causes import Cause
 from loopd.contract.inputs import Baseline, Loaded
@@ -88,6 +90,15 @@ class Attempt:
     def record(self) -> Record | None:
         return self.ended.record if self.ended else None
 
+    def scenarios(self, key: Literal["ran", "missing"]) -> dict[str, str]:
+        """The type of each, by its name. The first release logged no types, but official routes name them so."""
+        return {
+            name: note.data.get("types", {}).get(name) or re.sub(r"_\d+$", "", name)
+            for note in self.notes
+            if note.topic == StampKind.SCENARIOS
+            for name in note.data.get(key, ())
+        }
+
     @property
     def stall(self) -> StallKind | None:
         """The kind of its longest stall."""
@@ -118,6 +129,17 @@ class RunState:
             Task(*parts): [] for parts in product(header.agents, self.routes, header.seeds)
         }
         self.attempts: dict[int, Attempt] = {}
+        # These five follow from the attempts. They spare the daemon a search of the whole run after each one.
+        self.endings: defaultdict[str, list[Attempt]] = defaultdict(list)
+        """Each agent's attempts, in the order in which they ended."""
+        self.scores: defaultdict[str, dict[tuple[str, int], float]] = defaultdict(dict)
+        """Each agent's counted driving scores, by route and seed."""
+        self.unresolved: dict[Task, list[Attempt]] = {}
+        """The tasks that were tried, and have no counted result."""
+        self.built: defaultdict[str, set[str]] = defaultdict(set)
+        """For each type of scenario, the routes on which an attempt has built it."""
+        self.reached: set[str] = set()
+        """The agents that have reached for the simulator."""
         self.set_aside: dict[Task, str] = {}
         self.skipped: dict[Task, str] = {}
         """With the user's reason. They are among those set aside, and stay so after a resume."""
@@ -144,11 +166,15 @@ class RunState:
         return next((attempt for attempt in self.tasks[task] if attempt.may_count or attempt.accepted), None)
 
     def missing(self) -> list[Task]:
-        return [task for task in self.tasks if self.counted(task) is None]
+        return [task for task in self.tasks if task[1:] not in self.scores[task.agent]]
 
     def due(self) -> list[Task]:
         """The missing tasks, apart from those that a race has made needless, or that the user has skipped."""
         return [task for task in self.missing() if task.agent not in self.agents_stopped and task not in self.skipped]
+
+    def on_route(self, agent: str, route: str) -> list[Attempt]:
+        """With any seed."""
+        return [attempt for seed in self.header.seeds for attempt in self.tasks[Task(agent, route, seed)]]
 
     @property
     def order_seed(self) -> int | None:
@@ -172,6 +198,9 @@ class RunState:
                     attempt.loaded = baselines.with_note(attempt.loaded, event)
                 if not self._brief or event.level != "info" or event.topic in (WARM, StampKind.SCENARIOS, ev.OUTAGE):
                     (attempt.notes if attempt else self.notes).append(event)
+                if attempt and event.topic == StampKind.SCENARIOS:
+                    for kind in attempt.scenarios("ran").values():
+                        self.built[kind].add(attempt.task.route)
             case ev.ProcessStarted():
                 self.processes[event.slot, event.pid] = Process(event)
                 slot.outputs[event.role] = event.output
@@ -223,6 +252,9 @@ class RunState:
             case ev.AttemptEnded() if attempt.ended is None:
                 attempt.ended, attempt.driver = event, event.driver
                 self._enter_inputs(attempt)
+                self.endings[attempt.task.agent].append(attempt)
+                if event.cause == Cause.REACHED:
+                    self.reached.add(attempt.task.agent)
                 if event.changed:
                     self.changed[attempt.task.agent] = attempt
                 slot = self.slots.get(attempt.started.slot or 0)
@@ -239,6 +271,7 @@ class RunState:
                 attempt.infractions.append(event)
             case ev.AttemptCounted():
                 attempt.counted_after_all = event
+                self._reopen_defeat_of(attempt.task.agent)
                 self._enter_inputs(attempt)
             case ev.HangSeen():
                 attempt.hangs.append(event)
@@ -248,9 +281,19 @@ class RunState:
                 attempt.voided, attempt.accepted = event, None
             case ev.AttemptAccepted():
                 attempt.accepted = event
-        if attempt.task in self.set_aside and self.counted(attempt.task):  # Nothing hides a result.
-            del self.set_aside[attempt.task]
-            self.skipped.pop(attempt.task, None)
+                self._reopen_defeat_of(attempt.task.agent)
+        if isinstance(event, ev.AttemptEnded | ev.AttemptCounted | ev.AttemptVoided | ev.AttemptAccepted):
+            self._enter_result(attempt.task)
+
+    def _enter_result(self, task: Task) -> None:
+        if (counted := self.counted(task)) is None:
+            self.scores[task.agent].pop(task[1:], None)
+            self.unresolved[task] = self.tasks[task]
+            return
+        self.scores[task.agent][task[1:]] = counted.record.scores.score_composed if counted.record else 0
+        self.unresolved.pop(task, None)
+        self.set_aside.pop(task, None)  # Nothing hides a result.
+        self.skipped.pop(task, None)
 
     def _set_skipped_aside(self) -> None:
         self.set_aside |= {task: f"skipped by the user: {reason}" for task, reason in self.skipped.items()}
@@ -259,6 +302,11 @@ class RunState:
         """A decision may rest on a result that no longer counts. The daemon takes it again if it still holds."""
         stops = self.agents_stopped.items()
         self.agents_stopped = {name: stop for name, stop in stops if agent not in (stop.agent, stop.than)}
+
+    def _reopen_defeat_of(self, agent: str) -> None:
+        """The race may have read as a tie a task that now has a score, and that score may be a win."""
+        if (stop := self.agents_stopped.get(agent)) and stop.verdict == "worse":
+            del self.agents_stopped[agent]
 
     def _extend(self, event: ev.PlanExtended) -> None:
         old = self.header

@@ -2,6 +2,7 @@
 
 import math
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
 
 from loopd.contract.causes import Cause
@@ -19,7 +20,7 @@ SAME_PLACE = 5
 
 def counted_after_all(state: RunState) -> list[AttemptCounted]:
     """For each task without a result, the attempt that its later attempts have shown to be the agent's own."""
-    retried = (attempts for task, attempts in state.tasks.items() if len(attempts) > 1 and not state.counted(task))
+    retried = (attempts for attempts in state.unresolved.values() if len(attempts) > 1)
     decisions = (_repeated_skip(state, attempts) or _repeated_shortage(state, attempts) for attempts in retried)
     return [decision for decision in decisions if decision]
 
@@ -53,10 +54,11 @@ def _pairs(attempts: list[Attempt]) -> Iterator[tuple[Attempt, Attempt]]:
 
 
 def _passed_between(state: RunState, first: Attempt, again: Attempt) -> Attempt | None:
-    for other in state.attempts.values():
-        same_slot = other.task.agent == again.task.agent and other.started.slot == again.started.slot
-        between = _end(first) <= _end(other) and other.id < again.id
-        if same_slot and between and other.task.route != again.task.route and other.outcome is Outcome.SCORED:
+    endings = state.endings[again.task.agent]
+    since, until = (bisect_left(endings, _end(attempt), key=_end) for attempt in (first, again))
+    for other in endings[since : until + 1]:
+        before_it = other.started.slot == again.started.slot and other.id < again.id
+        if before_it and other.task.route != again.task.route and other.outcome is Outcome.SCORED:
             return other
     return None
 
@@ -71,7 +73,7 @@ def same_place_text(state: RunState, attempt: Attempt) -> str | None:
     """A sentence, if other attempts of the agent on this route failed just where this one did."""
     if not attempt.ended or not attempt.ended.place or attempt.outcome is not Outcome.INFRA_FAULT:
         return None
-    on_route = (other for other in state.attempts.values() if other.task[:2] == attempt.task[:2])
+    on_route = state.on_route(attempt.task.agent, attempt.task.route)
     ticks = [other.ended.ticks for other in on_route if other.ended and same_place(other, attempt)]
     if len(ticks) < 2:
         return None
@@ -84,13 +86,12 @@ def same_place_text(state: RunState, attempt: Attempt) -> str | None:
 
 def same_crash_in_a_row(state: RunState, agent: str) -> list[Attempt]:
     """The agent's latest results, for as long as they are all the same exception or crash."""
-    results = sorted((one for one in state.attempts.values() if one.task.agent == agent and one.may_count), key=_end)
     streak: list[Attempt] = []
-    for attempt in reversed(results):
-        if _crash(attempt) is None or _crash(attempt) != _crash(results[-1]):
+    for attempt in (one for one in reversed(state.endings[agent]) if one.may_count):
+        if _crash(attempt) is None or (streak and _crash(attempt) != _crash(streak[0])):
             break
-        streak.insert(0, attempt)
-    return streak
+        streak.append(attempt)
+    return streak[::-1]
 
 
 def _crash(attempt: Attempt) -> str | None:

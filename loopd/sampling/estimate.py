@@ -25,13 +25,6 @@ class ScoreEstimate:
     """How many of these were set aside. They enter as 0, as in the official figure."""
 
 
-def score_of(state: RunState, task: Task) -> float | None:
-    """None if no attempt counts."""
-    if attempt := state.counted(task):
-        return attempt.record.scores.score_composed if attempt.record else 0
-    return None
-
-
 def estimates(state: RunState) -> dict[str, ScoreEstimate | None]:
     return {agent: estimate_of(state, agent) for agent in state.header.agents}
 
@@ -46,8 +39,8 @@ def estimate_of(state: RunState, agent: str) -> ScoreEstimate | None:
     set_aside = 0
     for seed, route in product(seeds, order.places):
         score = None
-        if route is not None and (score := score_of(state, task := Task(agent, route, seed))) is None:
-            if task not in state.set_aside:
+        if route is not None and (score := state.scores[agent].get((route, seed))) is None:
+            if Task(agent, route, seed) not in state.set_aside:
                 break
             score, set_aside = 0, set_aside + 1
         seen.append(score)

@@ -1,13 +1,13 @@
 """Which agents a race stops. It is a pure function of the fold, so a resumed run decides as the first daemon did."""
 
+from collections import Counter
+from itertools import repeat
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from loopd.journal.events import AgentStopped, Baseline, RaceStarted
-from loopd.journal.facts import Task
 from loopd.journal.state import RunState
-from loopd.sampling.estimate import score_of
 from loopd.sampling.interval import Floats
 from loopd.sampling.paired import LOST, PENDING, error_share, leads, settled_after
 from loopd.sampling.sequence import Step, steps
@@ -43,9 +43,9 @@ def decisions(state: RunState) -> list[AgentStopped]:
     if race is None:
         return []
     order = steps(state)
-    scores = {agent: np.array([_score(state, Task(agent, *step)) for step in order]) for agent in agents}
-    driving = {attempt.task for attempt in state.running()} | state.set_aside.keys()
-    waiting = {task.agent for task in state.due() if task not in driving}
+    waiting = _waiting(state, len(order))
+    order = order[: _horizon(state, order)]
+    scores = _scores(state, order)
     open_claims = [claim for claim in claims(race, agents) if claim.agent in waiting]
     contenders = set(agents) - {agent for agent, stop in state.agents_stopped.items() if stop.verdict == "worse"}
     stops: dict[str, AgentStopped] = {}
@@ -66,23 +66,39 @@ def shown(claims: list[Claim], scores: dict[str, Floats], baseline: Floats | Non
 
     The baseline is NaN where it has no part in a task.
     """
-
-    def leads_of(claim: Claim) -> Floats:
-        own, rival = scores[claim.agent], baseline if claim.rival is None else scores[claim.rival]
-        assert rival is not None
-        lead = leads(own, rival) if claim.verdict == "better" else leads(rival, own)
-        return lead if claim.rival else np.where(np.isnan(rival), 0, lead)
-
-    if not claims:
+    if not claims or not (length := len(scores[claims[0].agent])):
         return []
-    after = settled_after(np.array([leads_of(claim) for claim in claims]), np.array([claim.error for claim in claims]))
+    rows = {name: row for row, name in enumerate([*scores, None])}
+    table = np.array([*scores.values(), np.zeros(length) if baseline is None else baseline])
+    sides = [(one.agent, one.rival) if one.verdict == "better" else (one.rival, one.agent) for one in claims]
+    better, worse = np.array([(rows[better], rows[worse]) for better, worse in sides]).T
+    lead = leads(table[better], table[worse])
+    lead[np.ix_(np.array([claim.rival is None for claim in claims]), np.isnan(table[-1]))] = 0
+    after = settled_after(lead, np.array([claim.error for claim in claims]))
     found = [(int(routes), claim) for routes, claim in zip(after, claims, strict=True) if routes]
     return sorted(found, key=lambda pair: pair[0])
 
 
-def _score(state: RunState, task: Task) -> float:
-    score = score_of(state, task)
-    return score if score is not None else LOST if task in state.set_aside else PENDING
+def _waiting(state: RunState, tasks_each: int) -> set[str]:
+    """The agents that go on, and have a task left that a decision would spare."""
+    taken = {attempt.task for attempt in state.running()} | state.set_aside.keys()
+    others = Counter(task.agent for task in taken if task[1:] not in state.scores[task.agent])
+    going_on = (agent for agent in state.header.agents if agent not in state.agents_stopped)
+    return {agent for agent in going_on if len(state.scores[agent]) + others[agent] < tasks_each}
+
+
+def _horizon(state: RunState, order: list[Step]) -> int:
+    """No agent has a score beyond this place, so nothing there can favour a claim."""
+    scored = set().union(*state.scores.values())
+    return next((place for place in range(len(order), 0, -1) if order[place - 1] in scored), 0)
+
+
+def _scores(state: RunState, order: list[Step]) -> dict[str, Floats]:
+    lost: dict[str, dict[Step, float]] = {agent: {} for agent in state.header.agents}
+    for task in state.set_aside:
+        lost[task.agent][task[1:]] = LOST
+    known = {agent: lost[agent] | state.scores[agent] for agent in lost}
+    return {agent: np.fromiter(map(known[agent].get, order, repeat(PENDING)), float) for agent in known}
 
 
 def _baseline_scores(baseline: Baseline, order: list[Step]) -> Floats:

@@ -7,6 +7,7 @@ from loopd.sampling.paired import ERROR, LOST, PENDING, leads, settled_after
 from loopd.sampling.race import claims, decisions
 from loopd.sampling.sequence import begun, steps
 from tests.support.races import drive, extend, fresh
+from tests.support.results import record
 
 
 def racing(agents="ab", baseline=None, **plan):
@@ -39,6 +40,23 @@ def test_a_void_result_reopens_the_decisions_that_may_rest_on_it():
     drive(state, "b", steps(state)[:7], 0)
     state.apply(*decisions(state))
     state.apply(ev.AttemptVoided(attempt=1, by="user", reason="x"))
+    assert (state.agents_stopped, said(state)) == ({}, [])
+
+
+def test_a_defeat_is_reopened_when_tasks_that_it_read_as_ties_are_accepted():
+    state = racing()
+    drive(state, "a", steps(state)[:20], 100)
+    for number, step in enumerate(steps(state)[:5], 21):
+        state.apply(ev.AttemptStarted(task=Task("b", *step), number=1, folder="", attempt=number))
+        state.apply(ev.AttemptEnded(outcome="void", cause="suspect", record=record(step[0], 100), attempt=number))
+        state.apply(ev.TaskSetAside(task=Task("b", *step), reason=""))
+    for number, step in enumerate(steps(state)[:5], 1):
+        state.apply(ev.AttemptVoided(attempt=number, by="user", reason="x"))
+        drive(state, "a", [step], 0)
+    drive(state, "b", steps(state)[5:12], 0)
+    state.apply(*decisions(state))
+    for number in range(21, 26):
+        state.apply(ev.AttemptAccepted(attempt=number, reason="x"))
     assert (state.agents_stopped, said(state)) == ({}, [])
 
 
