@@ -1,21 +1,20 @@
 """One queue of tasks, and the slots that take from it."""
 
 import asyncio
-import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from itertools import count
+from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
 from loopd.config.settings import Config
 from loopd.contract.causes import Cause, Failure
 from loopd.contract.words import Outcome, StampKind
-from loopd.daemon import halts, reach
 from loopd.daemon.blame import Part
-from loopd.daemon.changes import way_out
+from loopd.daemon.halts import Halts, no_scenario_built
 from loopd.daemon.leaks import Leaks
+from loopd.daemon.orders import Orders
 from loopd.daemon.outages import growing_pause
 from loopd.daemon.patience import Patience, pause
 from loopd.daemon.recovery import Failures, Verdict
@@ -25,7 +24,7 @@ from loopd.journal import events as ev
 from loopd.journal.facts import Task
 from loopd.journal.state import Attempt, RunState
 from loopd.judge.changes import changes, with_changes
-from loopd.judge.machine_errors import MACHINE_ERRORS, failure_of
+from loopd.judge.machine_errors import failure_of
 from loopd.judge.repeats import counted_after_all, same_place_text
 from loopd.judge.reruns import rerun_text
 from loopd.process.event_sink import EventSink
@@ -33,11 +32,9 @@ from loopd.process.waiting import first
 from loopd.sampling.race import decisions
 from loopd.sampling.sequence import turns
 from loopd.schedule import Queue, measured_durations, wall_seconds
-from loopd.slot.attempt import Order
 from loopd.slot.local import Slot
 
 Deliver = Callable[[ev.Event], None]
-ATTEMPTS = "attempts"
 FIRST_REST, LONGEST_REST = 60, 1800
 """Seconds after which a retired slot is tried again."""
 
@@ -87,14 +84,10 @@ class Scheduler:
         self._rests: dict[int, asyncio.Task[None]] = {}
         self._retirements: Counter[int] = Counter()
         self._unopened = 0  # slots that have had no task to open for
-        self._lost_towns: dict[str, str] = {}
-        self._halted_agents: dict[str, str] = {}
+        self._halts = Halts(config, state, patience)
         self._changed = asyncio.Event()
         self._timings = TimingHistory(config, state)
-        # A log that was cut short knows fewer attempts than there are folders, and no folder is ever reused.
-        stored = (int(match[0]) for path in (run_folder / ATTEMPTS).glob("*") if (match := re.match(r"\d+", path.name)))
-        self._first_id = max(0, *state.attempts, *stored, 0) + 1
-        self._ids = count(self._first_id)
+        self._orders = Orders(config, state, run_folder, self._timings, self._leaks)
 
     async def run(self, slots: int) -> None:
         """Return when no slot is left. Cancelling interrupts the attempts, and closes the slots."""
@@ -112,9 +105,8 @@ class Scheduler:
             for task in work:
                 task.cancel()
             await asyncio.gather(*work, return_exceptions=True)
-        self.halted += [why + halts.results_left_behind(self._state, name) for name, why in self._halted_agents.items()]
-        self.halted += self._lost_towns.values()
-        if not self.halted and not self._queue and (reason := halts.no_scenario_built(self._state)):
+        self.halted = self._halts.reasons()
+        if not self.halted and not self._queue and (reason := no_scenario_built(self._state)):
             self.halted.append(reason)
         if self._queue and self._retired and not self.refusal:
             self.halted.append(
@@ -180,7 +172,7 @@ class Scheduler:
 
     def take_up_again(self, agent: str) -> None:
         """Queue the agent's tasks, now that the change that halted it was accepted."""
-        self._halted_agents.pop(agent, None)
+        self._halts.lift(agent)
         self.follow_race()
 
     def replan(self) -> None:
@@ -292,7 +284,7 @@ class Scheduler:
             entry.slot = entry.slot or self._open_slot(number)
             await entry.slot.prepare()
         except Refusal as refusal:
-            if self._first_id not in self._state.attempts:
+            if not self._orders.any_given:
                 self.refusal = refusal
                 raise Retire(str(refusal)) from refusal
             entry.events.note("preflight", str(refusal), "warning")
@@ -326,7 +318,7 @@ class Scheduler:
             self._patience.close(str(part))
 
     async def _attempt(self, number: int, entry: SlotTask, slot: Slot, task: Task) -> None:
-        order = self._order(task)
+        order = self._orders.next(task, is_last=not self._queue)
         events = EventSink(self._deliver, number, order.attempt)
         events.emit(ev.AttemptStarted(task=task, number=len(self._state.tasks[task]) + 1, folder=order.folder))
         attempt, cut_off = self._state.attempts[order.attempt], Failure(Cause.DAEMON_STOPPED)
@@ -354,26 +346,6 @@ class Scheduler:
         """Against the baseline as it is now. Another slot may have set it since this attempt began."""
         route, baseline = self._state.routes[attempt.task.route], self._state.baselines[attempt.task.agent]
         return with_changes(ended, changes(baseline, attempt.loaded, route.id, route.town))
-
-    def _order(self, task: Task) -> Order:
-        number = next(self._ids)
-        label = re.sub(r"[^\w.-]+", "_", f"{task.agent:.40}-route{task.route:.40}-seed{task.seed}", flags=re.ASCII)
-        expected = self._timings.wall_game(task.agent)
-        folder, cold = f"{ATTEMPTS}/{number:04}-{label}", task.agent in self._leaks
-        last = not self._queue
-        new_model = any(one.ended and one.ended.cause in MACHINE_ERRORS for one in self._state.tasks[task])
-        moved = reach.has_reached(self._state, task.agent) and not self._config.agents[task.agent].by_hand
-        return Order(
-            attempt=number,
-            task=task,
-            folder=folder,
-            wall_game=expected,
-            cold=cold,
-            new_model=new_model,
-            in_process=moved,
-            baseline=self._state.baselines[task.agent],
-            last=last,
-        )
 
     def _void_leaks(self, *attempts: Attempt) -> None:
         for event in self._leaks.enter(*attempts):
@@ -404,43 +376,25 @@ class Scheduler:
             else:
                 self._queue.put(task, self._failures.failures(task))
 
-        if reason := self._reason_to_halt(attempt, ended, verdict):
-            self._give_up(task.agent, reason)
+        if reason := self._halts.of_agent(task.agent, ended, verdict, partial(self._always_fails, task.agent)):
+            self._failures.clear_slots_of(task.agent)
+            self._set_aside(lambda other: other.agent == task.agent, reason)
         elif verdict.retire or (verdict.charged and self._failures.is_broken(number, self._open_tasks())):
             raise Retire(f"route after route failed on it, the last with {ended}")
-        elif (
-            (part := verdict.waited_out) and part.kind == "town" and (verdict.hopeless or part.name in self._lost_towns)
-        ):
-            reason = self._lost_towns.setdefault(part.name, self._patience.spent(f"{part} no longer works: {ended}"))
+        elif (part := verdict.waited_out) and (reason := self._halts.of_town(ended, verdict)):
             self._failures.clear_town(part)
             self._set_aside(lambda other: self._state.routes[other.route].town == part.name, reason)
 
     def _open_tasks(self) -> list[Task]:
         return self._queue.tasks() + [attempt.task for attempt in self._state.running()]
 
-    def _reason_to_halt(self, attempt: Attempt, ended: ev.AttemptEnded, verdict: Verdict) -> str | None:
-        """Why all of the agent's tasks are to be given up, if they are."""
-        agent = attempt.task.agent
-        if ended.changed:
-            return f"{agent} is not what it was: {ended.detail}. {way_out(self._state.header.name)}"
-        if reason := reach.reason_to_halt(agent, self._config.agents[agent], ended) or self._halted_agents.get(agent):
-            return reason
-        if verdict.hopeless and not verdict.retire and (part := verdict.waited_out) and part.kind != "town":
-            return self._patience.spent(f"{part} no longer works: {ended}")
-        if ended.outcome is Outcome.AGENT_FAULT:
-            return halts.repeated_crash(self._state, agent, self._config.recovery.halt_after)
-        at_work = [other.started.slot or 0 for other in self._state.running() if other.task.agent == agent]
-        if verdict.charged and self._failures.always_fails(agent, self._open_tasks(), at_work, len(self._working())):
-            return f"every attempt of {agent} fails alike, with {ended}"
-        return None
+    def _always_fails(self, agent: str) -> bool:
+        at_work = [attempt.started.slot or 0 for attempt in self._state.running() if attempt.task.agent == agent]
+        return self._failures.always_fails(agent, self._open_tasks(), at_work, len(self._working()))
 
     def _is_due(self, task: Task) -> bool:
         is_wanted = self._state.counted(task) is None and task not in self._state.skipped
         return is_wanted and all(attempt.ended for attempt in self._state.tasks[task])
-
-    def _give_up(self, agent: str, reason: str) -> None:
-        self._failures.clear_slots_of(agent)
-        self._set_aside(lambda task: task.agent == agent, self._halted_agents.setdefault(agent, reason))
 
     def _set_aside(self, is_meant: Callable[[Task], bool], reason: str) -> None:
         for task in filter(is_meant, self._queue.tasks()):

@@ -2,9 +2,8 @@
 
 import pytest
 
-from loopd.config.agent import Agent
 from loopd.contract.causes import Cause
-from loopd.daemon.reach import reason_to_halt
+from loopd.daemon.halts import no_way_to_drive
 from loopd.journal.events import AttemptEnded
 from tests.support import client_python, loopd
 from tests.support.evaluators import real_runner
@@ -55,8 +54,8 @@ def test_an_agent_that_the_runners_interpreter_cannot_import_is_halted(tmp_path)
 
 def test_an_agent_that_is_served_by_hand_is_halted():
     reached = AttemptEnded.of(Cause.REACHED)
-    assert "in_process = true" in reason_to_halt("a", Agent(file="a.py", by_hand=True), reached)
-    assert reason_to_halt("a", Agent(file="a.py"), reached) is None
+    assert "in_process = true" in no_way_to_drive("a", reached, by_hand=True)
+    assert no_way_to_drive("a", reached, by_hand=False) is None
 
 
 @pytest.mark.long
