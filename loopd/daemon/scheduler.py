@@ -83,7 +83,8 @@ class Scheduler:
         self._retired: dict[int, str] = {}
         self._rests: dict[int, asyncio.Task[None]] = {}
         self._retirements: Counter[int] = Counter()
-        self._unopened = 0  # slots that have had no task to open for
+        self._unopened: list[int] = []  # slots that have had no task to open for
+        self._stopped_agents: set[str] = set()  # as the queue has them
         self._halts = Halts(config, state, patience)
         self._changed = asyncio.Event()
         self._timings = TimingHistory(config, state)
@@ -93,13 +94,16 @@ class Scheduler:
         """Return when no slot is left. Cancelling interrupts the attempts, and closes the slots."""
         self._void_leaks(*self._state.attempts.values())
         self._count_repeats()
-        self._unopened = slots
+        self._unopened = list(range(slots))
         self.replan()
+        self._open_needed()
         try:
             while self._slots and not self.refusal:
                 await self._change()
                 for number in [number for number, entry in self._slots.items() if entry.work.done()]:
                     self._slots.pop(number).work.result()
+                if self.takes_tasks and not self.refusal:
+                    self._open_needed()
         finally:
             work = [*(entry.work for entry in self._slots.values()), *self._rests.values()]
             for task in work:
@@ -115,7 +119,7 @@ class Scheduler:
 
     def resize(self, slots: int) -> None:
         """Open slots, or drain the highest, until this many take tasks."""
-        self._unopened = 0
+        self._unopened.clear()
         while self._rests:
             self._rests.popitem()[1].cancel()
         for number in self._working()[slots:]:
@@ -158,6 +162,7 @@ class Scheduler:
     def drain(self, number: int) -> bool:
         """Let the slot finish its route, and take no other. False if there is no such slot."""
         if entry := self._slots.get(number):
+            self._unopened.clear()
             entry.draining = True
             entry.events.emit(ev.SlotChanged(state="draining"))
             self._announce()
@@ -179,15 +184,25 @@ class Scheduler:
         """Take in the run's plan, which may have grown."""
         self._queue.reorder(turns(self._state))
         self.follow_race()
-        if more := min(self._unopened, len(self._queue.tasks())):
-            unopened = self._unopened - more
-            self.resize(len(self._working()) + more)
-            self._unopened = unopened
 
     def follow_race(self) -> None:
         """Log the decisions that are due, and keep the queue to the tasks of the agents that go on."""
-        for stop in decisions(self._state):
+        self._decide()
+        self._refill()
+
+    @property
+    def takes_tasks(self) -> bool:
+        return bool(self._working())
+
+    def _decide(self) -> bool:
+        """Whether the race has stopped an agent, or let one go on, since the queue was last filled."""
+        for stop in (stops := decisions(self._state)):
             self._deliver(stop)
+        return bool(stops) or self._state.agents_stopped.keys() != self._stopped_agents
+
+    def _refill(self) -> None:
+        """This goes through every task of the run, so it is not for the end of each attempt."""
+        self._stopped_agents = set(self._state.agents_stopped)
         queued, wanted = set(self._queue.tasks()), self._state.due()
         for task in queued.difference(wanted):
             self._queue.remove(task)
@@ -196,9 +211,10 @@ class Scheduler:
                 self._queue.put(task, self._failures.failures(task))
         self._announce()
 
-    @property
-    def takes_tasks(self) -> bool:
-        return bool(self._working())
+    def _open_needed(self) -> None:
+        """A run opens no more slots than it has tasks. It can gain tasks later, as when results are voided."""
+        while self._unopened and len(self._working()) + len(self._retired) < len(self._open_tasks()):
+            self._open(self._unopened.pop(0))
 
     def _working(self) -> list[int]:
         return sorted(number for number, entry in self._slots.items() if not (entry.draining or entry.closing))
@@ -338,8 +354,8 @@ class Scheduler:
         try:
             self._settle(number, attempt)
         finally:  # Also if that retires the slot.
-            if self._state.race:
-                self.follow_race()
+            if self._decide():
+                self._refill()
             self._announce()
 
     def _checked_for_changes(self, attempt: Attempt, ended: ev.AttemptEnded) -> ev.AttemptEnded:
@@ -373,7 +389,7 @@ class Scheduler:
         elif task not in self._state.skipped:
             if reason := self._failures.reason_to_set_aside(task):
                 self._deliver(ev.TaskSetAside(task=task, reason=reason))
-            else:
+            elif self._is_due(task):
                 self._queue.put(task, self._failures.failures(task))
 
         if reason := self._halts.of_agent(task.agent, ended, verdict, partial(self._always_fails, task.agent)):
@@ -393,8 +409,9 @@ class Scheduler:
         return self._failures.always_fails(agent, self._open_tasks(), at_work, len(self._working()))
 
     def _is_due(self, task: Task) -> bool:
-        is_wanted = self._state.counted(task) is None and task not in self._state.skipped
-        return is_wanted and all(attempt.ended for attempt in self._state.tasks[task])
+        state = self._state
+        is_spared = task in state.skipped or task.agent in state.agents_stopped
+        return not (is_spared or state.counted(task)) and all(attempt.ended for attempt in state.tasks[task])
 
     def _set_aside(self, is_meant: Callable[[Task], bool], reason: str) -> None:
         for task in filter(is_meant, self._queue.tasks()):
