@@ -28,7 +28,7 @@ async def test_two_consoles_see_a_hijack_and_one_outlives_the_daemon(tmp_path):
             await user.press("a", "2")
             await user.sees("Attempt 2: dawdler", "▀▀▀▀▀▀▀▀")
             await user.press("o", "end")
-            await user.sees("Output of the model", r"[bold]weights[/] \x1b[2Jloaded", "transport")
+            await user.sees("Output of the model", r"[bold]weights[/] loaded\x1bc", "transport")
 
             run.process.kill()
             await user.sees("ALERT: DAEMON LOST", f"Process {run.process.pid} ", "Replay")

@@ -1,6 +1,5 @@
 """Every screen, as text, from a scripted log and a clock that stands still. UPDATE_SNAPSHOTS=1 writes them anew."""
 
-import asyncio
 import os
 import re
 import time
@@ -51,6 +50,16 @@ def picture(user):
     return "".join(f"{line.rstrip()}\n" for line in screen.splitlines())
 
 
+async def final_picture(user):
+    """A paint can resize a panel, which is then painted again. A picture from between the two would seldom be met."""
+    pictures = []
+    while len(pictures) < 3 or len(set(pictures[-3:])) > 1:
+        user.app.main.keep_up(at_once=True)
+        await user.pilot.pause(0.5)
+        pictures.append(picture(user))
+    return pictures[-1]
+
+
 @pytest.mark.parametrize("size", [SMALL, LARGE], ids="{0[0]}x{0[1]}".format)
 @pytest.mark.parametrize("tour", TOURS)
 async def test_the_screens_look_as_they_did(tmp_path, tour, size):
@@ -67,8 +76,7 @@ async def test_the_screens_look_as_they_did(tmp_path, tour, size):
                     daemon.close()
                 snapshot = SNAPSHOTS / f"{tour}-{name}-{size[0]}x{size[1]}.txt"
                 if os.environ.get("UPDATE_SNAPSHOTS"):
-                    await asyncio.sleep(2)
-                    snapshot.write_text(picture(user), encoding="utf-8")
+                    snapshot.write_text(await final_picture(user), encoding="utf-8")
                 expected = snapshot.read_text(encoding="utf-8")
                 with suppress(AssertionError):  # The next line shows the difference.
                     await user.until(lambda: picture(user) == expected, timeout=30)  # noqa: B023

@@ -16,7 +16,7 @@ class Dawdler(RouteFollower):
     def setup(self, config):
         super().setup("")
         self._ticket, self._driving = config, False
-        print("[bold]weights[/] \x1b[2Jloaded", flush=True)
+        print("[bold]weights[/] \x1b[2Jloaded\x1bc", flush=True)
 
     def run_step(self, input_data, timestamp):
         control = super().run_step(input_data, timestamp)
