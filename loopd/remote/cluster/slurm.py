@@ -8,6 +8,7 @@ import subprocess
 import sys
 from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,6 +22,9 @@ _WAITING = {"PENDING", "CONFIGURING", "REQUEUED", "REQUEUE_HOLD", "REQUEUE_FED",
 _ON_A_NODE = {"RUNNING", "COMPLETING", "SUSPENDED", "STOPPED", "SIGNALING", "STAGE_OUT", "RESIZING"}
 _TAKEN_BACK = {"CANCELLED", "PREEMPTED", "SUSPENDED", "TIMEOUT", "DEADLINE", "REVOKED"}
 _FOR_EVER = re.compile(r"Partition(Time|Node)Limit|PerJob|BadConstraints|Invalid|NotAllowed|requeued.held")
+
+# These follow a job's id in the names of files. The first is submitit's.
+_SETTINGS, _CANCELLED = "_submitted.pkl", ".cancelled"
 
 
 class SlurmError(Exception):
@@ -80,12 +84,20 @@ class Slurm:
                 for path in self._folder.glob(pattern):
                     if path.suffix in (".pkl", ".sh"):
                         path.unlink(missing_ok=True)
+                    if path.name.endswith(_SETTINGS):
+                        with suppress(OSError):  # On a full disk, such a job only takes longer to fail.
+                            path.with_name(path.name.removesuffix(_SETTINGS) + _CANCELLED).touch()
 
     def output_of(self, job: str) -> Path:
         return self._folder / f"{job}_0_log.out"
 
     async def _ask(self, *command: str) -> str:
         return await asyncio.wrap_future(self._in_turn.submit(_run, command))
+
+    def _exit_if_cancelled(self) -> str:
+        """A line of shell. Slurm may yet start a cancelled job, and submitit would wait a minute for its settings."""
+        mark = f'{shlex.quote(str(self._folder.absolute()))}/"$SLURM_JOB_ID"{_CANCELLED}'
+        return f"if [ -e {mark} ]; then echo 'loopd: the daemon has cancelled this job, so it exits' >&2; exit 1; fi"
 
     def _submit(self, work: Callable[[], None], excluded: list[str]) -> str:
         import submitit
@@ -101,7 +113,7 @@ class Slurm:
             partition=settings.partition,
             gpus_per_node=None if "gres" in options else settings.gpus or None,
             time=settings.time_limit,
-            setup=settings.setup,
+            setup=[self._exit_if_cancelled(), *settings.setup],
             additional_parameters=options,
             use_srun=False,
             stderr_to_stdout=True,

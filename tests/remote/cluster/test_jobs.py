@@ -76,7 +76,7 @@ def test_preemption_is_free_and_a_silent_job_is_replaced(tmp_path, slurm):
         children_of(run)["model"].terminate()  # Slurm signals every process of the job.
         slurm.process(1).terminate()
         gate.reached("5")
-        assert "the job has lost its daemon" in slurm.run_again(1)
+        assert slurm.run_again(1) == "loopd: the daemon has cancelled this job, so it exits\n"
         slurm.process(3).suspend()
         run.await_event("attempt_ended", outcome="infra_fault")
         gate.open()
