@@ -7,7 +7,6 @@ from statistics import fmean
 
 from loopd.journal.facts import Task
 from loopd.journal.state import RunState
-from loopd.sampling.interval import interval
 from loopd.sampling.sequence import rounds_of
 
 
@@ -55,5 +54,7 @@ def _estimate(
 ) -> ScoreEstimate | None:
     if not (scores := [score for score in seen if score is not None]):
         return None
+    from loopd.sampling.interval import interval  # It loads numpy, which most commands never need.
+
     low, high = interval(seen, places, tasks, width)
     return ScoreEstimate(min(max(fmean(scores), low), high), low, high, len(scores), set_aside)
