@@ -27,8 +27,15 @@ def test_only_the_counted_attempt_of_each_route_is_exported_in_the_routes_order(
     records = document["_checkpoint"]["records"]
     assert [(each["index"], each["scores"]["score_composed"]) for each in records] == [(0, 50), (1, 60)]
     assert [each["loopd"]["attempt"] for each in records] == [3, 2]
-    assert (document["entry_status"], document["eligible"]) == ("Finished", True)
+    assert (document["entry_status"], document["eligible"]) == ("Finished", False)  # Route 2 was rerun.
     assert (document["labels"][0], document["values"][0]) == ("Avg. driving score", "55.0")
+
+
+def test_a_whole_run_with_no_stamp_and_no_rerun_is_eligible(log, tmp_path):
+    log.attempt("1", record("1"))
+    log.attempt("2", record("2"))
+    (document,) = exported(log, tmp_path / "out")
+    assert (document["entry_status"], document["eligible"]) == ("Finished", True)
 
 
 def test_a_partial_run_states_no_overall_score(log, tmp_path):
