@@ -73,10 +73,15 @@ def test_preemption_is_free_and_a_silent_job_is_replaced(tmp_path, slurm):
     slurm.cause("lose-reply-2")
     with running(tmp_path, cluster=slurm.table(silence=4), **tables) as run:
         gate.reached("5")
+        settings = run.log.with_suffix("") / "slurm" / "1_submitted.pkl"
+        stored = settings.read_bytes()
         children_of(run)["model"].terminate()  # Slurm signals every process of the job.
         slurm.process(1).terminate()
         gate.reached("5")
         assert slurm.run_again(1) == "loopd: the daemon has cancelled this job, so it exits\n"
+        settings.with_name("1.cancelled").unlink()  # as for a job that read its settings just before they were deleted
+        settings.write_bytes(stored)
+        assert "the job has lost its daemon" in slurm.run_again(1)
         slurm.process(3).suspend()
         run.await_event("attempt_ended", outcome="infra_fault")
         gate.open()
