@@ -1,3 +1,4 @@
+import gc
 import os
 import uuid
 
@@ -7,6 +8,15 @@ from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+# Otherwise each of the many processes that import numpy starts a thread for each core, and they spin.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
+def pytest_collection_finish():
+    """The console's tests make many objects, and each collection would search all that the suite has imported."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 def _marked(mark):

@@ -3,6 +3,8 @@
 Commands import what they need when they run, so that `loopd --help` stays quick.
 """
 
+import atexit
+import gc
 import importlib
 import pkgutil
 import sys
@@ -28,6 +30,9 @@ def _options(
 
 
 def main() -> None:
+    # Imports make many objects and no garbage. Searching them, as they grow and at exit, is a sixth of a start.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     app = typer.Typer(callback=_options, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
     for module in pkgutil.iter_modules(__path__):
