@@ -5,9 +5,11 @@ from __future__ import annotations
 import importlib
 import os
 import signal
+import sys
 import time
 import traceback
 from contextlib import contextmanager
+from types import FrameType
 from typing import Any, Iterator, NoReturn
 
 from loopd.contract.causes import Cause
@@ -28,6 +30,7 @@ from loopd.worker.model.errors import raised_from
 from loopd.worker.model.handed import call_with_what_fits
 from loopd.worker.model.instance import checked_control
 from loopd.worker.model.messages import ModelFailure, Preparation
+from loopd.worker.model.profiler import Profiler, save_profile
 
 
 def export_environment(job: RouteJob) -> None:
@@ -76,6 +79,9 @@ class _Monitor:
         self._facts, self._tracer = facts, tracer
         self._camera = CameraCopies(job.folder, job.frames_fd)
         self._inputs = watch_of_this_process(job.agent)
+        self._folder = job.folder
+        self._profiler = Profiler(job.agent.file, Preparation.of(job).provided)
+        self._caller: FrameType | None = None
         self._asked = 0.0
 
     def install(self, modules: EvaluatorModules, agent_class: Any) -> None:
@@ -94,6 +100,8 @@ class _Monitor:
             return result
 
     def _destroy(self, method: Wrapper, *args: Any, **kwargs: Any) -> Any:
+        self._profiler.stop()
+        save_profile(self._folder, self._profiler.report())
         with report.waiting(Wait.DESTROY, "model", self._timeouts.load):
             try:
                 with self._inputs.calling():
@@ -114,15 +122,23 @@ class _Monitor:
         report.emit(Asking())
         self._asked = time.perf_counter()
         self._set_alarm(Cause.AGENT_TIMEOUT, "tick")
+        if self._caller:
+            self._profiler.begin_step(self._caller)
         return inputs
 
     def _step(self, call: Wrapper, *args: Any, **kwargs: Any) -> Any:
         self._asked = time.perf_counter()
         with self._facts.without_retry(), self._calling(Cause.AGENT_ERROR):
-            control = call_with_what_fits(call, args, kwargs) if len(args) > 1 else call(*args, **kwargs)
+            self._caller = sys._getframe()
+            try:
+                control = call_with_what_fits(call, args, kwargs) if len(args) > 1 else call(*args, **kwargs)
+            finally:
+                self._caller = None
+                self._profiler.end_step()
             checked_control(control)
         self._tracer.model_seconds = time.perf_counter() - self._asked
         self._inputs.end_loading()
+        save_profile(self._folder, self._profiler.report())
         return control
 
     def _set_alarm(self, ending: Cause, budget: str) -> None:

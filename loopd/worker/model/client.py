@@ -23,6 +23,7 @@ from loopd.worker.model.messages import (
     Reading,
     RouteInfo,
 )
+from loopd.worker.model.profiler import save_profile
 from loopd.worker.model.recording import Recorder
 from loopd.worker.model.remote import RemoteHost
 
@@ -57,6 +58,7 @@ class Model:
         answer = self._host.step(observation)
         transport_seconds = max(0.0, time.perf_counter() - began - answer.model_seconds)
         self._recorder.answer(answer.control)
+        save_profile(self._attempt.folder, self._host.new_profile())
         return answer._replace(transport_seconds=transport_seconds)
 
     def read(self, name: str, handed: Packed) -> Reading:
@@ -69,6 +71,7 @@ class Model:
                 error = self._host.finish(handed)
         except ModelFailure as failure:
             error = str(failure)
+        save_profile(self._attempt.folder, self._host.new_profile())
         if error:
             report.note("destroy", f"The agent's destroy() failed: {error}", "warning")
 

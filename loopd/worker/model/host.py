@@ -32,6 +32,7 @@ from loopd.worker.model.messages import (
     Reading,
     RouteInfo,
 )
+from loopd.worker.model.profiler import Profiler
 
 if TYPE_CHECKING:
     from loopd.worker.model.instance import Instance
@@ -57,6 +58,7 @@ class AgentHost:
         self._instance: Instance | None = None
         self._inputs = watch_of_this_process(agent)
         self._preparation: Preparation | None = None
+        self._profiler: Profiler | None = None
         self._early_failure: ModelFailure | None = None
         self._is_replay = self._has_started = False
 
@@ -81,6 +83,7 @@ class AgentHost:
         if attempt.is_replay or not self._preparation:
             self.prepare(Preparation(route.route_id, route.town, attempt, Baseline()))
         assert self._preparation
+        self._profiler = Profiler(self._agent.file, self._preparation.provided)
         self._inputs.begin(self._preparation)
         try:
             with self._ending_at_a_reach():
@@ -115,15 +118,23 @@ class AgentHost:
             return self._instance.start(self._agent.bypass_constructor, first)
 
     def step(self, observation: Observation) -> Answer:
-        assert self._instance is not None, "step() needs a start() that succeeded"
+        assert self._instance and self._profiler, "step() needs a start() that succeeded"
         if self._in_process:  # the arrays may be views of the client's memory
             readings = observation.readings.items()
             copies = {name: data.copy() if isinstance(data, np.ndarray) else data for name, data in readings}
             observation = observation._replace(readings=copies)
         with self._ending_at_a_reach(), self._as_failure(Cause.AGENT_ERROR):
-            answer = self._instance.step(observation)
+            self._profiler.begin_step(sys._getframe())
+            try:
+                answer = self._instance.step(observation)
+            finally:
+                self._profiler.end_step()
         self._inputs.end_loading()
         return answer
+
+    def new_profile(self) -> dict[str, Any] | None:
+        """The attempt's profile so far, when another is due."""
+        return self._profiler.report() if self._profiler else None
 
     def read(self, name: str, handed: Packed) -> Reading:
         assert self._instance is not None, "read() needs a start() that succeeded"
@@ -136,6 +147,8 @@ class AgentHost:
     def finish(self, handed: Packed | None = None) -> str | None:
         """Destroy the instance, if there is one. Returns what went wrong."""
         instance, self._instance = self._instance, None
+        if self._profiler:
+            self._profiler.stop()
         try:
             return self._destroy(instance, handed) if instance else None
         finally:

@@ -23,6 +23,7 @@ class RemoteHost:
         self._link = Link(connection)
         self._timeouts = timeouts
         self._started = False
+        self._profile: dict[str, Any] | None = None
 
     def prepare(self, preparation: Preparation) -> None:
         self._link.allow(self._timeouts.load)
@@ -38,6 +39,10 @@ class RemoteHost:
         fields, arrays = observation.split()
         answer = self._ask(Kind.STEP, fields, arrays, "tick", Cause.AGENT_TIMEOUT)
         return Answer(Control(*answer["control"]), answer["seconds"])
+
+    def new_profile(self) -> dict[str, Any] | None:
+        profile, self._profile = self._profile, None
+        return profile
 
     def read(self, name: str, handed: Packed) -> Reading:
         answer = self._ask(Kind.READ, {"name": name, "handed": handed}, {}, "tick", Cause.AGENT_TIMEOUT)
@@ -68,6 +73,7 @@ class RemoteHost:
                 self._drop()
         if answer.kind is Kind.FAILED:
             raise ModelFailure(Cause(answer.fields["cause"]), answer.fields["error"])
+        self._profile = answer.fields.get("profile") or self._profile
         return answer.fields
 
     def _drop(self) -> None:
@@ -85,7 +91,8 @@ def serve_attempt(link: Link, host: AgentHost, message: Message) -> None:
         del message  # release its arrays, so that their shared memory can be reused
         link.send(kind, fields)
         message = link.receive()
-    link.send(Kind.FINISHED, {"error": host.finish(message.fields.get("handed"))})
+    error = host.finish(message.fields.get("handed"))
+    link.send(Kind.FINISHED, {"error": error, "profile": host.new_profile()})
 
 
 def _answer(host: AgentHost, message: Message) -> tuple[Kind, dict[str, Any]]:
@@ -96,4 +103,4 @@ def _answer(host: AgentHost, message: Message) -> tuple[Kind, dict[str, Any]]:
     if message.kind is Kind.READ:
         return Kind.VALUE, host.read(fields["name"], fields["handed"])._asdict()
     answer = host.step(Observation.join(fields, message.arrays))
-    return Kind.CONTROL, {"control": answer.control, "seconds": answer.model_seconds}
+    return Kind.CONTROL, {"control": answer.control, "seconds": answer.model_seconds, "profile": host.new_profile()}

@@ -1,0 +1,49 @@
+"""An attempt's profile: the stacks in its folder, and their summary in the log."""
+
+from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
+
+from loopd.contract.profile import PROFILE, Profile
+from loopd.errors import InputError
+from loopd.journal.facts import Fact
+
+STEP_COSTS = "profile"
+"""The topic of the note whose data is a `StepCosts`."""
+
+_PROFILE = TypeAdapter(Profile)
+
+
+class Cost(Fact):
+    """The time of one of the agent's lines, with all that it calls outside the agent's own code."""
+
+    seconds: float
+    function: str
+    file: str
+    line: int
+    work: str | None = None
+    """Such as "writing PNG files"."""
+    avoidable: bool = False
+    """It is output that driving does not need. Such a cost covers all of its function's lines that do that work."""
+
+
+class StepCosts(Fact):
+    steps: int
+    seconds: float
+    written_bytes: int | None
+    costs: list[Cost]
+    """The largest, in falling order."""
+
+
+def read_profile(folder: Path) -> Profile | None:
+    """None if the agent was not profiled, or has not been yet."""
+    try:
+        profile = _PROFILE.validate_json((folder / PROFILE).read_bytes())
+    except FileNotFoundError:
+        return None
+    except (OSError, ValidationError) as error:
+        raise InputError(f"{folder / PROFILE}: not a profile that this version reads.") from error
+    for stack, samples in profile.stacks:
+        if samples < 1 or not stack or min(stack) < 0 or max(stack) >= len(profile.frames):
+            raise InputError(f"{folder / PROFILE}: one of its stacks is damaged.")
+    return profile

@@ -1,0 +1,200 @@
+"""Samples the stack of the agent's step, from a thread.
+
+A timer's signal would cut native sleeps and polls short, and would compete with the agent's own handlers.
+
+Samples fall due at fixed times. The thread needs the interpreter's lock, so it cannot look while a native call holds
+that. It looks as the call returns, still on the same line, and counts every sample that fell due meanwhile.
+"""
+
+from __future__ import annotations
+
+import gc
+import linecache
+import os
+import re
+import signal
+import sys
+import threading
+import time
+from collections import Counter
+from contextlib import suppress
+from types import FrameType
+from typing import Any, Sequence
+
+from loopd.contract.profile import PROFILE, Frame, Profile
+from loopd.worker import report
+from loopd.worker.inputs.files import is_system
+
+PERIOD = 0.0097
+"""Seconds between samples. A round number could keep pace with the agent's own timers."""
+SWITCH_INTERVAL = 0.0002
+"""How long the thread waits for the lock. Python's 5 ms would charge short work to the next line that frees it."""
+FIRST_REPORT_SECONDS, REPORT_SECONDS = 1, 10
+MOST_STACKS = 5000
+"""Beyond these, a new stack is cut after its last frame of the agent's."""
+
+_USUAL_SWITCH_INTERVAL = sys.getswitchinterval()
+_WORKER = os.path.dirname(os.path.dirname(os.path.abspath(__file__))) + os.sep
+_BUNDLED = os.path.join(os.path.dirname(_WORKER[:-1]), "agents", "")
+_CALLED = re.compile(r"[\w.]+(?=\()")
+
+
+class Profiler:
+    """Of one attempt. `provided` are the evaluator's folders."""
+
+    def __init__(self, agent_file: str, provided: Sequence[str] = ()) -> None:
+        self._home = os.path.dirname(agent_file) + os.sep
+        self._provided = tuple(os.path.join(path, "") for path in provided)
+        self._agent_file = agent_file
+        self._numbers: dict[tuple[str, str, int], int] = {}
+        self._frames: list[Frame] = []
+        self._samples: Counter[tuple[int, ...]] = Counter()
+        self._steps, self._seconds = 0, 0.0
+        self._written = _WrittenBytes()
+        self._step: tuple[float, int, FrameType] | None = None
+        """While one is under way: when it began, its thread, and the frame that calls the agent."""
+        self._report_due = 0.0
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(target=self._sample_until_stopped, name="profiler", daemon=True)
+
+    def begin_step(self, caller: FrameType) -> None:
+        if not self._thread.ident:
+            self._report_due = time.monotonic() + FIRST_REPORT_SECONDS
+            self._thread.start()
+        if sys.getswitchinterval() == _USUAL_SWITCH_INTERVAL:  # Otherwise the agent has chosen its own.
+            sys.setswitchinterval(SWITCH_INTERVAL)
+        self._written.resume()
+        self._step = time.monotonic(), threading.get_ident(), caller
+
+    def end_step(self) -> None:
+        step, self._step = self._step, None
+        if step:
+            self._steps, self._seconds = self._steps + 1, self._seconds + time.monotonic() - step[0]
+            self._written.pause()
+            if abs(sys.getswitchinterval() - SWITCH_INTERVAL) < 2e-6:  # It is kept in whole microseconds.
+                sys.setswitchinterval(_USUAL_SWITCH_INTERVAL)
+
+    def stop(self) -> None:
+        self._stopping.set()
+        if self._thread.ident:
+            self._thread.join()
+        self._written.close()
+        self._report_due = 0
+
+    def report(self) -> dict[str, Any] | None:
+        """The fields of the `Profile` so far: every few seconds, and after `stop`."""
+        if not self._steps or time.monotonic() < self._report_due:
+            return None
+        self._report_due = time.monotonic() + REPORT_SECONDS
+        stacks = [(list(stack), samples) for stack, samples in dict.copy(self._samples).items()]
+        frames = [frame._replace(calls=_calls(frame)) if frame.nearness else frame for frame in self._frames[:]]
+        return vars(Profile(self._steps, self._seconds, self._written.total, frames, stacks))
+
+    def _sample_until_stopped(self) -> None:
+        signal.pthread_sigmask(signal.SIG_BLOCK, range(1, signal.SIGSYS))  # They are for the agent's threads.
+        looked = time.monotonic()
+        while not self._stopping.wait(PERIOD - time.monotonic() % PERIOD):
+            looked = self._sample(looked)
+
+    def _sample(self, looked: float) -> float:
+        step, now = self._step, time.monotonic()
+        if step:
+            began, thread, caller = step
+            due = int(now // PERIOD - max(looked, began) // PERIOD)
+            if due:
+                self._count(_places(_frame_of(thread), caller), due)
+        return now
+
+    def _count(self, places: list[tuple[str, str, int]], samples: int) -> None:
+        stack = tuple(map(self._number, places))
+        if len(self._samples) >= MOST_STACKS and stack not in self._samples:
+            while stack and not self._frames[stack[-1]].nearness:
+                stack = stack[:-1]
+        if stack:
+            self._samples[stack] += samples
+
+    def _number(self, place: tuple[str, str, int]) -> int:
+        if place not in self._numbers:
+            self._numbers[place] = len(self._frames)
+            self._frames.append(Frame(*place, self._nearness(place[0]), ""))
+        return self._numbers[place]
+
+    def _nearness(self, file: str) -> int:
+        if file == self._agent_file:
+            return 2
+        path = os.path.abspath(file)
+        if path.startswith(_BUNDLED):
+            return 1
+        if file.startswith("<") or path.startswith(self._provided) or is_system(path):
+            return 0
+        return 2 if path.startswith(self._home) else 1
+
+
+def _frame_of(thread: int) -> FrameType | None:
+    if sys.version_info[:2] != (3, 11) or not gc.isenabled():
+        return sys._current_frames().get(thread)
+    gc.disable()  # In 3.11, a collection inside this call can deadlock the interpreter.
+    try:
+        return sys._current_frames().get(thread)
+    finally:
+        gc.enable()
+
+
+def _places(frame: FrameType | None, caller: FrameType) -> list[tuple[str, str, int]]:
+    """Outermost first, from the first frame below `caller` that is not loopd's. Empty if the thread has left it."""
+    places = []
+    while frame is not None and frame is not caller:
+        code = frame.f_code
+        places.append((code.co_filename, code.co_name, frame.f_lineno or code.co_firstlineno))
+        frame = frame.f_back
+    while places and places[-1][0].startswith(_WORKER):
+        places.pop()
+    return places[::-1] if frame else []
+
+
+def _calls(frame: Frame) -> str:
+    """Only names, as the rest of a line might hold a secret."""
+    try:
+        return " ".join(_CALLED.findall(linecache.getline(frame.file, frame.line)))
+    except (SyntaxError, ValueError):  # Before Python 3.9, for a file that is not text in its stated encoding.
+        return ""
+
+
+class _WrittenBytes:
+    """What this process passes to `write`, by the kernel's count."""
+
+    def __init__(self) -> None:
+        self.total: int | None = None
+        self._descriptor, self._before = -1, 0
+        with suppress(OSError):  # The profile then says that the amount is unknown.
+            self._descriptor = os.open("/proc/self/io", os.O_RDONLY)
+            self.total = 0
+
+    def resume(self) -> None:
+        self._before = self._count()
+
+    def pause(self) -> None:
+        written = self._count() - self._before
+        if self.total is not None:
+            self.total += written
+
+    def close(self) -> None:
+        descriptor, self._descriptor = self._descriptor, -1
+        if descriptor >= 0:
+            os.close(descriptor)
+
+    def _count(self) -> int:
+        try:
+            return int(os.pread(self._descriptor, 128, 0).split()[3])
+        except (OSError, IndexError, ValueError):
+            self.total = None
+            return 0
+
+
+def save_profile(folder: str, fields: dict[str, Any] | None) -> None:
+    """For the route child, since a model server's host may lack the attempt's folder."""
+    if fields:
+        try:
+            report.write_json(os.path.join(folder, PROFILE), fields, indent=None)
+        except OSError as error:
+            report.note("profiler", f"The profile was not saved: {error}", "warning")
