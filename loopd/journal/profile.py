@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import PositiveInt, TypeAdapter, ValidationError
 
 from loopd.contract.profile import PROFILE, Profile
 from loopd.errors import InputError
@@ -28,7 +28,7 @@ class Cost(Fact):
 
 
 class StepCosts(Fact):
-    steps: int
+    steps: PositiveInt
     seconds: float
     written_bytes: int | None
     costs: list[Cost]
@@ -43,7 +43,7 @@ def read_profile(folder: Path) -> Profile | None:
         return None
     except (OSError, ValidationError) as error:
         raise InputError(f"{folder / PROFILE}: not a profile that this version reads.") from error
-    for stack, samples in profile.stacks:
-        if samples < 1 or not stack or min(stack) < 0 or max(stack) >= len(profile.frames):
-            raise InputError(f"{folder / PROFILE}: one of its stacks is damaged.")
+    known = set(range(len(profile.frames)))
+    if profile.steps < 1 or not all(samples > 0 and stack and known >= {*stack} for stack, samples in profile.stacks):
+        raise InputError(f"{folder / PROFILE}: the profile is damaged.")
     return profile

@@ -28,6 +28,7 @@ from loopd.process.pauses import OwnPauses
 from loopd.process.waiting import Countdown, first, within
 from loopd.slot.jobs import agent_job, make_job, route_job, runner_environment
 from loopd.slot.model_server import DEATH_SHOWS, ModelServer
+from loopd.slot.profile import log_step_costs
 from loopd.slot.progress import Progress
 from loopd.slot.simulator import Simulator
 from loopd.slot.trace_recorder import TraceRecorder
@@ -147,6 +148,7 @@ class Attempt:
             await self.watch(child)
         finally:
             await self.end_child()
+        await log_step_costs(self.folder, self.events)
 
     async def watch(self, child: Child, *others: Awaitable[Failure]) -> None:
         """Return when the child has exited, or must be ended: by the daemon's own checks, or by one of `others`."""

@@ -14,10 +14,12 @@ from loopd.journal.trace import latest_ticks, read_trace
 from loopd.judge.driver import judge_trace
 from loopd.judge.stall import stalls_at
 from loopd.results.incidents import infractions, lacks_times, slowness
+from loopd.results.profiles import costs_so_far
 from loopd.text import count, duration, some
 from loopd.views.event_lines import stall_sentence
 from loopd.views.failures import circumstances
 from loopd.views.output import tail
+from loopd.views.step_costs import in_lines
 from loopd.views.text_map import text_map
 
 MOST_INFRACTIONS = 30
@@ -78,7 +80,16 @@ def _facts(attempt: Attempt, state: RunState, folder: Path, counts: str) -> Iter
     yield from ((note.level, note.text) for note in attempt.notes if note.level != "info")
     if attempt.task in state.set_aside and attempt is state.tasks[attempt.task][-1]:
         yield "set aside", state.set_aside[attempt.task]
+    yield from _profile(attempt, folder)
     yield "folder", str(folder)
+
+
+def _profile(attempt: Attempt, folder: Path) -> Iterator[tuple[str, str]]:
+    try:
+        if costs := costs_so_far(attempt, folder):
+            yield "profile", "\n".join(in_lines(costs, most=3))
+    except InputError as error:
+        yield "warning", str(error)
 
 
 def _infractions(attempt: Attempt, state: RunState, folder: Path) -> Iterator[tuple[str, str]]:

@@ -1,16 +1,21 @@
 """What the console shows: the run as it is while a daemon holds its log, and a replay when none does."""
 
+import os
 import time
 from collections.abc import Callable
 from pathlib import Path
 
 from loopd.contract.lines import Tick
+from loopd.contract.profile import PROFILE
+from loopd.errors import InputError
 from loopd.journal.events import Event, StallSeen
 from loopd.journal.facts import Stall
 from loopd.journal.state import Attempt, RunState
 from loopd.journal.trace import latest_ticks
 from loopd.results.live import RunNow, run_now
+from loopd.results.profiles import costs_so_far
 from loopd.views.followed import FollowedRun
+from loopd.views.step_costs import in_lines
 from loopd_tui.places import Places, read_places
 from loopd_tui.replay import Replay
 
@@ -23,6 +28,7 @@ class Feed:
         self.replay: Replay | None = None
         self._events: list[Event] = []
         self._places: tuple[object, Places] | None = None
+        self._step_lines: tuple[object, list[str]] | None = None
         self._clock = clock
         self._polled = clock()
         self.poll()
@@ -83,6 +89,18 @@ class Feed:
         if self._places is None or self._places[0] != version or not self._places[1].plan.points:
             self._places = version, read_places(attempt, self.state.routes[attempt.task.route], folder)
         return self._places[1]
+
+    def step_lines(self, attempt: Attempt) -> list[str]:
+        """Where the agent's step goes. The profile is read again only when it has changed."""
+        folder = self.followed.folder(attempt)
+        version = folder, attempt.ended is None, os.path.exists(folder / PROFILE) and os.path.getmtime(folder / PROFILE)
+        if self._step_lines is None or self._step_lines[0] != version:
+            try:
+                costs = costs_so_far(attempt, folder)
+                self._step_lines = version, in_lines(costs, most=3) if costs else []
+            except InputError as error:
+                self._step_lines = version, [str(error)]
+        return self._step_lines[1]
 
     def ticks_to_plot(self, attempt: Attempt) -> list[Tick]:
         return latest_ticks(self.followed.folder(attempt), self._until(), _PLOTTED_BYTES)

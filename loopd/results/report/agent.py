@@ -7,9 +7,11 @@ from typing import TypeVar, get_args
 
 from loopd.errors import InputError
 from loopd.formats.success import SuccessRule
+from loopd.journal.profile import StepCosts
 from loopd.results.audit import check
 from loopd.results.audit.finding import Finding
 from loopd.results.intervals import Interval, grouped, mean_interval, rate_interval, t_interval
+from loopd.results.profiles import logged_costs
 from loopd.results.report.abilities import Ability, MeanAbility, abilities, map_notes, mean_ability
 from loopd.results.report.bench2drive import MeanOverRoutes, efficiency, smoothness
 from loopd.results.report.benchmark import benchmark_figures
@@ -75,6 +77,8 @@ class AgentReport:
     smoothness: MeanOverRoutes | None
     stamps: dict[str, int]
     trust: Trust
+    profile: StepCosts | None
+    """Where its steps' time went, over all its attempts."""
     remarks: list[str]
     """Caveats to show wherever these figures are shown."""
     findings: list[Finding]
@@ -119,6 +123,7 @@ def agent_report(results: ResultSet) -> AgentReport:
         smoothness=None if results.stopped else _measure(smoothness, metrics, notes),
         stamps=results.stamps,
         trust=trust(results),
+        profile=logged_costs(results.attempts),
         remarks=results.remarks + checked.remarks + rate_remarks(results, checked.fit.rules),
         findings=checked.flaws,
         notes=notes,

@@ -11,6 +11,7 @@ from loopd.results.report.agent import AgentReport
 from loopd.results.report.rows import AttemptRow
 from loopd.results.traits import Trait
 from loopd.text import some, some_tasks
+from loopd.views.step_costs import in_sentences
 from loopd.views.tables import Mean, Row, Span, Spread, Table, Tally
 
 _MOST_SIDE_BY_SIDE = 6  # agents that fit side by side
@@ -43,7 +44,7 @@ def report_tables(report: Report) -> dict[str, Table]:
         "benchmark": _per_agent(report, "The benchmark's own figures", _benchmark, _deviation_caption(report).strip()),
         "abilities": _per_agent(report, "Abilities", _abilities, groups),
         "trust": _per_agent(report, "Trust", _trust),
-        "time": _per_agent(report, "Wall time", _time),
+        "time": _wall_time(report),
         "problems": Table("Problems", problems),
         "routes": _routes(report),
         "notes": Table("Notes", notes),
@@ -195,8 +196,16 @@ def _trust(agent: AgentReport) -> Row:
     return drivers | {"Missing": agent.planned - agent.counted} | (attempts if any(attempts.values()) else {})
 
 
+def _wall_time(report: Report) -> Table:
+    profiles = [f"{name}: {in_sentences(agent.profile)}" for name, agent in report.agents.items() if agent.profile]
+    if len(profiles) > _MOST_SIDE_BY_SIDE:
+        profiles = ["`loopd profile` says where each agent's step goes."]
+    return _per_agent(report, "Wall time", _time, " ".join(profiles))
+
+
 def _time(agent: AgentReport) -> Row:
-    return {part.capitalize(): Span(seconds) for part, seconds in agent.trust.wall_seconds.items() if seconds}
+    row: Row = {part.capitalize(): Span(seconds) for part, seconds in agent.trust.wall_seconds.items() if seconds}
+    return row | ({"Of all this, the agent's steps": Span(agent.profile.seconds)} if agent.profile else {})
 
 
 def _problem(agent: str | None, route: str | None, what: str, detail: str | None) -> Row:

@@ -18,6 +18,7 @@ import threading
 import time
 from collections import Counter
 from contextlib import suppress
+from queue import Empty, SimpleQueue
 from types import FrameType
 from typing import Any, Sequence
 
@@ -25,7 +26,7 @@ from loopd.contract.profile import PROFILE, Frame, Profile
 from loopd.worker import report
 from loopd.worker.inputs.files import is_system
 
-PERIOD = 0.0097
+PERIOD = 0.0173
 """Seconds between samples. A round number could keep pace with the agent's own timers."""
 SWITCH_INTERVAL = 0.0002
 """How long the thread waits for the lock. Python's 5 ms would charge short work to the next line that frees it."""
@@ -54,7 +55,7 @@ class Profiler:
         self._step: tuple[float, int, FrameType] | None = None
         """While one is under way: when it began, its thread, and the frame that calls the agent."""
         self._report_due = 0.0
-        self._stopping = threading.Event()
+        self._stopping: SimpleQueue[bool] = SimpleQueue()  # Waiting for an Event costs far more.
         self._thread = threading.Thread(target=self._sample_until_stopped, name="profiler", daemon=True)
 
     def begin_step(self, caller: FrameType) -> None:
@@ -75,7 +76,7 @@ class Profiler:
                 sys.setswitchinterval(_USUAL_SWITCH_INTERVAL)
 
     def stop(self) -> None:
-        self._stopping.set()
+        self._stopping.put(True)
         if self._thread.ident:
             self._thread.join()
         self._written.close()
@@ -93,8 +94,12 @@ class Profiler:
     def _sample_until_stopped(self) -> None:
         signal.pthread_sigmask(signal.SIG_BLOCK, range(1, signal.SIGSYS))  # They are for the agent's threads.
         looked = time.monotonic()
-        while not self._stopping.wait(PERIOD - time.monotonic() % PERIOD):
-            looked = self._sample(looked)
+        while True:
+            try:
+                self._stopping.get(timeout=PERIOD - time.monotonic() % PERIOD)
+                return
+            except Empty:
+                looked = self._sample(looked)
 
     def _sample(self, looked: float) -> float:
         step, now = self._step, time.monotonic()
@@ -106,18 +111,15 @@ class Profiler:
         return now
 
     def _count(self, places: list[tuple[str, str, int]], samples: int) -> None:
-        stack = tuple(map(self._number, places))
+        for place in set(places).difference(self._numbers):
+            self._numbers[place] = len(self._frames)
+            self._frames.append(Frame(*place, self._nearness(place[0]), ""))
+        stack = tuple(map(self._numbers.__getitem__, places))
         if len(self._samples) >= MOST_STACKS and stack not in self._samples:
             while stack and not self._frames[stack[-1]].nearness:
                 stack = stack[:-1]
         if stack:
             self._samples[stack] += samples
-
-    def _number(self, place: tuple[str, str, int]) -> int:
-        if place not in self._numbers:
-            self._numbers[place] = len(self._frames)
-            self._frames.append(Frame(*place, self._nearness(place[0]), ""))
-        return self._numbers[place]
 
     def _nearness(self, file: str) -> int:
         if file == self._agent_file:

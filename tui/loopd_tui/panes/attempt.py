@@ -2,6 +2,7 @@
 
 from typing import ClassVar
 
+from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Container, VerticalScroll
@@ -45,12 +46,15 @@ class AttemptPane(Pane):
                 yield ControlPlot(PEDALS)
                 yield Panel("Tick time", id="tick-time")
                 yield Output(classes="panel")
+            yield Panel("The agent's step", id="profile")
 
     def show(self, run: RunNow) -> None:
         attempt, heading = self._attempt(), self.query_one("#facts", Panel)
         self.query_one("#instruments").display = attempt is not None
         evidence = troubles(attempt, self.feed.places(attempt).infractions, self.feed.wall_seconds) if attempt else None
         self.query_one("#troubles", Panel).show(evidence)
+        lines = self.feed.step_lines(attempt) if attempt else []
+        self.query_one("#profile", Panel).show(Text("\n").join(map(plain, lines)) if lines else None)
         if attempt is None:
             heading.border_title, heading.border_subtitle = "Attempt", ""
             heading.show(None, "No attempt has started yet.")

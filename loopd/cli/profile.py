@@ -1,0 +1,52 @@
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from loopd.cli._shared import DEFAULT_LOGS, Logs, Run, say
+from loopd.errors import InputError
+from loopd.text import count
+
+OneAttempt = Annotated[int | None, typer.Option(metavar="N", help="Just this attempt.")]
+Speedscope = Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the stacks, for speedscope.")]
+
+
+def profile(run: Run, attempt: OneAttempt = None, speedscope: Speedscope = None, logs: Logs = DEFAULT_LOGS) -> None:
+    """Show where each agent's step spends its time, by the agent's own lines. Exits 1 if nothing was profiled."""
+    from loopd.journal.profile import read_profile
+    from loopd.journal.reader import find_log
+    from loopd.judge.step_costs import MOST_COSTS, added_up
+    from loopd.results import profiles
+    from loopd.results.intervals import grouped
+    from loopd.views.followed import FollowedRun
+    from loopd.views.step_costs import in_lines
+
+    followed = FollowedRun(find_log(run, logs))
+    followed.poll()
+    attempts = followed.state.attempts
+    if attempt is not None and attempt not in attempts:
+        known = count(len(attempts), "attempt")
+        raise InputError(f"{followed.log}: there is no attempt {attempt}. The run has {known}, numbered from 1.")
+    chosen = [each for each in attempts.values() if attempt in (None, each.id)]
+    found = ((each.task.agent, profiles.costs_so_far(each, followed.folder(each))) for each in chosen)
+    by_agent = grouped((agent, costs) for agent, costs in found if costs)
+    if not by_agent:
+        say("There is no profile yet. An agent gets one as it drives, unless it is under the command runner.")
+        raise typer.Exit(1)
+    for agent, parts in by_agent.items():
+        say(f"{agent}: " + "\n  ".join(in_lines(added_up(parts), MOST_COSTS)))
+    if speedscope:
+        folders = grouped((each.task.agent, followed.folder(each)) for each in chosen)
+        stacks = {agent: filter(None, map(read_profile, its)) for agent, its in folders.items()}
+        _write(speedscope, json.dumps(profiles.speedscope(stacks, followed.state.header.name)), followed.log)
+
+
+def _write(path: Path, text: str, log: Path) -> None:
+    try:
+        if path.suffix == ".log" or (path.exists() and path.samefile(log)):
+            raise InputError(f"{path}: that would write over a log. Give --speedscope a name such as steps.json.")
+        path.write_text(text)
+    except OSError as error:
+        raise InputError(f"{path}: cannot write it: {error.strerror}. Give --speedscope another path.") from error
+    say(f"Wrote {path}. Open it with speedscope.")
