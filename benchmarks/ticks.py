@@ -1,151 +1,136 @@
-"""The native runner's tick rate beside the stock Leaderboard's, and its gap between routes beside a world load.
+"""What loopd adds to a tick of a six-camera agent under Bench2Drive, and its gap between routes.
 
-    python -m benchmarks.ticks
+    python -m benchmarks.ticks [--turns N]
 
-One agent, the route follower with a 1024×512 camera and a LiDAR, drives the demo's routes on one practice simulator:
-first inside the unmodified Leaderboard 2.0, then under `loopd start`, in a model server and with every tick verified.
-loopd places as many vehicles as the Leaderboard kept on average, and both use one interpreter. The times are the
-agent's own readings of the clock at each step.
+One agent, with six 1600×900 cameras, a LiDAR and a step of 100 ms, drives one route on two practice simulators: in
+the unmodified evaluator alone, and under `loopd start` with its defaults, so in a model server and with proof, clips
+and profile. The machine's speed drifts, so both are alive at once and take turns of ten ticks. A tick is the time from
+one step's start to the next, by the agent's own clock. The simulators do the same work, which the difference cancels.
 
-The gap is timed on the short routes, where the agent has no jam to leave: leaving restarts its model server. The world
-load is `load_world` in a client that does nothing else.
+A gap runs from a route's last step to the first step of the next. The baseline is a new stock process from its start
+to its first step, less its sleep of 30 s.
 
-The simulator has one thread, so its processor time for a tick bounds the rate of any runner. That is printed too.
-
-The Leaderboard is found through LOOPD_LEADERBOARD_2_0 (with `scenario_runner` beside it), LOOPD_EVALUATOR_PYTHON and
-CARLA_ROOT. Without them it is skipped.
+It needs LOOPD_BENCH2DRIVE, LOOPD_EVALUATOR_PYTHON, CARLA_ROOT and LOOPD_REAL_DATA.
 """
 
+import argparse
 import json
 import os
+import socket
 import subprocess
-import sys
 import tempfile
+import time
+from contextlib import ExitStack
 from itertools import pairwise
 from pathlib import Path
-from statistics import fmean, median
+from statistics import fmean, median, stdev
+from typing import Any
 
+import pytest
 from tabulate import tabulate
 
+from loopd.journal.clips import clips_in
+from loopd.journal.profile import read_profile
 from loopd.journal.trace import read_trace
-from tests.support import ROOT
-from tests.support.runs import SHORT_ROUTES, start
-from tests.support.simulator import Port, simulator
+from tests.support import real_data
+from tests.support.evaluators import bench2drive_routes, real_runner, stock
+from tests.support.runs import Run, running
+from tests.support.simulator import port_block
 
-AGENT = Path(__file__).with_name("agents") / "timekeeper.py"
-ROUTES, IDS = ROOT / "routes" / "demo.xml", ["0", "1", "2", "3"]
-NEEDED = ("LOOPD_LEADERBOARD_2_0", "LOOPD_EVALUATOR_PYTHON", "CARLA_ROOT")
-TRAFFIC_WITHOUT_LEADERBOARD = 12
-FEWEST_STEPS, MOST_STEPS = 50, 600  # of a route. A jam would take minutes, and outweigh the driving.
-PARTS = ("simulator", "transport", "model")
-
-CLIENT_VERSION = "from importlib.metadata import version; print(version('carla'))"
-LOAD_WORLDS = """
-import sys, time, carla
-client = carla.Client("127.0.0.1", int(sys.argv[1]))
-for _ in range(5):
-    began = time.monotonic()
-    client.load_world("Practice")
-    print(time.monotonic() - began)
-"""
+AGENT = Path(__file__).with_name("agents") / "six_cameras.py"
+ROUTE, SEEDS = "24211", [0, 1, 2]
+STEP, TURN, STOCK_SLEEP, PATIENCE = 0.1, 10, 30, 300
+GOAL = 0.08
 
 
-class Drive:
-    """What the agent wrote down over all the routes."""
+class Side:
+    """The benchmark's end of one side's agents."""
 
-    def __init__(self, diary: Path) -> None:
-        routes = [json.loads(line) for line in diary.read_text().splitlines()]
-        steps = [route["steps"] for route in routes]
-        assert len(steps) == len(IDS) and min(map(len, steps)) >= FEWEST_STEPS, "a route was lost or cut short"
-        ticks = sum(len(times) - 1 for times in steps)
-        self.rate = ticks / sum(times[-1] - times[0] for times in steps)
-        self.bound = ticks / sum(route["simulator_seconds"] for route in routes)
-        self.gap = median(following[0] - times[-1] for times, following in pairwise(steps))
-        self.vehicles = [count for route in routes for count in route["vehicles"]]
+    def __init__(self, path: Path) -> None:
+        self.config = json.dumps({"socket": str(path), "step": STEP})
+        self._listener = socket.create_server(str(path), family=socket.AF_UNIX)
+        self._listener.settimeout(PATIENCE)
 
+    def first_step(self) -> float:
+        """Wait for the next route's agent, which then stands still. Returns when its step began."""
+        self._line = self._listener.accept()[0].makefile("rw")
+        return float(json.loads(self._line.readline())[0])
 
-class Bench:
-    """`path` is the Leaderboard, ScenarioRunner and CARLA's PythonAPI, or empty."""
+    def turn(self) -> float:
+        """The mean seconds of a tick."""
+        print(TURN, file=self._line, flush=True)
+        times = json.loads(self._line.readline())
+        return fmean(after - before for before, after in pairwise(times))
 
-    def __init__(self, folder: Path, port: Port, python: str, path: list[Path]) -> None:
-        self._folder, self._port, self._python, self._path = folder, port, python, path
-
-    def stock(self) -> Drive:
-        leaderboard, scenario_runner, _ = self._path
-        diary = self._folder / "stock.jsonl"
-        flags = {
-            "host": "127.0.0.1",
-            "port": self._port,
-            "traffic-manager-port": self._port + 3,
-            "routes": ROUTES,
-            "routes-subset": ",".join(IDS),
-            "agent": AGENT,
-            "agent-config": self._agent_config(diary, count=True),
-        }
-        command = [self._python, "-B", leaderboard / "leaderboard" / "leaderboard_evaluator.py"]
-        command += [f"--{name}={value}" for name, value in flags.items()]
-        env = {"PYTHONPATH": os.pathsep.join(map(str, self._path)), "SCENARIO_RUNNER_ROOT": str(scenario_runner)}
-        done = subprocess.run(command, cwd=self._folder, env=os.environ | env, capture_output=True, text=True)
-        assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-2000:]
-        return Drive(diary)
-
-    def native(self, routes: Path, traffic: int) -> tuple[Drive, dict[str, float]]:
-        """Also returns the mean seconds of a tick's parts, from the traces."""
-        diary = self._folder / f"{routes.stem}.jsonl"
-        agent = {"file": AGENT, "config": self._agent_config(diary), "python": self._python, "path": self._path}
-        run = start(
-            self._folder,
-            name=routes.stem,
-            simulator={"kind": "external", "endpoints": [f"127.0.0.1:{self._port}"]},
-            runner={"python": self._python, "traffic": traffic},
-            routes={"file": routes, "only": IDS},
-            agents={"timekeeper": agent | {"env": {"PYTHONDONTWRITEBYTECODE": "1"}}},  # into the checkouts
-        )
-        assert {attempt.driver.verdict for attempt in run.attempts} == {"verified"}, run.output
-        ticks = [tick for attempt in run.attempts for tick in read_trace(run.folder(attempt))[1]]
-        return Drive(diary), {part: fmean(getattr(tick, f"{part}_seconds") for tick in ticks) for part in PARTS}
-
-    def _agent_config(self, diary: Path, count: bool = False) -> str:
-        pid = self._port.process.pid
-        return json.dumps({"diary": str(diary), "simulator_pid": pid, "count": count, "most_steps": MOST_STEPS})
+    def end_route(self) -> None:
+        self._line.close()
 
 
-def output_of(python: str, program: str, *arguments: object) -> list[str]:
-    return subprocess.check_output([python, "-c", program, *map(str, arguments)], text=True).split()
-
-
-def find_leaderboard() -> tuple[str, list[Path]]:
-    if not all(name in os.environ for name in NEEDED):
-        print(f"The Leaderboard is skipped: set {', '.join(NEEDED)}.\n")
-        return sys.executable, []
-    leaderboard, python, carla_root = (Path(os.environ[name]).absolute() for name in NEEDED)
-    return str(python), [leaderboard, leaderboard.with_name("scenario_runner"), carla_root / "PythonAPI" / "carla"]
+def measure(folder: Path, runner: dict[str, Any], turns: int) -> tuple[list[tuple[float, float]], float, float, Run]:
+    """Returns loopd's and the stock tick in each turn, their gaps, and loopd's run."""
+    ours, theirs, file = Side(folder / "ours"), Side(folder / "theirs"), bench2drive_routes()["file"]
+    tables = {
+        "simulator": {"maps": real_data() / "maps"},
+        "runner": runner,
+        "routes": {"file": file, "only": [ROUTE], "seeds": SEEDS},
+        "agents": {"cameras": {"file": AGENT, "config": ours.config, "python": runner["python"]}},
+        "timeouts": {"tick": PATIENCE},
+    }
+    with ExitStack() as stack:
+        run = stack.enter_context(running(folder, **tables))
+        ours.first_step()
+        command = stock(runner, folder, port := stack.enter_context(port_block()), file, ROUTE, theirs.config)
+        # After a crash the evaluator kills by the GPU's number, so give it one that only its own simulator has.
+        command["args"] += [f"--agent={AGENT}", f"--gpu-rank={int(port)}"]
+        began = time.monotonic()
+        output = stack.enter_context((folder / "stock.out").open("w"))
+        process = stack.enter_context(subprocess.Popen(**command, stdout=output, stderr=output))
+        try:
+            stock_gap = theirs.first_step() - began - STOCK_SLEEP
+            ticks = [(ours.turn(), theirs.turn()) for _ in range(1 + turns)][1:]
+        finally:
+            theirs.end_route()
+        process.wait()
+        gaps = []
+        for _ in SEEDS[1:]:
+            began = time.monotonic()
+            ours.end_route()
+            gaps.append(ours.first_step() - began)
+            ours.turn()  # loopd would retry an agent that gave up before its first tick.
+        ours.end_route()
+        run.finish()
+    return ticks, fmean(gaps), stock_gap, run
 
 
 def main() -> None:
-    python, path = find_leaderboard()
-    with tempfile.TemporaryDirectory() as folder, simulator(*output_of(python, CLIENT_VERSION)) as port:
-        bench = Bench(Path(folder), port, python, path)
-        load = median(map(float, output_of(python, LOAD_WORLDS, port)))
-        stock = bench.stock() if path else None
-        traffic = round(fmean(stock.vehicles)) if stock else TRAFFIC_WITHOUT_LEADERBOARD
-        native, parts = bench.native(ROUTES, traffic)
-        gap = bench.native(SHORT_ROUTES, traffic)[0].gap
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--turns", type=int, default=14)
+    turns = parser.parse_args().turns
+    try:
+        runner = real_runner("BENCH2DRIVE")
+        real_data()
+    except pytest.skip.Exception as reason:
+        print(f"Skipped: {reason}")
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        ticks, gap, stock_gap, run = measure(Path(folder), runner, turns)
+        attempt = run.attempts[0]
+        kept = run.folder(attempt)
+        assert attempt.driver.verdict == "verified" and clips_in(kept) and read_profile(kept), run.output
+        transport = median(tick.transport_seconds for tick in read_trace(kept)[1])
 
-    def beside_stock(rate: float) -> tuple[str, ...]:
-        return f"{rate:.0f}", *((f"{stock.rate:.0f}", f"{rate / stock.rate:.2f}×") if stock else ("skipped", ""))
-
+    ours, theirs = (1000 * fmean(side) for side in zip(*ticks, strict=True))
+    added = [1000 * (one - other) for one, other in ticks]
     rows = [
-        (f"Ticks per second, with {traffic} vehicles", *beside_stock(native.rate), "at least 2×"),
-        ("… if only the simulator took time", *beside_stock(native.bound), ""),
-        ("Seconds between routes", f"{gap:.2f}", f"{load:.2f}", f"{gap - load:+.2f} s", "under +1 s"),
+        ("Milliseconds in a tick", f"{ours:.1f}", f"{theirs:.1f}", f"{ours - theirs:+.1f}"),
+        ("Seconds between routes", f"{gap:.1f}", f"{stock_gap:.1f}", f"{gap - stock_gap:+.1f}"),
     ]
-    print(tabulate(rows, ["Work", "loopd", "Baseline", "Ratio", "Goal"], disable_numparse=True))
-    parts["the rest"] = 1 / native.rate - sum(parts.values())
-    print("\nMilliseconds in loopd's tick:", ", ".join(f"{part} {1000 * time:.2f}" for part, time in parts.items()))
-    if stock:
-        ours, theirs = (1000 / drive.rate - 1000 / drive.bound for drive in (native, stock))
-        print(f"Milliseconds of a tick in which the simulator is idle: loopd {ours:.2f}, the Leaderboard {theirs:.2f}")
+    print(f"{turns * TURN} ticks each; {os.cpu_count()} cores, load average {os.getloadavg()[0]:.1f}\n")
+    print(tabulate(rows, ["Work", "loopd", "Stock", "Added"], disable_numparse=True))
+    print(f"\nAdded to a tick: standard error {stdev(added) / turns**0.5:.1f} ms, median {median(added):+.1f} ms.")
+    print(f"The wire takes {1000 * transport:.1f} ms of loopd's tick.")
+    print(f"Added ÷ the stock tick: {fmean(added) / theirs:.1%}")
+    print(f"Added ÷ the model's {1000 * STEP:.0f} ms: {fmean(added) / (1000 * STEP):.1%} (goal: at most {GOAL:.0%})")
 
 
 if __name__ == "__main__":
