@@ -51,6 +51,9 @@ class Agent(Table):
     Default: detected from its base class."""
     bypass_constructor: bool = False
     """Skip a constructor that dials CARLA by itself and hangs, and set the base class's fields instead."""
+    debug_output: bool = True
+    """False: the agent gets no `SAVE_PATH` unless `env` names it, so it saves no pictures. loopd then writes its
+    attribute `metric_info` as `metric_info.json`. A run resumes with either value."""
     keep: list[Annotated[str, AfterValidator(_call_name)]] = []
     """Loading calls, as the agent's file spells them, whose results survive from one route to the next."""
     check_ticks: Annotated[int, Field(ge=0)] = 100

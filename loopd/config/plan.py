@@ -53,7 +53,7 @@ class Plan:
 
     def _settings(self, mask: Mask | None) -> dict[str, str]:
         """Keys at their defaults are left out, so that a release that adds a key resumes older runs."""
-        free = {"python", "file", "wall_game", "checkpoints"}
+        free = {"python", "file", "wall_game", "checkpoints", "debug_output"}
         tables = {"runner": self.config.runner.model_dump(mode="json", exclude_defaults=True, exclude={"python"})}
         for name, agent in self.config.agents.items():
             tables[f"agents.{name}"] = agent.model_dump(mode="json", exclude_defaults=True, exclude=free)

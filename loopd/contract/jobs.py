@@ -30,6 +30,11 @@ class Agent:
     convention: str | None
     bypass_constructor: bool
     keep: list[str]
+    debug_output: bool = True
+
+    @property
+    def lacks_save_path(self) -> bool:
+        return not self.debug_output and "SAVE_PATH" not in self.env
 
 
 @dataclass(frozen=True)

@@ -46,7 +46,8 @@ def export_environment(job: RouteJob) -> None:
 
 def install(modules: EvaluatorModules, job: RouteJob, facts: Facts, tracer: Tracer) -> str:
     """Returns the file to name to the evaluator."""
-    if job.agent.in_process and not job.agent.convention:  # Only the proxy can change how an agent is called.
+    # Only the proxy can change how an agent is called, or write its metrics.
+    if job.agent.in_process and not job.agent.convention and not job.agent.lacks_save_path:
         inputs = watch_of_this_process(job.agent)
         inputs.begin(Preparation.of(job))
         with inputs.calling():

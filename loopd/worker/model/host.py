@@ -157,6 +157,8 @@ class AgentHost:
     def _destroy(self, instance: Instance, handed: Packed | None) -> str | None:
         if instance.has_driven:
             self._kept_calls.warn_of_unused()
+            if self._agent.lacks_save_path:
+                instance.save_metrics()
         try:
             with self._as_failure(Cause.AGENT_ERROR):
                 instance.destroy(handed)

@@ -20,6 +20,7 @@ from loopd.worker.model.conventions import base_of
 from loopd.worker.model.handed import Handed, Packed, call_with_what_fits
 from loopd.worker.model.loader import Loaded
 from loopd.worker.model.messages import Answer, Attempt, ContractError, Observation, RouteInfo
+from loopd.worker.model.metrics import write_metrics
 from loopd.worker.model.plan import plans
 from loopd.worker.model.sensors import for_an_evaluator, validated
 from loopd.worker.model.worlds import RealWorld, StandInWorld
@@ -48,6 +49,7 @@ class Instance:
             "results": None,
         }
         self._handed = {name: Handed.of(call) for name, call in (route.evaluator or {}).get("calls", {}).items()}
+        self._metrics_folder = os.path.join(attempt.folder, "agent", route.save_name)
         self.has_driven = False
 
     def start(self, bypass_constructor: bool, first: bool) -> list[dict[str, Any]]:
@@ -84,6 +86,9 @@ class Instance:
     def read(self, name: str, handed: Packed) -> Any:
         Handed.of(handed).set_on(self._agent)
         return operator.attrgetter(name)(self._agent)
+
+    def save_metrics(self) -> None:
+        write_metrics(self._agent, self._metrics_folder)
 
     def destroy(self, packed: Packed | None = None) -> None:
         agent, self._agent = self._agent, None

@@ -94,11 +94,15 @@ class Loader:
 
     def _variables(self, convention: Convention, values: dict[str, str]) -> dict[str, str]:
         templates = {"ROUTES": "{routes_file}", **dict(convention.env), **self._agent.env}
+        if self._agent.lacks_save_path:
+            templates.pop("SAVE_PATH", None)
         variables, replay = filled(templates, values), self._replay
         return redirected(templates, variables, replay.folder, replay.began) if replay else variables
 
     def _export(self, variables: dict[str, str]) -> None:
         os.environ.update(variables)
+        if self._agent.lacks_save_path:  # The user's shell may have set it, or loopd for an evaluator in this process.
+            os.environ.pop("SAVE_PATH", None)
         if variables.get("SAVE_PATH"):
             os.makedirs(variables["SAVE_PATH"], exist_ok=True)
 

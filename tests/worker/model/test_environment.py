@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 from loopd.config.environment import ROUTE_PLACEHOLDERS
@@ -74,3 +75,17 @@ def test_the_road_options_are_those_of_carla_root(tmp_path):
 
 def test_the_config_knows_every_placeholder():
     assert set(placeholders(briefing(), Attempt("."))) == set(ROUTE_PLACEHOLDERS)
+
+
+def test_without_debug_output_there_is_no_save_path_and_loopd_writes_the_metrics(tmp_path, monkeypatch):
+    monkeypatch.setenv("SAVE_PATH", str(tmp_path / "from the shell"))
+    body = """
+    def setup(self, config): self.metric_info = {0: {"location": [1, 2, 3]}}
+    def destroy(self): print(SAVE_PATH, os.environ.get("SAVE_PATH")); del self.metric_info
+    """
+    file = agent_file(tmp_path, body, "SAVE_PATH = os.environ.get('SAVE_PATH')")
+    server = two_routes(tmp_path, file, convention="bench2drive", debug_output=False)
+    assert server.output == "None None\n" * 2
+    for route, attempt in enumerate(server.attempts, start=1):
+        written = attempt / f"agent/RouteScenario_{route}_rep0/metric_info.json"
+        assert json.loads(written.read_text()) == {"0": {"location": [1, 2, 3]}}
