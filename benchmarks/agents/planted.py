@@ -1,4 +1,4 @@
-"""A step of about 30 ms with four planted costs, under the profiler. Prints JSON. It needs only the standard library."""
+"""A step of about 30 ms with four planted costs, under the profiler. It prints its figures as JSON."""
 
 import json
 import random
@@ -50,7 +50,8 @@ def size_for(part, milliseconds):
 
 def step(sizes, spent, depth=DEPTH):
     if depth:
-        return step(sizes, spent, depth - 1)
+        step(sizes, spent, depth - 1)
+        return
     for part, size in sizes.items():
         spent[part.__name__] = spent.get(part.__name__, 0) + timed(part, size)
 

@@ -9,10 +9,10 @@ from tests.support.runs import start
 AGENT = """\
 import os
 
+import carla
 import numpy as np
+from leaderboard.autoagents.autonomous_agent import AutonomousAgent
 from PIL import Image
-
-from tests.support.agents.erring import Erring
 
 NOISE = np.random.default_rng(0).integers(0, 255, (300, 300, 3), np.uint8)
 
@@ -21,21 +21,25 @@ def get_entry_point():
     return "Saver"
 
 
-class Saver(Erring):
+class Saver(AutonomousAgent):
+    def setup(self, config): pass
+    def destroy(self): pass
+    def sensors(self): return [{"type": "sensor.other.gnss", "id": "gps", "x": 0, "y": 0, "z": 0}]
+
     def run_step(self, input_data, timestamp):
         self.save()
-        return super().run_step(input_data, timestamp)
+        return carla.VehicleControl(1)
 
     def save(self):
         Image.fromarray(NOISE).save(os.environ["PICTURE"])
 """
-FOUND = "in save(), at saver.py:21, writing PNG files"
+FOUND = "in save(), at saver.py:25, writing PNG files"
 
 
 @pytest.mark.parametrize("in_process", [False, True])
 def test_the_views_name_the_line_that_writes_pictures(tmp_path, in_process):
     (tmp_path / "saver.py").write_text(AGENT)
-    agent = {"file": "saver.py", "in_process": in_process, "path": [SMALL.parents[2]]}
+    agent = {"file": "saver.py", "in_process": in_process}
     run = start(
         tmp_path,
         runner={"kind": "evaluator", "traffic": None, "root": SMALL, "carla_root": SMALL},

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import inspect
 import os
@@ -12,9 +13,10 @@ import time
 import traceback
 from contextlib import suppress
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, Callable
 
 import carla
+import numpy as np
 
 from loopd.contract.causes import Cause
 from loopd.contract.jobs import RouteJob
@@ -62,6 +64,19 @@ def check_sensors_late(modules: EvaluatorModules, relay: Any, job: RouteJob) -> 
         spawn(*args, **kwargs)
 
     _log("late_sensors", "The model is loaded, and its sensors checked, after the town and not before")
+
+
+def copy_sensor_data_with(modules: EvaluatorModules, shared_copy: Callable[[Any], Any]) -> None:
+    """The evaluator copies each reading as it arrives. If it copies it into shared memory, loopd need not."""
+
+    def deepcopy(value: Any, *memo: Any) -> Any:
+        is_plain = type(value) is np.ndarray and value.dtype.kind in "biuf" and value.flags.c_contiguous
+        shared = shared_copy(value) if is_plain and not memo else None
+        return copy.deepcopy(value, *memo) if shared is None else shared
+
+    if getattr(modules.sensors, "copy", None) is copy:
+        modules.sensors.copy = SimpleNamespace(**{**vars(copy), "deepcopy": deepcopy})
+        _log("shared_copies", "The evaluator makes its copies of sensor data in memory that the model server shares")
 
 
 def _log(name: str, text: str) -> None:

@@ -69,7 +69,7 @@ class Relay:
         self._plans: tuple[Any, Any] | None = None
         self._calls: dict[str, Packed] = {}
         self._sensors: list[dict[str, Any]] | None = None
-        self._is_destroyed = False
+        self._has_stepped = self._is_destroyed = False
         self._unsent: dict[str, str] = {}
         self._shared: dict[str, tuple[Any, str]] = {}
         """Each attribute that the evaluator holds too, and how it looked when the agent was last told."""
@@ -114,6 +114,10 @@ class Relay:
         with self._facts.without_retry():
             inputs = self.sensor_interface.get_data(*([clock.get_frame()] if self._takes_frame else []))
             readings = {name: self._sendable(name, data) for name, (_, data) in inputs.items()}
+            if not self._has_stepped and not self._job.agent.in_process:
+                # Not earlier, as the readings of the warm-up ticks pile up and would each take a segment.
+                adapt.copy_sensor_data_with(self._modules, self._model.shared_copy)
+            self._has_stepped = True
             call = self._with_attributes(self._pack(self._convention.step, args, kwargs))
             with self._facts.on_error(Cause.EVALUATOR_FAILED):  # The evaluator calls every error "Agent crashed".
                 hero = HeroState.of(self._tracer.hero)

@@ -61,6 +61,10 @@ class Model:
         save_profile(self._attempt.folder, self._host.new_profile())
         return answer._replace(transport_seconds=transport_seconds)
 
+    def shared_copy(self, array: Any) -> Any:
+        """A copy in memory that the model server shares, or None."""
+        return self._host.shared_copy(array) if isinstance(self._host, RemoteHost) else None
+
     def read(self, name: str, handed: Packed) -> Reading:
         return self._host.read(name, handed)
 

@@ -49,6 +49,10 @@ class Link:
         """From now, everything together may take this long before `socket.timeout` is raised."""
         self._deadline = time.monotonic() + seconds
 
+    def shared_copy(self, array: Any) -> Any:
+        """A copy that costs nothing to send, or None. Any thread may call this."""
+        return self._writer.copy(array) if self._same_host else None
+
     def send(self, kind: Kind, fields: dict[str, Any], arrays: dict[str, Any] | None = None) -> None:
         described, buffers = [], []
         for name, array in (arrays or {}).items():
@@ -57,12 +61,13 @@ class Link:
             if segment is None and array.size:
                 buffers.append(np.ascontiguousarray(array).data.cast("B"))
         fields = {**fields, "arrays": described, "held": self._reader.held()}
+        descriptors = self._writer.take_unsent()
         try:
             head = self._conversation.encode(kind, fields, sum(map(len, buffers)))
-            self._write([memoryview(head), *buffers], self._writer.unsent)
+            self._write([memoryview(head), *buffers], descriptors)
         finally:
-            while self._writer.unsent:
-                os.close(self._writer.unsent.pop())
+            for descriptor in descriptors:
+                os.close(descriptor)
 
     def receive(self) -> Message:
         header = self._conversation.accept(self._read_header())

@@ -40,6 +40,9 @@ class RemoteHost:
         answer = self._ask(Kind.STEP, fields, arrays, "tick", Cause.AGENT_TIMEOUT)
         return Answer(Control(*answer["control"]), answer["seconds"])
 
+    def shared_copy(self, array: Any) -> Any:
+        return self._link.shared_copy(array)
+
     def new_profile(self) -> dict[str, Any] | None:
         profile, self._profile = self._profile, None
         return profile

@@ -1,4 +1,4 @@
-"""Shared memory for large arrays, so that a frame is copied once on its way to a model server on the same host.
+"""Shared memory for large arrays, so that a frame is copied only once on its way to a model server on this host.
 
 The route child makes the segments and passes their descriptors. They have no name, so a crash leaks nothing.
 With each answer the model server says which ones the agent still refers to, and those are not written again.
@@ -9,6 +9,7 @@ from __future__ import annotations
 import ctypes
 import mmap
 import os
+import threading
 import weakref
 from typing import Any, Sequence
 
@@ -28,27 +29,64 @@ _CLOSE_ON_EXEC = 1
 class SegmentWriter:
     def __init__(self) -> None:
         self.busy: set[int] = set()
-        self.unsent: list[int] = []
-        """The descriptors of new segments, which the caller sends and closes."""
+        self._unsent: list[int] = []
         self._segments: list[mmap.mmap] = []
+        self._copies: dict[int, weakref.ref[Any]] = {}
+        self._lock = threading.Lock()
 
-    def write(self, array: Any) -> int | None:
-        """Copy the array into a free segment, and return its number. None: send the array through the socket."""
+    def copy(self, array: Any) -> Any:
+        """A copy in a free segment, which `write` need not copy again; or None. Any thread may call this."""
         if array.nbytes < MIN_BYTES:
             return None
-        for number, segment in enumerate(self._segments):
-            if number not in self.busy and len(segment) >= array.nbytes:
-                np.copyto(np.ndarray(array.shape, array.dtype, segment), array)
-                self.busy.add(number)
-                return number
-        return self.write(array) if self._grow(array.nbytes) else None
+        with self._lock:
+            number = self._free_segment(array.nbytes)
+            if number is None:
+                return None
+            # Every view that is made of the copy keeps this array alive.
+            root = np.frombuffer(self._segments[number], np.uint8, array.nbytes)
+            self._copies[number] = weakref.ref(root)
+        copied = root.view(array.dtype).reshape(array.shape)
+        np.copyto(copied, array)
+        return copied
+
+    def write(self, array: Any) -> int | None:
+        """The number of a segment that holds the array. None: send the array through the socket."""
+        if self._segment_of(array) is None:
+            array = self.copy(array)
+        number = None if array is None else self._segment_of(array)
+        if number is not None:
+            self.busy.add(number)
+        return number
+
+    def take_unsent(self) -> list[int]:
+        """The descriptors of new segments, which the caller sends and closes."""
+        with self._lock:
+            unsent, self._unsent = self._unsent, []
+        return unsent
+
+    def _segment_of(self, array: Any) -> int | None:
+        """The segment that begins with this array, unless the agent holds it already."""
+        for number, reference in self._copies.copy().items():
+            root = reference()
+            if root is not None and array.base is root and number not in self.busy:
+                return number if array.flags.c_contiguous and array.nbytes == root.nbytes else None
+        return None
+
+    def _free_segment(self, size: int) -> int | None:
+        """The smallest that fits, so that a LiDAR does not take a camera's."""
+        # Look at the copies first: one that is being sent is busy before it is dropped.
+        taken = {number for number, root in self._copies.items() if root() is not None} | self.busy.copy()
+        free = [number for number, segment in enumerate(self._segments) if number not in taken and len(segment) >= size]
+        if free:
+            return min(free, key=lambda number: len(self._segments[number]))
+        return len(self._segments) - 1 if self._grow(size) else None
 
     def _grow(self, size: int) -> bool:
         full = len(self._segments) == MAX_SEGMENTS
         descriptor = -1 if full or _memfd_create is None else _memfd_create(b"loopd", _CLOSE_ON_EXEC)
         if descriptor < 0:
             return False
-        self.unsent.append(descriptor)
+        self._unsent.append(descriptor)
         os.ftruncate(descriptor, 1 << size.bit_length())  # a LiDAR's size varies, and untouched pages cost nothing
         self._segments.append(mmap.mmap(descriptor, 0))
         return True

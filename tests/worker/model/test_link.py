@@ -31,6 +31,7 @@ def carry(request):
         server.send(Kind.CONTROL, {})
         child.receive()
 
+    carry.shared_copy = child.shared_copy
     with ThreadPoolExecutor(1) as pool:
         yield carry
         child.close()
@@ -75,6 +76,16 @@ def test_memory_that_the_agent_has_let_go_is_used_again(carry):
     assert len(places) == len(descriptors) == 1
     with open("/proc/self/maps") as maps:
         assert any(line.startswith(f"{min(places):x}-") and "memfd:loopd" in line for line in maps)
+
+
+@pytest.mark.parametrize("carry", [socket.socketpair], indirect=True)
+def test_a_shared_copy_is_not_copied_again_nor_overwritten_while_either_end_holds_it(carry):
+    waiting, kept = carry.shared_copy(picture(99)), []
+    for tick in range(5):
+        carry({"camera": carry.shared_copy(picture(tick))}, lambda arrays: kept.append(arrays["camera"]))
+    carry({"whole": waiting, "again": waiting, "upside down": waiting[::-1]}, lambda got: kept.extend(got.values()))
+    waiting[:] = 7
+    assert [set(np.unique(each)) for each in kept] == [{0}, {1}, {2}, {3}, {4}, {7}, {99}, {99}]
 
 
 def step_from(fields, payload=b""):
