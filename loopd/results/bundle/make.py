@@ -16,6 +16,7 @@ from zipfile import ZipFile
 from loopd import __version__
 from loopd.contract.secrets import MASK, Mask, mask_for
 from loopd.errors import InputError
+from loopd.formats.results import read_json
 from loopd.journal import events as ev
 from loopd.journal.clips import clips_in
 from loopd.journal.masking import mask_of_run, masked
@@ -185,8 +186,18 @@ def _copy_metrics(source: _Source) -> None:
             if result.attempt and (path := results.metrics_file(result)) and source.holds(path := path.resolve()):
                 copy = run_folder(LOG) / result.attempt.started.folder / METRICS
                 if path.name == METRICS and copy.resolve().is_relative_to(Path.cwd()):
-                    copy.parent.mkdir(parents=True)
-                    copy.write_bytes(source.json_text(path.read_bytes()))
+                    _copy_json(source, path, copy)
+
+
+def _copy_json(source: _Source, path: Path, copy: Path) -> None:
+    """Only the strings of JSON are masked, so a file that is not JSON stays out."""
+    try:
+        content = json.dumps(read_json(path, "metrics file"))
+    except InputError:
+        source.warnings.append(f"{path} is torn or not JSON, and is left out.")
+    else:
+        copy.parent.mkdir(parents=True)
+        copy.write_bytes(source.json_text(content.encode()))
 
 
 def _manifest(sets: Sequence[ResultSet], source: _Source, ticks: dict[str, int]) -> Manifest:

@@ -131,3 +131,10 @@ def test_nothing_is_replaced_and_a_live_run_is_refused(tmp_path):
     with pytest.raises(InputError, match="already there"):
         make_bundle(script.log, to, bundle_pages)
     assert to.read_text() == "mine"
+
+
+def test_metrics_that_are_not_json_stay_out(log, tmp_path):
+    next(tmp_path.rglob("metric_info.json")).write_text('{"a": "\\x", plaincanaryvalue')
+    made = make_bundle(log, to := tmp_path / "a.zip", lambda *_: {})
+    assert held(read_zip(to), SECRETS) == []
+    assert made.warnings[0].endswith("is torn or not JSON, and is left out.")
