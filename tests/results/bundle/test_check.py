@@ -182,3 +182,12 @@ def test_a_log_that_loopd_would_not_write_is_refused(log, event, fields, expecte
     lines = [line | fields if line["event"] == event else line for line in lines_of(files["run.log"])]
     with pytest.raises(InputError, match=expected):
         audited(log.parent, files | {"run.log": as_lines(lines)})
+
+
+def test_a_task_that_the_user_skipped_is_a_note(tmp_path):
+    script = Script(tmp_path / "a.log").start()
+    script.add(ev.TasksSkipped, tasks=[Task("follower", "2", 0)], reason="its map is broken")
+    drive(script, "1", record(1))
+    result = audited(tmp_path, files_of(script.stop().log))
+    assert (result.findings, result.driving_score) == ([], 50)
+    assert any(note.endswith("skipped by the user: its map is broken") for note in result.notes)
