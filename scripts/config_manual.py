@@ -1,5 +1,7 @@
 """Prints docs/config.md from the schema: `python scripts/config_manual.py > docs/config.md`."""
 
+# ruff: noqa: E402
+
 import json
 from collections.abc import Iterator
 from typing import get_origin
@@ -7,11 +9,15 @@ from typing import get_origin
 from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
+from loopd.config.table import Table
+
+# Set here, before any subclass is defined, because reading docstrings would slow the start of every command.
+Table.model_config["use_attribute_docstrings"] = True
+
 from loopd.config.load import MAX_BYTES, tables_in
 from loopd.config.plan import MAX_TASKS
 from loopd.config.settings import Config
 from loopd.config.simulator import MAX_SLOTS
-from loopd.config.table import Table
 
 OPENING = f"""# Config
 

@@ -1,8 +1,15 @@
 """Prints the schema of all `--json` output: `python scripts/json_schema.py > docs/schema.json`."""
 
+# ruff: noqa: E402
+
 import json
 
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
+
+from loopd.results.output import Output
+
+# Set here, before any subclass is defined, because reading docstrings would slow the start of every command.
+Output.model_config["use_attribute_docstrings"] = True
 
 from loopd.results.audit import Audit
 from loopd.results.compare import Comparison

@@ -14,7 +14,7 @@ T = TypeVar("T")
 class Table(BaseModel):
     """A TOML table. A field's docstring is its entry in the manual."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
 def beside_config(path: Path, info: ValidationInfo) -> Path:
