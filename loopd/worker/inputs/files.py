@@ -24,6 +24,7 @@ _INTERPRETER = tuple(
     os.path.join(prefix, folder, "") for prefix in _PREFIXES for folder in ("bin", "lib", "share", "ssl")
 )
 _RECORDS = (".log", ".out", ".jsonl", ".csv", ".db", ".sqlite")
+_WEIGHTS = (".pth", ".pt", ".ckpt", ".safetensors", ".bin", ".onnx", ".h5", ".keras", ".gguf", ".pth.tar")
 _CLOCK_SECONDS = 0.02
 """Files get their times from a clock that lags by up to this much."""
 
@@ -43,6 +44,11 @@ def paths_in(texts: Iterable[str]) -> set[str]:
 def is_record(path: str) -> bool:
     """Whether its name is that of a log or a database, which native code may write unseen."""
     return path.endswith(_RECORDS)
+
+
+def is_weights(path: str) -> bool:
+    """Whether its name is that of a checkpoint. An agent that rewrites its checkpoint has become another model."""
+    return path.endswith(_WEIGHTS)
 
 
 class _File(NamedTuple):

@@ -16,7 +16,7 @@ from loopd.contract.inputs import LARGE_BYTES, LOADED, Loaded, is_compared, vari
 from loopd.contract.jobs import Agent
 from loopd.worker import report
 from loopd.worker.inputs import hooks
-from loopd.worker.inputs.files import Files, is_record, is_system, paths_in
+from loopd.worker.inputs.files import Files, is_record, is_system, is_weights, paths_in
 from loopd.worker.inputs.open_files import mapped_files, open_files
 from loopd.worker.inputs.replay_output import Originals
 from loopd.worker.inputs.sampler import Sampler
@@ -38,6 +38,7 @@ class InputWatch(hooks.Listener):
         self._variables: dict[str, str] = {}
         self._named: set[str] = set()
         self._seen_read: set[str] = set()
+        self._seen_written: set[str] = set()
         self._ignored: tuple[str, ...] = ()
         self._sampler: Sampler | None = None
         self._call_began = math.inf
@@ -91,8 +92,9 @@ class InputWatch(hooks.Listener):
     def report(self, wait: bool = True) -> None:
         """Note what the agent has loaded so far. The attempt's last such note is the one that holds."""
         self._look_around()
-        weights = {os.path.abspath(part) for part in self._agent.config.split("+")} | {self._agent.file}
-        loaded = self._files.loaded(self._named, weights & (self._seen_read | {self._agent.file}), wait)
+        configured = {os.path.abspath(part) for part in self._agent.config.split("+")} & self._seen_read
+        weights = {path for path in configured if is_weights(path) or path not in self._seen_written}
+        loaded = self._files.loaded(self._named, weights | {self._agent.file}, wait)
         known = self._files.baseline.inputs
         variables = {name: digest for name, digest in self._variables.copy().items() if known.get(name) != digest}
         loaded = replace(loaded, inputs={**loaded.inputs, **variables})
@@ -110,6 +112,7 @@ class InputWatch(hooks.Listener):
             if self._is_ignored(path):
                 return
             if hooks.is_writing(flags):
+                self._seen_written.add(path)
                 self._files.wrote(path)
                 if self._originals:
                     self._originals.keep(path, appending=bool(flags & os.O_APPEND))

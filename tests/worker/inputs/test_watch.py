@@ -71,6 +71,13 @@ def test_a_newer_checkpoint_in_place_of_the_first_is_a_change(tmp_path):
     assert routes.drive() == ["epoch2.pth was loaded in place of epoch1.pth"]
 
 
+@pytest.mark.parametrize(("name", "found"), [("cache.json", []), ("best.pth", ["best.pth changed"])])
+def test_the_file_that_config_names_is_a_cache_if_the_agent_rewrites_it_unless_it_is_weights(tmp_path, name, found):
+    (tmp_path / name).write_text("first")
+    routes = Routes(tmp_path, "open(config).read()", f"print(time.time(), file=open({name!r}, 'w'))", config=name)
+    assert (routes.drive(), routes.drive()) == ([], found)
+
+
 def test_a_large_file_is_digested_again_only_if_its_size_or_time_changed(tmp_path):
     (weights := tmp_path / "big.pth").write_bytes(bytes(LARGE_BYTES))
     routes = Routes(tmp_path, "open('big.pth').read(1)")
