@@ -10,13 +10,20 @@ from loopd.slot.runners import runner_for
 from loopd.slot.runners.base import Runner
 
 MOST_NAMED = 8
+_GNSS = "runner.correct_gnss"
 _UNDO = "Undo that, or start a run of another name."
 
 
 def changes(header: RunStarted, runner: Runner) -> list[str]:
     """All that differs from the run's plan."""
     stored = with_route_digests(header.fingerprint, header.config)
-    return differences(stored, runner.plan.in_terms_of(stored, runner.fingerprint()))
+    now = runner.plan.in_terms_of(stored, runner.fingerprint())
+    # The first release stored this key only if it was true, which is now the default. Stamps say what was done.
+    if stored.get(_GNSS) == "true":
+        now.setdefault(_GNSS, "true")
+    elif _GNSS not in stored and not header.config.get("runner", {}).get("correct_gnss"):
+        now.pop(_GNSS, None)
+    return differences(stored, now)
 
 
 def changes_to_the_old(header: RunStarted, runner: Runner) -> list[str]:

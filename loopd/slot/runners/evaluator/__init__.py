@@ -66,10 +66,6 @@ class EvaluatorRunner(Runner):
         """The checkout may move, but not change."""
         parts = {key: value for key, value in super().fingerprint().items() if key not in _PLACE_KEYS}
         code = self.checkout.exact_digests
-        # Stored runs hold this key only if it was written out as true. Each result's stamp says what was done.
-        parts.pop("runner.correct_gnss", None)
-        if self.settings.correct_gnss and "correct_gnss" in self.settings.model_fields_set:
-            parts["runner.correct_gnss"] = "true"
         for package in self.checkout.homes:
             files = {name: value for name, value in code.items() if name.startswith(f"{package}/")}
             parts[f"the evaluator's package {package}"] = digest(json.dumps(files))
