@@ -20,6 +20,7 @@ def accept(
     logs: Logs = DEFAULT_LOGS,
 ) -> None:
     """Count a void attempt after all (each task's first that fits), or accept a change. Reports show the reason."""
+    from loopd.contract.words import Outcome
     from loopd.control.channel import send
     from loopd.control.requests import Accept, AcceptChanges
     from loopd.daemon.changes import acceptances
@@ -36,7 +37,7 @@ def accept(
     if changes:
         say(send(log, AcceptChanges(accepted=acceptances(state, agent or state.header.agents, reason))))
         return
-    firsts = {found.task: found.id for found in reversed(selection.pick(state)) if found.outcome == "void"}
+    firsts = {found.task: found.id for found in reversed(selection.pick(state)) if found.outcome is Outcome.VOID}
     if not firsts:
         raise InputError(f"{log}: no void attempt fits that, so there is nothing to accept. See `loopd report`.")
     say(send(log, Accept(attempts=sorted(firsts.values()), reason=reason)))

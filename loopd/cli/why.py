@@ -19,6 +19,7 @@ def why(
     logs: Logs = DEFAULT_LOGS,
 ) -> None:
     """Tell how attempts ended: cause, phase, last tick, where a process hung, and the end of its output."""
+    from loopd.contract.words import Outcome
     from loopd.journal.reader import find_log, read_run, run_folder
     from loopd.journal.selection import Selection
     from loopd.views.why import explain_attempt, explain_run
@@ -29,7 +30,7 @@ def why(
         say(warning, file=sys.stderr)
     told = Selection([route] if route else None, agent, seed, attempts=attempt).pick(state)
     if not route and not attempt:
-        told = [found for found in told if found.outcome not in ("scored", None)]
+        told = [found for found in told if found.outcome not in (Outcome.SCORED, None)]
     missing = [task for task in state.due() if route in (None, task.route)]
 
     for found in told[-MOST_STORIES:]:

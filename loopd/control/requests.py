@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, TypeAdapter
 
+from loopd.contract.words import Outcome
 from loopd.errors import InputError
 from loopd.journal.events import AttemptAccepted, AttemptVoided, ChangesAccepted, TasksSkipped, TasksUnskipped
 from loopd.journal.facts import Fact, Task
@@ -108,7 +109,7 @@ def _ended(state: RunState, number: int) -> Attempt:
 
 
 def _check_acceptable(state: RunState, attempt: Attempt) -> None:
-    if attempt.outcome != "void":
+    if attempt.outcome is not Outcome.VOID:
         raise InputError(f"Attempt {attempt.id} is {attempt.outcome}. Only a void attempt can be accepted.")
     if attempt.record is None:
         raise InputError(f"Attempt {attempt.id} left no score to count. Run its task again with `loopd start`.")
