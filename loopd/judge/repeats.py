@@ -10,6 +10,7 @@ from loopd.contract.words import Outcome
 from loopd.journal.events import AttemptCounted
 from loopd.journal.state import Attempt, RunState
 from loopd.judge import skips
+from loopd.judge.changes import changes
 from loopd.judge.endings import stated_cause
 from loopd.judge.machine_errors import PLACE
 from loopd.text import some
@@ -21,8 +22,15 @@ SAME_PLACE = 5
 def counted_after_all(state: RunState) -> list[AttemptCounted]:
     """For each task without a result, the attempt that its later attempts have shown to be the agent's own."""
     retried = (attempts for attempts in state.unresolved.values() if len(attempts) > 1)
-    decisions = (_repeated_skip(state, attempts) or _repeated_shortage(state, attempts) for attempts in retried)
+    candidates = ([one for one in attempts if _is_of_the_same_model(state, one)] for attempts in retried)
+    decisions = (_repeated_skip(state, attempts) or _repeated_shortage(state, attempts) for attempts in candidates)
     return [decision for decision in decisions if decision]
+
+
+def _is_of_the_same_model(state: RunState, attempt: Attempt) -> bool:
+    """A change does not void an `infra_fault`, nor an attempt that ended before the agent had a baseline."""
+    route = state.routes[attempt.task.route]
+    return not changes(state.baselines[attempt.task.agent], attempt.loaded, route.id, route.town)
 
 
 def _repeated_skip(state: RunState, attempts: list[Attempt]) -> AttemptCounted | None:

@@ -38,6 +38,18 @@ def test_when_a_second_shortage_makes_the_first_count(cause, between, slot, memo
     assert counted(history) == ([(2, "agent_fault")] if counts else [])
 
 
+@pytest.mark.parametrize(("weights", "counts"), [("A", True), ("B", False)])
+def test_an_attempt_of_another_model_is_not_counted_after_all(weights, counts):
+    def loading(digest):
+        return Note(topic="loaded", text="", data={"inputs": {"/best.pth": digest}})
+
+    history = History()
+    history.attempt("1", "out_of_memory", loading(weights), memory=ALONE)
+    history.attempt("2", "completed", loading("A"))
+    history.attempt("1", "out_of_memory", memory=ALONE)
+    assert counted(history) == ([(1, "agent_fault")] if counts else [])
+
+
 def drive(history, route, ran=(), missing=(), completion=100):
     types = {name: name.partition("-")[0] for name in (*ran, *missing)}
     note = Note(topic="scenarios", text="", data={"ran": ran, "missing": missing, "types": types})
