@@ -32,7 +32,7 @@ Model = TypeVar("Model", bound=BaseModel)
 
 def masked(fact: Model, mask: Mask) -> Model:
     """An event, or any other model, with its text fit to be stored and shared."""
-    changes = {name: _masked(value, mask) for name, value in vars(fact).items() if name not in _IDENTIFIERS}
+    changes = {name: _masked(value, mask) for name, value in fact if name not in _IDENTIFIERS}
     return fact.model_copy(update={name: new for name, new in changes.items() if new != getattr(fact, name)})
 
 

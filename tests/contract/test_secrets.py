@@ -4,6 +4,9 @@ from urllib.parse import quote, quote_plus
 import pytest
 
 from loopd.contract.secrets import Mask, secrets_in
+from loopd.formats.results import Record
+from loopd.journal.masking import masked
+from tests.support.results import record
 
 SECRET = "s3cr/et+Va lue-0123456789"
 
@@ -67,3 +70,8 @@ def test_a_short_secret_is_masked_beside_its_name():
 
 def test_a_long_secret_is_masked_to_its_end():
     assert Mask()(f'token="{"ab12" * 1000}" n=1') == 'token="***" n=1'
+
+
+def test_a_field_that_a_fork_adds_to_its_record_is_masked_too():
+    fields = record("1").model_dump() | {"endpoint": "https://api.example/v1?key=CANARY_in_a_record"}
+    assert "CANARY" not in masked(Record.model_validate(fields), Mask([])).model_dump_json()

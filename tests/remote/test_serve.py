@@ -91,6 +91,8 @@ def tcp(tmp_path_factory):
         refused = loopd("serve", config, "--connect", endpoint, cwd=there, env={"LOOPD_TOKEN": "y" * 20})
         other = write_config(tmp_path_factory.mktemp("other"), agents={"gated": {}})
         impostor = loopd("serve", other, *options, cwd=there)
+        retuned = write_config(other.parent, agents={"gated": gate.agents["gated"] | {"config": "other.pth"}})
+        reconfigured = loopd("serve", retuned, *options, cwd=there)
         misnamed = loopd("serve", write_config(other.parent, agents={"gate": {}}), *options, cwd=there)
         for _ in range(3 * MAX_CALLERS):  # These stay silent until the run's end.
             stack.enter_context(socket.create_connection(address))
@@ -98,7 +100,9 @@ def tcp(tmp_path_factory):
         run.finish()
         server.wait(60)
     refusals = {"causes": list(calls), "misnamed": misnamed, "refused": refused, "impostor": impostor}
-    return SimpleNamespace(run=run, server=server, token=token, commands=commands, **refusals)
+    return SimpleNamespace(
+        run=run, server=server, token=token, commands=commands, reconfigured=reconfigured, **refusals
+    )
 
 
 def test_it_drives_two_routes_over_tcp_and_leaves_with_the_run(tcp):
@@ -124,6 +128,7 @@ def test_its_waits_line_up_with_the_daemons(tcp):
 def test_refusals_are_explained_and_cannot_fill_the_log(tcp):
     assert tcp.refused.returncode == 2 and "does not have the same token" in tcp.refused.stderr
     assert tcp.impostor.returncode == 2 and "differs from the file of gated in this run" in tcp.impostor.stderr
+    assert tcp.reconfigured.returncode == 2 and "its config differs" in tcp.reconfigured.stderr
     assert tcp.misnamed.returncode == 2 and "no agent 'gate' with by_hand" in tcp.misnamed.stderr
     refusals = tcp.run.events("note", topic="refused")
     assert [cause for cause, note in zip(tcp.causes, refusals, strict=False) if cause not in note.text] == []

@@ -37,6 +37,7 @@ class ServeListener:
             for name, agent in self._agents.items()
             if "file" in agent.model_fields_set
         }
+        self._configs: dict[str, str] = {}
         self._token = ""
         self._served_models: dict[ServedModel, asyncio.Task[None]] = {}
         self._idle: defaultdict[str, asyncio.Queue[ServedModel]] = defaultdict(asyncio.Queue)
@@ -101,12 +102,14 @@ class ServeListener:
         self._served_models[served] = asyncio.create_task(self._listen_to(served))
 
     def _refusal(self, agent: Introduction) -> str | None:
-        """A name stands for one file: that of the run's config or, if it names none, the first that is served."""
+        """A name stands for one file and one config: the run's file if it names one, and else what is served first."""
         if agent.name not in self._agents:
             hint = did_you_mean(agent.name[:80], self._agents)
             return f"the run has no agent {agent.name!r:.80} with by_hand = true.{hint}".removesuffix(".")
         if self._digests.setdefault(agent.name, agent.digest) != agent.digest:
             return f"its {agent.file} differs from the file of {agent.name} in this run. Serve the same file"
+        if self._configs.setdefault(agent.name, agent.config) != agent.config:
+            return f"its config differs from that of the first `loopd serve` of {agent.name}. Give both the same text"
         return None
 
     async def _listen_to(self, served: ServedModel) -> None:
