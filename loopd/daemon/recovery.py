@@ -7,6 +7,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
+from functools import cache
 from itertools import product
 from typing import NamedTuple
 
@@ -190,20 +191,21 @@ class Failures:
         places = product(self._state.header.agents, {route.town for route in self._state.routes.values()})
         pauses = {place: math.ceil(self._pause(slot, *place)[0]) for place in places}
 
-        def key(task: Task) -> tuple[object, ...]:
-            route = self._state.routes[task.route]
+        @cache  # The tasks of a route's many seeds have the same few keys.
+        def key(agent: str, name: str, tries: int) -> tuple[object, ...]:
+            route = self._state.routes[name]
             return (
-                pauses[task.agent, route.town],
-                streaks[task.agent] >= self._limits.halt_after,  # If it fails on another slot too, this one is sound.
-                task.agent != usual.agent,
-                task[:2] in self._suspect_routes,
-                task.route in routes,
+                pauses[agent, route.town],
+                streaks[agent] >= self._limits.halt_after,  # If it fails on another slot too, this one is sound.
+                agent != usual.agent,
+                (agent, name) in self._suspect_routes,
+                name in routes,
                 route.town in towns,
-                len(self._state.tasks[task]),
+                tries,
                 not scenarios.isdisjoint(route.scenarios),
             )
 
-        return key
+        return lambda task: key(task.agent, task.route, len(self._state.tasks[task]))
 
     def always_fails(self, agent: str, queued: Iterable[Task], slots_at_work: Collection[int], open_slots: int) -> bool:
         """Whether all of the agent's attempts fail alike. One bad route, town or slot is not that."""

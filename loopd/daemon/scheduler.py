@@ -94,7 +94,7 @@ class Scheduler:
         """Return when no slot is left. Cancelling interrupts the attempts, and closes the slots."""
         self._void_leaks(*self._state.attempts.values())
         self._count_repeats()
-        self._unopened = list(range(slots))
+        self._unopened = [number for number in range(slots) if number not in self._slots]
         self.replan()
         self._open_needed()
         try:
