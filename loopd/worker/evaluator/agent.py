@@ -19,14 +19,14 @@ from loopd.contract.words import Wait
 from loopd.worker import report
 from loopd.worker.evaluator import proxy
 from loopd.worker.evaluator.evaluator_modules import EvaluatorModules, Wrapper, around
-from loopd.worker.evaluator.facts import Facts, describe
+from loopd.worker.evaluator.facts import Facts
 from loopd.worker.evaluator.tracing import Tracer
 from loopd.worker.inputs.watch import watch_of_this_process
 from loopd.worker.model import loader
 from loopd.worker.model.camera import CameraCopies
 from loopd.worker.model.conventions import BENCH2DRIVE
 from loopd.worker.model.environment import filled
-from loopd.worker.model.errors import raised_from
+from loopd.worker.model.errors import describe
 from loopd.worker.model.handed import call_with_what_fits
 from loopd.worker.model.instance import checked_control
 from loopd.worker.model.messages import ModelFailure, Preparation
@@ -158,6 +158,6 @@ class _Monitor:
             try:
                 yield
             except SystemExit as error:  # It would pass through the evaluator, which would write no record.
-                raise ModelFailure(ending, describe(error) + raised_from(error)) from error
+                raise ModelFailure(ending, describe(error)) from error
             finally:
                 signal.setitimer(signal.ITIMER_REAL, 0)

@@ -9,7 +9,7 @@ from loopd.contract.results import CheckResult
 from loopd.worker import report
 from loopd.worker.evaluator import flags, variables
 from loopd.worker.evaluator.evaluator_modules import EvaluatorModules, Unfit
-from loopd.worker.evaluator.facts import describe
+from loopd.worker.model.errors import describe
 
 
 def main(job: CheckJob) -> NoReturn:

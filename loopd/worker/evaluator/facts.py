@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import traceback
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, Iterator, NoReturn
@@ -11,15 +10,11 @@ from typing import Any, Iterator, NoReturn
 from loopd.contract.causes import Cause
 from loopd.contract.results import EVALUATOR_FACTS, EvaluatorFacts
 from loopd.worker import report
+from loopd.worker.model.errors import describe
 from loopd.worker.model.messages import ModelFailure
 
 # Parts of the errors that the client and the evaluators' sensor queues raise when the simulator does not answer.
 _TIMEOUT_TEXTS = ("while waiting for the simulator", "took too long to send their data")
-
-
-def describe(error: BaseException) -> str:
-    place = traceback.extract_tb(error.__traceback__)[-1]
-    return f"{type(error).__name__}: {error} ({place.filename}, line {place.lineno})"
 
 
 class Facts:

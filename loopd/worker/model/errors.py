@@ -25,10 +25,10 @@ def describe(error: BaseException, agent_file: str = "") -> str:
     own = [frame for frame in frames if frame[0] == agent_file]
     places = dict.fromkeys([*frames[-1:], *own[-1:]])
     where = ", reached from ".join(f"{file}, line {line}" for file, line in places)
-    return f"{text} ({encodable(where)}){raised_from(error)}"
+    return f"{text} ({encodable(where)}){_raised_from(error)}"
 
 
-def raised_from(error: BaseException) -> str:
+def _raised_from(error: BaseException) -> str:
     """An agent may wrap an error of the machine's in its own, and the judge must still see it."""
     chain = [error]
     while chain[-1].__cause__ is not None and chain[-1].__cause__ not in chain:
