@@ -4,8 +4,12 @@ from loopd.drills.catalogue import drill_names
 from tests.support import loopd
 from tests.support.runs import write_config
 
+# Other default tests meet these incidents with real processes too.
+MET_ELSEWHERE = {"dirty-reset", "double-spawn", "hijack", "model-crash", "simulator-crash"}
+DRILLS = [pytest.param(name, marks=pytest.mark.long if name in MET_ELSEWHERE else ()) for name in drill_names()]
 
-@pytest.mark.parametrize("name", drill_names())
+
+@pytest.mark.parametrize("name", DRILLS)
 def test_loopd_responds_as_it_should(name, tmp_path):
     done = loopd("drill", name, cwd=tmp_path)
     assert done.returncode == 0, done.stdout + done.stderr
