@@ -25,6 +25,8 @@ from loopd.text import count
 
 # A simulator that has never come up, and fails to this often in a row, will not come up.
 LAUNCHES = 3
+# A task that a low disk interrupts this often fills the disk itself, and frees it each time that it is ended.
+DISK_INTERRUPTIONS = 5
 
 
 class FailedAttempt(NamedTuple):
@@ -59,6 +61,7 @@ class Failures:
         self._by_agent: defaultdict[str, list[FailedAttempt]] = defaultdict(list)
         self._by_slot: defaultdict[int, list[FailedAttempt]] = defaultdict(list)
         self._launches: Counter[int] = Counter()
+        self._disk_interruptions: Counter[Task] = Counter()
 
     def launched(self, slot: int) -> None:
         self._launches[slot] = 0
@@ -84,6 +87,8 @@ class Failures:
                 streak[:] = self._without_those_of_towns(streak)
             self._suspect_routes.discard((task.agent, task.route))
             self.on_probation.discard(slot)
+        elif ended.cause == Cause.DISK_LOW:
+            self._disk_interruptions[task] += 1
         elif ended.cause == Cause.OUTLASTED_JOB:
             self._by_task[task].append(ended)
         elif ended.outcome is not Outcome.INTERRUPTED and ended.cause not in (Cause.REACHED, Cause.MODEL_CHANGED):
@@ -101,6 +106,7 @@ class Failures:
 
     def forget(self, task: Task) -> None:
         self._by_task.pop(task, None)
+        self._disk_interruptions.pop(task, None)
 
     def _end_needless_outages(self) -> None:
         """Other slots may have driven all the tasks for which a slot was waiting."""
@@ -160,6 +166,8 @@ class Failures:
         return len(self._by_task.get(task, ())) + bool(self._before[task])
 
     def reason_to_set_aside(self, task: Task) -> str | None:
+        if self._disk_interruptions[task] >= DISK_INTERRUPTIONS:
+            return f"the disk ran low in {DISK_INTERRUPTIONS} of its attempts. See what the agent writes on this route"
         failures = self._by_task.get(task, [])
         if not failures:
             return None

@@ -7,7 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from loopd.contract.causes import Cause
 from loopd.daemon.disk import shortage_of
+from loopd.daemon.recovery import DISK_INTERRUPTIONS
 from tests.support.fake_slots import CRASH, CRASH_AT_A_SPOT, NO_DISK, NO_LOAD, NO_TOWN, World
 
 
@@ -35,6 +37,11 @@ def test_no_wait_outlasts_the_patience(ending, slots):
     world = World("A" * 9, lambda at: ending if at.time > 5 else None, lambda at: ending or at.time < 5).run(slots)
     assert 1800 < world.now < 1850
     assert "recovery.patience" in world.halted
+
+
+def test_a_task_that_fills_the_disk_each_time_is_not_driven_for_ever():
+    world = World("AAA", lambda at: NO_DISK | {"cause": Cause.DISK_LOW} if at.route == "1" else None).run()
+    assert (world.missing, world.tries["1"]) == (["1"], DISK_INTERRUPTIONS)
 
 
 def test_each_outage_has_the_whole_patience():
