@@ -57,6 +57,9 @@ class SimulatedSlot:
         self._daemon = daemon
         self._supervisor = daemon.supervisor(number)
 
+    async def shortage(self) -> None:
+        pass
+
     async def prepare(self) -> None:
         pass
 

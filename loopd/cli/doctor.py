@@ -21,7 +21,8 @@ def doctor(
 
     plan = load_plan(config or DEMO)
     timeouts = plan.config.timeouts.model_dump(exclude_none=True)
-    say(f"{plan.path}: {count(plan.task_count, 'task')} on {count(plan.config.slot_count, 'slot')}")
+    slots = "as many slots as pay" if plan.config.simulator.is_auto else count(plan.config.slot_count, "slot")
+    say(f"{plan.path}: {count(plan.task_count, 'task')} on {slots}")
     say("Timeouts, in order: " + ", ".join(f"{key} {seconds:g} s" for key, seconds in timeouts.items()))
     found = examine(runner_for(plan), logs, load)
     for problem in found:

@@ -49,7 +49,7 @@ def estimate(
     if as_json:
         say_json(estimated)
     else:
-        _show(estimated)
+        _show(estimated, plan.config.simulator.is_auto)
     raise typer.Exit(1 if deadline and not estimated.slots_for_deadline else 0)
 
 
@@ -79,7 +79,7 @@ def _span(seconds: tuple[float, float]) -> str:
     return " to ".join(map(duration, seconds))
 
 
-def _show(estimated: "Estimate") -> None:
+def _show(estimated: "Estimate", is_auto: bool) -> None:
     from loopd.views.tables import Row, Table, as_text
 
     rows: list[Row] = [
@@ -100,6 +100,10 @@ def _show(estimated: "Estimate") -> None:
         slots = estimated.slots_for_deadline
         needs = f"needs {count(slots, 'slot')}" if slots else "is not safe with any number of slots"
         say(f"A deadline of {duration(estimated.deadline_seconds)} {needs}")
+    if estimated.sharing_gain is not None:
+        say(f"As measured, these slots tick {estimated.sharing_gain:.1f}× as fast as one on each GPU.")
+    elif is_auto or estimated.slots > 1:
+        say('What sharing a GPU gains is not known. --from a run with slots = "auto" measures it.')
     if guessed := [name for name, agent in estimated.agents.items() if not agent.measured_routes]:
         say(f"The range is wide because the driving speed of {', '.join(guessed)} is not known. --from narrows it.")
     if not all(agent.includes_loading for agent in estimated.agents.values()):

@@ -130,6 +130,8 @@ class Config(Table):
         by_hand = any(agent.by_hand for agent in self.agents.values())
         if self.serve.listen and not by_hand:
             raise ValueError("serve.listen is for an agent with by_hand = true. Set that, or remove the key")
+        if by_hand and self.simulator.is_auto:
+            raise ValueError('each slot needs a `loopd serve` of yours, so slots cannot be "auto". Give their number')
         if by_hand and self.runner.kind == "command":
             raise ValueError("the command runner starts its own model, so no agent can be by_hand. Remove that key")
         return self

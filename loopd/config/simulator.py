@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from loopd.config.environment import Env
 from loopd.config.table import CommandLine, ConfigPath, Table
@@ -22,6 +22,16 @@ def split_endpoint(endpoint: str) -> tuple[str, int]:
 
 Endpoint = Annotated[str, AfterValidator(lambda endpoint: "{}:{}".format(*split_endpoint(endpoint)))]
 
+
+def _slots(stated: object) -> object:
+    word = str(stated).strip().lower()
+    if word == "auto":
+        return word
+    if not (re.fullmatch(r"\d{1,3}(\.0)?", word) and 1 <= float(word) <= MAX_SLOTS):
+        raise ValueError(f'{stated!r:.80} is not a number of slots. Write one from 1 to {MAX_SLOTS}, or "auto"')
+    return int(float(word))
+
+
 _ONLY_FOR = {
     "version": "practice",
     "maps": "practice",
@@ -35,8 +45,9 @@ _ONLY_FOR = {
 class Simulator(Table):
     kind: Literal["practice", "managed", "external"] = "practice"
     """`practice` is built in; loopd launches and restarts a `managed` CARLA; an `external` one is already running."""
-    slots: Annotated[int, Field(ge=1, le=MAX_SLOTS)] | None = None
-    """How many routes are driven at once. Default: 1, or one for each endpoint."""
+    slots: Annotated[int | Literal["auto"], BeforeValidator(_slots)] | None = None
+    """How many routes are driven at once, or `"auto"` for [as many as pay](slots.md). Default: 1, or one for each
+    endpoint."""
     version: Literal["0.9.15", "0.9.16", "0.10.0"] | None = None
     """Practice: the CARLA version to speak. Default: that of the runner's client."""
     maps: ConfigPath | None = None
@@ -56,7 +67,8 @@ class Simulator(Table):
     """External: one `host:port` for each slot. Default: `127.0.0.1:2000`."""
     gpus: list[Annotated[int, Field(ge=0)]] = []
     """The GPU of each slot's simulator, which fills `{gpu}`. A list shorter than the number of slots repeats. If loopd
-    inherits `CUDA_VISIBLE_DEVICES`, these numbers and those of `model_gpus` count within it, from 0."""
+    inherits `CUDA_VISIBLE_DEVICES`, these numbers and those of `model_gpus` count within it, from 0.
+    With `slots = "auto"`, each of the two lists defaults to the other, or else to every GPU."""
     model_gpus: list[Annotated[int, Field(ge=0)]] = []
     """The GPU of each slot's model, set as `CUDA_VISIBLE_DEVICES`. A list shorter than the number of slots repeats."""
     adapters: list[Annotated[int, Field(ge=0)]] = []
@@ -82,8 +94,13 @@ class Simulator(Table):
         return self
 
     @property
+    def is_auto(self) -> bool:
+        return self.slots == "auto"
+
+    @property
     def slot_count(self) -> int:
-        return self.slots or len(self.endpoints) or 1
+        """How many a host begins with."""
+        return 1 if self.slots == "auto" else self.slots or len(self.endpoints) or 1
 
     @property
     def most_slots(self) -> int:

@@ -69,3 +69,4 @@ class Wait(Word):
     REPLAY = "replay"
     OUTAGE = "outage"
     DISK = "disk"
+    MEMORY = "memory"

@@ -1,6 +1,7 @@
 """Preflight alone: each slot's simulator is brought up as a run would, and nothing is scored."""
 
 import asyncio
+import os
 import tempfile
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from loopd.daemon import loading, preflight, trial
 from loopd.errors import Fault, Problem, Refusal
 from loopd.journal.events import SURVIVOR, Event, Note
 from loopd.process.orphan_reaper import OrphanReaper, orphan_reaper
+from loopd.slot import gpus
 from loopd.slot.local import LocalSlot
 from loopd.slot.runners.base import Runner
 
@@ -23,9 +25,14 @@ def examine(runner: Runner, logs: Path, load: bool = False) -> list[Problem]:
         problems.append(Problem("No simulator is launched on a login node: each job checks its own.", warning=True))
         if load:
             problems.append(Problem("--load needs a simulator. Run it on a node, with a config that has no [cluster]."))
+    elif (absent := list(gpus.absent_gpus(config.simulator, os.environ))) and not all(one.warning for one in absent):
+        problems += absent
     elif not preflight.launch_problems(runner.plan):
+        problems += absent
         # Launched simulators are all alike; external ones are not.
-        slots = config.simulator.slot_count if config.simulator.kind == "external" else 1
+        simulator = config.simulator
+        external = simulator.most_slots if simulator.is_auto else simulator.slot_count
+        slots = external if simulator.kind == "external" else 1
         with orphan_reaper(config.timeouts.kill) as reaper, tempfile.TemporaryDirectory() as scratch:
             examination = _Examination(runner, reaper, Path(scratch), problems)
             for number in range(slots):

@@ -33,6 +33,7 @@ from loopd.remote.cluster.slot import JobSlot
 from loopd.remote.cluster.slurm import job_name
 from loopd.remote.serve.serve_listener import ServeListener
 from loopd.sampling.sequence import begun
+from loopd.slot.capacity.watch import HostWatch
 from loopd.slot.launches import Launches
 from loopd.slot.local import LocalSlot, Slot
 from loopd.slot.privacy import remember_secrets
@@ -67,7 +68,9 @@ class Daemon:
         self._extending = asyncio.Lock()
         self._serve_listener = ServeListener(self._plan.config, self._folder, reaper.sockets, self._events)
         name = job_name(run.log, run.state.header.utc)
-        self._jobs = JobPool(self._plan, name, self._folder, self._deliver) if self._plan.config.cluster else None
+        self._jobs = JobPool(self._plan, name, self._folder, self._hear) if self._plan.config.cluster else None
+        self._host = HostWatch(self._plan, self._hear)
+        self._obeys_auto = self._plan.config.simulator.is_auto
         self._notifications: list[asyncio.Task[None]] = []
         self._patience = Patience(self._plan.config.recovery.patience, self._events, self._notify_of_wait)
         self._scheduler = Scheduler(
@@ -87,7 +90,7 @@ class Daemon:
             await self._writer.flush()
             on_start()
             try:
-                ending = await first(self._schedule(), self._watch_disk(), self._stop)
+                ending = await first(self._schedule(), self._watch_disk(), self._host.run(), self._stop)
             except Exception as error:
                 self._events.note("bug", traceback.format_exc(), "warning")
                 ending = ev.DaemonStopped(reason="halted", detail=f"the daemon failed: {error!r}")
@@ -104,11 +107,26 @@ class Daemon:
         if isinstance(event, ev.DriveBegan):
             self._scheduler.hear_of_drive(event)
 
+    def _hear(self, event: ev.Event) -> None:
+        """From a host of slots."""
+        if not isinstance(event, ev.SlotsDecided):
+            self._deliver(event)
+        elif self._obeys_auto and not self._stopping:
+            self._scheduler.carry_out(event)
+
+    def _end_auto(self) -> str:
+        """The user's choice of slots stands. Returns what to tell them."""
+        was_on, self._obeys_auto = self._obeys_auto, False
+        text = 'slots = "auto" is off until the next start'
+        if was_on:
+            self._events.note("slots", f"{text}, as the slots were changed by hand")
+        return f" {text}." if was_on else ""
+
     def _open_slot(self, number: int) -> Slot:
         if self._jobs:
             return JobSlot(number, self._jobs)
         slot = LocalSlot(number, self._deliver, self._run.runner, self._reaper, self._folder)
-        return slot.with_served_models(self._serve_listener)
+        return self._host.watched(number, slot.with_served_models(self._serve_listener))
 
     async def _take_over(self) -> None:
         reaped = await self._reap_leftovers()
@@ -202,14 +220,14 @@ class Daemon:
             case requests.Drain(slot=slot):
                 if not self._scheduler.drain(slot):
                     raise InputError(f"Slot {slot} is not open. `loopd status` lists the slots.")
-                return f"Slot {slot} closes after its route."
+                return f"Slot {slot} closes after its route.{self._end_auto()}"
             case requests.Resize(slots=slots):
                 most = self._plan.config.simulator.most_slots
                 if not 1 <= slots <= most:
                     raise InputError(f"This run can have from 1 to {count(most, 'slot')}, not {slots}.")
                 self._stopping = False
                 self._scheduler.resize(slots)
-                return f"Going to {count(slots, 'slot')}."
+                return f"Going to {count(slots, 'slot')}.{self._end_auto()}"
             case requests.AcceptChanges():
                 halted = set(self._state.changed)
                 for accepted in request.accepted:

@@ -8,9 +8,10 @@ from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
+from loopd.config import slot_numbers
 from loopd.config.settings import Config
 from loopd.contract.causes import Cause, Failure
-from loopd.contract.words import Outcome, StampKind
+from loopd.contract.words import Outcome, StampKind, Wait
 from loopd.daemon.blame import Part
 from loopd.daemon.halts import Halts, no_scenario_built
 from loopd.daemon.leaks import Leaks
@@ -94,7 +95,8 @@ class Scheduler:
         """Return when no slot is left. Cancelling interrupts the attempts, and closes the slots."""
         self._void_leaks(*self._state.attempts.values())
         self._count_repeats()
-        self._unopened = [number for number in range(slots) if number not in self._slots]
+        numbers = slot_numbers.in_opening_order(self._config)[:slots]
+        self._unopened = [number for number in numbers if number not in self._slots]
         self.replan()
         self._open_needed()
         try:
@@ -128,10 +130,24 @@ class Scheduler:
             if entry.draining and not entry.closing and len(self._working()) < slots:
                 entry.draining = False
                 entry.events.emit(ev.SlotChanged(state="open"))
-        free = (number for number in range(self._config.simulator.most_slots) if number not in self._slots)
+        free = (number for number in slot_numbers.in_opening_order(self._config) if number not in self._slots)
         for _, number in zip(range(slots - len(self._working())), free, strict=False):
             self._failures.on_probation.discard(number)
             self._open(number)
+
+    def carry_out(self, decision: ev.SlotsDecided) -> None:
+        """Log a decision of `auto`, and act on it. No slot is opened without a task, and the last is not shed."""
+        free = [number for number in decision.opened if number not in self._slots and number not in self._retired]
+        opened = free[: len(self._queue.tasks())]
+        shed = [number for number in self._working() if number in decision.shed][: len(self._working()) - 1]
+        left_out = len(decision.opened) - len(opened)
+        slots = decision.slots - left_out + len(decision.shed) - len(shed)
+        text = decision.text + "; no task or no sound slot is left for more" * bool(left_out)
+        self._deliver(decision.model_copy(update={"slots": slots, "opened": opened, "shed": shed, "text": text}))
+        for number in opened:
+            self._open(number)
+        for number in shed:
+            self.drain(number)
 
     def hold(self, is_held: bool) -> None:
         """While the run is held, no attempt begins, and no failure counts."""
@@ -298,6 +314,8 @@ class Scheduler:
         """The slot, if it is ready for an attempt."""
         try:
             entry.slot = entry.slot or self._open_slot(number)
+            if shortage := await self._patience.until_solved(entry.events, Wait.MEMORY, entry.slot.shortage):
+                entry.events.note("memory", f"{shortage}. The slot tries anyway", "warning")
             await entry.slot.prepare()
         except Refusal as refusal:
             if not self._orders.any_given:

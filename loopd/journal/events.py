@@ -301,7 +301,7 @@ class AttemptEnded(BaseEvent):
     changed: list[str] = []
     """The agent's inputs whose change voided it."""
     memory: MemoryUse | None = None
-    """After `out_of_memory`, if the agent's host could be read."""
+    """If the agent ran out of memory, and the agent's host could be read."""
 
     @classmethod
     def of(cls, cause: Cause, **fields: Any) -> Self:

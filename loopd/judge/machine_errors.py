@@ -22,6 +22,11 @@ def failure_of(error: Exception) -> Failure:
     return Failure(cause if cause in (Cause.DISK_FULL, Cause.FILE_SYSTEM_LOST) else Cause.LOOPD_ERROR, detail)
 
 
+def ran_out_of_memory(cause: str, detail: str) -> bool:
+    """A model that runs out while it loads has the cause of any failed load."""
+    return cause == Cause.OUT_OF_MEMORY or (cause == Cause.LOAD_FAILED and machine_cause(detail) is Cause.OUT_OF_MEMORY)
+
+
 def machine_cause(error: str) -> Cause | None:
     message = PLACE.sub("", error)  # A file may be called out_of_memory.py.
     return next((cause for cause, pattern in MACHINE_ERRORS.items() if pattern.search(message)), None)

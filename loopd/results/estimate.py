@@ -14,6 +14,7 @@ from loopd.formats.rules import Rules
 from loopd.journal.facts import PlannedRoute, Task
 from loopd.results.intervals import Interval
 from loopd.results.output import Output
+from loopd.results.sharing import Sharing
 from loopd.results.sources.result_set import Result, ResultSet
 from loopd.schedule import Durations, time_left, wall_seconds
 
@@ -38,6 +39,9 @@ class AgentEstimate:
 class Estimate(Output):
     tasks: int
     slots: int
+    """With `auto`, the number that it is expected to settle at."""
+    sharing_gain: float | None
+    """Their ticks per second over those of one slot on each GPU. None if no earlier run has measured that."""
     expected_seconds: Interval
     worst_case_seconds: float
     """If every task took as long as the slowest agent on the worst route."""
@@ -68,24 +72,47 @@ def estimate(
     doubts = {name: math.sqrt(high / low) for name, (low, high) in paces.items()}
     worst_route = max(agent.worst_route_seconds for agent in agents.values())
 
+    measured = (_sharing(results) for sets in evidence.values() for results in sets)
+    sharing = next((one for one in measured if one.is_measured), Sharing())
+    gpus = _gpus(config, sharing)
+    planned = round(sharing.best * gpus) if config.simulator.is_auto else config.slot_count
+
     def worst_case(slots: int) -> float:
-        return math.ceil(len(tasks) / slots) * worst_route
+        return math.ceil(len(tasks) / slots) * worst_route * slowdown(slots)
+
+    def slowdown(slots: int) -> float:
+        return sharing.slowdown(min(slots, len(tasks)) / gpus)
 
     def expected(slots: int) -> Interval:
-        return Interval(*(min(end, worst_case(slots)) for end in time_left(durations, tasks, {}, slots, doubts)))
+        ends = time_left(durations, tasks, {}, slots, doubts)
+        return Interval(*(min(end * slowdown(slots), worst_case(slots)) for end in ends))
 
-    choices = range(1, min(len(tasks), MAX_SLOTS) + 1)
+    most = round(max(sharing.gains) * gpus) if sharing.is_measured else MAX_SLOTS
+    choices = range(1, min(len(tasks), most) + 1)
     enough = choices[bisect_left(choices, True, key=lambda n: expected(n).high <= deadline) :] if deadline else ()
     return Estimate(
         tasks=len(tasks),
-        slots=config.slot_count,
-        expected_seconds=expected(config.slot_count),
-        worst_case_seconds=worst_case(config.slot_count),
+        slots=planned,
+        sharing_gain=sharing.gain(planned / gpus) if sharing.is_measured else None,
+        expected_seconds=expected(planned),
+        worst_case_seconds=worst_case(planned),
         stuck_game_seconds=stuck,
         agents=agents,
         deadline_seconds=deadline,
         slots_for_deadline=min(enough, default=None),
     )
+
+
+def _sharing(results: ResultSet) -> Sharing:
+    return Sharing(results.run.slot_decisions if results.run else ())
+
+
+def _gpus(config: Config, sharing: Sharing) -> int:
+    """If `auto` may take every GPU of its host, the measured host stands in for that one."""
+    simulator, cluster = config.simulator, config.cluster
+    offered = (cluster and cluster.gpus) or sharing.gpus
+    on_a_host = len(set(simulator.model_gpus or simulator.gpus)) or (offered if simulator.is_auto else 1)
+    return on_a_host * (cluster.jobs if cluster else 1)
 
 
 def _longest_game_time(rules: Rules, metres: float) -> float:
@@ -131,16 +158,18 @@ def _seconds(result: Result, record: Record) -> float:
 def _durations(
     routes: Mapping[str, PlannedRoute], paces: Mapping[str, float], evidence: Mapping[str, Sequence[ResultSet]]
 ) -> Durations:
-    """A measured route that the config lacks still tells the agent's pace."""
+    """As on a GPU of its own. A measured route that the config lacks still tells the agent's pace."""
     known = dict(routes)
     durations = Durations(known, paces)
-    for agent, sets in evidence.items():
-        for result, record in _drives(sets):
+    for agent, results in ((agent, results) for agent, sets in evidence.items() for results in sets):
+        sharing = _sharing(results)
+        for result, record in _drives([results]):
             route = result.key.route
             if not _is_drive_of(routes.get(route), record):
                 route = f"\0{len(known)}"  # no route file can hold this id
                 known[route] = PlannedRoute(id=route, town=record.town_name or "", length=record.meta.route_length)
-            durations.measure(Task(agent, route, result.key.seed), _seconds(result, record))
+            slowdown = sharing.slowdown_of(result.attempt) if result.attempt else 1
+            durations.measure(Task(agent, route, result.key.seed), _seconds(result, record) / slowdown)
     return durations
 
 

@@ -11,6 +11,7 @@ from loopd.contract.lines import Tick
 from loopd.contract.words import Outcome
 from loopd.journal.events import WaitBegan
 from loopd.journal.facts import Driver, Role, StallKind, Task
+from loopd.journal.hosts import HostReading
 from loopd.journal.state import Attempt, RunState, Slot
 from loopd.judge.stall import patterns, stalls_at
 from loopd.judge.stamps import counted_stamps
@@ -24,6 +25,8 @@ from loopd.schedule import eta
 
 Status = Literal["running", "finished", "stopped", "halted", "lost"]
 RecentTicks = Callable[[Attempt], Sequence[Tick]]
+STALE_READING = 150
+"""Seconds. A host at work is read every minute."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,6 +85,8 @@ class RunNow(Output):
     stamps: list[str]
     """What makes some counted score off-protocol."""
     slots: list[SlotNow]
+    hosts: list[HostReading]
+    """The latest reading of each host with GPUs that is at work."""
     waits: list[OpenWait]
     alerts: list[Alert]
     stall_patterns: list[str]
@@ -118,6 +123,7 @@ def run_now(state: RunState, live: bool, now: float, recent_ticks: RecentTicks) 
         spared=sum(agent.planned - agent.counted for agent in agents.values() if agent.stopped),
         stamps=counted_stamps(state),
         slots=[_slot_now(number, slot, waits, now, recent_ticks) for number, slot in slots],
+        hosts=[read.host for read in state.hosts.values() if running and now - read.utc < STALE_READING],
         waits=waits,
         alerts=alerts(state, live),
         stall_patterns=patterns(state, now if running else None),

@@ -34,6 +34,7 @@ WAITS: dict[str, Shown] = {
     Wait.DESTROY: Shown("finishing", "after"),
     Wait.CLEAN_UP: Shown("finishing", "after"),
     Wait.OUTAGE: Shown("waiting to retry"),
+    Wait.MEMORY: Shown("waiting for memory"),
     Wait.DISK: Shown("waiting for the disk"),
     Wait.REPLAY: Shown("replaying"),
 }

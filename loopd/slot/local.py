@@ -18,7 +18,7 @@ from loopd.journal.masking import masked
 from loopd.journal.trace import TraceHeader
 from loopd.judge.endings import judge
 from loopd.judge.evidence import EVIDENCE, Evidence
-from loopd.judge.machine_errors import failure_of
+from loopd.judge.machine_errors import failure_of, ran_out_of_memory
 from loopd.process.children import Supervisor
 from loopd.process.event_sink import EventSink
 from loopd.process.orphan_reaper import OrphanReaper
@@ -30,12 +30,15 @@ from loopd.slot.privacy import keep_private
 from loopd.slot.runners.base import Runner
 from loopd.slot.served import ServedModels
 from loopd.slot.simulator import Simulator
-from loopd.slot.trace_recorder import recording_trace
+from loopd.slot.trace_recorder import TraceRecorder, recording_trace
 from loopd.slot.warm.reuse import ReuseCheck
 
 
 class Slot(Protocol):
     """All that the scheduler knows of a slot, wherever it runs."""
+
+    async def shortage(self) -> str | None:
+        """Which memory is not free for its next attempt, if any."""
 
     async def prepare(self) -> None:
         """Get ready for one attempt, or raise `Fault` or `Refusal`."""
@@ -54,6 +57,8 @@ class LocalSlot:
         self, number: int, deliver: Callable[[Event], None], runner: Runner, reaper: OrphanReaper, run_folder: Path
     ) -> None:
         config = runner.plan.config
+        self.trace: TraceRecorder | None = None
+        """That of the route being driven."""
         self._runner = runner
         self._events = EventSink(deliver, number)
         self._supervisor = Supervisor(self._events, reaper, run_folder, config.timeouts.kill)
@@ -63,6 +68,10 @@ class LocalSlot:
         self._reuse: defaultdict[str, ReuseCheck] = defaultdict(ReuseCheck)
         self._to_restart: set[str] = set()
         self._doubts_file_cache = False
+
+    @property
+    def pids(self) -> list[int]:
+        return [child.pid for child in self._supervisor.living]
 
     def with_served_models(self, serve_listener: ServedModels) -> Self:
         """For a slot in the daemon's own process: let it use model servers that were started by hand."""
@@ -122,10 +131,13 @@ class LocalSlot:
             agent = self._runner.agent(order.task.agent)
             attempt = Attempt(order, self._runner.plan, agent, self._supervisor, self._simulator, self._model, trace)
             await self._reuse[attempt.name].before(attempt)
+            self.trace = trace
             try:
                 found = await self._runner.drive(attempt)
             except Fault as fault:
                 found = Evidence(cut_short=fault.failure)
+            finally:
+                self.trace = None
         evidence = await attempt.complete(found, self._runner.rules)
         try:
             with open(folder / EVIDENCE, "wb", opener=private) as file:
@@ -147,7 +159,7 @@ class LocalSlot:
             place=(trace.last.x, trace.last.y) if trace.last else None,
             driver=evidence.driver,
             record=ending.record,
-            memory=await attempt.memory_use() if ending.cause is Cause.OUT_OF_MEMORY else None,
+            memory=await attempt.memory_use() if ran_out_of_memory(ending.cause, ending.detail) else None,
         )
 
     def _describe_simulator(self) -> None:

@@ -56,6 +56,8 @@ def _describe(event: ev.Event, state: RunState) -> Text | None:
             return plain(f"accepted a change of {event.agent} ({', '.join(event.changed)}): {event.reason}")
         case ev.SlotChanged(state="draining" | "retired"):
             return plain(with_detail(event.state, event.detail), "yellow")
+        case ev.SlotsDecided():
+            return plain(str(event), "cyan")
         case ev.DaemonStarted() if state.attempts and state.attempts[min(state.attempts)].started.utc < event.utc:
             return plain(f"{state.header.name} resumed")
         case ev.PlanExtended():

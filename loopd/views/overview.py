@@ -11,6 +11,7 @@ from loopd.results.alerts import Alert
 from loopd.results.caveats import Caveats
 from loopd.results.live import OpenWait, RunNow, SlotNow
 from loopd.text import count, duration
+from loopd.views.gpus import gpu_lines
 from loopd.views.standings import FIGURES, HEADINGS, standing_cells
 from loopd.views.words import LOOKS, bar, countdown, figure, plain, time_range, word
 
@@ -121,6 +122,8 @@ def overview(run: RunNow) -> Group:
         f"The car of slot {slot} has stood for {duration(seconds)} of wall time." for slot, seconds in stalled
     ]:
         parts.append(Text("\n".join(lines), "yellow"))
+    if run.hosts:
+        parts.append(gpu_lines(run.hosts))
     if deadlines := [wait for wait in run.waits if wait.left is not None]:
         parts.append(waits_table(deadlines))
     if run.counted:

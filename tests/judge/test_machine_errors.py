@@ -15,6 +15,9 @@ MESSAGES = {
         "XlaRuntimeError: RESOURCE_EXHAUSTED: Out of memory while trying to allocate 4294967296 bytes.",
         "ResourceExhaustedError: OOM when allocating tensor with shape[32,64,224,224] and type float",
         "_ArrayMemoryError: Unable to allocate 74.5 GiB for an array with shape (100000, 100000)",
+        "RuntimeError: cuDNN error: CUDNN_STATUS_INTERNAL_ERROR",
+        "RuntimeError: cusolver error: CUSOLVER_STATUS_INTERNAL_ERROR, when calling `cusolverDnCreate(handle)`.",
+        "RuntimeError: Unable to initialize backend 'cuda': INTERNAL: no supported devices found for platform CUDA",
         "MemoryError (/home/me/agent.py, line 3)",
     ],
     "gpu_lost": [

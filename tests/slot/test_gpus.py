@@ -2,7 +2,8 @@ import pytest
 
 from loopd.config.simulator import Simulator
 from loopd.errors import Refusal
-from loopd.slot.gpus import VISIBLE, model_gpu, simulator_gpu
+from loopd.process import nvidia
+from loopd.slot.gpus import VISIBLE, absent_gpus, memories_of, model_gpu, simulator_gpu
 
 COMMAND = ["CarlaUE4.sh", "{port}", "-graphicsadapter={gpu}"]
 
@@ -43,3 +44,26 @@ def test_a_gpu_that_the_user_was_not_given_is_refused(visible, keys, words):
     with pytest.raises(Refusal) as refusal:
         chosen(visible, **keys)
     assert words in refusal.value.problems[0].text
+
+
+@pytest.mark.parametrize(
+    ("keys", "expected"),
+    [({}, (6, "6")), ({"gpus": [0]}, (4, "4")), ({"model_gpus": [0]}, (4, "4")), ({"command": COMMAND[:2]}, (0, "6"))],
+)
+def test_auto_uses_every_gpu_and_keeps_a_slot_on_one(keys, expected):
+    assert chosen("4,6", slots="auto", **keys) == expected
+
+
+@pytest.mark.parametrize(("present", "warnings"), [(3, []), (2, [False]), (0, [True])])
+def test_doctor_finds_a_gpu_that_the_host_lacks(monkeypatch, present, warnings):
+    monkeypatch.setattr(nvidia, "_devices", lambda: [None] * present)
+    problems = list(absent_gpus(Simulator(model_gpus=[0, 2]), {}))
+    assert [problem.warning for problem in problems] == warnings
+    assert all("2, as NVIDIA's driver lists" in problem.text for problem in problems)
+
+
+def test_a_slot_uses_the_memory_of_its_simulators_gpu_and_of_its_models(monkeypatch):
+    monkeypatch.setattr(nvidia, "_devices", lambda: [None] * 4)
+    settings = Simulator(kind="managed", command=COMMAND, gpus=[0], model_gpus=[1])
+    assert memories_of(settings, 0, {VISIBLE: "2,3"}) == ["GPU 2", "GPU 3", "the host"]
+    assert memories_of(Simulator(), 0, {VISIBLE: ""}) == ["the host"]

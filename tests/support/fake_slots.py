@@ -51,6 +51,7 @@ class World:
         self.state = RunState(ev.RunStarted(agents=agents, routes=routes, seeds=[0], utc=0, **header))
         self.config = Config(recovery=Recovery(**limits), agents={name: {} for name in agents})
         self.fate, self.launches = fate, launches
+        self.shortage = lambda at: None
         self.events, self.notices, self.launch_times = [], [], []
         self._selector = JumpingSelector()
 
@@ -92,7 +93,11 @@ class World:
             return ev.AttemptEnded.of(**ending)
 
         return SimpleNamespace(
-            prepare=prepare, attempt=attempt, make_room=lambda _: True, close=lambda: asyncio.sleep(0)
+            shortage=lambda: asyncio.sleep(0, self.shortage(SimpleNamespace(time=self.now, slot=number))),
+            prepare=prepare,
+            attempt=attempt,
+            make_room=lambda _: True,
+            close=lambda: asyncio.sleep(0),
         )
 
     def slot_states(self, number):

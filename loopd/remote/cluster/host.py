@@ -22,6 +22,7 @@ from loopd.process.waiting import first
 from loopd.remote.cluster.messages import MESSAGES, Hello, SlotAnswer, SlotCall
 from loopd.remote.link import Broken, Goodbye, Happened, Link
 from loopd.remote.token import run_token
+from loopd.slot.capacity.watch import HostWatch, WatchedSlot
 from loopd.slot.local import LocalSlot
 from loopd.slot.privacy import remember_secrets
 from loopd.slot.runners import runner_for
@@ -66,7 +67,8 @@ class Host:
         self._runner = runner_for(spec.plan)
         self._mask = spec.plan.config.mask()  # `cluster.setup` may have exported secrets that the daemon lacks.
         self._plan_file = ""
-        self._slots: dict[int, LocalSlot] = {}
+        self._watch = HostWatch(spec.plan, self._tell)
+        self._slots = self._watch.slots
         self._busy: dict[int, asyncio.Task[None]] = {}
         self._signalled = asyncio.Event()
 
@@ -77,7 +79,7 @@ class Host:
         self._link.send(Hello(ticket=self._spec.ticket, node=os.environ["SLURMD_NODENAME"], age=age))
         remember_secrets(self._mask, self._spec.run_folder, EventSink(self._tell))
         try:
-            await first(self._leave_when_signalled(), self._obey())
+            await first(self._leave_when_signalled(), self._obey(), self._watch.run())
         finally:
             await asyncio.gather(*(slot.close() for slot in self._slots.values()))
 
@@ -112,6 +114,8 @@ class Host:
 
     async def _do(self, call: SlotCall) -> SlotAnswer:
         match call:
+            case SlotCall(method="shortage"):
+                return SlotAnswer(id=call.id, shortage=await self._slot(call.slot).shortage())
             case SlotCall(method="prepare"):
                 await self._slot(call.slot).prepare()
             case SlotCall(method="attempt", order=order) if order:
@@ -121,12 +125,12 @@ class Host:
                 return SlotAnswer(id=call.id, ended=await self._slot(call.slot).attempt(order))
             case SlotCall(method="close") if call.slot in self._slots:
                 await self._slots[call.slot].close()
-                del self._slots[call.slot]
         return SlotAnswer(id=call.id)
 
-    def _slot(self, number: int) -> LocalSlot:
+    def _slot(self, number: int) -> WatchedSlot:
         if number not in self._slots:
-            self._slots[number] = LocalSlot(number, self._tell, self._runner, self._reaper, self._spec.run_folder)
+            local = LocalSlot(number, self._tell, self._runner, self._reaper, self._spec.run_folder)
+            self._watch.watched(number, local)
         return self._slots[number]
 
     def _tell(self, event: Event) -> None:

@@ -35,6 +35,7 @@ class Job:
         self.connected = asyncio.Event()
         self.is_retiring = False
         """It takes no more tasks, and goes when its attempts have ended."""
+        self.has_ended_an_attempt = False
         self._settings = settings
         self._slurm = slurm
         self._events = events
@@ -92,7 +93,7 @@ class Job:
         ending = await asyncio.shield(self.life)
         raise JobOver(ending.cause, ending.detail)
 
-    async def call(self, method: Literal["prepare", "close"], slot: int) -> SlotAnswer:
+    async def call(self, method: Literal["shortage", "prepare", "close"], slot: int) -> SlotAnswer:
         return await self._call(SlotCall(method=method, slot=slot))
 
     async def attempt(self, slot: int, order: Order, plan_file: str) -> SlotAnswer:
@@ -101,6 +102,7 @@ class Job:
             return await self._call(SlotCall(method="attempt", slot=slot, order=order, plan_file=plan_file))
         finally:
             self._at_work -= 1
+            self.has_ended_an_attempt = True
             if self.is_retiring:
                 self.retire()
 

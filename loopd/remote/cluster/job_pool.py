@@ -10,6 +10,7 @@ from collections.abc import AsyncIterator, Callable
 from itertools import count
 from pathlib import Path
 
+from loopd.config import slot_numbers
 from loopd.config.plan import Plan
 from loopd.contract.causes import Cause
 from loopd.contract.secrets import private
@@ -65,7 +66,7 @@ class JobPool:
             await self._cancel_all()
 
     async def job_for(self, slot: int) -> Job:
-        group = slot // self._plan.config.simulator.slot_count
+        group = slot_numbers.host_of(self._plan.config, slot)
         self._slots[group].add(slot)
         async with self._submitting[group]:
             if (job := self._jobs.get(group)) and not job.is_retiring:
@@ -77,7 +78,7 @@ class JobPool:
 
     async def release(self, slot: int) -> None:
         """A job ends when its last slot is released."""
-        group = slot // self._plan.config.simulator.slot_count
+        group = slot_numbers.host_of(self._plan.config, slot)
         self._slots[group].discard(slot)
         if not self._slots[group] and (job := self._jobs.get(group)):
             job.retire()

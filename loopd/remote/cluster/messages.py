@@ -22,7 +22,7 @@ class Hello(Fact):
 
 class SlotCall(Call):
     message: Literal["call"] = "call"
-    method: Literal["prepare", "attempt", "close"]
+    method: Literal["shortage", "prepare", "attempt", "close"]
     slot: int
     order: Order | None = None
     plan_file: str = ""
@@ -30,6 +30,7 @@ class SlotCall(Call):
 
 
 class SlotAnswer(Answer):
+    shortage: str | None = None
     ended: AttemptEnded | None = None
     fault: Failure | None = None
     refusal: list[Problem] = []

@@ -20,6 +20,15 @@ class JobSlot:
         self._is_new = True
         """Whether its job has only just started, in which case no other job would have more time."""
 
+    async def shortage(self) -> str | None:
+        """A job that has yet to start, or has ended, is left to `prepare`."""
+        if not self._job or not self._job.connected.is_set() or self._job.is_retiring:
+            return None
+        try:
+            return (await self._job.call("shortage", self._number)).shortage
+        except JobOver:
+            return None
+
     async def prepare(self) -> None:
         """Retries here after a fault of a node or of Slurm, so that it does not count against the slot."""
         while True:
@@ -43,7 +52,8 @@ class JobSlot:
     def make_room(self, seconds: float) -> bool:
         job = self._job
         assert job
-        if not job.is_retiring and not self._is_new and job.seconds_left < seconds:
+        # A slot that joins a job during its first routes has no times to go by, and must not end it.
+        if not job.is_retiring and not self._is_new and job.has_ended_an_attempt and job.seconds_left < seconds:
             text = f"job {job.id} has {job.seconds_left:.0f} s left, and a task may take {seconds:.0f} s"
             self._events.note("job", f"{text}, so another takes its place", job=job.id)
             job.retire()

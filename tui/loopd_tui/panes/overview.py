@@ -8,6 +8,7 @@ from textual.containers import Container, Horizontal, Vertical, VerticalScroll
 
 from loopd.results.live import RunNow
 from loopd.views.event_lines import event_line
+from loopd.views.gpus import gpu_lines
 from loopd.views.overview import SLOT_HEADINGS, alert_line, pattern_lines, scores, slot_cells, waits_table
 from loopd_tui.attempt.camera import Camera
 from loopd_tui.attempt.route_map import RouteMap
@@ -24,6 +25,7 @@ class OverviewPane(Pane):
         self._slots: Rows[int] = Rows("Slots", SLOT_HEADINGS, id="slots", classes="main")
         with VerticalScroll(can_focus=False):
             yield self._slots
+            yield Panel("GPUs", id="gpus")
             with Container(id="figures"):
                 yield Panel("Open waits", id="waits")
                 yield Panel("Scores", id="scores")
@@ -41,6 +43,7 @@ class OverviewPane(Pane):
         self._slots.display = running = run.status == "running"
         if running and self.screen.focused is None:
             self.take_focus()
+        self.query_one("#gpus", Panel).show(gpu_lines(run.hosts))
         idle = "Nobody is waiting." if running else ""
         self.query_one("#waits", Panel).show(waits_table(run.waits) if run.waits else None, idle)
         self.query_one("#scores", Panel).show(scores(run))

@@ -1,0 +1,144 @@
+"""Sharing one GPU. It needs an NVIDIA GPU, and torch and torchvision in loopd's interpreter. Each part takes up to ten
+minutes, and should have the GPU to itself.
+
+    python -m benchmarks.gpu [slots] [neighbour] [reuse]
+
+The agent is `agents/network.py`, on the practice simulator with no traffic.
+
+- slots: routes per hour on 1, 2, 4 and 8 slots and on `auto`. A time is that of the whole `loopd start`, so `auto` pays
+  for its trials. Every run drives the same two routes, with more seeds where it has more slots.
+- neighbour: a slot holds an eighth of the GPU. Once `auto` has four, another process takes all but 2 GB of what is
+  free, and whatever comes free later. It exits after 30 s if loopd is down to one slot, and after 60 s in any case.
+- reuse: the reuse check, on a kept network whose sums are not deterministic, and on one that also keeps state.
+"""
+
+import json
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter, defaultdict
+from pathlib import Path
+
+from tabulate import tabulate
+
+from loopd import bundled
+from loopd.journal.state import REUSE_CHECK
+from loopd.journal.trace import read_trace
+from loopd.process import nvidia
+from tests.support import until
+from tests.support.runs import SHORT_ROUTES, Run, running
+
+AGENT = Path(__file__).with_name("agents") / "network.py"
+ROUTES = {"file": bundled.ROUTES / "demo.xml", "only": ["0", "1"]}
+SEEDS = {1: 1, 2: 2, 4: 4, 8: 8, "auto": 30}
+NEIGHBOUR = """
+import sys, time, torch
+held, spare = [], float(sys.argv[1])
+while True:
+    try:
+        if (free := torch.cuda.mem_get_info()[0] - spare) > 1e8:
+            held.append(torch.empty(int(free), dtype=torch.uint8, device="cuda"))
+    except torch.OutOfMemoryError:
+        pass
+    time.sleep(0.2)
+"""
+
+
+def tables(slots: int | str, routes: dict, keep: bool = False, **options: object) -> dict:
+    agent = {"file": AGENT, "config": json.dumps(options), "keep": ["load_network"] if keep else []}
+    recovery = {"patience": None}  # The default, which the tests' configs turn off.
+    return {"simulator": {"slots": slots}, "routes": routes, "agents": {"network": agent}, "recovery": recovery}
+
+
+def finish(run: Run) -> None:
+    assert run.process.wait() == 0, run.log.with_suffix(".out").read_text()[-3000:]
+
+
+def show_decisions(run: Run) -> None:
+    state = run.state
+    for decision in state.slot_decisions:
+        print(f"{decision.utc - state.header.utc:4.0f} s: {decision}")
+
+
+def slots(folder: Path) -> None:
+    rows, scores = {}, defaultdict(set)
+    for number, seeds in SEEDS.items():
+        began = time.monotonic()
+        with running(folder, name=f"on-{number}", **tables(number, ROUTES | {"seeds": list(range(seeds))})) as run:
+            finish(run)
+        seconds, attempts = time.monotonic() - began, run.attempts
+        for attempt in attempts:
+            scores[attempt.task.route].add((attempt.record.scores.score_composed, attempt.ended.ticks))
+        ticks = read_trace(run.folder(attempts[-1]))[1]
+        rows[number] = {
+            "slots": number,
+            "routes": len(attempts),
+            "seconds": seconds,
+            "routes an hour": 3600 * len(attempts) / seconds,
+            "median step, ms": 1000 * statistics.median(tick.model_seconds for tick in ticks),
+        }
+        show_decisions(run)
+        print(rows[number])
+    print(tabulate(rows.values(), "keys", floatfmt=".2f"))
+    rates = {number: row["routes an hour"] for number, row in rows.items()}
+    auto, one = rates.pop("auto"), rates.pop(1)
+    print(f"auto: {auto / one:.2f}× one slot (goal 2), and {auto / max(rates.values()):.2f}× the best fixed (goal 0.9)")
+    print(f"Each route's (score, ticks), over all runs and seeds: {dict(scores)}")
+
+
+def neighbour(folder: Path) -> None:
+    gigabytes = nvidia.read_gpus(None)[0].reading.total / 1e9 / 8
+
+    def working() -> int:
+        assert run.process.poll() is None, "the run ended first"
+        return next((decision.slots for decision in reversed(run.events("slots_decided"))), 1)
+
+    routes = ROUTES | {"seeds": list(range(13))}
+    with running(folder, name="neighbour", **tables("auto", routes, gigabytes=gigabytes)) as run:
+        until(lambda: working() >= 4 and sum(one.began_driving for one in run.state.running()) >= 3, timeout=180)
+        with subprocess.Popen([sys.executable, "-c", NEIGHBOUR, "2e9"]) as other:
+            came = time.time()
+            try:
+                while time.time() < came + 60 and (working() > 1 or time.time() < came + 30):
+                    time.sleep(1)
+                free = nvidia.read_gpus(None)[0].reading.free
+            finally:
+                other.kill()
+        went = time.time()
+        finish(run)
+    state = run.state
+    print(f"The neighbour came at {came - state.header.utc:.0f} s, and went at {went - state.header.utc:.0f} s.")
+    print(f"It had left {free / 1e9:.1f} GB free.")
+    show_decisions(run)
+    print(f"{len(state.tasks) - len(state.missing())} of {len(state.tasks)} tasks counted")
+    endings = Counter((str(one.outcome), str(one.ended)[:60], one.ended.memory) for one in run.attempts)
+    for ending, times in endings.items():
+        print(times, *ending)
+
+
+def reuse(folder: Path) -> None:
+    for name, leaks in (("honest", False), ("leaks", True)):
+        routes = {"file": SHORT_ROUTES, "only": ["0", "1", "2"]}
+        with running(folder, name=name, **tables(1, routes, keep=True, noisy=True, leaks=leaks)) as run:
+            finish(run)
+        for note in run.events("note", topic=REUSE_CHECK):
+            print(f"{name}: {note.text}")
+
+
+PARTS = {part.__name__: part for part in (slots, neighbour, reuse)}
+
+
+def main() -> None:
+    if not nvidia.gpu_count():
+        print("Skipped: this host has no NVIDIA GPU.")
+        return
+    print(nvidia.read_gpus(None)[0].reading.model)
+    for name in sys.argv[1:] or PARTS:
+        with tempfile.TemporaryDirectory() as folder:
+            PARTS[name](Path(folder))
+
+
+if __name__ == "__main__":
+    main()

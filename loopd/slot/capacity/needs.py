@@ -1,0 +1,104 @@
+"""How much of each memory one slot needs, and so how many fit."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator
+from typing import NamedTuple
+
+from loopd.journal.hosts import HOST_MEMORY
+from loopd.slot.capacity.samples import Sample
+
+LARGE_TOWNS = {"Town11", "Town12", "Town13"}
+"""CARLA's tiled maps."""
+MARGIN = 1.25
+MARGIN_BEFORE_A_LARGE_TOWN = 2.0
+RESERVE = 0.03
+"""The share of each memory that is left free."""
+
+MemoriesOf = Callable[[int], Collection[str]]
+"""The names of the memories that a slot of this number uses."""
+
+
+class Peak(NamedTuple):
+    agent: str
+    town: str
+    held: dict[str, int]
+
+
+class Needs:
+    def __init__(self, memories_of: MemoriesOf, towns: Collection[str]) -> None:
+        self.memories_of = memories_of
+        self._has_large_town = not LARGE_TOWNS.isdisjoint(towns)
+        self._under_way: dict[int, Peak] = {}
+        self._finished: dict[tuple[str, str], Peak] = {}
+        self._used_at_first: dict[str, int] = {}
+        self._unlisted: defaultdict[str, dict[bool, float]] = defaultdict(dict)
+        """For each memory, by whether the town is large."""
+
+    def see(self, sample: Sample) -> None:
+        for number, drive in sample.drives.items():
+            held = {name: sample.slots[number].held.get(name, 0) for name in self.memories_of(number)}
+            self._under_way[number] = _higher(Peak(drive.agent, drive.town, held), self._under_way.get(number))
+        for name, memory in sample.host.memories.items():
+            unlisted = memory.used - sample.held(name)
+            self._see_unlisted(sample, name, unlisted - self._used_at_first.setdefault(name, unlisted))
+
+    def _see_unlisted(self, sample: Sample, name: str, growth: int) -> None:
+        """Memory that no process of a slot is listed as holding, such as a container's, shows only as growth.
+
+        A neighbour's shows the same way. It comes and goes, so the least growth ever seen is the slots' own.
+        """
+        users, drives = [number for number in sample.slots if name in self.memories_of(number)], sample.drives
+        if users and all(number in drives for number in users):
+            least, large = self._unlisted[name], sum(drives[number].town in LARGE_TOWNS for number in users)
+            in_small_towns = least.get(False, growth / len(users)) * (len(users) - large)
+            each = max((growth - in_small_towns) / large if large else growth / len(users), 0)
+            least[bool(large)] = min(each, least.get(bool(large), each))
+
+    def end_route(self, slot: int, *, ran_out: bool) -> None:
+        """A route that ran out of memory may have taken all there was, which says nothing of the others."""
+        if (peak := self._under_way.pop(slot, None)) and not ran_out:
+            self._finished[peak.agent, peak.town] = _higher(peak, self._finished.get((peak.agent, peak.town)))
+
+    @property
+    def is_measured(self) -> bool:
+        return any(self._peaks())
+
+    @property
+    def margin(self) -> float:
+        measured = any(peak.town in LARGE_TOWNS for peak in self._peaks())
+        return MARGIN_BEFORE_A_LARGE_TOWN if self._has_large_town and not measured else MARGIN
+
+    def least(self, memory: str) -> int:
+        """What the lightest agent and town were listed as holding. 0 until one has been measured."""
+        return min(self._held(memory), default=0)
+
+    def most(self, memory: str) -> int:
+        """What the heaviest agent and town need. 0 until one has been measured."""
+        return max(self._held(memory), default=0) + self._unlisted_each(memory)
+
+    def fit(self, sample: Sample, memory: str, margin: float) -> float:
+        """How many slots this memory has room for, beside what others hold of it."""
+        reading = sample.host.memories.get(memory)
+        if reading is None or not (need := self.most(memory)):
+            return math.inf
+        users = sum(memory in self.memories_of(number) for number in sample.slots)
+        ours = min(sample.held(memory) + users * self._unlisted_each(memory), reading.used)
+        return max((reading.free + ours - RESERVE * reading.total) // (need * margin), 0)
+
+    def _peaks(self) -> Iterator[Peak]:
+        yield from self._finished.values()
+        yield from self._under_way.values()
+
+    def _held(self, memory: str) -> list[int]:
+        """A GPU on which nothing has driven yet is judged by the others."""
+        held = [pair for peak in self._peaks() for pair in peak.held.items()]
+        return [size for name, size in held if name == memory] or [size for name, size in held if name != HOST_MEMORY]
+
+    def _unlisted_each(self, memory: str) -> int:
+        return round(max(self._unlisted[memory].values(), default=0))
+
+
+def _higher(peak: Peak, earlier: Peak | None) -> Peak:
+    held = earlier.held if earlier else {}
+    return peak._replace(held=held | {name: max(size, held.get(name, 0)) for name, size in peak.held.items()})
