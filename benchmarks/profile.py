@@ -5,7 +5,7 @@
 The step does a fixed amount of work, 30 frames deep: a Python loop, a native call that holds the interpreter's lock,
 one that frees it, and a sleep. Blocks of eight steps with and without the profiler take turns, and the cost is the
 median over the pairs of the ratio of their medians. The sampling thread's processor time is given too, as it is less
-noisy. The true shares are from timers around the four parts, in the same 300 steps that are profiled.
+noisy. The true shares are from timers around the four parts, in the same 500 steps that are profiled.
 """
 
 import json

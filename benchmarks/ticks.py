@@ -104,7 +104,7 @@ def measure(folder: Path, runner: dict[str, Any], turns: int) -> tuple[list[tupl
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--turns", type=int, default=14)
+    parser.add_argument("--turns", type=int, default=10)
     turns = parser.parse_args().turns
     try:
         runner = real_runner("BENCH2DRIVE")

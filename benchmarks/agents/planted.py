@@ -9,7 +9,7 @@ import zlib
 from loopd.worker.model.profiler import Profiler
 
 DEPTH = 30  # frames, as in a network of nested modules
-STEPS, BLOCKS, BLOCK = 300, 30, 8
+STEPS, BLOCKS, BLOCK = 500, 30, 8
 NUMBERS = random.Random(0).sample(range(10**6), 5000)
 BYTES = bytes(random.Random(0).choices(range(64), k=20000))
 

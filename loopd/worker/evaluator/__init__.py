@@ -31,6 +31,7 @@ from loopd.worker.evaluator import (
 )
 from loopd.worker.evaluator.evaluator_modules import EvaluatorModules
 from loopd.worker.evaluator.facts import Facts
+from loopd.worker.model.client import open_model
 from loopd.worker.world import idle_client, use_own_file_cache
 
 
@@ -46,6 +47,8 @@ def main(job: RouteJob) -> None:
 
 def _evaluate(job: RouteJob, facts: Facts) -> None:
     agent.export_environment(job)
+    # A model server imports its agent once it hears of the route, so it is told before the evaluator is imported.
+    model = None if job.agent.in_process else open_model(job)
     _stamp_variables(job)
     with report.waiting(Wait.IMPORT, "child", job.timeouts.launch):
         modules = EvaluatorModules(job.checkout)
@@ -58,7 +61,7 @@ def _evaluate(job: RouteJob, facts: Facts) -> None:
     junction.install(modules)
     tracer = tracing.Tracer(modules, job.folder, facts)
     scenarios.install(modules, facts, tracer)
-    agent_file = agent.install(modules, job, facts, tracer)
+    agent_file = agent.install(modules, job, facts, tracer, model)
     phases.install(modules, job.timeouts, facts)
     _give_flags(job, modules, agent_file)
     with suppress(SystemExit):  # The outcome is read from the results file, not from the exit status.

@@ -24,6 +24,7 @@ from loopd.worker.evaluator.tracing import Tracer
 from loopd.worker.inputs.watch import watch_of_this_process
 from loopd.worker.model import loader
 from loopd.worker.model.camera import CameraCopies
+from loopd.worker.model.client import Model, open_model
 from loopd.worker.model.conventions import BENCH2DRIVE
 from loopd.worker.model.environment import filled
 from loopd.worker.model.errors import describe
@@ -44,8 +45,8 @@ def export_environment(job: RouteJob) -> None:
         os.makedirs(os.environ["SAVE_PATH"], exist_ok=True)
 
 
-def install(modules: EvaluatorModules, job: RouteJob, facts: Facts, tracer: Tracer) -> str:
-    """Returns the file to name to the evaluator."""
+def install(modules: EvaluatorModules, job: RouteJob, facts: Facts, tracer: Tracer, model: Model | None) -> str:
+    """Returns the file to name to the evaluator. `model` is None for an agent in this process."""
     # Only the proxy can change how an agent is called, or write its metrics.
     if job.agent.in_process and not job.agent.convention and not job.agent.lacks_save_path:
         inputs = watch_of_this_process(job.agent)
@@ -57,7 +58,7 @@ def install(modules: EvaluatorModules, job: RouteJob, facts: Facts, tracer: Trac
         if any("__call__" in vars(ancestor) for ancestor in agent_class.__mro__):
             _Monitor(job, facts, tracer).install(modules, agent_class)
             return job.agent.file
-    return proxy.install(modules, job, facts, tracer)
+    return proxy.install(modules, job, facts, tracer, model or open_model(job))
 
 
 def _import(job: RouteJob, facts: Facts) -> Any:

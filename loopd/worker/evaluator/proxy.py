@@ -19,7 +19,7 @@ from loopd.worker.evaluator.evaluator_modules import EvaluatorModules
 from loopd.worker.evaluator.facts import Facts
 from loopd.worker.evaluator.tracing import Tracer
 from loopd.worker.model import conventions, handed
-from loopd.worker.model.client import open_model
+from loopd.worker.model.client import Model
 from loopd.worker.model.handed import Packed
 from loopd.worker.model.messages import HeroState, RouteInfo
 from loopd.worker.model.plan import pose_numbers
@@ -31,9 +31,9 @@ _LIVE_ARGUMENTS = ("traffic_manager", "sensors")
 _OWN_ARGUMENTS = ("host", "port", "debug", "config", "config+name", "gps_plan", "world_plan")
 
 
-def install(modules: EvaluatorModules, job: RouteJob, facts: Facts, tracer: Tracer) -> str:
+def install(modules: EvaluatorModules, job: RouteJob, facts: Facts, tracer: Tracer, model: Model) -> str:
     """Returns a file name under which the evaluator finds the proxy already imported."""
-    relay = Relay(modules, job, facts, tracer)
+    relay = Relay(modules, job, facts, tracer, model)
 
     class Proxy:
         """It has no attribute of its own, so that each one that the evaluator sets or reads is the agent's."""
@@ -59,11 +59,11 @@ def save_name(job: RouteJob) -> str:
 class Relay:
     """Collects the calls that set an agent up, starts the model with them, and then passes on each call."""
 
-    def __init__(self, modules: EvaluatorModules, job: RouteJob, facts: Facts, tracer: Tracer) -> None:
+    def __init__(self, modules: EvaluatorModules, job: RouteJob, facts: Facts, tracer: Tracer, model: Model) -> None:
         self.sensor_interface = modules.sensors.SensorInterface()
         self._modules, self._job, self._facts, self._tracer = modules, job, facts, tracer
         self._takes_frame = bool(inspect.signature(self.sensor_interface.get_data).parameters)
-        self._model = open_model(job)
+        self._model = model
         self._save_name = save_name(job)
         self._convention = conventions.LEADERBOARD_2
         self._plans: tuple[Any, Any] | None = None
