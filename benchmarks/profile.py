@@ -3,9 +3,9 @@
     python -m benchmarks.profile [PYTHON...]
 
 The step does a fixed amount of work, 30 frames deep: a Python loop, a native call that holds the interpreter's lock,
-one that frees it, and a sleep. Blocks of eight steps with and without the profiler take turns, and the cost is the
-median over the pairs of the ratio of their medians. The sampling thread's processor time is given too, as it is less
-noisy. The true shares are from timers around the four parts, in the same 500 steps that are profiled.
+one that frees it, and a sleep. Blocks of seven steps with and without the profiler take turns, and the cost is the
+median of their differences. Processor time is given too: where no core is free, each sample also makes the step wait
+for one. The true shares are from timers around the four parts, in the same 500 steps that are profiled.
 """
 
 import json
@@ -43,12 +43,13 @@ def main() -> None:
         for part, seconds in measured["spent"].items():
             found = sum(cost.seconds for cost in costs.costs if cost.function == part)
             rows.append((part, *(100 * each / costs.seconds for each in (seconds, found, found - seconds))))
-        step = median(median(without) for _, without in measured["blocks"])
-        cost = median(median(profiled) / median(without) for profiled, without in measured["blocks"]) - 1
+        blocks = measured["blocks"]
+        step = median(without[0] for _, without in blocks)
+        wall, cpu = (median(profiled[clock] - without[clock] for profiled, without in blocks) for clock in (0, 1))
         print(subprocess.check_output([python, "--version"], text=True))
         print(tabulate(rows, ["Planted cost", "True, %", "Profile, %", "Error (goal: within 5)"], floatfmt=".1f"))
-        print(f"\nThe profile adds {cost:.2%} to a step of {1000 * step:.1f} ms (goal: under 2%).")
-        print(f"Its thread runs for {measured['thread'] / step:.2%} of the step.\n")
+        print(f"\nThe profile adds {wall / step:.2%} to a step of {1000 * step:.1f} ms (goal: under 2%).")
+        print(f"It adds {1000 * cpu:.2f} ms of processor time, which is {cpu / step:.2%} of the step.\n")
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ import zlib
 from loopd.worker.model.profiler import Profiler
 
 DEPTH = 30  # frames, as in a network of nested modules
-STEPS, BLOCKS, BLOCK = 500, 30, 8
+STEPS, BLOCKS, BLOCK = 500, 30, 7
 NUMBERS = random.Random(0).sample(range(10**6), 5000)
 BYTES = bytes(random.Random(0).choices(range(64), k=20000))
 
@@ -63,20 +63,26 @@ def profiled_step(profiler, sizes, spent):
     return profiler.report()
 
 
+def block(work, *arguments):
+    """A step's mean seconds, on the clock and on the processor."""
+    work(*arguments)  # A profiler's first step starts its thread.
+    began = time.process_time()
+    wall = sum(timed(work, *arguments) for _ in range(BLOCK))
+    return wall / BLOCK, (time.process_time() - began) / BLOCK
+
+
 def main():
     sizes = {part: size_for(part, milliseconds) for part, milliseconds in MILLISECONDS.items()}
-    blocks, own_seconds = [], 0
+    blocks = []
     for _ in range(BLOCKS):
-        without = [timed(step, sizes, {}) for _ in range(BLOCK)]
-        profiler, others = Profiler(__file__), time.process_time() - time.thread_time()
-        blocks.append(([timed(profiled_step, profiler, sizes, {}) for _ in range(BLOCK)], without))
-        own_seconds += time.process_time() - time.thread_time() - others
+        without, profiler = block(step, sizes, {}), Profiler(__file__)
+        blocks.append((block(profiled_step, profiler, sizes, {}), without))
         profiler.stop()
     profiler, spent = Profiler(__file__), {}
     for _ in range(STEPS):
         profiled_step(profiler, sizes, spent)
     profiler.stop()
-    print(json.dumps({"blocks": blocks, "thread": own_seconds / BLOCKS / BLOCK, "spent": spent, **profiler.report()}))
+    print(json.dumps({"blocks": blocks, "spent": spent, **profiler.report()}))
 
 
 if __name__ == "__main__":

@@ -26,7 +26,7 @@ from loopd.contract.profile import PROFILE, Frame, Profile
 from loopd.worker import report
 from loopd.worker.inputs.files import is_system
 
-PERIOD = 0.0173
+PERIOD = 0.0227
 """Seconds between samples. A round number could keep pace with the agent's own timers."""
 SWITCH_INTERVAL = 0.0002
 """How long the thread waits for the lock. Python's 5 ms would charge short work to the next line that frees it."""
