@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from loopd.judge.machine_errors import machine_cause
+from loopd.judge.machine_errors import machine_cause, ran_out_of_memory
 from loopd.worker.model.errors import describe
 
 MESSAGES = {
@@ -53,3 +53,8 @@ def test_an_error_that_the_agent_wraps_in_its_own():
     with pytest.raises(RuntimeError) as caught:
         raise RuntimeError("inference failed") from MemoryError()
     assert machine_cause(describe(caught.value)) == "out_of_memory"
+
+
+def test_a_load_that_failed_for_want_of_memory_is_a_shortage_too():
+    assert ran_out_of_memory("load_failed", MESSAGES["out_of_memory"][0])
+    assert not ran_out_of_memory("load_failed", "FileNotFoundError: best.pth")
