@@ -1,12 +1,13 @@
-"""Sharing one GPU. It needs an NVIDIA GPU, and torch and torchvision in loopd's interpreter. Each part takes up to ten
-minutes, and should have the GPU to itself.
+"""Sharing one GPU. It needs an NVIDIA GPU, and torch and torchvision in loopd's interpreter. Each part takes up to
+about ten minutes, and should have the GPU to itself.
 
     python -m benchmarks.gpu [slots] [neighbour] [reuse]
 
 The agent is `agents/network.py`, on the practice simulator with no traffic.
 
 - slots: routes per hour on 1, 2, 4 and 8 slots and on `auto`. A time is that of the whole `loopd start`, so `auto` pays
-  for its trials. Every run drives the same two routes, with more seeds where it has more slots.
+  for its trials. Every run drives the same two routes. `auto` and 8 slots, its closest rival, have the same seeds, so
+  that starting and ending weigh alike on both. The others drive two routes a slot.
 - neighbour: a slot holds an eighth of the GPU. Once `auto` has four, another process takes all but 2 GB of what is
   free, and whatever comes free later. It exits after 30 s if loopd is down to one slot, and after 60 s in any case.
 - reuse: the reuse check, on a kept network whose sums are not deterministic, and on one that also keeps state.
@@ -32,7 +33,7 @@ from tests.support.runs import SHORT_ROUTES, Run, running
 
 AGENT = Path(__file__).with_name("agents") / "network.py"
 ROUTES = {"file": bundled.ROUTES / "demo.xml", "only": ["0", "1"]}
-SEEDS = {1: 1, 2: 2, 4: 4, 8: 8, "auto": 30}
+SEEDS = {1: 1, 2: 2, 4: 4, 8: 24, "auto": 24}
 NEIGHBOUR = """
 import sys, time, torch
 held, spare = [], float(sys.argv[1])
@@ -62,25 +63,30 @@ def show_decisions(run: Run) -> None:
         print(f"{decision.utc - state.header.utc:4.0f} s: {decision}")
 
 
+def measure(folder: Path, number: int | str, scores: dict[str, set]) -> dict:
+    """One run's row of the table. Each route's score and ticks are added to `scores`."""
+    began = time.monotonic()
+    with running(folder, name=f"on-{number}", **tables(number, ROUTES | {"seeds": list(range(SEEDS[number]))})) as run:
+        finish(run)
+    seconds, attempts = time.monotonic() - began, run.attempts
+    for attempt in attempts:
+        scores[attempt.task.route].add((attempt.record.scores.score_composed, attempt.ended.ticks))
+    ticks = read_trace(run.folder(attempts[-1]))[1]
+    row = {
+        "slots": number,
+        "routes": len(attempts),
+        "seconds": seconds,
+        "routes an hour": 3600 * len(attempts) / seconds,
+        "median step, ms": 1000 * statistics.median(tick.model_seconds for tick in ticks),
+    }
+    show_decisions(run)
+    print(row, flush=True)
+    return row
+
+
 def slots(folder: Path) -> None:
-    rows, scores = {}, defaultdict(set)
-    for number, seeds in SEEDS.items():
-        began = time.monotonic()
-        with running(folder, name=f"on-{number}", **tables(number, ROUTES | {"seeds": list(range(seeds))})) as run:
-            finish(run)
-        seconds, attempts = time.monotonic() - began, run.attempts
-        for attempt in attempts:
-            scores[attempt.task.route].add((attempt.record.scores.score_composed, attempt.ended.ticks))
-        ticks = read_trace(run.folder(attempts[-1]))[1]
-        rows[number] = {
-            "slots": number,
-            "routes": len(attempts),
-            "seconds": seconds,
-            "routes an hour": 3600 * len(attempts) / seconds,
-            "median step, ms": 1000 * statistics.median(tick.model_seconds for tick in ticks),
-        }
-        show_decisions(run)
-        print(rows[number])
+    scores: dict[str, set] = defaultdict(set)
+    rows = {number: measure(folder, number, scores) for number in SEEDS}
     print(tabulate(rows.values(), "keys", floatfmt=".2f"))
     rates = {number: row["routes an hour"] for number, row in rows.items()}
     auto, one = rates.pop("auto"), rates.pop(1)
