@@ -112,7 +112,7 @@ class Daemon:
         if not isinstance(event, ev.SlotsDecided):
             self._deliver(event)
         elif self._obeys_auto and not self._stopping:
-            self._scheduler.carry_out(event)
+            self._scheduler.slots.carry_out(event)
 
     def _end_auto(self) -> str:
         """The user's choice of slots stands. Returns what to tell them."""
@@ -215,10 +215,10 @@ class Daemon:
                 return "Stopping now."
             case requests.Stop():
                 self._stopping = True
-                self._scheduler.resize(0)
+                self._scheduler.slots.resize(0)
                 return "Stopping after the routes being driven."
             case requests.Drain(slot=slot):
-                if not self._scheduler.drain(slot):
+                if not self._scheduler.slots.drain(slot):
                     raise InputError(f"Slot {slot} is not open. `loopd status` lists the slots.")
                 return f"Slot {slot} closes after its route.{self._end_auto()}"
             case requests.Resize(slots=slots):
@@ -226,7 +226,7 @@ class Daemon:
                 if not 1 <= slots <= most:
                     raise InputError(f"This run can have from 1 to {count(most, 'slot')}, not {slots}.")
                 self._stopping = False
-                self._scheduler.resize(slots)
+                self._scheduler.slots.resize(slots)
                 return f"Going to {count(slots, 'slot')}.{self._end_auto()}"
             case requests.AcceptChanges():
                 halted = set(self._state.changed)
@@ -260,7 +260,7 @@ class Daemon:
             return f"{config} adds nothing to {log.stem}."
         if any(runner.plan.config.agents[name].by_hand for name in added.agents):
             raise InputError("A live run cannot gain an agent that is served by hand. Stop the run, then extend it.")
-        if self._stop.done() or not self._scheduler.takes_tasks:
+        if self._stop.done() or not self._scheduler.slots.working():
             raise InputError(f"{log}: its daemon is just starting or ending. Try again in a moment.")
         if self._jobs:
             self._jobs.publish(runner.plan)

@@ -1,14 +1,11 @@
-"""One queue of tasks, and the slots that take from it."""
+"""One queue of tasks: which of them a slot takes next, and what follows from each attempt."""
 
 import asyncio
-from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
-from loopd.config import slot_numbers
 from loopd.config.settings import Config
 from loopd.contract.causes import Cause, Failure
 from loopd.contract.words import Outcome, StampKind, Wait
@@ -16,9 +13,9 @@ from loopd.daemon.blame import Part
 from loopd.daemon.halts import Halts, no_scenario_built
 from loopd.daemon.leaks import Leaks
 from loopd.daemon.orders import Orders
-from loopd.daemon.outages import growing_pause
 from loopd.daemon.patience import Patience, pause
 from loopd.daemon.recovery import Failures, Verdict
+from loopd.daemon.slot_pool import Deliver, Retire, SlotPool, SlotTask
 from loopd.daemon.timing_history import TimingHistory
 from loopd.errors import Fault, Refusal
 from loopd.journal import events as ev
@@ -29,31 +26,11 @@ from loopd.judge.machine_errors import failure_of
 from loopd.judge.repeats import counted_after_all, same_place_text
 from loopd.judge.reruns import rerun_text
 from loopd.process.event_sink import EventSink
-from loopd.process.waiting import first
+from loopd.process.waiting import Wakeup, first
 from loopd.sampling.race import decisions
 from loopd.sampling.sequence import turns
 from loopd.schedule import Queue, measured_durations, wall_seconds
 from loopd.slot.local import Slot
-
-Deliver = Callable[[ev.Event], None]
-FIRST_REST, LONGEST_REST = 60, 1800
-"""Seconds after which a retired slot is tried again."""
-
-
-class Retire(Exception):
-    """The slot takes no more tasks, for this reason."""
-
-
-@dataclass
-class SlotTask:
-    """The scheduler's side of a slot."""
-
-    events: EventSink
-    work: asyncio.Task[None]
-    draining: bool = False
-    closing: bool = False
-    slot: Slot | None = None
-    interruption: asyncio.Future[Failure] | None = None
 
 
 class Scheduler:
@@ -80,14 +57,10 @@ class Scheduler:
         self._awaited: set[Part] = set()
         self._is_held = False
         self._leaks = Leaks(state)
-        self._slots: dict[int, SlotTask] = {}
-        self._retired: dict[int, str] = {}
-        self._rests: dict[int, asyncio.Task[None]] = {}
-        self._retirements: Counter[int] = Counter()
-        self._unopened: list[int] = []  # slots that have had no task to open for
         self._stopped_agents: set[str] = set()  # as the queue has them
         self._halts = Halts(config, state, patience)
-        self._changed = asyncio.Event()
+        self._changed = Wakeup()
+        self.slots = SlotPool(config, deliver, self._failures, self._queue, self._changed, self._serve_slot)
         self._timings = TimingHistory(config, state)
         self._orders = Orders(config, state, run_folder, self._timings, self._leaks)
 
@@ -95,69 +68,25 @@ class Scheduler:
         """Return when no slot is left. Cancelling interrupts the attempts, and closes the slots."""
         self._void_leaks(*self._state.attempts.values())
         self._count_repeats()
-        numbers = slot_numbers.in_opening_order(self._config)[:slots]
-        self._unopened = [number for number in numbers if number not in self._slots]
         self.replan()
-        self._open_needed()
-        try:
-            while self._slots and not self.refusal:
-                await self._change()
-                for number in [number for number, entry in self._slots.items() if entry.work.done()]:
-                    self._slots.pop(number).work.result()
-                if self.takes_tasks and not self.refusal:
-                    self._open_needed()
-        finally:
-            work = [*(entry.work for entry in self._slots.values()), *self._rests.values()]
-            for task in work:
-                task.cancel()
-            await asyncio.gather(*work, return_exceptions=True)
+        await self.slots.run(slots, lambda: len(self._open_tasks()), lambda: self.refusal is not None)
         self.halted = self._halts.reasons()
         if not self.halted and not self._queue and (reason := no_scenario_built(self._state)):
             self.halted.append(reason)
-        if self._queue and self._retired and not self.refusal:
+        if self._queue and self.slots.retired and not self.refusal:
             self.halted.append(
-                f"no slot is left. The last was retired because {next(reversed(self._retired.values()))}"
+                f"no slot is left. The last was retired because {next(reversed(self.slots.retired.values()))}"
             )
-
-    def resize(self, slots: int) -> None:
-        """Open slots, or drain the highest, until this many take tasks."""
-        self._unopened.clear()
-        while self._rests:
-            self._rests.popitem()[1].cancel()
-        for number in self._working()[slots:]:
-            self.drain(number)
-        for _, entry in sorted(self._slots.items()):
-            if entry.draining and not entry.closing and len(self._working()) < slots:
-                entry.draining = False
-                entry.events.emit(ev.SlotChanged(state="open"))
-        free = (number for number in slot_numbers.in_opening_order(self._config) if number not in self._slots)
-        for _, number in zip(range(slots - len(self._working())), free, strict=False):
-            self._failures.on_probation.discard(number)
-            self._open(number)
-
-    def carry_out(self, decision: ev.SlotsDecided) -> None:
-        """Log a decision of `auto`, and act on it. No slot is opened without a task, and the last is not shed."""
-        free = [number for number in decision.opened if number not in self._slots and number not in self._retired]
-        opened = free[: len(self._queue.tasks())]
-        shed = [number for number in self._working() if number in decision.shed][: len(self._working()) - 1]
-        left_out = len(decision.opened) - len(opened)
-        slots = decision.slots - left_out + len(decision.shed) - len(shed)
-        text = decision.text + "; no task or no sound slot is left for more" * bool(left_out)
-        self._deliver(decision.model_copy(update={"slots": slots, "opened": opened, "shed": shed, "text": text}))
-        for number in opened:
-            self._open(number)
-        for number in shed:
-            self.drain(number)
 
     def hold(self, is_held: bool) -> None:
         """While the run is held, no attempt begins, and no failure counts."""
         if is_held != self._is_held:
             self._is_held = is_held
-            self._announce()
+            self._changed.wake()
 
     def interrupt(self, why: Failure, attempts: Iterable[Attempt]) -> None:
         for attempt in attempts:
-            interruption = self._slots[attempt.started.slot or 0].interruption
+            interruption = self.slots[attempt.started.slot or 0].interruption
             if interruption and not interruption.done():
                 interruption.set_result(why)
 
@@ -175,21 +104,12 @@ class Scheduler:
             self._failures.enter_progress(attempt)
             self._show_outages()
 
-    def drain(self, number: int) -> bool:
-        """Let the slot finish its route, and take no other. False if there is no such slot."""
-        if entry := self._slots.get(number):
-            self._unopened.clear()
-            entry.draining = True
-            entry.events.emit(ev.SlotChanged(state="draining"))
-            self._announce()
-        return entry is not None
-
     def reconsider(self, task: Task) -> None:
         """Queue the task, or take it out, now that an attempt of it was voided or accepted."""
         self._queue.remove(task)
         if self._is_due(task):
             self._queue.put(task)
-        self._announce()
+        self._changed.wake()
 
     def take_up_again(self, agent: str) -> None:
         """Queue the agent's tasks, now that the change that halted it was accepted."""
@@ -206,10 +126,6 @@ class Scheduler:
         self._decide()
         self._refill()
 
-    @property
-    def takes_tasks(self) -> bool:
-        return bool(self._working())
-
     def _decide(self) -> bool:
         """Whether the race has stopped an agent, or let one go on, since the queue was last filled."""
         for stop in (stops := decisions(self._state)):
@@ -225,72 +141,25 @@ class Scheduler:
         for task in wanted:
             if task not in queued and task not in self._state.set_aside and self._is_due(task):
                 self._queue.put(task, self._failures.failures(task))
-        self._announce()
+        self._changed.wake()
 
-    def _open_needed(self) -> None:
-        """A run opens no more slots than it has tasks. It can gain tasks later, as when results are voided."""
-        while self._unopened and len(self._working()) + len(self._retired) < len(self._open_tasks()):
-            self._open(self._unopened.pop(0))
-
-    def _working(self) -> list[int]:
-        return sorted(number for number, entry in self._slots.items() if not (entry.draining or entry.closing))
-
-    def _open(self, number: int) -> None:
-        self._retired.pop(number, None)
-        events = EventSink(self._deliver, number)
-        self._slots[number] = entry = SlotTask(events, asyncio.create_task(self._work(number)))
-        entry.work.add_done_callback(lambda _: self._announce())
-        events.emit(ev.SlotChanged(state="open"))
-
-    async def _reopen_later(self, number: int) -> None:
-        """Only beside a sound slot, so that two bad ones cannot keep a run alive between them."""
-        await asyncio.sleep(growing_pause(self._retirements[number], FIRST_REST, LONGEST_REST))
-        while not (self._queue and set(self._working()) - self._failures.on_probation):
-            await self._change()
-        self._open(number)
-
-    def _announce(self) -> None:
-        self._changed.set()
-        self._changed = asyncio.Event()
-
-    async def _change(self) -> None:
-        await self._changed.wait()
-
-    async def _work(self, number: int) -> None:
-        entry = self._slots[number]
-        last_state = ev.SlotChanged(state="closed")
+    async def _serve_slot(self, number: int, entry: SlotTask) -> None:
         try:
             await self._take_tasks(number, entry)
-        except Retire as reason:
-            self._retired[number] = str(reason)
-            self._retirements[number] += 1
-            self._failures.retired(number)
-            last_state = ev.SlotChanged(state="retired", detail=str(reason))
         finally:
-            entry.closing = True
             self._failures.outages.end(number, *self._failures.outages.on(number))
             self._show_outages()
-            closing = asyncio.create_task(entry.slot.close() if entry.slot else asyncio.sleep(0))
-            try:
-                await asyncio.shield(closing)
-            finally:
-                await closing
-                entry.events.emit(ev.SlotChanged(state=last_state.state, detail=last_state.detail))
-        if number in self._retired and not entry.draining:
-            self._rests[number] = asyncio.create_task(self._reopen_later(number))
 
     async def _take_tasks(self, number: int, entry: SlotTask) -> None:
         last: Task | None = None
         while not entry.draining and (self._queue or self._state.running()):
             if self._is_held or not self._queue:  # An attempt on another slot may yet fail, and its task come back.
-                await self._change()
+                await self._changed.wait()
             elif part := self._failures.awaited_part(number, self._choose(number, last)):
                 outages = self._failures.outages
                 over = first(asyncio.sleep(outages.pause_left(number, part)), self._changed.wait())
                 await pause(entry.events, outages.patience_left(number, part), over)
-            elif (slot := await first(self._prepare(number, entry), self._until_unneeded(entry))) and self._has_work(
-                entry
-            ):
+            elif slot := await self._ready_slot(number, entry):
                 task = self._choose(number, last)
                 seconds = self._timings.most_seconds(task.agent, self._queue.durations.expected(task))
                 if not self._failures.awaited_part(number, task) and slot.make_room(seconds):
@@ -302,13 +171,15 @@ class Scheduler:
         preference = self._failures.preference(number, usual)
         return self._queue.least(preference) if preference else usual
 
-    def _has_work(self, entry: SlotTask) -> bool:
-        return bool(self._queue) and not entry.draining and not self._is_held
+    async def _ready_slot(self, number: int, entry: SlotTask) -> Slot | None:
+        """None if it failed to get ready, or if its work has gone meanwhile."""
+        slot = await first(self._prepare(number, entry), self._until_unneeded(entry))
+        return slot if self._queue and not entry.draining and not self._is_held else None
 
     async def _until_unneeded(self, entry: SlotTask) -> None:
         """A slot can take hours to get ready, as in Slurm's queue, and the run must not wait for that."""
         while not entry.draining and (self._queue or self._state.running()):
-            await self._change()
+            await self._changed.wait()
 
     async def _prepare(self, number: int, entry: SlotTask) -> Slot | None:
         """The slot, if it is ready for an attempt."""
@@ -374,7 +245,7 @@ class Scheduler:
         finally:  # Also if that retires the slot.
             if self._decide():
                 self._refill()
-            self._announce()
+            self._changed.wake()
 
     def _checked_for_changes(self, attempt: Attempt, ended: ev.AttemptEnded) -> ev.AttemptEnded:
         """Against the baseline as it is now. Another slot may have set it since this attempt began."""
@@ -424,7 +295,7 @@ class Scheduler:
 
     def _always_fails(self, agent: str) -> bool:
         at_work = [attempt.started.slot or 0 for attempt in self._state.running() if attempt.task.agent == agent]
-        return self._failures.always_fails(agent, self._open_tasks(), at_work, len(self._working()))
+        return self._failures.always_fails(agent, self._open_tasks(), at_work, len(self.slots.working()))
 
     def _is_due(self, task: Task) -> bool:
         state = self._state

@@ -33,6 +33,20 @@ class Countdown:
             await asyncio.sleep(min(self._left, STEP))
 
 
+class Wakeup:
+    """Wakes all who are waiting at that moment. Those who come later wait for the next time."""
+
+    def __init__(self) -> None:
+        self._event = asyncio.Event()
+
+    def wake(self) -> None:
+        self._event.set()
+        self._event = asyncio.Event()
+
+    def wait(self) -> Awaitable[object]:
+        return self._event.wait()
+
+
 async def first(*contenders: Awaitable[T]) -> T:
     """The result of whichever ends first, the earlier one on a tie. The others are cancelled."""
     tasks = [asyncio.ensure_future(contender) for contender in contenders]

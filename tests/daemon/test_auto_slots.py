@@ -20,7 +20,7 @@ def deciding(routes, **decision):
     def fate(at):
         if not world.state.slot_decisions:
             whole = {"opened": [], "shed": [], "reason": "trial", "text": "why", "needs": {}, "host": HOST}
-            world.scheduler.carry_out(SlotsDecided(**whole | decision))
+            world.scheduler.slots.carry_out(SlotsDecided(**whole | decision))
 
     world = World(["Town01"] * routes, fate)
     return world.run()
