@@ -11,6 +11,8 @@ settings.load_profile("seeded")
 
 # Otherwise each of the many processes that import numpy starts a thread for each core, and they spin.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+# The commands fit their tables to this width, which a test runner or a terminal may have set.
+os.environ.pop("COLUMNS", None)
 
 
 def pytest_collection_finish():

@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 from loopd.results.sources import load_sets
 from loopd.views.site.addresses import where_to_watch
 from loopd.views.site.writer import write_site
-from tests.support import ROOT
+from tests.support import ROOT, until
 from tests.support.clips import grey_of
 from tests.support.site import HASTY, MARKUP, chromium, two_agents
 
@@ -44,9 +44,13 @@ def filter_by(page, name, label):
 
 
 def expect_camera_at(page, tick):
-    page.wait_for_function("() => [...document.querySelectorAll('video')].every((v) => v.readyState > 1 && !v.seeking)")
-    with Image.open(io.BytesIO(page.locator("video").screenshot())) as picture:
-        assert picture.getpixel((picture.width // 2, picture.height // 2))[0] == pytest.approx(grey_of(tick), abs=4)
+    """A new clip shows its first frame until it has loaded and been moved, so the picture is waited for."""
+
+    def grey():
+        with Image.open(io.BytesIO(page.locator("video").screenshot())) as picture:
+            return picture.getpixel((picture.width // 2, picture.height // 2))[0]
+
+    until(lambda: grey() == pytest.approx(grey_of(tick), abs=4), timeout=20)
 
 
 def expect_only_text(page):
