@@ -1,10 +1,14 @@
 """An agent that needs more than a model server has is driven in process, and is never scored for loopd's limit."""
 
+from types import SimpleNamespace
+
+import carla
 import pytest
 
 from loopd.contract.causes import Cause
 from loopd.daemon.halts import no_way_to_drive
 from loopd.journal.events import AttemptEnded
+from loopd.worker.model.messages import HeroState
 from tests.support import client_python, loopd
 from tests.support.evaluators import real_runner
 from tests.support.models import agent_file
@@ -66,3 +70,19 @@ def test_the_leaderboards_npc_agent_scores_what_it_scores_in_process(tmp_path):
     default, stock = run.report()["agents"].values()
     assert (default["counted"], default["driving_score"]) == (2, stock["driving_score"]), run.output
     assert stock["driving_score"] > 50
+
+
+def test_the_control_of_a_real_hero_can_be_made_again_in_the_model_server():
+    control = carla.VehicleControl(0.5, 0.25, manual_gear_shift=True, gear=2)
+    still = dict.fromkeys(("get_velocity", "get_acceleration", "get_angular_velocity"), carla.Vector3D)
+    actor = SimpleNamespace(
+        id=1,
+        type_id="vehicle.x",
+        attributes={},
+        bounding_box=carla.BoundingBox(carla.Location(), carla.Vector3D()),
+        get_transform=carla.Transform,
+        get_speed_limit=float,
+        get_control=lambda: control,
+        **still,
+    )
+    assert carla.VehicleControl(*HeroState.of(actor).control) == control

@@ -67,7 +67,7 @@ class HeroState(NamedTuple):
             actor.type_id,
             (_xyz(box.location), _xyz(box.extent)),
             actor.get_speed_limit(),
-            [getattr(control, name) for name in (*Control._fields, "manual_gear_shift", "gear")],
+            [getattr(control, name) for name in Control._fields],
             actor.attributes,
         )
 
