@@ -1,6 +1,8 @@
 """The small evaluator, and checkouts of the real ones, which docs/accuracy.md says how to name."""
 
+import json
 import os
+import re
 import shutil
 from pathlib import Path
 from xml.etree import ElementTree
@@ -112,3 +114,11 @@ def notes(attempt, topic):
 
 def endings(run):
     return [(attempt.task.route, attempt.outcome, attempt.ended.cause) for attempt in run.attempts]
+
+
+def comparable(record):
+    """Without the time of day, the wall time, actors' ids, and the record's place in its file."""
+    document = record.model_dump(exclude={"timestamp", "save_name", "index"})
+    del document["meta"]["duration_system"]
+    # A server never reuses an actor's id, so the ids depend on what it has driven before.
+    return json.loads(re.sub(r"id=\d+", "id", json.dumps(document)))

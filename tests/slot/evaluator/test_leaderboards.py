@@ -8,7 +8,7 @@ import pytest
 from loopd.formats.results import MIN_SPEED, read_results
 from loopd.formats.routes import read_routes
 from tests.support import ROOT, real_data
-from tests.support.evaluators import ERRING, endings, notes, real_runner, stock
+from tests.support.evaluators import ERRING, comparable, endings, notes, real_runner, stock
 from tests.support.route_child import BLIND, bundled_route, drive
 from tests.support.runs import start
 from tests.support.simulator import simulator
@@ -63,21 +63,15 @@ def test_version_1_scores_two_routes(tmp_path, in_process):
     assert any(notes(attempt, "scenarios")[0].data["ran"] for attempt in run.attempts)
 
 
-def without_wall_time(record):
-    document = record.model_dump()
-    del document["meta"]["duration_system"]
-    return document
-
-
 def test_the_record_is_that_of_the_stock_evaluator(tmp_path):
     """The agent is blind, among the evaluator's traffic, so that the records hold infractions with ids and places."""
     runner, routes = real_runner("LEADERBOARD_2_0"), ["0", "1"]
     run = start(tmp_path, runner=runner, routes={"file": DEMO, "only": routes}, agents=erring(runner, **BLIND))
-    ours = {attempt.task.route: without_wall_time(attempt.record) for attempt in run.attempts}
+    ours = {attempt.task.route: comparable(attempt.record) for attempt in run.attempts}
     theirs = {}
     for route in routes:
         with simulator("0.9.15") as port:
-            theirs[route] = without_wall_time(stock_record(runner, tmp_path, port, route, **BLIND))
+            theirs[route] = comparable(stock_record(runner, tmp_path, port, route, **BLIND))
     assert ours == theirs
     assert all(record["scores"]["score_composed"] < 100 for record in ours.values())
 

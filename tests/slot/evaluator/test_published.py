@@ -12,7 +12,7 @@ from loopd.formats.results import read_results
 from loopd.slot.runners.evaluator import EvaluatorRunner
 from tests.support import ROOT, loopd, real_data
 from tests.support.checkouts import BRISK, FORKS, LOCAL, OFFICIAL, UNKNOWN, checkouts
-from tests.support.evaluators import endings, notes
+from tests.support.evaluators import comparable, endings, notes
 from tests.support.runs import start, write_config
 from tests.support.simulator import simulator
 
@@ -76,13 +76,6 @@ def own_script(config, folder, *flags):
         with (folder / "own.out").open("w") as output:
             subprocess.run(command, env=env, cwd=checkout.root, stdout=output, stderr=output, timeout=170)
     return read_results(folder / "own.json").records
-
-
-def comparable(record):
-    """Without the time of day, the wall time, and the record's place in its file."""
-    document = record.model_dump(exclude={"timestamp", "save_name", "index"})
-    del document["meta"]["duration_system"]
-    return document
 
 
 @pytest.mark.parametrize("name", ["garage-1", "fail2drive", "lead-bench2drive"])
