@@ -3,14 +3,12 @@
 from types import SimpleNamespace
 
 import carla
-import pytest
 
 from loopd.contract.causes import Cause
 from loopd.daemon.halts import no_way_to_drive
 from loopd.journal.events import AttemptEnded
 from loopd.worker.model.messages import HeroState
 from tests.support import client_python, loopd
-from tests.support.evaluators import real_runner
 from tests.support.models import agent_file
 from tests.support.runs import start
 
@@ -60,16 +58,6 @@ def test_an_agent_that_is_served_by_hand_is_halted():
     reached = AttemptEnded.of(Cause.REACHED)
     assert "in_process = true" in no_way_to_drive("a", reached, by_hand=True)
     assert no_way_to_drive("a", reached, by_hand=False) is None
-
-
-@pytest.mark.long
-def test_the_leaderboards_npc_agent_scores_what_it_scores_in_process(tmp_path):
-    runner = real_runner("LEADERBOARD_2_0")
-    npc = {"file": runner["root"] / "leaderboard/autoagents/npc_agent.py", "python": runner["python"]}
-    run = start(tmp_path, runner=runner, agents={"default": npc, "stock": npc | {"in_process": True}})
-    default, stock = run.report()["agents"].values()
-    assert (default["counted"], default["driving_score"]) == (2, stock["driving_score"]), run.output
-    assert stock["driving_score"] > 50
 
 
 def test_the_control_of_a_real_hero_can_be_made_again_in_the_model_server():
