@@ -141,7 +141,8 @@ def test_forty_tasks_through_a_cancellation_a_requeue_a_time_limit_and_a_restart
     )
     assert {note.data.get("node") for note in run.events("note", topic="job")} >= {"n1", "n2"}
     slurm = run.log.with_suffix("") / "slurm"
-    assert slurm.stat().st_mode & 0o777 == 0o700 and {path.suffix for path in slurm.iterdir()} == {".out"}
+    assert slurm.stat().st_mode & 0o777 == 0o700
+    assert {path.suffix for path in slurm.iterdir()} == {".out", ".cancelled"}
     assert run.log.stat().st_uid != 0 and "CANARY" not in run.log.read_text()
     until(lambda: ask("squeue", "--noheader", "--format=%i") == stranger)
     marked = (process.info["environ"] or {} for process in psutil.process_iter(["environ"]))
