@@ -25,7 +25,7 @@ from tabulate import tabulate
 
 from loopd.config.settings import Config
 from loopd.formats.results import MIN_SPEED, read_results
-from loopd.journal.clips import CLIPS, FRAMES_PER_SECOND
+from loopd.journal.attempt_files import CLIPS, FRAMES_PER_SECOND
 from loopd.process.event_sink import EventSink
 from loopd.slot.clips.encoder import MOST_KILOBITS
 from loopd.slot.clips.recorder import ClipRecorder, Encoders

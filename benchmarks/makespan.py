@@ -21,8 +21,8 @@ import numpy as np
 from tabulate import tabulate
 
 from loopd.journal import events as ev
-from loopd.journal.facts import PlannedRoute, Task
 from loopd.journal.state import RunState
+from loopd.journal.values import PlannedRoute, Task
 from loopd.results.sources import load_one
 from loopd.sampling.sequence import turns
 from loopd.schedule import Durations, Queue, eta, makespan

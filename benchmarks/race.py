@@ -25,7 +25,7 @@ from tabulate import tabulate
 
 from benchmarks.makespan import SLOTS, new_run
 from loopd.journal.events import RaceStarted
-from loopd.journal.facts import PlannedRoute, Task
+from loopd.journal.values import PlannedRoute, Task
 from loopd.results.sources import load_one
 from loopd.sampling.interval import interval
 from loopd.sampling.paired import LOST, PENDING

@@ -17,7 +17,7 @@ from tabulate import tabulate
 
 from benchmarks.meter import LOOPD, Cost, measure
 from loopd import bundled
-from loopd.daemon.open_run import open_run
+from loopd.daemon.opening.open_run import open_run
 from loopd.journal.events import Event
 from loopd.journal.reader import LogReader
 from loopd.journal.writer import encode

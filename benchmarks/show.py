@@ -14,7 +14,7 @@ from pathlib import Path
 
 from loopd.formats.results import read_results
 from loopd.journal import events as ev
-from loopd.journal.clips import Clip
+from loopd.journal.attempt_files import Clip
 from loopd.results.sources import load_sets
 from loopd.views.site.writer import write_site
 from tests.support import real_data

@@ -22,17 +22,17 @@ from tabulate import tabulate
 
 from benchmarks.meter import LOOPD
 from loopd import bundled
-from loopd.daemon.open_run import OpenRun, open_run
-from loopd.daemon.run import Daemon
+from loopd.daemon.daemon import Daemon
+from loopd.daemon.opening.open_run import OpenRun, open_run
 from loopd.journal.events import AttemptEnded
 from loopd.journal.trace import TRACE, read_trace
 from loopd.journal.writer import Appender
 from loopd.process.children import Child, Supervisor
 from loopd.process.event_sink import EventSink
 from loopd.process.orphan_reaper import orphan_reaper
-from loopd.slot.attempt import Attempt, Order
+from loopd.slot.attempt import AttemptRequest, LiveAttempt
 from loopd.slot.clips.recorder import ClipRecorder, Encoders
-from loopd.slot.model_server import ModelServer
+from loopd.slot.model.server import ModelServer
 from loopd.slot.trace_recorder import TraceRecorder, recording_trace
 
 SLOTS = 256
@@ -63,10 +63,10 @@ class SimulatedSlot:
     async def prepare(self) -> None:
         pass
 
-    def make_room(self, seconds: float) -> bool:
+    def has_time_for(self, seconds: float) -> bool:
         return True
 
-    async def attempt(self, order: Order) -> AttemptEnded:
+    async def attempt(self, order: AttemptRequest) -> AttemptEnded:
         daemon, supervisor = self._daemon, self._supervisor
         folder = supervisor.run_folder / order.folder
         folder.mkdir(parents=True)
@@ -74,7 +74,7 @@ class SimulatedSlot:
         async with recording_trace(folder, read_trace(daemon.recorded)[0], supervisor.events, clips) as trace:
             plan, undying = daemon.run.runner.plan, SimpleNamespace(gone=asyncio.Event().wait)
             agent, model = plan.config.agents[order.task.agent], ModelServer(plan.config, supervisor, order.attempt)
-            attempt = Attempt(order, plan, agent, supervisor, undying, model, trace)
+            attempt = LiveAttempt(order, plan, agent, supervisor, undying, model, trace)
             child = await supervisor.start("child", ["sleep", "600"], folder / "child.out")
             ours, theirs = os.pipe()
             child.listen(ours, attempt.hear)

@@ -29,7 +29,7 @@ from typing import Any
 import pytest
 from tabulate import tabulate
 
-from loopd.journal.clips import clips_in
+from loopd.journal.attempt_files import clips_in
 from loopd.journal.profile import read_profile
 from loopd.journal.trace import read_trace
 from tests.support import real_data

@@ -9,8 +9,8 @@ from itertools import accumulate, count
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from loopd.journal.facts import PlannedRoute, Task
 from loopd.journal.state import Attempt, RunState
+from loopd.journal.values import PlannedRoute, Task
 from loopd.sampling.sequence import Step
 
 AGENT_LEAD = 4  # a slot keeps its agent, and so a warm model, while that is at most this many turns ahead

@@ -9,10 +9,10 @@ from typing import get_origin
 from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
-from loopd.config.table import Table
+from loopd.config.table import ConfigTable
 
 # Set here, before any subclass is defined, because reading docstrings would slow the start of every command.
-Table.model_config["use_attribute_docstrings"] = True
+ConfigTable.model_config["use_attribute_docstrings"] = True
 
 from loopd.config.load import MAX_BYTES, tables_in
 from loopd.config.plan import MAX_TASKS
@@ -40,7 +40,7 @@ def default(field: FieldInfo) -> str:
     return f"`{json.dumps(to_jsonable_python(field.default))}`"
 
 
-def section(heading: str, table: type[Table]) -> Iterator[str]:
+def section(heading: str, table: type[ConfigTable]) -> Iterator[str]:
     nested = {key: field for key, field in table.model_fields.items() if tables_in(field.annotation)}
     if keys := {key: field for key, field in table.model_fields.items() if key not in nested}:
         yield from (f"## `{heading}`\n", "| Key | Default | Meaning |", "|---|---|---|")

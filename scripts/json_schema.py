@@ -15,9 +15,9 @@ from loopd.results.audit import Audit
 from loopd.results.compare import Comparison
 from loopd.results.estimate import Estimate
 from loopd.results.live import RunNow
+from loopd.results.live.runs import Runs
 from loopd.results.report import Report
-from loopd.results.runs import Runs
-from loopd.results.timeline.whole import Timeline
+from loopd.results.timeline import Timeline
 
 COMMANDS = {
     "status": RunNow,

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from loopd.drills.catalogue import drill_names
+from loopd.drills import drill_names
 from loopd.journal.events import Event
 from tests.support import ROOT, loopd
 

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from benchmarks import makespan as benchmark
 from loopd.journal import events as ev
-from loopd.journal.facts import PlannedRoute, Task
 from loopd.journal.reader import read_run
+from loopd.journal.values import PlannedRoute, Task
 from loopd.schedule import Durations, Queue, eta, makespan, time_left
 from tests.support import real_data
 from tests.support.results import RunLog, record

@@ -1,22 +1,24 @@
 """Running the daemon in this process, with its progress on the screen."""
 
 import asyncio
+import os
 import sys
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from loopd.cli._shared import say
-from loopd.cli._terminal import until_the_terminal_closes
-from loopd.daemon.open_run import OpenRun
-from loopd.daemon.run import run_daemon
+from loopd.daemon.daemon import run_daemon
+from loopd.daemon.opening.open_run import OpenRun
 from loopd.errors import InputError
-from loopd.judge.stamps import counted_stamps
-from loopd.results.caveats import caveats
 from loopd.results.live import agents_now
-from loopd.views.failures import what_figures_mean, where_points_went
-from loopd.views.progress import follow
-from loopd.views.standings import standing_sentence
+from loopd.results.stamps import counted_stamps
+from loopd.results.standing import caveats
+from loopd.views.terminal.failures import what_figures_mean, where_points_went
+from loopd.views.terminal.progress import follow
+from loopd.views.terminal.standings import standing_sentence
 
 
 def drive(run: OpenRun) -> None:
@@ -57,3 +59,17 @@ def _sum_up(run: OpenRun) -> None:
         say(f"The run {state.stopped.reason}: {state.stopped.detail}")
     first = "why" if state.due() else "report"
     say(f"Next: `loopd {first} {run.log}`, `loopd show {run.log}`, or `loopd timeline {run.log}`.")
+
+
+@contextmanager
+def until_the_terminal_closes() -> Iterator[None]:
+    """If a write fails, leave the block and discard all later output. The log has all that would have been shown."""
+    try:
+        yield
+    except OSError:
+        try:
+            os.write(sys.stdout.fileno(), b"\n")
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        else:
+            raise

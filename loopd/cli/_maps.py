@@ -38,7 +38,7 @@ def _measure(file: Path, routes: list[Route]) -> Iterator[tuple[str, float]]:
     except ImportError as error:
         raise InputError("--maps needs CARLA's client to read the maps. Run `pip install carla`.") from error
     from loopd.worker.junction import completion_past_junction
-    from loopd.worker.native.ending import Ending
+    from loopd.worker.native.ending import RouteEnded
     from loopd.worker.native.planner import Planner
 
     try:
@@ -49,7 +49,7 @@ def _measure(file: Path, routes: list[Route]) -> Iterator[tuple[str, float]]:
     for route in routes:
         try:
             completion = completion_past_junction([step.waypoint for step in planner.trace(route.keypoints)])
-        except Ending:
+        except RouteEnded:
             completion = None
         if completion is None:
             raise InputError(f"{file}: route {route.id} leads through no junction of this map. Is it {route.town}'s?")

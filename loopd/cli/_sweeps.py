@@ -5,18 +5,18 @@ from pathlib import Path
 from typing import Self
 
 from loopd.control import channel, requests
-from loopd.daemon.open_run import OpenRun
+from loopd.daemon.opening.open_run import OpenRun
 from loopd.errors import InputError, Problem
 from loopd.journal.events import RaceCalledOff, RaceStarted, RunStarted
 from loopd.journal.reader import log_path, read_run
 from loopd.journal.state import fold
-from loopd.results.race import baseline
+from loopd.results.compare.race import baseline
 from loopd.results.sources import load_one
 from loopd.results.sources.result_set import ResultSet
 
 
 @dataclass(frozen=True)
-class Wishes:
+class RaceOptions:
     """What the command line says of a race. If it says nothing, the run goes on as it was."""
 
     race: bool
@@ -62,7 +62,7 @@ def log_to_extend(run: str | None, logs: Path) -> Path:
     return log
 
 
-def extend_live(log: Path, config: Path | None, wishes: Wishes) -> str:
+def extend_live(log: Path, config: Path | None, wishes: RaceOptions) -> str:
     state, _ = read_run(log)
     if wishes.changes(state.race):
         raise InputError(f"{log}: a race cannot be changed while the run is live. End it with `loopd stop` first.")

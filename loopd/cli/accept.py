@@ -23,7 +23,7 @@ def accept(
     from loopd.contract.words import Outcome
     from loopd.control.channel import send
     from loopd.control.requests import Accept, AcceptChanges
-    from loopd.daemon.changes import acceptances
+    from loopd.daemon.opening.changed_agents import acceptances
     from loopd.journal.reader import find_log, read_run
     from loopd.journal.selection import Selection
 

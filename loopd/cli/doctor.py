@@ -15,8 +15,8 @@ def doctor(
 ) -> None:
     """Check a config, its files, ports and simulator, and report every problem with its fix."""
     from loopd.config.plan import load_plan
-    from loopd.daemon.doctor import examine
-    from loopd.daemon.open_run import DEMO
+    from loopd.daemon.opening.open_run import DEMO
+    from loopd.preflight.doctor import examine
     from loopd.slot.runners import runner_for
 
     plan = load_plan(config or DEMO)

@@ -16,9 +16,8 @@ Name = Annotated[
 def drill(name: Name = None, run: RunName = None, logs: Logs = DEFAULT_LOGS) -> None:
     """Replay a known incident on the practice simulator. Exits 0 if loopd responded as it should."""
     from loopd.cli._driving import drive
-    from loopd.daemon.open_run import open_run
-    from loopd.drills.catalogue import find_drill, staged
-    from loopd.drills.expectations import is_met
+    from loopd.daemon.opening.open_run import open_run
+    from loopd.drills import find_drill, is_met, staged
     from loopd.errors import RefusedRun
     from loopd.journal.reader import LogReader, log_path, run_folder
 
@@ -44,7 +43,7 @@ def drill(name: Name = None, run: RunName = None, logs: Logs = DEFAULT_LOGS) -> 
 
 
 def _list_drills() -> None:
-    from loopd.drills.catalogue import drill_names, find_drill
+    from loopd.drills import drill_names, find_drill
 
     for name in drill_names():
         say(textwrap.fill(find_drill(name)[1].incident, 100, initial_indent=f"{name:20}", subsequent_indent=" " * 20))

@@ -30,7 +30,7 @@ def estimate(
 ) -> None:
     """Estimate a run's wall time before starting it. Exits 1 if no number of slots meets the deadline."""
     from loopd.config.plan import load_plan
-    from loopd.journal.facts import PlannedRoute
+    from loopd.journal.values import PlannedRoute
     from loopd.results.estimate import estimate as estimate_run
     from loopd.slot.runners import runner_for
 

@@ -19,8 +19,8 @@ def profile(run: Run, attempt: OneAttempt = None, speedscope: Speedscope = None,
     from loopd.judge.step_costs import MOST_COSTS, added_up
     from loopd.results import profiles
     from loopd.results.intervals import grouped
-    from loopd.views.followed import FollowedRun
-    from loopd.views.step_costs import in_lines
+    from loopd.results.live.followed import FollowedRun
+    from loopd.views.terminal.step_costs import in_lines
 
     followed = FollowedRun(find_log(run, logs))
     followed.poll()

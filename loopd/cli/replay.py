@@ -34,7 +34,7 @@ def replay(
     from loopd.journal.reader import find_log, read_run, run_folder
     from loopd.journal.selection import Selection
     from loopd.remote.serve.service import runnable_agent
-    from loopd.slot.warm.replay import RECORDING, replay_alone
+    from loopd.slot.model.replay import RECORDING, replay_alone
 
     if not math.isfinite(tolerance):
         raise InputError(f"--tolerance {tolerance} would accept any control. Give a number such as 0.001.")
@@ -60,7 +60,7 @@ def replay(
 
 def _show(result: "Replay", tolerance: float) -> bool:
     """Whether the controls are the same."""
-    from loopd.slot.warm.replay import first_difference, gaps, how_it_failed
+    from loopd.slot.model.replay import first_difference, gaps, how_it_failed
 
     each = gaps(result.recorded, result.replayed)
     tick = first_difference(result.recorded, result.replayed, tolerance)

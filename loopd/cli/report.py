@@ -62,8 +62,8 @@ def report(
     if form is Format.JSON:
         say_json(built)
     elif form is Format.HTML:
-        from loopd.views.report.page import as_html
         from loopd.views.site.addresses import default_site
+        from loopd.views.tables.page import as_html
 
         say(as_html(built, by.value if by else None, default_site(sets)))
     elif table or by or columns or form in (Format.LATEX, Format.CSV):
@@ -74,8 +74,8 @@ def report(
 
 
 def _say_one_table(built: "Report", form: Format, name: str | None, by: By | None, columns: str | None) -> None:
-    from loopd.views.report.columns import with_columns
-    from loopd.views.report.tables import every_figure, grouped_table, report_tables
+    from loopd.views.tables import with_columns
+    from loopd.views.tables.report import every_figure, grouped_table, report_tables
 
     if by:
         table = grouped_table(built, by.value)
@@ -90,7 +90,7 @@ def _say_one_table(built: "Report", form: Format, name: str | None, by: By | Non
 
 
 def _say_tables(built: "Report", form: Format) -> None:
-    from loopd.views.report.tables import report_tables
+    from loopd.views.tables.report import report_tables
 
     render, tables = renderer(form), report_tables(built)
     if form is Format.TEXT:

@@ -5,7 +5,7 @@ import typer
 from loopd.cli._shared import DEFAULT_LOGS, Config, Logs, RunName, say
 
 if TYPE_CHECKING:
-    from loopd.daemon.open_run import OpenRun
+    from loopd.daemon.opening.open_run import OpenRun
 
 
 def start(
@@ -28,12 +28,12 @@ def start(
 ) -> None:
     """Drive a run to its end. With no CONFIG: the demo, or the config of the run that is resumed."""
     from loopd.cli._driving import drive
-    from loopd.cli._sweeps import Wishes, extend_live, log_to_extend
-    from loopd.daemon.detach import fork_daemon
-    from loopd.daemon.open_run import open_run
+    from loopd.cli._sweeps import RaceOptions, extend_live, log_to_extend
+    from loopd.daemon.opening.detach import fork_daemon
+    from loopd.daemon.opening.open_run import open_run
     from loopd.journal.reader import is_live
 
-    wishes = Wishes.of(race, against, finish, logs)
+    wishes = RaceOptions.of(race, against, finish, logs)
     if extend and is_live(log := log_to_extend(run, logs)):
         say(extend_live(log, config, wishes))
         raise typer.Exit
@@ -45,7 +45,7 @@ def start(
 
 
 def _see_off(run: "OpenRun", pid: int) -> int:
-    from loopd.daemon.detach import early_exit, output_of
+    from loopd.daemon.opening.detach import early_exit, output_of
 
     status = early_exit(run, pid)
     if status is None:

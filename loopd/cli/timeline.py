@@ -21,12 +21,12 @@ def timeline(
 ) -> None:
     """Show who waited for whom, and who gave up when. Exits 1 if something went wrong and a task is uncounted."""
     from loopd.journal.reader import find_log
+    from loopd.results.live.followed import FollowedRun
+    from loopd.results.timeline import build_timeline
     from loopd.results.timeline.perfetto import perfetto_trace
-    from loopd.results.timeline.whole import build_timeline
-    from loopd.views.followed import FollowedRun
-    from loopd.views.lanes import lanes_chart
-    from loopd.views.timeline import chronicle, findings_text, wait_totals
-    from loopd.views.words import console
+    from loopd.views.terminal.lanes import lanes_chart
+    from loopd.views.terminal.timeline import chronicle, findings_text, wait_totals
+    from loopd.views.terminal.words import console
 
     followed = FollowedRun(find_log(run, logs))
     events = followed.poll()

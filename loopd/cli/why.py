@@ -22,7 +22,7 @@ def why(
     from loopd.contract.words import Outcome
     from loopd.journal.reader import find_log, read_run, run_folder
     from loopd.journal.selection import Selection
-    from loopd.views.why import explain_attempt, explain_run
+    from loopd.views.terminal.why import explain_attempt, explain_run
 
     log = find_log(run, logs)
     state, reader = read_run(log)

@@ -9,7 +9,7 @@ from loopd import bundled
 from loopd.config.environment import RouteEnv, Text
 from loopd.config.interpreter import OWN_PYTHON, Python
 from loopd.config.profiles import load_profile, profile_names
-from loopd.config.table import ConfigPath, Table, beside_config
+from loopd.config.table import ConfigPath, ConfigTable, beside_config
 
 BUNDLED = "loopd:"
 
@@ -29,7 +29,7 @@ def _call_name(name: str) -> str:
     return name
 
 
-class Agent(Table):
+class Agent(ConfigTable):
     file: Annotated[Path, AfterValidator(_agent_file)] = bundled.AGENTS / "route_follower.py"
     """The agent's file, which has `get_entry_point()`. Default: the bundled `loopd:route_follower`, unless the
     table has a key that only a model of yours would need, such as `python` or `env`."""

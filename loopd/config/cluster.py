@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, field_validator
 
-from loopd.config.table import Table
+from loopd.config.table import ConfigTable
 from loopd.config.timeouts import Seconds
 
 _CLOCK = re.compile(r"(?:(\d+)-)?(\d+):(\d\d):(\d\d)")
@@ -25,7 +25,7 @@ def _minutes(limit: Any) -> Any:
     return (days * 24 + hours) * 60 + minutes + math.ceil(seconds / 60)
 
 
-class Cluster(Table):
+class Cluster(ConfigTable):
     jobs: Annotated[int, Field(ge=1)] = 1
     """How many jobs are kept in Slurm's queue. Each holds `simulator.slots` slots."""
     partition: str | None = None

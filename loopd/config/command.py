@@ -7,7 +7,7 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, BeforeValidator, model_validator
 
 from loopd.config.expansion import expand_path
-from loopd.config.table import Table
+from loopd.config.table import ConfigTable
 from loopd.config.timeouts import Ordering, Seconds, Timeouts
 from loopd.errors import did_you_mean
 
@@ -66,7 +66,7 @@ def _holds_in_order(line: str, parts: list[str]) -> bool:
     return True
 
 
-class Window(Table):
+class Window(ConfigTable):
     seconds: Seconds | None = None
     """How long your program waits before it gives up. loopd checks the order of the windows, and does not set them."""
     begins: Patterns = []
@@ -77,7 +77,7 @@ class Window(Table):
     """What it prints when it gives up."""
 
 
-class Waits(Table):
+class Waits(ConfigTable):
     connect: Window = Window()
     """The executor waits for a connection with the model."""
     load: Window = Window()

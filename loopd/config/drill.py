@@ -4,10 +4,10 @@ from typing import Annotated
 
 from pydantic import Field
 
-from loopd.config.table import Table
+from loopd.config.table import ConfigTable
 
 
-class Expectation(Table):
+class Expectation(ConfigTable):
     says: str
     """What loopd does, in words."""
     event: str
@@ -18,7 +18,7 @@ class Expectation(Table):
     """How many events fit. Default: at least one."""
 
 
-class Drill(Table):
+class Drill(ConfigTable):
     incident: str
     """What goes wrong."""
     companions: list[list[str]] = []

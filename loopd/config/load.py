@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails, PydanticSerializationError
 
 from loopd.config.settings import Config
-from loopd.config.table import Table
+from loopd.config.table import ConfigTable
 from loopd.errors import InputError, check_utf8, did_you_mean, read_limited
 
 MAX_BYTES = 2**20
@@ -73,15 +73,15 @@ def _explain(error: ErrorDetails) -> str:
             return f"{place} = {error['input']!r:.80}: {error['msg'].replace('Input', 'it', 1)}."
 
 
-def tables_in(annotation: Any) -> list[type[Table]]:
-    if isinstance(annotation, type) and issubclass(annotation, Table):
+def tables_in(annotation: Any) -> list[type[ConfigTable]]:
+    if isinstance(annotation, type) and issubclass(annotation, ConfigTable):
         return [annotation]
     return [table for argument in get_args(annotation) for table in tables_in(argument)]
 
 
 def _suggest(location: tuple[int | str, ...]) -> str:
     *parents, key = map(str, location)
-    table: type[Table] = Config
+    table: type[ConfigTable] = Config
     for name in parents:
         if name in table.model_fields:
             table = tables_in(table.model_fields[name].annotation)[0]

@@ -10,7 +10,7 @@ from loopd import bundled
 from loopd.config.command import Arguments, Patterns, Waits
 from loopd.config.environment import RouteEnv
 from loopd.config.interpreter import OWN_PYTHON, Python
-from loopd.config.table import ConfigPath, Table
+from loopd.config.table import ConfigPath, ConfigTable
 from loopd.formats.rules import rule_set_names
 
 _ONLY_FOR = {
@@ -27,7 +27,7 @@ def _runner_kinds() -> list[str]:
     return [module.name for module in modules if module.name != "base"]
 
 
-class Runner(Table):
+class RunnerSettings(ConfigTable):
     kind: str = "native"
     """What drives a route: loopd's own executor (`native`), your Leaderboard or Bench2Drive checkout (`evaluator`), or
     your own program (`command`)."""
@@ -104,7 +104,7 @@ class Runner(Table):
     def _fits_its_kind(self) -> Self:
         for kind, keys in _ONLY_FOR.items():
             for key in keys:
-                if self.kind != kind and getattr(self, key) != Runner.model_fields[key].default:
+                if self.kind != kind and getattr(self, key) != RunnerSettings.model_fields[key].default:
                     raise ValueError(f'{key} is only for kind = "{kind}". Set that kind, or remove the key')
         if self.kind == "command" and self.blocked_speed:
             raise ValueError("blocked_speed cannot reach your executor, which keeps its own rules. Remove the key")

@@ -10,9 +10,9 @@ from loopd.config.agent import Agent
 from loopd.config.checkpoints import one_agent_each
 from loopd.config.cluster import Cluster
 from loopd.config.drill import Drill
-from loopd.config.runner import Runner
-from loopd.config.simulator import MAX_SLOTS, Endpoint, Ports, Simulator
-from loopd.config.table import CommandLine, ConfigPath, OneOrMore, Table
+from loopd.config.runner import RunnerSettings
+from loopd.config.simulator import MAX_SLOTS, Endpoint, Ports, SimulatorSettings
+from loopd.config.table import CommandLine, ConfigPath, ConfigTable, OneOrMore
 from loopd.config.timeouts import Timeouts
 from loopd.contract.secrets import MASK, Mask, mask_for
 
@@ -21,7 +21,7 @@ Names = Annotated[list[Name], BeforeValidator(lambda stated: [stated] if isinsta
 Seed = Annotated[int, Field(ge=0, lt=2**31)]
 
 
-class Routes(Table):
+class Routes(ConfigTable):
     file: Annotated[OneOrMore[ConfigPath], Field(min_length=1)] = [bundled.ROUTES / "demo.xml"]
     """A route file of either dialect, a folder of them, a glob, or a list of these. Default: the demo's routes."""
     only: Names = []
@@ -46,7 +46,7 @@ class Routes(Table):
         return seeds
 
 
-class Recovery(Table):
+class Recovery(ConfigTable):
     attempts: Annotated[int, Field(ge=1)] = 3
     """How often a task may end in `infra_fault` or `void` before it is set aside until the next `start`."""
     retire_after: Annotated[int, Field(ge=1)] = 6
@@ -63,7 +63,7 @@ class Recovery(Table):
     `{reason}`, `{summary}`. It also gets [JSON and variables](outcomes.md#notifications)."""
 
 
-class Recording(Table):
+class RecordingSettings(ConfigTable):
     clips: Literal["infractions", "all", "none"] = "infractions"
     """What to keep of the agent's forward camera: the seconds around each infraction, stall, crash and foreign tick;
     the whole of every drive; or nothing."""
@@ -75,20 +75,20 @@ class Recording(Table):
     """The most that one attempt's recording may take. It also bounds the opening that the reuse check records."""
 
 
-class Serve(Table):
+class Serve(ConfigTable):
     listen: Endpoint | None = None
     """A `host:port` of this host at which `loopd serve` can reach the run over TCP, with its token. Default: none."""
 
 
-class Config(Table):
-    simulator: Simulator = Simulator()
-    runner: Runner = Runner()
+class Config(ConfigTable):
+    simulator: SimulatorSettings = SimulatorSettings()
+    runner: RunnerSettings = RunnerSettings()
     routes: Routes = Routes()
     agents: Annotated[dict[str, Agent], Field(min_length=1), BeforeValidator(one_agent_each)] = {"follower": Agent()}
     timeouts: Timeouts = Timeouts()
     ports: Ports = Ports()
     recovery: Recovery = Recovery()
-    recording: Recording = Recording()
+    recording: RecordingSettings = RecordingSettings()
     serve: Serve = Serve()
     cluster: Cluster | None = None
     drill: Drill | None = None

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from loopd.config.environment import Env
-from loopd.config.table import CommandLine, ConfigPath, Table
+from loopd.config.table import CommandLine, ConfigPath, ConfigTable
 
 MAX_SLOTS = 256
 
@@ -42,7 +42,7 @@ _ONLY_FOR = {
 }
 
 
-class Simulator(Table):
+class SimulatorSettings(ConfigTable):
     kind: Literal["practice", "managed", "external"] = "practice"
     """`practice` is built in; loopd launches and restarts a `managed` CARLA; an `external` one is already running."""
     slots: Annotated[int | Literal["auto"], BeforeValidator(_slots)] | None = None
@@ -125,7 +125,7 @@ def _ranges(reserved: str | list[str | int]) -> list[range]:
     return ranges
 
 
-class Ports(Table):
+class Ports(ConfigTable):
     first: Port = 20000
     """The lowest port that loopd may lease."""
     last: Port = 29999

@@ -11,7 +11,7 @@ from loopd.config.expansion import expand_command, expand_path
 T = TypeVar("T")
 
 
-class Table(BaseModel):
+class ConfigTable(BaseModel):
     """A TOML table. A field's docstring is its entry in the manual."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)

@@ -4,7 +4,7 @@ from typing import Annotated, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
-from loopd.config.table import Table
+from loopd.config.table import ConfigTable
 
 Seconds = Annotated[float, Field(gt=0, le=10_000_000, strict=True)]
 
@@ -36,7 +36,7 @@ ORDER = (
 )
 
 
-class Timeouts(Table):
+class Timeouts(ConfigTable):
     connect: Seconds = 300
     """The daemon waits for the model server to dial."""
     load: Seconds = 300

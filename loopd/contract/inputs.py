@@ -28,7 +28,7 @@ _OF_THE_SESSION = re.compile(
 
 
 @dataclass(frozen=True)
-class Baseline:
+class KnownInputs:
     """What an agent's counted attempts have loaded."""
 
     inputs: dict[str, str] = field(default_factory=dict)

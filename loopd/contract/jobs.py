@@ -5,11 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
-from loopd.contract.inputs import Baseline
+from loopd.contract.inputs import KnownInputs
 
 
 @dataclass(frozen=True)
-class Timeouts:
+class TimeoutSpec:
     load: float
     tick: float
     simulator: float
@@ -19,7 +19,7 @@ class Timeouts:
 
 
 @dataclass(frozen=True)
-class Agent:
+class AgentSpec:
     name: str
     file: str
     config: str
@@ -38,7 +38,7 @@ class Agent:
 
 
 @dataclass(frozen=True)
-class Runner:
+class RunnerSpec:
     env: dict[str, str]
     traffic: int
     track: str
@@ -51,25 +51,25 @@ class Runner:
 
 
 @dataclass(frozen=True)
-class Weather:
+class WeatherSpec:
     percentage: float
     fields: dict[str, float]
     ignored: list[str]
 
 
 @dataclass(frozen=True)
-class Route:
+class RouteSpec:
     id: str
     town: str
     keypoints: list[tuple[float, float, float]]
-    weathers: list[Weather]
+    weathers: list[WeatherSpec]
     scenario_names: list[str]
     index: int = 0
     """Its place in its file."""
 
 
 @dataclass(frozen=True)
-class Checkout:
+class CheckoutSpec:
     script: str
     """The file in the package `leaderboard` that runs the evaluation."""
     homes: dict[str, str]
@@ -87,22 +87,22 @@ class RouteJob:
     host: str
     port: int
     traffic_manager_port: int
-    route: Route
+    route: RouteSpec
     routes_file: str
     seed: int
     rules: str
     criteria: dict[str, Any]
-    runner: Runner
-    agent: Agent
-    timeouts: Timeouts
-    checkout: Checkout | None = None
+    runner: RunnerSpec
+    agent: AgentSpec
+    timeouts: TimeoutSpec
+    checkout: CheckoutSpec | None = None
     model_fd: int | None = None
     """The connection to the model server. None for an agent in process."""
     frames_fd: int | None = None
     """The file that takes the camera's frames. None if no clips are made."""
     record_ticks: int = 0
     record_megabytes: float = 0
-    baseline: Baseline = field(default_factory=Baseline)
+    baseline: KnownInputs = field(default_factory=KnownInputs)
 
 
 @dataclass(frozen=True)
@@ -113,15 +113,15 @@ class WatchJob:
     settings: list[str]
     """Texts in which a path names an input."""
     ignored: list[str]
-    baseline: Baseline
+    baseline: KnownInputs
 
 
 @dataclass(frozen=True)
 class ServerJob:
     address: str | tuple[str, int]
     """A Unix socket's path, or a host and a port."""
-    agent: Agent
-    timeouts: Timeouts
+    agent: AgentSpec
+    timeouts: TimeoutSpec
     token: str | None = None
     own_folder: str | None = None
     """Under `loopd serve`: where to make the folder of an attempt that this host cannot see."""
@@ -130,7 +130,7 @@ class ServerJob:
 @dataclass(frozen=True)
 class ProbeJob:
     result: str
-    timeouts: Timeouts
+    timeouts: TimeoutSpec
     simulator: tuple[str, int] | None = None
     """None to ask only about the interpreter."""
     patience: float = 0
@@ -141,7 +141,7 @@ class ProbeJob:
 @dataclass(frozen=True)
 class ReplayJob:
     result: str
-    timeouts: Timeouts
+    timeouts: TimeoutSpec
     recording: str
     folder: str
     ticks: int | None
@@ -151,5 +151,5 @@ class ReplayJob:
 @dataclass(frozen=True)
 class CheckJob:
     result: str
-    checkout: Checkout
+    checkout: CheckoutSpec
     routes_file: str

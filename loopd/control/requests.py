@@ -7,56 +7,56 @@ from pydantic import Field, TypeAdapter
 from loopd.contract.words import Outcome
 from loopd.errors import InputError
 from loopd.journal.events import AttemptAccepted, AttemptVoided, ChangesAccepted, TasksSkipped, TasksUnskipped
-from loopd.journal.facts import Fact, Task
 from loopd.journal.state import Attempt, RunState
+from loopd.journal.values import Frozen, Task
 
 
-class Stop(Fact):
+class Stop(Frozen):
     request: Literal["stop"] = "stop"
     now: bool = False
     """Interrupt the routes being driven, and do not wait for them."""
 
 
-class Drain(Fact):
+class Drain(Frozen):
     request: Literal["drain"] = "drain"
     slot: int
 
 
-class Resize(Fact):
+class Resize(Frozen):
     request: Literal["resize"] = "resize"
     slots: int
 
 
-class Void(Fact):
+class Void(Frozen):
     request: Literal["void"] = "void"
     attempts: list[int]
     reason: str
 
 
-class Accept(Fact):
+class Accept(Frozen):
     request: Literal["accept"] = "accept"
     attempts: list[int]
     reason: str
 
 
-class Skip(Fact):
+class Skip(Frozen):
     request: Literal["skip"] = "skip"
     tasks: list[Task]
     reason: str
 
 
-class Unskip(Fact):
+class Unskip(Frozen):
     request: Literal["unskip"] = "unskip"
     tasks: list[Task]
 
 
-class Extend(Fact):
+class Extend(Frozen):
     request: Literal["extend"] = "extend"
     config: str
     """An absolute path."""
 
 
-class AcceptChanges(Fact):
+class AcceptChanges(Frozen):
     request: Literal["accept_changes"] = "accept_changes"
     accepted: list[ChangesAccepted]
 
@@ -65,7 +65,7 @@ Request = Extend | Stop | Drain | Resize | Void | Accept | AcceptChanges | Skip 
 REQUEST: TypeAdapter[Request] = TypeAdapter(Annotated[Request, Field(discriminator="request")])
 
 
-class Reply(Fact):
+class Reply(Frozen):
     done: bool
     text: str
 

@@ -10,9 +10,9 @@ from loopd.config.plan import Plan
 from loopd.journal.state import RunState
 from loopd.process.children import fill
 from loopd.process.event_sink import EventSink
-from loopd.results.caveats import caveats
 from loopd.results.live import AgentNow, agents_now
 from loopd.results.output import Output
+from loopd.results.standing import caveats
 from loopd.text import printable
 
 NOTIFY_SECONDS = 60

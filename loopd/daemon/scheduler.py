@@ -9,28 +9,27 @@ from typing import NoReturn
 from loopd.config.settings import Config
 from loopd.contract.causes import Cause, Failure
 from loopd.contract.words import Outcome, StampKind, Wait
-from loopd.daemon.blame import Part
-from loopd.daemon.halts import Halts, no_scenario_built
-from loopd.daemon.leaks import Leaks
-from loopd.daemon.orders import Orders
-from loopd.daemon.patience import Patience, pause
-from loopd.daemon.recovery import Failures, Verdict
+from loopd.daemon.attempt_requests import Orders, TimingHistory
+from loopd.daemon.recovery.failure_source import Dependency
+from loopd.daemon.recovery.give_up import Halts, no_scenario_built
+from loopd.daemon.recovery.outage_alerts import Patience, pause
+from loopd.daemon.recovery.policy import Failures, Verdict
+from loopd.daemon.recovery.repeats import counted_after_all, same_place_text
+from loopd.daemon.recovery.void_warm_results import Leaks
 from loopd.daemon.slot_pool import Deliver, Retire, SlotPool, SlotTask
-from loopd.daemon.timing_history import TimingHistory
 from loopd.errors import Fault, Refusal
 from loopd.journal import events as ev
-from loopd.journal.facts import Task
 from loopd.journal.state import Attempt, RunState
+from loopd.journal.values import Task
 from loopd.judge.changes import changes, with_changes
 from loopd.judge.machine_errors import failure_of
-from loopd.judge.repeats import counted_after_all, same_place_text
-from loopd.judge.reruns import rerun_text
 from loopd.process.event_sink import EventSink
 from loopd.process.waiting import Wakeup, first
+from loopd.results.reruns import rerun_text
 from loopd.sampling.race import decisions
 from loopd.sampling.sequence import turns
 from loopd.schedule import Queue, measured_durations, wall_seconds
-from loopd.slot.local import Slot
+from loopd.slot.slot import Slot
 
 
 class Scheduler:
@@ -54,7 +53,7 @@ class Scheduler:
         self._queue = Queue(measured_durations(state))
         self._failures = Failures(config.recovery, state)
         self._patience = patience
-        self._awaited: set[Part] = set()
+        self._awaited: set[Dependency] = set()
         self._is_held = False
         self._leaks = Leaks(state)
         self._stopped_agents: set[str] = set()  # as the queue has them
@@ -162,7 +161,7 @@ class Scheduler:
             elif slot := await self._ready_slot(number, entry):
                 task = self._choose(number, last)
                 seconds = self._timings.most_seconds(task.agent, self._queue.durations.expected(task))
-                if not self._failures.awaited_part(number, task) and slot.make_room(seconds):
+                if not self._failures.awaited_part(number, task) and slot.has_time_for(seconds):
                     self._queue.hand_out(task)
                     await self._attempt(number, entry, slot, last := task)
 

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from loopd.config import slot_numbers
 from loopd.config.settings import Config
 from loopd.contract.causes import Failure
-from loopd.daemon.outages import growing_pause
-from loopd.daemon.recovery import Failures
+from loopd.daemon.recovery.outages import growing_pause
+from loopd.daemon.recovery.policy import Failures
 from loopd.journal import events as ev
 from loopd.process.event_sink import EventSink
 from loopd.process.waiting import Wakeup
 from loopd.schedule import Queue
-from loopd.slot.local import Slot
+from loopd.slot.slot import Slot
 
 Deliver = Callable[[ev.Event], None]
 FIRST_REST, LONGEST_REST = 60, 1800

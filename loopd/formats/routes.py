@@ -34,6 +34,9 @@ _WEATHER_FIELDS_2 = _WEATHER_FIELDS_1 | {
 }  # fmt: skip
 _NO_WEATHER_1 = {"sun_altitude_angle": 70.0, "cloudiness": 30.0}
 _BASE_WEATHER_2 = {"sun_altitude_angle": 70.0, "cloudiness": 50.0}
+_LOW_SUN = 20  # degrees above the horizon
+_NOTICEABLE = 50  # of 100, for clouds, puddles and fog
+_HEAVY_RAIN = 80  # of 100
 
 
 class NotRoutesError(InputError):
@@ -218,3 +221,17 @@ def _number(element: Element, name: str, place: str) -> float:
     if not math.isfinite(value):
         raise InputError(f"{place}: {name}={text[:40]!r} is not a finite number. Write one like 12.5.")
     return value
+
+
+def weather_name(route: Route) -> str:
+    """The light and the sky at the route's start, such as "night, rain, fog"."""
+    fields = route.weathers[0].fields
+    sun, rain = fields.get("sun_altitude_angle", 0), fields.get("precipitation", 0)
+    light = "night" if sun < 0 else "low sun" if sun < _LOW_SUN else "day"
+    if rain > 0:
+        sky = "heavy rain" if rain >= _HEAVY_RAIN else "rain"
+    elif fields.get("precipitation_deposits", 0) >= _NOTICEABLE:
+        sky = "wet"
+    else:
+        sky = "cloudy" if fields.get("cloudiness", 0) >= _NOTICEABLE else "clear"
+    return f"{light}, {sky}" + (", fog" if fields.get("fog_density", 0) >= _NOTICEABLE else "")

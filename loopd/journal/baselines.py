@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from pydantic import TypeAdapter
 
-from loopd.contract.inputs import LOADED, SIMULATOR, Baseline, Loaded
+from loopd.contract.inputs import LOADED, SIMULATOR, KnownInputs, Loaded
 from loopd.journal.events import Note
 
 _LOADED = TypeAdapter(Loaded)
@@ -23,7 +23,7 @@ def with_note(loaded: Loaded, note: Note) -> Loaded:
     return replace(loaded, inputs=loaded.inputs | version)
 
 
-def extended(baseline: Baseline, loaded: Loaded, began: float) -> Baseline:
+def extended(baseline: KnownInputs, loaded: Loaded, began: float) -> KnownInputs:
     """With what a counted attempt loaded. Only `without` lets a digest be replaced."""
     if loaded.inputs.keys() <= baseline.inputs.keys() and not (loaded.large or loaded.own):
         return baseline
@@ -41,7 +41,7 @@ def extended(baseline: Baseline, loaded: Loaded, began: float) -> Baseline:
     )
 
 
-def without(baseline: Baseline, names: Collection[str]) -> Baseline:
+def without(baseline: KnownInputs, names: Collection[str]) -> KnownInputs:
     """After the user accepted that these changed. The next counted attempt gives their new digests."""
     inputs = {name: digest for name, digest in baseline.inputs.items() if name not in names}
     return replace(baseline, inputs=inputs, revision=baseline.revision + 1)

@@ -8,8 +8,19 @@ from pydantic import Field, TypeAdapter
 from loopd.contract.causes import Cause
 from loopd.contract.words import Outcome
 from loopd.formats.results import Record
-from loopd.journal.facts import DriverVerdict, Fact, HangEvidence, MemoryUse, PlannedRoute, PortBlock, Role, Stall, Task
-from loopd.journal.hosts import Comparison, HostReading
+from loopd.journal.values import (
+    DriverVerdict,
+    Frozen,
+    HangEvidence,
+    HostReading,
+    MemoryUse,
+    PlannedRoute,
+    PortBlock,
+    Role,
+    SlotComparison,
+    Stall,
+    Task,
+)
 from loopd.text import count, some, with_detail
 
 FORMAT = 1
@@ -20,7 +31,7 @@ OUTAGE = "outage"
 """The topic of a note on something that loopd waits out. Its data has the `subject`, and `over` once it ends."""
 
 
-class BaseEvent(Fact):
+class BaseEvent(Frozen):
     event: str
     utc: float = Field(default_factory=time.time)
     """Seconds since 1970, on the daemon's clock: another host's are corrected by its measured offset."""
@@ -95,7 +106,7 @@ class PlanExtended(BaseEvent):
         return " and ".join(f"{count(len(new), what)} ({some(new, 3)})" for what, new in parts.items() if new)
 
 
-class Baseline(Fact):
+class RaceBaseline(Frozen):
     name: str
     scores: dict[int, dict[str, float | None]]
     """By seed and route. None if the baseline has no drive of a task that it planned."""
@@ -106,7 +117,7 @@ class RaceStarted(BaseEvent):
 
     event: Literal["race_started"] = "race_started"
     among_agents: bool
-    baseline: Baseline | None
+    baseline: RaceBaseline | None
     entrants: int
     """How many agents the run has so far."""
 
@@ -159,7 +170,7 @@ class SlotsDecided(BaseEvent):
     shed: list[int]
     reason: SlotsReason
     text: str
-    comparison: Comparison | None = None
+    comparison: SlotComparison | None = None
     """The result of the trial that has just ended."""
     needs: dict[str, int]
     """The most bytes that a slot has needed of each memory."""

@@ -6,7 +6,7 @@ from pydantic import PositiveInt, TypeAdapter, ValidationError
 
 from loopd.contract.profile import PROFILE, Profile
 from loopd.errors import InputError
-from loopd.journal.facts import Fact
+from loopd.journal.values import Frozen
 
 STEP_COSTS = "profile"
 """The topic of the note whose data is a `StepCosts`."""
@@ -14,7 +14,7 @@ STEP_COSTS = "profile"
 _PROFILE = TypeAdapter(Profile)
 
 
-class Cost(Fact):
+class Cost(Frozen):
     """The time of one of the agent's lines, with all that it calls outside the agent's own code."""
 
     seconds: float
@@ -27,7 +27,7 @@ class Cost(Fact):
     """It is output that driving does not need. Such a cost covers all of its function's lines that do that work."""
 
 
-class StepCosts(Fact):
+class StepCosts(Frozen):
     steps: PositiveInt
     seconds: float
     written_bytes: int | None

@@ -7,8 +7,8 @@ from datetime import datetime
 from loopd.contract.causes import Cause
 from loopd.contract.words import Outcome
 from loopd.errors import InputError, did_you_mean
-from loopd.journal.facts import Task
 from loopd.journal.state import Attempt, RunState
+from loopd.journal.values import Task
 
 
 @dataclass(frozen=True)

@@ -9,12 +9,12 @@ from itertools import product
 from typing import Literal
 
 from loopd.contract.causes import Cause
-from loopd.contract.inputs import Baseline, Loaded
+from loopd.contract.inputs import KnownInputs, Loaded
 from loopd.contract.words import Outcome, StampKind
 from loopd.formats.results import Record
 from loopd.journal import baselines
 from loopd.journal import events as ev
-from loopd.journal.facts import DriverVerdict, PlannedRoute, Role, Stall, StallKind, Task
+from loopd.journal.values import DriverVerdict, PlannedRoute, Role, Stall, StallKind, Task
 
 SHORT_LIVED = {"child", "probe"}
 WARM = "warm"
@@ -106,7 +106,7 @@ class Attempt:
 
 
 @dataclass(slots=True)
-class Slot:
+class SlotState:
     changed: ev.SlotChanged | None = None
     lease: ev.PortsLeased | None = None
     attempt: Attempt | None = None
@@ -143,11 +143,11 @@ class RunState:
         self.set_aside: dict[Task, str] = {}
         self.skipped: dict[Task, str] = {}
         """With the user's reason. They are among those set aside, and stay so after a resume."""
-        self.baselines: defaultdict[str, Baseline] = defaultdict(Baseline)
+        self.baselines: defaultdict[str, KnownInputs] = defaultdict(KnownInputs)
         self.changed: dict[str, Attempt] = {}
         """For each agent that a change has halted, the attempt that showed it."""
         self.accepted_changes: list[ev.ChangesAccepted] = []
-        self.slots: dict[int, Slot] = {}
+        self.slots: dict[int, SlotState] = {}
         self.slot_decisions: list[ev.SlotsDecided] = []
         self.hosts: dict[str, ev.HostRead] = {}
         """The latest reading of each host that has GPUs."""
@@ -185,7 +185,11 @@ class RunState:
 
     def apply(self, event: ev.Event) -> None:
         attempt = self.attempts.get(event.attempt or 0)
-        slot = Slot() if event.slot is None else self.slots.get(event.slot) or self.slots.setdefault(event.slot, Slot())
+        slot = (
+            SlotState()
+            if event.slot is None
+            else self.slots.get(event.slot) or self.slots.setdefault(event.slot, SlotState())
+        )
         match event:
             case ev.WaitBegan():
                 self.open_waits[event.wait] = wait = LoggedWait(event)

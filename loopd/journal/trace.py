@@ -13,7 +13,7 @@ from pydantic import TypeAdapter, ValidationError
 from loopd.contract.lines import Tick
 from loopd.contract.results import Echo
 from loopd.errors import InputError
-from loopd.journal.facts import Fact
+from loopd.journal.values import Frozen
 
 TRACE = "trace.jsonl"
 _TAIL_BYTES = 2**16
@@ -22,7 +22,7 @@ _TAIL_BYTES = 2**16
 TICK = TypeAdapter(Tick)
 
 
-class TraceHeader(Fact):
+class TraceHeader(Frozen):
     """With the ticks, all that the driver verdict depends on."""
 
     format: Literal[1] = 1

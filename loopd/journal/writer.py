@@ -9,10 +9,10 @@ import aiofiles
 
 from loopd.errors import InputError
 from loopd.journal import lock
-from loopd.journal.facts import Fact
+from loopd.journal.values import Frozen
 
 
-def encode(line: Fact) -> bytes:
+def encode(line: Frozen) -> bytes:
     return line.model_dump_json().encode() + b"\n"
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from loopd.contract.lines import Control, Tick
-from loopd.journal.facts import Driver, DriverVerdict
 from loopd.journal.trace import TraceHeader, read_trace
+from loopd.journal.values import Driver, DriverVerdict
 from loopd.judge.signature import FLOAT32, Signature, manager_could_send
 from loopd.text import count
 

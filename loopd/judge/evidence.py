@@ -4,7 +4,7 @@ import signal
 
 from loopd.contract.causes import Failure
 from loopd.formats.results import Record
-from loopd.journal.facts import DriverVerdict, Fact, Role
+from loopd.journal.values import DriverVerdict, Frozen, Role
 from loopd.text import with_detail
 
 EVIDENCE = "evidence.json"
@@ -12,7 +12,7 @@ EVIDENCE = "evidence.json"
 _KILLS = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT)
 
 
-class Exit(Fact):
+class Exit(Frozen):
     """How a process ended."""
 
     status: int | None
@@ -39,7 +39,7 @@ class Exit(Fact):
         return with_detail(f"crashed with {self.signal.name}" if self.signal else ended, self.last_words)
 
 
-class Evidence(Fact):
+class Evidence(Frozen):
     record: Record | None = None
     record_so_far: Record | None = None
     """Made from the last tick and the logged infractions, for a child that died before it wrote its own."""

@@ -2,13 +2,11 @@
 
 import math
 from collections import defaultdict
-from typing import NamedTuple
 
 from loopd.contract.lines import Tick
-from loopd.journal.facts import Stall, StallKind, Task
-from loopd.journal.state import Attempt, RunState
+from loopd.journal.values import Stall, StallKind
 from loopd.judge.stall_scene import STANDING, Reading, read_scene
-from loopd.text import count, duration, some
+from loopd.text import duration
 
 STALL_SECONDS = 15.0
 """Game seconds of standing that make a stall. Time at red lights is not counted."""
@@ -20,7 +18,6 @@ HELD_SHARE = 0.8
 LONGEST_RED = 120.0
 DRIVEN_OFF = 2.0
 """Metres that the car must move to end a stall, so that rocking on the spot does not end it."""
-SPOT_RADIUS = 10.0
 
 ADVICE: dict[StallKind, str] = {
     "traffic": "If background traffic holds it, thin the traffic for every agent compared, and rerun. "
@@ -117,60 +114,3 @@ class StallWatch:
         """End the stall that is under way, if one is, with its whole cost."""
         standstill, self._standstill = self._standstill, None
         return standstill.report(standstill.kind, over=True) if standstill and standstill.kind else None
-
-
-class _Seen(NamedTuple):
-    task: Task
-    town: str
-    stall: Stall
-
-
-def stalls_at(attempt: Attempt, now: float | None) -> list[Stall]:
-    """A stall is logged only when it changes, so one that is under way has cost more by `now` than the log says."""
-    stalls, last = dict(attempt.stalls), attempt.last_stall
-    if now and last and not (last.stall.over or attempt.ended):
-        cost = last.stall.wall_seconds + max(now - last.utc, 0)
-        stalls[last.stall.first_tick] = last.stall.model_copy(update={"wall_seconds": cost})
-    return list(stalls.values())
-
-
-def patterns(state: RunState, now: float | None = None) -> list[str]:
-    """Sentences on what recurs across a run's tasks: traffic locks, and stalls at one spot."""
-    stalls = [
-        _Seen(attempt.task, state.routes[attempt.task.route].town, stall)
-        for attempt in state.attempts.values()
-        for stall in stalls_at(attempt, now)
-    ]
-    sentences = []
-    locks = [seen for seen in stalls if seen.stall.kind == "traffic"]
-    if _tasks(locks) > 1:
-        sentences.append(f"Traffic held the car {_extent(locks)}. Consider thinner traffic, for every agent compared.")
-    for spot in _spots(stalls):
-        _, town, stall = spot[0]
-        kinds = ", ".join(sorted({seen.stall.kind for seen in spot}))
-        sentences.append(f"The car stalled near ({stall.x:.0f}, {stall.y:.0f}) in {town} {_extent(spot)}: {kinds}.")
-    return sentences
-
-
-def _spots(stalls: list[_Seen]) -> list[list[_Seen]]:
-    """The groups of stalls that more than one task had at one place, the largest first."""
-    towns: dict[str, dict[tuple[float, float], list[_Seen]]] = defaultdict(dict)
-    for seen in stalls:
-        spots, place = towns[seen.town], (seen.stall.x, seen.stall.y)
-        spots.setdefault(next((spot for spot in spots if math.dist(spot, place) <= SPOT_RADIUS), place), []).append(
-            seen
-        )
-    shared = [spot for spots in towns.values() for spot in spots.values() if _tasks(spot) > 1]
-    return sorted(shared, key=_tasks, reverse=True)
-
-
-def _tasks(stalls: list[_Seen]) -> int:
-    return len({seen.task for seen in stalls})
-
-
-def _extent(stalls: list[_Seen]) -> str:
-    routes = list(dict.fromkeys(seen.task.route for seen in stalls))
-    cost = duration(sum(seen.stall.wall_seconds for seen in stalls))
-    return (
-        f"in {count(_tasks(stalls), 'task')} (route{'s' * (len(routes) > 1)} {some(routes)}), for {cost} of wall time"
-    )

@@ -17,7 +17,7 @@ WRITES_FILES = 500
 """Bytes for each step. Less than this is only the evaluator's line of timing, or the like."""
 
 
-class Kind(BaseModel, frozen=True, extra="forbid"):
+class WorkKind(BaseModel, frozen=True, extra="forbid"):
     work: str
     inside: re.Pattern[str] | None = None
     calls: re.Pattern[str] | None = None
@@ -31,8 +31,10 @@ class Kind(BaseModel, frozen=True, extra="forbid"):
 
 
 @cache
-def _kinds() -> list[Kind]:
-    return [Kind(**kind) for kind in tomllib.loads(Path(__file__).with_name("work.toml").read_text("utf-8"))["kinds"]]
+def _kinds() -> list[WorkKind]:
+    return [
+        WorkKind(**kind) for kind in tomllib.loads(Path(__file__).with_name("work.toml").read_text("utf-8"))["kinds"]
+    ]
 
 
 def step_costs(profile: Profile) -> StepCosts:

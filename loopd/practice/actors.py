@@ -4,7 +4,7 @@ import math
 import struct
 
 from loopd.practice.geometry import ZERO, Box, Pose, Vector, standing, turned
-from loopd.practice.protocol import ACTOR_STATE, Control, Tag, Wire, write_box
+from loopd.practice.protocol import ACTOR_STATE, Tag, VehicleControl, Wire, write_box
 
 RED, YELLOW, GREEN = range(3)
 ACTIVE, DORMANT = 1, 2
@@ -97,9 +97,9 @@ class Vehicle(Mover):
     """A kinematic bicycle."""
 
     semantic_tag = Tag.CAR
-    command = Control()  # the latest that a client sent
-    applied = Control()  # what drives it in this step
-    reported = Control()  # what clients are told was applied
+    command = VehicleControl()  # the latest that a client sent
+    applied = VehicleControl()  # what drives it in this step
+    reported = VehicleControl()  # what clients are told was applied
     constant_speed: float | None = None
     lamps = 0
     light_id, light_state = 0, GREEN  # of the traffic light that it is at
@@ -132,7 +132,7 @@ class Vehicle(Mover):
         return _VEHICLE_DETAIL.pack(*control, SPEED_LIMIT, self.light_state, bool(self.light_id), self.light_id)
 
 
-def _gear(control: Control) -> int:
+def _gear(control: VehicleControl) -> int:
     """The gear that is engaged, which CARLA reports in place of the one that it was sent. 0 is neutral."""
     if control.reverse:
         return -1

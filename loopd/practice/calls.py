@@ -8,9 +8,9 @@ from collections.abc import Callable
 from loopd.practice import protocol
 from loopd.practice.actors import GREEN, MASS, MAX_STEER, RED, YELLOW, Actor, Mover, Vehicle, Walker
 from loopd.practice.geometry import ZERO, Pose, standing
-from loopd.practice.protocol import CallError, Control, Settings, Tag, Wire, read_pose, read_vector
+from loopd.practice.protocol import CallError, Settings, Tag, VehicleControl, Wire, read_pose, read_vector
 from loopd.practice.signals import TrafficLight
-from loopd.practice.simulator import Simulator
+from loopd.practice.simulator import PracticeSimulator
 from loopd.practice.world import World
 
 # What evaluators ask for that has no meaning here: doors, street lamps, debug drawing and the like.
@@ -31,7 +31,7 @@ IGNORED = frozenset(
 class Calls:
     """The calls of one client."""
 
-    def __init__(self, simulator: Simulator) -> None:
+    def __init__(self, simulator: PracticeSimulator) -> None:
         self._simulator = simulator
 
     @property
@@ -172,11 +172,11 @@ class Calls:
         self._world.find(number, Vehicle).constant_speed = None
 
     def apply_control_to_vehicle(self, number: int, control: Wire) -> None:
-        self._simulator.faults.deliver(self._world.find(number, Vehicle), Control(*control))
+        self._simulator.faults.deliver(self._world.find(number, Vehicle), VehicleControl(*control))
 
     def _control_in_batch(self, number: int, control: Wire) -> None:
         """Never late: the Traffic Manager waits for the answer to its batch."""
-        self._world.find(number, Vehicle).command = Control(*control)
+        self._world.find(number, Vehicle).command = VehicleControl(*control)
 
     def apply_control_to_walker(self, number: int, control: Wire) -> None:
         walker = self._world.find(number, Walker)

@@ -13,15 +13,15 @@ from typing import TYPE_CHECKING, NoReturn
 
 from loopd.errors import InputError, did_you_mean
 from loopd.practice.actors import Actor, Vehicle
-from loopd.practice.protocol import CallError, Control
+from loopd.practice.protocol import CallError, VehicleControl
 from loopd.practice.town import pose_of, straight_on
 from loopd.practice.world import World
 
 if TYPE_CHECKING:
-    from loopd.practice.simulator import Simulator
+    from loopd.practice.simulator import PracticeSimulator
 
 DEFAULT_TICK = 30
-HIJACKER = Control(throttle=0.371, steer=0.213)
+HIJACKER = VehicleControl(throttle=0.371, steer=0.213)
 QUEUE_LENGTH, QUEUE_SPACING = 3, 7.0
 
 _CONDITIONS = "empty-pool", "late-echo", "no-echo", "bare-map-names", "map-files", "no-render"
@@ -41,14 +41,14 @@ _SYNTAX = {
 
 
 @dataclass(frozen=True)
-class Fault:
+class InjectedFault:
     kind: str
     tick: int
     always: bool
     value: str
 
     @classmethod
-    def parse(cls, text: str) -> "Fault":
+    def parse(cls, text: str) -> "InjectedFault":
         kind = re.split("[@:=]", text := text.strip())[0]
         if kind not in _SYNTAX:
             raise InputError(
@@ -65,7 +65,7 @@ class Fault:
 
 class Faults:
     def __init__(self, texts: list[str], state: Path | None) -> None:
-        self._planned = Counter(map(Fault.parse, texts))  # an event that is given twice fires on two routes
+        self._planned = Counter(map(InjectedFault.parse, texts))  # an event that is given twice fires on two routes
         self._kinds = {fault.kind for fault in self._planned}
         self._state = state
         self._fired: set[str] = set()
@@ -73,14 +73,14 @@ class Faults:
         self._tick = 0  # since the hero was spawned
         self._queue: list[Actor] = []
         self._chance = random.Random(0)
-        self._overtaken: dict[Vehicle, Control] = {}
+        self._overtaken: dict[Vehicle, VehicleControl] = {}
         if state:
             try:
                 state.mkdir(parents=True, exist_ok=True)
             except OSError as error:
                 raise InputError(f"{state}: cannot make the --fault-state folder: {error.strerror}.") from error
 
-    def at_start(self, simulator: "Simulator") -> None:
+    def at_start(self, simulator: "PracticeSimulator") -> None:
         simulator.traffic_managers.update(map(int, self._values("stale-tm")))
         if "empty-pool" in self._kinds:
             simulator.library = {id: one for id, one in simulator.library.items() if not id.startswith("vehicle.")}
@@ -106,7 +106,7 @@ class Faults:
         """The whole server waits, as CARLA's game thread does."""
         time.sleep(int(self.value("slow-map") or 0))
 
-    def deliver(self, vehicle: Vehicle, control: Control) -> None:
+    def deliver(self, vehicle: Vehicle, control: VehicleControl) -> None:
         """A client does not wait for the answer to a control, so its next tick can overtake it."""
         vehicle.command = self._overtaken.pop(vehicle, vehicle.command)
         if self._chance.random() * 100 < int(self.value("late-controls") or 0):
@@ -135,7 +135,7 @@ class Faults:
         if self._fires("double-spawn"):
             raise CallError("Spawn failed because of collision at spawn position")
 
-    def before_tick(self, simulator: "Simulator") -> None:
+    def before_tick(self, simulator: "PracticeSimulator") -> None:
         actors = simulator.world.actors
         hero = self._hero if self._hero and actors.get(self._hero.id) is self._hero else None
         if hero is None or self._tick == 0:  # a queue lasts as long as its route
@@ -156,11 +156,11 @@ class Faults:
         if self._fires("hijack"):
             hero.command = HIJACKER
 
-    def controls(self, vehicle: Vehicle) -> tuple[Control, Control]:
+    def controls(self, vehicle: Vehicle) -> tuple[VehicleControl, VehicleControl]:
         """The control that drives a vehicle in this tick, and the one that is reported."""
         applied = vehicle.command
         if "no-echo" in self._kinds:
-            return applied, Control()
+            return applied, VehicleControl()
         return applied, vehicle.applied if "late-echo" in self._kinds else applied
 
     def _values(self, kind: str) -> list[str]:
@@ -201,7 +201,7 @@ def _freeze() -> NoReturn:
         signal.pause()
 
 
-def _block(simulator: "Simulator", hero: Vehicle) -> list[Actor]:
+def _block(simulator: "PracticeSimulator", hero: Vehicle) -> list[Actor]:
     """Park a queue in the hero's lane, far enough ahead for it to stop."""
     description = simulator.library[hero.type_id].description(simulator.dialect, role_name="background")
     lane = simulator.world.town.waypoint(hero.pose)
@@ -216,6 +216,6 @@ def _block(simulator: "Simulator", hero: Vehicle) -> list[Actor]:
             print(f"fault: place {place + 1} of the blocker's queue is taken already", flush=True)
         else:
             assert isinstance(vehicle, Vehicle)
-            vehicle.command, vehicle.constant_speed = Control(brake=1.0), 0.0
+            vehicle.command, vehicle.constant_speed = VehicleControl(brake=1.0), 0.0
             queue.append(vehicle)
     return queue

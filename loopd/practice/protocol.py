@@ -38,7 +38,7 @@ class Tag(IntEnum):
     ROAD_LINE = 24
 
 
-class Control(NamedTuple):
+class VehicleControl(NamedTuple):
     throttle: float = 0.0
     steer: float = 0.0
     brake: float = 0.0

@@ -9,7 +9,7 @@ import msgpack
 from loopd.practice.calls import IGNORED, Calls
 from loopd.practice.pace import Pace
 from loopd.practice.protocol import CallError, Wire
-from loopd.practice.simulator import Simulator
+from loopd.practice.simulator import PracticeSimulator
 
 REQUEST_LIMIT = 16 * 2**20
 
@@ -18,7 +18,7 @@ _VOID = IGNORED | {name for name, method in _METHODS.items() if method.__annotat
 
 
 class Connection:
-    def __init__(self, simulator: Simulator, writer: asyncio.StreamWriter) -> None:
+    def __init__(self, simulator: PracticeSimulator, writer: asyncio.StreamWriter) -> None:
         self._calls = Calls(simulator)
         self._simulator = simulator
         self._writer = writer

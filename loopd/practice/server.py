@@ -14,7 +14,7 @@ from loopd.errors import InputError
 from loopd.practice.dialects import DIALECTS
 from loopd.practice.faults import Faults
 from loopd.practice.rpc import Connection
-from loopd.practice.simulator import FREE_RUNNING_STEP, Simulator
+from loopd.practice.simulator import FREE_RUNNING_STEP, PracticeSimulator
 from loopd.practice.town import Towns
 
 HOST = "127.0.0.1"
@@ -27,7 +27,7 @@ def serve(port: int, version: str, maps: Path | None, faults: Faults) -> None:
     if version not in DIALECTS:
         raise InputError(f"--version {version}: the practice simulator speaks {', '.join(DIALECTS)}. Name one of them.")
     _keep_freed_memory()
-    simulator = Simulator(DIALECTS[version], Towns(maps), faults, stream_port=port + 1)
+    simulator = PracticeSimulator(DIALECTS[version], Towns(maps), faults, stream_port=port + 1)
     with _listen(port) as rpc, _listen(port + 1) as streaming:
         asyncio.run(Server(simulator).run(rpc, streaming))
 
@@ -51,7 +51,7 @@ def _listen(port: int) -> socket.socket:
 
 
 class Server:
-    def __init__(self, simulator: Simulator) -> None:
+    def __init__(self, simulator: PracticeSimulator) -> None:
         self._simulator = simulator
         self._clients = 0
 

@@ -118,7 +118,7 @@ class Cycle:
             light.colour = colour
 
 
-class Signals:
+class TownSignals:
     """All the signals of a town."""
 
     def __init__(self, town: Town, ids: Iterator[int]) -> None:

@@ -37,7 +37,7 @@ _SENSORS: dict[str, type[Sensor]] = {
 _BODIES: dict[str, type[Actor]] = {"vehicle": Vehicle, "walker": Walker}
 
 
-class Simulator:
+class PracticeSimulator:
     def __init__(self, dialect: Dialect, towns: Towns, faults: Faults, stream_port: int) -> None:
         self.dialect = dialect
         self.towns = towns

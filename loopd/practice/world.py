@@ -7,7 +7,7 @@ from typing import TypeVar
 from loopd.practice.actors import MASS, Actor, Mover, Vehicle, Walker
 from loopd.practice.geometry import Pose, Vector, near_pairs, turned
 from loopd.practice.protocol import CallError
-from loopd.practice.signals import Signals
+from loopd.practice.signals import TownSignals
 from loopd.practice.town import Town
 
 Kind = TypeVar("Kind", bound=Actor)
@@ -23,7 +23,7 @@ class World:
         self.elapsed = 0.0
         self.delta = 0.0
         self.spectator = Actor(next(ids), [0, "spectator", []], Pose())
-        self.signals = Signals(town, ids)
+        self.signals = TownSignals(town, ids)
         self.actors = {actor.id: actor for actor in (self.spectator, *self.signals.lights, *self.signals.signs)}
         self.last_fixture = max(self.actors)  # clients spawned the actors with higher ids
         self.contacts: dict[Actor, dict[Actor, Vector]] = {}  # of the last step: who touched whom, with what impulse

@@ -24,7 +24,7 @@ from loopd.contract.results import FILE_CACHE
 from loopd.contract.secrets import RUN_TOKEN, private
 from loopd.errors import Fault
 from loopd.journal.events import HangSeen, InfractionSeen, Note, ProcessEnded, ProcessStarted, WaitBegan, WaitEnded
-from loopd.journal.facts import Role
+from loopd.journal.values import Role
 from loopd.judge.evidence import Exit
 from loopd.process import diagnostics, trees
 from loopd.process.capped_output import CappedOutput

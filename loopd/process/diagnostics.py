@@ -6,7 +6,7 @@ from pathlib import Path
 
 import psutil
 
-from loopd.journal.facts import HangEvidence
+from loopd.journal.values import HangEvidence
 from loopd.text import without_colours
 
 _OUTPUT_BYTES = 2**20

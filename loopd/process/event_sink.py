@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeVar
 
 from loopd.contract.words import Wait
 from loopd.journal.events import Event, Note, WaitBegan, WaitEnded
-from loopd.journal.facts import Role
+from loopd.journal.values import Role
 from loopd.process.waiting import within
 
 T = TypeVar("T")

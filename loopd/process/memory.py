@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import psutil
 
-from loopd.journal.facts import MemoryUse
+from loopd.journal.values import MemoryUse
 from loopd.process import nvidia
 from loopd.process.meter import read_host_memory
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import psutil
 
-from loopd.journal.hosts import HOST_MEMORY, HostReading, MemoryReading
+from loopd.journal.values import HOST_MEMORY, HostReading, MemoryReading
 from loopd.process import nvidia
 from loopd.process.limits import Limits
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import pynvml
 
-from loopd.journal.hosts import MemoryReading
+from loopd.journal.values import MemoryReading
 
 GpuError: type[Exception] = pynvml.NVMLError
 

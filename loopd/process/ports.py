@@ -10,7 +10,7 @@ import psutil
 from loopd.config.simulator import Ports
 from loopd.contract.causes import Cause
 from loopd.errors import Fault
-from loopd.journal.facts import PortBlock
+from loopd.journal.values import PortBlock
 
 BLOCK = len(PortBlock.model_fields)
 

@@ -16,11 +16,11 @@ from typing import Annotated, Generic, Literal, Self, TypeVar, cast
 from pydantic import Field, TypeAdapter
 
 from loopd.journal.events import Event
-from loopd.journal.facts import Fact
+from loopd.journal.values import Frozen
 from loopd.journal.writer import encode
 from loopd.process.waiting import within
 from loopd.remote.events import Offset
-from loopd.slot.rendezvous import HELLO_SECONDS, Refused
+from loopd.slot.model.rendezvous import HELLO_SECONDS, CallerRefused
 
 PROTOCOL = b"loopd-link-1 "
 NONCE_BYTES = 32
@@ -33,7 +33,7 @@ Address = str | tuple[str, int]
 """A Unix socket's path, or a host and a port."""
 
 
-class Call(Fact):
+class Call(Frozen):
     id: int = Field(default_factory=count().__next__)
 
 
@@ -41,18 +41,18 @@ class AskTime(Call):
     message: Literal["ask_time"] = "ask_time"
 
 
-class Answer(Fact):
+class Answer(Frozen):
     message: Literal["answer"] = "answer"
     id: int
     time: float = 0
 
 
-class Happened(Fact):
+class Happened(Frozen):
     message: Literal["happened"] = "happened"
     event: Annotated[Event, Field(discriminator="event")]
 
 
-class Goodbye(Fact):
+class Goodbye(Frozen):
     """From the daemon: the other side is no longer needed, or is refused. From a job: Slurm is ending it."""
 
     message: Literal["goodbye"] = "goodbye"
@@ -70,7 +70,7 @@ class Link(Generic[A]):
     """`messages` parses what may arrive. The link breaks when nothing has arrived for `silence` seconds."""
 
     def __init__(
-        self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, messages: TypeAdapter[Fact], silence: float
+        self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, messages: TypeAdapter[Frozen], silence: float
     ) -> None:
         self._reader, self._writer = reader, writer
         self._messages = messages
@@ -79,7 +79,7 @@ class Link(Generic[A]):
         self._heartbeat: asyncio.Task[None] | None = None
 
     @classmethod
-    async def dial(cls, address: Address, token: str, messages: TypeAdapter[Fact], silence: float) -> Self:
+    async def dial(cls, address: Address, token: str, messages: TypeAdapter[Frozen], silence: float) -> Self:
         """Raises Refused if what answers is not a daemon with this token, and another OSError if nothing answers."""
         if isinstance(address, str):
             connecting = asyncio.open_unix_connection(address, limit=_MAX_LINE)
@@ -89,7 +89,7 @@ class Link(Generic[A]):
         return await link._start(token, we=b"caller", they=b"daemon")
 
     @classmethod
-    async def accept(cls, connection: socket.socket, token: str, messages: TypeAdapter[Fact], silence: float) -> Self:
+    async def accept(cls, connection: socket.socket, token: str, messages: TypeAdapter[Frozen], silence: float) -> Self:
         link = cls(*await asyncio.open_connection(sock=connection.dup(), limit=_MAX_LINE), messages, silence)
         return await link._start(token, we=b"daemon", they=b"caller")
 
@@ -97,11 +97,11 @@ class Link(Generic[A]):
     def is_closed(self) -> bool:
         return self._writer.is_closing()
 
-    def send(self, message: Fact) -> None:
+    def send(self, message: Frozen) -> None:
         """Never raises: `receive` reports a broken link."""
         self._write(encode(message))
 
-    async def receive(self) -> Fact:
+    async def receive(self) -> Frozen:
         """The next message that the link does not handle itself. `within` does not count this process's own pauses."""
         while True:
             with _as_broken():
@@ -163,12 +163,12 @@ class Link(Generic[A]):
         ours = secrets.token_bytes(NONCE_BYTES)
         self._write(PROTOCOL + ours)
         if await self._reader.readexactly(len(PROTOCOL)) != PROTOCOL:
-            raise Refused("it is not this version of loopd")
+            raise CallerRefused("it is not this version of loopd")
         theirs = await self._reader.readexactly(NONCE_BYTES)
         self._write(hmac.digest(token, we + theirs + ours, "sha256"))
         expected = hmac.digest(token, they + ours + theirs, "sha256")
         if not hmac.compare_digest(await self._reader.readexactly(len(expected)), expected):
-            raise Refused("it does not have the same token")
+            raise CallerRefused("it does not have the same token")
 
     def _write(self, data: bytes) -> None:
         if not self.is_closed:
@@ -184,7 +184,7 @@ class Link(Generic[A]):
 def _as_broken() -> Iterator[None]:
     try:
         yield
-    except Refused:
+    except CallerRefused:
         raise
     except EOFError as error:
         raise Broken("it hung up") from error

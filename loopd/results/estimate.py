@@ -1,26 +1,67 @@
 """What a config will cost in wall time, before it is run."""
 
 import math
-from bisect import bisect_left
+from bisect import bisect, bisect_left
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
+
+import numpy as np
 
 from loopd.config.settings import Config
 from loopd.config.simulator import MAX_SLOTS
 from loopd.errors import InputError
 from loopd.formats.results import Record
 from loopd.formats.rules import Rules
-from loopd.journal.facts import PlannedRoute, Task
+from loopd.journal.events import SlotsDecided
+from loopd.journal.state import Attempt
+from loopd.journal.values import PlannedRoute, Task
 from loopd.results.intervals import Interval
 from loopd.results.output import Output
-from loopd.results.sharing import Sharing
 from loopd.results.sources.result_set import Result, ResultSet
 from loopd.schedule import Durations, time_left, wall_seconds
 
 # Metres of route for each second of game time, stops included. Whole published runs span 0.95 to 3.96.
 SPEED = Interval(0.9, 4.0)
 _TOWN_SPEED_LIMIT = 30 / 3.6
+NEARLY_THE_BEST = 0.9
+
+
+class Sharing:
+    def __init__(self, decisions: Sequence[SlotsDecided] = ()) -> None:
+        self._decisions = decisions
+        self.gpus = 1
+        """How many GPUs the measured host had in use."""
+        self.gains = {1.0: 1.0}
+        """By slots on each GPU, their ticks per second over those of one."""
+        for found in filter(None, (decision.comparison for decision in decisions)):
+            self.gpus = max(found.gpus, 1)
+            if found.more > self.gpus:
+                self.gains[found.more / self.gpus] = self.gain(found.fewer / self.gpus) * found.gain
+
+    @property
+    def is_measured(self) -> bool:
+        return len(self.gains) > 1
+
+    @property
+    def best(self) -> float:
+        """The fewest slots on each GPU that come near the highest gain."""
+        return min(each for each, gain in self.gains.items() if gain >= NEARLY_THE_BEST * max(self.gains.values()))
+
+    def gain(self, on_each_gpu: float) -> float:
+        """Slots beyond the most that were tried gain nothing."""
+        levels = sorted(self.gains)
+        return float(np.interp(on_each_gpu, levels, [self.gains[level] for level in levels]))
+
+    def slowdown(self, on_each_gpu: float) -> float:
+        """How much longer a route takes than on a GPU of its own. 1 if that was not measured."""
+        return max(on_each_gpu / self.gain(on_each_gpu), 1) if self.is_measured else 1
+
+    def slowdown_of(self, attempt: Attempt) -> float:
+        """By the number of slots halfway through it."""
+        halfway = (attempt.started.utc + (attempt.ended or attempt.started).utc) / 2
+        taken = bisect(self._decisions, halfway, key=lambda decision: decision.utc)
+        return self.slowdown(self._decisions[taken - 1].slots / self.gpus) if taken else 1
 
 
 @dataclass(frozen=True)

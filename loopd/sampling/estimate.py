@@ -5,8 +5,8 @@ from functools import lru_cache
 from itertools import product
 from statistics import fmean
 
-from loopd.journal.facts import Task
 from loopd.journal.state import RunState
+from loopd.journal.values import Task
 from loopd.sampling.sequence import rounds_of
 
 

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from loopd.journal.facts import PlannedRoute
+from loopd.journal.values import PlannedRoute
 
 
 class Rounds(NamedTuple):

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from loopd.journal.events import AgentStopped, Baseline, RaceStarted
+from loopd.journal.events import AgentStopped, RaceBaseline, RaceStarted
 from loopd.journal.state import RunState
 from loopd.sampling.interval import Floats
 from loopd.sampling.paired import LOST, PENDING, error_share, leads, settled_after
@@ -101,6 +101,6 @@ def _scores(state: RunState, order: list[Step]) -> dict[str, Floats]:
     return {agent: np.fromiter(map(known[agent].get, order, repeat(PENDING)), float) for agent in known}
 
 
-def _baseline_scores(baseline: Baseline, order: list[Step]) -> Floats:
+def _baseline_scores(baseline: RaceBaseline, order: list[Step]) -> Floats:
     scores = (baseline.scores.get(seed, {}).get(route, np.nan) for route, seed in order)
     return np.array([LOST if score is None else score for score in scores])

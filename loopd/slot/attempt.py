@@ -10,31 +10,34 @@ from pathlib import Path
 from loopd.config.agent import Agent
 from loopd.config.plan import Plan
 from loopd.contract.causes import Cause, Failure
-from loopd.contract.inputs import Baseline
+from loopd.contract.inputs import KnownInputs
 from loopd.contract.jobs import RouteJob
 from loopd.contract.lines import Tick, encode_line
 from loopd.contract.words import StampKind
+from loopd.errors import InputError
 from loopd.formats.results import Record
 from loopd.formats.rules import Rules
 from loopd.formats.scores import make_record
 from loopd.journal.events import InfractionSeen
-from loopd.journal.facts import DriverVerdict, Fact, MemoryUse, Task
+from loopd.journal.profile import STEP_COSTS, read_profile
+from loopd.journal.values import DriverVerdict, Frozen, MemoryUse, Task
 from loopd.judge.endings import judge
 from loopd.judge.evidence import Evidence
-from loopd.judge.reruns import scorable
+from loopd.judge.step_costs import step_costs
 from loopd.process.children import Child, Report, Supervisor
+from loopd.process.event_sink import EventSink
 from loopd.process.memory import memory_use
 from loopd.process.pauses import OwnPauses
 from loopd.process.waiting import Countdown, first, within
+from loopd.results.reruns import scorable
 from loopd.slot.jobs import agent_job, make_job, route_job, runner_environment
-from loopd.slot.model_server import DEATH_SHOWS, ModelServer
-from loopd.slot.profile import log_step_costs
+from loopd.slot.model.server import DEATH_SHOWS, ModelServer
 from loopd.slot.progress import Progress
 from loopd.slot.simulator import Simulator
 from loopd.slot.trace_recorder import TraceRecorder
 
 
-class Order(Fact):
+class AttemptRequest(Frozen):
     """All that a slot is told about an attempt."""
 
     attempt: int
@@ -47,7 +50,7 @@ class Order(Fact):
     """The agent has reached for the simulator, so it runs in the route child whatever its config says."""
     new_model: bool = False
     """An earlier attempt met an error of the machine's, which a model server's own past may have caused."""
-    baseline: Baseline = Baseline()
+    baseline: KnownInputs = KnownInputs()
     last: bool = False
     """No task is left in the queue."""
     clock_offset: float = 0
@@ -55,8 +58,8 @@ class Order(Fact):
 
 
 @dataclass
-class Attempt:
-    order: Order
+class LiveAttempt:
+    order: AttemptRequest
     plan: Plan
     agent: Agent
     supervisor: Supervisor
@@ -249,3 +252,15 @@ class Attempt:
 
     def _look_for_pauses(self) -> None:
         self._paused |= self.model.is_stopped() or bool(self.child and self.child.is_stopped())
+
+
+async def log_step_costs(folder: Path, events: EventSink) -> None:
+    try:
+        profile = await asyncio.to_thread(read_profile, folder)
+    except InputError as error:
+        events.note("profiler", str(error), "warning")
+        return
+    if profile:
+        costs = await asyncio.to_thread(step_costs, profile)
+        text = f"The agent's step took {1000 * costs.seconds / costs.steps:.1f} ms on average"
+        events.note(STEP_COSTS, text, **costs.model_dump(exclude_defaults=True))

@@ -3,22 +3,22 @@
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
-from loopd.config.simulator import Simulator
+from loopd.config.simulator import SimulatorSettings
 from loopd.errors import Problem, Refusal
-from loopd.journal.hosts import HOST_MEMORY
+from loopd.journal.values import HOST_MEMORY
 from loopd.process import nvidia
 from loopd.text import count
 
 VISIBLE = "CUDA_VISIBLE_DEVICES"
 
 
-def model_gpu(settings: Simulator, slot: int, environment: Mapping[str, str]) -> str | None:
+def model_gpu(settings: SimulatorSettings, slot: int, environment: Mapping[str, str]) -> str | None:
     """The value of CUDA_VISIBLE_DEVICES for the model; None to leave it as it is."""
     chosen = settings.model_gpus or _by_default(settings, environment)
     return _on_the_host("model_gpus", chosen[slot % len(chosen)], environment) if chosen else None
 
 
-def simulator_gpu(settings: Simulator, slot: int, environment: Mapping[str, str]) -> int:
+def simulator_gpu(settings: SimulatorSettings, slot: int, environment: Mapping[str, str]) -> int:
     """The value of `{gpu}`. CARLA renders with Vulkan, which ignores CUDA_VISIBLE_DEVICES and sees every GPU."""
     if (device := _simulator_device(settings, slot, environment)) is None:
         return 0
@@ -34,7 +34,7 @@ def simulator_gpu(settings: Simulator, slot: int, environment: Mapping[str, str]
     return settings.adapters[int(device)]
 
 
-def memories_of(settings: Simulator, slot: int, environment: Mapping[str, str]) -> list[str]:
+def memories_of(settings: SimulatorSettings, slot: int, environment: Mapping[str, str]) -> list[str]:
     """The names of the memories that the slot uses. A model that is given no GPU takes the first that it sees."""
     indices = set()
     with suppress(Refusal, nvidia.GpuError):  # The slot reports a wrong number, and the watch a broken driver.
@@ -44,7 +44,7 @@ def memories_of(settings: Simulator, slot: int, environment: Mapping[str, str]) 
     return [*map(nvidia.gpu_name, sorted(indices)), HOST_MEMORY]
 
 
-def absent_gpus(settings: Simulator, environment: Mapping[str, str]) -> Iterator[Problem]:
+def absent_gpus(settings: SimulatorSettings, environment: Mapping[str, str]) -> Iterator[Problem]:
     """Without NVIDIA's driver it is only a warning, as the GPUs may be of another make."""
     for key in ("gpus", "model_gpus"):
         try:
@@ -61,7 +61,7 @@ def absent_gpus(settings: Simulator, environment: Mapping[str, str]) -> Iterator
                 yield Problem(text, warning=not nvidia.gpu_count())
 
 
-def command_problems(settings: Simulator) -> Iterator[str]:
+def command_problems(settings: SimulatorSettings) -> Iterator[str]:
     if settings.kind == "managed" and settings.gpus and not _takes_gpu(settings):
         yield (
             f"simulator.gpus has no effect: simulator.command has no {{gpu}}, and CARLA ignores {VISIBLE}. "
@@ -69,7 +69,7 @@ def command_problems(settings: Simulator) -> Iterator[str]:
         )
 
 
-def _by_default(settings: Simulator, environment: Mapping[str, str]) -> list[int]:
+def _by_default(settings: SimulatorSettings, environment: Mapping[str, str]) -> list[int]:
     """With `auto`, a slot's simulator and model share a GPU, and the slots use all that there are."""
     if not settings.is_auto:
         return []
@@ -80,14 +80,14 @@ def _by_default(settings: Simulator, environment: Mapping[str, str]) -> list[int
     return settings.gpus or settings.model_gpus or list(range(offered if offered > 1 else 0))
 
 
-def _simulator_device(settings: Simulator, slot: int, environment: Mapping[str, str]) -> str | None:
+def _simulator_device(settings: SimulatorSettings, slot: int, environment: Mapping[str, str]) -> str | None:
     chosen = settings.gpus
     if not chosen and _takes_gpu(settings):
         chosen = _by_default(settings, environment) or ([0] if _visible(environment) else [])
     return _on_the_host("gpus", chosen[slot % len(chosen)], environment) if chosen else None
 
 
-def _takes_gpu(settings: Simulator) -> bool:
+def _takes_gpu(settings: SimulatorSettings) -> bool:
     values = (value for name, value in settings.env.items() if name != VISIBLE)
     return any("{gpu}" in word for word in (*settings.command, *values))
 

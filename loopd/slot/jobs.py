@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 from pydantic_core import to_jsonable_python
 
 from loopd.config.agent import Agent
-from loopd.config.runner import Runner
+from loopd.config.runner import RunnerSettings
 from loopd.contract import jobs
 from loopd.formats.routes import Route
 from loopd.process.children import fill_values
@@ -24,15 +24,15 @@ def make_job(kind: type[T], **fields: object) -> T:
     return job
 
 
-def agent_job(name: str, agent: Agent) -> jobs.Agent:
-    return make_job(jobs.Agent, name=name, **dict(agent))
+def agent_job(name: str, agent: Agent) -> jobs.AgentSpec:
+    return make_job(jobs.AgentSpec, name=name, **dict(agent))
 
 
-def route_job(route: Route) -> jobs.Route:
-    return make_job(jobs.Route, scenario_names=[scenario.name for scenario in route.scenarios], **dict(route))
+def route_job(route: Route) -> jobs.RouteSpec:
+    return make_job(jobs.RouteSpec, scenario_names=[scenario.name for scenario in route.scenarios], **dict(route))
 
 
-def runner_environment(runner: Runner, route: Route, folder: object, seed: int) -> dict[str, str]:
+def runner_environment(runner: RunnerSettings, route: Route, folder: object, seed: int) -> dict[str, str]:
     values = {"folder": folder, "route": route.id, "town": route.town, "seed": seed, "routes_file": route.file}
     return fill_values(runner.environment, **values)
 

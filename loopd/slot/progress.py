@@ -9,7 +9,7 @@ from loopd.config.timeouts import Timeouts
 from loopd.contract.lines import Alive, Answered, Asking, Tick
 from loopd.contract.words import Wait
 from loopd.journal.events import WaitBegan, WaitEnded
-from loopd.journal.facts import Role
+from loopd.journal.values import Role
 from loopd.process.children import Report
 from loopd.process.event_sink import EventSink, wait_id
 from loopd.process.waiting import STEP, Countdown

@@ -10,8 +10,8 @@ from pathlib import Path
 from loopd.contract.lines import Tick
 from loopd.formats.results import MIN_SPEED
 from loopd.journal.events import DriveBegan, DriverJudged, InfractionSeen, StallSeen
-from loopd.journal.facts import Stall
 from loopd.journal.trace import TRACE, TraceHeader
+from loopd.journal.values import Stall
 from loopd.journal.writer import Appender, encode
 from loopd.judge.driver import FALLBACK, DriverJudge
 from loopd.judge.stall import StallWatch

@@ -7,7 +7,7 @@ from loopd.results.bundle.anonymous import CANNOT_REMOVE
 from loopd.results.bundle.manifest import CANNOT_PROVE, README, REPORT, Manifest
 from loopd.results.report import build_report
 from loopd.results.sources.result_set import ResultSet
-from loopd.views.report.page import as_html
+from loopd.views.tables.page import as_html
 
 _README = """\
 A closed-loop driving evaluation, bundled for review by loopd {version}

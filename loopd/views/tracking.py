@@ -7,9 +7,9 @@ from typing import Any
 from loopd.journal.events import AttemptEnded, Event
 from loopd.journal.reader import LogReader, is_live
 from loopd.journal.state import RunState
-from loopd.judge.stamps import counted_stamps
 from loopd.results.live import agents_now
-from loopd.results.totals import FIGURES
+from loopd.results.stamps import counted_stamps
+from loopd.results.standing import FIGURES
 from loopd.sampling.estimate import estimate_of
 
 POLL_SECONDS = 1

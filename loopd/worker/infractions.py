@@ -16,7 +16,7 @@ _WORTH_REPORTING = 0.5
 _IMPACT_TICKS = 3
 
 
-class Found(NamedTuple):
+class FoundInfraction(NamedTuple):
     key: Hashable
     """The same for as long as it is the same infraction."""
     kind: str
@@ -36,7 +36,7 @@ class InfractionLog:
         self._reported: dict[Hashable, tuple[int, str]] = {}
         self._speeds: deque[float] = deque(maxlen=_IMPACT_TICKS)
 
-    def see(self, so_far: Iterable[Found], tick: Tick | None) -> None:
+    def see(self, so_far: Iterable[FoundInfraction], tick: Tick | None) -> None:
         """Report those that are new or have changed, at the time and place of the latest tick."""
         if tick is None:
             return

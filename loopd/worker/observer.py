@@ -17,9 +17,9 @@ import carla
 from loopd.contract.jobs import RouteJob
 from loopd.contract.words import Wait
 from loopd.worker import report
-from loopd.worker.native.criteria.base import Progress
-from loopd.worker.native.ending import Ending
-from loopd.worker.native.planner import Plan, plan_route
+from loopd.worker.native.criteria.base import PlanProgress
+from loopd.worker.native.ending import RouteEnded
+from loopd.worker.native.planner import DensePlan, plan_route
 from loopd.worker.observe import Observer, speed_of, write_plan
 from loopd.worker.world import connect, control_of
 
@@ -148,7 +148,7 @@ class _Monitor:
     def _report_drive(self, hero: carla.Vehicle, first: _Frame) -> None:
         town = self._world.get_map()
         plan = self._plan(town)
-        progress = plan and Progress(plan, PROGRESS_WINDOW)
+        progress = plan and PlanProgress(plan, PROGRESS_WINDOW)
         observer = Observer(self._world, town, hero, plan.points if plan else ())
         observer.ticks = self._ticks
         origin = first.snapshot.elapsed_seconds - first.snapshot.delta_seconds - self._game
@@ -162,10 +162,10 @@ class _Monitor:
         self._ticks = observer.ticks
         observer.note_density()
 
-    def _plan(self, town: carla.Map) -> Plan | None:
+    def _plan(self, town: carla.Map) -> DensePlan | None:
         try:
             plan = plan_route(town, self._job.route.keypoints)
-        except Ending as ending:
+        except RouteEnded as ending:
             report.note("observer", f"Progress cannot be shown: {ending.detail}", "warning")
             return None
         write_plan(self._job.folder, town, plan.points)

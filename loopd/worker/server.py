@@ -17,8 +17,8 @@ from loopd.contract.jobs import ServerJob
 from loopd.contract.words import Wait
 from loopd.worker import report
 from loopd.worker.model.host import AgentHost
-from loopd.worker.model.link import Link, Message
-from loopd.worker.model.messages import Answer, Attempt, ModelFailure, Observation, Preparation, RouteInfo
+from loopd.worker.model.link import Message, ModelLink
+from loopd.worker.model.messages import AttemptInfo, ModelAnswer, ModelFailure, Observation, Preparation, RouteInfo
 from loopd.worker.model.remote import serve_attempt
 
 RETRY_SECONDS = 0.1
@@ -35,11 +35,11 @@ class _Host(AgentHost):
         super().prepare(preparation._replace(attempt=self._on_this_host(preparation.attempt)))
         self.import_early()
 
-    def start(self, route: RouteInfo, attempt: Attempt) -> list[dict[str, Any]]:
+    def start(self, route: RouteInfo, attempt: AttemptInfo) -> list[dict[str, Any]]:
         _reset_signal_handlers()
         return super().start(route, self._on_this_host(attempt))
 
-    def _on_this_host(self, attempt: Attempt) -> Attempt:
+    def _on_this_host(self, attempt: AttemptInfo) -> AttemptInfo:
         if not self._own_folder or os.path.isdir(attempt.folder):
             return attempt
         if attempt.folder not in self._folders:
@@ -48,7 +48,7 @@ class _Host(AgentHost):
             self._folders[attempt.folder] = folder
         return attempt._replace(folder=self._folders[attempt.folder])
 
-    def step(self, observation: Observation) -> Answer:
+    def step(self, observation: Observation) -> ModelAnswer:
         _reset_signal_handlers()
         try:
             return super().step(observation)
@@ -72,7 +72,7 @@ def main(job: ServerJob) -> None:
                 connection = _dial(job)
         except TimeoutError as error:
             sys.exit(f"loopd: {error}")
-        with closing(Link(connection)) as link:
+        with closing(ModelLink(connection)) as link:
             _serve(link, host)
 
 
@@ -100,12 +100,12 @@ def _connect(job: ServerJob, seconds: float) -> socket.socket:
         return connection.dup()
 
 
-def _await_route(link: Link) -> Message:
+def _await_route(link: ModelLink) -> Message:
     with report.waiting(Wait.ROUTE, "child", None):
         return link.receive()
 
 
-def _serve(link: Link, host: AgentHost) -> None:
+def _serve(link: ModelLink, host: AgentHost) -> None:
     try:
         start = _await_route(link)
         if start.kind is wire.Kind.PREPARE:

@@ -8,7 +8,7 @@ import pytest
 
 from loopd.agents.vlm import Commands, Model, Options, choice_in
 from loopd.journal.trace import read_trace
-from loopd.views.why import explain_attempt
+from loopd.views.terminal.why import explain_attempt
 from loopd.worker.model.plan import RoadOption
 from tests.support.runs import start
 

@@ -3,7 +3,7 @@ import pytest
 from loopd.control.requests import Skip, Unskip, skipping
 from loopd.errors import InputError
 from loopd.journal import events as ev
-from loopd.journal.facts import Task
+from loopd.journal.values import Task
 from tests.support import loopd
 from tests.support.fake_slots import NO_LOAD, World
 from tests.support.gate import Gate

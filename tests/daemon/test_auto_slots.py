@@ -5,7 +5,7 @@ import pytest
 from loopd.config import slot_numbers
 from loopd.config.settings import Config
 from loopd.journal.events import SlotsDecided
-from loopd.journal.hosts import HostReading, MemoryReading
+from loopd.journal.values import HostReading, MemoryReading
 from tests.support import loopd
 from tests.support.fake_slots import World
 from tests.support.gate import Gate

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from loopd.journal.reader import run_folder
-from loopd.results.alerts import alerts
+from loopd.results.live.alerts import alerts
 from loopd.results.sources.runs import sets_of_run
 from tests.support import client_python, loopd
 from tests.support.evaluators import OBLIGING, copy_of_small, write_routes

@@ -8,7 +8,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from loopd.judge.reruns import floor
+from loopd.results.reruns import floor
 from tests.support import loopd
 from tests.support.gate import Gate
 from tests.support.runs import running, stamps_of, start

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from loopd.contract.causes import Cause
-from loopd.daemon.disk import shortage_of
-from loopd.daemon.recovery import DISK_INTERRUPTIONS
+from loopd.daemon.recovery.policy import DISK_INTERRUPTIONS
+from loopd.process.disk import shortage_of
 from tests.support.fake_slots import CRASH, CRASH_AT_A_SPOT, NO_DISK, NO_LOAD, NO_TOWN, World
 
 

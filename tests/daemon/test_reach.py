@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import carla
 
 from loopd.contract.causes import Cause
-from loopd.daemon.halts import no_way_to_drive
+from loopd.daemon.recovery.give_up import no_way_to_drive
 from loopd.journal.events import AttemptEnded
 from loopd.worker.model.messages import HeroState
 from tests.support import client_python, loopd

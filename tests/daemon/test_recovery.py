@@ -2,7 +2,7 @@ import resource
 import subprocess
 
 from loopd.contract.causes import Cause
-from loopd.journal.facts import Task
+from loopd.journal.values import Task
 from loopd.practice.town import Towns
 from tests.support import LOOPD, loopd
 from tests.support.fake_slots import NO_LOAD, World

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from loopd.daemon.open_run import open_run
+from loopd.daemon.opening.open_run import open_run
 from loopd.journal.reader import read_run
 from tests.support import loopd, until
 from tests.support.gate import Gate, are_gone, children_of

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from loopd.config.plan import differences, load_plan
-from loopd.views.output import tail
+from loopd.views.terminal.output import tail
 from tests.support import loopd
 from tests.support.runs import start, write_config
 

@@ -11,7 +11,7 @@ from loopd.errors import InputError
 from loopd.journal.reader import read_run
 from loopd.journal.trace import TRACE, latest_ticks
 from loopd.results.live import run_now
-from loopd.views.why import explain_attempt
+from loopd.views.terminal.why import explain_attempt
 from tests.support import LOOPD, loopd, until
 from tests.support.gate import Gate
 from tests.support.runs import Run, write_config

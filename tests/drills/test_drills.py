@@ -1,6 +1,6 @@
 import pytest
 
-from loopd.drills.catalogue import drill_names
+from loopd.drills import drill_names
 from tests.support import loopd
 from tests.support.runs import write_config
 

@@ -1,13 +1,13 @@
 import pytest
 
 from loopd.contract.causes import Cause
-from loopd.contract.inputs import SIMULATOR, Baseline, Loaded, is_compared
+from loopd.contract.inputs import SIMULATOR, KnownInputs, Loaded, is_compared
 from loopd.journal import baselines
 from loopd.journal.events import AttemptEnded
 from loopd.judge.changes import changes, with_changes
 
 FIRST = Loaded({"/a/epoch1.pth": "1", "/a/Town01.npy": "2", SIMULATOR: "0.9.15"})
-BASELINE = baselines.extended(Baseline(), FIRST, began=100)
+BASELINE = baselines.extended(KnownInputs(), FIRST, began=100)
 
 
 def another(path, digest="9", written=200, unread=("/a/epoch1.pth", "/a/Town01.npy")):

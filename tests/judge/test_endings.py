@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from loopd.contract.causes import Cause, Failure
 from loopd.contract.words import Wait
 from loopd.formats.results import read_results
-from loopd.journal.facts import DriverVerdict
+from loopd.journal.values import DriverVerdict
 from loopd.judge.endings import DROVE_ON, STATUS_REASONS, judge, stated_cause
 from loopd.judge.evidence import Evidence, Exit
 from tests.support import real_data

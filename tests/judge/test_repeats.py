@@ -2,11 +2,11 @@
 
 import pytest
 
-from loopd.daemon import halts
+from loopd.daemon.recovery import give_up
+from loopd.daemon.recovery.repeats import counted_after_all
 from loopd.journal.events import Note
-from loopd.journal.facts import MemoryUse
-from loopd.judge.repeats import counted_after_all
-from loopd.judge.stamps import stamps_by_attempt
+from loopd.journal.values import MemoryUse
+from loopd.results.stamps import stamps_by_attempt
 from tests.support.history import History
 from tests.support.results import record
 
@@ -75,9 +75,9 @@ def test_another_skip_counts_only_once_another_route_has_built_its_type(built_to
     history = History()
     for _ in range(2):
         drive(history, "1", ran=built_too, missing=["Accident-a"])
-    assert (counted(history), bool(halts.no_scenario_built(history.state))) == ([], not built_too)
+    assert (counted(history), bool(give_up.no_scenario_built(history.state))) == ([], not built_too)
     drive(history, "2", ran=["ParkingExit-a"])
-    assert (counted(history), halts.no_scenario_built(history.state)) == ([], None)
+    assert (counted(history), give_up.no_scenario_built(history.state)) == ([], None)
     drive(history, "3", ran=["Accident-c"])
     assert counted(history) == [(1, "scored")]
 
@@ -98,10 +98,10 @@ def test_the_same_exception_halts_on_whichever_tick_and_names_the_command():
     crash(history, "1")
     history.attempt("2", "simulator_died")
     crash(history, "2")
-    assert halts.repeated_crash(history.state, "a", 3) is None
+    assert give_up.repeated_crash(history.state, "a", 3) is None
     crash(history, "3")
-    assert "crashed alike on 3 routes in a row, with agent_error" in halts.repeated_crash(history.state, "a", 3)
-    assert "`loopd void r --agent a --cause agent_error --reason" in halts.results_left_behind(history.state, "a")
+    assert "crashed alike on 3 routes in a row, with agent_error" in give_up.repeated_crash(history.state, "a", 3)
+    assert "`loopd void r --agent a --cause agent_error --reason" in give_up.results_left_behind(history.state, "a")
 
 
 def test_another_result_ends_the_row_and_is_not_voided_with_it():
@@ -111,5 +111,5 @@ def test_another_result_ends_the_row_and_is_not_voided_with_it():
     crash(history, "3")
     crash(history, "4", line=9)
     crash(history, "5", line=9)
-    assert halts.repeated_crash(history.state, "a", 3) is None
-    assert "`loopd void r --attempt 4 --attempt 5 --reason" in halts.results_left_behind(history.state, "a")
+    assert give_up.repeated_crash(history.state, "a", 3) is None
+    assert "`loopd void r --attempt 4 --attempt 5 --reason" in give_up.results_left_behind(history.state, "a")

@@ -3,7 +3,7 @@
 import pytest
 
 from loopd.journal import events as ev
-from loopd.judge.reruns import earlier_drives, floor, rerun_text
+from loopd.results.reruns import earlier_drives, floor, rerun_text
 from tests.support.history import History
 from tests.support.results import HIT, record
 from tests.support.scripted import STALL

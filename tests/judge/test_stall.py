@@ -4,9 +4,10 @@ import pytest
 
 from loopd.contract.lines import Control, Neighbour, Surroundings
 from loopd.journal import events as ev
-from loopd.journal.facts import PlannedRoute, Task
 from loopd.journal.state import fold
-from loopd.judge.stall import StallWatch, patterns
+from loopd.journal.values import PlannedRoute, Task
+from loopd.judge.stall import StallWatch
+from loopd.results.failures.stalls import patterns
 from tests.support.ticks import STEP, tick
 
 STRAIGHT = [(metres, 0) for metres in range(0, 21, 2)]

@@ -3,7 +3,7 @@ import pytest
 from loopd.contract.profile import Frame, Profile
 from loopd.judge.step_costs import MOST_COSTS, added_up, step_costs
 from loopd.results.profiles import speedscope
-from loopd.views.step_costs import in_lines
+from loopd.views.terminal.step_costs import in_lines
 
 STEP = Frame("/team/agent.py", "run_step", 40, 2, "self.save")
 PNG = [

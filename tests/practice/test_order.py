@@ -12,14 +12,14 @@ from loopd.practice.faults import Faults
 from loopd.practice.geometry import Pose
 from loopd.practice.protocol import EPISODE_STREAM
 from loopd.practice.rpc import Connection
-from loopd.practice.simulator import Simulator
+from loopd.practice.simulator import PracticeSimulator
 from loopd.practice.town import Towns
 
 
 @pytest.fixture
 def server():
     """A simulator with one client, and all that it sends, in order."""
-    simulator, sent = Simulator(DIALECTS["0.9.16"], Towns(None), Faults([], None), stream_port=1), []
+    simulator, sent = PracticeSimulator(DIALECTS["0.9.16"], Towns(None), Faults([], None), stream_port=1), []
     socket = SimpleNamespace(setsockopt=lambda *_: None)
     writer = SimpleNamespace(
         get_extra_info=lambda name: socket if name == "socket" else ("127.0.0.1", 0),

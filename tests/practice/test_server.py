@@ -10,7 +10,7 @@ import pytest
 
 from loopd.config.simulator import Ports
 from loopd.errors import InputError
-from loopd.practice.faults import Fault
+from loopd.practice.faults import InjectedFault
 from tests.support import loopd
 from tests.support.simulator import BLOCK, port_block, simulator
 
@@ -127,4 +127,4 @@ def test_bad_options_are_explained(options, words, tmp_path):
 )
 def test_a_misspelt_fault_is_explained(text, words):
     with pytest.raises(InputError, match=words):
-        Fault.parse(text)
+        InjectedFault.parse(text)

@@ -10,7 +10,7 @@ from loopd.process import waiting
 from loopd.remote.events import Unfinished
 from loopd.remote.link import AskTime, Broken, Goodbye, Link
 from loopd.remote.serve.messages import MESSAGES
-from loopd.slot.rendezvous import Refused
+from loopd.slot.model.rendezvous import CallerRefused
 
 TOKEN = "t" * 16
 
@@ -33,7 +33,7 @@ async def test_a_listener_that_echoes_the_handshake_is_refused():
                 writer.write(data)
 
     async with await asyncio.start_server(echo, "127.0.0.1", 0) as server:
-        with pytest.raises(Refused, match="same token"):
+        with pytest.raises(CallerRefused, match="same token"):
             await Link.dial(server.sockets[0].getsockname(), TOKEN, MESSAGES, 60)
 
 

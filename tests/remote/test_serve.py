@@ -13,7 +13,7 @@ import pytest
 
 from loopd.contract import wire
 from loopd.remote.link import NONCE_BYTES, PROTOCOL
-from loopd.slot.rendezvous import MAX_CALLERS
+from loopd.slot.model.rendezvous import MAX_CALLERS
 from tests.support import LOOPD, ROOT, client_python, loopd, until
 from tests.support.fates import Fates
 from tests.support.gate import Gate

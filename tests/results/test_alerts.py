@@ -1,8 +1,8 @@
 from loopd.journal import events as ev
-from loopd.journal.facts import DriverVerdict
 from loopd.journal.reader import LogReader
 from loopd.journal.state import fold
-from loopd.results.alerts import alerts
+from loopd.journal.values import DriverVerdict
+from loopd.results.live.alerts import alerts
 from tests.support.scripted import FOREIGN, Script, fallback, healthy
 
 

@@ -6,7 +6,7 @@ import pytest
 from loopd.config.settings import Config
 from loopd.errors import InputError
 from loopd.formats.rules import load_rules
-from loopd.journal.facts import PlannedRoute
+from loopd.journal.values import PlannedRoute
 from loopd.results.estimate import estimate
 from loopd.results.sources import load_one
 from tests.support import real_data

@@ -3,11 +3,11 @@ import pytest
 from loopd.formats.results import read_results
 from loopd.formats.rules import load_rules
 from loopd.journal import events as ev
-from loopd.journal.facts import PlannedRoute
 from loopd.journal.reader import read_run
 from loopd.journal.trace import read_trace
+from loopd.journal.values import PlannedRoute
 from loopd.results.failures import points_lost
-from loopd.results.incidents import infractions, slowness
+from loopd.results.failures.incidents import infractions, slowness
 from tests.support import real_data
 from tests.support.results import HIT, record
 from tests.support.scripted import Script

@@ -12,7 +12,7 @@ from loopd.results.compare import compare
 from loopd.results.intervals import mean_interval
 from loopd.results.report import build_report
 from loopd.results.sources import load_one, load_sets
-from loopd.views.report.tables import report_tables
+from loopd.views.tables.report import report_tables
 from tests.support import loopd, real_data
 from tests.support.benchmarks import SETS, known_record
 from tests.support.results import HIT, RunLog, record, write_checkpoint

@@ -11,9 +11,8 @@ from loopd.errors import InputError
 from loopd.results import load
 from loopd.results.compare import compare
 from loopd.results.sources import load_one
-from loopd.views.report.columns import with_columns
-from loopd.views.report.tables import every_figure, grouped_table, report_tables
-from loopd.views.tables import as_csv, as_latex
+from loopd.views.tables import as_csv, as_latex, with_columns
+from loopd.views.tables.report import every_figure, grouped_table, report_tables
 from tests.support import ROOT, loopd
 from tests.support.benchmarks import SETS, known_record, known_run
 from tests.support.results import HIT

@@ -10,8 +10,8 @@ from loopd.results.export import export
 from loopd.results.report import build_report
 from loopd.results.sources import load_one
 from loopd.results.sources.runs import sets_of_run
-from loopd.views.report.tables import report_tables
 from loopd.views.tables import as_csv, as_latex, as_markdown
+from loopd.views.tables.report import report_tables
 from tests.support import ROOT, loopd
 from tests.support.results import HIT, RunLog, note, record, write_checkpoint
 

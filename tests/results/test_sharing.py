@@ -3,13 +3,12 @@ import pytest
 from loopd.config.settings import Config
 from loopd.formats.rules import load_rules
 from loopd.journal import events as ev
-from loopd.journal.facts import PlannedRoute
-from loopd.journal.hosts import Comparison, HostReading, MemoryReading
 from loopd.journal.reader import read_run
+from loopd.journal.values import HostReading, MemoryReading, PlannedRoute, SlotComparison
 from loopd.results.estimate import estimate
 from loopd.results.live import run_now
 from loopd.results.sources import load_one
-from loopd.views.gpus import gpu_lines
+from loopd.views.terminal.overview import gpu_lines
 from tests.support.scripted import Script
 
 GPU = MemoryReading(name="GPU 0", total=24 * 10**9, used=6 * 10**9, load=0.5, model="[b]L4")
@@ -21,7 +20,7 @@ def measured(log, slots_while_driving):
     """Four slots tick three times as fast as one, and eight no faster."""
     script = Script(log, routes=("1", "2", "3")).start()
     for fewer, more, gain in ((1, 4, 3), (4, 8, 1)):
-        found = Comparison(fewer=fewer, more=more, gain=gain, gpus=1)
+        found = SlotComparison(fewer=fewer, more=more, gain=gain, gpus=1)
         decision = {"opened": [], "shed": [], "reason": "trial", "text": "", "needs": {}, "host": HOST}
         script.add(ev.SlotsDecided, slots=slots_while_driving, comparison=found, **decision)
     for route in "123":

@@ -1,10 +1,10 @@
 from itertools import combinations
 
 from loopd.journal import events as ev
-from loopd.journal.facts import HangEvidence
 from loopd.journal.reader import LogReader, read_run
+from loopd.journal.values import HangEvidence
+from loopd.results.timeline import build_timeline
 from loopd.results.timeline.perfetto import perfetto_trace
-from loopd.results.timeline.whole import build_timeline
 from tests.support.scripted import VERIFIED, Script, healthy, missed_rendezvous
 
 

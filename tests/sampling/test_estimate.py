@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from loopd.journal import events as ev
-from loopd.journal.facts import Task
+from loopd.journal.values import Task
 from loopd.sampling.estimate import estimates
 from loopd.sampling.interval import interval
 from loopd.sampling.order import rounds

@@ -2,7 +2,7 @@ from collections import Counter
 
 import pytest
 
-from loopd.journal.facts import PlannedRoute
+from loopd.journal.values import PlannedRoute
 from loopd.sampling.order import kind, rounds
 
 EVEN = {f"{name}{n}": name for name in "abcd" for n in range(3)}

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from loopd.journal import events as ev
-from loopd.journal.facts import Task
+from loopd.journal.values import Task
 from loopd.sampling.paired import ERROR, LOST, PENDING, leads, settled_after
 from loopd.sampling.race import claims, decisions
 from loopd.sampling.sequence import begun, steps
@@ -12,7 +12,7 @@ from tests.support.results import record
 
 def racing(agents="ab", baseline=None, **plan):
     state = fresh(agents, **plan)
-    against = baseline and ev.Baseline(name="old", scores={0: baseline})
+    against = baseline and ev.RaceBaseline(name="old", scores={0: baseline})
     state.apply(ev.RaceStarted(among_agents=not baseline, baseline=against, entrants=len(agents)))
     return state
 
@@ -92,7 +92,7 @@ def test_new_routes_do_not_reorder_what_a_race_has_bet_on():
 
 @pytest.mark.parametrize("entrants", [1, 2, 5])
 def test_the_errors_of_all_claims_sum_to_the_races_and_a_new_agent_changes_none(entrants):
-    race = ev.RaceStarted(among_agents=True, baseline=ev.Baseline(name="", scores={}), entrants=entrants)
+    race = ev.RaceStarted(among_agents=True, baseline=ev.RaceBaseline(name="", scores={}), entrants=entrants)
     few, many = (claims(race, list(map(str, range(count)))) for count in (6, 60))
     assert few == many[: len(few)]
     assert 0.99 * ERROR < sum(claim.error for claim in many) <= ERROR

@@ -3,8 +3,8 @@ import sys
 import psutil
 import pytest
 
-from loopd.results.alerts import alerts
-from loopd.slot.engines import missing_stop
+from loopd.preflight.checks import missing_stop
+from loopd.results.live.alerts import alerts
 from tests.support import loopd, until
 from tests.support.engine import engine
 from tests.support.runs import running, start, write_config

@@ -1,6 +1,6 @@
 import pytest
 
-from loopd.config.simulator import Simulator
+from loopd.config.simulator import SimulatorSettings
 from loopd.errors import Refusal
 from loopd.process import nvidia
 from loopd.slot.gpus import VISIBLE, absent_gpus, memories_of, model_gpu, simulator_gpu
@@ -10,7 +10,7 @@ COMMAND = ["CarlaUE4.sh", "{port}", "-graphicsadapter={gpu}"]
 
 def chosen(visible, **keys):
     """The GPUs of the second slot's simulator and model."""
-    settings = Simulator(**{"kind": "managed", "command": COMMAND, **keys})
+    settings = SimulatorSettings(**{"kind": "managed", "command": COMMAND, **keys})
     environment = {} if visible is None else {VISIBLE: visible}
     return simulator_gpu(settings, 1, environment), model_gpu(settings, 1, environment)
 
@@ -57,13 +57,13 @@ def test_auto_uses_every_gpu_and_keeps_a_slot_on_one(keys, expected):
 @pytest.mark.parametrize(("present", "warnings"), [(3, []), (2, [False]), (0, [True])])
 def test_doctor_finds_a_gpu_that_the_host_lacks(monkeypatch, present, warnings):
     monkeypatch.setattr(nvidia, "_devices", lambda: [None] * present)
-    problems = list(absent_gpus(Simulator(model_gpus=[0, 2]), {}))
+    problems = list(absent_gpus(SimulatorSettings(model_gpus=[0, 2]), {}))
     assert [problem.warning for problem in problems] == warnings
     assert all("2, as NVIDIA's driver lists" in problem.text for problem in problems)
 
 
 def test_a_slot_uses_the_memory_of_its_simulators_gpu_and_of_its_models(monkeypatch):
     monkeypatch.setattr(nvidia, "_devices", lambda: [None] * 4)
-    settings = Simulator(kind="managed", command=COMMAND, gpus=[0], model_gpus=[1])
+    settings = SimulatorSettings(kind="managed", command=COMMAND, gpus=[0], model_gpus=[1])
     assert memories_of(settings, 0, {VISIBLE: "2,3"}) == ["GPU 2", "GPU 3", "the host"]
-    assert memories_of(Simulator(), 0, {VISIBLE: ""}) == ["the host"]
+    assert memories_of(SimulatorSettings(), 0, {VISIBLE: ""}) == ["the host"]

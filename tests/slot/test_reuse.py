@@ -10,7 +10,7 @@ import pytest
 from loopd.contract.lines import Control
 from loopd.contract.results import Replay
 from loopd.journal.trace import read_trace
-from loopd.slot.warm.reuse import Unclean, judged
+from loopd.slot.model.reuse import Unclean, judged
 from tests.support import loopd
 from tests.support.runs import start, write_config
 

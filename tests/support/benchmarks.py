@@ -1,7 +1,7 @@
 """Records of the benchmarks' known routes."""
 
 from loopd.formats.benchmarks import route_sets
-from loopd.journal.facts import PlannedRoute
+from loopd.journal.values import PlannedRoute
 from tests.support.results import RunLog, record
 
 SETS = {known.title: known for known in route_sets()}

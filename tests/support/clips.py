@@ -3,7 +3,7 @@
 import av
 import numpy as np
 
-from loopd.journal.clips import FRAMES_PER_SECOND, clips_in
+from loopd.journal.attempt_files import FRAMES_PER_SECOND, clips_in
 from loopd.slot.clips.encoder import encode
 
 

@@ -13,12 +13,12 @@ import pytest
 from loopd.config.settings import Config, Recovery
 from loopd.contract.causes import Cause
 from loopd.contract.words import Wait
-from loopd.daemon.patience import Patience
+from loopd.daemon.recovery.outage_alerts import Patience
 from loopd.daemon.scheduler import Scheduler
 from loopd.errors import Fault
 from loopd.journal import events as ev
-from loopd.journal.facts import PlannedRoute
 from loopd.journal.state import RunState
+from loopd.journal.values import PlannedRoute
 from loopd.process.event_sink import EventSink
 
 DRIVE, SET_UP = 10, 1
@@ -96,7 +96,7 @@ class World:
             shortage=lambda: asyncio.sleep(0, self.shortage(SimpleNamespace(time=self.now, slot=number))),
             prepare=prepare,
             attempt=attempt,
-            make_room=lambda _: True,
+            has_time_for=lambda _: True,
             close=lambda: asyncio.sleep(0),
         )
 

@@ -4,8 +4,8 @@ from itertools import count
 
 from loopd.contract.causes import Cause
 from loopd.journal import events as ev
-from loopd.journal.facts import PlannedRoute, Task
 from loopd.journal.state import RunState
+from loopd.journal.values import PlannedRoute, Task
 
 
 class History:

@@ -129,7 +129,7 @@ def agent_file(folder, body="", top="", base="Plain"):
 
 def drive(server, route="1", ticks=1, readings=None, **job):
     """One whole attempt. Returns its controls."""
-    model = server.model(route=jobs.Route(route, "Town01", [], [], []), **job)
+    model = server.model(route=jobs.RouteSpec(route, "Town01", [], [], []), **job)
     try:
         model.start(briefing(route))
         return [model.step(100 + tick, 0.05 * tick, readings or {}, HERO).control for tick in range(1, ticks + 1)]

@@ -2,7 +2,7 @@
 
 from benchmarks.makespan import new_run
 from loopd.journal import events as ev
-from loopd.journal.facts import PlannedRoute, Task
+from loopd.journal.values import PlannedRoute, Task
 from tests.support.results import record
 
 

@@ -6,7 +6,7 @@ from itertools import count
 from loopd.formats.rules import load_rules
 from loopd.formats.scores import make_record
 from loopd.journal import events as ev
-from loopd.journal.facts import DriverVerdict, PlannedRoute, Task
+from loopd.journal.values import DriverVerdict, PlannedRoute, Task
 
 HIT = {"collisions_vehicle": ["Agent collided against object with type=vehicle.audi.tt and id=7"]}
 BLOCKED = {"vehicle_blocked": ["Agent got blocked at (x=1.0, y=2.0, z=0.0)"]}

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from loopd import bundled
 from loopd.config.agent import Agent
-from loopd.config.runner import Runner
+from loopd.config.runner import RunnerSettings
 from loopd.config.timeouts import Timeouts
 from loopd.contract.jobs import RouteJob
 from loopd.formats.routes import Route, Weather, read_routes
@@ -73,7 +73,7 @@ class Child:
 
 def job_for(folder, port, route, agent, timeouts, seed=0, limits=(), **runner):
     """`limits` changes criteria, as in `{"blocked": {"seconds": 2}}`. Other keywords are keys of [runner]."""
-    runner = Runner(**{"traffic": 0, **runner})
+    runner = RunnerSettings(**{"traffic": 0, **runner})
     criteria = dict(load_rules(runner.rules).criteria)
     for name, change in dict(limits).items():
         criteria[name] = criteria[name] | change if isinstance(change, dict) else change

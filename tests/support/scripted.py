@@ -9,10 +9,10 @@ from itertools import count
 from loopd.contract.lines import Control, Neighbour, Surroundings, Tick, encode_line
 from loopd.contract.results import Echo
 from loopd.journal import events as ev
-from loopd.journal.facts import DriverVerdict, PlannedRoute, PortBlock, Stall, Task
 from loopd.journal.lock import WHOLE_FILE
 from loopd.journal.reader import run_folder
 from loopd.journal.trace import TRACE, TraceHeader
+from loopd.journal.values import DriverVerdict, PlannedRoute, PortBlock, Stall, Task
 from loopd.journal.writer import encode
 from tests.support.results import record
 

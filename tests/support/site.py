@@ -10,9 +10,9 @@ import pytest
 
 from loopd.contract.lines import encode_line
 from loopd.journal import events as ev
-from loopd.journal.clips import Clip
-from loopd.journal.facts import PlannedRoute
+from loopd.journal.attempt_files import Clip
 from loopd.journal.trace import TRACE, read_trace
+from loopd.journal.values import PlannedRoute
 from loopd.journal.writer import encode
 from tests.support.clips import write_clip
 from tests.support.results import record

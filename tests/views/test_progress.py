@@ -3,7 +3,7 @@ import threading
 import pytest
 
 from loopd.journal import events as ev
-from loopd.views.progress import follow
+from loopd.views.terminal.progress import follow
 from tests.support import until
 from tests.support.scripted import STALL, Script, fallback, healthy
 

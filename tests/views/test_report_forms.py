@@ -14,9 +14,9 @@ from defusedxml import ElementTree
 
 from loopd.results.report import build_report
 from loopd.results.sources import load_sets
-from loopd.views.report.page import as_html
-from loopd.views.report.tables import report_tables
 from loopd.views.tables import Table, as_csv, as_latex, as_markdown, as_text
+from loopd.views.tables.page import as_html
+from loopd.views.tables.report import report_tables
 from tests.support.results import HIT, RunLog, note, record
 
 AGENT = r"<img src=x onerror=alert(1)>$\frac$"

@@ -8,8 +8,8 @@ import subprocess
 import pytest
 
 from loopd.journal import events as ev
-from loopd.journal.facts import Task
 from loopd.journal.reader import read_run
+from loopd.journal.values import Task
 from loopd.sampling.race import decisions
 from loopd.sampling.sequence import steps
 from loopd.views.tracking import track

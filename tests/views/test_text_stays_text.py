@@ -5,7 +5,7 @@ import threading
 import pytest
 
 from loopd.journal import events as ev
-from loopd.views.progress import follow
+from loopd.views.terminal.progress import follow
 from tests.support import LOOPD
 from tests.support.scripted import FOREIGN, STALL, Script
 from tests.support.terminal import LOOPD_TUI, Terminal

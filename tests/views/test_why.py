@@ -3,7 +3,7 @@ import re
 import pytest
 
 from loopd.journal.reader import read_run, run_folder
-from loopd.views.why import explain_attempt
+from loopd.views.terminal.why import explain_attempt
 from tests.support.scripted import Script
 from tests.support.site import two_agents
 

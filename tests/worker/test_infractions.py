@@ -9,7 +9,7 @@ import pytest
 
 from loopd.worker import report
 from loopd.worker.evaluator.infractions import infractions_so_far
-from loopd.worker.infractions import LANES, Found, InfractionLog, lanes_message
+from loopd.worker.infractions import LANES, FoundInfraction, InfractionLog, lanes_message
 
 Type = enum.Enum("Type", "COLLISION_VEHICLE ROUTE_COMPLETION")
 
@@ -31,9 +31,9 @@ def reported(monkeypatch):
 
 
 def test_each_is_reported_once_and_lanes_again_when_their_share_has_moved(reported):
-    log, hit = InfractionLog(), Found("hit", "collisions_vehicle", "it happened")
+    log, hit = InfractionLog(), FoundInfraction("hit", "collisions_vehicle", "it happened")
     for tick, outside in enumerate((1, 1.2, 1.6, 1.6), 1):
-        log.see([hit, Found(LANES, LANES, lanes_message(outside, 100))], at(tick))
+        log.see([hit, FoundInfraction(LANES, LANES, lanes_message(outside, 100))], at(tick))
     assert reported("number", "kind", "tick") == [(1, "collisions_vehicle", 1), (2, LANES, 1), (2, LANES, 3)]
 
 
@@ -41,7 +41,7 @@ def test_a_collision_has_the_speed_of_the_impact(reported):
     log = InfractionLog()
     for tick, speed in enumerate((12, 11, 10, 10), 1):
         log.see([], at(tick, speed))
-    log.see([Found("hit", "collisions_vehicle", ""), Found("light", "red_light", "")], at(5, 4))
+    log.see([FoundInfraction("hit", "collisions_vehicle", ""), FoundInfraction("light", "red_light", "")], at(5, 4))
     assert reported("speed") == [(10,), (4,)]
 
 

@@ -4,11 +4,11 @@ from rich.text import Text
 from textual import events
 from textual.widgets import Static
 
-from loopd.results.alerts import Alert
 from loopd.results.live import RunNow
+from loopd.results.live.alerts import Alert
 from loopd.text import count
-from loopd.views.overview import outcomes_line, progress_line
-from loopd.views.words import bar, countdown, plain
+from loopd.views.terminal.overview import outcomes_line, progress_line
+from loopd.views.terminal.words import bar, countdown, plain
 from loopd_tui.feed import Feed
 
 

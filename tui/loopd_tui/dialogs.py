@@ -10,10 +10,10 @@ from textual.screen import ModalScreen
 from textual.widgets import Button, Input, Static
 
 from loopd.control.requests import Drain, Request, Skip, Stop, Unskip, Void
-from loopd.journal.facts import Task
 from loopd.journal.state import Attempt, RunState
-from loopd.results.alerts import resume_command
-from loopd.views.words import plain
+from loopd.journal.values import Task
+from loopd.results.live.alerts import resume_command
+from loopd.views.terminal.words import plain
 
 
 class Confirm(ModalScreen[Request | None]):

@@ -9,13 +9,13 @@ from loopd.contract.lines import Tick
 from loopd.contract.profile import PROFILE
 from loopd.errors import InputError
 from loopd.journal.events import Event, StallSeen
-from loopd.journal.facts import Stall
 from loopd.journal.state import Attempt, RunState
 from loopd.journal.trace import latest_ticks
+from loopd.journal.values import Stall
 from loopd.results.live import RunNow, run_now
+from loopd.results.live.followed import FollowedRun
 from loopd.results.profiles import costs_so_far
-from loopd.views.followed import FollowedRun
-from loopd.views.step_costs import in_lines
+from loopd.views.terminal.step_costs import in_lines
 from loopd_tui.places import Places, read_places
 from loopd_tui.replay import Replay
 

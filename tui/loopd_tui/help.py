@@ -10,7 +10,7 @@ from textual.containers import VerticalScroll
 from textual.screen import ModalScreen
 from textual.widgets import Static
 
-from loopd.views.words import word
+from loopd.views.terminal.words import word
 
 KEYS = {
     "Anywhere": {

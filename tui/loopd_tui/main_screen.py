@@ -12,10 +12,10 @@ from textual.widgets import Footer, Input, Static, TabbedContent
 
 from loopd.control import channel
 from loopd.errors import InputError
-from loopd.journal.facts import Task
-from loopd.results.alerts import alerts
+from loopd.journal.values import Task
+from loopd.results.live.alerts import alerts
 from loopd.text import printable
-from loopd.views.words import plain
+from loopd.views.terminal.words import plain
 from loopd_tui.bars import AlertBanner, ReplayBar, StatusBar
 from loopd_tui.dialogs import Confirm, confirm_drain, confirm_skip, confirm_stop, confirm_void
 from loopd_tui.feed import Feed

@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from loopd.journal.facts import PlannedRoute
-from loopd.journal.route_plan import RoutePlan, read_plan
+from loopd.journal.attempt_files import RoutePlan, read_plan
 from loopd.journal.state import Attempt
 from loopd.journal.trace import TRACE, read_trace
-from loopd.results.incidents import Incident, infractions, lacks_times
+from loopd.journal.values import PlannedRoute
+from loopd.results.failures.incidents import Incident, infractions, lacks_times
 
 
 class Places(NamedTuple):

@@ -12,7 +12,7 @@ from loopd.config.expansion import escape_path
 _FOLDER = Path(__file__).parent
 
 
-class Profile(BaseModel, frozen=True, extra="forbid"):
+class AgentProfile(BaseModel, frozen=True, extra="forbid"):
     """Any text in it may hold `{checkout}` and `{checkpoint}`."""
 
     checkout: str
@@ -28,7 +28,7 @@ class Profile(BaseModel, frozen=True, extra="forbid"):
     needs: dict[str, str]
     """Paths that must exist, and how to get each. The last part of a path may be a pattern."""
 
-    def at(self, checkout: Path, checkpoint: Path) -> "Profile":
+    def at(self, checkout: Path, checkpoint: Path) -> "AgentProfile":
         places = {"checkout": str(checkout), "checkpoint": str(checkpoint)}
         filled = _filled(self.model_dump(), places)
         # These keys are then read as the config's own paths, and must not be expanded a second time.
@@ -36,15 +36,15 @@ class Profile(BaseModel, frozen=True, extra="forbid"):
         filled["agent"] |= {
             key: _filled(self.agent[key], escaped) for key in self.agent.keys() & {"file", "cwd", "path"}
         }
-        return Profile.model_validate(filled)
+        return AgentProfile.model_validate(filled)
 
 
 def profile_names() -> list[str]:
     return sorted(path.stem for path in _FOLDER.glob("*.toml"))
 
 
-def load_profile(name: str) -> Profile:
-    return Profile.model_validate(tomllib.loads((_FOLDER / f"{name}.toml").read_text("utf-8")))
+def load_profile(name: str) -> AgentProfile:
+    return AgentProfile.model_validate(tomllib.loads((_FOLDER / f"{name}.toml").read_text("utf-8")))
 
 
 def _filled(value: Any, places: dict[str, str]) -> Any:

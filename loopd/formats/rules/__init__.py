@@ -23,7 +23,7 @@ class Penalty(BaseModel, frozen=True, extra="forbid"):
     min_speed: float = 0  # what standing still takes off the factor, or weighs; less in proportion to speed
 
 
-class Layout(BaseModel, frozen=True, extra="forbid"):
+class RecordLayout(BaseModel, frozen=True, extra="forbid"):
     """How this benchmark's evaluator writes a record."""
 
     dialect: Literal["1.0", "2.x"]  # 2.x rounds, numbers repetitions, counts infractions and can say "Perfect"
@@ -34,7 +34,7 @@ class Layout(BaseModel, frozen=True, extra="forbid"):
 class Rules(BaseModel, frozen=True, extra="forbid"):
     name: str
     penalty: Penalty
-    record: Layout
+    record: RecordLayout
     criteria: dict[str, Any] = {}  # for the native runner
 
 

@@ -19,13 +19,13 @@ from loopd.process import trees
 from loopd.process.event_sink import EventSink
 from loopd.process.orphan_reaper import OrphanReaper, orphan_reaper
 from loopd.process.waiting import first
-from loopd.remote.cluster.messages import MESSAGES, Hello, SlotAnswer, SlotCall
+from loopd.remote.cluster.messages import MESSAGES, JobHello, SlotAnswer, SlotCall
 from loopd.remote.link import Broken, Goodbye, Happened, Link
 from loopd.remote.token import run_token
 from loopd.slot.capacity.watch import HostWatch, WatchedSlot
-from loopd.slot.local import LocalSlot
 from loopd.slot.privacy import remember_secrets
 from loopd.slot.runners import runner_for
+from loopd.slot.slot import LocalSlot
 
 # Slurm signals all of a job's processes at once, so a child may die before this process sees its own signal.
 # A failure is reported only after this delay, lest a pre-emption be taken for a fault.
@@ -76,7 +76,7 @@ class Host:
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGUSR2):
             asyncio.get_running_loop().add_signal_handler(number, self._signalled.set)
         age = time.clock_gettime(time.CLOCK_BOOTTIME) - trees.born(os.getpid())
-        self._link.send(Hello(ticket=self._spec.ticket, node=os.environ["SLURMD_NODENAME"], age=age))
+        self._link.send(JobHello(ticket=self._spec.ticket, node=os.environ["SLURMD_NODENAME"], age=age))
         remember_secrets(self._mask, self._spec.run_folder, EventSink(self._tell))
         try:
             await first(self._leave_when_signalled(), self._obey(), self._watch.run())

@@ -11,11 +11,11 @@ from loopd.contract.words import Outcome
 from loopd.errors import Fault
 from loopd.process import diagnostics
 from loopd.process.event_sink import EventSink
-from loopd.remote.cluster.messages import Hello, SlotAnswer, SlotCall
+from loopd.remote.cluster.messages import JobHello, SlotAnswer, SlotCall
 from loopd.remote.cluster.slurm import Listing, Slurm, SlurmError
 from loopd.remote.events import Offset, Unfinished
 from loopd.remote.link import Broken, Goodbye, Happened, Link
-from loopd.slot.attempt import Order
+from loopd.slot.attempt import AttemptRequest
 
 # Slurm's clock for the time limit starts before the job's process does.
 _PROLOG_SECONDS = 10
@@ -58,7 +58,7 @@ class Job:
     def is_awaited(self) -> bool:
         return not self._arrival.done()
 
-    def connect(self, hello: Hello, link: Link[SlotAnswer]) -> None:
+    def connect(self, hello: JobHello, link: Link[SlotAnswer]) -> None:
         self.node, self._running_since = hello.node, time.monotonic() - hello.age
         self._arrival.set_result(link)
 
@@ -96,7 +96,7 @@ class Job:
     async def call(self, method: Literal["shortage", "prepare", "close"], slot: int) -> SlotAnswer:
         return await self._call(SlotCall(method=method, slot=slot))
 
-    async def attempt(self, slot: int, order: Order, plan_file: str) -> SlotAnswer:
+    async def attempt(self, slot: int, order: AttemptRequest, plan_file: str) -> SlotAnswer:
         self._at_work += 1
         try:
             return await self._call(SlotCall(method="attempt", slot=slot, order=order, plan_file=plan_file))

@@ -19,12 +19,12 @@ from loopd.journal.events import Event
 from loopd.process.event_sink import EventSink
 from loopd.remote.cluster.host import JobSpec
 from loopd.remote.cluster.job import Job
-from loopd.remote.cluster.messages import MESSAGES, Hello, SlotAnswer
+from loopd.remote.cluster.messages import MESSAGES, JobHello, SlotAnswer
 from loopd.remote.cluster.nodes import Nodes
 from loopd.remote.cluster.slurm import Slurm, SlurmError
 from loopd.remote.link import Link
 from loopd.remote.token import FILE_NAME, run_token
-from loopd.slot.rendezvous import MAX_CALLERS, Listener, Refused
+from loopd.slot.model.rendezvous import MAX_CALLERS, CallerRefused, Listener
 
 # Once Slurm has accepted one job, later failures are probably an outage or a full quota, so they are retried.
 SUBMISSIONS = 40
@@ -138,11 +138,11 @@ class JobPool:
         link = await Link[SlotAnswer].accept(connection, self._token, MESSAGES, self.settings.silence)
         with link.closed_on_error():
             hello = await link.receive()
-            if isinstance(hello, Hello) and hello.ticket in self._tickets:
+            if isinstance(hello, JobHello) and hello.ticket in self._tickets:
                 job = await asyncio.shield(self._tickets.pop(hello.ticket))
                 if job and job.is_awaited:
                     return job.connect(hello, link)
-            raise Refused("it is a job that has been replaced")
+            raise CallerRefused("it is a job that has been replaced")
 
     async def _watch(self) -> None:
         """A job counts as gone only if `squeue` succeeds and does not list it."""

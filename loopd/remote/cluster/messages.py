@@ -7,12 +7,12 @@ from pydantic import Field, TypeAdapter
 from loopd.contract.causes import Failure
 from loopd.errors import Problem
 from loopd.journal.events import AttemptEnded
-from loopd.journal.facts import Fact
+from loopd.journal.values import Frozen
 from loopd.remote.link import Answer, AskTime, Call, Goodbye, Happened
-from loopd.slot.attempt import Order
+from loopd.slot.attempt import AttemptRequest
 
 
-class Hello(Fact):
+class JobHello(Frozen):
     message: Literal["hello"] = "hello"
     ticket: str
     """Identifies one submission. The daemon refuses the ticket of a job that it has replaced."""
@@ -24,7 +24,7 @@ class SlotCall(Call):
     message: Literal["call"] = "call"
     method: Literal["shortage", "prepare", "attempt", "close"]
     slot: int
-    order: Order | None = None
+    order: AttemptRequest | None = None
     plan_file: str = ""
     """Where the plan is, in the run's folder, if it has grown since the daemon started."""
 
@@ -36,6 +36,6 @@ class SlotAnswer(Answer):
     refusal: list[Problem] = []
 
 
-MESSAGES: TypeAdapter[Fact] = TypeAdapter(
-    Annotated[Hello | SlotCall | SlotAnswer | AskTime | Happened | Goodbye, Field(discriminator="message")]
+MESSAGES: TypeAdapter[Frozen] = TypeAdapter(
+    Annotated[JobHello | SlotCall | SlotAnswer | AskTime | Happened | Goodbye, Field(discriminator="message")]
 )

@@ -8,7 +8,7 @@ from loopd.process.event_sink import EventSink
 from loopd.process.waiting import first
 from loopd.remote.cluster.job import Job, JobOver
 from loopd.remote.cluster.job_pool import JobPool
-from loopd.slot.attempt import Order
+from loopd.slot.attempt import AttemptRequest
 
 
 class JobSlot:
@@ -49,7 +49,7 @@ class JobSlot:
                     self._events.note(fault.cause, f"on {job.node}, {fault}", "warning")
                 self._pool.blame(job.node, str(fault), job if isinstance(fault, JobOver) else None)
 
-    def make_room(self, seconds: float) -> bool:
+    def has_time_for(self, seconds: float) -> bool:
         job = self._job
         assert job
         # A slot that joins a job during its first routes has no times to go by, and must not end it.
@@ -59,7 +59,7 @@ class JobSlot:
             job.retire()
         return not job.is_retiring
 
-    async def attempt(self, order: Order) -> AttemptEnded:
+    async def attempt(self, order: AttemptRequest) -> AttemptEnded:
         job = self._job
         assert job
         try:

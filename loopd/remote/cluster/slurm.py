@@ -15,7 +15,6 @@ from typing import NamedTuple
 from loopd.config.cluster import Cluster
 from loopd.config.plan import digest
 
-PROGRAMS = ("sbatch", "scancel", "squeue", "srun")
 PATIENCE = 120
 
 _WAITING = {"PENDING", "CONFIGURING", "REQUEUED", "REQUEUE_HOLD", "REQUEUE_FED", "RESV_DEL_HOLD", "SPECIAL_EXIT"}

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field, TypeAdapter
 
 from loopd.journal.events import Event
-from loopd.journal.facts import Fact
+from loopd.journal.values import Frozen
 from loopd.judge.evidence import Exit
 from loopd.remote.link import Answer, AskTime, Call, Goodbye, Happened
 
@@ -13,7 +13,7 @@ SOCKET_NAME = "serve.sock"
 SILENCE_SECONDS = 120
 
 
-class Introduction(Fact):
+class Introduction(Frozen):
     """The first message of `loopd serve`: the agent as its own config has it, and its wait for the daemon."""
 
     message: Literal["introduction"] = "introduction"
@@ -33,7 +33,7 @@ class Request(Call):
     """For `start`: what the new process shows when it dials."""
 
 
-class Status(Fact):
+class Status(Frozen):
     """The model server process was paused or resumed, or has ended."""
 
     message: Literal["status"] = "status"
@@ -41,6 +41,6 @@ class Status(Fact):
     exit: Exit | None = None
 
 
-MESSAGES: TypeAdapter[Fact] = TypeAdapter(
+MESSAGES: TypeAdapter[Frozen] = TypeAdapter(
     Annotated[Introduction | Request | Status | Answer | AskTime | Happened | Goodbye, Field(discriminator="message")]
 )

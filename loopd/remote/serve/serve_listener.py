@@ -22,7 +22,7 @@ from loopd.remote import token
 from loopd.remote.link import Answer, Broken, Goodbye, Link
 from loopd.remote.serve.messages import MESSAGES, SILENCE_SECONDS, SOCKET_NAME, Introduction
 from loopd.remote.serve.served_model import ServedModel
-from loopd.slot.rendezvous import HELLO_SECONDS, Listener, Refused, Rendezvous, read_hello
+from loopd.slot.model.rendezvous import HELLO_SECONDS, CallerRefused, Listener, Rendezvous, read_hello
 
 
 class ServeListener:
@@ -86,7 +86,7 @@ class ServeListener:
         for served in self._served_models:
             if served.rendezvous and token.matches(hello.token, served.ticket):
                 return served.rendezvous.add(connection, hello)
-        raise Refused("it has no ticket from this daemon. If it is a `loopd serve`, use one version at both ends")
+        raise CallerRefused("it has no ticket from this daemon. If it is a `loopd serve`, use one version at both ends")
 
     async def _admit_link(self, connection: socket.socket) -> None:
         # Only the daemon's owner can reach the Unix socket, so it needs no token.
@@ -94,10 +94,10 @@ class ServeListener:
         link = await Link[Answer].accept(connection, secret, MESSAGES, SILENCE_SECONDS)
         with link.closed_on_error():
             if not isinstance(agent := await link.receive(), Introduction):
-                raise Refused("it has the token, but is not a `loopd serve`")
+                raise CallerRefused("it has the token, but is not a `loopd serve`")
             if refusal := self._refusal(agent):
                 link.send(Goodbye(refusal=refusal))
-                raise Refused(refusal)
+                raise CallerRefused(refusal)
         served = ServedModel(agent, link, self._config.timeouts.kill, self._idle[agent.name])
         self._served_models[served] = asyncio.create_task(self._listen_to(served))
 

@@ -11,7 +11,7 @@ from loopd.remote.events import Offset, Unfinished
 from loopd.remote.link import Answer, Broken, Happened, Link
 from loopd.remote.serve.messages import Introduction, Request, Status
 from loopd.remote.token import new_token
-from loopd.slot.rendezvous import Rendezvous
+from loopd.slot.model.rendezvous import Rendezvous
 
 # How long an answer may take, on top of `timeouts.kill`.
 ANSWER_SECONDS = 10

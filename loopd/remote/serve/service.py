@@ -12,10 +12,10 @@ from loopd.config.settings import Config
 from loopd.config.simulator import split_endpoint
 from loopd.errors import InputError, did_you_mean
 from loopd.journal.reader import is_live, log_path, read_run
+from loopd.preflight import agent_checks
 from loopd.remote import token
 from loopd.remote.serve.messages import SOCKET_NAME
 from loopd.remote.serve.serving import Destination
-from loopd.slot import agent_checks
 from loopd.slot.runners import runner_for
 
 

@@ -15,7 +15,7 @@ from loopd.contract.jobs import ServerJob
 from loopd.contract.words import Wait
 from loopd.errors import Fault, InputError
 from loopd.journal import events as ev
-from loopd.journal.facts import Fact
+from loopd.journal.values import Frozen
 from loopd.process.children import Child, Supervisor
 from loopd.process.event_sink import EventSink
 from loopd.process.orphan_reaper import OrphanReaper, orphan_reaper
@@ -23,7 +23,7 @@ from loopd.process.waiting import STEP, first, within
 from loopd.remote.link import Address, Answer, Broken, Goodbye, Happened, Link
 from loopd.remote.serve.messages import MESSAGES, SILENCE_SECONDS, Introduction, Request, Status
 from loopd.slot.jobs import agent_job, make_job
-from loopd.slot.rendezvous import Refused
+from loopd.slot.model.rendezvous import CallerRefused
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,7 @@ class _Server:
             try:
                 daemon = self._service.find()
                 return await Link[Answer].dial(daemon.address, daemon.token, MESSAGES, silence), daemon.address
-            except Refused as error:
+            except CallerRefused as error:
                 raise InputError(f"Cannot use what answers there: {error}. Check the address and the token.") from error
             except OSError as error:
                 self._obstacle = str(error)
@@ -173,6 +173,6 @@ class _Server:
         if not isinstance(event, ev.ProcessStarted | ev.ProcessEnded):
             self._send(Happened(event=event))
 
-    def _send(self, message: Fact) -> None:
+    def _send(self, message: Frozen) -> None:
         if self._link:
             self._link.send(message)

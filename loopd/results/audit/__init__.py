@@ -11,7 +11,7 @@ from loopd.results.audit.records import Range, limit_notes, record_findings
 from loopd.results.audit.stated import stated_findings
 from loopd.results.output import Output
 from loopd.results.sources.result_set import ResultSet
-from loopd.results.totals import Figure, combined
+from loopd.results.standing import Figure, combined
 from loopd.text import count
 
 

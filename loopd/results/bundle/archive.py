@@ -28,7 +28,7 @@ _ENCRYPTED = 0x1
 _ADDED_BY_A_DESKTOP = re.compile(r"__MACOSX|\.DS_Store|\._.*|Thumbs\.db|desktop\.ini")
 
 
-class Refused(Exception):
+class BadArchive(Exception):
     """The text says what is wrong with the zip."""
 
 
@@ -46,12 +46,12 @@ class Packer:
         with self._archive.open(entry, "w") as file:
             for chunk in chunks:
                 if (size := size + file.write(chunk)) > MAX_FILE_BYTES:
-                    raise Refused(f"{name} is over the limit of {_mib(MAX_FILE_BYTES)}")
+                    raise BadArchive(f"{name} is over the limit of {_mib(MAX_FILE_BYTES)}")
                 digest.update(chunk)
         self._sums[entry.filename] = digest.hexdigest()
 
     def finish(self) -> None:
-        """Add the digests, as `sha256sum` writes them. Raises `Refused` if an audit would refuse the zip."""
+        """Add the digests, as `sha256sum` writes them. Raises `BadArchive` if an audit would refuse the zip."""
         self.add(SUMS, ["".join(f"{digest}  {name}\n" for name, digest in sorted(self._sums.items())).encode()])
         entries = self._archive.infolist()
         _check_sizes(entries, sum(entry.compress_size for entry in entries))
@@ -75,13 +75,13 @@ def unpack(path: Path, scratch: Path) -> dict[str, str]:
             entries = _by_name(archive.infolist())
             size = _check_sizes(list(entries.values()), path.stat().st_size)
             if not {MANIFEST, SUMS} <= entries.keys():
-                raise Refused(f"it lacks {MANIFEST} or {SUMS}, so `loopd bundle` did not write it")
+                raise BadArchive(f"it lacks {MANIFEST} or {SUMS}, so `loopd bundle` did not write it")
             if size > shutil.disk_usage(scratch).free:
                 raise InputError(
                     f"{path}: its {_mib(size)} do not fit in {scratch.parent}. Set TMPDIR to a larger disk."
                 )
             return {name: _extract(archive, entry, scratch / name) for name, entry in entries.items()}
-    except Refused as error:
+    except BadArchive as error:
         raise InputError(f"{path}: refused: {error}. Ask for the zip as `loopd bundle` wrote it.") from error
     except (BadZipFile, zlib.error, EOFError, NotImplementedError, ValueError, OverflowError) as error:
         reason = f"{error!s:.200}" or "it ends early"
@@ -99,10 +99,10 @@ class _LimitedFile(io.FileIO):
 
     def read(self, size: int | None = -1, /) -> bytes:
         if size and size > _MAX_DIRECTORY_BYTES:
-            raise Refused(f"its list of files is over the limit of {_mib(_MAX_DIRECTORY_BYTES)}")
+            raise BadArchive(f"its list of files is over the limit of {_mib(_MAX_DIRECTORY_BYTES)}")
         data = super().read(size)
         if self.is_listing and data.count(_DIRECTORY_ENTRY) > MAX_FILES:
-            raise Refused(f"it has more than the limit of {MAX_FILES:,} files")
+            raise BadArchive(f"it has more than the limit of {MAX_FILES:,} files")
         return data
 
 
@@ -113,9 +113,9 @@ def _by_name(entries: list[ZipInfo]) -> dict[str, ZipInfo]:
         name = entry.orig_filename.replace("\\", "/")  # as Windows PowerShell writes them
         parts = tuple(part for part in name.split("/") if part not in ("", "."))
         if problem := _problem(entry, name, parts):
-            raise Refused(f"{name!r:.120} {problem}")
+            raise BadArchive(f"{name!r:.120} {problem}")
         if parts in files:
-            raise Refused(f"{name!r:.120} is in it twice")
+            raise BadArchive(f"{name!r:.120} is in it twice")
         if parts and not name.endswith("/") and not any(map(_ADDED_BY_A_DESKTOP.fullmatch, parts)):
             files[parts] = entry
     while len({parts[0] for parts in files}) == 1 and all(len(parts) > 1 for parts in files):
@@ -140,14 +140,14 @@ def _problem(entry: ZipInfo, name: str, parts: tuple[str, ...]) -> str | None:
 def _check_sizes(entries: list[ZipInfo], packed: int) -> int:
     """The stated sizes bind: zipfile reads no more than they say, and then finds that the checksum is wrong."""
     if len(entries) > MAX_FILES:
-        raise Refused(f"it has more than the limit of {MAX_FILES:,} files")
+        raise BadArchive(f"it has more than the limit of {MAX_FILES:,} files")
     total = sum(entry.file_size for entry in entries)
     files = [(f"{entry.filename!r:.120}", entry.file_size, entry.compress_size, MAX_FILE_BYTES) for entry in entries]
     for what, size, packed_size, limit in [*files, ("it", total, packed, MAX_BYTES)]:
         if size > limit:
-            raise Refused(f"{what} unpacks to {_mib(size)}, over the limit of {_mib(limit)}")
+            raise BadArchive(f"{what} unpacks to {_mib(size)}, over the limit of {_mib(limit)}")
         if size > max(MAX_RATIO * packed_size, _ANY_RATIO_BYTES):
-            raise Refused(f"{what} unpacks to {_mib(size)}, over the limit of {MAX_RATIO} times its packed size")
+            raise BadArchive(f"{what} unpacks to {_mib(size)}, over the limit of {MAX_RATIO} times its packed size")
     return total
 
 

@@ -19,8 +19,6 @@ from loopd.journal import events as ev
 from loopd.journal.reader import LogReader, run_folder
 from loopd.journal.state import Attempt
 from loopd.journal.trace import TRACE
-from loopd.judge.reruns import has_driven, rerun_text
-from loopd.judge.stamps import stamps_by_attempt
 from loopd.results.audit import Audit, BundleFacts, Rerun, audit
 from loopd.results.audit.finding import Finding
 from loopd.results.audit.records import Range
@@ -38,8 +36,10 @@ from loopd.results.bundle.manifest import (
     model_digests,
 )
 from loopd.results.export import export
+from loopd.results.reruns import has_driven, rerun_text
 from loopd.results.sources.result_set import METRICS
 from loopd.results.sources.runs import sets_of_run
+from loopd.results.stamps import stamps_by_attempt
 from loopd.text import count, some, some_tasks
 
 

@@ -12,11 +12,11 @@ from loopd.contract.words import Outcome
 from loopd.formats.results import OUTSIDE_LANES, Record
 from loopd.formats.rules import Rules
 from loopd.formats.scores import stated_percentage
-from loopd.journal.facts import DriverVerdict
 from loopd.journal.state import Attempt
 from loopd.journal.trace import TRACE, read_trace
+from loopd.journal.values import DriverVerdict
 from loopd.judge.driver import FALLBACK, DriverJudge
-from loopd.judge.reruns import scorable
+from loopd.results.reruns import scorable
 from loopd.text import count
 
 _ROUNDING = 0.05  # of a completion, in points

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from loopd.journal import events as ev
-from loopd.journal.facts import Task
 from loopd.journal.state import RunState
+from loopd.journal.values import Task
 from loopd.results.audit.finding import Finding
 
 

@@ -18,15 +18,14 @@ from loopd.contract.secrets import MASK, Mask, mask_for
 from loopd.errors import InputError
 from loopd.formats.results import read_json
 from loopd.journal import events as ev
-from loopd.journal.clips import clips_in
+from loopd.journal.attempt_files import PLAN, clips_in, read_plan
 from loopd.journal.masking import mask_of_run, masked
 from loopd.journal.reader import LogReader, is_live, run_folder
-from loopd.journal.route_plan import PLAN, read_plan
 from loopd.journal.state import RunState, fold
 from loopd.journal.trace import TRACE
 from loopd.judge.driver import FALLBACK
 from loopd.results.bundle.anonymous import Anonymiser
-from loopd.results.bundle.archive import Packer, Refused, chunks_of
+from loopd.results.bundle.archive import BadArchive, Packer, chunks_of
 from loopd.results.bundle.manifest import (
     LOG,
     MANIFEST,
@@ -68,7 +67,7 @@ def make_bundle(log: Path, to: Path, pages: Pages, *, anonymous: bool = False, c
             with contextlib.chdir(scratch), ZipFile("bundle.zip", "x") as archive:
                 made = _fill(Packer(archive), source, pages, clips)
             os.rename(Path(scratch, "bundle.zip"), to)
-    except Refused as error:
+    except BadArchive as error:
         advice = " Leave out --clips." if clips else ""
         raise InputError(f"{to}: no audit would open it: {error}.{advice}") from error
     except OSError as error:

@@ -8,11 +8,11 @@ from typing import Literal
 from loopd.errors import InputError
 from loopd.results.audit import Checked, check
 from loopd.results.compare.ledger import Entry, facts, ledger
+from loopd.results.compare.race import decided_after, partner_seeds
 from loopd.results.intervals import Interval, grouped, t_interval
 from loopd.results.output import Output
-from loopd.results.race import decided_after, partner_seeds
 from loopd.results.sources.result_set import Key, Result, ResultSet
-from loopd.results.totals import Totals
+from loopd.results.standing import Totals
 from loopd.results.traits import route_traits
 from loopd.text import some_tasks
 

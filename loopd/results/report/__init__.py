@@ -1,18 +1,24 @@
 """What `loopd report` says about runs, or about plain results files."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Literal
+from dataclasses import asdict, fields
+from typing import TYPE_CHECKING, Any, Literal
 
 from loopd.errors import InputError, did_you_mean
-from loopd.judge.stall import patterns
+from loopd.results.failures.stalls import patterns
 from loopd.results.output import Output
 from loopd.results.report.agent import AgentReport, agent_report
-from loopd.results.report.frames import frame
 from loopd.results.report.rows import AttemptRow, RouteRow, attempt_rows, route_rows
 from loopd.results.sources.result_set import ResultSet
+from loopd.results.standing import FIGURES
 
 if TYPE_CHECKING:
     import pandas
+if TYPE_CHECKING:
+    import pandas
+
+
+_TABLES = ("routes", "attempts", "agents")
 
 
 class Report(Output):
@@ -50,3 +56,30 @@ def build_report(sets: Sequence[ResultSet]) -> Report:
         routes=[row for results in sets for row in route_rows(results)],
         recurring_stalls=[sentence for run in runs for sentence in patterns(run)],
     )
+
+
+def frame(report: "Report", table: str) -> "pandas.DataFrame":
+    if table not in _TABLES:
+        raise InputError(
+            f"There is no table {table!r}.{did_you_mean(table, _TABLES)} Choose from {', '.join(_TABLES)}."
+        )
+    try:
+        import pandas
+    except ImportError as error:
+        raise ImportError("to_pandas() needs pandas. Install loopd with its extra: 'loopd[pandas]'.") from error
+
+    if table == "agents":
+        return pandas.DataFrame([{"agent": name, **_figures(agent)} for name, agent in report.agents.items()])
+    rows, kind = (report.routes, RouteRow) if table == "routes" else (report.attempts, AttemptRow)
+    return pandas.DataFrame(map(asdict, rows), columns=[field.name for field in fields(kind)])
+
+
+def _figures(agent: AgentReport) -> dict[str, Any]:
+    return {
+        **{name: getattr(agent, name) for name in ("planned", "counted", *FIGURES)},
+        **agent.benchmark_figures,
+        **{group: ability.success_rate for group, ability in agent.abilities.items()},
+        **({"mean_ability": agent.mean_ability.success_rate} if agent.mean_ability else {}),
+        **{f"{name}_sd": deviation for name, deviation in agent.deviations.items()},
+        "remarks": agent.remarks,
+    }

@@ -18,7 +18,7 @@ from loopd.results.report.benchmark import benchmark_figures
 from loopd.results.report.infractions import Infraction, infractions, rate_remarks
 from loopd.results.report.trust import Trust, trust
 from loopd.results.sources.result_set import ResultSet
-from loopd.results.totals import FIGURES, Figure, Totals
+from loopd.results.standing import FIGURES, Figure, Totals
 from loopd.results.traits import Trait, routes_by
 from loopd.sampling.estimate import ScoreEstimate
 

@@ -8,12 +8,12 @@ from loopd.contract.causes import Cause
 from loopd.contract.words import Outcome, StampKind
 from loopd.formats.stamps import Stamp
 from loopd.journal.events import AttemptEnded
-from loopd.journal.facts import Driver, StallKind
 from loopd.journal.state import Attempt, RunState
+from loopd.journal.values import Driver, StallKind
 from loopd.judge.endings import STATUS_REASONS
-from loopd.judge.reruns import has_driven
-from loopd.judge.stamps import stamps_by_attempt
+from loopd.results.reruns import has_driven
 from loopd.results.sources.result_set import Key, ResultSet
+from loopd.results.stamps import stamps_by_attempt
 from loopd.results.traits import Traits, route_traits
 
 

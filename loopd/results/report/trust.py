@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import get_args
 
 from loopd.contract.words import Outcome
-from loopd.journal.facts import Driver, StallKind
 from loopd.journal.state import Attempt
+from loopd.journal.values import Driver, StallKind
 from loopd.results.sources.result_set import Key, ResultSet
 from loopd.results.waits import WAITS, shown_as
 from loopd.schedule import wall_seconds

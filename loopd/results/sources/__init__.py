@@ -8,13 +8,12 @@ from pathlib import Path
 
 from loopd.errors import InputError, did_you_mean
 from loopd.formats.route_sets import Places, RouteSet, read_route_set
-from loopd.journal.facts import PlannedRoute
 from loopd.journal.reader import LogReader, NotALog, find_log, log_path
+from loopd.journal.values import PlannedRoute
 from loopd.results.sources.files import sets_of_files
-from loopd.results.sources.renamed import with_route_names
 from loopd.results.sources.result_set import ResultSet
 from loopd.results.sources.runs import sets_of_run
-from loopd.results.sources.search import search
+from loopd.results.sources.search import search, with_route_names
 
 
 def load_sets(

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from loopd.formats.benchmarks import KnownSet, route_set_of, route_sets_fitting
 from loopd.formats.results import Record, ResultsFile
-from loopd.journal.facts import PlannedRoute
+from loopd.journal.values import PlannedRoute
 
 BENCH2DRIVE_ROUTES = 220
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from loopd.errors import InputError
 from loopd.formats.results import MAX_TASKS, Record, ResultsFile
 from loopd.formats.success import success_rule
-from loopd.journal.facts import PlannedRoute
+from loopd.journal.values import PlannedRoute
 from loopd.results.sources.denominator import denominator, stated_tasks
 from loopd.results.sources.result_set import Key, Result, ResultSet
 from loopd.results.sources.search import Found

@@ -13,9 +13,9 @@ from loopd.formats.benchmarks import KnownSet
 from loopd.formats.results import Record, ResultsFile
 from loopd.formats.stamps import Stamp
 from loopd.formats.success import SuccessRule
-from loopd.journal.facts import Driver, PlannedRoute
 from loopd.journal.state import Attempt, RunState
-from loopd.results.totals import Totals, totals
+from loopd.journal.values import Driver, PlannedRoute
+from loopd.results.standing import Totals, totals
 from loopd.sampling.estimate import ScoreEstimate
 from loopd.text import count, some_tasks
 

@@ -7,10 +7,10 @@ from pathlib import Path
 from loopd.formats.benchmarks import route_set_of
 from loopd.journal.reader import read_run, run_folder
 from loopd.journal.state import RunState
-from loopd.judge.reruns import earlier_drives, floor
-from loopd.judge.stamps import Stamps, stamps_by_attempt
+from loopd.results.reruns import earlier_drives, floor
 from loopd.results.sources.result_set import Key, Result, ResultSet
-from loopd.results.totals import success_rule_of
+from loopd.results.stamps import Stamps, stamps_by_attempt
+from loopd.results.standing import success_rule_of
 from loopd.sampling.estimate import estimates
 from loopd.text import count
 

@@ -1,13 +1,15 @@
 """Finding the results files among the files and folders that the user named."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 
 from loopd.errors import InputError
-from loopd.formats.results import NotResultsError, ResultsFile, read_results
+from loopd.formats.results import NotResultsError, Record, ResultsFile, read_results
+from loopd.formats.routes import Route
 from loopd.results.sources.result_set import METRICS
 from loopd.text import some
 
@@ -62,3 +64,37 @@ def _json_files(path: Path) -> Iterator[Path]:
 
 def _cannot_list(error: OSError) -> None:
     raise InputError(f"{error.filename}: cannot list the folder: {error.strerror}. Check its permissions.") from error
+
+
+def with_route_names(found: Found, routes: Sequence[Route]) -> Found:
+    """An evaluator's record has only the shared id, so the path of its results file must name the route file."""
+    sharing: dict[str, list[Route]] = {}
+    for route in routes:
+        if route.id != route.id_in_file:
+            sharing.setdefault(route.id_in_file, []).append(route)
+
+    def named(record: Record, path: Path) -> Record:
+        if record.loopd or record.route not in sharing:
+            return record
+        for part in reversed(path.absolute().with_suffix("").parts):
+            if meant := [route for route in sharing[record.route] if _has_word(part, route.file.stem)]:
+                longest = max(len(route.file.stem) for route in meant)
+                meant = [route for route in meant if len(route.file.stem) == longest]
+                if len(meant) > 1:
+                    meant = [route for route in meant if route.file.parent.name in path.absolute().parts]
+                if len(meant) == 1:
+                    return record.for_route(meant[0].id)
+        raise InputError(
+            f"{path}: its route {record.route!r} could be that of {some([r.file for r in sharing[record.route]])}. "
+            "Name each results file, or its folder, after its route file."
+        )
+
+    files = {
+        path: file.model_copy(update={"records": [named(record, path) for record in file.records]})
+        for path, file in found.files.items()
+    }
+    return replace(found, files=files)
+
+
+def _has_word(text: str, word: str) -> bool:
+    return bool(re.search(rf"(?<![^\W_]){re.escape(word)}(?![^\W_])", text))

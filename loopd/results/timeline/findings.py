@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from loopd.contract.words import Outcome, Wait
-from loopd.results.timeline.lanes import Lane, LaneName, Span
+from loopd.results.timeline.lanes import Lane, LaneName, LaneSpan
 from loopd.text import duration, sentence
 
 _FAULTS = (Outcome.AGENT_FAULT, Outcome.INFRA_FAULT, Outcome.VOID)
@@ -34,7 +34,7 @@ def find_trouble(lanes: list[Lane]) -> list[Trouble]:
     return sorted(_Finder(lanes).findings(), key=lambda finding: (finding.time, finding.kind in _FAULTS))
 
 
-def _finding(kind: str, lane: Lane, span: Span, text: str, until: float | None = None) -> Trouble:
+def _finding(kind: str, lane: Lane, span: LaneSpan, text: str, until: float | None = None) -> Trouble:
     return Trouble(kind, span.end, lane.slot, span.attempt, sentence(text), until or span.end)
 
 
@@ -53,7 +53,7 @@ class _Finder:
                     text = sentence(_MARK_SENTENCES[mark.kind].format(lane=lane.name, text=mark.text))
                     yield Trouble(mark.kind, mark.time, lane.slot, mark.attempt, text, mark.time)
 
-    def _trouble(self, lane: Lane, span: Span) -> Trouble | None:
+    def _trouble(self, lane: Lane, span: LaneSpan) -> Trouble | None:
         # An abort after a good route, or a wait that a stop broke off, harmed nothing.
         harmless = self._outcomes.get(span.attempt) in (Outcome.SCORED, Outcome.INTERRUPTED)
         match span.kind, span.how:
@@ -74,7 +74,7 @@ class _Finder:
                 return _finding(f"{lane.name}_died", lane, span, f"the {lane.name} {span.detail}")
         return None
 
-    def _given_up(self, lane: Lane, wait: Span) -> Trouble:
+    def _given_up(self, lane: Lane, wait: LaneSpan) -> Trouble:
         kind, waited = f"{wait.name}_gave_up", duration(wait.seconds)
         other = self._lane(lane.slot, wait.on or "daemon")
         if wait.name == Wait.CONNECT:
@@ -93,7 +93,7 @@ class _Finder:
         return self._lanes.get((slot, name)) or Lane(slot, name)
 
 
-def _late_dial(wait: Span, model: Lane, setting: str) -> tuple[str, float]:
+def _late_dial(wait: LaneSpan, model: Lane, setting: str) -> tuple[str, float]:
     """What the model did about the connection that `wait` gave up on, and when."""
     process = _last_begun(model, "process", wait.end)
     if process and process.end < wait.start:
@@ -121,11 +121,11 @@ def _next_dial(model: Lane, after: float) -> float:
     return min(accepted, redial.start if redial else math.inf)
 
 
-def _next_wait(lane: Lane, name: str, after: float) -> Span | None:
+def _next_wait(lane: Lane, name: str, after: float) -> LaneSpan | None:
     later = lane.spans[bisect_left(lane.spans, after, key=lambda span: span.start) :]
     return next((span for span in later if span.kind == "wait" and span.name == name), None)
 
 
-def _last_begun(lane: Lane, kind: str, before: float) -> Span | None:
+def _last_begun(lane: Lane, kind: str, before: float) -> LaneSpan | None:
     earlier = lane.spans[: bisect_right(lane.spans, before, key=lambda span: span.start)]
     return next((span for span in reversed(earlier) if span.kind == kind), None)

@@ -6,8 +6,8 @@ from typing import Literal
 
 from loopd.contract.words import Wait
 from loopd.journal import events as ev
-from loopd.journal.facts import Role
 from loopd.journal.state import Attempt, RunState
+from loopd.journal.values import Role
 from loopd.results.waits import shown_as
 
 LaneName = Role | Literal["attempts"]
@@ -22,7 +22,7 @@ _Key = str | tuple[int | None, int] | None
 
 
 @dataclass(slots=True)
-class Span:
+class LaneSpan:
     kind: Literal["process", "wait", "driving", "attempt"]
     name: str
     start: float
@@ -59,7 +59,7 @@ class Mark:
 class Lane:
     slot: int | None
     name: LaneName
-    spans: list[Span] = field(default_factory=list)
+    spans: list[LaneSpan] = field(default_factory=list)
     marks: list[Mark] = field(default_factory=list)
 
     def between(self, start: float, end: float) -> "Lane":
@@ -91,20 +91,20 @@ class _Builder:
         self.origin = origin
         self.latest = 0.0
         self.lanes: dict[tuple[int | None, LaneName], Lane] = {}
-        self._spans: dict[_Key, Span] = {}
+        self._spans: dict[_Key, LaneSpan] = {}
         self._first_judged: dict[int | None, float] = {}
-        self._unended: dict[tuple[int | None, Role], list[Span]] = {}
+        self._unended: dict[tuple[int | None, Role], list[LaneSpan]] = {}
 
     def add(self, event: ev.Event) -> None:
         time = event.utc - self.origin
         match event:
             case ev.WaitBegan():
-                wait = Span("wait", event.what, time, time, event.attempt, on=event.on, budget=event.budget)
+                wait = LaneSpan("wait", event.what, time, time, event.attempt, on=event.on, budget=event.budget)
                 self._begin(event.wait, event.slot, event.source, wait)
             case ev.WaitEnded() if event.wait in self._spans:
                 _end_wait(self._spans[event.wait], event, time)
             case ev.ProcessStarted():
-                started = Span("process", event.role, time, time, event.attempt)
+                started = LaneSpan("process", event.role, time, time, event.attempt)
                 self._begin((event.slot, event.pid), event.slot, event.role, started)
             case ev.ProcessEnded() if process := self._spans.get((event.slot, event.pid)):
                 process.close(time, "done" if event.by_daemon or event.status == 0 else "failed", _exit(event))
@@ -113,7 +113,7 @@ class _Builder:
                     _cut_off(self._unended.pop((event.slot, event.role), []), time)
             case ev.DaemonStarted():
                 self.finish(None)
-                self._begin(None, None, "daemon", Span("process", "daemon", time, time))
+                self._begin(None, None, "daemon", LaneSpan("process", "daemon", time, time))
             case ev.DaemonStopped() if None in self._spans:
                 self._spans[None].close(time, "failed" if event.reason == "halted" else "done", event.detail)
                 self.latest = max(self.latest, time)
@@ -138,14 +138,14 @@ class _Builder:
 
     def add_attempt(self, attempt: Attempt) -> None:
         start = attempt.started.utc - self.origin
-        whole = Span("attempt", str(attempt.task), start, start, attempt.id)
+        whole = LaneSpan("attempt", str(attempt.task), start, start, attempt.id)
         end = attempt.ended.utc - self.origin if attempt.ended else self.latest
         whole.close(min(end, self.latest), attempt.outcome or "open", attempt.cause or "")
         self._lane(attempt.started.slot, "attempts").spans.append(whole)
         if drive := self._drive(attempt, whole):
             self._lane(attempt.started.slot, "child").spans.append(drive)
 
-    def _drive(self, attempt: Attempt, whole: Span) -> Span | None:
+    def _drive(self, attempt: Attempt, whole: LaneSpan) -> LaneSpan | None:
         """Ticks are not in the log, so the drive is what lies between the waits that set it up and clear it up."""
         waits = [self._spans[wait.began.wait] for wait in attempt.waits if wait.began.source != "model"]
         setting_up = [wait for wait in waits if shown_as(wait.name).place == "before"]
@@ -157,9 +157,9 @@ class _Builder:
         else:
             return None
         end = min((wait.start for wait in waits if shown_as(wait.name).place == "after"), default=whole.end)
-        return Span("driving", "driving", start, max(start, end), attempt.id, "done" if attempt.ended else "open")
+        return LaneSpan("driving", "driving", start, max(start, end), attempt.id, "done" if attempt.ended else "open")
 
-    def _begin(self, key: _Key, slot: int | None, role: Role, span: Span) -> None:
+    def _begin(self, key: _Key, slot: int | None, role: Role, span: LaneSpan) -> None:
         self._spans[key] = span
         self._lane(slot, role).spans.append(span)
         self._unended.setdefault((slot, role), []).append(span)
@@ -168,13 +168,13 @@ class _Builder:
         return self.lanes.setdefault((slot, name), Lane(slot, name))
 
 
-def _end_wait(wait: Span, event: ev.WaitEnded, time: float) -> None:
+def _end_wait(wait: LaneSpan, event: ev.WaitEnded, time: float) -> None:
     wait.close(time, event.how, event.detail)
     if event.how == "failed" and event.detail in _BROKEN_OFF:
         wait.how = "gave_up" if wait.budget is not None and wait.seconds >= wait.budget else "cut_off"
 
 
-def _cut_off(spans: list[Span], time: float) -> None:
+def _cut_off(spans: list[LaneSpan], time: float) -> None:
     for span in spans:
         if span.how == "open":
             span.close(time, "cut_off")

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from itertools import count
 from typing import Any
 
-from loopd.results.timeline.lanes import Lane, Span
-from loopd.results.timeline.whole import Timeline
+from loopd.results.timeline import Timeline
+from loopd.results.timeline.lanes import Lane, LaneSpan
 
 TraceEvent = dict[str, Any]
 
@@ -47,9 +47,9 @@ def _lane_events(lane: Lane, threads: Iterator[int]) -> Iterator[TraceEvent]:
             yield {**instant, "cat": "mark", "name": mark.kind, "args": {"text": mark.text}}
 
 
-def _nested_tracks(spans: list[Span]) -> list[list[Span]]:
+def _nested_tracks(spans: list[LaneSpan]) -> list[list[LaneSpan]]:
     """Perfetto drops a slice that overlaps another without lying inside it, so such a slice gets another track."""
-    tracks: list[tuple[list[Span], list[float]]] = [([], [])]
+    tracks: list[tuple[list[LaneSpan], list[float]]] = [([], [])]
     for span in spans:
         for track, open_ends in tracks:
             while open_ends and open_ends[-1] <= span.start:

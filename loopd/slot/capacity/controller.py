@@ -10,9 +10,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from loopd.journal.events import SlotsDecided, SlotsReason
-from loopd.journal.hosts import HOST_MEMORY, Comparison, gigabytes
+from loopd.journal.values import HOST_MEMORY, SlotComparison, gigabytes
 from loopd.slot.capacity.needs import Needs
-from loopd.slot.capacity.pace import Step, Stretch
+from loopd.slot.capacity.pace import SampleStep, Stretch
 from loopd.slot.capacity.samples import Sample
 
 LEAST_SECONDS = 4
@@ -81,7 +81,7 @@ class Controller:
             if len(self._slots) < self._stretch.slots:
                 self._failed_trial.begin(sample.time)
             self._measure_anew()
-        step = Step.between(earlier, sample)
+        step = SampleStep.between(earlier, sample)
         if self._before_trial:
             self._before_trial.add_new_routes(step)
         if self._leaving:
@@ -154,7 +154,7 @@ class Controller:
         if gain is None:  # The agent has changed, so these slots are the next trial's measure.
             return None
         gpus = len(self._users(self._slots)) - 1
-        found = Comparison(fewer=fewer.slots, more=more.slots, gain=round(gain, 3), gpus=gpus)
+        found = SlotComparison(fewer=fewer.slots, more=more.slots, gain=round(gain, 3), gpus=gpus)
         text = f"{more.slots} slots tick {gain:.2f}× as fast as {fewer.slots}, at {more.ticks_a_second:.1f} a second"
         pays = gain >= least_gain(fewer.slots, more.slots)
         if pays and after is more:
@@ -167,7 +167,7 @@ class Controller:
             return self._decide("gain", text, opened=self._room_for(more.slots - fewer.slots)[0], comparison=found)
         return self._decide("no_gain", text, shed=self._surplus(fewer.slots), comparison=found)
 
-    def _grow(self, measured: Stretch, comparison: Comparison | None = None) -> SlotsDecided | None:
+    def _grow(self, measured: Stretch, comparison: SlotComparison | None = None) -> SlotsDecided | None:
         """Says why it cannot grow after a comparison, and otherwise only when the reason is new."""
         cores = f"{measured.free_cores:.1f} cores are free, and a slot takes {measured.cores_a_slot:.1f}"
         by_cores = round(measured.free_cores / max(measured.cores_a_slot, 0.01)) if _has_a_core(measured) else 0
@@ -226,7 +226,7 @@ class Controller:
         text: str,
         opened: Collection[int] = (),
         shed: Collection[int] = (),
-        comparison: Comparison | None = None,
+        comparison: SlotComparison | None = None,
         before_trial: Stretch | None = None,
     ) -> SlotsDecided:
         self._coming |= set(opened)

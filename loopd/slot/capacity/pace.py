@@ -10,7 +10,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from loopd.slot.capacity.samples import Drive, Sample
+from loopd.slot.capacity.samples import DriveSample, Sample
 
 TICKS_A_SLOT = 100
 MOST_SLOTS = 0.75
@@ -23,7 +23,7 @@ class Work(NamedTuple):
     route: str
 
 
-class Step(NamedTuple):
+class SampleStep(NamedTuple):
     """What happened between two samples."""
 
     seconds: float
@@ -40,8 +40,8 @@ class Step(NamedTuple):
     """That of the busiest GPU. 1 if there is none to read."""
 
     @classmethod
-    def between(cls, earlier: Sample, later: Sample) -> "Step":
-        before: dict[int, Drive] = {drive.attempt: drive for drive in earlier.drives.values()}
+    def between(cls, earlier: Sample, later: Sample) -> "SampleStep":
+        before: dict[int, DriveSample] = {drive.attempt: drive for drive in earlier.drives.values()}
         driven = [
             (Work(drive.agent, drive.route), drive.ticks - start.ticks, drive.seconds - start.seconds)
             for drive in later.drives.values()
@@ -55,7 +55,7 @@ class Step(NamedTuple):
 
 
 @dataclass
-class Tally:
+class PaceTally:
     seconds: float = 0
     driver_seconds: float = 0
     core_seconds: float = 0
@@ -64,7 +64,7 @@ class Tally:
     ticks: defaultdict[Work, int] = field(default_factory=lambda: defaultdict(int))
     driving: defaultdict[Work, float] = field(default_factory=lambda: defaultdict(float))
 
-    def add(self, step: Step) -> None:
+    def add(self, step: SampleStep) -> None:
         self.seconds += step.seconds
         self.driver_seconds += step.seconds * step.drivers
         self.core_seconds += step.seconds * step.cores
@@ -94,17 +94,17 @@ class Stretch:
         self.slots = slots
         self._seconds = seconds
         self._drivers = max(math.ceil(MOST_SLOTS * slots), more_than + 1)
-        self._full, self._all = Tally(), Tally()
+        self._full, self._all = PaceTally(), PaceTally()
         self._routes_ended = 0
         self._late: set[Work] = set()
 
-    def add(self, step: Step) -> None:
+    def add(self, step: SampleStep) -> None:
         self._routes_ended += step.routes_ended
         self._all.add(step)
         if self._drivers <= step.drivers <= self.slots and step.change <= math.ceil(self.slots / 4):
             self._full.add(step)
 
-    def add_new_routes(self, step: Step) -> None:
+    def add_new_routes(self, step: SampleStep) -> None:
         """New slots can take longer to start than a route lasts. The routes begun meanwhile are the ones to compare."""
         if step.drivers <= self.slots and abs(step.drivers - self._mean_drivers) <= 0.1 * self.slots + 0.25:
             for work, ticks, seconds in step.driven:
@@ -145,11 +145,11 @@ class Stretch:
                 return math.exp(sum(logs) / sum(weights.values())) * drivers
         return None
 
-    def _is_enough(self, tally: Tally) -> bool:
+    def _is_enough(self, tally: PaceTally) -> bool:
         return tally.seconds >= self._seconds and sum(tally.ticks.values()) >= TICKS_A_SLOT * self.slots
 
     @property
-    def _tally(self) -> Tally:
+    def _tally(self) -> PaceTally:
         return self._full if self._is_enough(self._full) else self._all
 
     @property

@@ -3,14 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from loopd.journal.hosts import HostReading
+from loopd.journal.values import HostReading
 
 WARM_UP_TICKS = 10
 """A route's first ticks are slow, and its model has not yet taken all of its memory."""
 
 
 @dataclass(frozen=True)
-class Drive:
+class DriveSample:
     attempt: int
     agent: str
     route: str
@@ -25,7 +25,7 @@ class SlotSample:
     held: Mapping[str, int] = field(default_factory=dict)
     """Bytes, by the name of the memory."""
     cores: float = 0
-    drive: Drive | None = None
+    drive: DriveSample | None = None
     """None between routes."""
 
 
@@ -36,7 +36,7 @@ class Sample:
     slots: Mapping[int, SlotSample]
 
     @property
-    def drives(self) -> dict[int, Drive]:
+    def drives(self) -> dict[int, DriveSample]:
         """By slot, the routes that are past their first ticks."""
         return {n: slot.drive for n, slot in self.slots.items() if slot.drive and slot.drive.ticks >= WARM_UP_TICKS}
 

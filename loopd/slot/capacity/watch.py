@@ -10,18 +10,17 @@ from typing import NoReturn
 from loopd.config import slot_numbers
 from loopd.config.plan import Plan
 from loopd.journal.events import AttemptEnded, Event, HostRead, SlotsDecided
-from loopd.journal.hosts import HostReading
+from loopd.journal.values import HostReading
 from loopd.judge.machine_errors import ran_out_of_memory
 from loopd.process import ports
 from loopd.process.event_sink import EventSink
 from loopd.process.meter import Meter, Share
 from loopd.slot import gpus
-from loopd.slot.attempt import Order
-from loopd.slot.capacity.admission import shortage
+from loopd.slot.attempt import AttemptRequest
 from loopd.slot.capacity.controller import Controller
-from loopd.slot.capacity.needs import Needs
-from loopd.slot.capacity.samples import Drive, Sample, SlotSample
-from loopd.slot.local import LocalSlot
+from loopd.slot.capacity.needs import Needs, shortage
+from loopd.slot.capacity.samples import DriveSample, Sample, SlotSample
+from loopd.slot.slot import LocalSlot
 
 AUTO_SECONDS, FIXED_SECONDS = 1, 3
 """The time between samples."""
@@ -108,17 +107,17 @@ class WatchedSlot:
         self.is_admitted = False
         self._number = number
         self._watch = watch
-        self._order: Order | None = None
+        self._order: AttemptRequest | None = None
         self._crowded_out: Sample | None = None
 
     @property
-    def drive(self) -> Drive | None:
+    def drive(self) -> DriveSample | None:
         trace = self.local.trace
         if not (self._order and trace and trace.last):
             return None
         task, seconds = self._order.task, trace.last.mono - trace.began
         town = self._watch.plan.routes[task.route].town
-        return Drive(self._order.attempt, task.agent, task.route, town, trace.ticks, seconds)
+        return DriveSample(self._order.attempt, task.agent, task.route, town, trace.ticks, seconds)
 
     async def shortage(self) -> str | None:
         watch = self._watch
@@ -133,10 +132,10 @@ class WatchedSlot:
         self.is_admitted = True
         await self.local.prepare()
 
-    def make_room(self, seconds: float) -> bool:
-        return self.local.make_room(seconds)
+    def has_time_for(self, seconds: float) -> bool:
+        return self.local.has_time_for(seconds)
 
-    async def attempt(self, order: Order) -> AttemptEnded:
+    async def attempt(self, order: AttemptRequest) -> AttemptEnded:
         self._order, self._crowded_out, ran_out = order, None, False
         try:
             ended = await self.local.attempt(order)

@@ -13,7 +13,7 @@ from pathlib import Path
 from loopd.config.settings import Config
 from loopd.contract.frames import HEADER, PLACE_BYTES, place_of
 from loopd.contract.lines import Tick
-from loopd.journal.clips import CLIPS, FRAMES_PER_SECOND, Clip
+from loopd.journal.attempt_files import CLIPS, FRAMES_PER_SECOND, Clip
 from loopd.process.event_sink import EventSink
 from loopd.slot.clips.stretches import Stretches
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import groupby
 
-from loopd.journal.clips import FRAMES_PER_SECOND, Clip
+from loopd.journal.attempt_files import FRAMES_PER_SECOND, Clip
 
 BEFORE = 5 * FRAMES_PER_SECOND
 AFTER = 2 * FRAMES_PER_SECOND

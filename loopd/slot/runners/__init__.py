@@ -1,11 +1,72 @@
-"""The runners. Each is a module named after its `kind`, with a subclass of `base.Runner` as `RUNNER`."""
+"""The runners. Each is a module named after its `kind`, with a subclass of `Runner` as `RUNNER`."""
 
 import importlib
+from abc import ABC, abstractmethod
 
+from loopd.config.agent import Agent
 from loopd.config.plan import Plan
-from loopd.slot.runners.base import Runner
+from loopd.contract.results import Findings
+from loopd.errors import Problem, did_you_mean
+from loopd.formats.rules import Rules, load_rules
+from loopd.judge.evidence import Evidence
+from loopd.slot.attempt import LiveAttempt
+
+
+class Runner(ABC):
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self.settings = plan.config.runner
+
+    @property
+    def rules(self) -> Rules:
+        return load_rules(self.settings.rules)
+
+    def agent(self, name: str) -> Agent:
+        """The agent's settings, with what this runner adds to them."""
+        return self.plan.config.agents[name]
+
+    def simulator_problems(self, found: Findings) -> list[Problem]:
+        """Preflight on a simulator that the runner's client can talk to."""
+        return []
+
+    def serves_town(self, town: str, towns: list[str]) -> bool:
+        return town in towns or f"{town}_Opt" in towns
+
+    def fingerprint(self) -> dict[str, str]:
+        """What must be the same for a run to resume."""
+        return self.plan.fingerprint() | {"the rule set": self.rules.name}
+
+    @abstractmethod
+    async def drive(self, attempt: LiveAttempt) -> Evidence:
+        """Drive one route, and say what the route child left behind. Raises `Fault` if the route cannot be begun."""
 
 
 def runner_for(plan: Plan) -> Runner:
     runner: Runner = importlib.import_module(f"{__name__}.{plan.config.runner.kind}").RUNNER(plan)
     return runner
+
+
+def problems_with_simulator(runner: Runner, found: Findings) -> list[Problem]:
+    plan = runner.plan
+    if not found.compatible:
+        return [
+            Problem(
+                f"The runner's client is {found.client}, and the simulator is {found.server}: they would crash each "
+                f"other. Set runner.python to an interpreter that holds the {found.server} client."
+            )
+        ]
+    first_routes = {route.town: route for route in reversed(plan.routes.values())}
+    fix = "Put <Town>.xodr in the folder simulator.maps" if found.practice else "Install the map"
+    problems = [
+        Problem(
+            f"{route.file}: route {route.id!r} is on {town}, which the simulator lacks."
+            f"{did_you_mean(town, found.towns)} It has {', '.join(sorted(found.towns))}. "
+            f"{fix}, or name the towns to drive in routes.towns."
+        )
+        for town, route in sorted(first_routes.items())
+        if not runner.serves_town(town, found.towns)
+    ]
+    if found.echo.delay is None:
+        text = f"The simulator does not echo controls ({found.echo.reason}), so no driver can be verified."
+        problems.append(Problem(text, warning=True))
+    return problems + runner.simulator_problems(found)

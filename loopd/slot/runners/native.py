@@ -7,9 +7,9 @@ from loopd.errors import Problem
 from loopd.formats.scores import make_record
 from loopd.judge.endings import STATUS_REASONS
 from loopd.judge.evidence import Evidence
-from loopd.slot.attempt import Attempt
+from loopd.slot.attempt import LiveAttempt
 from loopd.slot.jobs import read_result
-from loopd.slot.runners.base import Runner
+from loopd.slot.runners import Runner
 
 
 class Native(Runner):
@@ -22,7 +22,7 @@ class Native(Runner):
             problems.append(Problem(f"The vehicle pool is empty: the simulator has no vehicle that loopd knows. {fix}"))
         return problems
 
-    async def drive(self, attempt: Attempt) -> Evidence:
+    async def drive(self, attempt: LiveAttempt) -> Evidence:
         attempt.events.note(StampKind.NATIVE, "native runner: not the benchmark's evaluator", "stamp")
         await attempt.run_worker("native", attempt.job(self.rules))
         if not (result := read_result(NativeResult, attempt.folder / NATIVE_RESULT)):

@@ -10,13 +10,12 @@ from typing import Any
 from loopd.contract.lines import Tick
 from loopd.errors import InputError
 from loopd.formats.stamps import Stamp
-from loopd.journal.clips import Clip
-from loopd.journal.facts import PlannedRoute
-from loopd.journal.route_plan import RoutePlan, read_plan
+from loopd.journal.attempt_files import Clip, RoutePlan, read_plan
 from loopd.journal.state import Attempt
 from loopd.journal.trace import TRACE, read_trace
+from loopd.journal.values import PlannedRoute
 from loopd.results.failures import kind_name
-from loopd.results.incidents import incidents, slowness
+from loopd.results.failures.incidents import incidents, slowness
 
 AGENT_TOPICS = ("answer", "unusable", "weights")
 """The topics of the notes that are the agent's own words. loopd also makes notes in a model server."""

@@ -5,7 +5,7 @@ from typing import Any
 
 from loopd import __version__
 from loopd.formats.rules import load_rules
-from loopd.journal.clips import FRAMES_PER_SECOND
+from loopd.journal.attempt_files import FRAMES_PER_SECOND
 from loopd.journal.state import Attempt
 from loopd.results.failures import ending_kind, failure_counts, kind_name, points_lost
 from loopd.results.sources.result_set import Key, ResultSet

@@ -11,17 +11,16 @@ from pydantic_core import to_json
 
 from loopd import __version__
 from loopd.errors import InputError
-from loopd.journal.clips import clips_in
-from loopd.journal.route_plan import PLAN
+from loopd.journal.attempt_files import PLAN, clips_in
 from loopd.journal.state import Attempt
 from loopd.journal.trace import TRACE
-from loopd.judge.stamps import Stamps, stamps_by_attempt
 from loopd.results.report import build_report
 from loopd.results.sources.result_set import ResultSet
-from loopd.views.report.page import as_html
+from loopd.results.stamps import Stamps, stamps_by_attempt
 from loopd.views.site.addresses import INDEX, Site, run_keys
 from loopd.views.site.drive import drive, facts
 from loopd.views.site.overview import overview
+from loopd.views.tables.page import as_html
 
 STATIC = Path(__file__).with_name("static")
 MARKER = ".loopd-site"

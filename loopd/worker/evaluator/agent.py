@@ -24,7 +24,7 @@ from loopd.worker.evaluator.tracing import Tracer
 from loopd.worker.inputs.watch import watch_of_this_process
 from loopd.worker.model import loader
 from loopd.worker.model.camera import CameraCopies
-from loopd.worker.model.client import Model, open_model
+from loopd.worker.model.client import ModelClient, open_model
 from loopd.worker.model.conventions import BENCH2DRIVE
 from loopd.worker.model.environment import filled
 from loopd.worker.model.errors import describe
@@ -45,7 +45,7 @@ def export_environment(job: RouteJob) -> None:
         os.makedirs(os.environ["SAVE_PATH"], exist_ok=True)
 
 
-def install(modules: EvaluatorModules, job: RouteJob, facts: Facts, tracer: Tracer, model: Model | None) -> str:
+def install(modules: EvaluatorModules, job: RouteJob, facts: Facts, tracer: Tracer, model: ModelClient | None) -> str:
     """Returns the file to name to the evaluator. `model` is None for an agent in this process."""
     # Only the proxy can change how an agent is called, or write its metrics.
     if job.agent.in_process and not job.agent.convention and not job.agent.lacks_save_path:
@@ -56,7 +56,7 @@ def install(modules: EvaluatorModules, job: RouteJob, facts: Facts, tracer: Trac
         inputs.read_settings()
         # An evaluator calls the agent's instance, so a class without `__call__` has to go through the proxy.
         if any("__call__" in vars(ancestor) for ancestor in agent_class.__mro__):
-            _Monitor(job, facts, tracer).install(modules, agent_class)
+            _TimedAgent(job, facts, tracer).install(modules, agent_class)
             return job.agent.file
     return proxy.install(modules, job, facts, tracer, model or open_model(job))
 
@@ -73,7 +73,7 @@ def _import(job: RouteJob, facts: Facts) -> Any:
         facts.abandon(Cause.LOAD_FAILED, describe(error))
 
 
-class _Monitor:
+class _TimedAgent:
     """Applies loopd's timeouts to an agent that the evaluator calls directly, and reports as the proxy would."""
 
     def __init__(self, job: RouteJob, facts: Facts, tracer: Tracer) -> None:

@@ -12,7 +12,7 @@ import sys
 from pathlib import Path
 from typing import Any, Callable, Match
 
-from loopd.contract.jobs import Checkout
+from loopd.contract.jobs import CheckoutSpec
 
 Wrapper = Callable[..., Any]
 
@@ -24,7 +24,7 @@ class Unfit(Exception):
 class EvaluatorModules:
     """The parts that the script really uses. Forks keep changed copies of modules beside the stock ones."""
 
-    def __init__(self, checkout: Checkout | None) -> None:
+    def __init__(self, checkout: CheckoutSpec | None) -> None:
         assert checkout
         self.checkout = checkout
         self._imported: dict[str, str] = {}

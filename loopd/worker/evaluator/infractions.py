@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Iterator
 
-from loopd.worker.infractions import LANES, Found, lanes_message
+from loopd.worker.infractions import LANES, FoundInfraction, lanes_message
 
 # ScenarioRunner's types of event, and their keys in a results file.
 _KINDS = {
@@ -22,14 +22,14 @@ _KINDS = {
 }
 
 
-def infractions_so_far(manager: Any) -> Iterator[Found]:
+def infractions_so_far(manager: Any) -> Iterator[FoundInfraction]:
     # The criteria's own tree is far smaller than the route's, and this runs on every tick.
     tree = getattr(getattr(manager, "scenario", None), "criteria_tree", None) or manager.scenario_tree
     for node in tree.iterate():
         for event in list(getattr(node, "events", None) or getattr(node, "list_traffic_events", ())):
             kind = _KINDS.get(event.get_type().name) if hasattr(event, "get_type") else None
             if kind:
-                yield Found(LANES if kind == LANES else event, kind, event.get_message())
+                yield FoundInfraction(LANES if kind == LANES else event, kind, event.get_message())
         # Leaderboard 1.0 makes its event about lanes only when the route ends.
         if hasattr(node, "list_traffic_events") and getattr(node, "_wrong_distance", 0) > 0:
-            yield Found(LANES, LANES, lanes_message(node._wrong_distance, node._total_distance))
+            yield FoundInfraction(LANES, LANES, lanes_message(node._wrong_distance, node._total_distance))

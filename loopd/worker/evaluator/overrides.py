@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from loopd.contract.causes import Cause
-from loopd.contract.jobs import Runner
+from loopd.contract.jobs import RunnerSpec
 from loopd.worker import report
 from loopd.worker.evaluator.evaluator_modules import EvaluatorModules, after
 from loopd.worker.evaluator.facts import Facts
@@ -37,7 +37,7 @@ OVERRIDES = {
 }
 
 
-def install(modules: EvaluatorModules, runner: Runner, facts: Facts) -> None:
+def install(modules: EvaluatorModules, runner: RunnerSpec, facts: Facts) -> None:
     for key, override in OVERRIDES.items():
         if getattr(runner, key) is not None:
             _apply(modules, key, getattr(runner, key), override, facts)

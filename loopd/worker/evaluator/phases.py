@@ -7,14 +7,14 @@ from typing import Any
 import carla
 
 from loopd.contract.causes import Cause
-from loopd.contract.jobs import Timeouts
+from loopd.contract.jobs import TimeoutSpec
 from loopd.contract.words import Wait
 from loopd.worker import report
 from loopd.worker.evaluator.evaluator_modules import EvaluatorModules, Wrapper, after, around
 from loopd.worker.evaluator.facts import Facts
 
 
-def install(modules: EvaluatorModules, timeouts: Timeouts, facts: Facts) -> None:
+def install(modules: EvaluatorModules, timeouts: TimeoutSpec, facts: Facts) -> None:
     evaluators: list[Any] = []
     after(modules.evaluator, "__init__")(evaluators.append)
 

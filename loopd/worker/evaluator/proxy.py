@@ -19,7 +19,7 @@ from loopd.worker.evaluator.evaluator_modules import EvaluatorModules
 from loopd.worker.evaluator.facts import Facts
 from loopd.worker.evaluator.tracing import Tracer
 from loopd.worker.model import conventions, handed
-from loopd.worker.model.client import Model
+from loopd.worker.model.client import ModelClient
 from loopd.worker.model.handed import Packed
 from loopd.worker.model.messages import HeroState, RouteInfo
 from loopd.worker.model.plan import pose_numbers
@@ -31,7 +31,7 @@ _LIVE_ARGUMENTS = ("traffic_manager", "sensors")
 _OWN_ARGUMENTS = ("host", "port", "debug", "config", "config+name", "gps_plan", "world_plan")
 
 
-def install(modules: EvaluatorModules, job: RouteJob, facts: Facts, tracer: Tracer, model: Model) -> str:
+def install(modules: EvaluatorModules, job: RouteJob, facts: Facts, tracer: Tracer, model: ModelClient) -> str:
     """Returns a file name under which the evaluator finds the proxy already imported."""
     relay = Relay(modules, job, facts, tracer, model)
 
@@ -59,7 +59,9 @@ def save_name(job: RouteJob) -> str:
 class Relay:
     """Collects the calls that set an agent up, starts the model with them, and then passes on each call."""
 
-    def __init__(self, modules: EvaluatorModules, job: RouteJob, facts: Facts, tracer: Tracer, model: Model) -> None:
+    def __init__(
+        self, modules: EvaluatorModules, job: RouteJob, facts: Facts, tracer: Tracer, model: ModelClient
+    ) -> None:
         self.sensor_interface = modules.sensors.SensorInterface()
         self._modules, self._job, self._facts, self._tracer = modules, job, facts, tracer
         self._takes_frame = bool(inspect.signature(self.sensor_interface.get_data).parameters)

@@ -9,7 +9,7 @@ import sys
 from types import FrameType
 from typing import Any, Callable, Iterator
 
-from loopd.contract.jobs import Checkout
+from loopd.contract.jobs import CheckoutSpec
 from loopd.contract.secrets import may_be_secret
 from loopd.worker.evaluator.evaluator_modules import Wrapper, around
 
@@ -25,7 +25,7 @@ def shown(name: str, value: str) -> str:
     return f"{name}={value}" if is_setting else f"{name} (its value is not logged)"
 
 
-def watch_all(checkout: Checkout, on_read: Callable[[str, str | None], None]) -> None:
+def watch_all(checkout: CheckoutSpec, on_read: Callable[[str, str | None], None]) -> None:
     """Call `on_read` when the evaluator first reads a variable, with the value that it has now, or None."""
     given, seen = dict(os.environ), set(_PLACES)
     own = tuple(os.path.join(home, package, "") for package, home in checkout.homes.items())
@@ -47,7 +47,7 @@ def watch_all(checkout: Checkout, on_read: Callable[[str, str | None], None]) ->
         return look_up(environ, name)
 
 
-def watch(checkout: Checkout, on_read: Callable[[str], None]) -> None:
+def watch(checkout: CheckoutSpec, on_read: Callable[[str], None]) -> None:
     """Only the variables that are set, each as the log may show it."""
     watch_all(checkout, lambda name, value: None if value is None else on_read(shown(name, value)))
 

@@ -10,7 +10,7 @@ import threading
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Iterable, NamedTuple
 
-from loopd.contract.inputs import LARGE_BYTES, Baseline, Loaded, file_digest, file_state
+from loopd.contract.inputs import LARGE_BYTES, KnownInputs, Loaded, file_digest, file_state
 from loopd.contract.secrets import is_secret_file
 
 _LOOPD = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
@@ -58,7 +58,7 @@ class _File(NamedTuple):
 
 class Files:
     def __init__(self) -> None:
-        self.baseline = Baseline()
+        self.baseline = KnownInputs()
         self._read: dict[str, _File] = {}
         self._digests: dict[str, Future[str]] = {}
         self._written: set[str] = set()

@@ -15,7 +15,7 @@ _WRITING = os.O_WRONLY | os.O_RDWR
 _LOOK_UPS = (os.getenv.__code__, os.environ.get.__code__, os.environ.__contains__.__code__)
 
 
-class Listener:
+class InputListener:
     def opening(self, path: str, flags: int) -> None:
         """Called before the file is opened."""
 
@@ -46,14 +46,14 @@ def _wrap(owner: Any, name: str, before: Callable[..., None] = _nothing, after: 
     setattr(owner, name, _Wrapper(getattr(owner, name), before, after))
 
 
-def install(listener: Listener) -> None:
+def install(listener: InputListener) -> None:
     """For the rest of this process's life."""
     _hook_files(listener)
     _hook_children(listener)
     _hook_variables(listener)
 
 
-def _hook_files(listener: Listener) -> None:
+def _hook_files(listener: InputListener) -> None:
     def opening(path: Any, flags: int) -> None:
         if isinstance(path, (str, bytes, os.PathLike)):
             listener.opening(os.fsdecode(path), flags)
@@ -76,7 +76,7 @@ def _hook_files(listener: Listener) -> None:
     _wrap(os, "readlink", lambda path, **_: opening(path, os.O_RDONLY))
 
 
-def _hook_children(listener: Listener) -> None:
+def _hook_children(listener: InputListener) -> None:
     started = [0.0]
 
     def starting(*_: Any, **__: Any) -> None:
@@ -98,7 +98,7 @@ def _hook_children(listener: Listener) -> None:
     _wrap(os, "waitpid", after=ended)
 
 
-def _hook_variables(listener: Listener) -> None:
+def _hook_variables(listener: InputListener) -> None:
     environ: Any = type(os.environ)
     look_up, iterate = environ.__getitem__, environ.__iter__
     listed: dict[str, str] = {}

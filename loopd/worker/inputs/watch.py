@@ -13,7 +13,7 @@ from dataclasses import asdict, replace
 from typing import Iterator
 
 from loopd.contract.inputs import LARGE_BYTES, LOADED, Loaded, is_compared, variable_digest
-from loopd.contract.jobs import Agent
+from loopd.contract.jobs import AgentSpec
 from loopd.worker import report
 from loopd.worker.inputs import hooks
 from loopd.worker.inputs.files import Files, is_record, is_system, is_weights, paths_in
@@ -25,10 +25,10 @@ from loopd.worker.model.messages import Preparation
 _SET_BY_LOOPD = ("ROUTES", "SAVE_PATH", "IS_BENCH2DRIVE", "PYTHONUNBUFFERED")
 
 
-class InputWatch(hooks.Listener):
+class InputWatch(hooks.InputListener):
     """An agent is *loading* until it has given its first control. After that, only code and large files count."""
 
-    def __init__(self, agent: Agent) -> None:
+    def __init__(self, agent: AgentSpec) -> None:
         self._originals: Originals | None = None
         """During a replay: what it overwrites."""
         self._preparation: Preparation | None = None
@@ -170,7 +170,7 @@ class InputWatch(hooks.Listener):
 _watches: list[InputWatch] = []
 
 
-def watch_of_this_process(agent: Agent) -> InputWatch:
+def watch_of_this_process(agent: AgentSpec) -> InputWatch:
     """A process holds one agent, and hooks cannot be removed."""
     if not _watches:
         _watches.append(InputWatch(agent))

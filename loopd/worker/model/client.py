@@ -14,13 +14,13 @@ from loopd.worker.model.camera import CameraCopies
 from loopd.worker.model.handed import Packed
 from loopd.worker.model.host import AgentHost
 from loopd.worker.model.messages import (
-    Answer,
-    Attempt,
+    AttemptInfo,
+    AttributeValue,
     HeroState,
+    ModelAnswer,
     ModelFailure,
     Observation,
     Preparation,
-    Reading,
     RouteInfo,
 )
 from loopd.worker.model.profiler import save_profile
@@ -28,12 +28,12 @@ from loopd.worker.model.recording import Recorder
 from loopd.worker.model.remote import RemoteHost
 
 
-class Model:
+class ModelClient:
     """The model of one attempt. Every failure is a `ModelFailure`."""
 
     def __init__(self, host: AgentHost | RemoteHost, job: RouteJob) -> None:
         self._host = host
-        self._attempt = Attempt.of(job)
+        self._attempt = AttemptInfo.of(job)
         self._load_seconds = job.timeouts.load
         self._camera = CameraCopies(job.folder, job.frames_fd)
         self._recorder = Recorder(self._attempt.folder, job.record_ticks, job.record_megabytes)
@@ -49,7 +49,7 @@ class Model:
 
     def step(
         self, frame: int, game_time: float, readings: dict[str, Any], hero: HeroState, handed: Packed | None = None
-    ) -> Answer:
+    ) -> ModelAnswer:
         self._camera.offer(frame, readings)
         observation = Observation(frame, game_time, readings, hero, handed)
         self._recorder.ask(observation)
@@ -65,7 +65,7 @@ class Model:
         """A copy in memory that the model server shares, or None."""
         return self._host.shared_copy(array) if isinstance(self._host, RemoteHost) else None
 
-    def read(self, name: str, handed: Packed) -> Reading:
+    def read(self, name: str, handed: Packed) -> AttributeValue:
         return self._host.read(name, handed)
 
     def finish(self, handed: Packed | None = None) -> None:
@@ -80,10 +80,10 @@ class Model:
             report.note("destroy", f"The agent's destroy() failed: {error}", "warning")
 
 
-def open_model(job: RouteJob) -> Model:
+def open_model(job: RouteJob) -> ModelClient:
     """The model server on the job's `model_fd` or, if that is null, the agent in this process."""
     if job.model_fd is None:
-        return Model(AgentHost(job.agent, in_process=True), job)
+        return ModelClient(AgentHost(job.agent, in_process=True), job)
     connection = socket.socket(fileno=job.model_fd)
     connection.set_inheritable(False)
-    return Model(RemoteHost(connection, job.timeouts), job)
+    return ModelClient(RemoteHost(connection, job.timeouts), job)

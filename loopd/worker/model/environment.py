@@ -7,10 +7,10 @@ import re
 from contextlib import contextmanager
 from typing import Any, Iterator
 
-from loopd.worker.model.messages import Attempt, RouteInfo
+from loopd.worker.model.messages import AttemptInfo, RouteInfo
 
 
-def placeholders(route: RouteInfo, attempt: Attempt) -> dict[str, str]:
+def placeholders(route: RouteInfo, attempt: AttemptInfo) -> dict[str, str]:
     return {
         "folder": attempt.folder,
         "route": route.route_id,

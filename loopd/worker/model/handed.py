@@ -18,7 +18,7 @@ _LIVE, _RECORD = "@", "#"
 _live: dict[str, Any] = {}
 
 
-class Record:
+class PlainFields:
     """A copy of an object's plain fields, such as those of the route's record."""
 
     def __init__(self, fields: dict[str, Any]) -> None:
@@ -65,7 +65,7 @@ def unpack(text: str) -> Any:
     """A reference gives None in a replay, as its object is gone."""
     if text.startswith(_LIVE):
         return _live.get(text[1:])
-    return Record(ast.literal_eval(text[1:])) if text.startswith(_RECORD) else ast.literal_eval(text)
+    return PlainFields(ast.literal_eval(text[1:])) if text.startswith(_RECORD) else ast.literal_eval(text)
 
 
 class Handed(NamedTuple):

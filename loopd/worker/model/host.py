@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any, Iterator
 import numpy as np
 
 from loopd.contract.causes import Cause
-from loopd.contract.inputs import Baseline
-from loopd.contract.jobs import Agent
+from loopd.contract.inputs import KnownInputs
+from loopd.contract.jobs import AgentSpec
 from loopd.contract.words import Wait
 from loopd.worker import report
 from loopd.worker.inputs.watch import watch_of_this_process
@@ -21,15 +21,15 @@ from loopd.worker.model.errors import describe
 from loopd.worker.model.handed import Packed, pack
 from loopd.worker.model.keep import KeptCalls
 from loopd.worker.model.messages import (
-    Answer,
-    Attempt,
+    AttemptInfo,
+    AttributeValue,
     ContractError,
     HeroState,
     InvalidSensors,
+    ModelAnswer,
     ModelFailure,
     Observation,
     Preparation,
-    Reading,
     RouteInfo,
 )
 from loopd.worker.model.profiler import Profiler
@@ -49,7 +49,7 @@ _WHERE_TO_FIND = {
 class AgentHost:
     """Every failure is raised as a `ModelFailure`."""
 
-    def __init__(self, agent: Agent, in_process: bool = False) -> None:
+    def __init__(self, agent: AgentSpec, in_process: bool = False) -> None:
         self._agent = agent
         self._in_process = in_process
         self._loader = loader.Loader(agent)
@@ -79,9 +79,9 @@ class AgentHost:
             except ModelFailure as failure:
                 self._early_failure = failure
 
-    def start(self, route: RouteInfo, attempt: Attempt) -> list[dict[str, Any]]:
+    def start(self, route: RouteInfo, attempt: AttemptInfo) -> list[dict[str, Any]]:
         if attempt.is_replay or not self._preparation:
-            self.prepare(Preparation(route.route_id, route.town, attempt, Baseline()))
+            self.prepare(Preparation(route.route_id, route.town, attempt, KnownInputs()))
         assert self._preparation
         self._profiler = Profiler(self._agent.file, self._preparation.provided)
         self._inputs.begin(self._preparation)
@@ -93,14 +93,14 @@ class AgentHost:
         finally:
             self._inputs.report()
 
-    def _import(self, route: RouteInfo, attempt: Attempt) -> loader.Loaded:
+    def _import(self, route: RouteInfo, attempt: AttemptInfo) -> loader.LoadedAgent:
         loader.enter(self._agent)
         from loopd.worker.model.worlds import RealWorld, StandInWorld  # carla may be on the agent's own path
 
         self._world = self._world or (RealWorld() if self._in_process else StandInWorld())
         return self._loader.load(route, attempt)
 
-    def _start(self, route: RouteInfo, attempt: Attempt) -> list[dict[str, Any]]:
+    def _start(self, route: RouteInfo, attempt: AttemptInfo) -> list[dict[str, Any]]:
         with self._as_failure(Cause.LOAD_FAILED):
             loaded = self._import(route, attempt)
             from loopd.worker.model.instance import Instance  # It imports carla too.
@@ -117,7 +117,7 @@ class AgentHost:
             self._instance = Instance(loaded, self._world, self._agent.config, route, attempt)
             return self._instance.start(self._agent.bypass_constructor, first)
 
-    def step(self, observation: Observation) -> Answer:
+    def step(self, observation: Observation) -> ModelAnswer:
         assert self._instance and self._profiler, "step() needs a start() that succeeded"
         if self._in_process:  # the arrays may be views of the client's memory
             readings = observation.readings.items()
@@ -136,13 +136,13 @@ class AgentHost:
         """The attempt's profile so far, when another is due."""
         return self._profiler.report() if self._profiler else None
 
-    def read(self, name: str, handed: Packed) -> Reading:
+    def read(self, name: str, handed: Packed) -> AttributeValue:
         assert self._instance is not None, "read() needs a start() that succeeded"
         with self._ending_at_a_reach(), self._as_failure(Cause.AGENT_ERROR):
             try:
-                return Reading(True, pack(self._instance.read(name, handed), self._in_process))
+                return AttributeValue(True, pack(self._instance.read(name, handed), self._in_process))
             except AttributeError:
-                return Reading(False)
+                return AttributeValue(False)
 
     def finish(self, handed: Packed | None = None) -> str | None:
         """Destroy the instance, if there is one. Returns what went wrong."""

@@ -18,8 +18,8 @@ from loopd.contract.words import Wait
 from loopd.worker import report
 from loopd.worker.model.conventions import base_of
 from loopd.worker.model.handed import Handed, Packed, call_with_what_fits
-from loopd.worker.model.loader import Loaded
-from loopd.worker.model.messages import Answer, Attempt, ContractError, Observation, RouteInfo
+from loopd.worker.model.loader import LoadedAgent
+from loopd.worker.model.messages import AttemptInfo, ContractError, ModelAnswer, Observation, RouteInfo
 from loopd.worker.model.metrics import write_metrics
 from loopd.worker.model.plan import plans
 from loopd.worker.model.sensors import for_an_evaluator, validated
@@ -30,7 +30,7 @@ TIMER_MODULE = "srunner.scenariomanager.timer"
 
 class Instance:
     def __init__(
-        self, loaded: Loaded, world: StandInWorld | RealWorld, config: str, route: RouteInfo, attempt: Attempt
+        self, loaded: LoadedAgent, world: StandInWorld | RealWorld, config: str, route: RouteInfo, attempt: AttemptInfo
     ) -> None:
         self._class: Any = loaded.agent_class
         self._convention = loaded.convention
@@ -73,7 +73,7 @@ class Instance:
         self._values["sensors"] = [[sensor["id"], self._world.actor("Sensor")] for sensor in sensors]
         return sensors
 
-    def step(self, observation: Observation) -> Answer:
+    def step(self, observation: Observation) -> ModelAnswer:
         inputs = {name: (observation.frame, _as_officially(data)) for name, data in observation.readings.items()}
         self._world.advance(observation.hero)
         _set_game_time(observation.frame, observation.game_time)
@@ -81,7 +81,7 @@ class Instance:
         control = self._ask(inputs, observation.game_time, Handed.of(observation.handed))
         seconds = time.perf_counter() - began
         self.has_driven = True
-        return Answer(checked_control(control), seconds)
+        return ModelAnswer(checked_control(control), seconds)
 
     def read(self, name: str, handed: Packed) -> Any:
         Handed.of(handed).set_on(self._agent)

@@ -27,7 +27,7 @@ class Message(NamedTuple):
     """Writable, and intact for as long as anything refers to them."""
 
 
-class Link:
+class ModelLink:
     """One end of a connection whose hello has passed. Failures are `OSError` and `WireError`."""
 
     def __init__(self, connection: socket.socket) -> None:

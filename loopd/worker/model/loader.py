@@ -10,25 +10,25 @@ import sys
 from types import ModuleType
 from typing import Any, NamedTuple
 
-from loopd.contract.jobs import Agent
+from loopd.contract.jobs import AgentSpec
 from loopd.worker import report
 from loopd.worker.inputs.replay_output import redirected
 from loopd.worker.model import conventions
 from loopd.worker.model.conventions import Convention
 from loopd.worker.model.environment import CurrentFolder, filled, placeholders, recording_reads
-from loopd.worker.model.messages import Attempt, ContractError, RouteInfo
+from loopd.worker.model.messages import AttemptInfo, ContractError, RouteInfo
 
 BASE_MODULE = "leaderboard.autoagents.autonomous_agent"
 METHODS = ("setup", "sensors", "set_global_plan", "run_step", "destroy")
 
 
-class Loaded(NamedTuple):
+class LoadedAgent(NamedTuple):
     module: ModuleType
     agent_class: type
     convention: Convention
     evidence: str
 
-    def under(self, home: str, convention: str) -> Loaded:
+    def under(self, home: str, convention: str) -> LoadedAgent:
         """An agent on an evaluator's own base class is called as that evaluator calls it."""
         file = getattr(sys.modules.get(conventions.base_of(self.agent_class).__module__), "__file__", None) or ""
         if convention == self.convention.name or not file.startswith(os.path.join(home, "leaderboard", "")):
@@ -36,7 +36,7 @@ class Loaded(NamedTuple):
         return self._replace(convention=conventions.CONVENTIONS[convention], evidence="its evaluator calls it so")
 
 
-def enter(agent: Agent) -> None:
+def enter(agent: AgentSpec) -> None:
     """Move to the agent's working directory, and put its folders on the import path."""
     if agent.cwd:
         os.chdir(agent.cwd)
@@ -59,14 +59,14 @@ def if_installed(name: str) -> Any:
 
 
 class Loader:
-    def __init__(self, agent: Agent) -> None:
+    def __init__(self, agent: AgentSpec) -> None:
         self._agent = agent
         self._folder = CurrentFolder()
-        self._loaded: Loaded | None = None
-        self._replay: Attempt | None = None
+        self._loaded: LoadedAgent | None = None
+        self._replay: AttemptInfo | None = None
         self._read_at_import: dict[str, str | None] = {}
 
-    def load(self, route: RouteInfo, attempt: Attempt) -> Loaded:
+    def load(self, route: RouteInfo, attempt: AttemptInfo) -> LoadedAgent:
         """Set the attempt's environment. The file is imported once, and again if a variable it read changes."""
         os.makedirs(attempt.folder, exist_ok=True)
         self._folder.point_at(attempt.folder)
@@ -106,7 +106,7 @@ class Loader:
         if variables.get("SAVE_PATH"):
             os.makedirs(variables["SAVE_PATH"], exist_ok=True)
 
-    def _import(self, variables: dict[str, str]) -> Loaded:
+    def _import(self, variables: dict[str, str]) -> LoadedAgent:
         self._export(variables)
         before = dict(os.environ)
         with recording_reads() as names:
@@ -114,8 +114,8 @@ class Loader:
         self._read_at_import = {name: before.get(name) for name in names}
         agent_class = _entry_point(module)
         if self._agent.convention:
-            return Loaded(module, agent_class, self._expected(), "the config says so")
-        return Loaded(module, agent_class, *conventions.detect(agent_class))
+            return LoadedAgent(module, agent_class, self._expected(), "the config says so")
+        return LoadedAgent(module, agent_class, *conventions.detect(agent_class))
 
 
 def _execute(file: str) -> ModuleType:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Sequence, Tuple
 import numpy as np
 
 from loopd.contract.causes import Cause
-from loopd.contract.inputs import Baseline
+from loopd.contract.inputs import KnownInputs
 from loopd.contract.jobs import RouteJob
 from loopd.contract.lines import Control
 from loopd.worker.model.handed import Packed
@@ -92,7 +92,7 @@ class RouteInfo(NamedTuple):
         return cls(**{**fields, "hero": HeroState(*fields["hero"])})
 
 
-class Attempt(NamedTuple):
+class AttemptInfo(NamedTuple):
     """What the job says of the attempt."""
 
     folder: str
@@ -105,7 +105,7 @@ class Attempt(NamedTuple):
     is_replay: bool = False
 
     @classmethod
-    def of(cls, job: RouteJob) -> Attempt:
+    def of(cls, job: RouteJob) -> AttemptInfo:
         return cls(job.folder, job.routes_file, job.seed, job.host, job.port, time.time())
 
 
@@ -114,8 +114,8 @@ class Preparation(NamedTuple):
 
     route_id: str
     town: str
-    attempt: Attempt
-    baseline: Baseline
+    attempt: AttemptInfo
+    baseline: KnownInputs
     provided: Sequence[str] = ()
     """Files and folders of the run and its evaluator, which are not the agent's inputs."""
 
@@ -125,14 +125,16 @@ class Preparation(NamedTuple):
         if job.checkout:
             provided += [os.path.join(home, package) for package, home in job.checkout.homes.items()]
             provided += filter(None, [job.checkout.scenarios_file])
-        return cls(job.route.id, job.route.town, Attempt.of(job), job.baseline, provided)
+        return cls(job.route.id, job.route.town, AttemptInfo.of(job), job.baseline, provided)
 
     def fields(self) -> dict[str, Any]:
         return {**self._asdict(), "baseline": vars(self.baseline)}
 
     @classmethod
     def from_fields(cls, fields: dict[str, Any]) -> Preparation:
-        return cls(**{**fields, "attempt": Attempt(*fields["attempt"]), "baseline": Baseline(**fields["baseline"])})
+        return cls(
+            **{**fields, "attempt": AttemptInfo(*fields["attempt"]), "baseline": KnownInputs(**fields["baseline"])}
+        )
 
 
 class Observation(NamedTuple):
@@ -155,7 +157,7 @@ class Observation(NamedTuple):
         return cls(fields["frame"], fields["game_time"], readings, hero, fields.get("handed"))
 
 
-class Reading(NamedTuple):
+class AttributeValue(NamedTuple):
     """An attribute of the agent."""
 
     exists: bool
@@ -163,7 +165,7 @@ class Reading(NamedTuple):
     """Packed. None if it is not plain data."""
 
 
-class Answer(NamedTuple):
+class ModelAnswer(NamedTuple):
     control: Control
     """Exactly as the agent returned it, in range or not."""
     model_seconds: float

@@ -16,7 +16,7 @@ import numpy as np
 from loopd.contract.lines import Control
 from loopd.contract.secrets import private
 from loopd.worker import report
-from loopd.worker.model.messages import Attempt, Observation, RouteInfo
+from loopd.worker.model.messages import AttemptInfo, Observation, RouteInfo
 
 FILE_NAME = "recording.bin"
 VERSION = 1
@@ -36,7 +36,7 @@ class Recorder:
         self._ticks = self._bytes = 0
         self._on = ticks > 0
 
-    def start(self, route: RouteInfo, attempt: Attempt) -> None:
+    def start(self, route: RouteInfo, attempt: AttemptInfo) -> None:
         if self._on:
             self._append(_line(version=VERSION, briefing=route._asdict(), attempt=attempt._asdict()))
 
@@ -79,7 +79,9 @@ class Recording:
             if header["version"] != VERSION:
                 raise RecordingError(f"it has version {header['version']!r:.20}. Use the loopd that made it")
             self.route = RouteInfo.from_fields(header["briefing"])
-            self.attempt = Attempt(**{key: value for key, value in header["attempt"].items() if key in Attempt._fields})
+            self.attempt = AttemptInfo(
+                **{key: value for key, value in header["attempt"].items() if key in AttemptInfo._fields}
+            )
         except (ValueError, LookupError, TypeError, RecursionError) as error:
             raise RecordingError("it does not begin as a recording does") from error
 

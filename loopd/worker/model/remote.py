@@ -7,20 +7,28 @@ from contextlib import suppress
 from typing import Any
 
 from loopd.contract.causes import Cause
-from loopd.contract.jobs import Timeouts
+from loopd.contract.jobs import TimeoutSpec
 from loopd.contract.lines import Control
 from loopd.contract.wire import Kind, WireError
 from loopd.worker.model.handed import Packed
 from loopd.worker.model.host import AgentHost
-from loopd.worker.model.link import Link, Message
-from loopd.worker.model.messages import Answer, Attempt, ModelFailure, Observation, Preparation, Reading, RouteInfo
+from loopd.worker.model.link import Message, ModelLink
+from loopd.worker.model.messages import (
+    AttemptInfo,
+    AttributeValue,
+    ModelAnswer,
+    ModelFailure,
+    Observation,
+    Preparation,
+    RouteInfo,
+)
 
 
 class RemoteHost:
     """Has the methods of `AgentHost`, and holds each to its timeout."""
 
-    def __init__(self, connection: socket.socket, timeouts: Timeouts) -> None:
-        self._link = Link(connection)
+    def __init__(self, connection: socket.socket, timeouts: TimeoutSpec) -> None:
+        self._link = ModelLink(connection)
         self._timeouts = timeouts
         self._started = False
         self._profile: dict[str, Any] | None = None
@@ -30,15 +38,15 @@ class RemoteHost:
         with suppress(OSError):  # `start` finds the broken connection too, and reports it.
             self._link.send(Kind.PREPARE, preparation.fields())
 
-    def start(self, route: RouteInfo, attempt: Attempt) -> list[dict[str, Any]]:
+    def start(self, route: RouteInfo, attempt: AttemptInfo) -> list[dict[str, Any]]:
         self._started = True
         fields = {"briefing": route._asdict(), "attempt": attempt._asdict()}
         return list(self._ask(Kind.START, fields, {}, "load", Cause.LOAD_TIMEOUT)["sensors"])
 
-    def step(self, observation: Observation) -> Answer:
+    def step(self, observation: Observation) -> ModelAnswer:
         fields, arrays = observation.split()
         answer = self._ask(Kind.STEP, fields, arrays, "tick", Cause.AGENT_TIMEOUT)
-        return Answer(Control(*answer["control"]), answer["seconds"])
+        return ModelAnswer(Control(*answer["control"]), answer["seconds"])
 
     def shared_copy(self, array: Any) -> Any:
         return self._link.shared_copy(array)
@@ -47,9 +55,9 @@ class RemoteHost:
         profile, self._profile = self._profile, None
         return profile
 
-    def read(self, name: str, handed: Packed) -> Reading:
+    def read(self, name: str, handed: Packed) -> AttributeValue:
         answer = self._ask(Kind.READ, {"name": name, "handed": handed}, {}, "tick", Cause.AGENT_TIMEOUT)
-        return Reading(answer["exists"], answer["value"])
+        return AttributeValue(answer["exists"], answer["value"])
 
     def finish(self, handed: Packed | None = None) -> str | None:
         try:
@@ -84,7 +92,7 @@ class RemoteHost:
         self._link.close()
 
 
-def serve_attempt(link: Link, host: AgentHost, message: Message) -> None:
+def serve_attempt(link: ModelLink, host: AgentHost, message: Message) -> None:
     """Answer `message`, which is the route's start, and all that follow it up to the finish."""
     while message.kind is not Kind.FINISH:
         try:
@@ -101,7 +109,7 @@ def serve_attempt(link: Link, host: AgentHost, message: Message) -> None:
 def _answer(host: AgentHost, message: Message) -> tuple[Kind, dict[str, Any]]:
     fields = message.fields
     if message.kind is Kind.START:
-        sensors = host.start(RouteInfo.from_fields(fields["briefing"]), Attempt(**fields["attempt"]))
+        sensors = host.start(RouteInfo.from_fields(fields["briefing"]), AttemptInfo(**fields["attempt"]))
         return Kind.READY, {"sensors": sensors}
     if message.kind is Kind.READ:
         return Kind.VALUE, host.read(fields["name"], fields["handed"])._asdict()

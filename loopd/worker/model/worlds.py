@@ -10,7 +10,7 @@ import carla
 
 from loopd.worker import report
 from loopd.worker.model.loader import if_installed
-from loopd.worker.model.messages import Attempt, HeroState, RouteInfo
+from loopd.worker.model.messages import AttemptInfo, HeroState, RouteInfo
 from loopd.worker.model.plan import transform
 
 _NEED_NO_WORLD = ("get_random_seed", "find_weather_presets")
@@ -61,7 +61,7 @@ class StandInWorld:
         self._state = HeroState()
         self._guard_client()
 
-    def begin_route(self, route: RouteInfo, attempt: Attempt) -> None:
+    def begin_route(self, route: RouteInfo, attempt: AttemptInfo) -> None:
         self._state = route.hero
         town = StandIn(self, "Map", name=route.town, to_opendrive=lambda: route.opendrive)
         world = StandIn(self, "World", get_map=lambda: town, get_actors=lambda: _Actors(self, "ActorList"))
@@ -161,7 +161,7 @@ class RealWorld:
         self.reaches: list[str] = []
         self._filled: Any = None
 
-    def begin_route(self, route: RouteInfo, attempt: Attempt) -> None:
+    def begin_route(self, route: RouteInfo, attempt: AttemptInfo) -> None:
         provider = _data_provider()
         if provider is None:
             return

@@ -11,15 +11,15 @@ from loopd.contract.causes import Cause
 from loopd.contract.jobs import RouteJob
 from loopd.contract.results import NATIVE_RESULT
 from loopd.worker import report
-from loopd.worker.model.client import Model, open_model
+from loopd.worker.model.client import ModelClient, open_model
 from loopd.worker.model.messages import ModelFailure
-from loopd.worker.native.attempt import Attempt
-from loopd.worker.native.ending import Ending
+from loopd.worker.native.attempt import NativeAttempt
+from loopd.worker.native.ending import RouteEnded
 from loopd.worker.world import ForeignManager, NotSynchronous
 
 
 def main(job: RouteJob) -> NoReturn:
-    attempt, model = Attempt(job), open_model(job)
+    attempt, model = NativeAttempt(job), open_model(job)
     ending = _run(attempt, model)
     report.write_json(os.path.join(job.folder, NATIVE_RESULT), attempt.result(ending))
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
@@ -32,29 +32,29 @@ def main(job: RouteJob) -> NoReturn:
     report.exit_now()
 
 
-def _run(attempt: Attempt, model: Model) -> Ending:
+def _run(attempt: NativeAttempt, model: ModelClient) -> RouteEnded:
     try:
         try:
             signal.signal(signal.SIGTERM, _stop)
-            return Ending(attempt.run(model))
+            return RouteEnded(attempt.run(model))
         finally:
             signal.signal(signal.SIGTERM, signal.SIG_IGN)  # until the result is on disk
-    except Ending as ending:
+    except RouteEnded as ending:
         return ending
     except ModelFailure as failure:
-        return Ending(failure.ending, str(failure))
+        return RouteEnded(failure.ending, str(failure))
     except NotSynchronous as error:
-        return Ending(Cause.SYNC_LOST, str(error))
+        return RouteEnded(Cause.SYNC_LOST, str(error))
     except ForeignManager as error:
-        return Ending(Cause.FOREIGN_MANAGER, str(error))
+        return RouteEnded(Cause.FOREIGN_MANAGER, str(error))
     except RuntimeError as error:  # the client's one type of failure
         traceback.print_exc()
-        return Ending(Cause.SIMULATOR_LOST, f"a call to the simulator failed: {error}")
+        return RouteEnded(Cause.SIMULATOR_LOST, f"a call to the simulator failed: {error}")
     except Exception as error:
         traceback.print_exc()
-        return Ending(Cause.SETUP_FAILED, f"the native runner failed with {type(error).__name__}: {error}")
+        return RouteEnded(Cause.SETUP_FAILED, f"the native runner failed with {type(error).__name__}: {error}")
 
 
 def _stop(*_: object) -> NoReturn:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    raise Ending(Cause.CHILD_KILLED, "the route child got SIGTERM")
+    raise RouteEnded(Cause.CHILD_KILLED, "the route child got SIGTERM")

@@ -14,27 +14,27 @@ from loopd.contract.words import Wait
 from loopd.worker import report
 from loopd.worker import world as worlds
 from loopd.worker.geo import Origin
-from loopd.worker.model.client import Model
+from loopd.worker.model.client import ModelClient
 from loopd.worker.model.messages import HeroState, RouteInfo
-from loopd.worker.native.drive import Drive
-from loopd.worker.native.ending import Ending
+from loopd.worker.native.drive import NativeDrive
+from loopd.worker.native.ending import RouteEnded
 from loopd.worker.native.layout import Layout, load_town, short_name, spawn_hero
 from loopd.worker.native.planner import keypoint_length, plan_route
 from loopd.worker.native.sensors import Sensors
 from loopd.worker.native.traffic import Traffic
-from loopd.worker.native.weather import Weather
+from loopd.worker.native.weather import WeatherChanges
 from loopd.worker.observe import write_plan
 
 
-class Attempt:
+class NativeAttempt:
     def __init__(self, job: RouteJob) -> None:
         self._job, self._route, self._timeouts = job, job.route, job.timeouts
         self._limits = job.criteria
         self._length = keypoint_length(self._route.keypoints)
-        self._drive: Drive | None = None
+        self._drive: NativeDrive | None = None
         self._undo = ExitStack()
 
-    def run(self, model: Model) -> Cause:
+    def run(self, model: ModelClient) -> Cause:
         """Returns the ending, if the rules give one. Any other is raised."""
         self._stamp()
         # On a large map, spawning the hero and starting the Traffic Manager can each take as long as a load.
@@ -56,10 +56,10 @@ class Attempt:
             self._undo.callback(sensors.destroy)
             sensors.mount(specs, self._limits.get("camera", {}))
             traffic.start()
-            self._drive = Drive(self._limits, layout, sensors, traffic, weather)
+            self._drive = NativeDrive(self._limits, layout, sensors, traffic, weather)
         return self._drive.run(model)
 
-    def result(self, ending: Ending) -> NativeResult:
+    def result(self, ending: RouteEnded) -> NativeResult:
         result = NativeResult(ending.cause, ending.detail, self._length)
         return self._drive.add_score(result) if self._drive else result
 
@@ -90,8 +90,8 @@ class Attempt:
         hero.apply_control(carla.VehicleControl(brake=1.0))  # until the model's first answer
         return Layout(client, world, town, library, plan, hero)
 
-    def _set_weather(self, layout: Layout) -> Weather:
-        weather = Weather(layout.world, self._route.weathers)
+    def _set_weather(self, layout: Layout) -> WeatherChanges:
+        weather = WeatherChanges(layout.world, self._route.weathers)
         weather.follow(0)
         town, hero = short_name(layout.town), layout.hero.type_id
         lack = "" if weather.supported else ". The simulator has no weather, so the route's is not applied"

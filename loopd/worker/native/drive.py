@@ -11,22 +11,22 @@ import carla
 from loopd.contract.causes import Cause
 from loopd.contract.results import NativeResult
 from loopd.worker.infractions import InfractionLog
-from loopd.worker.model.client import Model
+from loopd.worker.model.client import ModelClient
 from loopd.worker.model.messages import HeroState
 from loopd.worker.native.criteria import Criteria
-from loopd.worker.native.criteria.base import Moment
-from loopd.worker.native.ending import Ending
+from loopd.worker.native.criteria.base import HeroFrame
+from loopd.worker.native.ending import RouteEnded
 from loopd.worker.native.layout import Layout
 from loopd.worker.native.sensors import Sensors
 from loopd.worker.native.traffic import Traffic
-from loopd.worker.native.weather import Weather
+from loopd.worker.native.weather import WeatherChanges
 from loopd.worker.observe import Observer, speed_of
 from loopd.worker.world import STEP, NotSynchronous, is_step, require_synchronous
 
 
-class Drive:
+class NativeDrive:
     def __init__(
-        self, limits: dict[str, Any], layout: Layout, sensors: Sensors, traffic: Traffic, weather: Weather
+        self, limits: dict[str, Any], layout: Layout, sensors: Sensors, traffic: Traffic, weather: WeatherChanges
     ) -> None:
         self._layout, self._sensors, self._traffic, self._weather = layout, sensors, traffic, weather
         self._observer = Observer(layout.world, layout.town, layout.hero, layout.plan.points)
@@ -37,7 +37,7 @@ class Drive:
         self._ticks = 0
         self._began = time.monotonic()
 
-    def run(self, model: Model) -> Cause:
+    def run(self, model: ModelClient) -> Cause:
         """Drive until the rules end the route, and say how they did."""
         while True:
             ending = self._tick(model)
@@ -59,7 +59,7 @@ class Drive:
             duration_system=time.monotonic() - self._began,
         )
 
-    def _tick(self, model: Model) -> Cause | None:
+    def _tick(self, model: ModelClient) -> Cause | None:
         began, hero = time.perf_counter(), self._layout.hero
         snapshot = self._next_frame()
         if self._tick_limit and self._ticks > self._tick_limit:
@@ -100,13 +100,13 @@ class Drive:
         if not is_step(snapshot.delta_seconds):
             raise NotSynchronous(f"tick {self._ticks} lasted {snapshot.delta_seconds:.4f} s, not {STEP} s")
 
-    def _moment(self, snapshot: carla.WorldSnapshot) -> Moment:
+    def _moment(self, snapshot: carla.WorldSnapshot) -> HeroFrame:
         hero = self._layout.hero
         state = snapshot.find(hero.id)
         if state is None:
-            raise Ending(Cause.SIMULATOR_LOST, f"the hero is gone from the world at tick {self._ticks}")
+            raise RouteEnded(Cause.SIMULATOR_LOST, f"the hero is gone from the world at tick {self._ticks}")
         pose = state.get_transform()
-        return Moment(
+        return HeroFrame(
             frame=snapshot.frame,
             game=round(self._ticks * STEP, 6),
             location=pose.location,

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import carla
 
 from loopd.contract.causes import Cause
-from loopd.contract.jobs import Timeouts
+from loopd.contract.jobs import TimeoutSpec
 from loopd.worker import report
 from loopd.worker import world as worlds
-from loopd.worker.native.ending import Ending
-from loopd.worker.native.planner import Plan
+from loopd.worker.native.ending import RouteEnded
+from loopd.worker.native.planner import DensePlan
 
 SPAWN_TRIES = 3
 WORLD_SETTINGS = {
@@ -27,11 +27,11 @@ class Layout(NamedTuple):
     world: carla.World
     town: carla.Map
     library: carla.BlueprintLibrary
-    plan: Plan
+    plan: DensePlan
     hero: carla.Vehicle
 
 
-def load_town(client: carla.Client, wanted: str, timeouts: Timeouts) -> tuple[carla.World, carla.Map]:
+def load_town(client: carla.Client, wanted: str, timeouts: TimeoutSpec) -> tuple[carla.World, carla.Map]:
     """A fresh, synchronous episode, which also rids the simulator of whatever an earlier route left."""
     name = _available_town(wanted, worlds.towns(client))
     worlds.synchronise(client.get_world())  # first, so that no unticked time passes in the new town
@@ -40,7 +40,7 @@ def load_town(client: carla.Client, wanted: str, timeouts: Timeouts) -> tuple[ca
     worlds.synchronise(world, **WORLD_SETTINGS)
     town = world.get_map()
     if short_name(town) != name:
-        raise Ending(Cause.SETUP_FAILED, f"the simulator was asked for {name}, and loaded {short_name(town)}")
+        raise RouteEnded(Cause.SETUP_FAILED, f"the simulator was asked for {name}, and loaded {short_name(town)}")
     world.reset_all_traffic_lights()
     return world, town
 
@@ -53,16 +53,20 @@ def _available_town(wanted: str, towns: list[str]) -> str:
     if wanted in towns:
         return wanted
     if f"{wanted}_Opt" not in towns:
-        raise Ending(Cause.SETUP_FAILED, f"the simulator has no town {wanted}. It has {', '.join(towns)}")
+        raise RouteEnded(Cause.SETUP_FAILED, f"the simulator has no town {wanted}. It has {', '.join(towns)}")
     report.note("town", f"The simulator has no {wanted}, so {wanted}_Opt serves for it")
     return f"{wanted}_Opt"
 
 
-def spawn_hero(client: carla.Client, world: carla.World, library: carla.BlueprintLibrary, plan: Plan) -> carla.Vehicle:
+def spawn_hero(
+    client: carla.Client, world: carla.World, library: carla.BlueprintLibrary, plan: DensePlan
+) -> carla.Vehicle:
     """Spawn exactly one hero. A spawn can report failure and still take effect, so look in the next frame."""
     names = worlds.existing(library, worlds.HEROES)
     if not names:
-        raise Ending(Cause.SETUP_FAILED, f"the simulator has none of the hero's blueprints: {', '.join(worlds.HEROES)}")
+        raise RouteEnded(
+            Cause.SETUP_FAILED, f"the simulator has none of the hero's blueprints: {', '.join(worlds.HEROES)}"
+        )
     blueprint = library.find(names[0])
     blueprint.set_attribute("role_name", "hero")
     _remove(world, worlds.vehicles_in_role(world, "hero"))
@@ -75,7 +79,7 @@ def spawn_hero(client: carla.Client, world: carla.World, library: carla.Blueprin
                 report.note("hero", f"The hero's spawn took effect, although it reported: {reply.error}", "warning")
             _remove(world, heroes[1:])
             return heroes[0]
-    raise Ending(Cause.SETUP_FAILED, f"the hero cannot be spawned at the route's start: {reply.error}")
+    raise RouteEnded(Cause.SETUP_FAILED, f"the hero cannot be spawned at the route's start: {reply.error}")
 
 
 def _remove(world: carla.World, heroes: list[carla.Vehicle]) -> None:

@@ -11,7 +11,7 @@ import carla
 from loopd.contract.causes import Cause
 from loopd.worker import report
 from loopd.worker.model.plan import RoadOption, pose_numbers, transform
-from loopd.worker.native.ending import Ending
+from loopd.worker.native.ending import RouteEnded
 from loopd.worker.native.lanes import RESOLUTION, Edge, Lanes, Node, distance, section_of
 
 SPAWN_HEIGHT = 0.5
@@ -38,7 +38,7 @@ class Point(NamedTuple):
         return transform(*self[:6])
 
 
-class Plan:
+class DensePlan:
     """The dense route. Its first point is the hero's place, above the road, which counts towards the length."""
 
     def __init__(self, points: Sequence[Point]) -> None:
@@ -54,20 +54,20 @@ class Plan:
         return [index for index in following if self._forwards[index].dot(location - self.locations[index]) > 0]
 
 
-class Step(NamedTuple):
+class PlanPoint(NamedTuple):
     waypoint: carla.Waypoint
     option: RoadOption
 
 
-def plan_route(town: carla.Map, keypoints: Sequence[Sequence[float]]) -> Plan:
+def plan_route(town: carla.Map, keypoints: Sequence[Sequence[float]]) -> DensePlan:
     _note_far_keypoints(town, keypoints)
     points = [
         Point(*pose_numbers(step.waypoint.transform), int(step.option)) for step in Planner(town).trace(keypoints)
     ]
     if len({point[:2] for point in points}) < 2:
         fix = "Put its end further along the lane, or add a keypoint on the way round"
-        raise Ending(Cause.SETUP_FAILED, f"the route has no length, as it ends at or just behind its start. {fix}")
-    return Plan([points[0]._replace(z=points[0].z + SPAWN_HEIGHT), *points[1:]])
+        raise RouteEnded(Cause.SETUP_FAILED, f"the route has no length, as it ends at or just behind its start. {fix}")
+    return DensePlan([points[0]._replace(z=points[0].z + SPAWN_HEIGHT), *points[1:]])
 
 
 def keypoint_length(keypoints: Sequence[Node]) -> float:
@@ -91,18 +91,18 @@ class Planner:
         self._option = RoadOption.LANEFOLLOW
         self._junction_exit: Node | None = None
 
-    def trace(self, keypoints: Sequence[Sequence[float]]) -> list[Step]:
+    def trace(self, keypoints: Sequence[Sequence[float]]) -> list[PlanPoint]:
         steps = []
         for number, (start, end) in enumerate(zip(keypoints, keypoints[1:]), 1):
             leg = self._leg(carla.Location(*start), carla.Location(*end))
             if leg is None:
                 problem = f"no lane leads from keypoint {number} to keypoint {number + 1}"
                 fix = "Check that each is on the side of the road that leads the right way"
-                raise Ending(Cause.SETUP_FAILED, f"{problem}. {fix}")
+                raise RouteEnded(Cause.SETUP_FAILED, f"{problem}. {fix}")
             steps += leg
         return steps
 
-    def _leg(self, origin: carla.Location, destination: carla.Location) -> list[Step] | None:
+    def _leg(self, origin: carla.Location, destination: carla.Location) -> list[PlanPoint] | None:
         here = self._town.get_waypoint(origin)
         nodes = self._nodes(here, self._town.get_waypoint(destination))
         if nodes is None:
@@ -115,7 +115,7 @@ class Planner:
                 waypoints = [here, self._after_lane_change(here, edge)]
             else:
                 waypoints = list(self._along(edge, here, destination if index == len(edges) - 1 else None))
-            steps += [Step(waypoint, self._option) for waypoint in waypoints]
+            steps += [PlanPoint(waypoint, self._option) for waypoint in waypoints]
             here = waypoints[-1]
         return steps
 

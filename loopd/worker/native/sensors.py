@@ -13,7 +13,7 @@ import numpy as np
 from loopd.contract.causes import Cause
 from loopd.worker import report
 from loopd.worker.geo import Correction, Origin, reference_places
-from loopd.worker.native.ending import Ending
+from loopd.worker.native.ending import RouteEnded
 from loopd.worker.native.layout import Layout
 from loopd.worker.world import STEP, NotSynchronous, existing
 
@@ -93,7 +93,7 @@ class _Stream:
                 self._latest = self._arrived.get(timeout=self._timeout)
         except queue.Empty:
             silence = f"the sensor {self._name!r} sent nothing for frame {frame} in {self._timeout:g} s"
-            raise Ending(Cause.SIMULATOR_LOST, silence) from None
+            raise RouteEnded(Cause.SIMULATOR_LOST, silence) from None
         if self._latest.frame > frame:
             raise NotSynchronous(f"the sensor {self._name!r} went on to frame {self._latest.frame}, past {frame}")
         return self._decode(self._latest)
@@ -151,7 +151,7 @@ class Sensors:
 
     def _attach(self, kind: str, attributes: dict[str, Any], mounting: carla.Transform) -> carla.Sensor:
         if not existing(self._layout.library, [kind]):
-            raise Ending(Cause.SETUP_FAILED, f"the simulator has no {kind}")
+            raise RouteEnded(Cause.SETUP_FAILED, f"the simulator has no {kind}")
         blueprint = self._layout.library.find(kind)
         for name, value in attributes.items():
             if blueprint.has_attribute(name):

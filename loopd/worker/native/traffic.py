@@ -13,7 +13,7 @@ import carla
 from loopd.contract.causes import Cause
 from loopd.worker import report
 from loopd.worker import world as worlds
-from loopd.worker.native.ending import Ending
+from loopd.worker.native.ending import RouteEnded
 from loopd.worker.native.layout import Layout
 from loopd.worker.observe import speed_of
 
@@ -36,7 +36,7 @@ class Traffic:
         seedable = not (worlds.release(layout.client.get_server_version()) or "").startswith("0.10.")
         if asked:
             if not pool:
-                raise Ending(
+                raise RouteEnded(
                     Cause.SETUP_FAILED, f"the simulator has none of these vehicles: {', '.join(worlds.VEHICLES)}"
                 )
             self._vehicles = _place(layout, pool, asked, random.Random(seed))

@@ -9,8 +9,8 @@ from loopd.contract import jobs
 from loopd.worker import report
 
 
-class Weather:
-    def __init__(self, world: carla.World, keypoints: list[jobs.Weather]) -> None:
+class WeatherChanges:
+    def __init__(self, world: carla.World, keypoints: list[jobs.WeatherSpec]) -> None:
         self._world = world
         self.supported = bool(world.is_weather_enabled()) if hasattr(world, "is_weather_enabled") else True
         defaults = carla.WeatherParameters()

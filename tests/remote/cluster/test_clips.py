@@ -1,6 +1,6 @@
 import pytest
 
-from loopd.journal.clips import clips_in
+from loopd.journal.attempt_files import clips_in
 from tests.support.runs import start
 
 

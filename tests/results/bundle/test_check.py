@@ -7,7 +7,7 @@ import pytest
 
 from loopd.errors import InputError
 from loopd.journal import events as ev
-from loopd.journal.facts import Task
+from loopd.journal.values import Task
 from loopd.results.audit import audit
 from loopd.results.bundle.check import audit_bundle
 from loopd.results.sources.runs import sets_of_run

@@ -4,10 +4,10 @@ from pathlib import Path
 import pytest
 
 from loopd.journal import events as ev
-from loopd.journal.facts import Stall
+from loopd.journal.values import Stall
 from loopd.results.report import build_report
 from loopd.results.sources import load_sets
-from loopd.views.report.tables import report_tables
+from loopd.views.tables.report import report_tables
 from tests.support import real_data
 from tests.support.results import HIT, RunLog, note, record, write_checkpoint, write_routes
 

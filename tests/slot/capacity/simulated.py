@@ -4,10 +4,10 @@ import random
 from dataclasses import dataclass, field
 from itertools import count
 
-from loopd.journal.hosts import HOST_MEMORY, HostReading, MemoryReading
+from loopd.journal.values import HOST_MEMORY, HostReading, MemoryReading
 from loopd.slot.capacity.controller import Controller
 from loopd.slot.capacity.needs import Needs
-from loopd.slot.capacity.samples import Drive, Sample, SlotSample
+from loopd.slot.capacity.samples import DriveSample, Sample, SlotSample
 
 GB = 10**9
 
@@ -120,7 +120,9 @@ class Host:
             return MemoryReading(name=name, total=int(gigabytes * GB), used=int(min(used, gigabytes * GB)), load=load)
 
         def slot(number, route):
-            drive = Drive(route.attempt, route.agent, str(route.attempt), route.town, int(route.ticks), route.seconds)
+            drive = DriveSample(
+                route.attempt, route.agent, str(route.attempt), route.town, int(route.ticks), route.seconds
+            )
             listed = held[number] if self.listed else {}
             return SlotSample(listed, cores, drive) if number in drivers else SlotSample(listed)
 

@@ -1,6 +1,6 @@
 import pytest
 
-from loopd.journal.hosts import HOST_MEMORY
+from loopd.journal.values import HOST_MEMORY
 from tests.slot.capacity.simulated import Host
 
 HOUR = 3600

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from loopd.config.settings import Config
-from loopd.journal.clips import clips_in
+from loopd.journal.attempt_files import clips_in
 from loopd.process.event_sink import EventSink
 from loopd.slot.clips import recorder
 from loopd.slot.clips.recorder import ClipRecorder, Encoders

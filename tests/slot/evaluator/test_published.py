@@ -9,6 +9,7 @@ import pytest
 
 from loopd.config.plan import load_plan
 from loopd.formats.results import read_results
+from loopd.preflight.checks import runner_problems
 from loopd.slot.runners.evaluator import EvaluatorRunner
 from tests.support import ROOT, loopd, real_data
 from tests.support.checkouts import BRISK, FORKS, LOCAL, OFFICIAL, UNKNOWN, checkouts
@@ -147,7 +148,7 @@ def test_crlf_is_no_fork_and_one_changed_line_is(tmp_path, name):
 
 def test_longest6_is_refused_without_its_variable(tmp_path):
     config = write_config(tmp_path, **FORKS["garage-1"].tables(tmp_path, env={}))
-    (problem,) = EvaluatorRunner(load_plan(config)).problems()
+    (problem,) = runner_problems(EvaluatorRunner(load_plan(config)))
     assert "needs the variable BENCHMARK" in problem.text
 
 

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from loopd.contract.inputs import LARGE_BYTES, Baseline, Loaded
+from loopd.contract.inputs import LARGE_BYTES, KnownInputs, Loaded
 from loopd.journal import baselines
 from loopd.judge.changes import changes
 from tests.support.models import ModelServer, agent_file, drive
@@ -19,7 +19,7 @@ class Routes:
     def __init__(self, folder, setup, destroy="pass", **settings):
         body = f"def setup(self, config): {setup}\ndef destroy(self): {destroy}"
         self.folder, self.settings = folder, {"file": agent_file(folder, body, LIBC), "cwd": folder, **settings}
-        self.baseline, self.driven = Baseline(), 0
+        self.baseline, self.driven = KnownInputs(), 0
 
     def drive(self):
         """The changes that one more route shows."""

@@ -3,7 +3,7 @@ from pathlib import Path
 
 from loopd.config.environment import ROUTE_PLACEHOLDERS
 from loopd.worker.model.environment import placeholders
-from loopd.worker.model.messages import Attempt
+from loopd.worker.model.messages import AttemptInfo
 from tests.support.models import ModelServer, agent_file, briefing, drive
 
 AGENTS = Path(__file__).with_name("agents")
@@ -74,7 +74,7 @@ def test_the_road_options_are_those_of_carla_root(tmp_path):
 
 
 def test_the_config_knows_every_placeholder():
-    assert set(placeholders(briefing(), Attempt("."))) == set(ROUTE_PLACEHOLDERS)
+    assert set(placeholders(briefing(), AttemptInfo("."))) == set(ROUTE_PLACEHOLDERS)
 
 
 def test_without_debug_output_there_is_no_save_path_and_loopd_writes_the_metrics(tmp_path, monkeypatch):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from loopd.contract.wire import Conversation, Kind, WireError
-from loopd.worker.model.link import Link
+from loopd.worker.model.link import ModelLink
 from loopd.worker.model.segments import MAX_SEGMENTS
 
 
@@ -18,7 +18,7 @@ def tcp_pair():
 @pytest.fixture(params=[socket.socketpair, tcp_pair])
 def carry(request):
     """Takes arrays to the model server's end, hands them to `agent`, and answers."""
-    child, server = map(Link, request.param())
+    child, server = map(ModelLink, request.param())
     child.send(Kind.START, {})
     server.receive()
     server.send(Kind.READY, {})
@@ -91,7 +91,7 @@ def test_a_shared_copy_is_not_copied_again_nor_overwritten_while_either_end_hold
 def step_from(fields, payload=b""):
     """What the model server's end makes of these bytes, sent one at a time."""
     ours, theirs = socket.socketpair()
-    link, conversation = Link(theirs), Conversation(greeted=True)
+    link, conversation = ModelLink(theirs), Conversation(greeted=True)
     ours.sendall(conversation.encode(Kind.START, {"arrays": [], "held": []}))
     link.receive()
     link.send(Kind.READY, {})

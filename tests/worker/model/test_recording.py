@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from loopd.contract.lines import Control
-from loopd.worker.model.messages import Attempt, Observation
+from loopd.worker.model.messages import AttemptInfo, Observation
 from loopd.worker.model.recording import FILE_NAME, Recorder, Recording, RecordingError
 from tests.support.models import HERO, briefing
 
@@ -18,7 +18,7 @@ def observation(tick):
 
 def record(folder, **bounds):
     recorder = Recorder(str(folder), **bounds)
-    recorder.start(briefing(), Attempt("somewhere", seed=5))
+    recorder.start(briefing(), AttemptInfo("somewhere", seed=5))
     for tick in range(5):
         recorder.ask(observation(tick))
         recorder.answer(Control(tick / 7, 0, 0, False, True, True, -1))

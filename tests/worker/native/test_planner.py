@@ -6,7 +6,7 @@ import carla
 import pytest
 
 from loopd.worker.model.plan import RoadOption
-from loopd.worker.native.ending import Ending
+from loopd.worker.native.ending import RouteEnded
 from loopd.worker.native.planner import plan_route
 from tests.worker.native.layout import STREET, opendrive
 
@@ -48,5 +48,5 @@ def test_keypoints_snap_to_the_nearest_lane_however_far(plan):
 
 @pytest.mark.parametrize("end", [(40, 2.5), (30, 1.75)])
 def test_a_route_of_no_length_is_refused(plan, end):
-    with pytest.raises(Ending, match="ends at or just behind its start"):
+    with pytest.raises(RouteEnded, match="ends at or just behind its start"):
         plan((40, 1.75), end)

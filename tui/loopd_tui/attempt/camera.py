@@ -12,7 +12,7 @@ from textual.strip import Strip
 from textual.widgets import Static
 
 from loopd.journal.state import Attempt
-from loopd.views.words import plain
+from loopd.views.terminal.words import plain
 from loopd_tui.feed import Feed
 
 

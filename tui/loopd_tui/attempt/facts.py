@@ -7,14 +7,14 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from loopd.contract.lines import Tick
-from loopd.journal.facts import Stall
 from loopd.journal.state import Attempt
+from loopd.journal.values import Stall
 from loopd.results.failures import kind_name
-from loopd.results.incidents import Incident, slowness
+from loopd.results.failures.incidents import Incident, slowness
 from loopd.results.live import RunNow, wall_game
 from loopd.text import duration, sentence
-from loopd.views.failures import circumstances
-from loopd.views.words import bar, figure, plain, word
+from loopd.views.terminal.failures import circumstances
+from loopd.views.terminal.words import bar, figure, plain, word
 
 MOST_OF_A_KIND = 2
 MOST_INFRACTIONS = 12

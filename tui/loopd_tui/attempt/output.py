@@ -8,8 +8,8 @@ from textual.app import ComposeResult
 from textual.containers import VerticalScroll
 from textual.widgets import Static
 
-from loopd.journal.facts import Role
-from loopd.views.output import tail
+from loopd.journal.values import Role
+from loopd.views.terminal.output import tail
 
 
 class Output(VerticalScroll):

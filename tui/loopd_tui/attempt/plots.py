@@ -8,7 +8,7 @@ from rich.text import Text
 from textual_plotext import PlotextPlot
 
 from loopd.contract.lines import Control, Tick
-from loopd.views.words import figure
+from loopd.views.terminal.words import figure
 from loopd_tui.theme import CYAN, RED, YELLOW, rgb
 
 

@@ -10,8 +10,8 @@ from textual_plotext import PlotextPlot
 
 from loopd.contract.lines import Neighbour, Tick
 from loopd.journal.state import Attempt
-from loopd.views.text_map import dots_along, lane_edges
-from loopd.views.words import plain
+from loopd.views.terminal.text_map import dots_along, lane_edges
+from loopd.views.terminal.words import plain
 from loopd_tui.feed import Feed
 from loopd_tui.theme import BACKGROUND, BLUE, GREEN, GREY, RED, YELLOW, rgb
 

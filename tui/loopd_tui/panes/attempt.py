@@ -11,7 +11,7 @@ from loopd.journal.reader import run_folder
 from loopd.journal.state import Attempt
 from loopd.journal.trace import read_trace
 from loopd.results.live import RunNow
-from loopd.views.words import plain
+from loopd.views.terminal.words import plain
 from loopd_tui.attempt.camera import Camera
 from loopd_tui.attempt.facts import facts, tick_time, troubles
 from loopd_tui.attempt.output import Output

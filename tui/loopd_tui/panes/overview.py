@@ -7,9 +7,16 @@ from textual.app import ComposeResult
 from textual.containers import Container, Horizontal, Vertical, VerticalScroll
 
 from loopd.results.live import RunNow
-from loopd.views.event_lines import event_line
-from loopd.views.gpus import gpu_lines
-from loopd.views.overview import SLOT_HEADINGS, alert_line, pattern_lines, scores, slot_cells, waits_table
+from loopd.views.terminal.event_lines import event_line
+from loopd.views.terminal.overview import (
+    SLOT_HEADINGS,
+    alert_line,
+    gpu_lines,
+    pattern_lines,
+    scores,
+    slot_cells,
+    waits_table,
+)
 from loopd_tui.attempt.camera import Camera
 from loopd_tui.attempt.route_map import RouteMap
 from loopd_tui.bars import AlertBanner

@@ -7,7 +7,7 @@ from textual.binding import Binding
 from textual.message import Message
 from textual.widgets import Input, TabPane
 
-from loopd.journal.facts import Task
+from loopd.journal.values import Task
 from loopd.results.live import RunNow
 from loopd_tui.feed import Feed
 from loopd_tui.widgets import Filter

@@ -6,9 +6,9 @@ from rich.text import Text
 from textual.app import ComposeResult
 
 from loopd.journal.events import ProcessStarted
-from loopd.journal.state import Slot
+from loopd.journal.state import SlotState
 from loopd.results.live import RunNow
-from loopd.views.words import plain, time_of_day
+from loopd.views.terminal.words import plain, time_of_day
 from loopd_tui.panes.pane import FilteredPane, Subject
 from loopd_tui.rows import Rows
 from loopd_tui.widgets import Filter
@@ -40,7 +40,7 @@ class PortsPane(FilteredPane):
         return Subject(slot=self._rows.chosen)
 
 
-def _port_cells(number: int, slot: Slot) -> list[Text]:
+def _port_cells(number: int, slot: SlotState) -> list[Text]:
     lease = (slot.lease.host, *slot.lease.ports.model_dump().values()) if slot.lease else ("–",) * 6
     return [plain(cell) for cell in (number, slot.changed.state if slot.changed else "", *lease)]
 

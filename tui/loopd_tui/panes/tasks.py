@@ -6,11 +6,11 @@ from functools import cache
 from rich.text import Text
 from textual.app import ComposeResult
 
-from loopd.journal.facts import Task
 from loopd.journal.state import Attempt, RunState
+from loopd.journal.values import Task
 from loopd.results.live import RunNow
-from loopd.views.overview import task_cells
-from loopd.views.words import plain, word
+from loopd.views.terminal.overview import task_cells
+from loopd.views.terminal.words import plain, word
 from loopd_tui.panes.pane import FilteredPane, Subject
 from loopd_tui.rows import Rows
 from loopd_tui.widgets import Filter

@@ -13,9 +13,9 @@ from textual.containers import VerticalScroll
 from loopd.journal.events import Event, RunStarted
 from loopd.journal.state import fold
 from loopd.results.live import RunNow
-from loopd.results.timeline.whole import Timeline, build_timeline
-from loopd.views.lanes import lanes_chart
-from loopd.views.timeline import chronicle, findings_text, wait_totals
+from loopd.results.timeline import Timeline, build_timeline
+from loopd.views.terminal.lanes import lanes_chart
+from loopd.views.terminal.timeline import chronicle, findings_text, wait_totals
 from loopd_tui.panes.pane import PAINT_SHARE, FilteredPane, Subject
 from loopd_tui.widgets import Filter, Panel
 

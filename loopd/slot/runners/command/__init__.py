@@ -9,15 +9,14 @@ from loopd.config.agent import Agent
 from loopd.config.plan import Plan, digest
 from loopd.contract.causes import Cause, Failure
 from loopd.contract.results import RESULTS_FILE
-from loopd.errors import InputError, Problem
+from loopd.errors import InputError
 from loopd.formats.results import Record, read_results
 from loopd.judge.evidence import Evidence
 from loopd.process.children import fill, fill_values
 from loopd.process.interpreters import python_command
-from loopd.slot.attempt import Attempt
-from loopd.slot.checks import program_problem
-from loopd.slot.runners.base import Runner
-from loopd.slot.runners.command.drive import Drive, Program
+from loopd.slot.attempt import LiveAttempt
+from loopd.slot.runners import Runner
+from loopd.slot.runners.command.drive import CommandDrive, Program
 
 _NO_HERO = "No hero was seen to drive. If one did, set runner.hero_role to its role_name"
 
@@ -32,38 +31,29 @@ class Command(Runner):
         """If the executor holds its model, loopd cannot tell the model's faults from the executor's."""
         return super().agent(name).model_copy(update={"in_process": False})
 
-    def problems(self) -> list[Problem]:
-        texts: list[str | None] = []
-        for name in self.plan.config.agents:
-            folder = self._folder(self.agent(name))
-            if not folder.is_dir():
-                texts.append(f"agents.{name}: the working directory {folder} is not a folder. Correct cwd.")
-            texts += [program_problem(folder, f"runner.{key}", words) for key, words in self._commands(name).items()]
-        return [Problem(text) for text in dict.fromkeys(texts) if text]
-
     def fingerprint(self) -> dict[str, str]:
         """With the scripts that the commands name, though not what those import."""
         scripts = {
             f"the script {path.name} of runner.{key}": digest(path.read_bytes())
             for name in self.plan.config.agents
-            for key, words in self._commands(name).items()
+            for key, words in self.commands(name).items()
             for word in words
-            if word.endswith((".py", ".sh")) and os.path.isfile(path := self._folder(self.agent(name)) / word)
+            if word.endswith((".py", ".sh")) and os.path.isfile(path := self.folder_of(self.agent(name)) / word)
         }
         return super().fingerprint() | scripts
 
-    async def drive(self, attempt: Attempt) -> Evidence:
+    async def drive(self, attempt: LiveAttempt) -> Evidence:
         executor, model = self._programs(attempt)
-        drive = Drive(attempt, attempt.job(self.rules))
+        drive = CommandDrive(attempt, attempt.job(self.rules))
         warm = self._warm.get(attempt.events.slot) == model
         self._warm[attempt.events.slot] = model
         await drive.run(executor, model, warm)
         return _gather(attempt, drive)
 
-    def _folder(self, agent: Agent) -> Path:
+    def folder_of(self, agent: Agent) -> Path:
         return agent.cwd or self.plan.path.parent
 
-    def _commands(self, name: str) -> dict[str, list[str]]:
+    def commands(self, name: str) -> dict[str, list[str]]:
         commands = {"command": self.settings.command, "model_command": self.settings.model_command}
         pythons = {"python": list(self.settings.python.words), "agent_python": list(self.agent(name).python.words)}
         return {key: _filled(words, pythons, self._of_agent(name)) for key, words in commands.items() if words}
@@ -73,7 +63,7 @@ class Command(Runner):
         values = {"agent_python": agent.python, "agent_file": agent.file, "agent_config": agent.config}
         return {"python": self.settings.python, "agent": name, **values}
 
-    def _programs(self, attempt: Attempt) -> tuple[Program, Program]:
+    def _programs(self, attempt: LiveAttempt) -> tuple[Program, Program]:
         """The executor and the model. A model whose arguments and environment stay the same can stay warm."""
         task, block = attempt.order.task, attempt.simulator.ports
         host, port = attempt.simulator.endpoint
@@ -90,7 +80,7 @@ class Command(Runner):
             "folder": attempt.folder.absolute(),
             "slot": attempt.events.slot,
         }
-        stated, folder = attempt.model.environment(attempt.agent), self._folder(attempt.agent)
+        stated, folder = attempt.model.environment(attempt.agent), self.folder_of(attempt.agent)
 
         def program(words: list[str], env: dict[str, str]) -> Program:
             pythons = {"python": self.settings.python, "agent_python": attempt.agent.python}
@@ -108,7 +98,7 @@ def _filled(words: list[str], pythons: dict[str, list[str]], values: dict[str, o
     return [part for word in words for part in alone.get(word) or fill([word], **values | inside)]
 
 
-def _gather(attempt: Attempt, drive: Drive) -> Evidence:
+def _gather(attempt: LiveAttempt, drive: CommandDrive) -> Evidence:
     """The executor reports nothing but its record, so its failure is told from its output and its model's process."""
     try:
         record, trouble = _read_record(attempt), ""
@@ -141,7 +131,7 @@ def _gather(attempt: Attempt, drive: Drive) -> Evidence:
     )
 
 
-def _read_record(attempt: Attempt) -> Record:
+def _read_record(attempt: LiveAttempt) -> Record:
     path, route = attempt.folder / RESULTS_FILE, attempt.route.id_in_file
     records = read_results(path).records
     record = next((record for record in records if record.route == route), None)

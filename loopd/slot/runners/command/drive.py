@@ -19,9 +19,9 @@ from loopd.judge.endings import DROVE_ON
 from loopd.judge.evidence import Exit
 from loopd.process.children import Child, Report
 from loopd.process.waiting import STEP, Countdown, first
-from loopd.slot.attempt import Attempt
+from loopd.slot.attempt import LiveAttempt
 from loopd.slot.progress import Progress
-from loopd.slot.runners.command.output import MEETING, Output
+from loopd.slot.runners.command.output import MEETING, ProgramOutput
 
 
 class Program(NamedTuple):
@@ -44,11 +44,11 @@ class _Watched(Progress):
             self._expect(Wait.TICK, "child", self._timeouts.tick + self._timeouts.simulator)
 
 
-class Drive:
-    def __init__(self, attempt: Attempt, job: RouteJob) -> None:
+class CommandDrive:
+    def __init__(self, attempt: LiveAttempt, job: RouteJob) -> None:
         self._attempt, self._job = attempt, job
         self._settings, self._timeouts = attempt.plan.config.runner, attempt.plan.config.timeouts
-        self._outputs: list[Output] = []
+        self._outputs: list[ProgramOutput] = []
         self._watching = asyncio.Event()
         self._dead_model: Child | None = None
         self._died_at = math.inf
@@ -151,7 +151,7 @@ class Drive:
         def on_fallback(line: str) -> None:
             attempt.trace.hear(mask(line))  # It is kept beside the trace, which colleagues may read.
 
-        output = Output(child.role, child.capped, start, self._settings, attempt.events, on_fallback)
+        output = ProgramOutput(child.role, child.capped, start, self._settings, attempt.events, on_fallback)
         self._outputs.append(output)
 
     def _hear(self, report: Report, line: bytes) -> None:

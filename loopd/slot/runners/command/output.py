@@ -9,9 +9,9 @@ from typing import Literal, NoReturn
 import aiofiles
 
 from loopd.config.command import Window, matches
-from loopd.config.runner import Runner
+from loopd.config.runner import RunnerSettings
 from loopd.journal.events import Note, WaitBegan, WaitEnded
-from loopd.journal.facts import Role
+from loopd.journal.values import Role
 from loopd.process.capped_output import HEAD_BYTES, CappedOutput
 from loopd.process.event_sink import EventSink, wait_id
 from loopd.text import count, without_colours
@@ -29,7 +29,7 @@ MEETING = ("connect", "load")
 _LINE_END = re.compile(rb"[\r\n]")
 
 
-class Output:
+class ProgramOutput:
     """Reads one process's output file for one attempt. The process writes to the file, so it never waits for loopd."""
 
     def __init__(
@@ -37,7 +37,7 @@ class Output:
         role: Role,
         file: CappedOutput,
         start: int,
-        settings: Runner,
+        settings: RunnerSettings,
         events: EventSink,
         on_fallback: Callable[[str], None],
     ) -> None:

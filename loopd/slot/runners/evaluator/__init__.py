@@ -20,10 +20,9 @@ from loopd.formats.evaluators import PLAIN_SCRIPT, identify
 from loopd.formats.results import Record, read_results
 from loopd.formats.rules import Rules, load_rules
 from loopd.judge.evidence import Evidence
-from loopd.slot.attempt import Attempt
+from loopd.slot.attempt import LiveAttempt
 from loopd.slot.jobs import make_job, read_result
-from loopd.slot.runners.base import Runner
-from loopd.slot.runners.evaluator import checks
+from loopd.slot.runners import Runner
 from loopd.slot.runners.evaluator.checkout import Checkout
 
 _PUBLIC_SCENARIOS = "data/all_towns_traffic_scenarios_public.json"
@@ -46,18 +45,18 @@ class EvaluatorRunner(Runner):
         env = checkout.environment | self.settings.env | agent.env
         return agent.model_copy(update={"path": path, "env": env, "cwd": agent.cwd or checkout.root})
 
-    def problems(self) -> list[Problem]:
-        try:
-            problems = [*super().problems(), *checks.settings_problems(self.plan, self.checkout)]
-            problems += checks.route_problems(self.plan, self.checkout)
-            if all(problem.warning for problem in problems):
-                problems += checks.code_problems(self.plan, self.checkout, self._worker_settings)
-        except InputError as error:
-            return [Problem(str(error))]
-        return problems
-
     def simulator_problems(self, found: Findings) -> list[Problem]:
-        return list(checks.simulator_problems(self.plan, found))
+        if (found.client or "").startswith("0.10."):
+            return [
+                Problem('The official evaluators do not run on CARLA 0.10. Use runner.kind = "native" or "command".')
+            ]
+        if found.client == "0.9.16" and not self.settings.correct_gnss:
+            text = (
+                "CARLA 0.9.16 reverses GNSS latitude and the evaluator's plan does not, so an agent that steers by "
+                "GNSS sees itself mirrored. Remove runner.correct_gnss = false."
+            )
+            return [Problem(text, warning=True)]
+        return []
 
     def serves_town(self, town: str, towns: list[str]) -> bool:
         return town in towns
@@ -73,10 +72,10 @@ class EvaluatorRunner(Runner):
             parts["the evaluator's script"] = self.checkout.script
         return parts | self._inputs
 
-    async def drive(self, attempt: Attempt) -> Evidence:
+    async def drive(self, attempt: LiveAttempt) -> Evidence:
         route_file = attempt.folder / ROUTE_FILE
         await asyncio.to_thread(self._write_route, attempt.route, route_file)
-        job = replace(attempt.job(self.rules), checkout=self._worker_settings)
+        job = replace(attempt.job(self.rules), checkout=self.worker_settings)
         cwd = attempt.agent.cwd if attempt.agent.in_process else self.checkout.root
         await attempt.run_worker("evaluator", job, self.checkout.environment, cwd)
         facts = read_result(EvaluatorFacts, attempt.folder / EVALUATOR_FACTS) or EvaluatorFacts()
@@ -89,7 +88,7 @@ class EvaluatorRunner(Runner):
             changed_evaluator_files=[name for name, value in facts.imported.items() if code.get(name) != value],
         )
 
-    def _note_evaluator(self, attempt: Attempt, imported: Iterable[str]) -> None:
+    def _note_evaluator(self, attempt: LiveAttempt, imported: Iterable[str]) -> None:
         """An agent's own file may lie among the evaluator's, and is no change to the evaluator."""
         checkout = self.checkout
         own = {os.path.relpath(attempt.agent.file.resolve(), home.resolve()) for home in checkout.homes.values()}
@@ -101,11 +100,11 @@ class EvaluatorRunner(Runner):
                 attempt.events.note(StampKind.FORK, identity.stamp, "stamp")
 
     @cached_property
-    def _worker_settings(self) -> jobs.Checkout:
+    def worker_settings(self) -> jobs.CheckoutSpec:
         checkout = self.checkout
         scenarios = self.settings.scenarios or checkout.homes["leaderboard"] / _PUBLIC_SCENARIOS
         return make_job(
-            jobs.Checkout,
+            jobs.CheckoutSpec,
             script=checkout.script,
             weather_home=checkout.weather_home(),
             homes=checkout.homes,
@@ -119,7 +118,7 @@ class EvaluatorRunner(Runner):
         return self._digest_inputs()
 
     def _digest_inputs(self) -> dict[str, str]:
-        files = {"scenarios file": self._worker_settings.scenarios_file}
+        files = {"scenarios file": self.worker_settings.scenarios_file}
         return {
             f"the {what}": digest(read_limited(Path(file), what, routes.MAX_BYTES))
             for what, file in files.items()
@@ -136,7 +135,7 @@ class EvaluatorRunner(Runner):
             raise Fault(Cause.ROUTES_CHANGED, str(error)) from error
 
 
-def _read_record(attempt: Attempt) -> Record | None:
+def _read_record(attempt: LiveAttempt) -> Record | None:
     path = attempt.folder / RESULTS_FILE
     try:
         record = next(iter(read_results(path).records), None) if path.exists() else None

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from loopd.config.runner import Runner
+from loopd.config.runner import RunnerSettings
 from loopd.errors import InputError, did_you_mean, read_limited
 from loopd.formats import evaluators
 from loopd.formats.evaluators import Digests, Release
@@ -26,10 +26,10 @@ _WEATHER_PRESETS = re.compile(r"\w[\w./-]*weather\.xml(?=['\"])")
 class Checkout:
     homes: dict[str, Path]
     """For each of the packages `leaderboard`, `srunner` and `agents`, the folder that holds it."""
-    settings: Runner
+    settings: RunnerSettings
 
     @classmethod
-    def find(cls, runner: Runner) -> "Checkout":
+    def find(cls, runner: RunnerSettings) -> "Checkout":
         assert runner.root
         leaderboard = _leaderboard_in(runner.root)
         # leaderboard_autopilot goes with scenario_runner_autopilot, and not with the scenario_runner also beside it.

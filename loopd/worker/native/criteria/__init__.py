@@ -8,9 +8,9 @@ from typing import Any, Iterator
 import carla
 
 from loopd.contract.causes import Cause
-from loopd.worker.infractions import Found
+from loopd.worker.infractions import FoundInfraction
 from loopd.worker.lights import Lights
-from loopd.worker.native.criteria.base import Criterion, Moment
+from loopd.worker.native.criteria.base import Criterion, HeroFrame
 from loopd.worker.native.criteria.conduct import Collisions, OutsideLanes
 from loopd.worker.native.criteria.progress import Blocked, Completion, Deviation, MinimumSpeed, Timeout
 from loopd.worker.native.criteria.signals import RedLights, StopSigns
@@ -37,16 +37,16 @@ class Criteria:
         if "minimum_speed" in limits:
             self._criteria.append(MinimumSpeed(limits["minimum_speed"], plan))
 
-    def judge(self, now: Moment) -> Cause | None:
+    def judge(self, now: HeroFrame) -> Cause | None:
         """Take in a frame. Returns the ending, if the rules end the route here."""
         for criterion in self._criteria:
             criterion.update(now)
         return next((criterion.ending for criterion in self._criteria if criterion.ending), None)
 
-    def so_far(self) -> Iterator[Found]:
+    def so_far(self) -> Iterator[FoundInfraction]:
         for criterion in self._criteria:
             for kind, messages in criterion.infractions.items():
-                yield from (Found((kind, index), kind, message) for index, message in enumerate(messages))
+                yield from (FoundInfraction((kind, index), kind, message) for index, message in enumerate(messages))
 
     def finish(self) -> dict[str, list[str]]:
         """The official messages, by kind of infraction."""

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import carla
 
 from loopd.contract.causes import Cause
-from loopd.worker.native.planner import Plan
+from loopd.worker.native.planner import DensePlan
 
 
-class Moment(NamedTuple):
+class HeroFrame(NamedTuple):
     """The hero in one frame."""
 
     frame: int
@@ -35,17 +35,17 @@ class Criterion:
         self.infractions: dict[str, list[str]] = defaultdict(list)
         self.ending: Cause | None = None
 
-    def update(self, now: Moment) -> None:
+    def update(self, now: HeroFrame) -> None:
         raise NotImplementedError
 
     def finish(self) -> None:
         """Record whatever only the end of the route settles."""
 
 
-class Progress:
+class PlanProgress:
     """The furthest point of the plan that the hero has passed. Each criterion has its own window."""
 
-    def __init__(self, plan: Plan, window: int) -> None:
+    def __init__(self, plan: DensePlan, window: int) -> None:
         self._plan, self._window = plan, window
         self.index = 0
 

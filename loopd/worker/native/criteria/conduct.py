@@ -9,8 +9,8 @@ import carla
 
 from loopd.worker.infractions import LANES, lanes_message
 from loopd.worker.lights import lane_of
-from loopd.worker.native.criteria.base import Criterion, Moment, place
-from loopd.worker.native.planner import Plan
+from loopd.worker.native.criteria.base import Criterion, HeroFrame, place
+from loopd.worker.native.planner import DensePlan
 
 
 class Collisions(Criterion):
@@ -19,11 +19,11 @@ class Collisions(Criterion):
     def __init__(self, limits: dict[str, Any], contacts: deque[carla.CollisionEvent]) -> None:
         super().__init__(limits)
         self._contacts = contacts
-        self._recent: deque[Moment] = deque(maxlen=100)
+        self._recent: deque[HeroFrame] = deque(maxlen=100)
         self._places: list[carla.Location] = []
         self._last_hit, self._last_hit_at = 0, 0.0
 
-    def update(self, now: Moment) -> None:
+    def update(self, now: HeroFrame) -> None:
         self._recent.append(now)
         self.finish()
         self._places = [old for old in self._places if old.distance(now.location) <= self.limits["forget_metres"]]
@@ -35,7 +35,7 @@ class Collisions(Criterion):
             if before is not None:  # else it happened in the warm-up
                 self._judge(contact.other_actor, before)
 
-    def _judge(self, other: carla.Actor, then: Moment) -> None:
+    def _judge(self, other: carla.Actor, then: HeroFrame) -> None:
         limits = self.limits
         again = (
             other.id and other.id == self._last_hit and then.game - self._last_hit_at <= limits["same_actor_seconds"]
@@ -65,7 +65,7 @@ class OutsideLanes(Criterion):
 
     WINDOW = 3
 
-    def __init__(self, limits: dict[str, Any], plan: Plan, town: carla.Map) -> None:
+    def __init__(self, limits: dict[str, Any], plan: DensePlan, town: carla.Map) -> None:
         super().__init__(limits)
         self._plan, self._town = plan, town
         self._index = 0
@@ -73,7 +73,7 @@ class OutsideLanes(Criterion):
         self._wrong_way = False
         self._passed = self._outside = 0.0
 
-    def update(self, now: Moment) -> None:
+    def update(self, now: HeroFrame) -> None:
         self._wrong_way = self._is_wrong_way(now, self._lane or now.lane)
         self._lane = now.lane
         for index in self._plan.passed(now.location, self._index, self.WINDOW):
@@ -85,12 +85,12 @@ class OutsideLanes(Criterion):
         if self._outside:
             self.infractions[LANES] = [lanes_message(self._outside, self._passed)]
 
-    def _is_off_road(self, now: Moment) -> bool:
+    def _is_off_road(self, now: HeroFrame) -> bool:
         parking = self._town.get_waypoint(now.location, lane_type=carla.LaneType.Parking)
         lane = min(filter(None, (parking, now.lane)), key=lambda lane: now.location.distance(lane.transform.location))
         return bool(now.location.distance(lane.transform.location) > lane.lane_width / 2 + self.limits["margin"])
 
-    def _is_wrong_way(self, now: Moment, before: carla.Waypoint) -> bool:
+    def _is_wrong_way(self, now: HeroFrame, before: carla.Waypoint) -> bool:
         if now.lane.is_junction:
             return False
         if lane_of(now.lane) == lane_of(before):

@@ -6,19 +6,19 @@ import math
 from typing import Any
 
 from loopd.contract.causes import Cause
-from loopd.worker.native.criteria.base import Criterion, Moment, Progress, place
-from loopd.worker.native.planner import Plan
+from loopd.worker.native.criteria.base import Criterion, HeroFrame, PlanProgress, place
+from loopd.worker.native.planner import DensePlan
 
 _DEFAULT_SPEED_LIMIT = 30 / 3.6  # CARLA's, until a vehicle has passed a sign
 
 
 class Completion(Criterion):
-    def __init__(self, limits: dict[str, Any], plan: Plan) -> None:
+    def __init__(self, limits: dict[str, Any], plan: DensePlan) -> None:
         super().__init__(limits)
-        self._plan, self._progress = plan, Progress(plan, window=2)
+        self._plan, self._progress = plan, PlanProgress(plan, window=2)
         self.percentage = 0.0
 
-    def update(self, now: Moment) -> None:
+    def update(self, now: HeroFrame) -> None:
         self._progress.advance(now.location)
         self.percentage = 100 * self._progress.metres / self._plan.length
         if "decimals" in self.limits:
@@ -31,11 +31,11 @@ class Completion(Criterion):
 class Deviation(Criterion):
     WINDOW = 5
 
-    def __init__(self, limits: dict[str, Any], plan: Plan) -> None:
+    def __init__(self, limits: dict[str, Any], plan: DensePlan) -> None:
         super().__init__(limits)
         self._plan, self._index, self._astray = plan, 0, 0.0
 
-    def update(self, now: Moment) -> None:
+    def update(self, now: HeroFrame) -> None:
         plan = self._plan
         window = range(self._index, min(self._index + self.WINDOW + 1, len(plan.points)))
         # When two points coincide, take the later one. Otherwise the window would never advance.
@@ -52,7 +52,7 @@ class Deviation(Criterion):
 class Blocked(Criterion):
     _last_moved: float | None = None
 
-    def update(self, now: Moment) -> None:
+    def update(self, now: HeroFrame) -> None:
         if self._last_moved is None or now.speed >= self.limits["speed"]:
             self._last_moved = now.game
         elif now.game - self._last_moved > self.limits["seconds"]:
@@ -63,13 +63,13 @@ class Blocked(Criterion):
 class Timeout(Criterion):
     """A budget of game time, which can grow with the route's length, or with each metre that the hero passes."""
 
-    def __init__(self, limits: dict[str, Any], plan: Plan) -> None:
+    def __init__(self, limits: dict[str, Any], plan: DensePlan) -> None:
         super().__init__(limits)
-        self._progress = Progress(plan, window=3)
+        self._progress = PlanProgress(plan, window=3)
         self._budget: float = math.floor(limits["seconds"] + limits.get("seconds_per_metre", 0) * plan.length)
         self._began: float | None = None
 
-    def update(self, now: Moment) -> None:
+    def update(self, now: HeroFrame) -> None:
         if self._began is None:
             self._began = now.game
         if "share_of_speed_limit" in self.limits:
@@ -87,12 +87,12 @@ class MinimumSpeed(Criterion):
 
     LAST_PART_FROM = 0.95
 
-    def __init__(self, limits: dict[str, Any], plan: Plan) -> None:
+    def __init__(self, limits: dict[str, Any], plan: DensePlan) -> None:
         super().__init__(limits)
-        self._length, self._progress = plan.length, Progress(plan, window=2)
+        self._length, self._progress = plan.length, PlanProgress(plan, window=2)
         self._part_began = self._hero = self._traffic = 0.0
 
-    def update(self, now: Moment) -> None:
+    def update(self, now: HeroFrame) -> None:
         self._progress.advance(now.location)
         if self._progress.metres - self._part_began > self._length / self.limits["parts"]:
             self._close_part()

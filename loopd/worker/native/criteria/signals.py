@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import carla
 
 from loopd.worker.lights import Lights, lane_of, trigger_centre
-from loopd.worker.native.criteria.base import Criterion, Moment, place
+from loopd.worker.native.criteria.base import Criterion, HeroFrame, place
 
 
 class RedLights(Criterion):
@@ -20,7 +20,7 @@ class RedLights(Criterion):
         self._tail = 0.8 * half_length, half_length + 1  # metres behind the centre
         self._last_run = None
 
-    def update(self, now: Moment) -> None:
+    def update(self, now: HeroFrame) -> None:
         for light in self._lights.near(now.location, self.limits["metres"]):
             actor = light.actor
             red = actor.state == carla.TrafficLightState.Red
@@ -29,7 +29,7 @@ class RedLights(Criterion):
                 message = f"Agent ran a red light {actor.id} at {place(actor.get_location())}"
                 self.infractions["red_light"].append(message)
 
-    def _crosses(self, now: Moment, line: carla.Waypoint) -> bool:
+    def _crosses(self, now: HeroFrame, line: carla.Waypoint) -> bool:
         heading, along = _direction(now.yaw), _direction(line.transform.rotation.yaw)
         if heading.dot(along) <= 0:
             return False
@@ -66,7 +66,7 @@ class StopSigns(Criterion):
         self._stopped = self._entered = False
         self._last_run: int | None = None
 
-    def update(self, now: Moment) -> None:
+    def update(self, now: HeroFrame) -> None:
         sign = self._sign
         if sign is None:
             if self._goes_with_the_lane(now):
@@ -82,11 +82,11 @@ class StopSigns(Criterion):
                 message = f"Agent ran a stop with id={sign.id} at {place(sign.location)}"
                 self.infractions["stop_infraction"].append(message)
 
-    def _goes_with_the_lane(self, now: Moment) -> bool:
+    def _goes_with_the_lane(self, now: HeroFrame) -> bool:
         reversing = now.velocity.dot(now.forward) < self.limits.get("reversing", -math.inf)
         return not reversing and now.forward.dot(now.lane.transform.get_forward_vector()) >= self.limits["facing"]
 
-    def _applies(self, sign: _Sign, now: Moment) -> bool:
+    def _applies(self, sign: _Sign, now: HeroFrame) -> bool:
         waypoint = now.lane
         if sign.centre.distance(waypoint.transform.location) > self.limits["metres"]:
             return False

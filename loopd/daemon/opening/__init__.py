@@ -1,0 +1,1 @@
+"""Opening a run: a new one, a resume, an extension, and leaving the terminal."""

@@ -1,0 +1,142 @@
+"""Opening a run: a new log, or an old one whose plan has not changed or has only grown."""
+
+import os
+import re
+import resource
+from collections.abc import Collection
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+
+from loopd import __version__, bundled
+from loopd.config.plan import load_plan
+from loopd.daemon.opening.changed_agents import refuse_changed_agents
+from loopd.daemon.opening.extend import check_unchanged, extension, plan_differences, without_new_checkpoints
+from loopd.errors import InputError, Problem, RefusedRun, check_utf8
+from loopd.journal.events import PlanExtended, RaceCalledOff, RaceStarted, RunStarted
+from loopd.journal.masking import masked
+from loopd.journal.reader import LogReader, log_path, run_folder
+from loopd.journal.state import RunState, fold
+from loopd.journal.values import PlannedRoute
+from loopd.journal.writer import encode, lock_log
+from loopd.preflight import checks
+from loopd.slot.runners import Runner, runner_for
+
+DEMO = bundled.CONFIGS / "demo.toml"
+
+_NAME = re.compile(r"[^./\s\0][^/\0]{0,99}")
+_HEADER_START = b'{"event":"run_started"'
+OF_THE_DAEMON = 32
+OF_A_SLOT = 32
+
+
+@dataclass(frozen=True)
+class OpenRun:
+    log: Path
+    descriptor: int
+    """Holds the log's lock."""
+    runner: Runner
+    state: RunState
+    warnings: list[Problem]
+    extension: PlanExtended | None = None
+    race: RaceStarted | RaceCalledOff | None = None
+    """The daemon logs these two when it starts."""
+
+
+def open_run(config: Path | None, name: str | None, logs: Path, *, extend: bool = False) -> OpenRun:
+    """With no config, a run that exists goes on with its own, and a new one is the demo."""
+    if name is not None and not _NAME.fullmatch(name):
+        raise InputError(f"{name!r} cannot name a run. Use a plain name, such as run42, and --logs for its folder.")
+    check_utf8(logs.absolute() / (name or ""))
+    if name and os.path.exists(log := log_path(name, logs)):
+        descriptor = lock_log(log)
+        return _resume(log, descriptor, config, extend)
+    runner, warnings = checked_runner(config or DEMO, logs)
+    log, descriptor = (log, lock_log(log)) if name else _next_log(logs)
+    return _begin(log, descriptor, runner, warnings)
+
+
+def checked_runner(config: Path, logs: Path, begun: Collection[str] = ()) -> tuple[Runner, list[Problem]]:
+    runner = runner_for(load_plan(config))
+    problems = checks.problems(runner, logs, begun)
+    if shortage := raise_file_limit(runner.plan.config.slot_count, runner.plan.config.simulator.most_slots):
+        problems.append(Problem(shortage))
+    if not all(problem.warning for problem in problems):
+        raise RefusedRun(config, problems)
+    return runner, problems
+
+
+def _next_log(logs: Path) -> tuple[Path, int]:
+    taken = (int(match[1]) for path in logs.glob("run*") if (match := re.fullmatch(r"run(\d+)(\.log)?", path.name)))
+    number = max(taken, default=0) + 1
+    try:
+        return logs / f"run{number}.log", lock_log(logs / f"run{number}.log", new=True)
+    except FileExistsError:  # Another daemon started at the same moment.
+        return _next_log(logs)
+
+
+def _resume(log: Path, descriptor: int, config: Path | None, extend: bool) -> OpenRun:
+    if _is_cut_in_header(log):
+        return _begin(log, descriptor, *checked_runner(config or DEMO, log.parent))
+    reader = LogReader(log)
+    state = fold(reader.header, reader.read(), brief=True)
+    config = config or Path(state.config_path or DEMO)
+    runner, warnings = checked_runner(config, log.parent, state.routes if state.attempts else ())
+    added = None
+    if state.attempts:
+        to_drive = state.header.agents if extend else {task.agent for task in state.due()}
+        refuse_changed_agents(log, state, runner, to_drive)
+    if extend:
+        added = extension(log, state.header, runner)
+    elif state.attempts:
+        runner = without_new_checkpoints(state.header, runner)
+        check_unchanged(log, state.header, runner)
+    elif plan_differences(state.header, runner):  # It was refused, and the user has corrected it.
+        return _begin(log, descriptor, runner, warnings)
+    if damage := reader.warning():
+        warnings.append(Problem(damage, warning=True))
+    return OpenRun(log, descriptor, runner, state, warnings, added)
+
+
+def _is_cut_in_header(log: Path) -> bool:
+    with log.open("rb") as file:
+        line = file.readline()
+    return not line.endswith(b"\n") and _HEADER_START.startswith(line[: len(_HEADER_START)])
+
+
+def _begin(log: Path, descriptor: int, runner: Runner, warnings: list[Problem]) -> OpenRun:
+    plan, folder = runner.plan, run_folder(log)
+    header = RunStarted(
+        loopd=__version__,
+        name=log.stem,
+        config=plan.config.for_the_log(),
+        rules=runner.rules.name,
+        agents=list(plan.config.agents),
+        routes=[PlannedRoute.of(route) for route in plan.routes.values()],
+        set_size=plan.set_size,
+        seeds=plan.config.routes.seeds,
+        fingerprint=runner.fingerprint(),
+    )
+    header = masked(header, plan.config.mask())
+    try:
+        folder.mkdir(exist_ok=True)
+        if earlier := log.read_bytes():
+            next(path for n in count(1) if not (path := folder / f"false-start{n}.log").exists()).write_bytes(earlier)
+            os.ftruncate(descriptor, 0)
+        with open(descriptor, "ab", closefd=False) as file:
+            file.write(encode(header))
+    except OSError as error:
+        raise InputError(f"{error.filename or log}: {error.strerror}. Choose a folder with --logs.") from error
+    return OpenRun(log, descriptor, runner, RunState(header, brief=True), warnings)
+
+
+def raise_file_limit(slots: int, most_slots: int) -> str | None:
+    """Raise this process's limit to what `most_slots` need, as far as it may. A problem if `slots` do not fit."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    needed, wanted = (OF_THE_DAEMON + OF_A_SLOT * number for number in (slots, most_slots))
+    if hard < needed:
+        return (
+            f"The run needs {needed} open files, and the limit is {hard}. Raise `ulimit -n`, or lower simulator.slots."
+        )
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(max(needed, wanted), hard)), hard))
+    return None

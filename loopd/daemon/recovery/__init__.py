@@ -1,0 +1,1 @@
+"""What follows from a failure. `policy` decides, with no I/O."""

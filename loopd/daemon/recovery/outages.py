@@ -1,0 +1,63 @@
+"""Which slot is waiting for which part to work again, how long it pauses, and when its patience is spent."""
+
+import time
+from dataclasses import dataclass
+
+from loopd.daemon.recovery.failure_source import Dependency
+
+FIRST_PAUSE = 1
+LONGEST_PAUSE = 120
+CONFIRMED_AFTER = 3
+"""Fewer failures than this are not worth a notification. Nor do they end the patience, however long they took."""
+
+
+def growing_pause(failures: int, first: float = FIRST_PAUSE, longest: float = LONGEST_PAUSE) -> float:
+    return float(min(first * 2 ** min(failures - 1, 30), longest))
+
+
+@dataclass
+class Outage:
+    began_utc: float
+    deadline: float
+    next_try: float = 0
+    failures: int = 0
+    is_hopeless: bool = False
+
+
+class Outages:
+    """Each slot has its own, so that a slot with a bad GPU holds up no other."""
+
+    def __init__(self, patience: float) -> None:
+        self._patience = patience
+        self._open: dict[tuple[int, Dependency], Outage] = {}
+
+    def fail(self, slot: int, part: Dependency, utc: float) -> Outage:
+        now = time.monotonic()
+        outage = self._open.setdefault((slot, part), Outage(utc, now + self._patience))
+        outage.failures += 1
+        outage.is_hopeless = now >= outage.deadline and outage.failures >= CONFIRMED_AFTER
+        outage.next_try = min(now + growing_pause(outage.failures), outage.deadline)
+        return outage
+
+    def end(self, slot: int, *parts: Dependency) -> None:
+        for part in parts:
+            self._open.pop((slot, part), None)
+
+    def keep_only(self, parts: set[Dependency]) -> None:
+        self._open = {(slot, part): outage for (slot, part), outage in self._open.items() if part in parts}
+
+    def on(self, slot: int) -> list[Dependency]:
+        return [part for number, part in self._open if number == slot]
+
+    def anywhere(self) -> set[Dependency]:
+        return {part for _, part in self._open}
+
+    def confirmed(self) -> set[Dependency]:
+        return {part for (_, part), outage in self._open.items() if outage.failures >= CONFIRMED_AFTER}
+
+    def pause_left(self, slot: int, part: Dependency) -> float:
+        outage = self._open.get((slot, part))
+        return max(outage.next_try - time.monotonic(), 0) if outage else 0
+
+    def patience_left(self, slot: int, part: Dependency) -> float:
+        return max(self._open[slot, part].deadline - time.monotonic(), 0)

@@ -1,0 +1,55 @@
+"""What an attempt's folder holds beside its trace: the dense route, the clips and the profile."""
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from pydantic import ValidationError
+
+from loopd.errors import InputError
+from loopd.journal.values import Frozen
+
+PLAN = "plan.json"
+
+Point = tuple[float, float]
+CLIPS = "clip-*.mp4"
+FRAMES_PER_SECOND = 20
+
+_NAME = re.compile(r"clip-(\d+)-(\d+)\.mp4")
+
+
+class RoadLane(Frozen):
+    kind: str
+    """`driving`, `junction`, `shoulder` or `sidewalk`."""
+    left: list[Point]
+    right: list[Point]
+
+
+class RoutePlan(Frozen):
+    points: list[Point] = []
+    lanes: list[RoadLane] = []
+    """The first release wrote none."""
+
+
+def read_plan(folder: Path) -> RoutePlan:
+    """It is empty until the route has been laid out."""
+    try:
+        return RoutePlan.model_validate_json((folder / PLAN).read_bytes())
+    except FileNotFoundError:
+        return RoutePlan()
+    except (OSError, ValidationError) as error:
+        raise InputError(f"{folder / PLAN}: not a plan that this version reads.") from error
+
+
+class Clip(NamedTuple):
+    first: int
+    last: int
+
+    @property
+    def name(self) -> str:
+        return f"clip-{self.first:06}-{self.last:06}.mp4"
+
+
+def clips_in(folder: Path) -> list[Clip]:
+    names = (_NAME.fullmatch(path.name) for path in folder.glob(CLIPS))
+    return sorted(Clip(int(name[1]), int(name[2])) for name in names if name)

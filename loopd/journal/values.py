@@ -1,0 +1,145 @@
+"""The values that events and traces carry."""
+
+from typing import Literal, NamedTuple
+
+from pydantic import BaseModel, ConfigDict
+
+from loopd.formats.routes import Route, weather_name
+
+Driver = Literal["verified", "foreign", "suspect", "unverified"]
+StallKind = Literal["traffic", "model", "unclear"]
+Role = Literal["daemon", "simulator", "model", "child", "probe", "slurm", "machine"]
+
+PRACTICE_STAMP = "practice simulator: not a CARLA score"
+HOST_MEMORY = "the host"
+
+
+class Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class Task(NamedTuple):
+    agent: str
+    route: str
+    seed: int
+
+    def __str__(self) -> str:
+        return f"{self.agent}, route {self.route}, seed {self.seed}"
+
+
+class PlannedRoute(Frozen):
+    id: str
+    town: str
+    length: float
+    """Metres along the keypoints; the dense plan's length is in each attempt's record."""
+    scenarios: list[str] = []
+    """The types that the route file names."""
+    triggers: list[tuple[float, float] | None] = []
+    """Where each of them begins. The first release wrote none."""
+    weather: str | None = None
+    """A name for the weather at its start, such as "night, rain". The first release wrote none."""
+
+    @classmethod
+    def of(cls, route: Route) -> "PlannedRoute":
+        return cls(
+            id=route.id,
+            town=route.town,
+            length=route.length,
+            scenarios=[scenario.type for scenario in route.scenarios],
+            triggers=[scenario.trigger for scenario in route.scenarios],
+            weather=weather_name(route),
+        )
+
+
+class PortBlock(Frozen):
+    rpc: int
+    streaming: int
+    secondary: int
+    traffic_manager: int
+    model: int
+
+
+class DriverVerdict(Frozen):
+    verdict: Driver = "unverified"
+    reason: str = "no tick was judged"
+    judged: int = 0
+    late: int = 0
+    foreign_ticks: list[int] = []
+    likely_driver: str | None = None
+    wall_game: float | None = None
+
+
+class Stall(Frozen):
+    kind: StallKind
+    first_tick: int
+    """Identifies the stall: a later report with the same first tick replaces this one."""
+    game_seconds: float
+    wall_seconds: float
+    x: float
+    y: float
+    evidence: str
+    advice: str
+    cycle: list[int] = []
+    """The actors that wait for one another in a ring, if any do."""
+    over: bool = False
+
+
+class MemoryUse(Frozen):
+    """What other processes held when an agent ran out of memory."""
+
+    crowded: bool
+    text: str
+
+
+class HangEvidence(Frozen):
+    """Where one process stood when it was given up."""
+
+    pid: int
+    command: str
+    state: str
+    system_call: str
+    peers: list[str]
+    stacks: str = ""
+
+
+class MemoryReading(Frozen):
+    """One GPU, or the host's own memory within the job's limit. Sizes are in bytes."""
+
+    name: str
+    total: int
+    used: int
+    model: str = ""
+    load: float | None = None
+    """The share of the time in which the GPU ran anything."""
+
+    @property
+    def free(self) -> int:
+        return max(self.total - self.used, 0)
+
+
+class HostReading(Frozen):
+    name: str
+    memory: MemoryReading
+    gpus: list[MemoryReading] = []
+    cores: float
+    """How many the job may use."""
+    free_cores: float
+
+    @property
+    def memories(self) -> dict[str, MemoryReading]:
+        return {memory.name: memory for memory in (*self.gpus, self.memory)}
+
+
+class SlotComparison(Frozen):
+    """Two numbers of slots on one host, measured on the same routes."""
+
+    fewer: int
+    more: int
+    gain: float
+    """Ticks per second with `more` slots, over those with `fewer`."""
+    gpus: int
+    """How many GPUs the slots shared."""
+
+
+def gigabytes(size: float) -> str:
+    return f"{size / 1e9:.1f} GB"

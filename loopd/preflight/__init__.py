@@ -1,0 +1,1 @@
+"""All checks before a run. `checks` starts nothing, and `doctor` also starts a simulator."""

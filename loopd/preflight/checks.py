@@ -1,0 +1,132 @@
+"""The checks of `loopd doctor`, which `start` runs too. Each problem comes with its fix."""
+
+import importlib.util
+import json
+import re
+import shutil
+import socket
+import sys
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from loopd.config.plan import Plan
+from loopd.errors import InputError, Problem
+from loopd.preflight import agent_checks, evaluator_checks
+from loopd.preflight.risky_defaults import unstated_choices
+from loopd.process import disk, ports
+from loopd.process.children import fill
+from loopd.slot import gpus
+from loopd.slot.runners import Runner
+from loopd.slot.runners.command import Command
+from loopd.slot.runners.evaluator import EvaluatorRunner
+
+_ENGINE_RUN = re.compile(
+    r"""(?:^|[\s;&|("'])(?P<sudo>sudo\s+(?:-\S+\s+)*)?
+    (?P<engine>(?:[^\s"']*/)?(?:docker|nvidia-docker|podman|nerdctl))
+    (?P<options>(?:\s+-\S+(?:\s+(?!run\s)[^-\s]\S*)?)*)(?:\s+container)?\s+run\s""",
+    re.VERBOSE,
+)
+_SLURM_PROGRAMS = ("sbatch", "scancel", "squeue", "srun")
+_NAME = re.compile(r"""--name[=\s]+["']?([^\s"']+)""")
+
+
+def problems(runner: Runner, logs: Path, begun: Collection[str] = ()) -> list[Problem]:
+    """All that can be found without starting anything. A run that has `begun` on these routes keeps its choices."""
+    plan, recovery = runner.plan, runner.plan.config.recovery
+    shortage = disk.shortage(logs, recovery.free_megabytes)
+    texts = [
+        *launch_problems(plan),
+        *_cluster_problems(plan),
+        program_problem(plan.path.parent, "recovery.notify", recovery.notify),
+        shortage.text if shortage else None,
+    ]
+    with suppress(InputError):  # A checkout that cannot be read is among the runner's own problems.
+        if not plan.routes.keys() <= set(begun):
+            texts += unstated_choices(plan.config.runner, runner.rules.name, list(plan.routes.values()))
+    notes = [Problem(note, warning=True) for note in plan.notes]
+    return notes + [Problem(text) for text in texts if text] + runner_problems(runner)
+
+
+def runner_problems(runner: Runner) -> list[Problem]:
+    """What is wrong with the runner's programs, or with its agents."""
+    names = runner.plan.config.agents
+    if isinstance(runner, Command):
+        return [Problem(text) for text in dict.fromkeys(_command_problems(runner)) if text]
+    try:
+        found = [Problem(text) for name in names for text in agent_checks.problems(name, runner.agent(name))]
+        return evaluator_checks.problems(runner, found) if isinstance(runner, EvaluatorRunner) else found
+    except InputError as error:
+        return [Problem(str(error))]
+
+
+def _command_problems(runner: Command) -> Iterator[str | None]:
+    for name in runner.plan.config.agents:
+        if not (folder := runner.folder_of(runner.agent(name))).is_dir():
+            yield f"agents.{name}: the working directory {folder} is not a folder. Correct cwd."
+        yield from (program_problem(folder, f"runner.{key}", words) for key, words in runner.commands(name).items())
+
+
+def launch_problems(plan: Plan) -> list[str]:
+    """What would keep a simulator from being launched and asked."""
+    simulator = plan.config.simulator
+    texts = [
+        program_problem(plan.path.parent, "runner.python", [plan.config.runner.python.program]),
+        program_problem(plan.path.parent, "simulator.command", simulator.command),
+        program_problem(plan.path.parent, "simulator.stop", simulator.stop),
+        None if simulator.stop else missing_stop(simulator.command),
+        *gpus.command_problems(simulator),
+        _ports_problem(plan),
+    ]
+    missing = [folder for folder in plan.config.runner.path if not folder.exists()]
+    texts += [f"runner.path: {folder} does not exist. Correct the path." for folder in missing]
+    if simulator.maps and not simulator.maps.is_dir():
+        texts.append(f"simulator.maps: {simulator.maps} is not a folder. Name one that holds <Town>.xodr files.")
+    return [text for text in texts if text]
+
+
+def _cluster_problems(plan: Plan) -> Iterator[str]:
+    if not (cluster := plan.config.cluster):
+        return
+    if not importlib.util.find_spec("submitit"):
+        yield "cluster: submitit is not installed. Install loopd with its extra: `pip install 'loopd[slurm]'`."
+    if absent := [program for program in _SLURM_PROGRAMS if not shutil.which(program)]:
+        yield f"cluster: {', '.join(absent)} cannot be found. Start the run on a login node, or remove [cluster]."
+    try:
+        socket.create_server((cluster.host, 0)).close()
+    except (OSError, UnicodeError, TypeError) as error:
+        yield f"cluster.daemon_host: cannot listen on {cluster.host}: {error}. Name this host as the nodes reach it."
+
+
+def _ports_problem(plan: Plan) -> str | None:
+    settings, slots = plan.config.ports, plan.config.simulator.slot_count
+    if len(ports.blocks(settings)) >= slots:
+        return None
+    ephemeral = ports.ephemeral_range()
+    return (
+        f"ports: {slots} × {ports.BLOCK} ports do not fit from {settings.first} to {settings.last}, outside the "
+        f"reserved ranges and the ephemeral one ({ephemeral[0]}-{ephemeral[-1]}). Widen ports.first and ports.last."
+    )
+
+
+def missing_stop(command: list[str]) -> str | None:
+    """For a command with no `simulator.stop`: why it needs one, and the line to add."""
+    line = " ".join(command)
+    if not (run := _ENGINE_RUN.search(line)):
+        return None
+    named = _NAME.search(line, run.end() - 1)
+    name = named[1] if named else "carla-{port}"
+    engine = next((word for word in command if word.endswith(run["engine"]) and word[0] == "/"), run["engine"])
+    stop = [*(run["sudo"] or "").split(), engine, *run["options"].split(), "rm", "-f", name]
+    naming = "" if named else f'Put "--name", "{name}" after "run", and add'
+    return (
+        "simulator.command runs a container, which loopd's signals do not reach, so each restart would leave a server "
+        f"behind. {naming or 'Add'} this line to [simulator]: stop = {json.dumps(stop)}"
+    )
+
+
+def program_problem(folder: Path, key: str, command: list[str]) -> str | None:
+    for program in fill(command[:1], python=sys.executable):
+        if not shutil.which(folder / program if "/" in program else program):
+            return f"{key}: {program} is not a program that can be run. Check its path, and that it is executable."
+    return None

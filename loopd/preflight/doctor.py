@@ -1,0 +1,82 @@
+"""Preflight alone: each slot's simulator is brought up as a run would, and nothing is scored."""
+
+import asyncio
+import os
+import tempfile
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from loopd.errors import Fault, Problem, Refusal
+from loopd.journal.events import SURVIVOR, Event, Note
+from loopd.preflight import checks, load_agents, test_drive
+from loopd.process.orphan_reaper import OrphanReaper, orphan_reaper
+from loopd.slot import gpus
+from loopd.slot.runners import Runner
+from loopd.slot.slot import LocalSlot
+
+
+def examine(runner: Runner, logs: Path, load: bool = False) -> list[Problem]:
+    """With `load`, the user's agents are loaded too, if nothing else is wrong."""
+    config = runner.plan.config
+    problems = checks.problems(runner, logs)
+    if config.cluster:
+        problems.append(Problem("No simulator is launched on a login node: each job checks its own.", warning=True))
+        if load:
+            problems.append(Problem("--load needs a simulator. Run it on a node, with a config that has no [cluster]."))
+    elif (absent := list(gpus.absent_gpus(config.simulator, os.environ))) and not all(one.warning for one in absent):
+        problems += absent
+    elif not checks.launch_problems(runner.plan):
+        problems += absent
+        # Launched simulators are all alike; external ones are not.
+        simulator = config.simulator
+        external = simulator.most_slots if simulator.is_auto else simulator.slot_count
+        slots = external if simulator.kind == "external" else 1
+        with orphan_reaper(config.timeouts.kill) as reaper, tempfile.TemporaryDirectory() as scratch:
+            examination = _Examination(runner, reaper, Path(scratch), problems)
+            for number in range(slots):
+                examination.run(examination.try_slot(number))
+            if load and examination.is_clear:
+                examination.run(load_agents.load_problems(runner, partial(examination.open_slot, 0, runner)))
+            elif load:
+                problems.append(Problem("No agent was loaded, because of the problems above.", warning=True))
+    return list(dict.fromkeys(problems))
+
+
+@dataclass(frozen=True)
+class _Examination:
+    runner: Runner
+    reaper: OrphanReaper
+    scratch: Path
+    problems: list[Problem]
+
+    @property
+    def is_clear(self) -> bool:
+        return all(problem.warning for problem in self.problems)
+
+    def run(self, check: Coroutine[None, None, list[Problem]]) -> None:
+        try:
+            self.problems.extend(asyncio.run(check))
+        except Refusal as refusal:
+            self.problems.extend(refusal.problems)
+        except Fault as fault:
+            self.problems.append(Problem(f"The simulator did not come up: {fault}. Try its command by hand."))
+
+    def open_slot(self, number: int, runner: Runner, listener: Callable[[Event], None] | None = None) -> LocalSlot:
+        def deliver(event: Event) -> None:
+            if isinstance(event, Note) and event.level == "warning" and event.attempt is None:
+                self.problems.append(Problem(event.text, warning=event.topic != SURVIVOR))
+            if listener:
+                listener(event)
+
+        return LocalSlot(number, deliver, runner, self.reaper, self.scratch)
+
+    async def try_slot(self, number: int) -> list[Problem]:
+        with_trial = self.runner.settings.kind == "evaluator" and not number and self.is_clear
+        slot = self.open_slot(number, test_drive.with_trial_agent(self.runner) if with_trial else self.runner)
+        try:
+            await slot.prepare()
+            return await test_drive.trial_problems(slot, self.runner) if with_trial else []
+        finally:
+            await slot.close()

@@ -1,0 +1,156 @@
+"""Preflight for the `evaluator` runner: what would otherwise fail, or silently pass, only once a route is driven."""
+
+import os
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from loopd.config.agent import Agent
+from loopd.config.plan import Plan
+from loopd.contract import jobs
+from loopd.contract.results import CheckResult
+from loopd.errors import InputError, Problem, did_you_mean
+from loopd.formats.evaluators import identify
+from loopd.formats.results import read_json
+from loopd.formats.routes import routes_xml
+from loopd.process.children import LAUNCH, pickled
+from loopd.process.interpreters import python_command
+from loopd.slot.jobs import read_result, runner_environment
+from loopd.slot.runners.evaluator import EvaluatorRunner
+from loopd.slot.runners.evaluator.checkout import Checkout
+
+# The known causes of a checkout that does not load: words of the error, and the fix.
+_FIXES = {
+    "read the unset variable": "Set it in runner.env, as the project's launch script does",
+    "getchildren": "It needs Python 3.8 or older: set runner.python",
+    "global_route_planner_dao": "Leaderboard 1.0 needs the agents package of CARLA 0.9.10: set runner.carla_root",
+    "No module named 'srunner": "ScenarioRunner is incomplete: restore it, or set runner.scenario_runner_root",
+    "No module named": "Set runner.python to an interpreter that holds the checkout's requirements",
+    "": "Check that the evaluator runs these routes without loopd",
+}
+
+
+def problems(runner: EvaluatorRunner, so_far: list[Problem]) -> list[Problem]:
+    """`so_far`, and those of the evaluator. The checkout is imported only if nothing else is wrong."""
+    plan, checkout = runner.plan, runner.checkout
+    found = [*so_far, *settings_problems(plan, checkout), *route_problems(plan, checkout)]
+    if all(problem.warning for problem in found):
+        found += code_problems(plan, checkout, runner.worker_settings)
+    return found
+
+
+def settings_problems(plan: Plan, checkout: Checkout) -> Iterator[Problem]:
+    runner, name = plan.config.runner, checkout.release.name
+    stated = runner.model_fields_set
+    if "rules" in stated and runner.rules != checkout.release.rules:
+        yield Problem(
+            f'runner.rules is "{runner.rules}", but the checkout is nearest to {name}, which has its own. '
+            "Remove the key."
+        )
+    lacks = ("junction_cars", "junction_percent") if checkout.is_version_1 else ("scenarios",)
+    for key in lacks:
+        if getattr(runner, key) is not None:
+            yield Problem(f"runner.{key} has no meaning under {name}. Remove the key.")
+    needs = checkout.release.needs.get(checkout.script, {}) if checkout.has_known_scripts else {}
+    for variable, advice in needs.items():
+        if not all(variable in os.environ | runner.env | _own_env(agent) for agent in plan.config.agents.values()):
+            yield Problem(f"runner.env: {name} needs the variable {variable}. {advice}.")
+    if "traffic" in stated:
+        yield Problem(f"runner.traffic is ignored, as {name} makes its own traffic.", warning=True)
+
+
+def _own_env(agent: Agent) -> dict[str, str]:
+    return agent.env if agent.in_process else {}
+
+
+def route_problems(plan: Plan, checkout: Checkout) -> Iterator[Problem]:
+    routes, name = plan.routes.values(), checkout.release.name
+    dialect = "1.0" if checkout.is_version_1 else "2.x"
+    if other := next((route for route in routes if route.dialect != dialect), None):
+        yield Problem(
+            f"{other.file}: route {other.id!r} is in the {other.dialect} dialect, and {name} reads only "
+            f"{dialect}. Use routes that were written for it."
+        )
+    elif checkout.release.rules == "bench2drive" and (
+        bare := next((route for route in routes if not route.scenarios), None)
+    ):
+        yield Problem(
+            f"{bare.file}: route {bare.id!r} has no scenario, and {name} crashes on such a route. "
+            "Give it one, or leave it out with routes.skip."
+        )
+
+
+def code_problems(plan: Plan, checkout: Checkout, worker_settings: jobs.CheckoutSpec) -> Iterator[Problem]:
+    """It blocks while the runner's interpreter imports the checkout."""
+    folder = checkout.homes["srunner"] / "srunner" / "scenarios"
+    if not any(path.name != "__init__.py" for path in folder.glob("*.py")):
+        yield Problem(
+            f"{folder} holds no scenarios, so none could run. Restore it, or set runner.scenario_runner_root."
+        )
+        return
+    loaded = _load(plan, checkout, worker_settings)
+    if loaded.error:
+        fix = next(fix for words, fix in _FIXES.items() if words in loaded.error)
+        yield Problem(f"The evaluator does not load in {plan.config.runner.python}: {loaded.error}. {fix}.")
+        return
+    if loaded.unfit:
+        yield Problem(f"loopd cannot run {checkout.script}: {loaded.unfit}.")
+        return
+    if (track := plan.config.runner.track) not in loaded.tracks:
+        yield Problem(f"runner.track: the checkout has no track {track!r:.80}. Use one of {', '.join(loaded.tracks)}.")
+    if strays := [name for name in loaded.imported if os.path.isabs(name)]:
+        yield Problem(f"{strays[0]} is imported in place of the checkout's file. Uninstall it from runner.python.")
+    files = {name: checkout.digests[name] for name in loaded.imported if name in checkout.digests}
+    if stamp := identify(files, checkout.release, checkout.script).stamp:
+        yield Problem(f"{stamp}. Its scores are stamped.", warning=True)
+    for kind, place in _scenario_types(plan, worker_settings.scenarios_file).items():
+        if kind not in loaded.scenario_types:
+            yield Problem(
+                f"{place} has a scenario of the type {kind!r}, which {folder} lacks, so it would be skipped."
+                f"{did_you_mean(kind, loaded.scenario_types)} Use the ScenarioRunner that the routes were made for."
+            )
+
+
+def _load(plan: Plan, checkout: Checkout, worker_settings: jobs.CheckoutSpec) -> CheckResult:
+    runner, seconds = plan.config.runner, plan.config.timeouts.launch
+    with tempfile.TemporaryDirectory() as folder:
+        result, routes = Path(folder, "result.json"), Path(folder, "routes.xml")
+        routes.write_bytes(routes_xml(list(plan.routes.values())))
+        job = jobs.CheckJob(str(result), worker_settings, str(routes))
+        env = checkout.environment | runner_environment(runner, next(iter(plan.routes.values())), folder, seed=0)
+        try:
+            done = subprocess.run(
+                [*python_command(runner.python, env), LAUNCH, "evaluator.check"],
+                input=pickled(job),
+                capture_output=True,
+                env=os.environ | env,
+                timeout=seconds,
+            )
+        except OSError as error:
+            return CheckResult(error=error.strerror)
+        except subprocess.TimeoutExpired:
+            return CheckResult(error=f"it took more than timeouts.launch = {seconds:g} s")
+        if loaded := read_result(CheckResult, result):
+            return loaded
+    return CheckResult(error=done.stderr.decode(errors="replace").strip().rpartition("\n")[2] or "it printed nothing")
+
+
+def _scenario_types(plan: Plan, scenarios_file: str | None) -> dict[str, str]:
+    """Each type that the run needs, and a place that names it."""
+    routes = plan.routes.values()
+    if scenarios_file is None:
+        return {s.type: f"{route.file}: route {route.id!r}" for route in routes for s in route.scenarios}
+    document, towns = read_json(Path(scenarios_file), "scenarios file"), {route.town for route in routes}
+    try:
+        return {
+            str(scenario["scenario_type"]): f"{scenarios_file}: {town}"
+            for group in document["available_scenarios"]
+            for town in towns & group.keys()
+            for scenario in group[town]
+        }
+    except (KeyError, TypeError, AttributeError) as error:
+        raise InputError(
+            f'{scenarios_file}: not a scenarios file, whose "available_scenarios" lists towns and their '
+            '"scenario_type"s. Set runner.scenarios to one.'
+        ) from error

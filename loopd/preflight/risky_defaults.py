@@ -1,0 +1,23 @@
+"""Refusing a default that would make another test than the one that the routes were written for."""
+
+from loopd.config.runner import RunnerSettings
+from loopd.formats.benchmarks import route_set_of
+from loopd.formats.routes import Route
+
+
+def unstated_choices(settings: RunnerSettings, rules: str, routes: list[Route]) -> list[str]:
+    """`rules` are those that the runner would apply. Writing the key out says that the choice is meant."""
+    stated, texts = settings.model_fields_set, []
+    if "kind" not in stated and (staged := next((route for route in routes if route.scenarios), None)):
+        texts.append(
+            f"runner.kind: route {staged.id!r} has scenarios, and the default runner, native, would run none of them. "
+            'Set kind = "evaluator" with your checkout as root, or write kind = "native" to drive without them.'
+        )
+    known = route_set_of(routes)
+    if known and "rules" not in stated and rules not in known.rules:
+        fix = "Use that benchmark's checkout" if settings.kind == "evaluator" else f'Set rules = "{known.rules[0]}"'
+        texts.append(
+            f"runner.rules: these are routes of {known.title}, which is scored by {' or '.join(known.rules)}, and the "
+            f'run would score them by {rules}. {fix}, or write rules = "{rules}" if you mean that.'
+        )
+    return texts

@@ -1,0 +1,128 @@
+"""Feeding a recording to a slot's model server, and measuring how far two series of controls are apart."""
+
+import math
+import sys
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from loopd.config.agent import Agent
+from loopd.config.interpreter import OWN_PYTHON
+from loopd.config.settings import Config
+from loopd.config.timeouts import Timeouts
+from loopd.contract.causes import Cause, Failure
+from loopd.contract.jobs import ReplayJob
+from loopd.contract.lines import Control
+from loopd.contract.results import Replay
+from loopd.errors import Fault, InputError
+from loopd.journal.events import Event, Note
+from loopd.judge.endings import judge
+from loopd.judge.evidence import Evidence
+from loopd.process.children import Supervisor
+from loopd.process.event_sink import EventSink
+from loopd.process.orphan_reaper import orphan_reaper
+from loopd.process.waiting import Countdown, first
+from loopd.slot.jobs import make_job, read_result
+from loopd.slot.model.server import ModelServer
+from loopd.text import printable
+
+RECORDING = "recording.bin"
+
+
+def how_it_failed(replay: Replay) -> str:
+    assert replay.failure
+    return f"failed {f'at tick {len(replay.recorded)}' if replay.recorded else 'to load'}: {replay.failure.detail}"
+
+
+@dataclass(frozen=True)
+class Replayer:
+    name: str
+    agent: Agent
+    model: ModelServer
+    supervisor: Supervisor
+    timeouts: Timeouts
+
+    async def replay(self, recording: Path, folder: Path, ticks: int | None = None) -> Replay:
+        """The agent gets the new `folder` as its attempt's. Raises `Fault` for a failure that is not the agent's."""
+        folder.mkdir()
+        result = folder / "replay.json"
+        await self._run(folder / "replay.out", recording=recording, folder=folder, result=result, ticks=ticks)
+        replay = read_result(Replay, result)
+        assert replay
+        if not (failure := replay.failure):
+            return replay
+        if failure.cause is Cause.BAD_RECORDING:
+            raise Fault(failure.cause, f"{recording}: cannot read the recording: {failure.detail}")
+        model = await self.model.examine(failure.cause)
+        ending = judge(Evidence(failure=failure, model=model, paused=self.model.is_stopped(), model_was_asked=True))
+        await self.model.stop()
+        if ending.cause in (Cause.STOPPED_OUTSIDE, Cause.MODEL_KILLED, Cause.MODEL_LOST):
+            raise Fault(ending.cause, ending.detail)
+        return replace(replay, failure=Failure(ending.cause, ending.detail))
+
+    async def _run(self, output: Path, **job: object) -> None:
+        # The worker keeps each deadline itself. This one is for a worker that was stopped.
+        patience = 2 * self.timeouts.load + self.timeouts.tick + self.timeouts.launch
+        silence = Countdown(patience)
+        with await self.model.connect(self.name, self.agent) as connection:
+            worker = await self.supervisor.start_worker(
+                "probe",
+                OWN_PYTHON,
+                "replay",
+                make_job(ReplayJob, timeouts=self.timeouts, model_fd=connection.fileno(), **job),
+                output,
+                lambda *_: silence.restart(patience),
+                pass_fds=[connection.fileno()],
+            )
+        try:
+            await first(worker.exited(), silence.over())
+        finally:
+            await worker.end()
+        if worker.status:
+            raise Fault(Cause.REPLAY_FAILED, f"the replay {worker.exit}")
+
+
+async def replay_alone(config: Config, name: str, agent: Agent, recording: Path) -> tuple[Replay, Path]:
+    """On a model server of its own, outside any run. Also gives the new folder, beside the recording, that it used."""
+    try:
+        folder = Path(tempfile.mkdtemp(prefix="replay-", dir=recording.parent))
+    except OSError as error:
+        raise InputError(
+            f"{recording.parent}: cannot write there: {error.strerror}. Replay a copy of the run."
+        ) from error
+    with orphan_reaper(config.timeouts.kill) as reaper:
+        supervisor = Supervisor(EventSink(_print_warning, slot=0), reaper, folder, config.timeouts.kill)
+        model = ModelServer(config, supervisor, 0)
+        try:
+            replay = await Replayer(name, agent, model, supervisor, config.timeouts).replay(recording, folder / "agent")
+        except Fault as fault:
+            raise InputError(f"{fault}.") from fault
+        finally:
+            await model.close()
+    if not replay.recorded and not replay.failure:
+        raise InputError(f"{recording}: the recording has no whole tick. Is recording.megabytes too low?")
+    return replay, folder
+
+
+def _print_warning(event: Event) -> None:
+    if isinstance(event, Note) and event.level == "warning":
+        print(printable(f"  Warning: {event.text}"), file=sys.stderr)
+
+
+def gaps(these: Sequence[Control | None], those: Sequence[Control | None]) -> list[float]:
+    """For each tick that both answered, the largest difference in any part of the control. A flag counts as 0 or 1."""
+    pairs = ((this, that) for this, that in zip(these, those, strict=False) if this and that)
+    return [max(abs(a - b) for a, b in zip(this, that, strict=True)) for this, that in pairs]
+
+
+def distance(these: Sequence[Control | None], those: Sequence[Control | None]) -> float:
+    """The root mean square of the gaps, so that one flipped brake does not stand for a whole noisy opening."""
+    return math.hypot(*(each := gaps(these, those))) / math.sqrt(len(each) or 1)
+
+
+def first_difference(
+    these: Sequence[Control | None], those: Sequence[Control | None], tolerance: float = 0
+) -> int | None:
+    """The tick, counted from 1."""
+    return next((tick for tick, gap in enumerate(gaps(these, those), start=1) if gap > tolerance), None)

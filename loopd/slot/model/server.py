@@ -1,0 +1,150 @@
+"""A slot's model server: a child, or a process of `loopd serve`. Only with `keep` does it serve several routes."""
+
+import contextlib
+import os
+import socket
+import time
+from typing import NoReturn, Protocol
+
+from loopd.config.agent import Agent
+from loopd.config.settings import Config
+from loopd.contract.causes import Cause
+from loopd.contract.jobs import ServerJob
+from loopd.contract.words import Wait
+from loopd.errors import Fault
+from loopd.judge.evidence import Exit
+from loopd.process.children import Child, Supervisor
+from loopd.process.event_sink import EventSink
+from loopd.process.waiting import first, within
+from loopd.slot import gpus
+from loopd.slot.jobs import agent_job, make_job
+from loopd.slot.model.rendezvous import Rendezvous
+
+DEATH_SHOWS = 1.0
+"""Seconds that a process's death may take to show, after its connection broke."""
+
+
+class ServedProcess(Protocol):
+    keep: list[str]
+    exit: Exit | None
+
+    async def exited(self) -> Exit: ...
+
+    def is_stopped(self) -> bool: ...
+
+    async def record_hang(self) -> None: ...
+
+    async def end(self) -> None: ...
+
+
+class ServedModels(Protocol):
+    async def start(self, name: str, rendezvous: Rendezvous, events: EventSink) -> ServedProcess:
+        """Wait for a free `loopd serve` of this agent, and have it start a model server that dials `rendezvous`."""
+
+
+class ModelServer:
+    def __init__(self, config: Config, supervisor: Supervisor, slot: int) -> None:
+        self.process: Child | None = None
+        self.serve_listener: ServedModels | None = None
+        self.keeps = False
+        """Whether its agent has a `keep`. Under `loopd serve`, that command's own config decides."""
+        self._served_model: ServedProcess | None = None
+        self._config = config
+        self._supervisor = supervisor
+        self._slot = slot
+        self._rendezvous = Rendezvous(supervisor.reaper.sockets / f"slot{slot}.sock", supervisor.events)
+        self._name: str | None = None
+        self._has_served = False
+        self._started = 0.0
+
+    def gpu(self) -> str | None:
+        """Raises `Refusal` if the config names one that this host does not offer."""
+        return gpus.model_gpu(self._config.simulator, self._slot, os.environ)
+
+    def environment(self, agent: Agent) -> dict[str, str]:
+        """For whichever process holds the agent."""
+        gpu = self.gpu()
+        return ({} if gpu is None else {gpus.VISIBLE: gpu}) | agent.env
+
+    def is_warm(self, name: str) -> bool:
+        """Whether the agent would find what it kept from an earlier route."""
+        return self._holds(name) and self.keeps and self._has_served
+
+    def is_stopped(self) -> bool:
+        return bool(self._server and self._server.is_stopped())
+
+    async def connect(self, name: str, agent: Agent) -> socket.socket:
+        """A connection for one attempt. An old model server is gone, with its GPU memory, before a new one starts."""
+        if not self._holds(name) or (self._has_served and not self.keeps):
+            await self.stop()
+            self._name, self._started, self._rendezvous.dials = name, time.monotonic(), 0
+            if not agent.by_hand:
+                await self._start(name, agent)
+        timeouts = self._config.timeouts
+        try:
+            return await self._supervisor.events.wait(Wait.CONNECT, "model", timeouts.connect, self._dial(name))
+        except TimeoutError:
+            await self.record_hang()
+        late = f"within {timeouts.connect:g} s"
+        if not self._holds(name):
+            raise Fault(
+                Cause.CONNECT_TIMEOUT, f"no free `loopd serve` of {name} arrived {late}. Start one for each slot"
+            )
+        # A server that is only slow to start would be just as slow again, so it is left to go on starting.
+        if self._rendezvous.dials or time.monotonic() - self._started >= timeouts.redial or self.is_stopped():
+            await self.stop()
+        raise Fault(Cause.CONNECT_TIMEOUT, f"the model server did not dial {late}. Raise timeouts.connect")
+
+    async def examine(self, cause: Cause) -> Exit | None:
+        """After a failure with this cause, log where the model hangs, or wait a moment to see how it has ended."""
+        if cause in (Cause.AGENT_TIMEOUT, Cause.LOAD_TIMEOUT):
+            await self.record_hang()
+        if cause is Cause.MODEL_LOST and self._server:
+            with contextlib.suppress(TimeoutError):
+                return await within(DEATH_SHOWS + self._config.timeouts.kill, self._server.exited())
+        return None
+
+    async def record_hang(self) -> None:
+        if self._server:
+            await self._server.record_hang()
+
+    async def stop(self) -> None:
+        process, self.process, self._served_model = self._server, None, None
+        self.keeps = self._has_served = False
+        if process:
+            await process.end()
+        self._rendezvous.drop_waiting()
+
+    async def close(self) -> None:
+        await self.stop()
+        await self._rendezvous.close()
+
+    @property
+    def _server(self) -> Child | ServedProcess | None:
+        return self.process or self._served_model
+
+    def _holds(self, name: str) -> bool:
+        return self._name == name and self._server is not None and self._server.exit is None
+
+    async def _start(self, name: str, agent: Agent) -> None:
+        address, timeouts = self._rendezvous.address, self._config.timeouts
+        job = make_job(ServerJob, address=address, agent=agent_job(name, agent), timeouts=timeouts)
+        output = self._supervisor.new_output("model")
+        self.keeps = bool(agent.keep)
+        self.process = await self._supervisor.start_worker(
+            "model", agent.python, "server", job, output, env=self.environment(agent), cwd=agent.cwd
+        )
+
+    async def _dial(self, name: str) -> socket.socket:
+        if not self._server:
+            if self.serve_listener is None:
+                raise Fault(Cause.SERVE_UNREACHABLE, "`loopd serve` can reach only the slots on the daemon's own host")
+            self._served_model = await self.serve_listener.start(name, self._rendezvous, self._supervisor.events)
+            self.keeps = bool(self._served_model.keep)
+        connection = await first(self._rendezvous.take(), self._fail_on_death())
+        self._has_served = True
+        return connection
+
+    async def _fail_on_death(self) -> NoReturn:
+        assert self._server
+        raise Fault(Cause.MODEL_EXITED, f"before it dialled, the model server {await self._server.exited()}")

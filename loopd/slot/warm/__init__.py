@@ -1,1 +1,0 @@
-"""Proving that a warm agent is clean, by replaying a recorded route."""

@@ -1,1 +1,0 @@
-"""The report as tables, plots and a page."""

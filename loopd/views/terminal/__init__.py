@@ -1,0 +1,1 @@
+"""Text for a terminal, which the commands and the console share."""
