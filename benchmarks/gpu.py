@@ -25,7 +25,6 @@ from pathlib import Path
 from tabulate import tabulate
 
 from loopd import bundled
-from loopd.journal.state import REUSE_CHECK
 from loopd.journal.trace import read_trace
 from loopd.process import nvidia
 from tests.support import until
@@ -103,7 +102,7 @@ def neighbour(folder: Path) -> None:
 
     routes = ROUTES | {"seeds": list(range(13))}
     with running(folder, name="neighbour", **tables("auto", routes, gigabytes=gigabytes)) as run:
-        until(lambda: working() >= 4 and sum(one.began_driving for one in run.state.running()) >= 3, timeout=180)
+        until(lambda: working() >= 4 and sum(one.has_driven for one in run.state.running()) >= 3, timeout=180)
         with subprocess.Popen([sys.executable, "-c", NEIGHBOUR, "2e9"]) as other:
             came = time.time()
             try:
@@ -129,7 +128,7 @@ def reuse(folder: Path) -> None:
         routes = {"file": SHORT_ROUTES, "only": ["0", "1", "2"]}
         with running(folder, name=name, **tables(1, routes, keep=True, noisy=True, leaks=leaks)) as run:
             finish(run)
-        for note in run.events("note", topic=REUSE_CHECK):
+        for note in run.events("note", topic="reuse"):
             print(f"{name}: {note.text}")
 
 

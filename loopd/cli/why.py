@@ -41,7 +41,7 @@ def why(
         say(f"No attempt {'fits that' if route or attempt else 'went wrong'}.")
     for line in explain_run(state, run_folder(log)):
         say(line)
-    for task, reason in state.skipped.items():
+    for task, reason in state.skipped().items():
         if route in (None, task.route):
             say(f"Skipped by the user: {task}: {reason}")
     if missing:

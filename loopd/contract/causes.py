@@ -107,3 +107,16 @@ class Failure:
 
     cause: Cause
     detail: str = ""
+
+
+STATUS_REASONS = {
+    "Agent deviated from the route": Cause.DEVIATED,
+    "Agent got blocked": Cause.BLOCKED,
+    "Agent timed out": Cause.TIMED_OUT,
+    "TickRuntime": Cause.TICK_LIMIT,
+    "Agent crashed": Cause.AGENT_ERROR,
+    "Agent couldn't be set up": Cause.LOAD_FAILED,
+    "Agent's sensors were invalid": Cause.INVALID_SENSORS,
+    "Simulation crashed": Cause.SIMULATION_CRASHED,
+}
+"""What an official record's status says after "Failed - "."""

@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from loopd.contract.secrets import Mask, is_secret_name
 
 LOADED = "loaded"
-"""The topic of the note whose data is a `Loaded`."""
+"""The topic of the note whose data is a `InputsLoaded`."""
 SIMULATOR = "the simulator's version"
 LARGE_BYTES = 2**20
 """A file of this size is digested only when its `file_state` is new. A smaller one is digested each time."""
@@ -45,7 +45,7 @@ class KnownInputs:
 
 
 @dataclass(frozen=True)
-class Loaded:
+class InputsLoaded:
     """What one attempt loaded, less what its baseline holds already. So it is empty for most attempts."""
 
     inputs: dict[str, str] = field(default_factory=dict)
@@ -54,7 +54,7 @@ class Loaded:
     appeared: dict[str, float] = field(default_factory=dict)
     """For each file that the baseline lacks, when it was last written or renamed."""
     unread: list[str] | None = None
-    """If a file appeared, those of `Baseline.first` that were not loaded. None if the attempt was given no baseline."""
+    """If a file appeared, those of `KnownInputs.first` that were not loaded. None if it was given no baseline."""
 
 
 def is_compared(variable: str) -> bool:

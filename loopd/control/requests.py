@@ -86,7 +86,7 @@ def corrections(state: RunState, request: Void | Accept) -> list[AttemptVoided |
 def skipping(state: RunState, request: Skip | Unskip) -> TasksSkipped | TasksUnskipped:
     """For those of the tasks that it applies to. A task that has a result keeps it."""
     if isinstance(request, Unskip):
-        if not (skipped := [task for task in request.tasks if task in state.skipped]):
+        if not (skipped := list(filter(state.skipped().__contains__, request.tasks))):
             raise InputError("No skipped task fits that. `loopd report` lists those that are skipped.")
         return TasksUnskipped(tasks=skipped)
     _check_reason(request.reason)

@@ -10,7 +10,6 @@ from pathlib import Path
 from loopd.config.settings import Config
 from loopd.contract.causes import Cause
 from loopd.contract.words import Outcome
-from loopd.daemon.recovery.void_warm_results import Leaks
 from loopd.formats.rules import load_rules
 from loopd.journal.state import Attempt, RunState
 from loopd.journal.values import Task
@@ -52,11 +51,10 @@ class TimingHistory:
 
 
 class Orders:
-    def __init__(self, config: Config, state: RunState, run_folder: Path, timings: TimingHistory, leaks: Leaks) -> None:
+    def __init__(self, config: Config, state: RunState, run_folder: Path, timings: TimingHistory) -> None:
         self._agents = config.agents
         self._state = state
         self._timings = timings
-        self._leaks = leaks
         # A log that was cut short knows fewer attempts than there are folders, and no folder is ever reused.
         stored = (int(match[0]) for path in (run_folder / ATTEMPTS).glob("*") if (match := re.match(r"\d+", path.name)))
         self._first_id = max(0, *state.attempts, *stored, 0) + 1
@@ -75,7 +73,7 @@ class Orders:
             task=task,
             folder=f"{ATTEMPTS}/{number:04}-{label}",
             wall_game=self._timings.wall_game(task.agent),
-            cold=task.agent in self._leaks,
+            cold=bool(state.reuse[task.agent].failed_after),
             new_model=any(one.ended and one.ended.cause in MACHINE_ERRORS for one in state.tasks[task]),
             in_process=task.agent in state.reached and not self._agents[task.agent].by_hand,
             baseline=state.baselines[task.agent],

@@ -15,11 +15,12 @@ from loopd.daemon.recovery.give_up import Halts, no_scenario_built
 from loopd.daemon.recovery.outage_alerts import Patience, pause
 from loopd.daemon.recovery.policy import Failures, Verdict
 from loopd.daemon.recovery.repeats import counted_after_all, same_place_text
-from loopd.daemon.recovery.void_warm_results import Leaks
+from loopd.daemon.recovery.void_warm_results import warm_results_to_void
 from loopd.daemon.slot_pool import Deliver, Retire, SlotPool, SlotTask
 from loopd.errors import Fault, Refusal
 from loopd.journal import events as ev
 from loopd.journal.state import Attempt, RunState
+from loopd.journal.task_status import Waiting
 from loopd.journal.values import Task
 from loopd.judge.changes import changes, with_changes
 from loopd.judge.machine_errors import failure_of
@@ -55,17 +56,16 @@ class Scheduler:
         self._patience = patience
         self._awaited: set[Dependency] = set()
         self._is_held = False
-        self._leaks = Leaks(state)
         self._stopped_agents: set[str] = set()  # as the queue has them
         self._halts = Halts(config, state, patience)
         self._changed = Wakeup()
         self.slots = SlotPool(config, deliver, self._failures, self._queue, self._changed, self._serve_slot)
         self._timings = TimingHistory(config, state)
-        self._orders = Orders(config, state, run_folder, self._timings, self._leaks)
+        self._orders = Orders(config, state, run_folder, self._timings)
 
     async def run(self, slots: int) -> None:
         """Return when no slot is left. Cancelling interrupts the attempts, and closes the slots."""
-        self._void_leaks(*self._state.attempts.values())
+        self._void_leaks()
         self._count_repeats()
         self.replan()
         await self.slots.run(slots, lambda: len(self._open_tasks()), lambda: self.refusal is not None)
@@ -94,8 +94,8 @@ class Scheduler:
         for task in tasks:
             self._failures.forget(task)
         for attempt in self._state.running():
-            if attempt.task in self._state.skipped:
-                self.interrupt(Failure(Cause.TASK_SKIPPED, self._state.skipped[attempt.task]), [attempt])
+            if attempt.task in self._state.skipped():
+                self.interrupt(Failure(Cause.TASK_SKIPPED, self._state.skipped()[attempt.task]), [attempt])
         self.follow_race()
 
     def hear_of_drive(self, event: ev.DriveBegan) -> None:
@@ -251,8 +251,8 @@ class Scheduler:
         route, baseline = self._state.routes[attempt.task.route], self._state.baselines[attempt.task.agent]
         return with_changes(ended, changes(baseline, attempt.loaded, route.id, route.town))
 
-    def _void_leaks(self, *attempts: Attempt) -> None:
-        for event in self._leaks.enter(*attempts):
+    def _void_leaks(self) -> None:
+        for event in list(warm_results_to_void(self._state)):
             self._deliver(event)
             self.reconsider(self._state.attempts[event.attempt or 0].task)
 
@@ -260,13 +260,13 @@ class Scheduler:
         for event in counted_after_all(self._state):
             self._deliver(event)
             attempt = self._state.attempts[event.attempt or 0]
-            self._void_leaks(attempt)
+            self._void_leaks()
             self.reconsider(attempt.task)
 
     def _settle(self, number: int, attempt: Attempt) -> None:
         task, ended = attempt.task, attempt.ended
         assert ended
-        self._void_leaks(attempt)
+        self._void_leaks()
         self._count_repeats()
         excused = self._is_held and ended.outcome is Outcome.INFRA_FAULT
         verdict = Verdict() if excused else self._failures.enter(attempt)
@@ -274,7 +274,7 @@ class Scheduler:
         self._timings.learn(attempt)
         if self._state.counted(task):
             self._queue.measure(task, wall_seconds(attempt))
-        elif task not in self._state.skipped:
+        elif task not in self._state.skipped():
             if reason := self._failures.reason_to_set_aside(task):
                 self._deliver(ev.TaskSetAside(task=task, reason=reason))
             elif self._is_due(task):
@@ -297,9 +297,7 @@ class Scheduler:
         return self._failures.always_fails(agent, self._open_tasks(), at_work, len(self.slots.working()))
 
     def _is_due(self, task: Task) -> bool:
-        state = self._state
-        is_spared = task in state.skipped or task.agent in state.agents_stopped
-        return not (is_spared or state.counted(task)) and all(attempt.ended for attempt in state.tasks[task])
+        return isinstance(self._state.status(task), Waiting)
 
     def _set_aside(self, is_meant: Callable[[Task], bool], reason: str) -> None:
         for task in filter(is_meant, self._queue.tasks()):

@@ -18,7 +18,6 @@ from pydantic import (
 
 from loopd.errors import InputError, read_limited
 from loopd.formats.routes import Dialect
-from loopd.formats.stamps import Stamp
 
 MAX_BYTES = 256 * 2**20
 MAX_TASKS = 200_000
@@ -89,11 +88,6 @@ class Provenance(BaseModel, frozen=True):
     """Whether an earlier attempt of the task had driven. The first release did not say."""
     floor: Number | None = None
     """The score, or what those attempts would have left of it."""
-
-    def read_stamps(self) -> tuple[Stamp, ...]:
-        if len(self.stamp_kinds) == len(self.stamps):
-            return tuple(map(Stamp.of, self.stamp_kinds, self.stamps))
-        return tuple(map(Stamp.from_stored_text, self.stamps))
 
 
 class Record(_Official):

@@ -3,27 +3,20 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from pydantic import TypeAdapter
-
-from loopd.contract.inputs import LOADED, SIMULATOR, KnownInputs, Loaded
-from loopd.journal.events import Note
-
-_LOADED = TypeAdapter(Loaded)
+from loopd.contract.inputs import SIMULATOR, InputsLoaded, KnownInputs
+from loopd.journal.facts import SimulatorMet
 
 
-def with_note(loaded: Loaded, note: Note) -> Loaded:
-    """What an attempt has loaded, once this note of it is known."""
-    version = {name: digest for name, digest in loaded.inputs.items() if name == SIMULATOR}
-    if note.topic == LOADED:
-        loaded = _LOADED.validate_python(note.data)
-    elif note.topic == "simulator" and note.data.get("version"):
-        version = {SIMULATOR: str(note.data["version"])}
-    else:
-        return loaded
-    return replace(loaded, inputs=loaded.inputs | version)
+def with_fact(loaded: InputsLoaded, fact: InputsLoaded | SimulatorMet) -> InputsLoaded:
+    """What an attempt has loaded, once this is known. The simulator's version counts as an input."""
+    if isinstance(fact, SimulatorMet):
+        return replace(loaded, inputs=loaded.inputs | {SIMULATOR: fact.version}) if fact.version else loaded
+    return replace(
+        fact, inputs=fact.inputs | {name: loaded.inputs[name] for name in loaded.inputs.keys() & {SIMULATOR}}
+    )
 
 
-def extended(baseline: KnownInputs, loaded: Loaded, began: float) -> KnownInputs:
+def extended(baseline: KnownInputs, loaded: InputsLoaded, began: float) -> KnownInputs:
     """With what a counted attempt loaded. Only `without` lets a digest be replaced."""
     if loaded.inputs.keys() <= baseline.inputs.keys() and not (loaded.large or loaded.own):
         return baseline

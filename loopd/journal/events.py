@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, TypeAdapter
 
+from loopd.config.fingerprint import Fingerprint
 from loopd.contract.causes import Cause
 from loopd.contract.words import Outcome
 from loopd.formats.results import Record
@@ -25,10 +26,7 @@ from loopd.text import count, some, with_detail
 
 FORMAT = 1
 
-SURVIVOR = "survivor"
-"""The topic of a note on a simulator that has outlived its stop. Its data has the `port`, and `gone` once it ends."""
-OUTAGE = "outage"
-"""The topic of a note on something that loopd waits out. Its data has the `subject`, and `over` once it ends."""
+Level = Literal["info", "warning", "stamp"]
 
 
 class BaseEvent(Frozen):
@@ -62,7 +60,7 @@ class RunStarted(BaseEvent):
     set_size: int = 0
     """How many routes the set had before the config narrowed it. 0 if that is not known."""
     seeds: list[int]
-    fingerprint: dict[str, str]
+    fingerprint: Fingerprint
     """What must be the same for the run to resume."""
 
 
@@ -94,7 +92,7 @@ class PlanExtended(BaseEvent):
     routes: list[PlannedRoute]
     seeds: list[int]
     set_size: int
-    fingerprint: dict[str, str]
+    fingerprint: Fingerprint
     """That of the whole plan, from now on."""
     config_path: str
     config: dict[str, Any]
@@ -230,15 +228,17 @@ class WaitEnded(BaseEvent):
     wait: str
     how: Literal["done", "gave_up", "failed"]
     detail: str = ""
+    cut_off: bool | None = None
+    """It failed only because its attempt, its process or its job ended."""
 
 
 class Note(BaseEvent):
-    """A fact for people and for the ledger. A `stamp` marks the attempt's score as off-protocol."""
+    """Words for people. Some also store a `Fact`. A `stamp` marks the attempt's score as off-protocol."""
 
     event: Literal["note"] = "note"
     topic: str
     text: str
-    level: Literal["info", "warning", "stamp"] = "info"
+    level: Level = "info"
     data: dict[str, Any] = Field(default_factory=dict)
 
 
@@ -369,7 +369,7 @@ class ChangesAccepted(BaseEvent):
     agent: str
     changed: list[str]
     reason: str
-    fingerprint: dict[str, str] = {}
+    fingerprint: Fingerprint = {}
     """The parts of the run's fingerprint that this replaces."""
 
 

@@ -8,9 +8,6 @@ from loopd.contract.profile import PROFILE, Profile
 from loopd.errors import InputError
 from loopd.journal.values import Frozen
 
-STEP_COSTS = "profile"
-"""The topic of the note whose data is a `StepCosts`."""
-
 _PROFILE = TypeAdapter(Profile)
 
 

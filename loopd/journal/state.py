@@ -1,30 +1,35 @@
 """The fold: a run's state is a pure function of its events. Resume and every view use this one."""
 
 import gc
-import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from itertools import product
-from typing import Literal
+from typing import TypeVar
 
 from loopd.contract.causes import Cause
-from loopd.contract.inputs import KnownInputs, Loaded
-from loopd.contract.words import Outcome, StampKind
+from loopd.contract.inputs import InputsLoaded, KnownInputs
+from loopd.contract.words import Outcome
 from loopd.formats.results import Record
-from loopd.journal import baselines
+from loopd.journal import baselines, upgrade
 from loopd.journal import events as ev
+from loopd.journal.facts import (
+    Detail,
+    DroveWarm,
+    Fact,
+    ReuseChecked,
+    ScenariosBuilt,
+    SimulatorMet,
+    Unreadable,
+    fact_of,
+    stamp_of,
+)
+from loopd.journal.task_status import Counted, Running, SetAside, SkippedByUser, SparedByRace, TaskStatus, Waiting
 from loopd.journal.values import DriverVerdict, PlannedRoute, Role, Stall, StallKind, Task
 
 SHORT_LIVED = {"child", "probe"}
-WARM = "warm"
-"""The topic of the note on an attempt that a warm agent drove."""
-REUSE_CHECK = "reuse"
-"""The topic of a reuse check's result."""
 
-
-def is_failed_reuse(note: ev.Note) -> bool:
-    return note.topic == REUSE_CHECK and note.level == "warning"
+F = TypeVar("F", bound=Fact)
 
 
 @dataclass(slots=True)
@@ -47,7 +52,7 @@ class Attempt:
     voided: ev.AttemptVoided | None = None
     accepted: ev.AttemptAccepted | None = None
     counted_after_all: ev.AttemptCounted | None = None
-    began_driving: bool = False
+    has_driven: bool = False
     infractions: list[ev.InfractionSeen] = field(default_factory=list)
     """As they were logged, with their revisions."""
     last_stall: ev.StallSeen | None = None
@@ -55,7 +60,9 @@ class Attempt:
     stalls: dict[int, Stall] = field(default_factory=dict)
     waits: list[LoggedWait] = field(default_factory=list)
     notes: list[ev.Note] = field(default_factory=list)
-    loaded: Loaded = field(default_factory=Loaded)
+    """Its warnings and stamps, to be shown."""
+    facts: list[Fact] = field(default_factory=list)
+    loaded: InputsLoaded = field(default_factory=InputsLoaded)
     hangs: list[ev.HangSeen] = field(default_factory=list)
     outputs: dict[Role, str] = field(default_factory=dict)
     """The output file of each process that served it, relative to the run's folder."""
@@ -90,14 +97,8 @@ class Attempt:
     def record(self) -> Record | None:
         return self.ended.record if self.ended else None
 
-    def scenarios(self, key: Literal["ran", "missing"]) -> dict[str, str]:
-        """The type of each, by its name. The first release logged no types, but official routes name them so."""
-        return {
-            name: note.data.get("types", {}).get(name) or re.sub(r"_\d+$", "", name)
-            for note in self.notes
-            if note.topic == StampKind.SCENARIOS
-            for name in note.data.get(key, ())
-        }
+    def stated(self, kind: type[F]) -> list[F]:
+        return [fact for fact in self.facts if type(fact) is kind]
 
     @property
     def stall(self) -> StallKind | None:
@@ -113,9 +114,20 @@ class SlotState:
     outputs: dict[Role, str] = field(default_factory=dict)
 
 
+@dataclass(slots=True)
+class Reuse:
+    """What is known of one agent's reuse."""
+
+    warm: list[Attempt] = field(default_factory=list)
+    owed_after: Attempt | None = None
+    """The attempt after which a check was due, and has not been made."""
+    has_passed: bool = False
+    failed_after: Attempt | None = None
+
+
 class RunState:
     def __init__(self, header: ev.RunStarted, *, brief: bool = False) -> None:
-        """A brief state drops the waits that have ended, and the notes that only inform. They are most of its size."""
+        """A brief state drops the waits that have ended and each `Detail`, which are most of its size."""
         self.first_line = header
         self.header = header
         """The log's first line, with every extension of the plan taken in."""
@@ -140,9 +152,8 @@ class RunState:
         """For each type of scenario, the routes on which an attempt has built it."""
         self.reached: set[str] = set()
         """The agents that have reached for the simulator."""
-        self.set_aside: dict[Task, str] = {}
-        self.skipped: dict[Task, str] = {}
-        """With the user's reason. They are among those set aside, and stay so after a resume."""
+        self.set_aside: dict[Task, SetAside | SkippedByUser] = {}
+        self.reuse: defaultdict[str, Reuse] = defaultdict(Reuse)
         self.baselines: defaultdict[str, KnownInputs] = defaultdict(KnownInputs)
         self.changed: dict[str, Attempt] = {}
         """For each agent that a change has halted, the attempt that showed it."""
@@ -155,7 +166,8 @@ class RunState:
         self.processes: dict[tuple[int | None, int], Process] = {}
         """Those of the latest daemon that are not known to have ended, by slot and pid: hosts can share a pid."""
         self.notes: list[ev.Note] = []
-        """Those that belong to no attempt."""
+        self.facts: list[Fact] = []
+        """These two belong to no attempt."""
         self.daemon: ev.DaemonStarted | None = None
         self.stopped: ev.DaemonStopped | None = None
         """None while the latest daemon runs, and for ever if it was killed."""
@@ -165,12 +177,30 @@ class RunState:
         """The first attempt that may count, never the best."""
         return next((attempt for attempt in self.tasks[task] if attempt.may_count or attempt.accepted), None)
 
+    def status(self, task: Task) -> TaskStatus:
+        if counted := self.counted(task):
+            return Counted(counted.id)
+        if (attempts := self.tasks[task]) and not attempts[-1].ended:
+            return Running(attempts[-1].id)
+        if decision := self.agents_stopped.get(task.agent):
+            return SparedByRace(decision)
+        return self.set_aside.get(task) or Waiting()
+
     def missing(self) -> list[Task]:
         return [task for task in self.tasks if task[1:] not in self.scores[task.agent]]
 
     def due(self) -> list[Task]:
         """The missing tasks, apart from those that a race has made needless, or that the user has skipped."""
-        return [task for task in self.missing() if task.agent not in self.agents_stopped and task not in self.skipped]
+        skipped = self.skipped()
+        return [task for task in self.missing() if task.agent not in self.agents_stopped and task not in skipped]
+
+    def open_tasks(self) -> list[Task]:
+        """Those that are waiting or running."""
+        return [task for task in self.missing() if isinstance(self.status(task), Waiting | Running)]
+
+    def skipped(self) -> dict[Task, str]:
+        """With the user's reason."""
+        return {task: status.reason for task, status in self.set_aside.items() if isinstance(status, SkippedByUser)}
 
     def on_route(self, agent: str, route: str) -> list[Attempt]:
         """With any seed."""
@@ -185,11 +215,7 @@ class RunState:
 
     def apply(self, event: ev.Event) -> None:
         attempt = self.attempts.get(event.attempt or 0)
-        slot = (
-            SlotState()
-            if event.slot is None
-            else self.slots.get(event.slot) or self.slots.setdefault(event.slot, SlotState())
-        )
+        slot = SlotState() if event.slot is None else self._slot(event.slot)
         match event:
             case ev.WaitBegan():
                 self.open_waits[event.wait] = wait = LoggedWait(event)
@@ -198,13 +224,7 @@ class RunState:
             case ev.WaitEnded() if event.wait in self.open_waits:
                 self.open_waits.pop(event.wait).ended = event
             case ev.Note():
-                if attempt:
-                    attempt.loaded = baselines.with_note(attempt.loaded, event)
-                if not self._brief or event.level != "info" or event.topic in (WARM, StampKind.SCENARIOS, ev.OUTAGE):
-                    (attempt.notes if attempt else self.notes).append(event)
-                if attempt and event.topic == StampKind.SCENARIOS:
-                    for kind in attempt.scenarios("ran").values():
-                        self.built[kind].add(attempt.task.route)
+                self._apply_note(attempt, event)
             case ev.ProcessStarted():
                 self.processes[event.slot, event.pid] = Process(event)
                 slot.outputs[event.role] = event.output
@@ -225,14 +245,13 @@ class RunState:
             case ev.PortsLeased():
                 slot.lease = event
             case ev.TaskSetAside():
-                self.set_aside[event.task] = event.reason
+                self.set_aside.setdefault(event.task, SetAside(event.reason))
             case ev.TasksSkipped():
                 unearned = (task for task in event.tasks if task in self.tasks and not self.counted(task))
-                self.skipped |= dict.fromkeys(unearned, event.reason)
-                self._set_skipped_aside()
+                self.set_aside |= dict.fromkeys(unearned, SkippedByUser(event.reason))
             case ev.TasksUnskipped():
-                for task in filter(self.skipped.__contains__, event.tasks):
-                    del self.skipped[task], self.set_aside[task]
+                for task in self.skipped().keys() & event.tasks:
+                    del self.set_aside[task]
                     self._reopen_decisions_on(task.agent)
             case ev.ChangesAccepted():
                 self._accept_changes(event)
@@ -251,10 +270,47 @@ class RunState:
                 self._apply_to_attempt(attempt, event)
         self.last_utc = max(self.last_utc, event.utc)
 
+    def _slot(self, number: int) -> SlotState:
+        return self.slots.get(number) or self.slots.setdefault(number, SlotState())
+
+    def _apply_note(self, attempt: Attempt | None, note: ev.Note) -> None:
+        owner, stated = attempt or self, fact_of(note)
+        if isinstance(stated, Unreadable):
+            owner.notes.append(ev.Note(topic="damage", text=f"A note is damaged: {note.text}", level="warning"))
+        elif note.level != "info":
+            owner.notes.append(note)
+        for fact in (stated, stamp_of(note, stated)):
+            if fact is None:
+                continue
+            if not (self._brief and isinstance(fact, Detail)):
+                owner.facts.append(fact)
+            if attempt:
+                self._apply_fact(attempt, fact)
+
+    def _apply_fact(self, attempt: Attempt, fact: Fact) -> None:
+        match fact:
+            case InputsLoaded() | SimulatorMet():
+                attempt.loaded = baselines.with_fact(attempt.loaded, fact)
+            case ScenariosBuilt():
+                for kind in fact.types_of(fact.ran).values():
+                    self.built[kind].add(attempt.task.route)
+            case DroveWarm():
+                reuse = self.reuse[attempt.task.agent]
+                reuse.warm.append(attempt)
+                if fact.check_on and not reuse.failed_after:
+                    reuse.owed_after = attempt
+            case ReuseChecked():
+                reuse = self.reuse[attempt.task.agent]
+                reuse.owed_after = None
+                reuse.has_passed |= fact.clean
+                if not fact.clean:
+                    reuse.failed_after = reuse.failed_after or attempt
+
     def _apply_to_attempt(self, attempt: Attempt, event: ev.Event) -> None:
         match event:
             case ev.AttemptEnded() if attempt.ended is None:
                 attempt.ended, attempt.driver = event, event.driver
+                attempt.has_driven |= upgrade.shows_a_drive(event) or bool(attempt.stalls or attempt.infractions)
                 self._enter_inputs(attempt)
                 self.endings[attempt.task.agent].append(attempt)
                 if event.cause == Cause.REACHED:
@@ -270,7 +326,7 @@ class RunState:
                 attempt.stalls[event.stall.first_tick] = event.stall
                 attempt.last_stall = event
             case ev.DriveBegan():
-                attempt.began_driving = True
+                attempt.has_driven = True
             case ev.InfractionSeen():
                 attempt.infractions.append(event)
             case ev.AttemptCounted():
@@ -297,10 +353,11 @@ class RunState:
         self.scores[task.agent][task[1:]] = counted.record.scores.score_composed if counted.record else 0
         self.unresolved.pop(task, None)
         self.set_aside.pop(task, None)  # Nothing hides a result.
-        self.skipped.pop(task, None)
 
-    def _set_skipped_aside(self) -> None:
-        self.set_aside |= {task: f"skipped by the user: {reason}" for task, reason in self.skipped.items()}
+    def _take_up_again(self, agents: Collection[str]) -> None:
+        for task, status in list(self.set_aside.items()):
+            if task.agent in agents and isinstance(status, SetAside):
+                del self.set_aside[task]
 
     def _reopen_decisions_on(self, agent: str) -> None:
         """A decision may rest on a result that no longer counts. The daemon takes it again if it still holds."""
@@ -326,7 +383,10 @@ class RunState:
 
     def _enter_inputs(self, attempt: Attempt) -> None:
         """Only a counted attempt binds the later ones. Any attempt can show which files the agent writes itself."""
-        agent, loaded = attempt.task.agent, attempt.loaded if attempt.may_count else Loaded(own=attempt.loaded.own)
+        agent, loaded = (
+            attempt.task.agent,
+            attempt.loaded if attempt.may_count else InputsLoaded(own=attempt.loaded.own),
+        )
         self.baselines[agent] = baselines.extended(self.baselines[agent], loaded, attempt.started.utc)
 
     def _accept_changes(self, event: ev.ChangesAccepted) -> None:
@@ -334,9 +394,7 @@ class RunState:
         self.header = self.header.model_copy(update={"fingerprint": self.header.fingerprint | event.fingerprint})
         self.baselines[event.agent] = baselines.without(self.baselines[event.agent], event.changed)
         if self.changed.pop(event.agent, None):
-            for task in [task for task in self.set_aside if task.agent == event.agent]:
-                del self.set_aside[task]
-            self._set_skipped_aside()
+            self._take_up_again([event.agent])
 
     def interrupt_open_attempts(self) -> None:
         """Read the attempts that a dead daemon left open as `interrupted`, at the last time that the log knows."""
@@ -349,8 +407,7 @@ class RunState:
     def _settle(self) -> None:
         self.interrupt_open_attempts()
         self.processes.clear()
-        self.set_aside.clear()
-        self._set_skipped_aside()
+        self._take_up_again(self.header.agents)
         self.changed.clear()
         self.slots.clear()
         self.hosts.clear()

@@ -4,13 +4,13 @@ import re
 from pathlib import PurePath
 
 from loopd.contract.causes import Cause
-from loopd.contract.inputs import SIMULATOR, KnownInputs, Loaded
+from loopd.contract.inputs import SIMULATOR, InputsLoaded, KnownInputs
 from loopd.contract.words import Outcome
 from loopd.journal.events import AttemptEnded
 from loopd.text import some
 
 
-def changes(baseline: KnownInputs, loaded: Loaded, route: str = "", town: str = "") -> dict[str, str]:
+def changes(baseline: KnownInputs, loaded: InputsLoaded, route: str = "", town: str = "") -> dict[str, str]:
     """A phrase for each input of the baseline that has changed, or in whose place another file was loaded."""
     found = {
         name: f"{name} was {known}, and is now {digest}" if name == SIMULATOR else f"{name} changed"

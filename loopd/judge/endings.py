@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from loopd.contract.causes import Cause, Failure
+from loopd.contract.causes import STATUS_REASONS, Cause, Failure
 from loopd.contract.words import Outcome, Wait
 from loopd.formats.results import Record
 from loopd.judge.evidence import Evidence
@@ -13,17 +13,6 @@ from loopd.text import some
 DROVE_ON = 40
 """An executor may tick a few times while it tidies up. This many ticks after its model's end are a drive."""
 
-STATUS_REASONS = {
-    "Agent deviated from the route": Cause.DEVIATED,
-    "Agent got blocked": Cause.BLOCKED,
-    "Agent timed out": Cause.TIMED_OUT,
-    "TickRuntime": Cause.TICK_LIMIT,
-    "Agent crashed": Cause.AGENT_ERROR,
-    "Agent couldn't be set up": Cause.LOAD_FAILED,
-    "Agent's sensors were invalid": Cause.INVALID_SENSORS,
-    "Simulation crashed": Cause.SIMULATION_CRASHED,
-}
-"""What an official record's status says after "Failed - "."""
 
 _CLIENT_GAVE_UP = "while waiting for the simulator"
 _IMPORT_ERRORS = ("ModuleNotFoundError", "ImportError", "SyntaxError")

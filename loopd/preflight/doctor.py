@@ -9,7 +9,8 @@ from functools import partial
 from pathlib import Path
 
 from loopd.errors import Fault, Problem, Refusal
-from loopd.journal.events import SURVIVOR, Event, Note
+from loopd.journal.events import Event, Note
+from loopd.journal.facts import SimulatorSurvived, fact_of
 from loopd.preflight import checks, load_agents, test_drive
 from loopd.process.orphan_reaper import OrphanReaper, orphan_reaper
 from loopd.slot import gpus
@@ -66,7 +67,7 @@ class _Examination:
     def open_slot(self, number: int, runner: Runner, listener: Callable[[Event], None] | None = None) -> LocalSlot:
         def deliver(event: Event) -> None:
             if isinstance(event, Note) and event.level == "warning" and event.attempt is None:
-                self.problems.append(Problem(event.text, warning=event.topic != SURVIVOR))
+                self.problems.append(Problem(event.text, warning=not isinstance(fact_of(event), SimulatorSurvived)))
             if listener:
                 listener(event)
 

@@ -172,7 +172,7 @@ class Child:
             )
         await asyncio.wait(filter(None, (self._exit, self._reports)), timeout=5)
         for wait in self._open_waits:
-            events.emit(WaitEnded(wait=wait, how="failed", detail="the process ended"), self.role)
+            events.emit(WaitEnded(wait=wait, how="failed", detail="the process ended", cut_off=True), self.role)
         self._home.living.discard(self)
 
     async def _read_reports(self, descriptor: int, listener: Listener | None) -> None:

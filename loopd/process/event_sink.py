@@ -3,10 +3,11 @@
 import uuid
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
 from loopd.contract.words import Wait
-from loopd.journal.events import Event, Note, WaitBegan, WaitEnded
+from loopd.journal.events import Event, Level, Note, WaitBegan, WaitEnded
+from loopd.journal.facts import Fact, note_of
 from loopd.journal.values import Role
 from loopd.process.waiting import within
 
@@ -29,8 +30,11 @@ class EventSink:
         labels = {"slot": self.slot, "attempt": self.attempt, "source": source or event.source}
         self.deliver(event.model_copy(update=labels))
 
-    def note(self, topic: str, text: str, level: Literal["info", "warning", "stamp"] = "info", **data: Any) -> None:
+    def note(self, topic: str, text: str, level: Level = "info", **data: Any) -> None:
         self.emit(Note(topic=topic, text=text, level=level, data=data))
+
+    def state(self, fact: Fact, text: str, level: Level = "info") -> None:
+        self.emit(note_of(fact, text, level))
 
     async def wait(self, what: Wait, on: Role, budget: float | None, awaited: Awaitable[T]) -> T:
         """Log a wait, and keep its deadline. Raises TimeoutError when it is given up."""
@@ -42,7 +46,7 @@ class EventSink:
             self.emit(WaitEnded(wait=wait, how="gave_up"))
             raise
         except BaseException as error:
-            self.emit(WaitEnded(wait=wait, how="failed", detail=str(error) or "interrupted"))
+            self.emit(WaitEnded(wait=wait, how="failed", detail=str(error) or "interrupted", cut_off=not str(error)))
             raise
         self.emit(WaitEnded(wait=wait, how="done"))
         return result

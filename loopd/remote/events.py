@@ -40,5 +40,5 @@ class Unfinished:
 def _end_of(event: WaitBegan | ProcessStarted, why: str) -> Event:
     labels = event.model_dump(include={"slot", "attempt", "source"})
     if isinstance(event, WaitBegan):
-        return WaitEnded(wait=event.wait, how="failed", detail=why, **labels)
+        return WaitEnded(wait=event.wait, how="failed", detail=why, cut_off=True, **labels)
     return ProcessEnded(role=event.role, pid=event.pid, status=None, by_daemon=False, **labels)

@@ -7,15 +7,14 @@ from typing import Any
 
 from loopd import __version__
 from loopd.contract.profile import Profile
-from loopd.journal.profile import STEP_COSTS, StepCosts, read_profile
+from loopd.journal.profile import StepCosts, read_profile
 from loopd.journal.state import Attempt
 from loopd.judge.step_costs import added_up, step_costs
 
 
 def logged_costs(attempts: Iterable[Attempt]) -> StepCosts | None:
     """Summed over those that have ended with a profile."""
-    notes = (note for attempt in attempts for note in attempt.notes if note.topic == STEP_COSTS)
-    parts = [StepCosts.model_validate(note.data) for note in notes]
+    parts = [costs for attempt in attempts for costs in attempt.stated(StepCosts)]
     return added_up(parts) if parts else None
 
 

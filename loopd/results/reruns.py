@@ -17,16 +17,9 @@ from loopd.judge.machine_errors import MACHINE_ERRORS
 _TICK_SECONDS = 0.05
 
 
-def has_driven(attempt: Attempt) -> bool:
-    """The first release logged no first tick, and no ticks for an interruption. Its other events still tell."""
-    ticks, record = attempt.ended and attempt.ended.ticks, attempt.record
-    seen = attempt.driver.judged or attempt.stalls or attempt.infractions or (record and record.scores.score_route)
-    return bool(attempt.began_driving or ticks or seen)
-
-
 def earlier_drives(state: RunState, attempt: Attempt) -> list[Attempt]:
     """If there is any, the attempt is a rerun."""
-    return [other for other in state.tasks[attempt.task] if other.id < attempt.id and has_driven(other)]
+    return [other for other in state.tasks[attempt.task] if other.id < attempt.id and other.has_driven]
 
 
 def floor(state: RunState, counted: Attempt) -> float:

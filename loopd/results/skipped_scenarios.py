@@ -1,6 +1,7 @@
 """Telling a scenario that cannot be built on its route from a set-up that is broken."""
 
 from loopd.contract.causes import Cause
+from loopd.journal.facts import ScenariosBuilt
 from loopd.journal.state import Attempt, RunState
 
 KNOWN_TO_FAIL = frozenset({"InterurbanActorFlow", "InterurbanAdvancedActorFlow"})
@@ -9,7 +10,9 @@ KNOWN_TO_FAIL = frozenset({"InterurbanActorFlow", "InterurbanAdvancedActorFlow"}
 
 def skipped(attempt: Attempt) -> dict[str, str]:
     """The type of each scenario that the evaluator skipped, by its name."""
-    return attempt.scenarios("missing")
+    return {
+        name: kind for built in attempt.stated(ScenariosBuilt) for name, kind in built.types_of(built.missing).items()
+    }
 
 
 def is_void_for_a_skip(attempt: Attempt) -> bool:

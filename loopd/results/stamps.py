@@ -1,15 +1,14 @@
 """What makes a score something other than the benchmark's."""
 
+from collections.abc import Iterator
+
 from loopd.contract.words import StampKind
 from loopd.formats.stamps import Stamp
-from loopd.journal.events import Note
+from loopd.journal.facts import PRACTICE
 from loopd.journal.state import Attempt, RunState
-from loopd.journal.values import PRACTICE_STAMP
 from loopd.results.skipped_scenarios import is_void_for_a_skip, skipped
 from loopd.schedule import counted_attempts
 from loopd.text import some
-
-_PRACTICE = Stamp(StampKind.PRACTICE, PRACTICE_STAMP)
 
 Stamps = dict[int, tuple[Stamp, ...]]
 
@@ -21,30 +20,30 @@ def counted_stamps(state: RunState) -> list[str]:
 
 def stamps_by_attempt(state: RunState) -> Stamps:
     on_practice = state.header.config.get("simulator", {}).get("kind") == "practice"
-    shared = dict.fromkeys([_PRACTICE if on_practice else None, *map(_stamp, state.notes)])
-    return {
-        attempt.id: tuple(
-            dict.fromkeys(
-                filter(None, [*shared, *_own_stamps(attempt), _acceptance(attempt), *_accepted_changes(state, attempt)])
-            )
-        )
-        for attempt in state.attempts.values()
+    shared = [PRACTICE] * on_practice + [fact for fact in state.facts if isinstance(fact, Stamp)]
+    # The warm results of an agent that owes a check, and has never passed one, rest on nothing.
+    unchecked = {
+        one.id for reuse in state.reuse.values() if reuse.owed_after and not reuse.has_passed for one in reuse.warm
     }
 
+    def stamps(attempt: Attempt) -> Iterator[Stamp]:
+        yield from (*shared, *_own_stamps(attempt))
+        if attempt.id in unchecked:
+            yield Stamp(StampKind.UNCHECKED, "The agent was warm, and its reuse check has not been made")
+        if attempt.accepted:
+            text = f"void attempt accepted by the user (driver {attempt.driver.verdict}): {attempt.accepted.reason}"
+            yield Stamp(StampKind.ACCEPTED, text)
+        yield from _accepted_changes(state, attempt)
 
-def _own_stamps(attempt: Attempt) -> list[Stamp | None]:
+    return {attempt.id: tuple(dict.fromkeys(stamps(attempt))) for attempt in state.attempts.values()}
+
+
+def _own_stamps(attempt: Attempt) -> list[Stamp]:
     """A route that counts in spite of a skip is the benchmark's own, unlike one whose scenarios loopd did not run."""
     if not (attempt.counted_after_all and is_void_for_a_skip(attempt)):
-        return list(map(_stamp, attempt.notes))
-    others = (_stamp(note) for note in attempt.notes if note.topic != StampKind.SCENARIOS)
+        return attempt.stated(Stamp)
+    others = (stamp for stamp in attempt.stated(Stamp) if stamp.kind is not StampKind.SCENARIOS)
     return [*others, Stamp(StampKind.SKIPPED, f"counted without its scenario {', '.join(skipped(attempt))}")]
-
-
-def _acceptance(attempt: Attempt) -> Stamp | None:
-    if attempt.accepted is None:
-        return None
-    text = f"void attempt accepted by the user (driver {attempt.driver.verdict}): {attempt.accepted.reason}"
-    return Stamp(StampKind.ACCEPTED, text)
 
 
 def _accepted_changes(state: RunState, attempt: Attempt) -> list[Stamp]:
@@ -53,12 +52,3 @@ def _accepted_changes(state: RunState, attempt: Attempt) -> list[Stamp]:
         for event in state.accepted_changes
         if event.agent == attempt.task.agent and (not attempt.ended or attempt.ended.utc > event.utc)
     ]
-
-
-def _stamp(note: Note) -> Stamp | None:
-    """The two commonest stamps get one wording, as their notes' text differs from route to route."""
-    if note.topic == "simulator" and note.data.get("practice"):
-        return _PRACTICE
-    if note.topic == StampKind.SCENARIOS and note.data.get("missing"):
-        return Stamp(StampKind.SCENARIOS, "scenarios not run")
-    return Stamp.of(note.topic, note.text) if note.level == "stamp" else None

@@ -19,7 +19,7 @@ from loopd.formats.results import Record
 from loopd.formats.rules import Rules
 from loopd.formats.scores import make_record
 from loopd.journal.events import InfractionSeen
-from loopd.journal.profile import STEP_COSTS, read_profile
+from loopd.journal.profile import read_profile
 from loopd.journal.values import DriverVerdict, Frozen, MemoryUse, Task
 from loopd.judge.endings import judge
 from loopd.judge.evidence import Evidence
@@ -263,4 +263,4 @@ async def log_step_costs(folder: Path, events: EventSink) -> None:
     if profile:
         costs = await asyncio.to_thread(step_costs, profile)
         text = f"The agent's step took {1000 * costs.seconds / costs.steps:.1f} ms on average"
-        events.note(STEP_COSTS, text, **costs.model_dump(exclude_defaults=True))
+        events.state(costs, text)

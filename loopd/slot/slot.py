@@ -13,6 +13,7 @@ from loopd.contract.secrets import private
 from loopd.contract.words import Outcome, Wait
 from loopd.errors import Fault, Refusal
 from loopd.journal.events import AttemptEnded, Event
+from loopd.journal.facts import SimulatorMet
 from loopd.journal.masking import masked
 from loopd.journal.trace import TraceHeader
 from loopd.journal.values import PRACTICE_STAMP
@@ -164,11 +165,8 @@ class LocalSlot:
 
     def _describe_simulator(self) -> None:
         found = self._simulator.findings
-        facts = {"version": found.server, "client": found.client, "practice": found.practice}
-        self._events.note(
-            "simulator",
-            PRACTICE_STAMP if found.practice else f"CARLA {found.server}",
-            "stamp" if found.practice else "info",
-            echo_delay=found.echo.delay,
-            **facts,
-        )
+        met = SimulatorMet(found.server, found.client, found.practice, found.echo.delay)
+        if found.practice:
+            self._events.state(met, PRACTICE_STAMP, "stamp")
+        else:
+            self._events.state(met, f"CARLA {found.server}")

@@ -10,6 +10,7 @@ from pathlib import Path
 from loopd.contract.lines import Tick
 from loopd.formats.results import MIN_SPEED
 from loopd.journal.events import DriveBegan, DriverJudged, InfractionSeen, StallSeen
+from loopd.journal.facts import TraceIncomplete
 from loopd.journal.trace import TRACE, TraceHeader
 from loopd.journal.values import Stall
 from loopd.journal.writer import Appender, encode
@@ -85,4 +86,4 @@ async def recording_trace(
         yield recorder
         recorder.close()
     if trace.failure:
-        events.note("trace", f"the trace may be incomplete: {trace.failure.strerror}", "warning")
+        events.state(TraceIncomplete(), f"the trace may be incomplete: {trace.failure.strerror}", "warning")

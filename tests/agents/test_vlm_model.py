@@ -5,7 +5,6 @@ from statistics import median
 
 import pytest
 
-from loopd.journal.state import REUSE_CHECK
 from tests.support import ROOT, loopd
 from tests.support.runs import Run
 
@@ -24,7 +23,7 @@ def test_the_real_model_loads_once_and_drives_two_routes(tmp_path):
     run = Run(tmp_path / "run1.log")
     assert [(attempt.outcome, attempt.driver.verdict) for attempt in run.attempts] == [("scored", "verified")] * 2
     (loading,) = run.events("note", topic="weights")
-    assert [check.data["clean"] for check in run.events("note", topic=REUSE_CHECK)] == [True]
+    assert [check.data["clean"] for check in run.events("note", topic="reuse")] == [True]
 
     print(f"\n{loading.text}")
     for attempt in run.attempts:

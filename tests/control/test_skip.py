@@ -45,7 +45,7 @@ def test_a_result_that_arrives_with_the_skip_counts(state):
     state.apply(ev.AttemptStarted(attempt=9, slot=0, task=UNDRIVEN, number=4, folder=""))
     state.apply(ev.TasksSkipped(tasks=[UNDRIVEN], reason="it is going badly"))
     state.apply(ev.AttemptEnded(attempt=9, outcome="scored", cause="blocked"))
-    assert (state.missing(), state.skipped, state.set_aside) == ([], {}, {})
+    assert (state.missing(), state.skipped(), state.set_aside) == ([], {}, {})
 
 
 @pytest.mark.parametrize(

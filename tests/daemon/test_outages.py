@@ -83,7 +83,7 @@ def test_routes_that_kill_the_simulator_halt_nothing(ending):
 def test_routes_that_come_last_and_die_at_one_place_are_named_and_not_waited_for():
     world = World("A" * 6, lambda at: CRASH_AT_A_SPOT if at.route > "0" else None).run()
     assert (world.missing, world.halted, world.now < 60) == (list("12345"), "", True)
-    assert all("at the same place, (30, 2), at tick 40" in reason for reason in world.state.set_aside.values())
+    assert all("at the same place, (30, 2), at tick 40" in status.reason for status in world.state.set_aside.values())
 
 
 def test_a_route_on_which_the_agent_cannot_load_is_not_waited_for_once_another_has_passed():

@@ -27,7 +27,7 @@ def test_a_route_that_kills_the_simulator_is_set_aside_and_stays_in_the_denomina
         *[("0", "infra_fault")] * 2,
         ("1", "scored"),
     ]
-    assert "2 attempts failed, the last with simulator_died" in run.state.set_aside[Task("gated", "0", 0)]
+    assert "2 attempts failed, the last with simulator_died" in run.state.set_aside[Task("gated", "0", 0)].reason
     totals = run.report()["agents"]["gated"]
     assert (totals["planned"], totals["counted"], totals["driving_score"]) == (2, 1, 50)
 
@@ -105,13 +105,16 @@ def test_interruptions_are_free():
 
 def test_a_task_that_outlasts_two_whole_jobs_is_set_aside():
     world = World("A", lambda at: {"cause": Cause.OUTLASTED_JOB}).run()
-    assert list(world.state.set_aside.values()) == ["interrupted twice for the same cause, outlasted_job"]
+    assert list(map(str, world.state.set_aside.values())) == ["interrupted twice for the same cause, outlasted_job"]
 
 
 def test_a_void_is_not_retried_when_its_cause_repeats():
     causes = iter([Cause.FOREIGN, Cause.SYNC_LOST, Cause.FOREIGN])
     world = World("A", lambda at: {"cause": next(causes)}, attempts=9).run()
-    assert (world.tries["0"], list(world.state.set_aside.values())) == (3, ["void twice for the same cause, foreign"])
+    assert (world.tries["0"], list(map(str, world.state.set_aside.values()))) == (
+        3,
+        ["void twice for the same cause, foreign"],
+    )
 
 
 def test_one_bad_route_does_not_halt_the_run():

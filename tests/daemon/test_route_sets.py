@@ -1,11 +1,14 @@
 """A set of several files, from the config to the report."""
 
 import json
+from types import SimpleNamespace
 
 import pytest
 
-from loopd.config.plan import differences, digest, load_plan
+from loopd.config.fingerprint import Part, PartKey, differences, digest
+from loopd.config.plan import load_plan
 from loopd.errors import InputError
+from loopd.journal.upgrade import comparable
 from loopd.results.sources import load_sets
 from tests.formats.test_route_sets import route, write
 from tests.support import loopd
@@ -32,12 +35,13 @@ def test_a_narrowed_folder_is_driven_and_remarked_and_resumes_from_other_files(t
 def test_a_fingerprint_of_the_first_release_is_met_by_its_route_file(tmp_path):
     file = write(tmp_path / "routes.xml", route(1))
     config = write_config(tmp_path, routes={"file": file, "only": []})
-    stored = {key: value for key, value in load_plan(config).fingerprint().items() if "XML" not in key}
-    stored["the route file"] = digest(file.read_bytes())
+    stored = {key: value for key, value in load_plan(config).fingerprint().items() if key.part is not Part.ROUTE_XML}
+    stored[PartKey(Part.ROUTE_FILE)] = digest(file.read_bytes())
 
     def changes():
         plan = load_plan(config)
-        return differences(stored, plan.in_terms_of(stored, plan.fingerprint()))
+        header = SimpleNamespace(fingerprint=stored, config={"routes": {"file": tmp_path / "moved.xml"}})
+        return differences(*comparable(header, plan, plan.fingerprint()))
 
     assert changes() == []
     write(file, route(1).replace('name="s"', 'name="s" speed="9"'))

@@ -3,10 +3,13 @@
 import os
 import re
 import sys
+from types import SimpleNamespace
 
 import pytest
 
-from loopd.config.plan import differences, load_plan
+from loopd.config.fingerprint import differences
+from loopd.config.plan import load_plan
+from loopd.journal.upgrade import comparable
 from loopd.views.terminal.output import tail
 from tests.support import loopd
 from tests.support.runs import start, write_config
@@ -118,9 +121,9 @@ def changes(folder, before, after, *, masked=True):
         return load_plan(write_config(folder, runner=runner, agents={"a": {"env": env}}))
 
     old, new = plan(*before), plan(*after)
-    stored = old.fingerprint() | ({} if masked else old._settings(None))
+    stored = old.fingerprint() | ({} if masked else old.settings(None))
     assert not (masked and canaries(str(stored)))
-    return differences(stored, new.in_terms_of(stored, new.fingerprint()))
+    return differences(*comparable(SimpleNamespace(fingerprint=stored, config={}), new, new.fingerprint()))
 
 
 def test_only_secrets_may_change(tmp_path):

@@ -17,6 +17,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from loopd.journal.facts import OutageChanged
 from loopd.journal.reader import LogReader
 from loopd.journal.state import RunState
 from loopd.practice.town import Towns
@@ -131,8 +132,8 @@ class Chaos:
         until(lambda: not self.is_waiting(), 300)
 
     def is_waiting(self):
-        latest = {note.data["subject"]: note for note in self.catch_up().notes if note.topic == "outage"}
-        return not latest or not all(note.data.get("over") for note in latest.values())
+        latest = {fact.subject: fact for fact in self.catch_up().facts if isinstance(fact, OutageChanged)}
+        return not latest or not all(fact.over for fact in latest.values())
 
     def stop_launches(self):
         with self.outage(self.folder / "no-launch", "launching a simulator"):

@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from loopd.config.plan import digest
+from loopd.config.fingerprint import digest
 from loopd.journal.events import AgentStopped
 from loopd.journal.reader import LogReader
 from loopd.journal.state import RunState

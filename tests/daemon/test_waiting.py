@@ -61,6 +61,7 @@ def test_a_full_disk_pauses_the_run_until_there_is_room(tmp_path, fill):
         (ballast := run.log.with_name("ballast")).mkdir()
         fill(ballast)
         until((tmp_path / "told").exists)
+        run.await_event("attempt_ended")
         shutil.rmtree(ballast)
         gate.open()
         run.process.wait(100)

@@ -1,25 +1,25 @@
 import pytest
 
 from loopd.contract.causes import Cause
-from loopd.contract.inputs import SIMULATOR, KnownInputs, Loaded, is_compared
+from loopd.contract.inputs import SIMULATOR, InputsLoaded, KnownInputs, is_compared
 from loopd.journal import baselines
 from loopd.journal.events import AttemptEnded
 from loopd.judge.changes import changes, with_changes
 
-FIRST = Loaded({"/a/epoch1.pth": "1", "/a/Town01.npy": "2", SIMULATOR: "0.9.15"})
+FIRST = InputsLoaded({"/a/epoch1.pth": "1", "/a/Town01.npy": "2", SIMULATOR: "0.9.15"})
 BASELINE = baselines.extended(KnownInputs(), FIRST, began=100)
 
 
 def another(path, digest="9", written=200, unread=("/a/epoch1.pth", "/a/Town01.npy")):
-    return Loaded({path: digest}, appeared={path: written}, unread=unread and list(unread))
+    return InputsLoaded({path: digest}, appeared={path: written}, unread=unread and list(unread))
 
 
 @pytest.mark.parametrize(
     ("loaded", "changed"),
     [
         (FIRST, []),
-        (Loaded({"/a/epoch1.pth": "9"}), ["/a/epoch1.pth"]),
-        (Loaded({SIMULATOR: "0.9.16"}), [SIMULATOR]),
+        (InputsLoaded({"/a/epoch1.pth": "9"}), ["/a/epoch1.pth"]),
+        (InputsLoaded({SIMULATOR: "0.9.16"}), [SIMULATOR]),
         (another("/a/epoch2.pth"), ["/a/epoch1.pth"]),
         (another("/a/epoch2.pth", unread=None), ["/a/epoch1.pth"]),  # Two slots' first attempts ran side by side.
         (another("/a/epoch2.pth", unread=()), []),

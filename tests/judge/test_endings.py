@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from loopd.contract.causes import Cause, Failure
+from loopd.contract.causes import STATUS_REASONS, Cause, Failure
 from loopd.contract.words import Wait
 from loopd.formats.results import read_results
 from loopd.journal.values import DriverVerdict
-from loopd.judge.endings import DROVE_ON, STATUS_REASONS, judge, stated_cause
+from loopd.judge.endings import DROVE_ON, judge, stated_cause
 from loopd.judge.evidence import Evidence, Exit
 from tests.support import real_data
 from tests.support.results import record

@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from loopd.config.fingerprint import Part, PartKey
 from loopd.config.plan import load_plan
 from loopd.preflight.checks import runner_problems
 from loopd.slot.runners.evaluator import EvaluatorRunner
@@ -57,7 +58,7 @@ def test_a_choice_of_scripts_is_asked_for_and_is_part_of_the_fingerprint(root):
     assert "leaderboard_evaluator.py, leaderboard_evaluator_local.py. Set entry" in refusal(root)
     assert "Did you mean" in refusal(root, entry="leaderboard_evaluater_local.py")
     local = runner_for(root, entry="leaderboard/leaderboard_evaluator_local").fingerprint()
-    assert local["the evaluator's script"] == "leaderboard_evaluator_local.py"
+    assert local[PartKey(Part.EVALUATOR_SCRIPT)] == "leaderboard_evaluator_local.py"
     assert runner_for(root, entry="leaderboard_evaluator.py").fingerprint().keys() == plain.keys()
 
 
@@ -127,4 +128,4 @@ def test_the_fingerprint_holds_all_of_a_route(root):
     before = runner.fingerprint()
     edit(root.parent / "routes.xml", 'type="Quiet"', 'type="Quiet" speed="9"')
     after = EvaluatorRunner(load_plan(runner.plan.path)).fingerprint()
-    assert before["the XML of route 1"] != after["the XML of route 1"]
+    assert before[Part.ROUTE_XML, "1"] != after[Part.ROUTE_XML, "1"]

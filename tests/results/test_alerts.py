@@ -45,8 +45,8 @@ def test_accepting_an_attempt_ends_its_alert(tmp_path):
 def test_suspects_failed_reuse_checks_and_halts(tmp_path):
     script = Script(tmp_path / "run1.log").start()
     script.attempt("1", outcome="void", driver=DriverVerdict(verdict="suspect", reason="too fast"))
-    script.add(ev.Note, topic="reuse", text="the check passed")
-    script.add(ev.Note, 1, topic="reuse", level="warning", text="the controls differ", attempt=1)
+    script.add(ev.Note, topic="reuse", text="the check passed", data={"clean": True})
+    script.add(ev.Note, 1, topic="reuse", level="warning", text="the controls differ", data={"clean": False}, attempt=1)
     script.stop("halted", "the disk is full")
     assert kinds(script, live=False) == ["suspect", "reuse", "halt"]
     assert kinds(script.start()) == ["suspect", "reuse"]

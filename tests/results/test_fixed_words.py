@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from loopd.formats.stamps import Stamp
 from loopd.journal import events as ev
+from loopd.journal.upgrade import exported_stamps
 from loopd.results.export import export
 from loopd.results.report import build_report
 from loopd.results.sources import load_sets
@@ -62,7 +62,7 @@ def test_an_export_without_kinds_still_leaves_a_skipped_scenario_out_of_the_abil
     ],
 )
 def test_the_first_releases_texts_get_their_kinds(kind, text):
-    assert Stamp.from_stored_text(text) == (kind, text)
+    assert exported_stamps([], [text]) == ((kind, text),)
 
 
 @pytest.mark.parametrize(

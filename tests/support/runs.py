@@ -49,7 +49,14 @@ class Run:
 
     @property
     def state(self):
-        return read_run(self.log)[0]
+        """Its attempts keep all of their notes, and not only those that views show."""
+        state = read_run(self.log)[0]
+        for attempt in state.attempts.values():
+            attempt.notes.clear()
+        for note in self.events("note"):
+            if note.attempt in state.attempts:
+                state.attempts[note.attempt].notes.append(note)
+        return state
 
     @property
     def attempts(self):

@@ -51,7 +51,7 @@ async def test_a_task_is_skipped_as_it_is_driven(tmp_path):
             await user.paste("it never ends")
             await user.press("enter")
             await user.until(lambda: run.events("attempt_ended", cause="task_skipped"))
-    assert run.state.skipped == {driven.task: "it never ends"}
+    assert run.state.skipped() == {driven.task: "it never ends"}
 
 
 async def test_void_drain_and_stop_each_ask_first(tmp_path):

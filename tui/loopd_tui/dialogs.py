@@ -11,6 +11,7 @@ from textual.widgets import Button, Input, Static
 
 from loopd.control.requests import Drain, Request, Skip, Stop, Unskip, Void
 from loopd.journal.state import Attempt, RunState
+from loopd.journal.task_status import SkippedByUser
 from loopd.journal.values import Task
 from loopd.results.live.alerts import resume_command
 from loopd.views.terminal.words import plain
@@ -69,8 +70,8 @@ def confirm_skip(task: Task, state: RunState) -> Confirm:
     """Or to undo it, if the task is skipped."""
     route = [other for other in state.tasks if other.route == task.route]
     choices = {"This task": [task]} | ({"The whole route": route} if len(route) > 1 else {})
-    if task in state.skipped:
-        explanation = plain(f"This task ({task}) was skipped: {state.skipped[task]}")
+    if isinstance(status := state.set_aside.get(task), SkippedByUser):
+        explanation = plain(f"This task ({task}) was skipped: {status.reason}")
         return Confirm(
             f"Take up route {task.route} again?",
             explanation,

@@ -7,16 +7,15 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from loopd.config.fingerprint import Fingerprint, Part
 from loopd.config.plan import Plan, load_plan
-from loopd.contract.inputs import KnownInputs, Loaded, file_digest, file_state, variable_digest
+from loopd.contract.inputs import InputsLoaded, KnownInputs, file_digest, file_state, variable_digest
 from loopd.errors import InputError
 from loopd.journal.events import ChangesAccepted
 from loopd.journal.state import RunState
 from loopd.judge.changes import changes
 from loopd.slot.runners import Runner, runner_for
 from loopd.text import some
-
-_FILE = "the file of agent "
 
 
 def way_out(run: str) -> str:
@@ -43,10 +42,10 @@ def acceptances(state: RunState, names: Collection[str], reason: str) -> list[Ch
         if runner is None or name not in names:
             continue
         edited = _edited_programs(state, runner)
-        edited = {key: edited[key] for key in edited if key == _FILE + name or not key.startswith(_FILE)}
+        edited = {key: edited[key] for key in edited if key.part is not Part.AGENT_FILE or key.name == name}
         voided = state.changed.get(name)
         changed = [*(voided.ended.changed if voided and voided.ended else ()), *_changes_now(state, runner.plan, name)]
-        changed += [str(runner.plan.config.agents[name].file) if key.startswith(_FILE) else key for key in edited]
+        changed += [str(runner.plan.config.agents[name].file if key.part is Part.AGENT_FILE else key) for key in edited]
         if changed := list(dict.fromkeys(changed)):
             events.append(ChangesAccepted(agent=name, changed=changed, reason=reason, fingerprint=edited))
     if not events:
@@ -62,7 +61,7 @@ def _changes_now(state: RunState, plan: Plan, name: str) -> dict[str, str]:
     now = {path: digest for path in baseline.inputs if path.startswith("/") and (digest := _digest(path, baseline))}
     if not (plan.config.cluster or agent.python.words[1:] or plan.config.runner.python.words[1:]):
         now |= {key: variable_digest(os.environ.get(key[1:])) for key in baseline.inputs if key.startswith("$")}
-    found = changes(baseline, Loaded(now, unread=[]))
+    found = changes(baseline, InputsLoaded(now, unread=[]))
     if voided := state.changed.get(name):
         loaded, route = voided.loaded, state.routes[voided.task.route]
         newcomers = {path: written for path, written in loaded.appeared.items() if os.path.exists(path)}
@@ -71,10 +70,10 @@ def _changes_now(state: RunState, plan: Plan, name: str) -> dict[str, str]:
     return found
 
 
-def _edited_programs(state: RunState, runner: Runner) -> dict[str, str]:
+def _edited_programs(state: RunState, runner: Runner) -> Fingerprint:
     """The parts of the fingerprint that are an agent's own code, and differ."""
     stored, now = state.header.fingerprint, runner.fingerprint()
-    keys = (key for key in stored.keys() & now.keys() if key.startswith((_FILE, "the script ")))
+    keys = (key for key in stored.keys() & now.keys() if key.part in (Part.AGENT_FILE, Part.COMMAND_SCRIPT))
     return {key: now[key] for key in keys if now[key] != stored[key]}
 
 

@@ -2,27 +2,20 @@
 
 from pathlib import Path
 
-from loopd.config.plan import differences, with_route_digests
+from loopd.config.fingerprint import differences
 from loopd.errors import InputError
+from loopd.journal import upgrade
 from loopd.journal.events import PlanExtended, RunStarted
 from loopd.journal.values import PlannedRoute
 from loopd.slot.runners import Runner, runner_for
 
 MOST_NAMED = 8
-_GNSS = "runner.correct_gnss"
 _UNDO = "Undo that, or start a run of another name."
 
 
 def plan_differences(header: RunStarted, runner: Runner) -> list[str]:
     """All that differs from the run's plan."""
-    stored = with_route_digests(header.fingerprint, header.config)
-    now = runner.plan.in_terms_of(stored, runner.fingerprint())
-    # The first release stored this key only if it was true, which is now the default. Stamps say what was done.
-    if stored.get(_GNSS) == "true":
-        now.setdefault(_GNSS, "true")
-    elif _GNSS not in stored and not header.config.get("runner", {}).get("correct_gnss"):
-        now.pop(_GNSS, None)
-    return differences(stored, now)
+    return differences(*upgrade.comparable(header, runner.plan, runner.fingerprint()))
 
 
 def changes_to_the_old(header: RunStarted, runner: Runner) -> list[str]:

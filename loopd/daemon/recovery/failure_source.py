@@ -8,7 +8,6 @@ from loopd.contract.words import Wait
 from loopd.daemon.recovery.repeats import same_place
 from loopd.journal.state import Attempt, RunState
 from loopd.results import skipped_scenarios
-from loopd.results.reruns import has_driven
 
 _OF_THE_MACHINE = (Cause.DISK_FULL, Cause.FILE_SYSTEM_LOST, Cause.GPU_LOST)
 
@@ -36,14 +35,14 @@ def parts_needed(agent: str, town: str) -> tuple[Dependency, Dependency, Depende
 def parts_passed(state: RunState, attempt: Attempt) -> tuple[Dependency, ...]:
     needed = parts_needed(attempt.task.agent, _town(state, attempt))
     counted = attempt.ended and attempt.ended.outcome.counts  # A later `loopd void` does not undo that it worked.
-    return needed if counted else needed[:2] if has_driven(attempt) else ()
+    return needed if counted else needed[:2] if attempt.has_driven else ()
 
 
 def failed_part(state: RunState, attempt: Attempt) -> Dependency:
     assert attempt.ended
     town, load, drive = parts_needed(attempt.task.agent, _town(state, attempt))
     cause = Cause(attempt.ended.cause)
-    if has_driven(attempt):
+    if attempt.has_driven:
         return drive
     if cause.restart == "simulator":
         return town if attempt.ended.phase == Wait.WORLD_LOAD else drive

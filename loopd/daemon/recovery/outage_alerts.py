@@ -4,7 +4,8 @@ import asyncio
 from collections.abc import Awaitable, Callable
 
 from loopd.contract.words import Wait
-from loopd.journal.events import OUTAGE, WaitBegan, WaitEnded
+from loopd.journal.events import WaitBegan, WaitEnded
+from loopd.journal.facts import OutageChanged
 from loopd.process.event_sink import EventSink, wait_id
 from loopd.text import duration
 
@@ -23,13 +24,13 @@ class Patience:
         if subject not in self._announced:
             self._announced.add(subject)
             text = f"{problem.rstrip('.')}. loopd waits for up to {duration(self.seconds)} (recovery.patience)"
-            self._events.note(OUTAGE, text, "warning", subject=subject)
+            self._events.state(OutageChanged(subject), text, "warning")
             self._notify(text)
 
     def close(self, subject: str) -> None:
         if subject in self._announced:
             self._announced.remove(subject)
-            self._events.note(OUTAGE, f"no longer waiting for {subject}", subject=subject, over=True)
+            self._events.state(OutageChanged(subject, over=True), f"no longer waiting for {subject}")
 
     def spent(self, problem: str) -> str:
         waited = f". loopd waited for {duration(self.seconds)} (recovery.patience)" if self.seconds else ""

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from loopd.config.cluster import Cluster
-from loopd.config.plan import digest
+from loopd.config.fingerprint import digest
 
 PATIENCE = 120
 

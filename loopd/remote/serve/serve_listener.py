@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Callable
 from pathlib import Path
 
-from loopd.config.plan import digest
+from loopd.config.fingerprint import digest
 from loopd.config.settings import Config
 from loopd.config.simulator import split_endpoint
 from loopd.contract import wire

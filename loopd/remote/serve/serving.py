@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from loopd.config.agent import Agent
-from loopd.config.plan import digest
+from loopd.config.fingerprint import digest
 from loopd.config.timeouts import Timeouts
 from loopd.contract.jobs import ServerJob
 from loopd.contract.words import Wait

@@ -14,6 +14,8 @@ from functools import cache
 from pathlib import PurePosixPath
 from typing import Any
 
+from loopd.config.fingerprint import Part, PartKey
+
 CANNOT_REMOVE = (
     "The names of agents, routes, Python modules and classes stay. So do dates, the clips' pictures, "
     "and any other words in reasons, in an agent's config and in its messages."
@@ -101,9 +103,9 @@ class Anonymiser:
         return self._stand_in("host", content) if key in ("host", "node") and content else self.text(content)
 
     def _key(self, name: str) -> str:
-        return (
-            name if name.isidentifier() or name.removeprefix("the file of agent ") in self._chosen else self.text(name)
-        )
+        key = PartKey.parse(name)
+        is_chosen = key.part in (Part.AGENT_FILE, Part.SETTING) and key.name in self._chosen
+        return name if name.isidentifier() or is_chosen else self.text(name)
 
     def _text(self, text: str) -> str:
         if text in self._chosen or _DIGEST.fullmatch(text):

@@ -5,6 +5,7 @@ import math
 import tempfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -16,6 +17,7 @@ from loopd.errors import InputError
 from loopd.formats.results import read_json
 from loopd.formats.rules import load_rules
 from loopd.journal import events as ev
+from loopd.journal.facts import TraceIncomplete, Unreadable
 from loopd.journal.reader import LogReader, run_folder
 from loopd.journal.state import Attempt
 from loopd.journal.trace import TRACE
@@ -36,7 +38,7 @@ from loopd.results.bundle.manifest import (
     model_digests,
 )
 from loopd.results.export import export
-from loopd.results.reruns import has_driven, rerun_text
+from loopd.results.reruns import rerun_text
 from loopd.results.sources.result_set import METRICS
 from loopd.results.sources.runs import sets_of_run
 from loopd.results.stamps import stamps_by_attempt
@@ -124,6 +126,8 @@ class _Bundle:
     def _log_findings(self) -> Iterator[Finding]:
         if warning := self._reader.warning():
             yield Finding("unreadable", None, warning)
+        if Unreadable() in chain(self._state.facts, *(attempt.facts for attempt in self._state.attempts.values())):
+            raise ValueError("a note's data does not fit its topic")
         yield from history_findings(self._reader.header, self._events)
         if lost := sorted(self._manifest.attempts.keys() - self._state.attempts.keys()):
             yield Finding("dropped", None, f"{MANIFEST} lists attempt {some(lost)}, which the log lacks.")
@@ -132,7 +136,7 @@ class _Bundle:
 
     def _attempt_findings(self, attempt: Attempt) -> Iterator[Finding]:
         of_trace = list(self._trace_problems(attempt))
-        if of_trace and any(note.topic == "trace" and note.level == "warning" for note in attempt.notes):
+        if of_trace and attempt.stated(TraceIncomplete):
             self._notes.append(f"Attempt {attempt.id} is not proved: the log says that its trace could not be written.")
             self._traced.pop(attempt.id, None)
             of_trace = []
@@ -150,7 +154,7 @@ class _Bundle:
             # An attempt that was cut off at its very start may have no trace, or an empty one.
             is_there = (folder / TRACE).exists()
             had_begun = "child" in attempt.outputs and not drives.was_cut_off(attempt)
-            if has_driven(attempt) or had_begun or ticks_listed != (0 if is_there else None):
+            if attempt.has_driven or had_begun or ticks_listed != (0 if is_there else None):
                 yield str(error).removesuffix(".") if is_there else "its trace is not in the bundle"
             return
         problems = list(drives.trace_problems(attempt, traced))

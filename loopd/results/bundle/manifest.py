@@ -6,6 +6,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from loopd.config.fingerprint import Part, PartKey
 from loopd.journal.state import RunState
 
 MANIFEST = "bundle.json"
@@ -46,7 +47,7 @@ def model_digests(state: RunState) -> dict[str, dict[str, str]]:
     """For each agent, its own file and all that its counted attempts loaded."""
     fingerprint = state.header.fingerprint
     return {
-        agent: {key: fingerprint[key] for key in [f"the file of agent {agent}"] if key in fingerprint}
+        agent: {str(key): fingerprint[key] for key in [PartKey(Part.AGENT_FILE, agent)] if key in fingerprint}
         | state.baselines[agent].inputs
         for agent in state.header.agents
     }
@@ -54,6 +55,6 @@ def model_digests(state: RunState) -> dict[str, dict[str, str]]:
 
 def evaluator_digests(state: RunState) -> dict[str, str]:
     """The checkout's packages, or the command runner's scripts. The native runner is loopd itself."""
-    kinds = ("the evaluator's ", "the script ", "the scenarios file", "the rule set")
-    parts = {key: value for key, value in state.header.fingerprint.items() if key.startswith(kinds)}
+    kinds = (Part.EVALUATOR_PACKAGE, Part.EVALUATOR_SCRIPT, Part.COMMAND_SCRIPT, Part.SCENARIOS_FILE, Part.RULES)
+    parts = {str(key): value for key, value in state.header.fingerprint.items() if key.part in kinds}
     return {"loopd": state.header.loopd, **parts}

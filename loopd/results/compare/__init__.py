@@ -7,7 +7,7 @@ from typing import Literal
 
 from loopd.errors import InputError
 from loopd.results.audit import Checked, check
-from loopd.results.compare.ledger import Entry, facts, ledger
+from loopd.results.compare.ledger import Entry, ledger, side
 from loopd.results.compare.race import decided_after, partner_seeds
 from loopd.results.intervals import Interval, grouped, t_interval
 from loopd.results.output import Output
@@ -126,7 +126,7 @@ def compare(a: ResultSet, b: ResultSet) -> Comparison:
             for first, second in pairs
             if a.succeeded(first) != b.succeeded(second)
         ],
-        ledger=ledger(facts(a, checked_a, routes), facts(b, checked_b, routes)),
+        ledger=ledger(side(a, checked_a, routes), side(b, checked_b, routes)),
     )
 
 

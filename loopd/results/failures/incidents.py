@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 
 from loopd.contract.lines import Tick
-from loopd.contract.words import StampKind
 from loopd.formats.results import MIN_SPEED
 from loopd.formats.scores import stated_percentage
 from loopd.journal.attempt_files import Point
+from loopd.journal.facts import ScenariosBuilt
 from loopd.journal.state import Attempt
 from loopd.journal.values import PlannedRoute
 from loopd.results.failures import FOREIGN, STALL, ending_kind
@@ -118,7 +118,7 @@ def _estimate(kind: str, message: str, ticks: Sequence[Tick]) -> Moment | None:
 
 def _in_order(found: list[Incident], attempt: Attempt, route: PlannedRoute, plan: Sequence[Point]) -> list[Incident]:
     found.sort(key=lambda incident: incident.at.tick if incident.at else math.inf)
-    if not found or any(note.topic == StampKind.SCENARIOS and note.data.get("ran") == [] for note in attempt.notes):
+    if not found or any(not built.ran for built in attempt.stated(ScenariosBuilt)):
         return found
     if len(route.scenarios) == 1:
         return [replace(incident, scenario=route.scenarios[0]) for incident in found]

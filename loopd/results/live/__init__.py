@@ -113,7 +113,7 @@ def run_now(state: RunState, live: bool, now: float, recent_ticks: RecentTicks) 
         planned=len(state.tasks),
         counted=counted,
         set_aside=len(state.set_aside),
-        skipped=sum(task.agent not in state.agents_stopped for task in state.skipped),
+        skipped=sum(task.agent not in state.agents_stopped for task in state.skipped()),
         outcomes=dict(Counter(outcome for attempt in state.attempts.values() if (outcome := attempt.outcome))),
         eta=eta(state, now) if running and counted < len(state.tasks) else None,
         agents=agents,

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from loopd.journal.events import OUTAGE, SURVIVOR, Note
-from loopd.journal.state import Attempt, RunState, is_failed_reuse
+from loopd.journal.facts import OutageChanged, ReuseChecked, SimulatorSurvived
+from loopd.journal.state import Attempt, RunState
 from loopd.text import sentence
 
 AlertKind = Literal["foreign", "suspect", "reuse", "changed", "survivor", "outage", "halt", "daemon_lost"]
@@ -41,11 +41,11 @@ class Alert:
 
 def alerts(state: RunState, live: bool) -> list[Alert]:
     """The active alerts, oldest first. `live` says whether a daemon holds the log."""
-    found = [_reuse(note) for note in state.notes if is_failed_reuse(note)]
+    found = []
     for attempt in state.attempts.values():
         if attempt.driver.verdict in ("foreign", "suspect") and not attempt.accepted:
             found.append(_driver(state, attempt))
-        found += [_reuse(note) for note in attempt.notes if is_failed_reuse(note)]
+        found += [_reuse(attempt, check) for check in attempt.stated(ReuseChecked) if not check.clean]
     found += [_changed(state, attempt) for attempt in state.changed.values()]
     return sorted(
         [*found, *_survivors(state), *_outages(state, live), *_daemon(state, live)], key=lambda alert: alert.utc
@@ -76,27 +76,27 @@ def _changed(state: RunState, attempt: Attempt) -> Alert:
     return Alert(f"changed:{attempt.id}", "changed", text, advice, attempt.started.utc, attempt.id)
 
 
-def _reuse(note: Note) -> Alert:
+def _reuse(attempt: Attempt, check: ReuseChecked) -> Alert:
     advice = "Look for state that outlives the agent's instance."
-    return Alert(f"reuse:{note.utc}", "reuse", sentence(note.text), advice, note.utc, note.attempt)
+    return Alert(f"reuse:{check.utc}", "reuse", sentence(check.text), advice, check.utc, attempt.id)
 
 
 def _survivors(state: RunState) -> Iterator[Alert]:
-    latest = {note.data.get("port"): note for note in state.notes if note.topic == SURVIVOR}
+    latest = {fact.port: fact for fact in state.facts if isinstance(fact, SimulatorSurvived)}
     advice = "End it by hand, and correct simulator.stop. Until it ends, loopd launches no other on that GPU."
-    for note in latest.values():
-        if not note.data.get("gone"):
-            yield Alert(f"survivor:{note.utc}", "survivor", sentence(note.text), advice, note.utc)
+    for fact in latest.values():
+        if not fact.gone:
+            yield Alert(f"survivor:{fact.utc}", "survivor", sentence(fact.text), advice, fact.utc)
 
 
 def _outages(state: RunState, live: bool) -> Iterator[Alert]:
     if not live or not state.daemon or state.stopped:
         return
-    notes = (note for note in state.notes if note.topic == OUTAGE and note.utc >= state.daemon.utc)
+    changes = (fact for fact in state.facts if isinstance(fact, OutageChanged) and fact.utc >= state.daemon.utc)
     advice = "The run goes on by itself once that works."
-    for note in {note.data.get("subject"): note for note in notes}.values():
-        if not note.data.get("over"):
-            yield Alert(f"outage:{note.utc}", "outage", sentence(note.text), advice, note.utc)
+    for fact in {change.subject: change for change in changes}.values():
+        if not fact.over:
+            yield Alert(f"outage:{fact.utc}", "outage", sentence(fact.text), advice, fact.utc)
 
 
 def _daemon(state: RunState, live: bool) -> Iterator[Alert]:

@@ -7,11 +7,9 @@ from dataclasses import dataclass
 from loopd.contract.causes import Cause
 from loopd.contract.words import Outcome, StampKind
 from loopd.formats.stamps import Stamp
-from loopd.journal.events import AttemptEnded
+from loopd.journal import upgrade
 from loopd.journal.state import Attempt, RunState
 from loopd.journal.values import Driver, StallKind
-from loopd.judge.endings import STATUS_REASONS
-from loopd.results.reruns import has_driven
 from loopd.results.sources.result_set import Key, ResultSet
 from loopd.results.stamps import stamps_by_attempt
 from loopd.results.traits import Traits, route_traits
@@ -65,12 +63,12 @@ def _attempt_row(state: RunState, attempt: Attempt, agent: str, stamps: Sequence
         number=attempt.started.number,
         outcome=attempt.outcome,
         cause=attempt.cause,
-        cause_code=_cause_code(attempt.ended),
+        cause_code=upgrade.cause_code(attempt.ended),
         counted=counted,
         driver=attempt.driver.verdict,
         stall=attempt.stall,
         ticks=attempt.ended.ticks,
-        drove=has_driven(attempt),
+        drove=attempt.has_driven,
         score=record.scores.score_composed if record and has_score else None,
         route_length=record.meta.route_length if record else None,
         run=state.header.name,
@@ -81,13 +79,6 @@ def _attempt_row(state: RunState, attempt: Attempt, agent: str, stamps: Sequence
         stamps=[stamp.text for stamp in stamps],
         stamp_kinds=[stamp.kind for stamp in stamps],
     )
-
-
-def _cause_code(ended: AttemptEnded) -> str:
-    """The first release logged `ROLE_not_started`, and the command runner's `failed` with the reason as its detail."""
-    if ended.cause == Cause.FAILED:
-        return STATUS_REASONS.get(ended.detail, Cause.FAILED)
-    return Cause.NOT_STARTED if ended.cause.endswith("_not_started") else ended.cause
 
 
 @dataclass(frozen=True, slots=True)

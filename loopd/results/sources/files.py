@@ -9,6 +9,7 @@ from pathlib import Path
 from loopd.errors import InputError
 from loopd.formats.results import MAX_TASKS, Record, ResultsFile
 from loopd.formats.success import success_rule
+from loopd.journal import upgrade
 from loopd.journal.values import PlannedRoute
 from loopd.results.sources.denominator import denominator, stated_tasks
 from loopd.results.sources.result_set import Key, Result, ResultSet
@@ -112,7 +113,8 @@ def results_of_file(path: Path, file: ResultsFile, folder_seed: int | None = Non
         seen[route] += 1
         result = Result(Key(route, seed), record, str(path))
         if exported:
-            result = replace(result, stamps=exported.read_stamps(), rerun=exported.rerun, floor=exported.floor)
+            stamps = upgrade.exported_stamps(exported.stamp_kinds, exported.stamps)
+            result = replace(result, stamps=stamps, rerun=exported.rerun, floor=exported.floor)
         yield result
 
 

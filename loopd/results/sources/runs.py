@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from loopd.formats.benchmarks import route_set_of
+from loopd.journal.facts import JunctionMeasured
 from loopd.journal.reader import read_run, run_folder
 from loopd.journal.state import RunState
 from loopd.results.reruns import earlier_drives, floor
@@ -33,7 +34,7 @@ def sets_of_run(log: Path) -> list[ResultSet]:
             junctions=_junctions(state),
             estimate=estimated[agent],
             stopped=stops.get(agent),
-            skipped={Key(task.route, task.seed): why for task, why in state.skipped.items() if task.agent == agent},
+            skipped={Key(task.route, task.seed): why for task, why in state.skipped().items() if task.agent == agent},
             under_way=agent in under_way,
             growth=list(_growth(state, agent)),
             run=state,
@@ -62,12 +63,8 @@ def _growth(state: RunState, agent: str) -> Iterator[str]:
 
 
 def _junctions(state: RunState) -> dict[str, float]:
-    return {
-        attempt.task.route: note.data["completion"]
-        for attempt in state.attempts.values()
-        for note in attempt.notes
-        if note.topic == "junction"
-    }
+    attempts = state.attempts.values()
+    return {one.task.route: found.completion for one in attempts for found in one.stated(JunctionMeasured)}
 
 
 def _counted(state: RunState, agent: str, stamps: Stamps) -> Iterator[Result]:

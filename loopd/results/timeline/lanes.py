@@ -6,6 +6,8 @@ from typing import Literal
 
 from loopd.contract.words import Wait
 from loopd.journal import events as ev
+from loopd.journal import upgrade
+from loopd.journal.facts import ModelDialled, ProgramPrinted, fact_of
 from loopd.journal.state import Attempt, RunState
 from loopd.journal.values import Role
 from loopd.results.waits import shown_as
@@ -13,8 +15,6 @@ from loopd.results.waits import shown_as
 LaneName = Role | Literal["attempts"]
 LANE_ORDER: tuple[LaneName, ...] = ("attempts", "daemon", "slurm", "probe", "simulator", "model", "child")
 
-_BROKEN_OFF = ("interrupted", "the process ended", "the attempt ended")
-"""How the daemon words the end of a wait that something else cut short."""
 MOST_HUNG = 3
 
 _Key = str | tuple[int | None, int] | None
@@ -170,7 +170,7 @@ class _Builder:
 
 def _end_wait(wait: LaneSpan, event: ev.WaitEnded, time: float) -> None:
     wait.close(time, event.how, event.detail)
-    if event.how == "failed" and event.detail in _BROKEN_OFF:
+    if upgrade.was_cut_off(event):
         wait.how = "gave_up" if wait.budget is not None and wait.seconds >= wait.budget else "cut_off"
 
 
@@ -190,9 +190,9 @@ def _exit(event: ev.ProcessEnded) -> str:
 
 def _marks(event: ev.Event, time: float) -> Iterator[tuple[LaneName, Mark]]:
     match event:
-        case ev.Note(topic="dialled"):
+        case ev.Note() if isinstance(fact_of(event), ModelDialled):
             yield "model", Mark("dialled", time, event.text, event.attempt)
-        case ev.Note(topic="output"):
+        case ev.Note() if isinstance(fact_of(event), ProgramPrinted):
             yield event.source, Mark("output", time, event.text, event.attempt)
         case ev.Note(level="warning"):
             yield event.source, Mark("warning", time, event.text, event.attempt)

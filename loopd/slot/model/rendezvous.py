@@ -7,6 +7,7 @@ from pathlib import Path
 
 from loopd.contract import wire
 from loopd.control import sockets
+from loopd.journal.facts import ModelDialled
 from loopd.process.event_sink import EventSink
 from loopd.process.waiting import within
 
@@ -107,7 +108,7 @@ class Rendezvous:
 
     def add(self, connection: socket.socket, hello: wire.Hello) -> None:
         self.dials += 1
-        self._events.note("dialled", f"the model server of {hello.agent} dialled", pid=hello.pid)
+        self._events.state(ModelDialled(hello.pid), f"the model server of {hello.agent} dialled")
         self._greeted.put_nowait(connection.dup())
 
     async def take(self) -> socket.socket:

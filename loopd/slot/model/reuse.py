@@ -14,7 +14,7 @@ from loopd.contract.results import Replay
 from loopd.contract.words import Outcome
 from loopd.errors import Fault
 from loopd.journal.events import Event, Note
-from loopd.journal.state import REUSE_CHECK, WARM
+from loopd.journal.facts import DroveWarm, ReuseChecked
 from loopd.judge.endings import Ending
 from loopd.slot.attempt import LiveAttempt
 from loopd.slot.model.replay import RECORDING, Replayer, distance, first_difference, how_it_failed
@@ -62,7 +62,7 @@ class ReuseCheck:
             # After the 1st, 2nd, 4th, 8th warm route and so on, so that a long run spends little on it.
             self._owed |= self._warm_routes.bit_count() == 1 or attempt.order.last
             checked = "" if attempt.agent.check_ticks else ", and check_ticks = 0 leaves its reuse unchecked"
-            attempt.events.note(WARM, f"The agent was warm{checked}", "stamp" if checked else "info")
+            attempt.events.state(DroveWarm(), f"The agent was warm{checked}", "stamp" if checked else "info")
         elif (
             attempt.needs_reference and ending.cause.outcome is Outcome.SCORED and (attempt.folder / RECORDING).exists()
         ):
@@ -76,11 +76,11 @@ class ReuseCheck:
         try:
             if not (usable and attempt.model.is_warm(attempt.name)):
                 raise Fault(Cause.MODEL_LOST, "the model server did not last")
-            attempt.events.note(REUSE_CHECK, await self._check(attempt, reference), clean=True)
+            attempt.events.state(ReuseChecked(clean=True), await self._check(attempt, reference))
             self._has_passed = True
         except Unclean as reason:
             text = f"{attempt.name} failed its reuse check: {reason}. It goes on cold, and what it drove warm is void"
-            attempt.events.note(REUSE_CHECK, text, "warning", clean=False)
+            attempt.events.state(ReuseChecked(clean=False), text, "warning")
         except Fault as fault:
             text = f"The reuse check could not be made, and is put off until the next route: {fault}"
             attempt.events.note(

@@ -4,6 +4,7 @@ import importlib
 from abc import ABC, abstractmethod
 
 from loopd.config.agent import Agent
+from loopd.config.fingerprint import Fingerprint, Part, PartKey
 from loopd.config.plan import Plan
 from loopd.contract.results import Findings
 from loopd.errors import Problem, did_you_mean
@@ -32,9 +33,9 @@ class Runner(ABC):
     def serves_town(self, town: str, towns: list[str]) -> bool:
         return town in towns or f"{town}_Opt" in towns
 
-    def fingerprint(self) -> dict[str, str]:
+    def fingerprint(self) -> Fingerprint:
         """What must be the same for a run to resume."""
-        return self.plan.fingerprint() | {"the rule set": self.rules.name}
+        return self.plan.fingerprint() | {PartKey(Part.RULES): self.rules.name}
 
     @abstractmethod
     async def drive(self, attempt: LiveAttempt) -> Evidence:

@@ -1,11 +1,10 @@
 """loopd's own executor: routes, traffic and criteria on the real client, with no scenario engine."""
 
-from loopd.contract.causes import Failure
+from loopd.contract.causes import STATUS_REASONS, Failure
 from loopd.contract.results import NATIVE_RESULT, Findings, NativeResult
 from loopd.contract.words import Outcome, StampKind
 from loopd.errors import Problem
 from loopd.formats.scores import make_record
-from loopd.judge.endings import STATUS_REASONS
 from loopd.judge.evidence import Evidence
 from loopd.slot.attempt import LiveAttempt
 from loopd.slot.jobs import read_result

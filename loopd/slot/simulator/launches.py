@@ -19,7 +19,7 @@ from pydantic import Field, ValidationError
 from loopd.config.plan import Plan
 from loopd.contract.causes import Cause
 from loopd.errors import Fault
-from loopd.journal.events import SURVIVOR
+from loopd.journal.facts import SimulatorSurvived
 from loopd.journal.values import Frozen
 from loopd.process import ports, trees
 from loopd.process.children import fill, fill_values
@@ -100,7 +100,7 @@ class Launches:
             self._forget(launch)
             if launch.survived:
                 text = f"the simulator that was left on port {launch.port} has ended"
-                self.events.note(SURVIVOR, text, "warning", port=launch.port, gone=True)
+                self.events.state(SimulatorSurvived(launch.port, gone=True), text, "warning")
             elif was_due:
                 text = f"the simulator that the last daemon left on port {launch.port} has ended"
                 self.events.note("reaped", text + (f". {trouble}" if trouble else ""), "warning")
@@ -146,7 +146,7 @@ class Launches:
     def _alert(self, launch: Launch, trouble: str | None) -> None:
         why = trouble or ("simulator.stop did not end it" if self.plan.config.simulator.stop else _NO_STOP)
         text = f"the simulator on port {launch.port} of {launch.host} still runs, on GPU {launch.gpu}: {why}"
-        self.events.note(SURVIVOR, text, "warning", port=launch.port)
+        self.events.state(SimulatorSurvived(launch.port), text, "warning")
         self._save(launch.model_copy(update={"survived": True, "owner": _this_process()}))
 
     def _save(self, launch: Launch) -> None:

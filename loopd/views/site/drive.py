@@ -11,19 +11,17 @@ from loopd.contract.lines import Tick
 from loopd.errors import InputError
 from loopd.formats.stamps import Stamp
 from loopd.journal.attempt_files import Clip, RoutePlan, read_plan
+from loopd.journal.facts import AgentSaid
 from loopd.journal.state import Attempt
 from loopd.journal.trace import TRACE, read_trace
 from loopd.journal.values import PlannedRoute
 from loopd.results.failures import kind_name
 from loopd.results.failures.incidents import incidents, slowness
 
-AGENT_TOPICS = ("answer", "unusable", "weights")
-"""The topics of the notes that are the agent's own words. loopd also makes notes in a model server."""
-
 
 def facts(attempt: Attempt, stamps: Sequence[Stamp], clips: Sequence[Clip]) -> dict[str, Any]:
     """What is known without reading the trace."""
-    record = attempt.record
+    record, own_words = attempt.record, {said.text for said in attempt.stated(AgentSaid)}
     return {
         "try": attempt.started.number,
         "cause": attempt.cause,
@@ -34,7 +32,7 @@ def facts(attempt: Attempt, stamps: Sequence[Stamp], clips: Sequence[Clip]) -> d
         "stall": attempt.stall,
         "slowness": slowness(attempt),
         "stamps": [stamp.text for stamp in stamps],
-        "warnings": [note.text for note in attempt.notes if note.level == "warning" and note.topic not in AGENT_TOPICS],
+        "warnings": [note.text for note in attempt.notes if note.level == "warning" and note.text not in own_words],
         "clips": [{"first": clip.first, "last": clip.last, "file": clip.name} for clip in clips],
     }
 
@@ -103,5 +101,5 @@ def _light_changes(ticks: Sequence[Tick]) -> list[tuple[int, str | None]]:
 def _agent_notes(attempt: Attempt, ticks: Sequence[Tick]) -> list[dict[str, Any]]:
     """What the agent said, each at the tick that it was answering."""
     times = [tick.utc for tick in ticks]
-    own = (note for note in attempt.notes if note.topic in AGENT_TOPICS)
+    own = attempt.stated(AgentSaid)
     return [{"tick": min(bisect(times, note.utc) + 1, len(ticks)), "text": note.text} for note in own]

@@ -65,7 +65,14 @@ def _write_attempt(results: ResultSet, attempt: Attempt, stamps: Stamps, run: st
     known = facts(attempt, stamps[attempt.id], clips)
     # The first line is a digest of all that the rest is made from, so that a refresh need not read the trace.
     sizes = [file.stat().st_size if file.exists() else 0 for file in (source / TRACE, source / PLAN)]
-    inputs = [__version__, known, sizes, attempt.started.utc, len(attempt.infractions), len(attempt.notes)]
+    inputs = [
+        __version__,
+        known,
+        sizes,
+        attempt.started.utc,
+        len(attempt.infractions),
+        len(attempt.notes + attempt.facts),
+    ]
     digest = hashlib.sha256(to_json([inputs, attempt.last_stall])).hexdigest()
     heading = f"// {digest}\n".encode()
     if _first_line(script) != heading:

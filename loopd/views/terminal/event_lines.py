@@ -3,7 +3,8 @@
 from rich.text import Text
 
 from loopd.journal import events as ev
-from loopd.journal.state import RunState, is_failed_reuse
+from loopd.journal.facts import OutageChanged, ReuseChecked, fact_of
+from loopd.journal.state import RunState
 from loopd.journal.values import Stall
 from loopd.text import duration, sentence, some, with_detail
 from loopd.views.terminal.words import plain, time_of_day, word
@@ -30,10 +31,8 @@ def _describe(event: ev.Event, state: RunState) -> Text | None:
             return plain(f"started on slot {event.slot}: {event.task}{again}")
         case ev.AttemptEnded():
             return _ending(event)
-        case ev.Note(topic=ev.OUTAGE):
-            return plain(event.text) if event.data.get("over") else None  # Its beginning is an alert.
-        case ev.Note(level="warning") if not is_failed_reuse(event):
-            return plain(f"warning: {event.text}", "yellow")
+        case ev.Note():
+            return _note(event)
         case ev.StallSeen() if event.stall.over:
             return plain(f"stall ({event.stall.kind}) over after {duration(event.stall.wall_seconds)}")
         case ev.StallSeen():
@@ -83,3 +82,12 @@ def _ending(event: ev.AttemptEnded) -> Text:
     if event.cause == event.driver.verdict:  # The alert about the driver gives the detail.
         return Text(", ").join(parts)
     return Text(", ").join([*parts, plain(with_detail(event.cause, event.detail))])
+
+
+def _note(note: ev.Note) -> Text | None:
+    match fact_of(note):
+        case OutageChanged(over=True):
+            return plain(note.text)
+        case OutageChanged() | ReuseChecked():  # Their warnings are alerts.
+            return None
+    return plain(f"warning: {note.text}", "yellow") if note.level == "warning" else None

@@ -8,6 +8,7 @@ from pathlib import Path
 from loopd.errors import InputError
 from loopd.journal.attempt_files import RoutePlan, clips_in, read_plan
 from loopd.journal.events import HangSeen
+from loopd.journal.facts import AgentSaid
 from loopd.journal.state import Attempt, RunState
 from loopd.journal.trace import latest_ticks, read_trace
 from loopd.judge.driver import judge_trace
@@ -75,10 +76,10 @@ def _facts(attempt: Attempt, state: RunState, folder: Path, counts: str) -> Iter
     if ended and ended.ticks and (doubt := _trace_disagreement(attempt, folder)):
         yield "trace", doubt
     yield from (("stall", stall_sentence(stall)) for stall in stalls_at(attempt, time.time()))
-    yield from [("answer", note.text) for note in attempt.notes if note.topic == "answer"][-OUTPUT_LINES:]
-    yield from ((note.level, note.text) for note in attempt.notes if note.level != "info")
+    yield from [("answer", said.text) for said in attempt.stated(AgentSaid) if said.is_answer][-OUTPUT_LINES:]
+    yield from ((note.level, note.text) for note in attempt.notes)
     if attempt.task in state.set_aside and attempt is state.tasks[attempt.task][-1]:
-        yield "set aside", state.set_aside[attempt.task]
+        yield "set aside", str(state.set_aside[attempt.task])
     yield from _profile(attempt, folder)
     yield "folder", str(folder)
 

@@ -10,7 +10,7 @@ import threading
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Iterable, NamedTuple
 
-from loopd.contract.inputs import LARGE_BYTES, KnownInputs, Loaded, file_digest, file_state
+from loopd.contract.inputs import LARGE_BYTES, InputsLoaded, KnownInputs, file_digest, file_state
 from loopd.contract.secrets import is_secret_file
 
 _LOOPD = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
@@ -88,7 +88,7 @@ class Files:
     def child_ran(self, began: float, ended: float) -> None:
         self._children.append((began - _CLOCK_SECONDS, ended))
 
-    def loaded(self, named: set[str], weights: set[str], wait: bool) -> Loaded:
+    def loaded(self, named: set[str], weights: set[str], wait: bool) -> InputsLoaded:
         """What differs from the baseline. A file of `weights` that was read stays an input, whoever overwrites it."""
         base = self.baseline
         with self._lock:
@@ -101,7 +101,7 @@ class Files:
         digests = {path: file.digest.result() for path, file in files.items()}
         large = {file_state(f.status): digests[path] for path, f in files.items() if f.status.st_size >= LARGE_BYTES}
         appeared = {path: file.status.st_ctime for path, file in files.items() if path not in base.inputs}
-        return Loaded(
+        return InputsLoaded(
             inputs={path: digest for path, digest in digests.items() if base.inputs.get(path) != digest},
             large={state: digest for state, digest in large.items() if state not in base.large},
             own=sorted(own.difference(base.own)),

@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
 from typing import Iterator
 
-from loopd.contract.inputs import LARGE_BYTES, LOADED, Loaded, is_compared, variable_digest
+from loopd.contract.inputs import LARGE_BYTES, LOADED, InputsLoaded, is_compared, variable_digest
 from loopd.contract.jobs import AgentSpec
 from loopd.worker import report
 from loopd.worker.inputs import hooks
@@ -42,7 +42,7 @@ class InputWatch(hooks.InputListener):
         self._ignored: tuple[str, ...] = ()
         self._sampler: Sampler | None = None
         self._call_began = math.inf
-        self._reported = Loaded()
+        self._reported = InputsLoaded()
         self._busy = threading.local()
         self._pid = os.getpid()
         hooks.install(self)
@@ -52,7 +52,7 @@ class InputWatch(hooks.InputListener):
         if preparation is self._preparation:
             return
         self._preparation, attempt = preparation, preparation.attempt
-        self._files.baseline, self._reported = preparation.baseline, Loaded(unread=[])
+        self._files.baseline, self._reported = preparation.baseline, InputsLoaded(unread=[])
         self._ignored = tuple(os.path.join(path, "") for path in (attempt.folder, *preparation.provided) if path)
         self._originals = Originals(attempt.folder, preparation.route_id) if attempt.is_replay else None
         self._sampler = self._sampler or Sampler([self._pid], self._sampled)

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from loopd.contract.inputs import LARGE_BYTES, KnownInputs, Loaded
+from loopd.contract.inputs import LARGE_BYTES, InputsLoaded, KnownInputs
 from loopd.journal import baselines
 from loopd.judge.changes import changes
 from tests.support.models import ModelServer, agent_file, drive
@@ -27,7 +27,7 @@ class Routes:
         (own := self.folder / f"server{self.driven}").mkdir()
         with ModelServer(own, **self.settings) as server:
             drive(server, baseline=self.baseline)
-        self.loaded = Loaded(**server.notes("loaded")[-1]["data"]) if server.notes("loaded") else Loaded()
+        self.loaded = InputsLoaded(**server.notes("loaded")[-1]["data"]) if server.notes("loaded") else InputsLoaded()
         found = changes(self.baseline, self.loaded, "1", "Town01")
         self.baseline = baselines.extended(self.baseline, self.loaded, began)
         return [phrase.replace(f"{self.folder}/", "") for phrase in found.values()]

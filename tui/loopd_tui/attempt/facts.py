@@ -7,6 +7,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from loopd.contract.lines import Tick
+from loopd.journal.facts import AgentSaid
 from loopd.journal.state import Attempt
 from loopd.journal.values import Stall
 from loopd.results.failures import kind_name
@@ -62,7 +63,7 @@ def troubles(
         told = Text.assemble(plain(f"{cost}: {sentence(stall.evidence)}"), " ", plain(stall.advice, "dim"))
         rows.append((Text(f"stall: {stall.kind}", "bold yellow"), told))
     warnings = [note for note in attempt.notes if note.level == "warning"]
-    answers = [note for note in attempt.notes if note.topic == "answer"]
+    answers = [said for said in attempt.stated(AgentSaid) if said.is_answer]
     rows += [(Text("answer", "cyan"), plain(note.text)) for note in answers[-MOST_OF_A_KIND:]]
     if attempt.accepted:
         rows.append((Text("accepted", "yellow"), plain(attempt.accepted.reason)))

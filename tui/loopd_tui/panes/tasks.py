@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from functools import cache
+from typing import assert_never
 
 from rich.text import Text
 from textual.app import ComposeResult
 
-from loopd.journal.state import Attempt, RunState
+from loopd.journal.state import Attempt
+from loopd.journal.task_status import Counted, Running, SetAside, SkippedByUser, SparedByRace, TaskStatus, Waiting
 from loopd.journal.values import Task
 from loopd.results.live import RunNow
 from loopd.views.terminal.overview import task_cells
@@ -57,8 +59,8 @@ class TasksPane(FilteredPane):
             counted = state.counted(task)
             for index, attempt in enumerate(attempts):
                 yield (task, index), self._cells(attempt, attempt is counted)
-            if counted is None and all(attempt.ended for attempt in attempts):
-                yield (task, len(attempts)), _waiting_cells(task, *_standing(state, task))
+            if words := _words(state.status(task)):
+                yield (task, len(attempts)), _waiting_cells(task, *words)
 
     def _cells(self, attempt: Attempt, counted: bool) -> list[Text]:
         """Made again only when the attempt has changed, as a run has thousands."""
@@ -68,16 +70,23 @@ class TasksPane(FilteredPane):
         return self._made[attempt.id][1]
 
 
-def _standing(state: RunState, task: Task) -> tuple[str, str]:
-    """Of a task that is not being driven, with the reason."""
-    if stop := state.agents_stopped.get(task.agent):
-        return "stopped", f"the agent was {stop}"
-    return ("set aside", state.set_aside[task]) if task in state.set_aside else ("queued", "")
+def _words(status: TaskStatus) -> tuple[str, str] | None:
+    """The status and its reason. None if an attempt's row shows it."""
+    match status:
+        case Waiting():
+            return "queued", ""
+        case SetAside() | SkippedByUser():
+            return "set aside", str(status)
+        case SparedByRace():
+            return "stopped", f"the agent was {status.decision}"
+        case Running() | Counted():
+            return None
+    assert_never(status)
 
 
 @cache
-def _waiting_cells(task: Task, standing: str, reason: str) -> list[Text]:
-    return [*task_cells(task), Text(), word(standing), Text(), Text(), plain(reason)]
+def _waiting_cells(task: Task, status: str, reason: str) -> list[Text]:
+    return [*task_cells(task), Text(), word(status), Text(), Text(), plain(reason)]
 
 
 def _attempt_cells(attempt: Attempt, counted: bool) -> list[Text]:

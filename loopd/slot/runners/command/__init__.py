@@ -6,7 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from loopd.config.agent import Agent
-from loopd.config.plan import Plan, digest
+from loopd.config.fingerprint import Fingerprint, Part, PartKey, digest
+from loopd.config.plan import Plan
 from loopd.contract.causes import Cause, Failure
 from loopd.contract.results import RESULTS_FILE
 from loopd.errors import InputError
@@ -31,10 +32,10 @@ class Command(Runner):
         """If the executor holds its model, loopd cannot tell the model's faults from the executor's."""
         return super().agent(name).model_copy(update={"in_process": False})
 
-    def fingerprint(self) -> dict[str, str]:
+    def fingerprint(self) -> Fingerprint:
         """With the scripts that the commands name, though not what those import."""
         scripts = {
-            f"the script {path.name} of runner.{key}": digest(path.read_bytes())
+            PartKey(Part.COMMAND_SCRIPT, f"{path.name} of runner.{key}"): digest(path.read_bytes())
             for name in self.plan.config.agents
             for key, words in self.commands(name).items()
             for word in words

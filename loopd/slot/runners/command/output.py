@@ -10,7 +10,8 @@ import aiofiles
 
 from loopd.config.command import Window, matches
 from loopd.config.runner import RunnerSettings
-from loopd.journal.events import Note, WaitBegan, WaitEnded
+from loopd.journal.events import WaitBegan, WaitEnded
+from loopd.journal.facts import ProgramPrinted, note_of
 from loopd.journal.values import Role
 from loopd.process.capped_output import HEAD_BYTES, CappedOutput
 from loopd.process.event_sink import EventSink, wait_id
@@ -137,8 +138,10 @@ class ProgramOutput:
 
     def _end(self, what: str, how: Literal["done", "gave_up", "failed"], detail: str = "") -> None:
         if what in self._open:
-            self._events.emit(WaitEnded(wait=self._open.pop(what), how=how, detail=detail), self._role)
+            self._events.emit(
+                WaitEnded(wait=self._open.pop(what), how=how, detail=detail, cut_off=how == "failed"), self._role
+            )
 
     def _log(self, text: str) -> None:
         self._logged_at = time.monotonic()
-        self._events.emit(Note(topic="output", text=text), self._role)
+        self._events.emit(note_of(ProgramPrinted(), text), self._role)

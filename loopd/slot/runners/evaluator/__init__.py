@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from loopd.config.agent import Agent
-from loopd.config.plan import digest
+from loopd.config.fingerprint import Fingerprint, Part, PartKey, digest, setting
 from loopd.contract import jobs
 from loopd.contract.causes import Cause, Failure
 from loopd.contract.results import EVALUATOR_FACTS, RESULTS_FILE, ROUTE_FILE, EvaluatorFacts, Findings
@@ -19,6 +19,7 @@ from loopd.formats import routes
 from loopd.formats.evaluators import PLAIN_SCRIPT, identify
 from loopd.formats.results import Record, read_results
 from loopd.formats.rules import Rules, load_rules
+from loopd.journal.facts import EvaluatorIdentified
 from loopd.judge.evidence import Evidence
 from loopd.slot.attempt import LiveAttempt
 from loopd.slot.jobs import make_job, read_result
@@ -26,7 +27,7 @@ from loopd.slot.runners import Runner
 from loopd.slot.runners.evaluator.checkout import Checkout
 
 _PUBLIC_SCENARIOS = "data/all_towns_traffic_scenarios_public.json"
-_PLACE_KEYS = ("runner.root", "runner.scenario_runner_root", "runner.carla_root", "runner.scenarios", "runner.entry")
+_PLACE_KEYS = [setting(f"runner.{key}") for key in ("root", "scenario_runner_root", "carla_root", "scenarios", "entry")]
 
 
 class EvaluatorRunner(Runner):
@@ -61,15 +62,15 @@ class EvaluatorRunner(Runner):
     def serves_town(self, town: str, towns: list[str]) -> bool:
         return town in towns
 
-    def fingerprint(self) -> dict[str, str]:
+    def fingerprint(self) -> Fingerprint:
         """The checkout may move, but not change."""
         parts = {key: value for key, value in super().fingerprint().items() if key not in _PLACE_KEYS}
         code = self.checkout.exact_digests
         for package in self.checkout.homes:
             files = {name: value for name, value in code.items() if name.startswith(f"{package}/")}
-            parts[f"the evaluator's package {package}"] = digest(json.dumps(files))
+            parts[PartKey(Part.EVALUATOR_PACKAGE, package)] = digest(json.dumps(files))
         if self.checkout.script != PLAIN_SCRIPT:
-            parts["the evaluator's script"] = self.checkout.script
+            parts[PartKey(Part.EVALUATOR_SCRIPT)] = self.checkout.script
         return parts | self._inputs
 
     async def drive(self, attempt: LiveAttempt) -> Evidence:
@@ -95,7 +96,7 @@ class EvaluatorRunner(Runner):
         if files := {name: checkout.digests.get(name, "") for name in imported if name not in own}:
             identity = identify(files, checkout.release, checkout.script)
             text = f"{identity.name}, of which {len(files)} files were imported"
-            attempt.events.note("evaluator", text, name=identity.name, fingerprint=digest(json.dumps(files)))
+            attempt.events.state(EvaluatorIdentified(identity.name, digest(json.dumps(files))), text)
             if identity.stamp:
                 attempt.events.note(StampKind.FORK, identity.stamp, "stamp")
 
@@ -113,17 +114,14 @@ class EvaluatorRunner(Runner):
         )
 
     @cached_property
-    def _inputs(self) -> dict[str, str]:
+    def _inputs(self) -> Fingerprint:
         """As they were when the run started or resumed."""
         return self._digest_inputs()
 
-    def _digest_inputs(self) -> dict[str, str]:
-        files = {"scenarios file": self.worker_settings.scenarios_file}
-        return {
-            f"the {what}": digest(read_limited(Path(file), what, routes.MAX_BYTES))
-            for what, file in files.items()
-            if file
-        }
+    def _digest_inputs(self) -> Fingerprint:
+        if not (file := self.worker_settings.scenarios_file):
+            return {}
+        return {PartKey(Part.SCENARIOS_FILE): digest(read_limited(Path(file), "scenarios file", routes.MAX_BYTES))}
 
     def _write_route(self, route: routes.Route, path: Path) -> None:
         try:

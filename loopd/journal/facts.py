@@ -1,0 +1,232 @@
+"""What code may learn from a note. This module is the only reader of a note's topic and data.
+
+A fact is stored as a note: its type gives the topic, and its fields are the data. Any other note is only ever shown.
+"""
+
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from loopd.contract.inputs import LOADED, InputsLoaded
+from loopd.contract.words import StampKind
+from loopd.formats.stamps import Stamp
+from loopd.journal import upgrade
+from loopd.journal.events import Level, Note
+from loopd.journal.profile import StepCosts
+from loopd.journal.values import PRACTICE_STAMP
+
+PRACTICE = Stamp(StampKind.PRACTICE, PRACTICE_STAMP)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class _Shown:
+    """A fact that views quote. These fields are those of its note, and not part of the data."""
+
+    text: str = ""
+    utc: float = 0
+
+
+@dataclass(frozen=True, slots=True)
+class SimulatorMet:
+    version: str | None = None
+    client: str | None = None
+    practice: bool | None = None
+    echo_delay: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class ScenariosBuilt:
+    ran: tuple[str, ...] = ()
+    missing: tuple[str, ...] = ()
+    types: dict[str, str] = field(default_factory=dict)
+
+    def types_of(self, names: tuple[str, ...]) -> dict[str, str]:
+        return {name: self.types.get(name) or upgrade.scenario_type(name) for name in names}
+
+
+@dataclass(frozen=True, slots=True)
+class Reference:
+    """The recorded opening of a cold drive, which the reuse check replays."""
+
+    folder: str
+    """That of its attempt, relative to the run's."""
+    route: str
+
+
+@dataclass(frozen=True, slots=True)
+class DroveWarm:
+    check_on: Reference | None = None
+    """Set if a reuse check is owed after this attempt."""
+
+
+@dataclass(frozen=True, slots=True)
+class ReuseChecked(_Shown):
+    clean: bool
+
+
+@dataclass(frozen=True, slots=True)
+class OutageChanged(_Shown):
+    subject: str
+    over: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class SimulatorSurvived(_Shown):
+    """It has outlived its stop."""
+
+    port: int
+    gone: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class TraceIncomplete:
+    """A write to the attempt's trace failed."""
+
+
+@dataclass(frozen=True, slots=True)
+class JunctionMeasured:
+    completion: float
+
+
+@dataclass(frozen=True, slots=True)
+class AgentSaid(_Shown):
+    """The agent's own words. loopd also makes notes in a model server."""
+
+    topic: str
+
+    @property
+    def is_answer(self) -> bool:
+        return self.topic == "answer"
+
+
+@dataclass(frozen=True, slots=True)
+class ModelDialled:
+    pid: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class ProgramPrinted:
+    """The note's text is a line of a program's output, under the `command` runner."""
+
+
+@dataclass(frozen=True, slots=True)
+class WorldLaidOut:
+    step: float | None = None
+    weather: bool | None = None
+    hero: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class TrafficPlaced:
+    mechanism: str | None = None
+    asked: int | None = None
+    pool: tuple[str, ...] = ()
+    placement_seeded: bool | None = None
+    manager_seeded: bool | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class DensityMeasured:
+    mean_nearby: float
+
+
+@dataclass(frozen=True, slots=True)
+class SensorsSpawned:
+    attributes: dict[str, dict[str, Any]] = field(default_factory=dict)
+    missing: Any = None
+
+
+@dataclass(frozen=True, slots=True)
+class GnssMeasured:
+    reversed: bool = False
+    corrected: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class EvaluatorIdentified:
+    name: str | None = None
+    fingerprint: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class VariablesWatched:
+    """So the log has each environment variable that the evaluator read."""
+
+
+@dataclass(frozen=True, slots=True)
+class ForkSeen:
+    variable: str | None = None
+    """Set if what makes it a fork is that it read this environment variable."""
+
+
+@dataclass(frozen=True, slots=True)
+class Unreadable:
+    """The note's data does not fit its topic."""
+
+
+Detail = (
+    StepCosts | JunctionMeasured | AgentSaid | ModelDialled | ProgramPrinted | WorldLaidOut | TrafficPlaced
+    | DensityMeasured | SensorsSpawned | GnssMeasured | EvaluatorIdentified | VariablesWatched | ForkSeen
+)  # fmt: skip
+"""The facts that only reports and stories use. Nothing that the daemon decides rests on them."""
+
+Fact = (
+    InputsLoaded | SimulatorMet | ScenariosBuilt | DroveWarm | ReuseChecked | OutageChanged | SimulatorSurvived
+    | TraceIncomplete | Stamp | Unreadable | Detail
+)  # fmt: skip
+
+_TYPES: dict[str, type[Fact]] = {
+    LOADED: InputsLoaded,
+    "simulator": SimulatorMet,
+    "scenarios": ScenariosBuilt,
+    "warm": DroveWarm,
+    "reuse": ReuseChecked,
+    "outage": OutageChanged,
+    "survivor": SimulatorSurvived,
+    "trace": TraceIncomplete,
+    "profile": StepCosts,
+    "junction": JunctionMeasured,
+    "answer": AgentSaid,
+    "unusable": AgentSaid,
+    "weights": AgentSaid,
+    "dialled": ModelDialled,
+    "output": ProgramPrinted,
+    "world": WorldLaidOut,
+    "traffic": TrafficPlaced,
+    "density": DensityMeasured,
+    "sensors": SensorsSpawned,
+    "gnss": GnssMeasured,
+    "evaluator": EvaluatorIdentified,
+    "variables": VariablesWatched,
+    "fork": ForkSeen,
+}
+_TOPICS = {kind: topic for topic, kind in _TYPES.items()}
+_adapter: Any = cache(TypeAdapter)
+
+
+def fact_of(note: Note) -> Fact | None:
+    if (kind := _TYPES.get(note.topic)) is None:
+        return None
+    try:
+        fact: Fact = _adapter(kind).validate_python(
+            note.data | {"text": note.text, "utc": note.utc, "topic": note.topic}
+        )
+    except ValueError:
+        return Unreadable()
+    return fact
+
+
+def stamp_of(note: Note, fact: Fact | None) -> Stamp | None:
+    """The two commonest stamps get one wording, as their notes' text differs from route to route."""
+    if isinstance(fact, SimulatorMet) and fact.practice:
+        return PRACTICE
+    if isinstance(fact, ScenariosBuilt) and fact.missing:
+        return Stamp(StampKind.SCENARIOS, "scenarios not run")
+    return Stamp.of(note.topic, note.text) if note.level == "stamp" else None
+
+
+def note_of(fact: Fact, text: str, level: Level = "info") -> Note:
+    data = _adapter(type(fact)).dump_python(fact, mode="json", exclude_defaults=True, exclude={"text", "utc"})
+    return Note(topic=_TOPICS[type(fact)], text=text, level=level, data=data)

@@ -1,0 +1,48 @@
+"""Where a task stands. `RunState.status` gives one of these, and the queue and every view follow it."""
+
+from dataclasses import dataclass
+
+from loopd.journal.events import AgentStopped
+
+
+@dataclass(frozen=True, slots=True)
+class Waiting:
+    """A slot may take it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Running:
+    attempt: int
+
+
+@dataclass(frozen=True, slots=True)
+class Counted:
+    attempt: int
+
+
+@dataclass(frozen=True, slots=True)
+class SetAside:
+    """The recovery policy gave it up. The next `start` tries it again."""
+
+    reason: str
+
+    def __str__(self) -> str:
+        return self.reason
+
+
+@dataclass(frozen=True, slots=True)
+class SkippedByUser:
+    """It stays so after a resume."""
+
+    reason: str
+
+    def __str__(self) -> str:
+        return f"skipped by the user: {self.reason}"
+
+
+@dataclass(frozen=True, slots=True)
+class SparedByRace:
+    decision: AgentStopped
+
+
+TaskStatus = Waiting | Running | Counted | SetAside | SkippedByUser | SparedByRace

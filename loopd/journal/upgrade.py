@@ -1,0 +1,102 @@
+"""Reading what earlier releases stored. Each function gives what today's release would have written."""
+
+import json
+import re
+from pathlib import Path
+
+from loopd.config.fingerprint import DIGEST, Fingerprint, Part, PartKey, digest, setting
+from loopd.config.plan import Plan
+from loopd.contract.causes import STATUS_REASONS, Cause
+from loopd.contract.secrets import MASK, Mask
+from loopd.contract.words import StampKind
+from loopd.formats.route_sets import read_route_set
+from loopd.formats.stamps import Stamp
+from loopd.journal.events import AttemptEnded, RunStarted, WaitEnded
+
+_STAMP_TEXTS = {
+    StampKind.PRACTICE: r"practice simulator: not a CARLA score$",
+    StampKind.SCENARIOS: r"scenarios not run$",
+    StampKind.ACCEPTED: r"void attempt accepted by the user",
+    StampKind.FORK: r"SimLingo's Bench2Drive ",
+    StampKind.GNSS: r"GNSS readings are corrected",
+    StampKind.WARM: r"The agent was warm",
+    StampKind.UNCHECKED: r"The reuse check could not be made",
+    StampKind.OVERRIDE: r".*; the rules say ",
+    StampKind.BLUEPRINT: r"\S* stood in for ",
+}
+_CUT_OFF_TEXTS = ("interrupted", "the process ended", "the attempt ended")
+_ROUTE_FILE, _GNSS = PartKey(Part.ROUTE_FILE), setting("runner.correct_gnss")
+
+
+def scenario_type(name: str) -> str:
+    """The first release logged no types, but official routes name a scenario after its type."""
+    return re.sub(r"_\d+$", "", name)
+
+
+def exported_stamps(kinds: list[str], texts: list[str]) -> tuple[Stamp, ...]:
+    """The first release exported only the texts."""
+    if len(kinds) != len(texts):
+        kinds = [next((kind for kind, said in _STAMP_TEXTS.items() if re.match(said, text)), "") for text in texts]
+    return tuple(map(Stamp.of, kinds, texts))
+
+
+def was_cut_off(wait: WaitEnded) -> bool:
+    """The first two releases said so only in the detail."""
+    return wait.how == "failed" and (wait.detail in _CUT_OFF_TEXTS if wait.cut_off is None else wait.cut_off)
+
+
+def cause_code(ended: AttemptEnded) -> str:
+    """The first release logged `ROLE_not_started`, and the command runner's `failed` with the reason as its detail."""
+    if ended.cause == Cause.FAILED:
+        return STATUS_REASONS.get(ended.detail, Cause.FAILED)
+    return Cause.NOT_STARTED if ended.cause.endswith("_not_started") else ended.cause
+
+
+def shows_a_drive(ended: AttemptEnded) -> bool:
+    """The first release logged no first tick."""
+    return bool(ended.ticks or ended.driver.judged or (ended.record and ended.record.scores.score_route))
+
+
+def comparable(header: RunStarted, plan: Plan, now: Fingerprint) -> tuple[Fingerprint, Fingerprint]:
+    """The run's fingerprint, and `now`, which is the plan's, in forms that can be compared.
+
+    The first release stored no digest of a route's XML. Under an evaluator it stored one of the whole route file. It
+    masked no secret. It stored `correct_gnss` only if that was true, which is now the default.
+    """
+    stored = _with_route_digests(header)
+    undigested = [name for name in plan.routes if (Part.ROUTE, name) in stored and (Part.ROUTE_XML, name) not in stored]
+    left_out = {PartKey(Part.ROUTE_XML, name) for name in undigested}
+    now = {key: value for key, value in now.items() if key not in left_out}
+    mask = plan.config.mask()
+    for key, value in plan.settings(None).items():
+        if key in stored and (stored[key] == value or _differs_only_in_secrets(stored[key], value, mask)):
+            now[key] = stored[key]
+    if _ROUTE_FILE in stored:
+        files = dict.fromkeys(plan.routes[name].file for name in undigested)
+        now[_ROUTE_FILE] = digest(b"".join(file.read_bytes() for file in files))
+    if stored.get(_GNSS) == "true":
+        now.setdefault(_GNSS, "true")
+    elif _GNSS not in stored and not header.config.get("runner", {}).get("correct_gnss"):
+        now.pop(_GNSS, None)
+    return stored, now
+
+
+def _with_route_digests(header: RunStarted) -> Fingerprint:
+    """A digest for each route in place of its file's, if that file is unchanged. The routes may then move."""
+    stored = header.fingerprint
+    if _ROUTE_FILE not in stored:
+        return stored
+    file = Path(header.config["routes"]["file"])
+    if not file.is_file() or digest(file.read_bytes()) != stored[_ROUTE_FILE]:
+        return stored
+    routes = (route for route in read_route_set([file]).routes if (Part.ROUTE, route.id) in stored)
+    rest = {key: value for key, value in stored.items() if key != _ROUTE_FILE}
+    return rest | {PartKey(Part.ROUTE_XML, route.id): route.digest for route in routes}
+
+
+def _differs_only_in_secrets(stored: str, now: str, mask: Mask) -> bool:
+    """What was masked then may not be recognised now, as when its variable is no longer set."""
+    if stored.startswith(DIGEST):
+        return False
+    then = json.dumps(mask.within(json.loads(stored)))
+    return bool(re.fullmatch(r"""[^\s"&,;]+""".join(map(re.escape, then.split(MASK))), now))
