@@ -136,7 +136,7 @@ PARTS = {part.__name__: part for part in (slots, neighbour, reuse)}
 
 
 def main() -> None:
-    if not nvidia.gpu_count():
+    if not nvidia.find_gpus():
         print("Skipped: this host has no NVIDIA GPU.")
         return
     print(nvidia.read_gpus(None)[0].reading.model)

@@ -24,14 +24,14 @@ from benchmarks.meter import LOOPD
 from loopd import bundled
 from loopd.daemon.daemon import Daemon
 from loopd.daemon.opening.open_run import OpenRun, open_run
-from loopd.journal.events import AttemptEnded
 from loopd.journal.trace import TRACE, read_trace
 from loopd.journal.writer import Appender
 from loopd.process.children import Child, Supervisor
 from loopd.process.event_sink import EventSink
 from loopd.process.orphan_reaper import orphan_reaper
-from loopd.slot.attempt import AttemptRequest, LiveAttempt
+from loopd.slot.attempt import LiveAttempt
 from loopd.slot.clips.recorder import ClipRecorder, Encoders
+from loopd.slot.interface import AttemptRequest, Interruption, SlotReply
 from loopd.slot.model.server import ModelServer
 from loopd.slot.trace_recorder import TraceRecorder, recording_trace
 
@@ -66,15 +66,15 @@ class SimulatedSlot:
     def has_time_for(self, seconds: float) -> bool:
         return True
 
-    async def attempt(self, order: AttemptRequest) -> AttemptEnded:
+    async def attempt(self, request: AttemptRequest, interruption: Interruption) -> SlotReply:
         daemon, supervisor = self._daemon, self._supervisor
-        folder = supervisor.run_folder / order.folder
+        folder = supervisor.run_folder / request.folder
         folder.mkdir(parents=True)
         clips = ClipRecorder(Encoders(daemon.run.runner.plan.config), folder, supervisor.events)
         async with recording_trace(folder, read_trace(daemon.recorded)[0], supervisor.events, clips) as trace:
             plan, undying = daemon.run.runner.plan, SimpleNamespace(gone=asyncio.Event().wait)
-            agent, model = plan.config.agents[order.task.agent], ModelServer(plan.config, supervisor, order.attempt)
-            attempt = LiveAttempt(order, plan, agent, supervisor, undying, model, trace)
+            agent, model = plan.config.agents[request.task.agent], ModelServer(plan.config, supervisor, request.attempt)
+            attempt = LiveAttempt(request, interruption, plan, agent, supervisor, undying, model, trace)
             child = await supervisor.start("child", ["sleep", "600"], folder / "child.out")
             ours, theirs = os.pipe()
             child.listen(ours, attempt.hear)

@@ -151,8 +151,11 @@ class Queue:
     def tasks(self) -> list[Task]:
         return list(self._entries)
 
-    def __bool__(self) -> bool:
-        return bool(self._entries)
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    def __contains__(self, task: Task) -> bool:
+        return task in self._entries
 
     def put(self, task: Task, failures: int = 0) -> None:
         turn = self._turn(task)
@@ -304,6 +307,5 @@ def eta(state: RunState, now: float) -> tuple[float, float] | None:
     if not any(map(state.counted, state.tasks)):
         return None
     running = {attempt.task: now - attempt.started.utc for attempt in state.running()}
-    waiting = [task for task in state.due() if task not in running and task not in state.set_aside]
-    open_slots = sum(slot.changed is not None and slot.changed.state == "open" for slot in state.slots.values())
-    return time_left(measured_durations(state), waiting, running, open_slots)
+    waiting = [task for task in state.open_tasks() if task not in running]
+    return time_left(measured_durations(state), waiting, running, len(state.open_slots()))

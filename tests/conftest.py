@@ -6,6 +6,8 @@ import psutil
 import pytest
 from hypothesis import settings
 
+pytest_plugins = ["tests.support.slurm"]
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

@@ -2,12 +2,15 @@
 
 import asyncio
 import os
+import signal
 import sys
-import threading
 import time
+import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from contextlib import contextmanager, suppress
+from functools import partial
+from select import select
+from typing import NoReturn
 
 from loopd.cli._shared import say
 from loopd.daemon.daemon import run_daemon
@@ -22,25 +25,50 @@ from loopd.views.terminal.standings import standing_sentence
 
 
 def drive(run: OpenRun) -> None:
-    # The display follows the log in a thread of its own, so that a blocked terminal holds up no route.
-    done = threading.Event()
-    display = threading.Thread(target=_display, args=(run.log, done, time.time()))
+    """The display follows the log in a process of its own, so that no drawing or blocked terminal slows a route."""
+    from_daemon, to_display = os.pipe()
+    sys.stdout.flush()
+    if not (display := os.fork()):
+        _display(run, to_display, from_daemon)
+    os.close(from_daemon)
     try:
-        asyncio.run(run_daemon(run, on_start=display.start))
+        asyncio.run(run_daemon(run, on_start=partial(_tell, to_display)))
     finally:
-        done.set()
-        if display.is_alive():
-            display.join()
+        os.close(to_display)
+        os.waitpid(display, 0)
     with until_the_terminal_closes():
         _sum_up(run)
 
 
-def _display(log: Path, done: threading.Event, since: float) -> None:
-    with until_the_terminal_closes():
-        try:
-            follow(log, done, sys.stdout.isatty(), since)
-        except InputError as error:  # as when the log was moved
-            say(f"{error} The run goes on, without this display.")
+def _tell(display: int) -> None:
+    with suppress(BrokenPipeError):
+        os.write(display, b"\n")
+
+
+def _display(run: OpenRun, to_display: int, from_daemon: int) -> NoReturn:
+    """It begins at the first byte from the daemon, and ends when the pipe closes, even if the daemon was killed."""
+    try:
+        since = time.time()
+        os.close(to_display)
+        os.close(run.descriptor)
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            signal.signal(number, signal.SIG_IGN)
+        if os.read(from_daemon, 1):
+            with until_the_terminal_closes():
+                try:
+                    follow(
+                        run.log,
+                        lambda seconds: bool(select([from_daemon], [], [], seconds)[0]),
+                        sys.stdout.isatty(),
+                        since,
+                    )
+                except InputError as error:  # as when the log was moved
+                    say(f"{error} The run goes on, without this display.")
+                sys.stdout.flush()
+    except Exception:
+        traceback.print_exc()
+    finally:
+        os._exit(0)
 
 
 def _sum_up(run: OpenRun) -> None:

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import os
 import socket
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable
 from pathlib import Path
 
 from loopd.contract.secrets import mask_for
@@ -12,23 +12,18 @@ from loopd.control import sockets
 from loopd.control.requests import (
     REQUEST,
     Accept,
-    AcceptChanges,
+    Correction,
     Extend,
     Reply,
     Request,
     Skip,
-    Unskip,
-    Void,
-    corrections,
-    skipping,
+    correct,
 )
 from loopd.errors import InputError
 from loopd.journal import lock
-from loopd.journal.events import Event, TasksSkipped, TasksUnskipped
 from loopd.journal.masking import masked
 from loopd.journal.reader import is_live, read_run
 from loopd.journal.writer import Appender, encode, lock_log
-from loopd.text import count, some
 
 MAX_REQUEST = 2**22
 PATIENCE = 10
@@ -65,7 +60,7 @@ async def serve(
 def send(log: Path, request: Request) -> str:
     """Have the run's daemon do it, and return its answer. A correction is written directly if there is no daemon."""
     if not is_live(log):
-        if isinstance(request, Void | Accept | AcceptChanges | Skip | Unskip):
+        if isinstance(request, Correction):
             return asyncio.run(_correct(log, request))
         raise InputError(f"{log}: no daemon is running this run. `loopd start --run {log.stem}` resumes it.")
     daemon = read_run(log)[0].daemon
@@ -87,29 +82,10 @@ def send(log: Path, request: Request) -> str:
     return reply.text
 
 
-def confirmation(request: Void | Accept | AcceptChanges) -> str:
-    if isinstance(request, AcceptChanges):
-        return " ".join(f"Accepted for {each.agent}: {some(each.changed, 8)}." for each in request.accepted)
-    return f"{'Voided' if isinstance(request, Void) else 'Accepted'} {count(len(request.attempts), 'attempt')}."
-
-
-def skip_confirmation(request: Skip | Unskip, change: TasksSkipped | TasksUnskipped) -> str:
-    tasks, kept = count(len(change.tasks), "task"), len(request.tasks) - len(change.tasks)
-    if isinstance(request, Unskip):
-        return f"Took up {tasks} again."
-    return f"Skipped {tasks}, to score 0." + f" Left alone: {count(kept, 'task')} with a result." * bool(kept)
-
-
-async def _correct(log: Path, request: Void | Accept | AcceptChanges | Skip | Unskip) -> str:
+async def _correct(log: Path, request: Correction) -> str:
     state, _ = read_run(log)
     size = os.path.getsize(log)
-    events: Sequence[Event]
-    if isinstance(request, Skip | Unskip):
-        change = skipping(state, request)
-        events, answer = [change], skip_confirmation(request, change)
-    else:
-        events = request.accepted if isinstance(request, AcceptChanges) else corrections(state, request)
-        answer = confirmation(request)
+    events, answer = correct(state, request)
     async with Appender(lock_log(log), durable=True) as writer:
         if os.path.getsize(log) != size:
             raise InputError(f"{log}: the run went on meanwhile. Try again.")

@@ -1,14 +1,16 @@
 """What a client can ask of a run, and the events that corrections come to."""
 
+from collections.abc import Sequence
 from typing import Annotated, Literal
 
 from pydantic import Field, TypeAdapter
 
 from loopd.contract.words import Outcome
 from loopd.errors import InputError
-from loopd.journal.events import AttemptAccepted, AttemptVoided, ChangesAccepted, TasksSkipped, TasksUnskipped
+from loopd.journal.events import AttemptAccepted, AttemptVoided, ChangesAccepted, Event, TasksSkipped, TasksUnskipped
 from loopd.journal.state import Attempt, RunState
 from loopd.journal.values import Frozen, Task
+from loopd.text import count, some
 
 
 class Stop(Frozen):
@@ -61,7 +63,9 @@ class AcceptChanges(Frozen):
     accepted: list[ChangesAccepted]
 
 
-Request = Extend | Stop | Drain | Resize | Void | Accept | AcceptChanges | Skip | Unskip
+Correction = Void | Accept | AcceptChanges | Skip | Unskip
+"""These need no daemon."""
+Request = Extend | Stop | Drain | Resize | Correction
 REQUEST: TypeAdapter[Request] = TypeAdapter(Annotated[Request, Field(discriminator="request")])
 
 
@@ -70,29 +74,39 @@ class Reply(Frozen):
     text: str
 
 
-def corrections(state: RunState, request: Void | Accept) -> list[AttemptVoided | AttemptAccepted]:
-    """All of them, or an error and none."""
-    _check_reason(request.reason)
-    attempts = [_ended(state, number) for number in request.attempts]
-    if isinstance(request, Void):
-        return [AttemptVoided(attempt=attempt.id, by="user", reason=request.reason) for attempt in attempts]
-    if len({attempt.task for attempt in attempts}) < len(attempts):
-        raise InputError("That is more than one attempt of a task, and only one can count. Name it with --attempt.")
-    for attempt in attempts:
-        _check_acceptable(state, attempt)
-    return [AttemptAccepted(attempt=attempt.id, reason=request.reason) for attempt in attempts]
-
-
-def skipping(state: RunState, request: Skip | Unskip) -> TasksSkipped | TasksUnskipped:
-    """For those of the tasks that it applies to. A task that has a result keeps it."""
-    if isinstance(request, Unskip):
-        if not (skipped := list(filter(state.skipped().__contains__, request.tasks))):
-            raise InputError("No skipped task fits that. `loopd report` lists those that are skipped.")
-        return TasksUnskipped(tasks=skipped)
-    _check_reason(request.reason)
-    if not (unearned := [task for task in request.tasks if task in state.tasks and not state.counted(task)]):
-        raise InputError("Every task that fits has a counted result, and a result cannot be skipped.")
-    return TasksSkipped(tasks=unearned, reason=request.reason)
+def correct(state: RunState, request: Correction) -> tuple[Sequence[Event], str]:
+    """The events that it comes to, and what to tell the user. Raises InputError unless all of it can be done."""
+    if not isinstance(request, Unskip | AcceptChanges):
+        _check_reason(request.reason)
+    match request:
+        case Void():
+            voided = [_ended(state, number).id for number in request.attempts]
+            events = [AttemptVoided(attempt=number, by="user", reason=request.reason) for number in voided]
+            return events, f"Voided {count(len(events), 'attempt')}."
+        case Accept():
+            attempts = [_ended(state, number) for number in request.attempts]
+            if len({attempt.task for attempt in attempts}) < len(attempts):
+                raise InputError(
+                    "That is more than one attempt of a task, and only one can count. Name it with --attempt."
+                )
+            for attempt in attempts:
+                _check_acceptable(state, attempt)
+            accepted = [AttemptAccepted(attempt=attempt.id, reason=request.reason) for attempt in attempts]
+            return accepted, f"Accepted {count(len(accepted), 'attempt')}."
+        case AcceptChanges():
+            said = (f"Accepted for {each.agent}: {some(each.changed, 8)}." for each in request.accepted)
+            return request.accepted, " ".join(said)
+        case Skip():
+            if not (tasks := [task for task in request.tasks if task in state.tasks and not state.counted(task)]):
+                raise InputError("Every task that fits has a counted result, and a result cannot be skipped.")
+            kept = len(request.tasks) - len(tasks)
+            left_alone = f" Left alone: {count(kept, 'task')} with a result." * bool(kept)
+            skipped = TasksSkipped(tasks=tasks, reason=request.reason)
+            return [skipped], f"Skipped {count(len(tasks), 'task')}, to score 0.{left_alone}"
+        case Unskip():
+            if not (tasks := list(filter(state.skipped().__contains__, request.tasks))):
+                raise InputError("No skipped task fits that. `loopd report` lists those that are skipped.")
+            return [TasksUnskipped(tasks=tasks)], f"Took up {count(len(tasks), 'task')} again."
 
 
 def _check_reason(reason: str) -> None:

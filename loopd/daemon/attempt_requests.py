@@ -16,7 +16,7 @@ from loopd.journal.values import Task
 from loopd.judge.driver import learned_range
 from loopd.judge.machine_errors import MACHINE_ERRORS
 from loopd.schedule import wall_seconds
-from loopd.slot.attempt import AttemptRequest
+from loopd.slot.interface import AttemptRequest
 
 ATTEMPTS = "attempts"
 _RATIOS_KEPT = 200
@@ -50,7 +50,7 @@ class TimingHistory:
         return max(self._longest[agent], expected + self._blocked_seconds * statistics.median(ratios))
 
 
-class Orders:
+class AttemptRequests:
     def __init__(self, config: Config, state: RunState, run_folder: Path, timings: TimingHistory) -> None:
         self._agents = config.agents
         self._state = state

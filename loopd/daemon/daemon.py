@@ -14,7 +14,7 @@ from loopd.contract.causes import Cause, Failure
 from loopd.contract.words import Wait
 from loopd.control import channel, requests
 from loopd.daemon.moved_logs import following_moves
-from loopd.daemon.notifier import notify
+from loopd.daemon.notifier import NOTIFY_SECONDS, notify
 from loopd.daemon.opening import extend
 from loopd.daemon.opening.open_run import OpenRun, checked_runner
 from loopd.daemon.recovery.outage_alerts import POLL, Patience
@@ -27,6 +27,7 @@ from loopd.journal.writer import Appender, encode
 from loopd.process import disk, trees
 from loopd.process.event_sink import EventSink
 from loopd.process.orphan_reaper import OrphanReaper, orphan_reaper, remove_sockets
+from loopd.process.side_tasks import SideTask
 from loopd.process.waiting import first
 from loopd.remote.cluster.job_pool import JobPool
 from loopd.remote.cluster.slot import JobSlot
@@ -34,9 +35,10 @@ from loopd.remote.cluster.slurm import job_name
 from loopd.remote.serve.serve_listener import ServeListener
 from loopd.sampling.sequence import begun
 from loopd.slot.capacity.watch import HostWatch
+from loopd.slot.interface import Slot
 from loopd.slot.privacy import remember_secrets
 from loopd.slot.simulator.launches import Launches
-from loopd.slot.slot import LocalSlot, Slot
+from loopd.slot.slot import LocalSlot
 from loopd.text import count, without_colours
 
 LOGGED_ENVIRONMENT = ("CARLA_ROOT", "CONDA_DEFAULT_ENV", "CUDA_VISIBLE_DEVICES", "SLURM_JOB_ID", "VIRTUAL_ENV")
@@ -73,8 +75,10 @@ class Daemon:
         self._obeys_auto = self._plan.config.simulator.is_auto
         self._notifications: list[asyncio.Task[None]] = []
         self._patience = Patience(self._plan.config.recovery.patience, self._events, self._notify_of_wait)
+        self._disk = SideTask("Reading the disk's free room", self._events)
+        exclude_node = self._jobs.exclude if self._jobs else None
         self._scheduler = Scheduler(
-            self._plan.config, self._state, self._folder, self._deliver, self._open_slot, self._patience
+            self._plan.config, self._state, self._folder, self._deliver, self._open_slot, self._patience, exclude_node
         )
 
     async def live(self, on_start: Callable[[], None]) -> None:
@@ -104,8 +108,7 @@ class Daemon:
         event = masked(event, self._mask)
         self._state.apply(event)
         self._writer.append(encode(event))
-        if isinstance(event, ev.DriveBegan):
-            self._scheduler.hear_of_drive(event)
+        self._scheduler.hear(event)
 
     def _hear(self, event: ev.Event) -> None:
         """From a host of slots."""
@@ -125,8 +128,8 @@ class Daemon:
     def _open_slot(self, number: int) -> Slot:
         if self._jobs:
             return JobSlot(number, self._jobs)
-        slot = LocalSlot(number, self._deliver, self._run.runner, self._reaper, self._folder)
-        return self._host.watched(number, slot.with_served_models(self._serve_listener))
+        runner, served_models = self._run.runner, self._serve_listener
+        return LocalSlot(number, self._deliver, runner, self._reaper, self._folder, self._host, served_models)
 
     async def _take_over(self) -> None:
         reaped = await self._reap_leftovers()
@@ -178,10 +181,9 @@ class Daemon:
             await asyncio.sleep(POLL)
         if scheduler.refusal:
             return ev.DaemonStopped(reason="halted", detail=f"refused in preflight: {scheduler.refusal}")
-        unsettled = [task for task in self._state.due() if task not in self._state.set_aside]
         if scheduler.halted and not self._stopping:
             return ev.DaemonStopped(reason="halted", detail="; ".join(scheduler.halted))
-        if unsettled:
+        if self._state.open_tasks():
             detail = "by the user, after the routes being driven" if self._stopping else "its last slot had closed"
             return ev.DaemonStopped(reason="stopped", detail=detail)
         stopped = len(self._state.agents_stopped)
@@ -194,14 +196,15 @@ class Daemon:
         return ev.DaemonStopped(reason="halted", detail=reason)
 
     async def _hold_for_disk(self) -> str | None:
-        shortage = await asyncio.to_thread(disk.shortage, self._folder, self._plan.config.recovery.free_megabytes)
+        shortage = await self._disk.call(lambda: disk.shortage(self._folder, self._plan.config.recovery.free_megabytes))
         if self._writer.failure:
             await self._writer.flush()  # Its lines are kept in memory meanwhile.
         if error := self._writer.failure:
             shortage = disk.Shortage(f"The log cannot be written: {error.strerror}. Free some room.", is_acute=True)
         self._scheduler.hold(shortage is not None)
         if shortage and shortage.is_acute:
-            self._scheduler.interrupt(Failure(Cause.DISK_LOW, shortage.text), self._state.running())
+            for attempt in self._state.running():
+                self._scheduler.interrupt(attempt, Failure(Cause.DISK_LOW, shortage.text))
         return shortage.text if shortage else None
 
     def _stop_now(self, by: str) -> None:
@@ -228,29 +231,15 @@ class Daemon:
                 self._stopping = False
                 self._scheduler.slots.resize(slots)
                 return f"Going to {count(slots, 'slot')}.{self._end_auto()}"
-            case requests.AcceptChanges():
-                halted = set(self._state.changed)
-                for accepted in request.accepted:
-                    self._deliver(accepted)
-                    if accepted.agent in halted:
-                        self._scheduler.take_up_again(accepted.agent)
-                await self._writer.flush()
-                return channel.confirmation(request)
-            case requests.Void() | requests.Accept():
-                for event in requests.corrections(self._state, request):
-                    self._deliver(event)
-                    self._scheduler.reconsider(self._state.attempts[event.attempt or 0].task)
-                self._scheduler.follow_race()
-                await self._writer.flush()
-                return channel.confirmation(request)
-            case requests.Skip() | requests.Unskip():
-                self._deliver(change := requests.skipping(self._state, request))
-                self._scheduler.follow_skips(change.tasks)
-                await self._writer.flush()
-                return channel.skip_confirmation(request, change)
             case requests.Extend():
                 async with self._extending:
                     return await self._extend(Path(request.config))
+        events, answer = requests.correct(self._state, request)
+        for event in events:
+            self._deliver(event)
+        self._scheduler.review()
+        await self._writer.flush()
+        return answer
 
     async def _extend(self, config: Path) -> str:
         log = self._run.log
@@ -282,4 +271,5 @@ class Daemon:
 
     async def _notify(self, reason: str, detail: str) -> None:
         await self._writer.flush()
-        await notify(self._plan, self._run.log, self._state, self._events, reason, self._mask(without_colours(detail)))
+        telling = notify(self._plan, self._run.log, self._state, reason, self._mask(without_colours(detail)))
+        await SideTask("The notify command", self._events, 2 * NOTIFY_SECONDS).run(telling)

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from loopd.journal.reader import run_folder
 from loopd.process.event_sink import EventSink
+from loopd.process.side_tasks import SideTask
 
 LOOK_EVERY = 0.2
 
@@ -33,17 +34,19 @@ async def following_moves(descriptor: int, folder: Path, events: EventSink) -> A
 async def _follow(descriptor: int, folder: Path, events: EventSink) -> None:
     place = Path(f"/proc/self/fd/{descriptor}")
     known = place.readlink()
+    following = SideTask("Following the run to its new folder", events, 600)
+
+    def moved_to() -> Path | None:
+        if (log := place.readlink()) == known or not run_folder(log).is_dir():
+            return None
+        _link(folder, run_folder(log))
+        return log
+
     while True:
         await asyncio.sleep(LOOK_EVERY)
-        log = place.readlink()
-        if log == known or not run_folder(log).is_dir():
-            continue
-        known = log
-        try:
-            _link(folder, run_folder(log))
+        if log := await following.call(moved_to):
+            known = log
             events.note("moved", f"the run was moved to {log}, and goes on there", "warning")
-        except OSError as error:
-            events.note("moved", f"the run was moved to {log}, but its new files stay in {folder}: {error}", "warning")
 
 
 def _link(old: Path, new: Path) -> None:

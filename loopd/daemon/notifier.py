@@ -9,7 +9,6 @@ from pathlib import Path
 from loopd.config.plan import Plan
 from loopd.journal.state import RunState
 from loopd.process.children import fill
-from loopd.process.event_sink import EventSink
 from loopd.results.live import AgentNow, agents_now
 from loopd.results.output import Output
 from loopd.results.standing import caveats
@@ -37,8 +36,8 @@ class Notice(Output):
     agents: dict[str, AgentNow]
 
 
-async def notify(plan: Plan, log: Path, state: RunState, events: EventSink, reason: str, detail: str) -> None:
-    """Run the command, if there is one. Its failure is a warning in the log."""
+async def notify(plan: Plan, log: Path, state: RunState, reason: str, detail: str) -> None:
+    """Run the command, if there is one. Raises if it fails."""
     if not (words := plan.config.recovery.notify):
         return
     notice = _notice(log, state, reason, printable(detail)[:MOST_CHARACTERS])
@@ -52,13 +51,10 @@ async def notify(plan: Plan, log: Path, state: RunState, events: EventSink, reas
             env=os.environ | _variables(notice, state),
             timeout=NOTIFY_SECONDS,
         )
-        trouble = f"it exited with status {done.returncode}" if done.returncode else None
     except subprocess.TimeoutExpired:  # Its message quotes the arguments, which may hold a secret.
-        trouble = f"it did not end within {NOTIFY_SECONDS} s"
-    except (OSError, ValueError) as error:
-        trouble = str(error)
-    if trouble:
-        events.note("notify", f"the notify command failed: {trouble}", "warning")
+        raise OSError(f"it did not end within {NOTIFY_SECONDS} s") from None
+    if done.returncode:
+        raise OSError(f"it exited with status {done.returncode}")
 
 
 def inert(text: str) -> str:

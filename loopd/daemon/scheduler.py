@@ -1,36 +1,41 @@
 """One queue of tasks: which of them a slot takes next, and what follows from each attempt."""
 
 import asyncio
-from collections.abc import Callable, Iterable
-from functools import partial
+import time
+from collections.abc import Awaitable, Callable, Iterable
 from pathlib import Path
-from typing import NoReturn
+from typing import assert_never
 
 from loopd.config.settings import Config
 from loopd.contract.causes import Cause, Failure
 from loopd.contract.words import Outcome, StampKind, Wait
-from loopd.daemon.attempt_requests import Orders, TimingHistory
+from loopd.daemon.attempt_requests import AttemptRequests, TimingHistory
+from loopd.daemon.recovery import actions
 from loopd.daemon.recovery.failure_source import Dependency
-from loopd.daemon.recovery.give_up import Halts, no_scenario_built
+from loopd.daemon.recovery.give_up import no_scenario_built
 from loopd.daemon.recovery.outage_alerts import Patience, pause
-from loopd.daemon.recovery.policy import Failures, Verdict
+from loopd.daemon.recovery.policy import Policy
 from loopd.daemon.recovery.repeats import counted_after_all, same_place_text
 from loopd.daemon.recovery.void_warm_results import warm_results_to_void
 from loopd.daemon.slot_pool import Deliver, Retire, SlotPool, SlotTask
-from loopd.errors import Fault, Refusal
+from loopd.errors import Refusal
 from loopd.journal import events as ev
+from loopd.journal.facts import DroveWarm
 from loopd.journal.state import Attempt, RunState
-from loopd.journal.task_status import Waiting
+from loopd.journal.task_status import SkippedByUser, Waiting
 from loopd.journal.values import Task
-from loopd.judge.changes import changes, with_changes
-from loopd.judge.machine_errors import failure_of
+from loopd.judge.changes import changes
+from loopd.judge.endings import judge
+from loopd.judge.evidence import Evidence
 from loopd.process.event_sink import EventSink
 from loopd.process.waiting import Wakeup, first
 from loopd.results.reruns import rerun_text
 from loopd.sampling.race import decisions
 from loopd.sampling.sequence import turns
 from loopd.schedule import Queue, measured_durations, wall_seconds
-from loopd.slot.slot import Slot
+from loopd.slot.interface import CheckRequest, Ended, Faulted, Interruption, Refused, Slot, SlotReply, as_reply
+
+_DERIVED: list[Callable[[RunState], Iterable[ev.Event]]] = [counted_after_all, warm_results_to_void, decisions]
 
 
 class Scheduler:
@@ -42,40 +47,40 @@ class Scheduler:
         deliver: Deliver,
         open_slot: Callable[[int], Slot],
         patience: Patience,
+        exclude_node: Callable[[str, str], None] | None = None,
     ) -> None:
-        """`deliver` must apply each event to `state` before it returns."""
+        """`deliver` must apply each event to `state`, and pass it to `hear`, before it returns."""
         self.halted: list[str] = []
         """Why all of an agent's tasks, or all of the run's, were given up."""
         self.refusal: Refusal | None = None
-        self._config = config
-        self._state = state
-        self._deliver = deliver
-        self._open_slot = open_slot
+        self._state, self._deliver, self._open_slot, self._exclude_node = state, deliver, open_slot, exclude_node
         self._queue = Queue(measured_durations(state))
-        self._failures = Failures(config.recovery, state)
+        self._policy = Policy(config, state)
         self._patience = patience
-        self._awaited: set[Dependency] = set()
+        self._announced: set[Dependency] = set()
         self._is_held = False
-        self._stopped_agents: set[str] = set()  # as the queue has them
-        self._halts = Halts(config, state, patience)
+        self._checks_under_way = 0
+        self._checked_anew: set[Attempt] = set()
         self._changed = Wakeup()
-        self.slots = SlotPool(config, deliver, self._failures, self._queue, self._changed, self._serve_slot)
+        self.slots = SlotPool(config, deliver, self._policy, self._queue, self._changed, self._take_tasks)
         self._timings = TimingHistory(config, state)
-        self._orders = Orders(config, state, run_folder, self._timings)
+        self._requests = AttemptRequests(config, state, run_folder, self._timings)
 
     async def run(self, slots: int) -> None:
         """Return when no slot is left. Cancelling interrupts the attempts, and closes the slots."""
-        self._void_leaks()
-        self._count_repeats()
         self.replan()
-        await self.slots.run(slots, lambda: len(self._open_tasks()), lambda: self.refusal is not None)
-        self.halted = self._halts.reasons()
+        await self.slots.run(slots, self._work_left, lambda: self.refusal is not None)
+        self.halted = self._policy.reasons_to_halt()
         if not self.halted and not self._queue and (reason := no_scenario_built(self._state)):
             self.halted.append(reason)
         if self._queue and self.slots.retired and not self.refusal:
-            self.halted.append(
-                f"no slot is left. The last was retired because {next(reversed(self.slots.retired.values()))}"
-            )
+            last = next(reversed(self.slots.retired.values()))
+            self.halted.append(f"no slot is left. The last was retired because {last}")
+
+    def hear(self, event: ev.Event) -> None:
+        self._policy.hear(event)
+        if self._announced and isinstance(event, ev.DriveBegan | ev.SlotChanged):
+            self._close_outages()
 
     def hold(self, is_held: bool) -> None:
         """While the run is held, no attempt begins, and no failure counts."""
@@ -83,229 +88,191 @@ class Scheduler:
             self._is_held = is_held
             self._changed.wake()
 
-    def interrupt(self, why: Failure, attempts: Iterable[Attempt]) -> None:
-        for attempt in attempts:
-            interruption = self.slots[attempt.started.slot or 0].interruption
-            if interruption and not interruption.done():
-                interruption.set_result(why)
-
-    def follow_skips(self, tasks: list[Task]) -> None:
-        """These tasks were skipped, or taken up again."""
-        for task in tasks:
-            self._failures.forget(task)
-        for attempt in self._state.running():
-            if attempt.task in self._state.skipped():
-                self.interrupt(Failure(Cause.TASK_SKIPPED, self._state.skipped()[attempt.task]), [attempt])
-        self.follow_race()
-
-    def hear_of_drive(self, event: ev.DriveBegan) -> None:
-        if attempt := self._state.attempts.get(event.attempt or 0):
-            self._failures.enter_progress(attempt)
-            self._show_outages()
-
-    def reconsider(self, task: Task) -> None:
-        """Queue the task, or take it out, now that an attempt of it was voided or accepted."""
-        self._queue.remove(task)
-        if self._is_due(task):
-            self._queue.put(task)
-        self._changed.wake()
-
-    def take_up_again(self, agent: str) -> None:
-        """Queue the agent's tasks, now that the change that halted it was accepted."""
-        self._halts.lift(agent)
-        self.follow_race()
+    def interrupt(self, attempt: Attempt, why: Failure) -> None:
+        interruption = self.slots[attempt.started.slot or 0].interruption
+        if interruption and not interruption.done():
+            interruption.set_result(why)
 
     def replan(self) -> None:
         """Take in the run's plan, which may have grown."""
         self._queue.reorder(turns(self._state))
-        self.follow_race()
+        self.review()
 
-    def follow_race(self) -> None:
-        """Log the decisions that are due, and keep the queue to the tasks of the agents that go on."""
-        self._decide()
-        self._refill()
+    def review(self, only: Task | None = None) -> None:
+        """Log what follows from the log as it stands, and make the queue hold just the tasks that are waiting.
 
-    def _decide(self) -> bool:
-        """Whether the race has stopped an agent, or let one go on, since the queue was last filled."""
-        for stop in (stops := decisions(self._state)):
-            self._deliver(stop)
-        return bool(stops) or self._state.agents_stopped.keys() != self._stopped_agents
-
-    def _refill(self) -> None:
-        """This goes through every task of the run, so it is not for the end of each attempt."""
-        self._stopped_agents = set(self._state.agents_stopped)
-        queued, wanted = set(self._queue.tasks()), self._state.due()
-        for task in queued.difference(wanted):
-            self._queue.remove(task)
-        for task in wanted:
-            if task not in queued and task not in self._state.set_aside and self._is_due(task):
-                self._queue.put(task, self._failures.failures(task))
+        A run has many tasks. So after an attempt `only` its task is looked at, unless more has changed.
+        """
+        state = self._state
+        for derive in _DERIVED:
+            for event in list(derive(state)):
+                self._deliver(event)
+                only = None
+        for task in [only] if only else state.tasks:
+            if not isinstance(state.status(task), Waiting):
+                self._queue.remove(task)
+            elif task not in self._queue:
+                self._queue.put(task, self._policy.failures(task))
+        for attempt in state.running():
+            if isinstance(status := state.set_aside.get(attempt.task), SkippedByUser):
+                self.interrupt(attempt, Failure(Cause.TASK_SKIPPED, status.reason))
         self._changed.wake()
 
-    async def _serve_slot(self, number: int, entry: SlotTask) -> None:
-        try:
-            await self._take_tasks(number, entry)
-        finally:
-            self._failures.outages.end(number, *self._failures.outages.on(number))
-            self._show_outages()
+    def _work_left(self) -> int:
+        return len(self._queue) + len(self._state.running()) + self._checks_under_way + len(self._owed_checks())
+
+    def _owed_checks(self) -> list[Attempt]:
+        owed = (reuse.owed_after for agent, reuse in self._state.reuse.items() if not self._policy.has_given_up(agent))
+        return [attempt for attempt in owed if attempt and attempt not in self._checked_anew]
 
     async def _take_tasks(self, number: int, entry: SlotTask) -> None:
         last: Task | None = None
-        while not entry.draining and (self._queue or self._state.running()):
-            if self._is_held or not self._queue:  # An attempt on another slot may yet fail, and its task come back.
-                await self._changed.wait()
-            elif part := self._failures.awaited_part(number, self._choose(number, last)):
-                outages = self._failures.outages
-                over = first(asyncio.sleep(outages.pause_left(number, part)), self._changed.wait())
-                await pause(entry.events, outages.patience_left(number, part), over)
-            elif slot := await self._ready_slot(number, entry):
+        while not entry.draining and self._work_left():
+            if self._is_held or (not self._queue and (self._state.running() or self._checks_under_way)):
+                await self._changed.wait()  # What another slot is doing may yet bring a task back.
+            elif not self._queue:
+                self._checked_anew.add(owed := self._owed_checks()[0])
+                await self._check_reuse(entry, owed, self._ready_slot(number, entry))
+                self.review()
+            elif (awaited := self._pause_before(number, self._choose(number, last)))[0]:
+                over = first(asyncio.sleep(awaited[0]), self._changed.wait())
+                await pause(
+                    entry.events, self._policy.outages.patience_left(number, awaited[1], time.monotonic()), over
+                )
+            elif (slot := await self._ready_slot(number, entry)) and self._queue:
                 task = self._choose(number, last)
                 seconds = self._timings.most_seconds(task.agent, self._queue.durations.expected(task))
-                if not self._failures.awaited_part(number, task) and slot.has_time_for(seconds):
+                if not self._pause_before(number, task)[0] and slot.has_time_for(seconds):
                     self._queue.hand_out(task)
                     await self._attempt(number, entry, slot, last := task)
 
+    def _pause_before(self, number: int, task: Task) -> tuple[float, Dependency]:
+        return self._policy.pause_before(number, task.agent, self._state.routes[task.route].town, time.monotonic())
+
     def _choose(self, number: int, last: Task | None) -> Task:
         usual = self._queue.next(last)
-        preference = self._failures.preference(number, usual)
+        preference = self._policy.preference(number, usual, time.monotonic())
         return self._queue.least(preference) if preference else usual
 
     async def _ready_slot(self, number: int, entry: SlotTask) -> Slot | None:
-        """None if it failed to get ready, or if its work has gone meanwhile."""
+        """None if it failed to get ready, or is no longer needed."""
         slot = await first(self._prepare(number, entry), self._until_unneeded(entry))
-        return slot if self._queue and not entry.draining and not self._is_held else None
+        return None if entry.draining or self._is_held else slot
 
     async def _until_unneeded(self, entry: SlotTask) -> None:
         """A slot can take hours to get ready, as in Slurm's queue, and the run must not wait for that."""
-        while not entry.draining and (self._queue or self._state.running()):
+        while not entry.draining and self._work_left():
             await self._changed.wait()
 
     async def _prepare(self, number: int, entry: SlotTask) -> Slot | None:
-        """The slot, if it is ready for an attempt."""
-        try:
-            entry.slot = entry.slot or self._open_slot(number)
-            if shortage := await self._patience.until_solved(entry.events, Wait.MEMORY, entry.slot.shortage):
-                entry.events.note("memory", f"{shortage}. The slot tries anyway", "warning")
-            await entry.slot.prepare()
-        except Refusal as refusal:
-            if not self._orders.any_given:
-                self.refusal = refusal
-                raise Retire(str(refusal)) from refusal
-            entry.events.note("preflight", str(refusal), "warning")
-            self._after_failed_launch(number, str(refusal), refused=True)
-        except (Fault, OSError) as error:
-            failure = error.failure if isinstance(error, Fault) else failure_of(error)
+        failed = await as_reply(self._bring_up(number, entry), entry.events)
+        if isinstance(failed, Refused) and not self._requests.any_given:
+            self.refusal = Refusal(failed.problems)
+            raise Retire(str(self.refusal))
+        failure, node = failed.failure if failed else None, failed.node if isinstance(failed, Faulted) else ""
+        if failure and failure.cause.outcome is not Outcome.INTERRUPTED:
             entry.events.note(failure.cause, failure.detail, "warning")
-            self._after_failed_launch(number, failure.detail)
-        else:
-            self._failures.launched(number)
-            self._show_outages()
-            return entry.slot
-        return None
+        if not (failed and self._is_held):
+            self._carry_out(
+                self._policy.after_launch(number, failure, time.monotonic(), node, isinstance(failed, Refused))
+            )
+        return None if failed else entry.slot
 
-    def _after_failed_launch(self, number: int, why: str, *, refused: bool = False) -> None:
-        if self._is_held:
-            return
-        verdict = self._failures.launch_failed(number, refused=refused)
-        self._show_outages(verdict, why)
-        if verdict.retire:
-            raise Retire(self._patience.spent(why) if verdict.hopeless else why)
-
-    def _show_outages(self, verdict: Verdict | None = None, why: str = "") -> None:
-        """An outage is announced once, however many slots it hits, and is over when the last of them is past it."""
-        outages = self._failures.outages
-        if verdict and (part := verdict.waited_out) and part in outages.confirmed():
-            self._awaited.add(part)
-            self._patience.announce(str(part), f"{part} has worked in this run, and now fails: {why}")
-        for part in self._awaited - outages.anywhere():
-            self._awaited.remove(part)
-            self._patience.close(str(part))
+    async def _bring_up(self, number: int, entry: SlotTask) -> Faulted | Refused | None:
+        entry.slot = entry.slot or self._open_slot(number)
+        if shortage := await self._patience.until_solved(entry.events, Wait.MEMORY, entry.slot.shortage):
+            entry.events.note("memory", f"{shortage}. The slot tries anyway", "warning")
+        return await entry.slot.prepare()
 
     async def _attempt(self, number: int, entry: SlotTask, slot: Slot, task: Task) -> None:
-        order = self._orders.next(task, is_last=not self._queue)
-        events = EventSink(self._deliver, number, order.attempt)
-        events.emit(ev.AttemptStarted(task=task, number=len(self._state.tasks[task]) + 1, folder=order.folder))
-        attempt, cut_off = self._state.attempts[order.attempt], Failure(Cause.DAEMON_STOPPED)
-        if rerun := rerun_text(self._state, attempt):
+        state, request = self._state, self._requests.next(task, is_last=not self._queue)
+        events = EventSink(self._deliver, number, request.attempt)
+        events.emit(ev.AttemptStarted(task=task, number=len(state.tasks[task]) + 1, folder=request.folder))
+        attempt, entry.interruption = state.attempts[request.attempt], Interruption()
+        if rerun := rerun_text(state, attempt):
             events.note(StampKind.RERUN, rerun, "stamp")
-        entry.interruption = asyncio.get_running_loop().create_future()
+        driving = asyncio.ensure_future(slot.attempt(request, entry.interruption))
         try:
-            ended = await first(slot.attempt(order), _fault_on(entry.interruption))
-            events.emit(self._checked_for_changes(attempt, ended))
-        except Fault as fault:
-            cut_off = fault.failure
-        finally:
-            if attempt.ended is None:
-                events.emit(ev.AttemptEnded.of(cut_off.cause, detail=cut_off.detail, driver=attempt.driver))
-        if place := same_place_text(self._state, attempt):
+            await asyncio.wait([driving])
+        finally:  # If the run is being stopped, the slot still replies: the route may have just ended.
+            if not driving.done():
+                self.interrupt(attempt, Failure(Cause.DAEMON_STOPPED))
+            events.emit(self._judged(attempt, reply := await driving))
+        if place := same_place_text(state, attempt):
             events.note("same_place", f"{place}. `loopd skip` sets a route aside", "warning")
+        if isinstance(reply, Ended) and reply.is_warm and attempt.may_count:
+            await self._check_reuse(entry, attempt, asyncio.sleep(0, slot))
+        self._timings.learn(attempt)
+        if state.counted(task):
+            self._queue.measure(task, wall_seconds(attempt))
+        self.review(task)
+        node = "" if isinstance(reply, Refused) else reply.node
+        self._carry_out(self._policy.after_attempt(attempt, time.monotonic(), node, self._is_held))
+
+    def _judged(self, attempt: Attempt, reply: SlotReply) -> ev.AttemptEnded:
+        """The model is compared with its baseline as that is now. Another slot may have set it during this attempt."""
+        if not isinstance(reply, Ended):
+            reply = Ended(evidence=Evidence(cut_short=reply.failure, driver=attempt.driver))
+        route, baseline = self._state.routes[attempt.task.route], self._state.baselines[attempt.task.agent]
+        ending = judge(reply.evidence, changes(baseline, attempt.loaded, route.id, route.town))
+        seen = {name: getattr(reply, name) for name in ("phase", "ticks", "trace_digest", "place", "memory")}
+        return ev.AttemptEnded.of(**ending._asdict(), **seen, driver=reply.evidence.driver)
+
+    async def _check_reuse(self, entry: SlotTask, attempt: Attempt, ready: Awaitable[Slot | None]) -> None:
+        """Make the check that is owed after this attempt, if one is. If it cannot be made, it stays owed."""
+        agent, references = attempt.task.agent, [warm.check_on for warm in attempt.stated(DroveWarm) if warm.check_on]
+        self._checks_under_way += 1
         try:
-            self._settle(number, attempt)
-        finally:  # Also if that retires the slot.
-            if self._decide():
-                self._refill()
+            if (slot := await ready) and references and not self._state.reuse[agent].failed_after:
+                request = CheckRequest(
+                    attempt=attempt.id, agent=agent, folder=attempt.started.folder, reference=references[0]
+                )
+                if failed := await slot.check_reuse(request):
+                    text = f"The reuse check of {agent} could not be made, and is put off: {failed.failure.detail}"
+                    entry.events.note("unchecked", text, "warning")
+        finally:
+            self._checks_under_way -= 1
             self._changed.wake()
 
-    def _checked_for_changes(self, attempt: Attempt, ended: ev.AttemptEnded) -> ev.AttemptEnded:
-        """Against the baseline as it is now. Another slot may have set it since this attempt began."""
-        route, baseline = self._state.routes[attempt.task.route], self._state.baselines[attempt.task.agent]
-        return with_changes(ended, changes(baseline, attempt.loaded, route.id, route.town))
+    def _carry_out(self, decided: list[actions.Action]) -> None:
+        state, retire = self._state, None
+        for action in decided:
+            match action:
+                case actions.Retry(task):
+                    self._queue.put(task, self._policy.failures(task))
+                case actions.WaitFor(dependency, failure, alert):
+                    if alert:
+                        self._announced.add(dependency)
+                        self._patience.announce(
+                            str(dependency), f"{dependency} has worked in this run, and now fails: {failure}"
+                        )
+                case actions.GiveUpTask(task, reason):
+                    self._set_aside([task], reason)
+                case actions.GiveUpAgent(agent, reason):
+                    self._set_aside([task for task in self._queue.tasks() if task.agent == agent], reason)
+                case actions.GiveUpTown(town, reason):
+                    self._set_aside(
+                        [task for task in self._queue.tasks() if state.routes[task.route].town == town], reason
+                    )
+                case actions.ExcludeNode(node, reason):
+                    assert self._exclude_node
+                    self._exclude_node(node, reason)
+                case actions.RetireSlot(reason):
+                    retire = Retire(reason)
+                case _:
+                    assert_never(action)
+        self._close_outages()
+        if retire:
+            raise retire
 
-    def _void_leaks(self) -> None:
-        for event in list(warm_results_to_void(self._state)):
-            self._deliver(event)
-            self.reconsider(self._state.attempts[event.attempt or 0].task)
-
-    def _count_repeats(self) -> None:
-        for event in counted_after_all(self._state):
-            self._deliver(event)
-            attempt = self._state.attempts[event.attempt or 0]
-            self._void_leaks()
-            self.reconsider(attempt.task)
-
-    def _settle(self, number: int, attempt: Attempt) -> None:
-        task, ended = attempt.task, attempt.ended
-        assert ended
-        self._void_leaks()
-        self._count_repeats()
-        excused = self._is_held and ended.outcome is Outcome.INFRA_FAULT
-        verdict = Verdict() if excused else self._failures.enter(attempt)
-        self._show_outages(verdict, str(ended))
-        self._timings.learn(attempt)
-        if self._state.counted(task):
-            self._queue.measure(task, wall_seconds(attempt))
-        elif task not in self._state.skipped():
-            if reason := self._failures.reason_to_set_aside(task):
-                self._deliver(ev.TaskSetAside(task=task, reason=reason))
-            elif self._is_due(task):
-                self._queue.put(task, self._failures.failures(task))
-
-        if reason := self._halts.of_agent(task.agent, ended, verdict, partial(self._always_fails, task.agent)):
-            self._failures.clear_slots_of(task.agent)
-            self._set_aside(lambda other: other.agent == task.agent, reason)
-        elif verdict.retire or (verdict.charged and self._failures.is_broken(number, self._open_tasks())):
-            raise Retire(f"route after route failed on it, the last with {ended}")
-        elif (part := verdict.waited_out) and (reason := self._halts.of_town(ended, verdict)):
-            self._failures.clear_town(part)
-            self._set_aside(lambda other: self._state.routes[other.route].town == part.name, reason)
-
-    def _open_tasks(self) -> list[Task]:
-        return self._queue.tasks() + [attempt.task for attempt in self._state.running()]
-
-    def _always_fails(self, agent: str) -> bool:
-        at_work = [attempt.started.slot or 0 for attempt in self._state.running() if attempt.task.agent == agent]
-        return self._failures.always_fails(agent, self._open_tasks(), at_work, len(self.slots.working()))
-
-    def _is_due(self, task: Task) -> bool:
-        return isinstance(self._state.status(task), Waiting)
-
-    def _set_aside(self, is_meant: Callable[[Task], bool], reason: str) -> None:
-        for task in filter(is_meant, self._queue.tasks()):
-            self._queue.remove(task)
+    def _set_aside(self, tasks: list[Task], reason: str) -> None:
+        for task in tasks:
             self._deliver(ev.TaskSetAside(task=task, reason=reason))
-        self._show_outages()
+        if tasks:
+            self.review(tasks[0] if len(tasks) == 1 else None)
 
-
-async def _fault_on(interruption: asyncio.Future[Failure]) -> NoReturn:
-    why = await interruption
-    raise Fault(why.cause, why.detail)
+    def _close_outages(self) -> None:
+        """An outage is announced once, however many slots it hits, and is over when the last of them is past it."""
+        for dependency in self._announced - self._policy.outages.anywhere():
+            self._announced.remove(dependency)
+            self._patience.close(str(dependency))

@@ -7,14 +7,13 @@ from dataclasses import dataclass
 
 from loopd.config import slot_numbers
 from loopd.config.settings import Config
-from loopd.contract.causes import Failure
 from loopd.daemon.recovery.outages import growing_pause
-from loopd.daemon.recovery.policy import Failures
+from loopd.daemon.recovery.policy import Policy
 from loopd.journal import events as ev
 from loopd.process.event_sink import EventSink
 from loopd.process.waiting import Wakeup
 from loopd.schedule import Queue
-from loopd.slot.slot import Slot
+from loopd.slot.interface import Interruption, Slot
 
 Deliver = Callable[[ev.Event], None]
 FIRST_REST, LONGEST_REST = 60, 1800
@@ -34,7 +33,7 @@ class SlotTask:
     draining: bool = False
     closing: bool = False
     slot: Slot | None = None
-    interruption: asyncio.Future[Failure] | None = None
+    interruption: Interruption | None = None
 
 
 class SlotPool:
@@ -42,7 +41,7 @@ class SlotPool:
         self,
         config: Config,
         deliver: Deliver,
-        failures: Failures,
+        policy: Policy,
         queue: Queue,
         changed: Wakeup,
         serve: Callable[[int, SlotTask], Awaitable[None]],
@@ -52,7 +51,7 @@ class SlotPool:
         """Each with the reason."""
         self._config = config
         self._deliver = deliver
-        self._failures = failures
+        self._policy = policy
         self._queue = queue
         self._changed = changed
         self._serve = serve
@@ -99,13 +98,13 @@ class SlotPool:
                 entry.events.emit(ev.SlotChanged(state="open"))
         free = (number for number in slot_numbers.in_opening_order(self._config) if number not in self._slots)
         for _, number in zip(range(slots - len(self.working())), free, strict=False):
-            self._failures.on_probation.discard(number)
+            self._policy.pardon(number)
             self._open(number)
 
     def carry_out(self, decision: ev.SlotsDecided) -> None:
         """Log a decision of `auto`, and act on it. No slot is opened without a task, and the last is not shed."""
         free = [number for number in decision.opened if number not in self._slots and number not in self.retired]
-        opened = free[: len(self._queue.tasks())]
+        opened = free[: len(self._queue)]
         shed = [number for number in self.working() if number in decision.shed][: len(self.working()) - 1]
         left_out = len(decision.opened) - len(opened)
         slots = decision.slots - left_out + len(decision.shed) - len(shed)
@@ -145,7 +144,6 @@ class SlotPool:
         except Retire as reason:
             self.retired[number] = str(reason)
             self._retirements[number] += 1
-            self._failures.retired(number)
             last_state = ev.SlotChanged(state="retired", detail=str(reason))
         finally:
             entry.closing = True
@@ -161,6 +159,6 @@ class SlotPool:
     async def _reopen_later(self, number: int) -> None:
         """Only beside a sound slot, so that two bad ones cannot keep a run alive between them."""
         await asyncio.sleep(growing_pause(self._retirements[number], FIRST_REST, LONGEST_REST))
-        while not (self._queue and set(self.working()) - self._failures.on_probation):
+        while not (self._queue and not all(map(self._policy.is_on_probation, self.working()))):
             await self._changed.wait()
         self._open(number)

@@ -27,7 +27,7 @@ from loopd.journal.facts import (
 from loopd.journal.task_status import Counted, Running, SetAside, SkippedByUser, SparedByRace, TaskStatus, Waiting
 from loopd.journal.values import DriverVerdict, PlannedRoute, Role, Stall, StallKind, Task
 
-SHORT_LIVED = {"child", "probe"}
+SHORT_LIVED: set[Role] = {"child", "probe"}
 
 F = TypeVar("F", bound=Fact)
 
@@ -44,7 +44,7 @@ class Process:
     ended: ev.ProcessEnded | None = None
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Attempt:
     id: int
     started: ev.AttemptStarted
@@ -209,6 +209,9 @@ class RunState:
     @property
     def order_seed(self) -> int | None:
         return self.daemon.order_seed if self.daemon else None
+
+    def open_slots(self) -> list[int]:
+        return [number for number, slot in self.slots.items() if slot.changed and slot.changed.state == "open"]
 
     def running(self) -> list[Attempt]:
         return [slot.attempt for slot in self.slots.values() if slot.attempt]

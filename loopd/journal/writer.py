@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Self
 
@@ -45,12 +46,13 @@ class Appender:
         self._pending = bytearray()
         self._wanted = asyncio.Event()
         self._writing = asyncio.Lock()
+        self._thread = ThreadPoolExecutor(1)  # Its own, so that no other work can make it wait.
 
     async def __aenter__(self) -> Self:
         size = os.fstat(self._descriptor).st_size
         if size and os.pread(self._descriptor, 1, size - 1) != b"\n":
             self._pending += b"\n"  # Closes a torn line, so that it does not take the next one with it.
-        self._file = await aiofiles.open(self._descriptor, "ab", buffering=0)
+        self._file = await aiofiles.open(self._descriptor, "ab", buffering=0, executor=self._thread)
         self._task = asyncio.create_task(self._keep_writing())
         return self
 
@@ -58,6 +60,7 @@ class Appender:
         self._task.cancel()
         await self.flush()
         await self._file.close()
+        self._thread.shutdown()
 
     def append(self, line: bytes) -> None:
         self._pending += line
@@ -74,7 +77,7 @@ class Appender:
                     written = await self._file.write(bytes(self._pending))
                     del self._pending[:written]
                 if self._durable:
-                    await asyncio.to_thread(os.fdatasync, self._descriptor)
+                    await asyncio.get_running_loop().run_in_executor(self._thread, os.fdatasync, self._descriptor)
             except OSError as error:
                 self.failure = error
             else:

@@ -3,11 +3,7 @@
 import re
 from pathlib import PurePath
 
-from loopd.contract.causes import Cause
 from loopd.contract.inputs import SIMULATOR, InputsLoaded, KnownInputs
-from loopd.contract.words import Outcome
-from loopd.journal.events import AttemptEnded
-from loopd.text import some
 
 
 def changes(baseline: KnownInputs, loaded: InputsLoaded, route: str = "", town: str = "") -> dict[str, str]:
@@ -26,15 +22,6 @@ def changes(baseline: KnownInputs, loaded: InputsLoaded, route: str = "", town: 
         if loaded.inputs[new] not in (baseline.inputs[old] for old in alike):
             found |= {old: f"{new} was loaded in place of {old}" for old in alike[:1]}
     return found
-
-
-def with_changes(ended: AttemptEnded, found: dict[str, str]) -> AttemptEnded:
-    """A change voids the attempt. An `infra_fault` stays one, and so does an interruption."""
-    if not found or ended.outcome in (Outcome.INFRA_FAULT, Outcome.INTERRUPTED):
-        return ended
-    cause = Cause.MODEL_CHANGED
-    voided = {"outcome": cause.outcome, "cause": cause, "detail": some(list(found.values()), 3), "changed": list(found)}
-    return ended.model_copy(update=voided)
 
 
 def _is_named_after(path: str, route: str, town: str) -> bool:

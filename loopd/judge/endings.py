@@ -21,29 +21,44 @@ _TIMEOUTS = (Cause.AGENT_TIMEOUT, Cause.LOAD_TIMEOUT, Cause.CHILD_HUNG)
 
 class Ending(NamedTuple):
     cause: Cause
-    detail: str
-    record: Record | None
-    restart: set[str]
-    """The processes that must not reach the next attempt."""
+    detail: str = ""
+    record: Record | None = None
+    changed: tuple[str, ...] = ()
 
 
-def judge(evidence: Evidence) -> Ending:
-    """A record that the rules ended is scored. Otherwise the first failure decides. Either can then be voided."""
-    record = None if evidence.record_followed_signal and not _is_completed(evidence) else evidence.record
-    stated = stated_cause(record) if record else None
-    if record and stated and stated.outcome is Outcome.SCORED and evidence.ticks_without_model < DROVE_ON:
-        found = Failure(stated, record.status if stated is Cause.FAILED else "")
-    else:
-        found = _excused(_explained(_first_failure(evidence, record), evidence), evidence)
-        if record is None or record.status == "Started":
-            record = evidence.record_so_far or record
+def judge(evidence: Evidence, changes: dict[str, str] | None = None) -> Ending:
+    """What ended the drive decides, unless there is a reason to void it. `changes` are those of the model's inputs."""
+    found, record = what_ended(evidence), _trusted_record(evidence)
+    if found.cause.outcome is Outcome.INTERRUPTED:
+        return Ending(found.cause, found.detail)
+    if found.cause.outcome is not Outcome.SCORED and (record is None or record.status == "Started"):
+        record = evidence.record_so_far or record
     came_from_the_agent = found.cause.outcome is Outcome.AGENT_FAULT or found.cause in MACHINE_ERRORS
     if record and record.status == "Failed" and came_from_the_agent:
         record = record.model_copy(update={"status": "Failed - Agent crashed"})
-    blamed = {_restart(failure.cause, evidence) for failure in (found, evidence.cut_short) if failure}
     if found.cause.outcome is not Outcome.INFRA_FAULT:
+        if changes:
+            return Ending(Cause.MODEL_CHANGED, some(list(changes.values()), 3), record, tuple(changes))
         found = _reason_to_void(evidence) or found
-    return Ending(found.cause, found.detail, record, set(filter(None, blamed)))
+    return Ending(found.cause, found.detail, record)
+
+
+def what_ended(evidence: Evidence) -> Failure:
+    """The rules, if the record says so, even if loopd was stopping the child by then. Otherwise the first failure."""
+    record = _trusted_record(evidence)
+    if (
+        record
+        and (stated := stated_cause(record)).outcome is Outcome.SCORED
+        and evidence.ticks_without_model < DROVE_ON
+    ):
+        return Failure(stated, record.status if stated is Cause.FAILED else "")
+    return _excused(_explained(_first_failure(evidence, record), evidence), evidence)
+
+
+def to_restart(evidence: Evidence) -> set[str]:
+    """The processes that must not reach the next attempt."""
+    failures = filter(None, (what_ended(evidence), evidence.cut_short))
+    return {process for failure in failures if (process := _restart(failure.cause, evidence))}
 
 
 def stated_cause(record: Record) -> Cause:
@@ -53,8 +68,9 @@ def stated_cause(record: Record) -> Cause:
     return STATUS_REASONS.get(record.failure, Cause.FAILED) if record.failure else Cause.ROUTE_INTERRUPTED
 
 
-def _is_completed(evidence: Evidence) -> bool:
-    return bool(evidence.record and evidence.record.completed)
+def _trusted_record(evidence: Evidence) -> Record | None:
+    record = evidence.record
+    return record if record and (record.completed or not evidence.record_followed_signal) else None
 
 
 def _first_failure(evidence: Evidence, record: Record | None) -> Failure:

@@ -14,6 +14,7 @@ from loopd.journal.facts import SimulatorSurvived, fact_of
 from loopd.preflight import checks, load_agents, test_drive
 from loopd.process.orphan_reaper import OrphanReaper, orphan_reaper
 from loopd.slot import gpus
+from loopd.slot.capacity.watch import HostWatch
 from loopd.slot.runners import Runner
 from loopd.slot.slot import LocalSlot
 
@@ -71,13 +72,13 @@ class _Examination:
             if listener:
                 listener(event)
 
-        return LocalSlot(number, deliver, runner, self.reaper, self.scratch)
+        return LocalSlot(number, deliver, runner, self.reaper, self.scratch, HostWatch(runner.plan, deliver))
 
     async def try_slot(self, number: int) -> list[Problem]:
         with_trial = self.runner.settings.kind == "evaluator" and not number and self.is_clear
         slot = self.open_slot(number, test_drive.with_trial_agent(self.runner) if with_trial else self.runner)
         try:
-            await slot.prepare()
+            await test_drive.bring_up(slot)
             return await test_drive.trial_problems(slot, self.runner) if with_trial else []
         finally:
             await slot.close()

@@ -6,9 +6,10 @@ from loopd import bundled
 from loopd.config.agent import Agent
 from loopd.contract.causes import Cause
 from loopd.contract.results import TRIAL_TICKS
-from loopd.errors import Problem
+from loopd.errors import Fault, Problem, Refusal
 from loopd.journal.values import Task
-from loopd.slot.attempt import AttemptRequest
+from loopd.judge.endings import judge
+from loopd.slot.interface import AttemptRequest, Ended, Faulted, Interruption, Refused
 from loopd.slot.runners import Runner
 from loopd.slot.slot import LocalSlot
 from loopd.text import sentence, with_detail
@@ -22,11 +23,23 @@ def with_trial_agent(runner: Runner) -> Runner:
     return type(runner)(replace(runner.plan, config=runner.plan.config.model_copy(update={"agents": {_AGENT: agent}})))
 
 
+async def bring_up(slot: LocalSlot) -> None:
+    """Raises `Fault` or `Refusal`."""
+    match await slot.prepare():
+        case Refused(problems=problems):
+            raise Refusal(problems)
+        case Faulted(failure=failure):
+            raise Fault(failure.cause, failure.detail)
+
+
 async def trial_problems(slot: LocalSlot, runner: Runner) -> list[Problem]:
     """The slot is prepared, and has the runner from `with_trial_agent`."""
     task = Task(agent=_AGENT, route=next(iter(runner.plan.routes)), seed=runner.plan.config.routes.seeds[0])
-    ended = await slot.attempt(AttemptRequest(attempt=1, task=task, folder=_AGENT, wall_game=None))
-    if ended.ticks >= TRIAL_TICKS and ended.cause in (Cause.AGENT_ERROR, Cause.SCENARIOS_SKIPPED):
+    request = AttemptRequest(attempt=1, task=task, folder=_AGENT, wall_game=None)
+    reply = await slot.attempt(request, Interruption())
+    ended = judge(reply.evidence) if isinstance(reply, Ended) else reply.failure
+    has_driven = isinstance(reply, Ended) and reply.ticks >= TRIAL_TICKS
+    if has_driven and ended.cause in (Cause.AGENT_ERROR, Cause.SCENARIOS_SKIPPED):
         return []
     text = with_detail(f"The evaluator could not drive route {task.route!r}: {ended.cause}", ended.detail)
     return [Problem(f"{sentence(text)} Check that the checkout drives this route under its own script.")]

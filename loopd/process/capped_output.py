@@ -1,42 +1,65 @@
-"""Keeping a child's output file small. The child writes to the file itself, so that it never waits for loopd."""
+"""A child's output file. The child writes to it directly, so that it never waits for loopd.
+
+loopd holds the file open. So a user may delete it or empty it at any time, and loopd reads on.
+"""
 
 import os
-from dataclasses import dataclass
+import threading
+import weakref
 from pathlib import Path
+from typing import IO
 
 HEAD_BYTES = 2**20
 TAIL_BYTES = 4 * 2**20
 MOST_BYTES = 16 * 2**20
+LAST_WORDS_BYTES = 2**20
 
 
-@dataclass
 class CappedOutput:
     """A position counts all that the child has written, and so stays valid when the file is cut."""
 
-    path: Path
-    removed: int = 0
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._file = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+        weakref.finalize(self, os.close, self._file)
+        self._size = self._head = self._removed = 0
+        self._lock = threading.RLock()
 
-    @property
+    def for_the_child(self) -> IO[bytes]:
+        return open(f"/proc/self/fd/{self._file}", "ab")
+
     def end(self) -> int:
-        return self.path.stat().st_size + self.removed
+        with self._lock:
+            size = os.fstat(self._file).st_size
+            if size < self._size:  # The user has emptied it.
+                self._head, self._removed = 0, self._removed + self._size
+            self._size = size
+            return size + self._removed
 
-    def offset(self, position: int) -> int:
-        """Where in the file to read on from this position."""
-        return max(position - self.removed, min(position, HEAD_BYTES))
+    def read(self, position: int, most: int) -> tuple[bytes, int]:
+        """What is left from this position on, and the position after it."""
+        with self._lock:
+            self.end()
+            offset = max(position - self._removed, self._head)
+            chunk = os.pread(self._file, most, offset)
+            return chunk, self._removed + offset + len(chunk)
+
+    def last_words(self, since: int = 0) -> str:
+        start = max(since, self.end() - LAST_WORDS_BYTES)
+        text = self.read(start, LAST_WORDS_BYTES)[0].decode(errors="replace")
+        return text.partition("\n")[2] if start > since else text
 
     def cut(self) -> None:
         """If the file is too long, take out its middle. The child appends, so it goes on at the new end."""
-        if (size := self.path.stat().st_size) <= MOST_BYTES:
-            return
-        with self.path.open("r+b", buffering=0) as file:
-            file.seek(size - TAIL_BYTES)
-            file.seek(file.read(2**16).find(b"\n") + 1 + size - TAIL_BYTES)
-            read_to, written_to = file.tell(), HEAD_BYTES
-            gap = f"\n[loopd left out about {(read_to + self.removed - HEAD_BYTES) / 2**20:.0f} MiB here]\n"
-            written_to += os.pwrite(file.fileno(), gap.encode(), written_to)
+        with self._lock:
+            if (size := self.end() - self._removed) <= MOST_BYTES:
+                return
+            read_to = size - TAIL_BYTES + os.pread(self._file, 2**16, size - TAIL_BYTES).find(b"\n") + 1
+            gap = f"\n[loopd left out about {(read_to + self._removed - HEAD_BYTES) / 2**20:.0f} MiB here]\n"
+            written_to = HEAD_BYTES + os.pwrite(self._file, gap.encode(), HEAD_BYTES)
             for _ in range(3):  # The later rounds take what the child has written meanwhile.
-                block = os.pread(file.fileno(), TAIL_BYTES, read_to)
+                block = os.pread(self._file, TAIL_BYTES, read_to)
                 read_to += len(block)
-                written_to += os.pwrite(file.fileno(), block, written_to)
-            file.truncate(written_to)
-        self.removed += read_to - written_to
+                written_to += os.pwrite(self._file, block, written_to)
+            os.ftruncate(self._file, written_to)
+            self._size, self._head, self._removed = written_to, HEAD_BYTES, self._removed + read_to - written_to

@@ -8,8 +8,10 @@ import re
 import shutil
 import signal
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any, get_args
@@ -21,16 +23,17 @@ from loopd.config.interpreter import Interpreter
 from loopd.contract.causes import Cause
 from loopd.contract.lines import Alive, Answered, Asking, Tick
 from loopd.contract.results import FILE_CACHE
-from loopd.contract.secrets import RUN_TOKEN, private
+from loopd.contract.secrets import RUN_TOKEN
 from loopd.errors import Fault
 from loopd.journal.events import HangSeen, InfractionSeen, Note, ProcessEnded, ProcessStarted, WaitBegan, WaitEnded
-from loopd.journal.values import Role
+from loopd.journal.values import HangEvidence, Role
 from loopd.judge.evidence import Exit
 from loopd.process import diagnostics, trees
 from loopd.process.capped_output import CappedOutput
 from loopd.process.event_sink import EventSink
 from loopd.process.interpreters import python_command
 from loopd.process.orphan_reaper import OrphanReaper
+from loopd.process.side_tasks import SideTask
 
 LAUNCH = bundled.PACKAGE / "worker" / "launch.py"
 MAX_REPORT_LINE = 2**20
@@ -68,15 +71,18 @@ def fill_values(env: Mapping[str, str], **values: object) -> dict[str, str]:
 
 
 class Child:
-    def __init__(self, role: Role, process: asyncio.subprocess.Process, mark: str, output: Path, home: "Supervisor"):
+    def __init__(
+        self, role: Role, process: asyncio.subprocess.Process, mark: str, output: CappedOutput, home: "Supervisor"
+    ) -> None:
         self.role = role
         self.pid = process.pid
         self.output = output
-        self.capped = CappedOutput(output)
         self.born = trees.born(self.pid)
         self.worker_pid: int | None = None
         self._may_wrap = True
         self._healthy_until = 0
+        self._last_words = ""
+        self._reading = SideTask(f"Reading {output.path.name}", home.events)
         self._process = process
         self._mark = mark
         self._home = home
@@ -99,16 +105,16 @@ class Child:
         """None while it runs."""
         if self.status is None:
             return None
-        words = diagnostics.first_cause(self.output, since=self.capped.offset(self._healthy_until))
-        return Exit(status=self.status, last_words=words, may_be_wrapper=self._may_wrap)
+        return Exit(status=self.status, last_words=self._last_words, may_be_wrapper=self._may_wrap)
 
-    def mark_healthy(self) -> None:
+    async def mark_healthy(self) -> None:
         """Nothing that it has printed so far is the cause of its end."""
-        self._healthy_until = self.capped.end
+        self._healthy_until = await self._reading.call(self.output.end) or 0
 
-    def look_for_wrapping(self) -> None:
+    async def look_for_wrapping(self) -> None:
         """For a user's program, once it is at work: a process with no child of its own is no wrapper."""
-        self._may_wrap = self.is_exiting() or len(trees.members(self._mark, {self.pid})) > 1
+        family = await asyncio.to_thread(trees.members, self._mark, {self.pid})
+        self._may_wrap = self.is_exiting() or len(family) > 1
 
     def is_exiting(self) -> bool:
         return self.status is not None or trees.is_exiting(self.pid)
@@ -122,8 +128,7 @@ class Child:
 
     async def record_hang(self) -> None:
         """Log where each process of the tree stands."""
-        processes = await asyncio.to_thread(trees.members, self._mark, {self.pid})
-        found = {seen.pid: seen for process in processes[:20] if (seen := diagnostics.inspect(process))}
+        found = await SideTask(f"Inspecting the {self.role}", self._home.events).call(self._inspect) or {}
         if self.worker_pid in found and not self.is_stopped():
             stacks = await self._python_stacks(self.worker_pid)
             found[self.worker_pid] = found[self.worker_pid].model_copy(update={"stacks": stacks})
@@ -133,31 +138,33 @@ class Child:
     def listen(self, descriptor: int, listener: Listener | None) -> None:
         self._reports = asyncio.create_task(self._read_reports(descriptor, listener))
 
+    def _inspect(self) -> dict[int, HangEvidence]:
+        processes = trees.members(self._mark, {self.pid})[:20]
+        return {seen.pid: seen for process in processes if (seen := diagnostics.inspect(process))}
+
+    def _first_cause(self) -> str:
+        self.output.cut()
+        return diagnostics.first_cause(self.output.last_words(self._healthy_until))
+
     async def _python_stacks(self, pid: int) -> str:
-        with self.output.open(errors="replace") as output, contextlib.suppress(ProcessLookupError):
-            output.seek(0, os.SEEK_END)
+        stacks, start = "", await self._reading.call(self.output.end) or 0
+        with contextlib.suppress(ProcessLookupError):
             os.kill(pid, signal.SIGUSR1)
-            stacks = ""
             for _ in range(10):
                 await asyncio.sleep(0.1)
-                if not (more := output.read(2**14)) and stacks:
+                so_far, stacks = stacks, await self._reading.call(partial(self.output.last_words, start)) or ""
+                if so_far and stacks == so_far:
                     break
-                stacks += more
-            return stacks
-        return ""
+        return stacks[: 2**17]
 
     async def _log_exit(self) -> None:
         exiting = asyncio.create_task(self._process.wait())
-        while not exiting.done():
-            await asyncio.wait([exiting], timeout=CAP_EVERY)
-            self._cap_output()
+        while not (await asyncio.wait([exiting], timeout=CAP_EVERY))[0]:
+            await self._reading.call(self.output.cut)
         status = exiting.result()
         self._home.events.emit(ProcessEnded(role=self.role, pid=self.pid, status=status, by_daemon=bool(self._ending)))
         self._begin_ending(None)  # Its descendants may still hold its sockets open.
-
-    def _cap_output(self) -> None:
-        with contextlib.suppress(OSError):  # The file may be gone or its disk full, which its readers report.
-            self.capped.cut()
+        self._last_words = await self._reading.call(self._first_cause) or ""
 
     def _begin_ending(self, grace: float | None) -> asyncio.Task[None]:
         self._ending = self._ending or asyncio.create_task(self._end_tree(self._home.grace if grace is None else grace))
@@ -215,32 +222,32 @@ class Supervisor:
     run_folder: Path
     grace: float
     living: set[Child] = field(default_factory=set)
+    _outputs: Counter[Role] = field(default_factory=Counter)
 
     @property
     def file_cache(self) -> Path:
         """Where the slot's CARLA clients keep the maps that they download."""
         return self.run_folder.absolute() / f"slot{self.events.slot}" / "cache"
 
-    def empty_file_cache(self) -> None:
+    async def empty_file_cache(self) -> None:
         """The client takes any file there for whole, and crashes on a short one."""
-        if self.file_cache.exists():
-            shutil.rmtree(self.file_cache, onerror=self._note_stale_file)
-
-    def _note_stale_file(self, _: object, path: str, error: Any) -> None:
-        self.events.note("process", f"Cannot remove {path} from the file cache: {error[1]}", "warning")
+        await SideTask("Emptying the file cache", self.events, 60).call(partial(_remove, self.file_cache))
 
     def new_output(self, role: Role) -> Path:
-        """A file for a process that belongs to the slot and not to one attempt."""
+        """A file for a process that belongs to the slot and not to one attempt. No name is used twice."""
         folder = self.run_folder / f"slot{self.events.slot}"
         folder.mkdir(parents=True, exist_ok=True)
-        return next(path for number in count(1) if not (path := folder / f"{role}{number}.out").exists())
+        stored = (int(found[1]) for name in os.listdir(folder) if (found := re.match(rf"{role}(\d+)\.", name)))
+        self._outputs[role] = max([self._outputs[role], *stored]) + 1
+        return folder / f"{role}{self._outputs[role]}.out"
 
     async def start(
         self, role: Role, command: Sequence[str], output: Path, env: Mapping[str, str] | None = None, **popen: Any
     ) -> Child:
         """`popen` takes `cwd`, `stdin`, `stdout` and `pass_fds`."""
         mark = f"{self.reaper.mark}{next(_serial)}."
-        with open(output, "ab", opener=private) as file:
+        capped = CappedOutput(output)
+        with capped.for_the_child() as file:
             try:
                 process = await asyncio.create_subprocess_exec(
                     *command,
@@ -257,7 +264,7 @@ class Supervisor:
                 )
             except (OSError, ValueError) as error:
                 raise Fault(Cause.NOT_STARTED, f"cannot run {command[0]}: {error}") from error
-        child = Child(role, process, mark, output, self)
+        child = Child(role, process, mark, capped, self)
         self.living.add(child)
         relative = str(output.relative_to(self.run_folder))
         self.events.emit(ProcessStarted(role=role, pid=child.pid, born=child.born, program=command[0], output=relative))
@@ -295,5 +302,10 @@ class Supervisor:
         child.listen(ours, listener)
         return child
 
-    async def end_all(self) -> None:
-        await asyncio.gather(*(child.end() for child in list(self.living)))
+    async def end_all(self, roles: Collection[Role] = get_args(Role)) -> None:
+        await asyncio.gather(*(child.end() for child in list(self.living) if child.role in roles))
+
+
+def _remove(folder: Path) -> None:
+    if folder.exists():
+        shutil.rmtree(folder)

@@ -9,8 +9,6 @@ import psutil
 from loopd.journal.values import HangEvidence
 from loopd.text import without_colours
 
-_OUTPUT_BYTES = 2**20
-
 # The calls in which a process can block for long.
 _SYSTEM_CALLS = {
     "x86_64": {
@@ -63,15 +61,9 @@ def _system_call(pid: int) -> str:
         return f"unknown: {error.strerror}"
 
 
-def first_cause(output: Path, *, since: int = 0, or_last: bool = True) -> str:
-    """Unreal's fatal error; or else the first line that names a fault, since later ones mostly follow from it; or else
-    the last line. Only the end of the output is read, and nothing before the byte `since`.
-    """
-    with output.open("rb") as file:
-        file.seek(max(since, output.stat().st_size - _OUTPUT_BYTES))
-        if file.tell() > since:
-            file.readline()  # the rest of a line that was cut
-        text = without_colours(file.read(_OUTPUT_BYTES).decode(errors="replace"))
+def first_cause(output: str, *, or_last: bool = True) -> str:
+    """Unreal's fatal error, or else the first line that names a fault, or else the last line."""
+    text = without_colours(output)
     if fatal := next((found for found in _UNREAL_FATAL.finditer(text) if "Ensure" not in found[1]), None):
         return " ".join(fatal[0].split())[:500]
     lines = [line.rstrip() for line in text.splitlines() if line.strip()]

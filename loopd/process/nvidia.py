@@ -1,4 +1,4 @@
-"""The host's GPUs, through NVIDIA's library. Any function here may raise `GpuError`."""
+"""The host's GPUs, through NVIDIA's library. Only `find_gpus` and `read_gpus` ask it, and can raise or hang."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -10,6 +10,7 @@ import pynvml
 from loopd.journal.values import MemoryReading
 
 GpuError: type[Exception] = pynvml.NVMLError
+_uuids: list[str] = []
 
 
 class Gpu(NamedTuple):
@@ -23,17 +24,20 @@ def gpu_name(index: int) -> str:
 
 
 @cache
-def _devices() -> list[Any]:
+def find_gpus() -> list[Any]:
     """A host without NVIDIA's driver has none."""
     try:
         pynvml.nvmlInit()
     except (pynvml.NVMLError_LibraryNotFound, pynvml.NVMLError_DriverNotLoaded):
         return []
-    return [pynvml.nvmlDeviceGetHandleByIndex(index) for index in range(pynvml.nvmlDeviceGetCount())]
+    devices = [pynvml.nvmlDeviceGetHandleByIndex(index) for index in range(pynvml.nvmlDeviceGetCount())]
+    _uuids[:] = map(pynvml.nvmlDeviceGetUUID, devices)
+    return devices
 
 
 def gpu_count() -> int:
-    return len(_devices())
+    """0 until they have been found."""
+    return len(_uuids)
 
 
 def gpu_indices(visible: str | None) -> list[int]:
@@ -44,16 +48,16 @@ def gpu_indices(visible: str | None) -> list[int]:
 
 
 def _named(name: str) -> Iterator[int]:
-    for index, device in enumerate(_devices()):
-        if name == str(index) or (name.startswith("GPU-") and pynvml.nvmlDeviceGetUUID(device).startswith(name)):
+    for index, uuid in enumerate(_uuids):
+        if name == str(index) or (name.startswith("GPU-") and uuid.startswith(name)):
             yield index
 
 
 def read_gpus(visible: str | None) -> list[Gpu]:
-    found = []
+    found, devices = [], find_gpus()
     for index in gpu_indices(visible):
         with suppress(pynvml.NVMLError_NotSupported):  # A GPU that shares the host's memory has none of its own.
-            found.append(_read(index, _devices()[index]))
+            found.append(_read(index, devices[index]))
     return found
 
 

@@ -1,9 +1,12 @@
 """Deadlines that do not run while the daemon itself is stopped, and waiting for the first of several things."""
 
 import asyncio
+import threading
 import time
+from collections import deque
 from collections.abc import Awaitable
-from typing import TypeVar
+from functools import cache
+from typing import NoReturn, TypeVar
 
 T = TypeVar("T")
 
@@ -31,6 +34,29 @@ class Countdown:
     async def over(self) -> None:
         while not self.is_over():
             await asyncio.sleep(min(self._left, STEP))
+
+
+class OwnPauses:
+    """Notices that this whole process was paused, as by Slurm. A thread looks, so a busy event loop is no pause."""
+
+    def __init__(self) -> None:
+        self._looked = time.monotonic()
+        self._gaps: deque[tuple[float, float]] = deque(maxlen=100)
+        threading.Thread(target=self._watch, daemon=True).start()
+
+    def longest_since(self, mono: float) -> float:
+        looked, gaps, now = self._looked, list(self._gaps), time.monotonic()
+        return max(end - start - STEP for start, end in [*gaps, (looked, now)] if end >= min(mono, now))
+
+    def _watch(self) -> None:
+        while True:
+            time.sleep(STEP)
+            if (now := time.monotonic()) - self._looked > 2 * STEP:
+                self._gaps.append((self._looked, now))
+            self._looked = now
+
+
+own_pauses = cache(OwnPauses)
 
 
 class Wakeup:
@@ -67,3 +93,8 @@ async def within(seconds: float, awaited: Awaitable[T]) -> T:
         raise TimeoutError(f"gave up after {seconds:g} s")
 
     return await first(awaited, give_up())
+
+
+async def forever() -> NoReturn:
+    while True:
+        await asyncio.Event().wait()

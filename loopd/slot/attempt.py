@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-import os
+import time
 from collections.abc import Awaitable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,26 +10,22 @@ from pathlib import Path
 from loopd.config.agent import Agent
 from loopd.config.plan import Plan
 from loopd.contract.causes import Cause, Failure
-from loopd.contract.inputs import KnownInputs
 from loopd.contract.jobs import RouteJob
 from loopd.contract.lines import Tick, encode_line
-from loopd.contract.words import StampKind
-from loopd.errors import InputError
+from loopd.contract.words import Outcome, StampKind
 from loopd.formats.results import Record
 from loopd.formats.rules import Rules
 from loopd.formats.scores import make_record
 from loopd.journal.events import InfractionSeen
-from loopd.journal.profile import read_profile
-from loopd.journal.values import DriverVerdict, Frozen, MemoryUse, Task
-from loopd.judge.endings import judge
+from loopd.journal.profile import StepCosts, read_profile
+from loopd.judge.endings import to_restart, what_ended
 from loopd.judge.evidence import Evidence
 from loopd.judge.step_costs import step_costs
 from loopd.process.children import Child, Report, Supervisor
-from loopd.process.event_sink import EventSink
-from loopd.process.memory import memory_use
-from loopd.process.pauses import OwnPauses
-from loopd.process.waiting import Countdown, first, within
+from loopd.process.side_tasks import SideTask
+from loopd.process.waiting import Countdown, first, forever, own_pauses, within
 from loopd.results.reruns import scorable
+from loopd.slot.interface import AttemptRequest, Interruption
 from loopd.slot.jobs import agent_job, make_job, route_job, runner_environment
 from loopd.slot.model.server import DEATH_SHOWS, ModelServer
 from loopd.slot.progress import Progress
@@ -37,51 +33,34 @@ from loopd.slot.simulator import Simulator
 from loopd.slot.trace_recorder import TraceRecorder
 
 
-class AttemptRequest(Frozen):
-    """All that a slot is told about an attempt."""
-
-    attempt: int
-    task: Task
-    folder: str
-    wall_game: tuple[float, float] | None
-    cold: bool = False
-    """The agent has failed its reuse check, so the attempt gets a new model server."""
-    in_process: bool = False
-    """The agent has reached for the simulator, so it runs in the route child whatever its config says."""
-    new_model: bool = False
-    """An earlier attempt met an error of the machine's, which a model server's own past may have caused."""
-    baseline: KnownInputs = KnownInputs()
-    last: bool = False
-    """No task is left in the queue."""
-    clock_offset: float = 0
-    """How far the slot's clock is ahead of the daemon's."""
-
-
 @dataclass
 class LiveAttempt:
-    order: AttemptRequest
+    request: AttemptRequest
+    interruption: Interruption
     plan: Plan
     agent: Agent
     supervisor: Supervisor
     simulator: Simulator
     model: ModelServer
     trace: TraceRecorder
+    needs_reference: bool = False
+    """The reuse check needs a recording of this drive."""
 
     def __post_init__(self) -> None:
         self.events = self.supervisor.events
-        self.name = self.order.task.agent
-        self.route = self.plan.routes[self.order.task.route]
-        self.folder: Path = self.supervisor.run_folder / self.order.folder
+        self.name = self.request.task.agent
+        self.route = self.plan.routes[self.request.task.route]
+        self.folder: Path = self.supervisor.run_folder / self.request.folder
         self.progress = Progress(self.plan.config.timeouts, self.events)
         self.child: Child | None = None
         self.cut_short: Failure | None = None
         """Why the daemon ended the child, if it did."""
         self.warm = False
         """Whether the agent found what it kept from an earlier route."""
-        self.needs_reference = False
         self._paused = False
-        self._own_pauses = OwnPauses(min(2, self.plan.config.timeouts.tick / 2))
-        self._moved = self.order.in_process and not self.agent.in_process
+        self._own_pauses = own_pauses()
+        self._failed_only_when_stopped = False
+        self._moved = self.request.in_process and not self.agent.in_process
         if self._moved:
             self.agent = self.agent.model_copy(update={"in_process": True})
             text = "The agent had access to the simulator: it reached for it, so loopd drove it in process"
@@ -97,31 +76,34 @@ class LiveAttempt:
             traffic_manager_port=self.simulator.ports.traffic_manager,
             route=route_job(self.route),
             routes_file=self.route.file,
-            seed=self.order.task.seed,
+            seed=self.request.task.seed,
             rules=rules.name,
             criteria=rules.criteria,
             runner=config.runner,
             agent=agent_job(self.name, self.agent),
             timeouts=config.timeouts,
             record_megabytes=config.recording.megabytes,
-            baseline=self.order.baseline,
+            baseline=self.request.baseline,
         )
 
     def hear(self, report: Report, line: bytes) -> None:
         self.progress.hear(report)
         if isinstance(report, Tick):
             self._paused = False
-            if self.order.clock_offset:
-                report = replace(report, utc=report.utc - self.order.clock_offset)
+            if self.request.clock_offset:
+                report = replace(report, utc=report.utc - self.request.clock_offset)
                 line = encode_line(report)
             self.trace.see(report, line)
         elif isinstance(report, InfractionSeen):
             self.trace.see_infraction(report)
 
     async def run_worker(
-        self, module: str, job: RouteJob, env: dict[str, str] | None = None, cwd: Path | None = None
+        self, module: str, job: RouteJob, result: str, env: dict[str, str] | None = None, cwd: Path | None = None
     ) -> None:
-        """Meet the model, hand its connection to a route child, and supervise that to its end."""
+        """Meet the model, hand its connection to a route child, and supervise that to its end.
+
+        `result` is the file in which the child reports its failure.
+        """
         env = (env or {}) | runner_environment(self.plan.config.runner, self.route, job.folder, job.seed)
         if self.agent.is_bundled:
             self.events.note(StampKind.BUNDLED, f"driven by loopd's bundled agent {self.agent.file.stem}", "stamp")
@@ -134,7 +116,7 @@ class LiveAttempt:
                 connection = await self.model.connect(self.name, self.agent)
                 self.warm = was_warm
                 descriptor = handed_over.enter_context(connection).fileno()
-            self.progress = Progress(self.plan.config.timeouts, self.events)
+            self.restart_progress(Progress)
             frames = self.trace.clips.descriptor
             child = await self.supervisor.start_worker(
                 "child",
@@ -150,15 +132,32 @@ class LiveAttempt:
         try:
             await self.watch(child)
         finally:
+            before = self.written(result)
             await self.end_child()
-        await log_step_costs(self.folder, self.events)
+        self._failed_only_when_stopped = self._is_interrupted and before != self.written(result)
+        if costs := await SideTask("Reading the agent's profile", self.events).call(self._step_costs):
+            self.events.state(costs, f"The agent's step took {1000 * costs.seconds / costs.steps:.1f} ms on average")
+
+    def restart_progress(self, kind: type[Progress]) -> None:
+        self.progress = kind(self.plan.config.timeouts, self.events)
+
+    def written(self, name: str) -> bytes:
+        """What this file of the attempt's holds so far."""
+        return (self.folder / name).read_bytes() if (self.folder / name).is_file() else b""
+
+    async def interrupted_early(self) -> Evidence:
+        """Returns only for an interruption that comes before `watch`, when there is no drive to lose."""
+        why = await asyncio.shield(self.interruption)
+        return await forever() if self.child else Evidence(cut_short=why)
 
     async def watch(self, child: Child, *others: Awaitable[Failure]) -> None:
         """Return when the child has exited, or must be ended: by the daemon's own checks, or by one of `others`."""
         self.child = child
         watches = self._simulator_death(), self._foreign_driver(), self._overstay(), self._limit(), *others
-        self.cut_short = await first(self._exit(child), *watches, self._own_pauses.watch())
-        self._paused |= self._own_pauses.any_since(self.trace.last.mono if self.trace.last else 0)
+        began = time.monotonic()
+        self.cut_short = await first(self._exit(child), *watches, asyncio.shield(self.interruption))
+        pause = self._own_pauses.longest_since(self.trace.last.mono if self.trace.last else began)
+        self._paused |= pause > min(2, self.plan.config.timeouts.tick / 2)  # A shorter one is a busy machine.
         if self.cut_short and self.cut_short.cause in (Cause.CHILD_HUNG, Cause.ATTEMPT_TIMEOUT):
             self._look_for_pauses()
             await child.record_hang()
@@ -187,21 +186,23 @@ class LiveAttempt:
             "driver": self.trace.judge.verdict(),
         }
         evidence = found.model_copy(update={key: seen[key] for key in seen.keys() - found.model_fields_set})
-        suspected = judge(evidence.model_copy(update={"driver": DriverVerdict(), "paused": False}))
-        if suspected.cause.restart and "model" in suspected.restart and not evidence.model:
-            model = await self.model.examine(suspected.cause)  # This is also what finds a silent host.
+        if self._failed_only_when_stopped:
+            return evidence.model_copy(update={"failure": None})
+        unpaused = evidence.model_copy(update={"paused": False})
+        suspected = what_ended(unpaused).cause
+        if suspected.restart and "model" in to_restart(unpaused) and not evidence.model:
+            model = await self.model.examine(suspected)  # This is also what finds a silent host.
             return evidence.model_copy(update={"model": model, "paused": evidence.paused or self.model.is_stopped()})
-        if suspected.cause.restart == "simulator":
-            return evidence.model_copy(update={"simulator_death": await self._examine_simulator(suspected.cause)})
+        if suspected.restart == "simulator":
+            return evidence.model_copy(update={"simulator_death": await self._examine_simulator(suspected)})
         return evidence
 
-    async def memory_use(self) -> MemoryUse | None:
-        """What others hold of the agent's memory. None if the agent is on a host of the user's own."""
-        if self.agent.by_hand:
-            return None
-        await self.model.stop()  # In a container, the driver cannot say which memory is the agent's.
-        gpus = (dict(os.environ) | self.model.environment(self.agent)).get("CUDA_VISIBLE_DEVICES")
-        return await asyncio.to_thread(memory_use, [child.pid for child in self.supervisor.living], gpus)
+    @property
+    def _is_interrupted(self) -> bool:
+        return bool(self.cut_short and self.cut_short.cause.outcome is Outcome.INTERRUPTED)
+
+    def _step_costs(self) -> StepCosts | None:
+        return step_costs(profile) if (profile := read_profile(self.folder)) else None
 
     def _record_so_far(self, rules: Rules) -> Record | None:
         last = self.trace.last
@@ -247,20 +248,8 @@ class LiveAttempt:
 
     async def _limit(self) -> Failure:
         limit = self.plan.config.timeouts.attempt
-        await (Countdown(limit).over() if limit else asyncio.Event().wait())
+        await (Countdown(limit).over() if limit else forever())
         return Failure(Cause.ATTEMPT_TIMEOUT, f"the attempt took more than {limit:g} s")
 
     def _look_for_pauses(self) -> None:
         self._paused |= self.model.is_stopped() or bool(self.child and self.child.is_stopped())
-
-
-async def log_step_costs(folder: Path, events: EventSink) -> None:
-    try:
-        profile = await asyncio.to_thread(read_profile, folder)
-    except InputError as error:
-        events.note("profiler", str(error), "warning")
-        return
-    if profile:
-        costs = await asyncio.to_thread(step_costs, profile)
-        text = f"The agent's step took {1000 * costs.seconds / costs.steps:.1f} ms on average"
-        events.state(costs, text)

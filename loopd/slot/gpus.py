@@ -7,6 +7,7 @@ from loopd.config.simulator import SimulatorSettings
 from loopd.errors import Problem, Refusal
 from loopd.journal.values import HOST_MEMORY
 from loopd.process import nvidia
+from loopd.process.side_tasks import DEADLINE, in_thread
 from loopd.text import count
 
 VISIBLE = "CUDA_VISIBLE_DEVICES"
@@ -37,7 +38,7 @@ def simulator_gpu(settings: SimulatorSettings, slot: int, environment: Mapping[s
 def memories_of(settings: SimulatorSettings, slot: int, environment: Mapping[str, str]) -> list[str]:
     """The names of the memories that the slot uses. A model that is given no GPU takes the first that it sees."""
     indices = set()
-    with suppress(Refusal, nvidia.GpuError):  # The slot reports a wrong number, and the watch a broken driver.
+    with suppress(Refusal):  # The slot reports a wrong number.
         indices.update(nvidia.gpu_indices(model_gpu(settings, slot, environment) or environment.get(VISIBLE))[:1])
         if settings.kind == "managed":
             indices.update(nvidia.gpu_indices(_simulator_device(settings, slot, environment) or "0"))
@@ -46,14 +47,17 @@ def memories_of(settings: SimulatorSettings, slot: int, environment: Mapping[str
 
 def absent_gpus(settings: SimulatorSettings, environment: Mapping[str, str]) -> Iterator[Problem]:
     """Without NVIDIA's driver it is only a warning, as the GPUs may be of another make."""
+    try:
+        in_thread(nvidia.find_gpus).result(DEADLINE)
+    except (nvidia.GpuError, TimeoutError) as error:
+        yield Problem(f"The GPUs cannot be read: {str(error) or 'the driver hangs'}. Check `nvidia-smi`.", warning=True)
+        return
     for key in ("gpus", "model_gpus"):
         try:
             devices = [_on_the_host(key, number, environment) for number in dict.fromkeys(getattr(settings, key))]
             absent = [device for device in devices if not device.startswith("MIG-") and not nvidia.gpu_indices(device)]
         except Refusal as refusal:
             yield from refusal.problems
-        except nvidia.GpuError as error:
-            yield Problem(f"The GPUs cannot be read: {error}. Check `nvidia-smi`.", warning=True)
         else:
             if absent:
                 found = f"NVIDIA's driver lists {count(nvidia.gpu_count(), 'GPU')}"
@@ -73,10 +77,7 @@ def _by_default(settings: SimulatorSettings, environment: Mapping[str, str]) -> 
     """With `auto`, a slot's simulator and model share a GPU, and the slots use all that there are."""
     if not settings.is_auto:
         return []
-    offered = len(_visible(environment))
-    if VISIBLE not in environment:
-        with suppress(nvidia.GpuError):  # The watch on the host logs it.
-            offered = nvidia.gpu_count()
+    offered = len(_visible(environment)) if VISIBLE in environment else nvidia.gpu_count()
     return settings.gpus or settings.model_gpus or list(range(offered if offered > 1 else 0))
 
 

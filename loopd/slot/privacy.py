@@ -1,6 +1,5 @@
 """Which of an attempt's files colleagues may read. Any other may hold a secret, whichever program wrote it."""
 
-import asyncio
 import os
 import stat
 from contextlib import suppress
@@ -11,6 +10,7 @@ from loopd.journal.masking import remember
 from loopd.journal.trace import TRACE
 from loopd.judge.driver import FALLBACK
 from loopd.process.event_sink import EventSink
+from loopd.process.side_tasks import SideTask
 
 _SHARED_NAMES = (TRACE, FALLBACK, "plan.json", "metric_info.json")
 _SHARED_SUFFIXES = (".gif", ".jpeg", ".jpg", ".mp4", ".png", ".ppm", ".webp")
@@ -25,10 +25,7 @@ def remember_secrets(mask: Mask, run_folder: Path, events: EventSink) -> None:
 
 
 async def keep_private(folder: Path, events: EventSink) -> None:
-    try:
-        await asyncio.to_thread(_restrict, folder)
-    except OSError as error:
-        events.note("secrets", f"Others may be able to read the files in {folder.name}: {error}", "warning")
+    await SideTask(f"Making the files in {folder.name} private", events, 60).call(lambda: _restrict(folder))
 
 
 def _restrict(folder: Path) -> None:

@@ -1,86 +1,134 @@
-"""A slot: a simulator, a block of ports and a model server. It takes orders, and gives back events."""
+"""A slot on this host: a simulator, a block of ports and a model server."""
 
-import traceback
+import math
+import os
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
-from typing import Protocol, Self
 
+from loopd.config.agent import Agent
 from loopd.contract.causes import Cause
 from loopd.contract.inputs import SIMULATOR
 from loopd.contract.secrets import private
 from loopd.contract.words import Outcome, Wait
 from loopd.errors import Fault, Refusal
-from loopd.journal.events import AttemptEnded, Event
+from loopd.journal.events import Event
 from loopd.journal.facts import SimulatorMet
 from loopd.journal.masking import masked
+from loopd.journal.state import SHORT_LIVED
 from loopd.journal.trace import TraceHeader
-from loopd.journal.values import PRACTICE_STAMP
-from loopd.judge.endings import judge
+from loopd.journal.values import PRACTICE_STAMP, MemoryUse
+from loopd.judge.endings import to_restart, what_ended
 from loopd.judge.evidence import EVIDENCE, Evidence
-from loopd.judge.machine_errors import failure_of, ran_out_of_memory
+from loopd.judge.machine_errors import ran_out_of_memory
 from loopd.process.children import Supervisor
 from loopd.process.event_sink import EventSink
 from loopd.process.orphan_reaper import OrphanReaper
-from loopd.slot.attempt import AttemptRequest, LiveAttempt
+from loopd.process.side_tasks import SideTask
+from loopd.process.waiting import first
+from loopd.slot.attempt import LiveAttempt
+from loopd.slot.capacity.samples import DriveSample
+from loopd.slot.capacity.watch import HostWatch
 from loopd.slot.clips.recorder import ClipRecorder, Encoders
+from loopd.slot.gpus import VISIBLE
+from loopd.slot.interface import (
+    AttemptRequest,
+    CheckRequest,
+    Ended,
+    Faulted,
+    Interruption,
+    Refused,
+    SlotReply,
+    as_reply,
+)
+from loopd.slot.model.replay import Replayer
 from loopd.slot.model.reuse import ReuseCheck
 from loopd.slot.model.server import ModelServer, ServedModels
 from loopd.slot.privacy import keep_private
 from loopd.slot.runners import Runner, problems_with_simulator
 from loopd.slot.simulator import Simulator
-from loopd.slot.trace_recorder import TraceRecorder, recording_trace
-
-
-class Slot(Protocol):
-    """All that the scheduler knows of a slot, wherever it runs."""
-
-    async def shortage(self) -> str | None:
-        """Which memory is not free for its next attempt, if any."""
-
-    async def prepare(self) -> None:
-        """Get ready for one attempt, or raise `Fault` or `Refusal`."""
-
-    def has_time_for(self, seconds: float) -> bool:
-        """Whether it can stay for an attempt this long. If not, the next `prepare` sees to that."""
-
-    async def attempt(self, order: AttemptRequest) -> AttemptEnded:
-        """Raises `Fault` if the slot is cut off before it can say how the attempt ended."""
-
-    async def close(self) -> None: ...
+from loopd.slot.trace_recorder import recording_trace
 
 
 class LocalSlot:
     def __init__(
-        self, number: int, deliver: Callable[[Event], None], runner: Runner, reaper: OrphanReaper, run_folder: Path
+        self,
+        number: int,
+        deliver: Callable[[Event], None],
+        runner: Runner,
+        reaper: OrphanReaper,
+        run_folder: Path,
+        host: HostWatch,
+        served_models: ServedModels | None = None,
     ) -> None:
         config = runner.plan.config
-        self.trace: TraceRecorder | None = None
-        """That of the route being driven."""
-        self._runner = runner
+        self._number, self._runner, self._host = number, runner, host
         self._events = EventSink(deliver, number)
         self._supervisor = Supervisor(self._events, reaper, run_folder, config.timeouts.kill)
         self._simulator = Simulator(runner.plan, self._supervisor, number)
-        self._model = ModelServer(config, self._supervisor, number)
+        self._model = ModelServer(config, self._supervisor, number, served_models)
         self._encoders = Encoders(config)
         self._reuse: defaultdict[str, ReuseCheck] = defaultdict(ReuseCheck)
+        self._attempt: LiveAttempt | None = None
         self._to_restart: set[str] = set()
         self._doubts_file_cache = False
+        host.add(number, self)
 
     @property
     def pids(self) -> list[int]:
         return [child.pid for child in self._supervisor.living]
 
-    def with_served_models(self, serve_listener: ServedModels) -> Self:
-        """For a slot in the daemon's own process: let it use model servers that were started by hand."""
-        self._model.serve_listener = serve_listener
-        return self
+    @property
+    def drive(self) -> DriveSample | None:
+        if not ((attempt := self._attempt) and (last := attempt.trace.last)):
+            return None
+        route, ticks, seconds = attempt.route, attempt.trace.ticks, last.mono - attempt.trace.began
+        return DriveSample(attempt.request.attempt, attempt.name, route.id, route.town, ticks, seconds)
 
-    async def prepare(self) -> None:
+    async def shortage(self) -> str | None:
+        return await self._host.shortage(self._number)
+
+    async def prepare(self) -> Faulted | Refused | None:
+        return await as_reply(self._prepare(), self._events)
+
+    def has_time_for(self, seconds: float) -> bool:
+        return True
+
+    async def attempt(self, request: AttemptRequest, interruption: Interruption) -> SlotReply:
+        self._events.attempt = request.attempt
+        try:
+            return await as_reply(self._drive(request, interruption), self._events)
+        finally:
+            await self._supervisor.end_all(SHORT_LIVED)
+            self._events.attempt = self._attempt = None
+            await keep_private(self._supervisor.run_folder / request.folder, self._events)
+
+    async def check_reuse(self, request: CheckRequest) -> Faulted | Refused | None:
+        """Only its result carries the attempt's number. What the agent says in a replay is not about that route."""
+        agent, timeouts = self._runner.agent(request.agent), self._runner.plan.config.timeouts
+        replayer = Replayer(request.agent, agent, self._model, self._supervisor, timeouts)
+        events = replace(self._events, attempt=request.attempt)
+        try:
+            return await as_reply(self._reuse[request.agent].check(request, replayer, events), self._events)
+        finally:
+            await keep_private(self._supervisor.run_folder / request.folder, self._events)
+
+    async def close(self) -> None:
+        for step in (self._supervisor.end_all, self._model.close, self._simulator.close, self._encoders.finish):
+            if failed := await as_reply(step(), self._events):
+                self._events.note("close", f"The slot did not close cleanly: {failed.failure.detail}", "warning")
+        self._host.remove(self._number)
+
+    async def _prepare(self) -> None:
+        self._host.admitted.add(self._number)
+        await self._host.sample(max_age=math.inf)  # The first reading finds the host's GPUs.
         self._model.gpu()  # so that a wrong number is refused before any attempt
         while self._to_restart:
             await (self._model if self._to_restart.pop() == "model" else self._simulator).stop()
+        if self._doubts_file_cache:  # A client may have been killed in a download, or met a damaged file.
+            await self._supervisor.empty_file_cache()
         if await self._simulator.prepare():
             problems = problems_with_simulator(self._runner, self._simulator.findings)
             if not all(problem.warning for problem in problems):
@@ -88,80 +136,55 @@ class LocalSlot:
             for problem in problems:
                 self._events.note("preflight", problem.text, "warning")
 
-    def has_time_for(self, seconds: float) -> bool:
-        return True
-
-    async def attempt(self, order: AttemptRequest) -> AttemptEnded:
-        self._events.attempt = order.attempt
-        try:
-            self._describe_simulator()
-            if order.baseline.inputs.get(SIMULATOR) not in (None, self._simulator.findings.server):
-                return AttemptEnded.of(Cause.MODEL_CHANGED)  # The drive could not count.
-            if order.new_model:
-                await self._model.stop()
-            folder = self._supervisor.run_folder / order.folder
-            # These hold unless the attempt gets as far as an ending.
-            self._to_restart, self._doubts_file_cache = {"model", "simulator"}, True
-            with closing(ClipRecorder(self._encoders, folder, self._events)) as clips:
-                return await self._drive(order, folder, clips)
-        except Fault:
-            raise
-        except Exception as error:
-            failure = failure_of(error)
-            if failure.cause is Cause.LOOPD_ERROR and not isinstance(error, OSError):
-                self._events.note("bug", traceback.format_exc(), "warning")
-            raise Fault(failure.cause, failure.detail) from error
-        finally:
-            if self._doubts_file_cache:  # A client may have been killed in a download, or met a damaged file.
-                self._supervisor.empty_file_cache()
-            self._events.attempt = None
-            await keep_private(self._supervisor.run_folder / order.folder, self._events)
-
-    async def close(self) -> None:
-        await self._supervisor.end_all()
-        await self._model.close()
-        await self._simulator.close()
-        await self._encoders.finish()
-
-    async def _drive(self, order: AttemptRequest, folder: Path, clips: ClipRecorder) -> AttemptEnded:
+    async def _drive(self, request: AttemptRequest, interruption: Interruption) -> Ended:
+        self._describe_simulator()
+        if request.baseline.inputs.get(SIMULATOR) not in (None, self._simulator.findings.server):
+            raise Fault(Cause.MODEL_CHANGED, "")  # The drive could not count.
+        name, folder = request.task.agent, self._supervisor.run_folder / request.folder
+        agent, reuse = self._runner.agent(name), self._reuse[name]
+        needs_reference = reuse.needs_reference(request, agent)
+        # No agent drives warm after a failed check, or before there is a recording to check it on.
+        if request.new_model or ((request.cold or needs_reference) and self._model.is_warm(name)):
+            await self._model.stop()
+        self._to_restart, self._doubts_file_cache = {"model", "simulator"}, True  # unless it gets as far as an ending
         folder.mkdir(parents=True)
-        header = TraceHeader(echo=self._simulator.findings.echo, wall_game=order.wall_game)
-        async with recording_trace(folder, header, self._events, clips) as trace:
-            agent = self._runner.agent(order.task.agent)
-            attempt = LiveAttempt(
-                order, self._runner.plan, agent, self._supervisor, self._simulator, self._model, trace
-            )
-            await self._reuse[attempt.name].before(attempt)
-            self.trace = trace
-            try:
-                found = await self._runner.drive(attempt)
-            except Fault as fault:
-                found = Evidence(cut_short=fault.failure)
-            finally:
-                self.trace = None
-        evidence = await attempt.complete(found, self._runner.rules)
-        try:
-            with open(folder / EVIDENCE, "wb", opener=private) as file:
-                file.write(masked(evidence, self._runner.plan.config.mask()).model_dump_json(indent=1).encode())
-        except OSError as error:  # The ending goes to the log, so it is not lost with this file.
-            self._events.note("evidence", f"{EVIDENCE} could not be written: {error.strerror}", "warning")
-        ending = judge(evidence)
-        if ending.cause is not Cause.COMPLETED and ending.cause.outcome is not Outcome.INTERRUPTED:
-            clips.mark_end()
-        await self._reuse[attempt.name].after(attempt, ending)
-        self._to_restart = ending.restart
-        self._doubts_file_cache = ending.cause.outcome is not Outcome.SCORED
-        return AttemptEnded.of(
-            ending.cause,
-            detail=ending.detail,
+        header = TraceHeader(echo=self._simulator.findings.echo, wall_game=request.wall_game)
+        with closing(ClipRecorder(self._encoders, folder, self._events)) as clips:
+            async with recording_trace(folder, header, self._events, clips) as trace:
+                parts = self._supervisor, self._simulator, self._model, trace, needs_reference
+                self._attempt = attempt = LiveAttempt(request, interruption, self._runner.plan, agent, *parts)
+                try:
+                    found = await first(self._runner.drive(attempt), attempt.interrupted_early())
+                except Fault as fault:
+                    found = Evidence(cut_short=fault.failure)
+            self._attempt = None
+            evidence = await attempt.complete(found, self._runner.rules)
+            ending = what_ended(evidence)
+            if ending.cause is not Cause.COMPLETED and ending.cause.outcome is not Outcome.INTERRUPTED:
+                clips.mark_end()
+        await SideTask(f"Writing {EVIDENCE}", self._events).call(lambda: self._store(evidence, folder))
+        reuse.after(attempt, ending.cause)
+        if ending.cause.outcome is not Outcome.INTERRUPTED:
+            self._to_restart, self._doubts_file_cache = to_restart(evidence), ending.cause.outcome is not Outcome.SCORED
+        ran_out = ran_out_of_memory(ending.cause, ending.detail)
+        self._host.end_route(self._number, ran_out=ran_out)
+        return Ended(
+            evidence=evidence,
             phase=attempt.progress.phase if attempt.child else Wait.CONNECT,
             ticks=trace.ticks,
             trace_digest=trace.digest.hexdigest(),
             place=(trace.last.x, trace.last.y) if trace.last else None,
-            driver=evidence.driver,
-            record=ending.record,
-            memory=await attempt.memory_use() if ran_out_of_memory(ending.cause, ending.detail) else None,
+            memory=await self._memory_use(agent) if ran_out and not agent.by_hand else None,
+            is_warm=reuse.may_follow(ending.cause) and self._model.is_warm(name),
         )
+
+    def _store(self, evidence: Evidence, folder: Path) -> None:
+        with open(folder / EVIDENCE, "wb", opener=private) as file:
+            file.write(masked(evidence, self._runner.plan.config.mask()).model_dump_json(indent=1).encode())
+
+    async def _memory_use(self, agent: Agent) -> MemoryUse:
+        await self._model.stop()  # In a container, the driver cannot say which memory is the agent's.
+        return await self._host.memory_use(self._number, (os.environ | self._model.environment(agent)).get(VISIBLE))
 
     def _describe_simulator(self) -> None:
         found = self._simulator.findings

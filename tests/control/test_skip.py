@@ -1,6 +1,6 @@
 import pytest
 
-from loopd.control.requests import Skip, Unskip, skipping
+from loopd.control.requests import Skip, Unskip, correct
 from loopd.errors import InputError
 from loopd.journal import events as ev
 from loopd.journal.values import Task
@@ -36,9 +36,10 @@ def state():
 
 
 def test_a_result_cannot_be_skipped(state):
-    assert skipping(state, Skip(tasks=[DRIVEN, UNDRIVEN], reason="why")).tasks == [UNDRIVEN]
+    (skipped,), _ = correct(state, Skip(tasks=[DRIVEN, UNDRIVEN], reason="why"))
+    assert skipped.tasks == [UNDRIVEN]
     with pytest.raises(InputError, match="cannot be skipped"):
-        skipping(state, Skip(tasks=[DRIVEN], reason="why"))
+        correct(state, Skip(tasks=[DRIVEN], reason="why"))
 
 
 def test_a_result_that_arrives_with_the_skip_counts(state):
@@ -53,4 +54,4 @@ def test_a_result_that_arrives_with_the_skip_counts(state):
 )
 def test_a_request_that_cannot_be_met_says_why(state, wish, answer):
     with pytest.raises(InputError, match=answer):
-        skipping(state, wish)
+        correct(state, wish)

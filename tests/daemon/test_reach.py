@@ -3,14 +3,16 @@
 from types import SimpleNamespace
 
 import carla
+import pytest
 
 from loopd.contract.causes import Cause
-from loopd.daemon.recovery.give_up import no_way_to_drive
-from loopd.journal.events import AttemptEnded
+from loopd.daemon.recovery.give_up import reason_to_give_up
+from loopd.journal.reader import read_run
 from loopd.worker.model.messages import HeroState
 from tests.support import client_python, loopd
 from tests.support.models import agent_file
 from tests.support.runs import start
+from tests.support.scripted import Script
 
 CATCHES = """
 def __init__(self, host, port, debug):
@@ -54,10 +56,13 @@ def test_an_agent_that_the_runners_interpreter_cannot_import_is_halted(tmp_path)
     assert "a_package_of_its_own" in run.state.stopped.detail and "Set runner.python" in run.state.stopped.detail
 
 
-def test_an_agent_that_is_served_by_hand_is_halted():
-    reached = AttemptEnded.of(Cause.REACHED)
-    assert "in_process = true" in no_way_to_drive("a", reached, by_hand=True)
-    assert no_way_to_drive("a", reached, by_hand=False) is None
+@pytest.mark.parametrize("by_hand", [True, False])
+def test_an_agent_that_is_served_by_hand_is_halted(tmp_path, by_hand):
+    script = Script(tmp_path / "r.log", agents=("a",)).start()
+    script.attempt("1", outcome="infra_fault", cause=Cause.REACHED)
+    state, _ = read_run(script.log)
+    config = SimpleNamespace(agents={"a": SimpleNamespace(by_hand=by_hand)})
+    assert bool(reason_to_give_up(state, state.attempts[1], config)) == by_hand
 
 
 def test_the_control_of_a_real_hero_can_be_made_again_in_the_model_server():

@@ -123,7 +123,9 @@ def test_what_outlives_daemon_and_reaper_is_reaped_on_resume(tmp_path):
     with running(tmp_path, routes=ROUTES, agents=gate.agents) as run:
         gate.reached("5")
         children = children_of(run)
-        (reaper,) = set(psutil.Process(run.process.pid).children()) - set(children.values())
+        daemon = psutil.Process(run.process.pid)
+        helpers = set(daemon.children()) - set(children.values())
+        (reaper,) = (helper for helper in helpers if helper.cmdline() != daemon.cmdline())  # The other is the display.
         reaper.kill()
         until(lambda: are_gone([reaper]))
         run.process.kill()

@@ -17,10 +17,7 @@ def racing(fate):
 
 
 def void(world, attempts):
-    for attempt in attempts:
-        world.state.apply(ev.AttemptVoided(attempt=attempt.id, by="user", reason="x"))
-        world.scheduler.reconsider(attempt.task)
-    world.scheduler.follow_race()
+    world.correct(*(ev.AttemptVoided(attempt=attempt.id, by="user", reason="x") for attempt in attempts))
 
 
 def test_a_resume_with_one_task_left_opens_its_other_slots_when_results_are_voided():
@@ -40,8 +37,7 @@ def test_a_slot_is_not_opened_without_a_task_for_it():
 def test_an_attempt_that_fails_after_its_agent_was_stopped_is_not_retried():
     def fate(at):
         if at.agent == "bad" and len(world.state.scores["bad"]) > 8 and not world.state.agents_stopped:
-            world.state.apply(ev.AgentStopped(agent="bad", verdict="worse", than="good", routes=1, error=0))
-            world.scheduler.follow_race()
+            world.correct(ev.AgentStopped(agent="bad", verdict="worse", than="good", routes=1, error=0))
             return CRASH
         return scores(good=50, bad=50)(at)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import LOOPD, loopd, until
-from tests.support.gate import Gate
+from tests.support.gate import Gate, are_gone, children_of
 from tests.support.runs import running, start
 from tests.support.small_disk import running_on_a_small_disk, use_up_bytes, use_up_inodes
 
@@ -58,10 +58,11 @@ def test_a_full_disk_pauses_the_run_until_there_is_room(tmp_path, fill):
     gate, recovery = Gate(tmp_path, "0"), PATIENT | {"free_megabytes": 20}
     with running_on_a_small_disk(tmp_path, routes={"only": ["0"]}, agents=gate.agents, recovery=recovery) as run:
         gate.reached("0")
+        child = children_of(run)["child"]
         (ballast := run.log.with_name("ballast")).mkdir()
         fill(ballast)
         until((tmp_path / "told").exists)
-        run.await_event("attempt_ended")
+        until(lambda: are_gone([child]))
         shutil.rmtree(ballast)
         gate.open()
         run.process.wait(100)

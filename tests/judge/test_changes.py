@@ -1,10 +1,11 @@
 import pytest
 
-from loopd.contract.causes import Cause
+from loopd.contract.causes import Cause, Failure
 from loopd.contract.inputs import SIMULATOR, InputsLoaded, KnownInputs, is_compared
 from loopd.journal import baselines
-from loopd.journal.events import AttemptEnded
-from loopd.judge.changes import changes, with_changes
+from loopd.judge.changes import changes
+from loopd.judge.endings import judge
+from loopd.judge.evidence import Evidence
 
 FIRST = InputsLoaded({"/a/epoch1.pth": "1", "/a/Town01.npy": "2", SIMULATOR: "0.9.15"})
 BASELINE = baselines.extended(KnownInputs(), FIRST, began=100)
@@ -42,7 +43,7 @@ def test_after_an_acceptance_the_next_attempt_sets_the_baseline():
 
 def test_a_change_voids_any_result_and_no_fault_of_the_machine():
     causes = Cause.COMPLETED, Cause.AGENT_ERROR, Cause.SIMULATOR_DIED
-    outcomes = [with_changes(AttemptEnded.of(cause), {"/a": "/a changed"}).outcome for cause in causes]
+    outcomes = [judge(Evidence(cut_short=Failure(cause)), {"/a": "/a changed"}).cause.outcome for cause in causes]
     assert outcomes == ["void", "void", "infra_fault"]
 
 

@@ -8,7 +8,7 @@ from loopd.contract.causes import STATUS_REASONS, Cause, Failure
 from loopd.contract.words import Wait
 from loopd.formats.results import read_results
 from loopd.journal.values import DriverVerdict
-from loopd.judge.endings import DROVE_ON, judge, stated_cause
+from loopd.judge.endings import DROVE_ON, judge, stated_cause, to_restart
 from loopd.judge.evidence import Evidence, Exit
 from tests.support import real_data
 from tests.support.results import record
@@ -133,7 +133,7 @@ def test_the_table_has_every_cause():
     ],
 )
 def test_what_is_restarted(evidence, restart):
-    assert judge(Evidence(**evidence)).restart == restart
+    assert to_restart(Evidence(**evidence)) == restart
 
 
 def test_the_record_of_an_agents_fault_says_so():

@@ -1,5 +1,6 @@
 import pytest
 
+from loopd.process.capped_output import CappedOutput
 from loopd.process.diagnostics import first_cause
 
 PLACE = "LowLevelFatalError [File:Unknown] [Line: 7]"
@@ -20,4 +21,4 @@ NOTICE = "error: harmless notice at start-up\n"
 )
 def test_the_reason_for_a_crash(tmp_path, text, since, cause):
     (tmp_path / "out").write_text(text)
-    assert first_cause(tmp_path / "out", since=since) == cause
+    assert first_cause(CappedOutput(tmp_path / "out").last_words(since)) == cause

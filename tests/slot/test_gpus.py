@@ -56,14 +56,14 @@ def test_auto_uses_every_gpu_and_keeps_a_slot_on_one(keys, expected):
 
 @pytest.mark.parametrize(("present", "warnings"), [(3, []), (2, [False]), (0, [True])])
 def test_doctor_finds_a_gpu_that_the_host_lacks(monkeypatch, present, warnings):
-    monkeypatch.setattr(nvidia, "_devices", lambda: [None] * present)
+    monkeypatch.setattr(nvidia, "find_gpus", lambda: monkeypatch.setattr(nvidia, "_uuids", ["GPU-a"] * present))
     problems = list(absent_gpus(SimulatorSettings(model_gpus=[0, 2]), {}))
     assert [problem.warning for problem in problems] == warnings
     assert all("2, as NVIDIA's driver lists" in problem.text for problem in problems)
 
 
 def test_a_slot_uses_the_memory_of_its_simulators_gpu_and_of_its_models(monkeypatch):
-    monkeypatch.setattr(nvidia, "_devices", lambda: [None] * 4)
+    monkeypatch.setattr(nvidia, "_uuids", ["GPU-a"] * 4)
     settings = SimulatorSettings(kind="managed", command=COMMAND, gpus=[0], model_gpus=[1])
     assert memories_of(settings, 0, {VISIBLE: "2,3"}) == ["GPU 2", "GPU 3", "the host"]
     assert memories_of(SimulatorSettings(), 0, {VISIBLE: ""}) == ["the host"]

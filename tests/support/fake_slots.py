@@ -11,15 +11,17 @@ from types import SimpleNamespace
 import pytest
 
 from loopd.config.settings import Config, Recovery
-from loopd.contract.causes import Cause
+from loopd.contract.causes import Cause, Failure
 from loopd.contract.words import Wait
 from loopd.daemon.recovery.outage_alerts import Patience
 from loopd.daemon.scheduler import Scheduler
-from loopd.errors import Fault
 from loopd.journal import events as ev
 from loopd.journal.state import RunState
 from loopd.journal.values import PlannedRoute
+from loopd.judge.evidence import Evidence
 from loopd.process.event_sink import EventSink
+from loopd.slot.interface import Ended, Faulted
+from tests.support.results import record
 
 DRIVE, SET_UP = 10, 1
 DONE = {"cause": Cause.COMPLETED, "ticks": 99}
@@ -38,7 +40,7 @@ class JumpingSelector(selectors.DefaultSelector):
     def select(self, timeout=None):
         assert timeout is not None, "the run waits for ever"
         assert self.now < 10**6, "the run goes on for ever"
-        self.now += timeout
+        self.now += timeout + 1e-9  # A real clock never stands still.
         return []
 
 
@@ -74,23 +76,32 @@ class World:
         self.tries = Counter(attempt.task.route for attempt in self.state.attempts.values())
         return self
 
+    def correct(self, *events):
+        for event in events:
+            self._deliver(event)
+        self.scheduler.review()
+
     def _deliver(self, event):
         self.events.append(event := event.model_copy(update={"utc": self.now}))
         self.state.apply(event)
+        self.scheduler.hear(event)
 
     def _slot(self, number):
         async def prepare():
             await asyncio.sleep(0.1)
             self.launch_times.append(self.now)
             if not self.launches(SimpleNamespace(time=self.now, slot=number)):
-                raise Fault(Cause.LAUNCH_FAILED, "no device")
+                return Faulted(failure=Failure(Cause.LAUNCH_FAILED, "no device"))
+            return None
 
-        async def attempt(order):
-            route = self.state.routes[order.task.route]
-            at = SimpleNamespace(time=self.now, slot=number, route=route.id, town=route.town, agent=order.task.agent)
-            ending = self.fate(at) or DONE
-            await asyncio.sleep(DRIVE if ending is DONE else SET_UP)
-            return ev.AttemptEnded.of(**ending)
+        async def attempt(request, interruption):
+            route = self.state.routes[request.task.route]
+            at = SimpleNamespace(time=self.now, slot=number, route=route.id, town=route.town, agent=request.task.agent)
+            fate = self.fate(at) or DONE
+            await asyncio.sleep(DRIVE if fate is DONE else SET_UP)
+            if fate["cause"] is Cause.COMPLETED:
+                return Ended(evidence=Evidence(record=fate.get("record") or record(route.id)), **fate)
+            return Ended(evidence=Evidence(cut_short=Failure(fate["cause"], fate.get("detail", ""))), **fate)
 
         return SimpleNamespace(
             shortage=lambda: asyncio.sleep(0, self.shortage(SimpleNamespace(time=self.now, slot=number))),

@@ -12,7 +12,7 @@ def told(script, capsys, terminal=False):
     stop = threading.Event()
     stop.set()
     with script.held():
-        follow(script.log, stop, terminal)
+        follow(script.log, stop.wait, terminal)
     return capsys.readouterr().out
 
 
@@ -49,7 +49,7 @@ def test_it_follows_the_log_and_says_each_thing_once(tmp_path, capsys, terminal)
         heard.append(capsys.readouterr().out)
         return text in "".join(heard)
 
-    follower = threading.Thread(target=follow, args=(script.log, stop, terminal), daemon=True)
+    follower = threading.Thread(target=follow, args=(script.log, stop.wait, terminal), daemon=True)
     with script.held():
         follower.start()
         until(lambda: hears("1 of 2 tasks counted"))

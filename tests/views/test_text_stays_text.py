@@ -61,7 +61,7 @@ def test_in_the_commands(script, command, names):
 def test_in_the_progress_of_start(script, capsys):
     done = threading.Event()
     done.set()
-    follow(script.log, done, terminal=True)
+    follow(script.log, done.wait, terminal=True)
     check(capsys.readouterr().out.encode(), "route", "error", "note", "stall", "reason")
 
 

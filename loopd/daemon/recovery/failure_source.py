@@ -1,4 +1,4 @@
-"""Whose failure an attempt's is, and whether that part has worked before. All of it follows from the log."""
+"""Whose failure an attempt's is, and whether that dependency has worked before. All of it follows from the log."""
 
 from itertools import takewhile
 from typing import Literal, NamedTuple
@@ -27,20 +27,20 @@ class Dependency(NamedTuple):
 LAUNCH = Dependency("launch")
 
 
-def parts_needed(agent: str, town: str) -> tuple[Dependency, Dependency, Dependency]:
+def needed_for(agent: str, town: str) -> tuple[Dependency, Dependency, Dependency]:
     """In the order in which an attempt gets past them."""
     return Dependency("town", town), Dependency("load", agent), Dependency("drive", agent)
 
 
-def parts_passed(state: RunState, attempt: Attempt) -> tuple[Dependency, ...]:
-    needed = parts_needed(attempt.task.agent, _town(state, attempt))
+def passed_by(state: RunState, attempt: Attempt) -> tuple[Dependency, ...]:
+    needed = needed_for(attempt.task.agent, _town(state, attempt))
     counted = attempt.ended and attempt.ended.outcome.counts  # A later `loopd void` does not undo that it worked.
     return needed if counted else needed[:2] if attempt.has_driven else ()
 
 
-def failed_part(state: RunState, attempt: Attempt) -> Dependency:
+def failed_dependency(state: RunState, attempt: Attempt) -> Dependency:
     assert attempt.ended
-    town, load, drive = parts_needed(attempt.task.agent, _town(state, attempt))
+    town, load, drive = needed_for(attempt.task.agent, _town(state, attempt))
     cause = Cause(attempt.ended.cause)
     if attempt.has_driven:
         return drive
@@ -49,21 +49,21 @@ def failed_part(state: RunState, attempt: Attempt) -> Dependency:
     return load if cause.restart == "model" or cause in (Cause.CONNECT_TIMEOUT, Cause.NOT_STARTED) else drive
 
 
-def is_plainly_shared(part: Dependency, attempt: Attempt) -> bool:
-    """Whether one failure is enough to suspect the part. A drive that breaks off may well be the route's doing."""
-    return part.kind != "drive" or bool(attempt.ended and attempt.ended.cause in _OF_THE_MACHINE)
+def is_plainly_shared(dependency: Dependency, attempt: Attempt) -> bool:
+    """Whether one failure is enough to suspect it. A drive that breaks off may well be the route's doing."""
+    return dependency.kind != "drive" or bool(attempt.ended and attempt.ended.cause in _OF_THE_MACHINE)
 
 
-def has_worked(state: RunState, part: Dependency, slot: int) -> bool:
+def has_worked(state: RunState, dependency: Dependency, slot: int) -> bool:
     """At any time in this run. Each slot has a launch of its own, as it may have a GPU of its own."""
-    if part == LAUNCH:
+    if dependency == LAUNCH:
         return any(attempt.started.slot == slot for attempt in state.attempts.values())
-    return any(part in parts_passed(state, attempt) for attempt in state.attempts.values())
+    return any(dependency in passed_by(state, attempt) for attempt in state.attempts.values())
 
 
-def has_worked_since(state: RunState, part: Dependency, utc: float) -> bool:
+def has_worked_since(state: RunState, dependency: Dependency, utc: float) -> bool:
     begun = takewhile(lambda attempt: attempt.started.utc >= utc, reversed(state.attempts.values()))
-    return any(part in parts_passed(state, attempt) for attempt in begun)
+    return any(dependency in passed_by(state, attempt) for attempt in begun)
 
 
 def good_towns(state: RunState) -> set[str]:

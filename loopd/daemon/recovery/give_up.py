@@ -1,71 +1,26 @@
-"""Why an agent or a town is given up, and what the user can do about it."""
+"""Why an agent is given up, and what the user can do about it."""
 
 import shlex
-from collections.abc import Callable
 
 from loopd.config.settings import Config
 from loopd.contract.causes import Cause
 from loopd.contract.words import Outcome
 from loopd.daemon.opening.changed_agents import way_out
-from loopd.daemon.recovery.outage_alerts import Patience
-from loopd.daemon.recovery.policy import Verdict
 from loopd.daemon.recovery.repeats import same_crash_in_a_row
-from loopd.journal.events import AttemptEnded
-from loopd.journal.state import RunState
+from loopd.journal.state import Attempt, RunState
 from loopd.results import skipped_scenarios
-from loopd.text import count
+from loopd.text import count, duration
 
 
-class Halts:
-    """The first reason for each stands until the next `start`."""
-
-    def __init__(self, config: Config, state: RunState, patience: Patience) -> None:
-        self._config = config
-        self._state = state
-        self._patience = patience
-        self._agents: dict[str, str] = {}
-        self._towns: dict[str, str] = {}
-
-    def of_agent(
-        self, name: str, ended: AttemptEnded, verdict: Verdict, always_fails: Callable[[], bool]
-    ) -> str | None:
-        """Why the agent is halted, now that an attempt of it has ended like this. None if it goes on."""
-        if name not in self._agents and (reason := self._reason(name, ended, verdict, always_fails)):
-            self._agents[name] = reason
-        return self._agents.get(name)
-
-    def of_town(self, ended: AttemptEnded, verdict: Verdict) -> str | None:
-        """Likewise for the town whose outage the verdict names."""
-        if not (part := verdict.waited_out) or part.kind != "town":
-            return None
-        if verdict.hopeless:
-            self._towns.setdefault(part.name, self._patience.spent(f"{part} no longer works: {ended}"))
-        return self._towns.get(part.name)
-
-    def lift(self, agent: str) -> None:
-        self._agents.pop(agent, None)
-
-    def reasons(self) -> list[str]:
-        of_agents = (why + results_left_behind(self._state, name) for name, why in self._agents.items())
-        return [*of_agents, *self._towns.values()]
-
-    def _reason(self, name: str, ended: AttemptEnded, verdict: Verdict, always_fails: Callable[[], bool]) -> str | None:
-        if ended.changed:
-            return f"{name} is not what it was: {ended.detail}. {way_out(self._state.header.name)}"
-        if reason := no_way_to_drive(name, ended, by_hand=self._config.agents[name].by_hand):
-            return reason
-        if verdict.hopeless and not verdict.retire and (part := verdict.waited_out) and part.kind != "town":
-            return self._patience.spent(f"{part} no longer works: {ended}")
-        if ended.outcome is Outcome.AGENT_FAULT:
-            return repeated_crash(self._state, name, self._config.recovery.halt_after)
-        if verdict.charged and always_fails():
-            return f"every attempt of {name} fails alike, with {ended}"
-        return None
-
-
-def no_way_to_drive(name: str, ended: AttemptEnded, *, by_hand: bool) -> str | None:
-    """Why the agent can be driven neither in a model server nor in process, if this ending shows that."""
-    if ended.cause == Cause.REACHED and by_hand:
+def reason_to_give_up(state: RunState, attempt: Attempt, config: Config) -> str | None:
+    """Why no other attempt of this agent can be of use, if this ending is enough to show that."""
+    name, ended = attempt.task.agent, attempt.ended
+    assert ended
+    if ended.changed:
+        return f"{name} is not what it was: {ended.detail}. {way_out(state.header.name)}"
+    if ended.outcome is Outcome.AGENT_FAULT:
+        return repeated_crash(state, name, config.recovery.halt_after)
+    if ended.cause == Cause.REACHED and config.agents[name].by_hand:
         return (
             f"{name} cannot be driven under `loopd serve`: {ended.detail}. "
             f"In a new run, replace by_hand with in_process = true in [agents.{name}]"
@@ -108,3 +63,7 @@ def no_scenario_built(state: RunState) -> str | None:
     if not void or skipped_scenarios.any_was_built(state):
         return None
     return f"no route has built any scenario, so the set-up seems broken: {void[-1].ended}"
+
+
+def after_waiting(problem: str, patience: float) -> str:
+    return problem.rstrip(".") + (f". loopd waited for {duration(patience)} (recovery.patience)" if patience else "")

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 
 from loopd.contract.words import Wait
+from loopd.daemon.recovery.give_up import after_waiting
 from loopd.journal.events import WaitBegan, WaitEnded
 from loopd.journal.facts import OutageChanged
 from loopd.process.event_sink import EventSink, wait_id
@@ -32,10 +33,6 @@ class Patience:
             self._announced.remove(subject)
             self._events.state(OutageChanged(subject, over=True), f"no longer waiting for {subject}")
 
-    def spent(self, problem: str) -> str:
-        waited = f". loopd waited for {duration(self.seconds)} (recovery.patience)" if self.seconds else ""
-        return problem.rstrip(".") + waited
-
     async def until_solved(
         self, events: EventSink, what: Wait, problem: Callable[[], Awaitable[str | None]], poll: float = POLL
     ) -> str | None:
@@ -54,7 +51,7 @@ class Patience:
         try:
             await events.wait(what, "machine", self.seconds, solved())
         except TimeoutError:
-            return self.spent(found)
+            return after_waiting(found, self.seconds)
         finally:
             self.close(subject)
         return None

@@ -1,6 +1,5 @@
-"""Which slot is waiting for which part to work again, how long it pauses, and when its patience is spent."""
+"""Which slot is waiting for which dependency to work again, how long it pauses, and when its patience is spent."""
 
-import time
 from dataclasses import dataclass
 
 from loopd.daemon.recovery.failure_source import Dependency
@@ -31,33 +30,33 @@ class Outages:
         self._patience = patience
         self._open: dict[tuple[int, Dependency], Outage] = {}
 
-    def fail(self, slot: int, part: Dependency, utc: float) -> Outage:
-        now = time.monotonic()
-        outage = self._open.setdefault((slot, part), Outage(utc, now + self._patience))
+    def fail(self, slot: int, dependency: Dependency, now: float, utc: float) -> Outage:
+        outage = self._open.setdefault((slot, dependency), Outage(utc, now + self._patience))
         outage.failures += 1
         outage.is_hopeless = now >= outage.deadline and outage.failures >= CONFIRMED_AFTER
         outage.next_try = min(now + growing_pause(outage.failures), outage.deadline)
         return outage
 
-    def end(self, slot: int, *parts: Dependency) -> None:
-        for part in parts:
-            self._open.pop((slot, part), None)
+    def end(self, slot: int, *dependencies: Dependency) -> None:
+        for dependency in dependencies:
+            self._open.pop((slot, dependency), None)
 
-    def keep_only(self, parts: set[Dependency]) -> None:
-        self._open = {(slot, part): outage for (slot, part), outage in self._open.items() if part in parts}
+    def keep_only(self, dependencies: set[Dependency]) -> None:
+        self._open = {
+            (slot, dependency): outage
+            for (slot, dependency), outage in self._open.items()
+            if dependency in dependencies
+        }
 
     def on(self, slot: int) -> list[Dependency]:
-        return [part for number, part in self._open if number == slot]
+        return [dependency for number, dependency in self._open if number == slot]
 
     def anywhere(self) -> set[Dependency]:
-        return {part for _, part in self._open}
+        return {dependency for _, dependency in self._open}
 
-    def confirmed(self) -> set[Dependency]:
-        return {part for (_, part), outage in self._open.items() if outage.failures >= CONFIRMED_AFTER}
+    def pause_left(self, slot: int, dependency: Dependency, now: float) -> float:
+        outage = self._open.get((slot, dependency))
+        return max(outage.next_try - now, 0) if outage else 0
 
-    def pause_left(self, slot: int, part: Dependency) -> float:
-        outage = self._open.get((slot, part))
-        return max(outage.next_try - time.monotonic(), 0) if outage else 0
-
-    def patience_left(self, slot: int, part: Dependency) -> float:
-        return max(self._open[slot, part].deadline - time.monotonic(), 0)
+    def patience_left(self, slot: int, dependency: Dependency, now: float) -> float:
+        return max(self._open[slot, dependency].deadline - now, 0)

@@ -1,213 +1,212 @@
-"""What follows from a failure: a wait, another try, or giving up a task, a slot, a town or an agent.
+"""The recovery policy: an ending goes in, and actions come out. It has no I/O and reads no clock.
 
-These are decisions only, with no I/O. Each `start` counts failures anew, but what has worked is read from the log.
+`_blame` says whose failure it is, and `_charge` what follows from that. docs/outcomes.md has the rules as a table. Each
+`start` counts failures anew, but what has worked is read from the log.
 """
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterator
 from functools import cache
-from itertools import product
-from typing import NamedTuple
+from typing import Literal
 
-from loopd.config.settings import Recovery
-from loopd.contract.causes import Cause
+from loopd.config.settings import Config
+from loopd.contract.causes import Cause, Failure
 from loopd.contract.words import Outcome
-from loopd.daemon.recovery import failure_source
+from loopd.daemon.recovery import failure_source as source
+from loopd.daemon.recovery import give_up
+from loopd.daemon.recovery.actions import (
+    Action,
+    ExcludeNode,
+    GiveUpAgent,
+    GiveUpTask,
+    GiveUpTown,
+    RetireSlot,
+    Retry,
+    WaitFor,
+)
 from loopd.daemon.recovery.failure_source import LAUNCH, Dependency
-from loopd.daemon.recovery.outages import Outages
+from loopd.daemon.recovery.outages import CONFIRMED_AFTER, Outages
 from loopd.daemon.recovery.repeats import same_place_text
-from loopd.journal.events import AttemptEnded
+from loopd.journal import events as ev
 from loopd.journal.state import Attempt, RunState
+from loopd.journal.task_status import Waiting
 from loopd.journal.values import Task
-from loopd.text import count
+from loopd.text import count, with_detail
 
 # A simulator that has never come up, and fails to this often in a row, will not come up.
 LAUNCHES = 3
 # A task that a low disk interrupts this often fills the disk itself, and frees it each time that it is ended.
 DISK_INTERRUPTIONS = 5
+# When this many nodes have been excluded with no success in between, the config is the likelier cause.
+NODES_IN_A_ROW = 3
+
+Suspect = tuple[Literal["task", "route", "agent", "town", "slot", "node"], Hashable]
+Blame = Literal["nobody", "task", "route", "slot", "outage", "unknown"]
 
 
-class FailedAttempt(NamedTuple):
-    task: Task
-    slot: int
-    cause: Cause
+class Policy:
+    def __init__(self, config: Config, state: RunState) -> None:
+        self._config, self._limits, self._state = config, config.recovery, state
+        self.outages = Outages(config.recovery.patience)
+        self._strikes: defaultdict[Suspect, list[Attempt]] = defaultdict(list)
+        """The failures in a row that count against each."""
+        self._failed_launches: Counter[int] = Counter()
+        self._node_faults: defaultdict[str, set[object]] = defaultdict(set)
+        self._given_up: dict[Suspect, str] = {}
+        """With the reason. A retired slot that is tried again stays here until it gives a result."""
 
-
-@dataclass(frozen=True)
-class Verdict:
-    waited_out: Dependency | None = None
-    """The failure belongs to an outage of this part, and not to the task."""
-    hopeless: bool = False
-    """The outage has outlasted the patience."""
-    retire: bool = False
-    """The slot is to blame."""
-    charged: bool = False
-    """The failure counts against the slot and the agent, as well as the task."""
-
-
-class Failures:
-    def __init__(self, limits: Recovery, state: RunState) -> None:
-        self.outages = Outages(limits.patience)
-        self.on_probation: set[int] = set()
-        """The slots that were retired, and have had no result since. One failure retires them again."""
-        self._limits = limits
-        self._state = state
-        self._by_task: defaultdict[Task, list[AttemptEnded]] = defaultdict(list)
-        self._before = Counter(one.task for one in state.attempts.values() if one.outcome is Outcome.INFRA_FAULT)
-        self._suspect_routes: set[tuple[str, str]] = set()  # with their agents
-        # Failures in a row, apart from those of a route or a town.
-        self._by_agent: defaultdict[str, list[FailedAttempt]] = defaultdict(list)
-        self._by_slot: defaultdict[int, list[FailedAttempt]] = defaultdict(list)
-        self._launches: Counter[int] = Counter()
-        self._disk_interruptions: Counter[Task] = Counter()
-
-    def launched(self, slot: int) -> None:
-        self._launches[slot] = 0
-        self.outages.end(slot, LAUNCH)
-
-    def launch_failed(self, slot: int, *, refused: bool = False) -> Verdict:
-        if self._may_wait_for(LAUNCH, slot):
-            hopeless = self.outages.fail(slot, LAUNCH, self._state.last_utc).is_hopeless
-            return Verdict(LAUNCH, hopeless, retire=hopeless)
-        self._launches[slot] += 1
-        tries = 1 if refused or slot in self.on_probation else max(LAUNCHES, self._limits.attempts)
-        return Verdict(retire=self._launches[slot] >= tries)
-
-    def enter(self, attempt: Attempt) -> Verdict:
-        task, slot, ended = attempt.task, attempt.started.slot or 0, attempt.ended
-        assert ended
-        self.enter_progress(attempt)
+    def after_attempt(self, attempt: Attempt, now: float, node: str = "", disk_is_low: bool = False) -> list[Action]:
+        task, ended = attempt.task, _ending(attempt)
+        self._end_passed_outages(attempt)
+        actions: list[Action] = []
+        if node and ended.outcome is not Outcome.INTERRUPTED:
+            origin = ended.detail if ended.cause == Cause.JOB_LOST else task.route
+            actions += self._about_node(node, str(ended), origin if ended.outcome is Outcome.INFRA_FAULT else None)
         if ended.outcome.counts:
-            self._end_needless_outages()
-            self._by_agent[task.agent].clear()
-            self._by_slot[slot].clear()
-            for streak in self._by_slot.values():
-                streak[:] = self._without_those_of_towns(streak)
-            self._suspect_routes.discard((task.agent, task.route))
-            self.on_probation.discard(slot)
-        elif ended.cause == Cause.DISK_LOW:
-            self._disk_interruptions[task] += 1
-        elif ended.cause == Cause.OUTLASTED_JOB:
-            self._by_task[task].append(ended)
-        elif ended.outcome is not Outcome.INTERRUPTED and ended.cause not in (Cause.REACHED, Cause.MODEL_CHANGED):
-            return self._enter_failure(attempt, slot, ended)
-        return Verdict()
+            self._clear_strikes(attempt)
+        reason = self._given_up.get(("agent", task.agent))
+        if reason := reason or give_up.reason_to_give_up(self._state, attempt, self._config):
+            return [*actions, self._give_up_agent(task.agent, reason)]
+        on_others = list(self._charge(attempt, self._blame(attempt, disk_is_low), now))
+        if isinstance(self._state.status(task), Waiting):
+            reason = self._reason_to_give_up_task(task)
+            actions.append(GiveUpTask(task, reason) if reason else Retry(task))
+        return actions + on_others
 
-    def enter_progress(self, attempt: Attempt) -> None:
-        """End the outages that the attempt has got past. It may still be running."""
-        self.outages.end(attempt.started.slot or 0, *failure_source.parts_passed(self._state, attempt))
-
-    def retired(self, slot: int) -> None:
-        self.on_probation.add(slot)
-        self._by_slot[slot].clear()
-        self._launches[slot] = 0
-
-    def forget(self, task: Task) -> None:
-        self._by_task.pop(task, None)
-        self._disk_interruptions.pop(task, None)
-
-    def _end_needless_outages(self) -> None:
-        """Other slots may have driven all the tasks for which a slot was waiting."""
-        state = self._state
-        if self.outages.anywhere():
-            places = {
-                (task.agent, state.routes[task.route].town) for task in state.due() if task not in state.set_aside
-            }
-            self.outages.keep_only({LAUNCH}.union(*(failure_source.parts_needed(*place) for place in places)))
-
-    def _enter_failure(self, attempt: Attempt, slot: int, ended: AttemptEnded) -> Verdict:
-        state, task, part = self._state, attempt.task, failure_source.failed_part(self._state, attempt)
+    def _blame(self, attempt: Attempt, disk_is_low: bool) -> Blame:
+        ended, slot = _ending(attempt), _slot(attempt)
         is_infra = ended.outcome is Outcome.INFRA_FAULT
-        if self._is_its_own(attempt, slot, part):
-            self._by_task[task].append(ended)
-            self._suspect_routes.add((task.agent, task.route))
-            for streak in (self._by_agent[task.agent], *self._by_slot.values()):
-                streak[:] = [other for other in streak if other.task[:2] != task[:2]]
-            if part.kind == "town" or not self._by_slot[slot]:
-                self.outages.end(slot, part)
-            return Verdict()
-        if is_infra and slot in self.on_probation:
-            return Verdict(retire=True)
+        if ended.cause in (Cause.DISK_LOW, Cause.OUTLASTED_JOB):
+            return "task"
+        if ended.outcome.counts or ended.outcome is Outcome.INTERRUPTED or ended.cause == Cause.REACHED:
+            return "nobody"
+        if is_infra and disk_is_low:
+            return "nobody"
+        failed = source.failed_dependency(self._state, attempt)
+        if self._is_the_routes_or_towns_own(attempt, failed):
+            return "route"
+        if is_infra and self.is_on_probation(slot):
+            return "slot"
+        tasks = {one.task for one in (*self._strikes["agent", attempt.task.agent], attempt)}
+        is_shared = source.is_plainly_shared(failed, attempt) or len(tasks) >= self._limits.halt_after
+        if is_infra and (is_shared or failed in self.outages.on(slot)) and self._may_wait_for(failed, slot):
+            return "outage"
+        return "unknown"
 
-        failure = FailedAttempt(task, slot, Cause(ended.cause))
-        self._by_agent[task.agent].append(failure)
-        self._by_slot[slot].append(failure)
-        many = len({other.task for other in self._by_agent[task.agent]}) >= self._limits.halt_after
-        shared = many or failure_source.is_plainly_shared(part, attempt) or part in self.outages.on(slot)
-        if not (is_infra and shared and self._may_wait_for(part, slot)):
-            self._by_task[task].append(ended)
-            return Verdict(charged=True)
-        outage = self.outages.fail(slot, part, ended.utc)
-        works_elsewhere = failure_source.has_worked_since(state, part, outage.began_utc)
-        retire = works_elsewhere and (outage.is_hopeless or self._has_failed_many_routes(slot))
-        return Verdict(part, outage.is_hopeless, retire)
+    def _charge(self, attempt: Attempt, blame: Blame, now: float) -> Iterator[Action]:
+        task, slot, ended = attempt.task, _slot(attempt), _ending(attempt)
+        against: dict[Blame, list[Suspect]] = {
+            "task": [("task", task)],
+            "route": [("task", task), ("route", task[:2])],
+            "outage": [("agent", task.agent), ("slot", slot)],
+            "unknown": [("task", task), ("agent", task.agent), ("slot", slot)],
+        }
+        for suspect in against.get(blame, ()):
+            self._strikes[suspect].append(attempt)
+        if blame == "route":
+            self._excuse(lambda one: one.task[:2] == task[:2])
+        elif blame == "outage":
+            yield from self._wait_or_give_up(attempt, now)
+        elif blame == "unknown" and self._always_fails(task.agent):
+            yield self._give_up_agent(task.agent, f"every attempt of {task.agent} fails alike, with {ended}")
+        elif blame == "slot" or (blame == "unknown" and self._is_broken(slot)):
+            yield self._retire(slot, f"route after route failed on it, the last with {ended}")
 
-    def _is_its_own(self, attempt: Attempt, slot: int, part: Dependency) -> bool:
-        """Whether the failure belongs to the route or its town, and not to an outage that is under way."""
-        if part.kind == "town":
-            return not self._may_wait_for(part, slot) and failure_source.is_the_towns_own(self._state, attempt)
-        if failure_source.is_plainly_shared(part, attempt) and part in self.outages.anywhere():
-            return False
-        if failure_source.is_the_routes_own(self._state, attempt):
-            return True
-        return part not in self.outages.on(slot) and failure_source.is_the_towns_own(self._state, attempt)
+    def _wait_or_give_up(self, attempt: Attempt, now: float) -> Iterator[Action]:
+        slot, ended, failed = _slot(attempt), _ending(attempt), source.failed_dependency(self._state, attempt)
+        outage = self.outages.fail(slot, failed, now, ended.utc)
+        reason = give_up.after_waiting(f"{failed} no longer works: {ended}", self._limits.patience)
+        yield WaitFor(failed, str(ended), alert=outage.failures >= CONFIRMED_AFTER)
+        works_elsewhere = source.has_worked_since(self._state, failed, outage.began_utc)
+        if works_elsewhere and (outage.is_hopeless or self._has_failed_many_routes(slot)):
+            yield self._retire(slot, f"route after route failed on it, the last with {ended}")
+        elif failed.kind == "town" and (outage.is_hopeless or ("town", failed.name) in self._given_up):
+            self._excuse(lambda one: self._town(one.task) == failed.name)
+            self.outages.keep_only(self.outages.anywhere() - {failed})
+            yield GiveUpTown(failed.name, self._given_up.setdefault(("town", failed.name), reason))
+        elif outage.is_hopeless:
+            yield self._give_up_agent(failed.name, reason)
 
-    def _may_wait_for(self, part: Dependency, slot: int) -> bool:
-        if not self._limits.patience or slot in self.on_probation:
-            return False
-        # While a good town does not load on this slot, a new town's failure says nothing against that town.
-        good_towns_out = (other for other in self.outages.on(slot) if other.kind == part.kind == "town")
-        return any(failure_source.has_worked(self._state, other, slot) for other in (part, *good_towns_out))
+    def after_launch(
+        self, slot: int, failure: Failure | None, now: float, node: str = "", refused: bool = False
+    ) -> list[Action]:
+        if failure is None:
+            self._failed_launches[slot] = 0
+            self.outages.end(slot, LAUNCH)
+            return []
+        if failure.cause.outcome is Outcome.INTERRUPTED and failure.cause is not Cause.OUTLASTED_JOB:
+            return []
+        if node and failure.cause.outcome is Outcome.INFRA_FAULT and self._may_blame_nodes():
+            origin = failure.detail if failure.cause is Cause.JOB_LOST else object()
+            return self._about_node(node, with_detail(failure.cause, failure.detail), origin)
+        if self._may_wait_for(LAUNCH, slot):
+            if (outage := self.outages.fail(slot, LAUNCH, now, self._state.last_utc)).is_hopeless:
+                return [self._retire(slot, give_up.after_waiting(failure.detail, self._limits.patience))]
+            return [WaitFor(LAUNCH, failure.detail, alert=outage.failures >= CONFIRMED_AFTER)]
+        self._failed_launches[slot] += 1
+        tries = 1 if refused or self.is_on_probation(slot) else max(LAUNCHES, self._limits.attempts)
+        return [self._retire(slot, failure.detail)] if self._failed_launches[slot] >= tries else []
+
+    def hear(self, event: ev.Event) -> None:
+        """What else ends an outage, or a suspicion."""
+        match event:
+            case ev.DriveBegan() if attempt := self._state.attempts.get(event.attempt or 0):
+                self._end_passed_outages(attempt)
+            case ev.SlotChanged(state="closed" | "retired", slot=int(slot)):
+                self.outages.end(slot, *self.outages.on(slot))
+            case ev.TasksUnskipped():
+                for task in event.tasks:
+                    self._strikes.pop(("task", task), None)
+            case ev.ChangesAccepted() if any(task.agent == event.agent for task in self._state.open_tasks()):
+                self._given_up.pop(("agent", event.agent), None)
+
+    def is_on_probation(self, slot: int) -> bool:
+        """It was retired, and has given no result since. One failure retires it again."""
+        return ("slot", slot) in self._given_up
+
+    def pardon(self, slot: int) -> None:
+        self._given_up.pop(("slot", slot), None)
+
+    def has_given_up(self, agent: str) -> bool:
+        return ("agent", agent) in self._given_up
+
+    def reasons_to_halt(self) -> list[str]:
+        return [
+            reason + (give_up.results_left_behind(self._state, str(name)) if kind == "agent" else "")
+            for (kind, name), reason in self._given_up.items()
+            if kind in ("agent", "town")
+        ]
 
     def failures(self, task: Task) -> int:
-        """Also those before a resume, so that it does not begin with the tasks that halted the run."""
-        return len(self._by_task.get(task, ())) + bool(self._before[task])
+        """One from before a resume counts too, so that it does not begin with the tasks that halted the run."""
+        has_failed = any(attempt.outcome is Outcome.INFRA_FAULT for attempt in self._state.tasks[task])
+        return len(self._strikes.get(("task", task), ())) or int(has_failed)
 
-    def reason_to_set_aside(self, task: Task) -> str | None:
-        if self._disk_interruptions[task] >= DISK_INTERRUPTIONS:
-            return f"the disk ran low in {DISK_INTERRUPTIONS} of its attempts. See what the agent writes on this route"
-        failures = self._by_task.get(task, [])
-        if not failures:
+    def pause_before(self, slot: int, agent: str, town: str, now: float) -> tuple[float, Dependency]:
+        """The seconds that the slot must wait before it tries such a task, and for what."""
+        return max((self.outages.pause_left(slot, one, now), one) for one in (LAUNCH, *source.needed_for(agent, town)))
+
+    def preference(self, slot: int, usual: Task, now: float) -> Callable[[Task], tuple[object, ...]] | None:
+        """A sort key that prefers a task unlike the recent failures, to find out what causes them."""
+        recent = self._strikes["slot", slot] + self._strikes["agent", usual.agent]
+        if not recent and not self.outages.on(slot):
             return None
-        *earlier, last = failures
-        if last.outcome is not Outcome.INFRA_FAULT and any(other.cause == last.cause for other in earlier):
-            return f"{last.outcome} twice for the same cause, {last}"
-        if (failed := sum(ended.outcome is not Outcome.INTERRUPTED for ended in failures)) < self._limits.attempts:
-            return None
-        reason = f"{count(failed, 'attempt')} failed, the last with {last}"
-        place = same_place_text(self._state, self._state.tasks[task][-1])
-        return f"{place}. {reason}" if place else reason
-
-    def awaited_part(self, slot: int, task: Task) -> Dependency | None:
-        """The part for whose sake the slot must pause before it tries this task."""
-        seconds, part = self._pause(slot, task.agent, self._state.routes[task.route].town)
-        return part if seconds else None
-
-    def _pause(self, slot: int, agent: str, town: str) -> tuple[float, Dependency]:
-        needed = LAUNCH, *failure_source.parts_needed(agent, town)
-        return max((self.outages.pause_left(slot, part), part) for part in needed)
-
-    def preference(self, slot: int, usual: Task) -> Callable[[Task], tuple[object, ...]] | None:
-        """After failures, a key whose least task shows best what is to blame. None if the `usual` one will do."""
-        recent = self._by_slot[slot] + self._by_agent[usual.agent]
-        if not recent and not self.awaited_part(slot, usual):
-            return None
-        streaks = Counter(failure.task.agent for failure in self._by_slot[slot])
-        routes, towns, scenarios = {one.task.route for one in recent}, self._towns(recent), self._scenarios(recent)
-        places = product(self._state.header.agents, {route.town for route in self._state.routes.values()})
-        pauses = {place: math.ceil(self._pause(slot, *place)[0]) for place in places}
+        names = {one.task.route for one in recent}
+        failed = [self._state.routes[name] for name in names]
+        towns, scenarios = {route.town for route in failed}, {kind for route in failed for kind in route.scenarios}
+        streaks = Counter(one.task.agent for one in self._strikes["slot", slot])
+        pause = cache(lambda agent, town: math.ceil(self.pause_before(slot, agent, town, now)[0]))
 
         @cache  # The tasks of a route's many seeds have the same few keys.
         def key(agent: str, name: str, tries: int) -> tuple[object, ...]:
             route = self._state.routes[name]
             return (
-                pauses[agent, route.town],
+                pause(agent, route.town),
                 streaks[agent] >= self._limits.halt_after,  # If it fails on another slot too, this one is sound.
                 agent != usual.agent,
-                (agent, name) in self._suspect_routes,
-                name in routes,
+                ("route", (agent, name)) in self._strikes,
+                name in names,
                 route.town in towns,
                 tries,
                 not scenarios.isdisjoint(route.scenarios),
@@ -215,69 +214,123 @@ class Failures:
 
         return lambda task: key(task.agent, task.route, len(self._state.tasks[task]))
 
-    def always_fails(self, agent: str, queued: Iterable[Task], slots_at_work: Collection[int], open_slots: int) -> bool:
+    def _is_the_routes_or_towns_own(self, attempt: Attempt, failed: Dependency) -> bool:
+        slot = _slot(attempt)
+        if failed.kind == "town":
+            return not self._may_wait_for(failed, slot) and source.is_the_towns_own(self._state, attempt)
+        if source.is_plainly_shared(failed, attempt) and failed in self.outages.anywhere():
+            return False
+        return source.is_the_routes_own(self._state, attempt) or source.is_the_towns_own(self._state, attempt)
+
+    def _may_wait_for(self, failed: Dependency, slot: int) -> bool:
+        if not self._limits.patience or self.is_on_probation(slot):
+            return False
+        # While a good town does not load on this slot, a new town's failure says nothing against that town.
+        towns_out = (other for other in self.outages.on(slot) if other.kind == failed.kind == "town")
+        return any(source.has_worked(self._state, other, slot) for other in (failed, *towns_out))
+
+    def _reason_to_give_up_task(self, task: Task) -> str | None:
+        endings = list(map(_ending, self._strikes.get(("task", task), ())))
+        if sum(ended.cause == Cause.DISK_LOW for ended in endings) >= DISK_INTERRUPTIONS:
+            return f"the disk ran low in {DISK_INTERRUPTIONS} of its attempts. See what the agent writes on this route"
+        if not (endings := [ended for ended in endings if ended.cause != Cause.DISK_LOW]):
+            return None
+        *earlier, last = endings
+        if last.outcome is not Outcome.INFRA_FAULT and any(other.cause == last.cause for other in earlier):
+            return f"{last.outcome} twice for the same cause, {last}"
+        if (failed := sum(ended.outcome is not Outcome.INTERRUPTED for ended in endings)) < self._limits.attempts:
+            return None
+        reason = f"{count(failed, 'attempt')} failed, the last with {last}"
+        place = same_place_text(self._state, self._state.tasks[task][-1])
+        return f"{place}. {reason}" if place else reason
+
+    def _always_fails(self, agent: str) -> bool:
         """Whether all of the agent's attempts fail alike. One bad route, town or slot is not that."""
-        enough = self._limits.halt_after
-        streak = self._by_agent[agent]
-        alike = [failure for failure in streak if failure.cause == streak[-1].cause]
-        routes = {failure.task.route for failure in alike}
-        slots = {failure.slot for failure in alike}
+        enough, streak, state = self._limits.halt_after, self._strikes["agent", agent], self._state
+        alike = [one for one in streak if _ending(one).cause == _ending(streak[-1]).cause]
+        least_routes = enough if source.has_worked(state, Dependency("drive", agent), 0) else min(enough, 2)
+        slots = set(map(_slot, alike))
         return (
             len(alike) >= enough
-            and len(routes)
-            >= (enough if failure_source.has_worked(self._state, Dependency("drive", agent), 0) else min(enough, 2))
-            and len(slots) >= min(open_slots, 2)
-            and slots >= set(slots_at_work)
-            and not self._may_fare_better((task for task in queued if task.agent == agent), alike)
+            and len({one.task.route for one in alike}) >= least_routes
+            and len(slots) >= min(len(state.open_slots()), 2)
+            and slots >= {_slot(one) for one in state.running() if one.task.agent == agent}
+            and not self._may_fare_better(alike, agent)
         )
 
-    def is_broken(self, slot: int, queued: Iterable[Task]) -> bool:
-        streak = self._by_slot[slot]
-        if not self._has_failed_many_routes(slot):
-            return False
-        # A result on any slot clears its agent's streak, which then lacks some of this slot's failures.
-        others_work = any(failure not in self._by_agent[failure.task.agent] for failure in streak)
-        return others_work or not self._may_fare_better(queued, streak)
+    def _is_broken(self, slot: int) -> bool:
+        return self._has_failed_many_routes(slot) and not self._may_fare_better(self._strikes["slot", slot])
 
-    def clear_slots_of(self, agent: str) -> None:
-        """The agent was to blame, so its failures no longer count against any slot."""
-        for slot, streak in self._by_slot.items():
-            streak[:] = [failure for failure in streak if failure.task.agent != agent]
-            self.outages.end(slot, Dependency("load", agent), Dependency("drive", agent))
+    def _has_failed_many_routes(self, slot: int) -> bool:
+        return len({one.task.route for one in self._strikes["slot", slot]}) >= self._limits.retire_after
 
-    def clear_town(self, town: Dependency) -> None:
-        """Likewise for a town."""
-        for streak in (*self._by_slot.values(), *self._by_agent.values()):
-            streak[:] = [failure for failure in streak if self._towns([failure]) != {town.name}]
-        for slot in self._by_slot:
-            self.outages.end(slot, town)
-
-    def _may_fare_better(self, queued: Iterable[Task], streak: list[FailedAttempt]) -> bool:
+    def _may_fare_better(self, streak: list[Attempt], agent: str | None = None) -> bool:
         """Whether a task is left that differs from those that failed in a way that could matter.
 
         Any town may crash a simulator, so each is tried. The other differences get as many tries again as
         `halt_after`, so that a wrong config is still seen soon.
         """
-        routes, towns, scenarios = {one.task.route for one in streak}, self._towns(streak), self._scenarios(streak)
-        left = [self._state.routes[task.route] for task in queued if task[:2] not in self._suspect_routes]
-        new_town = any(route.town not in towns for route in left)
-        of_the_simulator = streak[-1].cause.restart == "simulator"
-        if new_town and of_the_simulator:
-            return True
-        new_scenario = any(not scenarios.issuperset(route.scenarios) for route in left)
-        new_road = of_the_simulator and any(route.id not in routes for route in left)
-        return len(routes) < 2 * self._limits.halt_after and (new_town or new_scenario or new_road)
+        routes, failed = self._state.routes, {one.task.route for one in streak}
+        tasks = (task for task in self._state.open_tasks() if agent in (None, task.agent))
+        left = {task.route for task in tasks if ("route", task[:2]) not in self._strikes} - failed
+        new_town = not {routes[name].town for name in left} <= {routes[name].town for name in failed}
+        if Cause(_ending(streak[-1]).cause).restart == "simulator":
+            return new_town or (bool(left) and len(failed) < 2 * self._limits.halt_after)
+        return new_town and len(failed) < 2 * self._limits.halt_after
 
-    def _without_those_of_towns(self, streak: list[FailedAttempt]) -> list[FailedAttempt]:
-        """Once a town has given a result, the simulator's failures in towns that have given none are their own."""
-        good = failure_source.good_towns(self._state) if streak else set()
-        return [one for one in streak if one.cause.restart != "simulator" or self._towns([one]) <= good]
+    def _about_node(self, node: str, failure: str, origin: object) -> list[Action]:
+        """The failures of one `origin`, such as a route or a lost job, count once. None stands for a success."""
+        if ("node", node) in self._given_up:
+            return []
+        if origin is None:
+            for name in [name for name in self._node_faults if name == node or ("node", name) in self._given_up]:
+                del self._node_faults[name]
+            return []
+        self._node_faults[node].add(origin)
+        assert self._config.cluster
+        if len(self._node_faults[node]) < self._config.cluster.exclude_after or not self._may_blame_nodes():
+            return []
+        return [ExcludeNode(node, self._given_up.setdefault(("node", node), failure))]
 
-    def _has_failed_many_routes(self, slot: int) -> bool:
-        return len({failure.task.route for failure in self._by_slot[slot]}) >= self._limits.retire_after
+    def _may_blame_nodes(self) -> bool:
+        return sum(("node", name) in self._given_up for name in self._node_faults) < NODES_IN_A_ROW
 
-    def _towns(self, failures: list[FailedAttempt]) -> set[str]:
-        return {self._state.routes[failure.task.route].town for failure in failures}
+    def _end_passed_outages(self, attempt: Attempt) -> None:
+        self.outages.end(_slot(attempt), *source.passed_by(self._state, attempt))
 
-    def _scenarios(self, failures: list[FailedAttempt]) -> set[str]:
-        return {kind for failure in failures for kind in self._state.routes[failure.task.route].scenarios}
+    def _clear_strikes(self, result: Attempt) -> None:
+        state, slot = self._state, _slot(result)
+        for suspect in (("agent", result.task.agent), ("route", result.task[:2]), ("slot", slot)):
+            self._strikes.pop(suspect, None)
+        self.pardon(slot)
+        if self.outages.anywhere():  # Other slots may have driven all the tasks for which a slot was waiting.
+            places = {(task.agent, self._town(task)) for task in state.open_tasks()}
+            self.outages.keep_only({LAUNCH}.union(*(source.needed_for(*place) for place in places)))
+
+    def _excuse(self, is_explained: Callable[[Attempt], bool]) -> None:
+        """These failures no longer count against any slot or agent."""
+        for (kind, _), strikes in self._strikes.items():
+            if kind in ("slot", "agent"):
+                strikes[:] = [one for one in strikes if not is_explained(one)]
+
+    def _give_up_agent(self, agent: str, reason: str) -> GiveUpAgent:
+        self._excuse(lambda one: one.task.agent == agent)
+        self.outages.keep_only(self.outages.anywhere() - {Dependency("load", agent), Dependency("drive", agent)})
+        return GiveUpAgent(agent, self._given_up.setdefault(("agent", agent), reason))
+
+    def _retire(self, slot: int, reason: str) -> RetireSlot:
+        self._given_up["slot", slot], self._failed_launches[slot] = reason, 0
+        self._strikes.pop(("slot", slot), None)
+        return RetireSlot(reason)
+
+    def _town(self, task: Task) -> str:
+        return self._state.routes[task.route].town
+
+
+def _ending(attempt: Attempt) -> ev.AttemptEnded:
+    assert attempt.ended
+    return attempt.ended
+
+
+def _slot(attempt: Attempt) -> int:
+    return attempt.started.slot or 0

@@ -11,18 +11,21 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from loopd.config.plan import Plan
+from loopd.contract.causes import Cause, Failure
 from loopd.contract.words import Outcome
-from loopd.errors import Fault, InputError, Refusal
+from loopd.errors import InputError
 from loopd.journal.events import Event
 from loopd.journal.masking import masked
+from loopd.judge.endings import what_ended
 from loopd.process import trees
 from loopd.process.event_sink import EventSink
 from loopd.process.orphan_reaper import OrphanReaper, orphan_reaper
 from loopd.process.waiting import first
-from loopd.remote.cluster.messages import MESSAGES, JobHello, SlotAnswer, SlotCall
+from loopd.remote.cluster.messages import MESSAGES, Interrupt, JobHello, SlotAnswer, SlotCall
 from loopd.remote.link import Broken, Goodbye, Happened, Link
 from loopd.remote.token import run_token
-from loopd.slot.capacity.watch import HostWatch, WatchedSlot
+from loopd.slot.capacity.watch import HostWatch
+from loopd.slot.interface import AttemptRequest, CheckRequest, Ended, Faulted, Interruption, SlotReply, as_reply
 from loopd.slot.privacy import remember_secrets
 from loopd.slot.runners import runner_for
 from loopd.slot.slot import LocalSlot
@@ -68,7 +71,8 @@ class Host:
         self._mask = spec.plan.config.mask()  # `cluster.setup` may have exported secrets that the daemon lacks.
         self._plan_file = ""
         self._watch = HostWatch(spec.plan, self._tell)
-        self._slots = self._watch.slots
+        self._slots: dict[int, LocalSlot] = {}
+        self._interruptions: dict[int, Interruption] = {}
         self._busy: dict[int, asyncio.Task[None]] = {}
         self._signalled = asyncio.Event()
 
@@ -86,52 +90,64 @@ class Host:
     async def _leave_when_signalled(self) -> None:
         await self._signalled.wait()
         self._link.send(Goodbye())
+        driving = list(self._interruptions)
+        for slot in driving:
+            self._interrupt(slot, Failure(Cause.PREEMPTED))
+        await asyncio.gather(*(self._busy[slot] for slot in driving), return_exceptions=True)  # One may have a score.
 
     async def _obey(self) -> None:
         async with asyncio.TaskGroup() as calls:
             try:
-                while isinstance(call := await self._link.receive(), SlotCall):
-                    self._busy[call.slot] = calls.create_task(self._answer(call, self._busy.get(call.slot)))
+                while isinstance(call := await self._link.receive(), SlotCall | Interrupt):
+                    if isinstance(call, Interrupt):
+                        self._interrupt(call.slot, call.why)
+                    elif not self._signalled.is_set():
+                        self._interruptions.pop(call.slot, None)
+                        if isinstance(call.what, AttemptRequest):
+                            self._interruptions[call.slot] = Interruption()
+                        self._busy[call.slot] = calls.create_task(self._answer(call, self._busy.get(call.slot)))
             except Broken as error:
                 print(f"loopd: the job has lost its daemon, and stops its children: {error}", file=sys.stderr)
             for task in self._busy.values():
                 task.cancel()
+
+    def _interrupt(self, slot: int, why: Failure) -> None:
+        if slot in self._interruptions and not self._interruptions[slot].done():
+            self._interruptions[slot].set_result(why)
 
     async def _answer(self, call: SlotCall, earlier: asyncio.Task[None] | None) -> None:
         """A slot does one thing at a time, so a new call means that the daemon has given up the earlier one."""
         if earlier:
             earlier.cancel()
             await asyncio.wait([earlier])
-        try:
-            answer = await self._do(call)
-        except Fault as fault:
-            answer = SlotAnswer(id=call.id, fault=fault.failure)
-        except Refusal as refusal:
-            answer = SlotAnswer(id=call.id, refusal=refusal.problems)
-        if answer.fault or (answer.ended and answer.ended.outcome is not Outcome.SCORED):
-            await asyncio.sleep(_SIGNAL_SHOWS)
-        self._link.send(masked(answer, self._mask))
+        reply = await as_reply(self._do(call), EventSink(self._tell, call.slot))
+        failure = what_ended(reply.evidence) if isinstance(reply, Ended) else reply
+        if isinstance(failure, Faulted) or (isinstance(failure, Failure) and failure.cause.outcome != Outcome.SCORED):
+            await first(asyncio.sleep(_SIGNAL_SHOWS), self._signalled.wait())
+            if self._signalled.is_set():
+                return
+        self._link.send(masked(SlotAnswer(id=call.id, reply=reply), self._mask))
 
-    async def _do(self, call: SlotCall) -> SlotAnswer:
-        match call:
-            case SlotCall(method="shortage"):
-                return SlotAnswer(id=call.id, shortage=await self._slot(call.slot).shortage())
-            case SlotCall(method="prepare"):
-                await self._slot(call.slot).prepare()
-            case SlotCall(method="attempt", order=order) if order:
-                if call.plan_file != self._plan_file:
-                    self._spec.plan.take_in(pickle.loads((self._spec.run_folder / call.plan_file).read_bytes()))
-                    self._plan_file = call.plan_file
-                return SlotAnswer(id=call.id, ended=await self._slot(call.slot).attempt(order))
-            case SlotCall(method="close") if call.slot in self._slots:
-                await self._slots[call.slot].close()
-        return SlotAnswer(id=call.id)
-
-    def _slot(self, number: int) -> WatchedSlot:
-        if number not in self._slots:
-            local = LocalSlot(number, self._tell, self._runner, self._reaper, self._spec.run_folder)
-            self._watch.watched(number, local)
-        return self._slots[number]
+    async def _do(self, call: SlotCall) -> SlotReply | str | None:
+        if call.plan_file != self._plan_file:
+            self._spec.plan.take_in(pickle.loads((self._spec.run_folder / call.plan_file).read_bytes()))
+            self._plan_file = call.plan_file
+        if (number := call.slot) not in self._slots:
+            parts = self._runner, self._reaper, self._spec.run_folder, self._watch
+            self._slots[number] = LocalSlot(number, self._tell, *parts)
+        slot = self._slots[number]
+        match call.what:
+            case "shortage":
+                return await slot.shortage()
+            case "prepare":
+                return await slot.prepare()
+            case AttemptRequest():
+                return await slot.attempt(call.what, self._interruptions[number])
+            case CheckRequest():
+                return await slot.check_reuse(call.what)
+        await slot.close()
+        del self._slots[number]
+        return None
 
     def _tell(self, event: Event) -> None:
         self._link.send(Happened(event=masked(event, self._mask)))

@@ -2,8 +2,9 @@
 
 import asyncio
 import contextlib
+import os
 import time
-from typing import Literal, NoReturn
+from typing import Any, Literal, NoReturn
 
 from loopd.config.cluster import Cluster
 from loopd.contract.causes import Cause, Failure
@@ -11,20 +12,16 @@ from loopd.contract.words import Outcome
 from loopd.errors import Fault
 from loopd.process import diagnostics
 from loopd.process.event_sink import EventSink
-from loopd.remote.cluster.messages import JobHello, SlotAnswer, SlotCall
+from loopd.remote.cluster.messages import Interrupt, JobHello, SlotAnswer, SlotCall
 from loopd.remote.cluster.slurm import Listing, Slurm, SlurmError
 from loopd.remote.events import Offset, Unfinished
 from loopd.remote.link import Broken, Goodbye, Happened, Link
-from loopd.slot.attempt import AttemptRequest
+from loopd.slot.interface import AttemptRequest
 
 # Slurm's clock for the time limit starts before the job's process does.
 _PROLOG_SECONDS = 10
 _ABOUT_THE_LIMIT = 0.05
 _LOOKS_AT_A_LOST_JOB = 4
-
-
-class JobOver(Fault):
-    """The job has ended, and its slots with it."""
 
 
 class Job:
@@ -91,27 +88,26 @@ class Job:
 
     async def over(self) -> NoReturn:
         ending = await asyncio.shield(self.life)
-        raise JobOver(ending.cause, ending.detail)
+        raise Fault(ending.cause, ending.detail)
 
-    async def call(self, method: Literal["shortage", "prepare", "close"], slot: int) -> SlotAnswer:
-        return await self._call(SlotCall(method=method, slot=slot))
-
-    async def attempt(self, slot: int, order: AttemptRequest, plan_file: str) -> SlotAnswer:
-        self._at_work += 1
+    async def call(self, call: SlotCall) -> Any:
+        """Gives what the slot's method returned. A job that is retiring stays until its attempts have ended."""
+        assert self._link
+        is_attempt = isinstance(call.what, AttemptRequest)
+        self._at_work += is_attempt
         try:
-            return await self._call(SlotCall(method="attempt", slot=slot, order=order, plan_file=plan_file))
+            return (await self._link.call(call)).reply
+        except Broken:
+            await self.over()
         finally:
-            self._at_work -= 1
-            self.has_ended_an_attempt = True
+            self._at_work -= is_attempt
+            self.has_ended_an_attempt |= is_attempt
             if self.is_retiring:
                 self.retire()
 
-    async def _call(self, call: SlotCall) -> SlotAnswer:
+    def interrupt(self, slot: int, why: Failure) -> None:
         assert self._link
-        try:
-            return await self._link.call(call)
-        except Broken:
-            await self.over()
+        self._link.send(Interrupt(slot=slot, why=why))
 
     async def _live(self) -> Failure:
         arrival = await self._arrival
@@ -179,9 +175,10 @@ class Job:
     def _loss(self, listing: Listing | None, how: str) -> Failure:
         if listing and listing.was_taken_back:
             return self._taken_back(timed_out=listing.state == "TIMEOUT")
-        output = self._slurm.output_of(self.id)
         said = [f"Slurm says {listing.state}"] if listing else []
-        said += [cause] if output.exists() and (cause := diagnostics.first_cause(output, or_last=False)) else []
+        with contextlib.suppress(OSError), self._slurm.output_of(self.id).open("rb") as output:  # It may have none.
+            output.seek(max(output.seek(0, os.SEEK_END) - 2**16, 0))
+            said += filter(None, [diagnostics.first_cause(output.read().decode(errors="replace"), or_last=False)])
         return self._ending(Cause.JOB_LOST, "; ".join([f"was lost: {how}", *said]))
 
     def _taken_back(self, timed_out: bool) -> Failure:

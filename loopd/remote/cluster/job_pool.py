@@ -17,10 +17,10 @@ from loopd.contract.secrets import private
 from loopd.errors import Fault, Problem, Refusal
 from loopd.journal.events import Event
 from loopd.process.event_sink import EventSink
+from loopd.process.side_tasks import SideTask
 from loopd.remote.cluster.host import JobSpec
 from loopd.remote.cluster.job import Job
 from loopd.remote.cluster.messages import MESSAGES, JobHello, SlotAnswer
-from loopd.remote.cluster.nodes import Nodes
 from loopd.remote.cluster.slurm import Slurm, SlurmError
 from loopd.remote.link import Link
 from loopd.remote.token import FILE_NAME, run_token
@@ -34,7 +34,8 @@ class JobPool:
     def __init__(self, plan: Plan, name: str, run_folder: Path, deliver: Callable[[Event], None]) -> None:
         assert plan.config.cluster
         self.settings = plan.config.cluster
-        self.nodes = Nodes(self.settings.exclude_after)
+        self.excluded: dict[str, str] = {}
+        """The last failure of each excluded node."""
         self.deliver = deliver
         self.plan_file = ""
         self._plan = plan
@@ -55,7 +56,7 @@ class JobPool:
         listener = Listener(server, self._events, self._admit, MAX_CALLERS + self.settings.jobs)
         self._events.note("job", "jobs named {} dial {}:{}".format(self._slurm.name, *self._address))
         await self._cancel_all()  # An earlier daemon may have left jobs.
-        watching = asyncio.create_task(self._watch())
+        watching = asyncio.create_task(SideTask("squeue", self._events, 600).repeat(self._look, self.settings.poll))
         try:
             yield
         finally:
@@ -94,13 +95,12 @@ class JobPool:
             pickle.dump(larger, file)
         self.plan_file = name
 
-    def blame(self, node: str, failure: str, origin: object) -> None:
-        if self.nodes.blame(node, failure, origin):
-            self._events.note("job", f"{node} keeps failing, and is excluded: {failure}", "warning", excluded=node)
-        if node in self.nodes.excluded:
-            for job in self._jobs.values():
-                if job.node == node:
-                    job.retire()
+    def exclude(self, node: str, failure: str) -> None:
+        self.excluded[node] = failure
+        self._events.note("job", f"{node} keeps failing, and is excluded: {failure}", "warning", excluded=node)
+        for job in self._jobs.values():
+            if job.node == node:
+                job.retire()
 
     async def _submit(self, events: EventSink) -> Job:
         for tries in count(1):
@@ -110,11 +110,11 @@ class JobPool:
                 text = f"Slurm did not take a job: {error}"
             if not self._jobs:
                 raise Refusal([Problem(f"{text}. Check the [cluster] table.")])
-            if self.nodes.excluded:
-                node, failure = next(reversed(self.nodes.excluded.items()))
-                text += f". Excluded: {', '.join(self.nodes.excluded)}; on {node}, {failure}"
+            if self.excluded:
+                node, failure = next(reversed(self.excluded.items()))
+                text += f". Excluded: {', '.join(self.excluded)}; on {node}, {failure}"
             # With nodes excluded and no job at work, it is most likely that none is left.
-            if tries == SUBMISSIONS or (self.nodes.excluded and all(job.is_retiring for job in self._jobs.values())):
+            if tries == SUBMISSIONS or (self.excluded and all(job.is_retiring for job in self._jobs.values())):
                 break
             if tries == 1:
                 events.note("job", f"{text}. Trying again every {self.settings.poll:g} s", "warning")
@@ -127,7 +127,7 @@ class JobPool:
         self._tickets[ticket] = promised = asyncio.get_running_loop().create_future()
         try:
             spec = JobSpec(ticket, self._address, self._plan, self._run_folder)
-            id = await self._slurm.submit(spec, self.nodes.excluded)
+            id = await self._slurm.submit(spec, self.excluded)
             job = Job(id, self.settings, self._slurm, events, self._plan.config.timeouts.launch)
         finally:
             promised.set_result(job)
@@ -144,23 +144,12 @@ class JobPool:
                     return job.connect(hello, link)
             raise CallerRefused("it is a job that has been replaced")
 
-    async def _watch(self) -> None:
+    async def _look(self) -> None:
         """A job counts as gone only if `squeue` succeeds and does not list it."""
-        failing = False
-        while True:
-            await asyncio.sleep(self.settings.poll)
-            if not (awaited := [job for job in self._jobs.values() if job.is_awaited]):
-                continue
-            try:
-                listings = await self._slurm.listings()
-            except SlurmError as error:
-                if not failing:
-                    self._events.note("job", f"squeue fails, so queued jobs are waited for: {error}", "warning")
-                failing = True
-            else:
-                failing = False
-                for job in awaited:
-                    job.see(listings.get(job.id))
+        if awaited := [job for job in self._jobs.values() if job.is_awaited]:
+            listings = await self._slurm.listings()
+            for job in awaited:
+                job.see(listings.get(job.id))
 
     async def _cancel_all(self) -> None:
         try:

@@ -5,11 +5,9 @@ from typing import Annotated, Literal
 from pydantic import Field, TypeAdapter
 
 from loopd.contract.causes import Failure
-from loopd.errors import Problem
-from loopd.journal.events import AttemptEnded
 from loopd.journal.values import Frozen
 from loopd.remote.link import Answer, AskTime, Call, Goodbye, Happened
-from loopd.slot.attempt import AttemptRequest
+from loopd.slot.interface import AttemptRequest, CheckRequest, SlotReply
 
 
 class JobHello(Frozen):
@@ -22,20 +20,25 @@ class JobHello(Frozen):
 
 class SlotCall(Call):
     message: Literal["call"] = "call"
-    method: Literal["shortage", "prepare", "attempt", "close"]
     slot: int
-    order: AttemptRequest | None = None
+    what: Literal["shortage", "prepare", "close"] | AttemptRequest | CheckRequest
     plan_file: str = ""
     """Where the plan is, in the run's folder, if it has grown since the daemon started."""
 
 
+class Interrupt(Frozen):
+    message: Literal["interrupt"] = "interrupt"
+    slot: int
+    why: Failure
+
+
 class SlotAnswer(Answer):
-    shortage: str | None = None
-    ended: AttemptEnded | None = None
-    fault: Failure | None = None
-    refusal: list[Problem] = []
+    reply: SlotReply | str | None = None
+    """What the slot's method returned."""
 
 
 MESSAGES: TypeAdapter[Frozen] = TypeAdapter(
-    Annotated[JobHello | SlotCall | SlotAnswer | AskTime | Happened | Goodbye, Field(discriminator="message")]
+    Annotated[
+        JobHello | SlotCall | Interrupt | SlotAnswer | AskTime | Happened | Goodbye, Field(discriminator="message")
+    ]
 )

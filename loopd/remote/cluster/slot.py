@@ -1,14 +1,27 @@
 """A slot that lives in a job. To the scheduler it is one slot, through however many jobs."""
 
-from loopd.contract.causes import Cause
-from loopd.contract.words import Outcome, Wait
-from loopd.errors import Fault, Refusal
-from loopd.journal.events import AttemptEnded
+from collections.abc import Awaitable
+from typing import Any, TypeVar
+
+from loopd.contract.causes import Cause, Failure
+from loopd.contract.words import Wait
 from loopd.process.event_sink import EventSink
 from loopd.process.waiting import first
-from loopd.remote.cluster.job import Job, JobOver
+from loopd.remote.cluster.job import Job
 from loopd.remote.cluster.job_pool import JobPool
-from loopd.slot.attempt import AttemptRequest
+from loopd.remote.cluster.messages import SlotCall
+from loopd.slot.interface import (
+    AttemptRequest,
+    CheckRequest,
+    Ended,
+    Faulted,
+    Interruption,
+    Refused,
+    SlotReply,
+    as_reply,
+)
+
+T = TypeVar("T")
 
 
 class JobSlot:
@@ -24,30 +37,10 @@ class JobSlot:
         """A job that has yet to start, or has ended, is left to `prepare`."""
         if not self._job or not self._job.connected.is_set() or self._job.is_retiring:
             return None
-        try:
-            return (await self._job.call("shortage", self._number)).shortage
-        except JobOver:
-            return None
+        return reply if isinstance(reply := await self._ask(self._call("shortage")), str) else None
 
-    async def prepare(self) -> None:
-        """Retries here after a fault of a node or of Slurm, so that it does not count against the slot."""
-        while True:
-            job = await self._pool.job_for(self._number)
-            self._job, self._is_new = job, not job.connected.is_set()
-            try:
-                return await self._prepare_in(job)
-            except Fault as fault:
-                if fault.cause == Cause.TIME_LIMIT and self._is_new:
-                    raise Fault(
-                        Cause.OUTLASTED_JOB, f"{fault} before it was ready. Raise cluster.time_limit"
-                    ) from fault
-                if fault.cause.outcome is Outcome.INTERRUPTED:
-                    continue
-                if not job.node or not self._pool.nodes.may_be_to_blame:
-                    raise
-                if not isinstance(fault, JobOver):
-                    self._events.note(fault.cause, f"on {job.node}, {fault}", "warning")
-                self._pool.blame(job.node, str(fault), job if isinstance(fault, JobOver) else None)
+    async def prepare(self) -> Faulted | Refused | None:
+        return await self._ask(self._prepare())
 
     def has_time_for(self, seconds: float) -> bool:
         job = self._job
@@ -59,43 +52,43 @@ class JobSlot:
             job.retire()
         return not job.is_retiring
 
-    async def attempt(self, order: AttemptRequest) -> AttemptEnded:
+    async def attempt(self, request: AttemptRequest, interruption: Interruption) -> SlotReply:
         job = self._job
         assert job
-        try:
-            order = order.model_copy(update={"clock_offset": job.offset.seconds})
-            answer = await job.attempt(self._number, order, self._pool.plan_file)
-        except JobOver as over:
-            if over.cause.outcome is Outcome.INFRA_FAULT:
-                self._pool.blame(job.node, str(over), job)
-            if over.cause == Cause.TIME_LIMIT and self._is_new:
-                detail = f"{over}, all of which this attempt had. Raise cluster.time_limit"
-                raise JobOver(Cause.OUTLASTED_JOB, detail) from over
-            raise
-        ended = answer.ended
-        assert ended
-        if ended.outcome is Outcome.INFRA_FAULT:
-            self._pool.blame(job.node, str(ended), order.task.route)
-        else:
-            self._pool.nodes.record_success(job.node)
-        return ended.model_copy(update={"utc": ended.utc - job.offset.seconds})
+        interruption.add_done_callback(lambda why: job.interrupt(self._number, why.result()))
+        reply: SlotReply = await self._ask(self._call(request.model_copy(update={"clock_offset": job.offset.seconds})))
+        return reply
+
+    async def check_reuse(self, request: CheckRequest) -> Faulted | Refused | None:
+        return await self._ask(self._call(request))
 
     async def close(self) -> None:
-        try:
-            if self._job and self._job.connected.is_set():
-                await self._job.call("close", self._number)
-        except JobOver:
-            pass  # The job's end is in the log, and the slot has gone with it.
+        if self._job and self._job.connected.is_set():
+            await self._ask(self._call("close"))  # If the job has ended, that is in the log.
         await self._pool.release(self._number)
 
-    async def _prepare_in(self, job: Job) -> None:
-        if not job.connected.is_set():
+    async def _prepare(self) -> Faulted | Refused | None:
+        self._job = None
+        self._job = job = await self._pool.job_for(self._number)
+        self._is_new = not job.connected.is_set()
+        if self._is_new:
             await self._events.wait(Wait.QUEUE, "slurm", None, first(job.connected.wait(), job.over()))
-        if job.node in self._pool.nodes.excluded:  # It was submitted before that.
+        if job.node in self._pool.excluded:  # It was submitted before that.
             job.retire()
             await job.over()
-        answer = await job.call("prepare", self._number)
-        if answer.refusal:
-            raise Refusal(answer.refusal)
-        if answer.fault:
-            raise Fault(answer.fault.cause, answer.fault.detail)
+        reply: Faulted | Refused | None = await self._call("prepare")
+        return reply
+
+    async def _call(self, what: object) -> Any:
+        assert self._job
+        return await self._job.call(SlotCall(slot=self._number, what=what, plan_file=self._pool.plan_file))
+
+    async def _ask(self, work: Awaitable[T]) -> T | Faulted | Refused:
+        """The job's reply, or how the job ended, with the name of its node."""
+        reply = await as_reply(work, self._events)
+        if isinstance(reply, Faulted) and reply.failure.cause is Cause.TIME_LIMIT and self._is_new:
+            detail = f"{reply.failure.detail}, all of which this attempt had. Raise cluster.time_limit"
+            reply = Faulted(failure=Failure(Cause.OUTLASTED_JOB, detail))
+        if self._job and isinstance(reply, Ended | Faulted):
+            return reply.model_copy(update={"node": self._job.node})
+        return reply

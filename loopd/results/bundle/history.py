@@ -37,6 +37,5 @@ def _left_open(state: RunState) -> Iterator[Finding]:
     for attempt in state.attempts.values():
         if not attempt.ended:
             yield Finding("dropped", attempt.task.route, f"The run finished, but attempt {attempt.id} has no ending.")
-    for task in state.due():
-        if task not in state.set_aside:
-            yield Finding("dropped", task.route, f"The run finished, but has no result for {task}, and no reason.")
+    for task in state.open_tasks():
+        yield Finding("dropped", task.route, f"The run finished, but has no result for {task}, and no reason.")

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from typing import NamedTuple
 
-from loopd.journal.values import HOST_MEMORY, gigabytes
+from loopd.journal.values import HOST_MEMORY, MemoryUse, gigabytes
 from loopd.slot.capacity.samples import Sample
 
 LARGE_TOWNS = {"Town11", "Town12", "Town13"}
@@ -14,6 +14,8 @@ MARGIN = 1.25
 MARGIN_BEFORE_A_LARGE_TOWN = 2.0
 RESERVE = 0.03
 """The share of each memory that is left free."""
+CROWDED_GPU, CROWDED_HOST = 0.1, 0.75
+"""The shares that others may hold without crowding an agent. A desktop takes a little of a GPU, and much of a host."""
 
 MemoriesOf = Callable[[int], Collection[str]]
 """The names of the memories that a slot of this number uses."""
@@ -132,3 +134,13 @@ def shortage(
         if all(rooms[name] <= MARGIN * size for name, size in then.items()):
             return "its agent ran out of memory that other processes hold, and they have freed none"
     return None
+
+
+def crowding(sample: Sample, slot: int, gpus: Collection[str]) -> MemoryUse:
+    """What processes outside the slot hold of the host's memory and of these GPUs, or of all if none is known."""
+    host, held = sample.host, sample.slots[slot].held
+    memories = [*([gpu for gpu in host.gpus if gpu.name in gpus] or host.gpus), host.memory]
+    shares = {one.name: max(one.used - held.get(one.name, 0), 0) / one.total for one in memories}
+    crowded = any(share > (CROWDED_HOST if name == HOST_MEMORY else CROWDED_GPU) for name, share in shares.items())
+    text = ", ".join(f"{share:.0%} of the memory of {name}" for name, share in shares.items())
+    return MemoryUse(crowded=crowded, text=f"other processes held {text}")

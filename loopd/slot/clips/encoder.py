@@ -5,7 +5,6 @@ The video is H.264 in MP4, which Chromium, Firefox and Safari all play.
 
 import json
 import os
-import shutil
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -19,7 +18,6 @@ QUALITY = "27"  # x264's constant rate factor
 MOST_KILOBITS = 1000
 """In a second of video. It bounds the size of a clip, whatever the pictures show."""
 KEYFRAME_EVERY = 20  # frames, so that dragging the slider decodes few of them
-MEGABYTE = 10**6
 
 
 def read_frames(descriptor: int, frames: Iterable[int]) -> Iterator[av.VideoFrame | None]:
@@ -52,24 +50,10 @@ def encode(pictures: Iterable[av.VideoFrame | None], rate: int, file: Path) -> N
     partial.replace(file)
 
 
-def no_room(folder: Path, pattern: str, megabytes: int, free_megabytes: int) -> str | None:
-    """Why the run may store no more clips. `pattern` matches the clips in `folder`, which holds its attempts."""
-    if sum(clip.stat().st_size for clip in folder.glob(pattern)) >= megabytes * MEGABYTE:
-        return f"the run's clips have reached recording.clip_megabytes = {megabytes}"
-    if shutil.disk_usage(folder).free < free_megabytes * MEGABYTE:
-        return f"the disk has less than {free_megabytes} MB free"
-    return None
-
-
 def main() -> None:
-    """Prints nothing, or why there is no room."""
     os.nice(10)
     job = json.load(sys.stdin)
-    file = Path(job["file"])
-    if reason := no_room(file.parents[1], **job["room"]):
-        print(reason)
-    else:
-        encode(read_frames(job["descriptor"], job["frames"]), job["rate"], file)
+    encode(read_frames(job["descriptor"], job["frames"]), job["rate"], Path(job["file"]))
 
 
 if __name__ == "__main__":

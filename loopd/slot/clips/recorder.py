@@ -5,16 +5,19 @@ import contextlib
 import ctypes
 import json
 import os
+import shutil
 import sys
 from collections.abc import Coroutine, Iterable
 from dataclasses import replace
 from pathlib import Path
+from subprocess import PIPE, STDOUT
 
 from loopd.config.settings import Config
 from loopd.contract.frames import HEADER, PLACE_BYTES, place_of
 from loopd.contract.lines import Tick
 from loopd.journal.attempt_files import CLIPS, FRAMES_PER_SECOND, Clip
 from loopd.process.event_sink import EventSink
+from loopd.process.side_tasks import SideTask, in_thread
 from loopd.slot.clips.stretches import Stretches
 
 ENCODER = [sys.executable, "-P", "-m", "loopd.slot.clips.encoder"]
@@ -49,11 +52,8 @@ class Encoders:
 
     def __init__(self, config: Config) -> None:
         self.mode = config.recording.clips
-        self._room = {
-            "pattern": f"*/{CLIPS}",
-            "megabytes": config.recording.clip_megabytes,
-            "free_megabytes": config.recovery.free_megabytes + DISK_MARGIN,
-        }
+        self._config = config
+        self._lacks_room = False
         self._turn = asyncio.Lock()
         self._tasks: set[asyncio.Task[None]] = set()
         self._waiting = 0
@@ -65,18 +65,17 @@ class Encoders:
         return task
 
     async def encode(self, source: FrameFile, frames: list[int], file: Path, events: EventSink) -> None:
-        """Whatever goes wrong becomes a warning."""
+        """Whatever goes wrong becomes a warning, and costs only this clip."""
         job = {"descriptor": source.descriptor, "frames": frames, "file": str(file), "rate": FRAMES_PER_SECOND}
         self._waiting += 1
         try:
             if self._waiting > MOST_WAITING:
-                raise OSError("the encoder cannot keep up with the simulator")
+                events.note("clips", f"{file.name} was not saved: the encoder cannot keep up", "warning")
+                return
             async with self._turn:
-                if self.mode != "none" and (full := await _run_encoder(job | {"room": self._room}, source)):
-                    self.mode = "none"
-                    events.note("clips", f"This slot saves no more clips, as {full}. The run goes on", "warning")
-        except OSError as error:
-            events.note("clips", f"{file.name} was not saved: {error}", "warning")
+                await SideTask(f"Saving {file.name}", events, ENCODER_SECONDS).run(
+                    self._save(job, source, file, events)
+                )
         finally:
             self._waiting -= 1
             source.free(frames)
@@ -84,27 +83,34 @@ class Encoders:
     async def finish(self) -> None:
         await asyncio.gather(*self._tasks)
 
+    async def _save(self, job: dict[str, object], source: FrameFile, file: Path, events: EventSink) -> None:
+        lack = await asyncio.wrap_future(in_thread(lambda: self._lack_of_room(file.parents[1])))
+        if lack and not self._lacks_room:
+            events.note("clips", f"This slot saves no clips for now, as {lack}. The run goes on", "warning")
+        self._lacks_room = bool(lack)
+        if not lack:
+            await _run_encoder(job, source)
 
-async def _run_encoder(job: dict[str, object], source: FrameFile) -> str:
-    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), asyncio.subprocess.PIPE)
+    def _lack_of_room(self, attempts: Path) -> str | None:
+        most, free = self._config.recording.clip_megabytes, self._config.recovery.free_megabytes + DISK_MARGIN
+        if sum(clip.stat().st_size for clip in attempts.glob(f"*/{CLIPS}")) >= most * 10**6:
+            return f"the run's clips have reached recording.clip_megabytes = {most}"
+        return f"the disk has less than {free} MB free" if shutil.disk_usage(attempts).free < free * 10**6 else None
+
+
+async def _run_encoder(job: dict[str, object], source: FrameFile) -> None:
     # In a session of its own, Ctrl-C does not reach it. Its work is short, so it ends even if the daemon is killed.
     process = await asyncio.create_subprocess_exec(
-        *ENCODER,
-        pass_fds=[source.descriptor],
-        start_new_session=True,
-        **pipes,  # type: ignore[arg-type]
+        *ENCODER, stdin=PIPE, stdout=PIPE, stderr=STDOUT, pass_fds=[source.descriptor], start_new_session=True
     )
     try:
-        said, errors = await asyncio.wait_for(process.communicate(json.dumps(job).encode()), ENCODER_SECONDS)
-    except TimeoutError:
-        raise OSError(f"the encoder took more than {ENCODER_SECONDS} s") from None
+        said, _ = await process.communicate(json.dumps(job).encode())
     finally:
         with contextlib.suppress(ProcessLookupError):
             process.kill()
     if process.returncode:
-        last_words = errors.decode(errors="replace").strip().rpartition("\n")[2]
+        last_words = said.decode(errors="replace").strip().rpartition("\n")[2]
         raise OSError(f"the encoder ended with status {process.returncode}. {last_words}".strip())
-    return said.decode().strip()
 
 
 class ClipRecorder:

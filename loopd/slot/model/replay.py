@@ -11,13 +11,13 @@ from loopd.config.agent import Agent
 from loopd.config.interpreter import OWN_PYTHON
 from loopd.config.settings import Config
 from loopd.config.timeouts import Timeouts
-from loopd.contract.causes import Cause, Failure
+from loopd.contract.causes import Cause
 from loopd.contract.jobs import ReplayJob
 from loopd.contract.lines import Control
 from loopd.contract.results import Replay
 from loopd.errors import Fault, InputError
 from loopd.journal.events import Event, Note
-from loopd.judge.endings import judge
+from loopd.judge.endings import what_ended
 from loopd.judge.evidence import Evidence
 from loopd.process.children import Supervisor
 from loopd.process.event_sink import EventSink
@@ -45,7 +45,7 @@ class Replayer:
 
     async def replay(self, recording: Path, folder: Path, ticks: int | None = None) -> Replay:
         """The agent gets the new `folder` as its attempt's. Raises `Fault` for a failure that is not the agent's."""
-        folder.mkdir()
+        folder.mkdir(parents=True)
         result = folder / "replay.json"
         await self._run(folder / "replay.out", recording=recording, folder=folder, result=result, ticks=ticks)
         replay = read_result(Replay, result)
@@ -55,11 +55,13 @@ class Replayer:
         if failure.cause is Cause.BAD_RECORDING:
             raise Fault(failure.cause, f"{recording}: cannot read the recording: {failure.detail}")
         model = await self.model.examine(failure.cause)
-        ending = judge(Evidence(failure=failure, model=model, paused=self.model.is_stopped(), model_was_asked=True))
+        ending = what_ended(
+            Evidence(failure=failure, model=model, paused=self.model.is_stopped(), model_was_asked=True)
+        )
         await self.model.stop()
         if ending.cause in (Cause.STOPPED_OUTSIDE, Cause.MODEL_KILLED, Cause.MODEL_LOST):
             raise Fault(ending.cause, ending.detail)
-        return replace(replay, failure=Failure(ending.cause, ending.detail))
+        return replace(replay, failure=ending)
 
     async def _run(self, output: Path, **job: object) -> None:
         # The worker keeps each deadline itself. This one is for a worker that was stopped.

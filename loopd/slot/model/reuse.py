@@ -4,19 +4,19 @@ The first route of a new model server is a cold drive, and its opening is record
 the same controls passes at once. Only one that differs needs cold replays, which tell noise from a leak.
 """
 
-from dataclasses import dataclass, field
-from itertools import combinations
-from pathlib import Path
+import itertools
+from collections import defaultdict
 
+from loopd.config.agent import Agent
 from loopd.contract.causes import Cause
 from loopd.contract.lines import Control
 from loopd.contract.results import Replay
 from loopd.contract.words import Outcome
 from loopd.errors import Fault
-from loopd.journal.events import Event, Note
-from loopd.journal.facts import DroveWarm, ReuseChecked
-from loopd.judge.endings import Ending
+from loopd.journal.facts import DroveWarm, Reference, ReuseChecked
+from loopd.process.event_sink import EventSink
 from loopd.slot.attempt import LiveAttempt
+from loopd.slot.interface import AttemptRequest, CheckRequest
 from loopd.slot.model.replay import RECORDING, Replayer, distance, first_difference, how_it_failed
 from loopd.text import count
 
@@ -29,106 +29,91 @@ class Unclean(Exception):
     """The check failed, for this reason."""
 
 
-@dataclass
-class ReferenceRecording:
-    recording: Path
-    route: str
-    cold: list[list[Control | None]] = field(default_factory=list)
-    """The controls of the cold replays, once they were needed."""
-
-
 class ReuseCheck:
     """For one agent on one slot."""
 
     def __init__(self) -> None:
-        self._reference: ReferenceRecording | None = None
+        self._reference: Reference | None = None
+        self._cold: defaultdict[Reference, list[list[Control | None]]] = defaultdict(list)
         self._warm_routes = 0
-        self._owed = False
+        self._is_owed = False
         self._has_passed = False
         self._revision = 0
 
-    async def before(self, attempt: LiveAttempt) -> None:
-        """No agent drives warm after a failed check, or before there is an opening to check it on."""
-        cold, revision = attempt.order.cold, attempt.order.baseline.revision
-        if revision != self._revision:  # The reference, and what the model server keeps, are of the model before.
-            self._reference, self._revision = None, revision
-        attempt.needs_reference = bool(attempt.agent.check_ticks) and self._reference is None and not cold
-        if (cold or attempt.needs_reference) and attempt.model.is_warm(attempt.name):
-            await attempt.model.stop()
+    def needs_reference(self, request: AttemptRequest, agent: Agent) -> bool:
+        """Whether the attempt must be a cold one whose opening is recorded."""
+        if request.baseline.revision != self._revision:  # The reference is of the model before a change.
+            self._reference, self._revision = None, request.baseline.revision
+        return bool(agent.check_ticks) and self._reference is None and not request.cold
 
-    async def after(self, attempt: LiveAttempt, ending: Ending) -> None:
-        if attempt.warm:
+    def after(self, attempt: LiveAttempt, cause: Cause) -> None:
+        if attempt.warm and not attempt.agent.check_ticks:
+            text = "The agent was warm, and check_ticks = 0 leaves its reuse unchecked"
+            attempt.events.state(DroveWarm(), text, "stamp")
+        elif attempt.warm:
             self._warm_routes += 1
             # After the 1st, 2nd, 4th, 8th warm route and so on, so that a long run spends little on it.
-            self._owed |= self._warm_routes.bit_count() == 1 or attempt.order.last
-            checked = "" if attempt.agent.check_ticks else ", and check_ticks = 0 leaves its reuse unchecked"
-            attempt.events.state(DroveWarm(), f"The agent was warm{checked}", "stamp" if checked else "info")
-        elif (
-            attempt.needs_reference and ending.cause.outcome is Outcome.SCORED and (attempt.folder / RECORDING).exists()
-        ):
-            self._reference = ReferenceRecording(attempt.folder / RECORDING, attempt.route.id)
-        if self._owed and self._reference and not attempt.order.cold:
-            await self._check_if_able(attempt, self._reference, ending)
+            self._is_owed |= self._warm_routes.bit_count() == 1 or attempt.request.last
+            attempt.events.state(DroveWarm(self._reference if self._is_owed else None), "The agent was warm")
+        elif attempt.needs_reference and cause.outcome is Outcome.SCORED and (attempt.folder / RECORDING).exists():
+            self._reference = Reference(attempt.request.folder, attempt.route.id)
 
-    async def _check_if_able(self, attempt: LiveAttempt, reference: ReferenceRecording, ending: Ending) -> None:
-        # An exception may come of a leak. But once a check has passed, it is more likely a broken CUDA context.
-        usable = "model" not in ending.restart or (ending.cause == Cause.AGENT_ERROR and not self._has_passed)
+    def may_follow(self, cause: Cause) -> bool:
+        """An exception may come of a leak. But once a check has passed, it is more likely a broken CUDA context."""
+        return cause.outcome is Outcome.SCORED or (cause is Cause.AGENT_ERROR and not self._has_passed)
+
+    async def check(self, request: CheckRequest, replayer: Replayer, events: EventSink) -> None:
+        """Raises `Fault` if it cannot be made."""
         try:
-            if not (usable and attempt.model.is_warm(attempt.name)):
-                raise Fault(Cause.MODEL_LOST, "the model server did not last")
-            attempt.events.state(ReuseChecked(clean=True), await self._check(attempt, reference))
+            events.state(ReuseChecked(clean=True), await self._compare(request, replayer))
             self._has_passed = True
         except Unclean as reason:
-            text = f"{attempt.name} failed its reuse check: {reason}. It goes on cold, and what it drove warm is void"
-            attempt.events.state(ReuseChecked(clean=False), text, "warning")
+            text = f"{request.agent} failed its reuse check: {reason}. It goes on cold, and what it drove warm is void"
+            events.state(ReuseChecked(clean=False), text, "warning")
         except Fault as fault:
-            text = f"The reuse check could not be made, and is put off until the next route: {fault}"
-            attempt.events.note(
-                "unchecked", text, "stamp" if attempt.order.last and not self._has_passed else "warning"
-            )
-            return
-        self._owed = False
+            if fault.cause is Cause.BAD_RECORDING:  # The next route records another.
+                self._reference = None
+            raise
+        self._is_owed = False
 
-    async def _check(self, attempt: LiveAttempt, reference: ReferenceRecording) -> str:
+    async def _compare(self, request: CheckRequest, replayer: Replayer) -> str:
         """Says how it passed."""
-        warm = await _replay(attempt, reference, "warm")
+        run_folder, route, colds = (
+            replayer.supervisor.run_folder,
+            request.reference.route,
+            self._cold[request.reference],
+        )
+
+        async def replay(label: str) -> Replay:
+            names = (f"check-{label}{f'-{number}' * (number > 1)}" for number in itertools.count(1))
+            folder = next(path for name in names if not (path := run_folder / request.folder / name).exists())
+            recording = run_folder / request.reference.folder / RECORDING
+            return await replayer.replay(recording, folder, replayer.agent.check_ticks)
+
+        if not replayer.model.is_warm(request.agent):  # As after a stop. One replay makes a new server warm.
+            if (first := await replay("first")).failure:
+                raise Fault(first.failure.cause, f"on a new model server, the replay {how_it_failed(first)}")
+            colds.append(list(first.replayed))
+        warm = await replay("warm")
         if not warm.recorded and not warm.failure:
             raise Unclean("not one tick fits in recording.megabytes, so nothing can be proved")
-        what = f"the first {count(len(warm.recorded), 'tick')} of route {reference.route}"
+        what = f"the first {count(len(warm.recorded), 'tick')} of route {route}"
         if not warm.failure and not distance(warm.replayed, warm.recorded):
             return f"The reuse check passed: on {what}, the warm agent gave the very controls of the cold one"
 
-        while len(reference.cold) < COLD_REPLAYS:
-            await attempt.model.stop()
-            cold = await _replay(attempt, reference, f"cold{len(reference.cold) + 1}")
-            if cold.failure:
-                raise Unclean(f"nothing is proved, as a cold replay of route {reference.route} {how_it_failed(cold)}")
-            reference.cold.append(list(cold.replayed))
+        while len(colds) < COLD_REPLAYS:
+            await replayer.model.stop()
+            if (cold := await replay(f"cold{len(colds) + 1}")).failure:
+                raise Unclean(f"nothing is proved, as a cold replay of route {route} {how_it_failed(cold)}")
+            colds.append(list(cold.replayed))
         if warm.failure:
-            raise Unclean(f"cold, it replays route {reference.route}, but warm it {how_it_failed(warm)}")
-        return judged(warm, [warm.recorded, *reference.cold], what)
-
-
-async def _replay(attempt: LiveAttempt, reference: ReferenceRecording, label: str) -> Replay:
-    timeouts, ticks = attempt.plan.config.timeouts, attempt.agent.check_ticks
-    replayer = Replayer(attempt.name, attempt.agent, attempt.model, attempt.supervisor, timeouts)
-    deliver = attempt.events.deliver
-    attempt.events.deliver = lambda event: deliver(_set_apart(event))
-    try:
-        return await replayer.replay(reference.recording, attempt.folder / f"check-{label}", ticks)
-    finally:
-        attempt.events.deliver = deliver
-
-
-def _set_apart(event: Event) -> Event:
-    """What the agent says during a replay is not about the route that it has just driven."""
-    is_the_agents = isinstance(event, Note) and event.source == "model"
-    return event.model_copy(update={"topic": "replay", "level": "info"}) if is_the_agents else event
+            raise Unclean(f"cold, it replays route {route}, but warm it {how_it_failed(warm)}")
+        return judged(warm, [warm.recorded, *colds], what)
 
 
 def judged(warm: Replay, colds: list[list[Control | None]], what: str) -> str:
     """Says how the warm replay passed, or raises `Unclean`."""
-    noise = max(distance(*pair) for pair in combinations(colds, 2))
+    noise = max(distance(*pair) for pair in itertools.combinations(colds, 2))
     nearest = min(colds, key=lambda cold: distance(warm.replayed, cold))
     off = distance(warm.replayed, nearest)
     figures = (

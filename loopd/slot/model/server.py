@@ -4,6 +4,7 @@ import contextlib
 import os
 import socket
 import time
+from pathlib import Path
 from typing import NoReturn, Protocol
 
 from loopd.config.agent import Agent
@@ -43,9 +44,11 @@ class ServedModels(Protocol):
 
 
 class ModelServer:
-    def __init__(self, config: Config, supervisor: Supervisor, slot: int) -> None:
+    def __init__(
+        self, config: Config, supervisor: Supervisor, slot: int, served_models: ServedModels | None = None
+    ) -> None:
         self.process: Child | None = None
-        self.serve_listener: ServedModels | None = None
+        self._served_models = served_models
         self.keeps = False
         """Whether its agent has a `keep`. Under `loopd serve`, that command's own config decides."""
         self._served_model: ServedProcess | None = None
@@ -95,6 +98,11 @@ class ModelServer:
             await self.stop()
         raise Fault(Cause.CONNECT_TIMEOUT, f"the model server did not dial {late}. Raise timeouts.connect")
 
+    async def start_program(self, words: list[str], output: Path, env: dict[str, str], cwd: Path) -> Child:
+        """Under the `command` runner, the model is a program of the user's."""
+        self.process = await self._supervisor.start("model", words, output, env, cwd=cwd)
+        return self.process
+
     async def examine(self, cause: Cause) -> Exit | None:
         """After a failure with this cause, log where the model hangs, or wait a moment to see how it has ended."""
         if cause in (Cause.AGENT_TIMEOUT, Cause.LOAD_TIMEOUT):
@@ -137,9 +145,9 @@ class ModelServer:
 
     async def _dial(self, name: str) -> socket.socket:
         if not self._server:
-            if self.serve_listener is None:
+            if self._served_models is None:
                 raise Fault(Cause.SERVE_UNREACHABLE, "`loopd serve` can reach only the slots on the daemon's own host")
-            self._served_model = await self.serve_listener.start(name, self._rendezvous, self._supervisor.events)
+            self._served_model = await self._served_models.start(name, self._rendezvous, self._supervisor.events)
             self.keeps = bool(self._served_model.keep)
         connection = await first(self._rendezvous.take(), self._fail_on_death())
         self._has_served = True

@@ -23,7 +23,7 @@ class Native(Runner):
 
     async def drive(self, attempt: LiveAttempt) -> Evidence:
         attempt.events.note(StampKind.NATIVE, "native runner: not the benchmark's evaluator", "stamp")
-        await attempt.run_worker("native", attempt.job(self.rules))
+        await attempt.run_worker("native", attempt.job(self.rules), NATIVE_RESULT)
         if not (result := read_result(NativeResult, attempt.folder / NATIVE_RESULT)):
             return Evidence()
         by_the_rules = result.ending.outcome is Outcome.SCORED

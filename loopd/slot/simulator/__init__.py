@@ -71,7 +71,7 @@ class Simulator:
             self.findings = await self._bring_up_on_usable_ports()
             self._ready = self._met = True
         if self._process:
-            self._process.mark_healthy()
+            await self._process.mark_healthy()
         self._routes += 1
         return fresh
 
@@ -108,7 +108,7 @@ class Simulator:
         self._release_ports()
         while self._unusable:
             self._unusable.pop().release()
-        self._supervisor.empty_file_cache()
+        await self._supervisor.empty_file_cache()
 
     def _release_ports(self) -> None:
         lease, self._lease = self._lease, None
@@ -142,12 +142,17 @@ class Simulator:
         if self._lease:
             block = self.ports
             # While the simulator runs, its own ports are taken, and a warm model may listen on the model's.
-            clash = ports.first_clash([block.traffic_manager] if self._process else dict(block).values())
-            if clash is None:
+            numbers = [block.traffic_manager] if self._process else dict(block).values()
+            if all(map(ports.is_free, numbers)):
                 return
             await self.stop()
             self._release_ports()
-        self._lease = ports.lease(self._plan.config.ports, self._name_holder)
+        clashes: list[str] = []
+        try:
+            self._lease = await asyncio.to_thread(ports.lease, self._plan.config.ports, clashes.append)
+        finally:
+            for clash in clashes:
+                self._name_holder(clash)
         self._events.emit(PortsLeased(host=socket.gethostname(), ports=self.ports))
 
     def _name_holder(self, clash: str) -> None:
@@ -174,7 +179,7 @@ class Simulator:
         config = self._plan.config
         budget = config.timeouts.launch
         host, port = self.endpoint
-        self._supervisor.empty_file_cache()
+        await self._supervisor.empty_file_cache()
         if not self.findings.client:
             self.findings = await self._ask_for_client()
         if self._settings.kind != "external":

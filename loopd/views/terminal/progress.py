@@ -1,7 +1,6 @@
 """What `loopd start` shows while it runs."""
 
-import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from pathlib import Path
 
@@ -18,13 +17,13 @@ from loopd.views.terminal.overview import alert_line, overview, pattern_lines, t
 POLL_SECONDS = 0.25
 
 
-def follow(log: Path, stop: threading.Event, terminal: bool, since: float = 0) -> None:
-    """Print the latest daemon's events until `stop` is set. On a terminal, a live overview is drawn below them."""
+def follow(log: Path, stopped_within: Callable[[float], bool], terminal: bool, since: float = 0) -> None:
+    """Print the latest daemon's events until it has stopped. On a terminal, a live overview is drawn below them."""
     console = Console(force_terminal=terminal, soft_wrap=not terminal)
     run, announced = FollowedRun(log, brief=True), set[str]()
     with Live(console=console, auto_refresh=False, transient=True) if terminal else nullcontext() as display:
         while True:
-            last = stop.is_set()
+            last = stopped_within(0)
             events = run.poll(since)
             for line in _lines(run, events, announced):
                 console.print(line)
@@ -34,7 +33,7 @@ def follow(log: Path, stop: threading.Event, terminal: bool, since: float = 0) -
                 display.update(Group(Text(), overview(run.now())), refresh=True)
             elif any(isinstance(event, AttemptEnded) for event in events):
                 console.print(tally(run.now()))
-            stop.wait(POLL_SECONDS)
+            stopped_within(POLL_SECONDS)
     if recurring := pattern_lines(run.now()):
         console.print(recurring)
 

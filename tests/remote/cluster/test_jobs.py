@@ -2,7 +2,6 @@ import re
 import socket
 
 from loopd.journal.trace import read_trace
-from loopd.remote.cluster.nodes import Nodes
 from loopd.remote.link import PROTOCOL
 from tests.support import loopd, until
 from tests.support.gate import Gate, are_gone, children_of
@@ -137,11 +136,3 @@ def test_a_job_that_can_never_start_halts_the_run(tmp_path, slurm):
     run = start(tmp_path, cluster=slurm.table(time_limit="2-00:00:00"))
     assert (run.status, run.state.stopped.reason) == (1, "halted")
     assert run.state.stopped.detail.endswith("job 3 can never start: PartitionTimeLimit")
-
-
-def test_neither_one_route_nor_a_fault_of_all_nodes_empties_the_cluster():
-    nodes = Nodes(exclude_after=2)
-    assert not any(nodes.blame("good", "simulator_died", origin="7") for _ in range(5))
-    for node in "abcde" * 2:
-        nodes.blame(node, "CarlaUE4.sh is not there")
-    assert list(nodes.excluded) == ["a", "b", "c"]

@@ -1,5 +1,7 @@
+import pytest
+
 from loopd.journal.values import HOST_MEMORY, HostReading, MemoryReading
-from loopd.slot.capacity.needs import Needs, shortage
+from loopd.slot.capacity.needs import Needs, crowding, shortage
 from loopd.slot.capacity.samples import DriveSample, Sample, SlotSample
 
 GB = 10**9
@@ -57,3 +59,20 @@ def test_a_route_that_took_all_there_was_is_not_the_measure_of_the_others():
     needs.see(sample(0, 24, town="Town01"))
     needs.end_route(0, ran_out=True)
     assert needs.most("GPU 0") == 6 * GB
+
+
+@pytest.mark.parametrize(
+    ("host_used", "gpu_used", "held", "crowded"),
+    [
+        (30, 0, {}, False),
+        (95, 0, {}, True),
+        (95, 0, {HOST_MEMORY: 60}, False),
+        (30, 9, {"GPU 0": 8}, False),
+        (30, 14, {"GPU 0": 8}, True),
+    ],
+)
+def test_only_what_others_hold_of_the_agents_memories_is_crowding(host_used, gpu_used, held, crowded):
+    gpus = [MemoryReading(name="GPU 0", total=24, used=gpu_used), MemoryReading(name="GPU 1", total=24, used=24)]
+    memory = MemoryReading(name=HOST_MEMORY, total=100, used=host_used)
+    sample = Sample(0, HostReading(name="h", memory=memory, gpus=gpus, cores=1, free_cores=1), {0: SlotSample(held)})
+    assert crowding(sample, 0, ["GPU 0"]).crowded == crowded

@@ -74,7 +74,7 @@ async def test_old_frames_take_no_memory(tmp_path):
 async def test_an_encoder_that_fails_costs_a_warning_on_its_own_attempt(tmp_path, failing_encoder):
     ((attempt, text),) = await Slot(tmp_path).drive(20, {5})
     assert attempt == 1
-    assert "was not saved" in text and "out of order" in text
+    assert "out of order" in text
 
 
 async def test_at_the_runs_cap_clips_stop_with_one_warning(tmp_path):
@@ -89,3 +89,11 @@ async def test_at_the_runs_cap_clips_stop_with_one_warning(tmp_path):
 async def test_clips_leave_the_end_of_the_disk_to_the_run(tmp_path):
     ((_, text),) = await Slot(tmp_path, recovery={"free_megabytes": 10**9}).drive(20, {5})
     assert "the disk has less than" in text
+
+
+async def test_clips_come_back_when_the_room_does(tmp_path):
+    slot = Slot(tmp_path, recording={"clip_megabytes": 1})
+    (other := slot.folder / "clip-000900-000901.mp4").write_bytes(bytes(10**6))
+    assert len(await slot.drive(20, {5})) == 1
+    other.unlink()
+    assert (len(await slot.drive(20, {5})), clips_in(slot.folder)) == (1, [(1, 20)])

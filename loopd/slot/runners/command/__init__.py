@@ -66,7 +66,7 @@ class Command(Runner):
 
     def _programs(self, attempt: LiveAttempt) -> tuple[Program, Program]:
         """The executor and the model. A model whose arguments and environment stay the same can stay warm."""
-        task, block = attempt.order.task, attempt.simulator.ports
+        task, block = attempt.request.task, attempt.simulator.ports
         host, port = attempt.simulator.endpoint
         values = self._of_agent(task.agent) | {
             "host": host,
@@ -116,7 +116,7 @@ def _gather(attempt: LiveAttempt, drive: CommandDrive) -> Evidence:
         failure = Failure(Cause.MODEL_LOST)
     elif cut_short:
         if cut_short.cause is Cause.CHILD_HUNG and not ticks:
-            attempt.cut_short = replace(cut_short, detail=f"{cut_short.detail}. {_NO_HERO}")
+            cut_short = replace(cut_short, detail=f"{cut_short.detail}. {_NO_HERO}")
     elif drive.given_up:
         failure = Failure(Cause.MODEL_MISSED, f'the executor gave up on its model: "{drive.given_up}"')
     elif trouble and executor and not executor.status:
@@ -126,6 +126,7 @@ def _gather(attempt: LiveAttempt, drive: CommandDrive) -> Evidence:
         record=record,
         record_followed_signal=drive.wrote_after_signal,
         failure=failure,
+        cut_short=cut_short,
         model=drive.model_exit,
         model_was_asked=ticks > drive.ticks_without_model,
         ticks_without_model=drive.ticks_without_model,

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple, NoReturn
 
 from loopd.config.interpreter import OWN_PYTHON
+from loopd.config.timeouts import Timeouts
 from loopd.contract.causes import Cause, Failure
 from loopd.contract.jobs import RouteJob, WatchJob
 from loopd.contract.lines import Tick
@@ -18,7 +19,8 @@ from loopd.journal.events import WaitEnded
 from loopd.judge.endings import DROVE_ON
 from loopd.judge.evidence import Exit
 from loopd.process.children import Child, Report
-from loopd.process.waiting import STEP, Countdown, first
+from loopd.process.event_sink import EventSink
+from loopd.process.waiting import STEP, Countdown, first, forever
 from loopd.slot.attempt import LiveAttempt
 from loopd.slot.progress import Progress
 from loopd.slot.runners.command.output import MEETING, ProgramOutput
@@ -34,7 +36,8 @@ class Program(NamedTuple):
 class _Watched(Progress):
     """The executor reports nothing, so its progress is what the observer sees of it."""
 
-    def start(self) -> None:
+    def __init__(self, timeouts: Timeouts, events: EventSink) -> None:
+        super().__init__(timeouts, events)
         self._expect(Wait.START_UP, "child", self._timeouts.world_load + self._timeouts.connect + self._timeouts.load)
 
     def hear(self, report: Report) -> None:
@@ -49,7 +52,7 @@ class CommandDrive:
         self._attempt, self._job = attempt, job
         self._settings, self._timeouts = attempt.plan.config.runner, attempt.plan.config.timeouts
         self._outputs: list[ProgramOutput] = []
-        self._watching = asyncio.Event()
+        self._watching, self._set_off = asyncio.Event(), asyncio.Event()
         self._dead_model: Child | None = None
         self._died_at = math.inf
         self.ticks_without_model = 0
@@ -77,8 +80,7 @@ class CommandDrive:
             observer = await self._start_observer(tidying)
             if model.words:
                 await self._start_model(model, warm)
-            attempt.progress = progress = _Watched(self._timeouts, attempt.events)
-            progress.start()
+            attempt.restart_progress(_Watched)
             child = await attempt.supervisor.start(
                 "child", executor.words, attempt.folder / "child.out", executor.env, cwd=executor.folder
             )
@@ -86,11 +88,13 @@ class CommandDrive:
             await self._watch_inputs(tidying, executor, model, child)
             following = (output.follow() for output in self._outputs)
             try:
-                await attempt.watch(child, self._observer_death(observer), self._model_death(), *following)
+                await attempt.watch(
+                    child, self._observer_death(observer), self._model_death(), self._look_at_model(), *following
+                )
             finally:
-                written = self._results()
+                written = attempt.written(RESULTS_FILE)
                 await attempt.end_child()
-            self.wrote_after_signal = bool(attempt.cut_short) and written != self._results()
+            self.wrote_after_signal = bool(attempt.cut_short) and written != attempt.written(RESULTS_FILE)
             if self._dead_model:
                 await first(self._dead_model.exited(), Countdown(self._timeouts.kill).over())
             if attempt.cut_short is None:
@@ -98,10 +102,6 @@ class CommandDrive:
                 await observer.end(self._timeouts.simulator)
             elif attempt.cut_short.cause == Cause.CHILD_HUNG:
                 await attempt.model.record_hang()
-
-    def _results(self) -> bytes:
-        path = self._attempt.folder / RESULTS_FILE
-        return path.read_bytes() if path.is_file() else b""
 
     async def _start_observer(self, tidying: contextlib.AsyncExitStack) -> Child:
         attempt = self._attempt
@@ -126,7 +126,7 @@ class CommandDrive:
             words=[*executor.words, *model.words, *model.env.values()],
             settings=[agent.config, *([] if agent.is_bundled else [str(agent.file)])],
             ignored=[str(attempt.supervisor.run_folder), self._job.routes_file],
-            baseline=attempt.order.baseline,
+            baseline=attempt.request.baseline,
         )
         output = attempt.folder / "inputs.out"
         watcher = await attempt.supervisor.start_worker(
@@ -137,12 +137,11 @@ class CommandDrive:
     async def _start_model(self, model: Program, warm: bool) -> None:
         server, supervisor = self._attempt.model, self._attempt.supervisor
         if warm and server.process and server.process.status is None:
-            self._read(server.process, start=server.process.capped.end)
+            self._read(server.process, start=await asyncio.to_thread(server.process.output.end))
             return
         await server.stop()
         output = supervisor.new_output("model") if self._settings.warm_model else self._attempt.folder / "model.out"
-        server.process = await supervisor.start("model", model.words, output, model.env, cwd=model.folder)
-        self._read(server.process, start=0)
+        self._read(await server.start_program(model.words, output, model.env, model.folder), start=0)
 
     def _read(self, child: Child, start: int) -> None:
         attempt = self._attempt
@@ -151,7 +150,7 @@ class CommandDrive:
         def on_fallback(line: str) -> None:
             attempt.trace.hear(mask(line))  # It is kept beside the trace, which colleagues may read.
 
-        output = ProgramOutput(child.role, child.capped, start, self._settings, attempt.events, on_fallback)
+        output = ProgramOutput(child.role, child.output, start, self._settings, attempt.events, on_fallback)
         self._outputs.append(output)
 
     def _hear(self, report: Report, line: bytes) -> None:
@@ -162,8 +161,7 @@ class CommandDrive:
             if report.tick == 1:
                 for output in self._outputs:
                     output.set_off()
-                if model := self._attempt.model.process:
-                    model.look_for_wrapping()
+                self._set_off.set()
         if self._watching.is_set():
             self._attempt.hear(report, line)
 
@@ -184,11 +182,17 @@ class CommandDrive:
         ended = await observer.exited()
         return Failure(Cause.OBSERVER_FAILED if ended.from_outside else Cause.SIMULATOR_LOST, f"the observer {ended}")
 
+    async def _look_at_model(self) -> NoReturn:
+        await self._set_off.wait()
+        if model := self._attempt.model.process:
+            await model.look_for_wrapping()
+        await forever()
+
     async def _model_death(self) -> Failure:
         """A model often exits just before the executor. That matters only if the car drives on, or never starts."""
         model = self._attempt.model.process
         try:
-            await (model.exited() if model else asyncio.Event().wait())
+            await (model.exited() if model else forever())
         finally:
             # An executor that lost its connection to a dying model can be the quicker to exit.
             if model and model.is_exiting():

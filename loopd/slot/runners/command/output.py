@@ -6,14 +6,12 @@ import time
 from collections.abc import Callable
 from typing import Literal, NoReturn
 
-import aiofiles
-
 from loopd.config.command import Window, matches
 from loopd.config.runner import RunnerSettings
 from loopd.journal.events import WaitBegan, WaitEnded
 from loopd.journal.facts import ProgramPrinted, note_of
 from loopd.journal.values import Role
-from loopd.process.capped_output import HEAD_BYTES, CappedOutput
+from loopd.process.capped_output import CappedOutput
 from loopd.process.event_sink import EventSink, wait_id
 from loopd.text import count, without_colours
 
@@ -82,18 +80,11 @@ class ProgramOutput:
             )
 
     async def _catch_up(self) -> None:
-        end = self._file.end
+        end = await asyncio.to_thread(self._file.end)
         while self._read_to < end:
-            removed = self._file.removed
-            offset = max(self._read_to - removed, HEAD_BYTES if removed else 0)
-            async with aiofiles.open(self._file.path, "rb") as file:
-                await file.seek(offset)
-                chunk = await file.read(4 * LONGEST_LINE)
-            if self._file.removed != removed:
-                continue  # The file was cut meanwhile.
+            chunk, self._read_to = await asyncio.to_thread(self._file.read, self._read_to, 4 * LONGEST_LINE)
             if not chunk:
                 return
-            self._read_to = removed + offset + len(chunk)
             *lines, self._unended = _LINE_END.split(self._unended[-LONGEST_LINE:] + chunk)
             for line in lines:
                 self._take(line)

@@ -78,7 +78,7 @@ class EvaluatorRunner(Runner):
         await asyncio.to_thread(self._write_route, attempt.route, route_file)
         job = replace(attempt.job(self.rules), checkout=self.worker_settings)
         cwd = attempt.agent.cwd if attempt.agent.in_process else self.checkout.root
-        await attempt.run_worker("evaluator", job, self.checkout.environment, cwd)
+        await attempt.run_worker("evaluator", job, EVALUATOR_FACTS, self.checkout.environment, cwd)
         facts = read_result(EvaluatorFacts, attempt.folder / EVALUATOR_FACTS) or EvaluatorFacts()
         self._note_evaluator(attempt, facts.imported)
         code = self.checkout.exact_digests

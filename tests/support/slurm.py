@@ -1,16 +1,17 @@
+"""A small stand-in for Slurm's programs, as a fixture."""
+
 import json
 import os
 import shlex
 import subprocess
 import sys
-from pathlib import Path
 
 import psutil
 import pytest
 
-from tests.support import until
+from tests.support import ROOT, until
 
-PROGRAMS = Path(__file__).parent / "programs"
+PROGRAMS = ROOT / "tests" / "remote" / "cluster" / "programs"
 
 
 class SmallSlurm:

@@ -1,0 +1,47 @@
+"""What the daemon does beside driving never ends a run or holds it up."""
+
+import asyncio
+import os
+import threading
+
+import pytest
+
+from loopd.daemon.daemon import run_daemon
+from loopd.daemon.opening.open_run import open_run
+from loopd.process import disk, meter, nvidia, side_tasks
+from loopd.process.event_sink import EventSink
+from loopd.process.side_tasks import SideTask
+from tests.support.runs import Run, write_config
+
+
+@pytest.fixture
+def hang():
+    released = threading.Event()
+    yield lambda *_: released.wait()
+    released.set()
+
+
+def fail(*_):
+    raise ZeroDivisionError
+
+
+@pytest.mark.parametrize("how", ["raises", "hangs"])
+@pytest.mark.parametrize(("module", "name"), [(nvidia, "find_gpus"), (meter, "read_host_memory"), (disk, "shortage")])
+def test_a_reading_that_fails_costs_only_a_warning(tmp_path, monkeypatch, hang, how, module, name):
+    opened = open_run(write_config(tmp_path, simulator={"slots": "auto"}), "run1", tmp_path / "logs")
+    monkeypatch.setattr(side_tasks, "DEADLINE", 1)
+    monkeypatch.setattr(module, name, fail if how == "raises" else hang)
+    asyncio.run(run_daemon(opened, lambda: None))
+    run = Run(opened.log)
+    assert ([attempt.outcome for attempt in run.attempts], run.state.stopped.reason) == (["scored"] * 2, "finished")
+    assert run.events("note", topic="side_task", level="warning")
+
+
+async def test_a_series_of_failures_is_logged_once_starts_no_second_thread_and_ends():
+    events, released = [], threading.Event()
+    task = SideTask("Reading", EventSink(events.append), deadline=0.05)
+    assert [await task.call(fail), await task.call(released.wait), await task.call(os.getpid)] == [None] * 3
+    released.set()
+    while not await task.call(os.getpid):
+        await asyncio.sleep(0.01)
+    assert [event.level for event in events] == ["warning", "info"]
