@@ -1,7 +1,7 @@
 """The errors that users are meant to see, and the helpers that word them."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -65,3 +65,7 @@ def read_limited(path: Path, what: str, limit: int) -> bytes:
     if len(data) > limit:
         raise InputError(f"{path}: the {what} is over the limit of {limit / 2**20:g} MiB. Is it the right file?")
     return data
+
+
+def unknown(what: str, name: str, known: Collection[str]) -> InputError:
+    return InputError(f"There is no {what} {name!r}.{did_you_mean(name, known)} Choose from {', '.join(known)}.")

@@ -16,9 +16,8 @@ from loopd.cli._shared import say
 from loopd.daemon.daemon import run_daemon
 from loopd.daemon.opening.open_run import OpenRun
 from loopd.errors import InputError
-from loopd.results.live import agents_now
+from loopd.results.sources.runs import standings
 from loopd.results.stamps import counted_stamps
-from loopd.results.standing import caveats
 from loopd.views.terminal.failures import what_figures_mean, where_points_went
 from loopd.views.terminal.progress import follow
 from loopd.views.terminal.standings import standing_sentence
@@ -74,8 +73,8 @@ def _display(run: OpenRun, to_display: int, from_daemon: int) -> NoReturn:
 def _sum_up(run: OpenRun) -> None:
     state = run.state
     say()
-    for name, agent in agents_now(state).items():
-        say(f"{name}: {standing_sentence(agent, str(caveats(state, name)))}")
+    for name, agent in standings(state).items():
+        say(f"{name}: {standing_sentence(agent)}")
         if name not in state.agents_stopped and (lost := where_points_went(state, name)):
             say(f"  Points lost: {lost}")
     say(what_figures_mean(state))

@@ -1,4 +1,3 @@
-import math
 import os
 import zipfile
 from pathlib import Path
@@ -56,7 +55,7 @@ def _is_zip(path: str) -> bool:
 
 def _show(audited: "Audit") -> None:
     say(f"{count(audited.records, 'record')}, {audited.counted} counted, of {count(audited.planned, 'planned task')}")
-    if not math.isnan(score := audited.driving_score):
+    if (score := audited.driving_score) is not None:
         say(f"Driving score {score:.2f}, success rate {audited.success_rate:.2f}%, over the planned tasks")
     if audited.bundle:
         _show_bundle(audited.bundle)
@@ -74,7 +73,7 @@ def _show(audited: "Audit") -> None:
 
 def _show_bundle(bundle: "BundleFacts") -> None:
     for agent, score in bundle.scores.items():
-        if not math.isnan(score):
+        if score is not None:
             say(f"{agent}: driving score {score:.2f}, and {bundle.floors[agent]:.2f} if no rerun had raised a score")
     traces = f"{count(bundle.traces, 'trace')} ({count(bundle.ticks, 'tick')})"
     say(f"Checked the digests of {count(bundle.files, 'file')}, and judged {traces} again")

@@ -19,11 +19,12 @@ def export(
     from loopd.journal.reader import find_log
     from loopd.results.export import export as export_sets
     from loopd.results.sources.runs import sets_of_run
+    from loopd.results.standing import Partial
 
     sets = sets_of_run(find_log(run, logs))
-    for file in export_sets([results for results in sets if not results.stopped], to):
+    for file in export_sets(sets, to):
         say(f"{file.path}: {file.records} of {count(file.planned, 'route')}, {file.metrics} with metric_info.json")
     for results in sets:
         for remark in (*results.remarks, *results.notes):
             say(f"{results.name}: {remark}")
-    raise typer.Exit(1 if any(results.totals.partial and not results.stopped for results in sets) else 0)
+    raise typer.Exit(1 if any(isinstance(results.standing, Partial) for results in sets) else 0)

@@ -8,7 +8,7 @@ import typer
 
 from loopd.cli._results import Format, RouteFile, renderer, say_json
 from loopd.cli._shared import DEFAULT_LOGS, AsJson, Logs, say
-from loopd.errors import InputError, did_you_mean
+from loopd.errors import InputError, unknown
 
 if TYPE_CHECKING:
     from loopd.results.report import Report
@@ -105,5 +105,5 @@ def _say_tables(built: "Report", form: Format) -> None:
 
 def _named(tables: "dict[str, Table]", name: str) -> "Table":
     if name not in tables:
-        raise InputError(f"There is no table {name!r}.{did_you_mean(name, tables)} Choose from {', '.join(tables)}.")
+        raise unknown("table", name, tables)
     return tables[name]

@@ -9,9 +9,9 @@ from pathlib import Path
 from loopd.config.plan import Plan
 from loopd.journal.state import RunState
 from loopd.process.children import fill
-from loopd.results.live import AgentNow, agents_now
 from loopd.results.output import Output
-from loopd.results.standing import caveats
+from loopd.results.sources.runs import standings
+from loopd.results.standing import Standing
 from loopd.text import printable
 
 NOTIFY_SECONDS = 60
@@ -33,7 +33,7 @@ class Notice(Output):
     summary: str
     planned: int
     counted: int
-    agents: dict[str, AgentNow]
+    agents: dict[str, Standing]
 
 
 async def notify(plan: Plan, log: Path, state: RunState, reason: str, detail: str) -> None:
@@ -48,7 +48,7 @@ async def notify(plan: Plan, log: Path, state: RunState, reason: str, detail: st
             fill(words, run=log.stem, log=log.absolute(), reason=reason, summary=summary),
             cwd=plan.path.parent,
             input=notice.model_dump_json().encode() + b"\n",
-            env=os.environ | _variables(notice, state),
+            env=os.environ | _variables(notice),
             timeout=NOTIFY_SECONDS,
         )
     except subprocess.TimeoutExpired:  # Its message quotes the arguments, which may hold a secret.
@@ -63,7 +63,7 @@ def inert(text: str) -> str:
 
 
 def _notice(log: Path, state: RunState, reason: str, detail: str) -> Notice:
-    agents = agents_now(state)
+    agents = standings(state)
     planned, counted = len(state.tasks), sum(agent.counted for agent in agents.values())
     crashes = sum(agent.crashes for agent in agents.values())
     crashed = f", {crashes} of them ended by a crash of the agent" if crashes else ""
@@ -79,11 +79,7 @@ def _notice(log: Path, state: RunState, reason: str, detail: str) -> Notice:
     )
 
 
-def _variables(notice: Notice, state: RunState) -> dict[str, str]:
-    lines = []
-    for name, agent in notice.agents.items():
-        figures = f"driving score {agent.driving_score:.2f}, success rate {agent.success_rate:.1f}%"
-        standing = agent.stopped or f"{figures}, {caveats(state, name)}"
-        lines.append(f"{name}: {agent.counted} of {agent.planned} counted, {standing}")
+def _variables(notice: Notice) -> dict[str, str]:
+    lines = [f"{name}: {agent.counted} of {agent.planned} counted, {agent}" for name, agent in notice.agents.items()]
     facts = notice.model_dump(exclude={"agents"}) | {"scores": printable("\n".join(lines))[:MOST_CHARACTERS]}
     return {f"LOOPD_{name.upper()}": str(value) for name, value in facts.items()}

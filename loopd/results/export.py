@@ -46,9 +46,13 @@ class Exported:
 
 
 def export(sets: Sequence[ResultSet], to: Path) -> list[Exported]:
-    """Write a folder for each agent and seed. Nothing that is already there is replaced."""
+    """Write a folder for each agent and seed. Nothing that is already there is replaced.
+
+    An agent that a race stopped is left out: the benchmarks' tools would give it a score.
+    """
+    scored = [results for results in sets if not results.stopped]
     folders = [
-        (to / _folder_name(results.name) / f"seed{seed}", results, seed) for results in sets for seed in results.seeds
+        (to / _folder_name(results.name) / f"seed{seed}", results, seed) for results in scored for seed in results.seeds
     ]
     try:
         if taken := next((folder for folder, _, _ in folders if folder.exists()), None):
@@ -77,8 +81,8 @@ def _write(folder: Path, results: ResultSet, seed: int) -> Exported:
                 shutil.copyfile(source, folder / str(record.save_name) / METRICS)
                 metrics += 1
     document = _checkpoint(records, len(results.routes), load_rules(results.run.header.rules))
-    of_seed = results.of_seed(seed)
-    document["loopd"] = {"reruns": of_seed.reruns, "driving_score_floor": of_seed.floor}
+    of_seed = results.of_seed(seed).standing
+    document["loopd"] = {"reruns": of_seed.reruns, "driving_score_floor": of_seed.driving_score_floor}
     (folder / RESULTS).write_text(json.dumps(document, indent=4))
     _write_per_route(folder / PER_ROUTE, records, load_rules(results.run.header.rules))
     return Exported(folder / RESULTS, len(records), len(results.routes), metrics)

@@ -1,101 +1,129 @@
-"""An agent's headline figures. Light enough to call on every event."""
+"""An agent's figures. Every view gets them from `standing_of`."""
 
-import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Annotated
+from typing import TYPE_CHECKING
 
-from pydantic import PlainSerializer
-
-from loopd.contract.words import Outcome
-from loopd.formats.benchmarks import route_set_of
-from loopd.formats.results import Record
-from loopd.formats.success import SuccessRule, success_rule
-from loopd.journal.state import RunState
-from loopd.results.reruns import earlier_drives, floor
+from loopd.formats.success import SuccessRule
+from loopd.sampling.estimate import ScoreEstimate
 from loopd.text import count
 
-FIGURES = ("driving_score", "success_rate", "completion")
+if TYPE_CHECKING:
+    from loopd.results.sources.result_set import Result
 
-Figure = Annotated[float, PlainSerializer(lambda value: None if math.isnan(value) else value, return_type=float | None)]
-"""NaN, and in JSON null, for an agent that a race stopped. Nothing that is worked out from it can pass for a score."""
+FIGURES = ("driving_score", "success_rate", "completion")
 
 
 @dataclass(frozen=True, slots=True)
 class Totals:
-    """The figures run from 0 to 100 and are over the planned tasks: one without a result counts 0."""
+    """The figures run from 0 to 100 and are over the planned tasks: one without a result counts 0.
+
+    They are null for an agent that a race stopped.
+    """
 
     planned: int
     counted: int
-    driving_score: Figure
-    success_rate: Figure
-    completion: Figure
-
-    @property
-    def partial(self) -> bool:
-        return self.counted < self.planned
-
-    def withheld(self) -> "Totals":
-        return Totals(self.planned, self.counted, math.nan, math.nan, math.nan)
+    driving_score: float | None
+    success_rate: float | None
+    completion: float | None
 
     def over_counted(self) -> "Totals":
         """The same figures over only the tasks that have a result. Not the official ones, so label them."""
         scale = self.planned / self.counted if self.counted else 0
         figures = (self.driving_score, self.success_rate, self.completion)
-        return Totals(self.counted, self.counted, *(figure * scale for figure in figures))
-
-
-def combined(parts: Sequence[Totals]) -> Totals:
-    """The figures over all the parts' tasks."""
-    planned = sum(part.planned for part in parts)
-    sums = [sum(getattr(part, name) * part.planned for part in parts) for name in FIGURES]
-    return Totals(planned, sum(part.counted for part in parts), *(total / (planned or 1) for total in sums))
-
-
-def totals(results: Iterable[Record | None], planned: int, rule: SuccessRule) -> Totals:
-    """`results` has an item for each counted task; None if it counts without a record, and so as 0."""
-    counted = list(results)
-    records = [record for record in counted if record]
-    divisor = planned or 1
-    return Totals(
-        planned=planned,
-        counted=len(counted),
-        driving_score=sum(record.scores.score_composed for record in records) / divisor,
-        success_rate=100 * sum(map(rule.met_by, records)) / divisor,
-        completion=sum(record.scores.score_route for record in records) / divisor,
-    )
-
-
-def success_rule_of(state: RunState) -> SuccessRule:
-    return success_rule(route_set_of(state.routes.values()), state.header.rules == "bench2drive")
-
-
-def agent_totals(state: RunState, agent: str) -> Totals:
-    attempts = [state.counted(task) for task in state.tasks if task.agent == agent]
-    figures = totals((attempt.record for attempt in attempts if attempt), len(attempts), success_rule_of(state))
-    return figures.withheld() if agent in state.agents_stopped else figures
+        return Totals(self.counted, self.counted, *(figure and figure * scale for figure in figures))
 
 
 @dataclass(frozen=True, slots=True)
-class Caveats:
-    reruns: int
-    """The counted results that followed an attempt which had driven."""
-    driving_score_floor: Figure
+class _Standing(Totals):
+    reruns: int | None
+    """The counted results that followed an attempt which had driven. Null for results files that cannot tell."""
+    driving_score_floor: float | None
+    """The driving score if each rerun had kept the worst that its earlier attempts earned."""
     crashes: int
     """The counted results that the agent's own fault ended."""
+    estimate: ScoreEstimate | None
+    stopped: str | None
+
+    @property
+    def totals(self) -> Totals:
+        return Totals(self.planned, self.counted, self.driving_score, self.success_rate, self.completion)
+
+    @property
+    def caveats(self) -> str:
+        least = "" if self.driving_score_floor is None else f", score floor {self.driving_score_floor:.2f}"
+        crashes = f", {count(self.crashes, 'route')} ended by a crash of the agent" if self.crashes else ""
+        return f"{count(self.reruns or 0, 'rerun')}{least}{crashes}"
 
     def __str__(self) -> str:
-        least = "" if math.isnan(self.driving_score_floor) else f", score floor {self.driving_score_floor:.2f}"
-        crashes = f", {count(self.crashes, 'route')} ended by a crash of the agent" if self.crashes else ""
-        return f"{count(self.reruns, 'rerun')}{least}{crashes}"
+        if self.stopped:
+            return self.stopped
+        return f"driving score {self.driving_score:.2f}, success rate {self.success_rate:.1f}%, {self.caveats}"
 
 
-def caveats(state: RunState, agent: str) -> Caveats:
-    planned = [state.counted(task) for task in state.tasks if task.agent == agent]
-    counted = [attempt for attempt in planned if attempt]
-    least = sum(floor(state, attempt) for attempt in counted) / (len(planned) or 1)
-    return Caveats(
-        reruns=sum(bool(earlier_drives(state, attempt)) for attempt in counted),
-        driving_score_floor=math.nan if agent in state.agents_stopped else least,
-        crashes=sum(attempt.outcome is Outcome.AGENT_FAULT for attempt in counted),
+@dataclass(frozen=True, slots=True)
+class Scored(_Standing):
+    """Every task has a result."""
+
+    driving_score: float
+    success_rate: float
+    completion: float
+
+
+@dataclass(frozen=True, slots=True)
+class Partial(_Standing):
+    """Some task has no result, so the figures are the least that the agent can get."""
+
+    driving_score: float
+    success_rate: float
+    completion: float
+
+
+@dataclass(frozen=True, slots=True)
+class StoppedByRace(_Standing):
+    """It has no figures: a mean over the routes that a race happened to drive would pass for a score."""
+
+    stopped: str
+    """What the race has decided."""
+
+
+Standing = Scored | Partial | StoppedByRace
+
+
+def standing_of(
+    results: "Collection[Result]",
+    planned: int,
+    rule: SuccessRule,
+    estimate: ScoreEstimate | None = None,
+    stopped: str | None = None,
+    *,
+    of_a_run: bool = True,
+) -> Standing:
+    """From the results that count. One without a record counts 0."""
+    knows_reruns = of_a_run or (bool(results) and all(result.rerun is not None for result in results))
+    reruns = sum(bool(result.rerun) for result in results) if knows_reruns else None
+    crashes = sum(result.crashed for result in results)
+    if stopped:
+        return StoppedByRace(planned, len(results), None, None, None, reruns, None, crashes, estimate, stopped)
+    records, tasks = [result.record for result in results if result.record], planned or 1
+    return (Partial if len(results) < planned else Scored)(
+        planned=planned,
+        counted=len(results),
+        driving_score=sum(record.scores.score_composed for record in records) / tasks,
+        success_rate=100 * sum(map(rule.met_by, records)) / tasks,
+        completion=sum(record.scores.score_route for record in records) / tasks,
+        reruns=reruns,
+        driving_score_floor=sum(result.floor or 0 for result in results) / tasks if knows_reruns else None,
+        crashes=crashes,
+        estimate=estimate,
+        stopped=None,
     )
+
+
+def combined(parts: Sequence[Standing]) -> Totals:
+    """The figures over all the parts' tasks."""
+    planned, counted = sum(part.planned for part in parts), sum(part.counted for part in parts)
+    if any(isinstance(part, StoppedByRace) for part in parts):
+        return Totals(planned, counted, None, None, None)
+    sums = [sum(getattr(part, name) * part.planned for part in parts) for name in FIGURES]
+    return Totals(planned, counted, *(total / (planned or 1) for total in sums))

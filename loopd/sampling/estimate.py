@@ -24,10 +24,6 @@ class ScoreEstimate:
     """How many of these were set aside. They enter as 0, as in the official figure."""
 
 
-def estimates(state: RunState) -> dict[str, ScoreEstimate | None]:
-    return {agent: estimate_of(state, agent) for agent in state.header.agents}
-
-
 def estimate_of(state: RunState, agent: str) -> ScoreEstimate | None:
     """None for an agent with no prefix or with every result, and for a run that was not driven in a seeded order."""
     if state.order_seed is None:

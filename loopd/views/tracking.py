@@ -7,12 +7,13 @@ from typing import Any
 from loopd.journal.events import AttemptEnded, Event
 from loopd.journal.reader import LogReader, is_live
 from loopd.journal.state import RunState
-from loopd.results.live import agents_now
+from loopd.results.sources.runs import standings
 from loopd.results.stamps import counted_stamps
-from loopd.results.standing import FIGURES
+from loopd.results.standing import FIGURES, Partial, Scored, StoppedByRace
 from loopd.sampling.estimate import estimate_of
 
 POLL_SECONDS = 1
+_SHOWN = {Scored: FIGURES, Partial: (), StoppedByRace: ("stopped",)}
 
 
 def track(log: Path, tracker: Any) -> None:
@@ -48,7 +49,7 @@ def metrics(state: RunState, event: Event) -> dict[str, float | str]:
 def summary(state: RunState) -> dict[str, object]:
     """Only an agent with every result has a `driving_score`."""
     values: dict[str, object] = {"stamps": counted_stamps(state)}
-    for name, agent in agents_now(state).items():
-        shown = ["planned", "counted", *(["stopped"] if agent.stopped else [] if agent.partial else FIGURES)]
+    for name, agent in standings(state).items():
+        shown = ["planned", "counted", *_SHOWN[type(agent)]]
         values |= {f"{name}/{field}": getattr(agent, field) for field in shown}
     return values

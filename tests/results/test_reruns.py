@@ -37,12 +37,12 @@ def test_the_export_and_a_report_of_it(rerolled, tmp_path):
     document = json.loads(file.path.read_text())
     assert (document["loopd"], document["eligible"]) == ({"reruns": 1, "driving_score_floor": 61}, False)
     read = load_one(str(file.path), tmp_path, None)
-    assert (read.totals.driving_score, read.reruns, read.floor) == (90, 1, 61)
+    assert (read.standing.driving_score, read.standing.reruns, read.standing.driving_score_floor) == (90, 1, 61)
 
 
 def test_an_evaluators_own_file_cannot_tell(tmp_path):
     read = load_one(str(write_checkpoint(tmp_path / "results.json", [record(1)])), tmp_path, None)
-    assert (read.reruns, read.floor) == (None, None)
+    assert (read.standing.reruns, read.standing.driving_score_floor) == (None, None)
 
 
 def test_a_run_that_the_release_stored(tmp_path):

@@ -3,7 +3,7 @@ import pytest
 
 from loopd.journal import events as ev
 from loopd.journal.values import Task
-from loopd.sampling.estimate import estimates
+from loopd.sampling.estimate import estimate_of
 from loopd.sampling.interval import interval
 from loopd.sampling.order import rounds
 from loopd.sampling.sequence import steps
@@ -14,14 +14,14 @@ def test_only_the_unbroken_prefix_enters_and_a_task_set_aside_is_a_zero():
     state = fresh()
     order = steps(state)
     drive(state, "a", order[4:30], 100)
-    assert estimates(state) == {"a": None}
+    assert estimate_of(state, "a") is None
 
     drive(state, "a", order[:3], 40)
-    estimate = estimates(state)["a"]
+    estimate = estimate_of(state, "a")
     assert (estimate.driving_score, estimate.routes, estimate.set_aside) == (40, 3, 0)
 
     state.apply(ev.TaskSetAside(task=Task("a", *order[3]), reason=""))
-    estimate = estimates(state)["a"]
+    estimate = estimate_of(state, "a")
     assert (estimate.driving_score, estimate.routes, estimate.set_aside) == (pytest.approx(2720 / 30), 30, 1)
     assert 45 < estimate.low < estimate.driving_score < estimate.high < 96
 
@@ -30,7 +30,7 @@ def test_there_is_no_estimate_of_a_finished_agent_or_of_a_run_driven_longest_fir
     finished, released = fresh(), fresh(order_seed=None)
     drive(finished, "a", steps(finished), 50)
     drive(released, "a", steps(released)[:30], 50)
-    assert estimates(finished) == estimates(released) == {"a": None}
+    assert estimate_of(finished, "a") is estimate_of(released, "a") is None
 
 
 def test_a_run_that_grew_has_the_order_of_one_planned_whole_and_its_first_routes_are_no_sample():
@@ -38,7 +38,7 @@ def test_a_run_that_grew_has_the_order_of_one_planned_whole_and_its_first_routes
     drive(grown, "a", steps(grown), 100)
     extend(grown, routes=range(10, 60), seeds=[7])
     assert steps(grown) == [*steps(whole), *((route, 7) for route, _ in steps(whole))]
-    estimate = estimates(grown)["a"]
+    estimate = estimate_of(grown, "a")
     assert estimate is None or estimate.routes < 4
 
 

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from loopd.errors import InputError, did_you_mean
+from loopd.errors import unknown
 
 _FOLDER = Path(__file__).parent
 
@@ -46,5 +46,5 @@ def rule_set_names() -> list[str]:
 def load_rules(name: str) -> Rules:
     names = rule_set_names()
     if name not in names:
-        raise InputError(f"There is no rule set {name!r}.{did_you_mean(name, names)} Choose from {', '.join(names)}.")
+        raise unknown("rule set", name, names)
     return Rules(name=name, **tomllib.loads((_FOLDER / f"{name}.toml").read_text(encoding="utf-8")))

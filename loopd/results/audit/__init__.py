@@ -11,7 +11,7 @@ from loopd.results.audit.records import Range, limit_notes, record_findings
 from loopd.results.audit.stated import stated_findings
 from loopd.results.output import Output
 from loopd.results.sources.result_set import ResultSet
-from loopd.results.standing import Figure, combined
+from loopd.results.standing import combined
 from loopd.text import count
 
 
@@ -57,9 +57,9 @@ class BundleFacts:
     ticks: int
     drivers: dict[str, int]
     """How many of the counted results have each verdict."""
-    scores: dict[str, Figure]
+    scores: dict[str, float | None]
     """Each agent's driving score."""
-    floors: dict[str, Figure]
+    floors: dict[str, float | None]
     """What each would be if no rerun had raised a score."""
     reruns: list[Rerun]
     cannot_prove: str
@@ -71,8 +71,8 @@ class Audit(Output):
     planned: int
     denominator_known: bool
     """False if `planned` is only what the files suggest, so that a missing file would not be seen."""
-    driving_score: Figure
-    success_rate: Figure
+    driving_score: float | None
+    success_rate: float | None
     rules: list[str]
     stamps: list[str]
     findings: list[Finding]
@@ -101,7 +101,7 @@ def audit(sets: Sequence[ResultSet], wall_game: Range | None = None, *, own_rule
         notes += [*results.notes, *(whose + note for note in checked.fork_notes)]
         notes += [f"{results.name} was {results.stopped}, so it has no score"] if results.stopped else []
         rules += [str(checked.fit)] if results.counted else []
-    figures = combined([results.totals for results in sets])
+    figures = combined([results.standing for results in sets])
     return Audit(
         records=sum(len(results.records) + len(results.surplus) for results in sets),
         counted=figures.counted,

@@ -96,8 +96,8 @@ class _Bundle:
             traces=len(self._traced),
             ticks=sum(traced.ticks for traced in self._traced.values()),
             drivers=dict(Counter(traced.driver.verdict if traced else "unverified" for traced in verdicts)),
-            scores={results.name: results.totals.driving_score for results in self._sets},
-            floors={results.name: results.floor or 0 for results in self._sets},
+            scores={results.name: results.standing.driving_score for results in self._sets},
+            floors={results.name: results.standing.driving_score_floor for results in self._sets},
             reruns=[
                 Rerun(*result.attempt.task, result.attempt.id, result.score, result.floor or 0, text)
                 for result in counted
@@ -195,7 +195,7 @@ class _Bundle:
     def _results_findings(self) -> Iterator[Finding]:
         """The results files must be those that the log gives."""
         with tempfile.TemporaryDirectory(dir=".") as again:
-            export([results for results in self._sets if not results.stopped], Path(again))
+            export(self._sets, Path(again))
             expected = {RESULTS / path.relative_to(again): path for path in Path(again).rglob("*.json")}
             found = {Path(name) for name in self._digests if name.startswith(f"{RESULTS}/")}
             for path in sorted(path for path in found | expected.keys() if path.name != METRICS):

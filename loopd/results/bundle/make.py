@@ -146,7 +146,7 @@ def _fill(packer: Packer, source: _Source, pages: Pages, with_clips: bool) -> Ma
                 clips += 1
     _copy_metrics(source)
     sets = sets_of_run(LOG)
-    export([results for results in sets if not results.stopped], RESULTS)
+    export(sets, RESULTS)
     for path in sorted(filter(Path.is_file, RESULTS.rglob("*"))):
         packer.add(path, chunks_of(path))
     manifest = _manifest(sets, source, ticks)

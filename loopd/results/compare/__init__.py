@@ -8,10 +8,10 @@ from typing import Literal
 from loopd.errors import InputError
 from loopd.results.audit import Checked, check
 from loopd.results.compare.ledger import Entry, ledger, side
-from loopd.results.compare.race import decided_after, partner_seeds
+from loopd.results.compare.race import decided_after
 from loopd.results.intervals import Interval, grouped, t_interval
 from loopd.results.output import Output
-from loopd.results.sources.result_set import Key, Result, ResultSet
+from loopd.results.sources.result_set import Key, Result, ResultSet, partner_seeds
 from loopd.results.standing import Totals
 from loopd.results.traits import route_traits
 from loopd.text import some_tasks
@@ -108,8 +108,8 @@ def compare(a: ResultSet, b: ResultSet) -> Comparison:
     routes = {first.key.route for first, _ in pairs}
     checked_a, checked_b = check(a), check(b)
     score = difference(pairs, _scores)
-    official = b.totals.driving_score - a.totals.driving_score
-    winner = score.winner if a.stopped or b.stopped or score.difference * official > 0 else None
+    agrees = a.stopped or b.stopped or score.difference * (b.figures.driving_score - a.figures.driving_score) > 0
+    winner = score.winner if agrees else None
     return Comparison(
         a=_side(a, checked_a, {first.key for first, _ in pairs}),
         b=_side(b, checked_b, {second.key for _, second in pairs}),
@@ -174,7 +174,7 @@ def _by_scenario(pairs: list[Pair], a: ResultSet, b: ResultSet) -> list[Scenario
 def _side(results: ResultSet, checked: Checked, paired: set[Key]) -> Side:
     unpaired = [key for key in _drives(results) if key not in paired]
     alone = [f"unpaired: route {some_tasks(unpaired, len(results.seeds))}"] if unpaired else []
-    return Side(results.full_name, results.totals, unpaired, results.remarks + checked.remarks + alone)
+    return Side(results.full_name, results.standing.totals, unpaired, results.remarks + checked.remarks + alone)
 
 
 def _verdict(score: Difference, winner: str | None, a: ResultSet, b: ResultSet) -> str:
@@ -183,7 +183,7 @@ def _verdict(score: Difference, winner: str | None, a: ResultSet, b: ResultSet) 
     if score.winner:
         return (
             f"no winner: {score.winner.upper()} leads on the paired routes, but not by the official scores "
-            f"(A {a.totals.driving_score:.2f}, B {b.totals.driving_score:.2f}), which count the unpaired ones too"
+            f"(A {a.figures.driving_score:.2f}, B {b.figures.driving_score:.2f}), which count the unpaired ones too"
         )
     if score.routes_that_differ < FEWEST_DIFFERING:
         return f"no clear difference (it takes {FEWEST_DIFFERING} routes that differ; here {score.routes_that_differ})"

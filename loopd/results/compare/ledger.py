@@ -96,9 +96,10 @@ def _routes(results: ResultSet, paired: Collection[str], stated: _Stated) -> dic
     digests = results.run.header.fingerprint if results.run else {}
     records = [record for record in results.records if record.route in paired]
     has_scenarios = not results.routes or any(route.scenarios for route in results.routes.values())
+    is_whole = len(results.counted) >= results.planned
     scenarios = ["not run" if built.missing else "run" for built in stated(fa.ScenariosBuilt)]
     return {
-        "Route set": results.routes or ([] if results.totals.partial else [key.route for key in results.counted]),
+        "Route set": results.routes or ([key.route for key in results.counted] if is_whole else []),
         "Routes' keypoints and weather": [
             f"{route}: {digest[-8:]}" for route in paired if (digest := digests.get(PartKey(Part.ROUTE, route)))
         ],

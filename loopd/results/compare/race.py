@@ -8,16 +8,11 @@ import numpy as np
 
 from loopd.errors import InputError
 from loopd.journal.events import RaceBaseline, RunStarted
-from loopd.results.sources.result_set import Key, Result, ResultSet
+from loopd.results.sources.result_set import Key, Result, ResultSet, partner_seeds
 from loopd.sampling.order import kind, rounds
 from loopd.sampling.paired import LOST, error_share, leads, settled_after
 
 ORDERS = 101
-
-
-def partner_seeds(own: Sequence[int], others: Sequence[int]) -> dict[int, int]:
-    """Sides with no seed in common, as a run and a plain file may be, pair theirs in order."""
-    return {seed: seed for seed in own if seed in others} or dict(zip(own, others, strict=False))
 
 
 def baseline(results: ResultSet, plan: RunStarted) -> RaceBaseline:

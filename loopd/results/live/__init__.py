@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from pydantic import PlainSerializer
@@ -15,10 +15,10 @@ from loopd.journal.values import Driver, HostReading, Role, StallKind, Task
 from loopd.results.failures.stalls import patterns, stalls_at
 from loopd.results.live.alerts import Alert, alerts
 from loopd.results.output import Output
+from loopd.results.sources.runs import standings
 from loopd.results.stamps import counted_stamps
-from loopd.results.standing import Figure, Totals, agent_totals, caveats
+from loopd.results.standing import Standing
 from loopd.results.waits import shown_as
-from loopd.sampling.estimate import ScoreEstimate, estimates
 from loopd.schedule import eta
 
 Status = Literal["running", "finished", "stopped", "halted", "lost"]
@@ -55,16 +55,6 @@ class SlotNow:
     """The wall time that the stall has cost until now."""
 
 
-@dataclass(frozen=True, slots=True)
-class AgentNow(Totals):
-    reruns: int
-    driving_score_floor: Figure
-    crashes: int
-    estimate: ScoreEstimate | None
-    stopped: str | None
-    """What a race has decided, if it stopped the agent. Its figures are then null."""
-
-
 class RunNow(Output):
     run: str
     status: Status
@@ -76,7 +66,7 @@ class RunNow(Output):
     outcomes: dict[Outcome, int]
     eta: tuple[float, float] | None
     """The least and the most seconds that are likely to be left."""
-    agents: dict[str, AgentNow]
+    agents: dict[str, Standing]
     racing: bool
     spared: int
     """The tasks that a race has made needless."""
@@ -103,10 +93,10 @@ def status_of(state: RunState, live: bool) -> Status:
 def run_now(state: RunState, live: bool, now: float, recent_ticks: RecentTicks) -> RunNow:
     status = status_of(state, live)
     running = status == "running"
-    agents = agents_now(state)
+    agents = standings(state)
     waits = [_open_wait(wait.began, now) for wait in state.open_waits.values()] if running else []
     slots = sorted(state.slots.items()) if running else []
-    counted = sum(totals.counted for totals in agents.values())
+    counted = sum(agent.counted for agent in agents.values())
     return RunNow(
         run=state.header.name,
         status=status,
@@ -126,19 +116,6 @@ def run_now(state: RunState, live: bool, now: float, recent_ticks: RecentTicks) 
         alerts=alerts(state, live),
         stall_patterns=patterns(state, now if running else None),
     )
-
-
-def agents_now(state: RunState) -> dict[str, AgentNow]:
-    stops = {agent: str(stop) for agent, stop in state.agents_stopped.items()}
-    return {
-        agent: AgentNow(
-            **asdict(agent_totals(state, agent)),
-            **asdict(caveats(state, agent)),
-            estimate=estimate,
-            stopped=stops.get(agent),
-        )
-        for agent, estimate in estimates(state).items()
-    }
 
 
 def wall_game(ticks: Sequence[Tick]) -> float | None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, fields
 from typing import TYPE_CHECKING, Any, Literal
 
-from loopd.errors import InputError, did_you_mean
+from loopd.errors import unknown
 from loopd.results.failures.stalls import patterns
 from loopd.results.output import Output
 from loopd.results.report.agent import AgentReport, agent_report
@@ -12,8 +12,6 @@ from loopd.results.report.rows import AttemptRow, RouteRow, attempt_rows, route_
 from loopd.results.sources.result_set import ResultSet
 from loopd.results.standing import FIGURES
 
-if TYPE_CHECKING:
-    import pandas
 if TYPE_CHECKING:
     import pandas
 
@@ -33,13 +31,22 @@ class Report(Output):
 
     def to_pandas(self, table: Literal["routes", "attempts", "agents"] = "routes") -> "pandas.DataFrame":
         """A row for each task, attempt or agent. A task with no result has no score, and officially counts 0."""
-        return frame(self, table)
+        if table not in _TABLES:
+            raise unknown("table", table, _TABLES)
+        try:
+            import pandas
+        except ImportError as error:
+            raise ImportError("to_pandas() needs pandas. Install loopd with its extra: 'loopd[pandas]'.") from error
+
+        if table == "agents":
+            return pandas.DataFrame([{"agent": name, **_figures(agent)} for name, agent in self.agents.items()])
+        rows, kind = (self.routes, RouteRow) if table == "routes" else (self.attempts, AttemptRow)
+        return pandas.DataFrame(map(asdict, rows), columns=[field.name for field in fields(kind)])
 
     def of_agents(self, names: Sequence[str]) -> "Report":
         for name in names:
             if name not in self.agents:
-                listed = ", ".join(self.agents)
-                raise InputError(f"There is no agent {name!r}.{did_you_mean(name, self.agents)} Choose from {listed}.")
+                raise unknown("agent", name, self.agents)
         return Report(
             agents={name: self.agents[name] for name in names},
             attempts=[row for row in self.attempts if row.agent in names],
@@ -56,22 +63,6 @@ def build_report(sets: Sequence[ResultSet]) -> Report:
         routes=[row for results in sets for row in route_rows(results)],
         recurring_stalls=[sentence for run in runs for sentence in patterns(run)],
     )
-
-
-def frame(report: "Report", table: str) -> "pandas.DataFrame":
-    if table not in _TABLES:
-        raise InputError(
-            f"There is no table {table!r}.{did_you_mean(table, _TABLES)} Choose from {', '.join(_TABLES)}."
-        )
-    try:
-        import pandas
-    except ImportError as error:
-        raise ImportError("to_pandas() needs pandas. Install loopd with its extra: 'loopd[pandas]'.") from error
-
-    if table == "agents":
-        return pandas.DataFrame([{"agent": name, **_figures(agent)} for name, agent in report.agents.items()])
-    rows, kind = (report.routes, RouteRow) if table == "routes" else (report.attempts, AttemptRow)
-    return pandas.DataFrame(map(asdict, rows), columns=[field.name for field in fields(kind)])
 
 
 def _figures(agent: AgentReport) -> dict[str, Any]:

@@ -18,7 +18,7 @@ from loopd.results.report.benchmark import benchmark_figures
 from loopd.results.report.infractions import Infraction, infractions, rate_remarks
 from loopd.results.report.trust import Trust, trust
 from loopd.results.sources.result_set import ResultSet
-from loopd.results.standing import FIGURES, Figure, Totals
+from loopd.results.standing import FIGURES, Totals
 from loopd.results.traits import Trait, routes_by
 from loopd.sampling.estimate import ScoreEstimate
 
@@ -39,12 +39,12 @@ class Intervals:
 class AgentReport:
     planned: int
     counted: int
-    driving_score: Figure
-    success_rate: Figure
-    completion: Figure
+    driving_score: float | None
+    success_rate: float | None
+    completion: float | None
     reruns: int | None
     """The counted results that followed an attempt which had driven. Null for results files that cannot tell."""
-    driving_score_floor: Figure | None
+    driving_score_floor: float | None
     """The driving score if each rerun had kept the worst that its earlier attempts earned."""
     driving_score_without_skipped: float | None
     """Without the routes that count although a scenario was skipped, if there are any."""
@@ -87,8 +87,8 @@ class AgentReport:
 
 
 def agent_report(results: ResultSet) -> AgentReport:
-    checked, figures = check(results), results.totals
-    seeds = {seed: results.of_seed(seed).totals for seed in results.seeds}
+    checked, figures = check(results), results.standing
+    seeds = {seed: results.of_seed(seed).standing.totals for seed in results.seeds}
     notes = [*results.notes, *checked.fork_notes]
     # Records with few infractions fit several rule sets. The routes then tell whose they are.
     on_its_routes = results.known_set is not None and results.known_set.benchmark == "bench2drive"
@@ -98,16 +98,16 @@ def agent_report(results: ResultSet) -> AgentReport:
     notes += map_notes(results) if is_bench2drive else []
     metrics = filter(None, map(results.metrics_file, results.counted.values()))
     return AgentReport(
-        **asdict(figures),
-        reruns=results.reruns,
-        driving_score_floor=results.floor,
+        **asdict(figures.totals),
+        reruns=figures.reruns,
+        driving_score_floor=figures.driving_score_floor,
         driving_score_without_skipped=results.score_without_skipped,
         estimate=results.estimate,
         stopped=results.stopped,
         under_way=results.under_way,
-        partial=figures.partial or bool(results.unreadable),
+        partial=figures.counted < figures.planned or bool(results.unreadable),
         over_counted=figures.over_counted(),
-        intervals=_intervals(results, list(seeds.values())),
+        intervals=_intervals(results),
         seeds=seeds,
         deviations=_deviations(results, is_bench2drive),
         by={trait: _by(results, trait) for trait in get_args(Trait)},
@@ -131,7 +131,7 @@ def agent_report(results: ResultSet) -> AgentReport:
 
 
 def _by(results: ResultSet, trait: Trait) -> dict[str, Totals]:
-    return {group: results.of_routes(routes).totals for group, routes in routes_by(results, trait).items()}
+    return {group: results.of_routes(routes).standing.totals for group, routes in routes_by(results, trait).items()}
 
 
 def _deviations(results: ResultSet, with_abilities: bool) -> dict[str, float]:
@@ -143,22 +143,23 @@ def _deviations(results: ResultSet, with_abilities: bool) -> dict[str, float]:
 
 def _named_figures(results: ResultSet, with_abilities: bool) -> dict[str, float]:
     groups = abilities(results) if with_abilities else {}
-    figures = {name: getattr(results.totals, name) for name in FIGURES} | benchmark_figures(results)
+    figures = {name: getattr(results.figures, name) for name in FIGURES} | benchmark_figures(results)
     if mean := mean_ability(groups):
         figures["mean_ability"] = mean.success_rate
     return figures | {group: ability.success_rate for group, ability in groups.items()}
 
 
-def _intervals(results: ResultSet, seeds: list[Totals]) -> Intervals:
+def _intervals(results: ResultSet) -> Intervals:
     """A route is one sample, however many seeds drove it. A missing result is a 0, as in the figure itself."""
     if results.stopped:
         return Intervals(None, None, None, None)
+    seeds = [results.of_seed(seed).figures for seed in results.seeds]
     by_route = grouped((key.route, result.score) for key, result in results.counted.items())
     scores = [sum(scores) / len(seeds) for scores in by_route.values()]
     scores += [0] * (seeds[0].planned - len(scores))
     return Intervals(
         driving_score_over_routes=mean_interval(scores, 0, 100),
-        success_rate_over_routes=rate_interval(results.totals.success_rate, len(scores)),
+        success_rate_over_routes=rate_interval(results.figures.success_rate, len(scores)),
         driving_score_over_seeds=t_interval([seed.driving_score for seed in seeds], 0, 100),
         success_rate_over_seeds=t_interval([seed.success_rate for seed in seeds], 0, 100),
     )

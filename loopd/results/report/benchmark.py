@@ -31,7 +31,7 @@ def _halves(results: ResultSet) -> dict[str, float]:
     figures = {}
     for half, ids in (("base", base), ("generalization", routes - base)):
         if ids:
-            totals = results.of_routes(ids).totals
+            totals = results.of_routes(ids).figures
             # Fail2Drive's tool rounds both before it takes their harmonic mean.
             mean = harmonic_mean([round(max(totals.driving_score, 0), 1), round(totals.success_rate, 1)])
             figures[f"{half}_driving_score"] = totals.driving_score

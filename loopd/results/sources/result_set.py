@@ -1,9 +1,9 @@
 """One agent's planned tasks and their results, whether they come from a run or from results files."""
 
-import math
 from collections import Counter, defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import product
 from pathlib import Path
 from typing import NamedTuple
@@ -15,7 +15,7 @@ from loopd.formats.stamps import Stamp
 from loopd.formats.success import SuccessRule
 from loopd.journal.state import Attempt, RunState
 from loopd.journal.values import Driver, PlannedRoute
-from loopd.results.standing import Totals, totals
+from loopd.results.standing import Partial, Scored, Standing, StoppedByRace, standing_of
 from loopd.sampling.estimate import ScoreEstimate
 from loopd.text import count, some_tasks
 
@@ -90,7 +90,7 @@ class ResultSet:
     """All of this agent's, counted or not."""
     estimate: ScoreEstimate | None = None
     stopped: str | None = None
-    """What a race has decided, if it stopped the agent. The set then has no totals."""
+    """What a race has decided, if it stopped the agent. The set then has no figures."""
     skipped: dict[Key, str] = field(default_factory=dict)
     """The tasks that the user has skipped, with the reason."""
     under_way: bool = False
@@ -109,23 +109,16 @@ class ResultSet:
         """As RUN:AGENT, for a run."""
         return f"{self.run.header.name}:{self.name}" if self.run else self.name
 
-    @property
-    def totals(self) -> Totals:
-        figures = totals((result.record for result in self.counted.values()), self.planned, self.success_rule)
-        return figures.withheld() if self.stopped else figures
+    @cached_property
+    def standing(self) -> Standing:
+        facts = self.planned, self.success_rule, self.estimate, self.stopped
+        return standing_of(self.counted.values(), *facts, of_a_run=bool(self.run))
 
     @property
-    def reruns(self) -> int | None:
-        """None for results files that cannot tell, and likewise `floor`."""
-        known = [result.rerun for result in self.counted.values() if result.rerun is not None]
-        return sum(known) if len(known) == len(self.counted) and (known or self.run) else None
-
-    @property
-    def floor(self) -> float | None:
-        if self.reruns is None:
-            return None
-        floors = sum(result.floor or 0 for result in self.counted.values())
-        return math.nan if self.stopped else floors / (self.planned or 1)
+    def figures(self) -> Scored | Partial:
+        """The standing of a set that no race has stopped."""
+        assert not isinstance(self.standing, StoppedByRace)
+        return self.standing
 
     @property
     def score_without_skipped(self) -> float | None:
@@ -177,7 +170,7 @@ class ResultSet:
             partial.append(f"{count(len(keys), 'task')} skipped by the user ({reason}), on routes {routes}")
         doubts = Counter(f"driver {result.driver}" for result in self.counted.values() if result.driver != "verified")
         marks = [f"{mark} ({times} of {counted})" for mark, times in {**self.stamps, **doubts}.items()]
-        if crashes := sum(result.crashed for result in self.counted.values()):
+        if crashes := self.standing.crashes:
             marks.append(f"ended by a crash of the agent ({crashes} of {counted})")
         if (without := self.score_without_skipped) is not None:
             marks.append(f"driving score {without:.2f} without the routes whose scenarios were skipped")
@@ -213,3 +206,8 @@ class ResultSet:
             saved = (path for path in folder.rglob(METRICS) if not str(path.relative_to(folder)).startswith(_REPLAYS))
             return min(saved, default=None)
         return self.metrics.get(result.record.save_name or "") if result.record else None
+
+
+def partner_seeds(own: Sequence[int], others: Sequence[int]) -> dict[int, int]:
+    """Sides with no seed in common, as a run and a plain file may be, pair theirs in order."""
+    return {seed: seed for seed in own if seed in others} or dict(zip(own, others, strict=False))

@@ -5,44 +5,65 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from loopd.formats.benchmarks import route_set_of
+from loopd.formats.success import SuccessRule, success_rule
 from loopd.journal.facts import JunctionMeasured
-from loopd.journal.reader import read_run, run_folder
+from loopd.journal.reader import LogReader, read_run, run_folder
 from loopd.journal.state import RunState
 from loopd.results.reruns import earlier_drives, floor
 from loopd.results.sources.result_set import Key, Result, ResultSet
 from loopd.results.stamps import Stamps, stamps_by_attempt
-from loopd.results.standing import success_rule_of
-from loopd.sampling.estimate import estimates
+from loopd.results.standing import Standing, standing_of
+from loopd.sampling.estimate import estimate_of
+from loopd.schedule import counted_attempts
 from loopd.text import count
 
 
+def standings(state: RunState) -> dict[str, Standing]:
+    """Light enough to call on every event."""
+    planned, rule = len(state.routes) * len(state.header.seeds), success_rule_of(state)
+    return {
+        agent: standing_of(results, planned, rule, estimate_of(state, agent), _decision(state, agent))
+        for agent, results in _counted(state, {}).items()
+    }
+
+
 def sets_of_run(log: Path) -> list[ResultSet]:
-    state, reader = read_run(log)
-    warning, stamps = reader.warning(), stamps_by_attempt(state)
-    estimated, stops = estimates(state), {agent: str(stop) for agent, stop in state.agents_stopped.items()}
+    return sets_of_state(*read_run(log))
+
+
+def sets_of_state(state: RunState, reader: LogReader) -> list[ResultSet]:
     under_way = {task.agent for task in state.missing() if task not in state.set_aside}
+    known_set, junctions, warning = route_set_of(state.routes.values()), _junctions(state), reader.warning()
     return [
         ResultSet(
             name=agent,
             planned=len(state.routes) * len(state.header.seeds),
             seeds=state.header.seeds,
             routes=state.routes,
-            counted={result.key: result for result in _counted(state, agent, stamps)},
+            counted={result.key: result for result in results},
             notes=[warning] if warning else [],
-            known_set=route_set_of(state.routes.values()),
+            known_set=known_set,
             success_rule=success_rule_of(state),
-            junctions=_junctions(state),
-            estimate=estimated[agent],
-            stopped=stops.get(agent),
+            junctions=junctions,
+            estimate=estimate_of(state, agent),
+            stopped=_decision(state, agent),
             skipped={Key(task.route, task.seed): why for task, why in state.skipped().items() if task.agent == agent},
             under_way=agent in under_way,
             growth=list(_growth(state, agent)),
             run=state,
-            run_folder=run_folder(log),
+            run_folder=run_folder(reader.log),
             attempts=[attempt for attempt in state.attempts.values() if attempt.task.agent == agent],
         )
-        for agent in state.header.agents
+        for agent, results in _counted(state, stamps_by_attempt(state)).items()
     ]
+
+
+def success_rule_of(state: RunState) -> SuccessRule:
+    return success_rule(route_set_of(state.routes.values()), state.header.rules == "bench2drive")
+
+
+def _decision(state: RunState, agent: str) -> str | None:
+    return str(state.agents_stopped[agent]) if agent in state.agents_stopped else None
 
 
 def _growth(state: RunState, agent: str) -> Iterator[str]:
@@ -67,9 +88,11 @@ def _junctions(state: RunState) -> dict[str, float]:
     return {one.task.route: found.completion for one in attempts for found in one.stated(JunctionMeasured)}
 
 
-def _counted(state: RunState, agent: str, stamps: Stamps) -> Iterator[Result]:
-    for task in state.tasks:
-        if task.agent == agent and (attempt := state.counted(task)):
-            key = Key(task.route, task.seed)
-            rerun, least = bool(earlier_drives(state, attempt)), floor(state, attempt)
-            yield Result(key, attempt.record, f"attempt {attempt.id}", stamps[attempt.id], attempt, rerun, least)
+def _counted(state: RunState, stamps: Stamps) -> dict[str, list[Result]]:
+    results: dict[str, list[Result]] = {agent: [] for agent in state.header.agents}
+    for attempt in counted_attempts(state):
+        agent, route, seed = attempt.task
+        rerun, least = bool(earlier_drives(state, attempt)), floor(state, attempt)
+        origin, its_stamps = f"attempt {attempt.id}", stamps.get(attempt.id, ())
+        results[agent].append(Result(Key(route, seed), attempt.record, origin, its_stamps, attempt, rerun, least))
+    return results

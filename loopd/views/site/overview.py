@@ -8,7 +8,7 @@ from loopd.formats.rules import load_rules
 from loopd.journal.attempt_files import FRAMES_PER_SECOND
 from loopd.journal.state import Attempt
 from loopd.results.failures import ending_kind, failure_counts, kind_name, points_lost
-from loopd.results.sources.result_set import Key, ResultSet
+from loopd.results.sources.result_set import Key, ResultSet, partner_seeds
 from loopd.views.site.addresses import agent_key, run_keys
 
 
@@ -20,7 +20,7 @@ def overview(sets: Sequence[ResultSet]) -> dict[str, Any]:
         "version": __version__,
         "rate": FRAMES_PER_SECOND,
         "runs": {keys[results.run_folder]: _run(results) for results in sets},
-        "agents": [_agent(results, keys[results.run_folder], agent_key(results, sets)) for results in sets],
+        "agents": [_agent(results, keys[results.run_folder], sets) for results in sets],
         "kinds": {kind: kind_name(kind) for kind in sorted(kinds)},
         "attempts": rows,
     }
@@ -36,12 +36,12 @@ def _run(results: ResultSet) -> dict[str, Any]:
     return {"routes": routes, "seeds": len(results.seeds), "utc": state.last_utc, "running": len(state.running())}
 
 
-def _agent(results: ResultSet, run: str, key: str) -> dict[str, Any]:
-    assert results.run
-    totals = results.totals
+def _agent(results: ResultSet, run: str, sets: Sequence[ResultSet]) -> dict[str, Any]:
+    totals = results.standing
     return {
         "name": results.name,
-        "key": key,
+        "key": agent_key(results, sets),
+        "partners": [partner_seeds(results.seeds, other.seeds) for other in sets],
         "run": run,
         "score": totals.driving_score,
         "success": totals.success_rate,

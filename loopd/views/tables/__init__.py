@@ -2,7 +2,6 @@
 
 import csv
 import io
-import math
 import re
 import textwrap
 from collections.abc import Callable, Sequence
@@ -78,10 +77,6 @@ class Table:
     """By the first cell of the row that they are about."""
     transposed: Literal["never", "on a terminal", "always"] = "never"
     """When each row is turned into a column. In CSV it never is."""
-
-    def __post_init__(self) -> None:
-        for row in self.rows:  # A figure that is withheld is NaN, and is shown as any other that is absent.
-            row |= {header: None for header, cell in row.items() if isinstance(cell, float) and math.isnan(cell)}
 
     def transpose(self) -> "Table":
         first, *rest = self.headers

@@ -64,8 +64,8 @@ def _headline(report: Report, left: Axes, right: Axes) -> None:
     right.set_title("Success rate, %")
 
 
-def _bars(axes: Axes, figures: Sequence[tuple[float, Interval | None]], colours: list[str]) -> None:
-    axes.barh(range(len(figures)), [value for value, _ in figures], height=0.55, color=colours, alpha=0.75)
+def _bars(axes: Axes, figures: Sequence[tuple[float | None, Interval | None]], colours: list[str]) -> None:
+    axes.barh(range(len(figures)), [value or 0 for value, _ in figures], height=0.55, color=colours, alpha=0.75)
     for line, (_, interval) in enumerate(figures):
         if interval:
             axes.plot(interval, (line, line), "|-", color="black", linewidth=1, clip_on=False)

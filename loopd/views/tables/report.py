@@ -77,8 +77,8 @@ def grouped_table(report: Report, trait: Trait) -> Table:
     return Table(f"Scores by {trait}", rows, "Over the planned tasks.", _remarks(report))
 
 
-def _spread(agent: AgentReport, name: str, value: float) -> float | Spread:
-    return Spread(value, agent.deviations[name]) if name in agent.deviations else value
+def _spread(agent: AgentReport, name: str, value: float | None) -> float | Spread | None:
+    return Spread(value, agent.deviations[name]) if value is not None and name in agent.deviations else value
 
 
 def _deviation_caption(report: Report) -> str:

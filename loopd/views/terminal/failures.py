@@ -7,7 +7,7 @@ from loopd.formats.success import SuccessRule
 from loopd.journal.state import RunState
 from loopd.results.failures import ending_kind, kind_name, points_lost
 from loopd.results.failures.incidents import Incident
-from loopd.results.standing import success_rule_of
+from loopd.results.sources.runs import success_rule_of
 
 _SUCCESS = {
     SuccessRule.NO_PENALTY: "with no penalty at all",

@@ -9,7 +9,6 @@ from rich.text import Text
 from loopd.journal.values import HostReading, MemoryReading, Task, gigabytes
 from loopd.results.live import OpenWait, RunNow, SlotNow
 from loopd.results.live.alerts import Alert
-from loopd.results.standing import Caveats
 from loopd.text import count, duration
 from loopd.views.terminal.standings import FIGURES, HEADINGS, standing_cells
 from loopd.views.terminal.words import LOOKS, bar, countdown, figure, plain, time_range, word
@@ -95,7 +94,7 @@ def scores(run: RunNow) -> Group:
     said += [plain(f"{name} {agent.stopped}") for name, agent in run.agents.items() if agent.stopped]
     for name, agent in run.agents.items():
         if agent.reruns or agent.crashes:
-            said.append(plain(f"{name}: {Caveats(agent.reruns, agent.driving_score_floor, agent.crashes)}", "yellow"))
+            said.append(plain(f"{name}: {agent.caveats}", "yellow"))
     return Group(drawn, *said, *(plain(f"Stamped: {stamp}", "yellow") for stamp in run.stamps))
 
 

@@ -4,7 +4,7 @@ import math
 
 from rich.text import Text
 
-from loopd.results.live import AgentNow
+from loopd.results.standing import Partial, Scored, Standing, StoppedByRace
 from loopd.sampling.estimate import ScoreEstimate
 from loopd.text import count
 from loopd.views.terminal.words import figure, plain, word
@@ -14,25 +14,25 @@ SCALE = f"0{'100':>{BAR - 1}}"
 ESTIMATE = "Estimate (95%)"
 HEADINGS = ("Agent", "Counted", "Score", "Success", ESTIMATE, SCALE, "Race")
 FIGURES = HEADINGS[1:5]
+_STATES = {Scored: ("finished", "green"), Partial: ("running", "cyan"), StoppedByRace: ("stopped", "dim")}
 
 
-def standing_cells(name: str, agent: AgentNow, *, racing: bool) -> dict[str, Text]:
+def standing_cells(name: str, agent: Standing, *, racing: bool) -> dict[str, Text]:
     """By heading. A figure that does not apply is left out."""
     cells = {"Agent": plain(name), "Counted": Text(f"{agent.counted} of {agent.planned}")}
-    style = "dim" if agent.stopped else "cyan" if agent.partial else "green"
-    if not agent.partial:
+    state, style = _STATES[type(agent)]
+    span = None
+    if isinstance(agent, Scored):
         cells |= {"Score": figure(agent.driving_score), "Success": figure(agent.success_rate, "{:.0f}%")}
-        low = middle = high = agent.driving_score
+        span = (agent.driving_score,) * 3
     elif estimate := agent.estimate:
-        low, middle, high = estimate.low, estimate.driving_score, estimate.high
+        span = low, middle, high = estimate.low, estimate.driving_score, estimate.high
         cells[ESTIMATE] = Text(f"~{middle:.0f} ({math.floor(low)} to {math.ceil(high)})")
     else:
         cells[ESTIMATE] = figure(None)
     if racing:
-        cells["Race"] = word("stopped" if agent.stopped else "running" if agent.partial else "finished")
         cells.pop("Success", None)  # There is no room for it beside the bar in 80 columns.
-        if agent.estimate or not agent.partial:
-            cells[SCALE] = interval_bar(low, middle, high, style)
+        cells |= {"Race": word(state)} | ({SCALE: interval_bar(*span, style)} if span else {})
     return cells
 
 
@@ -42,9 +42,8 @@ def interval_bar(low: float, middle: float, high: float, style: str) -> Text:
     return Text.assemble(("┄" * first, "dim"), (span, style), ("┄" * (BAR - 1 - last), "dim"))
 
 
-def standing_sentence(agent: AgentNow, caveats: str) -> str:
-    figures = f"driving score {agent.driving_score:.2f}, success rate {agent.success_rate:.1f}%, {caveats}"
-    said = f"{agent.counted} of {agent.planned} tasks counted, {agent.stopped or figures}"
+def standing_sentence(agent: Standing) -> str:
+    said = f"{agent.counted} of {agent.planned} tasks counted, {agent}"
     return f"{said}; {_estimate_sentence(agent.estimate)}" if agent.estimate else said
 
 

@@ -1,10 +1,9 @@
 // Two agents: the routes on which they differ, and one route side by side.
 "use strict";
 
-/** That agent's drive of the same route: with the same seed, if it has one. */
+/** That agent's drive of the same task, as `loopd compare` pairs them. */
 function partnerOf(row, agent) {
-  const drives = site.attempts.filter((other) => other.agent === agent && other.route === row.route);
-  return decisive(drives.filter((other) => other.seed === row.seed)) ?? decisive(drives);
+  return decisive(triesOf(agent, row.route, row.agent.partners[site.agents.indexOf(agent)][row.seed]));
 }
 
 function comparePage(query) {
