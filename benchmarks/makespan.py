@@ -11,10 +11,12 @@ Where the slowest routes fall is partly luck, so loopd's figure is the median of
 The second table is what the queue and the ETA cost in CPU time, on a synthetic run that is half done.
 """
 
+import heapq
 import os
 import random
 import statistics
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -23,9 +25,9 @@ from tabulate import tabulate
 from loopd.journal import events as ev
 from loopd.journal.state import RunState
 from loopd.journal.values import PlannedRoute, Task
-from loopd.results.sources import load_one
+from loopd.results.sources import load_each
 from loopd.sampling.sequence import turns
-from loopd.schedule import Durations, Queue, eta, makespan
+from loopd.schedule import Durations, Queue, eta
 
 RUNS = ["zoo_uniad_base", "zoo_vad", "zoo_tcp_traj"]
 SLOTS = 8
@@ -42,9 +44,21 @@ def new_run(agents: list[str], routes: dict[str, PlannedRoute], order_seed: int)
     return state
 
 
+def makespan(queue: Queue, slots: int, seconds: Callable[[Task], float]) -> float:
+    """Empty the queue on a simulated clock. It learns from each task, as in a run."""
+    busy: list[tuple[float, int, Task | None]] = [(0, number, None) for number in range(slots)]
+    while queue:
+        free, number, last = busy[0]
+        if last:
+            queue.measure(last, seconds(last))
+        task = queue.take(last)
+        heapq.heapreplace(busy, (free + seconds(task), number, task))
+    return max(busy)[0]
+
+
 def queued(routes: dict[str, PlannedRoute], seconds: dict[Task, float], order_seed: int) -> float:
     queue = Queue(Durations(routes), seconds, turns(new_run([], routes, order_seed)))
-    return makespan(queue, [0] * SLOTS, seconds.__getitem__, learn=True)
+    return makespan(queue, SLOTS, seconds.__getitem__)
 
 
 def sharded(routes: dict[str, PlannedRoute], seconds: dict[Task, float]) -> float:
@@ -57,7 +71,7 @@ def bound(seconds: dict[Task, float]) -> float:
 
 
 def published(data: Path, run: str) -> tuple[dict[str, PlannedRoute], dict[Task, float]]:
-    results = load_one(str(data / "results" / f"{run}.json"), Path(), data / "routes" / "bench2drive220.xml")
+    results = load_each([str(data / "results" / f"{run}.json")], Path(), data / "routes" / "bench2drive220.xml")[0]
     times = {record.route: record.meta.duration_system for record in results.records}
     return results.routes, {Task(run, route, 0): times[route] for route in results.routes if route in times}
 
@@ -97,7 +111,7 @@ def half_done(agents: int, routes: int, seeds: int) -> tuple[RunState, dict[Task
 def cost(agents: int, routes: int, seeds: int) -> dict[str, object]:
     state, seconds = half_done(agents, routes, seeds)
     began = time.process_time()
-    makespan(Queue(Durations(state.routes), seconds, turns(state)), [0] * MANY_SLOTS, seconds.__getitem__, learn=True)
+    makespan(Queue(Durations(state.routes), seconds, turns(state)), MANY_SLOTS, seconds.__getitem__)
     emptied = time.process_time()
     eta(state, 60)
     return {

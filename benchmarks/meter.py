@@ -1,6 +1,7 @@
 """What a whole process costs."""
 
 import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import NamedTuple
 
 LOOPD = str(Path(sys.executable).with_name("loopd"))
 TRIES = 3
+SLOW = 10  # seconds
 
 # A child's peak memory starts from its parent's, so a parent that holds nothing starts each process.
 _METER = """
@@ -25,7 +27,11 @@ class Cost(NamedTuple):
     megabytes: float
 
 
-def measure(command: list[str | Path]) -> Cost:
-    """The best of a few runs. The command must exit 0."""
-    runs = [json.loads(subprocess.check_output([sys.executable, "-c", _METER, *command])) for _ in range(TRIES)]
+def measure(command: list[str | Path], writes: Path | None = None) -> Cost:
+    """The best of a few runs, or one if it is slow. The command must exit 0. `writes` is removed after each."""
+    runs: list[list[float]] = []
+    while len(runs) < TRIES and not any(wall > SLOW for wall, *_ in runs):
+        runs.append(json.loads(subprocess.check_output([sys.executable, "-c", _METER, *command])))
+        if writes and writes.exists():
+            shutil.rmtree(writes)
     return Cost(*map(min, zip(*runs, strict=True)))

@@ -26,7 +26,7 @@ from tabulate import tabulate
 from benchmarks.makespan import SLOTS, new_run
 from loopd.journal.events import RaceStarted
 from loopd.journal.values import PlannedRoute, Task
-from loopd.results.sources import load_one
+from loopd.results.sources import load_each
 from loopd.sampling.interval import interval
 from loopd.sampling.paired import LOST, PENDING
 from loopd.sampling.race import Claim, claims, shown
@@ -60,7 +60,7 @@ class Order:
 
 
 def published(data: Path, file: str) -> tuple[dict[str, PlannedRoute], Published]:
-    results = load_one(str(data / "results" / f"{file}.json"), Path(), data / "routes" / "bench2drive220.xml")
+    results = load_each([str(data / "results" / f"{file}.json")], Path(), data / "routes" / "bench2drive220.xml")[0]
     by_route = {key.route: result for key, result in results.counted.items()}
     usual = np.median([record.meta.duration_system for record in results.records])
     rows = [

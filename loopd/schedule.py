@@ -5,13 +5,13 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
-from itertools import accumulate, count
+from itertools import count
 from statistics import fmean
 from typing import Any, NamedTuple
 
 from loopd.journal.state import Attempt, RunState
 from loopd.journal.values import PlannedRoute, Task
-from loopd.sampling.sequence import Step
+from loopd.sampling.sequence import Step, turns
 
 AGENT_LEAD = 4  # a slot keeps its agent, and so a warm model, while that is at most this many turns ahead
 RETRY_AFTER = 8  # a task waits this many turns for each failure; at the end of the queue it would break the prefix
@@ -24,7 +24,6 @@ _SIGMAS = 2.5  # a little over the usual 2, as a few stuck routes take much of a
 _GUESSED_SPREAD = 0.4  # of one task's time, as a share of the mean, until four have been timed
 _TOWN_SPREAD = 0.3  # of an agent's pace from town to town, as a share of the mean
 _MAX_ERROR = 3  # an estimate without evidence is assumed to be right within this factor
-_REPLAYED = 256  # an estimate simulates the queue for at least this many of the last tasks
 
 
 @dataclass(slots=True)
@@ -233,19 +232,6 @@ def _prefer(expected: dict[_Place, float], wanted: Callable[[_Place], bool], sha
     return {place: seconds for place, seconds in expected.items() if seconds >= enough and wanted(place)} or expected
 
 
-def makespan(queue: Queue, busy: Iterable[float], seconds: Callable[[Task], float], *, learn: bool = False) -> float:
-    """Empty the queue on a simulated clock. There is a slot for each entry of `busy`, free after that long."""
-    slots: list[tuple[float, int, Task | None]] = [(free, number, None) for number, free in enumerate(busy)]
-    heapq.heapify(slots)
-    while queue:
-        free, number, last = slots[0]
-        if last and learn:
-            queue.measure(last, seconds(last))
-        task = queue.take(last)
-        heapq.heapreplace(slots, (free + seconds(task), number, task))
-    return max(slots)[0]
-
-
 def wall_seconds(attempt: Attempt) -> float:
     return max(attempt.ended.utc - attempt.started.utc, 0) if attempt.ended else 0
 
@@ -266,6 +252,7 @@ def time_left(
     waiting: Collection[Task],
     running: Mapping[Task, float],
     slots: int,
+    turns: Mapping[Step, int],
     doubts: Mapping[str, float] | None = None,
 ) -> tuple[float, float]:
     """The least and the most seconds until the last task ends. `running` has the seconds spent on each so far.
@@ -279,9 +266,9 @@ def time_left(
         return 0, 0
     busy = [max(durations.expected(task) - spent, 0.1 * spent) for task, spent in running.items()]
     busy += [0] * max(slots - len(busy), not busy)
-    expected = {task: durations.expected(task) for task in waiting}
-    work = sum(expected.values()) + sum(map(durations.expected, running))
-    share = _expected_makespan(durations, expected, busy) / work
+    queued = sorted((turns.get((task.route, task.seed), 0), -durations.expected(task)) for task in waiting)
+    expected = [-minus_seconds for _, minus_seconds in queued]
+    share = _expected_makespan(expected, busy) / (sum(expected) + sum(map(durations.expected, running)))
     bounds = [
         durations.bounds(agent, tasks, (doubts or {}).get(agent, _MAX_ERROR)) for agent, tasks in by_agent.items()
     ]
@@ -291,15 +278,12 @@ def time_left(
     return share * least, share * most + max(overrun, 0) * (1 - 1 / len(busy))
 
 
-def _expected_makespan(durations: Durations, expected: dict[Task, float], busy: list[float]) -> float:
-    """In a long queue only the last rounds decide the end. The earlier ones keep the slots evenly busy."""
-    rounds = max((len(expected) - _REPLAYED) // len(busy), 0)
-    by_size = sorted(expected, key=expected.__getitem__, reverse=True)
-    early = [expected[task] for task in by_size[: rounds * len(busy)]]
-    totals = accumulate(sorted(busy), initial=sum(early))
-    level = min(total / slots for slots, total in enumerate(totals) if slots)
-    end = makespan(Queue(durations, by_size[len(early) :]), [max(free, level) for free in busy], expected.__getitem__)
-    return max(end, min(busy) + max(early, default=0))
+def _expected_makespan(expected: list[float], busy: list[float]) -> float:
+    """Each task in turn goes to the slot that is free first."""
+    heapq.heapify(busy)
+    for seconds in expected:
+        heapq.heapreplace(busy, busy[0] + seconds)
+    return max(busy)
 
 
 def eta(state: RunState, now: float) -> tuple[float, float] | None:
@@ -308,4 +292,4 @@ def eta(state: RunState, now: float) -> tuple[float, float] | None:
         return None
     running = {attempt.task: now - attempt.started.utc for attempt in state.running()}
     waiting = [task for task in state.open_tasks() if task not in running]
-    return time_left(measured_durations(state), waiting, running, len(state.open_slots()))
+    return time_left(measured_durations(state), waiting, running, len(state.open_slots()), turns(state))

@@ -1,7 +1,9 @@
-"""Wording that every view shares."""
+"""Wording that every view shares, and the kinds of text."""
 
 import re
 from collections.abc import Iterable
+from enum import Enum
+from typing import Annotated, TypeVar
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _ESCAPE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\x1b\(B")
@@ -51,3 +53,18 @@ def some(items: Iterable[object], most: int = 5) -> str:
 def some_tasks(tasks: Iterable[tuple[str, int]], seeds: int, most: int = 5) -> str:
     """Routes, each with its seed if the set has several."""
     return some((route if seeds == 1 else f"{route} (seed {seed})" for route, seed in tasks), most)
+
+
+class Mark(Enum):
+    """What a field's type can say of its text. A text with no mark is masked in the log, and anonymised in a bundle."""
+
+    UNMASKED = "Code reads it, so it stays even if a password is spelt like it. It holds no program's own text."
+    PUBLIC = "It cannot name a person or a place."
+    PRIVATE = "It only describes the site, so an anonymous bundle leaves it empty."
+
+
+T = TypeVar("T")
+Named = Annotated[T, Mark.UNMASKED]
+Private = Annotated[T, Mark.PRIVATE]
+Word = Annotated[str, Mark.UNMASKED, Mark.PUBLIC]
+"""One that loopd chose."""

@@ -9,7 +9,8 @@ from benchmarks import makespan as benchmark
 from loopd.journal import events as ev
 from loopd.journal.reader import read_run
 from loopd.journal.values import PlannedRoute, Task
-from loopd.schedule import Durations, Queue, eta, makespan, time_left
+from loopd.sampling.sequence import turns_of
+from loopd.schedule import Durations, Queue, eta, time_left
 from tests.support import real_data
 from tests.support.results import RunLog, record
 
@@ -101,12 +102,15 @@ def test_published_runs_end_within_5_percent_of_the_bound(run):
 
 @pytest.mark.parametrize("slots", [1, 8, 256])
 @pytest.mark.parametrize("longest", [200, 200_000])
-def test_the_estimate_of_a_long_queue_is_within_a_task_of_replaying_all_of_it(slots, longest):
+def test_the_estimate_is_within_a_task_of_what_the_queue_does_in_its_own_order(slots, longest):
     chance = random.Random(0)
     known = durations(giant=longest, **{f"r{n}": (chance.uniform(50, 200), f"T{n % 3}") for n in range(150)})
     tasks = [task(route, seed=seed) for route, seed in product(known.routes, range(6))]
-    replayed = makespan(Queue(known, tasks), [0] * slots, known.expected)
-    assert time_left(known, tasks, {}, slots, {"a": 1}) == pytest.approx((replayed, replayed), abs=200)
+    order = turns_of([each[1:] for each in chance.sample(tasks, len(tasks))], len(known.routes))
+    queue = Queue(known, tasks, order)
+    queue.measure = lambda *_: None
+    replayed = benchmark.makespan(queue, slots, known.expected)
+    assert time_left(known, tasks, {}, slots, order, {"a": 1}) == pytest.approx((replayed, replayed), abs=200)
 
 
 def test_the_eta_covers_a_steady_run_and_follows_the_open_slots(tmp_path):

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from loopd.cli._shared import say
+from loopd.errors import InputError
 
 if TYPE_CHECKING:
     from loopd.results.output import Output
@@ -42,3 +43,12 @@ def renderer(form: Format) -> "Callable[[Table], str]":
 def say_json(output: "Output") -> None:
     # Unlike pydantic, json.dumps escapes all that is not ASCII, so `say` finds nothing to change.
     say(json.dumps(output.model_dump(), indent=2))
+
+
+def write_json(content: object, path: Path, option: str, log: Path) -> None:
+    try:
+        if path.suffix == ".log" or (path.exists() and path.samefile(log)):
+            raise InputError(f"{path}: that would write over a log. Give {option} a name that ends in .json.")
+        path.write_text(json.dumps(content))
+    except OSError as error:
+        raise InputError(f"{path}: cannot write it: {error.strerror}. Give {option} another path.") from error

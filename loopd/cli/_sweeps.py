@@ -9,9 +9,9 @@ from loopd.daemon.opening.open_run import OpenRun
 from loopd.errors import InputError, Problem
 from loopd.journal.events import RaceCalledOff, RaceStarted, RunStarted
 from loopd.journal.reader import log_path, read_run
-from loopd.journal.state import fold
+from loopd.journal.state import RunState
 from loopd.results.compare.race import baseline
-from loopd.results.sources import load_one
+from loopd.results.sources import load_each
 from loopd.results.sources.result_set import ResultSet
 
 
@@ -27,10 +27,10 @@ class RaceOptions:
     def of(cls, race: bool, against: str | None, finish: bool, logs: Path) -> Self:
         if finish and (race or against is not None):
             raise InputError("--finish calls a race off, and --race and --against start one. Leave one out.")
-        return cls(race, None if against is None else load_one(against, logs), finish)
+        return cls(race, None if against is None else load_each([against], logs)[0], finish)
 
     def applied_to(self, run: OpenRun) -> OpenRun:
-        plan = fold(run.state.header, filter(None, [run.extension])).header
+        plan = RunState(run.state.header).fold(filter(None, [run.extension])).header
         event, warnings = self._event(run.state.race, plan), list(run.warnings)
         if self.race and len(plan.agents) == 1:
             warnings.append(Problem("The race has only one agent, until --extend adds another.", warning=True))

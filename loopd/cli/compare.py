@@ -24,11 +24,11 @@ def compare(
 ) -> None:
     """Compare two sets of results route by route, and list what was not aligned. Exits 1 if a task has no partner."""
     from loopd.results.compare import compare as compare_sets
-    from loopd.results.sources import load_one
+    from loopd.results.sources import load_each
     from loopd.views.site.addresses import where_to_watch
     from loopd.views.tables.comparison import comparison_tables
 
-    sides = load_one(a, logs, routes), load_one(b, logs, routes)
+    sides = load_each([a, b], logs, routes)
     comparison = compare_sets(*sides)
     if as_json or form is Form.JSON:
         say_json(comparison)

@@ -55,7 +55,7 @@ def estimate(
 
 def _evidence(sources: list[str], agents: Collection[str], logs: Path) -> "dict[str, list[ResultSet]]":
     """Without AGENT=, results go to the agents of the same name, or to the only agent."""
-    from loopd.results.sources import load_one, load_sets
+    from loopd.results.sources import load_each, load_sets
 
     evidence: dict[str, list[ResultSet]] = {agent: [] for agent in agents}
     for source in sources:
@@ -63,7 +63,7 @@ def _evidence(sources: list[str], agents: Collection[str], logs: Path) -> "dict[
             agent, place = source.split("=", 1)
             if agent not in agents:
                 raise InputError(f"--from {source}: the config has no agent {agent!r}.{did_you_mean(agent, agents)}")
-            found = {agent: load_one(place, logs)}
+            found = {agent: load_each([place], logs)[0]}
         else:
             sets = load_sets([source], logs)
             by_name = {results.name: results for results in sets if results.name in agents}

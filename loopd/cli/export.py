@@ -16,12 +16,13 @@ def export(
 
     An agent that a race stopped is left out: the benchmarks' tools would give it a score.
     """
+    from loopd.journal.facts import Depth
     from loopd.journal.reader import find_log
     from loopd.results.export import export as export_sets
     from loopd.results.sources.runs import sets_of_run
     from loopd.results.standing import Partial
 
-    sets = sets_of_run(find_log(run, logs))
+    sets = sets_of_run(find_log(run, logs), Depth.FIGURES)
     for file in export_sets(sets, to):
         say(f"{file.path}: {file.records} of {count(file.planned, 'route')}, {file.metrics} with metric_info.json")
     for results in sets:

@@ -1,12 +1,10 @@
-import json
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from loopd.cli._results import write_json
 from loopd.cli._shared import DEFAULT_LOGS, Logs, Run, say
-from loopd.errors import InputError
-from loopd.text import count
 
 OneAttempt = Annotated[int | None, typer.Option(metavar="N", help="Just this attempt.")]
 Speedscope = Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the stacks, for speedscope.")]
@@ -23,12 +21,8 @@ def profile(run: Run, attempt: OneAttempt = None, speedscope: Speedscope = None,
     from loopd.views.terminal.step_costs import in_lines
 
     followed = FollowedRun(find_log(run, logs))
-    followed.poll()
-    attempts = followed.state.attempts
-    if attempt is not None and attempt not in attempts:
-        known = count(len(attempts), "attempt")
-        raise InputError(f"{followed.log}: there is no attempt {attempt}. The run has {known}, numbered from 1.")
-    chosen = [each for each in attempts.values() if attempt in (None, each.id)]
+    followed.poll(since=None)
+    chosen = followed.state.attempts.values() if attempt is None else [followed.state.attempt(attempt)]
     found = ((each.task.agent, profiles.costs_so_far(each, followed.folder(each))) for each in chosen)
     by_agent = grouped((agent, costs) for agent, costs in found if costs)
     if not by_agent:
@@ -39,14 +33,5 @@ def profile(run: Run, attempt: OneAttempt = None, speedscope: Speedscope = None,
     if speedscope:
         folders = grouped((each.task.agent, followed.folder(each)) for each in chosen)
         stacks = {agent: filter(None, map(read_profile, its)) for agent, its in folders.items()}
-        _write(speedscope, json.dumps(profiles.speedscope(stacks, followed.state.header.name)), followed.log)
-
-
-def _write(path: Path, text: str, log: Path) -> None:
-    try:
-        if path.suffix == ".log" or (path.exists() and path.samefile(log)):
-            raise InputError(f"{path}: that would write over a log. Give --speedscope a name such as steps.json.")
-        path.write_text(text)
-    except OSError as error:
-        raise InputError(f"{path}: cannot write it: {error.strerror}. Give --speedscope another path.") from error
-    say(f"Wrote {path}. Open it with speedscope.")
+        write_json(profiles.speedscope(stacks, followed.state.header.name), speedscope, "--speedscope", followed.log)
+        say(f"Wrote {speedscope}. Open it with speedscope.")

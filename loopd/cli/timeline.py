@@ -1,16 +1,13 @@
-import json
 import shutil
 import sys
 import time
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from loopd.cli._results import say_json
+from loopd.cli._results import say_json, write_json
 from loopd.cli._shared import DEFAULT_LOGS, AsJson, Logs, Run, say
-from loopd.errors import InputError
-from loopd.text import count
 
 OneAttempt = Annotated[int | None, typer.Option(metavar="N", help="Show only this attempt, with every wait in it.")]
 Perfetto = Annotated[Path | None, typer.Option(metavar="FILE", help="Also write a trace that Perfetto opens.")]
@@ -34,12 +31,9 @@ def timeline(
         say(warning, file=sys.stderr)
     shown = build_timeline(followed.state, events, time.time() if followed.live else None)
     if attempt is not None:
-        if attempt not in followed.state.attempts:
-            known = count(len(followed.state.attempts), "attempt")
-            raise InputError(f"{followed.log}: there is no attempt {attempt}. The run has {known}, numbered from 1.")
-        shown = shown.of_attempt(attempt)
+        shown = shown.of_attempt(followed.state.attempt(attempt).id)
     if perfetto:
-        _export(perfetto_trace(shown), perfetto, followed.log)
+        write_json(perfetto_trace(shown), perfetto, "--perfetto", followed.log)
     if as_json:
         say_json(shown)
     else:
@@ -47,12 +41,3 @@ def timeline(
         console().print(lanes_chart(shown, shutil.get_terminal_size().columns), "", waits, "")
         console().print(findings_text(shown.findings))
     raise typer.Exit(1 if shown.findings and followed.state.due() else 0)
-
-
-def _export(trace: dict[str, Any], path: Path, log: Path) -> None:
-    try:
-        if path.suffix == ".log" or (path.exists() and path.samefile(log)):
-            raise InputError(f"{path}: that would write over a log. Give --perfetto a name such as trace.json.")
-        path.write_text(json.dumps(trace))
-    except OSError as error:
-        raise InputError(f"{path}: cannot write the trace: {error.strerror}. Give --perfetto another path.") from error

@@ -9,7 +9,9 @@ from __future__ import annotations
 import json
 import os
 import re
-from typing import Any, Iterable, Iterator, Mapping
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any, Iterable, Iterator
 from urllib.parse import quote, quote_plus, unquote
 
 MASK = "***"
@@ -30,6 +32,7 @@ _VAGUE = re.compile(r"\b(key|pass|pwd|auth|cookie|sig|signature|dsn|pat|session)
 _ABOUT_A_SECRET = re.compile(r"\b(file|path|dir|sock|len|length|size|dim|count|limit|budget|type|mode|name|error)$")
 _SETTING = re.compile(r"true|false|yes|no|on|off|none|null|-?[\d.]{1,7}|<.*>|\$\{?\w+\}?|\{\w+\}|\*+", re.IGNORECASE)
 _RANDOM = re.compile(r"(?=[^\d]*\d)(?=[^a-z]*[a-z])[a-z\d+/=-]{16,}", re.IGNORECASE)
+_KEY = re.compile(r"[\w.-]+")
 
 # name=value, "name": "value", name: value, --name value. Quotes are escaped where one text quotes another.
 _NAME = re.compile(r"""(?<![\w-])(?P<flag>--?)?(?P<name>[A-Za-z_][\w-]{0,63})(?P<gap>\\?["']? ?[=:] ?| )""")
@@ -64,6 +67,7 @@ def _words(name: str) -> str:
     return "" if name in ("PWD", "OLDPWD") or _ABOUT_A_SECRET.search(words) else words
 
 
+@lru_cache(4096)
 def is_secret_name(name: str) -> bool:
     """Whether something of this name may be a secret, whatever its value."""
     return bool(_CLEAR.search(_words(name)) or _VAGUE.search(_words(name)))
@@ -86,7 +90,16 @@ def may_be_secret(name: str, value: str) -> bool:
     return is_secret_name(name) or is_secret_name(value) or is_random or Mask()(value) != value
 
 
-def _spans(text: str) -> Iterator[tuple[int, int]]:
+def _spans(text: str) -> Iterable[tuple[int, int]]:
+    return _remembered_spans(text) if len(text) <= _JUDGED_CHARACTERS else _find_spans(text)
+
+
+@lru_cache(4096)
+def _remembered_spans(text: str) -> list[tuple[int, int]]:
+    return list(_find_spans(text))
+
+
+def _find_spans(text: str) -> Iterator[tuple[int, int]]:
     """Where the text itself shows that there is a secret."""
     for pattern in _PLACES:
         yield from (match.span(1) for match in pattern.finditer(text))
@@ -111,7 +124,7 @@ def _named(content: Any) -> Iterator[tuple[Any, str, Any]]:
     """Each item of a table or a list, with its index and what names it: its key, or the option before it."""
     if isinstance(content, Mapping):
         for key, item in content.items():
-            yield key, key if isinstance(key, str) and re.fullmatch(r"[\w.-]+", key) else "", item
+            yield key, key if isinstance(key, str) and _KEY.fullmatch(key) else "", item
     else:
         for index, item in enumerate(content):
             option = content[index - 1] if index else ""

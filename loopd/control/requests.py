@@ -115,11 +115,9 @@ def _check_reason(reason: str) -> None:
 
 
 def _ended(state: RunState, number: int) -> Attempt:
-    if number not in state.attempts:
-        raise InputError(f"There is no attempt {number}. `loopd timeline` lists them.")
-    if state.attempts[number].ended is None:
+    if (attempt := state.attempt(number)).ended is None:
         raise InputError(f"Attempt {number} is still running. Wait for its end, or stop the run.")
-    return state.attempts[number]
+    return attempt
 
 
 def _check_acceptable(state: RunState, attempt: Attempt) -> None:

@@ -18,6 +18,7 @@ from pydantic import (
 
 from loopd.errors import InputError, read_limited
 from loopd.formats.routes import Dialect
+from loopd.text import Mark, Word
 
 MAX_BYTES = 256 * 2**20
 MAX_TASKS = 200_000
@@ -94,11 +95,11 @@ class Record(_Official):
     """The result of one drive along one route."""
 
     index: int | None = None
-    route_id: str
+    route_id: Word
     scenario_name: str | None = None
     weather_id: str | int | None = None
     save_name: str | None = None
-    status: str
+    status: Annotated[str, Mark.PUBLIC]
     num_infractions: int | None = None
     infractions: dict[str, list[str]]
     scores: Scores
@@ -125,7 +126,7 @@ class Record(_Official):
     @property
     def dialect(self) -> Dialect:
         """Whose layout the record has."""
-        return "1.0" if self.repetition is None and MIN_SPEED not in self.infractions else "2.x"
+        return "1.0" if MIN_SPEED not in self.infractions and self.repetition is None else "2.x"
 
     @property
     def completed(self) -> bool:

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 from loopd.contract.words import StampKind
 
+_KINDS = {kind.value: kind for kind in StampKind}
+
 
 class Stamp(NamedTuple):
     kind: StampKind
@@ -17,4 +19,4 @@ class Stamp(NamedTuple):
 
     @classmethod
     def of(cls, word: str, text: str) -> "Stamp":
-        return cls(next((kind for kind in StampKind if kind == word), StampKind.OTHER), text)
+        return cls(_KINDS.get(word, StampKind.OTHER), text)

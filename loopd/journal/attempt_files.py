@@ -1,6 +1,7 @@
 """What an attempt's folder holds beside its trace: the dense route, the clips and the profile."""
 
 import re
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,10 +32,13 @@ class RoutePlan(Frozen):
     """The first release wrote none."""
 
 
+_parsed_plan = lru_cache(256)(RoutePlan.model_validate_json)  # All the drives of a route have the same.
+
+
 def read_plan(folder: Path) -> RoutePlan:
     """It is empty until the route has been laid out."""
     try:
-        return RoutePlan.model_validate_json((folder / PLAN).read_bytes())
+        return _parsed_plan((folder / PLAN).read_bytes())
     except FileNotFoundError:
         return RoutePlan()
     except (OSError, ValidationError) as error:

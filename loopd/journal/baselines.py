@@ -10,7 +10,8 @@ from loopd.journal.facts import SimulatorMet
 def with_fact(loaded: InputsLoaded, fact: InputsLoaded | SimulatorMet) -> InputsLoaded:
     """What an attempt has loaded, once this is known. The simulator's version counts as an input."""
     if isinstance(fact, SimulatorMet):
-        return replace(loaded, inputs=loaded.inputs | {SIMULATOR: fact.version}) if fact.version else loaded
+        inputs = loaded.inputs | ({SIMULATOR: fact.version} if fact.version else {})
+        return InputsLoaded(inputs, loaded.large, loaded.own, loaded.appeared, loaded.unread)
     return replace(
         fact, inputs=fact.inputs | {name: loaded.inputs[name] for name in loaded.inputs.keys() & {SIMULATOR}}
     )

@@ -22,7 +22,7 @@ from loopd.journal.values import (
     Stall,
     Task,
 )
-from loopd.text import count, some, with_detail
+from loopd.text import Named, Private, Word, count, some, with_detail
 
 FORMAT = 1
 
@@ -51,16 +51,16 @@ class RunStarted(BaseEvent):
 
     event: Literal["run_started"] = "run_started"
     format: int = FORMAT
-    loopd: str
-    name: str
+    loopd: Word
+    name: Named[str]
     config: dict[str, Any]
-    rules: str
-    agents: list[str]
-    routes: list[PlannedRoute]
+    rules: Word
+    agents: Named[list[str]]
+    routes: Named[list[PlannedRoute]]
     set_size: int = 0
     """How many routes the set had before the config narrowed it. 0 if that is not known."""
     seeds: list[int]
-    fingerprint: Fingerprint
+    fingerprint: Named[Fingerprint]
     """What must be the same for the run to resume."""
 
 
@@ -68,18 +68,18 @@ class DaemonStarted(BaseEvent):
     """Each `start`. Attempts, waits and processes that an earlier daemon left open are over."""
 
     event: Literal["daemon_started"] = "daemon_started"
-    loopd: str
+    loopd: Word
     pid: int
     born: float
     """With the pid, this identifies a process: its start, in seconds since boot."""
-    boot: str = ""
-    host: str
-    socket: str
-    mark: str
+    boot: Private[Named[str]] = ""
+    host: Named[str]
+    socket: Private[Named[str]]
+    mark: Private[Named[str]]
     """Every process that this daemon starts has it in its environment."""
-    config_path: str
+    config_path: Named[str]
     config: dict[str, Any]
-    environment: dict[str, str]
+    environment: Private[dict[str, str]]
     order_seed: int | None = None
     """The seed of the order of routes. None if the longest were driven first, as by the first release."""
 
@@ -88,13 +88,13 @@ class PlanExtended(BaseEvent):
     """The run gains agents, routes or seeds. The tasks stay the full product."""
 
     event: Literal["plan_extended"] = "plan_extended"
-    agents: list[str]
-    routes: list[PlannedRoute]
+    agents: Named[list[str]]
+    routes: Named[list[PlannedRoute]]
     seeds: list[int]
     set_size: int
-    fingerprint: Fingerprint
+    fingerprint: Named[Fingerprint]
     """That of the whole plan, from now on."""
-    config_path: str
+    config_path: Named[str]
     config: dict[str, Any]
     raced: list[tuple[str, int]] = []
     """The routes and seeds that a race had begun. They keep their places in its order."""
@@ -105,7 +105,7 @@ class PlanExtended(BaseEvent):
 
 
 class RaceBaseline(Frozen):
-    name: str
+    name: Named[str]
     scores: dict[int, dict[str, float | None]]
     """By seed and route. None if the baseline has no drive of a task that it planned."""
 
@@ -115,7 +115,7 @@ class RaceStarted(BaseEvent):
 
     event: Literal["race_started"] = "race_started"
     among_agents: bool
-    baseline: RaceBaseline | None
+    baseline: Named[RaceBaseline | None]
     entrants: int
     """How many agents the run has so far."""
 
@@ -124,9 +124,9 @@ class AgentStopped(BaseEvent):
     """A race's decision: no more of the agent's tasks are begun."""
 
     event: Literal["agent_stopped"] = "agent_stopped"
-    agent: str
+    agent: Named[str]
     verdict: Literal["better", "worse"]
-    than: str
+    than: Named[str]
     """Another agent, or the baseline."""
     routes: int
     """How much of the order the test had read."""
@@ -188,7 +188,7 @@ class HostRead(BaseEvent):
 
 class PortsLeased(BaseEvent):
     event: Literal["ports_leased"] = "ports_leased"
-    host: str
+    host: Named[str]
     ports: PortBlock
 
 
@@ -198,7 +198,7 @@ class ProcessStarted(BaseEvent):
     pid: int
     born: float
     program: str
-    output: str
+    output: Word
     """The file that holds its stdout and stderr, relative to the run's folder."""
 
 
@@ -215,9 +215,9 @@ class WaitBegan(BaseEvent):
     """`source` starts to wait for `on`, and will give up after `budget` seconds."""
 
     event: Literal["wait_began"] = "wait_began"
-    wait: str
+    wait: Word
     """Pairs this with its ending."""
-    what: str
+    what: Word
     """A word of `Wait`."""
     on: Role
     budget: float | None
@@ -225,7 +225,7 @@ class WaitBegan(BaseEvent):
 
 class WaitEnded(BaseEvent):
     event: Literal["wait_ended"] = "wait_ended"
-    wait: str
+    wait: Word
     how: Literal["done", "gave_up", "failed"]
     detail: str = ""
     cut_off: bool | None = None
@@ -236,7 +236,7 @@ class Note(BaseEvent):
     """Words for people. Some also store a `Fact`. A `stamp` marks the attempt's score as off-protocol."""
 
     event: Literal["note"] = "note"
-    topic: str
+    topic: Word
     text: str
     level: Level = "info"
     data: dict[str, Any] = Field(default_factory=dict)
@@ -247,7 +247,7 @@ class AttemptStarted(BaseEvent):
     task: Task
     number: int
     """Counts this task's attempts, from 1."""
-    folder: str
+    folder: Word
     """Relative to the run's folder."""
 
 
@@ -263,7 +263,7 @@ class InfractionSeen(BaseEvent):
     event: Literal["infraction_seen"] = "infraction_seen"
     number: int
     """Counts the attempt's infractions. A later event with the same number revises the message, as for lanes."""
-    kind: str
+    kind: Word
     """Its key in a results file."""
     message: str
     tick: int
@@ -296,10 +296,10 @@ class HangSeen(BaseEvent):
 class AttemptEnded(BaseEvent):
     event: Literal["attempt_ended"] = "attempt_ended"
     outcome: Outcome
-    cause: str
+    cause: Word
     """A word of `Cause`. It is read as text, so that an unknown one cannot lose an ending."""
     detail: str = ""
-    phase: str = ""
+    phase: Word = ""
     """What was being waited for last, or `driving`."""
     ticks: int = 0
     trace_digest: str | None = None
@@ -309,7 +309,7 @@ class AttemptEnded(BaseEvent):
     """Where the car was at its last tick."""
     record: Record | None = None
     """What was driven, in the official layout. Whether it counts is for the outcome to say."""
-    changed: list[str] = []
+    changed: Named[list[str]] = []
     """The agent's inputs whose change voided it."""
     memory: MemoryUse | None = None
     """If the agent ran out of memory, and the agent's host could be read."""
@@ -366,10 +366,10 @@ class ChangesAccepted(BaseEvent):
     """The user lets an agent go on, although these inputs of it changed."""
 
     event: Literal["changes_accepted"] = "changes_accepted"
-    agent: str
-    changed: list[str]
+    agent: Named[str]
+    changed: Named[list[str]]
     reason: str
-    fingerprint: Fingerprint = {}
+    fingerprint: Named[Fingerprint] = {}
     """The parts of the run's fingerprint that this replaces."""
 
 

@@ -3,7 +3,9 @@
 A fact is stored as a note: its type gives the topic, and its fields are the data. Any other note is only ever shown.
 """
 
+from collections.abc import Container
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from functools import cache
 from typing import Any
 
@@ -166,15 +168,18 @@ class Unreadable:
     """The note's data does not fit its topic."""
 
 
-Detail = (
-    StepCosts | JunctionMeasured | AgentSaid | ModelDialled | ProgramPrinted | WorldLaidOut | TrafficPlaced
-    | DensityMeasured | SensorsSpawned | GnssMeasured | EvaluatorIdentified | VariablesWatched | ForkSeen
+Reported = StepCosts | JunctionMeasured | AgentSaid
+Compared = (
+    WorldLaidOut | TrafficPlaced | DensityMeasured | SensorsSpawned | GnssMeasured | EvaluatorIdentified
+    | VariablesWatched | ForkSeen
 )  # fmt: skip
-"""The facts that only reports and stories use. Nothing that the daemon decides rests on them."""
+"""The daemon decides nothing from these two groups. They are for the report and the site, and for the ledger."""
+Passing = ModelDialled | ProgramPrinted
+"""Only the timeline shows these, and no state keeps them."""
 
 Fact = (
     InputsLoaded | SimulatorMet | ScenariosBuilt | DroveWarm | ReuseChecked | OutageChanged | SimulatorSurvived
-    | TraceIncomplete | Stamp | Unreadable | Detail
+    | TraceIncomplete | Stamp | Unreadable | Reported | Compared | Passing
 )  # fmt: skip
 
 _TYPES: dict[str, type[Fact]] = {
@@ -206,13 +211,27 @@ _TOPICS = {kind: topic for topic, kind in _TYPES.items()}
 _adapter: Any = cache(TypeAdapter)
 
 
-def fact_of(note: Note) -> Fact | None:
-    if (kind := _TYPES.get(note.topic)) is None:
+class Depth(Enum):
+    """How much a state keeps."""
+
+    BRIEF = auto()
+    """For the daemon and `status`: nothing of the waits and processes that have ended."""
+    FIGURES = auto()
+    """Also the `Reported` facts, and the waits of the report's time table."""
+    WHOLE = auto()
+    """Also the `Compared` facts, and each process's output file."""
+
+    def topics(self) -> frozenset[str]:
+        dropped = {Depth.BRIEF: Passing | Compared | Reported, Depth.FIGURES: Passing | Compared}.get(self, Passing)
+        return frozenset(topic for topic, kind in _TYPES.items() if not issubclass(kind, dropped))
+
+
+def fact_of(note: Note, topics: Container[str] = _TYPES) -> Fact | None:
+    if note.topic not in topics:
         return None
+    fields = note.data | {"text": note.text, "utc": note.utc, "topic": note.topic}
     try:
-        fact: Fact = _adapter(kind).validate_python(
-            note.data | {"text": note.text, "utc": note.utc, "topic": note.topic}
-        )
+        fact: Fact = _adapter(_TYPES[note.topic]).validator.validate_python(fields)
     except ValueError:
         return Unreadable()
     return fact

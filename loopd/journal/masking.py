@@ -5,35 +5,45 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
+from enum import EnumType
+from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from types import NoneType, UnionType
+from typing import Any, Literal, NamedTuple, TypeVar, Union, get_args, get_origin
 
 from pydantic import BaseModel
 
 from loopd.contract.causes import Failure
 from loopd.contract.encoding import encodable
 from loopd.contract.secrets import Mask, mask_for, private
-from loopd.text import without_colours
+from loopd.text import Mark, without_colours
 
 DIGESTS = "secrets.digests"
 """In the run's folder. It lets a view recognise the run's secrets, although its shell lacks them or has newer ones."""
 _DIGESTED_CHARACTERS = 12
 
-# Code reads these fields, so they stay as they are even if a password happens to be spelt like one. None holds a
-# program's own text, and a fingerprint is masked when it is made.
-_IDENTIFIERS = {
-    "event", "source", "role", "on", "what", "wait", "how", "state", "topic", "level", "cause", "phase", "kind",
-    "verdict", "name", "rules", "agent", "agents", "routes", "route_id", "than", "folder", "output", "socket", "mark",
-    "boot", "host", "config_path", "fingerprint", "changed", "baseline",
-}  # fmt: skip
-
 Model = TypeVar("Model", bound=BaseModel)
+
+
+@cache
+def fields_with(mark: Mark, model: type[BaseModel]) -> frozenset[str]:
+    """Also, unless the mark is PRIVATE, the fields whose type leaves no room for text."""
+    fields = model.model_fields.items()
+    marked = {name for name, field in fields if mark in field.metadata}
+    return frozenset(marked | {name for name, field in fields if mark != Mark.PRIVATE and _is_fixed(field.annotation)})
+
+
+def _is_fixed(kind: Any) -> bool:
+    if get_origin(kind) in (Union, UnionType):
+        return all(map(_is_fixed, get_args(kind)))
+    return get_origin(kind) is Literal or kind in (int, float, bool, NoneType) or isinstance(kind, EnumType)
 
 
 def masked(fact: Model, mask: Mask) -> Model:
     """An event, or any other model, with its text fit to be stored and shared."""
-    changes = {name: _masked(value, mask) for name, value in fact if name not in _IDENTIFIERS}
-    return fact.model_copy(update={name: new for name, new in changes.items() if new != getattr(fact, name)})
+    kept = fields_with(Mark.UNMASKED, type(fact))
+    changes = {name: new for name, old in fact if old and name not in kept and (new := _masked(old, mask)) != old}
+    return fact.model_copy(update=changes) if changes else fact
 
 
 def _masked(value: Any, mask: Mask) -> Any:

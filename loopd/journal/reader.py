@@ -1,6 +1,8 @@
 """Finding a run, and reading its log while it grows, or after it was cut off or torn."""
 
+import io
 import os
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -9,11 +11,14 @@ from pydantic_core import from_json
 
 from loopd.errors import InputError, did_you_mean
 from loopd.journal.events import EVENT, FORMAT, Event, RunStarted
+from loopd.journal.facts import Depth
 from loopd.journal.lock import is_live as is_live
-from loopd.journal.state import RunState, fold
+from loopd.journal.skim import skim
+from loopd.journal.state import RunState
 from loopd.text import some
 
 MAX_LINE = 64 * 2**20
+_BLOCK = 2**18
 
 
 class NotALog(InputError):
@@ -56,37 +61,51 @@ class LogReader:
         self.damaged: list[int] = []
         """The numbers of the lines that could not be read. A torn line costs only itself."""
         self._offset = 0
-        self._number = 0
+        self._number = self._next_number = 1
+        """Of the first line that `_take` gave last, and of the first that it will give."""
         self.header = self._read_header()
 
-    def read(self) -> Iterator[Event]:
-        for line in self._lines():
-            try:
-                yield EVENT.validate_json(line)
-            except ValidationError:
-                self.damaged.append(self._number)
+    def read(self, skim_for: RunState | None = None) -> Iterator[Event]:
+        """With `skim_for`, lines that would leave no mark on that state may be passed over."""
+        parse = EVENT.validator.validate_json
+        while lines := self._take(_BLOCK):
+            for number, line in skim(lines, skim_for) if skim_for else enumerate(lines):
+                try:
+                    yield parse(line)
+                except ValidationError:
+                    if line.strip():
+                        self.damaged.append(self._number + number)
+
+    def fold(self, depth: Depth = Depth.WHOLE) -> RunState:
+        """The state after all that the log has so far."""
+        state = RunState(self.header, depth)
+        return state.fold(self.read(skim_for=state))
 
     def warning(self) -> str | None:
         if not self.damaged:
             return None
         return f"{self.log}: skipped line {some(self.damaged, 1)}: torn, or not an event that this version knows."
 
-    def _lines(self) -> Iterator[bytes]:
+    def _take(self, size: int) -> list[bytes]:
+        """The next whole lines, of about `size` bytes in all."""
         try:
             with self.log.open("rb") as file:
                 file.seek(self._offset)
-                while line := file.readline(MAX_LINE):
-                    if len(line) < MAX_LINE and not line.endswith(b"\n") and not _is_whole(line):
-                        return  # Still being written, or cut off.
-                    self._offset += len(line)
-                    self._number += line.endswith(b"\n")
-                    if line.strip():
-                        yield line.removeprefix(b"\xef\xbb\xbf")
+                block = file.read(size) + file.readline(MAX_LINE)
         except OSError as error:
             raise InputError(f"{self.log}: cannot read the log: {error.strerror}.") from error
+        lines = io.BytesIO(block).readlines()
+        is_open = bool(lines) and not block.endswith(b"\n")
+        self._number, self._next_number = self._next_number, self._next_number + len(lines) - is_open
+        self._offset += len(block)
+        if is_open and len(lines[-1]) < MAX_LINE and not _is_whole(lines[-1]):  # still being written, or cut off
+            self._offset -= len(lines.pop())
+        return lines
 
     def _read_header(self) -> RunStarted:
-        line = next(self._lines(), b"")
+        while (lines := self._take(0)) and not lines[0].strip():
+            pass
+        line = b"".join(lines).removeprefix(BOM_UTF8)
         first = from_json(line) if _is_whole(line) else {}
         if first.get("event") == "run_started" and first.get("format") != FORMAT:
             raise InputError(f"{self.log}: line 1: log format {first.get('format')} is not known here. Upgrade loopd.")
@@ -105,11 +124,11 @@ def _is_whole(line: bytes) -> bool:
         return False
 
 
-def read_run(log: Path) -> tuple[RunState, LogReader]:
+def read_run(log: Path, depth: Depth = Depth.WHOLE) -> tuple[RunState, LogReader]:
     """The run as it stands. If no daemon holds the log, attempts that are still open read as `interrupted`."""
     reader = LogReader(log)
     live = is_live(log)
-    state = fold(reader.header, reader.read())
+    state = reader.fold(depth)
     if not live:
         state.interrupt_open_attempts()
     return state, reader

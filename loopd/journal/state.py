@@ -5,31 +5,26 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from itertools import product
-from typing import TypeVar
+from typing import Self, TypeVar
 
 from loopd.contract.causes import Cause
 from loopd.contract.inputs import InputsLoaded, KnownInputs
 from loopd.contract.words import Outcome
+from loopd.errors import InputError
 from loopd.formats.results import Record
 from loopd.journal import baselines, upgrade
 from loopd.journal import events as ev
-from loopd.journal.facts import (
-    Detail,
-    DroveWarm,
-    Fact,
-    ReuseChecked,
-    ScenariosBuilt,
-    SimulatorMet,
-    Unreadable,
-    fact_of,
-    stamp_of,
-)
+from loopd.journal import facts as fa
 from loopd.journal.task_status import Counted, Running, SetAside, SkippedByUser, SparedByRace, TaskStatus, Waiting
 from loopd.journal.values import DriverVerdict, PlannedRoute, Role, Stall, StallKind, Task
+from loopd.journal.waits import TIMED
 
 SHORT_LIVED: set[Role] = {"child", "probe"}
+_DECISIVE = {ev.AttemptEnded, ev.AttemptCounted, ev.AttemptVoided, ev.AttemptAccepted}
+_OF_AN_ATTEMPT = {*_DECISIVE, ev.DriverJudged, ev.DriveBegan, ev.InfractionSeen, ev.StallSeen, ev.HangSeen}
+_NOT_JUDGED, _NOTHING_LOADED = DriverVerdict(), InputsLoaded()
 
-F = TypeVar("F", bound=Fact)
+F = TypeVar("F", bound=fa.Fact)
 
 
 @dataclass(slots=True)
@@ -56,13 +51,14 @@ class Attempt:
     infractions: list[ev.InfractionSeen] = field(default_factory=list)
     """As they were logged, with their revisions."""
     last_stall: ev.StallSeen | None = None
-    driver: DriverVerdict = field(default_factory=DriverVerdict)
+    driver: DriverVerdict = _NOT_JUDGED
     stalls: dict[int, Stall] = field(default_factory=dict)
     waits: list[LoggedWait] = field(default_factory=list)
+    """Those that have a row in the report's time table."""
     notes: list[ev.Note] = field(default_factory=list)
     """Its warnings and stamps, to be shown."""
-    facts: list[Fact] = field(default_factory=list)
-    loaded: InputsLoaded = field(default_factory=InputsLoaded)
+    facts: list[fa.Fact] = field(default_factory=list)
+    loaded: InputsLoaded = _NOTHING_LOADED
     hangs: list[ev.HangSeen] = field(default_factory=list)
     outputs: dict[Role, str] = field(default_factory=dict)
     """The output file of each process that served it, relative to the run's folder."""
@@ -126,8 +122,9 @@ class Reuse:
 
 
 class RunState:
-    def __init__(self, header: ev.RunStarted, *, brief: bool = False) -> None:
-        """A brief state drops the waits that have ended and each `Detail`, which are most of its size."""
+    def __init__(self, header: ev.RunStarted, depth: fa.Depth = fa.Depth.WHOLE) -> None:
+        self.kept_waits, self.kept_topics = frozenset() if depth is fa.Depth.BRIEF else TIMED, depth.topics()
+        self.keeps_outputs = depth is fa.Depth.WHOLE
         self.first_line = header
         self.header = header
         """The log's first line, with every extension of the plan taken in."""
@@ -135,13 +132,13 @@ class RunState:
         self.race: ev.RaceStarted | None = None
         self.agents_stopped: dict[str, ev.AgentStopped] = {}
         self.config_path: str | None = None
-        self._brief = brief
         self.routes: dict[str, PlannedRoute] = {route.id: route for route in header.routes}
         self.tasks: dict[Task, list[Attempt]] = {
             Task(*parts): [] for parts in product(header.agents, self.routes, header.seeds)
         }
         self.attempts: dict[int, Attempt] = {}
-        # These five follow from the attempts. They spare the daemon a search of the whole run after each one.
+        # These six follow from the attempts. They spare the daemon a search of the whole run after each one.
+        self._counted: dict[Task, Attempt | None] = {}
         self.endings: defaultdict[str, list[Attempt]] = defaultdict(list)
         """Each agent's attempts, in the order in which they ended."""
         self.scores: defaultdict[str, dict[tuple[str, int], float]] = defaultdict(dict)
@@ -158,7 +155,7 @@ class RunState:
         self.changed: dict[str, Attempt] = {}
         """For each agent that a change has halted, the attempt that showed it."""
         self.accepted_changes: list[ev.ChangesAccepted] = []
-        self.slots: dict[int, SlotState] = {}
+        self.slots: defaultdict[int, SlotState] = defaultdict(SlotState)
         self.slot_decisions: list[ev.SlotsDecided] = []
         self.hosts: dict[str, ev.HostRead] = {}
         """The latest reading of each host that has GPUs."""
@@ -166,16 +163,22 @@ class RunState:
         self.processes: dict[tuple[int | None, int], Process] = {}
         """Those of the latest daemon that are not known to have ended, by slot and pid: hosts can share a pid."""
         self.notes: list[ev.Note] = []
-        self.facts: list[Fact] = []
+        self.facts: list[fa.Fact] = []
         """These two belong to no attempt."""
         self.daemon: ev.DaemonStarted | None = None
         self.stopped: ev.DaemonStopped | None = None
         """None while the latest daemon runs, and for ever if it was killed."""
         self.last_utc = header.utc
 
+    def attempt(self, number: int) -> Attempt:
+        """One that the user names."""
+        if number not in self.attempts:
+            raise InputError(f"There is no attempt {number} in {self.header.name}. `loopd timeline` lists them.")
+        return self.attempts[number]
+
     def counted(self, task: Task) -> Attempt | None:
         """The first attempt that may count, never the best."""
-        return next((attempt for attempt in self.tasks[task] if attempt.may_count or attempt.accepted), None)
+        return self._counted.get(task)
 
     def status(self, task: Task) -> TaskStatus:
         if counted := self.counted(task):
@@ -216,13 +219,26 @@ class RunState:
     def running(self) -> list[Attempt]:
         return [slot.attempt for slot in self.slots.values() if slot.attempt]
 
+    def fold(self, events: Iterable[ev.Event]) -> Self:
+        collecting = gc.isenabled()
+        gc.disable()  # What is kept is never garbage, and searching it again and again makes a long fold superlinear.
+        try:
+            for event in events:
+                self.apply(event)
+        finally:
+            if collecting:
+                gc.enable()
+        return self
+
     def apply(self, event: ev.Event) -> None:
         attempt = self.attempts.get(event.attempt or 0)
-        slot = SlotState() if event.slot is None else self._slot(event.slot)
+        slot = SlotState() if event.slot is None else self.slots[event.slot]
         match event:
+            case _ if attempt and type(event) in _OF_AN_ATTEMPT:
+                self._apply_to_attempt(attempt, event)
             case ev.WaitBegan():
                 self.open_waits[event.wait] = wait = LoggedWait(event)
-                if attempt and not self._brief:
+                if attempt and event.what in self.kept_waits:
                     attempt.waits.append(wait)
             case ev.WaitEnded() if event.wait in self.open_waits:
                 self.open_waits.pop(event.wait).ended = event
@@ -230,9 +246,8 @@ class RunState:
                 self._apply_note(attempt, event)
             case ev.ProcessStarted():
                 self.processes[event.slot, event.pid] = Process(event)
-                slot.outputs[event.role] = event.output
-                if attempt:
-                    attempt.outputs[event.role] = event.output
+                if self.keeps_outputs:
+                    slot.outputs[event.role] = (attempt or slot).outputs[event.role] = event.output
             case ev.ProcessEnded() if (event.slot, event.pid) in self.processes:
                 self.processes.pop((event.slot, event.pid)).ended = event
             case ev.AttemptStarted(attempt=int(number)) if event.task in self.tasks:
@@ -269,40 +284,34 @@ class RunState:
                 self.agents_stopped[event.agent] = event
             case ev.DaemonStopped():
                 self.stopped = event
-            case _ if attempt:
-                self._apply_to_attempt(attempt, event)
-        self.last_utc = max(self.last_utc, event.utc)
-
-    def _slot(self, number: int) -> SlotState:
-        return self.slots.get(number) or self.slots.setdefault(number, SlotState())
+        if event.utc > self.last_utc:
+            self.last_utc = event.utc
 
     def _apply_note(self, attempt: Attempt | None, note: ev.Note) -> None:
-        owner, stated = attempt or self, fact_of(note)
-        if isinstance(stated, Unreadable):
+        owner, stated = attempt or self, fa.fact_of(note, self.kept_topics)
+        if isinstance(stated, fa.Unreadable):
             owner.notes.append(ev.Note(topic="damage", text=f"A note is damaged: {note.text}", level="warning"))
         elif note.level != "info":
             owner.notes.append(note)
-        for fact in (stated, stamp_of(note, stated)):
-            if fact is None:
-                continue
-            if not (self._brief and isinstance(fact, Detail)):
+        for fact in (stated, fa.stamp_of(note, stated)):
+            if fact is not None:
                 owner.facts.append(fact)
-            if attempt:
-                self._apply_fact(attempt, fact)
+        if attempt and stated:
+            self._apply_fact(attempt, stated)
 
-    def _apply_fact(self, attempt: Attempt, fact: Fact) -> None:
+    def _apply_fact(self, attempt: Attempt, fact: fa.Fact) -> None:
         match fact:
-            case InputsLoaded() | SimulatorMet():
+            case InputsLoaded() | fa.SimulatorMet():
                 attempt.loaded = baselines.with_fact(attempt.loaded, fact)
-            case ScenariosBuilt():
+            case fa.ScenariosBuilt():
                 for kind in fact.types_of(fact.ran).values():
                     self.built[kind].add(attempt.task.route)
-            case DroveWarm():
+            case fa.DroveWarm():
                 reuse = self.reuse[attempt.task.agent]
                 reuse.warm.append(attempt)
                 if fact.check_on and not reuse.failed_after:
                     reuse.owed_after = attempt
-            case ReuseChecked():
+            case fa.ReuseChecked():
                 reuse = self.reuse[attempt.task.agent]
                 reuse.owed_after = None
                 reuse.has_passed |= fact.clean
@@ -345,11 +354,12 @@ class RunState:
             case ev.AttemptAccepted():
                 attempt.accepted = event
                 self._reopen_defeat_of(attempt.task.agent)
-        if isinstance(event, ev.AttemptEnded | ev.AttemptCounted | ev.AttemptVoided | ev.AttemptAccepted):
+        if type(event) in _DECISIVE:
             self._enter_result(attempt.task)
 
     def _enter_result(self, task: Task) -> None:
-        if (counted := self.counted(task)) is None:
+        counted = self._counted[task] = next((one for one in self.tasks[task] if one.may_count or one.accepted), None)
+        if counted is None:
             self.scores[task.agent].pop(task[1:], None)
             self.unresolved[task] = self.tasks[task]
             return
@@ -414,16 +424,3 @@ class RunState:
         self.changed.clear()
         self.slots.clear()
         self.hosts.clear()
-
-
-def fold(header: ev.RunStarted, events: Iterable[ev.Event], *, brief: bool = False) -> RunState:
-    state = RunState(header, brief=brief)
-    collecting = gc.isenabled()
-    gc.disable()  # What is kept is never garbage, and searching it again and again makes a long log's fold superlinear.
-    try:
-        for event in events:
-            state.apply(event)
-    finally:
-        if collecting:
-            gc.enable()
-    return state

@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO, Literal
 
+import msgspec
 from pydantic import TypeAdapter, ValidationError
 
 from loopd.contract.lines import Tick
@@ -17,9 +18,10 @@ from loopd.journal.values import Frozen
 
 TRACE = "trace.jsonl"
 _TAIL_BYTES = 2**16
-
+_BLOCK = 2**20
 
 TICK = TypeAdapter(Tick)
+_QUICK = msgspec.json.Decoder(Tick)
 
 
 class TraceHeader(Frozen):
@@ -44,12 +46,20 @@ def read_trace(folder: Path) -> tuple[TraceHeader, Iterator[Tick]]:
 def _ticks(path: Path) -> Iterator[Tick]:
     with path.open("rb") as file:
         file.readline()
-        for number, line in enumerate(file, start=2):
-            if line.endswith(b"\n"):
-                try:
-                    yield TICK.validate_json(line)
-                except ValidationError as error:
-                    raise InputError(f"{path}: line {number} is damaged.") from error
+        number = 2
+        while lines := [line for line in file.readlines(_BLOCK) if line.endswith(b"\n")]:
+            try:
+                yield from list(map(_QUICK.decode, lines))
+            except msgspec.MsgspecError:  # It is three times as quick, but refuses NaN, and cannot name the line.
+                yield from (_tick(path, *numbered) for numbered in enumerate(lines, number))
+            number += len(lines)
+
+
+def _tick(path: Path, number: int, line: bytes) -> Tick:
+    try:
+        return TICK.validate_json(line)
+    except ValidationError as error:
+        raise InputError(f"{path}: line {number} is damaged.") from error
 
 
 def latest_ticks(folder: Path, until: float | None = None, most_bytes: int = _TAIL_BYTES) -> list[Tick]:

@@ -3,15 +3,18 @@
 import json
 import re
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from loopd.config.fingerprint import DIGEST, Fingerprint, Part, PartKey, digest, setting
-from loopd.config.plan import Plan
 from loopd.contract.causes import STATUS_REASONS, Cause
 from loopd.contract.secrets import MASK, Mask
 from loopd.contract.words import StampKind
 from loopd.formats.route_sets import read_route_set
 from loopd.formats.stamps import Stamp
 from loopd.journal.events import AttemptEnded, RunStarted, WaitEnded
+
+if TYPE_CHECKING:
+    from loopd.config.plan import Plan
 
 _STAMP_TEXTS = {
     StampKind.PRACTICE: r"practice simulator: not a CARLA score$",
@@ -57,7 +60,7 @@ def shows_a_drive(ended: AttemptEnded) -> bool:
     return bool(ended.ticks or ended.driver.judged or (ended.record and ended.record.scores.score_route))
 
 
-def comparable(header: RunStarted, plan: Plan, now: Fingerprint) -> tuple[Fingerprint, Fingerprint]:
+def comparable(header: RunStarted, plan: "Plan", now: Fingerprint) -> tuple[Fingerprint, Fingerprint]:
     """The run's fingerprint, and `now`, which is the plan's, in forms that can be compared.
 
     The first release stored no digest of a route's XML. Under an evaluator it stored one of the whole route file. It

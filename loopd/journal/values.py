@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 from pydantic import BaseModel, ConfigDict
 
 from loopd.formats.routes import Route, weather_name
+from loopd.text import Named, Private, Word
 
 Driver = Literal["verified", "foreign", "suspect", "unverified"]
 StallKind = Literal["traffic", "model", "unclear"]
@@ -15,7 +16,7 @@ HOST_MEMORY = "the host"
 
 
 class Frozen(BaseModel):
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, defer_build=True)
 
 
 class Task(NamedTuple):
@@ -29,7 +30,7 @@ class Task(NamedTuple):
 
 class PlannedRoute(Frozen):
     id: str
-    town: str
+    town: Word
     length: float
     """Metres along the keypoints; the dense plan's length is in each attempt's record."""
     scenarios: list[str] = []
@@ -95,17 +96,17 @@ class HangEvidence(Frozen):
     """Where one process stood when it was given up."""
 
     pid: int
-    command: str
+    command: Private[str]
     state: str
     system_call: str
-    peers: list[str]
+    peers: Private[list[str]]
     stacks: str = ""
 
 
 class MemoryReading(Frozen):
     """One GPU, or the host's own memory within the job's limit. Sizes are in bytes."""
 
-    name: str
+    name: Named[str]
     total: int
     used: int
     model: str = ""
@@ -118,7 +119,7 @@ class MemoryReading(Frozen):
 
 
 class HostReading(Frozen):
-    name: str
+    name: Named[str]
     memory: MemoryReading
     gpus: list[MemoryReading] = []
     cores: float

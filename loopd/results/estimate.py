@@ -19,6 +19,7 @@ from loopd.journal.values import PlannedRoute, Task
 from loopd.results.intervals import Interval
 from loopd.results.output import Output
 from loopd.results.sources.result_set import Result, ResultSet
+from loopd.sampling.sequence import turns_of
 from loopd.schedule import Durations, time_left, wall_seconds
 
 # Metres of route for each second of game time, stops included. Whole published runs span 0.95 to 3.96.
@@ -111,6 +112,7 @@ def estimate(
     paces = {name: (each.wall_game.low / SPEED.high, each.wall_game.high / SPEED.low) for name, each in agents.items()}
     durations = _durations(routes, {name: math.sqrt(low * high) for name, (low, high) in paces.items()}, evidence)
     doubts = {name: math.sqrt(high / low) for name, (low, high) in paces.items()}
+    order = turns_of([(route, seed) for seed in config.routes.seeds for route in routes], len(routes))
     worst_route = max(agent.worst_route_seconds for agent in agents.values())
 
     measured = (_sharing(results) for sets in evidence.values() for results in sets)
@@ -125,7 +127,7 @@ def estimate(
         return sharing.slowdown(min(slots, len(tasks)) / gpus)
 
     def expected(slots: int) -> Interval:
-        ends = time_left(durations, tasks, {}, slots, doubts)
+        ends = time_left(durations, tasks, {}, slots, order, doubts)
         return Interval(*(min(end * slowdown(slots), worst_case(slots)) for end in ends))
 
     most = round(max(sharing.gains) * gpus) if sharing.is_measured else MAX_SLOTS

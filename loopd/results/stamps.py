@@ -15,7 +15,8 @@ Stamps = dict[int, tuple[Stamp, ...]]
 
 def counted_stamps(state: RunState) -> list[str]:
     stamps = stamps_by_attempt(state)
-    return list(dict.fromkeys(stamp.summary for attempt in counted_attempts(state) for stamp in stamps[attempt.id]))
+    alike = dict.fromkeys(stamps[attempt.id] for attempt in counted_attempts(state))
+    return list(dict.fromkeys(stamp.summary for each in alike for stamp in each))
 
 
 def stamps_by_attempt(state: RunState) -> Stamps:

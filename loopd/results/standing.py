@@ -27,12 +27,6 @@ class Totals:
     success_rate: float | None
     completion: float | None
 
-    def over_counted(self) -> "Totals":
-        """The same figures over only the tasks that have a result. Not the official ones, so label them."""
-        scale = self.planned / self.counted if self.counted else 0
-        figures = (self.driving_score, self.success_rate, self.completion)
-        return Totals(self.counted, self.counted, *(figure and figure * scale for figure in figures))
-
 
 @dataclass(frozen=True, slots=True)
 class _Standing(Totals):
@@ -118,6 +112,13 @@ def standing_of(
         estimate=estimate,
         stopped=None,
     )
+
+
+def over_counted(totals: Totals) -> Totals:
+    """The same figures over only the tasks that have a result. Not the official ones, so label them."""
+    scale = totals.planned / totals.counted if totals.counted else 0
+    figures = (totals.driving_score, totals.success_rate, totals.completion)
+    return Totals(totals.counted, totals.counted, *(figure and figure * scale for figure in figures))
 
 
 def combined(parts: Sequence[Standing]) -> Totals:

@@ -38,8 +38,10 @@ def begun(state: RunState) -> list[Step]:
 
 
 def turns(state: RunState) -> dict[Step, int]:
+    return turns_of(steps(state), len(state.routes))
+
+
+def turns_of(order: list[Step], routes: int) -> dict[Step, int]:
     """When each step is driven. The last ones share a turn."""
-    order = steps(state)
-    routes = len(state.routes)
     last = len(order) - (routes // LONGEST_FIRST or routes)
     return {step: min(place, last) for place, step in enumerate(order)}

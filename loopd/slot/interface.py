@@ -13,6 +13,7 @@ from loopd.journal.values import Frozen, MemoryUse, Task
 from loopd.judge.evidence import Evidence
 from loopd.judge.machine_errors import failure_of
 from loopd.process.event_sink import EventSink
+from loopd.text import Word
 
 T = TypeVar("T")
 
@@ -54,7 +55,7 @@ class Ended(Frozen):
 
     reply: Literal["ended"] = "ended"
     evidence: Evidence
-    phase: str = ""
+    phase: Word = ""
     ticks: int = 0
     trace_digest: str | None = None
     place: tuple[float, float] | None = None

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from loopd.journal.events import AttemptEnded, Event
+from loopd.journal.facts import Depth
 from loopd.journal.reader import LogReader, is_live
 from loopd.journal.state import RunState
 from loopd.results.sources.runs import standings
@@ -19,7 +20,7 @@ _SHOWN = {Scored: FIGURES, Partial: (), StoppedByRace: ("stopped",)}
 def track(log: Path, tracker: Any) -> None:
     """Give a `wandb.Run` the run's past, and then each result as it comes."""
     reader = LogReader(log)
-    state = RunState(reader.header, brief=True)
+    state = RunState(reader.header, Depth.BRIEF)
     while True:
         live = is_live(log)
         for event in reader.read():

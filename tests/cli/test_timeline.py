@@ -69,9 +69,9 @@ def test_one_attempt_in_detail_and_for_perfetto(tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        (["--attempt", "9"], "there is no attempt 9. The run has 2 attempts"),
+        (["--attempt", "9"], "no attempt 9"),
         (["--perfetto", "run1.log"], "would write over a log"),
-        (["--perfetto", "nowhere/trace.json"], "cannot write the trace"),
+        (["--perfetto", "nowhere/trace.json"], "cannot write"),
     ],
 )
 def test_bad_options_exit_2_and_leave_the_log_alone(tmp_path, options, message):

@@ -125,7 +125,7 @@ def test_without_keep_each_route_has_a_new_model_server_that_imports_while_the_t
     lives = [event.event for event in run.events() if getattr(event, "role", None) == "model"]
     assert lives == ["process_started", "process_ended"] * 2
     for attempt in run.attempts:
-        waits = {wait.began.what: wait for wait in attempt.waits}
+        waits = {wait.began.what: wait for wait in run.waits(attempt)}
         assert waits["import"].began.mono < waits["load"].began.mono
 
 

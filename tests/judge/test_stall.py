@@ -4,7 +4,7 @@ import pytest
 
 from loopd.contract.lines import Control, Neighbour, Surroundings
 from loopd.journal import events as ev
-from loopd.journal.state import fold
+from loopd.journal.state import RunState
 from loopd.journal.values import PlannedRoute, Task
 from loopd.judge.stall import StallWatch
 from loopd.results.failures.stalls import patterns
@@ -117,7 +117,7 @@ def run_with(*stalls):
         stall = watch(scene(20))[-1].model_copy(update={"kind": kind, "x": x, "wall_seconds": 600})
         events.append(ev.AttemptStarted(attempt=number, task=Task("m", route, 0), number=1, folder=""))
         events.append(ev.StallSeen(attempt=number, stall=stall))
-    return fold(started, events)
+    return RunState(started).fold(events)
 
 
 def test_a_recurring_lock_and_a_shared_spot_are_pointed_out():

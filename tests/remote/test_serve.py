@@ -117,7 +117,7 @@ def test_its_waits_line_up_with_the_daemons(tcp):
     slack = clock.data["error"] + 0.01
     assert abs(clock.data["offset"] - SHIFT) <= slack
     for attempt in tcp.run.attempts:
-        waits = {wait.began.what: wait for wait in attempt.waits}
+        waits = {wait.began.what: wait for wait in tcp.run.waits(attempt)}
         load, constructor = waits["load"], waits["constructor"]
         assert (load.began.source, constructor.began.source) == ("child", "model")
         assert load.began.utc - slack <= constructor.began.utc <= constructor.ended.utc <= load.ended.utc + slack

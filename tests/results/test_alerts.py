@@ -1,6 +1,6 @@
 from loopd.journal import events as ev
 from loopd.journal.reader import LogReader
-from loopd.journal.state import fold
+from loopd.journal.state import RunState
 from loopd.journal.values import DriverVerdict
 from loopd.results.live.alerts import alerts
 from tests.support.scripted import FOREIGN, Script, fallback, healthy
@@ -8,7 +8,7 @@ from tests.support.scripted import FOREIGN, Script, fallback, healthy
 
 def standing(script, live=True):
     reader = LogReader(script.log)
-    return alerts(fold(reader.header, reader.read()), live)
+    return alerts(RunState(reader.header).fold(reader.read()), live)
 
 
 def kinds(script, live=True):

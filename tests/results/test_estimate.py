@@ -8,7 +8,7 @@ from loopd.errors import InputError
 from loopd.formats.rules import load_rules
 from loopd.journal.values import PlannedRoute
 from loopd.results.estimate import estimate
-from loopd.results.sources import load_one
+from loopd.results.sources import load_each
 from tests.support import real_data
 from tests.support.results import RunLog, record, write_checkpoint
 
@@ -54,7 +54,7 @@ def test_measured_results_replace_the_stated_range_and_a_run_includes_its_loadin
     crashed = record(99, 0, failure="Simulation crashed", game=1, ratio=500)
     file = write_checkpoint(tmp_path / "a.json", [*records, crashed])
     for source, seconds, includes_loading in ((run.path, 25, True), (file, 20, False)):
-        result = estimated({"a": (50, 60)}, {"a": [load_one(str(source), tmp_path)]})
+        result = estimated({"a": (50, 60)}, {"a": [load_each([str(source)], tmp_path)[0]]})
         assert result.expected_seconds == pytest.approx((12 * seconds, 12 * seconds))
         assert (result.agents["a"].wall_game, result.agents["a"].includes_loading) == ((2, 2), includes_loading)
 
@@ -68,7 +68,7 @@ def test_an_agent_of_unknown_speed_is_not_guessed():
 def test_the_first_quarter_of_a_published_run_gives_a_range_that_covers_the_whole(name):
     """Run with -s to see each range. The quarter is in the evaluator's order, and in loopd's."""
     file = PUBLISHED[name] and real_data() / "routes" / PUBLISHED[name]
-    results = load_one(str(real_data() / "results" / name), Path(), file)
+    results = load_each([str(real_data() / "results" / name)], Path(), file)[0]
     drives = {key: each.record for key, each in results.counted.items() if not each.cut_short}
     known = {
         key.route: PlannedRoute(id=key.route, town="", length=each.meta.route_length) for key, each in drives.items()

@@ -11,7 +11,7 @@ from loopd.results.audit import audit
 from loopd.results.compare import compare
 from loopd.results.intervals import mean_interval
 from loopd.results.report import build_report
-from loopd.results.sources import load_one, load_sets
+from loopd.results.sources import load_each, load_sets
 from loopd.views.tables.report import report_tables
 from tests.support import loopd, real_data
 from tests.support.benchmarks import SETS, known_record
@@ -68,7 +68,7 @@ def test_a_side_that_lost_routes_to_crashes_is_not_named_the_winner(tmp_path):
     for route in range(9):
         run.attempt(str(route), record(route, 80), agent="a")
         run.attempt(str(route), record(route), agent="b", outcome="scored" if route < 6 else "infra_fault")
-    result = compare(load_one("run1:a", tmp_path), load_one("run1:b", tmp_path))
+    result = compare(load_each(["run1:a"], tmp_path)[0], load_each(["run1:b"], tmp_path)[0])
     assert 0 < result.driving_score.interval.low < 20 < result.driving_score.interval.high
     assert result.winner is None
     assert "B leads on the paired routes, but not by the official scores (A 80.00, B 66.67)" in result.verdict

@@ -10,7 +10,7 @@ import pytest
 from loopd.errors import InputError
 from loopd.results import load
 from loopd.results.compare import compare
-from loopd.results.sources import load_one
+from loopd.results.sources import load_each
 from loopd.views.tables import as_csv, as_latex, with_columns
 from loopd.views.tables.report import every_figure, grouped_table, report_tables
 from tests.support import ROOT, loopd
@@ -71,7 +71,7 @@ def test_an_unknown_agent_or_column_gets_the_choices(log):
 
 
 def test_a_comparison_says_in_which_scenario_types_the_difference_lies(log):
-    result = compare(load_one("run1:a", log.parent), load_one("run1:b", log.parent))
+    result = compare(load_each(["run1:a"], log.parent)[0], load_each(["run1:b"], log.parent)[0])
     parts = [(each.scenario, each.difference, each.contribution) for each in result.scenarios]
     assert (result.driving_score.difference, parts) == (-10, [("Accident", -20, -10), ("ParkingCutIn", 0, 0)])
 

@@ -8,7 +8,7 @@ import pytest
 from loopd.journal import events as ev
 from loopd.results.export import export
 from loopd.results.report import build_report
-from loopd.results.sources import load_one
+from loopd.results.sources import load_each
 from loopd.results.sources.runs import sets_of_run
 from loopd.views.tables import as_csv, as_latex, as_markdown
 from loopd.views.tables.report import report_tables
@@ -36,12 +36,12 @@ def test_the_export_and_a_report_of_it(rerolled, tmp_path):
     (file,) = export(rerolled, tmp_path / "export")
     document = json.loads(file.path.read_text())
     assert (document["loopd"], document["eligible"]) == ({"reruns": 1, "driving_score_floor": 61}, False)
-    read = load_one(str(file.path), tmp_path, None)
+    read = load_each([str(file.path)], tmp_path, None)[0]
     assert (read.standing.driving_score, read.standing.reruns, read.standing.driving_score_floor) == (90, 1, 61)
 
 
 def test_an_evaluators_own_file_cannot_tell(tmp_path):
-    read = load_one(str(write_checkpoint(tmp_path / "results.json", [record(1)])), tmp_path, None)
+    read = load_each([str(write_checkpoint(tmp_path / "results.json", [record(1)]))], tmp_path)[0]
     assert (read.standing.reruns, read.standing.driving_score_floor) == (None, None)
 
 

@@ -7,7 +7,7 @@ from loopd.journal.reader import read_run
 from loopd.journal.values import HostReading, MemoryReading, PlannedRoute, SlotComparison
 from loopd.results.estimate import estimate
 from loopd.results.live import run_now
-from loopd.results.sources import load_one
+from loopd.results.sources import load_each
 from loopd.views.terminal.overview import gpu_lines
 from tests.support.scripted import Script
 
@@ -26,7 +26,7 @@ def measured(log, slots_while_driving):
     for route in "123":
         script.attempt(route)
     script.stop()
-    return {"follower": [load_one(str(log), log.parent)]}
+    return {"follower": [load_each([str(log)], log.parent)[0]]}
 
 
 def estimated(evidence, deadline=None, **simulator):

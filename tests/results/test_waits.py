@@ -1,11 +1,11 @@
 from pathlib import Path
 
 from loopd.contract.words import Wait
+from loopd.journal.waits import WAITS, shown_as
 from loopd.results.live.followed import FollowedRun
 from loopd.results.report import build_report
 from loopd.results.sources import load_sets
 from loopd.results.timeline import build_timeline
-from loopd.results.waits import WAITS, shown_as
 from tests.support.scripted import Script
 
 

@@ -4,6 +4,7 @@ from itertools import count
 
 from loopd.contract.causes import Cause
 from loopd.journal import events as ev
+from loopd.journal.facts import Depth
 from loopd.journal.state import RunState
 from loopd.journal.values import PlannedRoute, Task
 
@@ -12,7 +13,7 @@ class History:
     def __init__(self, routes="123456"):
         planned = [PlannedRoute(id=route, town="Town01", length=100) for route in routes]
         plan = {"rules": "bench2drive", "agents": ["a"], "routes": planned, "seeds": [0]}
-        self.state = RunState(ev.RunStarted(loopd="0", name="r", config={}, fingerprint={}, **plan), brief=True)
+        self.state = RunState(ev.RunStarted(loopd="0", name="r", config={}, fingerprint={}, **plan), Depth.BRIEF)
         self._ids = count(1)
 
     def attempt(self, route, cause="completed", *during, slot=0, ticks=100, **ending):

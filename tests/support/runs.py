@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from loopd.journal.reader import LogReader, read_run
+from loopd.journal.state import LoggedWait
 from tests.support import LOOPD, ROOT, loopd, until
 
 SHORT_ROUTES = ROOT / "routes" / "short.xml"
@@ -71,6 +72,10 @@ class Run:
             return []
         events = (event for event in LogReader(self.log).read() if kind in (None, event.event))
         return [event for event in events if all(getattr(event, key) == value for key, value in fields.items())]
+
+    def waits(self, attempt):
+        endings = {ended.wait: ended for ended in self.events("wait_ended")}
+        return [LoggedWait(began, endings.get(began.wait)) for began in self.events("wait_began", attempt=attempt.id)]
 
     def await_event(self, kind, **fields):
         return until(lambda: self.events(kind, **fields))[0]

@@ -14,9 +14,10 @@ from loopd.daemon.opening.changed_agents import refuse_changed_agents
 from loopd.daemon.opening.extend import check_unchanged, extension, plan_differences, without_new_checkpoints
 from loopd.errors import InputError, Problem, RefusedRun, check_utf8
 from loopd.journal.events import PlanExtended, RaceCalledOff, RaceStarted, RunStarted
+from loopd.journal.facts import Depth
 from loopd.journal.masking import masked
 from loopd.journal.reader import LogReader, log_path, run_folder
-from loopd.journal.state import RunState, fold
+from loopd.journal.state import RunState
 from loopd.journal.values import PlannedRoute
 from loopd.journal.writer import encode, lock_log
 from loopd.preflight import checks
@@ -79,7 +80,7 @@ def _resume(log: Path, descriptor: int, config: Path | None, extend: bool) -> Op
     if _is_cut_in_header(log):
         return _begin(log, descriptor, *checked_runner(config or DEMO, log.parent))
     reader = LogReader(log)
-    state = fold(reader.header, reader.read(), brief=True)
+    state = reader.fold(Depth.BRIEF)
     config = config or Path(state.config_path or DEMO)
     runner, warnings = checked_runner(config, log.parent, state.routes if state.attempts else ())
     added = None
@@ -127,7 +128,7 @@ def _begin(log: Path, descriptor: int, runner: Runner, warnings: list[Problem]) 
             file.write(encode(header))
     except OSError as error:
         raise InputError(f"{error.filename or log}: {error.strerror}. Choose a folder with --logs.") from error
-    return OpenRun(log, descriptor, runner, RunState(header, brief=True), warnings)
+    return OpenRun(log, descriptor, runner, RunState(header, Depth.BRIEF), warnings)
 
 
 def raise_file_limit(slots: int, most_slots: int) -> str | None:

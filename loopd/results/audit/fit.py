@@ -56,10 +56,11 @@ def fit_rules(records: Sequence[Record], declared: str | None = None, is_fork: b
     If the results are stamped as a fork's, as Longest6's are, one record is enough to show a changed factor.
     """
     candidates = [rules for rules in official_rules() if rules.name == declared] or _by_likelihood(records)
-    explained = {rules.name: _explained(rules, records) for rules in candidates}
+    fitting = {rules.name: [fits(rules, record) for record in records] for rules in candidates}
+    explained = {name: sum(fit) for name, fit in fitting.items()}
     best = [rules for rules in candidates if explained[rules.name] == max(explained.values())]
     # Rule sets that explain as many records, but other ones, are a mixture and not alternatives.
-    alike = [rules for rules in best if all(fits(rules, record) == fits(best[0], record) for record in records)]
+    alike = [rules for rules in best if fitting[rules.name] == fitting[best[0].name]]
     fit = Fit(best[0], [rules.name for rules in alike if rules.record.dialect == best[0].record.dialect])
     if explained[fit.rules.name] == len(records):
         return fit

@@ -9,27 +9,26 @@ import os
 import pwd
 import re
 import socket
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import PurePosixPath
 from typing import Any
 
+from pydantic import BaseModel
+
 from loopd.config.fingerprint import Part, PartKey
+from loopd.journal.events import RunStarted
+from loopd.journal.masking import fields_with
+from loopd.text import Mark
 
 CANNOT_REMOVE = (
     "The names of agents, routes, Python modules and classes stay. So do dates, the clips' pictures, "
     "and any other words in reasons, in an agent's config and in its messages."
 )
 
-# Code reads these fields, and loopd chose their words.
-_KEPT = {
-    "event", "source", "role", "on", "what", "wait", "how", "state", "topic", "level", "cause", "phase", "kind",
-    "verdict", "outcome", "by", "rules", "route_id", "status", "folder", "output", "town", "loopd",
-}  # fmt: skip
-_EMPTIED = {
-    "boot", "mark", "socket", "environment", "env", "command", "model_command", "stop", "notify", "endpoints", "peers",
-    "cluster", "serve",
-}  # fmt: skip
+# An event's types say which of its fields stay or go. A stored config and a note's data have no types, only keys.
+_KEPT = {"kind", "rules", "town"}
+_EMPTIED = {"env", "command", "model_command", "stop", "notify", "endpoints", "peers", "cluster", "serve"}
 _HOST_FIELDS = {"host", "node", "excluded", "daemon_host", "listen", "endpoints", "nodelist", "exclude", "peers"}
 _SITE_FIELDS = {"partition", "account", "mail-user", "qos", "reservation"}
 _PATH_FIELDS = {
@@ -65,10 +64,12 @@ _DIGEST = re.compile(r"(sha256:)?[0-9a-f]{16,64}")
 
 
 class Anonymiser:
-    def __init__(self, events: Sequence[dict[str, Any]], owner: int) -> None:
+    def __init__(self, events: Iterable[dict[str, Any]], owner: int) -> None:
         """`owner` is the user id of the log's file."""
-        texts = {pair for event in events for pair in _texts(event)}
-        plans = [event for event in events if event["event"] in ("run_started", "plan_extended")]
+        texts, plans = set[tuple[str, str]](), []
+        for event in events:
+            texts.update(_texts(event))
+            plans += [event] if event["event"] in ("run_started", "plan_extended") else []
         self.agents = [name for plan in plans for name in plan["agents"]]
         self._chosen = {*self.agents, *(route["id"] for plan in plans for route in plan["routes"])}
         self._numbers: dict[str, dict[str, int]] = {}
@@ -81,13 +82,27 @@ class Anonymiser:
         self._paths = re.compile("".join(known) + _PATH)
         self.text = cache(self._text)
 
-    def event(self, event: dict[str, Any]) -> dict[str, Any]:
-        anonymous: dict[str, Any] = self._within(event)
-        return anonymous | {"name": "run"} if event["event"] == "run_started" else anonymous
+    def event(self, event: BaseModel, table: dict[str, Any]) -> dict[str, Any]:
+        """`table` is the event as it would be shared otherwise."""
+        return self._fields(event, table) | ({"name": "run"} if isinstance(event, RunStarted) else {})
 
     def revealing_names(self) -> list[str]:
         """The names of agents and routes that hold a user's or a host's name."""
         return sorted(name for name in self._chosen if self._names.search(name))
+
+    def _fields(self, model: BaseModel, table: dict[str, Any]) -> dict[str, Any]:
+        public, private = (fields_with(mark, type(model)) for mark in (Mark.PUBLIC, Mark.PRIVATE))
+
+        def shared(name: str, value: Any, stored: Any) -> Any:
+            if name in private:
+                return type(stored)()
+            if isinstance(value, BaseModel):
+                return self._fields(value, stored)
+            if isinstance(value, list) and value and isinstance(value[0], BaseModel):
+                return list(map(self._fields, value, stored))
+            return stored if name in public and not str(stored).startswith("/") else self._within(stored, name)
+
+        return {self._key(name): shared(name, getattr(model, name), stored) for name, stored in table.items()}
 
     def _within(self, content: Any, key: str = "") -> Any:
         if key in _EMPTIED and isinstance(content, str | list | dict):

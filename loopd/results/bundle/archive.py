@@ -40,15 +40,15 @@ class Packer:
         self._sums: dict[str, str] = {}
 
     def add(self, name: str | Path, chunks: Iterable[bytes]) -> None:
-        entry, digest, size = ZipInfo(str(name)), hashlib.sha256(), 0
-        entry.compress_type = ZIP_STORED if entry.filename.endswith(".mp4") else ZIP_DEFLATED
-        entry.external_attr = (stat.S_IFREG | 0o644) << 16
-        with self._archive.open(entry, "w") as file:
+        name, digest, size = str(name), hashlib.sha256(), 0
+        self._archive.compression = ZIP_STORED if name.endswith(".mp4") else ZIP_DEFLATED
+        with self._archive.open(name, "w") as file:
             for chunk in chunks:
                 if (size := size + file.write(chunk)) > MAX_FILE_BYTES:
                     raise BadArchive(f"{name} is over the limit of {_mib(MAX_FILE_BYTES)}")
                 digest.update(chunk)
-        self._sums[entry.filename] = digest.hexdigest()
+        self._archive.getinfo(name).external_attr = (stat.S_IFREG | 0o644) << 16
+        self._sums[name] = digest.hexdigest()
 
     def finish(self) -> None:
         """Add the digests, as `sha256sum` writes them. Raises `BadArchive` if an audit would refuse the zip."""

@@ -4,13 +4,14 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from loopd.journal import events as ev
+from loopd.journal.facts import Depth
 from loopd.journal.state import RunState
 from loopd.journal.values import Task
 from loopd.results.audit.finding import Finding
 
 
 def history_findings(header: ev.RunStarted, events: Sequence[ev.Event]) -> Iterator[Finding]:
-    state, tries, unknown = RunState(header, brief=True), Counter[Task](), set[int]()
+    state, tries, unknown = RunState(header, Depth.BRIEF), Counter[Task](), set[int]()
     latest, after_a_kill = 0, False
     for event in events:
         if isinstance(event, ev.DaemonStarted):

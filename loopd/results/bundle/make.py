@@ -9,19 +9,22 @@ import tomllib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import Any
 from zipfile import ZipFile
 
+from pydantic_core import from_json, to_json
+
 from loopd import __version__
-from loopd.contract.secrets import MASK, Mask, mask_for
+from loopd.contract.secrets import MASK, Mask, mask_for, secrets_in
 from loopd.errors import InputError
 from loopd.formats.results import read_json
 from loopd.journal import events as ev
 from loopd.journal.attempt_files import PLAN, clips_in, read_plan
+from loopd.journal.facts import Depth
 from loopd.journal.masking import mask_of_run, masked
 from loopd.journal.reader import LogReader, is_live, run_folder
-from loopd.journal.state import RunState, fold
 from loopd.journal.trace import TRACE
 from loopd.judge.driver import FALLBACK
 from loopd.results.bundle.anonymous import Anonymiser
@@ -36,10 +39,16 @@ from loopd.results.bundle.manifest import (
     model_digests,
 )
 from loopd.results.export import export
-from loopd.results.sources.result_set import METRICS, ResultSet
+from loopd.results.sources.result_set import METRICS, ResultSet, metrics_in
 from loopd.results.sources.runs import sets_of_run
+from loopd.schedule import counted_attempts
 
 _JSON_TEXT = re.compile(r'"(?:[^"\\]|\\.)*+"')
+_REPEATING = ev.WaitBegan | ev.WaitEnded | ev.Note
+_LABELS = {"utc", "mono", "slot", "attempt", "wait"}
+_MOST_REMEMBERED = 5_000
+_EFFORT = 4
+"""Of Deflate. Its usual 6 takes twice as long, for a zip that is a twentieth smaller."""
 
 Pages = Callable[[Sequence[ResultSet], Manifest], dict[str, str]]
 """Gives the files that are meant for people, by name."""
@@ -64,7 +73,7 @@ def make_bundle(log: Path, to: Path, pages: Pages, *, anonymous: bool = False, c
         to.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".loopd-", dir=to.absolute().parent) as scratch:
             # Working from inside the folder keeps its path out of the report and its messages.
-            with contextlib.chdir(scratch), ZipFile("bundle.zip", "x") as archive:
+            with contextlib.chdir(scratch), ZipFile("bundle.zip", "x", compresslevel=_EFFORT) as archive:
                 made = _fill(Packer(archive), source, pages, clips)
             os.rename(Path(scratch, "bundle.zip"), to)
     except BadArchive as error:
@@ -79,28 +88,44 @@ class _Source:
     """A run, and the form in which its text may be shared."""
 
     def __init__(self, log: Path, anonymous: bool) -> None:
-        self.reader, self.folder = LogReader(log), run_folder(log).resolve()
-        self.events = [self.reader.header, *self.reader.read()]
-        self.state = fold(self.reader.header, self.events[1:])
-        self.sets = sets_of_run(log.absolute())
-        self.warnings = list(filter(None, [self.reader.warning()]))
-        stored = list(map(_as_table, self.events))
+        self.log, self.folder, self.events = log.absolute(), run_folder(log).resolve(), 0
+        self.reader = LogReader(log)
+        state = self.reader.fold(Depth.BRIEF)
+        self.attempts = [attempt.started.folder for attempt in state.attempts.values()]
+        self.counted = [attempt.started.folder for attempt in counted_attempts(state)]
+        """These two are the attempts' folders."""
+        stored = dict.fromkeys(gist or to_json(event) for event, gist in self._events())
         # The first release masked nothing. A secret that one line gives away is hidden in all the others too.
-        self._mask = Mask([*mask_for(stored, self._config()).spellings, *self._token()])
-        self.anonymiser = Anonymiser(stored, log.stat().st_uid) if anonymous else None
+        secrets = chain.from_iterable(map(secrets_in, map(from_json, stored)))
+        self.warnings = list(filter(None, [self.reader.warning()]))
+        self._mask = Mask([*secrets, *mask_for(self._config(state.config_path or "")).spellings, *self._token()])
+        self.anonymiser = Anonymiser(map(from_json, stored), log.stat().st_uid) if anonymous else None
         self.text = cache(self._text)
 
     def log_lines(self) -> Iterator[bytes]:
-        for event in self.events:
-            line = _as_table(masked(event, self._mask))
-            if line.get("record"):  # with the fields that a fork adds
-                line["record"] = self._mask.within(line["record"])
-            if "fingerprint" in line:
-                line["fingerprint"] = {self._mask(key): self._mask(text) for key, text in line["fingerprint"].items()}
-            if notify := line.get("config", {}).get("recovery", {}).get("notify"):
-                notify[1:] = [MASK for _ in notify[1:]]
-            line = self.anonymiser.event(line) if self.anonymiser else line
-            yield json.dumps(line, separators=(",", ":")).encode() + b"\n"
+        shared: dict[bytes, dict[str, Any]] = {}
+        for event, gist in self._events():
+            line = shared.get(gist) or self._shared(event)
+            if gist and len(shared) < _MOST_REMEMBERED:
+                shared[gist] = line
+            self.events += 1
+            yield to_json(line | {name: value for name in _LABELS if (value := getattr(event, name, "")) != ""}) + b"\n"
+
+    def _events(self) -> Iterator[tuple[ev.Event, bytes]]:
+        """Most lines are waits and notes that differ only in their labels. Each of those comes with the rest of it."""
+        reader = LogReader(self.log)
+        for event in chain([reader.header], reader.read()):
+            yield event, to_json(event, exclude=_LABELS) if isinstance(event, _REPEATING) else b""
+
+    def _shared(self, event: ev.Event) -> dict[str, Any]:
+        line: dict[str, Any] = from_json((event := masked(event, self._mask)).model_dump_json())
+        if line.get("record"):  # with the fields that a fork adds
+            line["record"] = self._mask.within(line["record"])
+        if "fingerprint" in line:
+            line["fingerprint"] = {self._mask(key): self._mask(text) for key, text in line["fingerprint"].items()}
+        if notify := line.get("config", {}).get("recovery", {}).get("notify"):
+            notify[1:] = [MASK for _ in notify[1:]]
+        return self.anonymiser.event(event, line) if self.anonymiser else line
 
     def json_text(self, document: bytes) -> bytes:
         """Only its strings are touched, so its numbers keep every digit."""
@@ -114,9 +139,9 @@ class _Source:
     def _text(self, text: str) -> str:
         return self.anonymiser.text(self._mask(text)) if self.anonymiser else self._mask(text)
 
-    def _config(self) -> dict[str, Any]:
+    def _config(self, path: str) -> dict[str, Any]:
         """The log lacks the values in `env`, which a message may still quote."""
-        if not os.path.isfile(path := self.state.config_path or ""):
+        if not os.path.isfile(path):
             return {}
         try:
             return tomllib.loads(Path(path).read_text("utf-8-sig"))
@@ -128,16 +153,13 @@ class _Source:
         return (self.folder / "token").read_text().split() if os.access(self.folder / "token", os.R_OK) else []
 
 
-def _as_table(event: ev.Event) -> dict[str, Any]:
-    return dict(json.loads(event.model_dump_json()))
-
-
 def _fill(packer: Packer, source: _Source, pages: Pages, with_clips: bool) -> Made:
     """The results and the report are made from the bundle's own log, so they can hold nothing that it lacks."""
-    LOG.write_bytes(b"".join(source.log_lines()))
+    with LOG.open("wb") as log:
+        log.writelines(source.log_lines())
     packer.add(LOG, chunks_of(LOG))
     ticks, clips = {}, 0
-    for folder in _attempt_folders(source.state, source.folder):
+    for folder in _attempt_folders(source.attempts, source.folder):
         if source.holds(source.folder / folder / TRACE):
             ticks[folder] = _add_attempt(packer, source, folder)
         for clip in clips_in(source.folder / folder) if with_clips else ():
@@ -145,7 +167,7 @@ def _fill(packer: Packer, source: _Source, pages: Pages, with_clips: bool) -> Ma
                 packer.add(run_folder(LOG) / folder / clip.name, chunks_of(path))
                 clips += 1
     _copy_metrics(source)
-    sets = sets_of_run(LOG)
+    sets = sets_of_run(LOG, Depth.FIGURES)
     export(sets, RESULTS)
     for path in sorted(filter(Path.is_file, RESULTS.rglob("*"))):
         packer.add(path, chunks_of(path))
@@ -158,34 +180,33 @@ def _fill(packer: Packer, source: _Source, pages: Pages, with_clips: bool) -> Ma
     return Made(sets, len(ticks), clips, source.warnings + warnings)
 
 
-def _attempt_folders(state: RunState, run: Path) -> list[str]:
+def _attempt_folders(logged: list[str], run: Path) -> list[str]:
     """Also those that the log does not mention, so that an audit can see them."""
     on_disk = (str(path.parent.relative_to(run)) for path in run.glob(f"attempts/[0-9]*/{TRACE}"))
-    return sorted({*on_disk, *(attempt.started.folder for attempt in state.attempts.values())})
+    return sorted({*on_disk, *logged})
 
 
 def _add_attempt(packer: Packer, source: _Source, folder: str) -> int:
     """Returns the number of ticks. Their lines hold no text, and go in as they are."""
     stored, shared = source.folder / folder, run_folder(LOG) / folder
     with (stored / TRACE).open("rb") as file:
-        header, ticks = file.readline(), [line for line in file if line.endswith(b"\n")]
-    packer.add(shared / TRACE, [source.json_text(header), *ticks])
+        header, ticks = file.readline(), file.read()
+    packer.add(shared / TRACE, [source.json_text(header), ticks[: ticks.rfind(b"\n") + 1]])
     if source.holds(stored / FALLBACK):
         said = (stored / FALLBACK).read_text("utf-8", "replace")
         packer.add(shared / FALLBACK, [source.text(mask_of_run(source.folder, said)(said)).encode()])
     if source.holds(stored / PLAN):
         packer.add(shared / PLAN, [read_plan(stored).model_dump_json().encode()])
-    return len(ticks)
+    return ticks.count(b"\n")
 
 
 def _copy_metrics(source: _Source) -> None:
     """Put each counted attempt's metrics where the export and the report look for them."""
-    for results in source.sets:
-        for result in results.counted.values():
-            if result.attempt and (path := results.metrics_file(result)) and source.holds(path := path.resolve()):
-                copy = run_folder(LOG) / result.attempt.started.folder / METRICS
-                if path.name == METRICS and copy.resolve().is_relative_to(Path.cwd()):
-                    _copy_json(source, path, copy)
+    for folder in source.counted:
+        if (path := metrics_in(source.folder / folder)) and source.holds(path := path.resolve()):
+            copy = run_folder(LOG) / folder / METRICS
+            if path.name == METRICS and copy.resolve().is_relative_to(Path.cwd()):
+                _copy_json(source, path, copy)
 
 
 def _copy_json(source: _Source, path: Path, copy: Path) -> None:
@@ -205,7 +226,7 @@ def _manifest(sets: Sequence[ResultSet], source: _Source, ticks: dict[str, int])
     return Manifest(
         loopd=__version__,
         anonymous=bool(source.anonymiser),
-        events=len(source.events),
+        events=source.events,
         torn_lines=len(source.reader.damaged),
         attempts={
             number: ListedAttempt(

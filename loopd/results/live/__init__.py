@@ -12,13 +12,13 @@ from loopd.contract.words import Outcome
 from loopd.journal.events import WaitBegan
 from loopd.journal.state import Attempt, RunState, SlotState
 from loopd.journal.values import Driver, HostReading, Role, StallKind, Task
+from loopd.journal.waits import shown_as
 from loopd.results.failures.stalls import patterns, stalls_at
 from loopd.results.live.alerts import Alert, alerts
 from loopd.results.output import Output
 from loopd.results.sources.runs import standings
 from loopd.results.stamps import counted_stamps
 from loopd.results.standing import Standing
-from loopd.results.waits import shown_as
 from loopd.schedule import eta
 
 Status = Literal["running", "finished", "stopped", "halted", "lost"]

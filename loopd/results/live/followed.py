@@ -5,6 +5,7 @@ from pathlib import Path
 
 from loopd.errors import InputError
 from loopd.journal.events import Event
+from loopd.journal.facts import Depth
 from loopd.journal.reader import LogReader, is_live, run_folder
 from loopd.journal.state import Attempt, RunState
 from loopd.journal.trace import latest_ticks
@@ -12,20 +13,20 @@ from loopd.results.live import RunNow, run_now
 
 
 class FollowedRun:
-    def __init__(self, log: Path, *, brief: bool = False) -> None:
+    def __init__(self, log: Path, depth: Depth = Depth.WHOLE) -> None:
         self.log = log
         self.reader = LogReader(log)
-        self.state = RunState(self.reader.header, brief=brief)
+        self.state = RunState(self.reader.header, depth)
         self.live = False
 
-    def poll(self, since: float = 0) -> list[Event]:
-        """Take in the events that have been added since the last call, and return those from the time `since` on."""
+    def poll(self, since: float | None = 0) -> list[Event]:
+        """Take in the events that have been added since the last call. Return those from the time `since` on."""
         # Check before and after the read. Otherwise a daemon that stops or starts during it would look lost.
         was_live = self._is_live()
         events = []
-        for event in self.reader.read():
+        for event in self.reader.read(skim_for=self.state if since is None else None):
             self.state.apply(event)
-            if event.utc >= since:
+            if since is not None and event.utc >= since:
                 events.append(event)
         self.live = was_live or self._is_live()
         if not self.live:

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from loopd.errors import InputError
+from loopd.journal.facts import Depth
 from loopd.journal.reader import LogReader, NotALog, is_live
-from loopd.journal.state import fold
 from loopd.results.live import Status, status_of
 from loopd.results.output import Output
 
@@ -45,7 +45,7 @@ def list_runs(logs: Path) -> Runs:
 def _listed(log: Path) -> ListedRun:
     reader = LogReader(log)
     live = is_live(log)
-    state = fold(reader.header, reader.read(), brief=True)
+    state = reader.fold(Depth.BRIEF)
     return ListedRun(
         name=log.stem,
         status=status_of(state, live),

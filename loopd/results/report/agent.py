@@ -18,7 +18,7 @@ from loopd.results.report.benchmark import benchmark_figures
 from loopd.results.report.infractions import Infraction, infractions, rate_remarks
 from loopd.results.report.trust import Trust, trust
 from loopd.results.sources.result_set import ResultSet
-from loopd.results.standing import FIGURES, Totals
+from loopd.results.standing import FIGURES, Totals, over_counted
 from loopd.results.traits import Trait, routes_by
 from loopd.sampling.estimate import ScoreEstimate
 
@@ -36,12 +36,7 @@ class Intervals:
 
 
 @dataclass(frozen=True)
-class AgentReport:
-    planned: int
-    counted: int
-    driving_score: float | None
-    success_rate: float | None
-    completion: float | None
+class AgentReport(Totals):
     reruns: int | None
     """The counted results that followed an attempt which had driven. Null for results files that cannot tell."""
     driving_score_floor: float | None
@@ -106,7 +101,7 @@ def agent_report(results: ResultSet) -> AgentReport:
         stopped=results.stopped,
         under_way=results.under_way,
         partial=figures.counted < figures.planned or bool(results.unreadable),
-        over_counted=figures.over_counted(),
+        over_counted=over_counted(figures),
         intervals=_intervals(results),
         seeds=seeds,
         deviations=_deviations(results, is_bench2drive),

@@ -7,8 +7,8 @@ from typing import get_args
 from loopd.contract.words import Outcome
 from loopd.journal.state import Attempt
 from loopd.journal.values import Driver, StallKind
+from loopd.journal.waits import WAITS, shown_as
 from loopd.results.sources.result_set import Key, ResultSet
-from loopd.results.waits import WAITS, shown_as
 from loopd.schedule import wall_seconds
 
 _WAITING = [shown.spent_on for shown in WAITS.values() if shown.spent_on]

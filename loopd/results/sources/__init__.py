@@ -4,10 +4,12 @@ import os
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from loopd.errors import InputError, did_you_mean
 from loopd.formats.route_sets import Places, RouteSet, read_route_set
+from loopd.journal.facts import Depth
 from loopd.journal.reader import LogReader, NotALog, find_log, log_path
 from loopd.journal.values import PlannedRoute
 from loopd.results.sources.files import sets_of_files
@@ -17,7 +19,12 @@ from loopd.results.sources.search import search, with_route_names
 
 
 def load_sets(
-    sources: Sequence[str], logs: Path, routes: Places | None = None, *, each: bool = False
+    sources: Sequence[str],
+    logs: Path,
+    routes: Places | None = None,
+    *,
+    each: bool = False,
+    depth: Depth = Depth.FIGURES,
 ) -> list[ResultSet]:
     """A set for each agent of each run, and one for all the results files together, or one for `each` path.
 
@@ -29,7 +36,7 @@ def load_sets(
         raise InputError("--routes is for results files: a run knows its own routes. Leave it out.")
     stated = read_route_set(routes) if routes else RouteSet([], [])
     plan = {route.id: PlannedRoute.of(route) for route in stated.routes}
-    named = [(str(log), results) for log in dict.fromkeys(found.values()) if log for results in sets_of_run(log)]
+    named = [(str(log), one) for log in dict.fromkeys(found.values()) if log for one in sets_of_run(log, depth)]
     for group in [[path] for path in paths] if each else [paths] if paths else []:
         sets = sets_of_files(_name(group), with_route_names(search(group), stated.routes), plan)
         named += [(str(group[0]), replace(results, notes=results.notes + stated.notes)) for results in sets]
@@ -40,12 +47,19 @@ def load_sets(
     ]
 
 
-def load_one(source: str, logs: Path, routes: Places | None = None) -> ResultSet:
-    """The one set that `source` names. `RUN:AGENT` picks an agent of a run."""
-    place, agent = source, None
-    if ":" in source and not os.path.exists(source):
-        place, agent = source.split(":", 1)
-    sets = {one.name: one for one in load_sets([place], logs, None if _log_of(place, logs) else routes)}
+def load_each(sources: Sequence[str], logs: Path, routes: Places | None = None) -> list[ResultSet]:
+    """The one set that each source names. `RUN:AGENT` picks an agent of a run, which is read only once."""
+
+    @cache
+    def sets_at(place: str) -> dict[str, ResultSet]:
+        sets = load_sets([place], logs, None if _log_of(place, logs) else routes, depth=Depth.WHOLE)
+        return {one.name: one for one in sets}
+
+    named = (source.split(":", 1) if ":" in source and not os.path.exists(source) else [source] for source in sources)
+    return [_pick(sets_at(place), place, *agent) for place, *agent in named]
+
+
+def _pick(sets: dict[str, ResultSet], place: str, agent: str | None = None) -> ResultSet:
     if agent is None and len(sets) > 1:
         raise InputError(f"{place} has the agents {', '.join(sets)}. Name one, as {place}:{next(iter(sets))}.")
     if agent is not None and agent not in sets:

@@ -1,5 +1,6 @@
 """One agent's planned tasks and their results, whether they come from a run or from results files."""
 
+import os
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
@@ -202,10 +203,16 @@ class ResultSet:
 
     def metrics_file(self, result: Result) -> Path | None:
         if result.attempt:
-            folder = self.folder(result)
-            saved = (path for path in folder.rglob(METRICS) if not str(path.relative_to(folder)).startswith(_REPLAYS))
-            return min(saved, default=None)
+            return metrics_in(self.folder(result))
         return self.metrics.get(result.record.save_name or "") if result.record else None
+
+
+def metrics_in(folder: Path) -> Path | None:
+    for place, folders, files in os.walk(folder):
+        folders[:] = sorted(name for name in folders if not name.startswith(_REPLAYS))
+        if METRICS in files:
+            return Path(place, METRICS)
+    return None
 
 
 def partner_seeds(own: Sequence[int], others: Sequence[int]) -> dict[int, int]:

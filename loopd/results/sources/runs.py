@@ -6,8 +6,8 @@ from pathlib import Path
 
 from loopd.formats.benchmarks import route_set_of
 from loopd.formats.success import SuccessRule, success_rule
-from loopd.journal.facts import JunctionMeasured
-from loopd.journal.reader import LogReader, read_run, run_folder
+from loopd.journal.facts import Depth, JunctionMeasured
+from loopd.journal.reader import read_run, run_folder
 from loopd.journal.state import RunState
 from loopd.results.reruns import earlier_drives, floor
 from loopd.results.sources.result_set import Key, Result, ResultSet
@@ -27,11 +27,8 @@ def standings(state: RunState) -> dict[str, Standing]:
     }
 
 
-def sets_of_run(log: Path) -> list[ResultSet]:
-    return sets_of_state(*read_run(log))
-
-
-def sets_of_state(state: RunState, reader: LogReader) -> list[ResultSet]:
+def sets_of_run(log: Path, depth: Depth = Depth.WHOLE) -> list[ResultSet]:
+    state, reader = read_run(log, depth)
     under_way = {task.agent for task in state.missing() if task not in state.set_aside}
     known_set, junctions, warning = route_set_of(state.routes.values()), _junctions(state), reader.warning()
     return [
@@ -51,7 +48,7 @@ def sets_of_state(state: RunState, reader: LogReader) -> list[ResultSet]:
             under_way=agent in under_way,
             growth=list(_growth(state, agent)),
             run=state,
-            run_folder=run_folder(reader.log),
+            run_folder=run_folder(log),
             attempts=[attempt for attempt in state.attempts.values() if attempt.task.agent == agent],
         )
         for agent, results in _counted(state, stamps_by_attempt(state)).items()

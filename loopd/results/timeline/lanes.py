@@ -1,5 +1,6 @@
 """From events to lanes. Times are seconds since the run began."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Literal
@@ -10,7 +11,7 @@ from loopd.journal import upgrade
 from loopd.journal.facts import ModelDialled, ProgramPrinted, fact_of
 from loopd.journal.state import Attempt, RunState
 from loopd.journal.values import Role
-from loopd.results.waits import shown_as
+from loopd.journal.waits import shown_as
 
 LaneName = Role | Literal["attempts"]
 LANE_ORDER: tuple[LaneName, ...] = ("attempts", "daemon", "slurm", "probe", "simulator", "model", "child")
@@ -92,6 +93,7 @@ class _Builder:
         self.latest = 0.0
         self.lanes: dict[tuple[int | None, LaneName], Lane] = {}
         self._spans: dict[_Key, LaneSpan] = {}
+        self._holding_up: defaultdict[int | None, list[LaneSpan]] = defaultdict(list)
         self._first_judged: dict[int | None, float] = {}
         self._unended: dict[tuple[int | None, Role], list[LaneSpan]] = {}
 
@@ -101,6 +103,8 @@ class _Builder:
             case ev.WaitBegan():
                 wait = LaneSpan("wait", event.what, time, time, event.attempt, on=event.on, budget=event.budget)
                 self._begin(event.wait, event.slot, event.source, wait)
+                if event.source != "model":
+                    self._holding_up[event.attempt].append(wait)
             case ev.WaitEnded() if event.wait in self._spans:
                 _end_wait(self._spans[event.wait], event, time)
             case ev.ProcessStarted():
@@ -147,7 +151,7 @@ class _Builder:
 
     def _drive(self, attempt: Attempt, whole: LaneSpan) -> LaneSpan | None:
         """Ticks are not in the log, so the drive is what lies between the waits that set it up and clear it up."""
-        waits = [self._spans[wait.began.wait] for wait in attempt.waits if wait.began.source != "model"]
+        waits = self._holding_up[attempt.id]
         setting_up = [wait for wait in waits if shown_as(wait.name).place == "before"]
         loaded = any(wait.name == Wait.LOAD for wait in setting_up) and all(wait.how == "done" for wait in setting_up)
         if not loaded and attempt.id in self._first_judged:  # A `command` executor may report no waits.

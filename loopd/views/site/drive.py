@@ -1,11 +1,12 @@
 """The data of one attempt's page: its facts, and its drive as columns with a value for each tick."""
 
-import math
 from bisect import bisect
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from loopd.contract.lines import Tick
 from loopd.errors import InputError
@@ -17,6 +18,8 @@ from loopd.journal.trace import TRACE, read_trace
 from loopd.journal.values import PlannedRoute
 from loopd.results.failures import kind_name
 from loopd.results.failures.incidents import incidents, slowness
+
+_COLUMNS = ("game", "x", "y", "yaw", "speed", "throttle", "steer", "brake")
 
 
 def facts(attempt: Attempt, stamps: Sequence[Stamp], clips: Sequence[Clip]) -> dict[str, Any]:
@@ -54,7 +57,7 @@ def drive(attempt: Attempt, route: PlannedRoute, folder: Path) -> dict[str, Any]
     return {
         "damage": damage,
         "plan": plan.points,
-        "lanes": [lane.model_dump() for lane in plan.lanes],
+        "lanes": plan.lanes,
         "ticks": _columns(ticks),
         "actors": _tracks(ticks),
         "lights": _light_changes(ticks),
@@ -64,10 +67,9 @@ def drive(attempt: Attempt, route: PlannedRoute, folder: Path) -> dict[str, Any]
 
 
 def _columns(ticks: Sequence[Tick]) -> dict[str, list[float]]:
-    controls = [tick.control or tick.applied for tick in ticks]
-    columns = {name: [getattr(tick, name) for tick in ticks] for name in ("game", "x", "y", "yaw", "speed")}
-    columns |= {name: [getattr(control, name) for control in controls] for name in ("throttle", "steer", "brake")}
-    return {name: [round(value, 2) if math.isfinite(value) else 0 for value in of] for name, of in columns.items()}
+    rows = [(tick.game, tick.x, tick.y, tick.yaw, tick.speed, *(tick.control or tick.applied)[:3]) for tick in ticks]
+    table = np.array(rows, dtype=float).reshape(-1, len(_COLUMNS)).round(2)
+    return dict(zip(_COLUMNS, np.where(np.isfinite(table), table, 0).T.tolist(), strict=True))
 
 
 def _tracks(ticks: Sequence[Tick]) -> list[dict[str, Any]]:

@@ -9,6 +9,7 @@ from rich.live import Live
 from rich.text import Text
 
 from loopd.journal.events import AttemptEnded, Event
+from loopd.journal.facts import Depth
 from loopd.results.live.alerts import alerts
 from loopd.results.live.followed import FollowedRun
 from loopd.views.terminal.event_lines import event_line
@@ -20,7 +21,7 @@ POLL_SECONDS = 0.25
 def follow(log: Path, stopped_within: Callable[[float], bool], terminal: bool, since: float = 0) -> None:
     """Print the latest daemon's events until it has stopped. On a terminal, a live overview is drawn below them."""
     console = Console(force_terminal=terminal, soft_wrap=not terminal)
-    run, announced = FollowedRun(log, brief=True), set[str]()
+    run, announced = FollowedRun(log, Depth.BRIEF), set[str]()
     with Live(console=console, auto_refresh=False, transient=True) if terminal else nullcontext() as display:
         while True:
             last = stopped_within(0)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime
+import json
 import math
 import operator
 import os
@@ -20,7 +21,6 @@ from loopd.worker.model.conventions import base_of
 from loopd.worker.model.handed import Handed, Packed, call_with_what_fits
 from loopd.worker.model.loader import LoadedAgent
 from loopd.worker.model.messages import AttemptInfo, ContractError, ModelAnswer, Observation, RouteInfo
-from loopd.worker.model.metrics import write_metrics
 from loopd.worker.model.plan import plans
 from loopd.worker.model.sensors import for_an_evaluator, validated
 from loopd.worker.model.worlds import RealWorld, StandInWorld
@@ -173,3 +173,18 @@ def checked_control(control: Any) -> Control:
         if not math.isfinite(getattr(control, name)):
             raise ContractError(f"run_step returned a control whose {name} is {getattr(control, name)}")
     return Control._make(getattr(control, part) for part in Control._fields)
+
+
+ATTRIBUTE = "metric_info"
+
+
+def write_metrics(agent: Any, folder: str) -> None:
+    """Bench2Drive's agents gather what `get_metric_info()` returns in this attribute, by step."""
+    try:
+        text = json.dumps(getattr(agent, ATTRIBUTE), indent=4)
+        os.makedirs(folder, exist_ok=True)
+        with open(os.path.join(folder, f"{ATTRIBUTE}.json"), "w") as file:
+            file.write(text)
+    except (AttributeError, TypeError, ValueError, OSError) as error:
+        fix = "With debug_output = true, the agent writes its own"
+        report.note("metrics", f"{ATTRIBUTE}.json was not written: {error}. {fix}", "warning")

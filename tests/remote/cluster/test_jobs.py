@@ -45,7 +45,7 @@ def test_a_job_stays_warm_on_its_own_clock_and_a_queued_one_holds_nothing_up(tmp
         "it does not have the same token",
     ]
     for attempt in run.attempts:
-        times = [wait.began.utc for wait in attempt.waits if wait.began.source == "child"]
+        times = [wait.began.utc for wait in run.waits(attempt) if wait.began.source == "child"]
         times += [tick.utc for tick in read_trace(run.folder(attempt))[1]]
         assert attempt.driver.verdict == "verified"
         assert attempt.started.utc - 1 < min(times) < max(times) < attempt.ended.utc + 1 < run.state.stopped.utc + 2

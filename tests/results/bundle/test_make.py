@@ -117,7 +117,7 @@ def test_ordinary_words_and_chosen_names_stay(tmp_path):
     anonymiser = Anonymiser(events, 0)
     plain = "at 12:30:05, 3 m/s in CARLA 0.9.15 on 127.0.0.1:2000 hit vehicle.audi.tt; srunner/tools/x.py differs."
     assert anonymiser.text(plain) == plain
-    header, *_, note = map(anonymiser.event, events)
+    header, *_, note = map(anonymiser.event, map(ev.EVENT.validate_python, events), events)
     assert (header["agents"], header["routes"][0]["id"]) == (["zelda-v2"], "split/3")
     assert (note["source"], note["text"]) == ("model", "/path1.py and /path2.py")
     assert anonymiser.revealing_names() == ["zelda-v2"]

@@ -6,7 +6,7 @@ import pytest
 
 from loopd.errors import InputError
 from loopd.results.compare import compare
-from loopd.results.sources import load_one
+from loopd.results.sources import load_each
 from loopd.results.sources.result_set import Key, Result, ResultSet
 from tests.support import real_data
 from tests.support.results import HIT, RunLog, record, write_checkpoint
@@ -53,7 +53,7 @@ def test_a_better_agent_is_named():
 
 
 def test_the_two_blue_runs_show_no_clear_difference():
-    runs = (load_one(str(real_data() / "results" / f"blue_simlingo_run{n}.json"), Path()) for n in (1, 2))
+    runs = (load_each([str(real_data() / "results" / f"blue_simlingo_run{n}.json")], Path())[0] for n in (1, 2))
     result = compare(*runs)
     assert (result.verdict, result.pairs, len(result.flipped)) == ("no clear difference", 218, 21)
     assert result.driving_score.interval == pytest.approx((-1.9, 2.0), abs=0.05)
@@ -67,7 +67,7 @@ def test_agents_are_paired_by_route_and_seed_and_many_seeds_are_not_many_routes(
         run.attempt("2", record(2, 61), agent="a", seed=seed)
         run.attempt("1", record(1), agent="b", seed=seed)
     run.attempt("2", record(2), agent="b", seed=3)
-    result = compare(load_one("run1:a", tmp_path), load_one("run1:b", tmp_path))
+    result = compare(load_each(["run1:a"], tmp_path)[0], load_each(["run1:b"], tmp_path)[0])
     assert (result.pairs, result.routes, result.whole) == (6, 2, False)
     assert (result.driving_score.difference, result.driving_score.interval) == (39.5, None)
     assert (result.winner, result.verdict) == (None, "no clear difference (it takes 6 routes that differ; here 2)")
@@ -80,7 +80,7 @@ def test_a_crashed_simulator_is_left_out_of_the_pairs_and_an_agents_fault_is_not
     run.attempt("1", record(1, 20, failure=""), seed=7, outcome="agent_fault")
     run.attempt("2", record(2), seed=7)
     file = write_checkpoint(tmp_path / "b.json", [record(1), record(2, 0, failure="Simulation crashed")])
-    result = compare(load_one("run1", tmp_path), load_one(str(file), tmp_path))
+    result = compare(load_each(["run1"], tmp_path)[0], load_each([str(file)], tmp_path)[0])
     assert (result.pairs, result.driving_score.difference, result.a.unpaired) == (1, 80, [("2", 7)])
 
 
@@ -91,4 +91,4 @@ def test_a_crashed_simulator_is_left_out_of_the_pairs_and_an_agents_fault_is_not
 def test_a_side_that_cannot_be_compared_says_why(tmp_path, side, message):
     RunLog(tmp_path / "run1.log", agents=("a", "b")).attempt("1", record(1))
     with pytest.raises(InputError, match=message):
-        compare(load_one("run1:a", tmp_path), load_one(side, tmp_path))
+        compare(load_each(["run1:a"], tmp_path)[0], load_each([side], tmp_path)[0])

@@ -3,14 +3,14 @@ import tomllib
 
 from loopd.config.load import load_config
 from loopd.results.compare import compare
-from loopd.results.sources import load_one
+from loopd.results.sources import load_each
 from tests.support import ROOT, client_python, loopd
 from tests.support.results import RunLog, note, record, write_checkpoint
 from tests.support.runs import start
 
 
 def states(a, b):
-    return {entry.item: entry.state for entry in compare(*(load_one(str(side), ROOT) for side in (a, b))).ledger}
+    return {entry.item: entry.state for entry in compare(*(load_each([str(side)], ROOT)[0] for side in (a, b))).ledger}
 
 
 def noted(path, *notes):

@@ -50,7 +50,7 @@ def test_the_observer_sees_the_executors_ticks_and_adds_none(example):
 
 def test_a_warm_model_serves_both_routes_and_both_sides_waits_are_logged(example):
     assert len(example.events("process_started", role="model")) == 1
-    waits = {(wait.began.source, wait.began.what, wait.ended.how) for wait in example.attempts[0].waits}
+    waits = {(wait.began.source, wait.began.what, wait.ended.how) for wait in example.waits(example.attempts[0])}
     assert {("child", "connect", "done"), ("model", "redial", "done")} <= waits
 
 

@@ -122,5 +122,5 @@ def test_a_lost_simulator_is_seen_as_under_the_native_runner_and_the_route_is_re
     (_, outcome, cause), second = endings(run)
     assert (outcome, second) == ("infra_fault", ("0", "scored", "completed"))
     assert cause in causes
-    given_up = [wait.began.budget for wait in run.attempts[0].waits if wait.ended and wait.ended.how == "gave_up"]
+    given_up = [wait.began.budget for wait in run.waits(run.attempts[0]) if wait.ended and wait.ended.how == "gave_up"]
     assert given_up == ([10] if fault == "freeze" else [])

@@ -11,7 +11,7 @@ from textual.app import ComposeResult
 from textual.containers import VerticalScroll
 
 from loopd.journal.events import Event, RunStarted
-from loopd.journal.state import fold
+from loopd.journal.state import RunState
 from loopd.results.live import RunNow
 from loopd.results.timeline import Timeline, build_timeline
 from loopd.views.terminal.lanes import lanes_chart
@@ -72,7 +72,7 @@ def _contents(
     header: RunStarted, events: list[Event], now: float | None, wanted: str, width: int
 ) -> dict[str, RenderableType]:
     """The contents of each panel, by its id. This runs in a thread, so it folds its own copy of the run's state."""
-    state, attempt = fold(header, events), _subject(wanted).attempt
+    state, attempt = RunState(header).fold(events), _subject(wanted).attempt
     if now is None:
         state.interrupt_open_attempts()
     if attempt is not None and attempt not in state.attempts:

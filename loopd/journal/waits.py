@@ -43,3 +43,6 @@ WAITS: dict[str, Shown] = {
 def shown_as(wait: str) -> Shown:
     """A later version's log may name a wait that this one lacks."""
     return WAITS.get(wait) or Shown(wait.replace("_", " "))
+
+
+TIMED = frozenset(what for what, shown in WAITS.items() if shown.spent_on)
