@@ -47,6 +47,23 @@ def test_the_released_fields_are_still_printed(tmp_path, name):
     assert list(differences(json.loads((STORED / "v1-json" / f"{name}.json").read_text()), now)) == []
 
 
+@pytest.mark.parametrize(
+    ("name", "command"),
+    {
+        "status": "status second",
+        "report": "report second",
+        "compare": "compare second:follower second:slow",
+        "audit": "audit second",
+        "audit-bundle": "audit logs/second.zip",
+        "timeline": "timeline second --attempt 2",
+    }.items(),
+)
+def test_so_are_those_of_the_second_release(tmp_path, name, command):
+    stored = shutil.copytree(STORED / "second-release", tmp_path / "logs")
+    now = json.loads(loopd(*command.split(), "--json", cwd=tmp_path).stdout)
+    assert list(differences(json.loads((stored / "json" / f"{name}.json").read_text()), now)) == []
+
+
 def test_a_lost_or_changed_field_is_seen_and_an_added_one_is_not():
     found = differences({"a": [{"b": 1.0, "c": 2}]}, {"a": [{"b": 1.5, "d": 2}]})
     assert list(found) == ["$.a[0].b was 1.0, and is 1.5", "$.a[0].c is gone"]

@@ -9,7 +9,7 @@ from loopd.journal.reader import read_run
 from loopd.journal.trace import read_trace
 from tests.support import ROOT, loopd
 from tests.support.console import LARGE, console
-from tests.support.runs import Run, write_config
+from tests.support.runs import SHORT_ROUTES, Run, write_config
 
 TICKS = [0, 21, 87, 84, 87]
 SETTINGS = {
@@ -74,3 +74,20 @@ async def test_it_opens_in_the_console(v1):
         await user.sees("FOREIGN DRIVER", "2 of 2")
         await user.press("g")
         await user.sees("route 5", "Throttle")
+
+
+def test_the_second_releases_run_resumes_and_its_new_bundle_audits_clean(tmp_path):
+    stored = shutil.copytree(ROOT / "tests" / "stored" / "second-release", tmp_path / "logs")
+    shutil.copy(SHORT_ROUTES, stored)
+    run = Run(stored / "second.log")
+    before = len(run.attempts)
+    for command in (
+        "skip second --undo --agent slow",
+        "void second --agent follower --route 0 --reason again",
+        "start logs/loopd.toml --run second",
+        "bundle second --anonymous --to new.zip",
+        "audit new.zip",
+    ):
+        done = loopd(*command.split(), cwd=tmp_path)
+        assert done.returncode == 0, done.stdout + done.stderr
+    assert [attempt.outcome for attempt in run.attempts[before:]] == ["scored"] * 2
