@@ -55,7 +55,7 @@ async def leave(pilot):
     await pilot.pause()
     pilot.app.exit()
 import gc; gc.disable()
-Console(Feed(pathlib.Path(sys.argv[1]))).run(headless=True, auto_pilot=leave)
+Console(Feed(pathlib.Path(sys.argv[1]))).run(headless=True, size=(160, 50), auto_pilot=leave)
 """
 
 
@@ -73,9 +73,11 @@ def write_run(folder: Path, real: Path, agents: int, routes: int) -> Path:
     starts = [at for at, event in enumerate(events) if isinstance(event, ev.AttemptStarted)]
     drives = {events[at].task[:2]: events[at:end] for at, end in pairwise([*starts, len(events) - 1])}
     folder.mkdir()
-    run, clock = open_run(config := write_config(folder, agents, routes), "run", folder), time.time()
+    run, clock = open_run(config := write_config(folder, agents, routes), "run", folder), time.time() - 10**6
     with os.fdopen(run.descriptor, "ab") as log:
-        log.writelines(encode(_changed(event, config_path=str(config))) for event in events[: starts[0]])
+        log.truncate(0)
+        opening = [run.state.header, *events[: starts[0]]]
+        log.writelines(encode(_changed(event, utc=clock, config_path=str(config))) for event in opening)
         for number, task in enumerate(run.state.tasks, 1):
             drive = drives[list(FILES)[int(task.agent[1:]) % 2], str(int(task.route) % 4)]
             place, shift = f"attempts/{number:04}", clock - drive[0].utc
