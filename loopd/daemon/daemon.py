@@ -5,8 +5,10 @@ import contextlib
 import os
 import signal
 import socket
+import sys
 import traceback
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from loopd import __version__
@@ -39,7 +41,7 @@ from loopd.slot.interface import Slot
 from loopd.slot.privacy import remember_secrets
 from loopd.slot.simulator.launches import Launches
 from loopd.slot.slot import LocalSlot
-from loopd.text import count, without_colours
+from loopd.text import count, printable, without_colours
 
 LOGGED_ENVIRONMENT = ("CARLA_ROOT", "CONDA_DEFAULT_ENV", "CUDA_VISIBLE_DEVICES", "SLURM_JOB_ID", "VIRTUAL_ENV")
 
@@ -271,5 +273,8 @@ class Daemon:
 
     async def _notify(self, reason: str, detail: str) -> None:
         await self._writer.flush()
+        if self._writer.failure:  # The display follows the log, so it cannot say this.
+            saying = partial(print, f"loopd: {reason}: {printable(self._mask(detail))}", file=sys.stderr)
+            await SideTask("Writing to the terminal", self._events).call(saying)
         telling = notify(self._plan, self._run.log, self._state, reason, self._mask(without_colours(detail)))
         await SideTask("The notify command", self._events, 2 * NOTIFY_SECONDS).run(telling)

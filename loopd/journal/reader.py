@@ -71,7 +71,7 @@ class LogReader:
         while lines := self._take(_BLOCK):
             for number, line in skim(lines, skim_for) if skim_for else enumerate(lines):
                 try:
-                    yield parse(line)
+                    yield parse(line.removeprefix(BOM_UTF8))
                 except ValidationError:
                     if line.strip():
                         self.damaged.append(self._number + number)
@@ -91,15 +91,16 @@ class LogReader:
         try:
             with self.log.open("rb") as file:
                 file.seek(self._offset)
-                block = file.read(size) + file.readline(MAX_LINE)
+                *lines, last = io.BytesIO(file.read(size)).readlines() or [b""]
+                last += file.readline(MAX_LINE) if not last.endswith(b"\n") else b""
+                self._offset = file.tell()
         except OSError as error:
             raise InputError(f"{self.log}: cannot read the log: {error.strerror}.") from error
-        lines = io.BytesIO(block).readlines()
-        is_open = bool(lines) and not block.endswith(b"\n")
-        self._number, self._next_number = self._next_number, self._next_number + len(lines) - is_open
-        self._offset += len(block)
-        if is_open and len(lines[-1]) < MAX_LINE and not _is_whole(lines[-1]):  # still being written, or cut off
-            self._offset -= len(lines.pop())
+        is_closed = last.endswith(b"\n")
+        self._number, self._next_number = self._next_number, self._next_number + len(lines) + is_closed
+        if is_closed or len(last) >= MAX_LINE or _is_whole(last):
+            return [*lines, last]
+        self._offset -= len(last)  # It is still being written, or was cut off.
         return lines
 
     def _read_header(self) -> RunStarted:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from itertools import compress
 
 from loopd.journal.state import RunState
 
@@ -12,8 +13,9 @@ _MINOR = re.compile(
       | note"[^p]++pt":\w++,"topic":"(?P<topic>\w++)","text":"[^"]*+","level":"info"
       | process_(?:(?P<started>started)|ended)"[^s]++source":"\w++","slot":(?P<slot>\w++),[^r]++role":"\w++",
         "pid":(?P<pid>\d++)
-    ).*\}$""",
-    re.VERBOSE | re.DOTALL,
+    )[^{]*+(?:\{(?!"event")[^{]*+)*+(?<=\}\n)  # It is whole, and no other line is glued to it.
+    """,
+    re.VERBOSE,
 )
 _RESUME = b'{"event":"daemon_started"'
 """The lines just before it give the time of the last daemon's death."""
@@ -22,17 +24,17 @@ _RESUME = b'{"event":"daemon_started"'
 def skim(lines: list[bytes], state: RunState) -> Iterable[tuple[int, bytes]]:
     """The lines with their places, less those that `state` would forget: notes, and what begins and ends here."""
     waits, topics = ({word.encode() for word in kept} for kept in (state.kept_waits, state.kept_topics))
-    wanted, begun = dict(enumerate(lines)), dict[object, int]()
+    wanted, begun = [True] * len(lines), dict[object, int]()
     for place, minor in enumerate(map(_MINOR.match, lines[:-1])):  # The last line gives the state its latest time.
         if minor:
             wait, what, topic, started, slot, pid = minor.groups()
             if topic:
                 if topic not in topics:
-                    del wanted[place]
+                    wanted[place] = False
             elif (what and what not in waits) or (started and not state.keeps_outputs):
                 begun[wait or (slot, pid)] = place
             elif (partner := begun.pop(wait or (slot, pid), None)) is not None:
-                del wanted[partner], wanted[place]
+                wanted[partner] = wanted[place] = False
         elif lines[place].startswith(_RESUME):
             return enumerate(lines)
-    return wanted.items()
+    return compress(enumerate(lines), wanted)

@@ -26,10 +26,8 @@ def floor(state: RunState, counted: Attempt) -> float:
     """The counted score, or what an earlier drive of the task would have left of it, if that is less."""
     if counted.record is None:
         return 0
-    scores = counted.record.scores
-    kept = (
-        _kept(other, scores.score_route, load_rules(state.header.rules)) for other in earlier_drives(state, counted)
-    )
+    scores, drives = counted.record.scores, earlier_drives(state, counted)
+    kept = [_kept(other, scores.score_route, load_rules(state.header.rules)) for other in drives]
     return max(min([scores.score_composed, *kept]), 0)
 
 

@@ -79,6 +79,7 @@ def waiting(what: Wait, on: str, budget: float | None) -> Iterator[None]:
 
 def write_json(path: str, content: Any, indent: int | None = 1, *, shared: bool = False) -> None:
     """Write a file that is either whole and on disk, or absent. Only its owner can read it, unless it is `shared`."""
+    os.makedirs(os.path.dirname(path), exist_ok=True)  # The user may have deleted it, to free room.
     with open(path + ".partial", "wb", opener=None if shared else private) as file:
         file.write(to_json(content, indent))
         file.flush()

@@ -70,7 +70,7 @@ def one_slot_fails(story):
 
 
 TABLE = {
-    "An attempt was interrupted, however often": lambda s: s.ends("preempted", "0" * 9),
+    "A stop or a job's end interrupted an attempt, however often": lambda s: s.ends("preempted", "0" * 9),
     "A task failed, fewer than `attempts` times": lambda s: crashes(s, "00"),
     "A task failed `attempts` times": lambda s: crashes(s, "000"),
     "A task was void twice for one cause, or outlasted two whole jobs": lambda s: s.ends("outlasted_job", "00"),

@@ -11,7 +11,8 @@ from loopd.daemon.opening.open_run import open_run
 from loopd.process import disk, meter, nvidia, side_tasks
 from loopd.process.event_sink import EventSink
 from loopd.process.side_tasks import SideTask
-from tests.support.runs import Run, write_config
+from tests.support.models import agent_file
+from tests.support.runs import Run, start, write_config
 
 
 @pytest.fixture
@@ -45,3 +46,16 @@ async def test_a_series_of_failures_is_logged_once_starts_no_second_thread_and_e
     while not await task.call(os.getpid):
         await asyncio.sleep(0.01)
     assert [event.level for event in events] == ["warning", "info"]
+
+
+@pytest.mark.parametrize("method", ["run_step(self, *given)", "destroy(self)"])
+def test_a_route_keeps_its_score_if_its_whole_folder_is_deleted(tmp_path, method):
+    top = "import shutil\nfrom loopd.agents.route_follower import RouteFollower"
+    body = f"""
+    def {method}:
+        shutil.rmtree(os.environ["FOLDER"], ignore_errors=True)
+        return super().{method.replace("self, ", "")}
+    """
+    file = agent_file(tmp_path, body, top, "RouteFollower")
+    run = start(tmp_path, agents={"a": {"file": file, "config": '{"camera": false}', "env": {"FOLDER": "{folder}"}}})
+    assert [attempt.outcome for attempt in run.attempts] == ["scored"] * 2, run.output

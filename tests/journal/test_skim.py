@@ -55,3 +55,14 @@ def test_the_lines_that_loopd_writes_are_recognised(log, monkeypatch):
     kept = list(skimming.read(skim_for=RunState(skimming.header, Depth.BRIEF)))
     passed_over = {type(event) for event in LogReader(log).read() if event not in kept}
     assert passed_over == {ev.WaitBegan, ev.WaitEnded, ev.ProcessStarted, ev.ProcessEnded, ev.Note}
+
+
+@pytest.mark.parametrize("kind", ["wait_began", "process_started", "note"])
+def test_a_torn_line_with_the_next_glued_to_it_is_reported(log, monkeypatch, kind):
+    monkeypatch.setattr(reader, "_BLOCK", 3_000)
+    lines = log.read_text().splitlines(keepends=True)
+    place = next(at for at in range(len(lines) - 20, len(lines)) if kind in lines[at])
+    lines[place] = lines[place][:-4]
+    log.write_text("".join(lines))
+    (skimming := LogReader(log)).fold(Depth.BRIEF)
+    assert skimming.damaged == [place + 1]

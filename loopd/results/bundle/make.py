@@ -89,8 +89,7 @@ class _Source:
 
     def __init__(self, log: Path, anonymous: bool) -> None:
         self.log, self.folder, self.events = log.absolute(), run_folder(log).resolve(), 0
-        self.reader = LogReader(log)
-        state = self.reader.fold(Depth.BRIEF)
+        state = LogReader(log).fold(Depth.BRIEF)
         self.attempts = [attempt.started.folder for attempt in state.attempts.values()]
         self.counted = [attempt.started.folder for attempt in counted_attempts(state)]
         """These two are the attempts' folders."""
@@ -113,8 +112,8 @@ class _Source:
 
     def _events(self) -> Iterator[tuple[ev.Event, bytes]]:
         """Most lines are waits and notes that differ only in their labels. Each of those comes with the rest of it."""
-        reader = LogReader(self.log)
-        for event in chain([reader.header], reader.read()):
+        self.reader = LogReader(self.log)
+        for event in chain([self.reader.header], self.reader.read()):
             yield event, to_json(event, exclude=_LABELS) if isinstance(event, _REPEATING) else b""
 
     def _shared(self, event: ev.Event) -> dict[str, Any]:

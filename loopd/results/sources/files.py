@@ -114,7 +114,7 @@ def results_of_file(path: Path, file: ResultsFile, folder_seed: int | None = Non
         result = Result(Key(route, seed), record, str(path))
         if exported:
             stamps = upgrade.exported_stamps(exported.stamp_kinds, exported.stamps)
-            result = replace(result, stamps=stamps, rerun=exported.rerun, floor=exported.floor)
+            result = result._replace(stamps=stamps, rerun=exported.rerun, floor=exported.floor)
         yield result
 
 
@@ -137,7 +137,7 @@ def _first_of_each_task(
     planned_seeds = set(seeds)
     for result in sorted(results, key=lambda result: result.cut_short):
         if result.key.seed not in planned_seeds:
-            result = replace(result, key=Key(result.key.route, seeds[0]))
+            result = result._replace(key=Key(result.key.route, seeds[0]))
         if result.key in counted or (routes and result.key.route not in routes):
             surplus.append(result)
         else:

@@ -31,8 +31,7 @@ class Key(NamedTuple):
     """In a results file, the repetition."""
 
 
-@dataclass(frozen=True, slots=True)
-class Result:
+class Result(NamedTuple):
     key: Key
     record: Record | None
     """None if the attempt counts without one, and so as 0."""

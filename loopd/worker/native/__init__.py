@@ -21,7 +21,8 @@ from loopd.worker.world import ForeignManager, NotSynchronous
 def main(job: RouteJob) -> NoReturn:
     attempt, model = NativeAttempt(job), open_model(job)
     ending = _run(attempt, model)
-    report.write_json(os.path.join(job.folder, NATIVE_RESULT), attempt.result(ending))
+    path, result = os.path.join(job.folder, NATIVE_RESULT), attempt.result(ending)
+    report.write_json(path, result)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     model.finish()
     if ending.cause != Cause.SIMULATOR_LOST:
@@ -29,6 +30,8 @@ def main(job: RouteJob) -> NoReturn:
             attempt.clean_up()
         except RuntimeError as error:
             report.note("clean_up", f"The simulator was left untidy: {error}", "warning")
+    if not os.path.exists(path):
+        report.write_json(path, result)
     report.exit_now()
 
 
