@@ -27,6 +27,7 @@ async def test_two_consoles_see_a_hijack_and_one_outlives_the_daemon(tmp_path):
 
             await user.press("a", "2")
             await user.sees("Attempt 2: dawdler", "▀▀▀▀▀▀▀▀")
+            await user.until(lambda: user.app.screen.query_one("#profile").size.height)
             await user.press("o", "end")
             await user.sees("in run_step(), at dawdler.py:28, sleeping")
             await user.sees("Output of the model", r"[bold]weights[/] loaded\x1bc", "transport")
