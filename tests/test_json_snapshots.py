@@ -29,6 +29,8 @@ CORRECTED = {
 
 def differences(released, now, place="$"):
     released = CORRECTED.get(place, released)
+    if place == "$.ledger":  # It may gain rows.
+        released, now = ({row["item"]: row for row in rows} for rows in (released, now))
     if isinstance(released, dict) and isinstance(now, dict):
         for key, value in released.items():
             yield from differences(value, now[key], f"{place}.{key}") if key in now else [f"{place}.{key} is gone"]

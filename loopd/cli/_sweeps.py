@@ -1,9 +1,11 @@
 """The options of `start` that race a run's agents, or add to a live run."""
 
+import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
+from loopd.contract.encoding import encodable
 from loopd.control import channel, requests
 from loopd.daemon.opening.open_run import OpenRun
 from loopd.errors import InputError, Problem
@@ -66,4 +68,6 @@ def extend_live(log: Path, config: Path | None, wishes: RaceOptions) -> str:
     state, _ = read_run(log)
     if wishes.changes(state.race):
         raise InputError(f"{log}: a race cannot be changed while the run is live. End it with `loopd stop` first.")
-    return channel.send(log, requests.Extend(config=str(config.absolute()) if config else state.config_path or ""))
+    shell = {name: value for name, value in os.environ.items() if encodable(name + value) == name + value}
+    path = str(config.absolute()) if config else state.config_path or ""
+    return channel.send(log, requests.Extend(config=path, shell=shell))

@@ -35,7 +35,7 @@ def accept(
     log = find_log(run, logs)
     state, _ = read_run(log)
     if changes:
-        say(send(log, AcceptChanges(accepted=acceptances(state, agent or state.header.agents, reason))))
+        say(send(log, AcceptChanges(accepted=acceptances(log, state, agent or state.header.agents, reason))))
         return
     firsts = {found.task: found.id for found in reversed(selection.pick(state)) if found.outcome is Outcome.VOID}
     if not firsts:

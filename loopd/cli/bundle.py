@@ -15,6 +15,7 @@ def bundle(
         bool, typer.Option("--anonymous", help="Also remove user names, hosts and paths, for double-blind review.")
     ] = False,
     clips: Annotated[bool, typer.Option("--clips", help="Include the clips.")] = False,
+    code: Annotated[bool, typer.Option("--code", help="Include the agents' pinned code.")] = False,
     logs: Logs = DEFAULT_LOGS,
 ) -> None:
     """Write one zip with all that a reviewer needs, and no secret. Exits 1 unless every task has a counted result."""
@@ -24,11 +25,13 @@ def bundle(
     from loopd.results.standing import Partial
     from loopd.views.bundle import bundle_pages
 
-    made = make_bundle(find_log(run, logs), to, bundle_pages, anonymous=anonymous, clips=clips)
+    made = make_bundle(find_log(run, logs), to, bundle_pages, anonymous=anonymous, clips=clips, code=code)
     held = f"the log, {count(made.traces, 'trace')}, {count(made.clips, 'clip') if clips else 'no clips'}"
     say(f"{to} ({to.stat().st_size / 1e6:.2f} MB): {held}, the results and the report")
     for line in (*made.warnings, *(f"{results.name}: {remark}" for results in made.sets for remark in results.remarks)):
         say(line)
+    if code:
+        say("What looks secret in the code is masked. Read the folder code/ before you send it.")
     if anonymous:
         say(f"User names, hosts and paths are removed. {CANNOT_REMOVE} Read run.log before you send it.")
     say(f"See what a reviewer will: loopd audit {shlex.quote(str(to))}")

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
 
 from loopd import bundled
+from loopd.config.checkpoints import GONE
 from loopd.config.environment import RouteEnv, Text
 from loopd.config.interpreter import OWN_PYTHON, Python
 from loopd.config.profiles import load_profile, profile_names
@@ -44,8 +45,11 @@ class Agent(ConfigTable):
     path: list[ConfigPath] = []
     """Folders to import from, after the agent's own."""
     env: RouteEnv = {}
-    """Environment variables for the agent. The log holds their names, not their values. Placeholders: `{folder}` (the
+    """Environment variables for the agent. Only the run's owner sees their values. Placeholders: `{folder}` (the
     attempt's), `{route}`, `{town}`, `{seed}`, `{save_name}`, `{routes_file}`."""
+    ignore: list[str] = []
+    """Files that are no part of the model, such as `["outputs/**"]`. A pattern with a slash starts at the agent's
+    folder or its working directory. A run resumes with any value."""
     convention: Convention | None = None
     """How the agent is called: `leaderboard-1.0`, `leaderboard-2.x`, `bench2drive`, `garage-1` or `garage-2`.
     Default: detected from its base class."""
@@ -71,6 +75,17 @@ class Agent(ConfigTable):
     checkpoints: str | None = None
     """A glob, such as `runs/epoch*.pth`. Each match becomes an agent, `NAME-<stem>`, with its path as `{checkpoint}`
     in `config` and `env`, or as a profile's `checkpoint`."""
+
+    _shell: dict[str, str | None] = {}
+
+    @property
+    def shell(self) -> dict[str, str | None]:
+        """If the agent was added to a live run: how the shell that added it differs from the daemon's."""
+        return self._shell
+
+    @property
+    def is_gone(self) -> bool:
+        return any(str(GONE) in str(value) for value in (self.config, self.checkpoint, *self.env.values()))
 
     @property
     def is_bundled(self) -> bool:

@@ -11,6 +11,8 @@ from loopd.config.expansion import expand_path
 from loopd.config.table import beside_config
 
 PLACEHOLDER = "{checkpoint}"
+GONE = Path("/a checkpoint that was deleted")
+"""Training keeps only its best few. An agent of a run keeps its results, although it can drive no more."""
 
 
 def one_agent_each(tables: Any, info: ValidationInfo) -> Any:
@@ -34,9 +36,13 @@ def _expand(name: str, table: dict[str, Any], info: ValidationInfo) -> list[tupl
         raise ValueError(f"{name} would not be told which checkpoint to load. Put {PLACEHOLDER} in its config or env")
     pattern, folder = Path(expand_path(table["checkpoints"])), beside_config(Path(), info)
     found = sorted(map(Path, glob.glob(str(pattern), root_dir=folder)), key=_by_number)
-    if not found:
+    agents = [("-".join([name, *_label(path, pattern)]), _filled(table, beside_config(path, info))) for path in found]
+    earlier = ((info.context or {}).get("earlier") or {}).items()
+    known = [full for full, old in earlier if full.startswith(f"{name}-") and old.get("checkpoints")]
+    gone = [(full, _filled(table, GONE)) for full in known if full not in dict(agents)]
+    if not agents and not gone:
         raise ValueError(f"no file matches {folder / pattern}. Correct the checkpoints of {name}")
-    return [("-".join([name, *_label(path, pattern)]), _filled(table, beside_config(path, info))) for path in found]
+    return gone + agents
 
 
 def _label(path: Path, pattern: Path) -> list[str]:

@@ -2,11 +2,16 @@
 
 import os
 import re
+from collections.abc import Mapping
+from contextvars import ContextVar
 
 _BRACED = r"\{(?P<name>[A-Za-z_]\w*)(?::-(?P<default>[^{}]*))?\}"
 _IN_VALUE = re.compile(rf"\$(?P<escape>\$)?{_BRACED}", re.ASCII)
 _IN_PATH = re.compile(rf"\$(?P<escape>\$)?(?:{_BRACED}|(?P<bare>[A-Za-z_]\w*))", re.ASCII)
 _PATH_START = re.compile(r"(~\w*|\$\$?\w+|\$\$?\{[^{}]+\})/\S*")
+
+SHELL: ContextVar[Mapping[str, str]] = ContextVar("shell")
+"""Set while a daemon reads a config for a user in another shell."""
 
 
 def expand_path(path: str) -> str:
@@ -32,7 +37,7 @@ def _value(match: re.Match[str], may_be_empty: bool) -> str:
     if match["escape"]:
         return match[0][1:]
     name = match["name"] or match["bare"]
-    value = os.environ.get(name)
+    value = SHELL.get(os.environ).get(name)
     if not value and match["default"] is not None:
         return match["default"]
     if value is None or not (value or may_be_empty):

@@ -1,6 +1,7 @@
 """A run's fingerprint: all that must stay the same for it to resume. It is stored as a table of texts."""
 
 import hashlib
+import re
 from enum import Enum
 from typing import Annotated, NamedTuple
 
@@ -32,6 +33,10 @@ class PartKey(NamedTuple):
     def __str__(self) -> str:
         return self.part.value + self.name
 
+    def is_of(self, agent: str) -> bool:
+        of_its_table = re.fullmatch(rf"agents\.{re.escape(agent)}\.(env\..*|\w+)", self.name)
+        return bool(of_its_table) if self.part is Part.SETTING else self == (Part.AGENT_FILE, agent)
+
     @classmethod
     def parse(cls, stored: object) -> "PartKey":
         part = next(part for part in Part if str(stored).startswith(part.value))
@@ -41,6 +46,9 @@ class PartKey(NamedTuple):
 def setting(name: str) -> PartKey:
     return PartKey(Part.SETTING, name)
 
+
+EACH_VARIABLE = setting("a key for each variable")
+"""The first two releases had one digest for a whole `env`, made after masking."""
 
 Fingerprint = dict[Annotated[PartKey, PlainValidator(PartKey.parse, str), PlainSerializer(str, str)], str]
 
@@ -53,6 +61,11 @@ def differences(then: Fingerprint, now: Fingerprint) -> list[str]:
     def describe(key: PartKey) -> str:
         if key not in then or key not in now:
             return f"{key} was {'added' if key in now else 'removed'}"
-        return f"{key} changed" if now[key].startswith(DIGEST) else f"{key} was {then[key]}, and is now {now[key]}"
+        return f"{key} changed" if DIGEST in then[key] + now[key] else f"{key} was {then[key]}, and is now {now[key]}"
 
-    return [describe(key) for key in then | now if then.get(key) != now.get(key)]
+    return [describe(key) for key in then | now if not _is_same(then.get(key), now.get(key))]
+
+
+def _is_same(then: str | None, now: str | None) -> bool:
+    """A text is digested if it holds a secret of the shell's, and shells differ."""
+    return then == now or (then is not None and now is not None and (digest(then) == now or then == digest(now)))

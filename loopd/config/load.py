@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, get_args
 
@@ -20,10 +21,10 @@ _KEY_PART = r"""[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
 _DEEP_KEY = re.compile(rf"(?:^|[\[{{,])(?:{_KEY_PART}\.){{{MAX_KEY_PARTS}}}", re.MULTILINE)
 
 
-def load_config(path: Path) -> Config:
+def load_config(path: Path, earlier: Mapping[str, Any] | None = None) -> Config:
     check_utf8(path.absolute())
     try:
-        config = Config.model_validate(_read_toml(path), context={"folder": path.absolute().parent})
+        config = Config.model_validate(_read_toml(path), context={"folder": path.absolute().parent, "earlier": earlier})
         config.model_dump_json()
     except ValidationError as invalid:
         raise InputError("\n".join(f"{path}: {_explain(error)}" for error in invalid.errors())) from invalid

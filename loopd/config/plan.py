@@ -1,15 +1,16 @@
 """What a run is to do: the config, its routes, and what must stay the same for it to resume."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from loopd.config.fingerprint import Fingerprint, Part, PartKey, digest, setting
+from loopd.config.environment import stated_value
+from loopd.config.fingerprint import EACH_VARIABLE, Fingerprint, Part, PartKey, digest, setting
 from loopd.config.load import load_config
 from loopd.config.settings import Config
-from loopd.contract.secrets import MASK, Mask
+from loopd.contract.secrets import MASK, without_credentials
 from loopd.errors import InputError
 from loopd.formats.route_sets import narrow, read_route_set
 from loopd.formats.routes import Route
@@ -40,7 +41,7 @@ class Plan:
             setting("routes.seeds"): str(sorted(config.routes.seeds)),
             **{PartKey(Part.ROUTE, route.id): digest(route.model_dump_json(include=_AS_READ)) for route in routes},
             **{PartKey(Part.ROUTE_XML, route.id): route.digest for route in routes},
-            **self.settings(config.mask()),
+            **self.settings(),
         }
         if config.routes.order_seed:
             parts[setting("routes.order_seed")] = str(config.routes.order_seed)
@@ -48,17 +49,23 @@ class Plan:
             parts[PartKey(Part.AGENT_FILE, name)] = digest(agent.file.read_bytes() if agent.file.is_file() else b"")
         return parts
 
-    def settings(self, mask: Mask | None) -> Fingerprint:
+    def tables(self) -> dict[str, dict[str, Any]]:
         """Keys at their defaults are left out, so that a release that adds a key resumes older runs."""
-        free = {"python", "file", "wall_game", "checkpoints", "debug_output"}
+        free = {"python", "file", "wall_game", "checkpoints", "debug_output", "ignore"}
         tables = {"runner": self.config.runner.model_dump(mode="json", exclude_defaults=True, exclude={"python"})}
         for name, agent in self.config.agents.items():
             tables[f"agents.{name}"] = agent.model_dump(mode="json", exclude_defaults=True, exclude=free)
-        parts = {}
-        for table, values in tables.items():
-            for key, value in (_without_secrets(values, mask) if mask else values).items():
-                text = json.dumps(value, sort_keys=True)
-                parts[setting(f"{table}.{key}")] = digest(text) if isinstance(value, dict) else text
+        return tables
+
+    def settings(self) -> Fingerprint:
+        """A credential is left out, so that it may be replaced or moved to the shell. What looks secret is digested."""
+        parts, mask = {EACH_VARIABLE: "true"}, self.config.mask()
+        for table, values in without_credentials(self.tables()).items():
+            env = values.pop("env", {}).items()
+            parts |= {setting(f"{table}.env.{name}"): stated_value(name, value) for name, value in env if value != MASK}
+            for key, value in values.items():
+                text, is_shown = json.dumps(value, sort_keys=True), mask.within(value) == value
+                parts[setting(f"{table}.{key}")] = text if is_shown and not isinstance(value, dict) else digest(text)
         return parts
 
     def narrowed(self, agents: Collection[str], routes: Collection[str], seeds: Collection[int]) -> "Plan":
@@ -77,15 +84,9 @@ class Plan:
         self.routes.update(larger.routes)
 
 
-def _without_secrets(table: dict[str, Any], mask: Mask) -> dict[str, Any]:
-    """A secret variable is left out, so that it may also be added, or moved to the shell."""
-    masked: dict[str, Any] = mask.within(table)
-    env = {name: value for name, value in masked.pop("env", {}).items() if value != MASK}
-    return masked | ({"env": env} if env else {})
-
-
-def load_plan(path: Path) -> Plan:
-    config = load_config(path)
+def load_plan(path: Path, earlier: Mapping[str, Any] | None = None) -> Plan:
+    """`earlier` has the agents' tables as the log of a run holds them, if this is to go on with that run."""
+    config = load_config(path, earlier)
     stated, whole = config.routes, read_route_set(config.routes.file)
     try:
         routes = narrow(whole.routes, stated.only, stated.skip, stated.towns, stated.scenarios)

@@ -14,7 +14,7 @@ from loopd.config.runner import RunnerSettings
 from loopd.config.simulator import MAX_SLOTS, Endpoint, Ports, SimulatorSettings
 from loopd.config.table import CommandLine, ConfigPath, ConfigTable, OneOrMore
 from loopd.config.timeouts import Timeouts
-from loopd.contract.secrets import MASK, Mask, mask_for
+from loopd.contract.secrets import MASK, Mask, is_random, mask_for
 
 Name = Annotated[str, BeforeValidator(lambda value: str(value).strip() if type(value) in (int, str) else value)]
 Names = Annotated[list[Name], BeforeValidator(lambda stated: [stated] if isinstance(stated, str) else stated)]
@@ -147,5 +147,8 @@ class Config(ConfigTable):
         return dict(self.mask().within(settings))
 
     def mask(self) -> Mask:
-        """For the secrets of this config and of the shell."""
-        return mask_for(self.model_dump(mode="json"))
+        """For the secrets of this config and of the shell. In `env`, one may have any name."""
+        values = [*self.runner.env.values(), *(value for agent in self.agents.values() for value in agent.env.values())]
+        shells = [agent.shell for agent in self.agents.values()]
+        keys = (value for value in values if "/" not in value and is_random(value))
+        return Mask([*mask_for(self.model_dump(mode="json"), shells).spellings, *keys])

@@ -54,6 +54,8 @@ class Timeouts(ConfigTable):
     """The model server keeps dialling. Default: twice `connect` + `load`."""
     attempt: Seconds | None = None
     """A whole attempt, on the wall clock. Default: no limit, as the rules end every route in game time."""
+    exit: Seconds = 30
+    """A model server runs its exit hooks and closes its files."""
     kill: Seconds = 5
     """A process ends after SIGTERM, before it gets SIGKILL."""
 

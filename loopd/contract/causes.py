@@ -84,7 +84,7 @@ class Cause(Word):
     SUSPECT = "suspect", _VOID, "There are signs that an autopilot drove. If they mislead, use `loopd accept`."
     REACHED = "reached", (Outcome.VOID, "model"), "The agent needs the simulator, which a model server lacks. It goes on in process."
     NOT_IN_PROCESS = "not_in_process", _VOID, "The agent needs the simulator, and does not import in `runner.python`. Set that key."
-    MODEL_CHANGED = "model_changed", (Outcome.VOID, "model"), "A file or variable of the agent, or the simulator's version, changed. Restore it, or use `loopd accept --changes`."
+    MODEL_CHANGED = "model_changed", (Outcome.VOID, "model"), "A file of the agent, or the simulator's version, changed. Restore it, or use `loopd accept --changes`."
     SYNC_LOST = "sync_lost", _VOID, "The simulator left synchronous mode. Look for another client."
     OVERRIDE_FAILED = "override_failed", _VOID, "A key of `[runner]` has no effect on this evaluator. Remove it."
     EVALUATOR_CHANGED = "evaluator_changed", _VOID, "A file of the evaluator changed during the run. Restore the checkout."

@@ -1,47 +1,44 @@
-"""An agent's inputs: the files that it loads, the shell variables that it reads, and the simulator's version.
-
-Each input has a name and a digest. A file's name is its path, and a variable's is `$NAME`.
-"""
+"""What makes up a model: its code, the files that it reads, and the simulator's version. Each has a digest."""
 
 from __future__ import annotations
 
+import fnmatch
 import hashlib
 import os
 import re
+from collections import defaultdict
 from dataclasses import dataclass, field
-
-from loopd.contract.secrets import Mask, is_secret_name
+from pathlib import Path
+from typing import Callable, Iterable
 
 LOADED = "loaded"
-"""The topic of the note whose data is a `InputsLoaded`."""
+"""The topic of the note whose data is an `InputsLoaded`."""
 SIMULATOR = "the simulator's version"
+PINNED = "pinned"
+"""The folder of a run that keeps its agents' code, each file under its digest."""
 LARGE_BYTES = 2**20
 """A file of this size is digested only when its `file_state` is new. A smaller one is digested each time."""
-
-_OF_THE_SESSION = re.compile(
-    r"(SLURM|SBATCH|SRUN|PBS|LSB|LSF|SGE|JOB|OMPI|PMIX?|TORCHELASTIC|MASTER|SSH|TMUX|XDG|DBUS|LC|TERM|VSCODE|LOOPD)(_.*)?"
-    r"|.*_VISIBLE_DEVICES|GPU_(RANK|ID|DEVICE_ORDINAL)|(LOCAL_|NODE_)?RANK|(LOCAL_)?WORLD_SIZE|(.*_)?(PORT|PROXY)"
-    r"|HOST(NAME)?|USER|LOGNAME|SHELL|SHLVL|(OLD)?PWD|PATH|TE?MP(DIR)?|LANG|STY|WINDOW(ID)?|(WAYLAND_)?DISPLAY|XAUTHORITY"
-    r"|COLUMNS|LINES|COLORTERM|(NO|FORCE)_COLOR|_",
-    re.IGNORECASE,
-)
+WEIGHTS = (
+    ".pth", ".pt", ".ckpt", ".safetensors", ".bin", ".onnx", ".h5", ".keras", ".gguf", ".pth.tar", ".pt2", ".pb",
+    ".engine", ".trt", ".tflite", ".msgpack", ".pdparams",
+)  # fmt: skip
 
 
-@dataclass(frozen=True)
-class KnownInputs:
-    """What an agent's counted attempts have loaded."""
+def matcher(patterns: Iterable[str]) -> re.Pattern[str]:
+    return re.compile("|".join(map(fnmatch.translate, patterns)) or "(?!)")
 
-    inputs: dict[str, str] = field(default_factory=dict)
-    large: dict[str, str] = field(default_factory=dict)
-    """The digests of large files, by `file_state`."""
-    own: list[str] = field(default_factory=list)
-    """Files that the agent writes itself, such as caches and logs."""
-    first: list[str] = field(default_factory=list)
-    """The files of its first counted attempt."""
-    since: float = 0
-    """When that attempt began."""
-    revision: int = 0
-    """How many changes the user has accepted."""
+
+_NOT_INPUTS = matcher(re.findall(r"(?m)^\*.*", Path(__file__).with_name("not_inputs.txt").read_text()))
+
+
+def is_of_a_model(path: str) -> bool:
+    return path.endswith(WEIGHTS) or not _NOT_INPUTS.match(path)
+
+
+def ignored(patterns: Iterable[str], homes: Iterable[object]) -> re.Pattern[str]:
+    """For `ignore`: a pattern with a slash starts at one of `homes`. One that names a folder covers its files."""
+    whole = [os.path.join(str(home) if "/" in one.rstrip("/") else "*", one) for home in homes for one in patterns]
+    return matcher(os.path.normpath(one) + below for one in whole for below in ("", "/*"))
 
 
 @dataclass(frozen=True)
@@ -50,32 +47,75 @@ class InputsLoaded:
 
     inputs: dict[str, str] = field(default_factory=dict)
     large: dict[str, str] = field(default_factory=dict)
+    """The digests of large files, by `file_state`."""
     own: list[str] = field(default_factory=list)
+    """Files that the agent writes itself, such as caches and logs."""
     appeared: dict[str, float] = field(default_factory=dict)
-    """For each file that the baseline lacks, when it was last written or renamed."""
+    """For each file that the baseline lacks, the time since when the agent may have had it."""
     unread: list[str] | None = None
-    """If a file appeared, those of `KnownInputs.first` that were not loaded. None if it was given no baseline."""
+    """If a file appeared or is gone, the baseline's files that were not loaded. None if it was given no baseline."""
+    gone: list[str] = field(default_factory=list)
+    """Those of the first weights that no longer exist."""
+    made: dict[str, str] = field(default_factory=dict)
+    """Files that were written after the attempt began, and then read. They are scratch files, or downloads."""
+    code: dict[str, str] = field(default_factory=dict)
+    """The modules that it imported, with the agent's file first."""
+    pinned: str = ""
+    """The digest of a table of those and all others that it could import."""
+    revision: int | None = None
+    """That of its baseline."""
 
 
-def is_compared(variable: str) -> bool:
-    """Variables of the job and the terminal differ between honest attempts. A secret's digest must not be logged."""
-    return not (_OF_THE_SESSION.fullmatch(variable) or is_secret_name(variable))
+@dataclass(frozen=True)
+class KnownInputs:
+    """What an agent's counted attempts have loaded. The fields are as in `InputsLoaded`."""
+
+    inputs: dict[str, str] = field(default_factory=dict)
+    large: dict[str, str] = field(default_factory=dict)
+    own: list[str] = field(default_factory=list)
+    made: dict[str, str] = field(default_factory=dict)
+    code: dict[str, str] = field(default_factory=dict)
+    pinned: str = ""
+    first: list[str] = field(default_factory=list)
+    """The files of its first counted attempt, less those that are named after that route."""
+    since: float = 0
+    """When that attempt began."""
+    revision: int = 0
+    """How many changes the user has accepted."""
 
 
-def variable_digest(value: str | None) -> str:
-    """A password within the value, as in a URL, may change."""
-    return "unset" if value is None else hashlib.sha256(os.fsencode(Mask()(value))).hexdigest()[:16]
+def named_after(path: str, route: str, town: str) -> str:
+    """A pattern for the route's id, or else its town, if the file's own name holds it. A short id may be an epoch's."""
+    of_route = rf"(?<!\d){re.escape(route)}" if len(route) > 3 else rf"route[\W_]?0*{re.escape(route)}"
+    patterns = (rf"(?i){word}(?!\d)" for word in (of_route, re.escape(town)) if word)
+    return next((pattern for pattern in patterns if re.search(pattern, os.path.basename(path))), "")
 
 
 def file_state(status: os.stat_result) -> str:
     return f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
 
 
+def digest_of(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
+
+
 def file_digest(descriptor: int) -> str:
-    digest, offset = hashlib.sha256(), 0
-    while True:
-        block = os.pread(descriptor, 2**23, offset)
-        if not block:
-            return digest.hexdigest()[:16]
-        digest.update(block)
-        offset += len(block)
+    """It closes the file."""
+    digest = hashlib.sha256()
+    with open(descriptor, "rb") as file:
+        for block in iter(lambda: file.read(2**23), b""):
+            digest.update(block)
+    return digest.hexdigest()[:16]
+
+
+def reached_from(texts: Iterable[str], files: Iterable[str], text_of: Callable[[str], str]) -> dict[str, str]:
+    """The Python files that these texts may import, also through one another, with the text of each."""
+    found: dict[str, str] = {}
+    waiting, by_name = list(texts), defaultdict(list)
+    for path in map(Path, files):
+        by_name[path.parent.name if path.stem == "__init__" else path.stem].append(str(path))
+    for text in waiting:
+        for name in re.findall(r"\w+", " ".join(re.findall(r"(?:\bimport|\bfrom|\s-m) +(\([^)]*|[\w., ]+)", text))):
+            found.update((path, text_of(path)) for path in by_name[name])
+            waiting += map(found.__getitem__, by_name.pop(name))
+    return found

@@ -7,6 +7,9 @@ from typing import Any
 
 from loopd.contract.inputs import KnownInputs
 
+END_SIGNAL = 47
+"""A real-time signal, which no library uses. It asks a model server to end in order."""
+
 
 @dataclass(frozen=True)
 class TimeoutSpec:
@@ -31,6 +34,7 @@ class AgentSpec:
     bypass_constructor: bool
     keep: list[str]
     debug_output: bool = True
+    ignore: list[str] = field(default_factory=list)
 
     @property
     def lacks_save_path(self) -> bool:
@@ -103,6 +107,8 @@ class RouteJob:
     record_ticks: int = 0
     record_megabytes: float = 0
     baseline: KnownInputs = field(default_factory=KnownInputs)
+    pins: str = ""
+    """The folder that keeps the agents' code."""
 
 
 @dataclass(frozen=True)
@@ -112,7 +118,8 @@ class WatchJob:
     """The programs' arguments, and the values of their variables."""
     settings: list[str]
     """Texts in which a path names an input."""
-    ignored: list[str]
+    provided: list[str]
+    ignore: list[str]
     baseline: KnownInputs
 
 
@@ -146,6 +153,8 @@ class ReplayJob:
     folder: str
     ticks: int | None
     model_fd: int
+    baseline: KnownInputs = field(default_factory=KnownInputs)
+    pins: str = ""
 
 
 @dataclass(frozen=True)

@@ -70,7 +70,10 @@ class Tick:
 
 @dataclass(frozen=True)
 class Alive:
-    """A worker's first line. Its pid is not the child's when the interpreter is behind a wrapper."""
+    """A worker's first line. Its pid is not the child's when the interpreter is behind a wrapper.
+
+    A model server sends it again when it begins to end.
+    """
 
     event: ClassVar[str] = "alive"
     pid: int

@@ -11,11 +11,13 @@ import os
 import re
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import Any, Iterable, Iterator
+from typing import Any, Callable, Iterable, Iterator
 from urllib.parse import quote, quote_plus, unquote
 
 MASK = "***"
 RUN_TOKEN = "LOOPD_TOKEN"
+
+_Test = Callable[[str, str], bool]
 
 SHORTEST = 6
 """A shorter secret is masked only beside its name. Elsewhere it could not be told from ordinary text."""
@@ -28,6 +30,8 @@ _CLEAR = re.compile(
     r"(token|secret|passw(or)?d|passphrase|credentials?|authorization|webhook|apikey)( |$)"
     r"|\b(api|access|app|auth|private|licen[cs]e|wandb) ?key\b|\b(db|smtp|user) (pass|pwd)\b"
 )
+_CREDENTIAL = re.compile(r"token$|secret|pass|pwd|credential|auth|webhook|(api|access|app|private|licen.e|wandb) ?key")
+_OF_A_MODEL = re.compile(r"\b(eos|bos|pad|unk|sep|cls|mask|stop|start|end|special|image|action|query|first|last)\b")
 _VAGUE = re.compile(r"\b(key|pass|pwd|auth|cookie|sig|signature|dsn|pat|session)\b")
 _ABOUT_A_SECRET = re.compile(r"\b(file|path|dir|sock|len|length|size|dim|count|limit|budget|type|mode|name|error)$")
 _SETTING = re.compile(r"true|false|yes|no|on|off|none|null|-?[\d.]{1,7}|<.*>|\$\{?\w+\}?|\{\w+\}|\*+", re.IGNORECASE)
@@ -52,16 +56,6 @@ _PLACES = [
 ]
 
 
-_SECRET_FILE = re.compile(
-    r"\.?(netrc|(hf_|access_|auth_)?token|stored_tokens|credentials|secrets?|(\w+_)?api_?key)(\.txt|\.json)?",
-    re.IGNORECASE,
-)
-
-
-def is_secret_file(path: str) -> bool:
-    return bool(_SECRET_FILE.fullmatch(os.path.basename(path)))
-
-
 def _words(name: str) -> str:
     words = " ".join(_WORD.findall(name)).lower()
     return "" if name in ("PWD", "OLDPWD") or _ABOUT_A_SECRET.search(words) else words
@@ -82,24 +76,39 @@ def is_secret(name: str, value: str) -> bool:
     return len(value) >= SHORTEST if name.isupper() else bool(_RANDOM.fullmatch(value))
 
 
+def is_credential(name: str, value: str) -> bool:
+    """Only these may change in a run. `STATE_DICT_KEY=model_ema` and `EOS_TOKEN=end` are masked, but are settings."""
+    if not is_secret(name, value):
+        return False
+    return bool(_CREDENTIAL.search(_words(name)) and not _OF_A_MODEL.search(_words(name))) or is_random(value)
+
+
+def is_random(value: str) -> bool:
+    """Whether it has a long run of letters and digits, as a key has and a word or a file's name has not."""
+    return not os.path.exists(value) and any(
+        len(word) >= 12 and not word.isdigit() and (len(re.findall(r"\d", word)) > 2 or len(word) >= 24)
+        for word in re.split(r"[^A-Za-z\d]", value)
+    )
+
+
 def may_be_secret(name: str, value: str) -> bool:
     """For a value that need not be shown at all, and is better left out when in doubt."""
-    is_random = any(
+    is_long = any(
         _RANDOM.fullmatch(word) or (len(word) >= 24 and word.isalpha()) for word in re.split(r"[^\w-]", value)
     )
-    return is_secret_name(name) or is_secret_name(value) or is_random or Mask()(value) != value
+    return is_secret_name(name) or is_secret_name(value) or is_long or Mask()(value) != value
 
 
-def _spans(text: str) -> Iterable[tuple[int, int]]:
-    return _remembered_spans(text) if len(text) <= _JUDGED_CHARACTERS else _find_spans(text)
+def _spans(text: str, is_hidden: _Test = is_secret) -> Iterable[tuple[int, int]]:
+    return (_remembered_spans if len(text) <= _JUDGED_CHARACTERS else _find_spans)(text, is_hidden)
 
 
 @lru_cache(4096)
-def _remembered_spans(text: str) -> list[tuple[int, int]]:
-    return list(_find_spans(text))
+def _remembered_spans(text: str, is_hidden: _Test) -> Iterable[tuple[int, int]]:
+    return list(_find_spans(text, is_hidden))
 
 
-def _find_spans(text: str) -> Iterator[tuple[int, int]]:
+def _find_spans(text: str, is_hidden: _Test) -> Iterable[tuple[int, int]]:
     """Where the text itself shows that there is a secret."""
     for pattern in _PLACES:
         yield from (match.span(1) for match in pattern.finditer(text))
@@ -114,7 +123,7 @@ def _find_spans(text: str) -> Iterator[tuple[int, int]]:
         word = value[value.lastindex]
         in_query = text.endswith(("?", "&"), 0, named.start())
         is_prose = gap == ": " and name.isalpha() and name.islower() and word.isalpha()  # "invalid token: expired"
-        if not is_prose and is_secret(name.upper() if in_query else name, word):
+        if not is_prose and is_hidden(name.upper() if in_query else name, word):
             whole = _VALUE.match(text, named.end()) or value
             start, masked_to = whole.span(whole.lastindex or 0)
             yield start, masked_to
@@ -147,13 +156,14 @@ def secrets_in(content: Any, name: str = "") -> Iterator[str]:
 class Mask:
     """Hides what looks secret, and these secrets wherever they are: also encoded for a URL, escaped, or cut short."""
 
-    def __init__(self, secrets: Iterable[str] = ()) -> None:
+    def __init__(self, secrets: Iterable[str] = (), is_hidden: _Test = is_secret) -> None:
+        self._is_hidden = is_hidden
         self.spellings = sorted({each for secret in secrets for each in _spellings(secret) if len(each) >= SHORTEST})
 
     def __call__(self, text: str) -> str:
         pieces: list[str] = []
         shown_from = 0
-        for start, end in sorted([*_spans(text), *self._known(text)]):
+        for start, end in sorted([*_spans(text, self._is_hidden), *self._known(text)]):
             if start > shown_from or not pieces:
                 pieces += [text[shown_from:start], MASK]
             shown_from = max(shown_from, end)
@@ -162,7 +172,7 @@ class Mask:
     def within(self, content: Any, name: str = "") -> Any:
         """A copy of a text, or of tables and lists of texts."""
         if type(content) is str:  # and not a word of an enumeration
-            return MASK if is_secret(name, content) else self(content)
+            return MASK if self._is_hidden(name, content) else self(content)
         if isinstance(content, Mapping):
             return {key: self.within(item, named) for key, named, item in _named(content)}
         if type(content) in (list, tuple):
@@ -188,6 +198,11 @@ def _spellings(secret: str) -> Iterator[str]:
     raw = secret.encode("utf-8", "backslashreplace")
     yield from (secret, unquote(secret), quote(raw), quote(raw, safe=""), quote_plus(raw))
     yield from (json.dumps(secret)[1:-1], repr(secret)[1:-1], *map(str.strip, secret.splitlines()))
+
+
+def without_credentials(content: Any) -> Any:
+    """The form in which settings are compared. Unlike a mask, it does not depend on the shell."""
+    return Mask((), is_credential).within(content)
 
 
 def mask_for(*contents: Any) -> Mask:

@@ -56,6 +56,8 @@ class Extend(Frozen):
     request: Literal["extend"] = "extend"
     config: str
     """An absolute path."""
+    shell: dict[str, str] | None = None
+    """The variables of the shell that the user typed in."""
 
 
 class AcceptChanges(Frozen):

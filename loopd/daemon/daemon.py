@@ -12,13 +12,17 @@ from functools import partial
 from pathlib import Path
 
 from loopd import __version__
+from loopd.config.environment import is_of_the_session
+from loopd.config.expansion import SHELL
 from loopd.contract.causes import Cause, Failure
 from loopd.contract.words import Wait
 from loopd.control import channel, requests
 from loopd.daemon.moved_logs import following_moves
 from loopd.daemon.notifier import NOTIFY_SECONDS, notify
 from loopd.daemon.opening import extend
+from loopd.daemon.opening.changed_agents import refuse_changed_agents
 from loopd.daemon.opening.open_run import OpenRun, checked_runner
+from loopd.daemon.opening.run_settings import store_settings
 from loopd.daemon.recovery.outage_alerts import POLL, Patience
 from loopd.daemon.scheduler import Scheduler
 from loopd.errors import InputError, RefusedRun
@@ -235,7 +239,7 @@ class Daemon:
                 return f"Going to {count(slots, 'slot')}.{self._end_auto()}"
             case requests.Extend():
                 async with self._extending:
-                    return await self._extend(Path(request.config))
+                    return await self._extend(Path(request.config), request.shell or dict(os.environ))
         events, answer = requests.correct(self._state, request)
         for event in events:
             self._deliver(event)
@@ -243,16 +247,24 @@ class Daemon:
         await self._writer.flush()
         return answer
 
-    async def _extend(self, config: Path) -> str:
-        log = self._run.log
-        runner, warnings = await asyncio.to_thread(checked_runner, config, log.parent, set(self._state.routes))
-        added = await asyncio.to_thread(extend.extension, log, self._state.header, runner)
+    async def _extend(self, config: Path, shell: dict[str, str]) -> str:
+        log, state = self._run.log, self._state
+        SHELL.set(shell)  # for this request's task alone
+        runner, warnings = await asyncio.to_thread(checked_runner, config, log.parent, state, extending=True)
+        added = await asyncio.to_thread(extend.extension, log, state, runner)
         if added is None:
             return f"{config} adds nothing to {log.stem}."
         if any(runner.plan.config.agents[name].by_hand for name in added.agents):
             raise InputError("A live run cannot gain an agent that is served by hand. Stop the run, then extend it.")
         if self._stop.done() or not self._scheduler.slots.working():
             raise InputError(f"{log}: its daemon is just starting or ending. Try again in a moment.")
+        own = (name for name in os.environ | shell if not is_of_the_session(name))
+        differing = {name: shell.get(name) for name in own if shell.get(name) != os.environ.get(name)}
+        for name in added.agents:
+            runner.plan.config.agents[name].shell.update(differing)
+        gone = {name for name in extend.to_drive(state, runner, extending=True) if runner.agent(name).is_gone}
+        refuse_changed_agents(log, state, runner, gone)
+        store_settings(self._folder, runner.plan.config, state)
         if self._jobs:
             self._jobs.publish(runner.plan)
         self._plan.take_in(runner.plan)

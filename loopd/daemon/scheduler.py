@@ -20,7 +20,7 @@ from loopd.daemon.recovery.void_warm_results import warm_results_to_void
 from loopd.daemon.slot_pool import Deliver, Retire, SlotPool, SlotTask
 from loopd.errors import Refusal
 from loopd.journal import events as ev
-from loopd.journal.facts import DroveWarm
+from loopd.journal.facts import ChildKilled, DroveWarm
 from loopd.journal.state import Attempt, RunState
 from loopd.journal.task_status import SkippedByUser, Waiting
 from loopd.journal.values import Task
@@ -214,7 +214,9 @@ class Scheduler:
         if not isinstance(reply, Ended):
             reply = Ended(evidence=Evidence(cut_short=reply.failure, driver=attempt.driver))
         route, baseline = self._state.routes[attempt.task.route], self._state.baselines[attempt.task.agent]
-        ending = judge(reply.evidence, changes(baseline, attempt.loaded, route.id, route.town))
+        killed = "; ".join(fact.text for fact in attempt.stated(ChildKilled))
+        evidence = reply.evidence.model_copy(update={"killed_child": killed})
+        ending = judge(evidence, changes(baseline, attempt.loaded, route.id, route.town))
         seen = {name: getattr(reply, name) for name in ("phase", "ticks", "trace_digest", "place", "memory")}
         return ev.AttemptEnded.of(**ending._asdict(), **seen, driver=reply.evidence.driver)
 
@@ -224,8 +226,9 @@ class Scheduler:
         self._checks_under_way += 1
         try:
             if (slot := await ready) and references and not self._state.reuse[agent].failed_after:
+                folder, baseline = attempt.started.folder, self._state.baselines[agent]
                 request = CheckRequest(
-                    attempt=attempt.id, agent=agent, folder=attempt.started.folder, reference=references[0]
+                    attempt=attempt.id, agent=agent, folder=folder, reference=references[0], baseline=baseline
                 )
                 if failed := await slot.check_reuse(request):
                     text = f"The reuse check of {agent} could not be made, and is put off: {failed.failure.detail}"

@@ -1,41 +1,65 @@
-"""How an agent's baseline follows from the log."""
+"""How an agent's baseline follows from the log, and how its files stand now."""
 
-from collections.abc import Collection
+import os
+from contextlib import suppress
 from dataclasses import replace
+from functools import lru_cache
 
-from loopd.contract.inputs import SIMULATOR, InputsLoaded, KnownInputs
+from loopd.contract.inputs import SIMULATOR, InputsLoaded, KnownInputs, file_digest, file_state, named_after
+from loopd.journal.events import ChangesAccepted
 from loopd.journal.facts import SimulatorMet
 
 
 def with_fact(loaded: InputsLoaded, fact: InputsLoaded | SimulatorMet) -> InputsLoaded:
     """What an attempt has loaded, once this is known. The simulator's version counts as an input."""
     if isinstance(fact, SimulatorMet):
-        inputs = loaded.inputs | ({SIMULATOR: fact.version} if fact.version else {})
-        return InputsLoaded(inputs, loaded.large, loaded.own, loaded.appeared, loaded.unread)
-    return replace(
-        fact, inputs=fact.inputs | {name: loaded.inputs[name] for name in loaded.inputs.keys() & {SIMULATOR}}
-    )
+        return InputsLoaded({SIMULATOR: fact.version}) if fact.version else loaded
+    return replace(fact, inputs=fact.inputs | {name: loaded.inputs[name] for name in {SIMULATOR} & {*loaded.inputs}})
 
 
-def extended(baseline: KnownInputs, loaded: InputsLoaded, began: float) -> KnownInputs:
-    """With what a counted attempt loaded. Only `without` lets a digest be replaced."""
-    if loaded.inputs.keys() <= baseline.inputs.keys() and not (loaded.large or loaded.own):
+def extended(baseline: KnownInputs, loaded: InputsLoaded, began: float, route: str = "", town: str = "") -> KnownInputs:
+    """With what a counted attempt loaded. Only `accepted` lets a digest be replaced."""
+    adds = loaded.inputs.keys() - baseline.inputs.keys() or loaded.large or loaded.own or loaded.made or loaded.code
+    if not adds or loaded.revision not in (None, baseline.revision):
         return baseline
-    own = {*baseline.own, *loaded.own}
-    inputs = {name: digest for name, digest in (loaded.inputs | baseline.inputs).items() if name not in own}
-    is_settled = baseline.first and all(name in baseline.inputs for name in baseline.first)
-    first = baseline.first if is_settled else list(dict.fromkeys([*baseline.first, *loaded.inputs]))
+    own, code = {*baseline.own, *loaded.own}, baseline.code | loaded.code | baseline.code
+    fresh = {path for path in baseline.made if path in loaded.inputs}
+    inputs = {name: digest for name, digest in (loaded.inputs | baseline.inputs).items() if name not in own | fresh}
+    files = [path for path in inputs if path.startswith("/") and not named_after(path, route, town)]
     return replace(
         baseline,
         inputs=inputs,
         large=baseline.large | loaded.large,
         own=sorted(own),
-        first=[name for name in first if name in inputs and name.startswith("/")],
-        since=baseline.since if is_settled else began,
+        made={path: digest for path, digest in (baseline.made | loaded.made).items() if path not in own},
+        code=code,
+        pinned=baseline.pinned or loaded.pinned,
+        first=[path for path in baseline.first if path in inputs] if baseline.since else files,
+        since=baseline.since or (began if files or code else 0),
     )
 
 
-def without(baseline: KnownInputs, names: Collection[str]) -> KnownInputs:
-    """After the user accepted that these changed. The next counted attempt gives their new digests."""
-    inputs = {name: digest for name, digest in baseline.inputs.items() if name not in names}
-    return replace(baseline, inputs=inputs, revision=baseline.revision + 1)
+def accepted(baseline: KnownInputs, event: ChangesAccepted) -> KnownInputs:
+    """The next counted attempt says what the model is now."""
+    kept = {} if event.anew else {name: old for name, old in baseline.inputs.items() if name not in event.changed}
+    return KnownInputs(kept, baseline.large, baseline.own, revision=baseline.revision + 1)
+
+
+def digest_now(path: str, baseline: KnownInputs) -> str | None:
+    """None if the file is gone."""
+    with suppress(OSError):
+        state = file_state(os.stat(path))
+        return baseline.large.get(state) or _digest(path, state)
+    return None
+
+
+@lru_cache(maxsize=10_000)  # Views ask several times a second.
+def _digest(path: str, state: str) -> str:
+    return file_digest(os.open(path, os.O_RDONLY | os.O_NONBLOCK))
+
+
+def edited_code(baseline: KnownInputs) -> list[str]:
+    """The pinned files that differ on this host now. None does if the agent's folder is not here at all."""
+    if not any(map(os.path.isdir, map(os.path.dirname, baseline.code))):
+        return []
+    return [path for path, digest in baseline.code.items() if digest_now(path, baseline) != digest]

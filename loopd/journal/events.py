@@ -371,6 +371,8 @@ class ChangesAccepted(BaseEvent):
     reason: str
     fingerprint: Named[Fingerprint] = {}
     """The parts of the run's fingerprint that this replaces."""
+    anew: bool = False
+    """All that was known of the model is dropped, and not only what is `changed`."""
 
 
 Event = (

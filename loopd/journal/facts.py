@@ -83,6 +83,11 @@ class SimulatorSurvived(_Shown):
 
 
 @dataclass(frozen=True, slots=True)
+class ChildKilled(_Shown):
+    """A process that the agent had started was killed from outside."""
+
+
+@dataclass(frozen=True, slots=True)
 class TraceIncomplete:
     """A write to the attempt's trace failed."""
 
@@ -179,7 +184,7 @@ Passing = ModelDialled | ProgramPrinted
 
 Fact = (
     InputsLoaded | SimulatorMet | ScenariosBuilt | DroveWarm | ReuseChecked | OutageChanged | SimulatorSurvived
-    | TraceIncomplete | Stamp | Unreadable | Reported | Compared | Passing
+    | ChildKilled | TraceIncomplete | Stamp | Unreadable | Reported | Compared | Passing
 )  # fmt: skip
 
 _TYPES: dict[str, type[Fact]] = {
@@ -190,6 +195,7 @@ _TYPES: dict[str, type[Fact]] = {
     "reuse": ReuseChecked,
     "outage": OutageChanged,
     "survivor": SimulatorSurvived,
+    "child_killed": ChildKilled,
     "trace": TraceIncomplete,
     "profile": StepCosts,
     "junction": JunctionMeasured,
@@ -235,6 +241,11 @@ def fact_of(note: Note, topics: Container[str] = _TYPES) -> Fact | None:
     except ValueError:
         return Unreadable()
     return fact
+
+
+def is_compared(model: object) -> bool:
+    """Whether it is a note whose data is compared, and so must never be masked. It holds only paths and digests."""
+    return isinstance(model, Note) and model.topic == LOADED
 
 
 def stamp_of(note: Note, fact: Fact | None) -> Stamp | None:

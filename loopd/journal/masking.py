@@ -16,6 +16,7 @@ from pydantic import BaseModel
 from loopd.contract.causes import Failure
 from loopd.contract.encoding import encodable
 from loopd.contract.secrets import Mask, mask_for, private
+from loopd.journal.facts import is_compared
 from loopd.text import Mark, without_colours
 
 DIGESTS = "secrets.digests"
@@ -41,7 +42,7 @@ def _is_fixed(kind: Any) -> bool:
 
 def masked(fact: Model, mask: Mask) -> Model:
     """An event, or any other model, with its text fit to be stored and shared."""
-    kept = fields_with(Mark.UNMASKED, type(fact))
+    kept = fields_with(Mark.UNMASKED, type(fact)) | ({"data"} if is_compared(fact) else set())
     changes = {name: new for name, old in fact if old and name not in kept and (new := _masked(old, mask)) != old}
     return fact.model_copy(update=changes) if changes else fact
 

@@ -396,16 +396,14 @@ class RunState:
 
     def _enter_inputs(self, attempt: Attempt) -> None:
         """Only a counted attempt binds the later ones. Any attempt can show which files the agent writes itself."""
-        agent, loaded = (
-            attempt.task.agent,
-            attempt.loaded if attempt.may_count else InputsLoaded(own=attempt.loaded.own),
-        )
-        self.baselines[agent] = baselines.extended(self.baselines[agent], loaded, attempt.started.utc)
+        (agent, route, _), began = attempt.task, attempt.started.utc
+        loaded = attempt.loaded if attempt.may_count else InputsLoaded(own=attempt.loaded.own)
+        self.baselines[agent] = baselines.extended(self.baselines[agent], loaded, began, route, self.routes[route].town)
 
     def _accept_changes(self, event: ev.ChangesAccepted) -> None:
         self.accepted_changes.append(event)
         self.header = self.header.model_copy(update={"fingerprint": self.header.fingerprint | event.fingerprint})
-        self.baselines[event.agent] = baselines.without(self.baselines[event.agent], event.changed)
+        self.baselines[event.agent] = baselines.accepted(self.baselines[event.agent], event)
         if self.changed.pop(event.agent, None):
             self._take_up_again([event.agent])
 

@@ -1,11 +1,12 @@
 """Reading what earlier releases stored. Each function gives what today's release would have written."""
 
 import json
+import os
 import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from loopd.config.fingerprint import DIGEST, Fingerprint, Part, PartKey, digest, setting
+from loopd.config.fingerprint import DIGEST, EACH_VARIABLE, Fingerprint, Part, PartKey, digest, setting
 from loopd.contract.causes import STATUS_REASONS, Cause
 from loopd.contract.secrets import MASK, Mask
 from loopd.contract.words import StampKind
@@ -70,10 +71,13 @@ def comparable(header: RunStarted, plan: "Plan", now: Fingerprint) -> tuple[Fing
     undigested = [name for name in plan.routes if (Part.ROUTE, name) in stored and (Part.ROUTE_XML, name) not in stored]
     left_out = {PartKey(Part.ROUTE_XML, name) for name in undigested}
     now = {key: value for key, value in now.items() if key not in left_out}
-    mask = plan.config.mask()
-    for key, value in plan.settings(None).items():
-        if key in stored and (stored[key] == value or _differs_only_in_secrets(stored[key], value, mask)):
-            now[key] = stored[key]
+    if EACH_VARIABLE not in stored:
+        mask, new = plan.config.mask(), plan.settings()
+        masked = {key: value for key, value in _settings(plan, mask).items() if key in now or key.name.endswith(".env")}
+        now = {key: value for key, value in now.items() if key not in new} | masked
+        for key, value in _settings(plan, None).items():
+            if key in stored and (stored[key] == value or _differs_only_in_secrets(stored[key], value, mask)):
+                now[key] = stored[key]
     if _ROUTE_FILE in stored:
         files = dict.fromkeys(plan.routes[name].file for name in undigested)
         now[_ROUTE_FILE] = digest(b"".join(file.read_bytes() for file in files))
@@ -82,6 +86,18 @@ def comparable(header: RunStarted, plan: "Plan", now: Fingerprint) -> tuple[Fing
     elif _GNSS not in stored and not header.config.get("runner", {}).get("correct_gnss"):
         now.pop(_GNSS, None)
     return stored, now
+
+
+def _settings(plan: "Plan", mask: Mask | None) -> Fingerprint:
+    """As the second release stored them or, with no mask, the first."""
+    parts = {}
+    for table, stated in plan.tables().items():
+        values = mask.within(stated) if mask else stated
+        env = {name: value for name, value in values.pop("env", {}).items() if value != MASK}
+        for key, value in (values | ({"env": env} if env else {})).items():
+            text = json.dumps(value, sort_keys=True)
+            parts[setting(f"{table}.{key}")] = digest(text) if isinstance(value, dict) else text
+    return parts
 
 
 def _with_route_digests(header: RunStarted) -> Fingerprint:
@@ -103,3 +119,8 @@ def _differs_only_in_secrets(stored: str, now: str, mask: Mask) -> bool:
         return False
     then = json.dumps(mask.within(json.loads(stored)))
     return bool(re.fullmatch(r"""[^\s"&,;]+""".join(map(re.escape, then.split(MASK))), now))
+
+
+def variable_digest(value: str | None) -> str:
+    """The second release logged this, as the input `$NAME`, for each shell variable that an agent read."""
+    return "unset" if value is None else digest(os.fsencode(Mask()(value))).removeprefix(DIGEST)

@@ -3,31 +3,42 @@
 import re
 from pathlib import PurePath
 
-from loopd.contract.inputs import SIMULATOR, InputsLoaded, KnownInputs
+from loopd.contract.inputs import SIMULATOR, WEIGHTS, InputsLoaded, KnownInputs, named_after
+
+UNPINNED = "its code"
+"""The attempt began before another pinned the code, and ran an edit. The next one will not."""
 
 
 def changes(baseline: KnownInputs, loaded: InputsLoaded, route: str = "", town: str = "") -> dict[str, str]:
-    """A phrase for each input of the baseline that has changed, or in whose place another file was loaded."""
+    """A phrase for each part of the model that has changed."""
+    known = baseline.made | baseline.inputs | baseline.code
     found = {
-        name: f"{name} was {known}, and is now {digest}" if name == SIMULATOR else f"{name} changed"
+        name: f"{name} was {known[name]}, and is now {digest}" if name == SIMULATOR else f"{name} changed"
         for name, digest in loaded.inputs.items()
-        if (known := baseline.inputs.get(name, digest)) != digest
+        if known.get(name, digest) != digest
     }
-    unread = [name for name in baseline.first if name not in loaded.inputs] if loaded.unread is None else loaded.unread
-    for new, written in loaded.appeared.items():
-        # A file that was there all along, or is named after this route, is only needed for the first time.
-        if written <= baseline.since or new in baseline.inputs or _is_named_after(new, route, town):
+    if edited := [path for path, digest in loaded.code.items() if known.get(path, digest) != digest]:
+        found |= {UNPINNED if baseline.pinned else edited[0]: f"{edited[0]} was edited before the code was pinned"}
+    if not baseline.since:
+        return found
+    digests = loaded.made | loaded.inputs
+    unread = [path for path in baseline.first if path not in digests] if loaded.unread is None else loaded.unread
+    found |= {path: f"{path} is gone" for path in loaded.gone if known[path] not in digests.values()}
+    # Fresh weights are scratch files if the agent is known to make such.
+    makes_weights = any(path.endswith(WEIGHTS) for path in baseline.made)
+    fresh = {path: baseline.since + 1 for path in loaded.made if path.endswith(WEIGHTS) and not makes_weights}
+    for new, appeared in (fresh | loaded.appeared).items():
+        if new in known or digests[new] in map(known.get, unread):  # It may have moved.
             continue
-        alike = [old for old in unread if old in baseline.inputs and _are_alike(old, new)]
-        if loaded.inputs[new] not in (baseline.inputs[old] for old in alike):
-            found |= {old: f"{new} was loaded in place of {old}" for old in alike[:1]}
+        if of_the_route := named_after(new, route, town):
+            replaced = [old for old in unread if re.search(of_the_route, PurePath(old).name) and _are_alike(old, new)]
+        else:
+            replaced = [old for old in unread if old in baseline.first and _are_alike(old, new)]
+        if replaced and (new.endswith(WEIGHTS) or appeared > baseline.since):
+            found[replaced[0]] = f"{new} was loaded in place of {replaced[0]}"
+        elif appeared > baseline.since and new.endswith((*WEIGHTS, ".py")) and not of_the_route:
+            found[new] = f"{new} is new to the model"
     return found
-
-
-def _is_named_after(path: str, route: str, town: str) -> bool:
-    """A route's id may be a small number, which an epoch's can equal. So a short one must follow the word."""
-    of_route = re.escape(route) if len(route) > 3 else rf"route\W?_?{re.escape(route)}"
-    return bool(town and town.lower() in path.lower()) or bool(re.search(rf"{of_route}(?!\d)", path, re.IGNORECASE))
 
 
 def _are_alike(old: str, new: str) -> bool:

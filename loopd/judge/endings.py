@@ -6,6 +6,7 @@ from typing import NamedTuple
 from loopd.contract.causes import STATUS_REASONS, Cause, Failure
 from loopd.contract.words import Outcome, Wait
 from loopd.formats.results import Record
+from loopd.judge.changes import UNPINNED
 from loopd.judge.evidence import Evidence
 from loopd.judge.machine_errors import MACHINE_ERRORS, machine_cause
 from loopd.text import some
@@ -38,7 +39,8 @@ def judge(evidence: Evidence, changes: dict[str, str] | None = None) -> Ending:
         record = record.model_copy(update={"status": "Failed - Agent crashed"})
     if found.cause.outcome is not Outcome.INFRA_FAULT:
         if changes:
-            return Ending(Cause.MODEL_CHANGED, some(list(changes.values()), 3), record, tuple(changes))
+            lasting = tuple(name for name in changes if name != UNPINNED)
+            return Ending(Cause.MODEL_CHANGED, some(list(changes.values()), 3), record, lasting)
         found = _reason_to_void(evidence) or found
     return Ending(found.cause, found.detail, record)
 
@@ -121,6 +123,8 @@ def _excused(failure: Failure, evidence: Evidence) -> Failure:
     output = evidence.child.last_words if evidence.child and not evidence.failure else ""
     if cause := machine_cause(failure.detail):
         return replace(failure, cause=cause)
+    if evidence.killed_child:
+        return Failure(Cause.MODEL_KILLED, f"{evidence.killed_child}, and then: {failure.detail}")
     if cause := machine_cause(output):
         return Failure(cause, output)
     if evidence.before_first_tick and not (evidence.record and evidence.record.scores.score_route):

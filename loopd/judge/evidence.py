@@ -51,6 +51,8 @@ class Evidence(Frozen):
     """Why the daemon ended the attempt, or could not begin it."""
     child: Exit | None = None
     model: Exit | None = None
+    killed_child: str = ""
+    """Set if a process of the agent's was killed from outside."""
     simulator_death: str = ""
     paused: bool = False
     """The child, the model or the slot itself was paused since the last tick."""

@@ -31,8 +31,11 @@ _SLURM_PROGRAMS = ("sbatch", "scancel", "squeue", "srun")
 _NAME = re.compile(r"""--name[=\s]+["']?([^\s"']+)""")
 
 
-def problems(runner: Runner, logs: Path, begun: Collection[str] = ()) -> list[Problem]:
-    """All that can be found without starting anything. A run that has `begun` on these routes keeps its choices."""
+def problems(runner: Runner, logs: Path, begun: Collection[str] = (), proven: Collection[str] = ()) -> list[Problem]:
+    """All that can be found without starting anything. A run that has `begun` on these routes keeps its choices.
+
+    The files of the agents that are `proven` are not looked at: they are pinned, or no longer needed.
+    """
     plan, recovery = runner.plan, runner.plan.config.recovery
     shortage = disk.shortage(logs, recovery.free_megabytes)
     texts = [
@@ -45,12 +48,12 @@ def problems(runner: Runner, logs: Path, begun: Collection[str] = ()) -> list[Pr
         if not plan.routes.keys() <= set(begun):
             texts += unstated_choices(plan.config.runner, runner.rules.name, list(plan.routes.values()))
     notes = [Problem(note, warning=True) for note in plan.notes]
-    return notes + [Problem(text) for text in texts if text] + runner_problems(runner)
+    return notes + [Problem(text) for text in texts if text] + runner_problems(runner, proven)
 
 
-def runner_problems(runner: Runner) -> list[Problem]:
+def runner_problems(runner: Runner, proven: Collection[str] = ()) -> list[Problem]:
     """What is wrong with the runner's programs, or with its agents."""
-    names = runner.plan.config.agents
+    names = [name for name in runner.plan.config.agents if name not in proven]
     if isinstance(runner, Command):
         return [Problem(text) for text in dict.fromkeys(_command_problems(runner)) if text]
     try:

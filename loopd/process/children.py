@@ -21,6 +21,7 @@ from pydantic import TypeAdapter
 from loopd import bundled
 from loopd.config.interpreter import Interpreter
 from loopd.contract.causes import Cause
+from loopd.contract.jobs import END_SIGNAL
 from loopd.contract.lines import Alive, Answered, Asking, Tick
 from loopd.contract.results import FILE_CACHE
 from loopd.contract.secrets import RUN_TOKEN
@@ -80,6 +81,7 @@ class Child:
         self.born = trees.born(self.pid)
         self.worker_pid: int | None = None
         self._may_wrap = True
+        self._was_asked_to_end = self._is_leaving = False
         self._healthy_until = 0
         self._last_words = ""
         self._reading = SideTask(f"Reading {output.path.name}", home.events)
@@ -126,6 +128,18 @@ class Child:
         """Return once the whole tree is gone and all that it reported is logged. Cancelling does not cut it short."""
         await asyncio.shield(self._begin_ending(grace))
 
+    async def end_in_order(self, seconds: float) -> None:
+        """For a model server. Its children are not signalled until it has had this long to end them itself."""
+        if self.worker_pid and self.status is None and not self.is_stopped():
+            self._was_asked_to_end = True
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(self.worker_pid, END_SIGNAL)
+            await asyncio.wait([self._exit], timeout=min(self._home.grace, seconds))  # The agent may be in a long call.
+            if self._is_leaving and not (await asyncio.wait([self._exit], timeout=seconds - self._home.grace))[0]:
+                text = f"The model server did not end within timeouts.exit = {seconds:g} s. Its files may be cut short"
+                self._home.events.note("process", text, "warning")
+        await self.end()
+
     async def record_hang(self) -> None:
         """Log where each process of the tree stands."""
         found = await SideTask(f"Inspecting the {self.role}", self._home.events).call(self._inspect) or {}
@@ -162,7 +176,8 @@ class Child:
         while not (await asyncio.wait([exiting], timeout=CAP_EVERY))[0]:
             await self._reading.call(self.output.cut)
         status = exiting.result()
-        self._home.events.emit(ProcessEnded(role=self.role, pid=self.pid, status=status, by_daemon=bool(self._ending)))
+        by_daemon = bool(self._ending) or self._was_asked_to_end
+        self._home.events.emit(ProcessEnded(role=self.role, pid=self.pid, status=status, by_daemon=by_daemon))
         self._begin_ending(None)  # Its descendants may still hold its sockets open.
         self._last_words = await self._reading.call(self._first_cause) or ""
 
@@ -204,6 +219,7 @@ class Child:
     def _log(self, report: Report) -> None:
         match report:
             case Alive():
+                self._is_leaving = self._was_asked_to_end
                 self.worker_pid, self._may_wrap = report.pid, report.pid != self.pid
             case WaitBegan():
                 self._open_waits.add(report.wait)
@@ -244,7 +260,8 @@ class Supervisor:
     async def start(
         self, role: Role, command: Sequence[str], output: Path, env: Mapping[str, str] | None = None, **popen: Any
     ) -> Child:
-        """`popen` takes `cwd`, `stdin`, `stdout` and `pass_fds`."""
+        """`popen` takes `cwd`, `stdin`, `stdout` and `pass_fds`, and a `shell` to lay over this process's variables."""
+        inherited = os.environ | popen.pop("shell", {}) | {RUN_TOKEN: None}
         mark = f"{self.reaper.mark}{next(_serial)}."
         capped = CappedOutput(output)
         with capped.for_the_child() as file:
@@ -252,7 +269,7 @@ class Supervisor:
                 process = await asyncio.create_subprocess_exec(
                     *command,
                     env={
-                        **{name: value for name, value in os.environ.items() if name != RUN_TOKEN},
+                        **{name: value for name, value in inherited.items() if value is not None},
                         "PYTHONUNBUFFERED": "1",
                         FILE_CACHE: str(self.file_cache),
                         **(env or {}),

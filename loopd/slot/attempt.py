@@ -10,6 +10,7 @@ from pathlib import Path
 from loopd.config.agent import Agent
 from loopd.config.plan import Plan
 from loopd.contract.causes import Cause, Failure
+from loopd.contract.inputs import PINNED
 from loopd.contract.jobs import RouteJob
 from loopd.contract.lines import Tick, encode_line
 from loopd.contract.words import Outcome, StampKind
@@ -84,6 +85,7 @@ class LiveAttempt:
             timeouts=config.timeouts,
             record_megabytes=config.recording.megabytes,
             baseline=self.request.baseline,
+            pins=self.supervisor.run_folder.absolute() / PINNED,
         )
 
     def hear(self, report: Report, line: bytes) -> None:
@@ -128,6 +130,7 @@ class LiveAttempt:
                 pass_fds=[number for number in (descriptor, frames) if number is not None],
                 env=env,
                 cwd=cwd,
+                shell=self.agent.shell if self.agent.in_process else {},
             )
         try:
             await self.watch(child)

@@ -48,6 +48,7 @@ class CheckRequest(Frozen):
     agent: str
     folder: str
     reference: Reference
+    baseline: KnownInputs = KnownInputs()
 
 
 class Ended(Frozen):

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
@@ -71,6 +71,7 @@ class LocalSlot:
         self._model = ModelServer(config, self._supervisor, number, served_models)
         self._encoders = Encoders(config)
         self._reuse: defaultdict[str, ReuseCheck] = defaultdict(ReuseCheck)
+        self._revisions: Counter[str] = Counter()
         self._attempt: LiveAttempt | None = None
         self._to_restart: set[str] = set()
         self._doubts_file_cache = False
@@ -102,13 +103,14 @@ class LocalSlot:
             return await as_reply(self._drive(request, interruption), self._events)
         finally:
             await self._supervisor.end_all(SHORT_LIVED)
+            await as_reply(self._model.release(), self._events)
             self._events.attempt = self._attempt = None
             await keep_private(self._supervisor.run_folder / request.folder, self._events)
 
     async def check_reuse(self, request: CheckRequest) -> Faulted | Refused | None:
         """Only its result carries the attempt's number. What the agent says in a replay is not about that route."""
         agent, timeouts = self._runner.agent(request.agent), self._runner.plan.config.timeouts
-        replayer = Replayer(request.agent, agent, self._model, self._supervisor, timeouts)
+        replayer = Replayer(request.agent, agent, self._model, self._supervisor, timeouts, request.baseline)
         events = replace(self._events, attempt=request.attempt)
         try:
             return await as_reply(self._reuse[request.agent].check(request, replayer, events), self._events)
@@ -116,7 +118,7 @@ class LocalSlot:
             await keep_private(self._supervisor.run_folder / request.folder, self._events)
 
     async def close(self) -> None:
-        for step in (self._supervisor.end_all, self._model.close, self._simulator.close, self._encoders.finish):
+        for step in (self._model.close, self._supervisor.end_all, self._simulator.close, self._encoders.finish):
             if failed := await as_reply(step(), self._events):
                 self._events.note("close", f"The slot did not close cleanly: {failed.failure.detail}", "warning")
         self._host.remove(self._number)
@@ -144,7 +146,9 @@ class LocalSlot:
         agent, reuse = self._runner.agent(name), self._reuse[name]
         needs_reference = reuse.needs_reference(request, agent)
         # No agent drives warm after a failed check, or before there is a recording to check it on.
-        if request.new_model or ((request.cold or needs_reference) and self._model.is_warm(name)):
+        is_outdated = self._revisions[name] != request.baseline.revision  # The user has accepted a change.
+        self._revisions[name] = request.baseline.revision
+        if is_outdated or request.new_model or ((request.cold or needs_reference) and self._model.is_warm(name)):
             await self._model.stop()
         self._to_restart, self._doubts_file_cache = {"model", "simulator"}, True  # unless it gets as far as an ending
         folder.mkdir(parents=True)

@@ -27,6 +27,7 @@ run.log         everything that happened, one JSON object to a line
 run/attempts/   every attempt, counted or not. trace.jsonl has the model's control and the applied one for each tick
 results/        the results in the benchmark's own layout, for each agent and seed
 bundle.json     the attempts, and the digests of the model and the evaluator (the first 16 digits of a SHA-256)
+code/           the agents' code, if the sender chose to add it. bundle.json has each file's path, by its name here
 SHA256SUMS      each file's digest, for `sha256sum -c SHA256SUMS`
 
 {removed}

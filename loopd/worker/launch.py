@@ -49,3 +49,9 @@ def main() -> None:
 
 if __name__ == "__main__":
     main()
+elif __name__ == "__mp_main__":  # The agent has spawned a worker, which must import what the agent would.
+    _import_loopd()
+    from loopd.worker.inputs.pin import VARIABLE, Pin
+
+    if VARIABLE in os.environ:
+        Pin().take_up(*os.path.split(os.environ[VARIABLE]))

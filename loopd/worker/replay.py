@@ -13,7 +13,7 @@ from loopd.contract.lines import Asking
 from loopd.contract.results import Replay
 from loopd.contract.words import Wait
 from loopd.worker import report
-from loopd.worker.model.messages import ModelFailure
+from loopd.worker.model.messages import ModelFailure, Preparation
 from loopd.worker.model.recording import Recording, RecordingError
 from loopd.worker.model.remote import RemoteHost
 
@@ -36,6 +36,7 @@ def _feed(recording: Recording, host: RemoteHost, job: ReplayJob, result: Replay
     name = f"{recording.route.save_name}_replay{os.getpid()}"
     try:
         attempt = recording.attempt._replace(folder=job.folder, is_replay=True)
+        host.prepare(Preparation(recording.route.route_id, recording.route.town, attempt, job.baseline, job.pins))
         host.start(recording.route._replace(save_name=name), attempt)
         for observation, control in islice(recording.ticks(), job.ticks):
             result.recorded.append(control)

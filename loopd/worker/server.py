@@ -2,20 +2,26 @@
 
 from __future__ import annotations
 
+import atexit
 import os
 import signal
 import socket
 import sys
 import tempfile
+import threading
 import time
-from contextlib import closing
-from typing import Any
+from contextlib import closing, contextmanager, suppress
+from typing import Any, Iterator
 
 from loopd.contract import wire
 from loopd.contract.causes import Cause
-from loopd.contract.jobs import ServerJob
+from loopd.contract.inputs import PINNED
+from loopd.contract.jobs import END_SIGNAL, ServerJob
+from loopd.contract.lines import Alive
 from loopd.contract.words import Wait
 from loopd.worker import report
+from loopd.worker.inputs.watch import watch_of_this_process
+from loopd.worker.model.exiting import join_threads, tidy_up
 from loopd.worker.model.host import AgentHost
 from loopd.worker.model.link import Message, ModelLink
 from loopd.worker.model.messages import AttemptInfo, ModelAnswer, ModelFailure, Observation, Preparation, RouteInfo
@@ -32,6 +38,8 @@ class _Host(AgentHost):
 
     def prepare(self, preparation: Preparation) -> None:
         _reset_signal_handlers()
+        if self._own_folder and preparation.pins and not os.path.isdir(os.path.dirname(preparation.pins)):
+            preparation = preparation._replace(pins=os.path.join(self._own_folder, "kept", PINNED))
         super().prepare(preparation._replace(attempt=self._on_this_host(preparation.attempt)))
         self.import_early()
 
@@ -65,15 +73,48 @@ def _reset_signal_handlers() -> None:
 
 def main(job: ServerJob) -> None:
     sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]  # so that a kill loses no output
-    host = _Host(job)
-    while True:
-        try:
-            with report.waiting(Wait.REDIAL, "daemon", job.timeouts.redial):
-                connection = _dial(job)
-        except TimeoutError as error:
-            sys.exit(f"loopd: {error}")
-        with closing(ModelLink(connection)) as link:
-            _serve(link, host)
+    host, watch = _Host(job), watch_of_this_process(job.agent)
+    if not job.agent.keep:  # It ends within its attempt, and what it writes as it ends is its own too.
+        atexit.register(watch.report)
+    signal.signal(END_SIGNAL, _leave)
+    with suppress(_Leave):
+        while True:
+            try:
+                with report.waiting(Wait.REDIAL, "daemon", job.timeouts.redial):
+                    connection = _dial(job)
+            except TimeoutError as error:
+                sys.exit(f"loopd: {error}")
+            with closing(ModelLink(connection)) as link:
+                _serve(link, host)
+    report.emit(Alive(os.getpid()))
+    watch.is_called = True
+    if not join_threads():
+        tidy_up(job.agent.file)
+        report.exit_now()
+
+
+class _Leave(BaseException):
+    """loopd no longer needs this server."""
+
+
+_at_work, _must_leave = threading.Event(), threading.Event()
+
+
+def _leave(*_: object) -> None:
+    _must_leave.set()
+    if not _at_work.is_set():
+        signal.signal(END_SIGNAL, signal.SIG_IGN)
+        raise _Leave
+
+
+@contextmanager
+def _undisturbed() -> Iterator[None]:
+    """The agent's own code is never interrupted."""
+    _at_work.set()
+    yield
+    _at_work.clear()
+    if _must_leave.is_set():
+        _leave()
 
 
 def _dial(job: ServerJob) -> socket.socket:
@@ -109,11 +150,17 @@ def _serve(link: ModelLink, host: AgentHost) -> None:
     try:
         start = _await_route(link)
         if start.kind is wire.Kind.PREPARE:
-            host.prepare(Preparation.from_fields(start.fields))
+            with _undisturbed():
+                host.prepare(Preparation.from_fields(start.fields))
             start = _await_route(link)
     except (OSError, wire.WireError):
         time.sleep(RETRY_SECONDS)  # the failed wait is logged; sleep so as not to redial in a tight loop
         return
+    with _undisturbed():
+        _drive(link, host, start)
+
+
+def _drive(link: ModelLink, host: AgentHost, start: Message) -> None:
     try:
         serve_attempt(link, host, start)
     except (OSError, wire.WireError) as error:

@@ -1,6 +1,7 @@
 """One score comes from one model."""
 
 import json
+import re
 import sys
 
 import pytest
@@ -71,17 +72,15 @@ def test_an_agent_in_process_is_watched_too(tmp_path, runner):
     assert causes(run) == ["completed", "model_changed"], run.output
 
 
-def test_an_edited_file_and_a_shell_variable_refuse_a_resume_and_can_be_accepted(tmp_path):
+def test_a_shell_variable_that_the_code_names_refuses_a_resume_and_can_be_accepted(tmp_path):
     body = "def setup(self, config): super().setup(config); os.getenv('CRUISE'); os.getenv('TERM'); dict(os.environ)"
     file = agent_file(tmp_path, body, TOP, "RouteFollower")
     tables = {"agents": {"a": {"file": file, "config": '{"camera": false}'}}, "routes": {"only": ["0"]}}
     run = start(tmp_path, env={"CRUISE": "fast", "TERM": "a", "OTHER": "a"}, **tables)
-    assert [name for name in run.state.baselines["a"].inputs if name.startswith("$")] == ["$CRUISE"]
     assert '"fast"' not in run.log.read_text()
     loopd("void", run.log, "--route", 0, "--reason", "to resume")
-    file.write_text(f"{file.read_text()}\n# edited")
     refused = start(tmp_path, env={"CRUISE": "slow"}, **tables)
-    assert refused.status == 2 and "$CRUISE changed" in refused.output and f"{file} changed" in refused.output
+    assert refused.status == 2 and re.findall(r"\$\w+", refused.output) == ["$CRUISE"]
     loopd("accept", run.log, "--changes", "--reason", "meant")
     assert start(tmp_path, env={"CRUISE": "slow"}, **tables).status == 0
 

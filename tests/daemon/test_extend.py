@@ -5,6 +5,7 @@ import pytest
 from loopd.config.plan import load_plan
 from loopd.daemon.opening.extend import plan_differences
 from loopd.journal.events import RunStarted
+from loopd.journal.state import RunState
 from loopd.slot.runners import runner_for
 from tests.support.evaluators import OBLIGING, copy_of_small, write_routes
 from tests.support.runs import write_config
@@ -25,4 +26,4 @@ def test_switching_the_gnss_correction(tmp_path, logged, stored, refused):
     fingerprint = runner(None).fingerprint() | ({"runner.correct_gnss": stored} if stored else {})
     plan = {"loopd": "", "name": "run", "rules": "", "agents": [], "routes": [], "seeds": []}
     header = RunStarted(config={"runner": {"correct_gnss": logged}}, fingerprint=fingerprint, **plan)
-    assert [value for value in (None, True, False) if plan_differences(header, runner(value))] == refused
+    assert [value for value in (None, True, False) if plan_differences(RunState(header), runner(value))] == refused

@@ -95,7 +95,7 @@ def test_a_torn_line_costs_only_itself_and_no_folder_is_reused(interrupted, tmp_
         ({"routes": {"only": ["2"]}}, "route 5 was removed"),
         ({"routes": {**ROUTES, "seeds": [1]}}, "routes.seeds was [0], and is now [1]"),
         ({"runner": {"rules": "bench2drive"}}, "the rule set was leaderboard-2.0, and is now bench2drive"),
-        ({"agents": {"gated": {}}}, "the file of agent gated changed"),
+        ({"agents": {"gated": {}}}, "agents.gated.config was removed"),
     ],
 )
 def test_a_changed_plan_is_refused_and_the_difference_named(interrupted, tmp_path, change, named):

@@ -9,6 +9,7 @@ import pytest
 
 from loopd.config.fingerprint import differences
 from loopd.config.plan import load_plan
+from loopd.journal import upgrade
 from loopd.journal.upgrade import comparable
 from loopd.views.terminal.output import tail
 from tests.support import loopd
@@ -121,7 +122,9 @@ def changes(folder, before, after, *, masked=True):
         return load_plan(write_config(folder, runner=runner, agents={"a": {"env": env}}))
 
     old, new = plan(*before), plan(*after)
-    stored = old.fingerprint() | ({} if masked else old.settings(None))
+    stored = old.fingerprint()
+    if not masked:
+        stored = {key: stored[key] for key in stored.keys() - old.settings().keys()} | upgrade._settings(old, None)
     assert not (masked and canaries(str(stored)))
     return differences(*comparable(SimpleNamespace(fingerprint=stored, config={}), new, new.fingerprint()))
 
@@ -130,5 +133,5 @@ def test_only_secrets_may_change(tmp_path):
     old = ["run", "--token", "CANARY_1", "--speed", "1"], {"HF_TOKEN": "CANARY_2"}
     assert not changes(tmp_path, old, (["run", "--token", "other", "--speed", "1"], {}))
     assert changes(tmp_path, old, (["run", "--token", "other", "--speed", "2"], {}))
-    assert changes(tmp_path, old, (old[0], old[1] | {"SPEED": "2"})) == ["agents.a.env was added"]
+    assert changes(tmp_path, old, (old[0], old[1] | {"SPEED": "2"})) == ["agents.a.env.SPEED was added"]
     assert not changes(tmp_path, old, (["run", "--token", "other", "--speed", "1"], old[1]), masked=False)

@@ -1,8 +1,13 @@
+from dataclasses import replace
+
 import pytest
 
+from loopd.config.agent import Agent
 from loopd.contract.causes import Cause, Failure
-from loopd.contract.inputs import SIMULATOR, InputsLoaded, KnownInputs, is_compared
+from loopd.contract.inputs import SIMULATOR, InputsLoaded, KnownInputs
+from loopd.daemon.opening.run_settings import shell_digests
 from loopd.journal import baselines
+from loopd.journal.events import ChangesAccepted
 from loopd.judge.changes import changes
 from loopd.judge.endings import judge
 from loopd.judge.evidence import Evidence
@@ -23,8 +28,12 @@ def another(path, digest="9", written=200, unread=("/a/epoch1.pth", "/a/Town01.n
         (InputsLoaded({SIMULATOR: "0.9.16"}), [SIMULATOR]),
         (another("/a/epoch2.pth"), ["/a/epoch1.pth"]),
         (another("/a/epoch2.pth", unread=None), ["/a/epoch1.pth"]),  # Two slots' first attempts ran side by side.
-        (another("/a/epoch2.pth", unread=()), []),
-        (another("/a/epoch2.pth", written=50), []),
+        (another("/a/epoch2.pth", unread=()), ["/a/epoch2.pth"]),  # An ensemble gains a member.
+        (another("/a/epoch2.pth", written=50), ["/a/epoch1.pth"]),
+        (another("/a/epoch2.pth", written=50, unread=()), []),  # It was there all along, and is needed only now.
+        (another("/a/Town02.pth"), []),
+        (another("/town02_withheld/epoch2.pth"), ["/a/epoch1.pth"]),
+        (InputsLoaded(unread=["/a/epoch1.pth"], gone=["/a/epoch1.pth"]), ["/a/epoch1.pth"]),
         (another("/moved/epoch1.pth", digest="1"), []),
         (another("/a/Town02.npy"), []),
     ],
@@ -34,7 +43,9 @@ def test_what_is_a_change(loaded, changed):
 
 
 def test_after_an_acceptance_the_next_attempt_sets_the_baseline():
-    accepted, second = baselines.without(BASELINE, ["/a/epoch1.pth"]), another("/a/epoch2.pth")
+    event = ChangesAccepted(agent="a", changed=["/a/epoch1.pth"], reason="meant", anew=True)
+    accepted, second = baselines.accepted(BASELINE, event), another("/a/epoch2.pth")
+    assert baselines.extended(accepted, replace(second, revision=0), began=300) == accepted  # It began before that.
     assert not changes(accepted, second)
     assert baselines.extended(accepted, second, began=300).revision == 1
     third = another("/a/epoch3.pth", "3", written=400, unread=["/a/epoch2.pth"])
@@ -47,7 +58,14 @@ def test_a_change_voids_any_result_and_no_fault_of_the_machine():
     assert outcomes == ["void", "void", "infra_fault"]
 
 
-def test_variables_of_the_job_and_the_terminal_and_secrets_are_not_compared():
-    never = "CUDA_VISIBLE_DEVICES SLURM_JOB_ID TERM DISPLAY TM_PORT HF_TOKEN OPENAI_API_KEY DB_PASSWORD LOOPD_MARK"
-    assert not any(map(is_compared, never.split()))
-    assert all(map(is_compared, ["CRUISE", "CHECKPOINT_PATH", "MAX_TOKENS", "KEYFRAMES"]))
+def test_code_that_was_edited_beside_the_first_attempt_voids_one_attempt_and_halts_nothing():
+    pinned = baselines.extended(KnownInputs(), InputsLoaded(code={"/a.py": "1"}, pinned="table"), began=100)
+    ending = judge(Evidence(cut_short=Failure(Cause.COMPLETED)), changes(pinned, InputsLoaded(code={"/a.py": "2"})))
+    assert (ending.cause, ending.changed) == (Cause.MODEL_CHANGED, ())
+
+
+def test_only_credentials_and_the_variables_of_the_job_and_the_terminal_are_not_compared():
+    free = "CUDA_VISIBLE_DEVICES SLURM_JOB_ID TERM DISPLAY TM_PORT HF_TOKEN OPENAI_API_KEY DB_PASSWORD LOOPD_MARK"
+    compared = ["CRUISE", "CHECKPOINT_PATH", "MAX_TOKENS", "KEYFRAMES", "STATE_DICT_KEY", "EOS_TOKEN"]
+    shell = dict.fromkeys([*free.split(), *compared], "model_ema") | {"SERVICE_KEY": "a93k27xq41zp88"}
+    assert list(shell_digests(Agent(), shell)) == compared

@@ -1,18 +1,32 @@
 """What can be seen to have changed about a run's agents without driving them: for a resume, and for `loopd accept`."""
 
+import json
 import os
+import re
 import shlex
 from collections.abc import Collection
-from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
-from loopd.config.fingerprint import Fingerprint, Part
-from loopd.config.plan import Plan, load_plan
-from loopd.contract.inputs import InputsLoaded, KnownInputs, file_digest, file_state, variable_digest
+from loopd.config.agent import Agent
+from loopd.config.fingerprint import Fingerprint, Part, PartKey
+from loopd.config.plan import load_plan
+from loopd.contract.inputs import (
+    LARGE_BYTES,
+    PINNED,
+    WEIGHTS,
+    InputsLoaded,
+    KnownInputs,
+    ignored,
+    is_of_a_model,
+    reached_from,
+)
+from loopd.daemon.opening.run_settings import shell_digests, stored_settings
 from loopd.errors import InputError
+from loopd.journal.baselines import digest_now, edited_code
 from loopd.journal.events import ChangesAccepted
+from loopd.journal.reader import run_folder
 from loopd.journal.state import RunState
+from loopd.journal.upgrade import variable_digest
 from loopd.judge.changes import changes
 from loopd.slot.runners import Runner, runner_for
 from loopd.text import some
@@ -20,64 +34,99 @@ from loopd.text import some
 
 def way_out(run: str) -> str:
     command = f"loopd accept {shlex.quote(run)} --changes --reason TEXT"
-    return f"Restore that, or go on with the change, and a stamp, after `{command}`"
+    return (
+        "Restore that, put a file that is no part of the model in the agent's `ignore`, "
+        f"or go on with the change, and a stamp, after `{command}`"
+    )
 
 
 def refuse_changed_agents(log: Path, state: RunState, runner: Runner, names: Collection[str]) -> None:
     """Raises InputError if one of these agents is not what it was."""
-    found = [f"{key} changed" for key in _edited_programs(state, runner)]
     for name in sorted(names):
-        found += _changes_now(state, runner.plan, name).values()
+        if (agent := runner.plan.config.agents.get(name)) and agent.is_gone:
+            fix = f"Restore it, or leave its tasks out with `loopd skip {shlex.quote(log.stem)} --agent {name}`"
+            raise InputError(f"{log}: the checkpoint of {name} is gone, and it would have tasks to drive. {fix}.")
+    found = [f"{key} changed" for key in _edited_programs(state, runner)]
+    found += [change for name in sorted(names) for change in _changes_now(log, state, runner, name).values()]
     if found:
         what, advice = some(list(dict.fromkeys(found)), 8), way_out(log.stem)
         raise InputError(f"{log}: cannot resume, as its results would not be comparable: {what}. {advice}.")
 
 
-def acceptances(state: RunState, names: Collection[str], reason: str) -> list[ChangesAccepted]:
-    """For each of these agents that has changed: what an attempt has shown, and what would refuse a resume."""
+def acceptances(log: Path, state: RunState, names: Collection[str], reason: str) -> list[ChangesAccepted]:
+    """For each of these agents: what an attempt has shown, what would refuse a resume, and edits of pinned code."""
     if not reason.strip():
         raise InputError("Give a reason: every report shows it.")
-    runner, events = runner_for(load_plan(Path(state.config_path))) if state.config_path else None, []
-    for name in state.header.agents:
-        if runner is None or name not in names:
-            continue
+    runner, events = runner_for(load_plan(Path(state.config_path or ""), state.header.config["agents"])), []
+    for name in filter(names.__contains__, state.header.agents):
         edited = _edited_programs(state, runner)
         edited = {key: edited[key] for key in edited if key.part is not Part.AGENT_FILE or key.name == name}
         voided = state.changed.get(name)
-        changed = [*(voided.ended.changed if voided and voided.ended else ()), *_changes_now(state, runner.plan, name)]
+        changed = [*(voided.ended.changed if voided and voided.ended else ()), *_changes_now(log, state, runner, name)]
         changed += [str(runner.plan.config.agents[name].file if key.part is Part.AGENT_FILE else key) for key in edited]
-        if changed := list(dict.fromkeys(changed)):
-            events.append(ChangesAccepted(agent=name, changed=changed, reason=reason, fingerprint=edited))
+        if changed := list(dict.fromkeys([*changed, *edited_code(state.baselines[name])])):
+            events.append(ChangesAccepted(agent=name, changed=changed, reason=reason, fingerprint=edited, anew=True))
     if not events:
         raise InputError("No such agent has changed. To accept a variable, set it as you did for `loopd start`.")
     return events
 
 
-def _changes_now(state: RunState, plan: Plan, name: str) -> dict[str, str]:
+def fingerprint_in(state: RunState, runner: Runner) -> Fingerprint:
+    """As the run compares it. Pinned code may be edited, and a checkpoint that is gone leaves its agent as it was."""
+    stored, now = state.header.fingerprint, runner.fingerprint()
+    for name, agent in runner.plan.config.agents.items():
+        file, baseline = PartKey(Part.AGENT_FILE, name), state.baselines[name]
+        if agent.is_gone:
+            now = {key: now[key] for key in now if not key.is_of(name)}
+            now |= {key: stored[key] for key in stored if key.is_of(name)}
+        elif file in stored and (baseline.code or baseline.revision or not state.scores[name]):
+            now[file] = stored[file]
+    return now
+
+
+def _changes_now(log: Path, state: RunState, runner: Runner, name: str) -> dict[str, str]:
     """As `judge.changes` gives them. What cannot be seen from this host is left to the agent's next attempt."""
-    agent, baseline = plan.config.agents.get(name), state.baselines[name]
-    if agent is None or agent.by_hand:
+    baseline = state.baselines[name]
+    if name not in runner.plan.config.agents or (agent := runner.agent(name)).by_hand:
         return {}
-    now = {path: digest for path in baseline.inputs if path.startswith("/") and (digest := _digest(path, baseline))}
-    if not (plan.config.cluster or agent.python.words[1:] or plan.config.runner.python.words[1:]):
+    skipped = ignored(agent.ignore, [agent.cwd or Path.cwd(), agent.file.parent])
+    files = [path for path in baseline.inputs if path.startswith("/") and path not in baseline.code]
+    files = [path for path in files if is_of_a_model(path) and (path.endswith(WEIGHTS) or not skipped.match(path))]
+    now = {path: digest for path in files if (digest := digest_now(path, baseline))}
+    if not (runner.plan.config.cluster or agent.python.words[1:] or runner.settings.python.words[1:]):
         now |= {key: variable_digest(os.environ.get(key[1:])) for key in baseline.inputs if key.startswith("$")}
     found = changes(baseline, InputsLoaded(now, unread=[]))
+    entry, digest = next(iter(baseline.code.items()), (str(agent.file), ""))
+    if entry != str(agent.file) and digest != digest_now(str(agent.file), baseline):
+        found[entry] = f"{agent.file} is named in place of {entry}"
     if voided := state.changed.get(name):
         loaded, route = voided.loaded, state.routes[voided.task.route]
-        newcomers = {path: written for path, written in loaded.appeared.items() if os.path.exists(path)}
-        still = replace(loaded, inputs=loaded.inputs | baseline.inputs, appeared=newcomers)
+        there = {path: at for path, at in loaded.appeared.items() if os.path.exists(path) and not skipped.match(path)}
+        still = InputsLoaded({path: loaded.inputs[path] for path in there}, appeared=there, unread=loaded.unread)
         found |= changes(baseline, still, route.id, route.town)
-    return found
+    return found | {f"${each}": f"${each} changed" for each in _changed_variables(log, name, agent, baseline, files)}
+
+
+def _changed_variables(log: Path, name: str, agent: Agent, baseline: KnownInputs, files: list[str]) -> list[str]:
+    """Those of the shell that differ, if their names are written in the model's code or in one of its small files."""
+    now, pins = shell_digests(agent, os.environ), run_folder(log) / PINNED
+    then = stored_settings(run_folder(log)).get(name, {}).get("shell", now)
+    if now == then or not baseline.since:
+        return []
+    table = json.loads(_text(pins / baseline.pinned) or "{}") | baseline.code
+    texts = [agent.config, *agent.env.values(), *(_text(pins / digest) for digest in baseline.code.values())]
+    texts += reached_from(texts, table, lambda path: _text(pins / table[path])).values()
+    texts += (_text(Path(path)) for path in files if os.path.isfile(path) and os.path.getsize(path) < LARGE_BYTES)
+    words = {word for text in texts for word in re.findall(r"\w+", text)}
+    return [each for each in then | now if then.get(each) != now.get(each) and each in words]
 
 
 def _edited_programs(state: RunState, runner: Runner) -> Fingerprint:
-    """The parts of the fingerprint that are an agent's own code, and differ."""
-    stored, now = state.header.fingerprint, runner.fingerprint()
+    """The parts of the fingerprint that are an agent's own code, are not pinned, and differ."""
+    stored, now = state.header.fingerprint, fingerprint_in(state, runner)
     keys = (key for key in stored.keys() & now.keys() if key.part in (Part.AGENT_FILE, Part.COMMAND_SCRIPT))
     return {key: now[key] for key in keys if now[key] != stored[key]}
 
 
-def _digest(path: str, baseline: KnownInputs) -> str | None:
-    with suppress(OSError), open(path, "rb") as file:  # If it is gone, the next attempt shows what takes its place.
-        return baseline.large.get(file_state(os.fstat(file.fileno()))) or file_digest(file.fileno())
-    return None
+def _text(path: Path) -> str:
+    return path.read_text(errors="replace") if path.is_file() and os.access(path, os.R_OK) else ""

@@ -3,9 +3,11 @@
 from pathlib import Path
 
 from loopd.config.fingerprint import differences
+from loopd.daemon.opening.changed_agents import fingerprint_in
 from loopd.errors import InputError
 from loopd.journal import upgrade
-from loopd.journal.events import PlanExtended, RunStarted
+from loopd.journal.events import PlanExtended
+from loopd.journal.state import RunState
 from loopd.journal.values import PlannedRoute
 from loopd.slot.runners import Runner, runner_for
 
@@ -13,20 +15,20 @@ MOST_NAMED = 8
 _UNDO = "Undo that, or start a run of another name."
 
 
-def plan_differences(header: RunStarted, runner: Runner) -> list[str]:
+def plan_differences(state: RunState, runner: Runner) -> list[str]:
     """All that differs from the run's plan."""
-    return differences(*upgrade.comparable(header, runner.plan, runner.fingerprint()))
+    return differences(*upgrade.comparable(state.header, runner.plan, fingerprint_in(state, runner)))
 
 
-def changes_to_the_old(header: RunStarted, runner: Runner) -> list[str]:
+def changes_to_the_old(state: RunState, runner: Runner) -> list[str]:
     """What differs, apart from added agents, routes and seeds."""
-    old = runner.plan.narrowed(header.agents, {route.id for route in header.routes}, header.seeds)
-    return plan_differences(header, runner_for(old))
+    old = runner.plan.narrowed(state.header.agents, state.routes, state.header.seeds)
+    return plan_differences(state, runner_for(old))
 
 
-def check_unchanged(log: Path, header: RunStarted, runner: Runner) -> None:
-    if found := plan_differences(header, runner):
-        only_adds = not changes_to_the_old(header, runner)
+def check_unchanged(log: Path, state: RunState, runner: Runner) -> None:
+    if found := plan_differences(state, runner):
+        only_adds = not changes_to_the_old(state, runner)
         raise _refusal(log, "resume", found, "To add that to the run, use --extend." if only_adds else _UNDO)
 
 
@@ -36,27 +38,35 @@ def _refusal(log: Path, verb: str, found: list[str], fix: str) -> InputError:
     return InputError(f"{log}: cannot {verb}, as its results would not be comparable: {listed}{more}. {fix}")
 
 
-def extension(log: Path, header: RunStarted, runner: Runner) -> PlanExtended | None:
+def extension(log: Path, state: RunState, runner: Runner) -> PlanExtended | None:
     """None if the config adds nothing. Raises InputError if it changes or drops something."""
-    if found := changes_to_the_old(header, runner):
+    if found := changes_to_the_old(state, runner):
         raise _refusal(log, "extend", found, f"The config must hold all that the run has, unchanged. {_UNDO}")
-    plan, known = runner.plan, {route.id for route in header.routes}
+    plan, header = runner.plan, state.header
     added = PlanExtended(
         agents=[name for name in plan.config.agents if name not in header.agents],
-        routes=[PlannedRoute.of(route) for route in plan.routes.values() if route.id not in known],
+        routes=[PlannedRoute.of(route) for route in plan.routes.values() if route.id not in state.routes],
         seeds=[seed for seed in plan.config.routes.seeds if seed not in header.seeds],
         set_size=plan.set_size,
-        fingerprint=runner.fingerprint(),
+        fingerprint=fingerprint_in(state, runner),
         config_path=str(plan.path),
         config=plan.config.for_the_log(),
     )
     return added if added.agents or added.routes or added.seeds else None
 
 
-def without_new_checkpoints(header: RunStarted, runner: Runner) -> Runner:
+def without_new_checkpoints(state: RunState, runner: Runner) -> Runner:
     """Training goes on while a run is stopped. The files that it has written since must not prevent a resume."""
-    plan = runner.plan
-    agents = [name for name, agent in plan.config.agents.items() if name in header.agents or not agent.checkpoints]
+    plan, known = runner.plan, state.header.agents
+    agents = [name for name, agent in plan.config.agents.items() if name in known or not agent.checkpoints]
     if len(agents) == len(plan.config.agents):
         return runner
     return runner_for(plan.narrowed(agents, plan.routes, plan.config.routes.seeds))
+
+
+def to_drive(state: RunState, runner: Runner, *, extending: bool) -> set[str]:
+    """The run's agents that will have tasks to drive."""
+    plan = runner.plan
+    has_more = not (plan.routes.keys() <= state.routes.keys() and {*plan.config.routes.seeds} <= {*state.header.seeds})
+    going_on = {*state.header.agents} - state.agents_stopped.keys()
+    return going_on if extending and has_more else {task.agent for task in state.due()}

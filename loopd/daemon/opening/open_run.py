@@ -3,7 +3,6 @@
 import os
 import re
 import resource
-from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -11,7 +10,8 @@ from pathlib import Path
 from loopd import __version__, bundled
 from loopd.config.plan import load_plan
 from loopd.daemon.opening.changed_agents import refuse_changed_agents
-from loopd.daemon.opening.extend import check_unchanged, extension, plan_differences, without_new_checkpoints
+from loopd.daemon.opening.extend import check_unchanged, extension, plan_differences, to_drive, without_new_checkpoints
+from loopd.daemon.opening.run_settings import store_settings
 from loopd.errors import InputError, Problem, RefusedRun, check_utf8
 from loopd.journal.events import PlanExtended, RaceCalledOff, RaceStarted, RunStarted
 from loopd.journal.facts import Depth
@@ -57,9 +57,16 @@ def open_run(config: Path | None, name: str | None, logs: Path, *, extend: bool 
     return _begin(log, descriptor, runner, warnings)
 
 
-def checked_runner(config: Path, logs: Path, begun: Collection[str] = ()) -> tuple[Runner, list[Problem]]:
-    runner = runner_for(load_plan(config))
-    problems = checks.problems(runner, logs, begun)
+def checked_runner(
+    config: Path, logs: Path, state: RunState | None = None, *, extending: bool = False
+) -> tuple[Runner, list[Problem]]:
+    """`state` is that of the run that is to go on. Its agents are not checked again once they have driven."""
+    runner = runner_for(load_plan(config, state.header.config.get("agents") if state else None))
+    proven = set[str]()
+    if state and state.attempts:
+        pinned = {name for name in state.header.agents if state.baselines[name].code}
+        proven = pinned | ({*state.header.agents} - to_drive(state, runner, extending=extending))
+    problems = checks.problems(runner, logs, state.routes if state and state.attempts else (), proven)
     if shortage := raise_file_limit(runner.plan.config.slot_count, runner.plan.config.simulator.most_slots):
         problems.append(Problem(shortage))
     if not all(problem.warning for problem in problems):
@@ -82,18 +89,18 @@ def _resume(log: Path, descriptor: int, config: Path | None, extend: bool) -> Op
     reader = LogReader(log)
     state = reader.fold(Depth.BRIEF)
     config = config or Path(state.config_path or DEMO)
-    runner, warnings = checked_runner(config, log.parent, state.routes if state.attempts else ())
+    runner, warnings = checked_runner(config, log.parent, state, extending=extend)
     added = None
     if state.attempts:
-        to_drive = state.header.agents if extend else {task.agent for task in state.due()}
-        refuse_changed_agents(log, state, runner, to_drive)
+        refuse_changed_agents(log, state, runner, to_drive(state, runner, extending=extend))
     if extend:
-        added = extension(log, state.header, runner)
+        added = extension(log, state, runner)
     elif state.attempts:
-        runner = without_new_checkpoints(state.header, runner)
-        check_unchanged(log, state.header, runner)
-    elif plan_differences(state.header, runner):  # It was refused, and the user has corrected it.
+        runner = without_new_checkpoints(state, runner)
+        check_unchanged(log, state, runner)
+    elif plan_differences(state, runner):  # It was refused, and the user has corrected it.
         return _begin(log, descriptor, runner, warnings)
+    store_settings(run_folder(log), runner.plan.config, state)
     if damage := reader.warning():
         warnings.append(Problem(damage, warning=True))
     return OpenRun(log, descriptor, runner, state, warnings, added)
@@ -128,7 +135,8 @@ def _begin(log: Path, descriptor: int, runner: Runner, warnings: list[Problem]) 
             file.write(encode(header))
     except OSError as error:
         raise InputError(f"{error.filename or log}: {error.strerror}. Choose a folder with --logs.") from error
-    return OpenRun(log, descriptor, runner, RunState(header, Depth.BRIEF), warnings)
+    store_settings(folder, plan.config, state := RunState(header, Depth.BRIEF))
+    return OpenRun(log, descriptor, runner, state, warnings)
 
 
 def raise_file_limit(slots: int, most_slots: int) -> str | None:

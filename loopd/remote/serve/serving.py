@@ -160,7 +160,7 @@ class _Server:
 
     async def _stop(self) -> None:
         if self._process and self._watching:
-            await self._process.end()
+            await self._process.end_in_order(self._service.timeouts.exit)
             await self._watching
         self._process = None
 

@@ -33,7 +33,7 @@ _HOST_FIELDS = {"host", "node", "excluded", "daemon_host", "listen", "endpoints"
 _SITE_FIELDS = {"partition", "account", "mail-user", "qos", "reservation"}
 _PATH_FIELDS = {
     "file", "python", "cwd", "path", "root", "checkout", "checkpoint", "config", "config_path", "program",
-    "carla_root", "scenario_runner_root", "inputs", "own", "changed",
+    "carla_root", "scenario_runner_root", "inputs", "own", "changed", "code", "made",
 }  # fmt: skip
 _NOBODY_IN_PARTICULAR = {"localhost", "root", "user", "admin", "carla", "ubuntu", "nobody", "shared", "default", "gpu"}
 
@@ -113,7 +113,7 @@ class Anonymiser:
             return [self._within(item, key) for item in content]
         if not isinstance(content, str) or (key in _KEPT and not content.startswith("/")):
             return content
-        if key.startswith("$") or key.endswith(".env"):  # The digest of a variable would confirm a guess at its value.
+        if key.startswith("$") or re.search(r"\.env\b", key):  # A digest would confirm a guess at the value.
             return self._stand_in("value", content)
         return self._stand_in("host", content) if key in ("host", "node") and content else self.text(content)
 
@@ -125,7 +125,10 @@ class Anonymiser:
     def _text(self, text: str) -> str:
         if text in self._chosen or _DIGEST.fullmatch(text):
             return text
-        text = _ADDRESS.sub(self._address, self._paths.sub(self._path, text))
+        return self.names(_ADDRESS.sub(self._address, self._paths.sub(self._path, text)))
+
+    def names(self, text: str) -> str:
+        """Only the names of users and hosts are replaced, so that code stays code."""
         return self._names.sub(lambda name: self._stand_in(self._kinds.get(name[0].lower(), "user"), name[0]), text)
 
     def _path(self, found: re.Match[str]) -> str:

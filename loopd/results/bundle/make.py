@@ -17,7 +17,8 @@ from zipfile import ZipFile
 from pydantic_core import from_json, to_json
 
 from loopd import __version__
-from loopd.contract.secrets import MASK, Mask, mask_for, secrets_in
+from loopd.contract.inputs import PINNED
+from loopd.contract.secrets import MASK, Mask, is_random, mask_for, secrets_in
 from loopd.errors import InputError
 from loopd.formats.results import read_json
 from loopd.journal import events as ev
@@ -30,6 +31,7 @@ from loopd.judge.driver import FALLBACK
 from loopd.results.bundle.anonymous import Anonymiser
 from loopd.results.bundle.archive import BadArchive, Packer, chunks_of
 from loopd.results.bundle.manifest import (
+    CODE,
     LOG,
     MANIFEST,
     RESULTS,
@@ -44,6 +46,7 @@ from loopd.results.sources.runs import sets_of_run
 from loopd.schedule import counted_attempts
 
 _JSON_TEXT = re.compile(r'"(?:[^"\\]|\\.)*+"')
+_QUOTED = re.compile(r"""(?<=["'])[\w+/=.-]+(?=["'])""")
 _REPEATING = ev.WaitBegan | ev.WaitEnded | ev.Note
 _LABELS = {"utc", "mono", "slot", "attempt", "wait"}
 _MOST_REMEMBERED = 5_000
@@ -62,7 +65,9 @@ class Made:
     warnings: list[str]
 
 
-def make_bundle(log: Path, to: Path, pages: Pages, *, anonymous: bool = False, clips: bool = False) -> Made:
+def make_bundle(
+    log: Path, to: Path, pages: Pages, *, anonymous: bool = False, clips: bool = False, code: bool = False
+) -> Made:
     """`to` appears whole or not at all, and nothing that is already there is replaced."""
     if is_live(log):
         raise InputError(f"{log}: the run is still going. Wait for its end, or stop it with `loopd stop`.")
@@ -74,7 +79,10 @@ def make_bundle(log: Path, to: Path, pages: Pages, *, anonymous: bool = False, c
         with tempfile.TemporaryDirectory(prefix=".loopd-", dir=to.absolute().parent) as scratch:
             # Working from inside the folder keeps its path out of the report and its messages.
             with contextlib.chdir(scratch), ZipFile("bundle.zip", "x", compresslevel=_EFFORT) as archive:
-                made = _fill(Packer(archive), source, pages, clips)
+                packer = Packer(archive)
+                if code:
+                    _add_code(packer, source)
+                made = _fill(packer, source, pages, clips)
             os.rename(Path(scratch, "bundle.zip"), to)
     except BadArchive as error:
         advice = " Leave out --clips." if clips else ""
@@ -90,6 +98,7 @@ class _Source:
     def __init__(self, log: Path, anonymous: bool) -> None:
         self.log, self.folder, self.events = log.absolute(), run_folder(log).resolve(), 0
         state = LogReader(log).fold(Depth.BRIEF)
+        self.code = {digest for baseline in state.baselines.values() for digest in baseline.code.values()}
         self.attempts = [attempt.started.folder for attempt in state.attempts.values()]
         self.counted = [attempt.started.folder for attempt in counted_attempts(state)]
         """These two are the attempts' folders."""
@@ -138,6 +147,9 @@ class _Source:
     def _text(self, text: str) -> str:
         return self.anonymiser.text(self._mask(text)) if self.anonymiser else self._mask(text)
 
+    def code_text(self, text: str) -> str:
+        return self.anonymiser.names(self._mask(text)) if self.anonymiser else self._mask(text)
+
     def _config(self, path: str) -> dict[str, Any]:
         """The log lacks the values in `env`, which a message may still quote."""
         if not os.path.isfile(path):
@@ -177,6 +189,19 @@ def _fill(packer: Packer, source: _Source, pages: Pages, with_clips: bool) -> Ma
     revealing = source.anonymiser.revealing_names() if source.anonymiser else []
     warnings = [f"The name {name!r} holds that of a user or a host, and stays in the bundle." for name in revealing]
     return Made(sets, len(ticks), clips, source.warnings + warnings)
+
+
+def _add_code(packer: Packer, source: _Source) -> None:
+    """Each file goes in under the digest that the manifest has for it. A key in it may have any name."""
+    for digest in sorted(source.code):
+        if not source.holds(path := source.folder / PINNED / digest):
+            source.warnings.append(f"{path} is missing, so that file of the code is left out.")
+            continue
+        text = path.read_bytes().decode(errors="surrogateescape")
+        shared = _QUOTED.sub(lambda found: MASK if is_random(found[0]) else found[0], source.code_text(text))
+        packer.add(CODE / f"{digest}.py", [shared.encode(errors="surrogateescape")])
+    if not source.code:
+        source.warnings.append("The run has pinned no code, so the bundle holds none.")
 
 
 def _attempt_folders(logged: list[str], run: Path) -> list[str]:

@@ -15,6 +15,7 @@ README = "README.txt"
 REPORT = "report.html"
 LOG = Path("run.log")
 RESULTS = Path("results")
+CODE = Path("code")
 
 CANNOT_PROVE = (
     "A bundle cannot prove that the run took place: its maker could forge all of it, and nothing in it is signed. "
@@ -44,13 +45,13 @@ class Manifest(BaseModel, frozen=True):
 
 
 def model_digests(state: RunState) -> dict[str, dict[str, str]]:
-    """For each agent, its own file and all that its counted attempts loaded."""
-    fingerprint = state.header.fingerprint
-    return {
-        agent: {str(key): fingerprint[key] for key in [PartKey(Part.AGENT_FILE, agent)] if key in fingerprint}
-        | state.baselines[agent].inputs
-        for agent in state.header.agents
-    }
+    """For each agent, its code and all that its counted attempts loaded."""
+    stored, digests = state.header.fingerprint, {}
+    for agent in state.header.agents:
+        baseline, key = state.baselines[agent], PartKey(Part.AGENT_FILE, agent)
+        code = baseline.code or ({str(key): stored[key]} if key in stored else {})
+        digests[agent] = code | baseline.made | baseline.inputs
+    return digests
 
 
 def evaluator_digests(state: RunState) -> dict[str, str]:

@@ -5,9 +5,11 @@ import statistics
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
+from pathlib import PurePath
 from typing import Any, Literal
 
-from loopd.config.fingerprint import Part, PartKey
+from loopd.config.fingerprint import DIGEST, Part, PartKey
+from loopd.contract.inputs import WEIGHTS
 from loopd.contract.words import StampKind
 from loopd.formats.stamps import Stamp
 from loopd.journal import facts as fa
@@ -19,7 +21,8 @@ from loopd.results.sources.result_set import ResultSet
 _DENSITY = "Mean vehicles within 50 m"
 _SIMILAR_DENSITY = 0.75  # the lesser over the greater
 _UNSEEDED = "not set"
-_ONLY_IF_KNOWN = ("Evaluator", "Evaluator's variables")
+_MODEL = ("Checkpoint", "Agent's config", "Agent's variables", "Agent's code", "Agent's other files")
+_ONLY_IF_KNOWN = ("Evaluator", "Evaluator's variables", *_MODEL)
 
 LedgerSide = dict[str, list[str]]
 """Each item's values across the counted results. An item with none is unknown."""
@@ -64,6 +67,7 @@ class _Stated:
 def side(results: ResultSet, checked: Checked, paired_routes: Collection[str]) -> LedgerSide:
     stated = _Stated(results)
     items = _protocol(results, checked, stated) | _routes(results, paired_routes, stated) | _world(stated)
+    items |= _model(results)
     return {item: sorted({str(value) for value in values if value is not None}) for item, values in items.items()}
 
 
@@ -90,6 +94,30 @@ def _protocol(results: ResultSet, checked: Checked, stated: _Stated) -> dict[str
         "Step in seconds": [round(world.step, 6) for world in stated(fa.WorldLaidOut) if world.step],
         "Seeds": results.seeds if header else [],
     }
+
+
+def _model(results: ResultSet) -> dict[str, Iterable[object]]:
+    """A file goes by its name and digest, so that two copies of a checkout are aligned."""
+    if not (run := results.run) or not results.attempts:
+        return dict.fromkeys(_MODEL, ())
+    agent, stored = results.attempts[0].task.agent, run.header.fingerprint
+    baseline, start = run.baselines[agent], f"agents.{agent}."
+    stated = {key.name.removeprefix(start): text for key, text in stored.items() if key.is_of(agent)}
+    settings = {key: text.removeprefix(DIGEST) for key, text in stated.items()}
+    config = run.header.config.get("agents", {}).get(agent, {}).get("config", "")
+    variables = [f"{key.removeprefix('env.')}={text}" for key, text in settings.items() if key.split(".")[0] == "env"]
+    files = {path: digest for path, digest in baseline.inputs.items() if path.startswith("/")}
+    weights = {path: digest for path, digest in (baseline.made | files).items() if path.endswith(WEIGHTS)}
+    others = {path: digest for path, digest in files.items() if path not in weights}
+
+    def named(files: dict[str, str]) -> list[str]:
+        found = [f"{PurePath(path).name}: {digest[:8]}" for path, digest in files.items()]
+        return found or ["none"] * bool(baseline.since)
+
+    compared = settings.get("config", '""')  # It is a digest if masking has hidden a part.
+    shown = f"{config} ({compared[:8]})" if compared.isalnum() else config or "none"
+    code = named(baseline.code) if baseline.code else [f"its file: {settings.get(agent, '')[:8]}"]
+    return dict(zip(_MODEL, (named(weights), [shown], variables or ["none"], code, named(others)), strict=True))
 
 
 def _routes(results: ResultSet, paired: Collection[str], stated: _Stated) -> dict[str, Iterable[object]]:

@@ -9,6 +9,7 @@ from pydantic import PlainSerializer
 
 from loopd.contract.lines import Tick
 from loopd.contract.words import Outcome
+from loopd.journal.baselines import edited_code
 from loopd.journal.events import WaitBegan
 from loopd.journal.state import Attempt, RunState, SlotState
 from loopd.journal.values import Driver, HostReading, Role, StallKind, Task
@@ -78,6 +79,8 @@ class RunNow(Output):
     waits: list[OpenWait]
     alerts: list[Alert]
     stall_patterns: list[str]
+    edited: dict[str, list[str]]
+    """By agent, the files that were edited after they were pinned. The run does not use the edits."""
 
     @property
     def all_is_well(self) -> bool:
@@ -114,8 +117,16 @@ def run_now(state: RunState, live: bool, now: float, recent_ticks: RecentTicks) 
         hosts=[read.host for read in state.hosts.values() if running and now - read.utc < STALE_READING],
         waits=waits,
         alerts=alerts(state, live),
+        edited=edited_since_pinned(state),
         stall_patterns=patterns(state, now if running else None),
     )
+
+
+def edited_since_pinned(state: RunState) -> dict[str, list[str]]:
+    """For the agents that have yet to drive."""
+    tasks = len(state.routes) * len(state.header.seeds)
+    unfinished = (name for name in state.header.agents if len(state.scores[name]) < tasks)
+    return {name: files for name in unfinished if (files := edited_code(state.baselines[name]))}
 
 
 def wall_game(ticks: Sequence[Tick]) -> float | None:

@@ -36,12 +36,12 @@ def encode(pictures: Iterable[av.VideoFrame | None], rate: int, file: Path) -> N
     with av.open(str(partial), "w", format="mp4", options={"movflags": "faststart"}) as video:
         stream = video.add_stream("libx264", rate=rate, options=options)
         assert isinstance(stream, av.VideoStream)
-        shown, written = None, 0
+        codec, shown, written = stream.codec_context, None, 0
         for due, picture in enumerate(pictures, start=1):
             if picture is not None:
                 if shown is None:  # H.264 needs even sides.
-                    stream.width, stream.height = (max(side // 2 * 2, 2) for side in (picture.width, picture.height))
-                shown = picture.reformat(stream.width, stream.height, "yuv420p")
+                    codec.width, codec.height = (max(side // 2 * 2, 2) for side in (picture.width, picture.height))
+                shown = picture.reformat(codec.width, codec.height, "yuv420p")
             while shown is not None and written < due:
                 shown.pts = written
                 video.mux(stream.encode(shown))

@@ -12,6 +12,7 @@ from loopd.config.interpreter import OWN_PYTHON
 from loopd.config.settings import Config
 from loopd.config.timeouts import Timeouts
 from loopd.contract.causes import Cause
+from loopd.contract.inputs import PINNED, KnownInputs
 from loopd.contract.jobs import ReplayJob
 from loopd.contract.lines import Control
 from loopd.contract.results import Replay
@@ -42,6 +43,8 @@ class Replayer:
     model: ModelServer
     supervisor: Supervisor
     timeouts: Timeouts
+    baseline: KnownInputs | None = None
+    """With one, the agent runs its pinned code."""
 
     async def replay(self, recording: Path, folder: Path, ticks: int | None = None) -> Replay:
         """The agent gets the new `folder` as its attempt's. Raises `Fault` for a failure that is not the agent's."""
@@ -67,6 +70,8 @@ class Replayer:
         # The worker keeps each deadline itself. This one is for a worker that was stopped.
         patience = 2 * self.timeouts.load + self.timeouts.tick + self.timeouts.launch
         silence = Countdown(patience)
+        if self.baseline:
+            job |= {"baseline": self.baseline, "pins": self.supervisor.run_folder.absolute() / PINNED}
         with await self.model.connect(self.name, self.agent) as connection:
             worker = await self.supervisor.start_worker(
                 "probe",

@@ -5,7 +5,7 @@ import os
 import socket
 import time
 from pathlib import Path
-from typing import NoReturn, Protocol
+from typing import Any, NoReturn, Protocol
 
 from loopd.config.agent import Agent
 from loopd.config.settings import Config
@@ -57,7 +57,7 @@ class ModelServer:
         self._slot = slot
         self._rendezvous = Rendezvous(supervisor.reaper.sockets / f"slot{slot}.sock", supervisor.events)
         self._name: str | None = None
-        self._has_served = False
+        self._has_served = self._has_hung = False
         self._started = 0.0
 
     def gpu(self) -> str | None:
@@ -98,9 +98,9 @@ class ModelServer:
             await self.stop()
         raise Fault(Cause.CONNECT_TIMEOUT, f"the model server did not dial {late}. Raise timeouts.connect")
 
-    async def start_program(self, words: list[str], output: Path, env: dict[str, str], cwd: Path) -> Child:
+    async def start_program(self, words: list[str], output: Path, env: dict[str, str], **options: Any) -> Child:
         """Under the `command` runner, the model is a program of the user's."""
-        self.process = await self._supervisor.start("model", words, output, env, cwd=cwd)
+        self.process = await self._supervisor.start("model", words, output, env, **options)
         return self.process
 
     async def examine(self, cause: Cause) -> Exit | None:
@@ -112,14 +112,23 @@ class ModelServer:
                 return await within(DEATH_SHOWS + self._config.timeouts.kill, self._server.exited())
         return None
 
+    async def release(self) -> None:
+        """After an attempt: a server that keeps nothing ends now."""
+        if self._has_served and not self.keeps:
+            await self.stop()
+
     async def record_hang(self) -> None:
         if self._server:
+            self._has_hung = True
             await self._server.record_hang()
 
     async def stop(self) -> None:
         process, self.process, self._served_model = self._server, None, None
         self.keeps = self._has_served = False
-        if process:
+        has_hung, self._has_hung = self._has_hung, False
+        if isinstance(process, Child) and not has_hung:
+            await process.end_in_order(self._config.timeouts.exit)
+        elif process:
             await process.end()
         self._rendezvous.drop_waiting()
 
@@ -140,7 +149,7 @@ class ModelServer:
         output = self._supervisor.new_output("model")
         self.keeps = bool(agent.keep)
         self.process = await self._supervisor.start_worker(
-            "model", agent.python, "server", job, output, env=self.environment(agent), cwd=agent.cwd
+            "model", agent.python, "server", job, output, env=self.environment(agent), cwd=agent.cwd, shell=agent.shell
         )
 
     async def _dial(self, name: str) -> socket.socket:
@@ -150,7 +159,7 @@ class ModelServer:
             self._served_model = await self._served_models.start(name, self._rendezvous, self._supervisor.events)
             self.keeps = bool(self._served_model.keep)
         connection = await first(self._rendezvous.take(), self._fail_on_death())
-        self._has_served = True
+        self._has_served, self._has_hung = True, False
         return connection
 
     async def _fail_on_death(self) -> NoReturn:

@@ -1,5 +1,6 @@
 """A run at one moment, in parts that `start`, `status` and the console put together."""
 
+import shlex
 from collections.abc import Iterable, Sequence
 
 from rich.console import Group, RenderableType
@@ -9,7 +10,7 @@ from rich.text import Text
 from loopd.journal.values import HostReading, MemoryReading, Task, gigabytes
 from loopd.results.live import OpenWait, RunNow, SlotNow
 from loopd.results.live.alerts import Alert
-from loopd.text import count, duration
+from loopd.text import count, duration, some
 from loopd.views.terminal.standings import FIGURES, HEADINGS, standing_cells
 from loopd.views.terminal.words import LOOKS, bar, countdown, figure, plain, time_range, word
 
@@ -106,6 +107,13 @@ def pattern_lines(run: RunNow) -> Text:
     return Text("\n").join(lines)
 
 
+def edited_line(run: str, edited: dict[str, list[str]]) -> Text:
+    files = some(dict.fromkeys(file for files in edited.values() for file in files), 3)
+    accept = f"loopd accept {shlex.quote(run)} --changes --reason TEXT"
+    text = f"Edited since it was pinned: {files}. The run keeps the earlier code. To take up the edit, run `{accept}`."
+    return plain(text, "yellow")
+
+
 def alert_line(alert: Alert) -> Text:
     return Text.assemble(
         (f"!! ALERT {alert.headline}:", "bold reverse red"), " ", plain(f"{alert.text} {alert.advice}")
@@ -127,6 +135,8 @@ def overview(run: RunNow) -> Group:
         parts.append(waits_table(deadlines))
     if run.counted:
         parts.append(scores(run))
+    if run.edited:
+        parts.append(edited_line(run.run, run.edited))
     if run.stall_patterns:
         parts.append(pattern_lines(run))
     return Group(parts[0], *(spaced for part in parts[1:] for spaced in (Text(), part)))

@@ -10,10 +10,11 @@ from rich.text import Text
 
 from loopd.journal.events import AttemptEnded, Event
 from loopd.journal.facts import Depth
+from loopd.results.live import edited_since_pinned
 from loopd.results.live.alerts import alerts
 from loopd.results.live.followed import FollowedRun
 from loopd.views.terminal.event_lines import event_line
-from loopd.views.terminal.overview import alert_line, overview, pattern_lines, tally
+from loopd.views.terminal.overview import alert_line, edited_line, overview, pattern_lines, tally
 
 POLL_SECONDS = 0.25
 
@@ -45,6 +46,9 @@ def _lines(run: FollowedRun, events: list[Event], announced: set[str]) -> Iterat
         return
     first = events.index(daemon) if daemon in events else 0
     yield from filter(None, (event_line(event, run.state) for event in events[first:]))
+    if (edited := edited_since_pinned(run.state)) and str(edited) not in announced:
+        announced.add(str(edited))
+        yield edited_line(run.state.header.name, edited)
     for alert in alerts(run.state, run.live):
         if alert.utc >= daemon.utc and alert.key not in announced:
             announced.add(alert.key)

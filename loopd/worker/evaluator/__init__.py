@@ -32,6 +32,7 @@ from loopd.worker.evaluator import (
 from loopd.worker.evaluator.evaluator_modules import EvaluatorModules
 from loopd.worker.evaluator.facts import Facts
 from loopd.worker.model.client import open_model
+from loopd.worker.model.exiting import end_in_process
 from loopd.worker.world import idle_client, use_own_file_cache
 
 
@@ -42,7 +43,7 @@ def main(job: RouteJob) -> None:
             _evaluate(job, facts)
     except Exception:
         traceback.print_exc()
-    report.exit_now()
+    end_in_process(job.agent)
 
 
 def _evaluate(job: RouteJob, facts: Facts) -> None:

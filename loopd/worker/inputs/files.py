@@ -1,4 +1,4 @@
-"""The files of one process's agent: which of them are its inputs, and their digests."""
+"""The files that one process's agent has read: which of them are its inputs, and their digests."""
 
 from __future__ import annotations
 
@@ -6,135 +6,111 @@ import os
 import re
 import stat
 import sys
-import threading
+import time
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Iterable, NamedTuple
+from contextlib import suppress
+from typing import Container, Iterable, NamedTuple
 
-from loopd.contract.inputs import LARGE_BYTES, InputsLoaded, KnownInputs, file_digest, file_state
-from loopd.contract.secrets import is_secret_file
+from loopd.contract.inputs import LARGE_BYTES, WEIGHTS, InputsLoaded, KnownInputs, file_digest, file_state
 
-_LOOPD = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
 _SYSTEM = re.compile(
     r"/(proc|sys|dev(?!/shm/.)|etc|run(?!/media)|s?bin|lib(32|64)?|nix|snap|var/cache|opt/(rocm|cuda|nvidia)[^/]*"
-    r"|usr/(local/)?(s?bin|lib\w*|share|include|cuda[^/]*))/"
-    r"|.*/((site|dist)-packages|__pycache__|carlaCache|\.nv|\.triton|\.config|[^/]*\.egg)/"
+    r"|usr/(local/)?(s?bin|lib\w*|share|include|cuda[^/]*))/|.*/((site|dist)-packages|lib/python[\d.]+|[^/]*\.egg)/"
 )
-_PREFIXES = {sys.prefix, sys.base_prefix}
-_INTERPRETER = tuple(
-    os.path.join(prefix, folder, "") for prefix in _PREFIXES for folder in ("bin", "lib", "share", "ssl")
+_INSTALLED = (
+    os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__)))) + os.sep,
+    *(f"{prefix}/{part}/" for prefix in (sys.prefix, sys.base_prefix) for part in ("bin", "lib", "share", "ssl")),
 )
 _RECORDS = (".log", ".out", ".jsonl", ".csv", ".db", ".sqlite")
-_WEIGHTS = (".pth", ".pt", ".ckpt", ".safetensors", ".bin", ".onnx", ".h5", ".keras", ".gguf", ".pth.tar")
 _CLOCK_SECONDS = 0.02
 """Files get their times from a clock that lags by up to this much."""
 
 
 def is_system(path: str) -> bool:
     """Whether the file belongs to the operating system, the interpreter, an installed package or loopd."""
-    return bool(_SYSTEM.match(path)) or path.startswith((*_INTERPRETER, _LOOPD + os.sep, "<"))
+    return bool(_SYSTEM.match(path)) or path.startswith(_INSTALLED)
 
 
 def paths_in(texts: Iterable[str]) -> set[str]:
-    """The files that settings name: alone, or within JSON, a command line or a list."""
+    """The files that settings name: alone, or within JSON, a command line or a list. A log or a database is output."""
     separators = r"\+", r"[\"']", r"[\s\"'+,;:=\[\]{}]"
     words = {word for text in texts for each in separators for word in (text, *re.split(each, text))}
-    return {os.path.abspath(path) for path in map(os.path.expanduser, words) if os.path.isfile(path)}
-
-
-def is_record(path: str) -> bool:
-    """Whether its name is that of a log or a database, which native code may write unseen."""
-    return path.endswith(_RECORDS)
-
-
-def is_weights(path: str) -> bool:
-    """Whether its name is that of a checkpoint. An agent that rewrites its checkpoint has become another model."""
-    return path.endswith(_WEIGHTS)
+    paths = map(os.path.expanduser, words)
+    return {os.path.abspath(path) for path in paths if os.path.isfile(path) and not path.endswith(_RECORDS)}
 
 
 class _File(NamedTuple):
     digest: Future[str]
     status: os.stat_result
+    appeared: float
+    is_fresh: bool
 
 
 class Files:
     def __init__(self) -> None:
-        self.baseline = KnownInputs()
-        self._read: dict[str, _File] = {}
+        self.written: set[str] = set()
+        self.read_so_far: dict[str, _File] = {}
         self._digests: dict[str, Future[str]] = {}
-        self._written: set[str] = set()
-        self._read_first: set[str] = set()
-        self._children: list[tuple[float, float]] = []
-        self._lock = threading.RLock()
         self._hashing = ThreadPoolExecutor(2)
+        self.begin(KnownInputs())
 
-    def read(self, path: str, least_bytes: int = 0) -> None:
-        """Digest the file as it is now. A large one is digested in the background, while the agent loads it."""
-        if is_secret_file(path):  # A token may be rotated, and its digest must not be logged.
-            return
-        is_made_here = path in self._written and path not in self._read_first
-        try:
+    def begin(self, baseline: KnownInputs) -> None:
+        self.baseline, self.began = baseline, time.time() - _CLOCK_SECONDS
+        self._in_this_attempt: set[str] = set()
+
+    def is_fresh(self, path: str) -> bool:
+        return path in self.written or _changed_at(path) >= self.began
+
+    def read(self, path: str, *, surely_loaded: bool = False) -> None:
+        """Digest the file as it is now. Weights that Python is seen to load count as new, however old their file is."""
+        with suppress(OSError):  # The agent cannot read it either.
             status = os.stat(path)
-            if not stat.S_ISREG(status.st_mode) or status.st_size < least_bytes or is_made_here:
-                return
-            with self._lock:
-                self._read[path] = _File(self._digest(path, status), status)
-                self._read_first.add(path)
-        except OSError:
-            return  # The agent cannot read it either.
+            if stat.S_ISREG(status.st_mode) and path not in self._in_this_attempt:
+                appeared = time.time() if surely_loaded and path.endswith(WEIGHTS) else _changed_at(path)
+                self.read_so_far[path] = _File(self._digest(path, status), status, appeared, self.is_fresh(path))
+                self._in_this_attempt.add(path)
 
-    def wrote(self, path: str) -> None:
-        self._written.add(path)
-
-    def child_ran(self, began: float, ended: float) -> None:
-        self._children.append((began - _CLOCK_SECONDS, ended))
-
-    def loaded(self, named: set[str], weights: set[str], wait: bool) -> InputsLoaded:
-        """What differs from the baseline. A file of `weights` that was read stays an input, whoever overwrites it."""
-        base = self.baseline
-        with self._lock:
-            read, written = dict(self._read), self._written.copy()
-        written.update(path for path in {*read, *base.inputs} if self._is_a_childs(path))
-        written -= (weights & self._read_first) - set(base.own)
-        own = written & {*read, *named, *base.inputs}
-        skipped = written.union(base.own)
-        files = {path: file for path, file in read.items() if path not in skipped and (wait or file.digest.done())}
+    def loaded(self, named: Container[str], wait: bool) -> InputsLoaded:
+        """What differs from the baseline. A file that is `named` is an input, however fresh it is."""
+        base, read = self.baseline, dict(self.read_so_far)
+        # Anyone may edit a file while an attempt runs. But one that is made in the run and then changes is the agent's.
+        young = (path for path, file in read.items() if file.status.st_ctime >= (base.since or self.began))
+        rewritten = {path for path in young if _changed_at(path) > read[path].appeared and path not in base.inputs}
+        written, known = self.written.copy(), {*read, *base.inputs}
+        own = {path for path in (written & known) | rewritten if not path.endswith(WEIGHTS) and os.path.exists(path)}
+        own.update(path for path in written - known if path.endswith(WEIGHTS) and os.path.exists(path))
+        own.update(base.own)
+        files = {path: file for path, file in read.items() if path not in own and (wait or file.digest.done())}
         digests = {path: file.digest.result() for path, file in files.items()}
+        fresh = {path for path in files if read[path].is_fresh and path not in named and path not in base.inputs}
+        inputs = {path: new for path, new in digests.items() if path not in fresh and base.inputs.get(path) != new}
         large = {file_state(f.status): digests[path] for path, f in files.items() if f.status.st_size >= LARGE_BYTES}
-        appeared = {path: file.status.st_ctime for path, file in files.items() if path not in base.inputs}
+        made = {path: digests[path] for path in sorted(fresh) if os.path.exists(path)}
+        unread = [path for path in (*base.inputs, *base.made) if path not in read and path.startswith("/")]
+        gone = [path for path in base.first if path.endswith(WEIGHTS) and path not in read and not os.path.exists(path)]
         return InputsLoaded(
-            inputs={path: digest for path, digest in digests.items() if base.inputs.get(path) != digest},
+            inputs=inputs,
             large={state: digest for state, digest in large.items() if state not in base.large},
             own=sorted(own.difference(base.own)),
-            appeared=appeared,
-            unread=[path for path in base.first if appeared and path not in read] if base.first else None,
+            appeared={path: read[path].appeared for path in inputs if path not in base.inputs},
+            unread=(unread if inputs or made or gone else []) if base.since else None,
+            gone=gone,
+            made=made,
+            revision=base.revision,
         )
 
-    def __contains__(self, path: str) -> bool:
-        return path in self._read
-
-    def _is_a_childs(self, path: str) -> bool:
-        try:
-            written = os.stat(path).st_mtime if self._children else 0
-        except OSError:
-            return False
-        return any(began <= written <= ended for began, ended in self._children)
-
     def _digest(self, path: str, status: os.stat_result) -> Future[str]:
-        state, large = file_state(status), status.st_size >= LARGE_BYTES
-        if large and state in self._digests:
-            return self._digests[state]
-        digest: Future[str] = Future()
-        if state in self.baseline.large:
-            digest.set_result(self.baseline.large[state])
-        elif large:
-            digest = self._digests[state] = self._hashing.submit(_digest_and_close, os.open(path, os.O_RDONLY))
-        else:
-            digest.set_result(_digest_and_close(os.open(path, os.O_RDONLY)))
-        return digest
+        """A large file is digested in the background, while the agent loads it."""
+        state, digest = file_state(status), Future()  # type: (str, Future[str])
+        if status.st_size < LARGE_BYTES or state in self.baseline.large:
+            digest.set_result(self.baseline.large.get(state) or file_digest(os.open(path, os.O_RDONLY)))
+        elif state not in self._digests:
+            self._digests[state] = self._hashing.submit(file_digest, os.open(path, os.O_RDONLY))
+        return self._digests.get(state, digest)
 
 
-def _digest_and_close(descriptor: int) -> str:
-    try:
-        return file_digest(descriptor)
-    finally:
-        os.close(descriptor)
+def _changed_at(path: str) -> float:
+    """A link counts too. 0 if the file is gone."""
+    with suppress(OSError):
+        return max(os.stat(path).st_ctime, os.lstat(path).st_ctime)
+    return 0

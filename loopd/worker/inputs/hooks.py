@@ -1,4 +1,4 @@
-"""Tells a listener what this process's Python code opens, renames and looks up, and when its children run."""
+"""Hears what this process's Python code opens and starts. From Python 3.8 on, that replaces nothing."""
 
 from __future__ import annotations
 
@@ -8,122 +8,46 @@ import io
 import os
 import subprocess
 import sys
-import time
 from typing import Any, Callable
 
-_WRITING = os.O_WRONLY | os.O_RDWR
-_LOOK_UPS = (os.getenv.__code__, os.environ.get.__code__, os.environ.__contains__.__code__)
-
-
-class InputListener:
-    def opening(self, path: str, flags: int) -> None:
-        """Called before the file is opened."""
-
-    def looked_up(self, variable: str, code_file: str) -> None: ...
-
-    def child_ran(self, began: float, ended: float) -> None: ...
+_COMMANDS = {"subprocess.Popen": 1, "os.posix_spawn": 1, "os.system": 0}
+"""By audit event, the place of the command among its arguments."""
 
 
 class _Wrapper:
     """Like a built-in function, and unlike a Python one, it does not become a method when a class stores it."""
 
-    def __init__(self, function: Any, before: Callable[..., None], after: Callable[[], None]) -> None:
-        functools.update_wrapper(self, function)
-        self._function, self._before, self._after = function, before, after
+    def __init__(self, owner: Any, name: str, before: Callable[..., None]) -> None:
+        self._function, self._before = getattr(owner, name), before
+        setattr(owner, name, functools.update_wrapper(self, self._function))
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         self._before(*args, **kwargs)
-        result = self._function(*args, **kwargs)
-        self._after()
-        return result
+        return self._function(*args, **kwargs)
 
 
-def _nothing(*_: Any, **__: Any) -> None:
-    pass
-
-
-def _wrap(owner: Any, name: str, before: Callable[..., None] = _nothing, after: Callable[[], None] = _nothing) -> None:
-    setattr(owner, name, _Wrapper(getattr(owner, name), before, after))
-
-
-def install(listener: InputListener) -> None:
-    """For the rest of this process's life."""
-    _hook_files(listener)
-    _hook_children(listener)
-    _hook_variables(listener)
-
-
-def _hook_files(listener: InputListener) -> None:
-    def opening(path: Any, flags: int) -> None:
-        if isinstance(path, (str, bytes, os.PathLike)):
-            listener.opening(os.fsdecode(path), flags)
+def install(opening: Callable[[str, int], None], starting: Callable[[str], None]) -> None:
+    """For the rest of this process's life. `opening` gets a path and its flags, and `starting` a command line."""
 
     def audit(event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "open":
-            opening(arguments[0], arguments[2])
+        if event in ("open", "os.rename"):
+            path, flags = (arguments[0], arguments[2]) if event == "open" else (arguments[1], os.O_WRONLY)
+            if isinstance(path, (str, bytes, os.PathLike)):
+                opening(os.fsdecode(path), flags)
+        elif event in _COMMANDS:
+            words = arguments[_COMMANDS[event]]
+            starting(" ".join(map(os.fsdecode, words if isinstance(words, (list, tuple)) else [words])))
 
     def open_file(file: Any = None, mode: str = "r", *_: Any, **__: Any) -> None:
-        opening(file, (os.O_RDWR if set(mode) & set("wxa+") else 0) | (os.O_APPEND if "a" in mode else 0))
+        audit("open", (file, mode, os.O_RDWR * bool(set(mode) & set("wxa+")) | os.O_APPEND * ("a" in mode)))
 
     if hasattr(sys, "addaudithook"):
         sys.addaudithook(audit)
-    else:  # Python 3.7
-        _wrap(builtins, "open", open_file)
-        _wrap(io, "open", open_file)
-        _wrap(os, "open", lambda path, flags, *_, **__: opening(path, flags))
+        return
+    for owner in (builtins, io):
+        _Wrapper(owner, "open", open_file)
     for name in ("rename", "replace"):
-        _wrap(os, name, lambda src, dst, **_: opening(dst, os.O_WRONLY))
-    _wrap(os, "readlink", lambda path, **_: opening(path, os.O_RDONLY))
-
-
-def _hook_children(listener: InputListener) -> None:
-    started = [0.0]
-
-    def starting(*_: Any, **__: Any) -> None:
-        started[0] = time.time()
-
-    def ended() -> None:
-        listener.child_ran(started[0], time.time())
-
-    construct = subprocess.Popen.__init__
-
-    @functools.wraps(construct)
-    def popen(*args: Any, **kwargs: Any) -> None:
-        starting()
-        construct(*args, **kwargs)
-
-    subprocess.Popen.__init__ = popen  # type: ignore[method-assign]
-    os.register_at_fork(before=starting)
-    _wrap(os, "system", starting, ended)
-    _wrap(os, "waitpid", after=ended)
-
-
-def _hook_variables(listener: InputListener) -> None:
-    environ: Any = type(os.environ)
-    look_up, iterate = environ.__getitem__, environ.__iter__
-    listed: dict[str, str] = {}
-
-    def names(self: Any) -> Any:
-        for name in iterate(self):
-            listed[name] = name
-            yield name
-
-    def value(self: Any, name: Any) -> Any:
-        # A copy of the whole environment looks up the very objects that `names` gave it. That is not a use by name.
-        if isinstance(name, str) and listed.get(name) is not name:
-            caller = sys._getframe(1)
-            while caller.f_back and (caller.f_code in _LOOK_UPS or _is_loopds(caller.f_globals)):
-                caller = caller.f_back
-            listener.looked_up(name, caller.f_code.co_filename)
-        return look_up(self, name)
-
-    environ.__getitem__, environ.__iter__ = value, names
-
-
-def _is_loopds(module: dict[str, Any]) -> bool:
-    """The loader wraps look-ups too, while it imports the agent."""
-    return module.get("__name__") == "loopd.worker.model.environment"
-
-
-def is_writing(flags: int) -> bool:
-    return bool(flags & _WRITING)
+        _Wrapper(os, name, lambda src, dst, **_: audit("os.rename", (src, dst)))
+    _Wrapper(os, "open", lambda path, flags, *_, **__: audit("open", (path, None, flags)))
+    _Wrapper(os, "system", lambda command: audit("os.system", (command,)))
+    _Wrapper(subprocess._posixsubprocess, "fork_exec", lambda words, *_: audit("os.system", (words,)))  # type: ignore[attr-defined]

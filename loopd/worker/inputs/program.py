@@ -8,40 +8,35 @@ from __future__ import annotations
 import os
 import signal
 import threading
-import time
 from contextlib import suppress
 from dataclasses import asdict
 
-from loopd.contract.inputs import LARGE_BYTES, LOADED
+from loopd.contract.inputs import LARGE_BYTES, LOADED, ignored, is_of_a_model
 from loopd.contract.jobs import WatchJob
 from loopd.worker import report
-from loopd.worker.inputs.files import Files, is_record, is_system, paths_in
+from loopd.worker.inputs.files import Files, is_system, paths_in
 from loopd.worker.inputs.sampler import Sampler
 
 
 def main(job: WatchJob) -> None:
-    over, began = threading.Event(), time.time()
+    over, files, skipped = threading.Event(), Files(), ignored(job.ignore, [os.getcwd()])
     signal.signal(signal.SIGTERM, lambda *_: over.set())
-    files, sampled = Files(), set()
-    files.baseline = job.baseline
+    files.begin(job.baseline)
 
     def seen(path: str, written: bool) -> None:
         if written:
-            files.wrote(path)
-        elif not (is_system(path) or path.startswith(tuple(job.ignored)) or path in files):
-            sampled.add(path)
-            files.read(path, LARGE_BYTES)
+            files.written.add(path)
+        elif is_of_a_model(path) and not (is_system(path) or path.startswith(tuple(job.provided))):
+            with suppress(OSError):
+                if os.path.getsize(path) >= LARGE_BYTES and not skipped.match(path):
+                    files.read(path)
 
     scripts = {path for path in paths_in(job.words) if path.endswith((".py", ".sh")) and not is_system(path)}
-    named = {path for path in paths_in(job.settings) if not is_record(path)} | scripts
+    named = {*filter(is_of_a_model, paths_in(job.settings)), *scripts}
     for path in named:
         files.read(path)
     sampler = Sampler(job.pids, seen)
     over.wait()
     sampler.stop()
-    for path in sampled:
-        with suppress(OSError):
-            if os.path.getmtime(path) > began and path not in paths_in(job.words):
-                files.wrote(path)  # Most likely the program did, too briefly to be seen.
-    loaded = files.loaded(named, set(), wait=True)
+    loaded = files.loaded(named, wait=True)
     report.note(LOADED, f"New or changed among the model's files: {len(loaded.inputs)}.", **asdict(loaded))

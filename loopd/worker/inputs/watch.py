@@ -1,79 +1,78 @@
-"""Watches the agent in this process, and reports its inputs."""
+"""Pins the code of the agent in this process, watches its files, and reports both."""
 
 from __future__ import annotations
 
-import importlib.util
-import math
+import json
 import os
 import sys
 import threading
-import time
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import asdict, replace
 from typing import Iterator
 
-from loopd.contract.inputs import LARGE_BYTES, LOADED, InputsLoaded, is_compared, variable_digest
+from loopd.contract.inputs import LOADED, InputsLoaded, digest_of, ignored, is_of_a_model, reached_from
 from loopd.contract.jobs import AgentSpec
 from loopd.worker import report
 from loopd.worker.inputs import hooks
-from loopd.worker.inputs.files import Files, is_record, is_system, is_weights, paths_in
-from loopd.worker.inputs.open_files import mapped_files, open_files
-from loopd.worker.inputs.replay_output import Originals
-from loopd.worker.inputs.sampler import Sampler
+from loopd.worker.inputs.files import Files, is_system, paths_in
+from loopd.worker.inputs.pin import Pin, read, show
+from loopd.worker.inputs.sampler import Sampler, mapped_files, open_files
+from loopd.worker.model.environment import plain_environ
 from loopd.worker.model.messages import Preparation
+from loopd.worker.model.replay_output import Originals
 
-_SET_BY_LOOPD = ("ROUTES", "SAVE_PATH", "IS_BENCH2DRIVE", "PYTHONUNBUFFERED")
 
-
-class InputWatch(hooks.InputListener):
-    """An agent is *loading* until it has given its first control. After that, only code and large files count."""
-
+class InputWatch:
     def __init__(self, agent: AgentSpec) -> None:
         self._originals: Originals | None = None
         """During a replay: what it overwrites."""
         self._preparation: Preparation | None = None
-        self._agent = agent
-        self._files = Files()
-        self._shell = _shell_variables()
-        self._variables: dict[str, str] = {}
+        self._agent, self._pid = agent, os.getpid()
+        self._files, self._pin = Files(), Pin(self._source_of)
+        self._code: dict[str, bytes] = {}
+        self._importable: dict[str, str] | None = None
         self._named: set[str] = set()
-        self._seen_read: set[str] = set()
-        self._seen_written: set[str] = set()
-        self._ignored: tuple[str, ...] = ()
+        self._provided: tuple[str, ...] = ()
+        self._ignored = ignored(agent.ignore, [agent.cwd or os.getcwd(), os.path.dirname(agent.file)])
         self._sampler: Sampler | None = None
-        self._call_began = math.inf
+        self.is_called = False
         self._reported = InputsLoaded()
         self._busy = threading.local()
-        self._pid = os.getpid()
-        hooks.install(self)
+        hooks.install(self._opening, self._starting)
 
     def begin(self, preparation: Preparation) -> None:
         """Begin an attempt, unless that is done."""
         if preparation is self._preparation:
             return
-        self._preparation, attempt = preparation, preparation.attempt
-        self._files.baseline, self._reported = preparation.baseline, InputsLoaded(unread=[])
-        self._ignored = tuple(os.path.join(path, "") for path in (attempt.folder, *preparation.provided) if path)
+        self._preparation, attempt, baseline = preparation, preparation.attempt, preparation.baseline
+        self._files.begin(baseline)
+        self._pin.take_up(preparation.pins, baseline.pinned)
+        self._pin.digests.update(baseline.code)
+        self._reported = InputsLoaded(unread=[], revision=baseline.revision)
+        places = (attempt.folder, os.path.dirname(preparation.pins), *preparation.provided)
+        self._provided = tuple(os.path.join(path, "") for path in places if path)
         self._originals = Originals(attempt.folder, preparation.route_id) if attempt.is_replay else None
         self._sampler = self._sampler or Sampler([self._pid], self._sampled)
-        if self._agent.file not in self._files:
-            self._files.read(self._agent.file)
+        with self.calling():
+            self._source_of(self._agent.file)
 
     def read_settings(self) -> None:
         """Digest the files that the settings name. Call this once the agent has its folder and its environment."""
-        self._named = paths_in([self._agent.config, *(os.environ.get(name, "") for name in self._agent.env)])
-        for path in self._named - self._seen_read:
-            if not is_record(path) and not self._is_ignored(path):
+        named = paths_in([self._agent.config, *(os.environ.get(name, "") for name in self._agent.env)])
+        self._named = {path for path in named if not path.startswith(self._provided) and is_of_a_model(path)}
+        with self._unheard():
+            for path in self._named.difference(self._code, self._files.read_so_far):
                 self._files.read(path)
 
     @contextmanager
     def calling(self) -> Iterator[None]:
         """Around each call of the agent's code. Between calls, this process may be running an evaluator."""
-        outer, self._call_began = self._call_began, time.time()
+        outer, self.is_called = self.is_called, True
         try:
-            yield
+            with plain_environ():
+                yield
         finally:
-            self._call_began = outer
+            self.is_called = outer
 
     def end_loading(self) -> None:
         sampler, self._sampler = self._sampler, None
@@ -82,89 +81,110 @@ class InputWatch(hooks.InputListener):
             self.report(wait=False)
 
     def end(self) -> None:
-        if self._preparation:
-            self.end_loading()
-            self.report()
+        self.end_loading()
+        self.report()
         if self._originals:
             self._originals.restore()
-        self._preparation = self._originals = None
+            self._preparation = self._originals = None
 
     def report(self, wait: bool = True) -> None:
         """Note what the agent has loaded so far. The attempt's last such note is the one that holds."""
-        self._look_around()
-        configured = {os.path.abspath(part) for part in self._agent.config.split("+")} & self._seen_read
-        weights = {path for path in configured if is_weights(path) or path not in self._seen_written}
-        loaded = self._files.loaded(self._named, weights | {self._agent.file}, wait)
-        known = self._files.baseline.inputs
-        variables = {name: digest for name, digest in self._variables.copy().items() if known.get(name) != digest}
-        loaded = replace(loaded, inputs={**loaded.inputs, **variables})
-        if loaded != self._reported and not self._originals:
+        if not self._preparation or self._originals:
+            return
+        for path, written in {*(file for file in open_files(self._pid) if file[1]), *mapped_files(self._pid)}:
+            self._sampled(path, written)
+        with self._unheard():
+            baseline, code = self._files.baseline, {path: digest_of(text) for path, text in self._code.copy().items()}
+            loaded = self._files.loaded({*self._named, *self._pin.digests}, wait)
+            unedited = {path: 0.0 for path in loaded.appeared if loaded.inputs[path] == self._pin.digests.get(path)}
+            loaded = replace(
+                loaded,
+                appeared={**loaded.appeared, **unedited},
+                code={path: digest for path, digest in code.items() if baseline.code.get(path) != digest},
+                pinned="" if baseline.pinned else self._pin.keep(json.dumps({**self._keep_all(), **code}).encode()),
+            )
+        if loaded != self._reported:
             self._reported = loaded
-            text = f"New or changed among the agent's files and variables: {len(loaded.inputs)}."
-            report.note(LOADED, text, **asdict(loaded))
+            text = f"New or changed among the agent's files: {len(loaded.inputs) + len(loaded.code)}."
+            report.note(LOADED, text, **{name: value for name, value in asdict(loaded).items() if value != {}})
 
-    def opening(self, path: str, flags: int) -> None:
-        if self._call_began == math.inf or getattr(self._busy, "is_set", False) or os.getpid() != self._pid:
+    def _keep_all(self) -> dict[str, str]:
+        """A module that is first imported on a later route must be as it is now."""
+        if self._importable is None:
+            folders = dict.fromkeys(map(os.path.abspath, [*map(os.path.dirname, self._code), *sys.path]))
+            own = [folder for folder in folders if self._is_watched(folder + "/")]
+            self._importable = self._pin.keep_all(own, self._is_watched)
+        generated = {*self._files.written, *(path for path, file in self._files.read_so_far.items() if file.is_fresh)}
+        return {path: digest for path, digest in self._importable.items() if path not in generated}
+
+    def _source_of(self, path: str) -> bytes | None:
+        """Code that cannot be pinned is watched as any other file is. That includes what the agent generates."""
+        if not self._is_watched(path) or path in self._files.written:
+            return None
+        with self._unheard():
+            source = self._code.get(path, self._pin.kept(path))
+            if source is None:
+                source, is_first = read(path), not self._files.baseline.pinned
+                is_written = path == self._agent.file or not self._files.is_fresh(path)
+                if source is None or not (is_written if is_first else digest_of(source) in self._pin.digests.values()):
+                    self._files.read(path)
+                    return None
+                self._pin.keep(show(path, source))
+            self._code[path] = source
+            self._files.read_so_far.pop(path, None)
+            return source
+
+    def _opening(self, path: str, flags: int) -> None:
+        if not self.is_called or getattr(self._busy, "is_set", False) or os.getpid() != self._pid:
             return
-        self._busy.is_set = True  # A digest opens the file too.
-        try:
-            path = os.path.abspath(_source_of(path))
-            if self._is_ignored(path):
-                return
-            if hooks.is_writing(flags):
-                self._seen_written.add(path)
-                self._files.wrote(path)
-                if self._originals:
+        with self._unheard():
+            path = os.path.abspath(path)
+            if flags & (os.O_WRONLY | os.O_RDWR):
+                self._files.written.add(path)
+                if self._originals and not path.startswith(self._provided):
                     self._originals.keep(path, appending=bool(flags & os.O_APPEND))
-            elif self._is_the_agents(path):
-                self._seen_read.add(path)
-                self._files.read(path, 0 if self._sampler or path.endswith(".py") else LARGE_BYTES)
-        finally:
-            self._busy.is_set = False
+            elif self._is_watched(path) and path not in self._code:
+                self._files.read(path, surely_loaded=self._sampler is not None)
 
-    def looked_up(self, variable: str, code_file: str) -> None:
-        name = f"${variable}"
-        if self._shell is None or name in self._variables or variable in (*self._agent.env, *_SET_BY_LOOPD):
-            return
-        if is_compared(variable) and self._is_the_agents(code_file) and not self._is_ignored(code_file):
-            value = os.environb.get(os.fsencode(variable))
-            if value == self._shell.get(os.fsencode(variable)):  # Otherwise the agent or its wrapper has set it.
-                self._variables[name] = variable_digest(None if value is None else os.fsdecode(value))
-
-    def child_ran(self, began: float, ended: float) -> None:
-        """A child that outlives a call runs for too long to be taken for the writer of all that changes meanwhile."""
-        if began >= self._call_began:
-            self._files.child_ran(began, ended)
+    def _starting(self, command: str) -> None:
+        """A new Python reads its code from the disk. So that is watched: the script, and all that it may import."""
+        if self.is_called and os.getpid() == self._pid and "multiprocessing." not in command:
+            with self._unheard():
+                scripts = [path for path in paths_in([command]) if path.endswith((".py", ".sh"))]
+                texts = {path: _text(path) for path in scripts if self._is_watched(path)}
+                texts.update(reached_from([command, *texts.values()], self._pin.digests, _text))
+                for path in texts if self._pin.digests else ():
+                    self._files.read(path)
 
     def _sampled(self, path: str, written: bool) -> None:
-        if self._is_ignored(path) or not self._is_the_agents(path):
-            return
-        if written:
-            self._files.wrote(path)
-        elif path not in self._files and not self._is_known_by_a_link(path):
-            self._busy.is_set = True
-            self._files.read(path)
-            self._busy.is_set = False
+        with self._unheard():
+            if written:
+                self._files.written.add(path)
+            elif self._is_watched(path) and not path.endswith((".py", " (deleted)")) and not self._is_known(path):
+                self._files.read(path)
 
-    def _is_known_by_a_link(self, path: str) -> bool:
-        return path in map(os.path.realpath, self._named | self._seen_read)
+    def _is_known(self, path: str) -> bool:
+        """Also by a link."""
+        known = {*self._named, *self._files.read_so_far.copy()}
+        return path in known or path in map(os.path.realpath, known)
 
-    def _look_around(self) -> None:
-        """Add the modules, which Python 3.7 imports unheard, and what native code still holds."""
-        modules = {vars(module).get("__file__") for module in list(sys.modules.values()) if hasattr(module, "__dict__")}
-        held = {(os.path.abspath(file), False) for file in modules if isinstance(file, str)}
-        held.update(file for file in open_files(self._pid) if file[1])
-        for path, written in held.union(mapped_files(self._pid)):
-            if path.startswith("/"):
-                self._sampled(path, written)
-
-    def _is_the_agents(self, path: str) -> bool:
+    def _is_watched(self, path: str) -> bool:
+        if path == self._agent.file or path in self._named:
+            return True
+        if not path.startswith("/") or path.startswith(self._provided) or self._ignored.match(path):
+            return False
         home = os.path.dirname(self._agent.file) + os.sep
-        is_installed = "-packages/" in home and path.startswith(home) and "__pycache__" not in path
-        return not is_system(path) or is_installed or path in self._named or path == self._agent.file
+        is_installed = "-packages/" in home and path.startswith(home) and "/loopd/" not in home
+        return (is_installed or not is_system(path)) and is_of_a_model(path)
 
-    def _is_ignored(self, path: str) -> bool:
-        return (path + os.sep).startswith(self._ignored)
+    @contextmanager
+    def _unheard(self) -> Iterator[None]:
+        """loopd opens files too."""
+        outer, self._busy.is_set = getattr(self._busy, "is_set", False), True
+        try:
+            yield
+        finally:
+            self._busy.is_set = outer
 
 
 _watches: list[InputWatch] = []
@@ -177,16 +197,5 @@ def watch_of_this_process(agent: AgentSpec) -> InputWatch:
     return _watches[0]
 
 
-def _source_of(path: str) -> str:
-    with suppress(ValueError):
-        return importlib.util.source_from_cache(path) if path.endswith(".pyc") else path
-    return path
-
-
-def _shell_variables() -> dict[bytes, bytes] | None:
-    """The environment in which loopd was started, as this process's parent has it. None inside a container."""
-    try:
-        with open(f"/proc/{os.getppid()}/environ", "rb") as file:
-            return dict(entry.partition(b"=")[::2] for entry in file.read().split(b"\0"))
-    except OSError:
-        return None
+def _text(path: str) -> str:
+    return (read(path) or b"").decode(errors="replace")

@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+import inspect
 import os
 import re
 from contextlib import contextmanager
-from typing import Any, Iterator
+from types import CodeType
+from typing import Iterator
 
 from loopd.worker.model.messages import AttemptInfo, RouteInfo
+
+_ENVIRON = type(os.environ)
+_PLAIN = {name: getattr(_ENVIRON, name) for name in ("__getitem__", "__iter__")}
 
 
 def placeholders(route: RouteInfo, attempt: AttemptInfo) -> dict[str, str]:
@@ -45,19 +50,23 @@ class CurrentFolder:
         os.close(opened)
 
 
+def named_at_import(code: CodeType, in_a_class: bool = False) -> Iterator[object]:
+    """The constants of a module, outside its methods. Among them are the variables that it may read at its import."""
+    for constant in code.co_consts:
+        if not isinstance(constant, CodeType):
+            yield from constant if isinstance(constant, (tuple, frozenset)) else [constant]
+        elif not (in_a_class and constant.co_flags & inspect.CO_OPTIMIZED):
+            yield from named_at_import(constant, not constant.co_flags & inspect.CO_OPTIMIZED)
+
+
 @contextmanager
-def recording_reads() -> Iterator[set[str]]:
-    """The names of the variables that are looked up meanwhile, set or not."""
-    names: set[str] = set()
-    environ = type(os.environ)
-    look_up = environ.__getitem__
-
-    def recorded(self: Any, name: Any) -> Any:
-        names.add(name)
-        return look_up(self, name)
-
-    environ.__getitem__ = recorded  # type: ignore[method-assign]
+def plain_environ() -> Iterator[None]:
+    """In a route child, loopd hears which variables the evaluator reads. An agent there must not notice that."""
+    watched = {name: method for name in _PLAIN for method in [getattr(_ENVIRON, name)] if method is not _PLAIN[name]}
+    for name in watched:
+        setattr(_ENVIRON, name, _PLAIN[name])
     try:
-        yield names
+        yield
     finally:
-        environ.__getitem__ = look_up  # type: ignore[method-assign]
+        for name, method in watched.items():
+            setattr(_ENVIRON, name, method)

@@ -17,6 +17,7 @@ from loopd.contract.words import Wait
 from loopd.worker import report
 from loopd.worker.inputs.watch import watch_of_this_process
 from loopd.worker.model import loader
+from loopd.worker.model.children import Children
 from loopd.worker.model.errors import describe
 from loopd.worker.model.handed import Packed, pack
 from loopd.worker.model.keep import KeptCalls
@@ -57,6 +58,7 @@ class AgentHost:
         self._world: StandInWorld | RealWorld | None = None
         self._instance: Instance | None = None
         self._inputs = watch_of_this_process(agent)
+        self._children = Children()
         self._preparation: Preparation | None = None
         self._profiler: Profiler | None = None
         self._early_failure: ModelFailure | None = None
@@ -64,13 +66,15 @@ class AgentHost:
 
     def prepare(self, preparation: Preparation) -> None:
         self._preparation, self._early_failure, self._is_replay = preparation, None, preparation.attempt.is_replay
+        self._children.forget()
         if self._world:
             self._world.reaches.clear()
 
     def import_early(self) -> None:
         """While the town loads. A failure is kept for `start`. The save name is not known yet."""
         known = self._preparation
-        if known and not self._world and not any("{save_name}" in value for value in self._agent.env.values()):
+        needs_name = any("{save_name}" in value for value in self._agent.env.values())
+        if known and not (self._world or self._is_replay or needs_name):
             route = RouteInfo(known.route_id, known.town, "", [], [], "", HeroState())
             self._inputs.begin(known)
             try:
@@ -80,7 +84,7 @@ class AgentHost:
                 self._early_failure = failure
 
     def start(self, route: RouteInfo, attempt: AttemptInfo) -> list[dict[str, Any]]:
-        if attempt.is_replay or not self._preparation:
+        if not self._preparation:
             self.prepare(Preparation(route.route_id, route.town, attempt, KnownInputs()))
         assert self._preparation
         self._profiler = Profiler(self._agent.file, self._preparation.provided)
@@ -188,8 +192,10 @@ class AgentHost:
             ) from error
         except (Exception, SystemExit) as error:
             sys.stdout.flush()
+            was_killed, why = self._children.explain_failure()
             traceback.print_exc()
-            raise ModelFailure(ending, _describe(error, self._agent.file)) from error
+            cause = Cause.MODEL_KILLED if was_killed else ending
+            raise ModelFailure(cause, _describe(error, self._agent.file) + why) from error
         finally:
             self._kept_calls.log()
 

@@ -7,16 +7,16 @@ import importlib.machinery
 import importlib.util
 import os
 import sys
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Any, NamedTuple
 
 from loopd.contract.jobs import AgentSpec
 from loopd.worker import report
-from loopd.worker.inputs.replay_output import redirected
 from loopd.worker.model import conventions
 from loopd.worker.model.conventions import Convention
-from loopd.worker.model.environment import CurrentFolder, filled, placeholders, recording_reads
+from loopd.worker.model.environment import CurrentFolder, filled, named_at_import, placeholders
 from loopd.worker.model.messages import AttemptInfo, ContractError, RouteInfo
+from loopd.worker.model.replay_output import redirected
 
 BASE_MODULE = "leaderboard.autoagents.autonomous_agent"
 METHODS = ("setup", "sensors", "set_global_plan", "run_step", "destroy")
@@ -109,23 +109,24 @@ class Loader:
     def _import(self, variables: dict[str, str]) -> LoadedAgent:
         self._export(variables)
         before = dict(os.environ)
-        with recording_reads() as names:
-            module = _execute(self._agent.file)
-        self._read_at_import = {name: before.get(name) for name in names}
+        module, code = _execute(self._agent.file)
+        self._read_at_import = {name: before.get(name) for name in named_at_import(code) if isinstance(name, str)}
         agent_class = _entry_point(module)
         if self._agent.convention:
             return LoadedAgent(module, agent_class, self._expected(), "the config says so")
         return LoadedAgent(module, agent_class, *conventions.detect(agent_class))
 
 
-def _execute(file: str) -> ModuleType:
+def _execute(file: str) -> tuple[ModuleType, CodeType]:
     name = os.path.splitext(os.path.basename(file))[0]
     loader = importlib.machinery.SourceFileLoader(name, file)
     spec = importlib.util.spec_from_file_location(name, file, loader=loader)
     assert spec is not None
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    loader.exec_module(module)
-    return module
+    code = loader.get_code(name)
+    assert code
+    exec(code, vars(module))
+    return module, code
 
 
 def _entry_point(module: ModuleType) -> type:

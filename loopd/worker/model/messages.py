@@ -116,6 +116,7 @@ class Preparation(NamedTuple):
     town: str
     attempt: AttemptInfo
     baseline: KnownInputs
+    pins: str = ""
     provided: Sequence[str] = ()
     """Files and folders of the run and its evaluator, which are not the agent's inputs."""
 
@@ -125,7 +126,7 @@ class Preparation(NamedTuple):
         if job.checkout:
             provided += [os.path.join(home, package) for package, home in job.checkout.homes.items()]
             provided += filter(None, [job.checkout.scenarios_file])
-        return cls(job.route.id, job.route.town, AttemptInfo.of(job), job.baseline, provided)
+        return cls(job.route.id, job.route.town, AttemptInfo.of(job), job.baseline, job.pins, provided)
 
     def fields(self) -> dict[str, Any]:
         return {**self._asdict(), "baseline": vars(self.baseline)}

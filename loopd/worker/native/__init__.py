@@ -12,6 +12,7 @@ from loopd.contract.jobs import RouteJob
 from loopd.contract.results import NATIVE_RESULT
 from loopd.worker import report
 from loopd.worker.model.client import ModelClient, open_model
+from loopd.worker.model.exiting import end_in_process
 from loopd.worker.model.messages import ModelFailure
 from loopd.worker.native.attempt import NativeAttempt
 from loopd.worker.native.ending import RouteEnded
@@ -32,7 +33,7 @@ def main(job: RouteJob) -> NoReturn:
             report.note("clean_up", f"The simulator was left untidy: {error}", "warning")
     if not os.path.exists(path):
         report.write_json(path, result)
-    report.exit_now()
+    end_in_process(job.agent)
 
 
 def _run(attempt: NativeAttempt, model: ModelClient) -> RouteEnded:

@@ -51,7 +51,8 @@ def test_a_job_stays_warm_on_its_own_clock_and_a_queued_one_holds_nothing_up(tmp
         assert attempt.started.utc - 1 < min(times) < max(times) < attempt.ended.utc + 1 < run.state.stopped.utc + 2
 
     assert not [path for path in tmp_path.rglob("*") if path.is_file() and token in path.read_bytes()]
-    assert not [path for path in folder.rglob("*") if path.is_file() and b"CANARY" in path.read_bytes()]
+    files = set(folder.rglob("*")) - set(folder.glob("pinned/*"))  # Those are copies of the tests' own code.
+    assert not [path for path in files if path.is_file() and b"CANARY" in path.read_bytes()]
 
 
 def test_a_job_drives_what_the_run_gains_after_it_began(tmp_path, slurm):

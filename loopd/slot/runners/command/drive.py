@@ -82,7 +82,12 @@ class CommandDrive:
                 await self._start_model(model, warm)
             attempt.restart_progress(_Watched)
             child = await attempt.supervisor.start(
-                "child", executor.words, attempt.folder / "child.out", executor.env, cwd=executor.folder
+                "child",
+                executor.words,
+                attempt.folder / "child.out",
+                executor.env,
+                cwd=executor.folder,
+                shell=attempt.agent.shell,
             )
             self._read(child, start=0)
             await self._watch_inputs(tidying, executor, model, child)
@@ -125,7 +130,8 @@ class CommandDrive:
             pids=[process.pid for process in (child, attempt.model.process) if process],
             words=[*executor.words, *model.words, *model.env.values()],
             settings=[agent.config, *([] if agent.is_bundled else [str(agent.file)])],
-            ignored=[str(attempt.supervisor.run_folder), self._job.routes_file],
+            ignore=agent.ignore,
+            provided=[str(attempt.supervisor.run_folder), self._job.routes_file],
             baseline=attempt.request.baseline,
         )
         output = attempt.folder / "inputs.out"
@@ -141,7 +147,12 @@ class CommandDrive:
             return
         await server.stop()
         output = supervisor.new_output("model") if self._settings.warm_model else self._attempt.folder / "model.out"
-        self._read(await server.start_program(model.words, output, model.env, model.folder), start=0)
+        self._read(
+            await server.start_program(
+                model.words, output, model.env, cwd=model.folder, shell=self._attempt.agent.shell
+            ),
+            start=0,
+        )
 
     def _read(self, child: Child, start: int) -> None:
         attempt = self._attempt

@@ -1,0 +1,85 @@
+"""Finding out that a process of the agent's was killed from outside, or died of the machine's fault."""
+
+from __future__ import annotations
+
+import gc
+import os
+import re
+import signal
+import sys
+import threading
+import time
+from contextlib import suppress
+from typing import Any
+
+from loopd.worker import report
+
+TOPIC = "child_killed"
+_TAIL_BYTES = 2**13
+
+
+class Children:
+    """An agent may wait for ever for a child that is gone. So they are looked at every second, and none is reaped."""
+
+    def __init__(self) -> None:
+        self._known: dict[int, Any] = {}
+        self._settled: set[tuple[int, int]] = set()
+        """Each pid and status that the agent has caused itself, or that is of an earlier route."""
+        self._is_audited = hasattr(sys, "addaudithook")
+        if self._is_audited:
+            sys.addaudithook(self._audit)
+        threading.Thread(target=self._keep_looking, name="children", daemon=True).start()
+
+    def _audit(self, event: str, given: tuple[Any, ...]) -> None:
+        if event == "os.kill":
+            self._settled.add((given[0], -given[1]))
+
+    def explain_failure(self) -> tuple[bool, str]:
+        """Whether a child was just killed, and words to add to the agent's error if one has failed in any way."""
+        found = (each for each in gc.get_objects() if type(each).__name__ == "Popen")
+        self._known.update((each.pid, each) for each in found if {"pid", "returncode"} <= vars(each).keys())
+        time.sleep(0.2 * bool(self._known))  # A process closes its pipes a moment before it has a status.
+        statuses = self._statuses()
+        killed = self._killed(statuses)
+        errors = re.findall(r"(?m)^.*(?:Error|bad_alloc).*", _output()) if any(statuses.values()) else []
+        failed = f". Before that, a child of the agent failed: {errors[-1][:300]}" if errors else ""
+        return bool(killed), f", after {killed}" if killed else failed
+
+    def _keep_looking(self) -> None:
+        reported = ""
+        while True:
+            time.sleep(1)
+            killed = self._killed(self._statuses())
+            if killed not in ("", reported):
+                report.note(TOPIC, killed, "warning")
+                reported = killed
+
+    def forget(self) -> None:
+        """At a route's start. A child that was killed on an earlier one excuses nothing."""
+        self._settled.update((pid, status) for pid, status in self._statuses().items() if status)
+        self._known = {}
+
+    def _statuses(self) -> dict[int, int | None]:
+        started: set[Any] = getattr(sys.modules.get("multiprocessing.process"), "_children", set()).copy()
+        self._known.update((popen.pid, popen) for popen in (each._popen for each in started) if popen)
+        statuses = {pid: each.returncode for pid, each in self._known.copy().items()}
+        for pid in [0, *(pid for pid in statuses if statuses[pid] is None)]:
+            with suppress(ChildProcessError):
+                ended = os.waitid(os.P_PID if pid else os.P_ALL, pid, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+                if ended:
+                    statuses[ended.si_pid] = ended.si_status * (1 if ended.si_code == os.CLD_EXITED else -1)
+        return statuses
+
+    def _killed(self, statuses: dict[int, int | None]) -> str:
+        """Without an audit hook, the agent's own SIGTERM could not be told from another's."""
+        for pid, status in statuses.items():
+            if (pid, status) not in self._settled and (status == -9 or (status == -15 and self._is_audited)):
+                return f"process {pid} of the agent was killed by {signal.Signals(-status).name}"
+        return ""
+
+
+def _output() -> str:
+    with suppress(OSError), open("/proc/self/fd/2", "rb") as file:
+        file.seek(max(file.seek(0, os.SEEK_END) - _TAIL_BYTES, 0))
+        return file.read().decode(errors="replace")
+    return ""
