@@ -22,6 +22,8 @@ WEIGHTS = (
     ".pth", ".pt", ".ckpt", ".safetensors", ".bin", ".onnx", ".h5", ".keras", ".gguf", ".pth.tar", ".pt2", ".pb",
     ".engine", ".trt", ".tflite", ".msgpack", ".pdparams",
 )  # fmt: skip
+MEMBERS = (*WEIGHTS, ".pkl", ".npz", ".npy", ".joblib")
+"""The last four may be weights or caches. They count as weights among others of their kind."""
 
 
 def matcher(patterns: Iterable[str]) -> re.Pattern[str]:
@@ -33,6 +35,11 @@ _NOT_INPUTS = matcher(re.findall(r"(?m)^\*.*", Path(__file__).with_name("not_inp
 
 def is_of_a_model(path: str) -> bool:
     return path.endswith(WEIGHTS) or not _NOT_INPUTS.match(path)
+
+
+def is_a_setting(path: str) -> bool:
+    """For a file that the settings name: it is an input in any folder, unless its name is that of a key."""
+    return is_of_a_model(os.sep + os.path.basename(path))
 
 
 def ignored(patterns: Iterable[str], homes: Iterable[object]) -> re.Pattern[str]:

@@ -3,7 +3,7 @@
 import re
 from pathlib import PurePath
 
-from loopd.contract.inputs import SIMULATOR, WEIGHTS, InputsLoaded, KnownInputs, named_after
+from loopd.contract.inputs import MEMBERS, SIMULATOR, WEIGHTS, InputsLoaded, KnownInputs, named_after
 
 UNPINNED = "its code"
 """The attempt began before another pinned the code, and ran an edit. The next one will not."""
@@ -23,20 +23,18 @@ def changes(baseline: KnownInputs, loaded: InputsLoaded, route: str = "", town: 
         return found
     digests = loaded.made | loaded.inputs
     unread = [path for path in baseline.first if path not in digests] if loaded.unread is None else loaded.unread
-    found |= {path: f"{path} is gone" for path in loaded.gone if known[path] not in digests.values()}
-    # Fresh weights are scratch files if the agent is known to make such.
-    makes_weights = any(path.endswith(WEIGHTS) for path in baseline.made)
-    fresh = {path: baseline.since + 1 for path in loaded.made if path.endswith(WEIGHTS) and not makes_weights}
+    found |= {path: f"{path} is gone" for path in loaded.gone}
+    fresh = {path: baseline.since + 1 for path in loaded.made if path.endswith(MEMBERS)}
     for new, appeared in (fresh | loaded.appeared).items():
         if new in known or digests[new] in map(known.get, unread):  # It may have moved.
             continue
-        if of_the_route := named_after(new, route, town):
-            replaced = [old for old in unread if re.search(of_the_route, PurePath(old).name) and _are_alike(old, new)]
-        else:
-            replaced = [old for old in unread if old in baseline.first and _are_alike(old, new)]
-        if replaced and (new.endswith(WEIGHTS) or appeared > baseline.since):
+        of_the_route, is_new = named_after(new, route, town), appeared > baseline.since
+        of_this_route = (old for old in unread if re.search(of_the_route, PurePath(old).name))
+        alike = [old for old in (of_this_route if of_the_route else baseline.first) if _are_alike(old, new)]
+        joins = alike and new.endswith(MEMBERS)  # Otherwise a fresh file is a scratch file.
+        if (replaced := [old for old in alike if old in unread]) and (new.endswith(WEIGHTS) or is_new):
             found[replaced[0]] = f"{new} was loaded in place of {replaced[0]}"
-        elif appeared > baseline.since and new.endswith((*WEIGHTS, ".py")) and not of_the_route:
+        elif is_new and not of_the_route and (joins or (new not in fresh and new.endswith((*WEIGHTS, ".py")))):
             found[new] = f"{new} is new to the model"
     return found
 

@@ -3,6 +3,7 @@
 import gzip
 import json
 import os
+import shutil
 import signal
 import stat
 import subprocess
@@ -123,6 +124,21 @@ def test_a_python_that_the_agent_starts_cannot_run_an_edit_and_count(tmp_path, e
     assert causes(extend(tmp_path, agents=agents)) == ["completed", cause]
 
 
+def test_the_pin_outlasts_another_layout_of_the_code(tmp_path):
+    for name in ("plain/net.py", "helper.py", "third-party/tool.py"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text("")
+    late = "os.environ['ROUTE'] == '0' or sys.path.insert(0, os.path.abspath('third-party')) or __import__('tool')"
+    agents = agent(tmp_path, f"def setup(self, config): {QUICK}; {late}", "import plain.net, helper")
+    start(tmp_path, agents=agents, routes={"only": ["0"]})
+    shutil.rmtree(tmp_path / "plain")
+    (tmp_path / "helper.py").unlink()
+    (tmp_path / "helper").mkdir()
+    for name in ("helper/__init__.py", "third-party/tool.py"):
+        (tmp_path / name).write_text(BROKEN)
+    assert causes(extend(tmp_path, agents=agents)) == ["completed"] * 2
+
+
 def test_another_agents_file_in_the_config_is_a_change(tmp_path):
     agents = agent(tmp_path, f"def setup(self, config): {QUICK}")
     (other := tmp_path / "other.py").write_text(agents["a"]["file"].read_text().replace("12", "6"))
@@ -147,9 +163,9 @@ def test_a_finished_agents_checkpoint_may_be_deleted(tmp_path):
 def test_the_owner_alone_has_the_values_and_the_ledger_names_what_differs(tmp_path):
     body = f"""
     def setup(self, config): {QUICK}; open(config).read()
-    def destroy(self): raise ValueError(os.environ["X"])
+    def destroy(self): raise ValueError(os.environ["X"], os.environ["HEAD"], K, PASSWORD)
     """
-    table, agents = agent(tmp_path, body)["a"], {}
+    table, agents = agent(tmp_path, body, "K = 'CANARY83hd72ks91xq'\nPASSWORD = 'canarybird'")["a"], {}
     for name, beams in (("a", "2"), ("b", "4")):
         (tmp_path / f"{name}.pth").write_text(name)
         env = {"X": "CANARY71ab93cd55ef", "HEAD": f"canary-{name}", "BEAMS": beams}

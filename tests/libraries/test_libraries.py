@@ -21,9 +21,11 @@ PYTHON = ROOT / ".venvs" / "libraries" / "bin" / "python"
 each_library = pytest.mark.parametrize("library", sorted(path.stem[5:] for path in AGENTS.glob("with_*.py")))
 # Bench2Drive calls a method that Python 3.9 removed, and these libraries need a newer Python.
 ON_A_NEW_PYTHON = """
-import sys; sys.modules["_elementtree"] = None
-import runpy, xml.etree.ElementTree as tree
-tree.Element.getchildren = lambda element: list(element)
+import runpy, sys, xml.etree.ElementTree as tree
+class Element(tree.Element):
+    def getchildren(self): return list(self)
+parse = tree.parse
+tree.parse = lambda file: parse(file, tree.XMLParser(target=tree.TreeBuilder(element_factory=Element)))
 del sys.argv[0]; runpy.run_path(sys.argv[0], run_name="__main__")
 """
 

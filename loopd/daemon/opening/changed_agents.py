@@ -13,7 +13,6 @@ from loopd.config.plan import load_plan
 from loopd.contract.inputs import (
     LARGE_BYTES,
     PINNED,
-    WEIGHTS,
     InputsLoaded,
     KnownInputs,
     ignored,
@@ -91,7 +90,8 @@ def _changes_now(log: Path, state: RunState, runner: Runner, name: str) -> dict[
         return {}
     skipped = ignored(agent.ignore, [agent.cwd or Path.cwd(), agent.file.parent])
     files = [path for path in baseline.inputs if path.startswith("/") and path not in baseline.code]
-    files = [path for path in files if is_of_a_model(path) and (path.endswith(WEIGHTS) or not skipped.match(path))]
+    watched = (path for path in files if is_of_a_model(path) or baseline.pinned)  # An earlier release had fewer rules.
+    files = [path for path in watched if not skipped.match(path) or os.path.basename(path) in agent.config]
     now = {path: digest for path in files if (digest := digest_now(path, baseline))}
     if not (runner.plan.config.cluster or agent.python.words[1:] or runner.settings.python.words[1:]):
         now |= {key: variable_digest(os.environ.get(key[1:])) for key in baseline.inputs if key.startswith("$")}

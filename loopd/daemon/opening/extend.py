@@ -43,6 +43,8 @@ def extension(log: Path, state: RunState, runner: Runner) -> PlanExtended | None
     if found := changes_to_the_old(state, runner):
         raise _refusal(log, "extend", found, f"The config must hold all that the run has, unchanged. {_UNDO}")
     plan, header = runner.plan, state.header
+    config = plan.config.for_the_log()
+    config["agents"] |= {name: header.config["agents"][name] for name in header.agents if runner.agent(name).is_gone}
     added = PlanExtended(
         agents=[name for name in plan.config.agents if name not in header.agents],
         routes=[PlannedRoute.of(route) for route in plan.routes.values() if route.id not in state.routes],
@@ -50,7 +52,7 @@ def extension(log: Path, state: RunState, runner: Runner) -> PlanExtended | None
         set_size=plan.set_size,
         fingerprint=fingerprint_in(state, runner),
         config_path=str(plan.path),
-        config=plan.config.for_the_log(),
+        config=config,
     )
     return added if added.agents or added.routes or added.seeds else None
 

@@ -47,6 +47,7 @@ from loopd.schedule import counted_attempts
 
 _JSON_TEXT = re.compile(r'"(?:[^"\\]|\\.)*+"')
 _QUOTED = re.compile(r"""(?<=["'])[\w+/=.-]+(?=["'])""")
+_ABSOLUTE = re.compile(r"""(?<=[\s"'=])~?/[\w.-]+/[^\s"']*""")
 _REPEATING = ev.WaitBegan | ev.WaitEnded | ev.Note
 _LABELS = {"utc", "mono", "slot", "attempt", "wait"}
 _MOST_REMEMBERED = 5_000
@@ -148,7 +149,9 @@ class _Source:
         return self.anonymiser.text(self._mask(text)) if self.anonymiser else self._mask(text)
 
     def code_text(self, text: str) -> str:
-        return self.anonymiser.names(self._mask(text)) if self.anonymiser else self._mask(text)
+        if not self.anonymiser:
+            return self._mask(text)
+        return self.anonymiser.names(_ABSOLUTE.sub(lambda path: self.text(path[0]), self._mask(text)))
 
     def _config(self, path: str) -> dict[str, Any]:
         """The log lacks the values in `env`, which a message may still quote."""

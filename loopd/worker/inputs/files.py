@@ -9,9 +9,9 @@ import sys
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from typing import Container, Iterable, NamedTuple
+from typing import Callable, Container, Iterable, NamedTuple
 
-from loopd.contract.inputs import LARGE_BYTES, WEIGHTS, InputsLoaded, KnownInputs, file_digest, file_state
+from loopd.contract.inputs import LARGE_BYTES, MEMBERS, WEIGHTS, InputsLoaded, KnownInputs, file_digest, file_state
 
 _SYSTEM = re.compile(
     r"/(proc|sys|dev(?!/shm/.)|etc|run(?!/media)|s?bin|lib(32|64)?|nix|snap|var/cache|opt/(rocm|cuda|nvidia)[^/]*"
@@ -31,12 +31,12 @@ def is_system(path: str) -> bool:
     return bool(_SYSTEM.match(path)) or path.startswith(_INSTALLED)
 
 
-def paths_in(texts: Iterable[str]) -> set[str]:
+def paths_in(texts: Iterable[str], is_wanted: Callable[[str], bool] = os.path.isfile) -> set[str]:
     """The files that settings name: alone, or within JSON, a command line or a list. A log or a database is output."""
     separators = r"\+", r"[\"']", r"[\s\"'+,;:=\[\]{}]"
     words = {word for text in texts for each in separators for word in (text, *re.split(each, text))}
     paths = map(os.path.expanduser, words)
-    return {os.path.abspath(path) for path in paths if os.path.isfile(path) and not path.endswith(_RECORDS)}
+    return {os.path.abspath(path) for path in paths if is_wanted(path) and not path.endswith(_RECORDS)}
 
 
 class _File(NamedTuple):
@@ -70,6 +70,23 @@ class Files:
                 self.read_so_far[path] = _File(self._digest(path, status), status, appeared, self.is_fresh(path))
                 self._in_this_attempt.add(path)
 
+    def read_unseen(self, folders: Iterable[str], is_watched: Callable[[str], bool]) -> None:
+        """Native code can load weights too quickly to be seen. So it is taken to have loaded those that it did before
+        or, from a folder that gave none, all."""
+        first = (path for path in self.baseline.first if path.endswith(WEIGHTS) and path not in self.read_so_far)
+        for path in filter(is_watched, first):
+            self.read(path)
+            file = self.read_so_far.get(path)
+            if file and file.digest.result() == self.baseline.inputs[path]:
+                del self.read_so_far[path]
+                self._in_this_attempt.discard(path)
+        for folder in folders:
+            known = (path for path in (*self.read_so_far.copy(), *self.baseline.inputs) if path.endswith(MEMBERS))
+            if not any(path.startswith((folder, os.path.realpath(folder) + os.sep)) for path in known):
+                there = (folder + name for name in os.listdir(folder) if name.endswith(WEIGHTS))
+                for path in filter(is_watched, there):
+                    self.read(path)
+
     def loaded(self, named: Container[str], wait: bool) -> InputsLoaded:
         """What differs from the baseline. A file that is `named` is an input, however fresh it is."""
         base, read = self.baseline, dict(self.read_so_far)
@@ -78,7 +95,8 @@ class Files:
         rewritten = {path for path in young if _changed_at(path) > read[path].appeared and path not in base.inputs}
         written, known = self.written.copy(), {*read, *base.inputs}
         own = {path for path in (written & known) | rewritten if not path.endswith(WEIGHTS) and os.path.exists(path)}
-        own.update(path for path in written - known if path.endswith(WEIGHTS) and os.path.exists(path))
+        saved = (path for path in written if path.endswith(MEMBERS) and path not in base.inputs and path not in named)
+        own.update(path for path in saved if os.path.exists(path) and (path not in read or read[path].is_fresh))
         own.update(base.own)
         files = {path: file for path, file in read.items() if path not in own and (wait or file.digest.done())}
         digests = {path: file.digest.result() for path, file in files.items()}
@@ -87,7 +105,8 @@ class Files:
         large = {file_state(f.status): digests[path] for path, f in files.items() if f.status.st_size >= LARGE_BYTES}
         made = {path: digests[path] for path in sorted(fresh) if os.path.exists(path)}
         unread = [path for path in (*base.inputs, *base.made) if path not in read and path.startswith("/")]
-        gone = [path for path in base.first if path.endswith(WEIGHTS) and path not in read and not os.path.exists(path)]
+        lost = (path for path in base.first if path.endswith(MEMBERS) and path not in read and path not in own)
+        gone = [path for path in lost if not os.path.exists(path) and base.inputs[path] not in digests.values()]
         return InputsLoaded(
             inputs=inputs,
             large={state: digest for state, digest in large.items() if state not in base.large},

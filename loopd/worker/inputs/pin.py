@@ -9,7 +9,7 @@ import linecache
 import os
 import sys
 from contextlib import suppress
-from importlib.machinery import ModuleSpec, SourceFileLoader
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
 from typing import Any, Callable, Iterator
 
@@ -26,6 +26,7 @@ class Pin:
     def __init__(self, source_of: Callable[[str], bytes | None] | None = None) -> None:
         """`source_of` is asked at each import. None stands for the file as it is."""
         self.folder, self.digests = "", {}  # type: (str, dict[str, str])
+        self._folders: set[str] = set()
         self._source_of = source_of or self.kept
         get_data, path_stats = SourceFileLoader.get_data, SourceFileLoader.path_stats
 
@@ -40,11 +41,12 @@ class Pin:
             raise OSError("The bytecode on disk is not that of the pinned source.")
 
         SourceFileLoader.get_data, SourceFileLoader.path_stats = source, stats  # type: ignore[method-assign,assignment]
-        sys.meta_path.append(self)
+        sys.meta_path.insert(sys.meta_path.index(PathFinder), self)
 
     def take_up(self, folder: str, table: str) -> None:
         self.folder, os.environ[VARIABLE] = folder, os.path.join(folder, table or "none")
         self.digests = json.loads(read(os.environ[VARIABLE]) or "{}")
+        self._folders = {str(folder) for path in self.digests for folder in Path(path).parents}
 
     def kept(self, path: str) -> bytes | None:
         source = read(os.path.join(self.folder, self.digests[path])) if path in self.digests else None
@@ -65,10 +67,19 @@ class Pin:
         return {path: self.keep(source) for path in files for source in [read(path)] if source is not None}
 
     def find_spec(self, name: str, folders: Any = None, target: object = None) -> ModuleSpec | None:
-        """For a module that has been deleted or moved."""
-        stems = (os.path.join(folder, name.rpartition(".")[2]) for folder in folders or sys.path)
-        files = (os.path.abspath(stem + end) for stem in stems if self.digests for end in ("/__init__.py", ".py"))
-        return next((importlib.util.spec_from_file_location(name, file) for file in files if self.kept(file)), None)
+        """For a module or a folder that has been deleted or moved. Any other is left to Python."""
+        for folder in folders or sys.path if self.digests else ():
+            stem = os.path.abspath(os.path.join(folder, name.rpartition(".")[2]))
+            for file in (stem + "/__init__.py", stem + ".py"):
+                if file in self.digests and not os.path.exists(file) and self.kept(file) is not None:
+                    return importlib.util.spec_from_file_location(name, file)
+            if stem in self._folders and not os.path.exists(stem) and not PathFinder.find_spec(name, folders):
+                package = ModuleSpec(name, None, is_package=True)
+                package.submodule_search_locations = [stem]
+                return package
+            if os.path.exists(stem + ".py") or os.path.exists(stem + "/__init__.py"):
+                break
+        return None
 
 
 def read(path: str) -> bytes | None:
@@ -90,5 +101,5 @@ def _sources(folders: list[str], is_wanted: Callable[[str], bool]) -> Iterator[s
             for entry in os.scandir(folder):
                 if entry.name.endswith(".py") and is_wanted(entry.path) and entry.stat().st_size < LARGE_BYTES:
                     yield entry.path
-                elif entry.name.isidentifier() and entry.is_dir() and is_wanted(entry.path + "/"):
+                elif entry.name[0].isidentifier() and entry.is_dir() and is_wanted(entry.path + "/"):
                     folders += {entry.path}.difference(folders)

@@ -11,7 +11,7 @@ import threading
 from contextlib import suppress
 from dataclasses import asdict
 
-from loopd.contract.inputs import LARGE_BYTES, LOADED, ignored, is_of_a_model
+from loopd.contract.inputs import LARGE_BYTES, LOADED, ignored, is_a_setting, is_of_a_model
 from loopd.contract.jobs import WatchJob
 from loopd.worker import report
 from loopd.worker.inputs.files import Files, is_system, paths_in
@@ -32,7 +32,7 @@ def main(job: WatchJob) -> None:
                     files.read(path)
 
     scripts = {path for path in paths_in(job.words) if path.endswith((".py", ".sh")) and not is_system(path)}
-    named = {*filter(is_of_a_model, paths_in(job.settings)), *scripts}
+    named = {*filter(is_a_setting, paths_in(job.settings)), *scripts}
     for path in named:
         files.read(path)
     sampler = Sampler(job.pids, seen)

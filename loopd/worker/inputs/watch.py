@@ -10,7 +10,8 @@ from contextlib import contextmanager
 from dataclasses import asdict, replace
 from typing import Iterator
 
-from loopd.contract.inputs import LOADED, InputsLoaded, digest_of, ignored, is_of_a_model, reached_from
+from loopd.contract import inputs as kinds
+from loopd.contract.inputs import LOADED, MEMBERS, InputsLoaded, digest_of, reached_from
 from loopd.contract.jobs import AgentSpec
 from loopd.worker import report
 from loopd.worker.inputs import hooks
@@ -32,8 +33,9 @@ class InputWatch:
         self._code: dict[str, bytes] = {}
         self._importable: dict[str, str] | None = None
         self._named: set[str] = set()
+        self._folders: tuple[str, ...] = ()
         self._provided: tuple[str, ...] = ()
-        self._ignored = ignored(agent.ignore, [agent.cwd or os.getcwd(), os.path.dirname(agent.file)])
+        self._ignored = kinds.ignored(agent.ignore, [agent.cwd or os.getcwd(), os.path.dirname(agent.file)])
         self._sampler: Sampler | None = None
         self.is_called = False
         self._reported = InputsLoaded()
@@ -59,7 +61,9 @@ class InputWatch:
     def read_settings(self) -> None:
         """Digest the files that the settings name. Call this once the agent has its folder and its environment."""
         named = paths_in([self._agent.config, *(os.environ.get(name, "") for name in self._agent.env)])
-        self._named = {path for path in named if not path.startswith(self._provided) and is_of_a_model(path)}
+        self._named = {path for path in named if not path.startswith(self._provided) and kinds.is_a_setting(path)}
+        folders = paths_in([self._agent.config], lambda word: word.strip("/.~") != "" and os.path.isdir(word))
+        self._folders = tuple(folder + os.sep for folder in folders)
         with self._unheard():
             for path in self._named.difference(self._code, self._files.read_so_far):
                 self._files.read(path)
@@ -78,6 +82,8 @@ class InputWatch:
         sampler, self._sampler = self._sampler, None
         if sampler:
             sampler.stop()
+            with self._unheard():
+                self._files.read_unseen(filter(os.path.isdir, self._folders), self._is_watched)
             self.report(wait=False)
 
     def end(self) -> None:
@@ -99,6 +105,7 @@ class InputWatch:
             unedited = {path: 0.0 for path in loaded.appeared if loaded.inputs[path] == self._pin.digests.get(path)}
             loaded = replace(
                 loaded,
+                gone=list(filter(self._is_watched, loaded.gone)),
                 appeared={**loaded.appeared, **unedited},
                 code={path: digest for path, digest in code.items() if baseline.code.get(path) != digest},
                 pinned="" if baseline.pinned else self._pin.keep(json.dumps({**self._keep_all(), **code}).encode()),
@@ -175,7 +182,8 @@ class InputWatch:
             return False
         home = os.path.dirname(self._agent.file) + os.sep
         is_installed = "-packages/" in home and path.startswith(home) and "/loopd/" not in home
-        return (is_installed or not is_system(path)) and is_of_a_model(path)
+        is_named = path.startswith(self._folders) and path.endswith(MEMBERS)
+        return is_named or ((is_installed or not is_system(path)) and kinds.is_of_a_model(path))
 
     @contextmanager
     def _unheard(self) -> Iterator[None]:

@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import linecache
 import os
+import re
 import traceback
+from typing import Iterator
 
 from loopd.contract.encoding import encodable
-from loopd.contract.secrets import mask_for
+from loopd.contract.secrets import Mask, is_random, mask_for, secrets_in
 
 MAX_MESSAGE_CHARACTERS = 1000
+PRIVATE_VALUES: set[str] = set()
+"""Values of the agent's `env`, which the log must not quote."""
 
 _WORKER = os.path.dirname(os.path.dirname(os.path.abspath(__file__))) + os.sep
 
@@ -38,5 +43,16 @@ def _raised_from(error: BaseException) -> str:
 
 
 def _short(message: str) -> str:
-    """It is masked here too, since the daemon knows no secret of another host, and none that the agent has exported."""
-    return encodable(mask_for()(message[: 10 * MAX_MESSAGE_CHARACTERS])[:MAX_MESSAGE_CHARACTERS])
+    """It is masked here too, since the daemon knows no secret of another host, of the code, or that was exported."""
+    message = message[: 10 * MAX_MESSAGE_CHARACTERS]
+    mask = Mask([*mask_for().spellings, *PRIVATE_VALUES, *_secrets_of_the_code(message)])
+    return encodable(mask(message)[:MAX_MESSAGE_CHARACTERS])
+
+
+def _secrets_of_the_code(message: str) -> Iterator[str]:
+    """The words of the message that the pinned code holds as keys. Its lines are those with no time in the cache."""
+    words = set(re.findall(r"[\w+/=.-]{6,}", message))
+    for entry in list(linecache.cache.values()):
+        for line in entry[2] if len(entry) == 4 and entry[1] is None else ():
+            for word in words.intersection(re.findall(r"""["']([\w+/=.-]+)["']""", line)):
+                yield from [word] if is_random(word) or word in secrets_in(line) else []

@@ -15,6 +15,7 @@ from loopd.worker import report
 from loopd.worker.model import conventions
 from loopd.worker.model.conventions import Convention
 from loopd.worker.model.environment import CurrentFolder, filled, named_at_import, placeholders
+from loopd.worker.model.errors import PRIVATE_VALUES
 from loopd.worker.model.messages import AttemptInfo, ContractError, RouteInfo
 from loopd.worker.model.replay_output import redirected
 
@@ -38,6 +39,7 @@ class LoadedAgent(NamedTuple):
 
 def enter(agent: AgentSpec) -> None:
     """Move to the agent's working directory, and put its folders on the import path."""
+    PRIVATE_VALUES.update(value for value in agent.env.values() if len(value) >= 8 and not {"/", "{"} & set(value))
     if agent.cwd:
         os.chdir(agent.cwd)
     first = [os.path.dirname(agent.file), *agent.path]

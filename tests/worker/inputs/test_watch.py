@@ -87,3 +87,39 @@ def test_a_large_file_is_digested_again_only_if_its_size_or_time_changed(tmp_pat
     assert routes.drive() == []
     os.utime(weights)
     assert routes.drive() == ["big.pth changed"]
+
+
+def test_weights_that_native_code_loads_unseen_count_if_config_names_their_folder(tmp_path):
+    (tmp_path / "net").mkdir()
+    (tmp_path / "net/model.safetensors").write_text("one")
+    routes = Routes(tmp_path, "pass", config="net")
+    assert routes.drive() == routes.drive() == []
+    (tmp_path / "net/model.safetensors").write_text("two")
+    assert routes.drive() == ["net/model.safetensors changed"]
+
+
+@pytest.mark.parametrize("suffix", ["pth", "pkl"])
+def test_a_member_that_lands_during_the_load_or_is_deleted_is_a_change(tmp_path, suffix):
+    for name in "ab":
+        (tmp_path / f"{name}.{suffix}").write_text(name)
+    arrives = f"os.path.exists('now') and os.system('echo c > c.{suffix}')"
+    routes = Routes(tmp_path, f"{arrives}; [open(name).read() for name in glob.glob('*.{suffix}')]")
+    assert routes.drive() == []
+    (tmp_path / "now").touch()
+    (tmp_path / f"b.{suffix}").unlink()
+    assert routes.drive() == [f"c.{suffix} was loaded in place of b.{suffix}"]
+    (tmp_path / "now").unlink()
+    (tmp_path / f"c.{suffix}").unlink()
+    assert routes.drive() == [f"b.{suffix} is gone"]
+
+
+def test_a_named_file_is_an_input_in_any_folder_and_a_late_scratch_file_is_none(tmp_path):
+    (tmp_path / ".config").mkdir()
+    (tmp_path / ".config/agent.json").write_text("1")
+    late = "os.path.exists('now') and (open('lidar.bin', 'w').write('x'), open('lidar.bin').read())"
+    routes = Routes(tmp_path, late, config=".config/agent.json")
+    assert routes.drive() == []
+    (tmp_path / "now").touch()
+    assert routes.drive() == []
+    (tmp_path / ".config/agent.json").write_text("2")
+    assert routes.drive() == [".config/agent.json changed"]
