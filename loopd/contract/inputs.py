@@ -69,6 +69,8 @@ class InputsLoaded:
     """The modules that it imported, with the agent's file first."""
     pinned: str = ""
     """The digest of a table of those and all others that it could import."""
+    ready: float = 0
+    """When the agent gave its first control, if this may be its first counted attempt."""
     revision: int | None = None
     """That of its baseline."""
 
@@ -87,6 +89,7 @@ class KnownInputs:
     """The files of its first counted attempt, less those that are named after that route."""
     since: float = 0
     """When that attempt began."""
+    ready: float = 0
     revision: int = 0
     """How many changes the user has accepted."""
 

@@ -35,6 +35,7 @@ def extended(baseline: KnownInputs, loaded: InputsLoaded, began: float, route: s
         code=code,
         pinned=baseline.pinned or loaded.pinned,
         first=[path for path in baseline.first if path in inputs] if baseline.since else files,
+        ready=baseline.ready if baseline.since else loaded.ready,
         since=baseline.since or (began if files or code else 0),
     )
 

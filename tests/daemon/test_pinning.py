@@ -14,6 +14,7 @@ import pytest
 
 from loopd.journal.reader import run_folder
 from tests.support import client_python, loopd, until
+from tests.support.evaluators import OBLIGING, copy_of_small, write_routes
 from tests.support.models import agent_file
 from tests.support.runs import Run, running, start, write_config
 
@@ -137,6 +138,24 @@ def test_the_pin_outlasts_another_layout_of_the_code(tmp_path):
     for name in ("helper/__init__.py", "third-party/tool.py"):
         (tmp_path / name).write_text(BROKEN)
     assert causes(extend(tmp_path, agents=agents)) == ["completed"] * 2
+
+
+def test_a_cache_that_another_program_makes_for_the_agent_is_no_new_set_of_weights(tmp_path):
+    cache = "open('anchors.pt').read() if os.path.exists('anchors.pt') else os.system('echo 1 > anchors.pt')"
+    agents = agent(tmp_path, f"def setup(self, config): {QUICK}; {cache}")
+    run = start(tmp_path, agents=agents, routes={"only": ["0", "1", "5"]})
+    assert causes(run) == ["completed"] * 3
+    (tmp_path / "anchors.pt").write_text("2")
+    assert causes(extend(tmp_path, agents=agents, routes={"only": ["0", "1", "2", "5"]}))[3:] == ["model_changed"]
+
+
+def test_a_mistake_in_keep_that_shows_while_driving_is_no_score(tmp_path):
+    body = f"""
+    def setup(self, config): {QUICK}
+    def run_step(self, inputs, time): load(); return super().run_step(inputs, time)
+    """
+    agents = agent(tmp_path, body, "def load(): return [1]", keep=["load"])
+    assert set(causes(start(tmp_path, agents=agents, routes={"only": ["0"]}))) == {"load_failed"}
 
 
 def test_another_agents_file_in_the_config_is_a_change(tmp_path):
@@ -279,3 +298,17 @@ def run_out_of_memory(): print("torch.OutOfMemoryError: CUDA out of memory", fil
             os.kill(int((tmp_path / "pid").read_text()), signal.SIGKILL)
         run.finish()
     assert causes(run) == ([cause] if cause == "agent_error" else [cause, "completed"]), run.output
+
+
+def test_a_killed_child_is_no_fault_of_an_agent_that_its_evaluator_calls_directly(tmp_path):
+    top = f"import subprocess\nsys.path.append({str(OBLIGING.parent)!r})\nfrom obliging import Obliging"
+    body = """
+    def run_step(self, inputs, time):
+        if time > 1 and not os.path.exists("died"):
+            open("died", "w").close(); self.child = subprocess.Popen(["sh", "-c", "kill -9 $$"])
+            assert self.child.wait() == 0
+        return super().run_step(inputs, time)
+    """
+    agents = {"a": {"file": agent_file(tmp_path, body, top, "Obliging"), "cwd": tmp_path, "in_process": True}}
+    tables = {"runner": copy_of_small(tmp_path), "routes": write_routes(tmp_path, {"a": ["Quiet"]})}
+    assert causes(start(tmp_path, agents=agents, **tables)) == ["model_killed", "completed"]

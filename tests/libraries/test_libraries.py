@@ -19,6 +19,8 @@ pytestmark = [pytest.mark.long, pytest.mark.timeout(900)]
 AGENTS = Path(__file__).with_name("agents")
 PYTHON = ROOT / ".venvs" / "libraries" / "bin" / "python"
 each_library = pytest.mark.parametrize("library", sorted(path.stem[5:] for path in AGENTS.glob("with_*.py")))
+MAIN_PROGRAM = "leaderboard_evaluator.py"
+"""wandb saves a copy of the main program, which in a model server is not the evaluator."""
 # Bench2Drive calls a method that Python 3.9 removed, and these libraries need a newer Python.
 ON_A_NEW_PYTHON = """
 import runpy, sys, xml.etree.ElementTree as tree
@@ -45,7 +47,7 @@ def set_up(folder, library):
 
 def files_left(folder):
     """Without dates, ids and host names, and with whether each has any content."""
-    files = (path for path in (folder / "out").rglob("*") if path.is_file())
+    files = (path for path in (folder / "out").rglob("*") if path.is_file() and path.name != MAIN_PROGRAM)
     names = ((str(path.relative_to(folder)), path.stat().st_size > 0) for path in files)
     return sorted((re.sub(r"(run-|tfevents\.)[\w.-]+|\d+", "N", name), has_content) for name, has_content in names)
 

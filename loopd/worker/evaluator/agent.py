@@ -24,6 +24,7 @@ from loopd.worker.evaluator.tracing import Tracer
 from loopd.worker.inputs.watch import watch_of_this_process
 from loopd.worker.model import loader
 from loopd.worker.model.camera import CameraCopies
+from loopd.worker.model.children import Children
 from loopd.worker.model.client import ModelClient, open_model
 from loopd.worker.model.conventions import BENCH2DRIVE
 from loopd.worker.model.environment import filled
@@ -80,7 +81,7 @@ class _TimedAgent:
         self._timeouts = job.timeouts
         self._facts, self._tracer = facts, tracer
         self._camera = CameraCopies(job.folder, job.frames_fd)
-        self._inputs = watch_of_this_process(job.agent)
+        self._inputs, self._children = watch_of_this_process(job.agent), Children()
         self._folder = job.folder
         self._profiler = Profiler(job.agent.file, Preparation.of(job).provided)
         self._caller: FrameType | None = None
@@ -160,5 +161,11 @@ class _TimedAgent:
                 yield
             except SystemExit as error:  # It would pass through the evaluator, which would write no record.
                 raise ModelFailure(ending, describe(error)) from error
+            except Exception as error:
+                signal.setitimer(signal.ITIMER_REAL, 0)
+                was_killed, why = self._children.explain_failure()
+                if why:
+                    raise ModelFailure(Cause.MODEL_KILLED if was_killed else ending, describe(error) + why) from error
+                raise
             finally:
                 signal.setitimer(signal.ITIMER_REAL, 0)

@@ -57,9 +57,12 @@ class Files:
     def begin(self, baseline: KnownInputs) -> None:
         self.baseline, self.began = baseline, time.time() - _CLOCK_SECONDS
         self._in_this_attempt: set[str] = set()
+        self.ready = 0.0
 
     def is_fresh(self, path: str) -> bool:
-        return path in self.written or _changed_at(path) >= self.began
+        """Native code, such as `torch.save`, writes unseen. So what appeared as the agent first loaded is fresh too."""
+        changed = _changed_at(path)
+        return path in self.written or changed >= self.began or self.baseline.since < changed < self.baseline.ready
 
     def read(self, path: str, *, surely_loaded: bool = False) -> None:
         """Digest the file as it is now. Weights that Python is seen to load count as new, however old their file is."""
@@ -115,6 +118,7 @@ class Files:
             unread=(unread if inputs or made or gone else []) if base.since else None,
             gone=gone,
             made=made,
+            ready=0 if base.since else self.ready,
             revision=base.revision,
         )
 

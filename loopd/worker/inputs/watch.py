@@ -6,6 +6,7 @@ import json
 import os
 import sys
 import threading
+import time
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from typing import Iterator
@@ -82,6 +83,7 @@ class InputWatch:
         sampler, self._sampler = self._sampler, None
         if sampler:
             sampler.stop()
+            self._files.ready = time.time()
             with self._unheard():
                 self._files.read_unseen(filter(os.path.isdir, self._folders), self._is_watched)
             self.report(wait=False)

@@ -32,6 +32,7 @@ from loopd.worker.model.messages import (
     Observation,
     Preparation,
     RouteInfo,
+    WronglyKept,
 )
 from loopd.worker.model.profiler import Profiler
 
@@ -187,9 +188,8 @@ class AgentHost:
             with self._inputs.calling():
                 yield
         except ContractError as error:
-            raise ModelFailure(
-                Cause.INVALID_SENSORS if isinstance(error, InvalidSensors) else ending, str(error)
-            ) from error
+            causes: dict[type, Cause] = {InvalidSensors: Cause.INVALID_SENSORS, WronglyKept: Cause.LOAD_FAILED}
+            raise ModelFailure(causes.get(type(error), ending), str(error)) from error
         except (Exception, SystemExit) as error:
             sys.stdout.flush()
             was_killed, why = self._children.explain_failure()

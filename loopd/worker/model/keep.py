@@ -16,7 +16,7 @@ from typing import Any, Callable, NamedTuple, Sequence
 
 from loopd.worker import report
 from loopd.worker.model.contents import contents, recording_attributes
-from loopd.worker.model.messages import ContractError
+from loopd.worker.model.messages import WronglyKept
 
 MAX_CALLS = 64
 """Per name and route. A call made more often does not load a model, and its results would fill the memory."""
@@ -110,7 +110,7 @@ class KeptCalls:
             return load()
         self._calls[name] += 1
         if self._calls[name] > MAX_CALLS:
-            raise ContractError(f"keep names {name}, which a route calls over {MAX_CALLS} times. Keep only what loads")
+            raise WronglyKept(f"keep names {name}, which a route calls over {MAX_CALLS} times. Keep only what loads")
         # An agent's instance holds its route, so it is compared only by what the call read of it.
         agent = next((each for each in arguments[0] if _is_an_agent(each)), None)
         given = contents(arguments, lambda value: -1 if value is agent is not None else self._label(value))
@@ -127,7 +127,7 @@ class KeptCalls:
         finally:
             self._keeping = True
         if result is None:
-            raise ContractError(f"keep names {name}, which returns nothing. Name a call that returns what it loads")
+            raise WronglyKept(f"keep names {name}, which returns nothing. Name a call that returns what it loads")
         attributes = {key: held.get(key) for key in (held if "__dict__" in read else read)}
         self._kept[place] = _Kept(result, next(self._serials), given, attributes)
         self._loaded.append(name)
@@ -157,7 +157,7 @@ def _find(module: ModuleType, name: str) -> tuple[Any, str]:
             found = getattr(owner, parent, None)
             owner = importlib.import_module(".".join(parents[:depth])) if found is None else found
     except ImportError as error:
-        raise ContractError(f"keep names {name}, which cannot be found: {error}. Correct the name") from error
+        raise WronglyKept(f"keep names {name}, which cannot be found: {error}. Correct the name") from error
     if not callable(getattr(owner, attribute, None)):
-        raise ContractError(f"keep names {name}, which is not a function or a class that {module.__file__} can reach")
+        raise WronglyKept(f"keep names {name}, which is not a function or a class that {module.__file__} can reach")
     return owner, attribute

@@ -28,6 +28,10 @@ class ContractError(Exception):
     """The agent broke the contract. The text says how, and needs no traceback."""
 
 
+class WronglyKept(ContractError):
+    """A mistake in `keep`. It is the config's, also when it shows only while the agent drives."""
+
+
 class InvalidSensors(ContractError):
     pass
 

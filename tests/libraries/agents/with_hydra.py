@@ -1,5 +1,6 @@
 """A hydra application, which makes a dated output folder and reads its own saved config again."""
 
+import logging
 import os
 import sys
 
@@ -19,6 +20,7 @@ BUILT = []
 @hydra.main(version_base=None, config_path=os.path.join(os.path.dirname(__file__), "conf"), config_name="config")
 def build(_):
     saved = OmegaConf.load(f"{HydraConfig.get().runtime.output_dir}/.hydra/config.yaml")
+    logging.getLogger(__name__).info("Building %s", saved.net)
     BUILT.append(hydra.utils.instantiate(saved.net))
 
 

@@ -5,6 +5,7 @@ from loopd.journal.trace import read_trace
 from loopd.remote.link import PROTOCOL
 from tests.support import loopd, until
 from tests.support.gate import Gate, are_gone, children_of
+from tests.support.models import agent_file
 from tests.support.runs import running, start, write_config
 
 ROUTES = {"only": ["2", "5"]}
@@ -65,6 +66,16 @@ def test_a_job_drives_what_the_run_gains_after_it_began(tmp_path, slurm):
         gate.open()
         assert run.finish() == 0, run.output
     assert (endings(run), list(slurm.jobs)) == ([("5", "scored", "completed"), ("2", "scored", "completed")], [1])
+
+
+def test_a_later_job_drives_the_pinned_code(tmp_path, slurm):
+    file = agent_file(tmp_path, "pass", "from loopd.agents.route_follower import RouteFollower", "RouteFollower")
+    tables = {"cluster": slurm.table(), "routes": {"only": ["5"]}, "agents": {"a": {"file": file}}}
+    run = start(tmp_path, **tables)
+    file.write_text("raise SystemExit('the edit ran')")
+    larger = write_config(tmp_path, **tables | {"routes": ROUTES})
+    assert loopd("start", larger, "--run", "run1", "--extend", cwd=tmp_path).returncode == 0
+    assert (endings(run), list(slurm.jobs)) == ([("5", "scored", "completed"), ("2", "scored", "completed")], [1, 2])
 
 
 def test_preemption_is_free_and_a_silent_job_is_replaced(tmp_path, slurm):
