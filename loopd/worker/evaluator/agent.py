@@ -156,6 +156,7 @@ class _TimedAgent:
 
     @contextmanager
     def _calling(self, ending: Cause) -> Iterator[None]:
+        self._children.remember_workers()
         with self._facts.on_error(ending), self._inputs.calling():
             try:
                 yield

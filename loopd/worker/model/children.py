@@ -59,9 +59,13 @@ class Children:
         self._settled.update((pid, status) for pid, status in self._statuses().items() if status)
         self._known = {}
 
-    def _statuses(self) -> dict[int, int | None]:
+    def remember_workers(self) -> None:
+        """Before each call of the agent too, since a pool forgets a dead worker at once."""
         started: set[Any] = getattr(sys.modules.get("multiprocessing.process"), "_children", set()).copy()
         self._known.update((popen.pid, popen) for popen in (each._popen for each in started) if popen)
+
+    def _statuses(self) -> dict[int, int | None]:
+        self.remember_workers()
         statuses = {pid: each.returncode for pid, each in self._known.copy().items()}
         for pid in [0, *(pid for pid in statuses if statuses[pid] is None)]:
             with suppress(ChildProcessError):

@@ -184,6 +184,7 @@ class AgentHost:
 
     @contextmanager
     def _as_failure(self, ending: Cause) -> Iterator[None]:
+        self._children.remember_workers()
         try:
             with self._inputs.calling():
                 yield
