@@ -27,6 +27,8 @@ class Neighbour(NamedTuple):
     half_width: float
     light: str | None = None
     """The state of the traffic light that holds it."""
+    kind: str = ""
+    """`vehicle`, `walker` or `prop`. Traces of earlier releases have no kinds, and no props."""
 
 
 @dataclass(frozen=True)

@@ -82,6 +82,8 @@ class Stall(Frozen):
     advice: str
     cycle: list[int] = []
     """The actors that wait for one another in a ring, if any do."""
+    actors: list[int] = []
+    """Those that the evidence names, apart from the hero."""
     over: bool = False
 
 

@@ -64,7 +64,7 @@ class _Standstill:
         # A stall stays labelled `traffic` while the queue dissolves.
         return "traffic" if held or self.kind == "traffic" else "unclear"
 
-    def report(self, kind: StallKind, over: bool) -> Stall:
+    def report(self, kind: StallKind) -> Stall:
         reading = self._latest[kind] if kind != "unclear" else self._mixed()
         return Stall(
             kind=kind,
@@ -76,13 +76,14 @@ class _Standstill:
             evidence=reading.evidence,
             advice=ADVICE[kind],
             cycle=list(reading.cycle),
-            over=over,
+            actors=list(dict.fromkeys(reading.actors)),
         )
 
     def _mixed(self) -> Reading:
         longest = sorted(self._latest, key=lambda holder: -self._seconds[holder])[:2]
         parts = [f"for {duration(self._seconds[holder])}, {self._latest[holder].evidence}" for holder in longest]
-        return Reading("unclear", "; and ".join(parts))
+        actors = tuple(actor for holder in longest for actor in self._latest[holder].actors)
+        return Reading("unclear", "; and ".join(parts), actors)
 
 
 class StallWatch:
@@ -108,9 +109,14 @@ class StallWatch:
             return self.close()
         before = standstill.kind
         standstill.see(tick)
-        return standstill.report(standstill.kind, over=False) if standstill.kind and standstill.kind != before else None
+        return self.so_far() if standstill.kind != before else None
+
+    def so_far(self) -> Stall | None:
+        """The stall that is under way, if one is."""
+        standstill = self._standstill
+        return standstill.report(standstill.kind) if standstill and standstill.kind else None
 
     def close(self) -> Stall | None:
         """End the stall that is under way, if one is, with its whole cost."""
-        standstill, self._standstill = self._standstill, None
-        return standstill.report(standstill.kind, over=True) if standstill and standstill.kind else None
+        stall, self._standstill = self.so_far(), None
+        return stall.model_copy(update={"over": True}) if stall else None

@@ -9,6 +9,7 @@ from loopd.contract.lines import Control, Neighbour, Surroundings, Tick
 from loopd.text import count
 
 Point = tuple[float, float]
+Holder = Literal["light", "traffic", "model", "unclear"]
 
 HERO = 0
 """Stands for the hero among actor ids, which start at 1."""
@@ -17,6 +18,7 @@ STANDING = 0.5
 HERO_HALF_LENGTH, HERO_HALF_WIDTH = 2.45, 1.0
 FOLLOWING_GAP = 10.0
 """Metres between bumpers up to which one vehicle waits for another."""
+TOUCHING_GAP = 1.0
 SIGHT = 20.0
 QUEUE_SIGHT = 45.0
 """A tick lists the actors within 60 m, so a queue that reaches this far may go on unseen."""
@@ -30,8 +32,10 @@ STOP_LIGHTS = ("red", "yellow")
 
 
 class Reading(NamedTuple):
-    holder: Literal["light", "traffic", "model", "unclear"]
+    holder: Holder
     evidence: str
+    actors: tuple[int, ...] = ()
+    """Those that the evidence names, apart from the hero."""
     cycle: tuple[int, ...] = ()
 
 
@@ -40,51 +44,80 @@ class _Obstacle(NamedTuple):
     gap: float
 
 
+def _naming(holder: Holder, evidence: str, actor: Neighbour) -> Reading:
+    """`evidence` has `{}` in the place of the actor."""
+    return Reading(holder, evidence.format(f"{'prop' if actor.kind == 'prop' else 'actor'} {actor.id}"), (actor.id,))
+
+
 def read_scene(tick: Tick, around: Surroundings) -> Reading:
     hero = Neighbour(HERO, tick.x, tick.y, tick.yaw, tick.speed, HERO_HALF_LENGTH, HERO_HALF_WIDTH, around.light)
     control = tick.control or tick.applied
     doing = f"throttle {control.throttle:.2f}, steer {control.steer:.2f}, brake {control.brake:.2f}"
     route = _route_ahead(hero, around.ahead)
     obstacle = _first_on(route, hero, around.neighbours)
-    crossers = (actor for actor in around.neighbours if _may_cross(actor, hero, route))
+    faced = _first_on(_straight_ahead(hero, FOLLOWING_GAP / 2), hero, around.neighbours)
+    road_users = [actor for actor in around.neighbours if actor.kind != "prop"]
+    crossers = (actor for actor in road_users if _may_cross(actor, hero, route))
 
+    if faced and faced.actor.kind == "prop" and _pushes(faced, control):
+        return _naming("model", f"pushing against {{}}, with {doing}", faced.actor)
     if around.off_lane > OFF_LANE:
         off = f"{around.off_lane:.1f} m off the lane"
         if obstacle and obstacle.gap <= FOLLOWING_GAP:
-            return Reading("unclear", f"{off}, with actor {obstacle.actor.id} in the way")
+            return _naming("unclear", f"{off}, with {{}} in the way", obstacle.actor)
         if passer := next((actor for actor in crossers if actor.speed >= STANDING), None):
-            return Reading("unclear", f"{off}, and may be waiting to join it behind actor {passer.id}; {doing}")
+            return _naming("unclear", f"{off}, and may be waiting to join it behind {{}}; {doing}", passer)
         return Reading("model", f"wedged {off}, with {doing}")
     if around.light in STOP_LIGHTS:
         return Reading("light", "its traffic light has not turned green")
+    if obstacle and obstacle.actor.kind == "prop":
+        return _behind_prop(obstacle, hero, road_users, doing)
     if obstacle:
-        return _behind(obstacle, hero, around, control, doing)
-    if rival := _first_on(_straight_ahead(hero, FOLLOWING_GAP / 2), hero, around.neighbours):
-        return Reading("unclear", f"the route is free, but the car faces actor {rival.actor.id}; {doing}")
+        return _behind(obstacle, hero, road_users, route, control, doing)
+    if faced and faced.actor.kind != "prop":
+        return _naming("unclear", f"the route is free, but the car faces {{}}; {doing}", faced.actor)
     if crosser := next(crossers, None):
-        return Reading("unclear", f"the road is free, but it may be giving way to actor {crosser.id}; {doing}")
+        return _naming("unclear", f"the road is free, but it may be giving way to {{}}; {doing}", crosser)
+    if faced:
+        return _naming("model", f"the route is free, but the car faces {{}}; {doing}", faced.actor)
     road = "a green light and a free road" if around.light == "green" else "a free road"
     return Reading("model", f"{road}, with {doing}")
 
 
-def _behind(obstacle: _Obstacle, hero: Neighbour, around: Surroundings, control: Control, doing: str) -> Reading:
-    ahead = f"{max(obstacle.gap, 0):.0f} m behind actor {obstacle.actor.id}"
-    chain, cycle = _chain(hero, obstacle.actor, around.neighbours)
+def _pushes(obstacle: _Obstacle, control: Control) -> bool:
+    return obstacle.gap < TOUCHING_GAP and control.throttle > control.brake and not control.reverse
+
+
+def _behind_prop(obstacle: _Obstacle, hero: Neighbour, road_users: list[Neighbour], doing: str) -> Reading:
+    """A prop never moves on, so the car must pass it. It may have to wait for a gap in the next lane."""
+    ahead = f"{max(obstacle.gap, 0):.0f} m behind {{}}"
+    if any(not _follows(actor, hero) for actor in road_users):
+        return _naming("unclear", f"{ahead}, and may be waiting for a gap to pass it; {doing}", obstacle.actor)
+    return _naming("model", f"{ahead}, with no traffic to keep it from passing; {doing}", obstacle.actor)
+
+
+def _behind(
+    obstacle: _Obstacle, hero: Neighbour, road_users: list[Neighbour], route: list[Point], control: Control, doing: str
+) -> Reading:
+    first, ahead = obstacle.actor, f"{max(obstacle.gap, 0):.0f} m behind {{}}"
+    chain, cycle = _chain(hero, first, road_users)
     if not cycle and any(actor.light in STOP_LIGHTS for actor in chain):
-        return Reading("light", f"{ahead}, in a queue at a traffic light that has not turned green")
+        return _naming("light", f"{ahead}, in a queue at a traffic light that has not turned green", first)
     if any(actor.speed >= STANDING for actor in chain):
-        return Reading("unclear", f"{ahead}, in traffic that moves; {doing}")
+        return _naming("unclear", f"{ahead}, in traffic that moves; {doing}", first)
     if not cycle and math.dist((chain[-1].x, chain[-1].y), (hero.x, hero.y)) > QUEUE_SIGHT:
-        return Reading("unclear", f"{ahead}, in a queue whose head is out of sight; {doing}")
+        return _naming("unclear", f"{ahead}, in a queue whose head is out of sight; {doing}", first)
     if obstacle.gap > FOLLOWING_GAP:
-        return Reading("unclear", f"{ahead}, which stands but leaves room; {doing}")
-    if obstacle.gap < 1 and control.throttle > control.brake:
-        return Reading("unclear", f"pushing against actor {obstacle.actor.id}, with {doing}")
-    if _has_strayed(hero, _route_ahead(hero, around.ahead)):
-        return Reading("unclear", f"{ahead}, but off its route; {doing}")
-    names = " → ".join(str(actor or "hero") for actor in cycle + cycle[:1] or [HERO, *(actor.id for actor in chain)])
+        return _naming("unclear", f"{ahead}, which stands but leaves room; {doing}", first)
+    if _pushes(obstacle, control):
+        return _naming("unclear", f"pushing against {{}}, with {doing}", first)
+    if _has_strayed(hero, route):
+        return _naming("unclear", f"{ahead}, but off its route; {doing}", first)
+    named = cycle + cycle[:1] or (HERO, *(actor.id for actor in chain))
+    names = " → ".join(str(actor or "hero") for actor in named)
     waiting = f"a ring of {count(len(cycle), 'vehicle')} that wait for one another" if cycle else "who waits for whom"
-    return Reading("traffic", f"stopped {ahead}, which stands; {waiting}: {names}", cycle)
+    reading = _naming("traffic", f"stopped {ahead}, which stands; {waiting}: {names}", first)
+    return reading._replace(actors=(first.id, *(actor for actor in named if actor != HERO)), cycle=cycle)
 
 
 def _has_strayed(hero: Neighbour, route: list[Point]) -> bool:
@@ -142,13 +175,16 @@ def _first_on(path: list[Point], follower: Neighbour, actors: Iterable[Neighbour
 
 def _may_cross(actor: Neighbour, hero: Neighbour, route: list[Point]) -> bool:
     """Whether the actor is about to enter the route, or stands at its edge as if to."""
-    forward, sideways = _seen_from(hero, (actor.x, actor.y))
-    follows_hero = forward < 0 and abs(sideways) < 2 * HERO_HALF_WIDTH
-    if follows_hero or actor.light in STOP_LIGHTS:
+    if _follows(actor, hero) or actor.light in STOP_LIGHTS:
         return False
     sweep = _straight_ahead(actor, max(CROSSING_MARGIN, min(actor.speed * CROSSING_SECONDS, 2 * SIGHT)))
     reach = HERO_HALF_WIDTH + actor.half_width
     return any(math.dist(point, spot) <= reach for point in route[int(HERO_HALF_LENGTH) :] for spot in sweep)
+
+
+def _follows(actor: Neighbour, hero: Neighbour) -> bool:
+    forward, sideways = _seen_from(hero, (actor.x, actor.y))
+    return forward < 0 and abs(sideways) < 2 * HERO_HALF_WIDTH
 
 
 def _seen_from(actor: Neighbour, point: Point) -> Point:

@@ -21,6 +21,9 @@ NEIGHBOURS_WITHIN = 60  # metres, as are the rest
 DENSITY_WITHIN = 50
 LIGHT_WITHIN = 20
 AHEAD = 20
+FLAT = 0.15
+"""A prop whose half height is less than this is dirt or a plate on the road, and cars drive over it."""
+KINDS = {"vehicle.": "vehicle", "walker.": "walker", "static.prop.": "prop"}
 
 
 def write_plan(folder: str, town: carla.Map, points: Sequence[Sequence[float]]) -> None:
@@ -35,9 +38,9 @@ def write_plan(folder: str, town: carla.Map, points: Sequence[Sequence[float]]) 
     report.write_json(os.path.join(folder, "plan.json"), plan, indent=None, shared=True)
 
 
-class _RoadUser(NamedTuple):
+class _Body(NamedTuple):
     actor: carla.Actor
-    is_vehicle: bool
+    kind: str
     half_length: float
     half_width: float
 
@@ -55,7 +58,7 @@ class Observer:
         self._plan = np.array([point[:2] for point in plan], dtype=float).reshape(-1, 2)
         self._metres = np.cumsum(np.hypot(*np.diff(self._plan, axis=0, prepend=self._plan[:1]).T))
         self._nearest = 0
-        self._road_users: dict[int, _RoadUser | None] = {hero.id: None}
+        self._bodies: dict[int, _Body | None] = {hero.id: None}
         self._density_samples = self._vehicles_nearby = 0
 
     def tick(self, snapshot: carla.WorldSnapshot, game: float, control: Sequence[float] | None, **fields: Any) -> None:
@@ -99,33 +102,37 @@ class Observer:
 
     def _neighbours(self, snapshot: carla.WorldSnapshot, here: carla.Location) -> list[Neighbour]:
         # On a large map a distant actor is dormant, and 0.9.16 then gives it an empty box. So ask only when it is near.
-        nearby = [state for state in snapshot if state.get_transform().location.distance(here) <= NEIGHBOURS_WITHIN]
-        self._learn([state.id for state in nearby if self._is_unknown(state.id)])
+        placed = ((state, state.get_transform()) for state in snapshot if self._bodies.get(state.id, True))
+        nearby = [(state, pose) for state, pose in placed if pose.location.distance(here) <= NEIGHBOURS_WITHIN]
+        self._learn([state.id for state, _ in nearby if self._is_unknown(state.id)])
         self._density_samples += 1
         neighbours = []
-        for state in nearby:
-            user = self._road_users[state.id]
-            if user is None:
+        for state, pose in nearby:
+            body = self._bodies[state.id]
+            if body is None:
                 continue
-            pose = state.get_transform()
-            distance = pose.location.distance(here)
-            self._vehicles_nearby += user.is_vehicle and distance <= DENSITY_WITHIN
-            figures = (pose.location.x, pose.location.y, pose.rotation.yaw, speed_of(state), *user[2:])
-            light = _holding_light(user.actor) if user.is_vehicle else None
-            neighbours.append(Neighbour._make((state.id, *(round(figure, 2) for figure in figures), light)))
+            place, is_vehicle = pose.location, body.kind == "vehicle"
+            self._vehicles_nearby += is_vehicle and place.distance(here) <= DENSITY_WITHIN
+            figures = (round(figure, 2) for figure in (place.x, place.y, pose.rotation.yaw, speed_of(state)))
+            light = _holding_light(body.actor) if is_vehicle else None
+            neighbours.append(
+                Neighbour._make((state.id, *figures, body.half_length, body.half_width, light, body.kind))
+            )
         return neighbours
 
     def _is_unknown(self, number: int) -> bool:
-        user = self._road_users.get(number)
-        return not user.half_length if user else number not in self._road_users
+        body = self._bodies.get(number)
+        return not body.half_length if body else number not in self._bodies
 
     def _learn(self, new_ids: list[int]) -> None:
         """Learn each actor's kind and size once, since either can cost a call."""
-        self._road_users.update(dict.fromkeys(new_ids))
+        self._bodies.update(dict.fromkeys(new_ids))
         for actor in self._world.get_actors(new_ids) if new_ids else ():
-            if actor.type_id.startswith(("vehicle.", "walker.")):
+            kind = next((kind for start, kind in KINDS.items() if actor.type_id.startswith(start)), None)
+            if kind:
                 extent = actor.bounding_box.extent
-                self._road_users[actor.id] = _RoadUser(actor, actor.type_id.startswith("vehicle."), extent.x, extent.y)
+                if kind != "prop" or extent.z >= FLAT or getattr(actor, "is_dormant", False):
+                    self._bodies[actor.id] = _Body(actor, kind, round(extent.x, 2), round(extent.y, 2))
 
     def _light_ahead(self, pose: carla.Transform) -> str | None:
         """The simulator reports a light only inside its trigger volume, and many agents wait short of that."""

@@ -15,7 +15,11 @@ DEAD_STEER = Control(0, -0.38, 1)
 
 
 def car(number, x, y=0, yaw=0, speed=0, light=None):
-    return Neighbour(number, x, y, yaw, speed, 2.4, 1, light)
+    return Neighbour(number, x, y, yaw, speed, 2.4, 1, light, "vehicle")
+
+
+def barrier(number, x, y=0, yaw=90):
+    return Neighbour(number, x, y, yaw, 0, 0.6, 0.2, kind="prop")
 
 
 def scene(seconds, *neighbours, light=None, off_lane=0, ahead=STRAIGHT, **fields):
@@ -48,6 +52,7 @@ def test_a_stall_is_reported_when_recognised_and_again_with_its_whole_cost():
 def test_a_queue_names_who_waits_for_whom():
     stall = watch(scene(20, car(9, 15), car(7, 8), car(3, -7), car(4, 9, y=3.5, yaw=180)))[0]
     assert (stall.kind, stall.cycle) == ("traffic", [])
+    assert stall.actors == [7, 9]
     assert stall.evidence.endswith("hero → 7 → 9")
 
 
@@ -65,6 +70,23 @@ def test_a_ring_can_hold_the_hero():
         3,
         4,
     ]
+
+
+@pytest.mark.parametrize(
+    ("standing", "kind", "actors"),
+    [
+        pytest.param(scene(20, barrier(5, 2.7), car(1, 9, 3.5), control=Control(1, 0, 0)), "model", [5], id="pushing"),
+        pytest.param(scene(20, barrier(5, 8), car(1, -7)), "model", [5], id="not passing"),
+        pytest.param(scene(20, barrier(5, 8), car(1, 30, 3.5, 180, 8)), "unclear", [5], id="waiting for a gap"),
+        pytest.param(scene(20, barrier(5, 0, 5), yaw=90), "model", [5], id="facing one beside the road"),
+        pytest.param(scene(20, barrier(5, 8, -3)), "model", [], id="one beside the road does not cross it"),
+        pytest.param(scene(20, car(1, 8), barrier(5, 14)), "traffic", [1], id="a car stands before it"),
+    ],
+)
+def test_a_prop_in_the_way_is_named(standing, kind, actors):
+    stall = watch(standing)[0]
+    assert (stall.kind, stall.actors) == (kind, actors)
+    assert ("a free road" in stall.evidence) == (not actors)
 
 
 BEND = [(8 * math.sin(step / 5), 8 - 8 * math.cos(step / 5)) for step in range(9)]
