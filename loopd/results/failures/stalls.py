@@ -21,8 +21,9 @@ def stalls_at(attempt: Attempt, now: float | None) -> list[Stall]:
     """A stall is logged only when it changes, so one that is under way has cost more by `now` than the log says."""
     stalls, last = dict(attempt.stalls), attempt.last_stall
     if now and last and not (last.stall.over or attempt.ended):
-        cost = last.stall.wall_seconds + max(now - last.utc, 0)
-        stalls[last.stall.first_tick] = last.stall.model_copy(update={"wall_seconds": cost})
+        stall, cost = stalls[last.stall.first_tick], last.stall.wall_seconds + now - last.utc
+        if not stall.over and cost > stall.wall_seconds:
+            stalls[stall.first_tick] = stall.model_copy(update={"wall_seconds": cost})
     return list(stalls.values())
 
 
