@@ -66,6 +66,15 @@ def two_agents(log):
 
 
 @contextmanager
+def firefox():
+    from playwright.sync_api import sync_playwright
+
+    program = shutil.which("firefox-esr") or shutil.which("firefox") or pytest.skip("Firefox is not installed")
+    with sync_playwright() as playwright:
+        yield playwright.firefox.launch(channel="moz-firefox", executable_path=program)
+
+
+@contextmanager
 def chromium():
     from playwright.sync_api import sync_playwright
 

@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
-from urllib.parse import quote, urlencode
+from urllib.parse import urlencode
 
 from loopd.results.sources.result_set import ResultSet
 
@@ -14,10 +14,13 @@ INDEX = "index.html"
 
 
 class Site(NamedTuple):
-    page: str
-    """The URL of its first page."""
+    """What a report page knows of the site. Only the report inside it has links, as no others would keep working."""
+
     command: str = ""
-    """What writes it, if it may not exist yet."""
+    """What writes it, for a report that is saved elsewhere."""
+    page: str = ""
+    """The URL of its first page, for the report inside it."""
+    alerts: Sequence[str] = ()
 
 
 def default_folder(sets: Sequence[ResultSet]) -> Path | None:
@@ -30,17 +33,16 @@ def default_folder(sets: Sequence[ResultSet]) -> Path | None:
 
 
 def default_site(sets: Sequence[ResultSet]) -> Site | None:
-    """As seen from the working directory, so that a report that is passed on names no home folder."""
-    folder = default_folder(sets)
-    if folder is None:
-        return None
-    logs = dict.fromkeys(os.path.relpath(f"{results.run_folder}.log") for results in sets if results.run_folder)
-    return Site(quote(os.path.relpath(folder / INDEX)), shlex.join(["loopd", "show", *logs]))
+    """The runs are given by name, so that a report that is passed on names no folder."""
+    names = dict.fromkeys(results.run_folder.name for results in sets if results.run_folder)
+    return Site(shlex.join(["loopd", "show", *names])) if names else None
 
 
-def task_address(agent: str, route: str, seed: int) -> str:
-    """The attempt that counts for this task, or else its latest. An agent is named as in the report, or RUN:AGENT."""
-    return f"#/attempt?{urlencode({'agent': agent, 'route': route, 'seed': seed})}"
+def task_address(agent: object, route: object, seed: object, attempt: object = None) -> str:
+    """By default, the attempt that counts, or else the latest. An agent is named as in the report, or RUN:AGENT."""
+    return (
+        f"#/attempt?{urlencode({'agent': agent, 'route': route, 'seed': seed} | ({'id': attempt} if attempt else {}))}"
+    )
 
 
 def run_keys(sets: Sequence[ResultSet]) -> dict[Path | None, str]:
@@ -54,16 +56,22 @@ def run_keys(sets: Sequence[ResultSet]) -> dict[Path | None, str]:
     return keys
 
 
+def own_name(results: ResultSet) -> str:
+    """The agent's name in its run. The set's name has the run before it, if another run has such an agent too."""
+    assert results.run
+    return max((agent for agent in results.run.header.agents if f":{results.name}".endswith(f":{agent}")), key=len)
+
+
 def agent_key(results: ResultSet, sets: Sequence[ResultSet]) -> str:
     """RUN:AGENT, which names the same agent in any site that has its run."""
-    own_name = results.attempts[0].task.agent if results.attempts else results.name
-    return f"{run_keys(sets)[results.run_folder]}:{own_name}"
+    return f"{run_keys(sets)[results.run_folder]}:{own_name(results)}"
 
 
 def where_to_watch(a: ResultSet, b: ResultSet) -> str:
     """How to see two agents' flipped routes side by side. Both must be from runs."""
     sets = [a, b]
-    site, folder = default_site(sets), default_folder(sets)
-    assert site and folder
+    folder = default_folder(sets)
+    assert folder
+    command = shlex.join(["loopd", "show", *dict.fromkeys(os.path.relpath(f"{one.run_folder}.log") for one in sets)])
     address = f"#/compare?{urlencode({'a': agent_key(a, sets), 'b': agent_key(b, sets)})}"
-    return f"To watch them side by side, run `{site.command}`, and open {(folder / INDEX).absolute().as_uri()}{address}"
+    return f"To watch them side by side, run `{command}`, and open {(folder / INDEX).absolute().as_uri()}{address}"

@@ -1,5 +1,6 @@
 """The data of one attempt's page: its facts, and its drive as columns with a value for each tick."""
 
+import re
 from bisect import bisect
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -15,24 +16,32 @@ from loopd.journal.attempt_files import Clip, RoutePlan, read_plan
 from loopd.journal.facts import AgentSaid
 from loopd.journal.state import Attempt
 from loopd.journal.trace import TRACE, read_trace
-from loopd.journal.values import PlannedRoute
-from loopd.results.failures import kind_name
+from loopd.journal.values import DriverVerdict, PlannedRoute
+from loopd.judge.driver import LATE_TICKS, echoes
+from loopd.results.failures import FOREIGN, kind_name
 from loopd.results.failures.incidents import incidents, slowness
+from loopd.text import duration
 
 _COLUMNS = ("game", "x", "y", "yaw", "speed", "throttle", "steer", "brake")
+_ACTOR = re.compile(r" id=(\d+)")
+_LONGEST_WALKER = 0.6
+"""Half its length, in metres. The traces of earlier releases do not say what an actor is."""
 
 
 def facts(attempt: Attempt, stamps: Sequence[Stamp], clips: Sequence[Clip]) -> dict[str, Any]:
     """What is known without reading the trace."""
     record, own_words = attempt.record, {said.text for said in attempt.stated(AgentSaid)}
+    driver, stalls = attempt.driver, attempt.stalls.values()
+    game, wall = sum(stall.game_seconds for stall in stalls), sum(stall.wall_seconds for stall in stalls)
     return {
         "try": attempt.started.number,
-        "cause": attempt.cause,
+        "cause": attempt.cause and attempt.cause.replace(f": {driver.reason}", ""),  # The driver's line has that.
         "accepted": attempt.accepted.reason if attempt.accepted else None,
         "completion": record.scores.score_route if record else None,
         "weatherId": record.weather_id if record else None,
-        "driver": {"verdict": attempt.driver.verdict, "reason": attempt.driver.reason},
-        "stall": attempt.stall,
+        "driver": {"verdict": driver.verdict, "reason": driver.reason, "likely": driver.likely_driver},
+        "stall": attempt.stall and f"{attempt.stall}: {duration(game)} of game time, {duration(wall)} of wall time",
+        "named": [actor for stall in stalls for actor in stall.actors or stall.cycle],
         "slowness": slowness(attempt),
         "stamps": [stamp.text for stamp in stamps],
         "warnings": [note.text for note in attempt.notes if note.level == "warning" and note.text not in own_words],
@@ -44,13 +53,16 @@ def drive(attempt: Attempt, route: PlannedRoute, folder: Path) -> dict[str, Any]
     """A damaged file costs only what it holds, and the page says so."""
     plan, damage = RoutePlan(), []
     ticks: list[Tick] = []
+    delay = 1
     try:
         plan = read_plan(folder)
     except InputError as error:
         damage.append(str(error).replace(f"{folder}/", ""))
     try:
         if (folder / TRACE).exists() or (attempt.ended and attempt.ended.ticks):
-            ticks.extend(read_trace(folder)[1])
+            header, lines = read_trace(folder)
+            delay = header.echo.delay or 1
+            ticks.extend(lines)
     except InputError as error:
         damage.append(str(error).replace(f"{folder}/", ""))
     found = incidents(attempt, route, plan.points, ticks)
@@ -59,11 +71,33 @@ def drive(attempt: Attempt, route: PlannedRoute, folder: Path) -> dict[str, Any]
         "plan": plan.points,
         "lanes": plan.lanes,
         "ticks": _columns(ticks),
+        "applied": _applied(attempt.driver, ticks, delay),
         "actors": _tracks(ticks),
+        "hit": [int(actor) for incident in found for actor in _ACTOR.findall(incident.message)],
         "lights": _light_changes(ticks),
-        "incidents": [asdict(incident) | {"name": kind_name(incident.kind)} for incident in found],
+        "incidents": [asdict(incident) | {"name": _name(incident.kind, attempt.driver)} for incident in found],
         "notes": _agent_notes(attempt, ticks),
     }
+
+
+def _name(kind: str, driver: DriverVerdict) -> str:
+    return f"Likely driver: {driver.likely_driver}" if kind == FOREIGN and driver.likely_driver else kind_name(kind)
+
+
+def _applied(driver: DriverVerdict, ticks: Sequence[Tick], delay: int) -> dict[str, list[float | None]]:
+    """The control that the simulator applied, on the ticks where it is none of the model's last few. Often empty."""
+    if driver.verdict != "foreign" and not any(tick.altered for tick in ticks):
+        return {}
+
+    def differs(index: int) -> bool:
+        if index < delay + LATE_TICKS:  # The simulator may still report its warm-up.
+            return ticks[index].tick in driver.foreign_ticks
+        sent = [tick.control for tick in ticks[index - delay - LATE_TICKS : index]]
+        return not any(control is None or echoes(ticks[index].applied, control) for control in sent)
+
+    shown = [tick.applied if differs(index) else None for index, tick in enumerate(ticks)]
+    parts = ("throttle", "steer", "brake") if any(shown) else ()
+    return {part: [control and round(getattr(control, part), 2) for control in shown] for part in parts}
 
 
 def _columns(ticks: Sequence[Tick]) -> dict[str, list[float]]:
@@ -82,7 +116,9 @@ def _tracks(ticks: Sequence[Tick]) -> list[dict[str, Any]]:
         before, in_sight = in_sight, {}
         for actor in tick.around.neighbours:
             if actor.id not in before:
-                before[actor.id] = {"id": actor.id, "size": [actor.half_length, actor.half_width], "poses": []}
+                kind = actor.kind or ("walker" if actor.half_length < _LONGEST_WALKER else "vehicle")
+                size = [actor.half_length, actor.half_width]
+                before[actor.id] = {"id": actor.id, "kind": kind, "size": size, "poses": []}
                 tracks.append(before[actor.id])
             in_sight[actor.id] = before[actor.id]
             poses, pose = in_sight[actor.id]["poses"], [actor.x, actor.y, actor.yaw]

@@ -1,70 +1,135 @@
-"""The data of the first page: a short row for each attempt, and all that the filters need."""
+"""All that the site knows without opening an attempt. Its scripts only draw and filter these figures."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import product
+from pathlib import Path
 from typing import Any
 
 from loopd import __version__
-from loopd.formats.rules import load_rules
 from loopd.journal.attempt_files import FRAMES_PER_SECOND
-from loopd.journal.state import Attempt
-from loopd.results.failures import ending_kind, failure_counts, kind_name, points_lost
-from loopd.results.sources.result_set import Key, ResultSet, partner_seeds
-from loopd.views.site.addresses import agent_key, run_keys
+from loopd.journal.reader import is_live
+from loopd.journal.state import Attempt, RunState
+from loopd.journal.values import Task
+from loopd.results.compare.pairs import pair_up
+from loopd.results.failures import failure_counts, kind_name, points_by_task
+from loopd.results.intervals import grouped
+from loopd.results.live import status_of
+from loopd.results.live.alerts import alerts
+from loopd.results.reruns import earlier_drives
+from loopd.results.sources.result_set import Key, ResultSet
+from loopd.results.sources.runs import why_not_counted
+from loopd.results.standing import Scored
+from loopd.views.names import short_names
+from loopd.views.site.addresses import agent_key, own_name, run_keys
+from loopd.views.tables import Table
+from loopd.views.tables.page import NAME_LENGTH
+
+Data = dict[str, Any]
 
 
-def overview(sets: Sequence[ResultSet]) -> dict[str, Any]:
-    keys = run_keys(sets)
-    rows = [_row(results, number, attempt) for number, results in enumerate(sets) for attempt in results.attempts]
-    kinds = {kind for row in rows for kind in (*row["kinds"], *row["lost"])}
+def overview(sets: Sequence[ResultSet]) -> Data:
+    """A task's `agent`, an attempt's `task` and a remark's `agents` are indexes into these lists."""
+    keys, names = run_keys(sets), [results.name for results in sets]
+    short = short_names(names, NAME_LENGTH)
+    tasks: list[Data] = []
+    attempts: list[Data] = []
+    for agent, results in enumerate(sets):
+        for task, tries in _tasks(results):
+            attempts += [row | {"task": len(tasks)} for row in tries]
+            tasks.append(task | {"agent": agent})
+    kinds = {kind for row in attempts for kind in row["kinds"]} | {kind for task in tasks for kind in task["lost"]}
+    remarks = Table("", [], remarks={one.name: [*one.remarks, *one.notes] for one in sets}).shared_remarks
     return {
         "version": __version__,
         "rate": FRAMES_PER_SECOND,
-        "runs": {keys[results.run_folder]: _run(results) for results in sets},
-        "agents": [_agent(results, keys[results.run_folder], sets) for results in sets],
+        "runs": {keys[folder]: _run(results) for folder, results in {one.run_folder: one for one in sets}.items()},
+        "agents": [
+            _agent(one) | {"short": short[one.name], "key": agent_key(one, sets), "run": keys[one.run_folder]}
+            for one in sets
+        ],
+        "remarks": [{"agents": list(map(names.index, about)), "texts": texts} for about, texts in remarks.items()],
         "kinds": {kind: kind_name(kind) for kind in sorted(kinds)},
-        "attempts": rows,
+        "tasks": tasks,
+        "attempts": attempts,
     }
 
 
-def _run(results: ResultSet) -> dict[str, Any]:
+def pairs_of(a: ResultSet, b: ResultSet) -> Data:
+    """The pairs of `loopd compare` as attempts' ids, and for each side its other tasks, by the reason."""
+    pairing = pair_up(a, b)
+    return {
+        "pairs": [[one.attempt and one.attempt.id for one in pair] for pair in pairing.pairs],
+        "unpaired": [grouped((reason, key) for key, reason in side.items()) for side in pairing.unpaired],
+        "refusal": pairing.refusal,
+    }
+
+
+def _run(results: ResultSet) -> Data:
     assert results.run
-    state = results.run
-    routes = {
-        route.id: {"town": route.town, "scenarios": sorted(set(route.scenarios)), "weather": route.weather}
-        for route in state.routes.values()
+    state, log = results.run, Path(f"{results.run_folder}.log")
+    live = bool(state.running()) or (log.exists() and is_live(log))
+    return {
+        "routes": {
+            route.id: {"town": route.town, "scenarios": sorted(set(route.scenarios)), "weather": route.weather}
+            for route in state.routes.values()
+        },
+        "seeds": len(results.seeds),
+        "utc": state.last_utc,
+        "status": status_of(state, live),
+        "alerts": [
+            f"{alert.headline} in {state.header.name}: {alert.text} {alert.advice}"
+            for alert in alerts(state, live)
+            if alert.attempt is None  # The others are on the attempt's own card.
+        ],
     }
-    return {"routes": routes, "seeds": len(results.seeds), "utc": state.last_utc, "running": len(state.running())}
 
 
-def _agent(results: ResultSet, run: str, sets: Sequence[ResultSet]) -> dict[str, Any]:
-    totals = results.standing
+def _agent(results: ResultSet) -> Data:
+    standing = results.standing
+    scored = isinstance(standing, Scored)
     return {
         "name": results.name,
-        "key": agent_key(results, sets),
-        "partners": [partner_seeds(results.seeds, other.seeds) for other in sets],
-        "run": run,
-        "score": totals.driving_score,
-        "success": totals.success_rate,
-        "counted": totals.counted,
-        "planned": totals.planned,
-        "remarks": [*results.remarks, *results.notes],
+        "score": standing.driving_score if scored else None,
+        "success": standing.success_rate if scored else None,
+        "estimate": standing.estimate,
+        "shortEstimate": standing.estimate and standing.estimate.in_short,
+        "stopped": standing.stopped,
+        "counted": standing.counted,
+        "planned": standing.planned,
     }
 
 
-def _row(results: ResultSet, agent: int, attempt: Attempt) -> dict[str, Any]:
+def _tasks(results: ResultSet) -> Iterator[tuple[Data, list[Data]]]:
+    """Each planned task, with its attempts. One whose score is unknown has no `score`, and has `lost` nothing."""
     assert results.run
-    result = results.counted.get(Key(attempt.task.route, attempt.task.seed))
-    row = {
+    state, agent, lost = results.run, own_name(results), points_by_task(results)
+    for key in map(Key._make, product(results.routes, results.seeds)):
+        result, tries = results.counted.get(key), state.tasks[Task(agent, *key)]
+        shown = result.attempt if result else tries[-1] if tries else None
+        task = {
+            "route": key.route,
+            "seed": key.seed,
+            "attempt": shown and shown.id,
+            "score": round(result.score, 6) if result else None,
+            "success": bool(result and results.succeeded(result)),
+            "known": key in lost,
+            "lost": {kind: round(points, 6) for kind, points in lost.get(key, {}).items()},
+            "reason": None if result else str(results.why_no_result(key)),
+        }
+        yield task, [_attempt(state, attempt) for attempt in tries]
+
+
+def _attempt(state: RunState, attempt: Attempt) -> Data:
+    likely, why_not = attempt.driver.likely_driver, why_not_counted(state, attempt)
+    tags = [
+        "accepted" * bool(attempt.accepted),
+        "rerun" * bool(earlier_drives(state, attempt)),
+        likely and likely not in (why_not or "") and f"likely driver: {likely}",
+    ]
+    return {
         "id": attempt.id,
-        "agent": agent,
-        "route": attempt.task.route,
-        "seed": attempt.task.seed,
         "outcome": attempt.outcome or "running",
         "kinds": failure_counts(attempt),
-        "lost": {},
+        "whyNot": why_not,
+        "tags": list(filter(None, tags)),
     }
-    if result is None or result.attempt is not attempt:
-        return row
-    lost = points_lost(attempt.record, load_rules(results.run.header.rules), ending_kind(attempt))
-    lost = {kind: round(points, 3) for kind, points in lost.items()}
-    return row | {"score": round(result.score, 3), "success": results.succeeded(result), "lost": lost}

@@ -3,7 +3,8 @@
 import hashlib
 import os
 import shutil
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +15,13 @@ from loopd.errors import InputError
 from loopd.journal.attempt_files import PLAN, clips_in
 from loopd.journal.state import Attempt
 from loopd.journal.trace import TRACE
+from loopd.results.failures.current import bring_up_to_date
 from loopd.results.report import build_report
 from loopd.results.sources.result_set import ResultSet
 from loopd.results.stamps import Stamps, stamps_by_attempt
 from loopd.views.site.addresses import INDEX, Site, run_keys
 from loopd.views.site.drive import drive, facts
-from loopd.views.site.overview import overview
+from loopd.views.site.overview import Data, overview, pairs_of
 from loopd.views.tables.page import as_html
 
 STATIC = Path(__file__).with_name("static")
@@ -32,15 +34,21 @@ def write_site(sets: Sequence[ResultSet], folder: Path, progress: Callable[[Work
     """Every set must be from a run. Returns the first page."""
     try:
         _claim(folder)
-        keys = run_keys(sets)
-        stamps = {results.run_folder: stamps_by_attempt(results.run) for results in sets if results.run}
-        kept: set[Path] = set()
+        keys, stamps = run_keys(sets), {}
+        for run, state in {one.run_folder: one.run for one in sets}.items():
+            assert run and state
+            bring_up_to_date(state, run)
+            stamps[run] = stamps_by_attempt(state)
+        first_page = overview(sets)
+        kept = set(_write_pairs(sets, first_page["agents"], folder))
         work = [(results, attempt) for results in sets for attempt in results.attempts]
         for results, attempt in progress(work):
             run = results.run_folder
+            assert run
             kept.update(_write_attempt(results, attempt, stamps[run], keys[run], folder / "data" / keys[run]))
-        _write(folder / "overview.js", _script("overview", overview(sets)))
-        _write(folder / "report.html", as_html(build_report(sets), site=Site(INDEX)).encode())
+        _write(folder / "overview.js", _script("overview", first_page))
+        site = Site(page=INDEX, alerts=[alert for run in first_page["runs"].values() for alert in run["alerts"]])
+        _write(folder / "report.html", as_html(build_report(sets), site=site).encode())
         for file in STATIC.iterdir():
             _write(folder / file.name, file.read_bytes())
         for stale in set(folder.glob("data/*/*")) - kept:
@@ -56,6 +64,19 @@ def _claim(folder: Path) -> None:
         if any(folder.iterdir()):
             raise InputError(f"{folder} holds files that `loopd show` did not write. Name a new or empty folder.")
         (folder / MARKER).touch()
+
+
+def _write_pairs(sets: Sequence[ResultSet], agents: Sequence[Data], folder: Path) -> Iterator[Path]:
+    """A file for each agent, with its pairs with every other. A page loads just the one that it needs."""
+    found: list[Data] = [{} for _ in sets]
+    for a, b in combinations(range(len(sets)), 2):
+        one = found[a][agents[b]["key"]] = pairs_of(sets[a], sets[b])
+        swapped = {"pairs": [pair[::-1] for pair in one["pairs"]], "unpaired": one["unpaired"][::-1]}
+        found[b][agents[a]["key"]] = one | swapped
+    for number, agent in enumerate(agents):
+        name = f"{agent['run']}/pairs-{number}"
+        _write(file := folder / "data" / f"{name}.js", _script(name, found[number]))
+        yield file
 
 
 def _write_attempt(results: ResultSet, attempt: Attempt, stamps: Stamps, run: str, to: Path) -> list[Path]:

@@ -1,6 +1,9 @@
 """The report as one HTML page that needs no other file and no network."""
 
+import os
+import re
 from base64 import b64encode
+from dataclasses import replace
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -8,14 +11,27 @@ from loopd import __version__
 from loopd.results.report import Report
 from loopd.results.traits import Trait
 from loopd.text import some
+from loopd.views.names import short_names
 from loopd.views.site.addresses import Site, task_address
+from loopd.views.tables import Row, one_line
 from loopd.views.tables.plots import plots
 from loopd.views.tables.report import grouped_table, report_tables
 
+NAME_LENGTH = 26
+"""The characters of an agent's name that fit in a table's cell, or on a card of the site."""
+
 
 def as_html(report: Report, by: Trait | None = None, site: Site | None = None) -> str:
-    """With a `site`, the route of each task that was attempted links to its page there."""
+    """People pass this page on, so it leaves out the attempts' folders, and calls the home folder ~."""
     tables = ({"by": grouped_table(report, by)} if by else {}) | report_tables(report)
+    routes = [{header: row[header] for header in row if header != "Folder"} for row in tables["routes"].rows]
+    tables["routes"] = replace(tables["routes"], rows=routes)
+    short, site = short_names([one_line(name) for name in report.agents], NAME_LENGTH), site or Site()
+
+    def link(row: Row) -> str | None:
+        task = row.get("Agent"), row.get("Route"), row.get("Seed")
+        return site.page + task_address(*task, row.get("Attempt")) if site.page and None not in task else None
+
     templates = Environment(
         loader=PackageLoader("loopd.views", "."),
         autoescape=True,
@@ -23,14 +39,24 @@ def as_html(report: Report, by: Trait | None = None, site: Site | None = None) -
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    return templates.get_template("tables/page.html").render(
-        title=some(report.agents, 3),
+    page = templates.get_template("tables/page.html").render(
+        title=some(short if len(short) == 1 else short.values(), 3),
         version=__version__,
         site=site,
-        links=[
-            site.page + task_address(row.agent, row.route, row.seed) if site and row.attempts else None
-            for row in report.routes
+        link=link,
+        shortened={name: shown for name, shown in short.items() if shown != name},
+        remarks={
+            one_line(remark): [short[one_line(name)] for name in names if len(names) < len(short)]
+            for names, remarks in tables["scores"].shared_remarks.items()
+            for remark in remarks
+        },
+        unscored=[
+            (short[one_line(name)], agent)
+            for name, agent in report.agents.items()
+            if agent.under_way and not agent.stopped
         ],
         tables={name: table.as_printed() for name, table in tables.items()},
         plots={description: b64encode(svg).decode() for description, svg in plots(report).items()},
     )
+    home = os.path.expanduser("~").rstrip("/")
+    return re.sub(rf"(?<![\w/+<]){re.escape(home)}(?=/)", "~", page) if home else page

@@ -3,7 +3,7 @@
 import io
 import textwrap
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -14,11 +14,14 @@ from matplotlib.ticker import LogLocator, NullFormatter
 
 from loopd.results.intervals import Interval, grouped
 from loopd.results.report import Report
+from loopd.results.report.agent import AgentReport
 from loopd.results.report.rows import RouteRow
 from loopd.text import some
+from loopd.views.names import short_names
 from loopd.views.tables import one_line
 
-_VERIFIED, _DOUBTED = "#2563a8", "#c2710c"
+_VERIFIED, _DOUBTED, _MUTED = "#2563a8", "#c2710c", "#5a6475"
+_LONGEST_NAME = 32
 _STYLE: dict[Any, object] = {
     "text.parse_math": False,  # a $ in an agent's name must not start a formula
     "svg.fonttype": "none",
@@ -42,13 +45,16 @@ def plots(report: Report) -> dict[str, bytes]:
 
 
 def _svg(report: Report, draw: Callable[[Report, Axes, Axes], None]) -> bytes:
+    short = short_names(report.agents, _LONGEST_NAME)
     figure = Figure(figsize=(11, 1.1 + 0.5 * len(report.agents)), layout="constrained")
     left, right = figure.subplots(1, 2, sharey=True)
-    left.set_yticks(range(len(report.agents)), [one_line(name)[-40:] for name in report.agents])
+    left.set_yticks(range(len(report.agents)), [one_line(short[name]) for name in report.agents])
     left.set_ylim(len(report.agents) - 0.5, -0.5)
     draw(report, left, right)
-    if stamps := grouped((stamp, name) for name, agent in report.agents.items() for stamp in agent.stamps):
-        said = "; ".join(f"{stamp} ({some(names, 3)})" for stamp, names in stamps.items())
+    if stamps := grouped((stamp, short[name]) for name, agent in report.agents.items() for stamp in agent.stamps):
+        said = "; ".join(
+            stamp if len(names) == len(short) else f"{stamp} ({some(names, 3)})" for stamp, names in stamps.items()
+        )
         figure.supxlabel(textwrap.shorten(one_line(f"Stamps: {said}"), 170), color=_DOUBTED, size=9)
     image = io.BytesIO()
     figure.savefig(image, format="svg", metadata={"Date": None, "Creator": None})
@@ -56,20 +62,32 @@ def _svg(report: Report, draw: Callable[[Report, Axes, Axes], None]) -> bytes:
 
 
 def _headline(report: Report, left: Axes, right: Axes) -> None:
-    agents = report.agents.values()
-    colours = [_VERIFIED if agent.trust.drivers["verified"] == agent.counted else _DOUBTED for agent in agents]
-    _bars(left, [(agent.driving_score, agent.intervals.driving_score_over_routes) for agent in agents], colours)
-    _bars(right, [(agent.success_rate, agent.intervals.success_rate_over_routes) for agent in agents], colours)
-    left.set_title("Driving score")
-    right.set_title("Success rate, %")
+    for line, agent in enumerate(report.agents.values()):
+        colour = _VERIFIED if agent.trust.drivers["verified"] == agent.counted else _DOUBTED
+        if agent.under_way or agent.stopped:
+            _no_score(agent, line, colour, left, right)
+        else:
+            _bar(left, line, agent.driving_score, agent.intervals.driving_score_over_routes, colour)
+            _bar(right, line, agent.success_rate, agent.intervals.success_rate_over_routes, colour)
+    left.set(title="Driving score", xlim=(0, 100))
+    right.set(title="Success rate, %", xlim=(0, 100))
 
 
-def _bars(axes: Axes, figures: Sequence[tuple[float | None, Interval | None]], colours: list[str]) -> None:
-    axes.barh(range(len(figures)), [value or 0 for value, _ in figures], height=0.55, color=colours, alpha=0.75)
-    for line, (_, interval) in enumerate(figures):
-        if interval:
-            axes.plot(interval, (line, line), "|-", color="black", linewidth=1, clip_on=False)
-    axes.set_xlim(0, 100)
+def _bar(axes: Axes, line: int, value: float | None, interval: Interval | None, colour: str) -> None:
+    axes.barh(line, value or 0, height=0.55, color=colour, alpha=0.75)
+    if interval:
+        axes.plot(interval, (line, line), "|-", color="black", linewidth=1, clip_on=False)
+
+
+def _no_score(agent: AgentReport, line: int, colour: str, left: Axes, right: Axes) -> None:
+    """An estimate gets no bar, so that it cannot pass for a score."""
+    why = "stopped by the race" if agent.stopped else "under way"
+    right.text(1, line, f"{why}: {agent.counted} of {agent.planned} tasks have a result", color=_MUTED, va="center")
+    if estimate := agent.estimate:
+        left.plot((estimate.low, estimate.high), (line + 0.15,) * 2, "|--", color=colour, linewidth=1, clip_on=False)
+        left.plot(estimate.driving_score, line + 0.15, "D", color=colour, markerfacecolor="white", clip_on=False)
+    said = f"estimate {estimate.in_short}, not a score" if estimate else "no score"
+    left.text(1, line - 0.18 * bool(estimate), said, color=_MUTED, va="center")
 
 
 def _each_route(report: Report, left: Axes, right: Axes) -> None:

@@ -2,6 +2,7 @@
 "use strict";
 
 const CAR = [2.45, 1.0]; // half its length and width, in metres
+const KINDS = { vehicle: "vehicle", walker: "pedestrian", prop: "prop" };
 const radians = (degrees) => (degrees * Math.PI) / 180;
 
 function polyline(points, path = new Path2D()) {
@@ -46,13 +47,30 @@ class Above {
     stroke(this.route, ink[this.tone], Math.max(1.5 * scale, 4), 0.22);
     stroke(polyline(this.trail.slice(0, tick)), ink[this.tone], 2);
 
-    const hit = this.drive.timed.map(({ message }) => Number(/ id=(\d+)/.exec(message)?.[1]));
-    for (const actor of this.drive.actorsAt(tick)) {
-      this.body(context, actor, scale, hit.includes(actor.id) ? ink.collision : actor.size[0] < 0.6 ? ink.walker : ink.vehicle);
-    }
-    this.body(context, { x, y, yaw, size: CAR }, scale, ink[this.tone]);
-    this.markIncidents(context);
+    // The smaller a body, the later it is drawn, so that the ego vehicle cannot hide a pedestrian that it hits.
+    const actors = this.drive.actorsAt(tick);
+    const area = ({ size }) => size[0] * size[1];
+    for (const actor of [...actors, { kind: "ego", x, y, yaw, size: CAR }].sort((a, b) => area(b) - area(a))) this.body(context, actor, scale);
+
+    const transform = context.getTransform();
+    const toScreen = (place) => {
+      const point = transform.transformPoint({ x: place.x, y: place.y });
+      return [point.x / devicePixelRatio, point.y / devicePixelRatio];
+    };
+    context.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
+    this.markIncidents(context, toScreen);
+    this.nameActors(context, toScreen, actors.filter(({ id }) => this.drive.named.includes(id)));
     this.scaleBar(context, height, scale);
+  }
+
+  /** Of what this drive has. */
+  legend() {
+    const { actors, hit } = this.drive;
+    const kinds = new Set(actors.map(({ kind }) => kind));
+    const entries = [[this.tone, "ego"], ...Object.entries(KINDS).filter(([kind]) => kinds.has(kind))];
+    return h("div.legend", {},
+      entries.map(([tone, name]) => h("span", {}, h("i", { style: { background: `var(--${tone})` } }), name)),
+      actors.some(({ id }) => hit.includes(id)) && h("span", {}, h("i.hit"), "is hit"));
   }
 
   /** The car points up, as its camera does. Returns the pixels in a metre. */
@@ -76,31 +94,31 @@ class Above {
     return scale;
   }
 
-  body(context, { x, y, yaw, size }, scale, colour) {
-    const [long, wide] = size.map((half) => Math.max(half, 3 / scale));
+  body(context, { id, kind, x, y, yaw, size }, scale) {
+    const [long, wide] = size.map((half) => Math.max(half, (kind === "walker" ? 4 : 3) / scale));
     context.save();
     context.translate(x, y);
     context.rotate(radians(yaw));
-    context.fillStyle = colour;
+    const isHit = this.drive.hit.includes(id);
+    context.fillStyle = ink[kind === "ego" ? this.tone : kind];
+    Object.assign(context, { strokeStyle: isHit ? ink.collision : ink.panel, lineWidth: (isHit ? 5 : 1.5) / scale });
     context.beginPath();
-    context.roundRect(-long, -wide, 2 * long, 2 * wide, Math.min(wide, size[0] < 0.6 ? 9 : 0.5));
+    context.roundRect(-long, -wide, 2 * long, 2 * wide, Math.min(wide, { walker: 9, prop: 0 }[kind] ?? 0.5));
+    context.stroke();
     context.fill();
-    if (size[0] > 1.5) {
+    if (kind !== "prop" && size[0] > 1.5) {
       context.fillStyle = "#ffffffa0"; // the windscreen shows which way it faces
       context.fillRect(0.22 * long, -0.75 * wide, 0.26 * long, 1.5 * wide);
     }
     context.restore();
   }
 
-  /** Each has a numbered pin, beside its place so that it hides nothing. Afterwards the context is in pixels. */
-  markIncidents(context) {
-    const toScreen = context.getTransform();
-    context.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
+  /** Each has a numbered pin, to the right of its place so that it hides nothing. */
+  markIncidents(context, toScreen) {
     Object.assign(context, { font: "700 11px system-ui", textAlign: "center", textBaseline: "middle", lineWidth: 1.5 });
     const pins = [];
     this.drive.timed.forEach(({ kind, at }, index) => {
-      const point = toScreen.transformPoint({ x: at.x, y: at.y });
-      const [x, y] = [point.x / devicePixelRatio, point.y / devicePixelRatio];
+      const [x, y] = toScreen(at);
       let pin = x + 30;
       while (pins.some(([otherX, otherY]) => Math.hypot(otherX - pin, otherY - y) < 19)) pin += 20;
       pins.push([pin, y]);
@@ -114,6 +132,21 @@ class Above {
       context.fillStyle = ink.panel;
       context.fillText(index + 1, pin, y + 0.5);
     });
+  }
+
+  /** The actors that a stall names have their ids to their left, as the pins are to the right. */
+  nameActors(context, toScreen, actors) {
+    Object.assign(context, { font: "600 11px system-ui", textAlign: "right", lineWidth: 1, strokeStyle: ink.text });
+    let above = -Infinity;
+    for (const [[x, y], id] of actors.map((actor) => [toScreen(actor), actor.id]).sort(([a], [b]) => a[1] - b[1])) {
+      const [text, level] = [`actor ${id}`, (above = Math.max(y, above + 17))];
+      const { width } = context.measureText(text);
+      context.stroke(polyline([[x, y], [x - 20, level]]));
+      context.fillStyle = ink.panel;
+      context.fillRect(x - 26 - width, level - 8, width + 6, 16);
+      context.fillStyle = ink.text;
+      context.fillText(text, x - 23, level);
+    }
   }
 
   scaleBar(context, height, scale) {

@@ -2,17 +2,21 @@
 "use strict";
 
 async function attemptPage(query, signal) {
-  const row = query.agent ? decisive(triesOf(findAgent(query.agent), query.route, Number(query.seed ?? 0))) : findAttempt(query.run, query.id);
+  const task = query.agent ? requireTask(query) : null;
+  if (task && !task.attempt) return taskPage(task);
+  const row = findAttempt(task?.run ?? query.run, query.id ?? task?.attempt);
   if (!row) throw new Error("This site has no such attempt. If the run has gone on, run loopd show again.");
-  const drive = await loadDrive(row);
+  const [drive, rivals] = await Promise.all([loadDrive(row), rivalsOf(row)]);
   document.title = `${routeName(row)}, ${row.agent.name}: loopd`;
 
   let tick = query.t ? drive.tickAt(Number(query.t)) : drive.mainIncident(query.kind)?.at.tick ?? 1;
   const goTo = (to) => player.seek(to);
-  const [events, notes] = [eventsPanel(drive, goTo), notesPanel(drive, goTo)];
+  const marks = drive.timed.map(({ kind, name, at }, index) => ({ kind, name, number: index + 1, position: at.tick, go: () => (tick = at.tick) }));
+  const [events, notes] = [eventsPanel(drive, marks, (mark) => player?.goTo(mark)), notesPanel(drive, goTo)];
+  const sideBySide = rivals.map((rival) => h("a", { href: pairAddress(row, rival) }, agentName(rival.agent), scoreBadge(rival)));
   const stage = drive.driven && new Stage(drive, goTo);
   const series = (column, tone) => ({ drive, column, tone, along: (at) => (at - 1) / (drive.length - 1 || 1) });
-  const player = stage && new Player({
+  const player = !stage ? null : new Player({
     range: [1, drive.length, 1],
     stages: [stage],
     plots: [
@@ -21,7 +25,8 @@ async function attemptPage(query, signal) {
       new Plot("Steer", [-1, 1], [series("steer", "fault")]),
     ],
     spans: drive.clips.map((clip) => [clip.first, clip.last]),
-    marks: drive.timed.map(({ kind, name, at }, index) => ({ kind, name, number: index + 1, position: at.tick, go: () => (tick = at.tick) })),
+    marks,
+    isAt: (mark) => tick === mark.position,
     position: () => tick,
     tickOf: () => tick,
     seek: (to) => (tick = Math.round(to)),
@@ -30,37 +35,59 @@ async function attemptPage(query, signal) {
     show(rate) {
       stage.show(tick, rate);
       notes?.show(tick);
-      return `${drive.seconds(tick).toFixed(2)} s of ${drive.seconds(drive.length).toFixed(1)} s · tick ${tick} · ${drive.metresAt(tick).toFixed(0)} m along the route`;
+      sideBySide.forEach((link, index) => (link.href = pairAddress(row, rivals[index], { t: drive.seconds(tick).toFixed(2) })));
+      return `${drive.seconds(tick).toFixed(2)} s of ${drive.seconds(drive.length).toFixed(2)} s · tick ${tick} · ${drive.metresAt(tick).toFixed(0)} m along the route`;
     },
   }, "Time", signal);
 
   return h("div.attempt", {},
-    attemptHeading(row, signal),
+    attemptHeading(row, sideBySide, signal),
     h("section.instruments", {}, stage ? [stage.element, player.element] : h("p.panel.empty", {}, "There is no tick to show. ", drive.cause)),
     h("aside", {}, events, notes?.element, factsPanel(drive), triesPanel(row)));
 }
 
-function attemptHeading(row, signal) {
-  const rows = galleryRows(lastFilters);
+function requireTask({ agent: name, route, seed = 0 }) {
+  const agent = requireAgent(name);
+  const task = site.tasks.find((one) => one.agent === agent && one.route === route && one.seed === Number(seed));
+  if (!task) throw new Error(`This site has no such attempt: ${agent.name} has no task with route “${route ?? ""}” and seed ${seed}.`);
+  return task;
+}
+
+/** For a task that was never driven. */
+function taskPage(task) {
+  document.title = `${routeName(task)}, ${task.agent.name}: loopd`;
+  return h("div.document", {},
+    h("div.heading", {}, h("h1", {}, routeName(task)), agentName(task.agent), h("span.muted", {}, placeName(task)),
+      h("span.spacer"), h("a", { href: address("", lastFilters) }, "Gallery")),
+    h("p.panel.empty", {}, `This task has no attempt: ${noResult(task)}`));
+}
+
+const noResult = (task) => `${task.reason}. ${task.known ? "It counts 0." : "Its score is unknown."}`;
+
+/** The other agents' attempts that are paired with this task's result. */
+async function rivalsOf({ agent, task }) {
+  const pairings = await loadPairs(agent);
+  return site.agents.flatMap((other) => findAttempt(other.run, pairings[other.key]?.pairs.find(([own]) => own === task.attempt)?.[1]) ?? []);
+}
+
+function attemptHeading(row, sideBySide, signal) {
+  const rows = galleryRows(lastFilters).filter(({ id }) => id);
   const at = rows.indexOf(row);
   const [previous, next] = [-1, 1].map((step) => at >= 0 && rows[at + step] && attemptAddress(rows[at + step], { kind: lastFilters.kind }));
   addEventListener("keydown", (event) => {
     const to = { k: previous, j: next }[event.key];
     if (to && !isForTheBrowser(event)) location.hash = to;
   }, { signal });
-  const rivals = site.agents.filter((agent) => agent !== row.agent).map((agent) => partnerOf(row, agent)).filter(Boolean);
   return h("div.heading", {},
-    scoreBadge(row), h("h1", {}, routeName(row)),
-    h("span.muted", {}, [row.agent.name, row.planned.town, scenarioName(row.planned)].filter(Boolean).join(" · ")),
+    scoreBadge(row), h("h1", {}, routeName(row)), agentName(row.agent), h("span.muted", {}, placeName(row)),
     h("span.spacer"),
-    rivals.length > 0 && h("details.menu", {}, h("summary", {}, "Side by side with…"),
-      h("div.panel", {}, rivals.map((rival) => h("a", { href: pairAddress(row, rival) }, rival.agent.name, scoreBadge(rival))))),
+    sideBySide.length > 0 && h("details.menu", {}, h("summary", {}, "Side by side with…"), h("div.panel", {}, sideBySide)),
     h("a", { href: address("", lastFilters) }, "Gallery"),
     previous && h("a", { href: previous }, "← Previous"),
     next && h("a", { href: next }, "Next →"));
 }
 
-function eventsPanel(drive, goTo) {
+function eventsPanel(drive, marks, goTo) {
   const { lost } = drive.row;
   const firstOfKind = (incident) => drive.incidents.find(({ kind }) => kind === incident.kind) === incident;
   return h("div.panel.events", {}, h("h2", {}, "What happened"),
@@ -68,12 +95,14 @@ function eventsPanel(drive, goTo) {
       const { kind, name, message, at, scenario } = incident;
       const when = at ? `${at.estimated ? "about " : ""}${at.game.toFixed(1)} s · ${at.speed.toFixed(1)} m/s` : "The time is not known";
       const alike = drive.incidents.filter((other) => other.kind === kind).length;
-      return h(`${at ? "button" : "div"}.event.${toneOf(kind)}`, { onclick: () => at && goTo(at.tick) },
+      const element = h(`${at ? "button" : "div"}.event.${toneOf(kind)}`, { onclick: () => at && goTo(marks[index]) },
         h("span.pin", {}, at ? index + 1 : "?"),
         h("b", {}, name),
         h("span.points", {}, lost[kind] && firstOfKind(incident) ? `−${lost[kind].toFixed(1)}${alike > 1 ? ` for ${alike}` : ""}` : ""),
         h("span.muted", {}, when, scenario && ` · ${scenario}`),
         h("span.message", {}, message));
+      if (at) marks[index].element = element;
+      return element;
     }),
     !drive.incidents.length && h("p.muted", {}, "No infraction, stall or crash."),
     drive.slowness && h("p.caption", {}, drive.slowness, lost.min_speed_infractions ? `, which cost ${lost.min_speed_infractions.toFixed(1)} points.` : "."));
@@ -82,13 +111,15 @@ function eventsPanel(drive, goTo) {
 function factsPanel(drive) {
   const { row, driver } = drive;
   const facts = {
-    Outcome: `${row.outcome.replace("_", " ")}${row.outcome === "running" ? "" : row.counted ? ", counted" : ", not counted"}`,
+    Agent: row.agent.short !== row.agent.name && row.agent.name,
+    Outcome: `${row.outcome.replace("_", " ")}${row.outcome === "running" ? "" : row.decides ? ", counted" : ", not counted"}`,
     Cause: drive.cause,
+    Task: row.task.reason ? noResult(row.task) : !row.decides && h("a", { href: taskAddress(row) }, `attempt ${row.task.attempt} counts`),
     Accepted: drive.accepted,
     Driven: drive.completion != null && `${drive.completion.toFixed(1)}% of the route`,
     Scenario: row.planned.scenarios.join(", ") || "none",
     Weather: [row.planned.weather, drive.weatherId != null && `preset ${drive.weatherId}`].filter(Boolean).join("; ") || "not recorded",
-    Driver: [h(driver.verdict === "verified" ? "b.good" : "b.doubt", {}, driver.verdict), `: ${driver.reason}`],
+    Driver: [h(driver.verdict === "verified" ? "b.good" : "b.doubt", {}, driver.verdict), driver.likely && `, likely ${driver.likely}`, `: ${driver.reason}`],
     Stall: drive.stall ?? "none",
     Clips: drive.driven && !drive.clips.length ? "none were saved" : null,
   };
@@ -98,7 +129,7 @@ function factsPanel(drive) {
 }
 
 function triesPanel(row) {
-  const tries = triesOf(row.agent, row.route, row.seed);
+  const { tries } = row.task;
   return tries.length > 1 && h("div.panel.tries", {}, h("h2", {}, "Attempts at this task"),
     tries.map((other, index) => h("a", { href: attemptAddress(other), "aria-current": other === row && "page" },
       `Try ${index + 1}: ${other.outcome.replace("_", " ")}`, scoreBadge(other))));

@@ -33,6 +33,11 @@ const followTheme = () => useTheme(rememberedTheme() || (systemIsDark.matches ? 
 followTheme();
 systemIsDark.addEventListener("change", followTheme);
 
+// A table of routes keeps two columns in view, and the second must know where the first ends.
+addEventListener("load", () => {
+  for (const table of document.querySelectorAll(".by-route")) table.style.setProperty("--first", `${table.rows[0].cells[0].offsetWidth}px`);
+});
+
 document.addEventListener("click", ({ target }) => {
   const heading = target.closest("th:has(button)");
   if (heading) sortBy(heading);

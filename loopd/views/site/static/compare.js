@@ -1,28 +1,37 @@
 // Two agents: the routes on which they differ, and one route side by side.
 "use strict";
 
-/** That agent's drive of the same task, as `loopd compare` pairs them. */
-function partnerOf(row, agent) {
-  return decisive(triesOf(agent, row.route, row.agent.partners[site.agents.indexOf(agent)][row.seed]));
-}
-
-function comparePage(query) {
+async function comparePage(query) {
   document.title = "Compare: loopd";
+  const named = [query.a, query.b].map((name) => name && requireAgent(name));
   if (site.agents.length < 2) throw new Error("This site has one agent. To compare two, name their runs: loopd show RUN RUN.");
-  const a = findAgent(query.a) ?? site.agents[0];
-  const b = findAgent(query.b) ?? site.agents.find((agent) => agent !== a);
-  const pairs = site.attempts.filter((row) => row.agent === a && row.counted)
-    .map((row) => [row, partnerOf(row, b)])
-    .filter(([, other]) => other?.counted)
-    .sort(([a1, b1], [a2, b2]) => Math.abs(b2.score - a2.score) - Math.abs(b1.score - a1.score));
+  const a = named[0] || site.agents.find((agent) => agent !== named[1]);
+  const b = named[1] || site.agents.find((agent) => agent !== a);
+  const { pairs: ids = [], unpaired = [], refusal } = (await loadPairs(a))[b.key] ?? { refusal: "Choose two different agents" };
+  const pairs = ids.map(([first, second]) => [findAttempt(a.run, first), findAttempt(b.run, second)]);
+  if (!pairs.flat().every((row) => row?.decides)) throw new Error("The site has been refreshed. Reload this page.");
+  pairs.sort(([a1, b1], [a2, b2]) => Math.abs(b2.score - a2.score) - Math.abs(b1.score - a1.score));
   const hasFlipped = ([first, second]) => first.success !== second.success;
-  const side = (name, agent) => choice(name.toUpperCase(), agent.key, site.agents.map((one) => [one.key, one.name]),
+  const side = (name, agent) => choice(name.toUpperCase(), agent.key, site.agents.map((one) => [one.key, one.short]),
     (key) => (location.hash = address("compare", { a: a.key, b: b.key, [name]: key })));
   return h("div.document", {},
     h("div.heading", {}, h("h1", {}, "Compare two agents"), h("span.spacer"), h("div.filters", {}, side("a", a), side("b", b))),
-    pairsTable("Routes that flipped", "Just one of the two succeeded.", pairs.filter(hasFlipped), a, b),
-    pairsTable("The other routes", "Both succeeded, or neither did.", pairs.filter((pair) => !hasFlipped(pair)), a, b),
+    refusal ? h("p.alert", { role: "alert" }, `${refusal}.`) : [
+      pairsTable("Routes that flipped", "Just one of the two succeeded.", pairs.filter(hasFlipped), a, b),
+      pairsTable("The other routes", "Both succeeded, or neither did.", pairs.filter((pair) => !hasFlipped(pair)), a, b),
+    ],
+    unpairedTable(unpaired.flatMap((byReason, side) => Object.entries(byReason).map(([reason, tasks]) => ({ agent: [a, b][side], reason, tasks })))),
     h("p.caption", {}, "loopd compare says whether the difference is more than chance, and whether the two runs were alike."));
+}
+
+function unpairedTable(groups) {
+  const link = (task) => [h("a", { href: taskAddress(task) }, site.runs[task.agent.run].seeds > 1 ? `${task.route} (seed ${task.seed})` : task.route), " "];
+  return groups.length > 0 && h("div.panel", {},
+    h("h2", {}, "Tasks without a pair", h("span.muted", {}, `${plural(groups.flatMap(({ tasks }) => tasks).length, "task")}. They are not compared.`)),
+    h("div.scroll", {}, h("table.unpaired", {},
+      h("thead", {}, h("tr", {}, ["Agent", "Why", "Routes"].map((text) => h("th", {}, text)))),
+      h("tbody", {}, groups.map(({ agent, reason, tasks }) => h("tr", {},
+        h("td", {}, agentName(agent)), h("td", {}, reason), h("td", {}, tasks.map(([route, seed]) => link({ agent, route, seed })))))))));
 }
 
 function pairsTable(title, meaning, pairs, a, b) {
@@ -31,14 +40,14 @@ function pairsTable(title, meaning, pairs, a, b) {
     h("td.number", {}, scoreBadge(row)),
     h("td", {}, kindChips(row)),
   ];
-  return h("div.panel.scroll", {}, h("h2", {}, title, h("span.muted", {}, `${plural(pairs.length, "pair")}. ${meaning}`)),
-    pairs.length > 0 && h("table.pairs", {},
-      h("thead", {}, h("tr", {}, heading("Route"), heading("Town and scenario"), heading("A", true), heading(a.name), heading("B", true), heading(b.name), heading("B − A", true))),
+  return h("div.panel", {}, h("h2", {}, title, h("span.muted", {}, `${plural(pairs.length, "pair")}. ${meaning}`)),
+    pairs.length > 0 && h("div.scroll", {}, h("table.pairs", {},
+      h("thead", {}, h("tr", {}, heading("Route"), heading("Town and scenario"), heading("A", true), heading(agentName(a)), heading("B", true), heading(agentName(b)), heading("B − A", true))),
       h("tbody", {}, pairs.map(([first, second]) => h("tr", {},
         h("td", {}, h("a", { href: pairAddress(first, second) }, routeName(first))),
-        h("td.muted", {}, [first.planned.town, scenarioName(first.planned)].filter(Boolean).join(" · ")),
+        h("td.muted", {}, placeName(first)),
         result(first), result(second),
-        h("td.number", {}, (second.score - first.score).toFixed(1)))))));
+        h("td.number", {}, (second.score - first.score).toFixed(1))))))));
 }
 
 async function pairPage(query, signal) {
@@ -64,18 +73,26 @@ async function pairPage(query, signal) {
   let ticks = ticksAt(metres);
   const worse = (rows[1].score ?? 0) < (rows[0].score ?? 0) ? 1 : 0;
   if (query.ticks) ticks = drives.map((drive, side) => clamp(Number(query.ticks.split("-")[side]) || 1, 1, drive.length));
+  else if (query.t) place(0, drives[0].tickAt(Number(query.t)));
   else if (!query.m && drives[worse].timed.length) place(worse, drives[worse].mainIncident().at.tick);
 
   const stages = drives.map((drive, side) => new Stage(drive, (tick) => player.jump(() => place(side, tick)), TONES[side]));
   const clocks = drives.map(() => h("span.muted"));
+  const links = rows.map((row) => h("a", {}, h("b", {}, agentName(row.agent))));
+  const marks = drives.map((drive, side) => drive.timed.map(({ kind, name, at }, index) =>
+    ({ kind, name, side, tick: at.tick, number: "AB"[side] + (index + 1), position: drive.metresAt(at.tick), go: () => place(side, at.tick) })));
+  const events = marks.map((own, side) => h("div.moments", {},
+    own.map((mark, index) => (mark.element = h(`button.${toneOf(mark.kind)}`, { title: drives[side].timed[index].message, onclick: () => player.goTo(mark) },
+      h("span.pin", {}, index + 1), mark.name, h("span.muted", {}, `${drives[side].seconds(mark.tick).toFixed(1)} s`)))),
+    !own.length && h("span.muted", {}, "No infraction, stall or crash.")));
   const both = (column) => drives.map((drive, side) => ({ drive, column, tone: TONES[side], along: (tick) => drive.metresAt(tick) / farthest }));
   const player = new Player({
     range: [0, farthest, 0.5],
     stages,
     plots: [new Plot("Speed, m/s", [0, topSpeed(drives)], both("speed"), 1), new Plot("Brake", [0, 1], both("brake")), new Plot("Steer", [-1, 1], both("steer"))],
     spans: [],
-    marks: drives.flatMap((drive, side) => drive.timed.map(({ kind, name, at }) =>
-      ({ kind, name: `${drive.row.agent.name}: ${name}`, number: "AB"[side], position: drive.metresAt(at.tick), go: () => place(side, at.tick) }))),
+    marks: marks.flat(),
+    isAt: (mark) => ticks[mark.side] === mark.tick,
     position: () => metres,
     tickOf: (drive) => ticks[drives.indexOf(drive)],
     seek: (to) => (ticks = ticksAt((metres = to))),
@@ -92,6 +109,7 @@ async function pairPage(query, signal) {
     show() {
       stages.forEach((stage, side) => {
         stage.show(ticks[side], 0);
+        links[side].href = attemptAddress(rows[side], { t: drives[side].seconds(ticks[side]).toFixed(2) });
         const ended = metresOf(side) < metres - 2 * ABREAST && ticks[side] >= drives[side].driven;
         clocks[side].textContent = `${drives[side].seconds(ticks[side]).toFixed(1)} s${ended ? `, ended at ${metresOf(side).toFixed(0)} m` : ""}`;
       });
@@ -101,12 +119,11 @@ async function pairPage(query, signal) {
 
   return h("div.pair", {},
     h("div.heading", {}, h("h1", {}, routeName(rows[0])),
-      h("span.muted", {}, [rows[0].planned.town, scenarioName(rows[0].planned), "aligned by distance"].filter(Boolean).join(" · ")),
+      h("span.muted", {}, `${placeName(rows[0])} · aligned by distance`),
       h("span.spacer"), h("a", { href: address("compare", { a: rows[0].agent.key, b: rows[1].agent.key }) }, "All routes of these two")),
     rows.map((row, side) => h("section.side", {},
       h("div.heading", {}, h("span.pin", { style: { background: `var(--${TONES[side]})` } }, "AB"[side]),
-        h("a", { href: attemptAddress(row) }, h("b", {}, row.agent.name)), scoreBadge(row),
-        kindChips(row), h("span.spacer"), clocks[side]),
-      stages[side].element)),
+        links[side], scoreBadge(row), h("span.spacer"), clocks[side]),
+      stages[side].element, events[side])),
     player.element);
 }

@@ -10,38 +10,54 @@ function receive(name, data) {
   received.set(name, data);
 }
 
-/** The overview, with each attempt's agent, run and route looked up. */
+/**
+ * The overview, with its indexes looked up. Each of its `rows` is a card: an attempt, or a task that has no result.
+ * Of a task's rows, only the one that `decides` it has its score and its lost points.
+ */
 function readOverview() {
   const site = received.get("overview");
-  for (const row of site.attempts) {
-    row.agent = site.agents[row.agent];
-    row.run = row.agent.run;
-    row.planned = site.runs[row.run].routes[row.route];
-    row.counted = "score" in row;
+  for (const task of site.tasks) {
+    const agent = site.agents[task.agent];
+    Object.assign(task, { agent, run: agent.run, planned: site.runs[agent.run].routes[task.route], tries: [] });
   }
+  site.byId = new Map();
+  for (const row of site.attempts) {
+    const task = site.tasks[row.task];
+    const { agent, run, route, seed, planned, score, success, lost } = task;
+    Object.assign(row, { task, agent, run, route, seed, planned, lost: {} }, !row.whyNot && { decides: true, score, success, lost });
+    task.tries.push(row);
+    site.byId.set(`${run}/${row.id}`, row);
+  }
+  const withoutResult = site.tasks.filter((task) => task.reason && task.tries.at(-1)?.outcome !== "running");
+  site.rows = [...site.attempts, ...withoutResult.map((task) => ({ ...task, task, decides: task.known, kinds: {}, tags: [], whyNot: task.reason }))];
   return site;
 }
 
-const dataPath = (row, rest) => `data/${encodeURIComponent(row.run)}/${row.id}${rest}`;
+const dataPath = (run, file) => `data/${encodeURIComponent(run)}/${file}`;
 
-/** A promise of the attempt's `Drive`. */
-function loadDrive(row) {
-  const name = `${row.run}/${row.id}`;
+/** A promise of what `make` makes of a data file. */
+function load(run, file, make) {
+  const name = `${run}/${file}`;
   if (!loading.has(name)) {
-    const script = h("script", { src: `${dataPath(row, ".js")}?${site.runs[row.run].utc}` });
+    const script = h("script", { src: `${dataPath(run, file)}.js?${site.runs[run].utc}` });
     const ran = new Promise((resolve) => (script.onload = script.onerror = resolve));
     loading.set(name, ran.then(() => {
       const data = received.get(name);
       received.delete(name);
       script.remove();
-      if (!data) throw new Error(`The data of attempt ${row.id} is missing. Copy the whole folder, or run loopd show again.`);
-      return new Drive(row, data);
+      if (!data) throw new Error(`The file ${dataPath(run, file)}.js is missing. Copy the whole folder, or run loopd show again.`);
+      return make(data);
     }));
     document.head.append(script);
     if (loading.size > MOST_LOADED) loading.delete(loading.keys().next().value);
   }
   return loading.get(name);
 }
+
+const loadDrive = (row) => load(row.run, row.id, (data) => new Drive(row, data));
+
+/** A promise of this agent's pairs with each other agent, by that agent's key. */
+const loadPairs = (agent) => load(agent.run, `pairs-${site.agents.indexOf(agent)}`, (data) => data);
 
 /** An element. `h("a.card", {href}, "text")`; attributes that begin with "on" are listeners. */
 function h(selector, attributes = {}, ...children) {
@@ -66,42 +82,53 @@ function address(page, values = {}) {
   return `#/${page}${query && "?"}${query}`;
 }
 
-const attemptAddress = (row, more) => address("attempt", { run: row.run, id: row.id, ...more });
+const taskAddress = ({ agent, route, seed }) => address("attempt", { agent: agent.key, route, seed });
+const attemptAddress = (row, more) => (row.id ? address("attempt", { run: row.run, id: row.id, ...more }) : taskAddress(row));
 const pairAddress = (a, b, more) => address("pair", { a: `${a.run}/${a.id}`, b: `${b.run}/${b.id}`, ...more });
 const findAgent = (name) => site.agents.find((agent) => agent.key === name) || site.agents.find((agent) => agent.name === name);
-const findAttempt = (run, id) => site.attempts.find((row) => row.run === run && row.id === Number(id));
-const triesOf = (agent, route, seed) => site.attempts.filter((row) => row.agent === agent && row.route === route && row.seed === seed);
-const decisive = (tries) => tries.find((row) => row.counted) || tries.at(-1);
+const findAttempt = (run, id) => site.byId.get(`${run}/${id}`);
+
+function requireAgent(name) {
+  const agent = findAgent(name);
+  if (!agent) throw new Error(`This site has no agent “${name}”. It has ${site.agents.map((one) => one.name).join(", ")}.`);
+  return agent;
+}
 
 const kindName = (kind) => site.kinds[kind] ?? kind;
 const plural = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 const routeName = (row) => `Route ${row.route}${site.runs[row.run].seeds > 1 ? `, seed ${row.seed}` : ""}`;
 
-function scenarioName({ scenarios }) {
-  return scenarios.length > 2 ? plural(scenarios.length, "scenario type") : scenarios.join(", ");
+const agentName = (agent) => h("span.name", { title: agent.name }, agent.short);
+
+function placeName({ planned: { town, scenarios } }) {
+  return [town, scenarios.length > 2 ? plural(scenarios.length, "scenario type") : scenarios.join(", ")].filter(Boolean).join(" · ");
 }
 
 /** The name of the colour that a kind of failure has everywhere. */
 function toneOf(kind) {
   if (kind.startsWith("collisions")) return "collision";
   if (["red_light", "stop_infraction", "yield_emergency_vehicle_infractions", "outside_route_lanes"].includes(kind)) return "rule";
-  if (["foreign", "void", "infra_fault", "agent_fault"].includes(kind)) return "fault";
+  if (["foreign", "void", "infra_fault", "agent_fault", "skipped", "no_result"].includes(kind)) return "fault";
   return "progress";
 }
 
 /** An attempt's kinds of failure, the costliest first. */
-function kindChips({ kinds, lost }) {
+function kindChips({ kinds, lost, tags }) {
   const inOrder = Object.keys({ ...kinds, ...lost }).sort((a, b) => (lost[b] ?? 0) - (lost[a] ?? 0));
-  return h("div.chips", {}, inOrder.map((kind) => h(`span.chip.${toneOf(kind)}`, {}, kindName(kind), kinds[kind] > 1 && ` ×${kinds[kind]}`)));
+  return h("div.chips", {},
+    inOrder.map((kind) => h(`span.chip.${toneOf(kind)}`, {}, kindName(kind), kinds[kind] > 1 && ` ×${kinds[kind]}`)),
+    tags.map((tag) => h("span.chip.none", {}, tag)));
 }
 
 function scoreBadge(row) {
-  if (!row.counted) return h("span.score.none", {}, row.outcome === "running" ? "running" : "not counted");
+  if (!row.id) return h(`span.score.${row.decides ? "bad" : "none"}`, {}, row.decides ? "counts 0" : "no result");
+  if (!row.decides) return h("span.score.none", {}, row.outcome === "running" ? "running" : "not counted");
   return h(`span.score.${row.success ? "good" : row.score < 50 ? "bad" : "warn"}`, { title: "Driving score" }, row.score.toFixed(1));
 }
 
 function choice(label, value, options, onchange) {
+  if (!options.some(([key]) => key === value)) options = [...options, [value, value]];
   const select = h("select", { name: label, onchange: () => onchange(select.value) },
     options.map(([key, text]) => h("option", { value: key, selected: key === value }, text)));
   return h("label.choice", {}, h("span", {}, label), select);

@@ -47,17 +47,17 @@ class Drive {
     return this.timed.reduce((worst, incident) => (cost(incident) > cost(worst) ? incident : worst), this.timed[0]);
   }
 
-  /** The other road users, between the ticks at which they were sampled. */
+  /** The other road users and the props, between the ticks at which they were sampled. */
   actorsAt(tick) {
     const SAMPLED_EVERY = 10;
-    return this.actors.flatMap(({ id, size, poses }) => {
+    return this.actors.flatMap(({ id, kind, size, poses }) => {
       if (tick < poses[0][0] || tick >= poses.at(-1)[0] + SAMPLED_EVERY) return [];
       const after = Math.min(firstWhere(poses.length, (index) => poses[index][0] > tick), poses.length - 1);
       const [from, to] = [poses[Math.max(after - 1, 0)], poses[after]];
       const share = to[0] > from[0] ? Math.min((tick - from[0]) / (to[0] - from[0]), 1) : 0;
       const turn = ((((to[3] - from[3]) % 360) + 540) % 360) - 180;
       const [x, y] = [1, 2].map((axis) => from[axis] + share * (to[axis] - from[axis]));
-      return [{ id, size, x, y, yaw: from[3] + share * turn }];
+      return [{ id, kind, size, x, y, yaw: from[3] + share * turn }];
     });
   }
 

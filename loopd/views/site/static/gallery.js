@@ -6,97 +6,137 @@ const PAGE = 24;
 /** The filters of the gallery that was seen last, so that an attempt's page can lead back and on. */
 let lastFilters = {};
 
+/** How many cards it had made, so that the way back finds the same place. */
+let lastCards = 0;
+
 const hasKind = (row, kind) => kind in row.kinds || kind in row.lost;
-const wentWrong = (row) => (row.counted && row.score < 100) || Object.keys(row.kinds).length > 0;
+const wentWrong = (row) => Object.keys({ ...row.kinds, ...row.lost }).length > 0;
 const eventCount = (row) => Object.values(row.kinds).reduce((sum, times) => sum + times, 0);
 
-/** The attempts that pass every filter but those on what happened. */
+/** The rows that pass every filter but those on what happened. */
 function inScope({ agent, scenario, town, route }) {
   const wanted = findAgent(agent);
-  return site.attempts.filter((row) => (!agent || row.agent === wanted)
+  return site.rows.filter((row) => (!agent || row.agent === wanted)
     && (!scenario || row.planned.scenarios.includes(scenario))
     && (!town || row.planned.town === town)
-    && (!route || row.route.includes(route.trim())));
+    && (!route || row.route === route || row.route === route.trim()));
 }
 
 function galleryRows(filters) {
   const { kind, show } = filters;
+  const rank = (row) => (row.decides ? row.score ?? 0 : row.id ? 101 : 102);
   return inScope(filters)
     .filter((row) => (kind ? hasKind(row, kind) : show === "all" || wentWrong(row)))
-    .sort((a, b) => (a.score ?? 101) - (b.score ?? 101) || eventCount(b) - eventCount(a));
+    .sort((a, b) => rank(a) - rank(b) || eventCount(b) - eventCount(a));
 }
 
-function galleryPage(filters, signal) {
+function galleryPage(filters, signal, returning) {
   lastFilters = filters;
   const changed = (change) => address("", { ...filters, ...change });
-  const filter = (label, name, options) =>
-    choice(label, filters[name] ?? "", [["", "All"], ...options], (value) => (location.hash = changed({ [name]: value })));
-  const routes = Object.values(site.runs).flatMap((run) => Object.values(run.routes));
   const distinct = (values) => [...new Set(values)].sort().map((value) => [value, value]);
+  const routes = Object.values(site.runs).flatMap((run) => Object.entries(run.routes));
+  const options = {
+    agent: site.agents.map((agent) => [agent.key, agent.short]),
+    scenario: distinct(routes.flatMap(([, route]) => route.scenarios)),
+    town: distinct(routes.map(([, route]) => route.town)),
+    kind: Object.entries(site.kinds).sort((a, b) => a[1].localeCompare(b[1])),
+    route: distinct(routes.map(([id]) => id)),
+    show: [["all", "Everything"]],
+  };
+  const chosen = { ...filters, agent: findAgent(filters.agent)?.key ?? filters.agent };
+  const filter = (label, name, unset = "All") =>
+    choice(label, chosen[name] ?? "", [["", unset], ...options[name]], (value) => (location.hash = changed({ [name]: value })));
+  const unknown = Object.entries(chosen)
+    .filter(([name, value]) => value && !(Object.hasOwn(options, name) && options[name].some(([key]) => [value, value.trim()].includes(key))))
+    .map(([name, value]) => `This site has no ${{ kind: "failure", show: "view" }[name] ?? name} “${value}”.`);
   const scope = inScope(filters);
   const rows = galleryRows(filters);
-  const heading = filters.kind ? kindName(filters.kind) : filters.show === "all" ? "Every attempt" : "What went wrong";
+  const agents = [...new Set(scope.map((row) => row.agent))];
+  const isFinal = agents.every((agent) => agent.score !== null);
+  const heading = filters.kind ? kindName(filters.kind) : filters.show === "all" ? "Every task and attempt" : "What went wrong";
+  const idle = rows.filter((row) => !row.id).length;
   document.title = `${heading}: loopd`;
 
   return h("div.gallery", {},
-    h("aside", {}, costsPanel(scope, filters, changed), agentsPanel(filters, changed)),
+    h("aside", {}, agentsPanel(filters, changed), scope.length > 0 && costsPanel(scope, agents, isFinal, filters.kind, changed)),
     h("section", {},
+      Object.values(site.runs).flatMap((run) => run.alerts).map((text) => h("p.alert", { role: "alert" }, text)),
       h("div.heading", {}, h("h1", {}, heading),
-        h("span.muted", { role: "status" }, `${rows.length.toLocaleString("en")} of ${plural(scope.length, "attempt")}, worst first`),
+        h("span.muted", { role: "status" }, `${(rows.length - idle).toLocaleString("en")} of ${plural(scope.filter((row) => row.id).length, "attempt")}`,
+          idle > 0 && ` and ${plural(idle, "task")} without a result`, ", worst first"),
         Object.keys(filters).length > 0 && h("a", { href: "#/" }, "Clear the filters")),
       h("div.filters", {},
-        filter("Agent", "agent", site.agents.map((agent) => [agent.key, agent.name])),
-        filter("Scenario", "scenario", distinct(routes.flatMap((route) => route.scenarios))),
-        filter("Town", "town", distinct(routes.map((route) => route.town))),
-        filter("Infraction", "kind", Object.entries(site.kinds).sort((a, b) => a[1].localeCompare(b[1]))),
-        h("label.choice", {}, h("span", {}, "Route"), h("input",
-          { type: "search", name: "Route", placeholder: "Any id", value: filters.route, onchange: ({ target }) => (location.hash = changed({ route: target.value })) })),
-        choice("Show", filters.show ?? "", [["", "Failures"], ["all", "Every attempt"]], (show) => (location.hash = changed({ show })))),
-      rows.length ? cards(rows, filters.kind, signal) : h("p.panel.empty", {},
-        scope.length && !filters.kind ? ["Nothing went wrong here. ", h("a", { href: changed({ show: "all" }) }, "Show every attempt")] : "No attempt fits these filters.")));
+        filter("Agent", "agent"), filter("Scenario", "scenario"), filter("Town", "town"), filter("Infraction", "kind"),
+        h("label.choice", {}, h("span", {}, "Route"),
+          h("datalist", { id: "routes" }, options.route.map(([value]) => h("option", { value }))),
+          h("input", { type: "search", name: "Route", list: "routes", placeholder: "Its id", value: filters.route,
+            onchange: ({ target }) => (location.hash = changed({ route: target.value })) })),
+        filter("Show", "show", "Failures")),
+      unknown.map((text) => h("p.alert", { role: "alert" }, text)),
+      rows.length ? cards(rows, filters.kind, returning ? lastCards : 0, signal) : h("p.panel.empty", {},
+        scope.length && !filters.kind
+          ? [isFinal ? "Nothing went wrong here. " : "Nothing has gone wrong here so far. ", h("a", { href: changed({ show: "all" }) }, "Show every task")]
+          : "No attempt fits these filters.")));
 }
 
-function costsPanel(scope, filters, changed) {
-  const counted = scope.filter((row) => row.counted);
-  const costs = Object.keys(site.kinds)
+/** The points and the tallies are over the same tasks. Attempts that do not count are listed apart, with no points. */
+function costsPanel(scope, agents, isFinal, chosenKind, changed) {
+  const tally = (rows) => Object.keys(site.kinds)
     .map((kind) => ({
       kind,
-      points: counted.reduce((sum, row) => sum + (row.lost[kind] ?? 0), 0) / (counted.length || 1),
-      attempts: scope.filter((row) => hasKind(row, kind)).length,
+      points: rows.reduce((sum, row) => sum + (row.lost[kind] ?? 0), 0) / rows.length,
+      times: rows.filter((row) => hasKind(row, kind)).length,
     }))
-    .filter(({ attempts }) => attempts)
-    .sort((a, b) => b.points - a.points || b.attempts - a.attempts);
-  const lost = costs.reduce((sum, { points }) => sum + points, 0);
+    .filter(({ times }) => times)
+    .sort((a, b) => b.points - a.points || b.times - a.times);
+  const known = scope.filter((row) => row.decides);
+  const [costs, others] = [known, scope.filter((row) => !row.decides)].map(tally);
+  const line = (kind, tally, ...rest) => h(`a.cost.${toneOf(kind)}`,
+    { href: changed({ kind: kind === chosenKind ? "" : kind }), "aria-current": kind === chosenKind && "true" },
+    h("span", {}, kindName(kind), " ", h("small", {}, tally)), rest);
+  const over = `${plural(known.length, "task")}${agents.length > 1 ? ` of ${agents.length} agents` : ""}`;
   return h("div.panel.costs", {},
     h("h2", {}, "Where the points went"),
-    counted.length > 0 && h("p.total", {}, h("b", {}, lost.toFixed(1)), ` of 100 lost, on average over ${plural(counted.length, "counted result")}`),
-    costs.map(({ kind, points, attempts }) => h(`a.cost.${toneOf(kind)}`,
-      { href: changed({ kind: kind === filters.kind ? "" : kind }), "aria-current": kind === filters.kind && "true", title: plural(attempts, "attempt") },
-      h("span", {}, kindName(kind), h("small", {}, attempts.toLocaleString("en"))),
+    isFinal
+      ? h("p.total", {}, h("b", {}, costs.reduce((sum, { points }) => sum + points, 0).toFixed(1)), ` of 100 lost, on average over ${over}`)
+      : h("p.total", {}, known.length ? `On average over only the ${over} finished so far.` : "No task is finished."),
+    costs.map(({ kind, points, times }) => line(kind, `in ${plural(times, "task")}`,
       h("b", {}, points ? `−${points.toFixed(1)}` : "0"),
-      h("i", { style: { width: `${(100 * points) / (costs[0].points || 1)}%` } }))));
+      h("i", { style: { width: `${(100 * points) / (costs[0].points || 1)}%` } }))),
+    others.length > 0 && h("div.uncounted", {}, h("h2", {}, "In attempts that do not count"),
+      others.map(({ kind, times }) => line(kind, `in ${plural(times, "attempt")}`))));
 }
 
 function agentsPanel(filters, changed) {
   const chosen = findAgent(filters.agent);
-  const shown = chosen ? [chosen] : site.agents;
+  const figures = (agent) => (agent.score === null
+    ? h("td.number", { colspan: 2 }, agent.shortEstimate ? [h("div.muted", {}, "estimate"), agent.shortEstimate] : "no score")
+    : [h("td.number", {}, agent.score.toFixed(1)), h("td.number", {}, `${agent.success.toFixed(0)}%`)]);
+  const headings = site.agents.some((agent) => agent.score !== null) ? ["Score", "Success"] : ["", ""];
   return h("div.panel.agents", {},
-    h("table", {},
-      h("thead", {}, h("tr", {}, h("th", {}, "Agent"), h("th.number", {}, "Score"), h("th.number", {}, "Success"))),
+    h("div.scroll", {}, h("table", {},
+      h("thead", {}, h("tr", {}, h("th", {}, "Agent"), headings.map((text) => h("th.number", {}, text)))),
       h("tbody", {}, site.agents.map((agent) => h("tr", { "aria-current": agent === chosen && "true" },
-        h("td", {}, h("a", { href: changed({ agent: agent === chosen ? "" : agent.key }) }, agent.name),
-          agent.counted < agent.planned && h("small.doubt", {}, ` ${agent.counted} of ${agent.planned}`)),
-        h("td.number", {}, agent.score?.toFixed(1) ?? "stopped"),
-        h("td.number", {}, agent.success === null ? "–" : `${agent.success.toFixed(0)}%`))))),
-    [...new Set(shown.flatMap((agent) => agent.remarks))].map((remark) => {
-      const about = shown.filter((agent) => agent.remarks.includes(remark)).map((agent) => agent.name);
-      return h("p.remarks", {}, about.length < shown.length && h("b", {}, `${about.join(", ")}: `), remark);
-    }),
+        h("td", {}, h("a", { href: changed({ agent: agent === chosen ? "" : agent.key }) }, agentName(agent)),
+          agent.counted < agent.planned && h("div.doubt", { title: agent.stopped },
+            `${agent.counted} of ${agent.planned} counted`, agent.stopped && ", stopped by the race")),
+        figures(agent)))))),
+    remarksBox(chosen),
     h("p.caption", {}, "The ", h("a", { href: "report.html" }, "report"), " has the intervals and every caveat."));
 }
 
+/** Each remark once, with the agents that it is about unless those are all. */
+function remarksBox(chosen) {
+  const remarks = site.remarks.flatMap(({ agents, texts }) => texts.map((text) => ({ text, about: agents.map((index) => site.agents[index]) })))
+    .filter(({ about }) => !chosen || about.includes(chosen));
+  return remarks.length > 0 && h("details.remarks", {},
+    h("summary", {}, plural(remarks.length, "remark"), h("span", {}, `: ${remarks[0].text}`)),
+    h("ul", {}, remarks.map(({ text, about }) => h("li", {}, text, " ",
+      !chosen && about.length < site.agents.length && h("span.muted", {}, about.map((agent) => agent.short).join(", "))))));
+}
+
 /** Cards are made a page at a time, and load their data only when they come into view. */
-function cards(rows, kind, signal) {
+function cards(rows, kind, atFirst, signal) {
   const grid = h("div.cards");
   const whenSeen = new Map();
   const watcher = new IntersectionObserver((entries) => {
@@ -108,28 +148,31 @@ function cards(rows, kind, signal) {
   const watch = (element, action) => whenSeen.set(element, action) && watcher.observe(element);
   signal.addEventListener("abort", () => watcher.disconnect());
 
-  const addPage = () => {
-    for (const row of rows.slice(grid.children.length, grid.children.length + PAGE)) {
-      const cover = h("div.cover");
+  const add = (number) => {
+    for (const row of rows.slice(grid.children.length, grid.children.length + number)) {
+      const cover = h("div.cover", {}, !row.id && h("p", {}, row.tries.length ? `No result after ${plural(row.tries.length, "attempt")}` : "Not driven"));
       grid.append(card(row, kind, cover));
-      watch(cover, () => loadDrive(row).then((drive) => fillCover(cover, drive, kind, signal), (error) => fill(cover, h("p", {}, error.message))));
+      if (row.id) watch(cover, () => loadDrive(row).then((drive) => fillCover(cover, drive, kind, signal), (error) => fill(cover, h("p", {}, error.message))));
     }
-    if (grid.children.length < rows.length) watch(grid.lastChild, addPage);
+    lastCards = grid.children.length;
+    if (lastCards < rows.length) watch(grid.lastChild, () => add(PAGE));
   };
-  addPage();
+  add(Math.max(atFirst, PAGE));
   return grid;
 }
 
 function card(row, kind, cover) {
   return h("a.card", { href: attemptAddress(row, { kind }) }, cover,
     h("div.title", {}, h("b", {}, routeName(row)), scoreBadge(row)),
-    h("div.muted", {}, [row.agent.name, row.planned.town, scenarioName(row.planned)].filter(Boolean).join(" · ")),
-    kindChips(row));
+    h("div.agent", {}, agentName(row.agent)),
+    h("div.muted", { title: placeName(row) }, placeName(row)),
+    kindChips(row),
+    row.whyNot && h("div.why", { title: row.whyNot }, row.whyNot));
 }
 
 /** The camera at the incident, which plays under the pointer; or else the view from above. */
 function fillCover(cover, drive, kind, signal) {
-  if (!drive.driven) return fill(cover, h("p", {}, drive.cause ?? "Not driving yet."));
+  if (!drive.driven) return fill(cover, h("p", {}, drive.cause ? "It has no tick to show" : "Not driving yet"));
   const incident = drive.mainIncident(kind);
   // A light or a sign is already behind the camera when it has been run.
   const earlier = ["red_light", "stop_infraction"].includes(incident?.kind) ? 1.5 * site.rate : 0;

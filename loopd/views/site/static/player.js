@@ -1,7 +1,7 @@
 // The camera's picture, and the one slider that moves everything.
 "use strict";
 
-const clipSource = (drive, clip) => dataPath(drive.row, `-${clip.file}`);
+const clipSource = (drive, clip) => dataPath(drive.row.run, `${drive.row.id}-${clip.file}`);
 const secondsInto = (clip, tick) => (tick - clip.first + 0.5) / site.rate;
 
 class Camera {
@@ -62,7 +62,7 @@ class Stage {
     this.banner = h("div.banner");
     this.light = h("span.light");
     this.zoom = h("button.zoom", { onclick: () => this.toggleZoom() }, "Whole route");
-    this.element = h("div.stage", {}, this.camera?.element, h("div.map", {}, this.above.element, this.light, this.zoom), this.banner);
+    this.element = h("div.stage", {}, this.camera?.element, h("div.map", {}, this.above.element, this.above.legend(), this.light, this.zoom), this.banner);
   }
 
   toggleZoom() {
@@ -86,7 +86,7 @@ class Stage {
  * The slider, its marks, the plots below it, and the keys. Its `subject` has:
  * `range` as [low, high, step], `position()`, `seek(position)`, `advance(ticks)` which is false at the end,
  * `show(rate)` which returns the words for the position, `tickOf(drive)`, `address()`, `stages`, `plots`,
- * `marks` as {position, number, kind, name, go}, and `spans` as [from, to].
+ * `marks` as {position, number, kind, name, go, element}, `isAt(mark)`, and `spans` as [from, to].
  */
 class Player {
   constructor(subject, label, signal) {
@@ -98,16 +98,18 @@ class Player {
     this.button = h("button.play", { onclick: () => this.play(!this.playing) }, "Play");
     this.clock = h("output");
     const speeds = [0.25, 0.5, 1, 2, 4, 8].map((rate) => h("option", { value: rate, selected: rate === 1 }, `${rate}×`));
-    const track = h("div.track", {},
+    this.marks = subject.marks.toSorted((a, b) => a.position - b.position);
+    this.pins = this.marks.map((mark) => h(`button.pin.${toneOf(mark.kind)}`,
+      { title: mark.name, "aria-label": mark.name, onclick: () => this.goTo(mark) }, mark.number));
+    this.track = h("div.track", {},
       subject.spans.map(([from, to]) => h("i", { title: "A clip", style: { left: percent(from), width: percent(min + to - from) } })),
-      this.slider,
-      subject.marks.map((mark) => h(`button.pin.${toneOf(mark.kind)}`,
-        { title: mark.name, "aria-label": mark.name, style: { left: percent(mark.position) }, onclick: () => this.jump(mark.go) }, mark.number)));
+      this.marks.map((mark) => h(`hr.${toneOf(mark.kind)}`, { style: { left: percent(mark.position) } })),
+      this.slider, this.pins);
     this.element = h("div.player.panel", {},
       h("div.controls", {}, h("div", {}, this.button,
-        h("select", { "aria-label": "Speed of playing", onchange: ({ target }) => (this.rate = Number(target.value)) }, speeds)), track),
+        h("select", { "aria-label": "Speed of playing", onchange: ({ target }) => (this.rate = Number(target.value)) }, speeds)), this.track),
       subject.plots.map((plot) => plot.element),
-      h("div.axis", {}, this.clock));
+      h("div.axis", {}, this.clock, subject.plots.some((plot) => plot.hasApplied) && h("span", {}, "Dashed: the control that was applied in place of the model's")));
 
     for (const { area } of subject.plots) {
       area.onpointerdown = area.onpointermove = (event) => {
@@ -119,6 +121,7 @@ class Player {
     for (const element of [this.element, ...subject.stages.map((stage) => stage.element)]) resized.observe(element);
     addEventListener("theme", () => this.redraw(), { signal });
     addEventListener("keydown", (event) => this.press(event), { signal });
+    addEventListener("keyup", (event) => event.key === " " && event.preventDefault(), { signal }); // or it presses a button
     signal.addEventListener("abort", () => {
       resized.disconnect();
       clearTimeout(this.addressDue);
@@ -128,6 +131,31 @@ class Player {
 
   seek(position) {
     this.jump(() => this.subject.seek(clamp(position, ...this.subject.range)));
+  }
+
+  goTo(mark) {
+    this.mark = mark;
+    this.jump(mark.go);
+    mark.element.scrollIntoView({ block: "nearest" });
+  }
+
+  /** Several marks can share a position, so the next is counted from the current one if there is any. */
+  stepToMark(step) {
+    const { marks, subject } = this;
+    const beyond = (mark) => step * (mark.position - subject.position()) > 0;
+    const next = this.mark ? marks[marks.indexOf(this.mark) + step] : step > 0 ? marks.find(beyond) : marks.findLast(beyond);
+    if (next) this.goTo(next);
+  }
+
+  /** Pins that would overlap are moved apart. The line below each stays at its position. */
+  spreadPins() {
+    const width = this.track.clientWidth;
+    const gap = Math.min((this.pins.at(-1)?.offsetWidth ?? 0) + 2, width / this.pins.length);
+    let left = -gap;
+    this.pins.forEach((pin, index) => {
+      left = clamp(this.share(this.marks[index].position) * width, left + gap, width - gap * (this.pins.length - 1 - index));
+      pin.style.left = `${left}px`;
+    });
   }
 
   jump(move) {
@@ -160,6 +188,8 @@ class Player {
   show() {
     const position = this.subject.position();
     this.slider.value = position;
+    this.mark = [this.mark, ...this.marks].find((mark) => mark && this.subject.isAt(mark));
+    for (const mark of this.marks) mark.element.ariaCurrent = mark === this.mark ? "true" : null;
     this.slider.ariaValueText = this.clock.textContent = this.subject.show(this.playing ? this.rate : 0);
     for (const plot of this.subject.plots) plot.show(this.share(position), this.subject.tickOf);
     if (this.playing) this.keepAddress();
@@ -175,22 +205,21 @@ class Player {
 
   redraw() {
     for (const plot of this.subject.plots) plot.draw();
+    this.spreadPins();
     this.show();
   }
 
   press(event) {
     const { subject } = this;
-    if (isForTheBrowser(event) || (event.key === " " && event.target.matches("button, summary"))) return;
+    if (isForTheBrowser(event) && !(event.key === " " && event.target.matches("select"))) return;
     const here = subject.position();
     const stride = subject.range[2] * (event.shiftKey ? 20 : 1);
-    const toMark = (mark) => mark && this.jump(mark.go);
-    const inOrder = subject.marks.toSorted((a, b) => a.position - b.position);
     const action = {
       " ": () => this.play(!this.playing),
       ArrowLeft: () => this.seek(here - stride),
       ArrowRight: () => this.seek(here + stride),
-      n: () => toMark(inOrder.find((mark) => mark.position > here)),
-      p: () => toMark(inOrder.findLast((mark) => mark.position < here)),
+      n: () => this.stepToMark(1),
+      p: () => this.stepToMark(-1),
       z: () => subject.stages.forEach((stage) => stage.toggleZoom()),
     }[event.key];
     if (action) {

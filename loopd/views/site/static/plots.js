@@ -4,11 +4,13 @@
 class Plot {
   constructor(label, [low, high], series, digits = 2) {
     Object.assign(this, { low, high, series, digits });
+    this.hasApplied = series.some(({ drive, column }) => drive.applied[column]);
+    this.instead = h("small");
     this.readings = series.map(({ tone }) => h("b", { style: { color: `var(--${tone})` } }));
     this.canvas = h("canvas", { role: "img", "aria-label": `A plot of ${label}` });
     this.cursor = h("div.cursor");
     this.area = h("div.area", {}, this.canvas, this.cursor);
-    this.element = h("div.plot", {}, h("div.label", {}, label, h("span", {}, this.readings)), this.area);
+    this.element = h("div.plot", {}, h("div.label", {}, label, h("span", {}, this.readings), this.instead), this.area);
   }
 
   draw() {
@@ -22,7 +24,25 @@ class Plot {
       context.fill(polyline([[points[0][0], level(0)], ...points, [points.at(-1)[0], level(0)]]));
       context.globalAlpha = 1;
       context.stroke(polyline(points));
+      this.drawApplied(context, drive.applied[column] ?? [], (value, index) => [points[index][0], level(value)]);
     }
+  }
+
+  /** A dashed line for each stretch where it differs, with a ring at its start, as a stretch may be one tick long. */
+  drawApplied(context, values, place) {
+    const [line, rings] = [new Path2D(), new Path2D()];
+    values.forEach((value, index) => {
+      if (value === null) return;
+      const [x, y] = place(value, index);
+      if (values[index - 1] != null) return line.lineTo(x, y);
+      line.moveTo(x, y);
+      rings.moveTo(x + 3, y);
+      rings.arc(x, y, 3, 0, 2 * Math.PI);
+    });
+    context.stroke(rings);
+    context.setLineDash([3, 4]);
+    context.stroke(line);
+    context.setLineDash([]);
   }
 
   /** `tickOf` gives each drive's tick. */
@@ -31,6 +51,8 @@ class Plot {
     this.series.forEach(({ drive, column }, index) => {
       this.readings[index].textContent = drive.value(column, tickOf(drive)).toFixed(this.digits);
     });
+    const applied = this.series.map(({ drive, column }) => drive.applied[column]?.[Math.min(tickOf(drive), drive.driven) - 1]?.toFixed(this.digits));
+    this.instead.textContent = applied.some(Boolean) ? `applied ${applied.map((value) => value ?? "–").join(", ")}` : "";
   }
 }
 
