@@ -82,12 +82,15 @@ def _span(seconds: tuple[float, float]) -> str:
 def _show(estimated: "Estimate", is_auto: bool) -> None:
     from loopd.views.tables import Row, Table, as_text
 
+    stuck = f"{estimated.stuck_game_seconds:g}"
+    if estimated.longest_stuck_game_seconds > estimated.stuck_game_seconds:
+        stuck += f" to {estimated.longest_stuck_game_seconds:.0f}"
     rows: list[Row] = [
         {
             "Agent": name,
             "Wall ÷ game": "{:.3g} to {:.3g}".format(*agent.wall_game),
             "From": count(agent.measured_routes, "measured route") if agent.measured_routes else "the config",
-            f"Stuck for {estimated.stuck_game_seconds:g} game s": _span(agent.stuck_route_seconds),
+            f"Stuck for {stuck} game s": _span(agent.stuck_route_seconds),
             "Worst route": duration(agent.worst_route_seconds),
         }
         for name, agent in estimated.agents.items()
@@ -100,6 +103,11 @@ def _show(estimated: "Estimate", is_auto: bool) -> None:
         slots = estimated.slots_for_deadline
         needs = f"needs {count(slots, 'slot')}" if slots else "is not safe with any number of slots"
         say(f"A deadline of {duration(estimated.deadline_seconds)} {needs}")
+    if routes := estimated.routes_without_blocked_test:
+        say(
+            f"On {count(routes, 'route')} a scenario switches the blocked test off, so a stuck car stands longer. "
+            "runner.blocked_seconds keeps the test on, and is stamped."
+        )
     if estimated.sharing_gain is not None:
         say(f"As measured, these slots tick {estimated.sharing_gain:.1f}× as fast as one on each GPU.")
     elif is_auto or estimated.slots > 1:

@@ -1,6 +1,7 @@
 """What a config will cost in wall time, before it is run."""
 
 import math
+import re
 from bisect import bisect, bisect_left
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -26,6 +27,13 @@ from loopd.schedule import Durations, time_left, wall_seconds
 SPEED = Interval(0.9, 4.0)
 _TOWN_SPEED_LIMIT = 30 / 3.6
 NEARLY_THE_BEST = 0.9
+SCENARIO_TIMER = 240
+"""Game seconds for which each of these scenarios can switch an evaluator's blocked test off."""
+TIMED_SCENARIOS = re.compile(
+    "Accident|BlockedIntersection|ConstructionObstacle|CrossingBicycleFlow|EnterActorFlow|HazardAtSideLane|HighwayExit"
+    "|Interurban|InvadingTurn|MergerIntoSlowTraffic|(Non)?SignalizedJunction|ParkedObstacle|ParkingExit"
+    "|SequentialLaneChange|T_Junction|VehicleOpensDoor"
+)
 
 
 class Sharing:
@@ -88,6 +96,10 @@ class Estimate(Output):
     worst_case_seconds: float
     """If every task took as long as the slowest agent on the worst route."""
     stuck_game_seconds: float
+    routes_without_blocked_test: int
+    """Those with a scenario that switches the evaluator's blocked test off."""
+    longest_stuck_game_seconds: float
+    """How long a stuck car can stand on those routes. Without any, it is `stuck_game_seconds`."""
     agents: dict[str, AgentEstimate]
     deadline_seconds: float | None
     slots_for_deadline: int | None
@@ -104,9 +116,12 @@ def estimate(
     deadline: float | None = None,
 ) -> Estimate:
     """`evidence` has the earlier results of each agent that has any."""
+    untested = [] if stuck else [route for route in routes.values() if _suspends_blocked_test(config, rules, route)]
     stuck = stuck or config.runner.blocked_seconds or float(rules.criteria["blocked"]["seconds"])
+    stands = (min(SCENARIO_TIMER + stuck, _longest_game_time(rules, route.length)) for route in untested)
+    standing = Interval(stuck, max([stuck, *stands]))
     longest = _longest_game_time(rules, max(route.length for route in routes.values()))
-    agents = {name: _agent(name, config, evidence.get(name, ()), stuck, longest) for name in config.agents}
+    agents = {name: _agent(name, config, evidence.get(name, ()), standing, longest) for name in config.agents}
     tasks = [Task(*parts) for parts in product(config.agents, routes, config.routes.seeds)]
 
     paces = {name: (each.wall_game.low / SPEED.high, each.wall_game.high / SPEED.low) for name, each in agents.items()}
@@ -140,10 +155,19 @@ def estimate(
         expected_seconds=expected(planned),
         worst_case_seconds=worst_case(planned),
         stuck_game_seconds=stuck,
+        routes_without_blocked_test=len(untested),
+        longest_stuck_game_seconds=standing.high,
         agents=agents,
         deadline_seconds=deadline,
         slots_for_deadline=min(enough, default=None),
     )
+
+
+def _suspends_blocked_test(config: Config, rules: Rules, route: PlannedRoute) -> bool:
+    """The native runner has no scenarios, and those of Leaderboard 1.0 have no timer."""
+    if config.runner.kind != "evaluator" or config.runner.blocked_seconds or rules.name == "leaderboard-1.0":
+        return False
+    return any(map(TIMED_SCENARIOS.match, route.scenarios))
 
 
 def _sharing(results: ResultSet) -> Sharing:
@@ -174,7 +198,7 @@ def _ratio(record: Record) -> float:
     return max(record.ratio or 0, 0)
 
 
-def _agent(name: str, config: Config, sets: Sequence[ResultSet], stuck: float, longest: float) -> AgentEstimate:
+def _agent(name: str, config: Config, sets: Sequence[ResultSet], stuck: Interval, longest: float) -> AgentEstimate:
     drives = _drives(sets)
     ratios = [_ratio(record) for _, record in drives] or config.agents[name].wall_game
     if not ratios:
@@ -187,7 +211,7 @@ def _agent(name: str, config: Config, sets: Sequence[ResultSet], stuck: float, l
         wall_game=Interval(low, high),
         measured_routes=len(drives),
         includes_loading=bool(drives) and all(result.attempt for result, _ in drives),
-        stuck_route_seconds=Interval(stuck * low, stuck * high),
+        stuck_route_seconds=Interval(stuck.low * low, stuck.high * high),
         worst_route_seconds=max([longest * high, *(_seconds(*drive) for drive in drives)]),
         stamps=list(dict.fromkeys(stamp.text for result, _ in drives for stamp in result.stamps)),
     )

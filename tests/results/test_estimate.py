@@ -22,9 +22,10 @@ PUBLISHED = {
 }
 
 
-def estimated(agents, evidence=None, routes=ROUTES, rules="bench2drive", slots=1, seeds=(0,), **options):
+def estimated(agents, evidence=None, routes=ROUTES, rules="bench2drive", slots=1, seeds=(0,), runner=None, **options):
     tables = {name: {"wall_game": stated} if stated else {} for name, stated in agents.items()}
     config = Config.model_validate({"agents": tables, "simulator": {"slots": slots}, "routes": {"seeds": list(seeds)}})
+    config = config.model_copy(update={"runner": config.runner.model_copy(update=runner)})
     return estimate(config, routes, load_rules(rules), evidence or {}, **options)
 
 
@@ -37,6 +38,23 @@ def test_the_worst_case_is_the_slowest_agent_until_the_rules_end_each_route(rule
     assert result.worst_case_seconds == pytest.approx(5 * 20 * longest)  # 24 tasks are five rounds
     assert result.agents["quick"].stuck_route_seconds == (stuck, 2 * stuck)
     assert 0 < result.expected_seconds.low < result.expected_seconds.high <= result.worst_case_seconds
+
+
+@pytest.mark.parametrize(
+    ("rules", "runner", "untested", "stuck"),
+    [
+        ("bench2drive", {"kind": "evaluator"}, 2, (60, 200.05)),
+        ("leaderboard-2.0", {"kind": "evaluator"}, 2, (180, 420)),
+        ("leaderboard-1.0", {"kind": "evaluator"}, 0, (180, 180)),
+        ("bench2drive", {"kind": "evaluator", "blocked_seconds": 5}, 0, (5, 5)),
+        ("bench2drive", {"kind": "native"}, 0, (60, 60)),
+    ],
+)
+def test_a_stuck_car_stands_longer_where_a_scenario_switches_the_blocked_test_off(rules, runner, untested, stuck):
+    kinds = ("AccidentTwoWays", "NonSignalizedJunctionLeftTurn", "ControlLoss")
+    routes = {kind: PlannedRoute(id=kind, town="Town01", length=1000, scenarios=[kind]) for kind in kinds}
+    result = estimated({"a": (1, 1)}, routes=routes, rules=rules, runner=runner)
+    assert (result.routes_without_blocked_test, result.agents["a"].stuck_route_seconds) == (untested, stuck)
 
 
 def test_a_deadline_gets_the_fewest_slots_that_meet_it():

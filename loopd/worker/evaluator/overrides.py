@@ -1,14 +1,17 @@
-"""Off-protocol settings that would otherwise need a patch. Each is read back from the route's live behaviour tree."""
+"""Off-protocol settings that would otherwise need a patch. Each holds for the whole route, whatever a scenario sets."""
 
 from __future__ import annotations
 
+import sys
 from typing import Any, NamedTuple
 
 from loopd.contract.causes import Cause
 from loopd.contract.jobs import RunnerSpec
 from loopd.worker import report
-from loopd.worker.evaluator.evaluator_modules import EvaluatorModules, after
+from loopd.worker.evaluator.evaluator_modules import EvaluatorModules, Wrapper, after, around
 from loopd.worker.evaluator.facts import Facts
+
+BLOCKED_SWITCH = "AC_SwitchActorBlockedTest"
 
 
 class Override(NamedTuple):
@@ -23,7 +26,7 @@ OVERRIDES = {
         {"ActorBlockedTest": "_min_speed", "ActorSpeedAboveThresholdTest": "_speed_threshold"},
     ),
     "blocked_seconds": Override(
-        "A blocked car ends its route after {:g} s; the rules say {:g}",
+        "A blocked car ends its route after {:g} s, even during a scenario; the rules say {:g}",
         {"ActorBlockedTest": "_max_time", "ActorSpeedAboveThresholdTest": "_below_threshold_max_time"},
     ),
     "junction_cars": Override(
@@ -41,29 +44,38 @@ def install(modules: EvaluatorModules, runner: RunnerSpec, facts: Facts) -> None
     for key, override in OVERRIDES.items():
         if getattr(runner, key) is not None:
             _apply(modules, key, getattr(runner, key), override, facts)
+    if runner.blocked_seconds is not None and hasattr(modules.routes, "ActorBlockedTest"):
+        _keep_blocked_test_on(modules.routes.ActorBlockedTest)
+
+
+def _keep_blocked_test_on(test: type) -> None:
+    """A scenario with a timer of its own switches the test off, and later on, which also restarts the test's clock."""
+    py_trees = getattr(sys.modules[test.__module__], "py_trees", None)
+    if py_trees:
+
+        @around(test, "update")
+        def _(update: Wrapper, node: Any) -> Any:
+            py_trees.blackboard.Blackboard().set(BLOCKED_SWITCH, None, overwrite=True)
+            return update(node)
 
 
 def _apply(modules: EvaluatorModules, key: str, value: float, override: Override, facts: Facts) -> None:
-    homes = {
-        getattr(modules.routes, name): held for name, held in override.homes.items() if hasattr(modules.routes, name)
-    }
-    official = []
+    official: dict[int, float] = {}
+    """What each node first set the attribute to, by the node's id."""
 
-    def change(node: Any) -> None:
-        attribute = homes.get(type(node), "")
-        if hasattr(node, attribute):
-            official.append(getattr(node, attribute))
-            setattr(node, attribute, value)
+    def ignore(node: Any, wanted: float) -> None:
+        official.setdefault(id(node), wanted)
 
-    for kind in homes:
-        after(kind, "__init__")(change)
+    kinds = tuple(getattr(modules.routes, name) for name in override.homes if hasattr(modules.routes, name))
+    for name, attribute in override.homes.items():
+        if hasattr(modules.routes, name):
+            setattr(getattr(modules.routes, name), attribute, property(lambda _: value, ignore))
 
     @after(modules.manager, "load_scenario")
     def _(manager: Any) -> None:
-        nodes = [node for node in manager.scenario_tree.iterate() if type(node) in homes]
-        found = {getattr(node, homes[type(node)], None) for node in nodes}
-        if found != {value}:
+        found = [official.get(id(node)) for node in manager.scenario_tree.iterate() if isinstance(node, kinds)]
+        if not found or None in found:
             facts.abandon(
                 Cause.OVERRIDE_FAILED, f"runner.{key} = {value:g} has no effect on this evaluator. Remove the key"
             )
-        report.note("override", override.text.format(value, official[0]), "stamp", **{key: value})
+        report.note("override", override.text.format(value, found[0]), "stamp", **{key: value})

@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from loopd.journal.trace import read_trace
 from tests.support import loopd, real_data
 from tests.support.evaluators import ERRING, bench2drive_routes, contents, endings, notes, real_runner
 from tests.support.runs import Run, start, write_config
@@ -90,6 +91,21 @@ def test_an_agent_in_process_is_verified_under_overrides(tmp_path, runner):
     assert attempt.driver.verdict == "verified"
     assert attempt.record.meta.duration_game < 10
     assert {key: value for note in notes(attempt, "override") for key, value in note.data.items()} == overrides
+
+
+@pytest.mark.parametrize(("override", "stood"), [({"blocked_seconds": 5}, (5, 6)), ({}, (90, 200))])
+def test_only_blocked_seconds_keeps_the_blocked_test_on_during_a_scenario(tmp_path, runner, override, stood):
+    run = start(tmp_path, **tables(runner | override, ["24240"], config='{"stand_after": 8}'))
+    (attempt,) = run.attempts
+    ticks = list(read_trace(run.folder(attempt))[1])
+    last_moved = max(tick.game for tick in ticks if tick.speed >= 0.1)
+    assert stood[0] <= ticks[-1].game - last_moved <= stood[1], run.output
+
+
+def test_a_scenarios_props_are_in_the_trace(tmp_path, runner):
+    run = start(tmp_path, **tables(runner, ["24211"]))
+    ticks = read_trace(run.folder(run.attempts[0]))[1]
+    assert {"vehicle", "prop"} <= {one.kind for tick in ticks if tick.around for one in tick.around.neighbours}
 
 
 def test_simlingos_copy_scores_with_a_stamp(tmp_path, runner):

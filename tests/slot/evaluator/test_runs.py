@@ -1,16 +1,18 @@
 """Whole runs of the small evaluator."""
 
 import json
+import re
 
 import pytest
 
 from loopd.formats.results import read_results
+from loopd.journal.trace import latest_ticks
 from tests.support import loopd
 from tests.support.evaluators import OBLIGING, contents, copy_of_small, endings, notes, write_routes
 from tests.support.runs import stamps_of, start
 
 ROUTES = {
-    "control-loss": ["ControlLoss"],
+    "control-loss": ["ControlLoss", "Roadworks"],
     "some-skipped": ["Broken", "ParkedLorry"],
     "all-skipped": ["Broken"],
     "never-reached": ["FarAhead"],
@@ -101,6 +103,10 @@ def test_a_scenarios_change_to_the_control_is_logged_and_verified(run):
     assert not notes(only(run, "some-skipped"), "altered")
 
 
+def test_without_an_override_a_scenario_has_its_own_junction_traffic(run):
+    assert "junction cars: 9" in (run.folder(only(run, "control-loss")) / "child.out").read_text()
+
+
 def test_skipped_scenarios_and_substitutes_are_stamped(run):
     stamps = stamps_of(only(run, "some-skipped"))
     assert "Skipped scenarios: Broken_1" in stamps
@@ -140,7 +146,9 @@ def test_a_resume_with_other_scenario_code_is_refused(run, tmp_path, folder, tab
 def in_process(tmp_path_factory):
     """An agent in the evaluator, with overrides and a working directory of its own."""
     folder = tmp_path_factory.mktemp("in_process")
-    routes = {"stands": ["FarAhead"]} | {name: ["Quiet"] for name in ("hangs", "unready", "asks", "drives")}
+    routes = {"stands": ["FarAhead", "Roadworks"]} | {
+        name: ["Quiet"] for name in ("hangs", "unready", "asks", "drives")
+    }
     return start(
         folder,
         runner=copy_of_small(folder) | {"blocked_seconds": 0.5, "junction_cars": 3},
@@ -164,11 +172,17 @@ def test_an_agent_in_process_has_the_same_outcomes(in_process):
     assert seen_by_agent(in_process, only(in_process, "drives"))["in_evaluator"]
 
 
-def test_overrides_take_effect_and_are_stamped(in_process):
+def test_overrides_hold_against_a_scenario_and_are_stamped(in_process):
     attempt = only(in_process, "stands")
     assert attempt.record.meta.duration_game < 1
-    assert "A blocked car ends its route after 0.5 s; the rules say 60" in stamps_of(attempt)
+    assert set(re.findall(r"junction cars: (\d+)", (in_process.folder(attempt) / "child.out").read_text())) == {"3"}
+    assert "A blocked car ends its route after 0.5 s, even during a scenario; the rules say 60" in stamps_of(attempt)
     assert "Each source at a junction has at most 3 cars; the rules say 6" in stamps_of(only(in_process, "drives"))
+
+
+def test_a_scenarios_props_are_in_the_trace_unless_cars_drive_over_them(in_process):
+    first = latest_ticks(in_process.folder(only(in_process, "stands")))[0]
+    assert [(one.kind, one.x, one.y, one.half_length) for one in first.around.neighbours] == [("prop", 24, 6, 0.6)]
 
 
 def test_gnss_is_corrected_by_default_and_stamped(in_process):

@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 
 import carla
 import numpy as np
+import py_trees
 from agents import RoadOption
 from srunner.scenariomanager.carla_data_provider import CarlaDataProvider
 from srunner.scenariomanager.scenarioatomics.atomic_criteria import ActorBlockedTest, RouteCompletionTest
@@ -35,7 +36,10 @@ class BackgroundBehavior:
         self._junction_sources_max_actors = 6
 
     def update(self):
-        pass
+        cars = py_trees.blackboard.Blackboard().get("BA_ChangeJunctionBehavior")
+        if cars is not None:
+            self._junction_sources_max_actors = cars
+            print(f"junction cars: {self._junction_sources_max_actors}")
 
 
 class RouteScenario:
