@@ -13,7 +13,6 @@ from loopd.control.requests import (
     REQUEST,
     Accept,
     Correction,
-    Extend,
     Reply,
     Request,
     Skip,
@@ -27,7 +26,10 @@ from loopd.journal.writer import Appender, encode, lock_log
 
 MAX_REQUEST = 2**22
 PATIENCE = 10
-PATIENCE_TO_EXTEND = 600  # the daemon first checks the new agents
+PATIENCE_ONCE_TAKEN = 600  # To extend a run, the daemon first checks the new agents.
+TAKEN = b" "
+"""The daemon sends this before it obeys, and drops the request if it cannot. A client that gives up first shuts its
+end for reading. So either the client gets this byte, or the request is never carried out."""
 
 
 @contextlib.asynccontextmanager
@@ -38,6 +40,9 @@ async def serve(
         with contextlib.closing(writer):
             try:
                 request = REQUEST.validate_json(await asyncio.wait_for(reader.readline(), PATIENCE))
+                writer.write(TAKEN)
+                if writer.is_closing():
+                    return
                 reply = Reply(done=True, text=await obey(request))
             except (InputError, ValueError, OSError) as error:
                 reply = Reply(done=False, text=str(error))
@@ -66,20 +71,35 @@ def send(log: Path, request: Request) -> str:
     daemon = read_run(log)[0].daemon
     if daemon is None:
         raise InputError(f"{log}: its daemon is only starting. Try again.")
-    try:
-        with socket.socket(socket.AF_UNIX) as connection, connection.makefile("rb") as answers:
-            connection.settimeout(PATIENCE_TO_EXTEND if isinstance(request, Extend) else PATIENCE)
-            connection.connect(daemon.socket)
-            connection.sendall(encode(request))
+    who = f"{log}: its daemon (pid {daemon.pid} on {daemon.host})"
+    with socket.socket(socket.AF_UNIX) as connection, connection.makefile("rb") as answers:
+        try:
+            _hand_over(connection, daemon.socket, request)
+        except OSError as error:
+            hint = "Is it paused?" if isinstance(error, TimeoutError) else "Only its owner can reach it, on that host."
+            raise InputError(f"{who} does not answer: {error!s:.80}. Nothing was changed. {hint}") from error
+        try:
+            connection.settimeout(PATIENCE_ONCE_TAKEN)
             reply = Reply.model_validate_json(answers.readline())
-    except (OSError, ValueError) as error:
-        raise InputError(
-            f"{log}: its daemon (pid {daemon.pid} on {daemon.host}) does not answer: {error!s:.80}. "
-            "Only its owner can reach it, on that host."
-        ) from error
+        except (OSError, ValueError) as error:
+            raise InputError(f"{who} took the request, and did not say what came of it. See `loopd status`.") from error
     if not reply.done:
         raise InputError(reply.text)
     return reply.text
+
+
+def _hand_over(connection: socket.socket, address: str, request: Request) -> None:
+    """If this raises OSError, the daemon has not taken the request, and never will."""
+    connection.settimeout(PATIENCE)
+    connection.connect(address)
+    connection.sendall(encode(request))
+    try:
+        if not connection.recv(1, socket.MSG_PEEK):
+            raise ConnectionError("it is ending")
+    except TimeoutError:
+        connection.shutdown(socket.SHUT_RD)
+        if not connection.recv(1, socket.MSG_PEEK):
+            raise
 
 
 async def _correct(log: Path, request: Correction) -> str:

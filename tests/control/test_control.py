@@ -1,11 +1,16 @@
 import json
+import signal
 import socket
 import stat
 from datetime import UTC, datetime
 from pathlib import Path
 
+import psutil
 import pytest
 
+from loopd.control import channel
+from loopd.control.requests import Drain, Resize, Skip, Stop, Void
+from loopd.errors import InputError
 from loopd.journal.reader import is_live
 from tests.support import loopd, until
 from tests.support.gate import Gate, are_gone, children_of
@@ -69,6 +74,36 @@ def test_a_void_during_the_run_reruns_the_task_and_stop_interrupts(tmp_path):
     assert loopd("accept", run.log, "--route", 2, "--reason", "they were right").returncode == 0
     assert [attempt["counted"] for attempt in run.report()["attempts"]] == [True, True, False]
     assert "they were right" in loopd("report", run.log).stdout
+
+
+def test_a_request_that_a_paused_daemon_did_not_answer_is_never_carried_out(tmp_path, monkeypatch):
+    gate = Gate(tmp_path, "5")
+    with running(tmp_path, routes={"only": ["2", "5"]}, agents=gate.agents) as run:
+        gate.reached("5")
+        skip = Skip(tasks=[run.attempts[-1].task], reason="too slow")
+        run.process.send_signal(signal.SIGSTOP)
+        try:
+            until(lambda: psutil.Process(run.process.pid).status() == psutil.STATUS_STOPPED)
+            with monkeypatch.context() as patch:
+                patch.setattr(channel, "PATIENCE", 0.05)
+                for request in (
+                    skip,
+                    Void(attempts=[1], reason="wrong"),
+                    Drain(slot=0),
+                    Resize(slots=2),
+                    Stop(now=True),
+                ):
+                    with pytest.raises(InputError, match="Nothing was changed"):
+                        channel.send(run.log, request)
+        finally:
+            run.process.send_signal(signal.SIGCONT)
+        with pytest.raises(InputError, match="Slot 7 is not open"):  # The daemon has by now read the others.
+            channel.send(run.log, Drain(slot=7))
+        assert [event.state for event in run.events("slot_changed")] == ["open"]
+        gate.open()
+        assert run.finish() == 0
+    assert [attempt.outcome for attempt in run.attempts] == ["scored", "scored"]
+    assert not run.state.skipped()
 
 
 @pytest.fixture(scope="module")
