@@ -1,6 +1,7 @@
 """The errors that users are meant to see, and the helpers that word them."""
 
 import difflib
+import re
 from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import NamedTuple
@@ -44,9 +45,18 @@ class RefusedRun(InputError):
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
-    """A sentence that suggests the nearest choice, with a leading space, or nothing."""
-    nearest = difflib.get_close_matches(word, list(choices), n=1)
+    """A sentence that suggests the nearest choice, with a leading space, or nothing.
+
+    A name with another number is another thing, and no misspelling: Town02 is never offered for Town12.
+    """
+    ours = _numbers(word)
+    alike = [choice for choice in choices if (theirs := _numbers(choice)) == ours or len(theirs) != len(ours)]
+    nearest = difflib.get_close_matches(word, alike, n=1)
     return f" Did you mean {nearest[0]!r}?" if nearest else ""
+
+
+def _numbers(name: str) -> list[str]:
+    return [digits.lstrip("0") for digits in re.findall(r"\d+", name)]
 
 
 def check_utf8(path: Path) -> None:

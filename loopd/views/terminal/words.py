@@ -58,9 +58,10 @@ def countdown(seconds: float) -> str:
 
 
 def time_range(low: float, high: float) -> str:
-    """Such as 40–70 s, or 90 min–3.0 h."""
-    least, most = (duration(max(round(seconds), 1)) for seconds in (low, high))
-    return most if least == most else f"{least.removesuffix(' ' + most.split()[1])}–{most}"
+    """In one unit, such as 40–70 s, 3–28 min or 1.5–3.0 h."""
+    most, unit = duration(max(round(high), 1)).split()
+    least = f"{max(low / 3600, 0.1):.1f}" if unit == "h" else f"{max(low / (60 if unit == 'min' else 1), 1):.0f}"
+    return f"{most} {unit}" if least == most else f"{least}–{most} {unit}"
 
 
 def bar(fraction: float, width: int, style: str = "cyan") -> Text:
