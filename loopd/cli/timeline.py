@@ -16,7 +16,7 @@ Perfetto = Annotated[Path | None, typer.Option(metavar="FILE", help="Also write 
 def timeline(
     run: Run, as_json: AsJson = False, attempt: OneAttempt = None, perfetto: Perfetto = None, logs: Logs = DEFAULT_LOGS
 ) -> None:
-    """Show who waited for whom, and who gave up when. Exits 1 if something went wrong and a task is uncounted."""
+    """Show who waited for whom, and each fault and stall. Exits 1 if something went wrong and a task is uncounted."""
     from loopd.journal.reader import find_log
     from loopd.results.live.followed import FollowedRun
     from loopd.results.timeline import build_timeline
@@ -27,6 +27,7 @@ def timeline(
 
     followed = FollowedRun(find_log(run, logs))
     events = followed.poll()
+    followed.read_traces(running=True)
     if warning := followed.reader.warning():
         say(warning, file=sys.stderr)
     shown = build_timeline(followed.state, events, time.time() if followed.live else None)

@@ -51,9 +51,12 @@ def _same(applied: float, sent: float, lowest: float) -> bool:
     )
 
 
-def _describe(control: Control) -> str:
-    pedals = f"throttle {control.throttle:.4g}, steer {control.steer:.4g}, brake {control.brake:.4g}"
-    return f"{pedals}, hand brake" if control.hand_brake else pedals
+def _difference(applied: Control, due: Control) -> str:
+    """Of the part of the control that differs most."""
+    part = max(range(4), key=lambda part: abs(applied[part] - due[part]))
+    got, sent = (f"{float(control[part]):.2f}" for control in (applied, due))
+    name = Control._fields[part].replace("_", " ")
+    return f"{name} {got} in place of {sent}" if got != sent else "a small difference"
 
 
 class _Proof:
@@ -97,7 +100,7 @@ class _Proof:
     def _note_foreign(self, tick: Tick, due: Control) -> None:
         self.foreign += 1
         if self.foreign == 1:
-            self.first_mismatch = f"at tick {tick.tick} it applied {_describe(tick.applied)}, and not {_describe(due)}"
+            self.first_mismatch = f"first at tick {tick.tick}, with {_difference(tick.applied, due)}"
         if self.foreign <= NAMED_TICKS:
             self.foreign_ticks.append(tick.tick)
         self._all_held &= self._last_applied is not None and echoes(tick.applied, self._last_applied)
@@ -196,16 +199,18 @@ class DriverJudge:
         proof = self._proof
         match self._verdict:
             case "foreign":
-                return (
-                    f"on {count(proof.foreign, 'tick')} the simulator's control was not the model's: "
-                    f"{proof.first_mismatch}"
-                )
+                return f"on {count(proof.foreign, 'tick')} the control was not the model's, {proof.first_mismatch}"
             case "verified":
                 late = f", {proof.late} of them late" if proof.late else ""
                 return f"the simulator applied the model's control on {count(proof.judged, 'tick')}{late}"
             case "suspect":
                 return "; ".join(self._hints[kind] for kind in sorted(self._hints))
         return self._why_no_proof or "no tick was judged"
+
+
+def who_drove(driver: DriverVerdict) -> str:
+    """For a `foreign` verdict. The evidence is in its reason."""
+    return f"the likely driver was {driver.likely_driver or 'another client'}"
 
 
 def judge_trace(folder: Path) -> DriverVerdict:

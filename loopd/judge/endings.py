@@ -7,6 +7,7 @@ from loopd.contract.causes import STATUS_REASONS, Cause, Failure
 from loopd.contract.words import Outcome, Wait
 from loopd.formats.results import Record
 from loopd.judge.changes import UNPINNED
+from loopd.judge.driver import who_drove
 from loopd.judge.evidence import Evidence
 from loopd.judge.machine_errors import MACHINE_ERRORS, machine_cause
 from loopd.text import some
@@ -144,7 +145,7 @@ def _restart(cause: Cause, evidence: Evidence) -> str | None:
 def _reason_to_void(evidence: Evidence) -> Failure | None:
     driver, skipped = evidence.driver, evidence.scenarios_skipped
     if driver.verdict in (Cause.FOREIGN, Cause.SUSPECT):
-        return Failure(Cause(driver.verdict), driver.reason)
+        return Failure(Cause(driver.verdict), who_drove(driver) if driver.verdict == "foreign" else driver.reason)
     if evidence.failure and evidence.failure.cause.outcome is Outcome.VOID:
         return evidence.failure
     if evidence.changed_evaluator_files:

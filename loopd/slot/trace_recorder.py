@@ -83,7 +83,9 @@ async def recording_trace(
     async with Appender(descriptor, durable=False) as trace:
         trace.append(encode(header))
         recorder = TraceRecorder(folder, header, trace, events, clips)
-        yield recorder
-        recorder.close()
+        try:
+            yield recorder
+        finally:
+            recorder.close()
     if trace.failure:
         events.state(TraceIncomplete(), f"the trace may be incomplete: {trace.failure.strerror}", "warning")

@@ -25,9 +25,18 @@ def test_it_draws_the_lanes_and_says_what_went_wrong(tmp_path):
 
 
 def test_a_live_run_with_nothing_wrong_exits_0(tmp_path):
+    script = Script(tmp_path / "run1.log").start()
+    script.attempt("1")
+    with script.held():
+        done = loopd("timeline", script.log)
+    assert (done.returncode, done.stdout.splitlines()[-1]) == (0, "Nothing went wrong.")
+
+
+def test_a_stall_is_named(tmp_path):
     with healthy(tmp_path / "run1.log").held():
         done = loopd("timeline", tmp_path / "run1.log")
-    assert (done.returncode, done.stdout.splitlines()[-1]) == (0, "Nothing went wrong.")
+    assert "(stall: model): the road is free" in done.stdout
+    assert "Nothing went wrong" not in done.stdout
 
 
 def test_one_fault_shows_among_many_attempts(tmp_path):

@@ -103,6 +103,7 @@ def test_controls_that_never_arrive_are_foreign_and_blamed_on_nobody():
     assert (verdict.verdict, verdict.foreign_ticks[0]) == ("foreign", 2 + LATE_TICKS)
     assert verdict.likely_driver.startswith("nobody")
     assert "on 96 ticks" in verdict.reason
+    assert sum(part in verdict.reason for part in ("throttle", "steer", "brake")) == 1
 
 
 def test_an_agent_that_copies_the_applied_control_does_not_vouch_for_it():

@@ -5,7 +5,7 @@ from loopd.journal.reader import LogReader, read_run
 from loopd.journal.values import HangEvidence
 from loopd.results.timeline import build_timeline
 from loopd.results.timeline.perfetto import perfetto_trace
-from tests.support.scripted import VERIFIED, Script, healthy, missed_rendezvous
+from tests.support.scripted import STALL, VERIFIED, Script, healthy, missed_rendezvous
 
 
 def timeline(script, live=False):
@@ -35,6 +35,24 @@ def given_up(tmp_path):
     model = script.process("model")
     script.wait("connect", "model", 120, "gave_up", budget=120)
     return script, model
+
+
+def test_a_stall_is_a_finding_with_its_whole_cost(tmp_path):
+    script = Script(tmp_path / "run1.log").start()
+    here = {"attempt": script.begin("1"), "slot": 0}
+    script.add(ev.StallSeen, 50, stall=STALL, **here)
+    script.now += 15
+    assert spans(timeline(script, live=True), "child", "stall") == [("model", 7, 67, "open")]
+    script.add(ev.StallSeen, 30, stall=STALL.model_copy(update={"wall_seconds": 90, "over": True}), **here)
+    script.end(1, cause="blocked")
+    (finding,) = timeline(script.stop()).findings
+    assert (finding.kind, finding.attempt, finding.time, finding.until) == ("stall", 1, 7, 97)
+
+
+def test_nobody_is_said_to_wait_for_itself(tmp_path):
+    script = Script(tmp_path / "run1.log").start()
+    script.wait("import", "child", 9, "gave_up", source="child")
+    assert sentences(script.stop()) == ["the child's import was given up at 9 s."]
 
 
 def test_a_late_dial_is_told_by_how_much(tmp_path):
@@ -132,11 +150,11 @@ def test_an_abort_after_a_good_route_is_no_finding(tmp_path):
 
 def test_what_a_lost_daemon_left_open_ends_with_it(tmp_path):
     script = healthy(tmp_path / "run1.log")
-    assert sentences(script, live=True) == []
+    assert [finding.kind for finding in timeline(script, live=True).findings] == ["stall"]
     assert spans(timeline(script, live=True), "child", "driving")[1] == ("driving", 68, 88, "open")
     script.now += 1000
     resumed = timeline(script.start().stop())
-    assert [finding.kind for finding in resumed.findings] == ["daemon_lost"]
+    assert [finding.kind for finding in resumed.findings] == ["stall", "daemon_lost"]
     assert spans(resumed, "child", "wait")[-1] == ("load", 68, 88, "cut_off")
     assert [span[2:] for span in spans(resumed, "attempts", "attempt") if span[3] != "scored"] == [
         (88, "interrupted")

@@ -1,6 +1,7 @@
 import pytest
 
 from loopd.journal import events as ev
+from loopd.results.failures.stalls import stalls_at
 from loopd_tui.feed import Feed
 from tests.support.scripted import BEGAN, STALL, Script, fallback, healthy, missed_rendezvous
 
@@ -62,8 +63,8 @@ def test_a_stall_that_goes_on_costs_more_than_the_log_says(tmp_path):
     with script.held():
         feed = watch(script)
         wait(script, feed, 100)
-    attempt = feed.state.attempts[3]
-    assert feed.wall_seconds(attempt, *attempt.stalls.values()) == pytest.approx(STALL.wall_seconds + 100)
+    (stall,) = stalls_at(feed.current(feed.state.attempts[3]), feed.time)
+    assert stall.wall_seconds == pytest.approx(STALL.wall_seconds + 100)
 
 
 def test_a_refused_run_that_is_corrected_is_followed_from_its_new_start(tmp_path):

@@ -1,21 +1,25 @@
 """What the console shows: the run as it is while a daemon holds its log, and a replay when none does."""
 
+import math
 import os
 import time
 from collections.abc import Callable
 from pathlib import Path
 
+from rich.text import Text
+
 from loopd.contract.lines import Tick
 from loopd.contract.profile import PROFILE
 from loopd.errors import InputError
-from loopd.journal.events import Event, StallSeen
+from loopd.journal.events import Event
 from loopd.journal.state import Attempt, RunState
 from loopd.journal.trace import latest_ticks
-from loopd.journal.values import Stall
+from loopd.results.failures.current import up_to_date
 from loopd.results.live import RunNow, run_now
 from loopd.results.live.followed import FollowedRun
 from loopd.results.profiles import costs_so_far
 from loopd.views.terminal.step_costs import in_lines
+from loopd_tui.names import short_names
 from loopd_tui.places import Places, read_places
 from loopd_tui.replay import Replay
 
@@ -38,6 +42,8 @@ class Feed:
             self.followed, self._events, self.replay = FollowedRun(self.followed.log), [], None
         added = self.followed.poll()
         self._events += added
+        if added or not (self.followed.live or self.replay):
+            self.followed.read_traces(running=False)
         before, self._polled = self._polled, self._clock()
         if self.followed.live:
             self.replay = None
@@ -75,12 +81,18 @@ class Feed:
         newest_first = reversed(self.state.attempts.values())
         return next((attempt for attempt in newest_first if slot in (None, attempt.started.slot)), None)
 
-    def wall_seconds(self, attempt: Attempt, stall: Stall) -> float:
-        """The wall time that a stall has cost. For an ongoing stall, this includes the time since it was logged."""
-        if stall.over or attempt.ended:
-            return stall.wall_seconds
-        seen = next(event for event in reversed(self._events) if isinstance(event, StallSeen) and event.stall is stall)
-        return stall.wall_seconds + max(self.time - seen.utc, 0)
+    def current(self, attempt: Attempt) -> Attempt:
+        """With its driver and its stalls as they are at the time that is shown."""
+        if attempt.ended and not self._until():
+            return attempt
+        return up_to_date(attempt, self.followed.folder(attempt), self._until() or math.inf)
+
+    def shortened(self, text: Text) -> Text:
+        """With the agents' long names cut, in a way that still tells them apart."""
+        for name, short in short_names(tuple(self.state.header.agents)).items():
+            if (start := text.plain.find(name)) >= 0:
+                text = text[:start] + short + text[start + len(name) :]
+        return text
 
     def places(self, attempt: Attempt) -> Places:
         """They are read again only when they can have changed."""

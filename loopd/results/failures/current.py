@@ -46,7 +46,7 @@ def up_to_date(attempt: Attempt, folder: Path, until: float = math.inf) -> Attem
     for stall in filter(None, [*trace.stalls, trace.watch.so_far()]):
         if stall.game_seconds >= stalls.get(stall.first_tick, stall).game_seconds:
             stalls[stall.first_tick] = stall.model_copy(update={"over": True}) if ended else stall
-    if driver.judged <= attempt.driver.judged:
+    if driver.judged <= attempt.driver.judged or attempt.driver.verdict == "foreign" != driver.verdict:
         driver = attempt.driver
     if ended:
         ended = ended.model_copy(update={"utc": max(ended.utc, trace.last.utc), "driver": driver})

@@ -13,6 +13,7 @@ from loopd.journal.attempt_files import Point
 from loopd.journal.facts import ScenariosBuilt
 from loopd.journal.state import Attempt
 from loopd.journal.values import PlannedRoute
+from loopd.judge.driver import who_drove
 from loopd.results.failures import FOREIGN, STALL, ending_kind
 from loopd.text import count, duration, sentence
 
@@ -59,11 +60,21 @@ def incidents(attempt: Attempt, route: PlannedRoute, plan: Sequence[Point], tick
     def at(tick: int) -> Moment | None:
         return Moment.of(ticks[tick - 1]) if 0 < tick <= len(ticks) else None
 
-    found = [*_logged(attempt), *_only_recorded(attempt, ticks)]
+    def with_speeds(incident: Incident) -> Incident:
+        """A collision is reported a tick or two after it has slowed the car, and is logged with the earlier speed."""
+        logged, then = incident.at, incident.at and at(incident.at.tick)
+        if not (logged and then and incident.kind.startswith("collisions")) or logged.speed - then.speed < 0.1:
+            return incident
+        speeds = f"The impact slowed the car from {logged.speed:.1f} to {then.speed:.1f} m/s."
+        return replace(incident, message=f"{sentence(incident.message)} {speeds}")
+
+    found = [*map(with_speeds, _logged(attempt)), *_only_recorded(attempt, ticks)]
     for stall in attempt.stalls.values():
         told = f"Label: {stall.kind}. It stood for {duration(stall.game_seconds)}: {sentence(stall.evidence)}"
         found.append(Incident(STALL, f"{told} {stall.advice}", at(stall.first_tick)))
-    found += [Incident(FOREIGN, attempt.driver.reason, at(tick)) for tick in attempt.driver.foreign_ticks[:1]]
+    for tick in attempt.driver.foreign_ticks[:1]:
+        told = f"The car stopped following the model's controls here: {who_drove(attempt.driver)}."
+        found.append(Incident(FOREIGN, told, at(tick)))
     if (kind := ending_kind(attempt)) and all(incident.kind != kind for incident in found):
         found.append(Incident(kind, attempt.cause or "", at(len(ticks))))
     return _in_order(found, attempt, route, plan)

@@ -9,6 +9,7 @@ from loopd.journal.facts import Depth
 from loopd.journal.reader import LogReader, is_live, run_folder
 from loopd.journal.state import Attempt, RunState
 from loopd.journal.trace import latest_ticks
+from loopd.results.failures.current import bring_up_to_date
 from loopd.results.live import RunNow, run_now
 
 
@@ -36,7 +37,12 @@ class FollowedRun:
     def folder(self, attempt: Attempt) -> Path:
         return run_folder(self.log) / attempt.started.folder
 
+    def read_traces(self, running: bool) -> None:
+        """Add what only the traces know of the attempts that were cut off, and of the `running` ones if asked."""
+        bring_up_to_date(self.state, run_folder(self.log), running)
+
     def now(self) -> RunNow:
+        self.read_traces(running=False)
         return run_now(self.state, self.live, time.time(), lambda attempt: latest_ticks(self.folder(attempt)))
 
     def is_superseded(self) -> bool:

@@ -46,7 +46,7 @@ class _Finder:
     def findings(self) -> Iterator[Trouble]:
         for lane in self._lanes.values():
             for span in lane.spans:
-                if span.how != "done" and (finding := self._trouble(lane, span)):
+                if (span.how != "done" or span.kind == "stall") and (finding := self._trouble(lane, span)):
                     yield finding
             for mark in lane.marks:
                 if mark.kind in _MARK_SENTENCES:
@@ -59,10 +59,15 @@ class _Finder:
         match span.kind, span.how:
             case "attempt", outcome if outcome in _FAULTS:
                 return _finding(outcome, lane, span, f"the attempt ({span.name}) ended as {outcome}: {span.detail}")
+            case "stall", how:
+                stood = f"the car {'has stood' if how == 'open' else 'stood'} for {duration(span.seconds)} of wall time"
+                text = sentence(f"{stood} (stall: {span.name}): {span.detail}")
+                return Trouble("stall", span.start, lane.slot, span.attempt, text, span.end)
             case "wait", "gave_up":
                 return self._given_up(lane, span)
             case "wait", "failed" if not (span.is_idle or harmless):
-                text = f"the {lane.name}'s wait for the {span.on} ({span.name}) failed after {duration(span.seconds)}"
+                what = span.name if span.on == lane.name else f"wait for the {span.on} ({span.name})"
+                text = f"the {lane.name}'s {what} failed after {duration(span.seconds)}"
                 return _finding(f"{span.name}_failed", lane, span, f"{text}: {span.detail}")
             case "process", "cut_off" if lane.name == "daemon":
                 return _finding(
@@ -80,6 +85,8 @@ class _Finder:
         if wait.name == Wait.CONNECT:
             sequel, until = _late_dial(wait, other, "timeouts.connect" if lane.name == "daemon" else "its window")
             return _finding(kind, lane, wait, f"the {lane.name} gave up at {waited}, and the model {sequel}", until)
+        if wait.on == lane.name:
+            return _finding(kind, lane, wait, f"the {lane.name}'s {wait.name} was given up at {waited}")
         text = f"the {lane.name} gave up on the {wait.on} at {waited} ({wait.name})"
         if wait.name == Wait.REDIAL and (listening := _next_wait(other, Wait.CONNECT, wait.end)):
             text += f", and the {wait.on} began to wait for it {duration(listening.start - wait.end)} later"

@@ -10,8 +10,9 @@ from loopd.journal import events as ev
 from loopd.journal import upgrade
 from loopd.journal.facts import ModelDialled, ProgramPrinted, fact_of
 from loopd.journal.state import Attempt, RunState
-from loopd.journal.values import Role
+from loopd.journal.values import Role, Stall
 from loopd.journal.waits import shown_as
+from loopd.results.failures.stalls import stalls_at
 
 LaneName = Role | Literal["attempts"]
 LANE_ORDER: tuple[LaneName, ...] = ("attempts", "daemon", "slurm", "probe", "simulator", "model", "child")
@@ -24,7 +25,7 @@ _Key = str | tuple[int | None, int] | None
 
 @dataclass(slots=True)
 class LaneSpan:
-    kind: Literal["process", "wait", "driving", "attempt"]
+    kind: Literal["process", "wait", "driving", "stall", "attempt"]
     name: str
     start: float
     end: float
@@ -75,7 +76,7 @@ def build_lanes(state: RunState, events: Iterable[ev.Event], now: float | None) 
         builder.add(event)
     builder.finish(now)
     for attempt in state.attempts.values():
-        builder.add_attempt(attempt)
+        builder.add_attempt(attempt, now)
     lanes = sorted(builder.lanes.values(), key=_place)
     for lane in lanes:
         lane.spans.sort(key=lambda span: (span.start, -span.end))
@@ -95,6 +96,7 @@ class _Builder:
         self._spans: dict[_Key, LaneSpan] = {}
         self._holding_up: defaultdict[int | None, list[LaneSpan]] = defaultdict(list)
         self._first_judged: dict[int | None, float] = {}
+        self._stalled_at: dict[tuple[int | None, int], float] = {}
         self._unended: dict[tuple[int | None, Role], list[LaneSpan]] = {}
 
     def add(self, event: ev.Event) -> None:
@@ -127,6 +129,10 @@ class _Builder:
             case _:
                 if isinstance(event, ev.DriverJudged):
                     self._first_judged.setdefault(event.attempt, time)
+                if isinstance(event, ev.StallSeen):
+                    self._stalled_at.setdefault(
+                        (event.attempt, event.stall.first_tick), time - event.stall.wall_seconds
+                    )
                 for name, mark in _marks(event, time):
                     self._lane(event.slot, name).marks.append(mark)
         self.latest = max(self.latest, time)
@@ -140,14 +146,26 @@ class _Builder:
         for span in unended:
             span.close(self.latest, "cut_off" if now is None else "open")
 
-    def add_attempt(self, attempt: Attempt) -> None:
+    def add_attempt(self, attempt: Attempt, now: float | None) -> None:
         start = attempt.started.utc - self.origin
         whole = LaneSpan("attempt", str(attempt.task), start, start, attempt.id)
         end = attempt.ended.utc - self.origin if attempt.ended else self.latest
-        whole.close(min(end, self.latest), attempt.outcome or "open", attempt.cause or "")
+        stalls = [self._stall(attempt, stall, start, end) for stall in stalls_at(attempt, now)]
+        # The trace of a lost attempt can show a stall that goes on after the log's last line.
+        end = max([min(end, self.latest), *(stall.end for stall in stalls)])
+        whole.close(end, attempt.outcome or "open", attempt.cause or "")
         self._lane(attempt.started.slot, "attempts").spans.append(whole)
         if drive := self._drive(attempt, whole):
             self._lane(attempt.started.slot, "child").spans.append(drive)
+        if stalls:
+            self._lane(attempt.started.slot, "child").spans += stalls
+
+    def _stall(self, attempt: Attempt, stall: Stall, earliest: float, latest: float) -> LaneSpan:
+        start = max(self._stalled_at.get((attempt.id, stall.first_tick), latest - stall.wall_seconds), earliest)
+        span = LaneSpan("stall", stall.kind, start, start, attempt.id)
+        how = "done" if stall.over or attempt.ended else "open"
+        span.close(min(start + stall.wall_seconds, latest), how, stall.evidence)
+        return span
 
     def _drive(self, attempt: Attempt, whole: LaneSpan) -> LaneSpan | None:
         """Ticks are not in the log, so the drive is what lies between the waits that set it up and clear it up."""

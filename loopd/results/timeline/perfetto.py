@@ -39,7 +39,7 @@ def _lane_events(lane: Lane, threads: Iterator[int]) -> Iterator[TraceEvent]:
         yield {"ph": "M", "name": "thread_name", "args": {"name": lane.name}, **place}
         for span in track:
             start, end = _microseconds(span.start), _microseconds(span.end)
-            name = f"{span.name}: waits for the {span.on}" if span.on else span.name
+            name = f"{span.name}: waits for the {span.on}" if span.on not in (None, lane.name) else span.name
             facts = {"attempt": span.attempt, "how": span.how, "detail": span.detail, "budget": span.budget}
             yield {"ph": "X", "cat": span.kind, "name": name, "ts": start, "dur": end - start, "args": facts, **place}
         for mark in lane.marks if index == 0 else ():

@@ -20,8 +20,12 @@ def event_line(event: ev.Event, state: RunState) -> Text | None:
 
 
 def stall_sentence(stall: Stall) -> str:
-    cost = f"{duration(stall.wall_seconds)} of wall time{'' if stall.over else ' so far'}"
-    return f"{stall.kind}, {cost}: {sentence(stall.evidence)} {stall.advice}"
+    return f"{stall.kind}, {stall_cost(stall)}: {sentence(stall.evidence)} {stall.advice}"
+
+
+def stall_cost(stall: Stall) -> str:
+    game, wall = duration(stall.game_seconds), duration(stall.wall_seconds)
+    return f"{game} of game time and {wall} of wall time{'' if stall.over else ' so far'}"
 
 
 def _describe(event: ev.Event, state: RunState) -> Text | None:

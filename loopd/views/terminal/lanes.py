@@ -21,6 +21,7 @@ _FILLS = {
     "idle": ("·", "dim"),
     "waiting": ("░", "yellow"),
     "driving": ("█", "green"),
+    "standing": ("▄", "yellow"),
 }
 # If several points fall in one column, the one listed last here is drawn, so that a long run hides no failure.
 _POINTS = {
@@ -90,7 +91,7 @@ def _legend(shown: set[str]) -> Columns:
 def _fill(span: LaneSpan) -> str:
     if span.kind == "wait":
         return "idle" if span.is_idle else "waiting"
-    return "driving" if span.kind == "driving" else "alive"
+    return {"driving": "driving", "stall": "standing"}.get(span.kind, "alive")
 
 
 def _cells(lane: Lane, axis: _Axis, shown: set[str]) -> list[Cell]:
@@ -108,7 +109,7 @@ def _cells(lane: Lane, axis: _Axis, shown: set[str]) -> list[Cell]:
 
 def _fills(lane: Lane, axis: _Axis) -> list[str]:
     """For each column, what took most of its time."""
-    shares = [dict.fromkeys(("waiting", "driving", "idle", "alive"), 0.0) for _ in range(axis.columns)]
+    shares = [dict.fromkeys(("waiting", "standing", "driving", "idle", "alive"), 0.0) for _ in range(axis.columns)]
     for span in lane.spans:
         start, end, fill = axis.position(span.start), axis.position(span.end), _fill(span)
         for column in range(int(start), math.ceil(end)):
@@ -117,9 +118,11 @@ def _fills(lane: Lane, axis: _Axis) -> list[str]:
 
 
 def _main_fill(share: dict[str, float]) -> str:
-    # Spans overlap. A wait wins over the drive that it interrupts, and "alive" gets only the time that is left.
+    # Spans overlap. A wait or a stall wins over the drive that it interrupts, and "alive" gets what is left.
     if share["waiting"] > 0.5:
         return "waiting"
+    if share["standing"] > 0.5:
+        return "standing"
     share["alive"] = max(share["alive"] - share["waiting"] - share["driving"] - share["idle"], 0)
     return max(share, key=share.__getitem__) if any(share.values()) else ""
 

@@ -49,17 +49,18 @@ def wait_totals(timeline: Timeline) -> Table:
 
 def chronicle(timeline: Timeline) -> Table:
     """Every span and mark in time order, which suits one attempt."""
-    entries = [(span.start, lane.name, _describe(span)) for lane in timeline.lanes for span in lane.spans]
+    entries = [(span.start, lane.name, _describe(span, lane.name)) for lane in timeline.lanes for span in lane.spans]
     entries += [(mark.time, lane.name, f"{mark.kind}: {mark.text}") for lane in timeline.lanes for mark in lane.marks]
     entries.sort(key=lambda entry: entry[0])
     rows = ([Text(f"{time:.2f} s"), plain(lane), plain(text)] for time, lane, text in entries)
     return table(("At", "Lane", "What"), rows, figures=("At",))
 
 
-def _describe(span: LaneSpan) -> str:
+def _describe(span: LaneSpan, who: str) -> str:
     budget = f" of {duration(span.budget)}" if span.budget is not None else ""
     what = {
-        "wait": f"waits for the {span.on} ({span.name})",
+        "wait": f"{'is busy' if span.on == who else f'waits for the {span.on}'} ({span.name})",
+        "stall": f"the car stands ({span.name})",
         "attempt": f"{span.attempt}: {span.name}",
         "process": "runs",
     }

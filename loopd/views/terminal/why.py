@@ -12,6 +12,7 @@ from loopd.journal.facts import AgentSaid
 from loopd.journal.state import Attempt, RunState
 from loopd.journal.trace import latest_ticks, read_trace
 from loopd.judge.driver import judge_trace
+from loopd.results.failures.current import up_to_date
 from loopd.results.failures.incidents import infractions, lacks_times, slowness
 from loopd.results.failures.stalls import stalls_at
 from loopd.results.profiles import costs_so_far
@@ -39,8 +40,9 @@ def explain_run(state: RunState, run_folder: Path) -> Iterator[str]:
 
 def explain_attempt(attempt: Attempt, state: RunState, run_folder: Path) -> Iterator[str]:
     counts = "counted" if state.counted(attempt.task) is attempt else "not counted"
+    folder = run_folder / attempt.started.folder
     yield f"Attempt {attempt.id}: {attempt.task}, try {attempt.started.number}, on slot {attempt.started.slot}"
-    for label, text in _facts(attempt, state, run_folder / attempt.started.folder, counts):
+    for label, text in _facts(up_to_date(attempt, folder), state, folder, counts):
         yield f"  {label:<10} {text}".replace("\n", "\n" + " " * 13)
     for hang in attempt.hangs:
         yield from _hang(hang)
@@ -71,14 +73,14 @@ def _facts(attempt: Attempt, state: RunState, folder: Path, counts: str) -> Iter
             f"throttle {control.throttle:.2f}, steer {control.steer:.2f}, brake {control.brake:.2f}",
         )
     yield "driver", f"{attempt.driver.verdict}: {attempt.driver.reason}"
-    if attempt.driver.likely_driver:
+    if attempt.driver.likely_driver and attempt.driver.likely_driver not in (attempt.cause or ""):
         yield "likely", attempt.driver.likely_driver
     if ended and ended.ticks and (doubt := _trace_disagreement(attempt, folder)):
         yield "trace", doubt
     yield from (("stall", stall_sentence(stall)) for stall in stalls_at(attempt, time.time()))
     yield from [("answer", said.text) for said in attempt.stated(AgentSaid) if said.is_answer][-OUTPUT_LINES:]
     yield from ((note.level, note.text) for note in attempt.notes)
-    if attempt.task in state.set_aside and attempt is state.tasks[attempt.task][-1]:
+    if attempt.task in state.set_aside and attempt.id == state.tasks[attempt.task][-1].id:
         yield "set aside", str(state.set_aside[attempt.task])
     yield from _profile(attempt, folder)
     yield "folder", str(folder)

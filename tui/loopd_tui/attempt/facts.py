@@ -1,6 +1,5 @@
 """An attempt in words and figures."""
 
-from collections.abc import Callable
 from statistics import fmean
 
 from rich.table import Column, Table
@@ -9,11 +8,12 @@ from rich.text import Text
 from loopd.contract.lines import Tick
 from loopd.journal.facts import AgentSaid
 from loopd.journal.state import Attempt
-from loopd.journal.values import Stall
 from loopd.results.failures import kind_name
 from loopd.results.failures.incidents import Incident, slowness
+from loopd.results.failures.stalls import stalls_at
 from loopd.results.live import RunNow, wall_game
-from loopd.text import duration, sentence
+from loopd.text import sentence
+from loopd.views.terminal.event_lines import stall_cost
 from loopd.views.terminal.failures import circumstances
 from loopd.views.terminal.words import bar, figure, plain, word
 
@@ -27,12 +27,9 @@ def facts(attempt: Attempt, run: RunNow, ticks: list[Tick]) -> Text:
     else:
         phase = next((slot.phase for slot in run.slots if slot.attempt == attempt.id), "running")
         standing = [plain(f"▸ {phase}", "cyan"), *(_motion(ticks) if ticks else ())]
-    # The log has a running attempt's reason as it stood when the verdict last changed, so its count is stale.
-    holding = attempt.driver.verdict == "verified" and not attempt.ended
-    reason = "so far, the simulator has applied the model's controls" if holding else attempt.driver.reason
     likely = plain(f"(likely {attempt.driver.likely_driver})") if attempt.driver.likely_driver else None
     verdict = Text(" ").join(filter(None, [Text("Driver"), word(attempt.driver.verdict), likely]))
-    driver = Text.assemble(verdict, ": ", plain(reason, "dim"))
+    driver = Text.assemble(verdict, ": ", plain(attempt.driver.reason, "dim"))
     return Text("\n").join([Text("   ").join(standing), driver])
 
 
@@ -53,14 +50,11 @@ def _motion(ticks: list[Tick]) -> list[Text]:
     return [done, Text(f"{last.speed:.1f} m/s"), pace, Text(f"tick {last.tick}")]
 
 
-def troubles(
-    attempt: Attempt, infractions: list[Incident], wall_seconds: Callable[[Attempt, Stall], float]
-) -> Table | None:
+def troubles(attempt: Attempt, infractions: list[Incident], now: float) -> Table | None:
     """Its latest stalls, warnings and answers in words, why it was accepted, and its infractions."""
     rows = []
-    for stall in list(attempt.stalls.values())[-MOST_OF_A_KIND:]:
-        cost = f"{'Cost' if stall.over else 'Has cost'} {duration(wall_seconds(attempt, stall))} of wall time"
-        told = Text.assemble(plain(f"{cost}: {sentence(stall.evidence)}"), " ", plain(stall.advice, "dim"))
+    for stall in stalls_at(attempt, now)[-MOST_OF_A_KIND:]:
+        told = Text.assemble(plain(f"{stall_cost(stall)}: {sentence(stall.evidence)}"), " ", plain(stall.advice, "dim"))
         rows.append((Text(f"stall: {stall.kind}", "bold yellow"), told))
     warnings = [note for note in attempt.notes if note.level == "warning"]
     answers = [said for said in attempt.stated(AgentSaid) if said.is_answer]

@@ -19,7 +19,7 @@ CLOSE_METRES = 50
 METRES_PER_ROW = 4
 """The height of the view around the car, and the scale that is used instead on a small screen."""
 
-LANE = "#4a5262"
+LANE, PROP = "#4a5262", "#d08770"
 _ARROWS = "→↘↓↙←↖↑↗"
 
 
@@ -45,13 +45,16 @@ class RouteMap(PlotextPlot):
         centre, reach = self._view(plan, trail)
         self._frame(centre, reach)
         around = next((tick.around for tick in reversed(ticks) if tick.around), None)
-        others = [point for neighbour in (around.neighbours if around else ()) for point in _footprint(neighbour)]
+        near = around.neighbours if around else []
+        others = [point for actor in near if actor.kind != "prop" for point in _footprint(actor)]
+        props = [point for actor in near if actor.kind == "prop" for point in _footprint(actor)]
         edges = lane_edges(places.plan, centre, abs(reach))
         lanes = [dot for edge in edges for dot in dots_along(edge, reach.real / max(self.size.width, 1))]
         layers = (
             (lanes, "braille", LANE),
             (_line(plan, centre, reach), "braille", BLUE),
             (trail, "braille", GREY),
+            (props, "▪", PROP),
             (others, "braille", YELLOW),
         )
         for points, marker, colour in (*layers, (plan[-1:], "◎", BLUE)):
@@ -65,6 +68,8 @@ class RouteMap(PlotextPlot):
         light = f", {around.light} light" if around and around.light else ""
         self.border_title = plain(f"Route {attempt.task.route} in {town}{light}")
         legend = Text.assemble(("route", BLUE), " ", ("driven", GREY), " ", ("others", YELLOW))
+        if props:
+            legend.append(" ▪props", PROP)
         self.border_subtitle = legend.append(f" · {2 * reach.real:.0f} m wide")
         self.refresh()
 

@@ -50,8 +50,9 @@ class AttemptPane(Pane):
 
     def show(self, run: RunNow) -> None:
         attempt, heading = self._attempt(), self.query_one("#facts", Panel)
+        attempt = attempt and self.feed.current(attempt)
         self.query_one("#instruments").display = attempt is not None
-        evidence = troubles(attempt, self.feed.places(attempt).infractions, self.feed.wall_seconds) if attempt else None
+        evidence = troubles(attempt, self.feed.places(attempt).infractions, self.feed.time) if attempt else None
         self.query_one("#troubles", Panel).show(evidence)
         lines = self.feed.step_lines(attempt) if attempt else []
         self.query_one("#profile", Panel).show(Text("\n").join(map(plain, lines)) if lines else None)
@@ -60,7 +61,7 @@ class AttemptPane(Pane):
             heading.show(None, "No attempt has started yet.")
             return
         ticks, folder = self.feed.ticks_to_plot(attempt), self.feed.followed.folder(attempt)
-        heading.border_title = plain(f"Attempt {attempt.id}: {attempt.task}")
+        heading.border_title = self.feed.shortened(plain(f"Attempt {attempt.id}: {attempt.task}"))
         slot = attempt.started.slot
         following = f"f follows slot {slot}" if self.wanted.attempt else f"following slot {slot}"
         heading.border_subtitle = f"{following} · z zooms the map{' · r replays it' if self.feed.replay else ''}"

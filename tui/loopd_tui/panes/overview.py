@@ -45,7 +45,7 @@ class OverviewPane(Pane):
                     yield RouteMap(classes="panel")
 
     def show(self, run: RunNow) -> None:
-        self._slots.show({slot.slot: slot_cells(slot) for slot in run.slots})
+        self._slots.show({slot.slot: list(map(self.feed.shortened, slot_cells(slot))) for slot in run.slots})
         self._slots.border_subtitle = "enter follows the slot"
         self._slots.display = running = run.status == "running"
         if running and self.screen.focused is None:
@@ -53,7 +53,8 @@ class OverviewPane(Pane):
         self.query_one("#gpus", Panel).show(gpu_lines(run.hosts))
         idle = "Nobody is waiting." if running else ""
         self.query_one("#waits", Panel).show(waits_table(run.waits) if run.waits else None, idle)
-        self.query_one("#scores", Panel).show(scores(run))
+        agents = {self.feed.shortened(Text(name)).plain: standing for name, standing in run.agents.items()}
+        self.query_one("#scores", Panel).show(scores(run.model_copy(update={"agents": agents})))
         self.query_one("#figures").set_class(run.racing, "race")
         self.query_one("#alerts", Panel).show(self._alerts(run))
         self.query_one("#patterns", Panel).show(pattern_lines(run))
@@ -87,4 +88,6 @@ class OverviewPane(Pane):
 
     def _latest_events(self) -> Text:
         lines = filter(None, (event_line(event, self.feed.state) for event in reversed(self.feed.events())))
-        return Text("\n", no_wrap=True, overflow="ellipsis").join(islice(lines, self.size.height))
+        return Text("\n", no_wrap=True, overflow="ellipsis").join(
+            map(self.feed.shortened, islice(lines, self.size.height))
+        )

@@ -37,7 +37,8 @@ class TasksPane(FilteredPane):
         if wanted != self._drawn:
             self._drawn = wanted
             rows = self.filter.kept(dict(self._all_rows()))
-            self._rows.show(rows)
+            agents = {name: self.feed.shortened(plain(name)) for name in self.feed.state.header.agents}
+            self._rows.show({key: [agents[key[0].agent], *cells[1:]] for key, cells in rows.items()})
             self._rows.border_subtitle = f"{len(rows)} shown · enter opens the attempt"
 
     def subject(self) -> Subject:

@@ -11,7 +11,8 @@ from textual.app import ComposeResult
 from textual.containers import VerticalScroll
 
 from loopd.journal.events import Event, RunStarted
-from loopd.journal.state import RunState
+from loopd.journal.state import Attempt, RunState
+from loopd.results.failures.current import was_cut_off
 from loopd.results.live import RunNow
 from loopd.results.timeline import Timeline, build_timeline
 from loopd.views.terminal.lanes import lanes_chart
@@ -56,7 +57,10 @@ class TimelinePane(FilteredPane):
         while self._drawing:
             began, self._drawn = time.monotonic(), (asked := self._asked())
             now = feed.time if feed.live else None
-            contents = await asyncio.to_thread(_contents, feed.state.first_line, feed.events(), now, *asked[:2])
+            cut_off = {one.id: one for one in feed.state.attempts.values() if one.ended and was_cut_off(one)}
+            contents = await asyncio.to_thread(
+                _contents, feed.state.first_line, feed.events(), cut_off, now, *asked[:2]
+            )
             for panel in self.query(Panel):
                 panel.show(contents.get(panel.id or ""))
             self._due = began + (time.monotonic() - began) / PAINT_SHARE
@@ -69,12 +73,13 @@ def _subject(wanted: str) -> Subject:
 
 
 def _contents(
-    header: RunStarted, events: list[Event], now: float | None, wanted: str, width: int
+    header: RunStarted, events: list[Event], cut_off: dict[int, Attempt], now: float | None, wanted: str, width: int
 ) -> dict[str, RenderableType]:
     """The contents of each panel, by its id. This runs in a thread, so it folds its own copy of the run's state."""
     state, attempt = RunState(header).fold(events), _subject(wanted).attempt
     if now is None:
         state.interrupt_open_attempts()
+    state.attempts |= cut_off  # Their traces have been read.
     if attempt is not None and attempt not in state.attempts:
         return {"lanes": Text(f"There is no attempt {attempt}.", "dim")}
     timeline = _narrowed(build_timeline(state, events, now), wanted)
