@@ -24,11 +24,17 @@ COMMANDS = {
 CORRECTED = {
     "$.agents.follower.intervals.driving_score_over_routes": None,  # it had no width, and stood on two routes
     "$.agents.follower.intervals.success_rate_over_routes": None,  # it stood on two routes
+    "$.agents.slow.estimate": None,  # a finished run has a score
 }
+GONE, ADDED = "the estimate takes 1 task set aside as 0", ": skipped by the user: a wrong map"
 
 
 def differences(released, now, place="$"):
     released = CORRECTED.get(place, released)
+    if place.endswith(".remarks"):
+        released = [remark for remark in released if remark != GONE]
+    if place.endswith(".detail"):
+        now = now.replace(ADDED, "")
     if place == "$.ledger":  # It may gain rows.
         released, now = ({row["item"]: row for row in rows} for rows in (released, now))
     if isinstance(released, dict) and isinstance(now, dict):

@@ -16,7 +16,7 @@ from loopd.cli._shared import say
 from loopd.daemon.daemon import run_daemon
 from loopd.daemon.opening.open_run import OpenRun
 from loopd.errors import InputError
-from loopd.results.sources.runs import standings
+from loopd.results.sources.runs import sets_of_state
 from loopd.results.stamps import counted_stamps
 from loopd.views.terminal.failures import what_figures_mean, where_points_went
 from loopd.views.terminal.progress import follow
@@ -73,9 +73,9 @@ def _display(run: OpenRun, to_display: int, from_daemon: int) -> NoReturn:
 def _sum_up(run: OpenRun) -> None:
     state = run.state
     say()
-    for name, agent in standings(state).items():
-        say(f"{name}: {standing_sentence(agent)}")
-        if name not in state.agents_stopped and (lost := where_points_went(state, name)):
+    for results in sets_of_state(state, run.log):
+        say(f"{results.name}: {standing_sentence(results.standing)}")
+        if lost := where_points_went(results):
             say(f"  Points lost: {lost}")
     say(what_figures_mean(state))
     if state.agents_stopped:

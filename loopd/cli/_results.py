@@ -23,6 +23,7 @@ RouteFile = Annotated[
         help="The routes that the results files should cover: a file, a folder or a quoted glob. It may be repeated.",
     ),
 ]
+AsSeeds = Annotated[bool, typer.Option("--seeds", help="Take folders or files that repeat the same routes as seeds.")]
 
 
 class Format(StrEnum):
@@ -35,7 +36,8 @@ class Format(StrEnum):
 
 
 def renderer(form: Format) -> "Callable[[Table], str]":
-    from loopd.views.tables import as_csv, as_latex, as_markdown, as_text
+    from loopd.views.tables import as_csv, as_markdown, as_text
+    from loopd.views.tables.latex import as_latex
 
     return {Format.TEXT: as_text, Format.MARKDOWN: as_markdown, Format.LATEX: as_latex, Format.CSV: as_csv}[form]
 

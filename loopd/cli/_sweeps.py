@@ -38,6 +38,9 @@ class RaceOptions:
             warnings.append(Problem("The race has only one agent, until --extend adds another.", warning=True))
         if self.against and (remarks := self.against.remarks):
             warnings.append(Problem(f"The baseline {self.against.full_name}: {'; '.join(remarks)}.", warning=True))
+        if isinstance(event, RaceStarted) and event.baseline and (apart := event.baseline.differences):
+            text = f"This run is not aligned with the baseline {event.baseline.name}: {'; '.join(apart)}."
+            warnings.append(Problem(text, warning=True))
         return replace(run, race=event, warnings=warnings)
 
     def changes(self, race: RaceStarted | None) -> bool:

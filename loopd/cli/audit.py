@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from loopd.cli._results import RouteFile, say_json
+from loopd.cli._results import AsSeeds, RouteFile, say_json
 from loopd.cli._shared import DEFAULT_LOGS, AsJson, Logs, say
 from loopd.errors import InputError
 from loopd.text import count
@@ -19,6 +19,7 @@ def audit(
         list[str], typer.Argument(metavar="PATH", help="Results files, folders of them, runs, or a bundle.")
     ],
     routes: RouteFile = None,
+    as_seeds: AsSeeds = False,
     wall_game: Annotated[
         tuple[float, float] | None,
         typer.Option(metavar="LOW HIGH", help="The agent's range of wall ÷ game time. Default: from the median."),
@@ -33,7 +34,7 @@ def audit(
     if wall_game and not 0 <= wall_game[0] <= wall_game[1]:
         raise InputError("--wall-game takes the low end and then the high end, such as --wall-game 5 30.")
     if not any(map(_is_zip, paths)):
-        audited = audit_sets(load_sets(paths, logs, routes), wall_game)
+        audited = audit_sets(load_sets(paths, logs, routes, as_seeds=as_seeds, ask=False), wall_game)
     elif len(paths) > 1 or routes:
         raise InputError("A bundle is audited by itself, and knows its own routes. Give one zip, and no --routes.")
     else:
@@ -55,8 +56,14 @@ def _is_zip(path: str) -> bool:
 
 def _show(audited: "Audit") -> None:
     say(f"{count(audited.records, 'record')}, {audited.counted} counted, of {count(audited.planned, 'planned task')}")
-    if (score := audited.driving_score) is not None:
-        say(f"Driving score {score:.2f}, success rate {audited.success_rate:.2f}%, over the planned tasks")
+    for name, agent in audited.agents.items():
+        if len(audited.agents) > 1 or agent.under_way or agent.stopped:
+            say(f"{name}: {agent.counted} of {agent.planned} counted, {agent}")
+        else:
+            figures = f"Driving score {agent.driving_score:.2f}, success rate {agent.success_rate:.2f}%"
+            say(", ".join([figures, "over the planned tasks", *agent.caveats]))
+        if rest := audited.rest.get(name):
+            say(f"The other routes: {rest.counted} of {rest.planned} counted, {rest}")
     if audited.bundle:
         _show_bundle(audited.bundle)
     for label, lines in (("Rules that fit", audited.rules), ("Stamp", audited.stamps), ("Note", audited.notes)):
@@ -72,9 +79,6 @@ def _show(audited: "Audit") -> None:
 
 
 def _show_bundle(bundle: "BundleFacts") -> None:
-    for agent, score in bundle.scores.items():
-        if score is not None:
-            say(f"{agent}: driving score {score:.2f}, and {bundle.floors[agent]:.2f} if no rerun had raised a score")
     traces = f"{count(bundle.traces, 'trace')} ({count(bundle.ticks, 'tick')})"
     say(f"Checked the digests of {count(bundle.files, 'file')}, and judged {traces} again")
     if bundle.drivers:

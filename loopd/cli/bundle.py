@@ -22,7 +22,6 @@ def bundle(
     from loopd.journal.reader import find_log
     from loopd.results.bundle.anonymous import CANNOT_REMOVE
     from loopd.results.bundle.make import make_bundle
-    from loopd.results.standing import Partial
     from loopd.views.bundle import bundle_pages
 
     made = make_bundle(find_log(run, logs), to, bundle_pages, anonymous=anonymous, clips=clips, code=code)
@@ -35,4 +34,4 @@ def bundle(
     if anonymous:
         say(f"User names, hosts and paths are removed. {CANNOT_REMOVE} Read run.log before you send it.")
     say(f"See what a reviewer will: loopd audit {shlex.quote(str(to))}")
-    raise typer.Exit(1 if any(isinstance(results.standing, Partial) for results in made.sets) else 0)
+    raise typer.Exit(1 if any(results.missing and not results.stopped for results in made.sets) else 0)

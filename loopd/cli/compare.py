@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from loopd.cli._results import Format, RouteFile, renderer, say_json
+from loopd.cli._results import AsSeeds, Format, RouteFile, renderer, say_json
 from loopd.cli._shared import DEFAULT_LOGS, AsJson, Logs, say
 
 
@@ -20,6 +20,7 @@ def compare(
     as_json: AsJson = False,
     form: Annotated[Form, typer.Option("--format", help="What to print.")] = Form.TEXT,
     routes: RouteFile = None,
+    as_seeds: AsSeeds = False,
     logs: Logs = DEFAULT_LOGS,
 ) -> None:
     """Compare two sets of results route by route, and list what was not aligned. Exits 1 if a task has no partner."""
@@ -28,7 +29,7 @@ def compare(
     from loopd.views.site.addresses import where_to_watch
     from loopd.views.tables.comparison import comparison_tables
 
-    sides = load_each([a, b], logs, routes)
+    sides = load_each([a, b], logs, routes, as_seeds=as_seeds)
     comparison = compare_sets(*sides)
     if as_json or form is Form.JSON:
         say_json(comparison)

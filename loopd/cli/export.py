@@ -20,7 +20,6 @@ def export(
     from loopd.journal.reader import find_log
     from loopd.results.export import export as export_sets
     from loopd.results.sources.runs import sets_of_run
-    from loopd.results.standing import Partial
 
     sets = sets_of_run(find_log(run, logs), Depth.FIGURES)
     for file in export_sets(sets, to):
@@ -28,4 +27,4 @@ def export(
     for results in sets:
         for remark in (*results.remarks, *results.notes):
             say(f"{results.name}: {remark}")
-    raise typer.Exit(1 if any(isinstance(results.standing, Partial) for results in sets) else 0)
+    raise typer.Exit(1 if any(results.missing and not results.stopped for results in sets) else 0)

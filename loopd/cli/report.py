@@ -6,17 +6,20 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from loopd.cli._results import Format, RouteFile, renderer, say_json
+from loopd.cli._results import AsSeeds, Format, RouteFile, renderer, say_json
 from loopd.cli._shared import DEFAULT_LOGS, AsJson, Logs, say
 from loopd.errors import InputError, unknown
 
 if TYPE_CHECKING:
     from loopd.results.report import Report
+    from loopd.results.sources.result_set import ResultSet
     from loopd.views.tables import Table
 
 _FEW_ROUTES = 30
 _WIDE = ("Infractions", "Weather", "Folder")
-_TABLES = "Just one table: scores, seeds, infractions, benchmark, abilities, trust, time, problems, routes or notes."
+_TABLES = (
+    "Just one table: scores, seeds, rest, infractions, benchmark, abilities, trust, time, problems, routes or notes."
+)
 _COLUMNS = (
     "Just these columns, such as driving_score,success. Without --table or --by, they may be any agent's figures."
 )
@@ -36,10 +39,14 @@ def report(
     table: Annotated[str | None, typer.Option(metavar="NAME", help=_TABLES)] = None,
     by: Annotated[By | None, typer.Option(help="Just the scores of each scenario type, town or weather.")] = None,
     agents: Annotated[
-        list[str] | None, typer.Option("--agent", metavar="NAME", help="Just this agent. It may be repeated.")
+        list[str] | None,
+        typer.Option(
+            "--agent", metavar="NAME", help="Just this agent. NAME=LABEL also renames it. It may be repeated."
+        ),
     ] = None,
     columns: Annotated[str | None, typer.Option(metavar="A,B", help=_COLUMNS)] = None,
     routes: RouteFile = None,
+    as_seeds: AsSeeds = False,
     maps: Annotated[Path | None, typer.Option(metavar="FOLDER", help=_MAPS)] = None,
     each: Annotated[bool, typer.Option("--each", help="Take each path as an agent, not as a shard of one.")] = False,
     logs: Logs = DEFAULT_LOGS,
@@ -53,12 +60,12 @@ def report(
         raise InputError(f"The {form} report always holds everything. Leave out {'--table' if table else '--columns'}.")
     if by and table:
         raise InputError("--by makes a table of its own. Leave out --table.")
-    sets = load_sets(sources, logs, routes, each=each)
+    sets = load_sets(sources, logs, routes, each=each, as_seeds=as_seeds)
     if maps:
         from loopd.cli._maps import with_junctions
 
         sets = with_junctions(sets, maps, routes)
-    built = build_report(sets).of_agents(agents) if agents else build_report(sets)
+    built = build_report(_chosen(sets, agents) if agents else sets)
     if form is Format.JSON:
         say_json(built)
     elif form is Format.HTML:
@@ -73,18 +80,38 @@ def report(
     raise typer.Exit(1 if built.partial else 0)
 
 
+def _chosen(sets: "list[ResultSet]", agents: list[str]) -> "list[ResultSet]":
+    by_name = {results.name: results for results in sets}
+    chosen: dict[str, str] = {}
+    for given in agents:
+        name = max((name for name in by_name if f"{given}=".startswith(f"{name}=")), key=len, default=None)
+        if name is None:
+            raise unknown("agent", given.partition("=")[0], by_name)
+        label = given[len(name) + 1 :].strip() or name
+        if chosen.setdefault(label, name) != name:
+            raise InputError(f"--agent calls two agents {label!r}. Give each its own label.")
+    return [replace(by_name[name], name=label) for label, name in chosen.items()]
+
+
 def _say_one_table(built: "Report", form: Format, name: str | None, by: By | None, columns: str | None) -> None:
-    from loopd.views.tables import with_columns
-    from loopd.views.tables.report import every_figure, grouped_table, report_tables
+    from loopd.views.tables import column_name, with_columns
+    from loopd.views.tables.report import every_figure, for_a_paper, grouped_table, report_tables
 
     if by:
         table = grouped_table(built, by.value)
     else:
         table = every_figure(built) if columns and not name else _named(report_tables(built), name or "scores")
+    if form is Format.LATEX and not (name or by or columns):
+        table = for_a_paper(table)
     if not table.rows:
         say(f"The table {name or by} has no rows for these results.", file=sys.stderr)
     elif columns:
-        say(renderer(form)(with_columns(table, [column for column in columns.split(",") if column.strip()])))
+        names = [column for column in columns.split(",") if column.strip()]
+        needs_maps = {"mean_ability", "traffic_signs"}.intersection(map(column_name, names))
+        agents = built.agents.values()
+        if needs_maps and all(agent.needs_maps for agent in agents):
+            raise InputError(f"--columns {min(needs_maps)}: {next(iter(agents)).needs_maps}")
+        say(renderer(form)(with_columns(table, names)))
     else:
         say(renderer(form)(table))
 

@@ -40,7 +40,7 @@ async def notify(plan: Plan, log: Path, state: RunState, reason: str, detail: st
     """Run the command, if there is one. Raises if it fails."""
     if not (words := plan.config.recovery.notify):
         return
-    notice = _notice(log, state, reason, printable(detail)[:MOST_CHARACTERS])
+    notice = notice_of(log, state, reason, printable(detail)[:MOST_CHARACTERS])
     summary = notice.summary.removesuffix(notice.detail) + inert(notice.detail)
     try:
         done = await asyncio.to_thread(
@@ -62,7 +62,7 @@ def inert(text: str) -> str:
     return " ".join(_OPTION_DASHES.sub("", _ACTIVE.sub(" ", text)).split())
 
 
-def _notice(log: Path, state: RunState, reason: str, detail: str) -> Notice:
+def notice_of(log: Path, state: RunState, reason: str, detail: str) -> Notice:
     agents = standings(state)
     planned, counted = len(state.tasks), sum(agent.counted for agent in agents.values())
     crashes = sum(agent.crashes for agent in agents.values())

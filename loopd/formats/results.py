@@ -172,6 +172,9 @@ class ResultsFile(BaseModel, frozen=True):
     )
     stated_rates: Any = Field(None, validation_alias=_in_checkpoint("global_record", "infractions"))
     values: list[float] = []
+    loopd: dict[str, Any] = {}
+    loopd_plan: dict[str, Any] = {}
+    """These two are what `loopd export` adds."""
 
     # A merged file has these in place of the above.
     stated_driving_score: Number | None = Field(None, validation_alias="driving score")

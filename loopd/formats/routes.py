@@ -78,6 +78,12 @@ class Route(BaseModel, frozen=True):
         """Metres along the straight lines between the keypoints."""
         return sum(math.dist(start, end) for start, end in pairwise(self.keypoints))
 
+    @property
+    def path(self) -> str:
+        """A digest that routes share if only their scenarios and weather differ."""
+        points = " ".join(f"{x:z.1f},{y:z.1f}" for x, y, _ in self.keypoints)
+        return hashlib.sha256(f"{self.town.removesuffix('_Opt')} {points}".encode()).hexdigest()[:12]
+
 
 def read_routes(path: Path) -> list[Route]:
     """The routes of a file, in its order."""

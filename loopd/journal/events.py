@@ -63,6 +63,10 @@ class RunStarted(BaseEvent):
     fingerprint: Named[Fingerprint]
     """What must be the same for the run to resume."""
 
+    @property
+    def runs_scenarios(self) -> bool:
+        return bool(self.config.get("runner", {}).get("kind") != "native")
+
 
 class DaemonStarted(BaseEvent):
     """Each `start`. Attempts, waits and processes that an earlier daemon left open are over."""
@@ -108,6 +112,8 @@ class RaceBaseline(Frozen):
     name: Named[str]
     scores: dict[int, dict[str, float | None]]
     """By seed and route. None if the baseline has no drive of a task that it planned."""
+    differences: list[str] = []
+    """In what its set-up is not this run's."""
 
 
 class RaceStarted(BaseEvent):

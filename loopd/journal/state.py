@@ -189,6 +189,15 @@ class RunState:
             return SparedByRace(decision)
         return self.set_aside.get(task) or Waiting()
 
+    def is_final(self, task: Task) -> bool:
+        """Whether its part of the score is known. One that was set aside is 0 only once the run has finished."""
+        match self.status(task):
+            case SetAside():
+                return self.stopped is not None and self.stopped.reason == "finished"
+            case Counted() | SkippedByUser():
+                return True
+        return False
+
     def missing(self) -> list[Task]:
         return [task for task in self.tasks if task[1:] not in self.scores[task.agent]]
 

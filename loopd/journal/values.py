@@ -4,6 +4,8 @@ from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict
 
+from loopd.formats.benchmarks import same_town
+from loopd.formats.results import Record
 from loopd.formats.routes import Route, weather_name
 from loopd.text import Named, Private, Word
 
@@ -39,6 +41,8 @@ class PlannedRoute(Frozen):
     """Where each of them begins. The first release wrote none."""
     weather: str | None = None
     """A name for the weather at its start, such as "night, rain". The first release wrote none."""
+    path: Word = ""
+    """A digest of its town and keypoints. The first two releases wrote none."""
 
     @classmethod
     def of(cls, route: Route) -> "PlannedRoute":
@@ -49,7 +53,14 @@ class PlannedRoute(Frozen):
             scenarios=[scenario.type for scenario in route.scenarios],
             triggers=[scenario.trigger for scenario in route.scenarios],
             weather=weather_name(route),
+            path=route.path,
         )
+
+    def could_be_that_of(self, record: Record) -> bool:
+        """A road is never much shorter than the line through its keypoints, and seldom twice as long."""
+        metres = record.meta.route_length
+        has_its_length = not metres or 0.9 * self.length - 5 <= metres <= 3 * self.length + 300
+        return has_its_length and same_town(record.town_name or self.town, self.town)
 
 
 class PortBlock(Frozen):

@@ -11,7 +11,12 @@ Place = str | os.PathLike[str]
 
 
 def load(
-    source: Place, *more: Place, logs: Place = "logs", routes: Place | None = None, each: bool = False
+    source: Place,
+    *more: Place,
+    logs: Place = "logs",
+    routes: Place | None = None,
+    each: bool = False,
+    seeds: bool = False,
 ) -> "Report":
     """What `loopd report` says of these runs, results files or folders. The keywords are that command's options.
 
@@ -22,4 +27,6 @@ def load(
     from loopd.results.sources import load_sets
 
     sources = [os.fspath(place) for place in (source, *more)]
-    return build_report(load_sets(sources, Path(logs), None if routes is None else Path(routes), each=each))
+    return build_report(
+        load_sets(sources, Path(logs), None if routes is None else Path(routes), each=each, as_seeds=seeds)
+    )

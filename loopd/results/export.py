@@ -13,6 +13,7 @@ from loopd.errors import InputError
 from loopd.formats.results import HEADLINE, Provenance, Record
 from loopd.formats.rules import Rules, load_rules
 from loopd.results.report.infractions import infractions
+from loopd.results.sources.exported import ExportedPlan
 from loopd.results.sources.result_set import METRICS, Key, Result, ResultSet
 
 RESULTS = "results.json"  # Bench2Drive's merge tool skips any file whose name ends in merged.json
@@ -83,6 +84,7 @@ def _write(folder: Path, results: ResultSet, seed: int) -> Exported:
     document = _checkpoint(records, len(results.routes), load_rules(results.run.header.rules))
     of_seed = results.of_seed(seed).standing
     document["loopd"] = {"reruns": of_seed.reruns, "driving_score_floor": of_seed.driving_score_floor}
+    document["loopd_plan"] = ExportedPlan.of(results, seed).model_dump(mode="json")
     (folder / RESULTS).write_text(json.dumps(document, indent=4))
     _write_per_route(folder / PER_ROUTE, records, load_rules(results.run.header.rules))
     return Exported(folder / RESULTS, len(records), len(results.routes), metrics)

@@ -3,7 +3,7 @@
 import math
 import statistics
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
 FEWEST_ROUTES = 10
@@ -29,6 +29,15 @@ def mean_interval(values: Sequence[float], least: float, most: float) -> Interva
     if len(values) < FEWEST_ROUTES:
         return None
     return t_interval(values, least, most, outlier=least if 2 * statistics.fmean(values) > least + most else most)
+
+
+def one_for_each_drive(by_route: Mapping[str, float], paths: Mapping[str, str]) -> list[float]:
+    """Routes that share a path are one sample. The values keep their mean, and give its cluster-robust spread."""
+    if not paths:
+        return list(by_route.values())
+    mean = statistics.fmean(by_route.values())
+    drives = grouped(((route in paths, paths.get(route, route)), value - mean) for route, value in by_route.items())
+    return [mean + sum(offsets) * len(drives) / len(by_route) for offsets in drives.values()]
 
 
 def t_interval(values: Sequence[float], least: float, most: float, outlier: float | None = None) -> Interval | None:

@@ -38,26 +38,34 @@ class _Standing(Totals):
     """The counted results that the agent's own fault ended."""
     estimate: ScoreEstimate | None
     stopped: str | None
+    under_way: bool
+    """Some task may yet get a result. The figures are then only the least that the agent can get."""
 
     @property
     def totals(self) -> Totals:
         return Totals(self.planned, self.counted, self.driving_score, self.success_rate, self.completion)
 
     @property
-    def caveats(self) -> str:
-        least = "" if self.driving_score_floor is None else f", score floor {self.driving_score_floor:.2f}"
-        crashes = f", {count(self.crashes, 'route')} ended by a crash of the agent" if self.crashes else ""
-        return f"{count(self.reruns or 0, 'rerun')}{least}{crashes}"
+    def caveats(self) -> list[str]:
+        said = [count(self.reruns, "rerun")] if self.reruns else []
+        score, floor = self.driving_score, self.driving_score_floor
+        if not self.under_way and score is not None and floor is not None and is_raised(score, floor):
+            said.append(f"score floor {floor:.2f}")
+        return said + ([f"{count(self.crashes, 'route')} ended by a crash of the agent"] if self.crashes else [])
 
     def __str__(self) -> str:
         if self.stopped:
-            return self.stopped
-        return f"driving score {self.driving_score:.2f}, success rate {self.success_rate:.1f}%, {self.caveats}"
+            said = f"{self.stopped}; {self.estimate}" if self.estimate else self.stopped
+        elif self.under_way:
+            said = f"{self.estimate}; no score yet" if self.estimate else "no score yet"
+        else:
+            said = f"driving score {self.driving_score:.2f}, success rate {self.success_rate:.1f}%"
+        return ", ".join([said, *self.caveats])
 
 
 @dataclass(frozen=True, slots=True)
 class Scored(_Standing):
-    """Every task has a result."""
+    """Nothing is left to drive. A task that was skipped or given up counts 0."""
 
     driving_score: float
     success_rate: float
@@ -66,7 +74,7 @@ class Scored(_Standing):
 
 @dataclass(frozen=True, slots=True)
 class Partial(_Standing):
-    """Some task has no result, so the figures are the least that the agent can get."""
+    """It is under way, so views show its estimate and no score."""
 
     driving_score: float
     success_rate: float
@@ -91,6 +99,7 @@ def standing_of(
     estimate: ScoreEstimate | None = None,
     stopped: str | None = None,
     *,
+    under_way: bool = False,
     of_a_run: bool = True,
 ) -> Standing:
     """From the results that count. One without a record counts 0."""
@@ -98,9 +107,10 @@ def standing_of(
     reruns = sum(bool(result.rerun) for result in results) if knows_reruns else None
     crashes = sum(result.crashed for result in results)
     if stopped:
-        return StoppedByRace(planned, len(results), None, None, None, reruns, None, crashes, estimate, stopped)
+        counts = planned, len(results)
+        return StoppedByRace(*counts, None, None, None, reruns, None, crashes, estimate, stopped, under_way)
     records, tasks = [result.record for result in results if result.record], planned or 1
-    return (Partial if len(results) < planned else Scored)(
+    return (Partial if under_way else Scored)(
         planned=planned,
         counted=len(results),
         driving_score=sum(record.scores.score_composed for record in records) / tasks,
@@ -111,7 +121,13 @@ def standing_of(
         crashes=crashes,
         estimate=estimate,
         stopped=None,
+        under_way=under_way,
     )
+
+
+def is_raised(score: float, floor: float) -> bool:
+    """Whether they differ as they are printed."""
+    return score - floor >= 0.005
 
 
 def over_counted(totals: Totals) -> Totals:

@@ -22,14 +22,17 @@ _FIRST_LOOK = 5  # fewer scores rule out next to nothing
 _HALVINGS = 12
 
 
-def interval(seen: Sequence[float | None], places: int, tasks: int, width: int | None) -> tuple[float, float]:
+def interval(
+    seen: Sequence[float | None], places: int, tasks: int, width: int | None, most: Sequence[float | None] = ()
+) -> tuple[float, float]:
     """`seen` has a score from 0 to 100 for each of the first places of the order, or None if that place is empty.
 
     The whole order has `places` places, which hold `tasks` tasks. `width` is that of a round, or None if several
-    seeds are driven: a route's other seeds are then still unknown when a round ends.
+    seeds are driven: a route's other seeds are then still unknown when a round ends. If some scores are not known,
+    `seen` has the least that each can be, and `most` the most.
     """
-    scores = np.clip(np.array(seen, dtype=float) / 100, 0, 1)
-    low, high = _lower_bound(scores, places, tasks, width), 1 - _lower_bound(1 - scores, places, tasks, width)
+    worst, best = (np.clip(np.array(scores, dtype=float) / 100, 0, 1) for scores in (seen, most or seen))
+    low, high = _lower_bound(worst, places, tasks, width), 1 - _lower_bound(1 - best, places, tasks, width)
     return 100 * min(low, high), 100 * max(low, high)
 
 

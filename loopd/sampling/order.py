@@ -2,8 +2,8 @@
 
 import hashlib
 import math
-from collections import defaultdict
-from collections.abc import Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from loopd.journal.values import PlannedRoute
@@ -50,3 +50,10 @@ def rounds(routes: Mapping[str, str], seed: int) -> Rounds:
             groups[name, start] = [group[n] for n in sorted(range(count), key=lambda n: lot(name, start + n))]
     places = (groups[group][n] for n in range(count) for group in sorted(groups, key=lambda group: lot(n, *group)))
     return Rounds(tuple(places), len(groups))
+
+
+def shared_paths(routes: Iterable[PlannedRoute]) -> dict[str, str]:
+    """For routes whose scenarios are not run: the path of each that is then the same drive as another."""
+    paths = {route.id: route.path for route in routes if route.scenarios and route.path}
+    times = Counter(paths.values())
+    return {route: path for route, path in paths.items() if times[path] > 1}

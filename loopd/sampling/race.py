@@ -1,7 +1,7 @@
 """Which agents a race stops. It is a pure function of the fold, so a resumed run decides as the first daemon did."""
 
 from collections import Counter
-from itertools import repeat
+from itertools import compress, repeat
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ from loopd.journal.events import AgentStopped, RaceBaseline, RaceStarted
 from loopd.journal.state import RunState
 from loopd.sampling.interval import Floats
 from loopd.sampling.paired import LOST, PENDING, error_share, leads, settled_after
-from loopd.sampling.sequence import Step, steps
+from loopd.sampling.sequence import Step, once_for_each_drive, same_drives, steps
 
 
 class Claim(NamedTuple):
@@ -44,6 +44,7 @@ def decisions(state: RunState) -> list[AgentStopped]:
         return []
     order = steps(state)
     waiting = _waiting(state, len(order))
+    order = list(compress(order, once_for_each_drive(order, same_drives(state.header))))
     order = order[: _horizon(state, order)]
     scores = _scores(state, order)
     open_claims = [claim for claim in claims(race, agents) if claim.agent in waiting]

@@ -1,9 +1,11 @@
 """A run's order of routes and seeds, which is the same for every agent."""
 
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 
+from loopd.journal.events import RunStarted
 from loopd.journal.state import RunState
-from loopd.sampling.order import Rounds, kind, rounds
+from loopd.sampling.order import Rounds, kind, rounds, shared_paths
 
 Step = tuple[str, int]
 """A route and a seed."""
@@ -29,6 +31,17 @@ def steps(state: RunState) -> list[Step]:
     fair = [(route, seed) for seed in state.header.seeds for route in routes]
     kept = state.extensions[-1].raced if state.race and state.extensions else []
     return list(dict.fromkeys([*kept, *fair]))
+
+
+def same_drives(header: RunStarted) -> dict[str, str]:
+    """The path of each route that is the same drive as another."""
+    return {} if header.runs_scenarios else shared_paths(header.routes)
+
+
+def once_for_each_drive(order: Iterable[Step], paths: Mapping[str, str]) -> list[bool]:
+    """For each step, whether it is the first with its path and seed."""
+    first: dict[tuple[bool, str, int], str] = {}
+    return [first.setdefault((route in paths, paths.get(route, route), seed), route) == route for route, seed in order]
 
 
 def begun(state: RunState) -> list[Step]:

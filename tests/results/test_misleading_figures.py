@@ -68,6 +68,7 @@ def test_a_side_that_lost_routes_to_crashes_is_not_named_the_winner(tmp_path):
     for route in range(9):
         run.attempt(str(route), record(route, 80), agent="a")
         run.attempt(str(route), record(route), agent="b", outcome="scored" if route < 6 else "infra_fault")
+    run.finish()
     result = compare(load_each(["run1:a"], tmp_path)[0], load_each(["run1:b"], tmp_path)[0])
     assert 0 < result.driving_score.interval.low < 20 < result.driving_score.interval.high
     assert result.winner is None

@@ -11,7 +11,8 @@ from loopd.errors import InputError
 from loopd.results import load
 from loopd.results.compare import compare
 from loopd.results.sources import load_each
-from loopd.views.tables import as_csv, as_latex, with_columns
+from loopd.views.tables import as_csv, with_columns
+from loopd.views.tables.latex import as_latex
 from loopd.views.tables.report import every_figure, grouped_table, report_tables
 from tests.support import ROOT, loopd
 from tests.support.benchmarks import SETS, known_record, known_run
@@ -43,8 +44,8 @@ def test_a_route_row_has_its_scenario_weather_infractions_penalty_and_folder(log
 
 
 def test_scores_by_scenario_town_and_weather(log):
-    report = load(log).of_agents(["b"])
-    rows = with_columns(grouped_table(report, "scenario"), ["Driving score"]).rows
+    report = load(log)
+    rows = with_columns(grouped_table(report, "scenario"), ["Driving score"]).rows[2:]
     assert [tuple(row.values()) for row in rows] == [("b", "Accident", 80), ("b", "ParkingCutIn", 100)]
     for groups in report.agents["b"].by.values():
         assert len(groups) > 1
@@ -64,8 +65,8 @@ def test_the_csv_keeps_a_figure_and_its_deviation_apart(log):
 
 
 def test_an_unknown_agent_or_column_gets_the_choices(log):
-    with pytest.raises(InputError, match=r"no agent 'c'.*Choose from a, b"):
-        load(log).of_agents(["c"])
+    refused = loopd("report", log, "--agent", "c=Ours")
+    assert (refused.returncode, "Choose from a, b" in refused.stderr) == (2, True)
     with pytest.raises(InputError, match=r"no column 'sucess'. Did you mean .?success"):
         with_columns(every_figure(load(log)), ["sucess"])
 

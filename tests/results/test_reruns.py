@@ -10,7 +10,8 @@ from loopd.results.export import export
 from loopd.results.report import build_report
 from loopd.results.sources import load_each
 from loopd.results.sources.runs import sets_of_run
-from loopd.views.tables import as_csv, as_latex, as_markdown
+from loopd.views.tables import as_csv, as_markdown
+from loopd.views.tables.latex import as_latex
 from loopd.views.tables.report import report_tables
 from tests.support import ROOT, loopd
 from tests.support.results import HIT, RunLog, note, record, write_checkpoint

@@ -7,12 +7,13 @@ from loopd.sampling.estimate import estimate_of
 from loopd.sampling.interval import interval
 from loopd.sampling.order import rounds
 from loopd.sampling.sequence import steps
-from tests.support.races import drive, extend, fresh
+from tests.support.races import drive, extend, fail, fresh
 
 
 def test_only_the_unbroken_prefix_enters_and_a_task_set_aside_is_a_zero():
     state = fresh()
     order = steps(state)
+    fail(state, Task("a", *order[3]))
     drive(state, "a", order[4:30], 100)
     assert estimate_of(state, "a") is None
 
@@ -23,7 +24,7 @@ def test_only_the_unbroken_prefix_enters_and_a_task_set_aside_is_a_zero():
     state.apply(ev.TaskSetAside(task=Task("a", *order[3]), reason=""))
     estimate = estimate_of(state, "a")
     assert (estimate.driving_score, estimate.routes, estimate.set_aside) == (pytest.approx(2720 / 30), 30, 1)
-    assert 45 < estimate.low < estimate.driving_score < estimate.high < 96
+    assert 45 < estimate.low < estimate.driving_score < estimate.high < 98
 
 
 def test_there_is_no_estimate_of_a_finished_agent_or_of_a_run_driven_longest_first():

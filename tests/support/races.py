@@ -22,6 +22,12 @@ def drive(state, agent, steps, score):
         state.apply(ev.AttemptEnded(outcome="scored", cause="test", record=record(route, score), **here))
 
 
+def fail(state, task):
+    here = {"attempt": len(state.attempts) + 1, "slot": 0}
+    state.apply(ev.AttemptStarted(task=task, number=1, folder="", **here))
+    state.apply(ev.AttemptEnded(outcome="infra_fault", cause="test", **here))
+
+
 def extend(state, agents=(), routes=(), seeds=(), raced=()):
     rest = {"set_size": 0, "fingerprint": {}, "config_path": "", "config": {}, "raced": raced}
     state.apply(ev.PlanExtended(agents=list(agents), routes=planned(routes), seeds=seeds, **rest))

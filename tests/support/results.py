@@ -6,6 +6,7 @@ from itertools import count
 from loopd.formats.rules import load_rules
 from loopd.formats.scores import make_record
 from loopd.journal import events as ev
+from loopd.journal.reader import read_run
 from loopd.journal.values import DriverVerdict, PlannedRoute, Task
 
 HIT = {"collisions_vehicle": ["Agent collided against object with type=vehicle.audi.tt and id=7"]}
@@ -75,6 +76,18 @@ class RunLog:
     def add(self, kind, **fields):
         with self.path.open("a") as file:
             print(kind(utc=self.now, mono=self.now, **fields).model_dump_json(), file=file)
+
+    def start(self):
+        named = dict.fromkeys(("loopd", "host", "socket", "mark", "config_path"), "")
+        self.add(ev.DaemonStarted, pid=0, born=0, config={}, environment={}, order_seed=0, **named)
+        return self
+
+    def finish(self, reason="finished"):
+        """What has no result is set aside first."""
+        for task in read_run(self.path)[0].open_tasks():
+            self.add(ev.TaskSetAside, task=task, reason="it kept failing")
+        self.add(ev.DaemonStopped, reason=reason)
+        return self
 
     def attempt(self, route, result=None, *, agent=None, seed=0, outcome="scored", driver="verified", during=()):
         """A whole attempt: 5 s of loading, then its drive. `during` holds (event type, fields) pairs."""

@@ -14,7 +14,8 @@ from defusedxml import ElementTree
 
 from loopd.results.report import build_report
 from loopd.results.sources import load_sets
-from loopd.views.tables import Table, as_csv, as_latex, as_markdown, as_text
+from loopd.views.tables import Table, as_csv, as_markdown, as_text
+from loopd.views.tables.latex import as_latex
 from loopd.views.tables.page import as_html
 from loopd.views.tables.report import report_tables
 from tests.support.results import HIT, RunLog, note, record
@@ -85,7 +86,7 @@ def test_text_fits_the_terminal_and_cannot_act_on_it(report, monkeypatch):
 def test_a_pipe_gets_each_row_whole_on_one_line(report, monkeypatch):
     monkeypatch.delenv("COLUMNS", raising=False)
     _title, _headings, _rule, *lines = as_text(report_tables(report)["routes"]).splitlines()
-    assert len(lines) == len(report.routes) + len(report.agents)
+    assert len(lines) == len(report.routes) + len(report_tables(report)["routes"].footnotes)
     assert all(row.agent in line for row, line in zip(report.routes, lines, strict=False))
 
 

@@ -71,9 +71,9 @@ def test_a_comparison_names_the_winner_and_gives_the_stopped_side_no_official_fi
 
 def test_a_partial_report_has_the_estimate_and_not_the_mean_so_far(tmp_path):
     run, order = racing(tmp_path, 20)
-    run.add(ev.TaskSetAside, task=Task("strong", order[20], 0), reason="")
+    run.add(ev.TasksSkipped, tasks=[Task("strong", order[20], 0)], reason="")
     said = " ".join(loopd("report", "sweep", "--table", "scores", cwd=tmp_path).stdout.split())
-    assert ("Estimate 95.24" in said, "counted only" in said) == (True, False)
+    assert ("95.24" in said, "counted only" in said, "Driving score" in said) == (True, False, False)
     assert "the estimate takes 1 task set aside as 0" in said
 
 

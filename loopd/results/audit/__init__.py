@@ -7,11 +7,11 @@ from loopd.contract.words import StampKind
 from loopd.results.audit.coverage import coverage_findings
 from loopd.results.audit.finding import Finding
 from loopd.results.audit.fit import Fit, fit_rules
-from loopd.results.audit.records import Range, limit_notes, record_findings
+from loopd.results.audit.records import Range, limit_notes, record_findings, tick_rate_notes
 from loopd.results.audit.stated import stated_findings
 from loopd.results.output import Output
 from loopd.results.sources.result_set import ResultSet
-from loopd.results.standing import combined
+from loopd.results.standing import Standing, combined
 from loopd.text import count
 
 
@@ -73,6 +73,10 @@ class Audit(Output):
     """False if `planned` is only what the files suggest, so that a missing file would not be seen."""
     driving_score: float | None
     success_rate: float | None
+    """These two are over the tasks of all agents."""
+    agents: dict[str, Standing]
+    rest: dict[str, Standing]
+    """If `--routes` names a part of what an agent's files hold, the figures of their other routes."""
     rules: list[str]
     stamps: list[str]
     findings: list[Finding]
@@ -83,12 +87,12 @@ class Audit(Output):
 
 def check(results: ResultSet, wall_game: Range | None = None, *, own_rules: bool = False) -> Checked:
     """With `own_rules`, the records are taken as a fork's although no stamp says so."""
-    every = [*results.counted.values(), *results.surplus]
+    every = [*results.counted.values(), *results.surplus, *(results.rest.counted.values() if results.rest else ())]
     records = [result.record for result in every if result.record]
     is_fork = own_rules or any(stamp.kind is StampKind.FORK for result in every for stamp in result.stamps)
-    fit = fit_rules(records, results.run.header.rules if results.run else None, is_fork)
+    fit = fit_rules(records, results.rules, is_fork)
     findings = [*coverage_findings(results), *stated_findings(results), *record_findings(every, fit, wall_game)]
-    return Checked(fit, findings, list(limit_notes(records, fit)))
+    return Checked(fit, findings, [*limit_notes(records, fit), *tick_rate_notes(every)])
 
 
 def audit(sets: Sequence[ResultSet], wall_game: Range | None = None, *, own_rules: bool = False) -> Audit:
@@ -98,17 +102,22 @@ def audit(sets: Sequence[ResultSet], wall_game: Range | None = None, *, own_rule
         checked = check(results, wall_game, own_rules=own_rules)
         whose = f"{results.name}: " if len(sets) > 1 else ""
         findings += [replace(finding, detail=whose + finding.detail) for finding in checked.findings]
-        notes += [*results.notes, *(whose + note for note in checked.fork_notes)]
+        notes += [*filter(None, [results.question]), *results.notes, *(whose + note for note in checked.fork_notes)]
         notes += [f"{results.name} was {results.stopped}, so it has no score"] if results.stopped else []
         rules += [str(checked.fit)] if results.counted else []
     figures = combined([results.standing for results in sets])
     return Audit(
-        records=sum(len(results.records) + len(results.surplus) for results in sets),
+        records=sum(
+            len(results.records) + len(results.surplus) + len(results.rest.records if results.rest else ())
+            for results in sets
+        ),
         counted=figures.counted,
         planned=figures.planned,
         denominator_known=all(results.denominator_known for results in sets),
         driving_score=figures.driving_score,
         success_rate=figures.success_rate,
+        agents={results.name: results.standing for results in sets},
+        rest={results.name: results.rest.standing for results in sets if results.rest},
         rules=list(dict.fromkeys(rules)),
         stamps=list(dict.fromkeys(stamp for results in sets for stamp in results.stamps)),
         findings=findings,

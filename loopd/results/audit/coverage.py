@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from loopd.formats.benchmarks import same_town
 from loopd.results.audit.finding import Finding
-from loopd.results.sources.result_set import ResultSet
-from loopd.text import count
+from loopd.results.sources.result_set import Key, ResultSet
+from loopd.text import count, sentence, with_detail
 
 
 def coverage_findings(results: ResultSet) -> Iterator[Finding]:
@@ -14,15 +13,18 @@ def coverage_findings(results: ResultSet) -> Iterator[Finding]:
     yield from _missing(results)
     yield from _unfinished_files(results)
     yield from _surplus(results)
-    yield from _not_the_planned_drive(results)
+    yield from _cut_short(results)
 
 
 def _missing(results: ResultSet) -> Iterator[Finding]:
     if results.stopped:
         return  # A race spared it the rest, and it has no score.
-    for route, seed in results.missing:
+    of_another_route = {extra.key for extra in results.surplus}  # That is a finding of its own.
+    for route, seed in (key for key in results.missing if key not in of_another_route):
         which = f" for seed {seed}" if len(results.seeds) > 1 else ""
-        yield Finding("missing", route, f"Planned, but has no result{which}. It counts 0.")
+        why = results.lacking.get(Key(route, seed))
+        said = with_detail(f"Planned, but has no result{which}", str(why or ""))
+        yield Finding("missing", route, sentence(said) + " It counts 0." * (not why or why.is_final))
     absent = results.planned - len(results.counted)
     if absent and not results.routes:
         detail = (
@@ -33,8 +35,8 @@ def _missing(results: ResultSet) -> Iterator[Finding]:
 
 def _unfinished_files(results: ResultSet) -> Iterator[Finding]:
     missing = {key.route for key in results.missing}
-    if results.routes and not missing:
-        return  # other files hold what these lack
+    if results.rules or (results.routes and not missing):
+        return  # An export says why it lacks each, or other files hold what these lack.
     for path, file in results.files.items():
         if len(file.records) < (1 if file.planned is None else file.planned):
             held = f"{len(file.records)} of its {file.planned} planned records" if file.records else "no record"
@@ -55,19 +57,22 @@ def _surplus(results: ResultSet) -> Iterator[Finding]:
                 f"and another in {extra.origin} (score {extra.score:.2f}), which does not."
             )
             yield Finding("repeated", extra.key.route, detail)
+        elif extra.record and (planned := results.routes.get(extra.key.route)):
+            town = f" in {extra.record.town_name}" if extra.record.town_name else ""
+            detail = (
+                f"{extra.origin}: this route is {extra.record.meta.route_length:.0f} m long{town}, but the planned one "
+                f"is {planned.length:.0f} m in {planned.town}. They share only the id, so the record does not count."
+            )
+            yield Finding("unknown", extra.key.route, detail)
         else:
             detail = f"Has a record in {extra.origin}, but is not in the route file. It does not count."
             yield Finding("unknown", extra.key.route, detail)
 
 
-def _not_the_planned_drive(results: ResultSet) -> Iterator[Finding]:
+def _cut_short(results: ResultSet) -> Iterator[Finding]:
     for (route, _), result in results.counted.items():
-        record, planned = result.record, results.routes.get(route)
-        if record and result.cut_short:
+        if (record := result.record) and result.cut_short:
             detail = (
                 f"{result.origin}: the status is {record.status!r}, so its {result.score:g} is not a whole drive's."
             )
             yield Finding("unfinished", route, detail)
-        if record and record.town_name and planned and not same_town(record.town_name, planned.town):
-            detail = f"{result.origin}: driven in {record.town_name}, but the route file has this id in {planned.town}."
-            yield Finding("unknown", route, detail)

@@ -10,6 +10,7 @@ Kind = Literal[
     "stated_total",
     "denominator",
     "contradiction",
+    "no_drive",
     "mixed_rules",
     "fork",
     "wall_game",

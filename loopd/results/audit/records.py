@@ -2,22 +2,30 @@
 
 import statistics
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 from loopd.contract.causes import Cause
-from loopd.formats.results import Record
+from loopd.formats.results import OUTSIDE_LANES, Record
 from loopd.formats.routes import Dialect
 from loopd.formats.rules import load_rules
+from loopd.formats.scores import stated_percentage
 from loopd.judge.endings import stated_cause
 from loopd.results.audit.contradictions import contradictions
 from loopd.results.audit.finding import Finding
 from loopd.results.audit.fit import Fit, expected_penalty, fits, official_rules, usual_layout
+from loopd.results.intervals import grouped
 from loopd.results.sources.result_set import Result
+from loopd.text import some
 
 _A_STEP_OR_TWO = 0.11  # seconds of game time
 
 _FAR = 5  # times the median, either way. Published records span 0.31 to 3.13 times their run's.
 _FEWEST_FOR_A_MEDIAN = 3
 _SHORTEST_GAME = 5  # seconds; in less, an agent's first-step work is most of the wall time
+
+_ALL_THE_WAY = 98  # percent. Published records reach 60.
+_OFFICIAL_RATE, _RATES = 20, (1, 2, 4, 5, 10, 20, 15, 25, 30, 40, 60)
+_FEWEST_FOR_A_RATE = 12  # times; at 20 Hz, so many are all even by a chance of 1 in 4,096
 
 Range = tuple[float, float]
 
@@ -31,7 +39,7 @@ def record_findings(results: Sequence[Result], fit: Fit, wall_game: Range | None
         if record := result.record:
             # The ratio is only a hint of who drove, so per-tick proof outranks the run's median.
             off_pace = _off_pace(record, pace) if wall_game or result.driver != "verified" else ()
-            for finding in (*_inconsistencies(record, fit, tick_limit, usual, example), *off_pace):
+            for finding in (*_inconsistencies(record, fit, tick_limit, usual, example), *_no_drive(record), *off_pace):
                 yield Finding(finding.kind, finding.route, f"{result.origin}: {finding.detail}.")
     if fit.changed:
         unexplained = sum(not fits(load_rules(fit.rules.name), record) for record in records)
@@ -83,6 +91,42 @@ def _inconsistencies(
         problems.append(f"it met the tick limit after {game:g} s of game time, while others ran for {tick_limit:g} s")
     if problems:
         yield Finding("contradiction", record.route, "; ".join(problems))
+
+
+def _no_drive(record: Record) -> Iterator[Finding]:
+    """A car that starts in its lane cannot be outside it all the way, or far from the route at once."""
+    game = record.meta.duration_game
+    with suppress(ValueError):  # A message without its percentage is a contradiction.
+        outside = max(map(stated_percentage, record.infractions.get(OUTSIDE_LANES, ())), default=0)
+        if outside >= _ALL_THE_WAY and record.scores.score_route >= 50:
+            detail = f"{outside:g}% of the drive was outside the lanes, as when the car has fallen through the map"
+            yield Finding("no_drive", record.route, detail)
+    if stated_cause(record) is Cause.DEVIATED and 0 < game <= 1:
+        detail = f"the car was far from its route after {game:g} s, as when it was spawned in another place"
+        yield Finding("no_drive", record.route, detail)
+
+
+def tick_rate_notes(results: Sequence[Result]) -> Iterator[str]:
+    """Game times are whole ticks. Files of one route each are taken together. A run has checked its own step."""
+    times = grouped(
+        (one.origin, one.record.meta.duration_game)
+        for one in results
+        if one.record and not (one.attempt or one.record.loopd)
+    )
+    found = {origin: rate for origin, each in times.items() if (rate := _tick_rate(each))}
+    if rate := _tick_rate([time for each in times.values() for time in each]):
+        found = {some(times, 2): rate}
+    for origin, rate in found.items():
+        yield f"A fork's rules: the game times in {origin} are whole ticks of {rate} Hz, not of {_OFFICIAL_RATE} Hz."
+
+
+def _tick_rate(times: Sequence[float]) -> int | None:
+    """The lowest rate that fits, unless that is the official one. Whole seconds were rounded, and show nothing."""
+    distinct = {round(time, 3) for time in times}
+    if len(distinct) < _FEWEST_FOR_A_RATE:
+        return None
+    fitting = (rate for rate in _RATES if all(abs(time - round(time * rate) / rate) < 0.0015 for time in distinct))
+    return rate if (rate := next(fitting, 0)) not in (0, 1, 2, 4, _OFFICIAL_RATE) else None
 
 
 def _wrong_penalty(record: Record, fit: Fit) -> str:

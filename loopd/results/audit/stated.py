@@ -50,7 +50,7 @@ def _planned_for(path: Path, file: ResultsFile, results: ResultSet) -> int:
     if not file.merged:
         return max(file.planned or 0, len(file.records))
     seeds = {result.key.seed for result in results_of_file(path, file)}.intersection(results.seeds)
-    return results.planned * max(len(seeds), 1) // len(results.seeds)
+    return (results.planned + (results.rest.planned if results.rest else 0)) * max(len(seeds), 1) // len(results.seeds)
 
 
 def _means(file: ResultsFile) -> Iterator[_Mean]:

@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import re
 import tempfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -43,6 +44,8 @@ from loopd.results.sources.result_set import METRICS
 from loopd.results.sources.runs import sets_of_run
 from loopd.results.stamps import stamps_by_attempt
 from loopd.text import count, some, some_tasks
+
+_WORDED = re.compile(r"\.loopd(\.stamps|_plan\.(history|estimate))")
 
 
 def audit_bundle(path: Path, wall_game: Range | None = None) -> Audit:
@@ -209,8 +212,8 @@ class _Bundle:
         for results in self._sets:
             if results.missing and not results.stopped:
                 tasks = some_tasks(results.missing, len(results.seeds))
-                yield f"{results.name} has no result for route {tasks}. Each counts 0."
-            yield from (f"{results.name} {text}" for text in results.growth)
+                yield f"{results.name} has no result for route {tasks}.{' Each counts 0.' * (not results.under_way)}"
+            yield from (f"{results.name} {text}" for text in results.history)
         yield from (f"{task} was set aside: {reason}" for task, reason in self._state.set_aside.items())
         if torn := self._manifest.torn_lines:
             yield f"The run's own log had {count(torn, 'line')} that could not be read, which the bundle leaves out."
@@ -243,9 +246,10 @@ def _file_findings(path: Path, expected: Path) -> Iterator[Finding]:
 
 
 def _differences(stated: Any, expected: Any, place: str) -> Iterator[str]:
-    """Under the key `loopd`, another release may add fields, and word a stamp differently."""
+    """Under the key `loopd`, another release may add fields, word a text differently, and estimate better."""
     if isinstance(stated, dict) and isinstance(expected, dict):
-        keys = stated.keys() & expected.keys() if place.endswith(".loopd") else {*stated, *expected}
+        keys = stated.keys() & expected.keys() if ".loopd" in place and "lacking" not in place else {*stated, *expected}
+        keys -= {"loopd_plan"} - stated.keys()  # The second release wrote none.
         for key in sorted(keys, key=lambda key: (key != "records", key)):
             yield from _differences(stated.get(key), expected.get(key), f"{place}.{key}")
     elif isinstance(stated, list) and isinstance(expected, list):
@@ -254,5 +258,5 @@ def _differences(stated: Any, expected: Any, place: str) -> Iterator[str]:
         else:
             for index, (this, that) in enumerate(zip(stated, expected, strict=True)):
                 yield from _differences(this, that, f"{place}[{index}]")
-    elif stated != expected and ".loopd.stamps[" not in place:
+    elif stated != expected and not _WORDED.search(place):
         yield f"{place[1:]} is {stated!r:.60} where the log gives {expected!r:.60}"

@@ -1,24 +1,23 @@
 """A paired comparison of two result sets."""
 
 import statistics
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
 from loopd.errors import InputError
 from loopd.results.audit import Checked, check
 from loopd.results.compare.ledger import Entry, ledger, side
+from loopd.results.compare.pairs import Pair, pair_up
 from loopd.results.compare.race import decided_after
-from loopd.results.intervals import Interval, grouped, t_interval
+from loopd.results.intervals import Interval, grouped, one_for_each_drive, t_interval
 from loopd.results.output import Output
-from loopd.results.sources.result_set import Key, Result, ResultSet, partner_seeds
+from loopd.results.sources.result_set import Key, Result, ResultSet
 from loopd.results.standing import Totals
 from loopd.results.traits import route_traits
 from loopd.text import some_tasks
 
 FEWEST_DIFFERING = 6  # with fewer routes that differ, even all of them leaning one way happens by chance over 5%
-
-Pair = tuple[Result, Result]
 
 
 @dataclass(frozen=True)
@@ -29,6 +28,8 @@ class Side:
     unpaired: list[Key]
     """Its drives that the other side lacks."""
     remarks: list[str]
+    under_way: bool
+    """It has no score yet, and `totals` are only the least that it can get."""
 
 
 @dataclass(frozen=True)
@@ -91,6 +92,8 @@ class Comparison(Output):
     scenarios: list[ScenarioDifference]
     """Largest contribution first, whatever its sign."""
     flipped: list[Flip]
+    other_routes: dict[str, str]
+    """The ids that name another route on each side, and how the two differ. They are not paired."""
     ledger: list[Entry]
 
     @property
@@ -100,53 +103,46 @@ class Comparison(Output):
 
 
 def compare(a: ResultSet, b: ResultSet) -> Comparison:
-    pairs = _pairs(a, b)
-    if not pairs:
-        raise InputError(
-            f"{a.full_name} and {b.full_name} have no finished route in common. Compare drives of the same routes."
-        )
+    pairing, paths = pair_up(a, b), a.same_drives | b.same_drives
+    if not (pairs := pairing.pairs):
+        raise InputError(f"{pairing.refusal}. Compare drives of the same routes.")
     routes = {first.key.route for first, _ in pairs}
     checked_a, checked_b = check(a), check(b)
-    score = difference(pairs, _scores)
+    score = difference(pairs, _scores, paths)
     agrees = a.stopped or b.stopped or score.difference * (b.figures.driving_score - a.figures.driving_score) > 0
     winner = score.winner if agrees else None
     return Comparison(
-        a=_side(a, checked_a, {first.key for first, _ in pairs}),
-        b=_side(b, checked_b, {second.key for _, second in pairs}),
+        a=_side(a, checked_a, pairing.unpaired[0]),
+        b=_side(b, checked_b, pairing.unpaired[1]),
         pairs=len(pairs),
         routes=len(routes),
         driving_score=score,
-        success_rate=difference(pairs, lambda first, second: (100 * a.succeeded(first), 100 * b.succeeded(second))),
+        success_rate=difference(
+            pairs, lambda first, second: (100 * a.succeeded(first), 100 * b.succeeded(second)), paths
+        ),
         winner=winner,
         decided_after=decided_after(a, b, winner),
         verdict=_verdict(score, winner, a, b),
+        other_routes=pairing.differing,
         scenarios=_by_scenario(pairs, a, b),
         flipped=[
             Flip(*first.key, "a" if a.succeeded(first) else "b", first.score, second.score)
             for first, second in pairs
             if a.succeeded(first) != b.succeeded(second)
         ],
-        ledger=ledger(side(a, checked_a, routes), side(b, checked_b, routes)),
+        ledger=ledger(side(a, checked_a, routes), side(b, checked_b, routes), pairing.differing),
     )
 
 
-def _drives(results: ResultSet) -> dict[Key, Result]:
-    """Leaves out drives that were cut short, as by a simulator's crash: their scores do not measure the agent."""
-    return {key: each for key, each in results.counted.items() if not each.cut_short}
-
-
-def _pairs(a: ResultSet, b: ResultSet) -> list[Pair]:
-    """By route and seed."""
-    partner, others = partner_seeds(a.seeds, b.seeds), _drives(b)
-    wanted = ((first, Key(key.route, partner[key.seed])) for key, first in _drives(a).items() if key.seed in partner)
-    return [(first, others[key]) for first, key in wanted if key in others]
-
-
-def difference(pairs: list[Pair], measure: Callable[[Result, Result], tuple[float, float]]) -> Difference:
-    by_route = grouped((first.key.route, measure(first, second)) for first, second in pairs).values()
-    a, b = ([statistics.fmean(pair[side] for pair in seeds) for seeds in by_route] for side in (0, 1))
-    changes = [second - first for first, second in zip(a, b, strict=True)]
-    differing = sum(abs(change) > 1e-6 for change in changes)
+def difference(
+    pairs: list[Pair], measure: Callable[[Result, Result], tuple[float, float]], paths: Mapping[str, str] | None = None
+) -> Difference:
+    """`paths` has those of the routes that are the same drive as another."""
+    by_route, paths = grouped((first.key.route, measure(first, second)) for first, second in pairs), paths or {}
+    a, b = ([statistics.fmean(pair[side] for pair in seeds) for seeds in by_route.values()] for side in (0, 1))
+    by_how_much = {route: second - first for route, first, second in zip(by_route, a, b, strict=True)}
+    changes = one_for_each_drive(by_how_much, paths)
+    differing = len({paths.get(route, route) for route, change in by_how_much.items() if abs(change) > 1e-6})
     return Difference(
         a=statistics.fmean(a),
         b=statistics.fmean(b),
@@ -171,15 +167,18 @@ def _by_scenario(pairs: list[Pair], a: ResultSet, b: ResultSet) -> list[Scenario
     return sorted(rows, key=lambda row: -abs(row.contribution))
 
 
-def _side(results: ResultSet, checked: Checked, paired: set[Key]) -> Side:
-    unpaired = [key for key in _drives(results) if key not in paired]
+def _side(results: ResultSet, checked: Checked, reasons: dict[Key, str]) -> Side:
+    unpaired = [key for key in reasons if key in results.counted and not results.counted[key].cut_short]
     alone = [f"unpaired: route {some_tasks(unpaired, len(results.seeds))}"] if unpaired else []
-    return Side(results.full_name, results.standing.totals, unpaired, results.remarks + checked.remarks + alone)
+    remarks = results.remarks + checked.remarks + alone
+    return Side(results.full_name, results.standing.totals, unpaired, remarks, results.under_way)
 
 
 def _verdict(score: Difference, winner: str | None, a: ResultSet, b: ResultSet) -> str:
     if winner:
         return f"{winner.upper()} ({(a if winner == 'a' else b).full_name}) is better by {abs(score.difference):.2f}"
+    if score.winner and (a.under_way or b.under_way):
+        return f"no winner yet: {score.winner.upper()} leads on the paired routes, but not if the others count 0"
     if score.winner:
         return (
             f"no winner: {score.winner.upper()} leads on the paired routes, but not by the official scores "

@@ -18,6 +18,7 @@ from loopd.results.audit import Checked
 from loopd.results.intervals import grouped
 from loopd.results.sources.result_set import ResultSet
 
+_ROUTES = "Route set"
 _DENSITY = "Mean vehicles within 50 m"
 _SIMILAR_DENSITY = 0.75  # the lesser over the greater
 _UNSEEDED = "not set"
@@ -36,7 +37,12 @@ class Entry:
     state: Literal["aligned", "not aligned", "unknown"]
 
 
-def ledger(a: LedgerSide, b: LedgerSide) -> list[Entry]:
+def ledger(a: LedgerSide, b: LedgerSide, other_routes: Collection[str] = ()) -> list[Entry]:
+    """`other_routes` are the ids that name another route on each side."""
+    a, b = (
+        items | {_ROUTES: [f"{route} of {name}" if route in other_routes else route for route in items[_ROUTES]]}
+        for name, items in (("A", a), ("B", b))
+    )
     items = (item for item in a if a[item] or b[item] or item not in _ONLY_IF_KNOWN)
     return [Entry(item, a[item], b[item], _state(item, a[item], b[item])) for item in items]
 
@@ -127,7 +133,7 @@ def _routes(results: ResultSet, paired: Collection[str], stated: _Stated) -> dic
     is_whole = len(results.counted) >= results.planned
     scenarios = ["not run" if built.missing else "run" for built in stated(fa.ScenariosBuilt)]
     return {
-        "Route set": results.routes or ([key.route for key in results.counted] if is_whole else []),
+        _ROUTES: results.routes or ([key.route for key in results.counted] if is_whole else []),
         "Routes' keypoints and weather": [
             f"{route}: {digest[-8:]}" for route in paired if (digest := digests.get(PartKey(Part.ROUTE, route)))
         ],

@@ -7,12 +7,12 @@ from collections.abc import Iterable
 from loopd.contract.causes import Cause
 from loopd.contract.words import Outcome
 from loopd.formats.results import MIN_SPEED, OUTSIDE_LANES, Record
-from loopd.formats.rules import Rules
+from loopd.formats.rules import Rules, load_rules
 from loopd.formats.scores import penalty
 from loopd.journal.state import Attempt
-from loopd.results.sources.result_set import Result, ResultSet
+from loopd.results.sources.result_set import Key, Result, ResultSet
 
-STALL, FOREIGN, UNFINISHED = "stall", "foreign", "unfinished"
+STALL, FOREIGN, UNFINISHED, SKIPPED, NO_RESULT = "stall", "foreign", "unfinished", "skipped", "no_result"
 
 _NAMES = {
     "collisions_pedestrian": "Hit a pedestrian",
@@ -28,6 +28,8 @@ _NAMES = {
     "vehicle_blocked": "Blocked",
     "route_timeout": "Ran out of time",
     UNFINISHED: "Did not finish",
+    SKIPPED: "Skipped by the user",
+    NO_RESULT: "No result",
     STALL: "Stalled",
     FOREIGN: "Another driver",
     Outcome.AGENT_FAULT: "Agent crashed or hung",
@@ -73,6 +75,7 @@ def failure_counts(attempt: Attempt) -> dict[str, int]:
     counts[STALL], counts[MIN_SPEED] = len(attempt.stalls), 0
     if kind := ending_kind(attempt):
         counts[kind] = counts[kind] or 1
+    counts[Outcome.VOID] = int(attempt.outcome is Outcome.VOID)
     return dict(+counts)
 
 
@@ -81,6 +84,18 @@ def worst_result(sets: Iterable[ResultSet]) -> tuple[ResultSet, Result] | None:
     counted = ((results, result) for results in sets for result in results.counted.values())
     failed = ((results, result) for results, result in counted if result.attempt and failure_counts(result.attempt))
     return min(failed, key=lambda pair: pair[1].score, default=None)
+
+
+def points_by_task(results: ResultSet) -> dict[Key, dict[str, float]]:
+    """For each task of a run whose score is known, what it lacks to 100, by kind of failure."""
+    rules = load_rules(results.rules or "")
+    final = {key: why for key, why in results.lacking.items() if why.is_final}
+    lost: dict[Key, dict[str, float]] = {
+        key: {SKIPPED if final[key].state == "skipped" else NO_RESULT: 100} for key in final
+    }
+    for key, result in results.counted.items():
+        lost[key] = points_lost(result.record, rules, ending_kind(result.attempt) if result.attempt else None)
+    return lost
 
 
 def points_lost(record: Record | None, rules: Rules, ending: str | None) -> dict[str, float]:

@@ -43,17 +43,6 @@ class Report(Output):
         rows, kind = (self.routes, RouteRow) if table == "routes" else (self.attempts, AttemptRow)
         return pandas.DataFrame(map(asdict, rows), columns=[field.name for field in fields(kind)])
 
-    def of_agents(self, names: Sequence[str]) -> "Report":
-        for name in names:
-            if name not in self.agents:
-                raise unknown("agent", name, self.agents)
-        return Report(
-            agents={name: self.agents[name] for name in names},
-            attempts=[row for row in self.attempts if row.agent in names],
-            routes=[row for row in self.routes if row.agent in names],
-            recurring_stalls=self.recurring_stalls,
-        )
-
 
 def build_report(sets: Sequence[ResultSet]) -> Report:
     runs = dict.fromkeys(results.run for results in sets if results.run)

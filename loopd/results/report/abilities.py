@@ -80,16 +80,16 @@ def unmeasured_routes(results: ResultSet) -> list[str]:
     return list(dict.fromkeys(route for route, outcome in _outcomes(results, SIGNS) if outcome is None))
 
 
-def map_notes(results: ResultSet) -> list[str]:
+def map_note(results: ResultSet) -> str | None:
     if not (routes := unmeasured_routes(results)):
-        return []
+        return None
     traits = route_traits(results)
     towns = sorted({traits[route].group("town") for route in routes})
     how = "Export the run, and report on that with" if results.run else "Give"
-    return [
+    return (
         f"{SIGNS} and the mean ability need the maps of {some(towns, 12)}, for {count(len(routes), 'failed route')}. "
         f"{how} --maps and --routes."
-    ]
+    )
 
 
 def _outcomes(results: ResultSet, group: str) -> Iterator[tuple[str, bool | None]]:

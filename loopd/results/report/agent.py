@@ -10,9 +10,9 @@ from loopd.formats.success import SuccessRule
 from loopd.journal.profile import StepCosts
 from loopd.results.audit import check
 from loopd.results.audit.finding import Finding
-from loopd.results.intervals import Interval, grouped, mean_interval, rate_interval, t_interval
+from loopd.results.intervals import Interval, grouped, mean_interval, one_for_each_drive, rate_interval, t_interval
 from loopd.results.profiles import logged_costs
-from loopd.results.report.abilities import Ability, MeanAbility, abilities, map_notes, mean_ability
+from loopd.results.report.abilities import Ability, MeanAbility, abilities, map_note, mean_ability
 from loopd.results.report.bench2drive import MeanOverRoutes, efficiency, smoothness
 from loopd.results.report.benchmark import benchmark_figures
 from loopd.results.report.infractions import Infraction, infractions, rate_remarks
@@ -47,9 +47,11 @@ class AgentReport(Totals):
     stopped: str | None
     """What a race has decided, if it stopped the agent. Its figures are then null."""
     under_way: bool
-    """It is of a run that has yet to drive some of its tasks."""
+    """Some task may yet get a result. It has no score, and its figures are only the least that it can get."""
     partial: bool
     """A task has no result, or a file that could not be read may have planned more."""
+    rest: Totals | None
+    """If `--routes` names a part of what the files hold, the figures of their other routes."""
     over_counted: Totals
     intervals: Intervals
     seeds: dict[int, Totals]
@@ -68,6 +70,8 @@ class AgentReport(Totals):
     """Those of Fail2Drive, Longest6 or Town13, if the routes are theirs."""
     abilities: dict[str, Ability]
     mean_ability: MeanAbility | None
+    needs_maps: str | None
+    """Why there is no mean ability, and how to get it."""
     efficiency: MeanOverRoutes | None
     smoothness: MeanOverRoutes | None
     stamps: dict[str, int]
@@ -90,7 +94,8 @@ def agent_report(results: ResultSet) -> AgentReport:
     is_bench2drive = "bench2drive" in (checked.fit.names if on_its_routes else [checked.fit.rules.name])
     is_bench2drive &= not results.stopped  # A stopped agent gets none of the figures that a paper prints.
     groups = abilities(results) if is_bench2drive else {}
-    notes += map_notes(results) if is_bench2drive else []
+    needs_maps = map_note(results) if is_bench2drive else None
+    notes += filter(None, [needs_maps])
     metrics = filter(None, map(results.metrics_file, results.counted.values()))
     return AgentReport(
         **asdict(figures.totals),
@@ -101,6 +106,7 @@ def agent_report(results: ResultSet) -> AgentReport:
         stopped=results.stopped,
         under_way=results.under_way,
         partial=figures.counted < figures.planned or bool(results.unreadable),
+        rest=results.rest.standing.totals if results.rest else None,
         over_counted=over_counted(figures),
         intervals=_intervals(results),
         seeds=seeds,
@@ -114,6 +120,7 @@ def agent_report(results: ResultSet) -> AgentReport:
         benchmark_figures={} if results.stopped else benchmark_figures(results),
         abilities=groups,
         mean_ability=mean_ability(groups),
+        needs_maps=needs_maps,
         efficiency=_measure(efficiency, results.records, notes) if is_bench2drive else None,
         smoothness=None if results.stopped else _measure(smoothness, metrics, notes),
         stamps=results.stamps,
@@ -150,8 +157,9 @@ def _intervals(results: ResultSet) -> Intervals:
         return Intervals(None, None, None, None)
     seeds = [results.of_seed(seed).figures for seed in results.seeds]
     by_route = grouped((key.route, result.score) for key, result in results.counted.items())
-    scores = [sum(scores) / len(seeds) for scores in by_route.values()]
-    scores += [0] * (seeds[0].planned - len(scores))
+    means = dict.fromkeys(results.routes, 0.0) | {route: sum(each) / len(seeds) for route, each in by_route.items()}
+    scores = one_for_each_drive(means, results.same_drives)
+    scores += [0] * (seeds[0].planned - len(means))
     return Intervals(
         driving_score_over_routes=mean_interval(scores, 0, 100),
         success_rate_over_routes=rate_interval(results.figures.success_rate, len(scores)),

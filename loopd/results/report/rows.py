@@ -47,7 +47,7 @@ def attempt_rows(state: RunState, sets: Sequence[ResultSet]) -> list[AttemptRow]
     """The attempts that have ended, in the order in which they began."""
     stamps = stamps_by_attempt(state)
     names = {attempt.id: results.name for results in sets if results.run is state for attempt in results.attempts}
-    ended = (attempt for attempt in state.attempts.values() if attempt.ended)
+    ended = (attempt for attempt in state.attempts.values() if attempt.ended and attempt.id in names)
     return [_attempt_row(state, attempt, names[attempt.id], stamps[attempt.id]) for attempt in ended]
 
 
@@ -104,6 +104,8 @@ class RouteRow:
     penalty: float | None
     folder: str | None
     """The counted attempt's, or that of the results file."""
+    reason: str | None
+    """Why it has no result that counts."""
 
 
 def route_rows(results: ResultSet) -> list[RouteRow]:
@@ -134,4 +136,5 @@ def _route_row(results: ResultSet, key: Key, traits: Traits, attempts: int | Non
         infractions={kind: len(said) for kind, said in record.infractions.items() if said} if record else {},
         penalty=record.scores.score_penalty if record else None,
         folder=str(results.folder(result)) if result else None,
+        reason=None if result else str(results.why_no_result(key)),
     )

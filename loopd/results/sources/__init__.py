@@ -24,11 +24,13 @@ def load_sets(
     routes: Places | None = None,
     *,
     each: bool = False,
+    as_seeds: bool = False,
+    ask: bool = True,
     depth: Depth = Depth.FIGURES,
 ) -> list[ResultSet]:
     """A set for each agent of each run, and one for all the results files together, or one for `each` path.
 
-    Each gets the shortest name that no other has.
+    Each gets the shortest name that no other has. With `ask`, files that have no one reading are refused.
     """
     found = {source: _log_of(source, logs) for source in sources}
     paths = [Path(source) for source, log in found.items() if log is None]
@@ -38,7 +40,9 @@ def load_sets(
     plan = {route.id: PlannedRoute.of(route) for route in stated.routes}
     named = [(str(log), one) for log in dict.fromkeys(found.values()) if log for one in sets_of_run(log, depth)]
     for group in [[path] for path in paths] if each else [paths] if paths else []:
-        sets = sets_of_files(_name(group), with_route_names(search(group), stated.routes), plan)
+        sets = sets_of_files(_name(group), with_route_names(search(group), stated.routes), plan, as_seeds=as_seeds)
+        if ask and (questions := [results.question for results in sets if results.question]):
+            raise InputError(questions[0])
         named += [(str(group[0]), replace(results, notes=results.notes + stated.notes)) for results in sets]
     choices = [(one.name, one.full_name, f"{source}:{one.name}") for source, one in named]
     times = Counter(name for names in choices for name in set(names))
@@ -47,12 +51,14 @@ def load_sets(
     ]
 
 
-def load_each(sources: Sequence[str], logs: Path, routes: Places | None = None) -> list[ResultSet]:
+def load_each(
+    sources: Sequence[str], logs: Path, routes: Places | None = None, *, as_seeds: bool = False
+) -> list[ResultSet]:
     """The one set that each source names. `RUN:AGENT` picks an agent of a run, which is read only once."""
 
     @cache
     def sets_at(place: str) -> dict[str, ResultSet]:
-        sets = load_sets([place], logs, None if _log_of(place, logs) else routes, depth=Depth.WHOLE)
+        sets = load_sets([place], logs, None if _log_of(place, logs) else routes, as_seeds=as_seeds, depth=Depth.WHOLE)
         return {one.name: one for one in sets}
 
     named = (source.split(":", 1) if ":" in source and not os.path.exists(source) else [source] for source in sources)

@@ -1,8 +1,8 @@
 """Results files as a result set: which tasks were planned, and which record counts for each."""
 
-import re
+import os
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,52 +11,57 @@ from loopd.formats.results import MAX_TASKS, Record, ResultsFile
 from loopd.formats.success import success_rule
 from loopd.journal import upgrade
 from loopd.journal.values import PlannedRoute
-from loopd.results.sources.denominator import denominator, stated_tasks
+from loopd.results.sources.denominator import Denominator, denominator, stated_tasks
+from loopd.results.sources.exported import ExportedPlan, agent_of, facts_of_the_run, plan_in
 from loopd.results.sources.result_set import Key, Result, ResultSet
 from loopd.results.sources.search import Found
+from loopd.results.sources.seeds import Files, seeds_by_place
 from loopd.text import count, some
 
-_ROUTE_OF_A_SEED = re.compile(r"\D*(?P<seed>\d{1,9})/(res|results)/\d+_res\.json")  # Fail2Drive's layout
+_STRAY = 0.2
+"""Records outside the user's routes are strays below this share. From it on, those routes are a part of a set."""
 
-Files = Mapping[Path, ResultsFile]
 
-
-def sets_of_files(name: str, found: Found, routes: dict[str, PlannedRoute]) -> list[ResultSet]:
+def sets_of_files(
+    name: str, found: Found, routes: dict[str, PlannedRoute], *, as_seeds: bool = False
+) -> list[ResultSet]:
     """One set, unless the files are loopd's export of several agents."""
     by_agent: dict[str, dict[Path, ResultsFile]] = defaultdict(dict)
     for path, file in found.files.items():
-        by_agent[next((record.loopd.agent for record in file.records if record.loopd), name)][path] = file
-    first, *rest = (_result_set(agent, files, routes, found.metrics) for agent, files in by_agent.items())
+        by_agent[agent_of(path, file) or name][path] = file
+    first, *rest = (
+        _result_set(agent, replace(found, files=files), routes, as_seeds) for agent, files in by_agent.items()
+    )
     skipped = [f"Skipped {count(len(found.others), 'other JSON file')}: {some(found.others)}."] if found.others else []
     return [replace(first, notes=first.notes + skipped, unreadable=found.unreadable), *rest]
 
 
-def _result_set(name: str, files: Files, given: dict[str, PlannedRoute], metrics: dict[str, Path]) -> ResultSet:
-    results = list(_read_once(files))
+def _result_set(name: str, found: Found, given: dict[str, PlannedRoute], as_seeds: bool) -> ResultSet:
+    files, seed_of = found.files, seeds_by_place(found.files, is_asked_for=as_seeds)
+    plans = {path: stated for path, file in files.items() if (stated := plan_in(path, file))}
+    results = list(_read_once(files, seed_of))
     records = [result.record for result in results if result.record]
-    seeds = _seeds(results, files)
-    plan = denominator(files.values(), records, len(seeds), given)
+    results += (result for path, plan in plans.items() for result in plan.results(path))
+    seeds = _seeds_of_exports(plans, found.roots) or _seeds(results, files, seed_of)
+    of_the_run = {route.id: route for plan in plans.values() for route in plan.routes}
+    plan = denominator(files.values(), records, len(seeds), of_the_run if plans and not given else given)
     counted, surplus = _first_of_each_task(results, seeds, plan.routes)
-    planned = max(plan.tasks, len(counted))
     # Only Bench2Drive's evaluator writes a `save_name`, and only its tool writes a merged file.
     under_bench2drive = any(file.merged for file in files.values()) or any(
         record.loopd.rules == "bench2drive" if record.loopd else record.save_name for record in records
     )
-
-    notes = []
-    if shared := sum(len(file.records) for file in files.values()) - len(results):
-        notes.append(
-            f"{count(shared, 'record')} are in two files, such as a shard and its merged file, and were read once."
+    notes = [plan.note] if plan.note else []
+    if not plans and (shared := sum(len(file.records) for file in files.values()) - len(records)):
+        notes.insert(
+            0, f"{count(shared, 'record')} are in two files, such as a shard and its merged file, and were read once."
         )
-    if len(files) > 1 and 2 * sum(extra.key in counted for extra in surplus) > len(counted):
-        notes.append("Most routes have several records. If these are several agents or runs, name each by itself.")
-    if plan.note:
-        notes.append(plan.note)
-    if not planned:
+    if left_out := sorted({seed for each in plans.values() for seed in each.seeds}.difference(seeds)):
+        notes.append(f"The run also has seed {some(left_out)}. For its score, name the agent's folder.")
+    if not (planned := max(plan.tasks, len(counted))):
         raise InputError(f"{some(files)}: no record and no plan: the evaluator stopped as it started. Run it again.")
     if planned > MAX_TASKS:
         raise InputError(f"{some(files)}: {planned:,} planned tasks are over the limit of {MAX_TASKS:,}. Name fewer.")
-    return ResultSet(
+    whole = ResultSet(
         name=name,
         planned=planned,
         seeds=seeds,
@@ -67,19 +72,44 @@ def _result_set(name: str, files: Files, given: dict[str, PlannedRoute], metrics
         junctions={each.route: each.loopd.junction for each in records if each.loopd and each.loopd.junction},
         counted=counted,
         surplus=surplus,
+        question=_question(counted, surplus),
         notes=notes,
         files=dict(files),
-        metrics=metrics,
+        metrics=found.metrics,
+        **facts_of_the_run(plans, seeds, counted),
     )
+    return _as_a_part(whole, denominator(files.values(), records, len(seeds), of_the_run)) if given else whole
 
 
-def _read_once(files: Files) -> Iterator[Result]:
+def _as_a_part(results: ResultSet, plan: Denominator) -> ResultSet:
+    """`plan` is that of the files. If the user's routes are a part of it, the others are the set's `rest`."""
+    outside = [extra for extra in results.surplus if extra.key.route not in results.routes]
+    others, own = {extra.key.route for extra in outside}, {key.route for key in results.counted}
+    is_within = results.routes.keys() < plan.routes.keys()
+    are_many = len(others) >= min(len(own), max(2, _STRAY * len(own | others)))
+    if not is_within and not (own and are_many):
+        return results
+    routes = {route: planned for route, planned in plan.routes.items() if route not in results.routes}
+    counted, surplus = _first_of_each_task(outside, results.seeds, routes)
+    is_assumed = not plan.is_known and any(file.merged for file in results.files.values())
+    planned = max(len(routes or others) * len(results.seeds), 0 if is_assumed else plan.tasks - results.planned)
+    part = results.of_routes(results.routes)
+    part = replace(
+        part, estimate=None, surplus=[extra for extra in results.surplus if extra.key.route in results.routes] + surplus
+    )
+    if not counted and not results.rules:  # The files are those of the part alone.
+        return results
+    lacking = {key: why for key, why in results.lacking.items() if key.route in routes}
+    rest = replace(part, planned=planned, routes=routes, counted=counted, lacking=lacking, surplus=[])
+    return replace(part, rest=rest, set_size=max(results.set_size, (results.planned + planned) // len(results.seeds)))
+
+
+def _read_once(files: Files, seed_of: Mapping[Path, int]) -> Iterator[Result]:
     """Every record, less a merged file's copies of shards that are here too, and the second copy in loopd's export."""
     exported: set[tuple[object, ...]] = set()
     shards = [file for file in files.values() if not file.merged]
     any_merged = len(shards) < len(files)
     in_shards = Counter(_content(record) for file in shards if any_merged for record in file.records)
-    seed_of = _seed_folders(files)
     for path, file in files.items():
         for result in results_of_file(path, file, seed_of.get(path)):
             assert result.record
@@ -90,13 +120,6 @@ def _read_once(files: Files) -> Iterator[Result]:
             elif (drive := (origin.run, origin.attempt, *_content(result.record))) not in exported:
                 exported.add(drive)
                 yield result
-
-
-def _seed_folders(files: Files) -> dict[Path, int]:
-    """The seed of each file, if they lie in several seeds' folders. Their records all say repetition 0."""
-    found = {path: _ROUTE_OF_A_SEED.fullmatch("/".join(path.absolute().parts[-3:])) for path in files}
-    seeds = {path: int(match["seed"]) for path, match in found.items() if match}
-    return seeds if len(set(seeds.values())) > 1 else {}
 
 
 def _content(record: Record) -> tuple[object, ...]:
@@ -118,12 +141,20 @@ def results_of_file(path: Path, file: ResultsFile, folder_seed: int | None = Non
         yield result
 
 
-def _seeds(results: list[Result], files: Files) -> list[int]:
+def _seeds_of_exports(plans: Mapping[Path, ExportedPlan], roots: Collection[Path]) -> list[int]:
+    """All of the run's, so that a lost folder is seen, unless the user has named a seed's own folder or file."""
+    named = {os.path.abspath(root) for root in roots}
+    alone = {path for path in plans if named & {os.path.abspath(path), os.path.abspath(path.parent)}}
+    seeds = (seed for path, plan in plans.items() for seed in ([plan.seed] if path in alone else plan.seeds))
+    return list(dict.fromkeys(seeds))
+
+
+def _seeds(results: list[Result], files: Files, seed_of: Mapping[Path, int]) -> list[int]:
     """The repetitions that were planned. A repetition that few routes have is taken as reruns of those routes."""
     routes_with = Counter(seed for _, seed in {result.key for result in results})
     most = max(routes_with.values(), default=0)
     exported = {result.key.seed for result in results if result.record and result.record.loopd}
-    stated = sorted(exported or set(_seed_folders(files).values()))
+    stated = sorted(exported.union(seed for path, seed in seed_of.items() if files[path].loopd or not exported))
     seeds = sorted(seed for seed, routes in routes_with.items() if 2 * routes >= most) or [0]
     return stated or (seeds if stated_tasks(files.values()) % len(seeds) == 0 else seeds[:1])
 
@@ -138,8 +169,25 @@ def _first_of_each_task(
     for result in sorted(results, key=lambda result: result.cut_short):
         if result.key.seed not in planned_seeds:
             result = result._replace(key=Key(result.key.route, seeds[0]))
-        if result.key in counted or (routes and result.key.route not in routes):
+        if result.key in counted or (routes and not _is_planned(result, routes)):
             surplus.append(result)
         else:
             counted[result.key] = result
     return counted, surplus
+
+
+def _is_planned(result: Result, routes: dict[str, PlannedRoute]) -> bool:
+    route, record = routes.get(result.key.route), result.record
+    return route is not None and (record is None or route.could_be_that_of(record))
+
+
+def _question(counted: dict[Key, Result], surplus: list[Result]) -> str | None:
+    again = (extra for extra in surplus if extra.key in counted and not extra.cut_short)
+    repeats = {extra.key: extra.origin for extra in again if extra.origin != counted[extra.key].origin}
+    if len(repeats) < 2 or 2 * len(repeats) <= len(counted):
+        return None
+    key, origin = next(iter(repeats.items()))
+    return (
+        f"Most routes have a record in several files, such as {counted[key].origin} and {origin}. Are these seeds? "
+        "Then add --seeds. If they are agents, runs or retries, name one of them, or give report each path and --each."
+    )

@@ -2,12 +2,12 @@
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import product
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from loopd.contract.words import Outcome, StampKind
 from loopd.formats.benchmarks import KnownSet
@@ -18,11 +18,22 @@ from loopd.journal.state import Attempt, RunState
 from loopd.journal.values import Driver, PlannedRoute
 from loopd.results.standing import Partial, Scored, Standing, StoppedByRace, standing_of
 from loopd.sampling.estimate import ScoreEstimate
-from loopd.text import count, some_tasks
+from loopd.sampling.order import shared_paths
+from loopd.text import count, some, some_tasks, with_detail
 
 METRICS = "metric_info.json"
 _REPLAYS = ("check-", "replay-")
 """How the folders of replays, within an attempt's, begin."""
+
+
+_STATES = {
+    "waiting": "still to be driven",
+    "running": "being driven",
+    "set_aside": "set aside",
+    "skipped": "skipped by the user",
+    "spared": "spared by the race",
+    "missing": "no file has its record",
+}
 
 
 class Key(NamedTuple):
@@ -57,12 +68,26 @@ class Result(NamedTuple):
         """Whether loopd found that the agent's own fault ended the drive."""
         if self.attempt:
             return self.attempt.outcome is Outcome.AGENT_FAULT
-        return bool(self.record and self.record.loopd and self.record.failure == "Agent crashed")
+        return self.record is None or bool(self.record.loopd and self.record.failure == "Agent crashed")
 
     @property
     def driver(self) -> Driver:
         """A results file holds no evidence of who drove, whatever it claims."""
         return self.attempt.driver.verdict if self.attempt else "unverified"
+
+
+@dataclass(frozen=True, slots=True)
+class NoResult:
+    """Why a planned task has no result that counts."""
+
+    state: Literal["waiting", "running", "set_aside", "skipped", "spared", "missing"]
+    reason: str = ""
+    """The user's, the recovery policy's or the race's."""
+    is_final: bool = True
+    """Whether it counts 0. Otherwise its score is unknown."""
+
+    def __str__(self) -> str:
+        return with_detail(_STATES[self.state], self.reason)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,6 +100,10 @@ class ResultSet:
     counted: dict[Key, Result]
     surplus: list[Result] = field(default_factory=list)
     """Records that repeat a task, or belong to none."""
+    question: str | None = None
+    """What the user must say before the files have one score."""
+    rest: "ResultSet | None" = None
+    """If the user's routes are a part of what the files hold, all their other routes."""
     notes: list[str] = field(default_factory=list)
     known_set: KnownSet | None = None
     """The published set that the routes are, or are part of."""
@@ -91,12 +120,15 @@ class ResultSet:
     estimate: ScoreEstimate | None = None
     stopped: str | None = None
     """What a race has decided, if it stopped the agent. The set then has no figures."""
-    skipped: dict[Key, str] = field(default_factory=dict)
-    """The tasks that the user has skipped, with the reason."""
-    under_way: bool = False
-    """Its run has tasks that are still to be driven, so a mean over the results is no fair sample."""
-    growth: list[str] = field(default_factory=list)
-    """What its run gained after it began, and when."""
+    lacking: dict[Key, NoResult] = field(default_factory=dict)
+    """What a run, or its export, knows of each task without a result."""
+    rules: str | None = None
+    """The rule set that the run has stated."""
+    set_size: int = 0
+    """How many routes its set had before it was narrowed."""
+    runs_scenarios: bool = True
+    history: list[str] = field(default_factory=list)
+    """What its run gained after it began, and what it raced against."""
 
     files: dict[Path, ResultsFile] = field(default_factory=dict)
     unreadable: list[str] = field(default_factory=list)
@@ -112,7 +144,19 @@ class ResultSet:
     @cached_property
     def standing(self) -> Standing:
         facts = self.planned, self.success_rule, self.estimate, self.stopped
-        return standing_of(self.counted.values(), *facts, of_a_run=bool(self.run))
+        return standing_of(self.counted.values(), *facts, under_way=self.under_way, of_a_run=bool(self.rules))
+
+    @property
+    def under_way(self) -> bool:
+        return not all(each.is_final for each in self.lacking.values())
+
+    @cached_property
+    def same_drives(self) -> dict[str, str]:
+        """The path of each route that is the same drive as another."""
+        return {} if self.runs_scenarios else shared_paths(self.routes.values())
+
+    def why_no_result(self, key: Key) -> NoResult:
+        return self.lacking.get(key) or NoResult("missing")
 
     @property
     def figures(self) -> Scored | Partial:
@@ -126,7 +170,7 @@ class ResultSet:
         results = self.counted.values()
         skipped = {one.key.route for one in results if any(stamp.kind is StampKind.SKIPPED for stamp in one.stamps)}
         planned = self.planned - len(skipped) * len(self.seeds)
-        if not skipped or planned <= 0 or self.stopped:
+        if not skipped or planned <= 0 or self.stopped or self.under_way:
             return None
         return sum(one.score for one in results if one.key.route not in skipped) / planned
 
@@ -135,7 +179,8 @@ class ResultSet:
 
     def of_seed(self, seed: int) -> "ResultSet":
         counted = {key: result for key, result in self.counted.items() if key.seed == seed}
-        return replace(self, planned=self.planned // len(self.seeds), seeds=[seed], counted=counted)
+        lacking = {key: why for key, why in self.lacking.items() if key.seed == seed}
+        return replace(self, planned=self.planned // len(self.seeds), seeds=[seed], counted=counted, lacking=lacking)
 
     def of_routes(self, ids: Collection[str]) -> "ResultSet":
         wanted = set(ids)
@@ -144,6 +189,7 @@ class ResultSet:
             planned=len(wanted) * len(self.seeds),
             routes={route: planned for route, planned in self.routes.items() if route in wanted},
             counted={key: result for key, result in self.counted.items() if key.route in wanted},
+            lacking={key: why for key, why in self.lacking.items() if key.route in wanted},
         )
 
     @property
@@ -160,7 +206,8 @@ class ResultSet:
     def remarks(self) -> list[str]:
         """Caveats to show wherever this set's figures are shown."""
         counted = len(self.counted)
-        partial = [f"partial: {counted} of {self.planned} tasks have a result, and the rest count 0"]
+        rest = "so there is no score yet" if self.under_way else "and the rest count 0"
+        partial = [f"partial: {counted} of {self.planned} tasks have a result, {rest}"]
         if self.stopped:
             partial = [f"{self.stopped}, so it has no score"]
         if self.estimate and self.estimate.set_aside:
@@ -175,18 +222,21 @@ class ResultSet:
         if (without := self.score_without_skipped) is not None:
             marks.append(f"driving score {without:.2f} without the routes whose scenarios were skipped")
         unread = [f"{count(len(self.unreadable), 'file')} could not be read"]
-        whole = self.run.header.set_size if self.run else 0
-        if len(self.routes) < whole:
+        if paths := self.same_drives:
+            drives = f"{count(len(set(paths.values())), 'drive')}, and intervals and races count each once"
+            marks.append(f"without their scenarios, the routes {some(paths)} are only {drives}")
+        if len(self.routes) < (whole := self.set_size):
             marks.insert(0, f"narrowed: {len(self.routes)} of the set's {whole} routes, so not the whole benchmark")
         if not self.denominator_known:
             marks.insert(0, "the denominator is unknown, so a missing file would not be seen")
-        return (partial if counted < self.planned else []) + (unread if self.unreadable else []) + self.growth + marks
+        return (partial if counted < self.planned else []) + (unread if self.unreadable else []) + self.history + marks
 
     @property
     def skipped_by_reason(self) -> dict[str, list[Key]]:
         found = defaultdict(list)
-        for key in filter(self.skipped.__contains__, self.missing if self.skipped else ()):
-            found[self.skipped[key]].append(key)
+        for key, why in self.lacking.items():
+            if why.state == "skipped":
+                found[why.reason].append(key)
         return dict(found)
 
     @property
@@ -212,8 +262,3 @@ def metrics_in(folder: Path) -> Path | None:
         if METRICS in files:
             return Path(place, METRICS)
     return None
-
-
-def partner_seeds(own: Sequence[int], others: Sequence[int]) -> dict[int, int]:
-    """Sides with no seed in common, as a run and a plain file may be, pair theirs in order."""
-    return {seed: seed for seed in own if seed in others} or dict(zip(own, others, strict=False))

@@ -8,29 +8,34 @@ from loopd.formats.benchmarks import route_set_of
 from loopd.formats.success import SuccessRule, success_rule
 from loopd.journal.facts import Depth, JunctionMeasured
 from loopd.journal.reader import read_run, run_folder
-from loopd.journal.state import RunState
+from loopd.journal.state import Attempt, RunState
+from loopd.journal.task_status import Running, SetAside, SkippedByUser, SparedByRace
+from loopd.journal.values import Task
 from loopd.results.reruns import earlier_drives, floor
-from loopd.results.sources.result_set import Key, Result, ResultSet
+from loopd.results.sources.result_set import Key, NoResult, Result, ResultSet
 from loopd.results.stamps import Stamps, stamps_by_attempt
 from loopd.results.standing import Standing, standing_of
-from loopd.sampling.estimate import estimate_of
+from loopd.sampling.estimate import estimate_of, is_under_way
 from loopd.schedule import counted_attempts
 from loopd.text import count
 
 
 def standings(state: RunState) -> dict[str, Standing]:
     """Light enough to call on every event."""
-    planned, rule = len(state.routes) * len(state.header.seeds), success_rule_of(state)
-    return {
-        agent: standing_of(results, planned, rule, estimate_of(state, agent), _decision(state, agent))
-        for agent, results in _counted(state, {}).items()
-    }
+    planned, rule, found = len(state.routes) * len(state.header.seeds), success_rule_of(state), {}
+    for agent, results in _counted(state, {}).items():
+        facts = planned, rule, estimate_of(state, agent), _decision(state, agent)
+        found[agent] = standing_of(results, *facts, under_way=is_under_way(state, agent))
+    return found
 
 
 def sets_of_run(log: Path, depth: Depth = Depth.WHOLE) -> list[ResultSet]:
     state, reader = read_run(log, depth)
-    under_way = {task.agent for task in state.missing() if task not in state.set_aside}
-    known_set, junctions, warning = route_set_of(state.routes.values()), _junctions(state), reader.warning()
+    return sets_of_state(state, log, reader.warning())
+
+
+def sets_of_state(state: RunState, log: Path, warning: str | None = None) -> list[ResultSet]:
+    known_set, junctions, missing = route_set_of(state.routes.values()), _junctions(state), state.missing()
     return [
         ResultSet(
             name=agent,
@@ -44,15 +49,41 @@ def sets_of_run(log: Path, depth: Depth = Depth.WHOLE) -> list[ResultSet]:
             junctions=junctions,
             estimate=estimate_of(state, agent),
             stopped=_decision(state, agent),
-            skipped={Key(task.route, task.seed): why for task, why in state.skipped().items() if task.agent == agent},
-            under_way=agent in under_way,
-            growth=list(_growth(state, agent)),
+            lacking={Key(*task[1:]): no_result(state, task) for task in missing if task.agent == agent},
+            rules=state.header.rules,
+            set_size=state.header.set_size,
+            runs_scenarios=state.header.runs_scenarios,
+            history=list(_history(state, agent)),
             run=state,
             run_folder=run_folder(log),
             attempts=[attempt for attempt in state.attempts.values() if attempt.task.agent == agent],
         )
         for agent, results in _counted(state, stamps_by_attempt(state)).items()
     ]
+
+
+def no_result(state: RunState, task: Task) -> NoResult:
+    """For a task that lacks one."""
+    match state.status(task):
+        case SkippedByUser(reason):
+            return NoResult("skipped", reason)
+        case SetAside(reason):
+            return NoResult("set_aside", reason, state.is_final(task))
+        case SparedByRace(decision):
+            return NoResult("spared", str(decision), is_final=False)
+        case status:
+            return NoResult("running" if isinstance(status, Running) else "waiting", is_final=False)
+
+
+def why_not_counted(state: RunState, attempt: Attempt) -> str | None:
+    """None for the attempt that counts."""
+    if (counted := state.counted(attempt.task)) is attempt:
+        return None
+    if not attempt.ended:
+        return "still running"
+    if counted and (attempt.may_count or attempt.accepted):
+        return f"attempt {counted.id} came first"
+    return f"{attempt.outcome}: {attempt.cause}".replace("_", " ", "_" in str(attempt.outcome))
 
 
 def success_rule_of(state: RunState) -> SuccessRule:
@@ -63,7 +94,7 @@ def _decision(state: RunState, agent: str) -> str | None:
     return str(state.agents_stopped[agent]) if agent in state.agents_stopped else None
 
 
-def _growth(state: RunState, agent: str) -> Iterator[str]:
+def _history(state: RunState, agent: str) -> Iterator[str]:
     """Whoever adds seeds or routes after seeing scores can stop at a flattering mean, so readers are told."""
     joined = next((event for event in state.extensions if agent in event.agents), None)
     for event in state.extensions[state.extensions.index(joined) if joined else 0 :]:
@@ -78,6 +109,8 @@ def _growth(state: RunState, agent: str) -> Iterator[str]:
             )
             added = event.model_copy(update={"agents": []})
             yield f"gained {added} at {when}, after {count(seen, 'result')}"
+    if state.race and (baseline := state.race.baseline) and baseline.differences:
+        yield f"raced against {baseline.name}, which is not aligned: {', '.join(baseline.differences)}"
 
 
 def _junctions(state: RunState) -> dict[str, float]:

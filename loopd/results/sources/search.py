@@ -18,6 +18,8 @@ MAX_FILES = 200_000
 
 @dataclass
 class Found:
+    roots: Sequence[Path]
+    """What the user named."""
     files: dict[Path, ResultsFile] = field(default_factory=dict)
     unreadable: list[str] = field(default_factory=list)
     others: dict[Path, str] = field(default_factory=dict)
@@ -27,7 +29,7 @@ class Found:
 
 def search(paths: Sequence[Path]) -> Found:
     """Read every results file in or under `paths`. A bad file is listed and skipped. It is an error if all are."""
-    found = Found()
+    found = Found(paths)
     for path in _candidates(paths):
         if path.name == METRICS:
             found.metrics.update(dict.fromkeys(path.absolute().parent.parts, path))

@@ -3,8 +3,7 @@
 import csv
 import io
 import re
-import textwrap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
@@ -14,11 +13,12 @@ from rich.cells import cell_len
 from rich.text import Text
 
 from loopd.errors import InputError, did_you_mean
-from loopd.results.intervals import Interval
+from loopd.results.intervals import Interval, grouped
 from loopd.text import duration, printable
 from loopd.views.terminal.words import console
 
 _NAMING = ("Agent", "Route", "Seed", "Scenario", "Town", "Weather")  # these say what a row is, while they lead it
+ESTIMATE = ("Estimate", "Estimate interval")
 _ALSO = {"success_rate": "success", "ds": "driving_score", "sr": "success", "rc": "completion"}
 
 
@@ -43,28 +43,29 @@ class Span(NamedTuple):
     seconds: float
 
 
-Cell = str | float | bool | Interval | Tally | Mean | Spread | Span | None
+Shown = str | float | bool | Interval | Tally | Mean | Spread | Span | None
+
+
+@dataclass(frozen=True)
+class Obvious:
+    """It says nothing new, so a column of these is left out, except in CSV."""
+
+    cell: Shown
+
+
+@dataclass(frozen=True)
+class Unfinished:
+    """A figure of a run that is under way. It would pass for a result, so only CSV has it."""
+
+    cell: Shown
+
+
+Cell = Shown | Obvious | Unfinished
 Row = dict[str, Cell]
 
 _NARROWEST = 16  # characters that a wrapped cell keeps, however narrow the terminal
-_WIDEST_HEADER, _WIDEST_IN_PRINT = 11, 45  # characters on a line of a LaTeX cell
+_ALL_OF_THEM = re.compile(r" \((\d+) of \1\)$")
 _MARKDOWN = re.compile(r"[\\`*_\[\]<>|&~$!#]")
-_LIGATURE = re.compile(r"-(?=-)|[!?`](?=`)")
-_LATEX = str.maketrans(
-    {
-        **{character: f"\\{character}" for character in "&%$#_{}"},
-        **{character: f"{{{character}}}" for character in "[]*"},  # otherwise LaTeX reads them as options of \\
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-        "÷": r"$\div$",
-        "×": r"$\times$",
-        "±": r"$\pm$",
-    }
-)
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,8 @@ class Table:
     """By the first cell of the row that they are about."""
     transposed: Literal["never", "on a terminal", "always"] = "never"
     """When each row is turned into a column. In CSV it never is."""
+    scores: Collection[str] = ()
+    """The columns in which more is better."""
 
     def transpose(self) -> "Table":
         first, *rest = self.headers
@@ -90,11 +93,28 @@ class Table:
     def headers(self) -> list[str]:
         """The headers of the columns that have at least one value."""
         every = dict.fromkeys(header for row in sorted(self.rows, key=len, reverse=True) for header in row)
-        return [header for header in every if any(row.get(header) is not None for row in self.rows)]
+        return [header for header in every if any(_says_something(row.get(header)) for row in self.rows)]
 
     @property
     def footnotes(self) -> list[str]:
-        return [f"{name}: {'; '.join(remarks)}." for name, remarks in self.remarks.items() if remarks]
+        return [self._footnote(names, remarks) for names, remarks in self.shared_remarks.items()]
+
+    def _footnote(self, names: Sequence[str], remarks: Sequence[str]) -> str:
+        return f"{'All' if 1 < len(names) == len(self.remarks) else ', '.join(names)}: {'; '.join(remarks)}."
+
+    @property
+    def shared_remarks(self) -> dict[tuple[str, ...], list[str]]:
+        """Each remark once, by the rows that it is about. One on all of a row's results needs no count."""
+        every = ((_ALL_OF_THEM.sub("", remark), name) for name, remarks in self.remarks.items() for remark in remarks)
+        return grouped((tuple(names), remark) for remark, names in grouped(every).items())
+
+    def best(self, header: str) -> list[bool]:
+        """For each row, whether it has the highest figure, as printed. None has if all are equal."""
+        cells = (row.get(header) if header in self.scores else None for row in self.rows)
+        figures = [cell.value if isinstance(cell, Spread | Mean) else cell for cell in cells]
+        printed = [round(figure, 2) if isinstance(figure, float) else None for figure in figures]
+        known = set(filter(lambda figure: figure is not None, printed))
+        return [len(known) > 1 and figure == max(known, key=lambda each: each or 0) for figure in printed]
 
     @property
     def below(self) -> list[str]:
@@ -104,7 +124,7 @@ class Table:
     def numeric(self) -> list[bool]:
         """For each column, whether it holds any number."""
         words = str | bool | None
-        return [not all(isinstance(row.get(header), words) for row in self.rows) for header in self.headers]
+        return [not all(isinstance(_bare(row.get(header)), words) for row in self.rows) for header in self.headers]
 
     def cells(self, escape: Callable[[str], str] = str) -> list[list[str]]:
         headers = self.headers
@@ -112,10 +132,20 @@ class Table:
         return [[escape(one_line(text)) for text in line] for line in (headers, *body)]
 
 
+def _says_something(cell: Cell) -> bool:
+    return not isinstance(cell, Obvious | Unfinished | None)
+
+
+def _bare(cell: Cell) -> Shown:
+    return cell.cell if isinstance(cell, Obvious | Unfinished) else cell
+
+
 def shown(cell: Cell) -> str:
     match cell:
-        case None:
+        case None | Unfinished():
             return "-"
+        case Obvious(bare):
+            return shown(bare)
         case bool():
             return "yes" if cell else "no"
         case Interval(low, high):
@@ -163,33 +193,6 @@ def as_markdown(table: Table) -> str:
     return "\n\n".join(filter(None, [f"### {table.title}", body, _markdown(table.caption), footnotes]))
 
 
-def as_latex(table: Table) -> str:
-    """A box no wider than the line, for booktabs and graphicx. The remarks are inside, so they are pasted with it."""
-    table = table.as_printed()
-    headers, *lines = table.cells(_latex)
-    head = " & ".join(_stacked(header, _WIDEST_HEADER, "b", "c") for header in headers) + r" \\"
-    body = [" & ".join(_stacked(cell, _WIDEST_IN_PRINT, "t", "l") for cell in line) + r" \\" for line in lines]
-    columns = "".join("r" if numeric else "l" for numeric in table.numeric)
-    return "\n".join(
-        [
-            f"% {table.title}. Needs \\usepackage{{booktabs,graphicx}}.",
-            r"\noindent\begin{minipage}{\linewidth}",
-            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-            rf"\begin{{tabular}}{{{columns}}}",
-            *(r"\toprule", head, r"\midrule", *body, r"\bottomrule"),
-            r"\end{tabular}}\par\smallskip\footnotesize",
-            *(rf"{_latex(text)}\par" for text in table.below),
-            r"\end{minipage}",
-        ]
-    )
-
-
-def _stacked(text: str, width: int, anchor: str, alignment: str) -> str:
-    first, *rest = textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False) or [""]
-    lines = r"\\".join([first, *rest])
-    return rf"\begin{{tabular}}[{anchor}]{{@{{}}{alignment}@{{}}}}{lines}\end{{tabular}}" if rest else first
-
-
 def as_csv(table: Table) -> str:
     """Numbers keep their precision, and a cell of several numbers is a column for each."""
     rows = [_csv_row(row, table.remarks) for row in table.rows]
@@ -204,7 +207,7 @@ def as_csv(table: Table) -> str:
 def _csv_row(row: Row, remarks: dict[str, list[str]]) -> dict[str, object]:
     flat: dict[str, object] = {}
     about = {"Remarks": "; ".join(remarks.get(str(next(iter(row.values()))), []))} if remarks else {}
-    for header, cell in (row | about).items():
+    for header, cell in {**{header: _bare(cell) for header, cell in row.items()}, **about}.items():
         if isinstance(cell, Spread):  # the figure has the same header with one seed as with several
             flat |= {header: cell.value, f"{header}, sd": cell.deviation}
         elif isinstance(cell, tuple):
@@ -222,27 +225,28 @@ def _markdown(text: str) -> str:
     return _MARKDOWN.sub(r"\\\g<0>", text)
 
 
-def _latex(text: str) -> str:
-    return _LIGATURE.sub(r"\g<0>{}", text.translate(_LATEX))
-
-
 def with_columns(table: Table, names: Sequence[str]) -> Table:
     """The columns that say what each row is, and then those named."""
     every = list(dict.fromkeys(header for row in table.rows for header in row))
-    headers = {_name(header): header for header in every}
+    headers = {column_name(header): header for header in every}
     chosen = []
     for name in names:
-        word = _ALSO.get(_name(name), _name(name))
+        word = _ALSO.get(column_name(name), column_name(name))
         if word not in headers:
             raise InputError(
                 f"There is no column {name!r}.{did_you_mean(word, headers)} Choose from {', '.join(headers)}."
             )
         chosen.append(headers[word])
     leading = [header for header in every[: 3 if "Route" in every else 2] if header in _NAMING]
-    kept = dict.fromkeys([*leading, *chosen])
-    return replace(table, rows=[{header: row.get(header) for header in kept} for row in table.rows])
+    is_partial = any(isinstance(row.get(header), Unfinished) for row in table.rows for header in chosen)
+    kept = dict.fromkeys([*leading, *(header for header in ESTIMATE if is_partial and header in every), *chosen])
+    rows = [{header: row.get(header) for header in kept} for row in table.rows]
+    plain: list[Row] = [
+        {key: cell.cell if isinstance(cell, Obvious) else cell for key, cell in row.items()} for row in rows
+    ]
+    return replace(table, rows=plain)
 
 
-def _name(header: str) -> str:
+def column_name(header: str) -> str:
     """The header "Success %, counted only" is typed as success_counted_only."""
     return "_".join(re.findall(r"[^\W_]+", header.lower()))

@@ -1,8 +1,11 @@
 """A comparison as tables."""
 
+from dataclasses import replace
+
 from loopd.results.compare import Comparison, Difference
 from loopd.results.compare.ledger import Entry
 from loopd.text import count, some
+from loopd.views.names import short_names
 from loopd.views.tables import Row, Table
 
 _WORST_FIRST = ("not aligned", "unknown", "aligned")
@@ -11,23 +14,32 @@ _MOST_SCENARIOS = 10
 
 
 def comparison_tables(comparison: Comparison) -> list[Table]:
-    return [_figures(comparison), _scenarios(comparison), _ledger(comparison.ledger), _flipped(comparison)]
+    short = short_names({comparison.a.name, comparison.b.name}, _SHORT)
+    names = {"A": f"A: {short[comparison.a.name]}", "B": f"B: {short[comparison.b.name]}"}
+    tables = [_figures(comparison, names), _scenarios(comparison), _ledger(comparison.ledger), _flipped(comparison)]
+    return [
+        replace(table, rows=[{names.get(header, header): cell for header, cell in row.items()} for row in table.rows])
+        for table in tables
+    ]
 
 
-def _figures(comparison: Comparison) -> Table:
-    a, b = comparison.a, comparison.b
+def _figures(comparison: Comparison, names: dict[str, str]) -> Table:
+    sides = {"A": comparison.a, "B": comparison.b}
     rows: list[Row] = [
         _paired("Driving score, paired", comparison.driving_score),
         _paired("Success %, paired", comparison.success_rate),
-        {"Figure": "Driving score, official", "A": a.totals.driving_score, "B": b.totals.driving_score},
-        {"Figure": "Success %, official", "A": a.totals.success_rate, "B": b.totals.success_rate},
     ]
+    if scored := {letter: side.totals for letter, side in sides.items() if not side.under_way}:
+        rows.append({"Figure": "Driving score, official", **{side: scored[side].driving_score for side in scored}})
+        rows.append({"Figure": "Success %, official", **{side: scored[side].success_rate for side in scored}})
     caption = f"{count(comparison.pairs, 'pair')} on {count(comparison.routes, 'route')}: {comparison.verdict}."
     if comparison.decided_after:
         caption += f" A race would have known after {count(comparison.decided_after, 'route')}, in the median order."
     if unlike := [entry.item for entry in comparison.ledger if entry.state == "not aligned"]:
         caption += f" Not aligned: {'; '.join(unlike)}."
-    return Table("Comparison", rows, caption, {"A": [a.name, *a.remarks], "B": [b.name, *b.remarks]})
+    if others := comparison.other_routes:
+        caption += f" These only share an id: {some((f'route {route} {how}' for route, how in others.items()), 3)}."
+    return Table("Comparison", rows, caption, {names[letter]: side.remarks for letter, side in sides.items()})
 
 
 def _paired(figure: str, each: Difference) -> Row:

@@ -1,5 +1,6 @@
 """The report as tables. One that does not apply has no rows."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -9,13 +10,20 @@ from loopd.results.intervals import Interval, grouped
 from loopd.results.report import Report
 from loopd.results.report.agent import AgentReport
 from loopd.results.report.rows import AttemptRow
+from loopd.results.sources.result_set import Key
+from loopd.results.standing import Totals, is_raised
 from loopd.results.traits import Trait
 from loopd.text import some, some_tasks
-from loopd.views.tables import Mean, Row, Span, Spread, Table, Tally
+from loopd.views.tables import ESTIMATE, Cell, Mean, Obvious, Row, Shown, Span, Spread, Table, Tally, Unfinished
 from loopd.views.terminal.step_costs import in_sentences
 
 _MOST_SIDE_BY_SIDE = 6  # agents that fit side by side
 _MOST_SPELT_OUT = 3  # findings of one kind
+_MORE_IS_BETTER = re.compile(r"(?i)(driving score|success rate|harmonic mean|penalty| %)$")
+_IN_PRINT = (
+    "Agent", "Race", *ESTIMATE, "Driving score", "Reruns", "Score floor", "Score interval, routes", "Success %",
+    "Completion %",
+)  # fmt: skip
 _SUCCESS = {
     SuccessRule.BENCH2DRIVE: "by Bench2Drive's rule",
     SuccessRule.FAIL2DRIVE: "by Fail2Drive's rule",
@@ -27,9 +35,9 @@ def report_tables(report: Report) -> dict[str, Table]:
     """By the name that `--table` takes."""
     success = " or ".join(dict.fromkeys(_SUCCESS[agent.success_rule] for agent in report.agents.values()))
     planned = f"Over the planned tasks unless labelled. Success is {success}. Intervals are 95%."
-    if any(agent.reruns for agent in report.agents.values()):
+    if any(_says_floor(agent) for agent in report.agents.values()):
         planned += " The floor is the score if each rerun had kept the worst that its earlier attempts earned."
-    planned += _deviation_caption(report)
+    planned += _deviation_caption(report) + _estimate_caption(report)
     rates = "Rates are the evaluator's: per km driven (for lanes, km in all), or under 1.0 summed over routes."
     if any(agent.rules.startswith("bench2drive") for agent in report.agents.values()):
         rates += " Bench2Drive records a speed for each part of a route, at no cost."
@@ -40,6 +48,7 @@ def report_tables(report: Report) -> dict[str, Table]:
     return {
         "scores": _per_agent(report, "Scores", _scores, planned),
         "seeds": _seeds(report),
+        "rest": _rest(report),
         "infractions": _per_agent(report, "Infractions: times (rate)", _infractions, rates),
         "benchmark": _per_agent(report, "The benchmark's own figures", _benchmark, _deviation_caption(report).strip()),
         "abilities": _per_agent(report, "Abilities", _abilities, groups),
@@ -51,13 +60,22 @@ def report_tables(report: Report) -> dict[str, Table]:
     }
 
 
+def for_a_paper(scores: Table) -> Table:
+    """Few enough columns to be read in print. Its remarks say which tasks lack a result."""
+    has_one_rule_set = len({row.get("Rules") for row in scores.rows}) == 1
+    kept = {*_IN_PRINT, *([] if has_one_rule_set else ["Rules"])}
+    rows = [{header: cell for header, cell in row.items() if header in kept} for row in scores.rows]
+    return replace(scores, rows=rows)
+
+
 def every_figure(report: Report) -> Table:
     """A row for each agent, from which `--columns` makes a paper's table."""
     rows: list[Row] = [
         {"Agent": name, **_scores(agent), **_benchmark(agent), **_ability_figures(agent)}
         for name, agent in report.agents.items()
     ]
-    return Table("Scores", rows, _deviation_caption(report).strip(), _remarks(report))
+    caption = (_deviation_caption(report) + _estimate_caption(report)).strip()
+    return Table("Scores", rows, caption, _remarks(report), scores=_more_is_better(rows))
 
 
 def grouped_table(report: Report, trait: Trait) -> Table:
@@ -67,9 +85,7 @@ def grouped_table(report: Report, trait: Trait) -> Table:
             trait.capitalize(): group,
             "Planned": figures.planned,
             "Counted": figures.counted,
-            "Driving score": figures.driving_score,
-            "Success %": figures.success_rate,
-            "Completion %": figures.completion,
+            **_part(agent, figures),
         }
         for name, agent in report.agents.items()
         for group, figures in agent.by[trait].items()
@@ -77,8 +93,52 @@ def grouped_table(report: Report, trait: Trait) -> Table:
     return Table(f"Scores by {trait}", rows, "Over the planned tasks.", _remarks(report))
 
 
-def _spread(agent: AgentReport, name: str, value: float | None) -> float | Spread | None:
-    return Spread(value, agent.deviations[name]) if value is not None and name in agent.deviations else value
+def _part(agent: AgentReport, figures: Totals) -> Row:
+    """Of a seed or a group of routes. A run that is under way has them for the parts that it has finished."""
+    cells = {
+        "Driving score": figures.driving_score,
+        "Success %": figures.success_rate,
+        "Completion %": figures.completion,
+    }
+    is_open = agent.under_way and figures.counted < figures.planned
+    return {header: Unfinished(cell) if is_open else cell for header, cell in cells.items()}
+
+
+def _rest(report: Report) -> Table:
+    rows: list[Row] = [
+        {
+            "Agent": name,
+            "Routes": which,
+            "Planned": figures.planned,
+            "Counted": figures.counted,
+            **_part(agent, figures),
+        }
+        for name, agent in report.agents.items()
+        if agent.rest
+        for which, figures in (("those of --routes", agent), ("the others", agent.rest))
+    ]
+    return Table("The part and the rest", rows, "Over the planned tasks.", _remarks(report))
+
+
+def _spread(agent: AgentReport, name: str, value: float | None) -> Cell:
+    has_spread = value is not None and name in agent.deviations
+    return _result(agent, Spread(value or 0, agent.deviations[name]) if has_spread else value)
+
+
+def _result(agent: AgentReport, cell: Shown, *, is_obvious: bool = False) -> Cell:
+    if cell is None:
+        return None
+    return Unfinished(cell) if agent.under_way else Obvious(cell) if is_obvious else cell
+
+
+def _more_is_better(rows: list[Row]) -> set[str]:
+    """Rates of infractions, counts and intervals are not."""
+    headers = {header for row in rows for header in row}
+    return {header for header in headers if _MORE_IS_BETTER.search(header)}
+
+
+def _estimate_caption(report: Report) -> str:
+    return " An estimate is a forecast, not a result." * any(agent.estimate for agent in report.agents.values())
 
 
 def _deviation_caption(report: Report) -> str:
@@ -93,30 +153,37 @@ def _remarks(report: Report) -> dict[str, list[str]]:
 def _per_agent(report: Report, title: str, cells: Callable[[AgentReport], Row], caption: str = "") -> Table:
     """Papers put agents in rows. Scores and abilities have few enough columns for that; the others are transposed."""
     rows: list[Row] = [{"Agent": name, **row} for name, agent in report.agents.items() if (row := cells(agent))]
-    table = Table(title, rows, caption, _remarks(report))
+    table = Table(title, rows, caption, _remarks(report), scores=_more_is_better(rows))
     if len(rows) > _MOST_SIDE_BY_SIDE:
         return table
     return replace(table, transposed="on a terminal" if cells in (_scores, _benchmark, _abilities) else "always")
 
 
+def _says_floor(agent: AgentReport) -> bool:
+    score, floor = agent.driving_score, agent.driving_score_floor
+    return not agent.under_way and score is not None and floor is not None and is_raised(score, floor)
+
+
 def _scores(agent: AgentReport) -> Row:
-    intervals = agent.intervals
+    intervals, is_whole = agent.intervals, agent.counted == agent.planned
+    counted_only = agent.over_counted.driving_score, agent.over_counted.success_rate
+    score, success = (None if agent.under_way else _result(agent, each, is_obvious=is_whole) for each in counted_only)
     row: Row = {
         "Planned": agent.planned,
         "Counted": agent.counted,
-        "Driving score": _spread(agent, "driving_score", agent.driving_score),
-        "Reruns": agent.reruns,
-        "Score floor": agent.driving_score_floor,
-        "Score without skipped": agent.driving_score_without_skipped,
         **_estimate(agent),
-        "Score interval, routes": intervals.driving_score_over_routes,
-        "Score interval, seeds": intervals.driving_score_over_seeds,
+        "Driving score": _spread(agent, "driving_score", agent.driving_score),
+        "Reruns": Obvious(0) if agent.reruns == 0 else agent.reruns,
+        "Score floor": _result(agent, agent.driving_score_floor, is_obvious=not _says_floor(agent)),
+        "Score without skipped": agent.driving_score_without_skipped,
+        "Score interval, routes": _result(agent, intervals.driving_score_over_routes),
+        "Score interval, seeds": _result(agent, intervals.driving_score_over_seeds),
         "Success %": _spread(agent, "success_rate", agent.success_rate),
-        "Success interval, routes": intervals.success_rate_over_routes,
-        "Success interval, seeds": intervals.success_rate_over_seeds,
+        "Success interval, routes": _result(agent, intervals.success_rate_over_routes),
+        "Success interval, seeds": _result(agent, intervals.success_rate_over_seeds),
         "Completion %": _spread(agent, "completion", agent.completion),
-        "Score, counted only": None if agent.under_way else agent.over_counted.driving_score,
-        "Success %, counted only": None if agent.under_way else agent.over_counted.success_rate,
+        "Score, counted only": score,
+        "Success %, counted only": success,
         "Rules": agent.rules,
     }
     return {header: cell for header, cell in row.items() if cell is not None}
@@ -125,7 +192,7 @@ def _scores(agent: AgentReport) -> Row:
 def _estimate(agent: AgentReport) -> Row:
     row: Row = {"Race": agent.stopped}
     if estimate := agent.estimate:
-        row["Estimate"], row["Estimate interval"] = estimate.driving_score, Interval(estimate.low, estimate.high)
+        row |= zip(ESTIMATE, (estimate.driving_score, Interval(estimate.low, estimate.high)), strict=True)
         row["Estimate, routes"] = estimate.routes
     return row
 
@@ -136,8 +203,7 @@ def _seeds(report: Report) -> Table:
             "Agent": name,
             "Seed": seed,
             "Counted": figures.counted,
-            "Driving score": figures.driving_score,
-            "Success %": figures.success_rate,
+            **_part(agent, figures),
         }
         for name, agent in report.agents.items()
         for seed, figures in agent.seeds.items()
@@ -157,7 +223,10 @@ def _benchmark(agent: AgentReport) -> Row:
 
 def _ability_figures(agent: AgentReport) -> Row:
     """Without the number of results behind each."""
-    row: Row = {header: cell.value if isinstance(cell, Mean) else cell for header, cell in _abilities(agent).items()}
+    row: Row = {
+        header: _result(agent, cell.value) if isinstance(cell, Mean) else cell
+        for header, cell in _abilities(agent).items()
+    }
     for group, ability in agent.abilities.items():
         row[f"{group} %"] = _spread(agent, group, ability.success_rate)
     return row
@@ -167,7 +236,9 @@ def _mean_ability(agent: AgentReport) -> Row:
     if not (mean := agent.mean_ability):
         return {}
     row: Row = {"Mean ability %": _spread(agent, "mean_ability", mean.success_rate)}
-    return row | ({"Mean ability %, planned": mean.over_planned} if mean.over_planned < mean.success_rate else {})
+    return row | (
+        {"Mean ability %, planned": _result(agent, mean.over_planned)} if mean.over_planned < mean.success_rate else {}
+    )
 
 
 def _abilities(agent: AgentReport) -> Row:
@@ -208,32 +279,33 @@ def _time(agent: AgentReport) -> Row:
     return row | ({"Of all this, the agent's steps": Span(agent.profile.seconds)} if agent.profile else {})
 
 
-def _problem(agent: str | None, route: str | None, what: str, detail: str | None) -> Row:
-    return {"Agent": agent, "Route": route, "What": what, "Detail": detail}
+def _problem(agent: str | None, route: str | None, what: str, detail: str | None, row: AttemptRow | None = None) -> Row:
+    where = {"Agent": agent, "Route": route, "Seed": row.seed if row else None, "Attempt": row.id if row else None}
+    return {**where, "What": what, "Detail": detail}
 
 
 def _missing(report: Report) -> list[Row]:
-    return [
-        _problem(name, None, "missing", f"Routes {some_tasks(agent.trust.missing, len(agent.seeds), 20)}")
-        for name, agent in report.agents.items()
-        if agent.trust.missing and not agent.stopped
-    ] + [
-        _problem(name, None, "skipped", f"Routes {some_tasks(keys, len(agent.seeds), len(keys))}: {reason}")
-        for name, agent in report.agents.items()
-        for reason, keys in agent.trust.skipped.items()
-    ]
+    """A row for each reason."""
+    lacking = (row for row in report.routes if row.reason and not report.agents[row.agent].stopped)
+    rows = []
+    for (name, reason), keys in grouped(((row.agent, row.reason), Key(row.route, row.seed)) for row in lacking).items():
+        agent = report.agents[name]
+        is_skipped = any(keys[0] in skipped for skipped in agent.trust.skipped.values())
+        routes = some_tasks(keys, len(agent.seeds), len(keys) if is_skipped else 20)
+        rows.append(_problem(name, None, "skipped" if is_skipped else "missing", f"Routes {routes}: {reason}"))
+    return rows
 
 
 def _faulty_attempts(report: Report) -> list[Row]:
     return [
-        _problem(row.agent, row.route, f"{row.outcome}{', accepted' * row.accepted}", _why(row))
+        _problem(row.agent, row.route, f"{row.outcome}{', accepted' * row.accepted}", _why(row), row)
         for row in report.attempts
         if row.outcome is not Outcome.SCORED and (row.drove or row.outcome is not Outcome.INTERRUPTED)
     ]
 
 
 def _why(row: AttemptRow) -> str:
-    return f"attempt {row.id}: {row.cause}" + (f". Accepted: {row.accept_reason}" if row.accepted else "")
+    return str(row.cause) + (f". Accepted: {row.accept_reason}" if row.accepted else "")
 
 
 def _findings(report: Report) -> list[Row]:
@@ -263,6 +335,7 @@ def _routes(report: Report) -> Table:
             "Town": row.town,
             "Scenario": row.scenario,
             "Status": row.status,
+            "Reason": row.reason,
             "Score": row.score,
             "Completion %": row.completion,
             "Penalty": row.penalty,

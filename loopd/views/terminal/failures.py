@@ -2,12 +2,13 @@
 
 from collections import Counter
 
-from loopd.formats.rules import load_rules
 from loopd.formats.success import SuccessRule
 from loopd.journal.state import RunState
-from loopd.results.failures import ending_kind, kind_name, points_lost
+from loopd.results.failures import kind_name, points_by_task
 from loopd.results.failures.incidents import Incident
+from loopd.results.sources.result_set import ResultSet
 from loopd.results.sources.runs import success_rule_of
+from loopd.results.standing import Scored
 
 _SUCCESS = {
     SuccessRule.NO_PENALTY: "with no penalty at all",
@@ -23,14 +24,12 @@ def circumstances(incident: Incident) -> str:
     return f"{when}, in {incident.scenario}" if incident.scenario else when
 
 
-def where_points_went(state: RunState, agent: str) -> str | None:
-    """The points that each kind of failure took off the agent's driving score. None if there are none."""
-    tasks, rules = [task for task in state.tasks if task.agent == agent], load_rules(state.header.rules)
+def where_points_went(results: ResultSet) -> str | None:
+    """The points that each kind of failure took off the driving score. None if there are none, or no score."""
     lost: Counter[str] = Counter()
-    for task in tasks:
-        attempt = state.counted(task)
-        lost.update(points_lost(attempt.record, rules, ending_kind(attempt)) if attempt else {"no result": 100})
-    means = ((kind_name(kind).lower(), points / len(tasks)) for kind, points in lost.most_common())
+    for points in points_by_task(results).values() if isinstance(results.standing, Scored) else ():
+        lost.update(points)
+    means = ((kind_name(kind).lower(), points / results.planned) for kind, points in lost.most_common())
     return ", ".join(f"{kind} {points:.1f}" for kind, points in means if points >= 0.05) or None
 
 

@@ -13,7 +13,7 @@ RED = {"red_light": ["Agent ran a red light"]}
 
 
 def audited(*paths, routes=None, wall_game=None):
-    return audit(load_sets(list(map(str, paths)), paths[0].parent, routes), wall_game)
+    return audit(load_sets(list(map(str, paths)), paths[0].parent, routes, ask=False), wall_game)
 
 
 def found(result):
@@ -59,7 +59,8 @@ def test_the_first_of_repeated_records_counts_and_an_unknown_route_does_not(tmp_
 def test_two_agents_in_one_folder_are_repeats_with_a_hint(tmp_path):
     for name in "ab":
         write_checkpoint(tmp_path / f"{name}.json", [record(1), record(2)])
-    assert "If these are several agents or runs" in audited(tmp_path).notes[0]
+    assert found(result := audited(tmp_path))[1:] == [("repeated", "1"), ("repeated", "2")]
+    assert "--seeds" in result.notes[0]
 
 
 def test_a_route_of_the_same_id_in_another_town_is_unknown(tmp_path, routes):

@@ -73,8 +73,9 @@ def test_the_account_of_trust_tells_what_was_retried_thrown_out_and_changed(tmp_
     assert agent.stamps == {"thinner traffic": 1, "void attempt accepted by the user (driver suspect): fine": 1}
     problems = {row["What"]: row["Detail"] for row in report_tables(report)["problems"].rows}
     assert list(problems) == ["missing", "infra_fault", "void, accepted", "void", "stalls"]
-    assert problems["void, accepted"] == "attempt 3: test. Accepted: fine"
-    assert problems["void"] == "attempt 4: voided by the user: wrong weights"
+    assert problems["void, accepted"] == "test. Accepted: fine"
+    assert problems["void"] == "voided by the user: wrong weights"
+    assert [(row["Seed"], row["Attempt"]) for row in report_tables(report)["problems"].rows[2:4]] == [(0, 3), (0, 4)]
 
 
 def test_agents_of_one_name_are_told_apart_everywhere(tmp_path):
