@@ -4,6 +4,7 @@ import math
 import os
 import time
 from collections.abc import Callable
+from functools import lru_cache
 from pathlib import Path
 
 from rich.text import Text
@@ -18,12 +19,20 @@ from loopd.results.failures.current import up_to_date
 from loopd.results.live import RunNow, run_now
 from loopd.results.live.followed import FollowedRun
 from loopd.results.profiles import costs_so_far
+from loopd.views.names import short_names
 from loopd.views.terminal.step_costs import in_lines
-from loopd_tui.names import short_names
 from loopd_tui.places import Places, read_places
 from loopd_tui.replay import Replay
 
 _PLOTTED_BYTES = 2**18
+_NAME_WIDTH = 18
+
+
+@lru_cache(1)
+def _cut_names(names: tuple[str, ...]) -> dict[str, str]:
+    """The longest first, as one name can be a part of another."""
+    short = short_names(names, _NAME_WIDTH)
+    return {name: short[name] for name in sorted(names, key=len, reverse=True) if short[name] != name}
 
 
 class Feed:
@@ -89,7 +98,7 @@ class Feed:
 
     def shortened(self, text: Text) -> Text:
         """With the agents' long names cut, in a way that still tells them apart."""
-        for name, short in short_names(tuple(self.state.header.agents)).items():
+        for name, short in _cut_names(tuple(self.state.header.agents)).items():
             if (start := text.plain.find(name)) >= 0:
                 text = text[:start] + short + text[start + len(name) :]
         return text
