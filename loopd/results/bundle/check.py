@@ -39,6 +39,7 @@ from loopd.results.bundle.manifest import (
     model_digests,
 )
 from loopd.results.export import export
+from loopd.results.failures.current import was_cut_off
 from loopd.results.reruns import rerun_text
 from loopd.results.sources.result_set import METRICS
 from loopd.results.sources.runs import sets_of_run
@@ -156,7 +157,7 @@ class _Bundle:
         except InputError as error:
             # An attempt that was cut off at its very start may have no trace, or an empty one.
             is_there = (folder / TRACE).exists()
-            had_begun = "child" in attempt.outputs and not drives.was_cut_off(attempt)
+            had_begun = "child" in attempt.outputs and not was_cut_off(attempt)
             if attempt.has_driven or had_begun or ticks_listed != (0 if is_there else None):
                 yield str(error).removesuffix(".") if is_there else "its trace is not in the bundle"
             return

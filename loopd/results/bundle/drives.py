@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from loopd.contract.lines import Tick
-from loopd.contract.words import Outcome
 from loopd.formats.results import OUTSIDE_LANES, Record
 from loopd.formats.rules import Rules
 from loopd.formats.scores import stated_percentage
@@ -16,6 +15,7 @@ from loopd.journal.state import Attempt
 from loopd.journal.trace import TRACE, read_trace
 from loopd.journal.values import DriverVerdict
 from loopd.judge.driver import FALLBACK, DriverJudge
+from loopd.results.failures.current import was_cut_off
 from loopd.results.reruns import scorable
 from loopd.text import count
 
@@ -55,14 +55,6 @@ def judge_again(folder: Path) -> Traced:
         file.readline()
         digest = hashlib.file_digest(file, "sha256").hexdigest()
     return Traced(number, judge.verdict(), last.completion if last else None, metres, first_gap, digest)
-
-
-def was_cut_off(attempt: Attempt) -> bool:
-    """Whether its slot never reported its end, so that the log has no count of its ticks and no last verdict."""
-    ended = attempt.ended
-    return not ended or (
-        not ended.ticks and not ended.phase and ended.outcome in (Outcome.INTERRUPTED, Outcome.INFRA_FAULT)
-    )
 
 
 def trace_problems(attempt: Attempt, traced: Traced) -> Iterator[str]:

@@ -10,11 +10,12 @@ from pathlib import Path
 from loopd.errors import InputError, did_you_mean
 from loopd.formats.route_sets import Places, RouteSet, read_route_set
 from loopd.journal.facts import Depth
-from loopd.journal.reader import LogReader, NotALog, find_log, log_path
+from loopd.journal.reader import LogReader, NotALog, find_log, log_path, read_run, run_folder
 from loopd.journal.values import PlannedRoute
+from loopd.results.failures.current import bring_up_to_date
 from loopd.results.sources.files import sets_of_files
 from loopd.results.sources.result_set import ResultSet
-from loopd.results.sources.runs import sets_of_run
+from loopd.results.sources.runs import sets_of_state
 from loopd.results.sources.search import search, with_route_names
 
 
@@ -38,7 +39,7 @@ def load_sets(
         raise InputError("--routes is for results files: a run knows its own routes. Leave it out.")
     stated = read_route_set(routes) if routes else RouteSet([], [])
     plan = {route.id: PlannedRoute.of(route) for route in stated.routes}
-    named = [(str(log), one) for log in dict.fromkeys(found.values()) if log for one in sets_of_run(log, depth)]
+    named = [(str(log), one) for log in dict.fromkeys(found.values()) if log for one in _current_sets(log, depth)]
     for group in [[path] for path in paths] if each else [paths] if paths else []:
         sets = sets_of_files(_name(group), with_route_names(search(group), stated.routes), plan, as_seeds=as_seeds)
         if ask and (questions := [results.question for results in sets if results.question]):
@@ -63,6 +64,12 @@ def load_each(
 
     named = (source.split(":", 1) if ":" in source and not os.path.exists(source) else [source] for source in sources)
     return [_pick(sets_at(place), place, *agent) for place, *agent in named]
+
+
+def _current_sets(log: Path, depth: Depth) -> list[ResultSet]:
+    state, reader = read_run(log, depth)
+    bring_up_to_date(state, run_folder(log))
+    return sets_of_state(state, log, reader.warning())
 
 
 def _pick(sets: dict[str, ResultSet], place: str, agent: str | None = None) -> ResultSet:

@@ -77,7 +77,8 @@ def waits_table(waits: Iterable[OpenWait]) -> Table:
 
 
 def _wait_cells(wait: OpenWait) -> list[Text]:
-    cells = [plain("" if wait.slot is None else wait.slot), plain(wait.who), plain(wait.on), plain(wait.what)]
+    on = "its own work" if wait.on == wait.who else wait.on
+    cells = [plain("" if wait.slot is None else wait.slot), plain(wait.who), plain(on), plain(wait.what)]
     cells.append(Text(countdown(wait.waited)))
     if wait.left is None:
         return [*cells, Text("no deadline", "dim")]
@@ -87,15 +88,18 @@ def _wait_cells(wait: OpenWait) -> list[Text]:
 
 def scores(run: RunNow) -> Group:
     """An agent has a score once all its tasks are counted. Until then it has an estimate, and no mean so far."""
-    rows = [standing_cells(name, agent, racing=run.racing) for name, agent in run.agents.items()]
+    rows = [
+        standing_cells(name, agent, racing=run.racing, running=run.status == "running")
+        for name, agent in run.agents.items()
+    ]
     headings = [heading for heading in HEADINGS if any(heading in row for row in rows)]
     drawn = table(headings, ([row.get(heading, Text()) for heading in headings] for row in rows), FIGURES)
     zeros = sum(agent.estimate.set_aside for agent in run.agents.values() if agent.estimate)
     said = [Text(f"The estimates take {count(zeros, 'task')} set aside as 0.", "yellow")] if zeros else []
     said += [plain(f"{name} {agent.stopped}") for name, agent in run.agents.items() if agent.stopped]
     for name, agent in run.agents.items():
-        if agent.reruns or agent.crashes:
-            said.append(plain(f"{name}: {agent.caveats}", "yellow"))
+        if agent.caveats:
+            said.append(plain(f"{name}: {', '.join(agent.caveats)}", "yellow"))
     return Group(drawn, *said, *(plain(f"Stamped: {stamp}", "yellow") for stamp in run.stamps))
 
 
