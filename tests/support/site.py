@@ -5,21 +5,27 @@ import os
 import shutil
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import product
 
 import pytest
 
-from loopd.contract.lines import encode_line
+from loopd.contract.lines import Neighbour, Surroundings, encode_line
 from loopd.journal import events as ev
 from loopd.journal.attempt_files import Clip
+from loopd.journal.reader import read_run
 from loopd.journal.trace import TRACE, read_trace
-from loopd.journal.values import PlannedRoute
+from loopd.journal.values import PlannedRoute, Task
 from loopd.journal.writer import encode
+from loopd.results.sources import load_sets
+from loopd.sampling.sequence import rounds_of
+from loopd.views.site.writer import write_site
 from tests.support.clips import write_clip
-from tests.support.results import record
-from tests.support.scripted import STALL, VERIFIED, Script
+from tests.support.results import HIT, record
+from tests.support.scripted import FOREIGN, STALL, VERIFIED, Script
 
 MARKUP = '<img src=x onerror="window.attacked=1"></script>&amp;#?'
 HASTY = f"hasty {MARKUP}"
+CHECKPOINTS = [f"tfpp_bench2drive_all_towns_regnety032_s_model_00{epoch}" for epoch in range(30, 35)]
 LANE = {"kind": "driving", "left": [[0, -2], [60, -2]], "right": [[0, 2], [60, 2]]}
 
 
@@ -65,13 +71,88 @@ def two_agents(log):
     return script
 
 
+def _crowd(folder):
+    """The car stands from tick 100, with a pedestrian under its bonnet and a barrier ahead."""
+    header, ticks = read_trace(folder)
+    ticks = list(ticks)
+    x, y, yaw = ticks[99].x, ticks[99].y, ticks[99].yaw
+    walker = Neighbour(8, x + 1.2, y + 0.5, 0, 0, 0.2, 0.2, kind="walker")
+    around = Surroundings([walker, Neighbour(9, x + 6, y + 2.5, yaw, 0, 0.5, 1.5, kind="prop")])
+    stood = [replace(tick, x=x, y=y, yaw=yaw, speed=0, around=around) for tick in ticks[99:]]
+    (folder / TRACE).write_bytes(encode(header) + b"".join(map(encode_line, ticks[:99] + stood)))
+    return {"x": x, "y": y}
+
+
+def sweep(log):
+    """Five checkpoints on routes 1, 10, 11 and 21, with two seeds. The daemon was killed.
+
+    0 scores 70: it skipped route 21, and hit a car. Its attempt 1 hit one too, and was voided. 3 is accepted.
+    1 scores 95: in attempt 8 it hits a pedestrian and a barrier on one tick, and stalls.
+    2 has two results and a void timeout, a race has stopped 3, and 4 has not begun.
+    """
+    script = Script(log, ("1", "10", "11", "21"), CHECKPOINTS, (0, 1))
+    named = dict.fromkeys(("loopd", "host", "socket", "mark", "config_path"), "")
+    script.add(ev.DaemonStarted, pid=1, born=0, config={}, environment={}, order_seed=0, **named)
+
+    def drive(agent, route, seed, result=None, foreign=(), during=lambda number: None, **ending):
+        number = script.begin(route, agent=CHECKPOINTS[agent], seed=seed)
+        script.drive(number, foreign=foreign)
+        script.add(ev.Note, attempt=number, topic="override", level="stamp", text="no traffic")
+        during(number)
+        ending = {"outcome": "scored", "cause": "completed", "driver": FOREIGN if foreign else VERIFIED} | ending
+        script.add(ev.AttemptEnded, attempt=number, slot=0, ticks=200, record=result or record(route), **ending)
+        return number
+
+    def pile_up(number):
+        at = {"tick": 100, "game": 5, "speed": 5, **_crowd(script.folder(number))}
+        for order, (kind, actor) in enumerate([("collisions_pedestrian", 8), ("collisions_layout", 9)], start=1):
+            script.add(ev.InfractionSeen, attempt=number, number=order, kind=kind, message=f"It hit id={actor}", **at)
+        script.add(ev.StallSeen, attempt=number, stall=STALL.model_copy(update={"first_tick": 101, "actors": [9]}))
+
+    script.add(ev.AttemptVoided, attempt=drive(0, "1", 0, record("1", 100, HIT)), by="user", reason="wrong weights")
+    drive(0, "1", 0)
+    taken = drive(0, "1", 1, foreign=range(150, 201), outcome="void", cause="foreign")
+    script.add(ev.AttemptAccepted, attempt=taken, reason="it was the last metres")
+    for route, seed in product(("10", "11"), (0, 1)):
+        drive(0, route, seed, record(route, 100, HIT if (route, seed) == ("11", 0) else None))
+    script.add(ev.TasksSkipped, tasks=[Task(CHECKPOINTS[0], "21", seed) for seed in (0, 1)], reason="a broken map")
+    drive(1, "1", 0, record("1", 100, {"collisions_vehicle": ["It hit id=8"]}), during=pile_up)
+    for route, seed in list(product(("1", "10", "11", "21"), (0, 1)))[1:]:
+        drive(1, route, seed)
+    order = [route for route in rounds_of(read_run(log)[0]).places if route]
+    for agent, route in product((2, 3), order[:2]):
+        drive(agent, route, 0)
+    timeout = drive(2, order[2], 0, record(order[2], 50, failure="Agent timed out"), cause="timed_out")
+    script.add(ev.AttemptVoided, attempt=timeout, by="user", reason="the disk was slow")
+    script.add(ev.AgentStopped, agent=CHECKPOINTS[3], verdict="worse", than=CHECKPOINTS[1], routes=2, error=0.01)
+    return script
+
+
+def write(log, folder, *others):
+    """Returns the site's address."""
+    return write_site(load_sets([str(one) for one in (log, *others)], log.parent), folder).as_uri()
+
+
+def visit(page, address):
+    """In Firefox, `goto` waits in vain if only the part from # on changes."""
+    if "#" in address and address.partition("#")[0] == page.url.partition("#")[0]:
+        page.evaluate("(address) => { location.href = address; }", address)
+    else:
+        page.goto(address)
+
+
 @contextmanager
 def firefox():
-    from playwright.sync_api import sync_playwright
+    from playwright.sync_api import Error, sync_playwright
 
-    program = shutil.which("firefox-esr") or shutil.which("firefox") or pytest.skip("Firefox is not installed")
+    program = shutil.which("firefox") or shutil.which("firefox-esr") or pytest.skip("Firefox is not installed")
     with sync_playwright() as playwright:
-        yield playwright.firefox.launch(channel="moz-firefox", executable_path=program)
+        browser = playwright.firefox.launch(channel="moz-firefox", executable_path=program)
+        try:
+            browser.new_context().close()
+        except Error as error:
+            pytest.skip(f"this Playwright cannot drive this Firefox, so use scripts/test-firefox: {error.message}")
+        yield browser
 
 
 @contextmanager

@@ -13,12 +13,14 @@ from loopd.results.traits import Trait
 from loopd.text import some
 from loopd.views.names import short_names
 from loopd.views.site.addresses import Site, task_address
-from loopd.views.tables import Row, one_line
+from loopd.views.tables import Row, Table, one_line
 from loopd.views.tables.plots import plots
 from loopd.views.tables.report import grouped_table, report_tables
 
 NAME_LENGTH = 26
 """The characters of an agent's name that fit in a table's cell, or on a card of the site."""
+_SCREEN = 150
+"""The characters that fit on a laptop's screen, beside an agent's name."""
 
 
 def as_html(report: Report, by: Trait | None = None, site: Site | None = None) -> str:
@@ -27,6 +29,8 @@ def as_html(report: Report, by: Trait | None = None, site: Site | None = None) -
     routes = [{header: row[header] for header in row if header != "Folder"} for row in tables["routes"].rows]
     tables["routes"] = replace(tables["routes"], rows=routes)
     short, site = short_names([one_line(name) for name in report.agents], NAME_LENGTH), site or Site()
+    remarks = {one_line(text): names for names, texts in tables["scores"].shared_remarks.items() for text in texts}
+    with_results = {name for name, agent in report.agents.items() if agent.counted}
 
     def link(row: Row) -> str | None:
         task = row.get("Agent"), row.get("Route"), row.get("Seed")
@@ -45,18 +49,25 @@ def as_html(report: Report, by: Trait | None = None, site: Site | None = None) -
         site=site,
         link=link,
         shortened={name: shown for name, shown in short.items() if shown != name},
-        remarks={
-            one_line(remark): [short[one_line(name)] for name in names if len(names) < len(short)]
-            for names, remarks in tables["scores"].shared_remarks.items()
-            for remark in remarks
-        },
+        agents=len(short),
+        remarks={text: [short[one_line(name)] for name in names] for text, names in remarks.items()},
+        general=[text for text, names in remarks.items() if with_results <= set(names)],
         unscored=[
             (short[one_line(name)], agent)
             for name, agent in report.agents.items()
             if agent.under_way and not agent.stopped
         ],
-        tables={name: table.as_printed() for name, table in tables.items()},
+        tables={name: _to_fit(table) for name, table in tables.items()},
         plots={description: b64encode(svg).decode() for description, svg in plots(report).items()},
     )
     home = os.path.expanduser("~").rstrip("/")
     return re.sub(rf"(?<![\w/+<]){re.escape(home)}(?=/)", "~", page) if home else page
+
+
+def _to_fit(table: Table) -> Table:
+    """A few agents with many figures fit better as columns."""
+    if table.transposed == "on a terminal" and table.rows:
+        _, *columns = zip(*table.cells(), strict=True)
+        if sum(max(map(len, (*header.split(), *cells))) + 2 for header, *cells in columns) > _SCREEN:
+            return table.transpose()
+    return table.as_printed()

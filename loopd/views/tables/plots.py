@@ -21,7 +21,7 @@ from loopd.views.names import short_names
 from loopd.views.tables import one_line
 
 _VERIFIED, _DOUBTED, _MUTED = "#2563a8", "#c2710c", "#5a6475"
-_LONGEST_NAME = 32
+_LONGEST_NAME = 40
 _STYLE: dict[Any, object] = {
     "text.parse_math": False,  # a $ in an agent's name must not start a formula
     "svg.fonttype": "none",
@@ -46,16 +46,15 @@ def plots(report: Report) -> dict[str, bytes]:
 
 def _svg(report: Report, draw: Callable[[Report, Axes, Axes], None]) -> bytes:
     short = short_names(report.agents, _LONGEST_NAME)
-    figure = Figure(figsize=(11, 1.1 + 0.5 * len(report.agents)), layout="constrained")
+    figure = Figure(figsize=(11, 1.25 + 0.5 * len(report.agents)), layout="constrained")
     left, right = figure.subplots(1, 2, sharey=True)
     left.set_yticks(range(len(report.agents)), [one_line(short[name]) for name in report.agents])
     left.set_ylim(len(report.agents) - 0.5, -0.5)
     draw(report, left, right)
     if stamps := grouped((stamp, short[name]) for name, agent in report.agents.items() for stamp in agent.stamps):
-        said = "; ".join(
-            stamp if len(names) == len(short) else f"{stamp} ({some(names, 3)})" for stamp, names in stamps.items()
-        )
-        figure.supxlabel(textwrap.shorten(one_line(f"Stamps: {said}"), 170), color=_DOUBTED, size=9)
+        driven = sum(bool(agent.counted) for agent in report.agents.values())
+        said = "; ".join(stamp + f" ({some(names, 1)})" * (len(names) < driven) for stamp, names in stamps.items())
+        figure.supxlabel(textwrap.fill(one_line(f"Stamps: {said}"), 140, max_lines=2), color=_DOUBTED, size=9)
     image = io.BytesIO()
     figure.savefig(image, format="svg", metadata={"Date": None, "Creator": None})
     return image.getvalue()

@@ -10,33 +10,9 @@ from playwright.sync_api import expect
 
 from loopd.results.sources import load_sets
 from loopd.views.site.addresses import where_to_watch
-from loopd.views.site.writer import write_site
 from tests.support import ROOT, until
 from tests.support.clips import grey_of
-from tests.support.site import HASTY, MARKUP, chromium, two_agents
-
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as launched:
-        yield launched
-
-
-@pytest.fixture
-def page(browser, tmp_path):
-    with browser.new_context(viewport={"width": 1366, "height": 768}, offline=True) as context:
-        page, trouble = context.new_page(), []
-        page.on("pageerror", trouble.append)
-        page.on("console", lambda message: message.type == "error" and trouble.append(message.text))
-        page.on("request", lambda asked: asked.url.startswith(("file:", "data:")) or trouble.append(asked.url))
-        yield page
-        assert trouble == []
-
-
-def write(log, folder):
-    return write_site(load_sets([str(log)], log.parent), folder).as_uri()
+from tests.support.site import HASTY, MARKUP, two_agents, visit, write
 
 
 def filter_by(page, name, label):
@@ -54,12 +30,12 @@ def expect_camera_at(page, tick):
 
 
 def expect_only_text(page):
-    expect(page.locator("main")).to_contain_text(MARKUP)
+    expect(page.locator("main")).to_contain_text(MARKUP[-16:])  # A long name loses its middle.
     assert page.evaluate("() => [window.attacked ?? 0, document.querySelectorAll('img[src=x]').length]") == [0, 0]
     assert page.evaluate("() => document.documentElement.scrollWidth <= innerWidth")
 
 
-# One test visits every page, so that the suite launches one browser, however its tests are shared out.
+# One test visits every page, so that the suite launches few browsers, however its tests are shared out.
 def test_a_visit(page, tmp_path):
     log = two_agents(tmp_path / "my run #1.log").stop().log
     write(log, tmp_path / "written")
@@ -72,10 +48,10 @@ def test_a_visit(page, tmp_path):
 
 
 def filter_the_gallery(page, site):
-    page.goto(site)
+    visit(page, site)
     scores = page.locator(".card .score")
     expect(scores).to_have_text(["50.0", "60.0", "not counted"])
-    expect(page.locator(".cost").first).to_have_text("Blocked1−12.5")
+    expect(page.locator(".cost").first).to_have_text("Blocked in 1 task−12.5")
     expect_only_text(page)
     for name, label, left in [
         ("Scenario", MARKUP, ["50.0"]),
@@ -83,7 +59,7 @@ def filter_the_gallery(page, site):
         ("Agent", "careful", []),
         ("Infraction", "Hit a vehicle", ["60.0"]),
     ]:
-        page.goto(site + "#/")
+        visit(page, site + "#/")
         expect(scores).to_have_count(3)
         filter_by(page, name, label)
         expect(scores).to_have_text(left)
@@ -137,7 +113,7 @@ def watch_an_attempt(page):
 
 
 def compare_two_agents(page, address):
-    page.goto(address)
+    visit(page, address)
     expect(page.locator(".pairs").first.locator("tbody tr")).to_have_count(2)
     expect_only_text(page)
     page.get_by_role("link", name="Route 1").click()
@@ -159,18 +135,18 @@ def compare_two_agents(page, address):
 def follow_the_report(page):
     page.get_by_role("link", name="Report").click()
     expect_only_text(page)
-    page.get_by_role("row").filter(has_text=HASTY).get_by_role("link", name="2", exact=True).click()
+    page.get_by_role("row").filter(has=page.get_by_title(HASTY)).get_by_role("link", name="2", exact=True).click()
     expect(page.locator(".event b")).to_have_text(["Stalled", "Blocked"])
     expect(page.locator(".above")).to_be_visible()
-    page.goto(page.url.replace("route=2", "route=3"))
+    visit(page, page.url.replace("route=2", "route=3"))
     expect(page.get_by_role("alert")).to_contain_text("no such attempt")
 
 
 def look_at_a_run_of_the_first_release(page, tmp_path):
     stored = shutil.copytree(ROOT / "tests" / "stored", tmp_path / "stored")
     site = write(stored / "v1.log", tmp_path / "old")
-    page.goto(f"{site}#/?show=all")
+    visit(page, f"{site}#/?show=all")
     expect(page.locator(".card")).to_have_count(5)
-    page.goto(f"{site}#/attempt?run=v1&id=5")
+    visit(page, f"{site}#/attempt?run=v1&id=5")
     expect(page.locator("output")).to_contain_text("m along the route")
     expect(page.locator("aside")).to_contain_text("none were saved")

@@ -29,7 +29,13 @@ def test_a_refresh_rewrites_only_what_changed_and_drops_what_is_gone(script, tmp
     script.drive(script.begin("2"), ticks=20)
     with script.held():
         after = write(script, tmp_path / "site")
-    assert {name for name in after if after[name] != before.get(name)} == {"3.js", "6.js", "overview.js"}
+    assert {name for name in after if after[name] != before.get(name)} == {
+        "3.js",
+        "6.js",
+        "overview.js",
+        "pairs-0.js",
+        "pairs-1.js",
+    }
     (script.folder(2) / "clip-000021-000140.mp4").unlink()
     assert not [name for name in write(script, tmp_path / "site") if name.endswith(".mp4")]
 

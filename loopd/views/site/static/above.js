@@ -13,7 +13,7 @@ function polyline(points, path = new Path2D()) {
 class Above {
   constructor(drive, { metres = 56, tone = "accent" } = {}) {
     Object.assign(this, { drive, metres, tone, whole: false });
-    this.element = h("canvas.above", { role: "img", "aria-label": "The view from above" });
+    this.element = h("canvas.above", { role: "img" });
     this.route = polyline(drive.plan);
     this.trail = drive.ticks.x.map((x, index) => [x, drive.ticks.y[index]]);
     this.lanes = drive.lanes.map(({ kind, left, right }) => ({
@@ -59,7 +59,9 @@ class Above {
     };
     context.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
     this.markIncidents(context, toScreen);
-    this.nameActors(context, toScreen, actors.filter(({ id }) => this.drive.named.includes(id)));
+    const named = actors.filter(({ id }) => this.drive.named.includes(id));
+    this.nameActors(context, toScreen, named);
+    this.element.ariaLabel = ["The view from above", ...named.map(({ id }) => `actor ${id}`)].join(", ");
     this.scaleBar(context, height, scale);
   }
 

@@ -33,13 +33,18 @@ const followTheme = () => useTheme(rememberedTheme() || (systemIsDark.matches ? 
 followTheme();
 systemIsDark.addEventListener("change", followTheme);
 
-// A table of routes keeps two columns in view, and the second must know where the first ends.
+const reportTables = () => [...document.querySelectorAll(".report .scroll")];
+
 addEventListener("load", () => {
+  // A table of routes keeps two columns in view, and the second must know where the first ends.
   for (const table of document.querySelectorAll(".by-route")) table.style.setProperty("--first", `${table.rows[0].cells[0].offsetWidth}px`);
+  // On the way back, a browser restores the page's position, but not that of a table.
+  reportTables().forEach((table, index) => history.state?.[index] && table.scrollTo(...history.state[index]));
 });
 
 document.addEventListener("click", ({ target }) => {
   const heading = target.closest("th:has(button)");
   if (heading) sortBy(heading);
+  if (target.closest(".report td a")) history.replaceState(reportTables().map((table) => [table.scrollLeft, table.scrollTop]), "");
   if (target.id === "theme") useTheme(rememberedTheme(document.documentElement.dataset.theme === "dark" ? "light" : "dark"));
 });

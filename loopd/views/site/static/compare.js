@@ -9,7 +9,7 @@ async function comparePage(query) {
   const b = named[1] || site.agents.find((agent) => agent !== a);
   const { pairs: ids = [], unpaired = [], refusal } = (await loadPairs(a))[b.key] ?? { refusal: "Choose two different agents" };
   const pairs = ids.map(([first, second]) => [findAttempt(a.run, first), findAttempt(b.run, second)]);
-  if (!pairs.flat().every((row) => row?.decides)) throw new Error("The site has been refreshed. Reload this page.");
+  if (!pairs.every(([first, second]) => first?.agent === a && first.decides && second?.decides)) throw new Error("The site has been refreshed. Reload this page.");
   pairs.sort(([a1, b1], [a2, b2]) => Math.abs(b2.score - a2.score) - Math.abs(b1.score - a1.score));
   const hasFlipped = ([first, second]) => first.success !== second.success;
   const side = (name, agent) => choice(name.toUpperCase(), agent.key, site.agents.map((one) => [one.key, one.short]),

@@ -51,14 +51,13 @@ function galleryPage(filters, signal, returning) {
     .map(([name, value]) => `This site has no ${{ kind: "failure", show: "view" }[name] ?? name} “${value}”.`);
   const scope = inScope(filters);
   const rows = galleryRows(filters);
-  const agents = [...new Set(scope.map((row) => row.agent))];
-  const isFinal = agents.every((agent) => agent.score !== null);
+  const isFinal = scope.every((row) => row.agent.score !== null);
   const heading = filters.kind ? kindName(filters.kind) : filters.show === "all" ? "Every task and attempt" : "What went wrong";
   const idle = rows.filter((row) => !row.id).length;
   document.title = `${heading}: loopd`;
 
   return h("div.gallery", {},
-    h("aside", {}, agentsPanel(filters, changed), scope.length > 0 && costsPanel(scope, agents, isFinal, filters.kind, changed)),
+    h("aside", {}, agentsPanel(filters, changed), scope.length > 0 && costsPanel(scope, isFinal, filters.kind, changed)),
     h("section", {},
       Object.values(site.runs).flatMap((run) => run.alerts).map((text) => h("p.alert", { role: "alert" }, text)),
       h("div.heading", {}, h("h1", {}, heading),
@@ -80,7 +79,7 @@ function galleryPage(filters, signal, returning) {
 }
 
 /** The points and the tallies are over the same tasks. Attempts that do not count are listed apart, with no points. */
-function costsPanel(scope, agents, isFinal, chosenKind, changed) {
+function costsPanel(scope, isFinal, chosenKind, changed) {
   const tally = (rows) => Object.keys(site.kinds)
     .map((kind) => ({
       kind,
@@ -94,12 +93,13 @@ function costsPanel(scope, agents, isFinal, chosenKind, changed) {
   const line = (kind, tally, ...rest) => h(`a.cost.${toneOf(kind)}`,
     { href: changed({ kind: kind === chosenKind ? "" : kind }), "aria-current": kind === chosenKind && "true" },
     h("span", {}, kindName(kind), " ", h("small", {}, tally)), rest);
-  const over = `${plural(known.length, "task")}${agents.length > 1 ? ` of ${agents.length} agents` : ""}`;
+  const agents = new Set(known.map((row) => row.agent)).size;
+  const over = `${plural(known.length, "task")}${agents > 1 ? ` of ${agents} agents` : ""}`;
   return h("div.panel.costs", {},
     h("h2", {}, "Where the points went"),
     isFinal
       ? h("p.total", {}, h("b", {}, costs.reduce((sum, { points }) => sum + points, 0).toFixed(1)), ` of 100 lost, on average over ${over}`)
-      : h("p.total", {}, known.length ? `On average over only the ${over} finished so far.` : "No task is finished."),
+      : h("p.total", {}, known.length ? `Not a result: the average over only ${over}.` : "No task is finished."),
     costs.map(({ kind, points, times }) => line(kind, `in ${plural(times, "task")}`,
       h("b", {}, points ? `−${points.toFixed(1)}` : "0"),
       h("i", { style: { width: `${(100 * points) / (costs[0].points || 1)}%` } }))),
@@ -109,28 +109,28 @@ function costsPanel(scope, agents, isFinal, chosenKind, changed) {
 
 function agentsPanel(filters, changed) {
   const chosen = findAgent(filters.agent);
-  const figures = (agent) => (agent.score === null
-    ? h("td.number", { colspan: 2 }, agent.shortEstimate ? [h("div.muted", {}, "estimate"), agent.shortEstimate] : "no score")
-    : [h("td.number", {}, agent.score.toFixed(1)), h("td.number", {}, `${agent.success.toFixed(0)}%`)]);
-  const headings = site.agents.some((agent) => agent.score !== null) ? ["Score", "Success"] : ["", ""];
-  return h("div.panel.agents", {},
-    h("div.scroll", {}, h("table", {},
-      h("thead", {}, h("tr", {}, h("th", {}, "Agent"), headings.map((text) => h("th.number", {}, text)))),
-      h("tbody", {}, site.agents.map((agent) => h("tr", { "aria-current": agent === chosen && "true" },
-        h("td", {}, h("a", { href: changed({ agent: agent === chosen ? "" : agent.key }) }, agentName(agent)),
-          agent.counted < agent.planned && h("div.doubt", { title: agent.stopped },
-            `${agent.counted} of ${agent.planned} counted`, agent.stopped && ", stopped by the race")),
-        figures(agent)))))),
+  const figures = (agent) => {
+    if (agent.score !== null) return ["score ", h("b", {}, agent.score.toFixed(1)), ` · success ${agent.success.toFixed(0)}%`];
+    return agent.shortEstimate ? `estimate ${agent.shortEstimate}` : "no score";
+  };
+  return h("div.panel", {},
+    h("div.agents", {}, site.agents.map((agent) =>
+      h("a", { href: changed({ agent: agent === chosen ? "" : agent.key }), "aria-current": agent === chosen && "true" },
+        agentName(agent),
+        h("div", {}, h("span", {}, figures(agent)), " ",
+          agent.counted < agent.planned && h("small.doubt", {}, `${agent.counted} of ${agent.planned} counted`)),
+        agent.stopped && h("small.doubt", { title: agent.stopped }, "stopped by the race")))),
     remarksBox(chosen),
     h("p.caption", {}, "The ", h("a", { href: "report.html" }, "report"), " has the intervals and every caveat."));
 }
 
-/** Each remark once, with the agents that it is about unless those are all. */
+/** Each remark once, with the agents that it is about. Those about every result can be read without unfolding it. */
 function remarksBox(chosen) {
   const remarks = site.remarks.flatMap(({ agents, texts }) => texts.map((text) => ({ text, about: agents.map((index) => site.agents[index]) })))
     .filter(({ about }) => !chosen || about.includes(chosen));
+  const general = remarks.filter(({ about }) => chosen || site.agents.every((agent) => about.includes(agent) || !agent.counted));
   return remarks.length > 0 && h("details.remarks", {},
-    h("summary", {}, plural(remarks.length, "remark"), h("span", {}, `: ${remarks[0].text}`)),
+    h("summary", {}, plural(remarks.length, "remark"), general.length > 0 && h("span", {}, `: ${general.map(({ text }) => text).join("; ")}`)),
     h("ul", {}, remarks.map(({ text, about }) => h("li", {}, text, " ",
       !chosen && about.length < site.agents.length && h("span.muted", {}, about.map((agent) => agent.short).join(", "))))));
 }

@@ -109,7 +109,7 @@ class Player {
       h("div.controls", {}, h("div", {}, this.button,
         h("select", { "aria-label": "Speed of playing", onchange: ({ target }) => (this.rate = Number(target.value)) }, speeds)), this.track),
       subject.plots.map((plot) => plot.element),
-      h("div.axis", {}, this.clock, subject.plots.some((plot) => plot.hasApplied) && h("span", {}, "Dashed: the control that was applied in place of the model's")));
+      h("div.axis", {}, this.clock, subject.plots.some((plot) => plot.hasApplied) && h("span", {}, "Rings and dashes: the control that was applied in place of the model's")));
 
     for (const { area } of subject.plots) {
       area.onpointerdown = area.onpointermove = (event) => {
