@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from loopd.contract.lines import Tick
+from loopd.contract.lines import Control, Tick
 from loopd.errors import InputError
 from loopd.formats.stamps import Stamp
 from loopd.journal.attempt_files import Clip, RoutePlan, read_plan
@@ -85,7 +85,10 @@ def _name(kind: str, driver: DriverVerdict) -> str:
 
 
 def _applied(driver: DriverVerdict, ticks: Sequence[Tick], delay: int) -> dict[str, list[float | None]]:
-    """The control that the simulator applied, on the ticks where it is none of the model's last few. Often empty."""
+    """The control that the simulator applied, on the ticks where it is none of the model's last few.
+
+    Of throttle, steer and brake, it has only those that differ on some tick.
+    """
     if driver.verdict != "foreign" and not any(tick.altered for tick in ticks):
         return {}
 
@@ -96,8 +99,12 @@ def _applied(driver: DriverVerdict, ticks: Sequence[Tick], delay: int) -> dict[s
         return not any(control is None or echoes(ticks[index].applied, control) for control in sent)
 
     shown = [tick.applied if differs(index) else None for index, tick in enumerate(ticks)]
-    parts = ("throttle", "steer", "brake") if any(shown) else ()
-    return {part: [control and round(getattr(control, part), 2) for control in shown] for part in parts}
+    pairs = [(applied, ticks[max(index - delay, 0)].control) for index, applied in enumerate(shown) if applied]
+    return {
+        Control._fields[part]: [applied and round(applied[part], 2) for applied in shown]
+        for part in range(3)
+        if any(sent and round(applied[part], 2) != round(sent[part], 2) for applied, sent in pairs)
+    }
 
 
 def _columns(ticks: Sequence[Tick]) -> dict[str, list[float]]:

@@ -58,10 +58,17 @@ def as_html(report: Report, by: Trait | None = None, site: Site | None = None) -
             if agent.under_way and not agent.stopped
         ],
         tables={name: _to_fit(table) for name, table in tables.items()},
-        plots={description: b64encode(svg).decode() for description, svg in plots(report).items()},
+        plots={
+            description: b64encode(_without_home(svg.decode()).encode()).decode()
+            for description, svg in plots(report).items()
+        },
     )
+    return _without_home(page)
+
+
+def _without_home(text: str) -> str:
     home = os.path.expanduser("~").rstrip("/")
-    return re.sub(rf"(?<![\w/+<]){re.escape(home)}(?=/)", "~", page) if home else page
+    return re.sub(rf"(?<![\w/+<]){re.escape(home)}(?=/)", "~", text) if home else text
 
 
 def _to_fit(table: Table) -> Table:

@@ -132,7 +132,7 @@ def test_an_attempt_has_the_facts_so_far_while_it_runs_and_after_a_kill(tmp_path
 def test_the_likely_driver_is_named_and_the_applied_control_is_given_where_it_differs(log, page_data):
     taken, clean = page_data(log, 3), page_data(log, 2)
     assert [incident["name"] for incident in taken["incidents"]] == ["Likely driver: the Traffic Manager"]
-    assert taken["applied"]["steer"] == [None] * 149 + [-0.4] * 51
+    assert taken["applied"] == {"throttle": [None] * 149 + [0.85] * 51, "steer": [None] * 149 + [-0.4] * 51}
     assert json.dumps(taken).count(FOREIGN.reason) == 1
     assert clean["applied"] == {}
 

@@ -129,7 +129,7 @@ def side_by_side_keeps_the_moment(page, site):
 def the_applied_control_is_plotted(page, site):
     visit(page, f"{site}#/attempt?run=run1&id=3")
     expect(page.locator(".banner")).to_have_text("Likely driver: the Traffic Manager")
-    expect(page.locator(".plot small")).to_have_text(["", "applied 0.85, 0.00", "applied -0.40"])
+    expect(page.locator(".plot small")).to_have_text(["", "applied 0.85", "applied -0.40"])
     page.get_by_role("slider").fill("100")
     expect(page.locator(".plot small")).to_have_text(["", "", ""])
 

@@ -51,8 +51,11 @@ class Plot {
     this.series.forEach(({ drive, column }, index) => {
       this.readings[index].textContent = drive.value(column, tickOf(drive)).toFixed(this.digits);
     });
-    const applied = this.series.map(({ drive, column }) => drive.applied[column]?.[Math.min(tickOf(drive), drive.driven) - 1]?.toFixed(this.digits));
-    this.instead.textContent = applied.some(Boolean) ? `applied ${applied.map((value) => value ?? "–").join(", ")}` : "";
+    const applied = this.series.flatMap(({ drive, column, tone }) => {
+      const value = drive.applied[column]?.[Math.min(tickOf(drive), drive.driven) - 1];
+      return value == null ? [] : [" ", h("b", { style: { color: `var(--${tone})` } }, value.toFixed(this.digits))];
+    });
+    fill(this.instead, applied.length > 0 && "applied", applied);
   }
 }
 
