@@ -174,7 +174,8 @@ class ResultsFile(BaseModel, frozen=True):
     values: list[float] = []
     loopd: dict[str, Any] = {}
     loopd_plan: dict[str, Any] = {}
-    """These two are what `loopd export` adds."""
+    loopd_under_way: bool = False
+    """These three are what `loopd export` adds."""
 
     # A merged file has these in place of the above.
     stated_driving_score: Number | None = Field(None, validation_alias="driving score")

@@ -1,5 +1,6 @@
 """The values that events and traces carry."""
 
+import math
 from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict
@@ -55,6 +56,11 @@ class PlannedRoute(Frozen):
             weather=weather_name(route),
             path=route.path,
         )
+
+    def is_like(self, other: "PlannedRoute", tolerance: float = 0.002) -> bool:
+        """The tolerance is a share of the length."""
+        has_its_length = math.isclose(self.length, other.length, rel_tol=tolerance, abs_tol=1)
+        return has_its_length and same_town(self.town, other.town) and len({self.path, other.path} - {""}) < 2
 
     def could_be_that_of(self, record: Record) -> bool:
         """A road is never much shorter than the line through its keypoints, and seldom twice as long."""

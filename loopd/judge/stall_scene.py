@@ -70,6 +70,8 @@ def read_scene(tick: Tick, around: Surroundings) -> Reading:
         return Reading("model", f"wedged {off}, with {doing}")
     if around.light in STOP_LIGHTS:
         return Reading("light", "its traffic light has not turned green")
+    if obstacle and faced and faced.actor is not obstacle.actor and _pushes(faced, control):
+        return _naming("unclear", f"pushing against {{}}, with {doing}", faced.actor)
     if obstacle and obstacle.actor.kind == "prop":
         return _behind_prop(obstacle, hero, road_users, doing)
     if obstacle:

@@ -85,16 +85,17 @@ def _write(folder: Path, results: ResultSet, seed: int) -> Exported:
     of_seed = results.of_seed(seed).standing
     document["loopd"] = {"reruns": of_seed.reruns, "driving_score_floor": of_seed.driving_score_floor}
     document["loopd_plan"] = ExportedPlan.of(results, seed).model_dump(mode="json")
-    (folder / RESULTS).write_text(json.dumps(document, indent=4))
-    _write_per_route(folder / PER_ROUTE, records, load_rules(results.run.header.rules))
+    mark = {"loopd_under_way": True} if results.under_way else {}
+    (folder / RESULTS).write_text(json.dumps(document | mark, indent=4))
+    _write_per_route(folder / PER_ROUTE, records, load_rules(results.run.header.rules), mark)
     return Exported(folder / RESULTS, len(records), len(results.routes), metrics)
 
 
-def _write_per_route(folder: Path, records: list[Record], rules: Rules) -> None:
+def _write_per_route(folder: Path, records: list[Record], rules: Rules, mark: dict[str, bool]) -> None:
     """The files that an evaluator leaves when it is run once for each route."""
     folder.mkdir(exist_ok=True)
     for record in records:
-        document = _checkpoint([record.model_copy(update={"index": 0})], 1, rules)
+        document = _checkpoint([record.model_copy(update={"index": 0})], 1, rules) | mark
         (folder / f"{_folder_name(record.route).zfill(4)}_res.json").write_text(json.dumps(document, indent=4))
 
 

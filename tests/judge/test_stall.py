@@ -56,6 +56,12 @@ def test_a_queue_names_who_waits_for_whom():
     assert stall.evidence.endswith("hero → 7 → 9")
 
 
+def test_a_car_that_pushes_another_is_not_said_to_follow_the_traffic_on_its_route():
+    beside = [(x, 3.5) for x in range(0, 30, 2)]
+    wedged = scene(20, car(1, 4.9, yaw=180), car(2, 12, 3.5, speed=5), ahead=beside, control=Control(1, 0, 0))
+    assert watch(wedged)[-1].actors == [1]
+
+
 def test_a_ring_is_named():
     ring = [car(1, 8), car(2, 14, 1, yaw=90), car(3, 13, 7, yaw=180), car(4, 7, 6, yaw=270)]
     stall = watch(scene(20, *ring))[0]

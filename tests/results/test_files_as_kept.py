@@ -52,7 +52,15 @@ def test_seeds_in_folders_or_files_of_their_own_are_seeds(tmp_path, pattern, see
     assert (agent.driving_score, agent.findings) == (70, [])
 
 
-@pytest.mark.parametrize(("pattern", "names"), [("{}/results.json", [1000, 2000, 3000]), ("try_{}.json", "abc")])
+@pytest.mark.parametrize(
+    ("pattern", "names"),
+    [
+        ("{}/results.json", [1000, 2000, 3000]),
+        ("try_{}.json", "abc"),
+        ("epoch{}/res/000{route}_res.json", [10, 20, 30]),
+        ("{}.json", ["a_seed1", "b_seed2", "c_seed3"]),
+    ],
+)
 def test_the_user_is_asked_where_that_is_unclear(tmp_path, pattern, names):
     write_passes(tmp_path, pattern, names)
     with pytest.raises(InputError, match="--seeds"):
@@ -60,9 +68,32 @@ def test_the_user_is_asked_where_that_is_unclear(tmp_path, pattern, names):
     assert figures(tmp_path, seeds=True) == (9, 9, 70)
 
 
-def test_numbered_shards_are_no_seeds(tmp_path):
+def test_a_seed_that_is_unfinished_or_torn_counts_0(tmp_path):
+    for seed, routes in (("1", range(8)), ("2", range(2)), ("3", [])):
+        write_checkpoint(tmp_path / seed / "results.json", list(map(record, routes)), planned=8)
+    (tmp_path / "3" / "results.json").write_text("")
+    routes = write_routes(tmp_path / "routes.xml", dict.fromkeys(range(8), "Accident"))
+    assert figures(tmp_path, routes=routes) == (10, 24, pytest.approx(1000 / 24))
+
+
+def test_a_second_method_among_the_seeds_is_asked_about(tmp_path):
+    write_passes(tmp_path / "ours", "seed{}/results.json", [1, 2, 3])
+    shutil.copytree(tmp_path / "ours" / "seed3", tmp_path / "theirs" / "seed1")
+    with pytest.raises(InputError, match="--each"):
+        load(tmp_path)
+
+
+def test_repetitions_within_a_seed_all_count(tmp_path):
+    for seed in (1, 2):
+        again = record(1, 50).model_copy(update={"route_id": "RouteScenario_1_rep1"})
+        write_checkpoint(tmp_path / f"seed{seed}.json", [record(1), again])
+    assert figures(tmp_path) == (4, 4, 75)
+
+
+@pytest.mark.parametrize("pattern", ["{}/results.json", "{}/res/0001_res.json", "gpu{}/res/0001_res.json"])
+def test_numbered_shards_are_no_seeds(tmp_path, pattern):
     for shard in range(3):
-        write_checkpoint(tmp_path / str(shard) / "results.json", [record(shard), record(shard + 10)])
+        write_checkpoint(tmp_path / pattern.format(shard), [record(shard), record(shard + 10)])
     assert list(load(tmp_path).agents[tmp_path.name].seeds) == [0]
 
 
@@ -88,7 +119,26 @@ def test_so_does_one_of_the_second_release(exported):
         path.write_text(
             json.dumps({key: part for key, part in json.loads(path.read_text()).items() if key != "loopd_plan"})
         )
+    (exported / "a").rename(exported / "ours")
+    empty = {"_checkpoint": {"records": []}, "driving score": 0, "success rate": 0, "eval num": 0}
+    (exported / "ours" / "seed1" / "merged.json").write_text(json.dumps(empty))
     assert figures(exported) == (1, 4, 25)
+
+
+def test_exports_of_two_runs_stay_apart_and_a_part_of_a_stopped_one_has_no_score(exported, tmp_path):
+    (tmp_path / "other").mkdir()
+    run = RunLog(tmp_path / "other" / "run1.log", seeds=(2,))
+    run.attempt("1", record(1, 80), seed=2)
+    export(sets_of_run(run.path), exported / "again")
+    assert [agent.driving_score for agent in load(exported).agents.values()] == [25, 40]
+    assert figures(exported, seeds=True) == (3, 6, 30)
+    assert load(exported / "again" / "a" / "seed2" / "res").agents["a"].under_way
+
+
+def test_an_export_is_not_counted_for_routes_that_only_share_its_ids(exported, tmp_path):
+    routes = write_routes(tmp_path / "routes.xml", {1: "Accident", 2: "Accident"})
+    routes.write_text(routes.read_text().replace('x="100"', 'x="80"'))
+    assert figures(exported, routes=routes)[0] == 0
 
 
 def test_a_part_of_a_file_has_its_figures_and_so_has_the_rest(tmp_path):

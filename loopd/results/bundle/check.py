@@ -250,7 +250,7 @@ def _differences(stated: Any, expected: Any, place: str) -> Iterator[str]:
     """Under the key `loopd`, another release may add fields, word a text differently, and estimate better."""
     if isinstance(stated, dict) and isinstance(expected, dict):
         keys = stated.keys() & expected.keys() if ".loopd" in place and "lacking" not in place else {*stated, *expected}
-        keys -= {"loopd_plan"} - stated.keys()  # The second release wrote none.
+        keys -= {"loopd_plan", "loopd_under_way"} - stated.keys()  # The second release wrote neither.
         for key in sorted(keys, key=lambda key: (key != "records", key)):
             yield from _differences(stated.get(key), expected.get(key), f"{place}.{key}")
     elif isinstance(stated, list) and isinstance(expected, list):

@@ -129,7 +129,7 @@ def _model(results: ResultSet) -> dict[str, Iterable[object]]:
 def _routes(results: ResultSet, paired: Collection[str], stated: _Stated) -> dict[str, Iterable[object]]:
     digests = results.run.header.fingerprint if results.run else {}
     records = [record for record in results.records if record.route in paired]
-    has_scenarios = not results.routes or any(route.scenarios for route in results.routes.values())
+    has_scenarios = not results.rules or any(route.scenarios for route in results.routes.values())
     is_whole = len(results.counted) >= results.planned
     scenarios = ["not run" if built.missing else "run" for built in stated(fa.ScenariosBuilt)]
     return {

@@ -70,8 +70,8 @@ def _difference(first: Known, second: Known) -> str | None:
         return f"is in {towns[0]} on one side, and in {towns[1]} on the other"
     match first, second:
         case (PlannedRoute() as this, _), (PlannedRoute() as that, _):
-            metres, alike = (this.length, that.length), math.isclose(this.length, that.length, abs_tol=1)
-            if alike and this.path and that.path and this.path != that.path:
+            metres, alike = (this.length, that.length), this.is_like(that)
+            if not alike and math.isclose(*metres, abs_tol=1):
                 return "has other keypoints on each side"
         case (_, Record() as one), (_, Record() as other) if one.dialect == other.dialect:
             metres = one.meta.route_length, other.meta.route_length

@@ -1,5 +1,8 @@
 """What an export says of its run beside the records, so that it reads back as that run."""
 
+import os
+import re
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
@@ -12,12 +15,14 @@ from loopd.formats.results import ResultsFile
 from loopd.formats.rules import rule_set_names
 from loopd.journal.values import PlannedRoute
 from loopd.results.sources.result_set import Key, NoResult, Result, ResultSet
+from loopd.results.sources.seeds import Files
 from loopd.sampling.estimate import ScoreEstimate
 
 
 class ExportedPlan(BaseModel, frozen=True):
     """Of one agent and seed. The first two releases wrote none."""
 
+    run: str
     agent: str
     seed: int
     seeds: list[int]
@@ -37,6 +42,7 @@ class ExportedPlan(BaseModel, frozen=True):
         own = results.of_seed(seed)
         return cls(
             **{name: getattr(results, name) for name in ("seeds", "rules", "set_size", "runs_scenarios", "history")},
+            run=results.run.header.name if results.run else "",
             agent=results.name,
             seed=seed,
             routes=list(results.routes.values()),
@@ -64,25 +70,52 @@ def plan_in(path: Path, file: ResultsFile) -> ExportedPlan | None:
     return plan
 
 
-def agent_of(path: Path, file: ResultsFile) -> str | None:
-    """None unless it is an export. One with no plan and no record is known by its place, AGENT/seedN/results.json."""
-    if file.loopd_plan:
-        return str(file.loopd_plan.get("agent"))
-    of_place = unquote(path.absolute().parent.parent.name) if file.loopd else None
-    return next((record.loopd.agent for record in file.records if record.loopd), of_place)
+def by_agent(files: Files, name: str, *, as_seeds: bool) -> dict[str, dict[Path, ResultsFile]]:
+    """Each agent of an export is apart, and so is each run unless they are `as_seeds`. Other files get the `name`.
+
+    All that lies in AGENT/seedN is that agent's, also a file with no record.
+    """
+    stated = {path: _agent(file) for path, file in files.items()}
+    homes = {home: (unquote(home.name), "") for path, file in files.items() if file.loopd and (home := _home(path))}
+    homes |= {home: agent for path, agent in stated.items() if agent and (home := _home(path))}
+    of_agent = {agent: home for home, agent in homes.items()}
+    groups: dict[tuple[str, str], dict[Path, ResultsFile]] = defaultdict(dict)
+    for path, file in files.items():
+        home = _home(path)
+        agent, run = stated[path] or homes.get(home or Path(), (name, ""))
+        home = home if home in homes else of_agent.get((agent, run))
+        groups[agent, "" if as_seeds else os.path.relpath(home) if home else run][path] = file
+    times = Counter(agent for agent, _ in groups)
+    return {
+        f"{where}:{agent}" if times[agent] > 1 and where else agent: group for (agent, where), group in groups.items()
+    }
 
 
-def facts_of_the_run(
-    plans: Mapping[Path, ExportedPlan], seeds: list[int], counted: Mapping[Key, Result]
-) -> dict[str, Any]:
+def _agent(file: ResultsFile) -> tuple[str, str] | None:
+    """With its run."""
+    of_records = ((record.loopd.agent, record.loopd.run) for record in file.records if record.loopd)
+    return next(
+        of_records, (str(file.loopd_plan.get("agent")), str(file.loopd_plan.get("run"))) if file.loopd_plan else None
+    )
+
+
+def _home(path: Path) -> Path | None:
+    return next(
+        (folder.parent for folder in path.absolute().parents[:2] if re.fullmatch(r"seed\d+", folder.name)), None
+    )
+
+
+def facts_of_the_run(files: Files, plans: Mapping[Path, ExportedPlan], seeds: list[int]) -> dict[str, Any]:
     """Fields of a `ResultSet`."""
+    has_every_plan = {plan.seed for plan in plans.values()}.issuperset(seeds)
+    facts = {"was_under_way": not has_every_plan and any(file.loopd_under_way for file in files.values())}
     if not plans:
-        return {}
+        return facts
     first = next(iter(plans.values()))
-    lacking = {Key(route, plan.seed): why for plan in plans.values() for route, why in plan.lacking.items()}
     is_one_run = all((plan.estimate, plan.seeds) == (first.estimate, seeds) for plan in plans.values())
     return {
+        **facts,
         **{name: getattr(first, name) for name in ("rules", "set_size", "runs_scenarios", "history")},
-        "lacking": {key: why for key, why in lacking.items() if key not in counted},
+        "lacking": {Key(route, plan.seed): why for plan in plans.values() for route, why in plan.lacking.items()},
         "estimate": first.estimate if is_one_run else None,
     }

@@ -1,7 +1,7 @@
 """Results files as a result set: which tasks were planned, and which record counts for each."""
 
 import os
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -12,12 +12,13 @@ from loopd.formats.success import success_rule
 from loopd.journal import upgrade
 from loopd.journal.values import PlannedRoute
 from loopd.results.sources.denominator import Denominator, denominator, stated_tasks
-from loopd.results.sources.exported import ExportedPlan, agent_of, facts_of_the_run, plan_in
+from loopd.results.sources.exported import ExportedPlan, by_agent, facts_of_the_run, plan_in
 from loopd.results.sources.result_set import Key, Result, ResultSet
 from loopd.results.sources.search import Found
 from loopd.results.sources.seeds import Files, seeds_by_place
 from loopd.text import count, some
 
+_EMPTY = ResultsFile.model_validate({"_checkpoint": {"records": []}})
 _STRAY = 0.2
 """Records outside the user's routes are strays below this share. From it on, those routes are a part of a set."""
 
@@ -25,27 +26,27 @@ _STRAY = 0.2
 def sets_of_files(
     name: str, found: Found, routes: dict[str, PlannedRoute], *, as_seeds: bool = False
 ) -> list[ResultSet]:
-    """One set, unless the files are loopd's export of several agents."""
-    by_agent: dict[str, dict[Path, ResultsFile]] = defaultdict(dict)
-    for path, file in found.files.items():
-        by_agent[agent_of(path, file) or name][path] = file
-    first, *rest = (
-        _result_set(agent, replace(found, files=files), routes, as_seeds) for agent, files in by_agent.items()
-    )
+    """One set, unless the files are loopd's export of several agents or runs."""
+    groups = by_agent(found.files, name, as_seeds=as_seeds).items()
+    first, *rest = (_result_set(agent, replace(found, files=files), routes, as_seeds) for agent, files in groups)
     skipped = [f"Skipped {count(len(found.others), 'other JSON file')}: {some(found.others)}."] if found.others else []
-    return [replace(first, notes=first.notes + skipped, unreadable=found.unreadable), *rest]
+    return [replace(first, notes=first.notes + skipped, unreadable=list(found.unreadable.values())), *rest]
 
 
 def _result_set(name: str, found: Found, given: dict[str, PlannedRoute], as_seeds: bool) -> ResultSet:
-    files, seed_of = found.files, seeds_by_place(found.files, is_asked_for=as_seeds)
+    files = found.files
+    seed_of = seeds_by_place(dict.fromkeys(found.unreadable, _EMPTY) | files, is_asked_for=as_seeds)
     plans = {path: stated for path, file in files.items() if (stated := plan_in(path, file))}
     results = list(_read_once(files, seed_of))
     records = [result.record for result in results if result.record]
     results += (result for path, plan in plans.items() for result in plan.results(path))
     seeds = _seeds_of_exports(plans, found.roots) or _seeds(results, files, seed_of)
     of_the_run = {route.id: route for plan in plans.values() for route in plan.routes}
-    plan = denominator(files.values(), records, len(seeds), of_the_run if plans and not given else given)
-    counted, surplus = _first_of_each_task(results, seeds, plan.routes)
+    own = denominator(files.values(), records, len(seeds), of_the_run)
+    plan = denominator(files.values(), records, len(seeds), given) if given else own
+    others = _other_routes(given, own.routes, is_stated=bool(plans))
+    counted, surplus = _first_of_each_task([one for one in results if one.key.route not in others], seeds, plan.routes)
+    surplus += (result for result in results if result.key.route in others)
     # Only Bench2Drive's evaluator writes a `save_name`, and only its tool writes a merged file.
     under_bench2drive = any(file.merged for file in files.values()) or any(
         record.loopd.rules == "bench2drive" if record.loopd else record.save_name for record in records
@@ -72,13 +73,20 @@ def _result_set(name: str, found: Found, given: dict[str, PlannedRoute], as_seed
         junctions={each.route: each.loopd.junction for each in records if each.loopd and each.loopd.junction},
         counted=counted,
         surplus=surplus,
-        question=_question(counted, surplus),
+        question=_question(counted, surplus, as_seeds),
         notes=notes,
         files=dict(files),
         metrics=found.metrics,
-        **facts_of_the_run(plans, seeds, counted),
+        **facts_of_the_run(files, plans, seeds),
     )
-    return _as_a_part(whole, denominator(files.values(), records, len(seeds), of_the_run)) if given else whole
+    return _as_a_part(whole, own) if given else whole
+
+
+def _other_routes(given: dict[str, PlannedRoute], own: dict[str, PlannedRoute], *, is_stated: bool) -> set[str]:
+    """The ids that name another route in the files. Records only suggest a known set, so its lengths are less sure."""
+    shared = given.keys() & own.keys()
+    others = {route for route in shared if not given[route].is_like(own[route], 0.002 if is_stated else 0.15)}
+    return shared if 2 * len(others) > len(shared) else others
 
 
 def _as_a_part(results: ResultSet, plan: Denominator) -> ResultSet:
@@ -107,14 +115,18 @@ def _as_a_part(results: ResultSet, plan: Denominator) -> ResultSet:
 def _read_once(files: Files, seed_of: Mapping[Path, int]) -> Iterator[Result]:
     """Every record, less a merged file's copies of shards that are here too, and the second copy in loopd's export."""
     exported: set[tuple[object, ...]] = set()
-    shards = [file for file in files.values() if not file.merged]
+    shards = {path: file for path, file in files.items() if not file.merged}
     any_merged = len(shards) < len(files)
-    in_shards = Counter(_content(record) for file in shards if any_merged for record in file.records)
+    in_shards = Counter(
+        (seed_of.get(path), _content(record)) for path in shards if any_merged for record in shards[path].records
+    )
     for path, file in files.items():
         for result in results_of_file(path, file, seed_of.get(path)):
             assert result.record
-            if file.merged and in_shards and in_shards[content := _content(result.record)]:
-                in_shards[content] -= 1
+            its_seeds = [seed_of[path]] if path in seed_of else {None, *seed_of.values()}
+            copies = ((seed, _content(result.record)) for seed in its_seeds if file.merged and in_shards)
+            if shard := next(filter(in_shards.get, copies), None):
+                in_shards[shard] -= 1
             elif not (origin := result.record.loopd):
                 yield result
             elif (drive := (origin.run, origin.attempt, *_content(result.record))) not in exported:
@@ -128,10 +140,13 @@ def _content(record: Record) -> tuple[object, ...]:
 
 
 def results_of_file(path: Path, file: ResultsFile, folder_seed: int | None = None) -> Iterator[Result]:
+    """If the file of a seed has several repetitions, those of seed 3 are the seeds 3000, 3001 and so on."""
     seen: Counter[str] = Counter()
+    repeats = len({record.repetition for record in file.records}) > 1
     for record in file.records:
         route, repetition, exported = record.route, record.repetition, record.loopd
-        repetition = repetition if folder_seed is None else folder_seed
+        if folder_seed is not None:
+            repetition = 1000 * folder_seed + (repetition or 0) if repeats else folder_seed
         seed = exported.seed if exported else seen[route] if repetition is None else repetition
         seen[route] += 1
         result = Result(Key(route, seed), record, str(path))
@@ -154,7 +169,9 @@ def _seeds(results: list[Result], files: Files, seed_of: Mapping[Path, int]) -> 
     routes_with = Counter(seed for _, seed in {result.key for result in results})
     most = max(routes_with.values(), default=0)
     exported = {result.key.seed for result in results if result.record and result.record.loopd}
-    stated = sorted(exported.union(seed for path, seed in seed_of.items() if files[path].loopd or not exported))
+    placed = {result.key.seed for result in results if Path(result.origin) in seed_of}
+    driven = {seed for path, seed in seed_of.items() if files.get(path, _EMPTY).records}
+    stated = sorted((exported or placed).union(set(seed_of.values()) - driven))
     seeds = sorted(seed for seed, routes in routes_with.items() if 2 * routes >= most) or [0]
     return stated or (seeds if stated_tasks(files.values()) % len(seeds) == 0 else seeds[:1])
 
@@ -181,13 +198,15 @@ def _is_planned(result: Result, routes: dict[str, PlannedRoute]) -> bool:
     return route is not None and (record is None or route.could_be_that_of(record))
 
 
-def _question(counted: dict[Key, Result], surplus: list[Result]) -> str | None:
+def _question(counted: dict[Key, Result], surplus: list[Result], as_seeds: bool) -> str | None:
     again = (extra for extra in surplus if extra.key in counted and not extra.cut_short)
     repeats = {extra.key: extra.origin for extra in again if extra.origin != counted[extra.key].origin}
-    if len(repeats) < 2 or 2 * len(repeats) <= len(counted):
+    routes = {key.route for key in repeats}
+    if len(routes) < 2 or 2 * len(routes) <= len({key.route for key in counted}):
         return None
     key, origin = next(iter(repeats.items()))
+    if_seeds = "Their places show no seeds." if as_seeds else "If they are seeds, add --seeds."
     return (
-        f"Most routes have a record in several files, such as {counted[key].origin} and {origin}. Are these seeds? "
-        "Then add --seeds. If they are agents, runs or retries, name one of them, or give report each path and --each."
+        f"Most routes have a record in several files, such as {counted[key].origin} and {origin}. {if_seeds} "
+        "If they are agents, runs or retries, name one of them, or give report each path and --each."
     )

@@ -122,6 +122,8 @@ class ResultSet:
     """What a race has decided, if it stopped the agent. The set then has no figures."""
     lacking: dict[Key, NoResult] = field(default_factory=dict)
     """What a run, or its export, knows of each task without a result."""
+    was_under_way: bool = False
+    """For a part of an export that lacks those facts: whether the run was."""
     rules: str | None = None
     """The rule set that the run has stated."""
     set_size: int = 0
@@ -148,7 +150,8 @@ class ResultSet:
 
     @property
     def under_way(self) -> bool:
-        return not all(each.is_final for each in self.lacking.values())
+        is_open = any(not why.is_final and key not in self.counted for key, why in self.lacking.items())
+        return is_open or (self.was_under_way and len(self.counted) < self.planned)
 
     @cached_property
     def same_drives(self) -> dict[str, str]:

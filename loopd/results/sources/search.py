@@ -21,7 +21,7 @@ class Found:
     roots: Sequence[Path]
     """What the user named."""
     files: dict[Path, ResultsFile] = field(default_factory=dict)
-    unreadable: list[str] = field(default_factory=list)
+    unreadable: dict[Path, str] = field(default_factory=dict)
     others: dict[Path, str] = field(default_factory=dict)
     """JSON files of other kinds, and why each is not a results file."""
     metrics: dict[str, Path] = field(default_factory=dict)
@@ -39,10 +39,10 @@ def search(paths: Sequence[Path]) -> Found:
         except NotResultsError as error:
             found.others[path] = str(error)
         except InputError as error:
-            found.unreadable.append(str(error))
+            found.unreadable[path] = str(error)
     if not found.files:
         nothing = f"{some(paths)}: no results file here. Name an evaluator's .json files, or the folder they are in."
-        raise InputError("\n".join([*found.unreadable, *found.others.values()][:10]) or nothing)
+        raise InputError("\n".join([*found.unreadable.values(), *found.others.values()][:10]) or nothing)
     return found
 
 

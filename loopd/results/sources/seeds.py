@@ -3,49 +3,66 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from loopd.formats.results import ResultsFile
+from loopd.results.intervals import grouped
 
 Files = Mapping[Path, ResultsFile]
+Route = tuple[str, int]
+"""Its id and its length."""
 
 _NAMED = re.compile(r"(?i)(?<![a-z])seed[\W_]?(\d{1,9})(?!\d)")
-_OF_FAIL2DRIVE = re.compile(r"(?:^|/)[^\d/]*(\d{1,9})/(?:res|results)/\d+_res\.json$")
+_OF_FAIL2DRIVE = re.compile(r"/(res|results)/\d+_res\.json$")
+_FEW = 0.1
+"""A folder with less than this share of another's routes holds retries, and is no seed."""
 
 
 def seeds_by_place(files: Files, *, is_asked_for: bool = False) -> dict[Path, int]:
     """The seed of each file, if there are several. Without the word "seed", they must repeat the same routes.
 
-    Folders named 0 to 9 are then seeds. Other names may be those of checkpoints or of retries, so the user must say.
+    Folders named 0 to 9 are then seeds, and so are Fail2Drive's. Other names may be those of checkpoints, methods or
+    retries, so the user must say.
     """
-    for pattern in (_NAMED, _OF_FAIL2DRIVE):
-        found = {path: pattern.findall(os.path.abspath(path)) for path in files}
-        for place in range(-1, -1 - max(map(len, found.values())), -1):
-            seeds = {path: int(numbers[place]) for path, numbers in found.items() if len(numbers) >= -place}
-            if len(set(seeds.values())) > 1:
-                return seeds
-    shards = {path: file for path, file in files.items() if not file.merged} or files
-    for names in _levels(shards) if mostly_repeat(shards, {}) else ():
-        if not mostly_repeat(shards, names):
-            if all(re.fullmatch(r"\d{1,9}" if is_asked_for else r"\d", name) for name in names.values()):
-                return {path: int(name) for path, name in names.items()}
-            if is_asked_for:
-                numbers = {name: seed for seed, name in enumerate(sorted(set(names.values())))}
-                return {path: numbers[name] for path, name in names.items()}
+    found = {path: _NAMED.findall(os.path.abspath(path)) for path in files}
+    for place in range(-1, -1 - max(map(len, found.values())), -1):
+        seeds = {path: int(numbers[place]) for path, numbers in found.items() if len(numbers) >= -place}
+        if len(set(seeds.values())) > 1 and (is_asked_for or _are_named_alike(seeds)):
+            return seeds
+    is_fail2drive = all(_OF_FAIL2DRIVE.search(os.path.abspath(path)) for path in files)
+    number = re.compile(r"\d{1,9}" if is_asked_for or is_fail2drive else r"\d")
+    for names in _levels(files):
+        are_numbers = all(map(number.fullmatch, names.values()))
+        if (are_numbers or is_asked_for) and _are_passes(files, names, 0 if is_asked_for else _FEW):
+            numbers = {name: seed for seed, name in enumerate(sorted(set(names.values())))}
+            return {path: int(name) if are_numbers else numbers[name] for path, name in names.items()}
     return {}
 
 
-def mostly_repeat(files: Files, groups: Mapping[Path, Hashable]) -> bool:
-    """Whether most routes were driven to their end in several files of one group."""
-    times = Counter(
-        (groups.get(path), route)
-        for path, file in files.items()
-        for route in {
-            (record.route_id, round(record.meta.route_length)) for record in file.records if not record.cut_short
-        }
-    )
-    return 2 * sum(number > 1 for number in times.values()) > len(times)
+def _are_named_alike(seeds: Mapping[Path, int]) -> bool:
+    """`uniad_seed1.json` and `vad_seed2.json` are not. Only the paths up to the seed's own name are compared."""
+
+    def words(path: Path) -> str:
+        text = os.path.abspath(path)
+        own_name = re.compile(r"[^/]*").match(text, [*_NAMED.finditer(text)][-1].end())
+        return re.sub(r"[\W\d_]+", "", text[: own_name.end() if own_name else None].lower())
+
+    return bool(set.intersection(*map(set, grouped((seed, words(path)) for path, seed in seeds.items()).values())))
+
+
+def _are_passes(files: Files, names: Mapping[Path, str], least_share: float) -> bool:
+    """Whether the files of one name hold each route once, and those of the other names hold it again."""
+    times = Counter((names[path], file.merged, route) for path, file in files.items() for route in _routes(file))
+    held = sorted(map(set, grouped((name, route) for name, _, route in times).values()), key=len, reverse=True)
+    if len(held) < 2 or 2 * sum(number > 1 for number in times.values()) > len(times):
+        return False
+    most, *others = held
+    return all(2 * len(routes & most) > len(routes) for routes in others) and len(others[0]) >= least_share * len(most)
+
+
+def _routes(file: ResultsFile) -> set[Route]:
+    return {(record.route_id, round(record.meta.route_length)) for record in file.records if not record.cut_short}
 
 
 def _levels(files: Files) -> Iterator[dict[Path, str]]:

@@ -239,7 +239,9 @@ def with_columns(table: Table, names: Sequence[str]) -> Table:
         chosen.append(headers[word])
     leading = [header for header in every[: 3 if "Route" in every else 2] if header in _NAMING]
     is_partial = any(isinstance(row.get(header), Unfinished) for row in table.rows for header in chosen)
-    kept = dict.fromkeys([*leading, *(header for header in ESTIMATE if is_partial and header in every), *chosen])
+    kept = dict.fromkeys(
+        [*leading, *(header for header in ("Race", *ESTIMATE) if is_partial and header in every), *chosen]
+    )
     rows = [{header: row.get(header) for header in kept} for row in table.rows]
     plain: list[Row] = [
         {key: cell.cell if isinstance(cell, Obvious) else cell for key, cell in row.items()} for row in rows

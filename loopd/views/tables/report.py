@@ -121,8 +121,9 @@ def _rest(report: Report) -> Table:
 
 
 def _spread(agent: AgentReport, name: str, value: float | None) -> Cell:
-    has_spread = value is not None and name in agent.deviations
-    return _result(agent, Spread(value or 0, agent.deviations[name]) if has_spread else value)
+    if value is None:
+        return Unfinished(None)
+    return _result(agent, Spread(value, agent.deviations[name]) if name in agent.deviations else value)
 
 
 def _result(agent: AgentReport, cell: Shown, *, is_obvious: bool = False) -> Cell:
@@ -142,7 +143,7 @@ def _estimate_caption(report: Report) -> str:
 
 
 def _deviation_caption(report: Report) -> str:
-    seeds = sorted({len(agent.seeds) for agent in report.agents.values() if agent.deviations})
+    seeds = sorted({len(agent.seeds) for agent in report.agents.values() if agent.deviations and not agent.under_way})
     return f" ± is the standard deviation over {' or '.join(map(str, seeds))} seeds." if seeds else ""
 
 
@@ -185,6 +186,7 @@ def _scores(agent: AgentReport) -> Row:
         "Score, counted only": score,
         "Success %, counted only": success,
         "Rules": agent.rules,
+        "Under way": Obvious(agent.under_way),
     }
     return {header: cell for header, cell in row.items() if cell is not None}
 
