@@ -15,7 +15,6 @@ from loopd.errors import InputError
 from loopd.journal.attempt_files import PLAN, clips_in
 from loopd.journal.state import Attempt
 from loopd.journal.trace import TRACE
-from loopd.results.failures.current import bring_up_to_date
 from loopd.results.report import build_report
 from loopd.results.sources.result_set import ResultSet
 from loopd.results.stamps import Stamps, stamps_by_attempt
@@ -37,7 +36,6 @@ def write_site(sets: Sequence[ResultSet], folder: Path, progress: Callable[[Work
         keys, stamps = run_keys(sets), {}
         for run, state in {one.run_folder: one.run for one in sets}.items():
             assert run and state
-            bring_up_to_date(state, run)
             stamps[run] = stamps_by_attempt(state)
         first_page = overview(sets)
         kept = set(_write_pairs(sets, first_page["agents"], folder))
