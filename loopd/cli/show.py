@@ -21,6 +21,7 @@ def show(
     from rich.console import Console
     from rich.progress import track
 
+    from loopd.journal.facts import Depth
     from loopd.journal.reader import find_log
     from loopd.results.failures import worst_result
     from loopd.results.sources import load_sets
@@ -28,7 +29,7 @@ def show(
     from loopd.views.site.writer import write_site
 
     found = [find_log(run, logs) for run in runs or ()] or [find_log(None, logs)]
-    sets = load_sets(list(map(str, found)), logs)
+    sets = load_sets(list(map(str, found)), logs, depth=Depth.WHOLE)
     folder = to or default_folder(sets)
     assert folder
     bar = {"console": Console(stderr=True), "transient": True, "disable": not sys.stderr.isatty()}

@@ -12,6 +12,7 @@ import pytest
 from loopd.contract.lines import Neighbour, Surroundings, encode_line
 from loopd.journal import events as ev
 from loopd.journal.attempt_files import Clip
+from loopd.journal.facts import Depth
 from loopd.journal.reader import read_run
 from loopd.journal.trace import TRACE, read_trace
 from loopd.journal.values import PlannedRoute, Task
@@ -130,7 +131,7 @@ def sweep(log):
 
 def write(log, folder, *others):
     """Returns the site's address."""
-    return write_site(load_sets([str(one) for one in (log, *others)], log.parent), folder).as_uri()
+    return write_site(load_sets([str(one) for one in (log, *others)], log.parent, depth=Depth.WHOLE), folder).as_uri()
 
 
 def visit(page, address):

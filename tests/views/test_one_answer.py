@@ -164,7 +164,8 @@ def test_every_view_agrees(tmp_path, seed):
     assert ("Driving score" in as_text(report_tables(report)["scores"])) == has_a_score
 
     for a, b in permutations(sets, 2):
-        drawn = [(a.run.attempts[first], b.run.attempts[second]) for first, second in pairs_of(a, b)["pairs"]]
+        ((_, _, found),) = pairs_of([a, b])
+        drawn = [(a.run.attempts[first], b.run.attempts[second]) for first, second in found["pairs"]]
         if not drawn:
             with pytest.raises(InputError):
                 compare(a, b)

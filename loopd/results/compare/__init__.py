@@ -7,7 +7,7 @@ from typing import Literal
 
 from loopd.errors import InputError
 from loopd.results.audit import Checked, check
-from loopd.results.compare.ledger import Entry, ledger, side
+from loopd.results.compare.ledger import Conditions, Entry, ledger
 from loopd.results.compare.pairs import Pair, pair_up
 from loopd.results.compare.race import decided_after
 from loopd.results.intervals import Interval, grouped, one_for_each_drive, t_interval
@@ -130,7 +130,7 @@ def compare(a: ResultSet, b: ResultSet) -> Comparison:
             for first, second in pairs
             if a.succeeded(first) != b.succeeded(second)
         ],
-        ledger=ledger(side(a, checked_a, routes), side(b, checked_b, routes), pairing.differing),
+        ledger=ledger(Conditions(a, checked_a), Conditions(b, checked_b), pairing),
     )
 
 

@@ -4,7 +4,7 @@ import json
 import statistics
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, groupby
 from pathlib import PurePath
 from typing import Any, Literal
 
@@ -15,8 +15,9 @@ from loopd.formats.stamps import Stamp
 from loopd.journal import facts as fa
 from loopd.journal.state import F
 from loopd.results.audit import Checked
+from loopd.results.compare.pairs import Pairing
 from loopd.results.intervals import grouped
-from loopd.results.sources.result_set import ResultSet
+from loopd.results.sources.result_set import Key, Result, ResultSet
 
 _ROUTES = "Route set"
 _DENSITY = "Mean vehicles within 50 m"
@@ -26,7 +27,7 @@ _MODEL = ("Checkpoint", "Agent's config", "Agent's variables", "Agent's code", "
 _ONLY_IF_KNOWN = ("Evaluator", "Evaluator's variables", *_MODEL)
 
 LedgerSide = dict[str, list[str]]
-"""Each item's values across the counted results. An item with none is unknown."""
+"""Each item's values across the paired results. An item with none is unknown."""
 
 
 @dataclass(frozen=True)
@@ -37,14 +38,38 @@ class Entry:
     state: Literal["aligned", "not aligned", "unknown"]
 
 
-def ledger(a: LedgerSide, b: LedgerSide, other_routes: Collection[str] = ()) -> list[Entry]:
-    """`other_routes` are the ids that name another route on each side."""
+class Conditions:
+    """One side of a ledger. It keeps its answers, as the agents of a sweep mostly pair on the same tasks."""
+
+    def __init__(self, results: ResultSet, checked: Checked) -> None:
+        self._results, self._checked, self._model = results, checked, _model(results)
+        self._known: dict[frozenset[Key], LedgerSide] = {}
+
+    def of(self, paired: Collection[Result]) -> LedgerSide:
+        if (keys := frozenset(result.key for result in paired)) not in self._known:
+            results, stated = self._results, _Stated(self._results, paired)
+            items = _protocol(results, self._checked, stated) | _routes(results, paired, stated) | _world(stated)
+            self._known[keys] = {
+                item: sorted({str(value) for value in values if value is not None})
+                for item, values in (items | self._model).items()
+            }
+        return self._known[keys]
+
+
+def ledger(first: Conditions, second: Conditions, pairing: Pairing) -> list[Entry]:
+    sides = first.of([pair[0] for pair in pairing.pairs]), second.of([pair[1] for pair in pairing.pairs])
     a, b = (
-        items | {_ROUTES: [f"{route} of {name}" if route in other_routes else route for route in items[_ROUTES]]}
-        for name, items in (("A", a), ("B", b))
+        items | {_ROUTES: [f"{route} of {name}" if route in pairing.differing else route for route in items[_ROUTES]]}
+        for name, items in zip("AB", sides, strict=True)
     )
     items = (item for item in a if a[item] or b[item] or item not in _ONLY_IF_KNOWN)
     return [Entry(item, a[item], b[item], _state(item, a[item], b[item])) for item in items]
+
+
+def not_aligned(entries: Iterable[Entry]) -> str | None:
+    """The warning that goes with a comparison's figures."""
+    unlike = [entry.item for entry in entries if entry.state == "not aligned"]
+    return f"Not aligned: {'; '.join(unlike)}." if unlike else None
 
 
 def _state(item: str, a: list[str], b: list[str]) -> Literal["aligned", "not aligned", "unknown"]:
@@ -59,22 +84,15 @@ def _state(item: str, a: list[str], b: list[str]) -> Literal["aligned", "not ali
 
 
 class _Stated:
-    """The facts of a run, and of the attempts that count."""
+    """The facts of a run, and of its paired attempts."""
 
-    def __init__(self, results: ResultSet) -> None:
-        of_attempts = (result.attempt.facts for result in results.counted.values() if result.attempt)
+    def __init__(self, results: ResultSet, paired: Iterable[Result]) -> None:
+        of_attempts = (result.attempt.facts for result in paired if result.attempt)
         every = chain(results.run.facts if results.run else [], *of_attempts)
         self._by_type: dict[type, list[Any]] = grouped((type(fact), fact) for fact in every)
 
     def __call__(self, kind: type[F]) -> list[F]:
         return self._by_type.get(kind, [])
-
-
-def side(results: ResultSet, checked: Checked, paired_routes: Collection[str]) -> LedgerSide:
-    stated = _Stated(results)
-    items = _protocol(results, checked, stated) | _routes(results, paired_routes, stated) | _world(stated)
-    items |= _model(results)
-    return {item: sorted({str(value) for value in values if value is not None}) for item, values in items.items()}
 
 
 def _flags(values: Iterable[bool | None], yes: str, no: str) -> list[str]:
@@ -126,16 +144,16 @@ def _model(results: ResultSet) -> dict[str, Iterable[object]]:
     return dict(zip(_MODEL, (named(weights), [shown], variables or ["none"], code, named(others)), strict=True))
 
 
-def _routes(results: ResultSet, paired: Collection[str], stated: _Stated) -> dict[str, Iterable[object]]:
+def _routes(results: ResultSet, paired: Collection[Result], stated: _Stated) -> dict[str, Iterable[object]]:
     digests = results.run.header.fingerprint if results.run else {}
-    records = [record for record in results.records if record.route in paired]
+    routes, records = {one.key.route for one in paired}, [one.record for one in paired if one.record]
     has_scenarios = not results.rules or any(route.scenarios for route in results.routes.values())
     is_whole = len(results.counted) >= results.planned
     scenarios = ["not run" if built.missing else "run" for built in stated(fa.ScenariosBuilt)]
     return {
         _ROUTES: results.routes or ([key.route for key in results.counted] if is_whole else []),
         "Routes' keypoints and weather": [
-            f"{route}: {digest[-8:]}" for route in paired if (digest := digests.get(PartKey(Part.ROUTE, route)))
+            f"{route}: {digest[-8:]}" for route in routes if (digest := digests.get(PartKey(Part.ROUTE, route)))
         ],
         "Bench2Drive's weather ids": [f"{each.route}: {each.weather_id}" for each in records if each.weather_id],
         "Weather": _flags((world.weather for world in stated(fa.WorldLaidOut)), "applied", "not supported"),
@@ -145,6 +163,7 @@ def _routes(results: ResultSet, paired: Collection[str], stated: _Stated) -> dic
 
 def _world(stated: _Stated) -> dict[str, Iterable[object]]:
     densities, traffic = [found.mean_nearby for found in stated(fa.DensityMeasured)], stated(fa.TrafficPlaced)
+    sensors = [alike for alike, _ in groupby(stated(fa.SensorsSpawned))]
     return {
         "Hero": [world.hero for world in stated(fa.WorldLaidOut)],
         "Traffic mechanism": [placed.mechanism for placed in traffic],
@@ -153,7 +172,7 @@ def _world(stated: _Stated) -> dict[str, Iterable[object]]:
         "Vehicle pool": [vehicle for pool in {placed.pool for placed in traffic} for vehicle in pool],
         "Placement seed": _flags((placed.placement_seeded for placed in traffic), "set", _UNSEEDED),
         "Traffic Manager seed": _flags((placed.manager_seeded for placed in traffic), "set", _UNSEEDED),
-        "Sensor attributes": [line for spawned in stated(fa.SensorsSpawned) for line in _sensors(spawned)],
+        "Sensor attributes": [line for spawned in sensors for line in _sensors(spawned)],
         "GNSS latitude": [
             "reversed" if gnss.reversed and not gnss.corrected else "as in the plan" for gnss in stated(fa.GnssMeasured)
         ],

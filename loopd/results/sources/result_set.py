@@ -140,8 +140,8 @@ class ResultSet:
 
     @property
     def full_name(self) -> str:
-        """As RUN:AGENT, for a run."""
-        return f"{self.run.header.name}:{self.name}" if self.run else self.name
+        """As RUN:AGENT, for a run. Where two runs have an agent of one name, `name` has its run already."""
+        return f"{self.run.header.name}:{self.name}" if self.run and self.name in self.run.header.agents else self.name
 
     @cached_property
     def standing(self) -> Standing:

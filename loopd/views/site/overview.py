@@ -1,7 +1,7 @@
 """All that the site knows without opening an attempt. Its scripts only draw and filter these figures."""
 
 from collections.abc import Iterator, Sequence
-from itertools import product
+from itertools import combinations, product
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,8 @@ from loopd.journal.attempt_files import FRAMES_PER_SECOND
 from loopd.journal.reader import is_live
 from loopd.journal.state import Attempt, RunState
 from loopd.journal.values import Task
+from loopd.results.audit import check
+from loopd.results.compare.ledger import Conditions, ledger, not_aligned
 from loopd.results.compare.pairs import pair_up
 from loopd.results.failures import failure_counts, kind_name, points_by_task
 from loopd.results.intervals import grouped
@@ -54,14 +56,21 @@ def overview(sets: Sequence[ResultSet]) -> Data:
     }
 
 
-def pairs_of(a: ResultSet, b: ResultSet) -> Data:
-    """The pairs of `loopd compare` as attempts' ids, and for each side its other tasks, by the reason."""
-    pairing = pair_up(a, b)
-    return {
-        "pairs": [[one.attempt and one.attempt.id for one in pair] for pair in pairing.pairs],
-        "unpaired": [grouped((reason, key) for key, reason in side.items()) for side in pairing.unpaired],
-        "refusal": pairing.refusal,
-    }
+def pairs_of(sets: Sequence[ResultSet]) -> Iterator[tuple[int, int, Data]]:
+    """For every two sets, by their indexes: the pairs of `loopd compare` as attempts' ids, and its warning.
+
+    Each side's other tasks are grouped by the reason. The sets must be read to `Depth.WHOLE`.
+    """
+    conditions = [Conditions(results, check(results)) for results in sets]
+    for a, b in combinations(range(len(sets)), 2):
+        pairing = pair_up(sets[a], sets[b])
+        found = {
+            "pairs": [[one.attempt and one.attempt.id for one in pair] for pair in pairing.pairs],
+            "unpaired": [grouped((reason, key) for key, reason in side.items()) for side in pairing.unpaired],
+            "refusal": pairing.refusal,
+            "warning": not_aligned(ledger(conditions[a], conditions[b], pairing)) if pairing.pairs else None,
+        }
+        yield a, b, found
 
 
 def _run(results: ResultSet) -> Data:

@@ -4,7 +4,6 @@ import hashlib
 import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import combinations
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +29,7 @@ Work = Sequence[tuple[ResultSet, Attempt]]
 
 
 def write_site(sets: Sequence[ResultSet], folder: Path, progress: Callable[[Work], Iterable[Any]] = iter) -> Path:
-    """Every set must be from a run. Returns the first page."""
+    """Every set must be from a run, read to `Depth.WHOLE`. Returns the first page."""
     try:
         _claim(folder)
         keys, stamps = run_keys(sets), {}
@@ -67,8 +66,8 @@ def _claim(folder: Path) -> None:
 def _write_pairs(sets: Sequence[ResultSet], agents: Sequence[Data], folder: Path) -> Iterator[Path]:
     """A file for each agent, with its pairs with every other. A page loads just the one that it needs."""
     found: list[Data] = [{} for _ in sets]
-    for a, b in combinations(range(len(sets)), 2):
-        one = found[a][agents[b]["key"]] = pairs_of(sets[a], sets[b])
+    for a, b, one in pairs_of(sets):
+        found[a][agents[b]["key"]] = one
         swapped = {"pairs": [pair[::-1] for pair in one["pairs"]], "unpaired": one["unpaired"][::-1]}
         found[b][agents[a]["key"]] = one | swapped
     for number, agent in enumerate(agents):

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from loopd.results.compare import Comparison, Difference
-from loopd.results.compare.ledger import Entry
+from loopd.results.compare.ledger import Entry, not_aligned
 from loopd.text import count, some
 from loopd.views.names import short_names
 from loopd.views.tables import Row, Table
@@ -35,8 +35,8 @@ def _figures(comparison: Comparison, names: dict[str, str]) -> Table:
     caption = f"{count(comparison.pairs, 'pair')} on {count(comparison.routes, 'route')}: {comparison.verdict}."
     if comparison.decided_after:
         caption += f" A race would have known after {count(comparison.decided_after, 'route')}, in the median order."
-    if unlike := [entry.item for entry in comparison.ledger if entry.state == "not aligned"]:
-        caption += f" Not aligned: {'; '.join(unlike)}."
+    if warning := not_aligned(comparison.ledger):
+        caption += f" {warning}"
     if others := comparison.other_routes:
         caption += f" These only share an id: {some((f'route {route} {how}' for route, how in others.items()), 3)}."
     return Table("Comparison", rows, caption, {names[letter]: side.remarks for letter, side in sides.items()})

@@ -67,3 +67,14 @@ def test_overrides_evaluators_sensors_and_density_are_held_against_each_other(tm
     unlike = states(first, run("unlike", "def", 110, 15, note("override", "thinner traffic", "stamp")))
     assert [(alike[item], unlike[item]) for item in items] == [("aligned", "not aligned")] * 4
     assert (alike["Traffic mechanism"], alike["Traffic Manager seed"]) == ("aligned", "not aligned")
+
+
+def test_a_drive_without_a_pair_is_not_in_the_ledger(tmp_path):
+    def conditions(nearby):
+        return [note("density", mean_nearby=nearby), note("traffic", asked=nearby)]
+
+    longer = RunLog(tmp_path / "longer.log")
+    for route, nearby in (("1", 2), ("2", 20)):
+        longer.attempt(route, record(route), during=conditions(nearby))
+    found = states(longer.path, noted(tmp_path / "shorter.log", *conditions(2)))
+    assert (found["Mean vehicles within 50 m"], found["Vehicles asked for"]) == ("aligned", "aligned")

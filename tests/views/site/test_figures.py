@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from loopd.journal import events as ev
+from loopd.journal.facts import Depth
 from loopd.journal.values import PlannedRoute, Task
 from loopd.results.report import build_report
 from loopd.results.sources import load_sets
@@ -16,13 +17,18 @@ from loopd.views.site.addresses import default_site
 from loopd.views.site.overview import overview, pairs_of
 from loopd.views.tables.page import as_html
 from tests.results.test_current import Standing
-from tests.support.results import RunLog, record
+from tests.support import loopd
+from tests.support.results import RunLog, note, record
 from tests.support.scripted import FOREIGN, Script
 from tests.support.site import sweep, write
 
 
 def sets_of(*logs):
-    return load_sets(list(map(str, logs)), Path())
+    return load_sets(list(map(str, logs)), Path(), depth=Depth.WHOLE)
+
+
+def paired(a, b):
+    return next(pairs_of([a, b]))[2]
 
 
 @pytest.fixture(scope="module")
@@ -91,7 +97,7 @@ def test_uneven_seeds_give_one_pair_and_the_rest_have_a_reason(tmp_path):
     for seed in (2, 1, 0):
         three.attempt("1", record("1"), seed=seed)
     one.attempt("1", record("1", 50))
-    found = pairs_of(*sets_of(three.path, one.path))
+    found = paired(*sets_of(three.path, one.path))
     assert found["pairs"] == [[3, 1]]
     assert [{why: sorted(tasks) for why, tasks in side.items()} for side in found["unpaired"]] == [
         {"the other side has no such drive": [("1", 1), ("1", 2)]},
@@ -103,14 +109,24 @@ def test_routes_that_only_share_an_id_are_not_paired(tmp_path):
     runs = [RunLog(tmp_path / f"{town}.log", routes=[PlannedRoute(id="1", town=town, length=100)]) for town in "AB"]
     for run in runs:
         run.attempt("1", record("1"))
-    found = pairs_of(*sets_of(*(run.path for run in runs)))
-    assert (found["pairs"], "drove other routes" in found["refusal"]) == ([], True)
+    found = paired(*sets_of(*(run.path for run in runs)))
+    assert (found["pairs"], found["warning"]) == ([], None)
+    assert found["refusal"].startswith("A:a and B:a drove other routes")
+
+
+def test_the_site_has_the_warning_of_compare(tmp_path):
+    for name, nearby in (("x", 2), ("y", 9)):
+        RunLog(tmp_path / f"{name}.log").attempt("1", record("1"), during=[note("density", mean_nearby=nearby)])
+    warning = "Not aligned: Mean vehicles within 50 m."
+    assert warning in loopd("compare", "x.log", "y.log", cwd=tmp_path).stdout
+    loopd("show", "x.log", "y.log", "--to", "site", cwd=tmp_path)
+    assert [warning in file.read_text() for file in tmp_path.glob("site/data/*/pairs-*.js")] == [True, True]
 
 
 def test_each_agents_file_has_its_own_side_first(log, page_data):
     a, b, *_ = sets = sets_of(log)
     key = overview(sets)["agents"][0]["key"]
-    assert page_data(log, "pairs-1")[key] == json.loads(json.dumps(pairs_of(b, a)))
+    assert page_data(log, "pairs-1")[key] == json.loads(json.dumps(paired(b, a)))
 
 
 def test_an_agents_address_is_the_same_before_its_first_attempt_and_after(tmp_path):

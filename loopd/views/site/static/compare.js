@@ -7,7 +7,7 @@ async function comparePage(query) {
   if (site.agents.length < 2) throw new Error("This site has one agent. To compare two, name their runs: loopd show RUN RUN.");
   const a = named[0] || site.agents.find((agent) => agent !== named[1]);
   const b = named[1] || site.agents.find((agent) => agent !== a);
-  const { pairs: ids = [], unpaired = [], refusal } = (await loadPairs(a))[b.key] ?? { refusal: "Choose two different agents" };
+  const { pairs: ids = [], unpaired = [], refusal, warning } = (await loadPairs(a))[b.key] ?? { refusal: "Choose two different agents" };
   const pairs = ids.map(([first, second]) => [findAttempt(a.run, first), findAttempt(b.run, second)]);
   if (!pairs.every(([first, second]) => first?.agent === a && first.decides && second?.decides)) throw new Error("The site has been refreshed. Reload this page.");
   pairs.sort(([a1, b1], [a2, b2]) => Math.abs(b2.score - a2.score) - Math.abs(b1.score - a1.score));
@@ -17,11 +17,12 @@ async function comparePage(query) {
   return h("div.document", {},
     h("div.heading", {}, h("h1", {}, "Compare two agents"), h("span.spacer"), h("div.filters", {}, side("a", a), side("b", b))),
     refusal ? h("p.alert", { role: "alert" }, `${refusal}.`) : [
+      warning && h("p.remarks", { role: "note" }, warning),
       pairsTable("Routes that flipped", "Just one of the two succeeded.", pairs.filter(hasFlipped), a, b),
       pairsTable("The other routes", "Both succeeded, or neither did.", pairs.filter((pair) => !hasFlipped(pair)), a, b),
     ],
     unpairedTable(unpaired.flatMap((byReason, side) => Object.entries(byReason).map(([reason, tasks]) => ({ agent: [a, b][side], reason, tasks })))),
-    h("p.caption", {}, "loopd compare says whether the difference is more than chance, and whether the two runs were alike."));
+    h("p.caption", {}, "loopd compare says whether the difference is more than chance, and lists the conditions of both sides."));
 }
 
 function unpairedTable(groups) {
