@@ -47,12 +47,12 @@ def _control(tick):
 
 
 class Script:
-    def __init__(self, log, routes=("1", "2"), agents=("follower",), seeds=(0,), now=BEGAN):
+    def __init__(self, log, routes=("1", "2"), agents=("follower",), seeds=(0,), now=BEGAN, rules="bench2drive"):
         self.log, self.now, self.agent = log, now, agents[0]
         self._numbers, self._ids, self._tries, self._running = count(1), count(100), {}, {}
         log.write_text("")
         planned = [PlannedRoute(id=route, town="Town01", length=100) for route in routes]
-        plan = {"rules": "bench2drive", "agents": list(agents), "routes": planned, "seeds": list(seeds)}
+        plan = {"rules": rules, "agents": list(agents), "routes": planned, "seeds": list(seeds)}
         self.add(ev.RunStarted, loopd="0", name=log.stem, config={}, fingerprint={}, **plan)
 
     def add(self, kind, /, after=0, **fields):

@@ -57,7 +57,8 @@ def two_agents(log):
     hit = {"kind": "collisions_vehicle", "message": f"Agent collided with id=7 {MARKUP}"}
     script.add(ev.InfractionSeen, attempt=crash, number=1, tick=100, game=5, speed=5, x=24.4, y=4.8, **hit)
     driven = record("1", 100, {hit["kind"]: [hit["message"]]})
-    script.add(ev.AttemptEnded, attempt=crash, outcome="scored", cause="completed", driver=VERIFIED, record=driven)
+    ending = {"outcome": "scored", "cause": "completed", "ticks": 200, "driver": VERIFIED}
+    script.add(ev.AttemptEnded, attempt=crash, record=driven, **ending)
     write_clip(script.folder(crash), Clip(21, 140))
 
     stall = script.begin("2")

@@ -53,13 +53,15 @@ def kind_name(kind: str) -> str:
 
 
 def ending_kind(attempt: Attempt) -> str | None:
-    """None if the attempt finished its route, is running, or was interrupted."""
-    if attempt.ended is None or attempt.outcome in (None, Outcome.INTERRUPTED):
+    """None if the attempt finished its route, is running, or was interrupted. A void does not change it."""
+    if attempt.ended is None:
+        return None
+    if (outcome := (attempt.counted_after_all or attempt.ended).outcome) is Outcome.INTERRUPTED:
         return None
     if attempt.ended.cause in _ENDINGS:
         return _ENDINGS[attempt.ended.cause]
-    if attempt.outcome is not Outcome.SCORED:
-        return str(attempt.outcome)
+    if outcome not in (Outcome.SCORED, Outcome.VOID):
+        return str(outcome)
     if attempt.record is None or attempt.record.completed:
         return None
     stated = (kind for kind in _ENDINGS.values() if attempt.record.infractions.get(kind))
@@ -75,7 +77,7 @@ def failure_counts(attempt: Attempt) -> dict[str, int]:
     counts[STALL], counts[MIN_SPEED] = len(attempt.stalls), 0
     if kind := ending_kind(attempt):
         counts[kind] = counts[kind] or 1
-    counts[Outcome.VOID] = int(attempt.outcome is Outcome.VOID)
+    counts[Outcome.VOID] = int(attempt.outcome is Outcome.VOID and not attempt.accepted)
     return dict(+counts)
 
 

@@ -76,7 +76,7 @@ def incidents(attempt: Attempt, route: PlannedRoute, plan: Sequence[Point], tick
         told = f"The car stopped following the model's controls here: {who_drove(attempt.driver)}."
         found.append(Incident(FOREIGN, told, at(tick)))
     if (kind := ending_kind(attempt)) and all(incident.kind != kind for incident in found):
-        found.append(Incident(kind, attempt.cause or "", at(len(ticks))))
+        found.append(Incident(kind, str(attempt.ended), at(len(ticks))))
     return _in_order(found, attempt, route, plan)
 
 

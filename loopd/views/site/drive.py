@@ -66,12 +66,13 @@ def drive(attempt: Attempt, route: PlannedRoute, folder: Path) -> dict[str, Any]
     except InputError as error:
         damage.append(str(error).replace(f"{folder}/", ""))
     found = incidents(attempt, route, plan.points, ticks)
+    replaced = _replaced(attempt.driver, ticks, delay)
     return {
         "damage": damage,
         "plan": plan.points,
         "lanes": plan.lanes,
-        "ticks": _columns(ticks),
-        "applied": _applied(attempt.driver, ticks, delay),
+        "ticks": _columns(ticks, replaced),
+        "applied": _applied(ticks, replaced),
         "actors": _tracks(ticks),
         "hit": [int(actor) for incident in found for actor in _ACTOR.findall(incident.message)],
         "lights": _light_changes(ticks),
@@ -84,10 +85,10 @@ def _name(kind: str, driver: DriverVerdict) -> str:
     return f"Likely driver: {driver.likely_driver}" if kind == FOREIGN and driver.likely_driver else kind_name(kind)
 
 
-def _applied(driver: DriverVerdict, ticks: Sequence[Tick], delay: int) -> dict[str, list[float | None]]:
-    """The control that the simulator applied, on the ticks where it is none of the model's last few.
+def _replaced(driver: DriverVerdict, ticks: Sequence[Tick], delay: int) -> dict[int, Control]:
+    """The model's control that was due, by the index of each tick whose applied control is none of its last few.
 
-    Of throttle, steer and brake, it has only those that differ on some tick.
+    The simulator applies a control `delay` ticks after it was sent. The driver verdict quotes the same control.
     """
     if driver.verdict != "foreign" and not any(tick.altered for tick in ticks):
         return {}
@@ -98,17 +99,23 @@ def _applied(driver: DriverVerdict, ticks: Sequence[Tick], delay: int) -> dict[s
         sent = [tick.control for tick in ticks[index - delay - LATE_TICKS : index]]
         return not any(control is None or echoes(ticks[index].applied, control) for control in sent)
 
-    shown = [tick.applied if differs(index) else None for index, tick in enumerate(ticks)]
-    pairs = [(applied, ticks[max(index - delay, 0)].control) for index, applied in enumerate(shown) if applied]
+    return {index: due for index in filter(differs, range(len(ticks))) if (due := ticks[max(index - delay, 0)].control)}
+
+
+def _applied(ticks: Sequence[Tick], replaced: dict[int, Control]) -> dict[str, list[float | None]]:
+    """What was applied in place of the model's controls. It has only the parts that differ on some tick."""
     return {
-        Control._fields[part]: [applied and round(applied[part], 2) for applied in shown]
-        for part in range(3)
-        if any(sent and round(applied[part], 2) != round(sent[part], 2) for applied, sent in pairs)
+        name: [round(tick.applied[part], 2) if index in replaced else None for index, tick in enumerate(ticks)]
+        for part, name in enumerate(Control._fields[:3])
+        if any(round(ticks[index].applied[part], 2) != round(due[part], 2) for index, due in replaced.items())
     }
 
 
-def _columns(ticks: Sequence[Tick]) -> dict[str, list[float]]:
-    rows = [(tick.game, tick.x, tick.y, tick.yaw, tick.speed, *(tick.control or tick.applied)[:3]) for tick in ticks]
+def _columns(ticks: Sequence[Tick], replaced: dict[int, Control]) -> dict[str, list[float]]:
+    rows = [
+        (tick.game, tick.x, tick.y, tick.yaw, tick.speed, *replaced.get(index, tick.control or tick.applied)[:3])
+        for index, tick in enumerate(ticks)
+    ]
     table = np.array(rows, dtype=float).reshape(-1, len(_COLUMNS)).round(2)
     return dict(zip(_COLUMNS, np.where(np.isfinite(table), table, 0).T.tolist(), strict=True))
 

@@ -13,7 +13,7 @@ from loopd.journal.values import Task
 from loopd.results.audit import check
 from loopd.results.compare.ledger import Conditions, ledger, not_aligned
 from loopd.results.compare.pairs import pair_up
-from loopd.results.failures import failure_counts, kind_name, points_by_task
+from loopd.results.failures import NO_RESULT, failure_counts, kind_name, points_by_task
 from loopd.results.intervals import grouped
 from loopd.results.live import status_of
 from loopd.results.live.alerts import alerts
@@ -39,7 +39,7 @@ def overview(sets: Sequence[ResultSet]) -> Data:
         for task, tries in _tasks(results):
             attempts += [row | {"task": len(tasks)} for row in tries]
             tasks.append(task | {"agent": agent})
-    kinds = {kind for row in attempts for kind in row["kinds"]} | {kind for task in tasks for kind in task["lost"]}
+    kinds = {kind for row in attempts + tasks for kind in (*row["kinds"], *row.get("lost", ()))}
     remarks = Table("", [], remarks={one.name: [*one.remarks, *one.notes] for one in sets}).shared_remarks
     return {
         "version": __version__,
@@ -122,6 +122,7 @@ def _tasks(results: ResultSet) -> Iterator[tuple[Data, list[Data]]]:
             "score": round(result.score, 6) if result else None,
             "success": bool(result and results.succeeded(result)),
             "known": key in lost,
+            "kinds": {NO_RESULT: 1} if results.why_no_result(key).state == "set_aside" else {},
             "lost": {kind: round(points, 6) for kind, points in lost.get(key, {}).items()},
             "reason": None if result else str(results.why_no_result(key)),
         }
@@ -137,7 +138,8 @@ def _attempt(state: RunState, attempt: Attempt) -> Data:
     ]
     return {
         "id": attempt.id,
-        "outcome": attempt.outcome or "running",
+        "outcome": "accepted" if attempt.accepted else attempt.outcome or "running",
+        "hasTicks": bool(attempt.ended and attempt.ended.ticks),
         "kinds": failure_counts(attempt),
         "whyNot": why_not,
         "tags": list(filter(None, tags)),

@@ -77,9 +77,10 @@ def test_only_a_finished_agent_has_a_score_and_its_points_add_up(data):
     assert len(data["tasks"]) == 40
 
 
-def test_an_attempt_says_why_it_does_not_count_and_every_void_one_is_void(data):
+def test_an_attempt_says_why_it_does_not_count_and_is_void_unless_accepted(data):
     rows = {row["id"]: row for row in data["attempts"]}
-    assert [number for number, row in rows.items() if "void" in row["kinds"]] == [1, 3, 20]
+    assert [number for number, row in rows.items() if "void" in row["kinds"]] == [1, 20]
+    assert rows[3]["outcome"] == "accepted"
     assert (rows[1]["whyNot"], rows[2]["whyNot"]) == ("void: voided by the user: wrong weights", None)
     assert (rows[2]["tags"], rows[3]["tags"]) == (["rerun"], ["accepted", "likely driver: the Traffic Manager"])
 
@@ -151,6 +152,15 @@ def test_the_likely_driver_is_named_and_the_applied_control_is_given_where_it_di
     assert taken["applied"] == {"throttle": [None] * 149 + [0.85] * 51, "steer": [None] * 149 + [-0.4] * 51}
     assert json.dumps(taken).count(FOREIGN.reason) == 1
     assert clean["applied"] == {}
+    sent = clean["ticks"]["steer"]
+    assert taken["ticks"]["steer"] == sent[:149] + sent[148:-1]  # Beside an applied control is the one that was due.
+
+
+def test_a_void_is_no_event_of_the_drive(log, page_data):
+    assert [incident["kind"] for incident in page_data(log, 1)["incidents"]] == ["collisions_vehicle"]
+    assert [(one["kind"], one["message"]) for one in page_data(log, 20)["incidents"]] == [
+        ("route_timeout", "timed_out")
+    ]
 
 
 def test_the_plots_have_no_bar_for_an_agent_without_a_score(log):

@@ -5,6 +5,10 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from loopd.journal import events as ev
+from loopd.journal.values import Task
+from tests.support.results import record
+from tests.support.scripted import VERIFIED, Script
 from tests.support.site import CHECKPOINTS, sweep, visit, write
 
 KEYS = [f"run1:{name}" for name in CHECKPOINTS]
@@ -35,6 +39,49 @@ def test_a_sweep(page, tmp_path):
         visit(page, "about:blank")
         step(page, site)
         assert page.evaluate("() => document.documentElement.scrollWidth <= innerWidth")
+    a_halted_run(page, tmp_path)
+
+
+def a_halted_run(page, tmp_path):
+    """On route 1, attempt 1 is slow, 2 is clean and 3 has no tick. Attempts 4 and 5 are on route 2."""
+    script = Script(
+        tmp_path / "halted.log", agents=("slow", "clean", "broken"), routes="123", rules="leaderboard-2.0"
+    ).start()
+    slow = {"min_speed_infractions": ["Average speed is 50.0% of the surrounding traffic's one"]}
+    script.drive(first := script.begin("1"))
+    driven = record("1", 100, slow, rules="leaderboard-2.0")
+    script.add(
+        ev.AttemptEnded, attempt=first, outcome="scored", cause="completed", ticks=200, driver=VERIFIED, record=driven
+    )
+    script.add(ev.Note, attempt=script.begin("1", agent="clean"), topic="override", level="stamp", text="no traffic")
+    script.drive(2)
+    script.end(2)
+    script.add(ev.AttemptEnded, attempt=script.begin("1", agent="broken"), outcome="agent_fault", cause="agent_error")
+    script.drive(script.begin("2", agent="clean"))
+    script.end(4)
+    script.end(script.begin("2", agent="broken"), "infra_fault", "load_failed")
+    script.add(ev.TaskSetAside, task=Task("broken", "2", 0), reason="it kept failing")
+    site = write(script.stop("halted").log, tmp_path / "halted-site")
+
+    visit(page, site)
+    expect(page.get_by_role("status")).to_contain_text("and 1 of 5 tasks without a result")
+    expect(page.locator(".card").last).to_contain_text("set aside: it kept failing")
+    expect(page.locator(".uncounted .cost")).to_have_text(["Machine's fault in 1 attempt"])
+    visit(page, f"{site}#/attempt?run=halted&id=1")
+    expect(page.locator(".events")).to_contain_text("Slower than traffic−15.0Over the whole drive")
+    expect(page.locator(".events")).not_to_contain_text("No ")
+    expect(page.locator(".menu a")).to_have_text(["clean100.0"])
+    visit(page, f"{site}#/pair?a=halted/1&b=halted/2")
+    expect(page.locator(".moments")).to_have_text(["Slower than traffic", "No infraction, stall or crash."])
+    visit(page, f"{site}#/pair?a=halted/1&b=halted/4")
+    expect(page.get_by_role("alert")).to_contain_text("not of the same route")
+    visit(page, f"{site}#/compare")
+    expect(page.get_by_role("note")).to_have_text("Not aligned: Overrides.")
+    visit(page, f"{site}#/compare?a=slow&b=broken")
+    expect(page.locator(".pairs")).to_contain_text("broken")
+    page.get_by_role("link", name="Route 1").click()
+    expect(page.locator(".empty")).to_contain_text("There is no tick to show")
+    expect(page.locator(".menu")).to_have_count(0)
 
 
 def a_partial_run_leads_with_estimates(page, site):
@@ -68,7 +115,7 @@ def filters_are_exact_and_name_what_is_unknown(page, site):
     expect(page.locator(".total b")).to_have_text("20.0")
     expect(page.locator("select[name=Agent]")).to_have_value(KEYS[1])
     visit(page, f"{site}#/?kind=void")
-    expect(page.locator(".card")).to_have_count(3)
+    expect(page.locator(".card")).to_have_count(2)
     for address, name in [
         ("?agent=", "agent"),
         ("?town=", "town"),

@@ -13,7 +13,7 @@ async function attemptPage(query, signal) {
   const goTo = (to) => player.seek(to);
   const marks = drive.timed.map(({ kind, name, at }, index) => ({ kind, name, number: index + 1, position: at.tick, go: () => (tick = at.tick) }));
   const [events, notes] = [eventsPanel(drive, marks, (mark) => player?.goTo(mark)), notesPanel(drive, goTo)];
-  const sideBySide = rivals.map((rival) => h("a", { href: pairAddress(row, rival) }, agentName(rival.agent), scoreBadge(rival)));
+  const sideBySide = rivals.filter(() => drive.driven).map((rival) => h("a", { href: pairAddress(row, rival) }, agentName(rival.agent), scoreBadge(rival)));
   const stage = drive.driven && new Stage(drive, goTo);
   const series = (column, tone) => ({ drive, column, tone, along: (at) => (at - 1) / (drive.length - 1 || 1) });
   const player = !stage ? null : new Player({
@@ -64,10 +64,11 @@ function taskPage(task) {
 
 const noResult = (task) => `${task.reason}. ${task.known ? "It counts 0." : "Its score is unknown."}`;
 
-/** The other agents' attempts that are paired with this task's result. */
+/** The other agents' attempts that are paired with this task's result, and have a tick to show. */
 async function rivalsOf({ agent, task }) {
   const pairings = await loadPairs(agent);
-  return site.agents.flatMap((other) => findAttempt(other.run, pairings[other.key]?.pairs.find(([own]) => own === task.attempt)?.[1]) ?? []);
+  return site.agents.flatMap((other) => findAttempt(other.run, pairings[other.key]?.pairs.find(([own]) => own === task.attempt)?.[1]) ?? [])
+    .filter((rival) => rival.hasTicks);
 }
 
 function attemptHeading(row, sideBySide, signal) {
@@ -92,11 +93,11 @@ function eventsPanel(drive, marks, goTo) {
   const firstOfKind = (incident) => drive.incidents.find(({ kind }) => kind === incident.kind) === incident;
   return h("div.panel.events", {}, h("h2", {}, "What happened"),
     drive.incidents.map((incident, index) => {
-      const { kind, name, message, at, scenario } = incident;
-      const when = at ? `${at.estimated ? "about " : ""}${at.game.toFixed(1)} s · ${at.speed.toFixed(1)} m/s` : "The time is not known";
+      const { kind, name, message, at, scenario, overall } = incident;
+      const when = at ? `${at.estimated ? "about " : ""}${at.game.toFixed(1)} s · ${at.speed.toFixed(1)} m/s` : overall ? "Over the whole drive" : "The time is not known";
       const alike = drive.incidents.filter((other) => other.kind === kind).length;
       const element = h(`${at ? "button" : "div"}.event.${toneOf(kind)}`, { onclick: () => at && goTo(marks[index]) },
-        h("span.pin", {}, at ? index + 1 : "?"),
+        h("span.pin", {}, at ? index + 1 : overall ? "" : "?"),
         h("b", {}, name),
         h("span.points", {}, lost[kind] && firstOfKind(incident) ? `−${lost[kind].toFixed(1)}${alike > 1 ? ` for ${alike}` : ""}` : ""),
         h("span.muted", {}, when, scenario && ` · ${scenario}`),
@@ -104,8 +105,8 @@ function eventsPanel(drive, marks, goTo) {
       if (at) marks[index].element = element;
       return element;
     }),
-    !drive.incidents.length && h("p.muted", {}, "No infraction, stall or crash."),
-    drive.slowness && h("p.caption", {}, drive.slowness, lost.min_speed_infractions ? `, which cost ${lost.min_speed_infractions.toFixed(1)} points.` : "."));
+    drive.uneventful && h("p.muted", {}, drive.uneventful),
+    drive.slowness && !lost[MIN_SPEED] && h("p.caption", {}, `${drive.slowness}.`));
 }
 
 function factsPanel(drive) {

@@ -37,6 +37,7 @@ function unpairedTable(groups) {
 
 function pairsTable(title, meaning, pairs, a, b) {
   const heading = (text, number) => h(number ? "th.number" : "th", {}, h("button", {}, text));
+  const target = (...pair) => (pair.every((row) => row.hasTicks) ? pairAddress(...pair) : attemptAddress(pair.find((row) => !row.hasTicks)));
   const result = (row) => [
     h("td.number", {}, scoreBadge(row)),
     h("td", {}, kindChips(row)),
@@ -45,15 +46,22 @@ function pairsTable(title, meaning, pairs, a, b) {
     pairs.length > 0 && h("div.scroll", {}, h("table.pairs", {},
       h("thead", {}, h("tr", {}, heading("Route"), heading("Town and scenario"), heading("A", true), heading(agentName(a)), heading("B", true), heading(agentName(b)), heading("B − A", true))),
       h("tbody", {}, pairs.map(([first, second]) => h("tr", {},
-        h("td", {}, h("a", { href: pairAddress(first, second) }, routeName(first))),
+        h("td", {}, h("a", { href: target(first, second) }, routeName(first))),
         h("td.muted", {}, placeName(first)),
         result(first), result(second),
         h("td.number", {}, (second.score - first.score).toFixed(1))))))));
 }
 
+/** In two runs, one id may name different routes. The route must then have a pair. */
+async function haveOneRoute(a, b) {
+  if (a.route !== b.route || a.run === b.run) return a.route === b.route;
+  return (await loadPairs(a.agent))[b.agent.key].pairs.some(([own]) => findAttempt(a.run, own)?.route === a.route);
+}
+
 async function pairPage(query, signal) {
   const rows = [query.a, query.b].map((name = "") => findAttempt(...name.split("/")));
   if (!rows.every(Boolean)) throw new Error("This site has no such pair of attempts.");
+  if (!(await haveOneRoute(...rows))) throw new Error("These two attempts are not of the same route, so they cannot be shown side by side.");
   const drives = await Promise.all(rows.map(loadDrive));
   const idle = drives.find((drive) => !drive.driven);
   if (idle) throw new Error(`${idle.row.agent.name} has no tick on this route. ${idle.cause ?? ""}`);
@@ -85,7 +93,8 @@ async function pairPage(query, signal) {
   const events = marks.map((own, side) => h("div.moments", {},
     own.map((mark, index) => (mark.element = h(`button.${toneOf(mark.kind)}`, { title: drives[side].timed[index].message, onclick: () => player.goTo(mark) },
       h("span.pin", {}, index + 1), mark.name, h("span.muted", {}, `${drives[side].seconds(mark.tick).toFixed(1)} s`)))),
-    !own.length && h("span.muted", {}, "No infraction, stall or crash.")));
+    drives[side].incidents.filter(({ at }) => !at).map(({ kind, name, message }) => h(`span.chip.${toneOf(kind)}`, { title: message }, name)),
+    drives[side].uneventful && h("span.muted", {}, drives[side].uneventful)));
   const both = (column) => drives.map((drive, side) => ({ drive, column, tone: TONES[side], along: (tick) => drive.metresAt(tick) / farthest }));
   const player = new Player({
     range: [0, farthest, 0.5],

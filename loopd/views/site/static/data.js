@@ -29,7 +29,7 @@ function readOverview() {
     site.byId.set(`${run}/${row.id}`, row);
   }
   const withoutResult = site.tasks.filter((task) => task.reason && task.tries.at(-1)?.outcome !== "running");
-  site.rows = [...site.attempts, ...withoutResult.map((task) => ({ ...task, task, decides: task.known, kinds: {}, tags: [], whyNot: task.reason }))];
+  site.rows = [...site.attempts, ...withoutResult.map((task) => ({ ...task, task, decides: task.known, tags: [], whyNot: task.reason }))];
   return site;
 }
 

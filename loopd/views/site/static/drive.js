@@ -1,6 +1,8 @@
 // One attempt's data, and questions about it. Ticks count from 1.
 "use strict";
 
+const MIN_SPEED = "min_speed_infractions";
+
 /** The first index at which `isPast` holds, or `length`. */
 function firstWhere(length, isPast) {
   let [low, high] = [0, length];
@@ -19,6 +21,14 @@ class Drive {
     // A crash's clip ends with the frame that the agent never answered.
     this.length = this.driven && Math.max(this.driven, ...this.clips.map((clip) => clip.last));
     this.timed = this.incidents.filter((incident) => incident.at);
+    // Points can be lost at no single moment, as for slowness.
+    const spread = Object.keys(row.lost).filter((kind) => !this.incidents.some((incident) => incident.kind === kind));
+    this.incidents.push(...spread.map((kind) => ({ kind, name: kindName(kind), message: kind === MIN_SPEED && this.slowness, overall: true })));
+  }
+
+  /** What to say if it has no incident. */
+  get uneventful() {
+    return !this.incidents.length && (this.slowness ? "No stall or crash, and no infraction but minimum speed." : "No infraction, stall or crash.");
   }
 
   value(column, tick) {

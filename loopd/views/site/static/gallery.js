@@ -53,7 +53,7 @@ function galleryPage(filters, signal, returning) {
   const rows = galleryRows(filters);
   const isFinal = scope.every((row) => row.agent.score !== null);
   const heading = filters.kind ? kindName(filters.kind) : filters.show === "all" ? "Every task and attempt" : "What went wrong";
-  const idle = rows.filter((row) => !row.id).length;
+  const [idle, allIdle] = [rows, scope].map((some) => some.filter((row) => !row.id).length);
   document.title = `${heading}: loopd`;
 
   return h("div.gallery", {},
@@ -62,7 +62,7 @@ function galleryPage(filters, signal, returning) {
       Object.values(site.runs).flatMap((run) => run.alerts).map((text) => h("p.alert", { role: "alert" }, text)),
       h("div.heading", {}, h("h1", {}, heading),
         h("span.muted", { role: "status" }, `${(rows.length - idle).toLocaleString("en")} of ${plural(scope.filter((row) => row.id).length, "attempt")}`,
-          idle > 0 && ` and ${plural(idle, "task")} without a result`, ", worst first"),
+          idle > 0 && ` and ${idle < allIdle ? `${idle.toLocaleString("en")} of ` : ""}${plural(allIdle, "task")} without a result`, ", worst first"),
         Object.keys(filters).length > 0 && h("a", { href: "#/" }, "Clear the filters")),
       h("div.filters", {},
         filter("Agent", "agent"), filter("Scenario", "scenario"), filter("Town", "town"), filter("Infraction", "kind"),
@@ -89,7 +89,7 @@ function costsPanel(scope, isFinal, chosenKind, changed) {
     .filter(({ times }) => times)
     .sort((a, b) => b.points - a.points || b.times - a.times);
   const known = scope.filter((row) => row.decides);
-  const [costs, others] = [known, scope.filter((row) => !row.decides)].map(tally);
+  const [costs, others] = [known, scope.filter((row) => row.id && !row.decides)].map(tally);
   const line = (kind, tally, ...rest) => h(`a.cost.${toneOf(kind)}`,
     { href: changed({ kind: kind === chosenKind ? "" : kind }), "aria-current": kind === chosenKind && "true" },
     h("span", {}, kindName(kind), " ", h("small", {}, tally)), rest);
