@@ -29,7 +29,7 @@ class ScoreEstimate:
 
     def __str__(self) -> str:
         zeros = f", of which {self.set_aside} set aside and so 0" if self.set_aside else ""
-        return f"estimate {self.in_short} from {count(self.routes, 'route')}{zeros}"
+        return f"estimate {self.in_short} from {count(self.routes, 'task')}{zeros}"
 
     @property
     def in_short(self) -> str:

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import asdict, fields
 from typing import TYPE_CHECKING, Any, Literal
 
+from pydantic import Field
+
 from loopd.errors import unknown
 from loopd.results.failures.stalls import patterns
 from loopd.results.output import Output
@@ -24,6 +26,8 @@ class Report(Output):
     attempts: list[AttemptRow]
     routes: list[RouteRow]
     recurring_stalls: list[str]
+    pauses: dict[str, str] = Field(default={}, exclude=True)
+    """For the page, by agent: that its run was stopped or has halted. JSON has this among the remarks."""
 
     @property
     def partial(self) -> bool:
@@ -51,6 +55,7 @@ def build_report(sets: Sequence[ResultSet]) -> Report:
         attempts=[row for run in runs for row in attempt_rows(run, sets)],
         routes=[row for results in sets for row in route_rows(results)],
         recurring_stalls=[sentence for run in runs for sentence in patterns(run)],
+        pauses={results.name: results.pause for results in sets if results.pause},
     )
 
 

@@ -34,6 +34,7 @@ _STATES = {
     "spared": "spared by the race",
     "missing": "no file has its record",
 }
+_PAUSES = {"stopped": "the run was stopped", "halted": "the run has halted"}
 
 
 class Key(NamedTuple):
@@ -153,6 +154,13 @@ class ResultSet:
         is_open = any(not why.is_final and key not in self.counted for key, why in self.lacking.items())
         return is_open or (self.was_under_way and len(self.counted) < self.planned)
 
+    @property
+    def pause(self) -> str | None:
+        """Why nothing drives the tasks that are left, if the run was stopped or has halted."""
+        if self.under_way and not self.stopped and self.run and self.run.stopped:
+            return _PAUSES.get(self.run.stopped.reason)
+        return None
+
     @cached_property
     def same_drives(self) -> dict[str, str]:
         """The path of each route that is the same drive as another."""
@@ -210,7 +218,7 @@ class ResultSet:
         """Caveats to show wherever this set's figures are shown."""
         counted = len(self.counted)
         rest = "so there is no score yet" if self.under_way else "and the rest count 0"
-        partial = [f"partial: {counted} of {self.planned} tasks have a result, {rest}"]
+        partial = [f"partial: {counted} of {self.planned} tasks have a result, {rest}", *filter(None, [self.pause])]
         if self.stopped:
             partial = [f"{self.stopped}, so it has no score"]
         if self.estimate and self.estimate.set_aside:

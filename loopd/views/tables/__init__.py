@@ -19,7 +19,13 @@ from loopd.views.terminal.words import console
 
 _NAMING = ("Agent", "Route", "Seed", "Scenario", "Town", "Weather")  # these say what a row is, while they lead it
 ESTIMATE = ("Estimate", "Estimate interval")
-_ALSO = {"success_rate": "success", "ds": "driving_score", "sr": "success", "rc": "completion"}
+_ALSO = {
+    "success_rate": "success",
+    "ds": "driving_score",
+    "sr": "success",
+    "rc": "completion",
+    "estimate_routes": "estimate_tasks",
+}
 
 
 class Tally(NamedTuple):
@@ -55,7 +61,7 @@ class Obvious:
 
 @dataclass(frozen=True)
 class Unfinished:
-    """A figure of a run that is under way. It would pass for a result, so only CSV has it."""
+    """A figure of a run that is under way, or of no drive at all. It would pass for a result, so only CSV has it."""
 
     cell: Shown
 

@@ -53,7 +53,7 @@ def as_html(report: Report, by: Trait | None = None, site: Site | None = None) -
         remarks={text: [short[one_line(name)] for name in names] for text, names in remarks.items()},
         general=[text for text, names in remarks.items() if with_results <= set(names)],
         unscored=[
-            (short[one_line(name)], agent)
+            (short[one_line(name)], agent, report.pauses.get(name))
             for name, agent in report.agents.items()
             if agent.under_way and not agent.stopped
         ],

@@ -61,10 +61,11 @@ def _svg(report: Report, draw: Callable[[Report, Axes, Axes], None]) -> bytes:
 
 
 def _headline(report: Report, left: Axes, right: Axes) -> None:
-    for line, agent in enumerate(report.agents.values()):
+    for line, (name, agent) in enumerate(report.agents.items()):
         colour = _VERIFIED if agent.trust.drivers["verified"] == agent.counted else _DOUBTED
         if agent.under_way or agent.stopped:
-            _no_score(agent, line, colour, left, right)
+            why = "stopped by the race" if agent.stopped else report.pauses.get(name, "not finished")
+            _no_score(agent, why, line, colour, left, right)
         else:
             _bar(left, line, agent.driving_score, agent.intervals.driving_score_over_routes, colour)
             _bar(right, line, agent.success_rate, agent.intervals.success_rate_over_routes, colour)
@@ -78,9 +79,8 @@ def _bar(axes: Axes, line: int, value: float | None, interval: Interval | None, 
         axes.plot(interval, (line, line), "|-", color="black", linewidth=1, clip_on=False)
 
 
-def _no_score(agent: AgentReport, line: int, colour: str, left: Axes, right: Axes) -> None:
+def _no_score(agent: AgentReport, why: str, line: int, colour: str, left: Axes, right: Axes) -> None:
     """An estimate gets no bar, so that it cannot pass for a score."""
-    why = "stopped by the race" if agent.stopped else "under way"
     right.text(1, line, f"{why}: {agent.counted} of {agent.planned} tasks have a result", color=_MUTED, va="center")
     if estimate := agent.estimate:
         left.plot((estimate.low, estimate.high), (line + 0.15,) * 2, "|--", color=colour, linewidth=1, clip_on=False)

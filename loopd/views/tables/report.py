@@ -19,6 +19,7 @@ from loopd.views.terminal.step_costs import in_sentences
 
 _MOST_SIDE_BY_SIDE = 6  # agents that fit side by side
 _MOST_SPELT_OUT = 3  # findings of one kind
+_MOST_MISSING = 20  # tasks with one reason that get a row each
 _MORE_IS_BETTER = re.compile(r"(?i)(driving score|success rate|harmonic mean|penalty| %)$")
 _IN_PRINT = (
     "Agent", "Race", *ESTIMATE, "Driving score", "Reruns", "Score floor", "Score interval, routes", "Success %",
@@ -45,11 +46,13 @@ def report_tables(report: Report) -> dict[str, Table]:
     problems = [*_missing(report), *_faulty_attempts(report), *stalls, *_findings(report)]
     notes: list[Row] = [{"Agent": name, "Note": note} for name, agent in report.agents.items() for note in agent.notes]
     groups = "Over the routes with a result, as in Bench2Drive's tools. Under 'planned', one with none is a failure."
+    has_results = any(agent.counted for agent in report.agents.values())
+    infractions = _per_agent(report, "Infractions: times (rate)", _infractions, rates)
     return {
         "scores": _per_agent(report, "Scores", _scores, planned),
         "seeds": _seeds(report),
         "rest": _rest(report),
-        "infractions": _per_agent(report, "Infractions: times (rate)", _infractions, rates),
+        "infractions": infractions if has_results else replace(infractions, rows=[]),
         "benchmark": _per_agent(report, "The benchmark's own figures", _benchmark, _deviation_caption(report).strip()),
         "abilities": _per_agent(report, "Abilities", _abilities, groups),
         "trust": _per_agent(report, "Trust", _trust),
@@ -195,7 +198,7 @@ def _estimate(agent: AgentReport) -> Row:
     row: Row = {"Race": agent.stopped}
     if estimate := agent.estimate:
         row |= zip(ESTIMATE, (estimate.driving_score, Interval(estimate.low, estimate.high)), strict=True)
-        row["Estimate, routes"] = estimate.routes
+        row["Estimate, tasks"] = estimate.routes
     return row
 
 
@@ -215,7 +218,8 @@ def _seeds(report: Report) -> Table:
 
 
 def _infractions(agent: AgentReport) -> Row:
-    return {kind: Tally(each.count, each.rate) for kind, each in agent.infractions.items()}
+    tallies = {kind: Tally(each.count, each.rate) for kind, each in agent.infractions.items()}
+    return {kind: tally if agent.counted else Unfinished(tally) for kind, tally in tallies.items()}
 
 
 def _benchmark(agent: AgentReport) -> Row:
@@ -287,14 +291,18 @@ def _problem(agent: str | None, route: str | None, what: str, detail: str | None
 
 
 def _missing(report: Report) -> list[Row]:
-    """A row for each reason."""
+    """A row for each task. Many that are missing for one reason share a row."""
     lacking = (row for row in report.routes if row.reason and not report.agents[row.agent].stopped)
     rows = []
     for (name, reason), keys in grouped(((row.agent, row.reason), Key(row.route, row.seed)) for row in lacking).items():
         agent = report.agents[name]
         is_skipped = any(keys[0] in skipped for skipped in agent.trust.skipped.values())
-        routes = some_tasks(keys, len(agent.seeds), len(keys) if is_skipped else 20)
-        rows.append(_problem(name, None, "skipped" if is_skipped else "missing", f"Routes {routes}: {reason}"))
+        if is_skipped or len(keys) <= _MOST_MISSING:
+            what = "skipped" if is_skipped else "missing"
+            rows += [_problem(name, route, what, reason) | {"Seed": seed} for route, seed in keys]
+        else:
+            routes = some_tasks(keys, len(agent.seeds), _MOST_MISSING)
+            rows.append(_problem(name, None, "missing", f"Routes {routes}: {reason}"))
     return rows
 
 
@@ -342,7 +350,7 @@ def _routes(report: Report) -> Table:
             "Completion %": row.completion,
             "Penalty": row.penalty,
             "Infractions": "; ".join(f"{times} {kind}" for kind, times in row.infractions.items()) or None,
-            "Success": row.success,
+            "Success": Unfinished(row.success) if row.score is None else row.success,
             "Wall ÷ game": row.wall_game,
             "Driver": row.driver,
             "Stall": row.stall,

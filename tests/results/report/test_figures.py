@@ -75,7 +75,8 @@ def test_the_account_of_trust_tells_what_was_retried_thrown_out_and_changed(tmp_
     assert list(problems) == ["missing", "infra_fault", "void, accepted", "void", "stalls"]
     assert problems["void, accepted"] == "test. Accepted: fine"
     assert problems["void"] == "voided by the user: wrong weights"
-    assert [(row["Seed"], row["Attempt"]) for row in report_tables(report)["problems"].rows[2:4]] == [(0, 3), (0, 4)]
+    places = [(row["Route"], row["Seed"], row["Attempt"]) for row in report_tables(report)["problems"].rows[:5]]
+    assert places == [("3", 0, None), ("4", 0, None), ("1", 0, 1), ("2", 0, 3), ("3", 0, 4)]
 
 
 def test_agents_of_one_name_are_told_apart_everywhere(tmp_path):

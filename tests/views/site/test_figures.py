@@ -15,7 +15,9 @@ from loopd.results.sources import load_sets
 from loopd.views.site import writer
 from loopd.views.site.addresses import default_site
 from loopd.views.site.overview import overview, pairs_of
+from loopd.views.tables import shown
 from loopd.views.tables.page import as_html
+from loopd.views.tables.report import report_tables
 from tests.results.test_current import Standing
 from tests.support import loopd
 from tests.support.results import RunLog, note, record
@@ -171,6 +173,20 @@ def test_the_plots_have_no_bar_for_an_agent_without_a_score(log):
     assert plot.count(f"estimate {sets[2].estimate.in_short}, not a score") == 2
     assert [f"model_003{epoch}<" in plot for epoch in range(5)] == [True] * 5
     assert page.index("This is not a result yet") < page.index("<table")
+
+
+@pytest.mark.parametrize(("reason", "said"), [("stopped", "the run was stopped"), ("halted", "the run has halted")])
+def test_the_report_says_that_a_run_stopped_and_has_no_figure_for_what_was_not_driven(tmp_path, reason, said):
+    run = RunLog(tmp_path / "run1.log", agents="ab", routes="1", seeds=(0, 1, 2)).start()
+    for seed in (0, 1):
+        run.attempt("1", record("1"), seed=seed)
+    report = build_report(sets_of(run.finish(reason).path))
+    page, tables = as_html(report), report_tables(report)
+    assert f"from 2 tasks. 2 of 3 tasks have a result, and {said}." in page
+    assert f"{said}: 2 of 3 tasks" in b64decode(re.search(r'base64,([^"]*)', page)[1]).decode()
+    assert f"All: {said}." in tables["scores"].footnotes
+    assert [set(line[1:]) for line in tables["infractions"].cells()[1:]] == [{"0 (0.000)"}, {"-"}]
+    assert [shown(row["Success"]) for row in tables["routes"].rows] == ["yes", "yes", "-", "-", "-", "-"]
 
 
 def test_a_report_that_is_saved_elsewhere_has_no_link_and_names_no_home_folder(tmp_path, monkeypatch):

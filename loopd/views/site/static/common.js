@@ -36,8 +36,10 @@ systemIsDark.addEventListener("change", followTheme);
 const reportTables = () => [...document.querySelectorAll(".report .scroll")];
 
 addEventListener("load", () => {
-  // A table of routes keeps two columns in view, and the second must know where the first ends.
-  for (const table of document.querySelectorAll(".by-route")) table.style.setProperty("--first", `${table.rows[0].cells[0].offsetWidth}px`);
+  // A table of routes keeps three columns in view, and each must know the widths of those before it.
+  for (const table of document.querySelectorAll(".by-route")) {
+    ["--first", "--second"].forEach((name, index) => table.style.setProperty(name, `${table.rows[0].cells[index].offsetWidth}px`));
+  }
   // On the way back, a browser restores the page's position, but not that of a table.
   reportTables().forEach((table, index) => history.state?.[index] && table.scrollTo(...history.state[index]));
 });
