@@ -67,6 +67,19 @@ def test_long_names_stay_apart(names):
     assert (len(set(short)), max(map(len, short)) <= 24) == (len(names), True)
 
 
+@pytest.mark.parametrize(
+    ("pattern", "short"),
+    [
+        ("transfuser_regnety_lr{}e-4_all_towns_model_0030", "…lr1e-4…"),
+        ("transfuser_regnety_wd{}.5_all_towns_model_0030", "…wd1.5…"),
+        ("net_lr1e-4_regnety_all_towns_model_{}", "net_lr…l_towns_model_1"),
+        ("transfuser_regnety_lr1e-4_towns_model_{}", "transfus…_towns_model_1"),
+    ],
+)
+def test_a_short_name_has_no_part_of_a_number(pattern, short):
+    assert short_names([pattern.format(1), pattern.format(3)], 24)[pattern.format(1)] == short
+
+
 def test_a_column_that_needs_maps_says_so():
     refused = loopd("report", real_data() / "results" / "zoo_vad.json", "--columns", "mean_ability")
     assert (refused.returncode, "--maps" in refused.stderr) == (2, True)
