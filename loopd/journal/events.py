@@ -140,7 +140,7 @@ class AgentStopped(BaseEvent):
     """This decision's share of the race's chance of an error."""
 
     def __str__(self) -> str:
-        return f"stopped after {count(self.routes, 'route')}: {self.verdict} than {self.than}"
+        return f"stopped after {count(self.routes, 'task')}: {self.verdict} than {self.than}"
 
 
 class RaceCalledOff(BaseEvent):

@@ -50,7 +50,7 @@ def decided(tmp_path_factory):
 def test_a_decided_race_exits_0_and_its_stopped_agent_has_no_score(decided, command):
     done = loopd(*command.split(), cwd=decided)
     assert (done.returncode, done.stderr) == (0, "")
-    assert "stopped after 8 routes: worse than strong" in " ".join(done.stdout.split())
+    assert "stopped after 8 tasks: worse than strong" in " ".join(done.stdout.split())
     assert not re.search(r"\b10\.00?\b|nan", done.stdout)
     assert not (decided / "out" / "weak").exists()
 
@@ -79,7 +79,7 @@ def test_a_partial_report_has_the_estimate_and_not_the_mean_so_far(tmp_path):
 
 async def test_the_console_draws_each_interval(tmp_path):
     async with console(racing(tmp_path, 20)[0].path, LARGE) as user:
-        await user.sees("~25", "━●━", "stopped after 8 routes: worse than strong", "24 spared")
+        await user.sees("~25", "━●━", "stopped after 8 tasks: worse than strong", "24 spared")
 
 
 @pytest.mark.parametrize(("other", "routes"), [("zoo_tcp_traj", range(55, 76)), ("zoo_vad", [None])])

@@ -34,7 +34,7 @@ def _figures(comparison: Comparison, names: dict[str, str]) -> Table:
         rows.append({"Figure": "Success %, official", **{side: scored[side].success_rate for side in scored}})
     caption = f"{count(comparison.pairs, 'pair')} on {count(comparison.routes, 'route')}: {comparison.verdict}."
     if comparison.decided_after:
-        caption += f" A race would have known after {count(comparison.decided_after, 'route')}, in the median order."
+        caption += f" A race would have known after {count(comparison.decided_after, 'task')}, in the median order."
     if warning := not_aligned(comparison.ledger):
         caption += f" {warning}"
     if others := comparison.other_routes:
