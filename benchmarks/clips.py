@@ -34,7 +34,7 @@ from loopd.worker.model.camera import CameraCopies
 from tests.support import real_data
 
 WIDTH, HEIGHT = 1600, 900
-TICKS, PAN = BEFORE + 1 + AFTER, 8
+TICKS, PAN = (BEFORE + AFTER) * FRAMES_PER_SECOND + 1, 8
 PHOTOGRAPHS = (data.astronaut, data.coffee, data.grass, data.gravel)
 
 
@@ -59,9 +59,9 @@ async def drive(frames: list[np.ndarray], mode: str, folder: Path) -> list[float
     for tick, frame in enumerate(frames, start=1):
         began = time.thread_time()
         camera.offer(tick, {"front": frame})
-        clips.see(SimpleNamespace(tick=tick, frame=tick), None)
+        clips.see(SimpleNamespace(tick=tick, frame=tick, game=tick / FRAMES_PER_SECOND), None)
         spent.append(1000 * (time.thread_time() - began))
-        if tick == BEFORE + 1:
+        if tick == BEFORE * FRAMES_PER_SECOND + 1:
             clips.mark(tick)
     clips.close()
     await encoders.finish()

@@ -6,6 +6,9 @@ import json
 from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple
 
+STEP = 0.05
+"""Game seconds in a tick of the benchmarks and of the native runner. A fork of an evaluator may use another length."""
+
 
 class Control(NamedTuple):
     throttle: float

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from pydantic import ValidationError
 
+from loopd.contract.lines import STEP, Tick
 from loopd.errors import InputError
 from loopd.journal.values import Frozen
 
@@ -14,7 +15,7 @@ PLAN = "plan.json"
 
 Point = tuple[float, float]
 CLIPS = "clip-*.mp4"
-FRAMES_PER_SECOND = 20
+FRAMES_PER_SECOND = round(1 / STEP)
 
 _NAME = re.compile(r"clip-(\d+)-(\d+)\.mp4")
 
@@ -52,6 +53,12 @@ class Clip(NamedTuple):
     @property
     def name(self) -> str:
         return f"clip-{self.first:06}-{self.last:06}.mp4"
+
+
+def frame_rate(first: Tick, second: Tick) -> int:
+    """Frames in a second of game time, by a drive's first two ticks. Its clips are encoded and played at this rate."""
+    frames, seconds = second.frame - first.frame, second.game - first.game
+    return max(round(frames / seconds), 1) if frames > 0 and seconds >= 0.001 else FRAMES_PER_SECOND
 
 
 def clips_in(folder: Path) -> list[Clip]:

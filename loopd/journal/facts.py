@@ -175,8 +175,7 @@ class Unreadable:
 
 Reported = StepCosts | JunctionMeasured | AgentSaid
 Compared = (
-    WorldLaidOut | TrafficPlaced | DensityMeasured | SensorsSpawned | GnssMeasured | EvaluatorIdentified
-    | VariablesWatched | ForkSeen
+    TrafficPlaced | DensityMeasured | SensorsSpawned | GnssMeasured | EvaluatorIdentified | VariablesWatched | ForkSeen
 )  # fmt: skip
 """The daemon decides nothing from these two groups. They are for the report and the site, and for the ledger."""
 Passing = ModelDialled | ProgramPrinted
@@ -184,7 +183,7 @@ Passing = ModelDialled | ProgramPrinted
 
 Fact = (
     InputsLoaded | SimulatorMet | ScenariosBuilt | DroveWarm | ReuseChecked | OutageChanged | SimulatorSurvived
-    | ChildKilled | TraceIncomplete | Stamp | Unreadable | Reported | Compared | Passing
+    | WorldLaidOut | ChildKilled | TraceIncomplete | Stamp | Unreadable | Reported | Compared | Passing
 )  # fmt: skip
 
 _TYPES: dict[str, type[Fact]] = {

@@ -5,16 +5,16 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from loopd.contract.causes import Cause
+from loopd.contract.lines import STEP
 from loopd.contract.words import Outcome
 from loopd.formats.results import MIN_SPEED, Record
 from loopd.formats.rules import Rules, load_rules
 from loopd.formats.scores import penalty
 from loopd.journal.events import InfractionSeen
+from loopd.journal.facts import WorldLaidOut
 from loopd.journal.state import Attempt, RunState
 from loopd.judge.endings import stated_cause
 from loopd.judge.machine_errors import MACHINE_ERRORS
-
-_TICK_SECONDS = 0.05
 
 
 def earlier_drives(state: RunState, attempt: Attempt) -> list[Attempt]:
@@ -74,8 +74,9 @@ def _ended_in_a_stall(attempt: Attempt) -> bool:
     if not attempt.last_stall or not attempt.ended:
         return False
     stall = attempt.last_stall.stall
+    step = next((world.step for world in attempt.stated(WorldLaidOut) if world.step), STEP)
     # The end of an attempt also ends its stall. An interruption logs no ticks, and ends no stall.
-    return not stall.over or 0 < attempt.ended.ticks <= stall.first_tick + round(stall.game_seconds / _TICK_SECONDS)
+    return not stall.over or 0 < attempt.ended.ticks <= stall.first_tick + round(stall.game_seconds / step)
 
 
 def _ended_in_the_agents_error(attempt: Attempt) -> bool:

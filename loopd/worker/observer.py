@@ -21,7 +21,7 @@ from loopd.worker.native.criteria.base import PlanProgress
 from loopd.worker.native.ending import RouteEnded
 from loopd.worker.native.planner import DensePlan, plan_route
 from loopd.worker.observe import Observer, speed_of, write_plan
-from loopd.worker.world import connect, control_of
+from loopd.worker.world import chosen_step, connect, control_of
 
 LOOK_EVERY = 0.005  # seconds
 ASK_EVERY = 0.2
@@ -113,6 +113,9 @@ class _Monitor:
             self._client.set_timeout(self._timeouts.simulator)
             self._asked = 0
             self._ask_for_mode()
+            if self._synchronous:
+                step = chosen_step(self._world)
+                report.note("world", f"The world ticks in steps of {step:g} s", step=step)
             self._driving = True
             self._report_drive(hero, first)
             self._driving = False

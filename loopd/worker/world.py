@@ -10,11 +10,10 @@ from typing import Any, Iterable, Sequence
 
 import carla
 
-from loopd.contract.lines import Control
+from loopd.contract.lines import STEP, Control
 from loopd.contract.results import FILE_CACHE
-
-STEP = 0.05
-"""Game seconds in a tick."""
+from loopd.contract.words import StampKind
+from loopd.worker import report
 
 HEROES = ("vehicle.lincoln.mkz_2020", "vehicle.lincoln.mkz", "vehicle.lincoln.mkz_2017", "vehicle.lincoln.mkz2017")
 """The benchmarks' Lincoln, under the names that CARLA's releases give it, best first."""
@@ -93,17 +92,26 @@ def synchronise(world: carla.World, **others: Any) -> None:
     require_synchronous(world)
 
 
-def require_synchronous(world: carla.World) -> None:
+def require_synchronous(world: carla.World, step: float = STEP) -> None:
     settings = world.get_settings()
-    if not settings.synchronous_mode or not is_step(settings.fixed_delta_seconds or 0):
+    if not settings.synchronous_mode or not is_step(settings.fixed_delta_seconds or 0, step):
         raise NotSynchronous(
             f"the simulator reports synchronous_mode = {settings.synchronous_mode} "
             f"and fixed_delta_seconds = {settings.fixed_delta_seconds}"
         )
 
 
-def is_step(seconds: float) -> bool:
-    return abs(seconds - STEP) < 1e-4
+def is_step(seconds: float, step: float = STEP) -> bool:
+    return abs(seconds - step) < 1e-4
+
+
+def chosen_step(world: carla.World) -> float:
+    """The length of a tick that another program has set. If it is not the benchmarks' own, the score is stamped."""
+    step = round(float(world.get_settings().fixed_delta_seconds or STEP), 6)
+    if not is_step(step):
+        text = f"A tick lasts {step:g} s of game time, and not the benchmark's {STEP:g} s"
+        report.note(StampKind.FORK, text, "stamp", step=step)
+    return step
 
 
 def control_of(vehicle: carla.Vehicle) -> Sequence[float]:

@@ -21,6 +21,7 @@ def stall(over):
 
 LANES = [seen(1, "outside_route_lanes", f"({share}% of the completed route)") for share in (90, 20)]
 LAST_TICK_OF_THE_STALL = 520
+AT_10_HZ = ev.Note(topic="world", text="", data={"step": 0.1})
 
 
 @pytest.mark.parametrize(
@@ -38,6 +39,7 @@ LAST_TICK_OF_THE_STALL = 520
         ("daemon_stopped", [stall(over=True)], {"ticks": 0}, 100),
         ("attempt_timeout", [stall(over=True)], {"ticks": LAST_TICK_OF_THE_STALL}, 25),
         ("attempt_timeout", [stall(over=True)], {"ticks": LAST_TICK_OF_THE_STALL + 1}, 100),
+        ("attempt_timeout", [AT_10_HZ, stall(over=True)], {"ticks": LAST_TICK_OF_THE_STALL}, 100),
     ],
 )
 def test_what_a_clean_rerun_keeps(cause, during, ending, expected):

@@ -13,7 +13,7 @@ from loopd.formats.scores import stated_percentage
 
 _PLAUSIBLE_SPEED = 1000  # percent of the traffic's
 _SEGMENT = 20  # steps
-_ASSUMED_STEP = 0.1  # seconds; the real step is half that
+_ASSUMED_STEP = 0.1  # seconds. The tool takes this, whatever the real step is. The benchmark's is half as long
 
 Vector = tuple[Number, Number, Number]
 

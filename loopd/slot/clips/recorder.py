@@ -15,7 +15,7 @@ from subprocess import PIPE, STDOUT
 from loopd.config.settings import Config
 from loopd.contract.frames import HEADER, PLACE_BYTES, place_of
 from loopd.contract.lines import Tick
-from loopd.journal.attempt_files import CLIPS, FRAMES_PER_SECOND, Clip
+from loopd.journal.attempt_files import CLIPS, Clip, frame_rate
 from loopd.process.event_sink import EventSink
 from loopd.process.side_tasks import SideTask, in_thread
 from loopd.slot.clips.stretches import Stretches
@@ -64,9 +64,9 @@ class Encoders:
         task.add_done_callback(self._tasks.discard)
         return task
 
-    async def encode(self, source: FrameFile, frames: list[int], file: Path, events: EventSink) -> None:
+    async def encode(self, source: FrameFile, frames: list[int], rate: int, file: Path, events: EventSink) -> None:
         """Whatever goes wrong becomes a warning, and costs only this clip."""
-        job = {"descriptor": source.descriptor, "frames": frames, "file": str(file), "rate": FRAMES_PER_SECOND}
+        job = {"descriptor": source.descriptor, "frames": frames, "file": str(file), "rate": rate}
         self._waiting += 1
         try:
             if self._waiting > MOST_WAITING:
@@ -136,6 +136,8 @@ class ClipRecorder:
 
     def see(self, tick: Tick, standing_since: int | None) -> None:
         if self._file:
+            if self._last and tick.tick == 2:
+                self._stretches.rate = frame_rate(self._last, tick)
             self._last = tick
             self._add(tick.tick, tick.frame)
             if tick.tick % 5 == 0:
@@ -168,7 +170,7 @@ class ClipRecorder:
         for clip in clips:
             frames = [self._frames.pop(tick) for tick in range(clip.first, clip.last + 1)]
             if any(map(file.has, frames)):
-                work = self._encoders.encode(file, frames, self._folder / clip.name, self._events)
+                work = self._encoders.encode(file, frames, self._stretches.rate, self._folder / clip.name, self._events)
                 self._encoding.append(self._encoders.in_background(work))
 
     async def _close_when_encoded(self, file: FrameFile) -> None:

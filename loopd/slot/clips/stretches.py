@@ -5,19 +5,17 @@ from itertools import groupby
 
 from loopd.journal.attempt_files import FRAMES_PER_SECOND, Clip
 
-BEFORE = 5 * FRAMES_PER_SECOND
-AFTER = 2 * FRAMES_PER_SECOND
-LONGEST = 20 * FRAMES_PER_SECOND
-"""A longer stretch becomes several clips, so that few frames wait in memory."""
-
-
-def _around(tick: int) -> range:
-    return range(tick - BEFORE, tick + AFTER + 1)
+BEFORE, AFTER = 5, 2
+"""Game seconds that a clip shows around an event."""
+LONGEST = 20
+"""Game seconds. A longer stretch becomes several clips, so that few frames wait in memory."""
 
 
 class Stretches:
     def __init__(self, *, everything: bool) -> None:
         self._everything = everything
+        self.rate = FRAMES_PER_SECOND
+        """Ticks in a second of game time."""
         self._latest = 0
         self._undecided: list[int] = []
         self._wanted: set[int] = set()
@@ -28,31 +26,35 @@ class Stretches:
 
     def mark(self, tick: int) -> None:
         """Something happened at this tick."""
-        self._wanted.update(_around(tick))
+        self._wanted.update(self._around(tick))
 
     def settle(self, standing_since: int | None = None, *, over: bool = False) -> tuple[list[Clip], list[int]]:
         """The clips that can grow no more, and the ticks that no clip can still need. Each tick is returned once.
 
         A stall is recognised long after it began, so the ticks around `standing_since` are held.
         """
-        held = _around(standing_since) if standing_since else ()
+        held = self._around(standing_since) if standing_since else ()
+        longest = LONGEST * self.rate
 
         def is_open(tick: int) -> bool:
-            return not over and (tick >= self._latest - BEFORE or tick in held)
+            return not over and (tick >= self._latest - BEFORE * self.rate or tick in held)
 
         clips: list[Clip] = []
         forgotten: list[int] = []
         undecided: list[int] = []
         for wanted, ticks in self._runs():
             if wanted:
-                whole = len(ticks) // LONGEST * LONGEST if is_open(ticks[-1] + 1) else len(ticks)
-                clips += [Clip(ticks[at], ticks[min(at + LONGEST, whole) - 1]) for at in range(0, whole, LONGEST)]
+                whole = len(ticks) // longest * longest if is_open(ticks[-1] + 1) else len(ticks)
+                clips += [Clip(ticks[at], ticks[min(at + longest, whole) - 1]) for at in range(0, whole, longest)]
                 undecided += ticks[whole:]
             else:
                 undecided += filter(is_open, ticks)
                 forgotten += (tick for tick in ticks if not is_open(tick))
         self._undecided = undecided
         return clips, forgotten
+
+    def _around(self, tick: int) -> range:
+        return range(tick - BEFORE * self.rate, tick + AFTER * self.rate + 1)
 
     def _runs(self) -> Iterator[tuple[bool, list[int]]]:
         """Consecutive undecided ticks that are all wanted, or all not."""

@@ -12,7 +12,7 @@ import numpy as np
 from loopd.contract.lines import Control, Tick
 from loopd.errors import InputError
 from loopd.formats.stamps import Stamp
-from loopd.journal.attempt_files import Clip, RoutePlan, read_plan
+from loopd.journal.attempt_files import FRAMES_PER_SECOND, Clip, RoutePlan, frame_rate, read_plan
 from loopd.journal.facts import AgentSaid
 from loopd.journal.state import Attempt
 from loopd.journal.trace import TRACE, read_trace
@@ -21,6 +21,9 @@ from loopd.judge.driver import LATE_TICKS, echoes
 from loopd.results.failures import FOREIGN, kind_name
 from loopd.results.failures.incidents import incidents, slowness
 from loopd.text import duration
+
+FORMAT = 2
+"""Raise it when `drive` gives other keys, so that a site that exists is written again."""
 
 _COLUMNS = ("game", "x", "y", "yaw", "speed", "throttle", "steer", "brake")
 _ACTOR = re.compile(r" id=(\d+)")
@@ -69,6 +72,7 @@ def drive(attempt: Attempt, route: PlannedRoute, folder: Path) -> dict[str, Any]
     replaced = _replaced(attempt.driver, ticks, delay)
     return {
         "damage": damage,
+        "rate": frame_rate(*ticks[:2]) if len(ticks) > 1 else FRAMES_PER_SECOND,
         "plan": plan.points,
         "lanes": plan.lanes,
         "ticks": _columns(ticks, replaced),

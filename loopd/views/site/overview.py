@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from loopd import __version__
-from loopd.journal.attempt_files import FRAMES_PER_SECOND
 from loopd.journal.reader import is_live
 from loopd.journal.state import Attempt, RunState
 from loopd.journal.values import Task
@@ -43,7 +42,6 @@ def overview(sets: Sequence[ResultSet]) -> Data:
     remarks = Table("", [], remarks={one.name: [*one.remarks, *one.notes] for one in sets}).shared_remarks
     return {
         "version": __version__,
-        "rate": FRAMES_PER_SECOND,
         "runs": {keys[folder]: _run(results) for folder, results in {one.run_folder: one for one in sets}.items()},
         "agents": [
             _agent(one) | {"short": short[one.name], "key": agent_key(one, sets), "run": keys[one.run_folder]}

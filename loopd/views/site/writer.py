@@ -18,7 +18,7 @@ from loopd.results.report import build_report
 from loopd.results.sources.result_set import ResultSet
 from loopd.results.stamps import Stamps, stamps_by_attempt
 from loopd.views.site.addresses import INDEX, Site, run_keys
-from loopd.views.site.drive import drive, facts
+from loopd.views.site.drive import FORMAT, drive, facts
 from loopd.views.site.overview import Data, overview, pairs_of
 from loopd.views.tables.page import as_html
 
@@ -85,6 +85,7 @@ def _write_attempt(results: ResultSet, attempt: Attempt, stamps: Stamps, run: st
     sizes = [file.stat().st_size if file.exists() else 0 for file in (source / TRACE, source / PLAN)]
     inputs = [
         __version__,
+        FORMAT,
         known,
         sizes,
         attempt.started.utc,

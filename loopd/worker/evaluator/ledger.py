@@ -33,7 +33,7 @@ def install(modules: EvaluatorModules, job: RouteJob, facts: Facts) -> None:
 
 
 def _note_world(modules: EvaluatorModules, town: str, hero: str) -> None:
-    step = round(modules.provider.get_world().get_settings().fixed_delta_seconds, 6)
+    step = round(modules.provider.get_world().get_settings().fixed_delta_seconds or 0, 6)
     report.note("world", f"{town} in steps of {step:g} s, with {hero}", town=town, step=step, weather=True, hero=hero)
 
 

@@ -15,7 +15,7 @@ from loopd.worker.evaluator.facts import Facts
 from loopd.worker.evaluator.infractions import infractions_so_far
 from loopd.worker.infractions import InfractionLog
 from loopd.worker.observe import Observer, write_plan
-from loopd.worker.world import NotSynchronous, control_of, is_step, numbers_of, require_synchronous
+from loopd.worker.world import NotSynchronous, chosen_step, control_of, is_step, numbers_of, require_synchronous
 
 
 class Tracer:
@@ -47,6 +47,7 @@ class Tracer:
 
     def _begin(self, route: Any) -> None:
         self._world = self._modules.provider.get_world()
+        self._step = chosen_step(self._world)
         self.hero = route.ego_vehicles[0]
         points = [(pose.location.x, pose.location.y, pose.location.z) for pose, _ in route.route]
         town = self._modules.provider.get_map()
@@ -65,7 +66,7 @@ class Tracer:
 
     def _ask(self, call: Wrapper, wrapper: Any) -> carla.VehicleControl:
         earlier, self._snapshot = self._snapshot, self._world.get_snapshot()
-        if self._snapshot.frame > earlier.frame + 1 or not is_step(self._snapshot.timestamp.delta_seconds):
+        if self._snapshot.frame > earlier.frame + 1 or not is_step(self._snapshot.timestamp.delta_seconds, self._step):
             self._check_synchronous()
         self._applied = control_of(self.hero)  # read now: a scenario may tick the world before the line is emitted
         try:
@@ -77,7 +78,7 @@ class Tracer:
 
     def _check_synchronous(self) -> None:
         try:
-            require_synchronous(self._world)
+            require_synchronous(self._world, self._step)
         except NotSynchronous as error:
             self._facts.abandon(Cause.SYNC_LOST, str(error))
 

@@ -9,6 +9,7 @@ import carla
 
 from loopd.contract.causes import Cause
 from loopd.contract.jobs import RouteJob
+from loopd.contract.lines import STEP
 from loopd.contract.results import NativeResult
 from loopd.contract.words import Wait
 from loopd.worker import report
@@ -95,8 +96,8 @@ class NativeAttempt:
         weather.follow(0)
         town, hero = short_name(layout.town), layout.hero.type_id
         lack = "" if weather.supported else ". The simulator has no weather, so the route's is not applied"
-        text = f"{town} in steps of {worlds.STEP} s, with a {hero}{lack}"
-        report.note("world", text, town=town, step=worlds.STEP, weather=weather.supported, hero=hero)
+        text = f"{town} in steps of {STEP} s, with a {hero}{lack}"
+        report.note("world", text, town=town, step=STEP, weather=weather.supported, hero=hero)
         return weather
 
     def _route_info(self, layout: Layout, opendrive: str) -> RouteInfo:

@@ -9,6 +9,7 @@ from typing import Any
 import carla
 
 from loopd.contract.causes import Cause
+from loopd.contract.lines import STEP
 from loopd.contract.results import NativeResult
 from loopd.worker.infractions import InfractionLog
 from loopd.worker.model.client import ModelClient
@@ -21,7 +22,7 @@ from loopd.worker.native.sensors import Sensors
 from loopd.worker.native.traffic import Traffic
 from loopd.worker.native.weather import WeatherChanges
 from loopd.worker.observe import Observer, speed_of
-from loopd.worker.world import STEP, NotSynchronous, is_step, require_synchronous
+from loopd.worker.world import NotSynchronous, is_step, require_synchronous
 
 
 class NativeDrive:

@@ -11,11 +11,12 @@ import carla
 import numpy as np
 
 from loopd.contract.causes import Cause
+from loopd.contract.lines import STEP
 from loopd.worker import report
 from loopd.worker.geo import Correction, Origin, reference_places
 from loopd.worker.native.ending import RouteEnded
 from loopd.worker.native.layout import Layout
-from loopd.worker.world import STEP, NotSynchronous, existing
+from loopd.worker.world import NotSynchronous, existing
 
 CAMERA, LIDAR, RADAR = "sensor.camera.rgb", "sensor.lidar.ray_cast", "sensor.other.radar"
 GNSS, IMU, COLLISION = "sensor.other.gnss", "sensor.other.imu", "sensor.other.collision"

@@ -24,14 +24,14 @@ class Slot:
         self.encoders, self.events, self.folder = Encoders(Config(**tables)), [], folder / "attempts" / "1"
         self.folder.mkdir(parents=True)
 
-    async def drive(self, ticks, marks=(), size=(90, 160), camera=True):
+    async def drive(self, ticks, marks=(), size=(90, 160), camera=True, step=0.05):
         sink = EventSink(self.events.append, slot=0, attempt=1)
         clips = ClipRecorder(self.encoders, self.folder, sink)
         copies = CameraCopies(str(self.folder), clips.descriptor)
         copies.choose([{"type": "sensor.camera.rgb", "id": "front"}] if camera else [])
         for tick in range(1, ticks + 1):
             copies.offer(FIRST_FRAME + tick, {"front": np.full((*size, 4), grey_of(tick), np.uint8)})
-            clips.see(SimpleNamespace(tick=tick, frame=FIRST_FRAME + tick), None)
+            clips.see(SimpleNamespace(tick=tick, frame=FIRST_FRAME + tick, game=tick * step), None)
             if tick in marks:
                 clips.mark(tick)
         self.held_bytes = clips.descriptor and 512 * os.fstat(clips.descriptor).st_blocks
@@ -63,6 +63,14 @@ async def test_each_frame_of_a_clip_is_that_of_its_tick_in_a_form_that_browsers_
 )
 async def test_no_encoder_starts_with_nothing_to_encode(tmp_path, failing_encoder, mode, marks, camera):
     assert await Slot(tmp_path, recording={"clips": mode}).drive(20, marks, camera=camera) == []
+
+
+async def test_a_clip_holds_the_same_seconds_and_plays_in_real_time_at_another_step(tmp_path):
+    slot = Slot(tmp_path)
+    await slot.drive(100, {60}, step=0.1)
+    assert clips_in(slot.folder) == [(10, 80)]
+    with av.open(str(slot.folder / "clip-000010-000080.mp4")) as video:
+        assert video.streams.video[0].average_rate == 10
 
 
 async def test_old_frames_take_no_memory(tmp_path):

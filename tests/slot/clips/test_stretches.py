@@ -1,7 +1,9 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from loopd.slot.clips.stretches import AFTER, BEFORE, LONGEST, Stretches
+from loopd.slot.clips.stretches import Stretches
+
+BEFORE, AFTER, LONGEST = 100, 40, 400  # ticks, at 20 Hz
 
 
 def drive(length, marks=(), stall=None, everything=False):

@@ -10,7 +10,7 @@ from loopd.worker.evaluator.flags import command_line
 from loopd.worker.evaluator.variables import shown
 from tests.support import loopd
 from tests.support.evaluators import OBLIGING, copy_of_small, endings, notes, write_routes
-from tests.support.runs import start, write_config
+from tests.support.runs import stamps_of, start, write_config
 
 ATTENTIVE = OBLIGING.with_name("attentive.py")
 SCRIPT, MANAGER, WRAPPER = "leaderboard_evaluator.py", "scenarios/scenario_manager.py", "autoagents/agent_wrapper.py"
@@ -149,6 +149,18 @@ def test_an_argument_that_an_agent_in_process_has_no_place_for_is_left_out(tmp_p
         agents={"a": {"file": OBLIGING, "in_process": True}},
     )
     assert endings(run) == [("first", "scored", "completed")], run.output
+
+
+def test_the_length_of_a_tick_is_the_forks_own_and_is_stamped(tmp_path):
+    run = start(
+        tmp_path,
+        runner=fork(tmp_path, {SCRIPT: {"seconds=0.05": "seconds=0.1"}, MANAGER: {"* 0.05": "* 0.1"}}),
+        routes=write_routes(tmp_path, {"first": ["Quiet"]}),
+        agents={"a": {"file": OBLIGING}},
+    )
+    assert endings(run) == [("first", "scored", "completed")], run.output
+    assert run.attempts[0].driver.verdict == "verified"
+    assert "A tick lasts 0.1 s of game time, and not the benchmark's 0.05 s" in stamps_of(run.attempts[0])
 
 
 def doctor(folder, runner):

@@ -18,6 +18,7 @@ async function attemptPage(query, signal) {
   const series = (column, tone) => ({ drive, column, tone, along: (at) => (at - 1) / (drive.length - 1 || 1) });
   const player = !stage ? null : new Player({
     range: [1, drive.length, 1],
+    ticksPerSecond: drive.rate,
     stages: [stage],
     plots: [
       new Plot("Speed, m/s", [0, topSpeed([drive])], [series("speed", "accent")], 1),

@@ -98,6 +98,7 @@ async function pairPage(query, signal) {
   const both = (column) => drives.map((drive, side) => ({ drive, column, tone: TONES[side], along: (tick) => drive.metresAt(tick) / farthest }));
   const player = new Player({
     range: [0, farthest, 0.5],
+    ticksPerSecond: drives[0].rate,
     stages,
     plots: [new Plot("Speed, m/s", [0, topSpeed(drives)], both("speed"), 1), new Plot("Brake", [0, 1], both("brake")), new Plot("Steer", [-1, 1], both("steer"))],
     spans: [],

@@ -36,7 +36,7 @@ class Drive {
   }
 
   seconds(tick) {
-    return this.value("game", tick) + Math.max(Math.round(tick) - this.driven, 0) / site.rate;
+    return this.value("game", tick) + Math.max(Math.round(tick) - this.driven, 0) / this.rate;
   }
 
   tickAt(seconds) {

@@ -175,24 +175,24 @@ function fillCover(cover, drive, kind, signal) {
   if (!drive.driven) return fill(cover, h("p", {}, drive.cause ? "It has no tick to show" : "Not driving yet"));
   const incident = drive.mainIncident(kind);
   // A light or a sign is already behind the camera when it has been run.
-  const earlier = ["red_light", "stop_infraction"].includes(incident?.kind) ? 1.5 * site.rate : 0;
+  const earlier = ["red_light", "stop_infraction"].includes(incident?.kind) ? 1.5 * drive.rate : 0;
   const tick = incident ? Math.max(incident.at.tick - earlier, 1) : drive.driven;
   const clip = drive.clipAt(tick);
   const above = new Above(drive, { metres: 36 });
   above.whole = !incident;
   const when = incident && h("span.when", {}, `${incident.at.game.toFixed(1)} s · ${incident.at.speed.toFixed(1)} m/s`);
-  const video = clip && h("video", { src: `${clipSource(drive, clip)}#t=${secondsInto(clip, tick)}`, preload: "metadata", playsinline: true, loop: true, "aria-hidden": "true" });
+  const video = clip && h("video", { src: `${clipSource(drive, clip)}#t=${secondsInto(drive, clip, tick)}`, preload: "metadata", playsinline: true, loop: true, "aria-hidden": "true" });
   fill(cover, video || above.element, when);
   if (video) {
     video.muted = true;
     const card = cover.parentNode;
     card.onpointerenter = card.onfocus = () => {
-      video.currentTime = Math.max(secondsInto(clip, tick) - 3, 0);
+      video.currentTime = Math.max(secondsInto(drive, clip, tick) - 3, 0);
       video.play().catch((error) => console.info(error));
     };
     card.onpointerleave = card.onblur = () => {
       video.pause();
-      video.currentTime = secondsInto(clip, tick);
+      video.currentTime = secondsInto(drive, clip, tick);
     };
   } else {
     above.show(tick);

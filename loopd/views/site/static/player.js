@@ -2,7 +2,7 @@
 "use strict";
 
 const clipSource = (drive, clip) => dataPath(drive.row.run, `${drive.row.id}-${clip.file}`);
-const secondsInto = (clip, tick) => (tick - clip.first + 0.5) / site.rate;
+const secondsInto = (drive, clip, tick) => (tick - clip.first + 0.5) / drive.rate;
 
 class Camera {
   constructor(drive, goTo) {
@@ -34,7 +34,7 @@ class Camera {
     const { video, clip, rate } = this;
     if (!clip || !rate) video.pause();
     if (!clip || video.readyState < video.HAVE_METADATA || video.seeking) return;
-    const wanted = secondsInto(clip, this.tick);
+    const wanted = secondsInto(this.drive, clip, this.tick);
     if (Math.abs(video.currentTime - wanted) > (rate ? 0.15 * Math.max(rate, 1) : 0.01)) video.currentTime = wanted;
     if (!rate) return;
     video.playbackRate = rate;
@@ -77,14 +77,14 @@ class Stage {
     this.above.show(tick);
     const light = this.drive.lightAt(tick);
     Object.assign(this.light, { hidden: !light, textContent: `${light} light` }).dataset.light = light;
-    const now = this.drive.timed.filter(({ at }) => at.tick <= tick && tick < at.tick + 1.5 * site.rate);
+    const now = this.drive.timed.filter(({ at }) => at.tick <= tick && tick < at.tick + 1.5 * this.drive.rate);
     fill(this.banner, now.map(({ kind, name }) => h(`span.${toneOf(kind)}`, {}, name)));
   }
 }
 
 /**
  * The slider, its marks, the plots below it, and the keys. Its `subject` has:
- * `range` as [low, high, step], `position()`, `seek(position)`, `advance(ticks)` which is false at the end,
+ * `range` as [low, high, step], `ticksPerSecond`, `position()`, `seek(position)`, `advance(ticks)` which is false at the end,
  * `show(rate)` which returns the words for the position, `tickOf(drive)`, `address()`, `stages`, `plots`,
  * `marks` as {position, number, kind, name, go, element}, `isAt(mark)`, and `spans` as [from, to].
  */
@@ -172,7 +172,7 @@ class Player {
     let [before, owed] = [performance.now(), 0];
     const step = (now) => {
       if (!this.playing) return;
-      owed += clamp((now - before) / 1000, 0, 0.5) * site.rate * this.rate;
+      owed += clamp((now - before) / 1000, 0, 0.5) * subject.ticksPerSecond * this.rate;
       before = now;
       const ticks = Math.floor(owed);
       owed -= ticks;
