@@ -94,7 +94,7 @@ def slots(folder: Path) -> None:
 
 
 def neighbour(folder: Path) -> None:
-    gigabytes = nvidia.read_gpus(None)[0].reading.total / 1e9 / 8
+    gigabytes = nvidia.read_gpus({}).gpus[0].reading.total / 1e9 / 8
 
     def working() -> int:
         assert run.process.poll() is None, "the run ended first"
@@ -108,7 +108,7 @@ def neighbour(folder: Path) -> None:
             try:
                 while time.time() < came + 60 and (working() > 1 or time.time() < came + 30):
                     time.sleep(1)
-                free = nvidia.read_gpus(None)[0].reading.free
+                free = nvidia.read_gpus({}).gpus[0].reading.free
             finally:
                 other.kill()
         went = time.time()
@@ -136,10 +136,10 @@ PARTS = {part.__name__: part for part in (slots, neighbour, reuse)}
 
 
 def main() -> None:
-    if not nvidia.find_gpus():
+    if not nvidia.find_gpus().gpus:
         print("Skipped: this host has no NVIDIA GPU.")
         return
-    print(nvidia.read_gpus(None)[0].reading.model)
+    print(nvidia.read_gpus({}).gpus[0].reading.model)
     for name in sys.argv[1:] or PARTS:
         with tempfile.TemporaryDirectory() as folder:
             PARTS[name](Path(folder))

@@ -72,7 +72,8 @@ class SimulatorSettings(ConfigTable):
     model_gpus: list[Annotated[int, Field(ge=0)]] = []
     """The GPU of each slot's model, set as `CUDA_VISIBLE_DEVICES`. A list shorter than the number of slots repeats."""
     adapters: list[Annotated[int, Field(ge=0)]] = []
-    """Vulkan's number for each GPU of the host, in CUDA's order, where the two differ. `{gpu}` is then Vulkan's."""
+    """Vulkan's number for each GPU of the host, in the order of `nvidia-smi`, where the two differ. `{gpu}` is then
+    Vulkan's."""
     renders: bool = True
     """A simulator is ready only when a camera has given a picture. Set `false` for one that is not meant to render."""
     restart_every: Annotated[int, Field(ge=0)] = 0

@@ -27,10 +27,10 @@ def examine(runner: Runner, logs: Path, load: bool = False) -> list[Problem]:
         problems.append(Problem("No simulator is launched on a login node: each job checks its own.", warning=True))
         if load:
             problems.append(Problem("--load needs a simulator. Run it on a node, with a config that has no [cluster]."))
-    elif (absent := list(gpus.absent_gpus(config.simulator, os.environ))) and not all(one.warning for one in absent):
-        problems += absent
+    elif (found := list(gpus.gpu_problems(config.simulator, os.environ))) and not all(one.warning for one in found):
+        problems += found
     elif not checks.launch_problems(runner.plan):
-        problems += absent
+        problems += found
         # Launched simulators are all alike; external ones are not.
         simulator = config.simulator
         external = simulator.most_slots if simulator.is_auto else simulator.slot_count

@@ -24,10 +24,10 @@ class Share(NamedTuple):
 class Meter:
     """The figures for cores are means since the reading before."""
 
-    def __init__(self, visible_gpus: str | None) -> None:
-        self.gpu_error = ""
-        """Why the latest reading has no GPUs, if the driver failed."""
-        self._visible = visible_gpus
+    def __init__(self, environment: Mapping[str, str]) -> None:
+        self.unread: dict[str, str] = {}
+        """The GPUs that the latest reading lacks, as in `nvidia.Readings`."""
+        self._environment = environment
         self._limits = Limits()
         self._counters: dict[object, float] = {}
         self._earlier: dict[object, float] = {}
@@ -38,10 +38,7 @@ class Meter:
         now = time.monotonic()
         self._time, self._interval = now, now - self._time
         self._earlier, self._counters = self._counters, {}
-        try:
-            gpus, self.gpu_error = nvidia.read_gpus(self._visible), ""
-        except nvidia.GpuError as error:
-            gpus, self.gpu_error = [], str(error)
+        gpus, self.unread = nvidia.read_gpus(self._environment)
         children = _children()
         shares = {key: self._share(_family(pids, children), gpus) for key, pids in groups.items()}
         cores, free = self._cores()

@@ -1,68 +1,79 @@
-"""Which GPU a slot's simulator and its model get. The config's numbers count within CUDA_VISIBLE_DEVICES."""
+"""Which GPU a slot's simulator and its model get.
+
+The config's numbers are those of `nvidia-smi`, or count within an inherited CUDA_VISIBLE_DEVICES.
+"""
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from functools import partial
 
 from loopd.config.simulator import SimulatorSettings
 from loopd.errors import Problem, Refusal
 from loopd.journal.values import HOST_MEMORY
 from loopd.process import nvidia
+from loopd.process.nvidia import BY_BUS, ORDER, VISIBLE, Device
 from loopd.process.side_tasks import DEADLINE, in_thread
 from loopd.text import count
 
-VISIBLE = "CUDA_VISIBLE_DEVICES"
+
+def model_variables(settings: SimulatorSettings, slot: int, environment: Mapping[str, str]) -> dict[str, str]:
+    """What to add to the model's environment, so that CUDA gives it the slot's GPU."""
+    host = nvidia.found
+    if numbers := settings.model_gpus or _by_default(settings, environment):
+        devices = [_for_slot("model_gpus", numbers, slot, environment)]
+    else:
+        visible = host.visible(environment)
+        if not (devices := [device for device in visible if not device.fault]) or devices == visible:
+            return {}
+    names = ",".join(_for_cuda(device) for device in devices)
+    return {VISIBLE: names} | ({ORDER: BY_BUS} if host.is_mixed else {})
 
 
-def model_gpu(settings: SimulatorSettings, slot: int, environment: Mapping[str, str]) -> str | None:
-    """The value of CUDA_VISIBLE_DEVICES for the model; None to leave it as it is."""
-    chosen = settings.model_gpus or _by_default(settings, environment)
-    return _on_the_host("model_gpus", chosen[slot % len(chosen)], environment) if chosen else None
+def simulator_device(settings: SimulatorSettings, slot: int, environment: Mapping[str, str]) -> Device:
+    """Where the slot's simulator is meant to render. A command with no `{gpu}` takes the host's first GPU."""
+    if numbers := settings.gpus or (_by_default(settings, environment) if _takes_gpu(settings) else []):
+        return _for_slot("gpus", numbers, slot, environment)
+    if _takes_gpu(settings) and (offered := _offered(environment)):
+        first = next((number for number, device in enumerate(offered) if not device.fault), 0)
+        return _for_slot("gpus", [first], slot, environment)
+    return nvidia.found.numbered(0)
 
 
 def simulator_gpu(settings: SimulatorSettings, slot: int, environment: Mapping[str, str]) -> int:
     """The value of `{gpu}`. CARLA renders with Vulkan, which ignores CUDA_VISIBLE_DEVICES and sees every GPU."""
-    if (device := _simulator_device(settings, slot, environment)) is None:
-        return 0
-    if not device.isdecimal():
-        text = f"{VISIBLE} names the GPU {device}, and {{gpu}} needs a number. Set it to numbers from `nvidia-smi -L`."
+    device = simulator_device(settings, slot, environment)
+    if device.index is None:
+        text = f"{{gpu}} needs a number, and NVIDIA's driver gives none for {device.uuid} of {VISIBLE}"
+        raise Refusal([Problem(f"{text}. Check it with `nvidia-smi -L`, or set the variable to numbers.")])
+    if not (settings.adapters and _takes_gpu(settings)):
+        return device.index
+    if device.index >= len(settings.adapters):
+        text = f"simulator.adapters has no entry for GPU {device.index}. List one for each GPU of the host."
         raise Refusal([Problem(text)])
-    if not settings.adapters:
-        return int(device)
-    if int(device) >= len(settings.adapters):
-        raise Refusal(
-            [Problem(f"simulator.adapters has no entry for GPU {device}. List one for each GPU of the host.")]
-        )
-    return settings.adapters[int(device)]
+    return settings.adapters[device.index]
 
 
 def memories_of(settings: SimulatorSettings, slot: int, environment: Mapping[str, str]) -> list[str]:
-    """The names of the memories that the slot uses. A model that is given no GPU takes the first that it sees."""
-    indices = set()
+    """The names of the memories that the slot uses. A model takes the first GPU that it sees."""
+    devices = []
     with suppress(Refusal):  # The slot reports a wrong number.
-        indices.update(nvidia.gpu_indices(model_gpu(settings, slot, environment) or environment.get(VISIBLE))[:1])
+        devices += nvidia.found.visible({**environment, **model_variables(settings, slot, environment)})[:1]
         if settings.kind == "managed":
-            indices.update(nvidia.gpu_indices(_simulator_device(settings, slot, environment) or "0"))
-    return [*map(nvidia.gpu_name, sorted(indices)), HOST_MEMORY]
+            devices.append(simulator_device(settings, slot, environment))
+    return [*sorted({device.name for device in devices if device.handle is not None}), HOST_MEMORY]
 
 
-def absent_gpus(settings: SimulatorSettings, environment: Mapping[str, str]) -> Iterator[Problem]:
-    """Without NVIDIA's driver it is only a warning, as the GPUs may be of another make."""
-    try:
-        in_thread(nvidia.find_gpus).result(DEADLINE)
-    except (nvidia.GpuError, TimeoutError) as error:
-        yield Problem(f"The GPUs cannot be read: {str(error) or 'the driver hangs'}. Check `nvidia-smi`.", warning=True)
-        return
-    for key in ("gpus", "model_gpus"):
+def gpu_problems(settings: SimulatorSettings, environment: Mapping[str, str]) -> Iterator[Problem]:
+    """What a slot would refuse. Without NVIDIA's driver it is only a warning, as the GPUs may be of another make."""
+    with suppress(Exception):  # The watch on the host reports a driver that fails or hangs.
+        in_thread(partial(nvidia.read_gpus, environment)).result(DEADLINE)
+    for choose in (simulator_gpu, model_variables):
         try:
-            devices = [_on_the_host(key, number, environment) for number in dict.fromkeys(getattr(settings, key))]
-            absent = [device for device in devices if not device.startswith("MIG-") and not nvidia.gpu_indices(device)]
+            choose(settings, 0, environment)
         except Refusal as refusal:
             yield from refusal.problems
-        else:
-            if absent:
-                found = f"NVIDIA's driver lists {count(nvidia.gpu_count(), 'GPU')}"
-                text = f"simulator.{key}: there is no GPU {', '.join(absent)}, as {found}. See `nvidia-smi -L`."
-                yield Problem(text, warning=not nvidia.gpu_count())
+    if not nvidia.found.gpus and (settings.gpus or settings.model_gpus):
+        yield Problem("The config names GPUs, and NVIDIA's driver lists none. See `nvidia-smi -L`.", warning=True)
 
 
 def command_problems(settings: SimulatorSettings) -> Iterator[str]:
@@ -73,19 +84,16 @@ def command_problems(settings: SimulatorSettings) -> Iterator[str]:
         )
 
 
+def _offered(environment: Mapping[str, str]) -> list[Device]:
+    return nvidia.found.visible(environment) if VISIBLE in environment else nvidia.found.gpus
+
+
 def _by_default(settings: SimulatorSettings, environment: Mapping[str, str]) -> list[int]:
     """With `auto`, a slot's simulator and model share a GPU, and the slots use all that there are."""
     if not settings.is_auto:
         return []
-    offered = len(_visible(environment)) if VISIBLE in environment else nvidia.gpu_count()
+    offered = len(_offered(environment))
     return settings.gpus or settings.model_gpus or list(range(offered if offered > 1 else 0))
-
-
-def _simulator_device(settings: SimulatorSettings, slot: int, environment: Mapping[str, str]) -> str | None:
-    chosen = settings.gpus
-    if not chosen and _takes_gpu(settings):
-        chosen = _by_default(settings, environment) or ([0] if _visible(environment) else [])
-    return _on_the_host("gpus", chosen[slot % len(chosen)], environment) if chosen else None
 
 
 def _takes_gpu(settings: SimulatorSettings) -> bool:
@@ -93,19 +101,38 @@ def _takes_gpu(settings: SimulatorSettings) -> bool:
     return any("{gpu}" in word for word in (*settings.command, *values))
 
 
-def _visible(environment: Mapping[str, str]) -> list[str]:
-    devices = (device.strip() for device in environment.get(VISIBLE, "").split(","))
-    return [device for device in devices if device not in ("", "-1", "NoDevFiles")]
+def _for_slot(key: str, numbers: list[int], slot: int, environment: Mapping[str, str]) -> Device:
+    """The slots of a dead GPU are spread over the others of the list. No other slot moves."""
+    devices = [_on_the_host(key, number, environment) for number in numbers]
+    turn, place = divmod(slot, len(devices))
+    own, working = devices[place], [device for device in devices if not device.fault]
+    if own.fault and working:
+        return working[(turn + place) % len(working)]
+    # A GPU that was lost during the run is waited for. If the driver opens none at all, it may be wrong about them.
+    if own.fault and own.handle is None and not all(gpu.fault for gpu in nvidia.found.gpus):
+        text = f"simulator.{key}: NVIDIA's driver cannot open {own.name}: {own.fault}."
+        raise Refusal([Problem(f"{text} Choose another GPU from `nvidia-smi -L`, there or in {VISIBLE}.")])
+    return own
 
 
-def _on_the_host(key: str, number: int, environment: Mapping[str, str]) -> str:
-    if VISIBLE not in environment:
-        return str(number)
-    devices = _visible(environment)
-    if number >= len(devices):
+def _on_the_host(key: str, number: int, environment: Mapping[str, str]) -> Device:
+    host, offered = nvidia.found, _offered(environment)
+    if VISIBLE in environment and number >= len(offered):
         text = (
             f"simulator.{key}: there is no GPU {number} within {VISIBLE}={environment[VISIBLE]}. "
             "The numbers count that list from 0. Lower them, or unset the variable."
         )
         raise Refusal([Problem(text)])
-    return devices[number]
+    device = offered[number] if VISIBLE in environment else host.numbered(number)
+    if host.lacks(device):
+        source, listed = VISIBLE if VISIBLE in environment else f"simulator.{key}", count(len(host.gpus), "GPU")
+        raise Refusal([Problem(f"{source}: there is no {device.name} among the host's {listed}. See `nvidia-smi -L`.")])
+    return device
+
+
+def _for_cuda(device: Device) -> str:
+    """A number where that is certain, as vLLM and many scripts cannot read a UUID. CUDA may leave out a dead GPU."""
+    host = nvidia.found
+    follows_a_gap = any(gpu.fault or gpu not in host.in_cuda for gpu in host.gpus[: device.index])
+    is_uncertain = device.index is None or device.instance or follows_a_gap
+    return device.uuid if is_uncertain and device.uuid else str(device.index)

@@ -32,7 +32,6 @@ from loopd.slot.attempt import LiveAttempt
 from loopd.slot.capacity.samples import DriveSample
 from loopd.slot.capacity.watch import HostWatch
 from loopd.slot.clips.recorder import ClipRecorder, Encoders
-from loopd.slot.gpus import VISIBLE
 from loopd.slot.interface import (
     AttemptRequest,
     CheckRequest,
@@ -126,7 +125,7 @@ class LocalSlot:
     async def _prepare(self) -> None:
         self._host.admitted.add(self._number)
         await self._host.sample(max_age=math.inf)  # The first reading finds the host's GPUs.
-        self._model.gpu()  # so that a wrong number is refused before any attempt
+        self._model.gpu_variables()  # so that a wrong number is refused before any attempt
         while self._to_restart:
             await (self._model if self._to_restart.pop() == "model" else self._simulator).stop()
         if self._doubts_file_cache:  # A client may have been killed in a download, or met a damaged file.
@@ -188,7 +187,7 @@ class LocalSlot:
 
     async def _memory_use(self, agent: Agent) -> MemoryUse:
         await self._model.stop()  # In a container, the driver cannot say which memory is the agent's.
-        return await self._host.memory_use(self._number, (os.environ | self._model.environment(agent)).get(VISIBLE))
+        return await self._host.memory_use(self._number, os.environ | self._model.environment(agent))
 
     def _describe_simulator(self) -> None:
         found = self._simulator.findings

@@ -20,7 +20,7 @@ def test_a_managed_simulator_is_restarted_with_its_whole_tree(tmp_path):
     settings = managed(tmp_path, f'echo "on GPU $2"\n{escapee}\n{LOOPD[0]} sim --port "$1"')
     gate = Gate(tmp_path, "2")
     tables = {"routes": {"only": ["2", "5"]}, "agents": gate.agents, "timeouts": {"kill": 0.5}}
-    with running(tmp_path, simulator={**settings, "gpus": [3], "restart_every": 1}, **tables) as run:
+    with running(tmp_path, simulator={**settings, "gpus": [0], "adapters": [3], "restart_every": 1}, **tables) as run:
         gate.reached("2")
         shell = children_of(run)["simulator"]
         (server,) = (child for child in shell.children() if "sim" in child.cmdline())

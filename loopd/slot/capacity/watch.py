@@ -3,7 +3,7 @@
 import asyncio
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import NoReturn, Protocol
 
@@ -44,7 +44,7 @@ class HostWatch:
         self._slots: dict[int, Watched] = {}
         self._crowded_out: dict[int, Sample] = {}
         self._events = EventSink(deliver)
-        self._meter = Meter(os.environ.get(gpus.VISIBLE))
+        self._meter = Meter(os.environ)
         self._reading = SideTask("Reading the host's GPUs and memory", self._events)
         memories_of = partial(gpus.memories_of, plan.config.simulator, environment=os.environ)
         self._needs = Needs(memories_of, {route.town for route in plan.routes.values()})
@@ -73,12 +73,11 @@ class HostWatch:
         async with self._one_at_a_time:
             if self._sample and time.monotonic() - self._sample.time < max_age:
                 return self._sample
-            error, pids = self._meter.gpu_error, {number: slot.pids for number, slot in self._slots.items()}
+            unread, pids = self._meter.unread, {number: slot.pids for number, slot in self._slots.items()}
             if not (reading := await self._reading.call(partial(self._meter.read, pids))):
                 return None
             host, shares = reading
-            if self._meter.gpu_error and not error:
-                self._events.note("gpu", f"the GPUs of {host.name} cannot be read: {self._meter.gpu_error}", "warning")
+            self._warn_of_gpus(host.name, unread)
             slots = {}
             for number, slot in self._slots.items():  # One may have opened during the reading.
                 share = shares.get(number, Share({}, 0))
@@ -101,14 +100,23 @@ class HostWatch:
         if ran_out and self._controller:
             self._announce(self._controller.ran_out(number))
 
-    async def memory_use(self, number: int, visible_gpus: str | None) -> MemoryUse:
-        """After the slot's agent, which sees these GPUs, has run out of memory."""
-        if not (sample := await self.sample()) or self._meter.gpu_error:
+    async def memory_use(self, number: int, environment: Mapping[str, str]) -> MemoryUse:
+        """After the slot's agent, which has these variables, has run out of memory."""
+        sample, names = await self.sample(), [device.name for device in nvidia.found.visible(environment)]
+        if not sample or not self._meter.unread.keys().isdisjoint(["", *names]):
             return MemoryUse(crowded=True, text="the host cannot be read")
-        use = crowding(sample, number, [nvidia.gpu_name(index) for index in nvidia.gpu_indices(visible_gpus)])
+        use = crowding(sample, number, names)
         if use.crowded:
             self._crowded_out[number] = sample
         return use
+
+    def _warn_of_gpus(self, host: str, known: Mapping[str, str]) -> None:
+        for name, why in self._meter.unread.items():
+            if name not in known:
+                self._events.note("gpu", f"{name or 'the GPUs'} of {host} cannot be read: {why}", "warning")
+        if not self._sample and (why := nvidia.found.cuda_error):
+            text = f"CUDA did not list the GPUs of {host}: {why}. loopd assumes that it numbers them as nvidia-smi does"
+            self._events.note("gpu", text, "warning")
 
     async def _look(self) -> None:
         if self._slots and (sample := await self.sample()):

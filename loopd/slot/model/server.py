@@ -16,6 +16,7 @@ from loopd.errors import Fault
 from loopd.judge.evidence import Exit
 from loopd.process.children import Child, Supervisor
 from loopd.process.event_sink import EventSink
+from loopd.process.nvidia import VISIBLE
 from loopd.process.waiting import first, within
 from loopd.slot import gpus
 from loopd.slot.jobs import agent_job, make_job
@@ -60,14 +61,13 @@ class ModelServer:
         self._has_served = self._has_hung = False
         self._started = 0.0
 
-    def gpu(self) -> str | None:
-        """Raises `Refusal` if the config names one that this host does not offer."""
-        return gpus.model_gpu(self._config.simulator, self._slot, os.environ)
+    def gpu_variables(self) -> dict[str, str]:
+        """Raises `Refusal` if the config names a GPU that this host does not offer."""
+        return gpus.model_variables(self._config.simulator, self._slot, os.environ)
 
     def environment(self, agent: Agent) -> dict[str, str]:
-        """For whichever process holds the agent."""
-        gpu = self.gpu()
-        return ({} if gpu is None else {gpus.VISIBLE: gpu}) | agent.env
+        """For whichever process holds the agent. An agent that names its own GPUs keeps its own order of them."""
+        return ({} if VISIBLE in agent.env else self.gpu_variables()) | agent.env
 
     def is_warm(self, name: str) -> bool:
         """Whether the agent would find what it kept from an earlier route."""
