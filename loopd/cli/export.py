@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from loopd.cli._shared import DEFAULT_LOGS, Logs, Run, say
-from loopd.text import count
+from loopd.text import count, some
 
 
 def export(
@@ -14,17 +14,32 @@ def export(
 ) -> None:
     """Write a run's results in the official layout. Exits 1 unless every task has a counted result.
 
+    Data that an agent collected is linked, and not copied, into data/ROUTE. Exits 1 if a route's data is missing.
+
     An agent that a race stopped is left out: the benchmarks' tools would give it a score.
     """
     from loopd.journal.facts import Depth
     from loopd.journal.reader import find_log
+    from loopd.results.data_set import gather_data
     from loopd.results.export import export as export_sets
     from loopd.results.sources.runs import sets_of_run
 
     sets = sets_of_run(find_log(run, logs), Depth.FIGURES)
+    is_partial = any(results.missing and not results.stopped for results in sets)
     for file in export_sets(sets, to):
         say(f"{file.path}: {file.records} of {count(file.planned, 'route')}, {file.metrics} with metric_info.json")
+        if data := gather_data(file.results, file.seed, file.path.parent):
+            say(f"{data.folder}: the data of {len(data.routes)} of {count(file.planned, 'route')}")
+            for routes, why in ((data.halves, "a crash ended the drive"), (data.empty, "the agent saved nothing")):
+                if routes:
+                    say(f"{data.folder}: left out, as {why}: {some(routes)}")
+                    is_partial = True
+            if data.why_symbolic:
+                say(
+                    f"{data.folder}: hard links cannot be made ({data.why_symbolic}), so each route is a symbolic link "
+                    "that only you can follow. Keep the run's folder, or export to the file system that holds it."
+                )
     for results in sets:
         for remark in (*results.remarks, *results.notes):
             say(f"{results.name}: {remark}")
-    raise typer.Exit(1 if any(results.missing and not results.stopped for results in sets) else 0)
+    raise typer.Exit(1 if is_partial else 0)

@@ -35,7 +35,8 @@ class Agent(ConfigTable):
     """The agent's file, which has `get_entry_point()`. Default: the bundled `loopd:route_follower`, unless the
     table has a key that only a model of yours would need, such as `python` or `env`."""
     config: Text = ""
-    """Text for `setup()`, passed as it is, plus the convention's suffix. It need not be a path."""
+    """Text for `setup()`, with the placeholders of `env`, plus the convention's suffix. It need not be a path.
+    Default: none, or `{routes_file}` for an agent in process that [collects data](agents.md#collecting-data)."""
     python: Python = OWN_PYTHON
     """The interpreter of the model server, or a command that starts it. Default: loopd's own."""
     in_process: bool = False

@@ -12,8 +12,7 @@ from pydantic import AfterValidator, Field
 
 from loopd.config.expansion import expand_value
 from loopd.config.fingerprint import DIGEST
-
-ROUTE_PLACEHOLDERS = ("folder", "route", "town", "seed", "save_name", "routes_file")
+from loopd.contract.placeholders import ROUTE_PLACEHOLDERS
 
 Text = Annotated[str, Field(coerce_numbers_to_str=True)]
 
@@ -25,17 +24,21 @@ def _exportable(env: dict[str, str]) -> dict[str, str]:
     return {name: expand_value(value) for name, value in env.items()}
 
 
+def _well_spelt(text: str, name: str = "it") -> str:
+    for word in set(re.findall(r"(?<!\$)\{(\w+)\}", text)) - set(ROUTE_PLACEHOLDERS):
+        if meant := difflib.get_close_matches(word, ROUTE_PLACEHOLDERS, n=1, cutoff=0.75):
+            raise ValueError(f"{name} has {{{word}}}, which is not a placeholder. Write {{{meant[0]}}}")
+    return text
+
+
 def _no_misspelt_placeholder(env: dict[str, str]) -> dict[str, str]:
-    for name, value in env.items():
-        for word in set(re.findall(r"(?<!\$)\{(\w+)\}", value)) - set(ROUTE_PLACEHOLDERS):
-            if meant := difflib.get_close_matches(word, ROUTE_PLACEHOLDERS, n=1, cutoff=0.75):
-                raise ValueError(f"{name} has {{{word}}}, which is not a placeholder. Write {{{meant[0]}}}")
-    return env
+    return {name: _well_spelt(value, name) for name, value in env.items()}
 
 
 Env = Annotated[dict[str, Text], AfterValidator(_exportable)]
 RouteEnv = Annotated[dict[str, Text], AfterValidator(_no_misspelt_placeholder), AfterValidator(_exportable)]
 """For a process that drives routes, which fills in the placeholders."""
+RouteText = Annotated[str, AfterValidator(_well_spelt)]
 
 
 _OF_THE_SESSION = re.compile(

@@ -50,6 +50,9 @@ def setting(name: str) -> PartKey:
 EACH_VARIABLE = setting("a key for each variable")
 """The first two releases had one digest for a whole `env`, made after masking."""
 
+SEEDING = setting("runner.seeding")
+"""Under an evaluator. It is stored even if the config leaves it to the checkout."""
+
 Fingerprint = dict[Annotated[PartKey, PlainValidator(PartKey.parse, str), PlainSerializer(str, str)], str]
 
 

@@ -8,15 +8,16 @@ from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from loopd import bundled
 from loopd.config.command import Arguments, Patterns, Waits
-from loopd.config.environment import RouteEnv
+from loopd.config.environment import RouteEnv, RouteText
 from loopd.config.interpreter import OWN_PYTHON, Python
 from loopd.config.table import ConfigPath, ConfigTable
 from loopd.formats.rules import rule_set_names
+from loopd.formats.seeding import Seeding
 
 _ONLY_FOR = {
     "evaluator": (
         "root", "entry", "scenario_runner_root", "scenarios", "track", "blocked_seconds", "junction_cars",
-        "junction_percent", "flags", "correct_gnss",
+        "junction_percent", "flags", "seeding", "correct_gnss",
     ),
     "command": ("command", "model_command", "warm_model", "hero_role", "fallback", "waits"),
 }  # fmt: skip
@@ -61,8 +62,11 @@ class RunnerSettings(ConfigTable):
     """Evaluator, Leaderboard 1.0 only: the JSON file of scenarios. Default: the checkout's public one."""
     track: str = "SENSORS"
     """Evaluator: one of the checkout's tracks, such as `SENSORS` or `MAP`. It must be the agent's."""
-    flags: list[str] = []
-    """Evaluator; stamped: flags of a fork's own, such as `["--carlaProviderSeed=1"]`."""
+    flags: list[RouteText] = []
+    """Evaluator; stamped: more flags, such as `["--record={folder}"]`, with the placeholders of an agent's `env`."""
+    seeding: Seeding | None = None
+    """Evaluator: the seed that it is given. `plain`: each of `routes.seeds` as it is. `fail2drive`: the route's id
+    % 1000 + 10000 × that. Default: `fail2drive` under Fail2Drive's own scripts, or else `plain`."""
     blocked_seconds: Annotated[float, Field(gt=0)] | None = None
     """Evaluator; off-protocol, and stamped: the game seconds after which a blocked car ends its route."""
     junction_cars: Annotated[int, Field(ge=0)] | None = None

@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from loopd import bundled
-from loopd.config.expansion import escape_path
+from loopd.config.expansion import escape_path, expand_path
 from loopd.errors import InputError, did_you_mean
 
 _EXAMPLE = re.compile(r'"([\w./-]+\.(?:xml|py))"')
 _CHECKOUTS_PYTHON = re.compile(r'"\.\./\.venvs/([^"]+").*')
 _CARLA = re.compile(r'^(?:carla_root = "([^"]+)"|(?:command = \[|\s+)"([^"]+)/CarlaUE4\.sh")', re.MULTILINE)
+_RENAMED = re.compile(r'(?P<now>"/.*")\n# In older checkouts: (?P<then>"/.*")')
 _PYTHON = re.compile(r"^python = .*", re.MULTILINE)
 
 
@@ -115,13 +116,19 @@ def _with_yours(text: str, yours: Yours) -> str:
                 return line.replace(f'"{folder}', _quoted(escaped)[:-1])
         return line
 
-    text = "".join(map(yours_in, text.splitlines(keepends=True)))
+    text = _RENAMED.sub(_as_in_the_checkout, "".join(map(yours_in, text.splitlines(keepends=True))))
     if not (python := yours.python):
         return text
     if not _PYTHON.search(text):
         raise InputError("This set-up names no interpreter. Leave out --python, and see the comments in the config.")
     stated = _quoted(escape_path(os.path.abspath(python)) if "/" in python and os.path.exists(python) else python)
     return _PYTHON.sub(lambda _: f"python = {stated}", text)
+
+
+def _as_in_the_checkout(renamed: re.Match[str]) -> str:
+    """The older name of a folder, if the user's checkout has only that."""
+    now, then = (os.path.exists(expand_path(json.loads(renamed[name]))) for name in ("now", "then"))
+    return renamed["then" if then and not now else "now"]
 
 
 def _quoted(text: str) -> str:

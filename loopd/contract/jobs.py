@@ -100,6 +100,8 @@ class RouteJob:
     agent: AgentSpec
     timeouts: TimeoutSpec
     checkout: CheckoutSpec | None = None
+    evaluator_seed: int = 0
+    """It follows from `seed`, by `runner.seeding`."""
     model_fd: int | None = None
     """The connection to the model server. None for an agent in process."""
     frames_fd: int | None = None

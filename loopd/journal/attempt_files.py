@@ -1,5 +1,6 @@
-"""What an attempt's folder holds beside its trace: the dense route, the clips and the profile."""
+"""What an attempt's folder holds beside its trace: the dense route, the clips and the collected data."""
 
+import os
 import re
 from functools import lru_cache
 from pathlib import Path
@@ -12,6 +13,8 @@ from loopd.errors import InputError
 from loopd.journal.values import Frozen
 
 PLAN = "plan.json"
+DATA = "data"
+"""The folder of what the agent collected. It may hold very many files, so nothing but an export lists them all."""
 
 Point = tuple[float, float]
 CLIPS = "clip-*.mp4"
@@ -44,6 +47,10 @@ def read_plan(folder: Path) -> RoutePlan:
         return RoutePlan()
     except (OSError, ValidationError) as error:
         raise InputError(f"{folder / PLAN}: not a plan that this version reads.") from error
+
+
+def holds_a_file(folder: Path) -> bool:
+    return any(files for _, _, files in os.walk(folder))
 
 
 class Clip(NamedTuple):

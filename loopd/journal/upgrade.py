@@ -3,10 +3,12 @@
 import json
 import os
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from loopd.config.fingerprint import DIGEST, EACH_VARIABLE, Fingerprint, Part, PartKey, digest, setting
+from loopd.config.fingerprint import DIGEST, EACH_VARIABLE, SEEDING, Fingerprint, Part, PartKey, digest, setting
+from loopd.config.profiles import load_profile
 from loopd.contract.causes import STATUS_REASONS, Cause
 from loopd.contract.secrets import MASK, Mask
 from loopd.contract.words import StampKind
@@ -67,12 +69,13 @@ def comparable(header: RunStarted, plan: "Plan", now: Fingerprint) -> tuple[Fing
     The first release stored no digest of a route's XML. Under an evaluator it stored one of the whole route file. It
     masked no secret. It stored `correct_gnss` only if that was true, which is now the default.
     """
-    stored = _with_route_digests(header)
+    stored = ({SEEDING: json.dumps(seeding_of(header))} if SEEDING in now else {}) | _with_route_digests(header)
     undigested = [name for name in plan.routes if (Part.ROUTE, name) in stored and (Part.ROUTE_XML, name) not in stored]
     left_out = {PartKey(Part.ROUTE_XML, name) for name in undigested}
     now = {key: value for key, value in now.items() if key not in left_out}
     if EACH_VARIABLE not in stored:
-        mask, new = plan.config.mask(), plan.settings()
+        mask, new = plan.config.mask(), plan.settings().keys() - {SEEDING}
+        plan = _with_earlier_profiles(header, plan)
         masked = {key: value for key, value in _settings(plan, mask).items() if key in now or key.name.endswith(".env")}
         now = {key: value for key, value in now.items() if key not in new} | masked
         for key, value in _settings(plan, None).items():
@@ -86,6 +89,22 @@ def comparable(header: RunStarted, plan: "Plan", now: Fingerprint) -> tuple[Fing
     elif _GNSS not in stored and not header.config.get("runner", {}).get("correct_gnss"):
         now.pop(_GNSS, None)
     return stored, now
+
+
+def seeding_of(header: RunStarted) -> str:
+    """The first two releases gave every evaluator the task's own seed."""
+    return str(json.loads(header.fingerprint.get(SEEDING, '"plain"')))
+
+
+def _with_earlier_profiles(header: RunStarted, plan: "Plan") -> "Plan":
+    """Without the variables that an agent's profile has gained since, as the user cannot remove those."""
+    agents = dict(plan.config.agents)
+    for name, agent in agents.items():
+        if agent.profile and (then := header.config.get("agents", {}).get(name)):
+            gained = load_profile(agent.profile).agent.get("env", {}).items()
+            env = {key: value for key, value in agent.env.items() if key in then["env"] or (key, value) not in gained}
+            agents[name] = agent.model_copy(update={"env": env})
+    return replace(plan, config=plan.config.model_copy(update={"agents": agents}))
 
 
 def _settings(plan: "Plan", mask: Mask | None) -> Fingerprint:

@@ -17,6 +17,7 @@ from loopd.preflight.risky_defaults import unstated_choices
 from loopd.process import disk, ports
 from loopd.process.children import fill
 from loopd.slot import gpus
+from loopd.slot.collecting import saves_elsewhere
 from loopd.slot.runners import Runner
 from loopd.slot.runners.command import Command
 from loopd.slot.runners.evaluator import EvaluatorRunner
@@ -46,8 +47,9 @@ def problems(runner: Runner, logs: Path, begun: Collection[str] = (), proven: Co
     ]
     with suppress(InputError):  # A checkout that cannot be read is among the runner's own problems.
         if not plan.routes.keys() <= set(begun):
-            texts += unstated_choices(plan.config.runner, runner.rules.name, list(plan.routes.values()))
-    notes = [Problem(note, warning=True) for note in plan.notes]
+            seeding = runner.checkout.seeding if isinstance(runner, EvaluatorRunner) else None
+            texts += unstated_choices(plan.config.runner, runner.rules.name, list(plan.routes.values()), seeding)
+    notes = [Problem(note, warning=True) for note in (*plan.notes, *_data_warnings(plan))]
     return notes + [Problem(text) for text in texts if text] + runner_problems(runner, proven)
 
 
@@ -61,6 +63,15 @@ def runner_problems(runner: Runner, proven: Collection[str] = ()) -> list[Proble
         return evaluator_checks.problems(runner, found) if isinstance(runner, EvaluatorRunner) else found
     except InputError as error:
         return [Problem(str(error))]
+
+
+def _data_warnings(plan: Plan) -> Iterator[str]:
+    for name, agent in plan.config.agents.items():
+        if saves_elsewhere(agent, plan.config.runner):
+            yield (
+                f"agents.{name} collects data in a SAVE_PATH of its own, where a failed attempt may leave half a "
+                "route. Remove SAVE_PATH from env, and `loopd export` gathers the whole routes."
+            )
 
 
 def _command_problems(runner: Command) -> Iterator[str | None]:

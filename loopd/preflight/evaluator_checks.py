@@ -4,19 +4,22 @@ import os
 import subprocess
 import tempfile
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from loopd.config.agent import Agent
 from loopd.config.plan import Plan
 from loopd.contract import jobs
+from loopd.contract.placeholders import fill_text
 from loopd.contract.results import CheckResult
 from loopd.errors import InputError, Problem, did_you_mean
 from loopd.formats.evaluators import identify
 from loopd.formats.results import read_json
 from loopd.formats.routes import routes_xml
+from loopd.formats.seeding import evaluator_seed
 from loopd.process.children import LAUNCH, pickled
 from loopd.process.interpreters import python_command
-from loopd.slot.jobs import read_result, runner_environment
+from loopd.slot.jobs import placeholders, read_result, runner_environment
 from loopd.slot.runners.evaluator import EvaluatorRunner
 from loopd.slot.runners.evaluator.checkout import Checkout
 
@@ -79,6 +82,11 @@ def route_problems(plan: Plan, checkout: Checkout) -> Iterator[Problem]:
             f"{bare.file}: route {bare.id!r} has no scenario, and {name} crashes on such a route. "
             "Give it one, or leave it out with routes.skip."
         )
+    try:
+        for route in routes:
+            evaluator_seed(checkout.seeding, route, max(plan.config.routes.seeds))
+    except InputError as error:
+        yield Problem(str(error))
 
 
 def code_problems(plan: Plan, checkout: Checkout, worker_settings: jobs.CheckoutSpec) -> Iterator[Problem]:
@@ -117,8 +125,10 @@ def _load(plan: Plan, checkout: Checkout, worker_settings: jobs.CheckoutSpec) ->
     with tempfile.TemporaryDirectory() as folder:
         result, routes = Path(folder, "result.json"), Path(folder, "routes.xml")
         routes.write_bytes(routes_xml(list(plan.routes.values())))
-        job = jobs.CheckJob(str(result), worker_settings, str(routes))
-        env = checkout.environment | runner_environment(runner, next(iter(plan.routes.values())), folder, seed=0)
+        first = next(iter(plan.routes.values()))
+        flags = [fill_text(flag, placeholders(first, folder, seed=0)) for flag in worker_settings.flags]
+        job = jobs.CheckJob(str(result), replace(worker_settings, flags=flags), str(routes))
+        env = checkout.environment | runner_environment(runner, first, folder, seed=0)
         try:
             done = subprocess.run(
                 [*python_command(runner.python, env), LAUNCH, "evaluator.check"],

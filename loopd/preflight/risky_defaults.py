@@ -5,8 +5,10 @@ from loopd.formats.benchmarks import route_set_of
 from loopd.formats.routes import Route
 
 
-def unstated_choices(settings: RunnerSettings, rules: str, routes: list[Route]) -> list[str]:
-    """`rules` are those that the runner would apply. Writing the key out says that the choice is meant."""
+def unstated_choices(
+    settings: RunnerSettings, rules: str, routes: list[Route], seeding: str | None = None
+) -> list[str]:
+    """`rules` and `seeding` are what the runner would apply. Writing the key out says that the choice is meant."""
     stated, texts = settings.model_fields_set, []
     if "kind" not in stated and (staged := next((route for route in routes if route.scenarios), None)):
         texts.append(
@@ -19,5 +21,10 @@ def unstated_choices(settings: RunnerSettings, rules: str, routes: list[Route]) 
         texts.append(
             f"runner.rules: these are routes of {known.title}, which is scored by {' or '.join(known.rules)}, and the "
             f'run would score them by {rules}. {fix}, or write rules = "{rules}" if you mean that.'
+        )
+    if known and known.seeding and "seeding" not in stated and seeding not in (None, known.seeding):
+        texts.append(
+            f"runner.seeding: these are routes of {known.title}, which has its own seed for each route. "
+            f'Set seeding = "{known.seeding}", or write seeding = "{seeding}" if you mean other seeds.'
         )
     return texts

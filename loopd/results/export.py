@@ -14,10 +14,9 @@ from loopd.formats.results import HEADLINE, Provenance, Record
 from loopd.formats.rules import Rules, load_rules
 from loopd.results.report.infractions import infractions
 from loopd.results.sources.exported import ExportedPlan
-from loopd.results.sources.result_set import METRICS, Key, Result, ResultSet
+from loopd.results.sources.result_set import METRICS, PER_ROUTE, Key, Result, ResultSet
 
 RESULTS = "results.json"  # Bench2Drive's merge tool skips any file whose name ends in merged.json
-PER_ROUTE = "res"  # the folder in which Fail2Drive's tool looks for NNNN_res.json
 
 _LABELS = {
     "score_composed": "Avg. driving score",
@@ -40,6 +39,8 @@ _LABELS = {
 
 @dataclass(frozen=True)
 class Exported:
+    results: ResultSet
+    seed: int
     path: Path
     records: int
     planned: int
@@ -53,7 +54,7 @@ def export(sets: Sequence[ResultSet], to: Path) -> list[Exported]:
     """
     scored = [results for results in sets if not results.stopped]
     folders = [
-        (to / _folder_name(results.name) / f"seed{seed}", results, seed) for results in scored for seed in results.seeds
+        (to / folder_name(results.name) / f"seed{seed}", results, seed) for results in scored for seed in results.seeds
     ]
     try:
         if taken := next((folder for folder, _, _ in folders if folder.exists()), None):
@@ -63,7 +64,7 @@ def export(sets: Sequence[ResultSet], to: Path) -> list[Exported]:
         raise InputError(f"{error.filename or to}: cannot export: {error.strerror}. Name another folder.") from error
 
 
-def _folder_name(name: str) -> str:
+def folder_name(name: str) -> str:
     """Quote a name so that it is a single path component, and never `..` or a hidden file."""
     return quote(name, safe=" ").replace(".", "%2E", name.startswith("."))
 
@@ -88,7 +89,7 @@ def _write(folder: Path, results: ResultSet, seed: int) -> Exported:
     mark = {"loopd_under_way": True} if results.under_way else {}
     (folder / RESULTS).write_text(json.dumps(document | mark, indent=4))
     _write_per_route(folder / PER_ROUTE, records, load_rules(results.run.header.rules), mark)
-    return Exported(folder / RESULTS, len(records), len(results.routes), metrics)
+    return Exported(results, seed, folder / RESULTS, len(records), len(results.routes), metrics)
 
 
 def _write_per_route(folder: Path, records: list[Record], rules: Rules, mark: dict[str, bool]) -> None:
@@ -96,7 +97,7 @@ def _write_per_route(folder: Path, records: list[Record], rules: Rules, mark: di
     folder.mkdir(exist_ok=True)
     for record in records:
         document = _checkpoint([record.model_copy(update={"index": 0})], 1, rules) | mark
-        (folder / f"{_folder_name(record.route).zfill(4)}_res.json").write_text(json.dumps(document, indent=4))
+        (folder / f"{folder_name(record.route).zfill(4)}_res.json").write_text(json.dumps(document, indent=4))
 
 
 def _stamped(result: Result, index: int, results: ResultSet) -> Record:
@@ -115,7 +116,7 @@ def _stamped(result: Result, index: int, results: ResultSet) -> Record:
         rerun=result.rerun,
         floor=result.floor,
     )
-    save_name = _folder_name(result.record.save_name or result.record.route_id)
+    save_name = folder_name(result.record.save_name or result.record.route_id)
     return result.record.model_copy(update={"index": index, "save_name": save_name, "loopd": provenance})
 
 

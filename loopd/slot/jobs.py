@@ -32,9 +32,13 @@ def route_job(route: Route) -> jobs.RouteSpec:
     return make_job(jobs.RouteSpec, scenario_names=[scenario.name for scenario in route.scenarios], **dict(route))
 
 
+def placeholders(route: Route, folder: object, seed: int) -> dict[str, object]:
+    """All but `save_name`, which only a worker knows."""
+    return {"folder": folder, "route": route.id, "town": route.town, "seed": seed, "routes_file": route.file}
+
+
 def runner_environment(runner: RunnerSettings, route: Route, folder: object, seed: int) -> dict[str, str]:
-    values = {"folder": folder, "route": route.id, "town": route.town, "seed": seed, "routes_file": route.file}
-    return fill_values(runner.environment, **values)
+    return fill_values(runner.environment, **placeholders(route, folder, seed))
 
 
 def read_result(kind: type[T], path: Path) -> T | None:

@@ -2,10 +2,12 @@
 
 import os
 import stat
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from loopd.contract.secrets import Mask
+from loopd.journal.attempt_files import DATA
 from loopd.journal.masking import remember
 from loopd.journal.trace import TRACE
 from loopd.judge.driver import FALLBACK
@@ -28,8 +30,19 @@ async def keep_private(folder: Path, events: EventSink) -> None:
     await SideTask(f"Making the files in {folder.name} private", events, 60).call(lambda: _restrict(folder))
 
 
+def _files_in(folder: Path) -> Iterator[Path]:
+    for place, folders, files in os.walk(folder):
+        if DATA in folders and place == str(folder):
+            folders.remove(DATA)
+        yield from (Path(place, name) for name in files)
+
+
 def _restrict(folder: Path) -> None:
-    for path in folder.rglob("*"):
+    """Collected data is closed as one folder. Its files keep their modes, so that an export of it can be shared."""
+    if not (folder / DATA).is_symlink():
+        with suppress(FileNotFoundError, PermissionError):
+            os.chmod(folder / DATA, (folder / DATA).stat().st_mode & ~0o077)
+    for path in _files_in(folder):
         if path.name in _SHARED_NAMES or path.suffix in _SHARED_SUFFIXES or path.match(_UNFINISHED_CLIPS):
             continue
         # A file may vanish, or belong to a container's user. A link leads to a file that is not the attempt's.

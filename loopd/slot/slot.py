@@ -32,6 +32,7 @@ from loopd.slot.attempt import LiveAttempt
 from loopd.slot.capacity.samples import DriveSample
 from loopd.slot.capacity.watch import HostWatch
 from loopd.slot.clips.recorder import ClipRecorder, Encoders
+from loopd.slot.collecting import make_data_folder, warn_of_no_data
 from loopd.slot.interface import (
     AttemptRequest,
     CheckRequest,
@@ -151,6 +152,7 @@ class LocalSlot:
             await self._model.stop()
         self._to_restart, self._doubts_file_cache = {"model", "simulator"}, True  # unless it gets as far as an ending
         folder.mkdir(parents=True)
+        make_data_folder(agent, self._runner.settings, folder)
         header = TraceHeader(echo=self._simulator.findings.echo, wall_game=request.wall_game)
         with closing(ClipRecorder(self._encoders, folder, self._events)) as clips:
             async with recording_trace(folder, header, self._events, clips) as trace:
@@ -167,6 +169,8 @@ class LocalSlot:
                 clips.mark_end()
         await SideTask(f"Writing {EVIDENCE}", self._events).call(lambda: self._store(evidence, folder))
         reuse.after(attempt, ending.cause)
+        if ending.cause.outcome is Outcome.SCORED:
+            await warn_of_no_data(folder, self._events)
         if ending.cause.outcome is not Outcome.INTERRUPTED:
             self._to_restart, self._doubts_file_cache = to_restart(evidence), ending.cause.outcome is not Outcome.SCORED
         ran_out = ran_out_of_memory(ending.cause, ending.detail)

@@ -60,3 +60,9 @@ def test_the_shell_completes_commands_and_names(tmp_path, typed, offered):
     (tmp_path / "logs" / "run7.log").touch()
     env = {"_LOOPD_COMPLETE": "complete_bash", "COMP_WORDS": typed, "COMP_CWORD": str(typed.count(" "))}
     assert loopd(cwd=tmp_path, env=env).stdout.split() == [offered]
+
+
+@pytest.mark.parametrize("name", ["bench2drive", "bench2drive220routes"])
+def test_leads_routes_are_found_under_their_old_name_and_their_new_one(tmp_path, name):
+    (routes := tmp_path / "data/benchmark_routes" / name).mkdir(parents=True)
+    assert load_config(write_set_up("lead", tmp_path / "a.toml", Yours(tmp_path))[0]).routes.file == [routes]

@@ -18,7 +18,7 @@ def test_a_profile_fills_the_table_and_yields_to_the_user(tmp_path):
     mine = agent(tmp_path, text)
     assert mine.file == tmp_path / "code/leaderboard/team_code/mot_b2d_agent.py"
     assert (mine.convention, mine.keep, mine.wall_game) == ("bench2drive", [], (1.4, 5.8))
-    assert mine.env == {"AUTOMOT_MODEL_PATH": "/w", "QWEN3VL_PATH": "/q", "SDL_VIDEODRIVER": "dummy"}
+    assert mine.env.items() >= {"AUTOMOT_MODEL_PATH": "/w", "QWEN3VL_PATH": "/q", "SDL_VIDEODRIVER": "dummy"}.items()
     assert mine.path[:2] == [tmp_path / "x", tmp_path / "code/leaderboard"]
     assert Agent.model_validate(mine.model_dump(mode="json")) == mine
 

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple, Protocol
 
 from loopd.formats.results import Record
 from loopd.formats.routes import Dialect
+from loopd.formats.seeding import Seeding
 
 Benchmark = Literal["bench2drive", "fail2drive", "leaderboard", "longest6", "town13"]
 
@@ -37,6 +38,8 @@ class KnownSet:
     routes: dict[str, KnownRoute]
     detour: float = 1.15
     """How many times longer the road may be than the line through the keypoints."""
+    seeding: Seeding | None = None
+    """How its routes must be seeded, if the benchmark has a rule for that."""
 
 
 class AnyRoute(Protocol):

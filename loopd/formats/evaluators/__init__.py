@@ -8,6 +8,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from loopd.formats.seeding import Seeding
 from loopd.text import some
 
 PLAIN_SCRIPT = "leaderboard_evaluator.py"
@@ -35,6 +36,8 @@ class Release(BaseModel, frozen=True, extra="forbid"):
     """For a script, how it departs from the protocol of the rule set."""
     needs: dict[str, dict[str, str]] = {}
     """For a script, the variables without which it runs no benchmark, each with advice."""
+    seeding: Seeding = "plain"
+    """How the project's launch script seeds each route."""
     location: str | None = None
     """Where the Leaderboard's folder lies in the project, if not directly under the project's working directory."""
     base: str | None = None

@@ -14,6 +14,7 @@ from loopd.formats.benchmarks import KnownSet
 from loopd.formats.results import Record, ResultsFile
 from loopd.formats.stamps import Stamp
 from loopd.formats.success import SuccessRule
+from loopd.journal.attempt_files import DATA
 from loopd.journal.state import Attempt, RunState
 from loopd.journal.values import Driver, PlannedRoute
 from loopd.results.standing import Partial, Scored, Standing, StoppedByRace, standing_of
@@ -22,6 +23,7 @@ from loopd.sampling.order import shared_paths
 from loopd.text import count, some, some_tasks, with_detail
 
 METRICS = "metric_info.json"
+PER_ROUTE = "res"  # the folder in which Fail2Drive's tool looks for NNNN_res.json
 _REPLAYS = ("check-", "replay-")
 """How the folders of replays, within an attempt's, begin."""
 
@@ -131,7 +133,7 @@ class ResultSet:
     """How many routes its set had before it was narrowed."""
     runs_scenarios: bool = True
     history: list[str] = field(default_factory=list)
-    """What its run gained after it began, and what it raced against."""
+    """Whether its run had other seeds than the benchmark's, what it gained later, and what it raced against."""
 
     files: dict[Path, ResultsFile] = field(default_factory=dict)
     unreadable: list[str] = field(default_factory=list)
@@ -269,7 +271,8 @@ class ResultSet:
 
 def metrics_in(folder: Path) -> Path | None:
     for place, folders, files in os.walk(folder):
-        folders[:] = sorted(name for name in folders if not name.startswith(_REPLAYS))
+        is_deep_in_data = Path(place).parent == folder / DATA  # The folders below hold a file for each frame.
+        folders[:] = [] if is_deep_in_data else sorted(name for name in folders if not name.startswith(_REPLAYS))
         if METRICS in files:
             return Path(place, METRICS)
     return None

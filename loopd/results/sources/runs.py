@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 
-from loopd.formats.benchmarks import route_set_of
+from loopd.formats.benchmarks import KnownSet, route_set_of
 from loopd.formats.success import SuccessRule, success_rule
 from loopd.journal.facts import Depth, JunctionMeasured
 from loopd.journal.reader import read_run, run_folder
 from loopd.journal.state import Attempt, RunState
 from loopd.journal.task_status import Running, SetAside, SkippedByUser, SparedByRace
+from loopd.journal.upgrade import seeding_of
 from loopd.journal.values import Task
 from loopd.results.reruns import earlier_drives, floor
 from loopd.results.sources.result_set import Key, NoResult, Result, ResultSet
@@ -53,7 +54,7 @@ def sets_of_state(state: RunState, log: Path, warning: str | None = None) -> lis
             rules=state.header.rules,
             set_size=state.header.set_size,
             runs_scenarios=state.header.runs_scenarios,
-            history=list(_history(state, agent)),
+            history=[*_other_seeds(state, known_set), *_history(state, agent)],
             run=state,
             run_folder=run_folder(log),
             attempts=[attempt for attempt in state.attempts.values() if attempt.task.agent == agent],
@@ -92,6 +93,11 @@ def success_rule_of(state: RunState) -> SuccessRule:
 
 def _decision(state: RunState, agent: str) -> str | None:
     return str(state.agents_stopped[agent]) if agent in state.agents_stopped else None
+
+
+def _other_seeds(state: RunState, known: KnownSet | None) -> Iterator[str]:
+    if known and known.seeding not in (None, seeding_of(state.header)):
+        yield f"not driven with {known.title}'s seed for each route, so not that benchmark's test"
 
 
 def _history(state: RunState, agent: str) -> Iterator[str]:

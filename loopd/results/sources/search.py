@@ -7,10 +7,12 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 
+from loopd.contract.results import RESULTS_FILE
 from loopd.errors import InputError
 from loopd.formats.results import NotResultsError, Record, ResultsFile, read_results
 from loopd.formats.routes import Route
-from loopd.results.sources.result_set import METRICS
+from loopd.journal.attempt_files import DATA
+from loopd.results.sources.result_set import METRICS, PER_ROUTE
 from loopd.text import some
 
 MAX_FILES = 200_000
@@ -60,6 +62,8 @@ def _json_files(path: Path) -> Iterator[Path]:
     for folder, folders, names in os.walk(path, onerror=_cannot_list):
         # Hidden files are editors' and archivers' copies.
         folders[:] = sorted(name for name in folders if not name.startswith("."))
+        if {DATA, PER_ROUTE} <= {*folders} and RESULTS_FILE in names:
+            folders.remove(DATA)  # This is an export, and that is what its agent collected.
         files = (Path(folder, name) for name in sorted(names) if name.lower().endswith(".json") and name[0] != ".")
         yield from (file for file in files if not file.is_fifo())
 

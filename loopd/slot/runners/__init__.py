@@ -11,6 +11,7 @@ from loopd.errors import Problem, did_you_mean
 from loopd.formats.rules import Rules, load_rules
 from loopd.judge.evidence import Evidence
 from loopd.slot.attempt import LiveAttempt
+from loopd.slot.collecting import with_data_defaults
 
 
 class Runner(ABC):
@@ -24,7 +25,7 @@ class Runner(ABC):
 
     def agent(self, name: str) -> Agent:
         """The agent's settings, with what this runner adds to them."""
-        return self.plan.config.agents[name]
+        return with_data_defaults(self.plan.config.agents[name], self.settings)
 
     def simulator_problems(self, found: Findings) -> list[Problem]:
         """Preflight on a simulator that the runner's client can talk to."""

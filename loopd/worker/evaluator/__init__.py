@@ -13,6 +13,7 @@ from contextlib import suppress
 
 from loopd.contract.causes import Cause
 from loopd.contract.jobs import RouteJob
+from loopd.contract.placeholders import fill_text
 from loopd.contract.results import RESULTS_FILE, ROUTE_FILE
 from loopd.contract.words import StampKind, Wait
 from loopd.worker import report
@@ -25,6 +26,7 @@ from loopd.worker.evaluator import (
     ledger,
     overrides,
     phases,
+    proxy,
     scenarios,
     tracing,
     variables,
@@ -87,17 +89,17 @@ def _give_flags(job: RouteJob, modules: EvaluatorModules, agent_file: str) -> No
         checkpoint=os.path.join(job.folder, RESULTS_FILE),
         debug_checkpoint=os.path.join(job.folder, "live_results.txt"),
         agent=agent_file,
-        agent_config=job.agent.config,
+        agent_config=proxy.agent_config(job),
         track=job.runner.track,
         scenarios=modules.checkout.scenarios_file,
         host=job.host,
         port=job.port,
         timeout=job.timeouts.simulator,
         traffic_manager_port=job.traffic_manager_port,
-        traffic_manager_seed=job.seed,
+        traffic_manager_seed=job.evaluator_seed,
     )
     sys.argv, extra = [modules.main.__file__], modules.checkout.flags
-    flags.install(values, extra)
-    if extra:
+    flags.install(values, [fill_text(word, proxy.placeholders(job)) for word in extra])
+    if extra:  # They are stamped with their placeholders, so that every attempt has the same stamp.
         given = [variables.shown(*word.partition("=")[::2]).rstrip("=") for word in extra]
         report.note(StampKind.OVERRIDE, f"The evaluator was given {' '.join(given)}", "stamp")

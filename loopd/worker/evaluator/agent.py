@@ -39,9 +39,7 @@ def export_environment(job: RouteJob) -> None:
     """What the evaluator's launch script would export. Bench2Drive reads `SAVE_PATH` as it is imported."""
     variables = {"ROUTES": "{routes_file}", **dict(BENCH2DRIVE.env if job.rules == "bench2drive" else ())}
     variables.update(job.agent.env if job.agent.in_process else job.runner.env)
-    values = {key: str(getattr(job, key)) for key in ("folder", "seed", "routes_file")}
-    values.update(route=job.route.id, town=job.route.town, save_name=proxy.save_name(job))
-    os.environ.update(filled(variables, values))
+    os.environ.update(filled(variables, proxy.placeholders(job)))
     if job.agent.in_process and variables.get("SAVE_PATH"):
         os.makedirs(os.environ["SAVE_PATH"], exist_ok=True)
 
@@ -54,7 +52,7 @@ def install(modules: EvaluatorModules, job: RouteJob, facts: Facts, tracer: Trac
         inputs.begin(Preparation.of(job))
         with inputs.calling():
             agent_class = _import(job, facts)
-        inputs.read_settings()
+        inputs.read_settings(proxy.agent_config(job))
         # An evaluator calls the agent's instance, so a class without `__call__` has to go through the proxy.
         if any("__call__" in vars(ancestor) for ancestor in agent_class.__mro__):
             _TimedAgent(job, facts, tracer).install(modules, agent_class)

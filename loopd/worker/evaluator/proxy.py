@@ -14,6 +14,7 @@ import numpy as np
 
 from loopd.contract.causes import Cause
 from loopd.contract.jobs import RouteJob
+from loopd.contract.placeholders import fill_text
 from loopd.worker.evaluator import adapt
 from loopd.worker.evaluator.evaluator_modules import EvaluatorModules
 from loopd.worker.evaluator.facts import Facts
@@ -56,6 +57,16 @@ def save_name(job: RouteJob) -> str:
     return f"RouteScenario_{job.route.id}_rep0_{job.route.town}"
 
 
+def placeholders(job: RouteJob) -> dict[str, str]:
+    values = {key: str(getattr(job, key)) for key in ("folder", "seed", "routes_file")}
+    return {**values, "route": job.route.id, "town": job.route.town, "save_name": save_name(job)}
+
+
+def agent_config(job: RouteJob) -> str:
+    """As the evaluator is given it. The process that holds the agent fills in the placeholders for itself."""
+    return fill_text(job.agent.config, placeholders(job))
+
+
 class Relay:
     """Collects the calls that set an agent up, starts the model with them, and then passes on each call."""
 
@@ -81,7 +92,7 @@ class Relay:
         if args[:1] != (self._job.host,):
             known = [conventions.LEADERBOARD_1, conventions.GARAGE_1] if is_early else [conventions.GARAGE_2]
             self._convention = next((each for each in known if len(each.constructor) == len(args)), known[-1])
-            if args[:1] != (self._job.agent.config,) and not self._job.agent.in_process:
+            if args[:1] != (agent_config(self._job),) and not self._job.agent.in_process:
                 self._go_in_process("a first argument that is not its config")
         self._begin("constructor", self._convention.constructor, args, kwargs)
 
@@ -93,7 +104,7 @@ class Relay:
 
     def setup(self, config: Any, *args: Any, **kwargs: Any) -> None:
         """Bench2Drive has added `+` and the name under which its tools look for the agent's files."""
-        own = self._job.agent.config
+        own = agent_config(self._job)
         if isinstance(config, str) and config.startswith(f"{own}+"):
             self._save_name, self._convention = config[len(own) + 1 :], conventions.BENCH2DRIVE
         elif config != own:

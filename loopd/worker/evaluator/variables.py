@@ -15,7 +15,7 @@ from loopd.worker.evaluator.evaluator_modules import Wrapper, around
 
 # These only say where things are. The official evaluators read them too, or loopd sets them.
 _PLACES = ("CARLA_ROOT", "SCENARIO_RUNNER_ROOT", "LEADERBOARD_ROOT", "WORK_DIR", "ROUTES", "SAVE_PATH", "PATH", "HOME")
-_SETTING = re.compile(r"[\w.,=+ -]{0,200}", re.ASCII)
+_SETTING = re.compile(r"[\w.,=+ {}-]{0,200}", re.ASCII)
 _LOOPD = os.path.dirname(os.path.dirname(__file__))
 
 

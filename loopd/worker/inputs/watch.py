@@ -52,18 +52,19 @@ class InputWatch:
         self._pin.take_up(preparation.pins, baseline.pinned)
         self._pin.digests.update(baseline.code)
         self._reported = InputsLoaded(unread=[], revision=baseline.revision)
-        places = (attempt.folder, os.path.dirname(preparation.pins), *preparation.provided)
+        # An agent that is kept warm may know its attempt's folder by a descriptor.
+        places = (attempt.folder, f"/proc/{self._pid}/fd", os.path.dirname(preparation.pins), *preparation.provided)
         self._provided = tuple(os.path.join(path, "") for path in places if path)
         self._originals = Originals(attempt.folder, preparation.route_id) if attempt.is_replay else None
         self._sampler = self._sampler or Sampler([self._pid], self._sampled)
         with self.calling():
             self._source_of(self._agent.file)
 
-    def read_settings(self) -> None:
+    def read_settings(self, config: str) -> None:
         """Digest the files that the settings name. Call this once the agent has its folder and its environment."""
-        named = paths_in([self._agent.config, *(os.environ.get(name, "") for name in self._agent.env)])
-        self._named = {path for path in named if not path.startswith(self._provided) and kinds.is_a_setting(path)}
-        folders = paths_in([self._agent.config], lambda word: word.strip("/.~") != "" and os.path.isdir(word))
+        named = paths_in([config, *(os.environ.get(name, "") for name in self._agent.env)])
+        self._named = {path for path in named if not self._is_provided(path) and kinds.is_a_setting(path)}
+        folders = paths_in([config], lambda word: word.strip("/.~") != "" and os.path.isdir(word))
         self._folders = tuple(folder + os.sep for folder in folders)
         with self._unheard():
             for path in self._named.difference(self._code, self._files.read_so_far):
@@ -149,11 +150,16 @@ class InputWatch:
         with self._unheard():
             path = os.path.abspath(path)
             if flags & (os.O_WRONLY | os.O_RDWR):
-                self._files.written.add(path)
-                if self._originals and not path.startswith(self._provided):
+                if self._writing(path) and self._originals:
                     self._originals.keep(path, appending=bool(flags & os.O_APPEND))
             elif self._is_watched(path) and path not in self._code:
                 self._files.read(path, surely_loaded=self._sampler is not None)
+
+    def _writing(self, path: str) -> bool:
+        """False for a file in the attempt's folder. It is never an input, and a data set has too many to remember."""
+        if not self._is_provided(path):
+            self._files.written.add(path)
+        return path in self._files.written
 
     def _starting(self, command: str) -> None:
         """A new Python reads its code from the disk. So that is watched: the script, and all that it may import."""
@@ -168,7 +174,7 @@ class InputWatch:
     def _sampled(self, path: str, written: bool) -> None:
         with self._unheard():
             if written:
-                self._files.written.add(path)
+                self._writing(path)
             elif self._is_watched(path) and not path.endswith((".py", " (deleted)")) and not self._is_known(path):
                 self._files.read(path)
 
@@ -177,10 +183,13 @@ class InputWatch:
         known = {*self._named, *self._files.read_so_far.copy()}
         return path in known or path in map(os.path.realpath, known)
 
+    def _is_provided(self, path: str) -> bool:
+        return (path + os.sep).startswith(self._provided)
+
     def _is_watched(self, path: str) -> bool:
         if path == self._agent.file or path in self._named:
             return True
-        if not path.startswith("/") or path.startswith(self._provided) or self._ignored.match(path):
+        if not path.startswith("/") or self._is_provided(path) or self._ignored.match(path):
             return False
         home = os.path.dirname(self._agent.file) + os.sep
         is_installed = "-packages/" in home and path.startswith(home) and "/loopd/" not in home

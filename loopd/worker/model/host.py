@@ -111,7 +111,8 @@ class AgentHost:
             from loopd.worker.model.instance import Instance  # It imports carla too.
 
             assert self._world
-            self._inputs.read_settings()
+            config = self._loader.config(route, attempt)
+            self._inputs.read_settings(config)
             first, self._has_started = not self._has_started, True
             if route.evaluator and not self._agent.convention:
                 loaded = loaded.under(route.evaluator["home"], route.evaluator["convention"])
@@ -119,7 +120,7 @@ class AgentHost:
             report.note("convention", f"The agent is called as under {name}: {loaded.evidence}.", convention=name)
             self._world.begin_route(route, attempt)
             self._kept_calls.begin_route(loaded.module)
-            self._instance = Instance(loaded, self._world, self._agent.config, route, attempt)
+            self._instance = Instance(loaded, self._world, config, route, attempt)
             return self._instance.start(self._agent.bypass_constructor, first)
 
     def step(self, observation: Observation) -> ModelAnswer:

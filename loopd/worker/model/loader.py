@@ -11,6 +11,7 @@ from types import CodeType, ModuleType
 from typing import Any, NamedTuple
 
 from loopd.contract.jobs import AgentSpec
+from loopd.contract.placeholders import fill_text
 from loopd.worker import report
 from loopd.worker.model import conventions
 from loopd.worker.model.conventions import Convention
@@ -86,6 +87,12 @@ class Loader:
             self._loaded = self._import(variables)
         self._export(self._variables(self._loaded.convention, values))
         return self._loaded
+
+    def config(self, route: RouteInfo, attempt: AttemptInfo) -> str:
+        """A kept call may take the whole config. So with `keep`, `{folder}` is the same path in every attempt."""
+        values = placeholders(route, attempt)
+        is_warm = self._agent.keep and not self._agent.in_process
+        return fill_text(self._agent.config, {**values, "folder": self._folder.path} if is_warm else values)
 
     def _expected(self) -> Convention:
         """Guess the convention before the import, because agents read `SAVE_PATH` while they are imported."""

@@ -9,6 +9,7 @@ from loopd.config.agent import Agent
 from loopd.config.fingerprint import Fingerprint, Part, PartKey, digest
 from loopd.config.plan import Plan
 from loopd.contract.causes import Cause, Failure
+from loopd.contract.placeholders import fill_text
 from loopd.contract.results import RESULTS_FILE
 from loopd.errors import InputError
 from loopd.formats.results import Record, read_results
@@ -81,6 +82,7 @@ class Command(Runner):
             "folder": attempt.folder.absolute(),
             "slot": attempt.events.slot,
         }
+        values["agent_config"] = fill_text(attempt.agent.config, values)
         stated, folder = attempt.model.environment(attempt.agent), self.folder_of(attempt.agent)
 
         def program(words: list[str], env: dict[str, str]) -> Program:

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from loopd.config.agent import Agent
-from loopd.config.fingerprint import Fingerprint, Part, PartKey, digest, setting
+from loopd.config.fingerprint import SEEDING, Fingerprint, Part, PartKey, digest, setting
 from loopd.contract import jobs
 from loopd.contract.causes import Cause, Failure
 from loopd.contract.results import EVALUATOR_FACTS, RESULTS_FILE, ROUTE_FILE, EvaluatorFacts, Findings
@@ -19,6 +19,7 @@ from loopd.formats import routes
 from loopd.formats.evaluators import PLAIN_SCRIPT, identify
 from loopd.formats.results import Record, read_results
 from loopd.formats.rules import Rules, load_rules
+from loopd.formats.seeding import evaluator_seed
 from loopd.journal.facts import EvaluatorIdentified
 from loopd.judge.evidence import Evidence
 from loopd.slot.attempt import LiveAttempt
@@ -71,12 +72,14 @@ class EvaluatorRunner(Runner):
             parts[PartKey(Part.EVALUATOR_PACKAGE, package)] = digest(json.dumps(files))
         if self.checkout.script != PLAIN_SCRIPT:
             parts[PartKey(Part.EVALUATOR_SCRIPT)] = self.checkout.script
-        return parts | self._inputs
+        return parts | self._inputs | {SEEDING: json.dumps(self.checkout.seeding)}
 
     async def drive(self, attempt: LiveAttempt) -> Evidence:
         route_file = attempt.folder / ROUTE_FILE
         await asyncio.to_thread(self._write_route, attempt.route, route_file)
-        job = replace(attempt.job(self.rules), checkout=self.worker_settings)
+        seed = evaluator_seed(self.checkout.seeding, attempt.route, attempt.request.task.seed)
+        attempt.events.note("seed", f"The evaluator is given the seed {seed}")
+        job = replace(attempt.job(self.rules), checkout=self.worker_settings, evaluator_seed=seed)
         cwd = attempt.agent.cwd if attempt.agent.in_process else self.checkout.root
         await attempt.run_worker("evaluator", job, EVALUATOR_FACTS, self.checkout.environment, cwd)
         facts = read_result(EvaluatorFacts, attempt.folder / EVALUATOR_FACTS) or EvaluatorFacts()

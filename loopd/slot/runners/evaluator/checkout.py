@@ -13,6 +13,7 @@ from loopd.errors import InputError, did_you_mean, read_limited
 from loopd.formats import evaluators
 from loopd.formats.evaluators import Digests, Release
 from loopd.formats.rules import load_rules
+from loopd.formats.seeding import Seeding
 
 MAX_SOURCE_BYTES = 2**24
 SEARCH_DEPTH = 4
@@ -78,6 +79,11 @@ class Checkout:
         names = (f"leaderboard/{name}" for name in self._scripts)
         return not self.release.differing({name: self.digests[name] for name in names})
 
+    @property
+    def seeding(self) -> Seeding:
+        """A fork that is only near to a release may come from another project, with another launch script."""
+        return self.settings.seeding or (self.release.seeding if self.has_known_scripts else "plain")
+
     @cached_property
     def script(self) -> str:
         """The name of the file, in the package `leaderboard`, that runs the evaluation."""
@@ -122,6 +128,8 @@ class Checkout:
         """For each process that imports from the checkout, in which it must leave no `__pycache__`."""
         return {
             "PYTHONDONTWRITEBYTECODE": "1",
+            "CHALLENGE_TRACK_CODENAME": self.settings.track,
+            "LEADERBOARD_ROOT": str(self.homes["leaderboard"]),
             "SCENARIO_RUNNER_ROOT": str(self.homes["srunner"]),
             "CARLA_ROOT": str(self.homes["agents"].parents[1]),
         }
