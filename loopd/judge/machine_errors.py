@@ -6,13 +6,21 @@ from pathlib import Path
 
 from loopd.contract.causes import Cause, Failure
 
-MACHINE_ERRORS = {
+_PATTERNS = {
     Cause(cause): re.compile("|".join(patterns), re.IGNORECASE)
     for cause, patterns in tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8")).items()
 }
+MACHINE_ERRORS = frozenset(_PATTERNS) - {Cause.AGENT_ERROR}
 
 PLACE = re.compile(r" \([^()]*, line \d+\)")
 """Where an error was raised, as a failure's detail gives it."""
+_BUG = re.compile(
+    r"\b(Attribute|Name|UnboundLocal|Key|Type|Syntax|ModuleNotFound|FileNotFound)Error: "
+    r".*?(?=, from \w+: |\. Before that, |$)",
+    re.MULTILINE,
+)
+"""The message of such an error quotes the agent's own words. An earlier error may follow it on the same line."""
+_QUOTED_NAME = re.compile(r"""(['"])[\w./-]+\1""")
 
 
 def failure_of(error: Exception) -> Failure:
@@ -28,5 +36,6 @@ def ran_out_of_memory(cause: str, detail: str) -> bool:
 
 
 def machine_cause(error: str) -> Cause | None:
-    message = PLACE.sub("", error)  # A file may be called out_of_memory.py.
-    return next((cause for cause, pattern in MACHINE_ERRORS.items() if pattern.search(message)), None)
+    message = _QUOTED_NAME.sub("", _BUG.sub("", PLACE.sub("", error)))
+    cause = next((cause for cause, pattern in _PATTERNS.items() if pattern.search(message)), None)
+    return cause if cause in MACHINE_ERRORS else None

@@ -1,4 +1,7 @@
-"""Finding out that a process of the agent's was killed from outside, or died of the machine's fault."""
+"""Finding out that a process of the agent's was killed from outside, or died of the machine's fault.
+
+A kernel on the GPU is like such a process: when its assertion fails, only the output says so.
+"""
 
 from __future__ import annotations
 
@@ -25,6 +28,7 @@ class Children:
         self._known: dict[int, Any] = {}
         self._settled: set[tuple[int, int]] = set()
         """Each pid and status that the agent has caused itself, or that is of an earlier route."""
+        self._output_start = os.fstat(2).st_size  # Under `loopd serve`, earlier servers wrote to the same file.
         self._is_audited = hasattr(sys, "addaudithook")
         if self._is_audited:
             sys.addaudithook(self._audit)
@@ -35,14 +39,17 @@ class Children:
             self._settled.add((given[0], -given[1]))
 
     def explain_failure(self) -> tuple[bool, str]:
-        """Whether a child was just killed, and words to add to the agent's error if one has failed in any way."""
+        """Whether a child was just killed, and words to add to the agent's error if one, or a kernel, has failed."""
         found = (each for each in gc.get_objects() if type(each).__name__ == "Popen")
         self._known.update((each.pid, each) for each in found if {"pid", "returncode"} <= vars(each).keys())
         time.sleep(0.2 * bool(self._known))  # A process closes its pipes a moment before it has a status.
         statuses = self._statuses()
         killed = self._killed(statuses)
-        errors = re.findall(r"(?m)^.*(?:Error|bad_alloc).*", _output()) if any(statuses.values()) else []
+        output = _output(self._output_start)
+        errors = re.findall(r"(?m)^.*(?:Error|bad_alloc).*", output) if any(statuses.values()) else []
         failed = f". Before that, a child of the agent failed: {errors[-1][:300]}" if errors else ""
+        assertion = re.search(r"thread: \[[\d, ]+\] Assertion .{,300}", output)
+        failed += f". Before that, a kernel failed: {assertion[0]}" if assertion else ""
         return bool(killed), f", after {killed}" if killed else failed
 
     def _keep_looking(self) -> None:
@@ -82,8 +89,8 @@ class Children:
         return ""
 
 
-def _output() -> str:
+def _output(start: int) -> str:
     with suppress(OSError), open("/proc/self/fd/2", "rb") as file:
-        file.seek(max(file.seek(0, os.SEEK_END) - _TAIL_BYTES, 0))
+        file.seek(max(file.seek(0, os.SEEK_END) - _TAIL_BYTES, start))
         return file.read().decode(errors="replace")
     return ""

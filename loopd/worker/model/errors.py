@@ -12,10 +12,16 @@ from loopd.contract.encoding import encodable
 from loopd.contract.secrets import Mask, is_random, mask_for, secrets_in
 
 MAX_MESSAGE_CHARACTERS = 1000
+_MOST_READ = 10**6
 PRIVATE_VALUES: set[str] = set()
 """Values of the agent's `env`, which the log must not quote."""
 
 _WORKER = os.path.dirname(os.path.dirname(os.path.abspath(__file__))) + os.sep
+_QUOTED_TRACEBACK = re.compile(
+    r"^Traceback of TorchScript(?s:.*)<--- HERE\n(?:.*\n)*?(?=[\w.]+: )"  # Its source lines keep their own indentation.
+    r'|^( +)File ".*", line \d+.*\n(?:\1 .*\n)*',
+    re.MULTILINE,
+)
 
 
 def describe(error: BaseException, agent_file: str = "") -> str:
@@ -36,17 +42,29 @@ def describe(error: BaseException, agent_file: str = "") -> str:
 def _raised_from(error: BaseException) -> str:
     """An agent may wrap an error of the machine's in its own, and the judge must still see it."""
     chain = [error]
-    while chain[-1].__cause__ is not None and chain[-1].__cause__ not in chain:
-        chain.append(chain[-1].__cause__)
+    earlier = _cause_of(error)
+    while earlier is not None and earlier not in chain:
+        chain.append(earlier)
+        earlier = _cause_of(earlier)
     first = chain[-1]
     return "" if first is error else f", from {type(first).__name__}: {_short(str(first))}"
 
 
+def _cause_of(error: BaseException) -> BaseException | None:
+    """When a write fails, torch.save fails again as it closes the file, and raises only that."""
+    is_second = type(error) is RuntimeError and "unexpected pos" in str(error)
+    return error.__context__ if is_second and not isinstance(error.__context__, RuntimeError) else error.__cause__
+
+
 def _short(message: str) -> str:
-    """It is masked here too, since the daemon knows no secret of another host, of the code, or that was exported."""
-    message = message[: 10 * MAX_MESSAGE_CHARACTERS]
+    """Both ends, since the cause often stands last. Quoted source lines are left out, as they are no error.
+
+    It is masked here too, since the daemon knows no secret of another host, of the code, or that was exported.
+    """
+    message = message[:_MOST_READ]
     mask = Mask([*mask_for().spellings, *PRIVATE_VALUES, *_secrets_of_the_code(message)])
-    return encodable(mask(message)[:MAX_MESSAGE_CHARACTERS])
+    text, half = _QUOTED_TRACEBACK.sub("", mask(message)).rstrip(), MAX_MESSAGE_CHARACTERS // 2
+    return encodable(f"{text[:half]} ... {text[-half:]}" if len(text) > MAX_MESSAGE_CHARACTERS else text)
 
 
 def _secrets_of_the_code(message: str) -> Iterator[str]:
