@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from loopd.config.client_wheels import for_loopd
 from loopd.errors import InputError, read_limited
 from loopd.formats.route_sets import read_route_set
 from loopd.formats.routes import Route
@@ -36,7 +37,7 @@ def _measure(file: Path, routes: list[Route]) -> Iterator[tuple[str, float]]:
     try:
         import carla
     except ImportError as error:
-        raise InputError("--maps needs CARLA's client to read the maps. Run `pip install carla`.") from error
+        raise InputError(f"--maps needs carla in loopd's own Python: {error}. {for_loopd()}") from error
     from loopd.worker.junction import completion_past_junction
     from loopd.worker.native.ending import RouteEnded
     from loopd.worker.native.planner import Planner

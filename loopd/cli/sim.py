@@ -1,4 +1,3 @@
-import importlib.util
 import os
 from pathlib import Path
 from typing import Annotated
@@ -20,12 +19,13 @@ def sim(
     ] = None,
 ) -> None:
     """Run the practice simulator alone, on loopback."""
-    if importlib.util.find_spec("carla") is None:
-        raise InputError(
-            "the practice simulator reads its roads with the carla package, which is not installed. Its wheels need "
-            "x86-64 Linux and Python 3.12 or older: install loopd under Python 3.11 or 3.12, which brings carla 0.9.16."
-        )
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # on such small matrices, more threads only spin
+    try:
+        import carla  # noqa: F401
+    except ImportError as error:
+        from loopd.config.client_wheels import for_loopd
+
+        raise InputError(f"the practice simulator needs carla in loopd's own Python: {error}. {for_loopd()}") from error
 
     from loopd.practice.faults import Faults
     from loopd.practice.server import serve

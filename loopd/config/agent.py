@@ -38,7 +38,8 @@ class Agent(ConfigTable):
     """Text for `setup()`, with the placeholders of `env`, plus the convention's suffix. It need not be a path.
     Default: none, or `{routes_file}` for an agent in process that [collects data](agents.md#collecting-data)."""
     python: Python = OWN_PYTHON
-    """The interpreter of the model server, or a command that starts it. Default: loopd's own."""
+    """The interpreter of the model server, or a command that starts it. Default: loopd's own, or `runner.python` if
+    loopd's own has no `carla` client."""
     in_process: bool = False
     """Run the agent inside the route child, where it can reach the simulator, and not in a model server."""
     cwd: ConfigPath | None = None

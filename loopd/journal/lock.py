@@ -18,7 +18,9 @@ from loopd.errors import InputError
 
 _FLOCK = struct.Struct("hhqqi4x")
 WHOLE_FILE = _FLOCK.pack(fcntl.F_WRLCK, os.SEEK_SET, 0, 0, 0)
-_NO_LOCKS = errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP
+GET_LOCK, SET_LOCK = 36, 37
+"""F_OFD_GETLK and F_OFD_SETLK, which a Python lacks if it was built against an old glibc, as some of conda's were."""
+_NO_LOCKS = errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP, errno.EINVAL  # The last is from a kernel before 3.15.
 
 _owned: set[Path] = set()
 
@@ -27,7 +29,7 @@ def is_live(log: Path) -> bool:
     """Whether a daemon holds the log. Asking takes no lock, so it can never turn a daemon away."""
     with log.open("rb") as file:
         try:
-            return bool(_FLOCK.unpack(fcntl.fcntl(file, fcntl.F_OFD_GETLK, WHOLE_FILE))[0] != fcntl.F_UNLCK)
+            return bool(_FLOCK.unpack(fcntl.fcntl(file, GET_LOCK, WHOLE_FILE))[0] != fcntl.F_UNLCK)
         except OSError as error:
             if error.errno not in _NO_LOCKS:
                 raise
@@ -37,7 +39,7 @@ def is_live(log: Path) -> bool:
 def take(log: Path, descriptor: int) -> None:
     """Become the log's only writer, or raise InputError."""
     try:
-        fcntl.fcntl(descriptor, fcntl.F_OFD_SETLK, WHOLE_FILE)
+        fcntl.fcntl(descriptor, SET_LOCK, WHOLE_FILE)
         return
     except OSError as error:
         if error.errno not in _NO_LOCKS:

@@ -40,5 +40,5 @@ def test_without_carla_only_a_map_is_refused(failed, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "carla", None)
     (tmp_path / "Town01.xodr").write_text("")
     assert build_report(failed[0]).agents["a"].counted == 1
-    with pytest.raises(InputError, match="pip install carla"):
+    with pytest.raises(InputError, match="needs carla in loopd"):
         with_junctions(*failed)

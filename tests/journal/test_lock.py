@@ -12,8 +12,11 @@ from tests.support.runs import Run, write_config
 NO_LOCKS = """
 import errno, fcntl
 
+# Some of conda's Pythons lack these two names.
+LOCKING = vars(fcntl).pop("F_OFD_GETLK", 36), vars(fcntl).pop("F_OFD_SETLK", 37)
+
 def refusing(descriptor, command, *others, real=fcntl.fcntl):
-    if command in (fcntl.F_OFD_SETLK, fcntl.F_OFD_GETLK):
+    if command in LOCKING:
         raise OSError(errno.ENOLCK, "No locks available")
     return real(descriptor, command, *others)
 

@@ -9,7 +9,7 @@ from itertools import count
 from loopd.contract.lines import Control, Neighbour, Surroundings, Tick, encode_line
 from loopd.contract.results import Echo
 from loopd.journal import events as ev
-from loopd.journal.lock import WHOLE_FILE
+from loopd.journal.lock import SET_LOCK, WHOLE_FILE
 from loopd.journal.reader import run_folder
 from loopd.journal.trace import TRACE, TraceHeader
 from loopd.journal.values import DriverVerdict, PlannedRoute, PortBlock, Stall, Task
@@ -64,7 +64,7 @@ class Script:
     def held(self):
         """Hold the log as a daemon does."""
         with self.log.open("ab") as file:
-            fcntl.fcntl(file, fcntl.F_OFD_SETLK, WHOLE_FILE)
+            fcntl.fcntl(file, SET_LOCK, WHOLE_FILE)
             yield
 
     def start(self, slots=1):

@@ -33,6 +33,7 @@ from loopd.slot.slot import LocalSlot
 # Slurm signals all of a job's processes at once, so a child may die before this process sees its own signal.
 # A failure is reported only after this delay, lest a pre-emption be taken for a fault.
 _SIGNAL_SHOWS = 1.0
+_CLOCK_BOOTTIME = 7  # A Python that was built against an old glibc lacks the name.
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,7 @@ class Host:
     async def live(self) -> None:
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGUSR2):
             asyncio.get_running_loop().add_signal_handler(number, self._signalled.set)
-        age = time.clock_gettime(time.CLOCK_BOOTTIME) - trees.born(os.getpid())
+        age = time.clock_gettime(_CLOCK_BOOTTIME) - trees.born(os.getpid())
         self._link.send(JobHello(ticket=self._spec.ticket, node=os.environ["SLURMD_NODENAME"], age=age))
         remember_secrets(self._mask, self._spec.run_folder, EventSink(self._tell))
         try:

@@ -15,6 +15,7 @@ from subprocess import PIPE, STDOUT
 from loopd.config.settings import Config
 from loopd.contract.frames import HEADER, PLACE_BYTES, place_of
 from loopd.contract.lines import Tick
+from loopd.contract.memory_file import memory_file
 from loopd.journal.attempt_files import CLIPS, Clip, frame_rate
 from loopd.process.event_sink import EventSink
 from loopd.process.side_tasks import SideTask, in_thread
@@ -27,17 +28,15 @@ MOST_WAITING = 8
 DISK_MARGIN = 1000
 """Clips stop this many megabytes before the disk is so full that the run would halt."""
 
-_libc = ctypes.CDLL(None, use_errno=True)  # conda's Pythons have no os.memfd_create, and none has fallocate
-_CLOSE_ON_EXEC, _PUNCH_HOLE = 1, 3
+_libc = ctypes.CDLL(None)  # Python has no fallocate.
+_PUNCH_HOLE = 3
 
 
 class FrameFile:
     """The file that `contract.frames` describes."""
 
     def __init__(self) -> None:
-        self.descriptor: int = _libc.memfd_create(b"loopd-frames", _CLOSE_ON_EXEC)
-        if self.descriptor < 0:
-            raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+        self.descriptor = memory_file(b"loopd-frames")
 
     def has(self, frame: int) -> bool:
         return any(os.pread(self.descriptor, HEADER.size, place_of(frame)))

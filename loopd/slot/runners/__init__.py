@@ -4,7 +4,9 @@ import importlib
 from abc import ABC, abstractmethod
 
 from loopd.config.agent import Agent
+from loopd.config.client_wheels import has_own_client
 from loopd.config.fingerprint import Fingerprint, Part, PartKey
+from loopd.config.interpreter import OWN_PYTHON
 from loopd.config.plan import Plan
 from loopd.contract.results import Findings
 from loopd.errors import Problem, did_you_mean
@@ -25,7 +27,10 @@ class Runner(ABC):
 
     def agent(self, name: str) -> Agent:
         """The agent's settings, with what this runner adds to them."""
-        return with_data_defaults(self.plan.config.agents[name], self.settings)
+        agent = self.plan.config.agents[name]
+        if agent.python == OWN_PYTHON and not has_own_client():
+            agent = agent.model_copy(update={"python": self.settings.python})
+        return with_data_defaults(agent, self.settings)
 
     def simulator_problems(self, found: Findings) -> list[Problem]:
         """Preflight on a simulator that the runner's client can talk to."""

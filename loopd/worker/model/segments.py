@@ -6,7 +6,6 @@ With each answer the model server says which ones the agent still refers to, and
 
 from __future__ import annotations
 
-import ctypes
 import mmap
 import os
 import threading
@@ -15,15 +14,12 @@ from typing import Any, Sequence
 
 import numpy as np
 
+from loopd.contract.memory_file import memory_file
 from loopd.contract.wire import WireError
 
 MIN_BYTES = 2**15
 MAX_SEGMENTS = 32
 """When an agent holds on to this many, further arrays go through the socket."""
-
-# Python 3.7, and conda's builds of later ones, have no os.memfd_create.
-_memfd_create = getattr(ctypes.CDLL(None), "memfd_create", None)
-_CLOSE_ON_EXEC = 1
 
 
 class SegmentWriter:
@@ -82,9 +78,11 @@ class SegmentWriter:
         return len(self._segments) - 1 if self._grow(size) else None
 
     def _grow(self, size: int) -> bool:
-        full = len(self._segments) == MAX_SEGMENTS
-        descriptor = -1 if full or _memfd_create is None else _memfd_create(b"loopd", _CLOSE_ON_EXEC)
-        if descriptor < 0:
+        if len(self._segments) == MAX_SEGMENTS:
+            return False
+        try:
+            descriptor = memory_file(b"loopd")
+        except OSError:
             return False
         self._unsent.append(descriptor)
         os.ftruncate(descriptor, 1 << size.bit_length())  # a LiDAR's size varies, and untouched pages cost nothing
