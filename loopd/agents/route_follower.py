@@ -1,7 +1,7 @@
 """A rule-based driver that knows only its sensors and its plan. It needs no base class.
 
 Its config is empty, or JSON: `{"speed": 8, "radar": true, "camera": true}`. Without the radar it is blind to other
-vehicles, and without the camera to lights and stop signs.
+vehicles, and without the camera to lights and stop signs. It can read those only in the practice simulator's pictures.
 
 To build on it, override `target_speed` (and `sensors`, to add to them), or `run_step`. Places are complex numbers:
 metres east, plus i times metres south, as CARLA's x and y.
@@ -170,6 +170,7 @@ class Signals:
 
     TOP = 3.4  # metres above the road
     FOCAL = CAMERA["width"] / 2 / math.tan(math.radians(CAMERA["fov"] / 2))
+    MOST_COLOURS = 64  # The practice simulator paints with fewer, and a real picture has hundreds.
     SECONDS_OF_YELLOW = 1.3
     SECONDS_PAST_SIGN = 8
 
@@ -198,11 +199,11 @@ class Signals:
         return to_line - max(5.5, 1.5 + 0.7 * float(to_the_right))  # far enough back to keep the light in the picture
 
     def _nearest(self, image: Any) -> tuple[str | None, complex]:
-        """The colour and place of the signal that reaches highest in the picture."""
+        """The colour and place of the signal that reaches highest. In a real picture, a patch could be anything."""
         sky = image[: CAMERA["height"] // 2 - 4]
         vivid = (sky[..., 0] < 50) & (np.maximum(sky[..., 1], sky[..., 2]) > 120)
         row, column = divmod(int(vivid.argmax()), CAMERA["width"])
-        if not vivid[row, column]:
+        if not vivid[row, column] or _colours(image) > self.MOST_COLOURS:
             return None, 0j
         _, green, red = map(int, sky[row, column, :3])
         colour = "green" if red < green / 2 else "yellow" if green > red / 2 else "stop" if green > red / 8 else "red"
@@ -210,3 +211,8 @@ class Signals:
         return colour, complex(
             CAMERA["x"] - REAR_AXLE + ahead, ahead * (column - CAMERA["width"] / 2) / self.FOCAL + 0.4
         )
+
+
+def _colours(image: Any) -> int:
+    """Counted in every third row and column, which is enough and quick."""
+    return len(np.unique(image[::3, ::3, :3] @ (1, 2**8, 2**16)))

@@ -143,3 +143,8 @@ def _differs_only_in_secrets(stored: str, now: str, mask: Mask) -> bool:
 def variable_digest(value: str | None) -> str:
     """The second release logged this, as the input `$NAME`, for each shell variable that an agent read."""
     return "unset" if value is None else digest(os.fsencode(Mask()(value))).removeprefix(DIGEST)
+
+
+def is_earlier_follower(file: str, stored: str) -> bool:
+    """The second release pinned no code, and its route follower came with it. Today's drives in its place."""
+    return file.endswith("/loopd/agents/route_follower.py") and stored.removeprefix(DIGEST) == "8fe93778339a4c59"

@@ -4,6 +4,7 @@ import re
 from pathlib import PurePath
 
 from loopd.contract.inputs import MEMBERS, SIMULATOR, WEIGHTS, InputsLoaded, KnownInputs, named_after
+from loopd.journal.upgrade import is_earlier_follower
 
 UNPINNED = "its code"
 """The attempt began before another pinned the code, and ran an edit. The next one will not."""
@@ -11,7 +12,8 @@ UNPINNED = "its code"
 
 def changes(baseline: KnownInputs, loaded: InputsLoaded, route: str = "", town: str = "") -> dict[str, str]:
     """A phrase for each part of the model that has changed."""
-    known = baseline.made | baseline.inputs | baseline.code
+    inputs = {name: digest for name, digest in baseline.inputs.items() if not is_earlier_follower(name, digest)}
+    known = baseline.made | inputs | baseline.code
     found = {
         name: f"{name} was {known[name]}, and is now {digest}" if name == SIMULATOR else f"{name} changed"
         for name, digest in loaded.inputs.items()

@@ -46,3 +46,15 @@ def test_a_numpy_speed_is_kept_as_a_plain_float():
     agent.set_global_plan(fixes, [(carla.Transform(), None)] * 2)
     agent.pilot.locate([0, 0], np.pi / 2, np.float64(2.5), 0.05)
     assert (type(agent.pilot.speed), agent.pilot.speed) == (float, 2.5)
+
+
+@pytest.mark.parametrize(("grain", "stops"), [(0, True), (3, False)], ids=["painted", "real"])
+def test_a_red_patch_is_a_light_only_in_a_picture_of_the_practice_simulator(grain, stops):
+    picture = np.empty((160, 320, 4), np.uint8)
+    picture[:] = np.array([232, 200, 169, 255]) - np.random.default_rng(0).integers(-grain, grain + 1, picture.shape)
+    picture[..., 3] = 255
+    picture[55:58, 190:193, :3] = 0, 0, 255  # On a real street, this may be a shop's sign.
+    agent = RouteFollower()
+    agent.setup('{"radar": false}')
+    agent.set_global_plan([({"lat": 0, "lon": lon}, None) for lon in (0, 0.001)], [(carla.Transform(), None)] * 2)
+    assert (agent.target_speed({"camera": (0, picture)}, 0) < 8) == stops

@@ -69,3 +69,10 @@ def test_only_credentials_and_the_variables_of_the_job_and_the_terminal_are_not_
     compared = ["CRUISE", "CHECKPOINT_PATH", "MAX_TOKENS", "KEYFRAMES", "STATE_DICT_KEY", "EOS_TOKEN"]
     shell = dict.fromkeys([*free.split(), *compared], "model_ema") | {"SERVICE_KEY": "a93k27xq41zp88"}
     assert list(shell_digests(Agent(), shell)) == compared
+
+
+@pytest.mark.parametrize(("folder", "is_changed"), [("/opt/loopd/agents", False), ("/home/me", True)])
+def test_an_upgrade_of_the_bundled_follower_is_no_change_but_an_edit_of_a_copy_is(folder, is_changed):
+    file = f"{folder}/route_follower.py"
+    of_the_release = KnownInputs({file: "8fe93778339a4c59"})
+    assert bool(changes(of_the_release, InputsLoaded({}, code={file: "0123456789abcdef"}))) == is_changed

@@ -25,7 +25,7 @@ from loopd.journal.baselines import digest_now, edited_code
 from loopd.journal.events import ChangesAccepted
 from loopd.journal.reader import run_folder
 from loopd.journal.state import RunState
-from loopd.journal.upgrade import variable_digest
+from loopd.journal.upgrade import is_earlier_follower, variable_digest
 from loopd.judge.changes import changes
 from loopd.slot.runners import Runner, runner_for
 from loopd.text import some
@@ -75,10 +75,11 @@ def fingerprint_in(state: RunState, runner: Runner) -> Fingerprint:
     stored, now = state.header.fingerprint, runner.fingerprint()
     for name, agent in runner.plan.config.agents.items():
         file, baseline = PartKey(Part.AGENT_FILE, name), state.baselines[name]
+        may_differ = baseline.code or baseline.revision or not state.scores[name]
         if agent.is_gone:
             now = {key: now[key] for key in now if not key.is_of(name)}
             now |= {key: stored[key] for key in stored if key.is_of(name)}
-        elif file in stored and (baseline.code or baseline.revision or not state.scores[name]):
+        elif file in stored and (may_differ or is_earlier_follower(str(agent.file), stored[file])):
             now[file] = stored[file]
     return now
 
