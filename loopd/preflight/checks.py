@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from loopd.config import client_wheels
 from loopd.config.plan import Plan
 from loopd.errors import InputError, Problem
 from loopd.preflight import agent_checks, evaluator_checks
@@ -91,12 +92,19 @@ def launch_problems(plan: Plan) -> list[str]:
         None if simulator.stop else missing_stop(simulator.command),
         *gpus.command_problems(simulator),
         _ports_problem(plan),
+        _own_client_problem(plan),
     ]
     missing = [folder for folder in plan.config.runner.path if not folder.exists()]
     texts += [f"runner.path: {folder} does not exist. Correct the path." for folder in missing]
     if simulator.maps and not simulator.maps.is_dir():
         texts.append(f"simulator.maps: {simulator.maps} is not a folder. Name one that holds <Town>.xodr files.")
     return [text for text in texts if text]
+
+
+def _own_client_problem(plan: Plan) -> str | None:
+    if plan.config.simulator.kind != "practice" or client_wheels.has_own_client():
+        return None
+    return f"The practice simulator needs carla in loopd's own Python, {sys.executable}. {client_wheels.for_loopd()}"
 
 
 def _cluster_problems(plan: Plan) -> Iterator[str]:

@@ -8,6 +8,7 @@ import pytest
 
 from loopd.config import client_wheels
 from loopd.config.plan import load_plan
+from loopd.preflight.checks import launch_problems
 from loopd.slot import runners
 from tests.support import ROOT
 from tests.support.runs import write_config
@@ -55,3 +56,11 @@ def test_an_agent_runs_in_the_runners_python_if_loopds_has_no_client(tmp_path, m
     plan = load_plan(write_config(tmp_path, runner={"python": "/envs/carla/bin/python"}, agents=agents))
     runner = runners.runner_for(plan)
     assert [runner.agent(name).python.program for name in agents] == [expected, "/envs/own/bin/python"]
+
+
+def test_only_the_practice_simulator_is_refused_if_loopds_python_has_no_client(tmp_path, monkeypatch):
+    on_glibc(monkeypatch, "2.28")
+    monkeypatch.setattr(client_wheels, "has_own_client", lambda: False)
+    (problem,) = launch_problems(load_plan(write_config(tmp_path)))
+    assert "practice simulator" in problem and "glibc 2.31 or newer" in problem
+    assert not launch_problems(load_plan(write_config(tmp_path, simulator={"kind": "external"})))
