@@ -25,12 +25,14 @@ CORRECTED = {
     "$.agents.follower.intervals.driving_score_over_routes": None,  # it had no width, and stood on two routes
     "$.agents.follower.intervals.success_rate_over_routes": None,  # it stood on two routes
     "$.agents.slow.estimate": None,  # a finished run has a score
+    "$.ledger.Mean vehicles within 50 m.a[0]": {"5.1": "5.2"},  # it included a drive that has no pair
 }
 GONE, ADDED = "the estimate takes 1 task set aside as 0", ": skipped by the user: a wrong map"
 
 
 def differences(released, now, place="$"):
-    released = CORRECTED.get(place, released)
+    corrected = CORRECTED.get(place, released)
+    released = corrected.get(released, released) if place in CORRECTED and corrected else corrected
     if place.endswith(".remarks"):
         released = [remark for remark in released if remark != GONE]
     if place.endswith(".detail"):

@@ -24,7 +24,7 @@ def doctor(
     slots = "as many slots as pay" if plan.config.simulator.is_auto else count(plan.config.slot_count, "slot")
     say(f"{plan.path}: {count(plan.task_count, 'task')} on {slots}")
     say("Timeouts, in order: " + ", ".join(f"{key} {seconds:g} s" for key, seconds in timeouts.items()))
-    found = examine(runner_for(plan), logs, load)
+    found = examine(runner_for(plan), logs, say, load)
     for problem in found:
         say(f"{'warning' if problem.warning else 'PROBLEM'}: {problem.text}")
     problems = sum(not problem.warning for problem in found)

@@ -10,7 +10,7 @@ from loopd import bundled
 from loopd.config.expansion import escape_path, expand_path
 from loopd.errors import InputError, did_you_mean
 
-_EXAMPLE = re.compile(r'"([\w./-]+\.(?:xml|py))"')
+_EXAMPLE = re.compile(r'"([\w./-]+\.(?:xml|py|json))(?=[":])')
 _CHECKOUTS_PYTHON = re.compile(r'"\.\./\.venvs/([^"]+").*')
 _CARLA = re.compile(r'^(?:carla_root = "([^"]+)"|(?:command = \[|\s+)"([^"]+)/CarlaUE4\.sh")', re.MULTILINE)
 _RENAMED = re.compile(r'(?P<now>"/.*")\n# In older checkouts: (?P<then>"/.*")')
@@ -68,7 +68,7 @@ def write_set_up(name: str, config: Path, yours: Yours | None = None) -> list[Pa
         if "/" not in quoted[1] or quoted[1].startswith("/") or not (example := bundled.CONFIGS / quoted[1]).is_file():
             return quoted[0]
         files[config.with_name(example.name)] = example.read_bytes()
-        return f'"{example.name}"'
+        return f'"{example.name}'
 
     if config.suffix != ".toml":
         raise InputError(f"{config}: a config's name ends in .toml. Try {config / 'loopd.toml'}.")

@@ -1,6 +1,7 @@
 """The [simulator] and [ports] tables."""
 
 import re
+from collections.abc import Sequence
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -38,6 +39,7 @@ _ONLY_FOR = {
     "faults": "practice",
     "command": "managed",
     "stop": "managed",
+    "windows": "managed",
     "endpoints": "external",
 }
 
@@ -60,6 +62,9 @@ class SimulatorSettings(ConfigTable):
     stop: CommandLine = []
     """Managed: a command that ends a simulator which is not loopd's descendant, such as a container. It has the
     placeholders of `command`, and runs once after each launch has ended."""
+    windows: ConfigPath | None = None
+    """Managed, under WSL: Windows' own folder, `/mnt/c/Windows`. `command` is then a Windows program, which loopd
+    [starts and ends there](set-ups.md#a-windows-host-with-wsl-2)."""
     env: Env = {}
     """Environment variables for a simulator that loopd launches, with the placeholders of `command`. The log holds
     their names, not their values."""
@@ -72,10 +77,10 @@ class SimulatorSettings(ConfigTable):
     model_gpus: list[Annotated[int, Field(ge=0)]] = []
     """The GPU of each slot's model, set as `CUDA_VISIBLE_DEVICES`. A list shorter than the number of slots repeats."""
     adapters: list[Annotated[int, Field(ge=0)]] = []
-    """Vulkan's number for each GPU of the host, in the order of `nvidia-smi`, where the two differ. `{gpu}` is then
-    Vulkan's."""
+    """The first value of `{gpu}` to try for each GPU of `nvidia-smi`, where CARLA numbers them in another way.
+    Without it, loopd finds them by launching."""
     renders: bool = True
-    """A simulator is ready only when a camera has given a picture. Set `false` for one that is not meant to render."""
+    """A simulator is ready only when a camera shows something. Set `false` for one that is not meant to render."""
     restart_every: Annotated[int, Field(ge=0)] = 0
     """Restart a simulator that loopd launched after this many routes. 0: only after a fault."""
 
@@ -86,6 +91,18 @@ class SimulatorSettings(ConfigTable):
                 raise ValueError(f'{key} is only for kind = "{kind}". Set that kind, or remove the key')
         if self.kind == "managed" and not any("{port}" in word for word in self.command):
             raise ValueError('a managed simulator needs command = ["…/CarlaUE4.sh", "-carla-rpc-port={port}"]')
+        if self.windows and "-carla-rpc-port={port}" not in self.command:
+            raise ValueError('on Windows a server is known by its port. Add "-carla-rpc-port={port}" to command')
+        if self.windows and not re.match(r"/mnt/\w/|\w:[\\/]", self.command[0]):
+            raise ValueError(f'{self.command[0]} is on no drive of Windows. Write it like "/mnt/c/carla/CarlaUE4.exe"')
+        if not self.windows and self.command and self.command[0].lower().endswith(("carlaue4.exe", "carlaunreal.exe")):
+            raise ValueError(
+                'command is a program of Windows. Add windows = "/mnt/c/Windows", as `loopd init wsl` has it'
+            )
+        if self.windows and (self.stop or self.env):
+            raise ValueError(
+                "loopd ends a server on Windows by itself, and sets no variables there. Remove stop and env"
+            )
         if self.env and self.kind == "external":
             raise ValueError("loopd does not launch an external simulator, so env cannot reach it. Remove the key")
         if len(set(self.endpoints)) < len(self.endpoints):
@@ -114,7 +131,7 @@ class SimulatorSettings(ConfigTable):
 _RANGE = re.compile(r"\s*(\d+)(?:(?:\s*-\s*|\s+)(\d+))?\s*\*?\s*")
 
 
-def _ranges(reserved: str | list[str | int]) -> list[range]:
+def read_ranges(reserved: str | Sequence[str | int]) -> list[range]:
     lines = re.split(r"[\n,]", reserved) if isinstance(reserved, str) else map(str, reserved)
     ranges = []
     # netsh translates its headings, so a range is recognised as a line that starts with a digit.
@@ -139,9 +156,9 @@ class Ports(ConfigTable):
     def _is_usable(self) -> Self:
         if self.first > self.last:
             raise ValueError(f"first = {self.first} is above last = {self.last}. Raise last")
-        _ranges(self.reserved)
+        read_ranges(self.reserved)
         return self
 
     @property
     def reserved_ranges(self) -> list[range]:
-        return _ranges(self.reserved)
+        return read_ranges(self.reserved)

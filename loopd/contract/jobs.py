@@ -111,6 +111,9 @@ class RouteJob:
     baseline: KnownInputs = field(default_factory=KnownInputs)
     pins: str = ""
     """The folder that keeps the agents' code."""
+    camera_profile: bool = False
+    lacks: list[str] = field(default_factory=list)
+    """These two are the probe's `Findings`."""
 
 
 @dataclass(frozen=True)
@@ -145,6 +148,16 @@ class ProbeJob:
     patience: float = 0
     camera: bool = True
     """Whether the simulator must give a picture."""
+    fatal_calls: list[str] = field(default_factory=list)
+    """Those that killed an earlier probe, or its simulator."""
+
+
+@dataclass(frozen=True)
+class PauseJob:
+    simulator: tuple[str, int]
+    timeouts: TimeoutSpec
+    for_good: bool
+    """Leave it paused. Otherwise the worker stays, and lets it run again on SIGTERM."""
 
 
 @dataclass(frozen=True)

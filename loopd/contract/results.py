@@ -16,6 +16,9 @@ SO_FAR = ".so-far"
 """The suffix of the findings that a probe writes before the calls that can crash it."""
 FILE_CACHE = "LOOPD_FILE_CACHE"
 """The environment variable that names the folder in which a slot's clients keep the files that they download."""
+PICTURE = ".picture"
+"""The suffix of a probe's picture, which is raw BGRA."""
+PICTURE_SIZE = 640, 360
 TRIAL_TICKS = 3
 """For how long `loopd doctor` drives under an evaluator."""
 
@@ -81,6 +84,16 @@ class Findings:
     hero: str | None = None
     pool: list[str] = field(default_factory=list)
     echo: Echo = field(default=Echo(None, "the simulator was not asked"))
+    blindness: str | None = None
+    """What is wrong with a camera's picture, if it shows nothing: `black` or `flat`."""
+    camera_profile: bool = False
+    """Cameras see only if their `post_process_profile` is the map's name."""
+    steering: float | None = None
+    """The wheels' angle follows this power of the steer: 1 is linear. None if the car did not turn."""
+    lacks: list[str] = field(default_factory=list)
+    """Calls that the client or the server does not have, or dies of."""
+    trying: str | None = None
+    """The call that is being made, in the findings so far."""
     error: str | None = None
 
 

@@ -49,6 +49,8 @@ class Wait(Word):
     """What a process can wait for."""
 
     QUEUE = "queue"
+    TURN = "turn"
+    PULL = "pull"
     LAUNCH = "launch"
     CONNECT = "connect"
     REDIAL = "redial"

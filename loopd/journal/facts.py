@@ -36,6 +36,9 @@ class SimulatorMet:
     client: str | None = None
     practice: bool | None = None
     echo_delay: int | None = None
+    steering: float | None = None
+    camera_profile: bool | None = None
+    lacks: tuple[str, ...] | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -240,6 +243,10 @@ def fact_of(note: Note, topics: Container[str] = _TYPES) -> Fact | None:
     except ValueError:
         return Unreadable()
     return fact
+
+
+def steering_curve(power: float) -> str:
+    return {1.0: "linear", 2.0: "squared"}.get(power, f"to the power {power:g}")
 
 
 def is_compared(model: object) -> bool:

@@ -16,6 +16,8 @@ class Shown(NamedTuple):
 
 WAITS: dict[str, Shown] = {
     Wait.QUEUE: Shown("queued"),
+    Wait.TURN: Shown("waiting to launch", spent_on="starting the simulator"),
+    Wait.PULL: Shown("pulling image", spent_on="starting the simulator"),
     Wait.LAUNCH: Shown("launching", spent_on="starting the simulator"),
     Wait.START_UP: Shown("starting", "before"),
     Wait.IMPORT: Shown("starting", "before"),

@@ -101,6 +101,7 @@ class Vehicle(Mover):
     applied = VehicleControl()  # what drives it in this step
     reported = VehicleControl()  # what clients are told was applied
     constant_speed: float | None = None
+    steering_power = 1
     lamps = 0
     light_id, light_state = 0, GREEN  # of the traffic light that it is at
 
@@ -117,7 +118,8 @@ class Vehicle(Mover):
 
     def _slip(self) -> float:
         """The angle between where the car points and where its centre goes."""
-        wheels = math.radians(MAX_STEER * _clamp(self.applied.steer, -1))
+        steer = _clamp(self.applied.steer, -1)
+        wheels = math.radians(MAX_STEER * math.copysign(abs(steer) ** self.steering_power, steer))
         return math.degrees(math.atan(math.tan(wheels) / 2))
 
     def _next_speed(self, seconds: float) -> float:

@@ -34,6 +34,8 @@ class Dialect:
     episode_state_type: int = 16
     first_attribute_type: int = 0
     projection: Projection = mercator
+    steering_power: int = 1
+    """The wheels' angle follows this power of the steer."""
 
 
 DIALECTS = {
@@ -41,6 +43,6 @@ DIALECTS = {
     for dialect in (
         Dialect("0.9.15"),
         Dialect("0.9.16", episode_state_type=17, first_attribute_type=1, projection=transverse_mercator),
-        Dialect("0.10.0", ue5=True),
+        Dialect("0.10.0", ue5=True, steering_power=2),
     )
 }

@@ -7,13 +7,15 @@ import re
 import signal
 import time
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
 from loopd.errors import InputError, did_you_mean
 from loopd.practice.actors import Actor, Vehicle
+from loopd.practice.camera import Camera
 from loopd.practice.protocol import CallError, VehicleControl
+from loopd.practice.sensors import Payload, Sensor
 from loopd.practice.town import pose_of, straight_on
 from loopd.practice.world import World
 
@@ -22,9 +24,11 @@ if TYPE_CHECKING:
 
 DEFAULT_TICK = 30
 HIJACKER = VehicleControl(throttle=0.371, steer=0.213)
+PROFILE = "post_process_profile"
 QUEUE_LENGTH, QUEUE_SPACING = 3, 7.0
 
-_CONDITIONS = "empty-pool", "late-echo", "no-echo", "bare-map-names", "map-files", "no-render"
+_DARKEN = bytes(level // 32 for level in range(255)) + b"\xff"  # Lamps still glow.
+_CONDITIONS = "empty-pool", "late-echo", "no-echo", "bare-map-names", "map-files", "no-render", "flat-picture"
 _TIMED = r"(@(?P<tick>[1-9][0-9]{0,8}))?(?P<always>:always)?", "[@TICK][:always], with TICK from 1"
 # For each kind, a pattern for what may follow it, and that pattern in words.
 _SYNTAX = {
@@ -37,7 +41,10 @@ _SYNTAX = {
     "large-map": (r"=(?P<value>[1-9][0-9]{0,4})", "=METRES"),
     "slow-map": (r"=(?P<value>[1-9][0-9]{0,3})", "=SECONDS"),
     "version": (r"=(?P<value>.+)", "=TEXT"),
+    "black-picture": (r"(=(?P<value>.+))?", "[=TOWN]"),
+    **dict.fromkeys(("no-call", "fatal-call"), (r"=(?P<value>\w+)", "=NAME")),
 }
+_EVENTS = {kind for kind, (_, usage) in _SYNTAX.items() if ":always" in usage}
 
 
 @dataclass(frozen=True)
@@ -84,9 +91,10 @@ class Faults:
         simulator.traffic_managers.update(map(int, self._values("stale-tm")))
         if "empty-pool" in self._kinds:
             simulator.library = {id: one for id, one in simulator.library.items() if not id.startswith("vehicle.")}
-        for kind in sorted(
-            self._kinds & {*_CONDITIONS, "stale-tm", "late-controls", "large-map", "slow-map", "version"}
-        ):
+        if self.holds("black-picture"):
+            camera = simulator.library["sensor.camera.rgb"]
+            simulator.library[camera.id] = replace(camera, attributes=camera.attributes | {PROFILE: "default"})
+        for kind in sorted(self._kinds - _EVENTS - {"fatal-town", "fatal-call"}):
             print(f"fault: {kind} is in force", flush=True)
 
     def holds(self, condition: str) -> bool:
@@ -101,6 +109,20 @@ class Faults:
     def as_sent(self, file: bytes) -> bytes:
         """A short file leaves the client's cache as a kill in the middle of its writing would."""
         return file[: len(file) // 2] if self._fires("short-file", timed=False) else file
+
+    def answers(self, call: str) -> bool:
+        if call in self._values("fatal-call"):
+            _crash()
+        return call not in self._values("no-call")
+
+    def as_rendered(self, sensor: Sensor, town: str, payload: Payload) -> Payload:
+        """Some builds render nearly black unless a camera has the map's own profile, which a town may lack."""
+        has_profile = sensor.attributes.get(PROFILE) == town and town not in self._values("black-picture")
+        is_black = self.holds("black-picture") and not has_profile
+        if type(sensor) is not Camera or not (is_black or self.holds("flat-picture")):
+            return payload
+        header, pixels = payload
+        return header, bytes(pixels).translate(_DARKEN) if is_black else b"\x80" * len(pixels)
 
     def while_reading_the_map(self) -> None:
         """The whole server waits, as CARLA's game thread does."""

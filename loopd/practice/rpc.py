@@ -72,7 +72,7 @@ class Connection:
 
     def _call(self, method: str, arguments: list[Wire]) -> tuple[str | None, Wire]:
         """The error and the result of a reply."""
-        if method not in _METHODS and method not in IGNORED:
+        if (method not in _METHODS and method not in IGNORED) or not self._simulator.faults.answers(method):
             return _print_error(f"the practice simulator has no call {method!r}"), None
         try:
             value: Any = None if method in IGNORED else _METHODS[method](self._calls, *arguments)

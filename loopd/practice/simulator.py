@@ -110,6 +110,7 @@ class PracticeSimulator:
         self.faults.before_tick(self)
         for vehicle in world.all(Vehicle):
             vehicle.applied, vehicle.reported = self.faults.controls(vehicle)
+            vehicle.steering_power = self.dialect.steering_power
         is_fixed, *seconds = self.settings.fixed_delta
         world.step(seconds[0] if is_fixed and seconds[0] > 0 else FREE_RUNNING_STEP)
         self.frame += 1
@@ -139,7 +140,8 @@ class PracticeSimulator:
         for sensor in sensors:
             is_silent = sensor.is_dormant or (isinstance(sensor, Camera) and self.faults.holds("no-render"))
             if not is_silent and self.streams.has_subscriber(sensor.stream) and sensor.is_due(world.elapsed):
-                for payload in sensor.measure(world):
+                for measured in sensor.measure(world):
+                    payload = self.faults.as_rendered(sensor, world.name, measured)
                     message = protocol.message(sensor.message_type, self.frame, world.elapsed, sensor.pose, *payload)
                     self.streams.publish(sensor.stream, message)
 

@@ -22,6 +22,7 @@ from loopd.slot.collecting import saves_elsewhere
 from loopd.slot.runners import Runner
 from loopd.slot.runners.command import Command
 from loopd.slot.runners.evaluator import EvaluatorRunner
+from loopd.slot.simulator.windows import Windows
 
 _ENGINE_RUN = re.compile(
     r"""(?:^|[\s;&|("'])(?P<sudo>sudo\s+(?:-\S+\s+)*)?
@@ -87,7 +88,9 @@ def launch_problems(plan: Plan) -> list[str]:
     simulator = plan.config.simulator
     texts = [
         program_problem(plan.path.parent, "runner.python", [plan.config.runner.python.program]),
-        program_problem(plan.path.parent, "simulator.command", simulator.command),
+        program_problem(plan.path.parent, "simulator.windows", [str(Windows(simulator.windows).powershell)])
+        if simulator.windows
+        else program_problem(plan.path.parent, "simulator.command", simulator.command),
         program_problem(plan.path.parent, "simulator.stop", simulator.stop),
         None if simulator.stop else missing_stop(simulator.command),
         *gpus.command_problems(simulator),

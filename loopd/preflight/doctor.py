@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import shutil
 import tempfile
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
@@ -10,17 +11,19 @@ from pathlib import Path
 
 from loopd.errors import Fault, Problem, Refusal
 from loopd.journal.events import Event, Note
-from loopd.journal.facts import SimulatorSurvived, fact_of
+from loopd.journal.facts import SimulatorSurvived, fact_of, steering_curve
 from loopd.preflight import checks, load_agents, test_drive
 from loopd.process.orphan_reaper import OrphanReaper, orphan_reaper
 from loopd.slot import gpus
 from loopd.slot.capacity.watch import HostWatch
 from loopd.slot.runners import Runner
+from loopd.slot.simulator import Simulator
+from loopd.slot.simulator.probe import CAMERA
 from loopd.slot.slot import LocalSlot
 
 
-def examine(runner: Runner, logs: Path, load: bool = False) -> list[Problem]:
-    """With `load`, the user's agents are loaded too, if nothing else is wrong."""
+def examine(runner: Runner, logs: Path, say: Callable[[str], None], load: bool = False) -> list[Problem]:
+    """`say` hears what was measured. With `load`, the user's agents are loaded too, if nothing else is wrong."""
     config = runner.plan.config
     problems = checks.problems(runner, logs)
     if config.cluster:
@@ -36,7 +39,7 @@ def examine(runner: Runner, logs: Path, load: bool = False) -> list[Problem]:
         external = simulator.most_slots if simulator.is_auto else simulator.slot_count
         slots = external if simulator.kind == "external" else 1
         with orphan_reaper(config.timeouts.kill) as reaper, tempfile.TemporaryDirectory() as scratch:
-            examination = _Examination(runner, reaper, Path(scratch), problems)
+            examination = _Examination(runner, reaper, Path(scratch), logs, problems, say)
             for number in range(slots):
                 examination.run(examination.try_slot(number))
             if load and examination.is_clear:
@@ -51,7 +54,9 @@ class _Examination:
     runner: Runner
     reaper: OrphanReaper
     scratch: Path
+    logs: Path
     problems: list[Problem]
+    say: Callable[[str], None]
 
     @property
     def is_clear(self) -> bool:
@@ -79,6 +84,29 @@ class _Examination:
         slot = self.open_slot(number, test_drive.with_trial_agent(self.runner) if with_trial else self.runner)
         try:
             await test_drive.bring_up(slot)
+            self.say(_measured(slot.simulator))
             return await test_drive.trial_problems(slot, self.runner) if with_trial else []
         finally:
             await slot.close()
+            self._keep_picture(number)
+
+    def _keep_picture(self, number: int) -> None:
+        kept = self.logs / f"doctor-camera{number or ''}.png"
+        if (picture := self.scratch / f"slot{number}" / CAMERA).exists():
+            try:
+                self.logs.mkdir(parents=True, exist_ok=True)
+                self.say(f"What a camera sees: {shutil.copyfile(picture, kept)}")
+            except OSError as error:
+                self.problems.append(Problem(f"The camera's picture cannot be kept: {error}", warning=True))
+
+
+def _measured(simulator: Simulator) -> str:
+    found = simulator.findings
+    parts = [
+        f"{'The practice simulator' if found.practice else 'CARLA'} {found.server}",
+        simulator.footprint.gpu and f"renders on {simulator.footprint.gpu}",
+        f"steering: {steering_curve(found.steering)}" if found.steering else "steering: not measured",
+        found.camera_profile and "cameras get the map's own profile, as they are black without it",
+        found.lacks and f"lacks {', '.join(found.lacks)}",
+    ]
+    return "; ".join(part for part in parts if isinstance(part, str))

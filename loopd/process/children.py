@@ -113,6 +113,9 @@ class Child:
         """Nothing that it has printed so far is the cause of its end."""
         self._healthy_until = await self._reading.call(self.output.end) or 0
 
+    async def printed(self) -> str:
+        return await self._reading.call(self.output.last_words) or ""
+
     async def look_for_wrapping(self) -> None:
         """For a user's program, once it is at work: a process with no child of its own is no wrapper."""
         family = await asyncio.to_thread(trees.members, self._mark, {self.pid})

@@ -24,10 +24,12 @@ _CAUSE = re.compile(
     r"|segmentation|signal \d+|not support|no compatible|^loopd:",
     re.IGNORECASE,
 )
-# A healthy CARLA prints the first five. A traceback's indented lines name places, and not the cause.
-_NOISE = re.compile(
-    r"xdg-user-dir|XDG_RUNTIME_DIR|^ALSA |^chmod:|Invalid session|^\s|^Traceback|\bwarning\b", re.IGNORECASE
+# A healthy CARLA prints these.
+_HARMLESS = re.compile(
+    r"xdg-user-dir|XDG_RUNTIME_DIR|^ALSA |^chmod:|Invalid session|^Disabling core dumps|^\d\S+\+\+\+UE", re.IGNORECASE
 )
+# A traceback's indented lines name places, and not the cause.
+_NOISE = re.compile(rf"{_HARMLESS.pattern}|^\s|^Traceback|\bwarning\b", re.IGNORECASE)
 # Unreal prints where it failed, and then the reason on a line of its own.
 _UNREAL_FATAL = re.compile(r"^(.*\[File:.*\] \[Line: \d+\])\s*(.*)", re.MULTILINE)
 
@@ -62,10 +64,11 @@ def _system_call(pid: int) -> str:
 
 
 def first_cause(output: str, *, or_last: bool = True) -> str:
-    """Unreal's fatal error, or else the first line that names a fault, or else the last line."""
+    """Unreal's fatal error, or else the first line that names a fault, or else the last that may matter."""
     text = without_colours(output)
     if fatal := next((found for found in _UNREAL_FATAL.finditer(text) if "Ensure" not in found[1]), None):
         return " ".join(fatal[0].split())[:500]
     lines = [line.rstrip() for line in text.splitlines() if line.strip()]
     causes = (line for line in lines if _CAUSE.search(line) and not _NOISE.search(line))
-    return next(causes, lines[-1] if lines and or_last else "")[:500]
+    last = next((line for line in reversed(lines) if not _HARMLESS.search(line)), "") if or_last else ""
+    return next(causes, last)[:500]

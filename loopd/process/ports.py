@@ -29,19 +29,18 @@ def ephemeral_range() -> range:
     return range(low, high + 1)
 
 
-def blocks(settings: Ports) -> list[range]:
+def blocks(settings: Ports, barred_too: Iterable[range] = ()) -> list[range]:
     """Blocks start at multiples of their size, so that daemons with different settings never overlap in part."""
-    barred = {port for ports in (*settings.reserved_ranges, ephemeral_range()) for port in ports[:65536]}
+    barred = {port for ports in (*settings.reserved_ranges, *barred_too, ephemeral_range()) for port in ports[:65536]}
     starts = range(settings.first + -settings.first % BLOCK, settings.last - BLOCK + 2, BLOCK)
     return [block for start in starts if barred.isdisjoint(block := range(start, start + BLOCK))]
 
 
-def lease(settings: Ports, passed_over: Callable[[str], None]) -> Lease:
+def lease(settings: Ports, passed_over: Callable[[str], None], barred_too: Iterable[range] = ()) -> Lease:
     """The first free block. `passed_over` hears of each foreign holder on the way."""
-    for block in blocks(settings):
-        # An abstract socket serves as the lock: it is per network namespace, as ports are, and dies with its owner.
+    for block in blocks(settings, barred_too):
         claim = socket.socket(socket.AF_UNIX)
-        if _binds(claim, _claim_name(block.start)):
+        if claims(claim, f"ports-{block.start}"):
             if (clash := first_clash(block)) is None:
                 return Lease(PortBlock(**dict(zip(PortBlock.model_fields, block, strict=True))), claim)
             passed_over(clash)
@@ -56,11 +55,12 @@ def lease(settings: Ports, passed_over: Callable[[str], None]) -> Lease:
 def is_leased(first_port: int) -> bool:
     """Whether any loopd on this host holds the block."""
     with socket.socket(socket.AF_UNIX) as claim:
-        return not _binds(claim, _claim_name(first_port))
+        return not claims(claim, f"ports-{first_port}")
 
 
-def _claim_name(first_port: int) -> str:
-    return f"\0loopd-ports-{first_port}"
+def claims(claim: socket.socket, name: str) -> bool:
+    """A Unix socket's abstract name is the lock: it is per network namespace, as ports are, and dies with its owner."""
+    return _binds(claim, f"\0loopd-{name}")
 
 
 def first_clash(ports: Iterable[int]) -> str | None:
@@ -73,6 +73,18 @@ def is_free(port: int) -> bool:
         trial.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         # Never listened on. Only the wildcard clashes with a holder on any interface, as CARLA's bind would.
         return _binds(trial, ("", port))
+
+
+def accepts(host: str, port: int) -> bool:
+    """Blocks, for up to a second."""
+    with socket.socket() as trial:
+        trial.settimeout(1)
+        return not trial.connect_ex((host, port))
+
+
+def is_own_address(host: str) -> bool:
+    with socket.socket() as trial:
+        return _binds(trial, (host, 0))
 
 
 def _binds(trial: socket.socket, address: str | tuple[str, int]) -> bool:

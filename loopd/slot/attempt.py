@@ -85,6 +85,8 @@ class LiveAttempt:
             timeouts=config.timeouts,
             record_megabytes=config.recording.megabytes,
             baseline=self.request.baseline,
+            camera_profile=self.simulator.findings.camera_profile,
+            lacks=self.simulator.findings.lacks,
             pins=self.supervisor.run_folder.absolute() / PINNED,
         )
 

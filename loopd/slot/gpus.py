@@ -3,7 +3,7 @@
 The config's numbers are those of `nvidia-smi`, or count within an inherited CUDA_VISIBLE_DEVICES.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 
@@ -31,9 +31,9 @@ def model_variables(settings: SimulatorSettings, slot: int, environment: Mapping
 
 def simulator_device(settings: SimulatorSettings, slot: int, environment: Mapping[str, str]) -> Device:
     """Where the slot's simulator is meant to render. A command with no `{gpu}` takes the host's first GPU."""
-    if numbers := settings.gpus or (_by_default(settings, environment) if _takes_gpu(settings) else []):
+    if numbers := settings.gpus or (_by_default(settings, environment) if takes_gpu(settings) else []):
         return _for_slot("gpus", numbers, slot, environment)
-    if _takes_gpu(settings) and (offered := _offered(environment)):
+    if takes_gpu(settings) and (offered := _offered(environment)):
         first = next((number for number, device in enumerate(offered) if not device.fault), 0)
         return _for_slot("gpus", [first], slot, environment)
     return nvidia.found.numbered(0)
@@ -45,7 +45,7 @@ def simulator_gpu(settings: SimulatorSettings, slot: int, environment: Mapping[s
     if device.index is None:
         text = f"{{gpu}} needs a number, and NVIDIA's driver gives none for {device.uuid} of {VISIBLE}"
         raise Refusal([Problem(f"{text}. Check it with `nvidia-smi -L`, or set the variable to numbers.")])
-    if not (settings.adapters and _takes_gpu(settings)):
+    if not (settings.adapters and takes_gpu(settings)):
         return device.index
     if device.index >= len(settings.adapters):
         text = f"simulator.adapters has no entry for GPU {device.index}. List one for each GPU of the host."
@@ -53,12 +53,19 @@ def simulator_gpu(settings: SimulatorSettings, slot: int, environment: Mapping[s
     return settings.adapters[device.index]
 
 
-def memories_of(settings: SimulatorSettings, slot: int, environment: Mapping[str, str]) -> list[str]:
-    """The names of the memories that the slot uses. A model takes the first GPU that it sees."""
+def memories_of(
+    settings: SimulatorSettings, slot: int, environment: Mapping[str, str], landed: Collection[str] = ()
+) -> list[str]:
+    """The names of the memories that the slot uses. A model takes the first GPU that it sees.
+
+    The host's simulators have `landed` on these GPUs. A command with no `{gpu}` will do so again.
+    """
     devices = []
     with suppress(Refusal):  # The slot reports a wrong number.
         devices += nvidia.found.visible({**environment, **model_variables(settings, slot, environment)})[:1]
-        if settings.kind == "managed":
+        if landed and not takes_gpu(settings):
+            devices += [gpu for gpu in nvidia.found.gpus if gpu.name in landed]
+        elif settings.kind == "managed":
             devices.append(simulator_device(settings, slot, environment))
     return [*sorted({device.name for device in devices if device.handle is not None}), HOST_MEMORY]
 
@@ -77,7 +84,7 @@ def gpu_problems(settings: SimulatorSettings, environment: Mapping[str, str]) ->
 
 
 def command_problems(settings: SimulatorSettings) -> Iterator[str]:
-    if settings.kind == "managed" and settings.gpus and not _takes_gpu(settings):
+    if settings.kind == "managed" and settings.gpus and not takes_gpu(settings):
         yield (
             f"simulator.gpus has no effect: simulator.command has no {{gpu}}, and CARLA ignores {VISIBLE}. "
             'Add "-graphicsadapter={gpu}" to the command.'
@@ -96,7 +103,7 @@ def _by_default(settings: SimulatorSettings, environment: Mapping[str, str]) -> 
     return settings.gpus or settings.model_gpus or list(range(offered if offered > 1 else 0))
 
 
-def _takes_gpu(settings: SimulatorSettings) -> bool:
+def takes_gpu(settings: SimulatorSettings) -> bool:
     values = (value for name, value in settings.env.items() if name != VISIBLE)
     return any("{gpu}" in word for word in (*settings.command, *values))
 

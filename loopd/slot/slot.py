@@ -49,6 +49,7 @@ from loopd.slot.model.server import ModelServer, ServedModels
 from loopd.slot.privacy import keep_private
 from loopd.slot.runners import Runner, problems_with_simulator
 from loopd.slot.simulator import Simulator
+from loopd.slot.simulator.footprint import Footprint
 from loopd.slot.trace_recorder import recording_trace
 
 
@@ -67,7 +68,7 @@ class LocalSlot:
         self._number, self._runner, self._host = number, runner, host
         self._events = EventSink(deliver, number)
         self._supervisor = Supervisor(self._events, reaper, run_folder, config.timeouts.kill)
-        self._simulator = Simulator(runner.plan, self._supervisor, number)
+        self.simulator = Simulator(runner.plan, self._supervisor, number)
         self._model = ModelServer(config, self._supervisor, number, served_models)
         self._encoders = Encoders(config)
         self._reuse: defaultdict[str, ReuseCheck] = defaultdict(ReuseCheck)
@@ -80,6 +81,10 @@ class LocalSlot:
     @property
     def pids(self) -> list[int]:
         return [child.pid for child in self._supervisor.living]
+
+    @property
+    def footprint(self) -> Footprint:
+        return self.simulator.footprint
 
     @property
     def drive(self) -> DriveSample | None:
@@ -98,6 +103,7 @@ class LocalSlot:
         return True
 
     async def attempt(self, request: AttemptRequest, interruption: Interruption) -> SlotReply:
+        await self.simulator.wake()
         self._events.attempt = request.attempt
         try:
             return await as_reply(self._drive(request, interruption), self._events)
@@ -105,6 +111,8 @@ class LocalSlot:
             await self._supervisor.end_all(SHORT_LIVED)
             await as_reply(self._model.release(), self._events)
             self._events.attempt = self._attempt = None
+            if "simulator" not in self._to_restart:
+                self.simulator.rest()
             await keep_private(self._supervisor.run_folder / request.folder, self._events)
 
     async def check_reuse(self, request: CheckRequest) -> Faulted | Refused | None:
@@ -118,7 +126,13 @@ class LocalSlot:
             await keep_private(self._supervisor.run_folder / request.folder, self._events)
 
     async def close(self) -> None:
-        for step in (self._model.close, self._supervisor.end_all, self._simulator.close, self._encoders.finish):
+        for step in (
+            self._model.close,
+            self.simulator.wake,
+            self._supervisor.end_all,
+            self.simulator.close,
+            self._encoders.finish,
+        ):
             if failed := await as_reply(step(), self._events):
                 self._events.note("close", f"The slot did not close cleanly: {failed.failure.detail}", "warning")
         self._host.remove(self._number)
@@ -128,11 +142,11 @@ class LocalSlot:
         await self._host.sample(max_age=math.inf)  # The first reading finds the host's GPUs.
         self._model.gpu_variables()  # so that a wrong number is refused before any attempt
         while self._to_restart:
-            await (self._model if self._to_restart.pop() == "model" else self._simulator).stop()
+            await (self._model if self._to_restart.pop() == "model" else self.simulator).stop()
         if self._doubts_file_cache:  # A client may have been killed in a download, or met a damaged file.
             await self._supervisor.empty_file_cache()
-        if await self._simulator.prepare():
-            problems = problems_with_simulator(self._runner, self._simulator.findings)
+        if await self.simulator.prepare():
+            problems = problems_with_simulator(self._runner, self.simulator.findings)
             if not all(problem.warning for problem in problems):
                 raise Refusal(problems)
             for problem in problems:
@@ -140,7 +154,7 @@ class LocalSlot:
 
     async def _drive(self, request: AttemptRequest, interruption: Interruption) -> Ended:
         self._describe_simulator()
-        if request.baseline.inputs.get(SIMULATOR) not in (None, self._simulator.findings.server):
+        if request.baseline.inputs.get(SIMULATOR) not in (None, self.simulator.findings.server):
             raise Fault(Cause.MODEL_CHANGED, "")  # The drive could not count.
         name, folder = request.task.agent, self._supervisor.run_folder / request.folder
         agent, reuse = self._runner.agent(name), self._reuse[name]
@@ -153,10 +167,10 @@ class LocalSlot:
         self._to_restart, self._doubts_file_cache = {"model", "simulator"}, True  # unless it gets as far as an ending
         folder.mkdir(parents=True)
         make_data_folder(agent, self._runner.settings, folder)
-        header = TraceHeader(echo=self._simulator.findings.echo, wall_game=request.wall_game)
+        header = TraceHeader(echo=self.simulator.findings.echo, wall_game=request.wall_game)
         with closing(ClipRecorder(self._encoders, folder, self._events)) as clips:
             async with recording_trace(folder, header, self._events, clips) as trace:
-                parts = self._supervisor, self._simulator, self._model, trace, needs_reference
+                parts = self._supervisor, self.simulator, self._model, trace, needs_reference
                 self._attempt = attempt = LiveAttempt(request, interruption, self._runner.plan, agent, *parts)
                 try:
                     found = await first(self._runner.drive(attempt), attempt.interrupted_early())
@@ -194,8 +208,9 @@ class LocalSlot:
         return await self._host.memory_use(self._number, os.environ | self._model.environment(agent))
 
     def _describe_simulator(self) -> None:
-        found = self._simulator.findings
-        met = SimulatorMet(found.server, found.client, found.practice, found.echo.delay)
+        found = self.simulator.findings
+        measured = found.echo.delay, found.steering, found.camera_profile, tuple(found.lacks)
+        met = SimulatorMet(found.server, found.client, found.practice, *measured)
         if found.practice:
             self._events.state(met, PRACTICE_STAMP, "stamp")
         else:

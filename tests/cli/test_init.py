@@ -10,7 +10,7 @@ from tests.support import loopd
 def test_each_set_up_is_a_config_with_its_examples_beside_it(tmp_path, name):
     config, *examples = write_set_up(name, tmp_path / "new" / "loopd.toml")
     assert '"../' not in config.read_text()
-    assert all(f'"{example.name}"' in config.read_text() for example in examples)
+    assert all(f'"{example.name}' in config.read_text() for example in examples)
     assert load_config(config).agents
 
 

@@ -209,7 +209,7 @@ def test_a_run_on_a_damaged_host_is_scored_and_warns_as_doctor_did(host, tmp_pat
     top = f"from loopd.agents.route_follower import RouteFollower\nassert os.environ['{VISIBLE}'] == 'GPU-b'"
     agents = {"a": {"file": agent_file(tmp_path, "", top, "RouteFollower"), "config": '{"camera": false}'}}
     config = write_config(tmp_path, simulator={"slots": "auto"}, routes={"only": ["0"]}, agents=agents)
-    (problem,) = examine(runner_for(load_plan(config)), tmp_path / "logs")
+    (problem,) = examine(runner_for(load_plan(config)), tmp_path / "logs", print)
     opened = open_run(config, "run1", tmp_path / "logs")
     asyncio.run(run_daemon(opened, lambda: None))
     run = Run(opened.log)

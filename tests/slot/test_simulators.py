@@ -86,7 +86,7 @@ def test_doctor_reports_every_problem_at_once(tmp_path):
     assert done.returncode == 2
     for part in ("nowhere.py", "recovery.notify", "is full", "route '7' is on Practise", "Did you mean 'Practice'?"):
         assert part in done.stdout
-    assert not (tmp_path / "logs").exists()
+    assert [file.name for file in (tmp_path / "logs").iterdir()] == ["doctor-camera.png"]
 
 
 def test_doctor_passes_the_demo():

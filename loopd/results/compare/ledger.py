@@ -24,7 +24,8 @@ _DENSITY = "Mean vehicles within 50 m"
 _SIMILAR_DENSITY = 0.75  # the lesser over the greater
 _UNSEEDED = "not set"
 _MODEL = ("Checkpoint", "Agent's config", "Agent's variables", "Agent's code", "Agent's other files")
-_ONLY_IF_KNOWN = ("Evaluator", "Evaluator's variables", *_MODEL)
+_PROBED = ("Steering", "Cameras' profile", "Calls that the simulator lacks")
+_ONLY_IF_KNOWN = ("Evaluator", "Evaluator's variables", *_MODEL, *_PROBED)
 
 LedgerSide = dict[str, list[str]]
 """Each item's values across the paired results. An item with none is unknown."""
@@ -51,7 +52,7 @@ class Conditions:
             items = _protocol(results, self._checked, stated) | _routes(results, paired, stated) | _world(stated)
             self._known[keys] = {
                 item: sorted({str(value) for value in values if value is not None})
-                for item, values in (items | self._model).items()
+                for item, values in (items | _probed(stated(fa.SimulatorMet)) | self._model).items()
             }
         return self._known[keys]
 
@@ -118,6 +119,13 @@ def _protocol(results: ResultSet, checked: Checked, stated: _Stated) -> dict[str
         "Step in seconds": [round(world.step, 6) for world in stated(fa.WorldLaidOut) if world.step],
         "Seeds": results.seeds if header else [],
     }
+
+
+def _probed(simulators: list[fa.SimulatorMet]) -> dict[str, Iterable[object]]:
+    curves = [fa.steering_curve(met.steering) for met in simulators if met.steering]
+    profiles = _flags((met.camera_profile for met in simulators), "the map's own", "the default")
+    lacks = [call for met in simulators if met.lacks is not None for call in met.lacks or ["none"]]
+    return dict(zip(_PROBED, (curves, profiles, lacks), strict=True))
 
 
 def _model(results: ResultSet) -> dict[str, Iterable[object]]:

@@ -19,6 +19,7 @@ from loopd.slot import gpus
 from loopd.slot.capacity.controller import Controller
 from loopd.slot.capacity.needs import Needs, crowding, shortage
 from loopd.slot.capacity.samples import DriveSample, Sample, SlotSample
+from loopd.slot.simulator.footprint import Footprint
 
 AUTO_SECONDS, FIXED_SECONDS = 1, 3
 """The time between samples."""
@@ -31,6 +32,9 @@ LEAST_FOR_CARLA = 2 * 10**9
 class Watched(Protocol):
     @property
     def pids(self) -> list[int]: ...
+
+    @property
+    def footprint(self) -> Footprint: ...
 
     @property
     def drive(self) -> DriveSample | None: ...
@@ -46,7 +50,8 @@ class HostWatch:
         self._events = EventSink(deliver)
         self._meter = Meter(os.environ)
         self._reading = SideTask("Reading the host's GPUs and memory", self._events)
-        memories_of = partial(gpus.memories_of, plan.config.simulator, environment=os.environ)
+        self._landed: set[str] = set()
+        memories_of = partial(gpus.memories_of, plan.config.simulator, environment=os.environ, landed=self._landed)
         self._needs = Needs(memories_of, {route.town for route in plan.routes.values()})
         self._controller: Controller | None = None
         self._one_at_a_time = asyncio.Lock()
@@ -73,7 +78,10 @@ class HostWatch:
         async with self._one_at_a_time:
             if self._sample and time.monotonic() - self._sample.time < max_age:
                 return self._sample
-            unread, pids = self._meter.unread, {number: slot.pids for number, slot in self._slots.items()}
+            unread, pids = (
+                self._meter.unread,
+                {number: [*slot.pids, *slot.footprint.pids] for number, slot in self._slots.items()},
+            )
             if not (reading := await self._reading.call(partial(self._meter.read, pids))):
                 return None
             host, shares = reading
@@ -81,6 +89,9 @@ class HostWatch:
             slots = {}
             for number, slot in self._slots.items():  # One may have opened during the reading.
                 share = shares.get(number, Share({}, 0))
+                if gpu := slot.footprint.gpu:
+                    self._landed.add(gpu)
+                    share.held[gpu] = share.held.get(gpu, 0) + slot.footprint.unlisted
                 slots[number] = SlotSample(share.held, share.cores, slot.drive)
             self._sample = Sample(time.monotonic(), host, slots)
             self._needs.see(self._sample)

@@ -76,4 +76,7 @@ def problems_with_simulator(runner: Runner, found: Findings) -> list[Problem]:
     if found.echo.delay is None:
         text = f"The simulator does not echo controls ({found.echo.reason}), so no driver can be verified."
         problems.append(Problem(text, warning=True))
+    if found.camera_profile and runner.settings.kind == "command":
+        text = "This simulator's cameras are black unless your executor sets post_process_profile to the map's name."
+        problems.append(Problem(text, warning=True))
     return problems + runner.simulator_problems(found)

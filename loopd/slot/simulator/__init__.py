@@ -1,26 +1,29 @@
-"""A slot's simulator, of any kind: its ports, getting it ready, and noticing that it has gone."""
+"""A slot's simulator, of any kind: getting it ready, and noticing that it has gone."""
 
 import asyncio
 import contextlib
-import os
 import re
-import socket
-import sys
-from typing import NoReturn
+from functools import partial
 
 from loopd.config.plan import Plan
 from loopd.contract.causes import Cause
 from loopd.contract.results import Findings
 from loopd.contract.words import Wait
 from loopd.errors import Fault, Problem, Refusal
-from loopd.journal.events import PortsLeased
 from loopd.journal.values import PortBlock
 from loopd.process import ports
-from loopd.process.children import Child, Supervisor, fill, fill_values
+from loopd.process.children import Child, Supervisor, fill_values
+from loopd.process.nvidia import Gpu
+from loopd.process.side_tasks import SideTask
 from loopd.process.waiting import first
-from loopd.slot import gpus
+from loopd.slot.simulator import launcher
+from loopd.slot.simulator.adapters import AdapterSearch
+from loopd.slot.simulator.footprint import Footprint, measure, read_all_gpus
 from loopd.slot.simulator.launches import Launch, Launches
-from loopd.slot.simulator.probe import client_problem, probe
+from loopd.slot.simulator.pause import Pause, pause_for_good
+from loopd.slot.simulator.probe import Probe
+from loopd.slot.simulator.slot_ports import SlotPorts
+from loopd.slot.simulator.windows import FIREWALL, Windows
 
 # An external simulator that is absent at the start is reported after this many seconds, while the user is watching.
 FIRST_CONTACT = 5
@@ -33,52 +36,86 @@ _BIND_ERROR = re.compile(r"\bbind: |address already in use|port is already alloc
 
 class Simulator:
     def __init__(self, plan: Plan, supervisor: Supervisor, slot: int) -> None:
-        self._plan = plan
-        self._settings = plan.config.simulator
-        self._supervisor = supervisor
-        self._events = supervisor.events
-        self._slot = slot
-        self._lease: ports.Lease | None = None
-        self._unusable: list[ports.Lease] = []
-        self._process: Child | None = None
-        self._launches = Launches(plan, supervisor.run_folder, supervisor.reaper, self._events)
-        self._launch: Launch | None = None
-        self._ready = False
-        self._met = False
-        self._routes = 0
         self.findings = Findings()
+        self.footprint = Footprint()
+        self._plan, self._supervisor, self._slot = plan, supervisor, slot
+        self._settings, self._timeouts, self._events = plan.config.simulator, plan.config.timeouts, supervisor.events
+        windows = self._settings.windows
+        self._ports = SlotPorts(plan.config.ports, Windows(windows) if windows else None, self._events)
+        self._launches = Launches(plan, supervisor.run_folder, supervisor.reaper, self._events)
+        self._probe = Probe(supervisor, plan.config)
+        self._measuring = SideTask("Finding the simulator's GPU", self._events)
+        self._process: Child | None = None
+        self._launch: Launch | None = None
+        self._pause: Pause | None = None
+        self._ready = self._met = False
+        self._routes = 0
 
     @property
     def ports(self) -> PortBlock:
-        assert self._lease
-        return self._lease.ports
+        return self._ports.block
 
     @property
     def endpoint(self) -> tuple[str, int]:
         if self._settings.kind == "external":
             return self._settings.endpoint(self._slot)
-        return "127.0.0.1", self.ports.rpc
+        return self._ports.network.host, self.ports.rpc
 
     async def prepare(self) -> bool:
         """Get ready for one route. True if that took a launch or a new contact, and so gave new findings."""
-        if await self._needs_restart():
+        if self._ready and await self._needs_restart():
             await self.stop()
-        if not self._ready:
-            await self._refuse_a_taken_gpu()
-        await self._hold_ports()
-        fresh = not self._ready
-        if fresh:
-            self.findings = await self._bring_up_on_usable_ports()
+        if fresh := not self._ready:
+            self.findings = await self._bring_up_with_repairs()
             self._ready = self._met = True
         if self._process:
             await self._process.mark_healthy()
         self._routes += 1
+        self.rest()
         return fresh
+
+    def rest(self) -> None:
+        """It is not needed until `wake`."""
+        if self._ready and not self._pause:
+            self._pause = Pause(self._supervisor, self._plan.config, self.endpoint)
+
+    async def wake(self) -> None:
+        pause, self._pause = self._pause, None
+        if pause:
+            await pause.end()
 
     async def gone(self) -> str:
         """Waits until it has died, and says how. The client would take its whole timeout to notice."""
+        if not self._process:
+            return await self._hung_up()
+        # On Windows, a dialog about the crash can keep the launcher alive.
+        return await first(launcher.exit_of(self._process), *([self._hung_up()] if self._settings.windows else []))
+
+    async def record_hang(self) -> None:
         if self._process:
-            return f"the simulator {await self._process.exited()}"
+            await self._process.record_hang()
+
+    async def stop(self) -> None:
+        """loopd does not stop an external simulator. It only probes it again before the next route."""
+        await self.wake()
+        # A launcher that failed by itself may have failed because another program has the port.
+        held_its_port = self._ready or bool(self._process and not self._process.status)
+        process, self._process, self._ready, self._routes = self._process, None, False, 0
+        launch, self._launch, self.footprint = self._launch, None, Footprint()
+        if process:
+            # The launcher ends first, so that it cannot start a container after the stop.
+            await process.end(LAUNCHER_GRACE if self._settings.stop or self._settings.windows else None)
+        if launch and not await self._launches.end(launch, held_its_port):
+            self._ports.release()
+
+    async def close(self) -> None:
+        if self._ready and self._settings.kind == "external":
+            await pause_for_good(self._supervisor, self._plan.config, self.endpoint)
+        await self.stop()
+        self._ports.close()
+        await self._supervisor.empty_file_cache()
+
+    async def _hung_up(self) -> str:
         try:
             reader, writer = await asyncio.open_connection(*self.endpoint)
             with contextlib.closing(writer):
@@ -87,45 +124,13 @@ class Simulator:
             return "the simulator at {}:{} went away: {}".format(*self.endpoint, error)
         return "the simulator at {}:{} closed its connections".format(*self.endpoint)
 
-    async def record_hang(self) -> None:
-        if self._process:
-            await self._process.record_hang()
-
-    async def stop(self) -> None:
-        """loopd does not stop an external simulator. It only probes it again before the next route."""
-        # A launcher that failed by itself may have failed because another program has the port.
-        held_its_port = self._ready or bool(self._process and not self._process.status)
-        process, self._process, self._ready, self._routes = self._process, None, False, 0
-        launch, self._launch = self._launch, None
-        if process:
-            # The launcher ends first, so that it cannot start a container after the stop.
-            await process.end(LAUNCHER_GRACE if self._settings.stop else None)
-        if launch and not await self._launches.end(launch, held_its_port):
-            self._release_ports()
-
-    async def close(self) -> None:
-        await self.stop()
-        self._release_ports()
-        while self._unusable:
-            self._unusable.pop().release()
-        await self._supervisor.empty_file_cache()
-
-    def _release_ports(self) -> None:
-        lease, self._lease = self._lease, None
-        if lease:
-            lease.release()
-
-    async def _refuse_a_taken_gpu(self) -> None:
-        gpu = gpus.simulator_gpu(self._settings, self._slot, os.environ)
-        for survivor in await self._launches.end_leftovers():
-            if survivor.gpu == gpu:
-                text = f"the simulator on port {survivor.port} outlived its stop, and still holds GPU {gpu}"
-                raise Fault(Cause.LAUNCH_FAILED, f"{text}. End it by hand, and correct simulator.stop")
-
     async def _needs_restart(self) -> bool:
-        if self._process:
-            return self._process.status is not None or 0 < self._settings.restart_every <= self._routes
-        if absence := self._ready and await self._absence(self._plan.config.timeouts.simulator):
+        if not ports.is_free(self.ports.traffic_manager):  # Another program's would drive this world's cars.
+            return True
+        if self._process and (self._process.status is not None or 0 < self._settings.restart_every <= self._routes):
+            return True
+        is_watched = self._process and not self._settings.windows
+        if absence := not is_watched and await self._absence(self._timeouts.simulator):
             self._events.note("contact", f"{absence}, so the simulator is waited for", "warning")
         return bool(absence)
 
@@ -137,109 +142,95 @@ class Simulator:
         writer.close()
         return None
 
-    async def _hold_ports(self) -> None:
-        """Checked before each route: another program's Traffic Manager on our port would drive this world's cars."""
-        if self._lease:
-            block = self.ports
-            # While the simulator runs, its own ports are taken, and a warm model may listen on the model's.
-            numbers = [block.traffic_manager] if self._process else dict(block).values()
-            if all(map(ports.is_free, numbers)):
-                return
-            await self.stop()
-            self._release_ports()
-        clashes: list[str] = []
-        try:
-            self._lease = await asyncio.to_thread(ports.lease, self._plan.config.ports, clashes.append)
-        finally:
-            for clash in clashes:
-                self._name_holder(clash)
-        self._events.emit(PortsLeased(host=socket.gethostname(), ports=self.ports))
+    async def _bring_up_with_repairs(self) -> Findings:
+        """Try again at once where other ports, another adapter or leaving out a call can help."""
+        moves, search, first_crash = PORT_MOVES, AdapterSearch(self._settings, self._slot), None
+        while True:
+            await self._launches.refuse_a_taken_gpu(tried := search.adapter)
+            await self._ports.hold()
+            try:
+                found = await self._bring_up(search)
+                if search.is_done(landed := self.footprint.gpu):
+                    return self._accept(found, search)
+                outcome = f"is not on {search.meant}" + (f", but on {landed}" if landed else "")
+                await self.stop()
+            except BaseException as error:
+                has_crashed = self._process and self._process.status is not None
+                await self.stop()
+                if not isinstance(error, Fault):
+                    raise
+                if moves and _BIND_ERROR.search(str(error)):
+                    moves -= 1
+                    self._ports.set_aside(str(error))
+                    continue
+                if self._probe.blames_a_call():
+                    continue
+                if not has_crashed:
+                    raise
+                first_crash, outcome = first_crash or error, "crashed"
+                if not search.goes_on_after_a_crash():
+                    raise first_crash from None
+            self._events.note("adapter", f"With {{gpu}} = {tried} the simulator {outcome}, so {search.adapter} is next")
 
-    def _name_holder(self, clash: str) -> None:
-        self._events.note("ports", f"{clash}, so the slot takes another block", "warning")
+    def _accept(self, found: Findings, search: AdapterSearch) -> Findings:
+        if found.blindness:
+            text = (
+                f"The simulator's camera is blind: its picture of the town is {found.blindness}. Check its GPU and "
+                "driver. If no agent needs a camera, set simulator.renders = false"
+            )
+            raise Fault(Cause.LAUNCH_FAILED, text) if self._met else Refusal([Problem(f"{text}.")])
+        if self._launch and self.footprint.gpu:
+            self._events.note("adapter", f"The simulator renders on {self.footprint.gpu}")
+        elif search.is_on:
+            text = f"With no value of {{gpu}} does the simulator take memory of {search.meant}. It may render slowly"
+            self._events.note("adapter", text, "warning")
+        return found
 
-    async def _bring_up_on_usable_ports(self, moves: int = PORT_MOVES) -> Findings:
-        """A port can look free to loopd and still be refused to the server, as when Windows has reserved it."""
-        try:
-            return await self._bring_up()
-        except BaseException as error:
-            await self.stop()
-            if not (moves and isinstance(error, Fault) and _BIND_ERROR.search(str(error))):
-                raise
-            self._name_holder(str(error))
-        if self._lease:
-            self._unusable.append(self._lease)  # still leased, so that no slot takes it next
-            self._lease = None
-        if len(self._unusable) > 4 * PORT_MOVES:
-            self._unusable.pop(0).release()
-        await self._hold_ports()
-        return await self._bring_up_on_usable_ports(moves - 1)
-
-    async def _bring_up(self) -> Findings:
-        config = self._plan.config
-        budget = config.timeouts.launch
-        host, port = self.endpoint
+    async def _bring_up(self, search: AdapterSearch) -> Findings:
         await self._supervisor.empty_file_cache()
         if not self.findings.client:
-            self.findings = await self._ask_for_client()
-        if self._settings.kind != "external":
-            command, output = self._command(), self._supervisor.new_output("simulator")
-            env = fill_values(self._settings.env, **self._placeholders())
-            if self._settings.kind == "managed":
-                self._launch = self._launches.begin(self._placeholders())
-            self._process = await self._supervisor.start("simulator", command, output, env, cwd=self._plan.path.parent)
-        elif not self._met and (absence := await self._absence(FIRST_CONTACT)):
-            raise Refusal([Problem(f"{absence}. Start CARLA, or correct simulator.endpoints.")])
-        asking = probe(self._supervisor, config, self.endpoint)
+            self.findings = await self._probe.ask_for_client()
+        match self._settings.kind:
+            case "practice":
+                return await self._start(search.adapter)
+            case "managed":
+                async with launcher.turn_to_launch(search.meant, self._events, self._timeouts.launch):
+                    before = await self._measuring.call(read_all_gpus)
+                    found = await self._start(search.adapter)
+                    self.footprint = await self._measure(before or [], search.meant)
+            case "external":
+                if not self._met and (absence := await self._absence(FIRST_CONTACT)):
+                    raise Refusal([Problem(f"{absence}. Start CARLA, or correct simulator.endpoints.")])
+                found, whole = await self._await_readiness(), await self._measure(None, None)
+                self.footprint = whole._replace(unlisted=whole.unlisted // self._settings.most_slots)
+        return found
+
+    async def _measure(self, before: list[Gpu] | None, meant: str | None) -> Footprint:
+        return await self._measuring.call(partial(measure, self.endpoint, before, meant)) or Footprint()
+
+    async def _start(self, adapter: int) -> Findings:
+        settings, values = self._settings, launcher.placeholders(self.ports, adapter, self._slot)
+        command = launcher.command(settings, values, self.findings.client, self._supervisor.run_folder)
+        output, env = self._supervisor.new_output("simulator"), fill_values(settings.env, **values)
+        if settings.kind == "managed":
+            self._launch = self._launches.begin(values, self.endpoint[0] if settings.windows else None)
+        self._process = await self._supervisor.start("simulator", command, output, env, cwd=self._plan.path.parent)
         try:
-            found = await self._events.wait(
-                Wait.LAUNCH, "simulator", budget, first(asking, self._fail_on_exit()) if self._process else asking
-            )
+            return await self._await_readiness()
+        except Fault:
+            if not await launcher.wait_for_its_image(self._process, self.endpoint, self._events):
+                raise
+        return await self._await_readiness()
+
+    async def _await_readiness(self) -> Findings:
+        budget, (host, port) = self._timeouts.launch, self.endpoint
+        asking = first(self._probe.ask(self.endpoint), *map(launcher.fail_on_exit, filter(None, [self._process])))
+        try:
+            found = await self._events.wait(Wait.LAUNCH, "simulator", budget, asking)
         except TimeoutError:
             await self.record_hang()
-            raise Fault(Cause.LAUNCH_TIMEOUT, f"no frame came from {host}:{port} within {budget:g} s") from None
+            hint = f". {FIREWALL}" if self._settings.windows else ""
+            raise Fault(Cause.LAUNCH_TIMEOUT, f"no frame came from {host}:{port} within {budget:g} s{hint}") from None
         if found.error and found.compatible:
             raise Fault(Cause.LAUNCH_FAILED, f"the simulator at {host}:{port} failed its probe: {found.error}")
         return found
-
-    async def _ask_for_client(self) -> Findings:
-        config = self._plan.config
-        asking = probe(self._supervisor, config)
-        try:
-            found = await self._events.wait(Wait.LAUNCH, "probe", config.timeouts.launch, asking)
-        except TimeoutError as error:
-            raise Fault(Cause.PROBE_FAILED, f"{config.runner.python} did not import carla: {error}") from None
-        if problem := client_problem(found, config.runner.python):
-            raise Refusal([Problem(problem)])
-        return found
-
-    async def _fail_on_exit(self) -> NoReturn:
-        how = await self.gone()
-        if self._process and self._process.status == 0:
-            how += (
-                ". Its launcher seems to have put the server in the background. "
-                "Keep it in the foreground, with no & or -d"
-            )
-        raise Fault(Cause.LAUNCH_FAILED, how)
-
-    def _placeholders(self) -> dict[str, object]:
-        return {
-            "port": self.ports.rpc,
-            "streaming_port": self.ports.streaming,
-            "secondary_port": self.ports.secondary,
-            "gpu": gpus.simulator_gpu(self._settings, self._slot, os.environ),
-            "slot": self._slot,
-            "python": sys.executable,
-        }
-
-    def _command(self) -> list[str]:
-        settings, block = self._settings, self.ports
-        if settings.kind == "managed":
-            return fill(settings.command, **self._placeholders())
-        command = [sys.executable, "-P", "-m", "loopd", "sim", f"--port={block.rpc}"]
-        command += [f"--version={settings.version or self.findings.client}"]
-        command += [f"--maps={settings.maps}"] if settings.maps else []
-        if settings.faults:
-            command += [f"--fault={fault}" for fault in settings.faults]
-            command += [f"--fault-state={self._supervisor.run_folder / 'faults'}"]
-        return command

@@ -26,6 +26,7 @@ from loopd.process.children import fill, fill_values
 from loopd.process.event_sink import EventSink
 from loopd.process.orphan_reaper import OrphanReaper
 from loopd.process.stop_commands import StopCommand
+from loopd.slot.simulator.windows import Windows
 
 _NO_STOP = "it is not loopd's descendant, and there is no simulator.stop"
 
@@ -40,6 +41,8 @@ class Launch(Frozen):
     owner: tuple[int, float]
     """The pid of the process that answers for it, and when that was born."""
     placeholders: dict[str, Any]
+    on_windows: str | None = None
+    """Windows' address, if it runs there. It then outlives a restart of WSL."""
     survived: bool = False
     """Its port was still open after its stop."""
 
@@ -51,6 +54,9 @@ class Launch(Frozen):
     def gpu(self) -> int:
         return int(self.placeholders["gpu"])
 
+    def is_open(self) -> bool:
+        return ports.accepts(self.on_windows, self.port) if self.on_windows else not ports.is_free(self.port)
+
 
 @dataclass(frozen=True)
 class Launches:
@@ -59,9 +65,9 @@ class Launches:
     reaper: OrphanReaper
     events: EventSink
 
-    def begin(self, placeholders: dict[str, object]) -> Launch:
+    def begin(self, placeholders: dict[str, object], on_windows: str | None) -> Launch:
         """Call it before the launcher starts."""
-        here = {"host": socket.gethostname(), "boot": trees.boot_id()}
+        here = {"host": socket.gethostname(), "boot": trees.boot_id(), "on_windows": on_windows}
         launch = Launch(name=uuid.uuid4().hex, owner=_this_process(), placeholders=placeholders, **here)
         try:
             self._save(launch)
@@ -106,6 +112,12 @@ class Launches:
                 self.events.note("reaped", text + (f". {trouble}" if trouble else ""), "warning")
         return survivors
 
+    async def refuse_a_taken_gpu(self, gpu: int) -> None:
+        for survivor in await self.end_leftovers():
+            if survivor.gpu == gpu:
+                text = f"the simulator on port {survivor.port} outlived its stop, and still holds GPU {gpu}"
+                raise Fault(Cause.LAUNCH_FAILED, f"{text}. End it by hand, and correct simulator.stop")
+
     def _leftovers(self) -> list[Launch]:
         launches = []
         for path in sorted(self.run_folder.glob("launches/*.json")):
@@ -122,7 +134,7 @@ class Launches:
     def _end_leftover(self, launch: Launch) -> tuple[bool, str | None]:
         with _one_at_a_time:
             # A block is leased only when its ports are free. So ours has ended, and the stop would hit another.
-            if launch.boot != trees.boot_id() or ports.is_leased(launch.port):
+            if (launch.boot != trees.boot_id() and not launch.on_windows) or ports.is_leased(launch.port):
                 return False, None
             trouble = self._stop(launch)
             return self._stays_open(launch), trouble
@@ -130,21 +142,24 @@ class Launches:
     def _stop(self, launch: Launch) -> str | None:
         if not (stop := self._stop_command(launch)):
             return None
-        return stop.run() if launch.survived and not ports.is_free(launch.port) else stop.run_if_due()
+        return stop.run() if launch.survived and launch.is_open() else stop.run_if_due()
 
     def _stop_command(self, launch: Launch) -> StopCommand | None:
         settings, values = self.plan.config.simulator, launch.placeholders
-        words, env = fill(settings.stop, **values), fill_values(settings.env, **values)
+        words = (
+            Windows(settings.windows).stop_command(launch.port) if settings.windows else fill(settings.stop, **values)
+        )
+        env = fill_values(settings.env, **values)
         return StopCommand(words, str(self.plan.path.parent), env, str(self._path(launch, ".due"))) if words else None
 
     def _stays_open(self, launch: Launch) -> bool:
         deadline = time.monotonic() + self.plan.config.timeouts.kill
-        while (is_open := not ports.is_free(launch.port)) and time.monotonic() < deadline:
+        while (is_open := launch.is_open()) and time.monotonic() < deadline:
             time.sleep(0.1)
         return is_open
 
     def _alert(self, launch: Launch, trouble: str | None) -> None:
-        why = trouble or ("simulator.stop did not end it" if self.plan.config.simulator.stop else _NO_STOP)
+        why = trouble or ("its stop did not end it" if self._stop_command(launch) else _NO_STOP)
         text = f"the simulator on port {launch.port} of {launch.host} still runs, on GPU {launch.gpu}: {why}"
         self.events.state(SimulatorSurvived(launch.port), text, "warning")
         self._save(launch.model_copy(update={"survived": True, "owner": _this_process()}))

@@ -1,13 +1,24 @@
 """Asking about an interpreter or a simulator through a short-lived child, since the daemon cannot import carla."""
 
+from collections import Counter
+from functools import partial
+from pathlib import Path
+
 from loopd.config.interpreter import Interpreter
 from loopd.config.settings import Config
 from loopd.contract.causes import Cause
 from loopd.contract.jobs import ProbeJob
-from loopd.contract.results import SO_FAR, Findings
-from loopd.errors import Fault
+from loopd.contract.results import PICTURE, PICTURE_SIZE, SO_FAR, Findings
+from loopd.contract.words import Wait
+from loopd.errors import Fault, Problem, Refusal
 from loopd.process.children import Supervisor
+from loopd.process.side_tasks import SideTask
 from loopd.slot.jobs import make_job, read_result
+
+CAMERA = "camera.png"
+"""In the slot's folder: what the latest probe saw."""
+PROOF_OF_A_FATAL_CALL = 2
+"""Deaths. A simulator can crash at any moment, so one may be chance."""
 
 
 def client_problem(found: Findings, python: Interpreter) -> str | None:
@@ -20,21 +31,60 @@ def client_problem(found: Findings, python: Interpreter) -> str | None:
     return None if found.numpy else f"runner.python: {python} has no numpy. Install it there."
 
 
-async def probe(supervisor: Supervisor, config: Config, simulator: tuple[str, int] | None = None) -> Findings:
-    """The caller keeps the deadline."""
-    output, python, timeouts = supervisor.new_output("probe"), config.runner.python, config.timeouts
-    result = output.with_suffix(".json")
-    asked = {"simulator": simulator, "patience": timeouts.launch, "camera": config.simulator.renders}
-    job = make_job(ProbeJob, result=result, timeouts=timeouts, **asked)
-    child = await supervisor.start_worker("probe", python, "probe", job, output, env=config.runner.environment)
-    try:
-        await child.exited()
-    finally:
-        await child.end(grace=0)
-    if found := read_result(Findings, result):
+class Probe:
+    """Of one slot. It remembers the calls that kill a client or its simulator, and then leaves them out."""
+
+    def __init__(self, supervisor: Supervisor, config: Config) -> None:
+        self._supervisor, self._config = supervisor, config
+        self._deaths: Counter[str] = Counter()
+        self._died_in: str | None = None
+
+    async def ask_for_client(self) -> Findings:
+        python, budget = self._config.runner.python, self._config.timeouts.launch
+        try:
+            found = await self._supervisor.events.wait(Wait.LAUNCH, "probe", budget, self.ask())
+        except TimeoutError as error:
+            raise Fault(Cause.PROBE_FAILED, f"{python} did not import carla: {error}") from None
+        if problem := client_problem(found, python):
+            raise Refusal([Problem(problem)])
         return found
-    found = read_result(Findings, result.with_name(result.name + SO_FAR))
-    raise Fault(Cause.PROBE_FAILED, f"the probe in {python} {child.exit}{_suspicion(found)}")
+
+    async def ask(self, simulator: tuple[str, int] | None = None) -> Findings:
+        """The caller keeps the deadline."""
+        config, python, output = self._config, self._config.runner.python, self._supervisor.new_output("probe")
+        result, self._died_in = output.with_suffix(".json"), None
+        fatal = [call for call, deaths in self._deaths.items() if deaths >= PROOF_OF_A_FATAL_CALL]
+        asked = {"simulator": simulator, "patience": config.timeouts.launch, "camera": config.simulator.renders}
+        job = make_job(ProbeJob, result=result, timeouts=config.timeouts, fatal_calls=fatal, **asked)
+        child = await self._supervisor.start_worker(
+            "probe", python, "probe", job, output, env=config.runner.environment
+        )
+        try:
+            await child.exited()
+        finally:
+            await child.end(grace=0)
+            so_far = read_result(Findings, result.with_name(result.name + SO_FAR))
+            self._died_in = so_far.trying if so_far else None
+        if (raw := result.with_name(result.name + PICTURE)).exists():
+            await SideTask("Saving the camera's picture", self._supervisor.events).call(partial(_keep_picture, raw))
+        if found := read_result(Findings, result):
+            return found
+        raise Fault(Cause.PROBE_FAILED, f"the probe in {python} {child.exit}{_suspicion(so_far)}")
+
+    def blames_a_call(self) -> bool:
+        """After a failure. If so, it is worth asking again at once."""
+        if call := self._died_in:
+            self._deaths[call] += 1
+            self._supervisor.events.note("probe", f"The client or the simulator died of the call {call}", "warning")
+        self._died_in = None
+        return bool(call)
+
+
+def _keep_picture(raw: Path) -> None:
+    from PIL import Image  # Only here, so that the daemon starts sooner.
+
+    Image.frombytes("RGB", PICTURE_SIZE, raw.read_bytes(), "raw", "BGRX").save(raw.with_name(CAMERA), compress_level=1)
+    raw.unlink()
 
 
 def _suspicion(found: Findings | None) -> str:

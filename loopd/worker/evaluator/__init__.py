@@ -16,7 +16,7 @@ from loopd.contract.jobs import RouteJob
 from loopd.contract.placeholders import fill_text
 from loopd.contract.results import RESULTS_FILE, ROUTE_FILE
 from loopd.contract.words import StampKind, Wait
-from loopd.worker import report
+from loopd.worker import report, sight
 from loopd.worker.evaluator import (
     adapt,
     agent,
@@ -56,6 +56,8 @@ def _evaluate(job: RouteJob, facts: Facts) -> None:
     with report.waiting(Wait.IMPORT, "child", job.timeouts.launch):
         modules = EvaluatorModules(job.checkout)
     use_own_file_cache(idle_client())
+    if job.camera_profile:
+        sight.give_cameras_the_maps_profile()
     facts.add(imported=modules.imported())
     traffic_managers = adapt.install(modules, job, facts)
     overrides.install(modules, job.runner, facts)

@@ -12,7 +12,7 @@ from loopd.contract.jobs import RouteJob
 from loopd.contract.lines import STEP
 from loopd.contract.results import NativeResult
 from loopd.contract.words import Wait
-from loopd.worker import report
+from loopd.worker import report, sight
 from loopd.worker import world as worlds
 from loopd.worker.geo import Origin
 from loopd.worker.model.client import ModelClient
@@ -45,10 +45,14 @@ class NativeAttempt:
             world = client.get_world()
             self._undo.callback(world.apply_settings, world.get_settings())
             world, town = load_town(client, self._route.town, self._timeouts)
+            if "reset_all_traffic_lights" not in job.lacks:
+                world.reset_all_traffic_lights()
+            if job.camera_profile:
+                self._mend_cameras(world, town)
         with report.waiting(Wait.SET_UP, "simulator", budget):
             layout = self._lay_out(client, world, town)
             weather = self._set_weather(layout)
-            traffic = Traffic(layout, job.runner.traffic, job.seed, job.traffic_manager_port, self._undo)
+            traffic = Traffic(layout, job, self._undo)
         client.set_timeout(self._timeouts.simulator)
         opendrive = town.to_opendrive()
         specs = model.start(self._route_info(layout, opendrive))
@@ -80,6 +84,15 @@ class NativeAttempt:
             report.note("override", text, "stamp", blocked_speed=speed)
             self._limits["blocked"]["speed"] = speed
 
+    def _mend_cameras(self, world: carla.World, town: carla.Map) -> None:
+        """The probe saw only one town, and a build may have no profile for this one."""
+        sight.give_cameras_the_maps_profile()
+        place, has_weather = town.get_spawn_points()[0], "set_weather" not in self._job.lacks
+        blindness = sight.blindness(sight.take_picture(world, place, self._timeouts.simulator, set_noon=has_weather))
+        if blindness:
+            text = f"a camera's picture of {short_name(town)} is {blindness}, also with the map's own profile"
+            raise RouteEnded(Cause.SETUP_FAILED, text)
+
     def _lay_out(self, client: carla.Client, world: carla.World, town: carla.Map) -> Layout:
         plan = plan_route(town, self._route.keypoints)
         if self._limits["route_length"] == "dense":
@@ -92,7 +105,7 @@ class NativeAttempt:
         return Layout(client, world, town, library, plan, hero)
 
     def _set_weather(self, layout: Layout) -> WeatherChanges:
-        weather = WeatherChanges(layout.world, self._route.weathers)
+        weather = WeatherChanges(layout.world, self._route.weathers, self._job.lacks)
         weather.follow(0)
         town, hero = short_name(layout.town), layout.hero.type_id
         lack = "" if weather.supported else ". The simulator has no weather, so the route's is not applied"

@@ -41,7 +41,6 @@ def load_town(client: carla.Client, wanted: str, timeouts: TimeoutSpec) -> tuple
     town = world.get_map()
     if short_name(town) != name:
         raise RouteEnded(Cause.SETUP_FAILED, f"the simulator was asked for {name}, and loaded {short_name(town)}")
-    world.reset_all_traffic_lights()
     return world, town
 
 

@@ -11,6 +11,7 @@ from typing import Iterator, Sequence, TypeVar
 import carla
 
 from loopd.contract.causes import Cause
+from loopd.contract.jobs import RouteJob
 from loopd.worker import report
 from loopd.worker import world as worlds
 from loopd.worker.native.ending import RouteEnded
@@ -28,12 +29,14 @@ Item = TypeVar("Item")
 
 
 class Traffic:
-    def __init__(self, layout: Layout, asked: int, seed: int, port: int, undo: ExitStack) -> None:
+    def __init__(self, layout: Layout, job: RouteJob, undo: ExitStack) -> None:
+        asked, seed, port = job.runner.traffic, job.seed, job.traffic_manager_port
         self._vehicles: list[carla.Vehicle] = []
         self._port = port
         pool = worlds.existing(layout.library, worlds.VEHICLES)
         # Seeding the manager is known to abort the client on 0.10, and no handler can catch that.
         seedable = not (worlds.release(layout.client.get_server_version()) or "").startswith("0.10.")
+        seedable &= "reset_all_traffic_lights" not in job.lacks  # Seeding makes that call.
         if asked:
             if not pool:
                 raise RouteEnded(
@@ -47,7 +50,11 @@ class Traffic:
             if seedable:
                 manager.set_random_device_seed(seed)
         placed = len(self._vehicles)
-        gap = "" if seedable or not asked else ". On 0.10 the Traffic Manager cannot be seeded, so their driving varies"
+        gap = (
+            ""
+            if seedable or not asked
+            else ". This simulator's Traffic Manager cannot be seeded, so their driving varies"
+        )
         report.note(
             "traffic",
             f"Placed {placed} of {asked} background vehicles from seed {seed}{gap}",

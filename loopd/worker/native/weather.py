@@ -10,9 +10,10 @@ from loopd.worker import report
 
 
 class WeatherChanges:
-    def __init__(self, world: carla.World, keypoints: list[jobs.WeatherSpec]) -> None:
+    def __init__(self, world: carla.World, keypoints: list[jobs.WeatherSpec], lacks: list[str]) -> None:
         self._world = world
-        self.supported = bool(world.is_weather_enabled()) if hasattr(world, "is_weather_enabled") else True
+        is_enabled = getattr(world, "is_weather_enabled", lambda: True)
+        self.supported = "set_weather" not in lacks and bool(is_enabled())
         defaults = carla.WeatherParameters()
         named = {name for keypoint in keypoints for name in keypoint.fields}
         known = {name for name in named if hasattr(defaults, name)}

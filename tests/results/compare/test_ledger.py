@@ -31,7 +31,15 @@ def test_ue4_against_ue5_lists_the_pools_and_the_seed_that_cannot_be_set(tmp_pat
 
     ledger = {entry["item"]: entry for entry in json.loads(loopd("compare", *logs, "--json").stdout)["ledger"]}
     unlike = {item for item, entry in ledger.items() if entry["state"] == "not aligned"} - {"Mean vehicles within 50 m"}
-    assert unlike == {"Simulator version", "Weather", "Hero", "Vehicle pool", "Traffic Manager seed"}
+    assert unlike == {
+        "Simulator version",
+        "Weather",
+        "Hero",
+        "Vehicle pool",
+        "Traffic Manager seed",
+        "Steering",
+        "Calls that the simulator lacks",
+    }
     assert [item for item, entry in ledger.items() if entry["state"] == "unknown"] == ["Bench2Drive's weather ids"]
     assert (ledger["Traffic Manager seed"]["a"], ledger["Traffic Manager seed"]["b"]) == (["set"], ["not set"])
 

@@ -19,13 +19,14 @@ world.spawn_actor(hero, carla.Transform(carla.Location(84.75, 20, 0.5), carla.Ro
 """
 LOOK_ROUND = """
 while not world.get_snapshot().frame:  # the first frame comes on another connection
-    pass
+    with contextlib.suppress(RuntimeError):
+        world.tick(1.0)
 print(world.get_settings().synchronous_mode, *(actor.type_id for actor in world.get_actors()))
 """
 
 
 def as_another_client(port, program):
-    preamble = f"import carla; world = carla.Client('127.0.0.1', {port}).get_world()"
+    preamble = f"import carla, contextlib; world = carla.Client('127.0.0.1', {port}).get_world()"
     return subprocess.check_output([sys.executable, "-c", preamble + program], text=True).split()
 
 
@@ -82,7 +83,7 @@ def test_only_a_car_that_is_slower_than_the_traffic_is_penalised(drives):
         assert slow.record.scores.score_composed < 80
 
 
-def test_the_simulator_is_left_free_running_and_empty(drives, port):
+def test_the_simulator_is_left_paused_and_empty(drives, port):
     synchronous, *actors = as_another_client(port, LOOK_ROUND)
-    assert synchronous == "False"
+    assert synchronous == "True"
     assert set(actors) == {"spectator", "traffic.traffic_light", "traffic.stop"}

@@ -1,0 +1,98 @@
+"""The process that launches a simulator: its command, its turn, an image that it pulls first, and why it ended."""
+
+import asyncio
+import re
+import socket
+import sys
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from typing import NoReturn
+
+from loopd.config.simulator import SimulatorSettings
+from loopd.contract.causes import Cause
+from loopd.contract.words import Wait
+from loopd.errors import Fault
+from loopd.journal.values import PortBlock
+from loopd.process import diagnostics, ports
+from loopd.process.children import Child, fill
+from loopd.process.event_sink import EventSink
+from loopd.process.waiting import first
+from loopd.slot.simulator.windows import Windows
+
+POLL_SECONDS = 0.1
+PULL_SECONDS = 4 * 3600
+"""CARLA's image has about 29 GB."""
+
+# As Docker, Podman and Apptainer print it.
+_PULLING = re.compile(r"^(Unable to find image|Trying to pull |INFO: +Converting OCI blobs)", re.MULTILINE)
+_PULLED = re.compile(r"^(Status: (Downloaded newer image|Image is up to date)|Writing manifest)", re.MULTILINE)
+_BANNER = "Disabling core dumps"
+_NO_VULKAN = (
+    "It named no cause, and CARLA ends so when it finds no usable Vulkan driver. Check that `vulkaninfo --summary` "
+    "lists the GPU where CARLA runs. A container needs the driver's graphics libraries and its nvidia_icd.json, as in "
+    "`loopd init docker` and `loopd init apptainer`"
+)
+
+
+def placeholders(block: PortBlock, gpu: int, slot: int) -> dict[str, object]:
+    ports_by_name = {"port": block.rpc, "streaming_port": block.streaming, "secondary_port": block.secondary}
+    return {**ports_by_name, "gpu": gpu, "slot": slot, "python": sys.executable}
+
+
+def command(settings: SimulatorSettings, values: dict[str, object], client: str | None, run_folder: Path) -> list[str]:
+    if settings.kind == "managed":
+        words = fill(settings.command, **values)
+        return Windows(settings.windows).start_command(words) if settings.windows else words
+    words = [sys.executable, "-P", "-m", "loopd", "sim", f"--port={values['port']}"]
+    words += [f"--version={settings.version or client}", *(f"--fault={fault}" for fault in settings.faults)]
+    words += [f"--maps={settings.maps}"] if settings.maps else []
+    return words + ([f"--fault-state={run_folder / 'faults'}"] if settings.faults else [])
+
+
+@asynccontextmanager
+async def turn_to_launch(gpu: str, events: EventSink, seconds: float) -> AsyncIterator[None]:
+    """Simulators that start together on a GPU slow one another into timeouts. All daemons of a host take turns."""
+
+    async def wait_for_turn() -> None:
+        while not ports.claims(turn, name):
+            await asyncio.sleep(POLL_SECONDS)
+
+    name = f"launch-{gpu}"
+    with socket.socket(socket.AF_UNIX) as turn:
+        if not ports.claims(turn, name):
+            with suppress(TimeoutError):  # The daemon that has the turn may have been stopped.
+                await events.wait(Wait.TURN, "machine", seconds, wait_for_turn())
+        yield
+
+
+async def wait_for_its_image(launcher: Child, endpoint: tuple[str, int], events: EventSink) -> bool:
+    """An engine first pulls an image that it lacks. False if it has not said that it does."""
+
+    async def pulled() -> None:
+        while not (await asyncio.to_thread(ports.accepts, *endpoint) or _PULLED.search(await launcher.printed())):
+            await asyncio.sleep(5 * POLL_SECONDS)
+
+    if launcher.status is not None or not _PULLING.search(await launcher.printed()):
+        return False
+    try:
+        await events.wait(Wait.PULL, "simulator", PULL_SECONDS, first(pulled(), fail_on_exit(launcher)))
+    except TimeoutError as error:
+        raise Fault(Cause.LAUNCH_TIMEOUT, f"the simulator's image was not pulled: {error}") from None
+    return True
+
+
+async def exit_of(launcher: Child) -> str:
+    return f"the simulator {await launcher.exited()}"
+
+
+async def fail_on_exit(launcher: Child) -> NoReturn:
+    """For a simulator that is not ready yet."""
+    how, printed = await exit_of(launcher), await launcher.printed()
+    if _BANNER in printed and not diagnostics.first_cause(printed, or_last=False):
+        how += f". {_NO_VULKAN}"
+    elif launcher.status == 0:
+        how += (
+            ". Its launcher seems to have put the server in the background. Keep it in the foreground, with no & or -d"
+        )
+    raise Fault(Cause.LAUNCH_FAILED, how)

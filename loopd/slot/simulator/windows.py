@@ -1,0 +1,95 @@
+"""CARLA on Windows, from loopd in WSL 2: where it is reached, which ports it can have, and how it starts and ends."""
+
+import platform
+import re
+import socket
+import struct
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path, PureWindowsPath
+
+from loopd.config.simulator import read_ranges
+from loopd.contract.causes import Cause
+from loopd.errors import Fault
+
+ASK_SECONDS = 60
+MARK = "-loopd"
+"""An argument that Unreal ignores. No server without it is ever ended."""
+FIREWALL = "Windows' firewall must let CARLA accept connections from WSL"
+
+
+@dataclass(frozen=True)
+class Network:
+    host: str
+    """Windows' address, as WSL reaches it."""
+    barred: list[range]
+    """Ports that Windows has reserved, or that a program of its own listens on."""
+
+
+@dataclass(frozen=True)
+class Windows:
+    folder: Path
+
+    @property
+    def powershell(self) -> Path:
+        return self.folder / "System32" / "WindowsPowerShell" / "v1.0" / "powershell.exe"
+
+    def network(self) -> Network:
+        """Blocks. Both facts change at each boot, and the reserved ranges also in between."""
+        netsh = [str(self.folder / "System32" / "netsh.exe"), "int", "ipv4", "show", "excludedportrange", "tcp"]
+        script = "(Get-NetIPAddress -AddressFamily IPv4).IPAddress; (Get-NetTCPConnection -State Listen).LocalPort"
+        reserved, words = read_ranges(_ask(netsh)), _ask(self._running(script)).split()
+        # With mirrored networking the gateway is the network's router, and Windows is on loopback.
+        host = gateway if (gateway := default_gateway()) in words else "127.0.0.1"
+        return Network(host, reserved + read_ranges([word for word in words if word.isdecimal()]))
+
+    def start_command(self, command: list[str]) -> list[str]:
+        """It lasts as long as the server does. CarlaUE4.exe only starts the server, and -Wait waits for both."""
+        program = PureWindowsPath(re.sub(r"^/mnt/(\w)/", r"\1:/", command[0]))
+        arguments = subprocess.list2cmdline([*command[1:], MARK])
+        return self._running(
+            f"$ErrorActionPreference = 'Stop'; $carla = Start-Process -FilePath {_quoted(program)} "
+            f"-WorkingDirectory {_quoted(program.parent)} -ArgumentList {_quoted(arguments)} -Wait -PassThru; "
+            "'CARLA ended on Windows with the code 0x{0:X8}' -f $carla.ExitCode; exit 1"
+        )
+
+    def stop_command(self, port: int) -> list[str]:
+        """All servers have one name, so it goes by the port among the arguments."""
+        pattern = rf"-carla-rpc-port={port}\b.* {MARK}\b"
+        return self._running(
+            "Get-CimInstance Win32_Process | "
+            f"Where-Object {{ $_.ProcessId -ne $PID -and $_.CommandLine -match {_quoted(pattern)} }} | "
+            "ForEach-Object { Stop-Process -Id $_.ProcessId -Force -ErrorAction SilentlyContinue }; exit 0"
+        )
+
+    def _running(self, script: str) -> list[str]:
+        return [str(self.powershell), "-NoProfile", "-NonInteractive", "-Command", script]
+
+
+def has_the_address(host: str) -> bool:
+    return "microsoft" in platform.release().lower() and host == default_gateway()
+
+
+def default_gateway() -> str | None:
+    routes = (line.split() for line in Path("/proc/net/route").read_text().splitlines()[1:])
+    gateways = (gateway for _, destination, gateway, *_ in routes if destination == "00000000")
+    return next((socket.inet_ntoa(struct.pack("=I", int(gateway, 16))) for gateway in gateways), None)
+
+
+def _quoted(text: object) -> str:
+    """PowerShell takes curly quotes for quotes too."""
+    return "'" + re.sub("['\u2018-\u201b]", r"\g<0>\g<0>", str(text)) + "'"
+
+
+def _ask(command: list[str]) -> str:
+    try:
+        done = subprocess.run(
+            command, stdin=subprocess.DEVNULL, capture_output=True, errors="replace", timeout=ASK_SECONDS, check=True
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        why = error.strerror if isinstance(error, OSError) else f"no answer in {ASK_SECONDS} s"
+        raise Fault(Cause.LAUNCH_FAILED, f"cannot run {command[0]}: {why}. WSL's interop must be on") from None
+    except subprocess.CalledProcessError as error:
+        said = " ".join((error.stderr or error.stdout).split())[:300]
+        raise Fault(Cause.LAUNCH_FAILED, f"{command[0]} exited with status {error.returncode}: {said}") from None
+    return done.stdout

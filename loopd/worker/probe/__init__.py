@@ -1,0 +1,160 @@
+"""Answers the daemon's questions about an interpreter and a simulator, since the daemon cannot import carla."""
+
+from __future__ import annotations
+
+import importlib.util
+import platform
+import socket
+import time
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import Any, Callable, Iterator, Mapping
+
+from loopd.contract.jobs import ProbeJob
+from loopd.contract.results import PICTURE, SO_FAR, Echo, Findings
+from loopd.worker import report
+
+try:
+    import carla
+
+    from loopd.worker import sight
+    from loopd.worker import world as worlds
+    from loopd.worker.probe import car as cars
+except Exception as error:  # a broken wheel raises more than ImportError
+    CLIENT_ERROR: str | None = f"{type(error).__name__}: {error}"
+else:
+    CLIENT_ERROR = None
+
+PRACTICE_MARK = "util.loopd.practice"
+POLL_SECONDS = 0.05
+
+CALLS: dict[str, Callable[[Any], object]] = {
+    "set_weather": lambda world: world.set_weather(world.get_weather()),
+    "reset_all_traffic_lights": lambda world: world.reset_all_traffic_lights(),
+    "get_lightmanager": lambda world: world.get_lightmanager(),
+}
+"""Calls that runners make, and that a drive can do without."""
+
+Found = Iterator[Mapping[str, Any]]
+"""The findings, a few fields at a time, so that a failure keeps those that came before it."""
+
+
+def main(job: ProbeJob) -> None:
+    found = Findings(platform.python_version(), numpy=importlib.util.find_spec("numpy") is not None)
+    try:
+        for more in _ask(job):
+            found = replace(found, **more)
+            if "server" in more or "trying" in more:
+                report.write_json(job.result + SO_FAR, found)
+    except Exception as error:
+        found = replace(found, error=str(error) or type(error).__name__)
+    report.write_json(job.result, found)
+    report.exit_now()
+
+
+def _ask(job: ProbeJob) -> Found:
+    if CLIENT_ERROR:
+        yield {"client_error": CLIENT_ERROR, "error": job.simulator and f"carla cannot be imported: {CLIENT_ERROR}"}
+        return
+    version = worlds.idle_client().get_client_version()
+    ours = worlds.release(version) or version
+    yield {"client": ours}
+    if not job.simulator:
+        return
+    address, timeout, deadline = job.simulator, job.timeouts.simulator, time.monotonic() + job.patience
+    while True:
+        try:
+            # Try a plain connection first, because a carla.Client waits out its whole timeout on a closed port.
+            socket.create_connection(address, timeout).close()
+            client = worlds.connect(*address, timeout)
+            theirs = client.get_server_version()
+            compatible = _may_be_one_release(ours, theirs)
+            yield {"server": theirs, "compatible": compatible}
+            if not compatible:
+                return  # get_world() would crash this process
+            world = client.get_world()
+            # A route child that died may have left the world in synchronous mode, where it needs a tick from us.
+            (world.tick if world.get_settings().synchronous_mode else world.wait_for_tick)(timeout)
+            break
+        except (OSError, RuntimeError) as error:
+            if time.monotonic() >= deadline:
+                raise RuntimeError("no simulator is ready on {}:{}: {}".format(*address, error)) from error
+            time.sleep(POLL_SECONDS)
+    yield _inventory(client, world)
+    settings = world.get_settings()
+    # The world is left as a new server's is, whatever an earlier run did to it.
+    settings.synchronous_mode = False
+    settings.no_rendering_mode = settings.no_rendering_mode and not job.camera
+    try:
+        worlds.synchronise(world, no_rendering_mode=settings.no_rendering_mode)
+    except worlds.NotSynchronous as error:
+        yield {"echo": Echo(None, str(error))}
+    with ExitStack() as undo:
+        undo.callback(world.apply_settings, settings)
+        lacks: list[str] = []
+        yield from _try_calls(world, job.fatal_calls, lacks)
+        places = world.get_map().get_spawn_points()
+        if world.get_settings().synchronous_mode:
+            yield from _drive(world, places)
+        if job.camera:
+            yield from _look(world, places[0] if places else carla.Transform(), job, lacks)
+
+
+def _may_be_one_release(ours: str, theirs: str) -> bool:
+    releases = worlds.release(ours), worlds.release(theirs)
+    return None in releases or releases[0] == releases[1]
+
+
+def _inventory(client: carla.Client, world: carla.World) -> Mapping[str, Any]:
+    library = world.get_blueprint_library()
+    return {
+        "towns": worlds.towns(client),
+        "practice": bool(worlds.existing(library, [PRACTICE_MARK])),
+        "hero": next(iter(worlds.existing(library, worlds.HEROES)), None),
+        "pool": worlds.existing(library, worlds.VEHICLES),
+    }
+
+
+def _try_calls(world: carla.World, fatal: list[str], lacks: list[str]) -> Found:
+    lacks += fatal
+    for name, call in CALLS.items():
+        if name not in fatal:
+            yield {"trying": name}
+            try:
+                call(world)
+            except (AttributeError, RuntimeError) as error:
+                if "time-out" in str(error):
+                    raise
+                lacks.append(name)
+            world.get_settings()  # Some calls are not answered. This one is, if the server has survived them.
+    yield {"trying": None, "lacks": sorted(lacks)}
+
+
+def _drive(world: carla.World, places: list[carla.Transform]) -> Found:
+    car = cars.spawn_car(world, places)
+    if car is None:
+        yield {"echo": Echo(None, "no vehicle could be spawned to try a control on")}
+        return
+    yield {"echo": cars.echo(world, car), "steering": cars.steering_power(world, car)}
+    car.destroy()
+
+
+def _look(world: carla.World, place: carla.Transform, job: ProbeJob, lacks: list[str]) -> Found:
+    def look() -> str | None:
+        picture = sight.take_picture(world, place, job.timeouts.simulator, set_noon="set_weather" not in lacks)
+        with open(job.result + PICTURE, "wb") as file:
+            file.write(picture)
+        return sight.blindness(picture)
+
+    try:
+        blindness = look()
+    except sight.NoPicture as error:
+        raise RuntimeError(
+            f"it answers, but {error}. Check its GPU and Vulkan driver, and remove -nullrhi. "
+            "If no agent needs a camera, set simulator.renders = false"
+        ) from None
+    if blindness and world.get_blueprint_library().find("sensor.camera.rgb").has_attribute(sight.PROFILE):
+        sight.give_cameras_the_maps_profile()
+        blindness = look()
+        yield {"camera_profile": not blindness}
+    yield {"blindness": blindness}

@@ -1,0 +1,78 @@
+"""Whether a simulator's cameras show anything, and the repair for builds that render black by default."""
+
+from __future__ import annotations
+
+import queue
+import time
+from contextlib import ExitStack, suppress
+from typing import Any
+
+import carla
+
+from loopd.contract.results import PICTURE_SIZE
+
+PROFILE = "post_process_profile"
+PICTURE_SECONDS = 1.0  # between ticks, while no picture has come
+SETTLING_PICTURES = 40
+"""Automatic exposure and the streaming of textures take some frames, so only this many bad pictures prove a fault."""
+BLACK, FLAT = 16, 6  # of 255
+
+
+class NoPicture(Exception):
+    """A camera sent nothing."""
+
+
+def blindness(picture: bytes) -> str | None:
+    """For BGRA pixels. The brightest and darkest 5% are left out, since lamps still glow in a black picture."""
+    levels = sorted(map(max, zip(*(picture[channel :: 4 * 97] for channel in range(3)))))
+    dark, bright = levels[len(levels) // 20], levels[-len(levels) // 20]
+    return "black" if bright < BLACK else "flat" if bright - dark < FLAT else None
+
+
+def take_picture(world: carla.World, place: carla.Transform, timeout: float, *, set_noon: bool) -> bytes:
+    """The first good picture from a driver's height above this place, or else the last. The world is synchronous."""
+    blueprint = world.get_blueprint_library().find("sensor.camera.rgb")
+    for side, pixels in zip(("image_size_x", "image_size_y"), PICTURE_SIZE):
+        blueprint.set_attribute(side, str(pixels))
+    with ExitStack() as undo:
+        if set_noon:  # An earlier route may have left a night.
+            undo.callback(world.set_weather, world.get_weather())
+            world.set_weather(carla.WeatherParameters.ClearNoon)
+        # The camera rides on the spectator, which a large map never puts to sleep.
+        spectator = world.get_spectator()
+        undo.callback(spectator.set_transform, spectator.get_transform())
+        spectator.set_transform(carla.Transform(place.location + carla.Location(z=1.5), place.rotation))
+        camera = world.spawn_actor(blueprint, carla.Transform(), attach_to=spectator)
+        undo.callback(camera.destroy)
+        pictures: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+        camera.listen(lambda image: pictures.put(bytes(image.raw_data)))
+        undo.callback(camera.stop)
+        for _ in range(SETTLING_PICTURES):
+            picture = _next_picture(world, pictures, timeout)
+            if not blindness(picture):
+                break
+        return picture
+
+
+def _next_picture(world: carla.World, pictures: queue.SimpleQueue[bytes], timeout: float) -> bytes:
+    deadline = time.monotonic() + timeout
+    while time.monotonic() < deadline:
+        world.tick()
+        with suppress(queue.Empty):
+            return pictures.get(timeout=PICTURE_SECONDS)
+    raise NoPicture(f"a camera gave no picture in {timeout:g} s")
+
+
+def give_cameras_the_maps_profile() -> None:
+    """From now on, in this process, unless a camera has been given a profile of its own."""
+
+    def with_profile(spawn: Any) -> Any:
+        def spawning(world: carla.World, blueprint: carla.ActorBlueprint, *args: Any, **kwargs: Any) -> Any:
+            if blueprint.has_attribute(PROFILE) and blueprint.get_attribute(PROFILE).as_str().lower() == "default":
+                blueprint.set_attribute(PROFILE, world.get_map().name.rsplit("/", 1)[-1])
+            return spawn(world, blueprint, *args, **kwargs)
+
+        return spawning
+
+    carla.World.spawn_actor = with_profile(carla.World.spawn_actor)
+    carla.World.try_spawn_actor = with_profile(carla.World.try_spawn_actor)
