@@ -6,6 +6,7 @@ from pathlib import Path
 
 import psutil
 
+from loopd.contract.torchscript import without_torchscript_traceback
 from loopd.journal.values import HangEvidence
 from loopd.text import without_colours
 
@@ -65,7 +66,7 @@ def _system_call(pid: int) -> str:
 
 def first_cause(output: str, *, or_last: bool = True) -> str:
     """Unreal's fatal error, or else the first line that names a fault, or else the last that may matter."""
-    text = without_colours(output)
+    text = without_torchscript_traceback(without_colours(output))
     if fatal := next((found for found in _UNREAL_FATAL.finditer(text) if "Ensure" not in found[1]), None):
         return " ".join(fatal[0].split())[:500]
     lines = [line.rstrip() for line in text.splitlines() if line.strip()]

@@ -4,6 +4,7 @@ import os
 import pytest
 
 from loopd.judge.machine_errors import machine_cause, ran_out_of_memory
+from loopd.process.diagnostics import first_cause
 from loopd.worker.model.errors import describe
 from loopd.worker.model.messages import ModelFailure
 from tests.support.models import ModelServer, agent_file, drive
@@ -106,6 +107,12 @@ def test_an_error_that_the_agent_wraps_in_its_own():
 def test_the_error_after_a_quoted_traceback_is_judged_and_its_source_lines_are_not(message, frame, frames, last, cause):
     detail = describe(RuntimeError(message.format(frame * frames, last)))
     assert machine_cause(detail) == cause and last in detail
+
+
+@pytest.mark.parametrize(("last", "cause"), [("CUDA out of memory", "out_of_memory"), ("sizes must match", None)])
+def test_torchscripts_cause_is_found_in_a_programs_output_too(last, cause):
+    found = first_cause("RuntimeError: " + TORCHSCRIPT.format(TORCHSCRIPT_FRAME * 20, last))
+    assert machine_cause(found) == cause and found.endswith(last)
 
 
 @pytest.mark.parametrize("gap", range(440, 520, 8))

@@ -4,6 +4,7 @@ from collections import Counter
 from functools import partial
 from pathlib import Path
 
+from loopd.config import client_wheels
 from loopd.config.interpreter import Interpreter
 from loopd.config.settings import Config
 from loopd.contract.causes import Cause
@@ -23,11 +24,8 @@ PROOF_OF_A_FATAL_CALL = 2
 
 def client_problem(found: Findings, python: Interpreter) -> str | None:
     if found.client is None:
-        return (
-            f"runner.python: {python} (Python {found.python}) has no carla client: {found.client_error}. "
-            "`pip install carla==0.9.16` gives one on Python 3.10 to 3.12, for x86-64. Install loopd under Python "
-            "3.11 or 3.12, or set runner.python to an interpreter that holds your simulator's client."
-        )
+        lack = f"runner.python: {python} (Python {found.python}) has no carla client: {found.client_error}"
+        return f"{lack}. {client_wheels.for_an_interpreter(found.python)}"
     return None if found.numpy else f"runner.python: {python} has no numpy. Install it there."
 
 

@@ -10,6 +10,7 @@ from typing import Iterator
 
 from loopd.contract.encoding import encodable
 from loopd.contract.secrets import Mask, is_random, mask_for, secrets_in
+from loopd.contract.torchscript import without_torchscript_traceback
 
 MAX_MESSAGE_CHARACTERS = 1000
 _MOST_READ = 10**6
@@ -17,11 +18,7 @@ PRIVATE_VALUES: set[str] = set()
 """Values of the agent's `env`, which the log must not quote."""
 
 _WORKER = os.path.dirname(os.path.dirname(os.path.abspath(__file__))) + os.sep
-_QUOTED_TRACEBACK = re.compile(
-    r"^Traceback of TorchScript(?s:.*)<--- HERE\n(?:.*\n)*?(?=[\w.]+: )"  # Its source lines keep their own indentation.
-    r'|^( +)File ".*", line \d+.*\n(?:\1 .*\n)*',
-    re.MULTILINE,
-)
+_QUOTED_FRAME = re.compile(r'^( +)File ".*", line \d+.*\n(?:\1 .*\n)*', re.MULTILINE)
 
 
 def describe(error: BaseException, agent_file: str = "") -> str:
@@ -63,7 +60,8 @@ def _short(message: str) -> str:
     """
     message = message[:_MOST_READ]
     mask = Mask([*mask_for().spellings, *PRIVATE_VALUES, *_secrets_of_the_code(message)])
-    text, half = _QUOTED_TRACEBACK.sub("", mask(message)).rstrip(), MAX_MESSAGE_CHARACTERS // 2
+    text = _QUOTED_FRAME.sub("", without_torchscript_traceback(mask(message))).rstrip()
+    half = MAX_MESSAGE_CHARACTERS // 2
     return encodable(f"{text[:half]} ... {text[-half:]}" if len(text) > MAX_MESSAGE_CHARACTERS else text)
 
 
