@@ -58,7 +58,8 @@ class Calls:
     def tick_cue(self) -> int:
         return self._simulator.step()
 
-    def load_new_episode(self, name: str, reset_settings: bool, layers: int) -> None:
+    def load_new_episode(self, name: str, reset_settings: bool = False, layers: int = 0) -> None:
+        """0.9.10 sends only the name, and no tick, so it waits in vain if the world is synchronous."""
         self._simulator.load(name.rpartition("/")[2] or self._world.name)
         if reset_settings:
             self._simulator.settings = Settings()
@@ -67,8 +68,11 @@ class Calls:
         return [f"/Game/Carla/Maps/{name}" for name in self._simulator.towns.names]
 
     def get_map_info(self) -> Wire:
+        spawn_points = [protocol.write_pose(pose) for pose in self._world.town.spawn_points]
+        if not self._simulator.dialect.large_maps:
+            return self._world.name, self.get_map_data(), spawn_points
         folder = "" if self._simulator.faults.holds("bare-map-names") else "Carla/Maps/"
-        return folder + self._world.name, [protocol.write_pose(pose) for pose in self._world.town.spawn_points]
+        return folder + self._world.name, spawn_points
 
     def get_map_data(self) -> str:
         return self._world.town.opendrive
@@ -242,6 +246,7 @@ class Calls:
     def _run(self, command: Wire, spawned: int = 0) -> int:
         """Run one command of a batch, and return the id of its actor. Id 0 stands for the one just spawned."""
         ((index, arguments),) = command
+        index = self._simulator.dialect.command_meant(index)
         if index == 0:
             description, transform, (_, *parent), *_, follow_ups = arguments
             actor = self._spawn(description, transform, *parent)

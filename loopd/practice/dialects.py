@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 EARTH_RADIUS = 6378137.0
 
@@ -36,11 +37,37 @@ class Dialect:
     projection: Projection = mercator
     steering_power: int = 1
     """The wheels' angle follows this power of the steer."""
+    later_messages: tuple[int, ...] = ()
+    later_commands: tuple[int, ...] = ()
+    """The stream messages and the batch commands that came after this version, by their numbers in 0.9.15."""
+    large_maps: bool = True
+    """With them came dormant actors, a map's origin, its path as its name, and the download of its files."""
+    asks_for_streams: bool = True
+    """The client makes a call before it subscribes to a sensor."""
+
+    def message_number(self, number: int) -> int:
+        """From 0.9.15's number to this version's."""
+        return number - sum(later < number for later in self.later_messages)
+
+    def command_meant(self, number: int) -> int:
+        """From this version's number to 0.9.15's."""
+        for later in self.later_commands:
+            number += later <= number
+        return number
+
+
+_BEFORE_0_9_14 = partial(Dialect, later_commands=(3,), asks_for_streams=False)
+_BEFORE_0_9_12 = partial(_BEFORE_0_9_14, later_messages=(2, 8, 15), later_commands=(3, 5, 17), large_maps=False)
 
 
 DIALECTS = {
     dialect.version: dialect
     for dialect in (
+        _BEFORE_0_9_12("0.9.10"),
+        _BEFORE_0_9_12("0.9.11"),
+        _BEFORE_0_9_14("0.9.12", later_messages=(2, 15)),
+        _BEFORE_0_9_14("0.9.13", later_messages=(2,)),
+        Dialect("0.9.14"),
         Dialect("0.9.15"),
         Dialect("0.9.16", episode_state_type=17, first_attribute_type=1, projection=transverse_mercator),
         Dialect("0.10.0", ue5=True, steering_power=2),

@@ -96,6 +96,8 @@ class PracticeSimulator:
         sensor = _SENSORS[blueprint.id](number, description, pose, self.dialect)
         sensor.stream = next(self._stream_ids)
         sensor.token = protocol.token(sensor.stream, self.stream_port)
+        if not self.dialect.asks_for_streams:
+            self.streams.expect(sensor.stream)
         return sensor
 
     def destroy(self, actor: Actor) -> None:
@@ -140,13 +142,17 @@ class PracticeSimulator:
         for sensor in sensors:
             is_silent = sensor.is_dormant or (isinstance(sensor, Camera) and self.faults.holds("no-render"))
             if not is_silent and self.streams.has_subscriber(sensor.stream) and sensor.is_due(world.elapsed):
+                kind = self.dialect.message_number(sensor.message_type)
                 for measured in sensor.measure(world):
                     payload = self.faults.as_rendered(sensor, world.name, measured)
-                    message = protocol.message(sensor.message_type, self.frame, world.elapsed, sensor.pose, *payload)
+                    message = protocol.message(kind, self.frame, world.elapsed, sensor.pose, *payload)
                     self.streams.publish(sensor.stream, message)
 
     def _episode_state(self) -> bytes:
         world = self.world
         header = protocol.EPISODE_HEADER.pack(self.episode, time.monotonic(), world.delta, self._map_changed)
         states = [actor.state() for actor in world.actors.values()]
-        return protocol.message(self.dialect.episode_state_type, self.frame, world.elapsed, Pose(), header, *states)
+        if not self.dialect.large_maps:  # Leave out the map's origin, and whether each actor is dormant.
+            header, states = header[:20] + header[32:], [state[:4] + state[5:] for state in states]
+        kind = self.dialect.message_number(self.dialect.episode_state_type)
+        return protocol.message(kind, self.frame, world.elapsed, Pose(), header, *states)
