@@ -137,6 +137,14 @@ class MemoryReading(Frozen):
         return max(self.total - self.used, 0)
 
 
+class ThreadReading(Frozen):
+    """Under a control group's limit on threads."""
+
+    room: int
+    """What the slots may have together: those that they have, and those that are free."""
+    largest_slot: int
+
+
 class HostReading(Frozen):
     name: Named[str]
     memory: MemoryReading
@@ -144,6 +152,7 @@ class HostReading(Frozen):
     cores: float
     """How many the job may use."""
     free_cores: float
+    threads: ThreadReading | None = None
 
     @property
     def memories(self) -> dict[str, MemoryReading]:

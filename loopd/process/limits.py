@@ -50,6 +50,16 @@ class Limits:
                 found.append(CoreLimit(share, int(usage.read_text()) / 1e9 if usage.exists() else 0))
         return min(found, default=None)
 
+    def free_threads(self) -> int | None:
+        """How many more threads and processes the tightest `pids.max` allows."""
+        found = [
+            int(most) - int((folder / "pids.current").read_text())
+            for controller in ("", "pids")
+            for folder in self._folders_with(controller, "pids.max")
+            if (most := (folder / "pids.max").read_text().strip()) != "max"
+        ]
+        return min(found, default=None)
+
     def _folders_with(self, controller: str, file: str) -> Iterator[Path]:
         """Slurm sets its limits on the job's group, which is above the process's own."""
         if group := self._groups.get(controller):

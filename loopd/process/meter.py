@@ -4,13 +4,13 @@ import os
 import socket
 import time
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
 import psutil
 
-from loopd.journal.values import HOST_MEMORY, HostReading, MemoryReading
+from loopd.journal.values import HOST_MEMORY, HostReading, MemoryReading, ThreadReading
 from loopd.process import nvidia
 from loopd.process.limits import Limits
 
@@ -48,6 +48,7 @@ class Meter:
             gpus=[gpu.reading for gpu in gpus],
             cores=cores,
             free_cores=round(max(free, 0), 2),
+            threads=read_threads(groups.values()),
         )
         return host, shares
 
@@ -81,6 +82,21 @@ def read_host_memory() -> MemoryReading:
     limits = [(whole.total, whole.total - whole.available), *Limits().memory()]
     total, free = min(total for total, _ in limits), min(total - used for total, used in limits)
     return MemoryReading(name=HOST_MEMORY, total=total, used=total - free)
+
+
+def read_threads(groups: Iterable[Collection[int]]) -> ThreadReading | None:
+    """None if threads are not limited. Each group is given as pids, and includes their descendants."""
+    if (free := Limits().free_threads()) is None:
+        return None
+    children = _children()
+    counts = [sum(map(_threads_of, _family(pids, children))) for pids in groups]
+    return ThreadReading(room=free + sum(counts), largest_slot=max(counts, default=0))
+
+
+def _threads_of(pid: int) -> int:
+    with suppress(psutil.NoSuchProcess, psutil.AccessDenied):
+        return int(psutil.Process(pid).num_threads())
+    return 0
 
 
 def _children() -> defaultdict[int, list[int]]:

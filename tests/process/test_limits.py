@@ -1,4 +1,10 @@
+import subprocess
+
+import pytest
+
+from loopd.journal.values import ThreadReading
 from loopd.process.limits import Limits
+from loopd.process.meter import Meter
 
 
 def limits(folder, membership, files):
@@ -37,6 +43,21 @@ def test_the_first_version_of_control_groups(tmp_path):
     assert (found.memory(), found.cores()) == ([(1000, 400)], (4, 2))
 
 
+@pytest.mark.parametrize(("membership", "top"), [("0::/job/step", ""), ("8:pids:/job/step\n0::/", "pids/")])
+def test_the_tightest_limit_on_threads_counts(tmp_path, membership, top):
+    groups = {"": (4096, 3900), "job/": (1024, 100), "job/step/": ("max", 90)}
+    files = {f"{top}{group}pids.max": most for group, (most, _) in groups.items()}
+    files |= {f"{top}{group}pids.current": used for group, (_, used) in groups.items()}
+    assert limits(tmp_path, membership, files).free_threads() == 196
+
+
+def test_a_reading_counts_the_threads_of_each_group_as_room(monkeypatch):
+    monkeypatch.setattr(Limits, "free_threads", lambda _: 50)
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as child:
+        host, _ = Meter({}).read({0: [child.pid], 1: []})
+    assert host.threads == ThreadReading(room=51, largest_slot=1)
+
+
 def test_a_host_without_control_groups_has_no_limits(tmp_path):
     found = Limits(tmp_path / "absent", tmp_path)
-    assert (found.memory(), found.cores()) == ([], None)
+    assert (found.memory(), found.cores(), found.free_threads()) == ([], None, None)

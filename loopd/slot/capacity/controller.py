@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from loopd.journal.events import SlotsDecided, SlotsReason
 from loopd.journal.values import HOST_MEMORY, SlotComparison, gigabytes
-from loopd.slot.capacity.needs import Needs
+from loopd.slot.capacity.needs import MARGIN, Needs
 from loopd.slot.capacity.pace import SampleStep, Stretch
 from loopd.slot.capacity.samples import Sample
 
@@ -75,7 +75,7 @@ class Controller:
         if self._start_seconds is None and sample.drives:
             self._start_seconds = sample.time - self._began
             self._measure_anew()
-        if shed := self._shed_for_memory():
+        if shed := self._shed_for_memory() or self._shed_for_threads():
             return shed
         if len(self._slots) != self._stretch.slots:  # A slot was retired, or the daemon had no task for one.
             if len(self._slots) < self._stretch.slots:
@@ -119,7 +119,9 @@ class Controller:
             if not covered.issuperset(memories := self._needs.memories_of(number)):
                 covered.update(memories)
                 opened.append(number)
-        return self._decide("start", "one on each GPU", opened=opened) if opened else None
+        opened, wanted = opened[: self._threads_allow(len(opened))], len(opened)
+        text = "one on each GPU" if len(opened) == wanted else self._thread_limit
+        return self._decide("start", text, opened=opened) if wanted else None
 
     def _shed_for_memory(self) -> SlotsDecided | None:
         slots, short = self._slots, []
@@ -132,6 +134,22 @@ class Controller:
             return None
         self._shortage.until = max(self._shortage.until, self._now.time + AFTER_A_SHORTAGE)
         return self._decide("memory", self._shortage_of(short), shed=self._slots - slots)
+
+    def _shed_for_threads(self) -> SlotsDecided | None:
+        fit = max(self._needs.fit_in_threads(self._now, MARGIN_TO_STAY), 1)
+        if not self._needs.is_measured or len(self._slots) <= fit:
+            return None
+        return self._decide("most", self._thread_limit, shed=self._surplus(int(fit)))
+
+    def _threads_allow(self, more: int) -> int:
+        """How many of these new slots."""
+        return int(max(min(more, self._needs.fit_in_threads(self._now, MARGIN) - len(self._slots)), 0))
+
+    @property
+    def _thread_limit(self) -> str:
+        threads = self._now.host.threads
+        assert threads
+        return f"pids.max leaves the slots {threads.room} threads, and each needs up to {self._needs.threads}"
 
     def _judge(self) -> SlotsDecided | None:
         measured, before = self._stretch, self._before_trial
@@ -176,7 +194,9 @@ class Controller:
         if opened:
             return self._decide("trial", cores, opened=opened, comparison=comparison, before_trial=measured)
         limit: tuple[SlotsReason, str] = "most", "the ports or the endpoints allow no more"
-        if short or not by_cores:
+        if not self._threads_allow(1):
+            limit = "most", self._thread_limit
+        elif short or not by_cores:
             limit = ("memory", self._shortage_of(short)) if short else ("cores", cores)
         if self._limit == (limit[0], measured.slots) and not comparison:
             return None
@@ -188,7 +208,7 @@ class Controller:
         opened: list[int] = []
         short: list[str] = []
         free = [number for number in self._numbers if number not in self._now.slots]
-        while free and len(opened) < wanted:
+        while free and len(opened) < self._threads_allow(wanted):
             users = self._users([*self._slots, *opened])
             free.remove(number := min(free, key=lambda number: self._crowd(number, users)))
             full = [name for name in self._needs.memories_of(number) if users[name] >= fits.get(name, math.inf)]

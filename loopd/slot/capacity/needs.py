@@ -16,6 +16,8 @@ RESERVE = 0.03
 """The share of each memory that is left free."""
 CROWDED_GPU, CROWDED_HOST = 0.1, 0.75
 """The shares that others may hold without crowding an agent. A desktop takes a little of a GPU, and much of a host."""
+THREADS_UNMEASURED = 400
+"""What a slot is assumed to start, until one has driven. CARLA and PyTorch each start threads for every core."""
 
 MemoriesOf = Callable[[int], Collection[str]]
 """The names of the memories that a slot of this number uses."""
@@ -36,8 +38,11 @@ class Needs:
         self._used_at_first: dict[str, int] = {}
         self._unlisted: defaultdict[str, dict[bool, float]] = defaultdict(dict)
         """For each memory, by whether the town is large."""
+        self._most_threads = 0
 
     def see(self, sample: Sample) -> None:
+        if sample.host.threads:
+            self._most_threads = max(self._most_threads, sample.host.threads.largest_slot)
         for number, drive in sample.drives.items():
             held = {name: sample.slots[number].held.get(name, 0) for name in self.memories_of(number)}
             self._under_way[number] = _higher(Peak(drive.agent, drive.town, held), self._under_way.get(number))
@@ -87,6 +92,15 @@ class Needs:
         users = sum(memory in self.memories_of(number) for number in sample.slots)
         ours = min(sample.held(memory) + users * self._unlisted_each(memory), reading.used)
         return max((reading.free + ours - RESERVE * reading.total) // (need * margin), 0)
+
+    @property
+    def threads(self) -> int:
+        """The most that a slot needs."""
+        return max(self._most_threads, 1 if self.is_measured else THREADS_UNMEASURED)
+
+    def fit_in_threads(self, sample: Sample, margin: float) -> float:
+        """How many slots the control group's limit on threads has room for."""
+        return sample.host.threads.room // (self.threads * margin) if sample.host.threads else math.inf
 
     def _peaks(self) -> Iterator[Peak]:
         yield from self._finished.values()

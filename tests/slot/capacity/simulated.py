@@ -4,7 +4,7 @@ import random
 from dataclasses import dataclass, field
 from itertools import count
 
-from loopd.journal.values import HOST_MEMORY, HostReading, MemoryReading
+from loopd.journal.values import HOST_MEMORY, HostReading, MemoryReading, ThreadReading
 from loopd.slot.capacity.controller import Controller
 from loopd.slot.capacity.needs import Needs
 from loopd.slot.capacity.samples import DriveSample, Sample, SlotSample
@@ -47,6 +47,8 @@ class Host:
     shows_load: bool = False
     neighbour_gb: dict = field(default_factory=dict)
     neighbour_cores: float = 0
+    thread_room: int | None = None
+    slot_threads: int = 100
     most: int = 32
     seed: int = 0
     towns: list | None = None
@@ -129,11 +131,13 @@ class Host:
         if self.time <= 4:  # Nothing is launched yet.
             held = {number: {} for number in held}
         load = min(len(drivers) * self.gpu_share / (self.gpus or 1), 1) if self.shows_load else None
+        threads = self.slot_threads if drivers else 3
         host = HostReading(
             name="paper",
             memory=reading(HOST_MEMORY, self.host_gb),
             gpus=[reading(f"GPU {index}", self.gpu_gb, load) for index in range(self.gpus)],
             cores=self.cores,
             free_cores=max(self.cores - len(drivers) * self.slot_cores - self.neighbour_cores, 0),
+            threads=self.thread_room and ThreadReading(room=self.thread_room, largest_slot=threads),
         )
         return Sample(self.time, host, {number: slot(number, route) for number, route in self.slots.items()})

@@ -112,3 +112,17 @@ def test_slots_that_the_daemon_has_no_tasks_for_are_not_asked_for_again_and_agai
     host = Host()
     host.obey = lambda decision: decision and host.decisions.append(decision)
     assert 1 <= len(host.run(HOUR).changes) <= 3
+
+
+def test_slots_stay_within_the_limit_on_threads_and_are_shed_when_others_take_them():
+    host = Host(gpu_share=0.05, thread_room=700, load=1).run(600)
+    assert host.changes == [2, 4, 5]
+    assert host.decisions[-1].text.endswith("pids.max leaves the slots 700 threads, and each needs up to 100")
+    host.thread_room = 400
+    assert host.run(60).changes == [2, 4, 5, 3]
+
+
+def test_a_tight_limit_on_threads_delays_the_other_gpus_until_a_slot_is_measured():
+    host = Host(gpus=4, gpu_share=1, thread_room=1000, load=1).run(400)
+    assert host.changes[:2] == [2, 4]
+    assert sorted(host.decisions[0].opened + host.decisions[1].opened) == [1, 2, 3]
