@@ -14,6 +14,7 @@ from loopd.contract.lines import Control, Neighbour, Surroundings, Tick
 from loopd.worker import report
 from loopd.worker.lights import Lights
 from loopd.worker.roads import lanes_near
+from loopd.worker.vectors import dot, flat_distance, rightward
 from loopd.worker.world import control_of
 
 AROUND_EVERY = 10  # ticks
@@ -95,7 +96,7 @@ class Observer:
 
     def _around(self, snapshot: carla.WorldSnapshot, pose: carla.Transform) -> Surroundings:
         lane = self._town.get_waypoint(pose.location)
-        off_lane = pose.location.distance_2d(lane.transform.location) - lane.lane_width / 2
+        off_lane = flat_distance(pose.location, lane.transform.location) - lane.lane_width / 2
         light = _holding_light(self._hero) or self._light_ahead(pose)
         neighbours = self._neighbours(snapshot, pose.location)
         return Surroundings(neighbours, light, round(max(off_lane, 0), 2), self._ahead(pose.location))
@@ -129,7 +130,7 @@ class Observer:
         self._bodies.update(dict.fromkeys(new_ids))
         for actor in self._world.get_actors(new_ids) if new_ids else ():
             kind = next((kind for start, kind in KINDS.items() if actor.type_id.startswith(start)), None)
-            if kind:
+            if kind and hasattr(type(actor), "bounding_box"):  # 0.9.10 gives no box for a prop
                 extent = actor.bounding_box.extent
                 if kind != "prop" or extent.z >= FLAT or getattr(actor, "is_dormant", False):
                     self._bodies[actor.id] = _Body(actor, kind, round(extent.x, 2), round(extent.y, 2))
@@ -141,8 +142,8 @@ class Observer:
             for line in light.stop_lines:
                 offset = line.transform.location - pose.location
                 along = line.transform.get_forward_vector()
-                aside = abs(offset.x * along.y - offset.y * along.x)
-                if along.dot(heading) > 0.7 and along.dot(offset) > 0 and aside < line.lane_width:
+                aside = abs(rightward(along, offset))
+                if dot(along, heading) > 0.7 and dot(along, offset) > 0 and aside < line.lane_width:
                     return _COLOURS.get(light.actor.state)
         return None
 

@@ -13,7 +13,9 @@ import carla
 from loopd.contract.lines import STEP, Control
 from loopd.contract.results import FILE_CACHE
 from loopd.contract.words import StampKind
-from loopd.worker import report
+from loopd.worker import clients, report
+
+clients.prepare()
 
 HEROES = ("vehicle.lincoln.mkz_2020", "vehicle.lincoln.mkz", "vehicle.lincoln.mkz_2017", "vehicle.lincoln.mkz2017")
 """The benchmarks' Lincoln, under the names that CARLA's releases give it, best first."""
@@ -23,13 +25,15 @@ VEHICLES = (
     "vehicle.audi.tt", "vehicle.chevrolet.impala", "vehicle.dodge.charger_2020", "vehicle.ford.mustang",
     "vehicle.lincoln.mkz_2017", "vehicle.lincoln.mkz_2020", "vehicle.mercedes.coupe_2020",
     "vehicle.mini.cooper_s_2021", "vehicle.nissan.patrol_2021", "vehicle.tesla.model3",
+    # up to 0.9.11
+    "vehicle.mercedes-benz.coupe", "vehicle.mini.cooperst", "vehicle.mustang.mustang",
     # 0.10
     "vehicle.dodge.charger", "vehicle.dodgecop.charger", "vehicle.lincoln.mkz", "vehicle.mini.cooper",
     "vehicle.nissan.patrol", "vehicle.taxi.ford",
 )  # fmt: skip
 """The cars that may be background traffic. Which of them exist is asked of each simulator."""
 
-NAMED_AFTER_COMMITS = {"294096e": "0.9.16"}
+NAMED_AFTER_COMMITS = {"784d9b9": "0.9.10", "294096e": "0.9.16"}
 """Published builds that give a commit as their version."""
 
 
@@ -48,7 +52,7 @@ def release(version: str) -> str | None:
 
 
 def connect(host: str, port: int, timeout: float) -> carla.Client:
-    client = carla.Client(host, port)
+    client = carla.Client(host, port, clients.threads(clients.OWN_THREADS))
     client.set_timeout(timeout)
     use_own_file_cache(client)
     return client

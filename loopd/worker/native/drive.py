@@ -22,6 +22,7 @@ from loopd.worker.native.sensors import Sensors
 from loopd.worker.native.traffic import Traffic
 from loopd.worker.native.weather import WeatherChanges
 from loopd.worker.observe import Observer, speed_of
+from loopd.worker.vectors import dot
 from loopd.worker.world import NotSynchronous, is_step, require_synchronous
 
 
@@ -66,7 +67,7 @@ class NativeDrive:
         if self._tick_limit and self._ticks > self._tick_limit:
             return Cause.TICK_LIMIT
         now = self._moment(snapshot)
-        readings = self._sensors.read(now.frame, self._ticks, now.velocity.dot(now.forward))
+        readings = self._sensors.read(now.frame, self._ticks, dot(now.velocity, now.forward))
         simulator_seconds = time.perf_counter() - began
 
         answer = model.step(now.frame, now.game, readings, HeroState.of(hero))

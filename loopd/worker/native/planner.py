@@ -13,6 +13,7 @@ from loopd.worker import report
 from loopd.worker.model.plan import RoadOption, pose_numbers, transform
 from loopd.worker.native.ending import RouteEnded
 from loopd.worker.native.lanes import RESOLUTION, Edge, Lanes, Node, distance, section_of
+from loopd.worker.vectors import dot, flat_distance, length, rightward
 
 SPAWN_HEIGHT = 0.5
 STRAIGHT_BELOW = math.radians(35)
@@ -51,7 +52,7 @@ class DensePlan:
     def passed(self, location: carla.Location, last: int, window: int) -> list[int]:
         """Which of the `window` points after point `last` lie behind this location."""
         following = range(last + 1, min(last + 1 + window, len(self.points)))
-        return [index for index in following if self._forwards[index].dot(location - self.locations[index]) > 0]
+        return [index for index in following if dot(self._forwards[index], location - self.locations[index]) > 0]
 
 
 class PlanPoint(NamedTuple):
@@ -77,7 +78,7 @@ def keypoint_length(keypoints: Sequence[Node]) -> float:
 def _note_far_keypoints(town: carla.Map, keypoints: Sequence[Sequence[float]]) -> None:
     """Warn of a keypoint far from any lane. It still snaps to one, but the route is probably for another town."""
     places = [carla.Location(*keypoint) for keypoint in keypoints]
-    metres = [place.distance_2d(town.get_waypoint(place).transform.location) for place in places]
+    metres = [flat_distance(place, town.get_waypoint(place).transform.location) for place in places]
     if max(metres) > FAR_FROM_A_LANE:
         number = metres.index(max(metres)) + 1
         text = f"Keypoint {number} is {max(metres):.0f} m from the lane that it snaps to. Is the route for this town?"
@@ -165,11 +166,11 @@ class Planner:
 def _turn(before: Edge, last: Edge, others: list[Edge]) -> RoadOption:
     """A way out that is further left or right than all the others is that turn, whatever its own angle."""
     into, out = before.exit.transform.get_forward_vector(), last.exit.transform.get_forward_vector()
-    if into.dot(out) > math.cos(STRAIGHT_BELOW):
+    if dot(into, out) > math.cos(STRAIGHT_BELOW):
         return RoadOption.STRAIGHT
     chords = [other.exit.transform.location - other.entry.transform.location for other in others]
-    sides = [into.cross(chord).z / chord.length() for chord in chords if chord.length()] or [0]
-    side = into.cross(out).z
+    sides = [rightward(into, chord) / length(chord) for chord in chords if length(chord)] or [0]
+    side = rightward(into, out)
     if min(sides) <= side <= max(sides):
         return RoadOption.LEFT if side < 0 else RoadOption.RIGHT
     return RoadOption.LEFT if side < min(sides) else RoadOption.RIGHT

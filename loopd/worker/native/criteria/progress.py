@@ -8,6 +8,7 @@ from typing import Any
 from loopd.contract.causes import Cause
 from loopd.worker.native.criteria.base import Criterion, HeroFrame, PlanProgress, place
 from loopd.worker.native.planner import DensePlan
+from loopd.worker.vectors import flat_distance
 
 _DEFAULT_SPEED_LIMIT = 30 / 3.6  # CARLA's, until a vehicle has passed a sign
 
@@ -39,8 +40,8 @@ class Deviation(Criterion):
         plan = self._plan
         window = range(self._index, min(self._index + self.WINDOW + 1, len(plan.points)))
         # When two points coincide, take the later one. Otherwise the window would never advance.
-        nearest = min(reversed(window), key=lambda index: now.location.distance_2d(plan.locations[index]))
-        off = now.location.distance_2d(plan.locations[nearest])
+        nearest = min(reversed(window), key=lambda index: flat_distance(now.location, plan.locations[index]))
+        off = flat_distance(now.location, plan.locations[nearest])
         if off >= self.limits["astray_metres"]:
             self._astray += plan.metres[nearest] - plan.metres[self._index]
         self._index = nearest

@@ -9,6 +9,7 @@ import carla
 
 from loopd.worker.lights import Lights, lane_of, trigger_centre
 from loopd.worker.native.criteria.base import Criterion, HeroFrame, place
+from loopd.worker.vectors import dot, rightward
 
 
 class RedLights(Criterion):
@@ -31,11 +32,11 @@ class RedLights(Criterion):
 
     def _crosses(self, now: HeroFrame, line: carla.Waypoint) -> bool:
         heading, along = _direction(now.yaw), _direction(line.transform.rotation.yaw)
-        if heading.dot(along) <= 0:
+        if dot(heading, along) <= 0:
             return False
         offset = now.location - line.transform.location
-        behind = offset.dot(along) / heading.dot(along)  # where the hero's axis meets the line
-        aside = abs(along.cross(offset - heading * behind).z)
+        behind = dot(offset, along) / dot(heading, along)  # where the hero's axis meets the line
+        aside = abs(rightward(along, offset - heading * behind))
         if not self._tail[0] <= behind <= self._tail[1] or aside > self.limits["lane_widths"] * line.lane_width:
             return False
         tail = now.location - carla.Location(heading * self._tail[1])
@@ -83,8 +84,8 @@ class StopSigns(Criterion):
                 self.infractions["stop_infraction"].append(message)
 
     def _goes_with_the_lane(self, now: HeroFrame) -> bool:
-        reversing = now.velocity.dot(now.forward) < self.limits.get("reversing", -math.inf)
-        return not reversing and now.forward.dot(now.lane.transform.get_forward_vector()) >= self.limits["facing"]
+        reversing = dot(now.velocity, now.forward) < self.limits.get("reversing", -math.inf)
+        return not reversing and dot(now.forward, now.lane.transform.get_forward_vector()) >= self.limits["facing"]
 
     def _applies(self, sign: _Sign, now: HeroFrame) -> bool:
         waypoint = now.lane
