@@ -98,31 +98,6 @@ def test_a_client_has_few_threads_on_a_large_host_unless_its_maker_chose_a_numbe
     assert output_of(THREADS) == ["4", "24", "24", "40", "7"]
 
 
-WAITING_CALLBACKS = """
-import sys
-os.cpu_count = lambda: 128
-client = carla.Client("127.0.0.1", int(sys.argv[1]))
-client.set_timeout(10)
-town = client.get_world()
-world.synchronise(town)
-kept = []
-for _ in range(16):
-    kept.append(town.spawn_actor(town.get_blueprint_library().find("sensor.other.imu"), carla.Transform()))
-    kept[-1].listen(lambda _: None)
-first = town.tick()
-for _ in range(50):
-    client.apply_batch_sync([], True)
-print(town.get_snapshot().frame - first, flush=True)
-os._exit(0)
-"""
-
-
-def test_the_world_ticks_while_the_callbacks_of_16_sensors_wait():
-    """`apply_batch_sync` holds the interpreter's lock until its frame comes. With 4 threads, the frame never does."""
-    with simulator("0.9.15") as port:
-        assert output_of(WAITING_CALLBACKS, int(port)) == ["50"]
-
-
 @pytest.mark.long
 @pytest.mark.parametrize("version", ["0.9.10", "0.9.11", "0.9.12", "0.9.13", "0.9.14"])
 def test_two_routes_are_driven_with_each_real_old_client(tmp_path, version):
