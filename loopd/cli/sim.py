@@ -9,7 +9,7 @@ from loopd.errors import InputError
 
 def sim(
     port: Annotated[int, typer.Option(metavar="P", min=1, max=65534, help="The RPC port. Streams use the next one.")],
-    version: Annotated[str, typer.Option(metavar="V", help="The dialect: 0.9.15, 0.9.16 or 0.10.0.")] = "0.9.16",
+    version: Annotated[str, typer.Option(metavar="V", help="The dialect: 0.9.10 to 0.9.16, or 0.10.0.")] = "0.9.16",
     maps: Annotated[Path | None, typer.Option(metavar="DIR", help="A folder of <Town>.xodr files.")] = None,
     fault: Annotated[
         list[str] | None, typer.Option(metavar="KIND[@TICK][:always]", help="Inject a fault; may be repeated.")

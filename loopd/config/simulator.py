@@ -50,7 +50,7 @@ class SimulatorSettings(ConfigTable):
     slots: Annotated[int | Literal["auto"], BeforeValidator(_slots)] | None = None
     """How many routes are driven at once, or `"auto"` for [as many as pay](slots.md). Default: 1, or one for each
     endpoint."""
-    version: Literal["0.9.15", "0.9.16", "0.10.0"] | None = None
+    version: Literal["0.9.10", "0.9.11", "0.9.12", "0.9.13", "0.9.14", "0.9.15", "0.9.16", "0.10.0"] | None = None
     """Practice: the CARLA version to speak. Default: that of the runner's client."""
     maps: ConfigPath | None = None
     """Practice: a folder of `<Town>.xodr` files, besides the built-in town."""

@@ -12,7 +12,8 @@ from pathlib import Path
 from loopd.errors import Fault, Problem, Refusal
 from loopd.journal.events import Event, Note
 from loopd.journal.facts import SimulatorSurvived, fact_of, steering_curve
-from loopd.preflight import checks, load_agents, test_drive
+from loopd.preflight import checks, load_agents, test_drive, threads
+from loopd.process.meter import read_threads
 from loopd.process.orphan_reaper import OrphanReaper, orphan_reaper
 from loopd.slot import gpus
 from loopd.slot.capacity.watch import HostWatch
@@ -85,6 +86,8 @@ class _Examination:
         try:
             await test_drive.bring_up(slot)
             self.say(_measured(slot.simulator))
+            slots = self.runner.plan.config.simulator.slot_count
+            self.problems.extend(threads.problems(read_threads([slot.pids]), slots, os.cpu_count() or 1))
             return await test_drive.trial_problems(slot, self.runner) if with_trial else []
         finally:
             await slot.close()

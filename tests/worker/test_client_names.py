@@ -29,17 +29,19 @@ HANDLED = {
     "bounding_box": r"'bounding_box'|actor\.bounding_box|(.*\.)?(hero|vehicle)\.bounding_box",
     "is_dormant": r"'is_dormant'",
     "is_weather_enabled": r"'is_weather_enabled'|world\.is_weather_enabled",
+    # The probe tries this one, and reports if it is missing.
+    "get_lightmanager": r"'get_lightmanager'|world\.get_lightmanager",
     # An old client accepts these settings, and does not send them. Its simulator has no such features.
     **dict.fromkeys(
         ("actor_active_distance", "deterministic_ragdolls", "spectator_as_ego", "tile_stream_distance"), r"'\w+'"
     ),
-    # The practice simulator and the drills run on loopd's own client.
+    # The practice simulator runs on loopd's own client.
     "cook_in_memory_map": r"self\.map\.cook_in_memory_map",
-    "length": r"hero\.get_velocity\(\)\.length|(.*plan|self)\.length",
 }
 SAME_SPELLING = {
     # A name that a version lacks, and the expressions in which it means something else.
     "distance": r"(.*location(\(\)|s\[.*\])?|a|old|place|.*centre)\.distance",  # Every version's Location has it.
+    "length": r"(.*plan|self)\.length",
     "NONE": r"carla\.LaneMarkingType\.NONE",
     "send": r"'send'|.*link\.send",
     "set_route": r"'set_route'",

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import LOOPD, ROOT, client_python, loopd
+from tests.support import ROOT, client_python, loopd
 from tests.support.checkouts import checkouts
 from tests.support.evaluators import OBLIGING, copy_of_small, write_routes
 from tests.support.runs import start, write_config
@@ -33,7 +33,7 @@ def verdicts(run):
 @pytest.mark.parametrize("kind", ["native", "evaluator"])
 def test_a_route_is_driven_with_only_what_0_9_10_has(tmp_path, kind):
     python = client_python("0.9.15", "3.7" if kind == "native" else "3.8")  # The small evaluator needs 3.8.
-    runner, routes, agent = {"traffic": 1}, {"only": ["0"]}, FOLLOWER
+    runner, routes, agent = {"traffic": 2}, {"only": ["0"]}, FOLLOWER
     if kind == "evaluator":
         runner, routes, agent = copy_of_small(tmp_path), write_routes(tmp_path, {"props": ["Roadworks"]}), OBLIGING
     agents = {"a": {"file": agent, "python": python, "path": [OLD_CLIENT]}}
@@ -104,11 +104,10 @@ def test_two_routes_are_driven_with_each_real_old_client(tmp_path, version):
     python = checkouts() / "venvs" / f"carla-{version}" / "bin" / "python"
     if not python.exists():
         pytest.skip(f"there is no {python}")
-    command = [*LOOPD, "sim", "--port={port}", f"--version={version}"]
     agent = Path(__file__).with_name("native") / "agents" / "diarist.py"
     run = start(
         tmp_path,
-        simulator={"kind": "managed", "command": command},
+        simulator={"version": version},
         runner={"python": python, "traffic": 3},
         agents={"a": {"file": agent, "python": python, "env": {"FOLDER": "{folder}"}}},
     )

@@ -53,7 +53,8 @@ def meet_model(port, seconds):
 def ask(model, hero, aim):
     pose = hero.get_transform()
     bearing = math.degrees(math.atan2(aim.y - pose.location.y, aim.x - pose.location.x)) - pose.rotation.yaw
-    question = {"speed": hero.get_velocity().length(), "bearing": (bearing + 180) % 360 - 180}
+    velocity = hero.get_velocity()
+    question = {"speed": math.hypot(velocity.x, velocity.y), "bearing": (bearing + 180) % 360 - 180}
     print(json.dumps(question), file=model, flush=True)
     return carla.VehicleControl(**json.loads(model.readline()))
 

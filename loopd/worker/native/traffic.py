@@ -17,6 +17,7 @@ from loopd.worker import world as worlds
 from loopd.worker.native.ending import RouteEnded
 from loopd.worker.native.layout import Layout
 from loopd.worker.observe import speed_of
+from loopd.worker.vectors import dot, length
 
 ROLE = "background"
 REACH = 40  # metres from the route, at first; it widens as places run out
@@ -120,7 +121,7 @@ def _is_open_road(lane: carla.Waypoint) -> bool:
 
 def _too_close(place: carla.Transform, other: carla.Transform) -> bool:
     offset = place.location - other.location
-    return bool(offset.length() < SPACING and abs(offset.dot(other.get_right_vector())) < 2.8)
+    return length(offset) < SPACING and abs(dot(offset, other.get_right_vector())) < 2.8
 
 
 def _one_of(items: Sequence[Item], draw: random.Random) -> Item:
