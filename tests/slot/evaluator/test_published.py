@@ -93,7 +93,9 @@ def test_the_records_are_those_of_the_projects_own_script(tmp_path, name):
         (tmp_path / "own.json").write_text(json.dumps(stored))
         records = [first, own_script(tmp_path / "config.toml", tmp_path, "--resume=1")[1]]
     else:
-        records = [own_script(tmp_path / "config.toml", tmp_path, f"--routes-subset={route}")[0] for route in ours]
+        seeds = {route: int(route) % 1000 if name == "fail2drive" else 0 for route in ours}
+        flags = [(f"--routes-subset={route}", f"--traffic-manager-seed={seed}") for route, seed in seeds.items()]
+        records = [own_script(tmp_path / "config.toml", tmp_path, *each)[0] for each in flags]
     assert ours == {record.route: comparable(record) for record in records}
     print(name, [(record.scores.score_composed, record.meta.duration_game) for record in records])
 
@@ -144,6 +146,13 @@ def test_crlf_is_no_fork_and_one_changed_line_is(tmp_path, name):
     (attempt,) = start(tmp_path, name="changed", **tables).attempts
     (stamp,) = notes(attempt, "fork")
     assert stamp.text == f"A fork of {OFFICIAL[name].name}: it differs in srunner/scenariomanager/timer.py"
+
+
+def test_leads_newer_commit_is_known_too(tmp_path):
+    published = FORKS["lead-bench2drive"]._replace(root="lead-4489176/3rd_party/Bench2Drive")
+    run = start(tmp_path, **published.tables(tmp_path, env={"LEAD_PROJECT_ROOT": str(checkouts() / "lead-4489176")}))
+    assert_scored(run)
+    assert {notes(attempt, "evaluator")[0].data["name"] for attempt in run.attempts} == {published.name}
 
 
 def test_longest6_is_refused_without_its_variable(tmp_path):
