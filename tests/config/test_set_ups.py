@@ -109,7 +109,7 @@ ALWAYS_SET = {"CHALLENGE_TRACK_CODENAME", "IS_BENCH2DRIVE", "SDL_VIDEODRIVER"}
 
 def variables_named_in(folder):
     """Those that any of the project's Python files may read."""
-    texts = (path.read_text(errors="replace") for path in folder.rglob("*.py"))
+    texts = (re.sub(r"(?m)^\s*#.*", "", path.read_text(errors="replace")) for path in folder.rglob("*.py"))
     return {name for text in texts for name in re.findall(r"(?:environ|getenv)[.\w]*[\[(]\s*['\"](\w+)", text)}
 
 

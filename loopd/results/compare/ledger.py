@@ -14,6 +14,7 @@ from loopd.contract.words import StampKind
 from loopd.formats.stamps import Stamp
 from loopd.journal import facts as fa
 from loopd.journal.state import F
+from loopd.journal.upgrade import seeding_of
 from loopd.results.audit import Checked
 from loopd.results.compare.pairs import Pairing
 from loopd.results.intervals import grouped
@@ -106,6 +107,7 @@ def _protocol(results: ResultSet, checked: Checked, stated: _Stated) -> dict[str
     own_code = [f"loopd {header.loopd}"] if header and runner == "native" else []
     rules = f"{checked.fit}{', with the limits of a fork' if checked.fork_notes else ''}"
     variables = [fork.variable for fork in stated(fa.ForkSeen) if fork.variable]
+    seeding = "" if not header or seeding_of(header) == "plain" else f" ({seeding_of(header)} seeding)"
     overrides = [stamp.text for stamp in stated(Stamp) if stamp.kind is StampKind.OVERRIDE]
     return {
         "Simulator": _flags((met.practice for met in stated(fa.SimulatorMet)), "practice", "CARLA"),
@@ -117,7 +119,7 @@ def _protocol(results: ResultSet, checked: Checked, stated: _Stated) -> dict[str
         "Rules": [rules] if len(checked.fit.names) == 1 else [],
         "Overrides": overrides or (["none"] if header else []),
         "Step in seconds": [round(world.step, 6) for world in stated(fa.WorldLaidOut) if world.step],
-        "Seeds": results.seeds if header else [],
+        "Seeds": [f"{seed}{seeding}" for seed in results.seeds] if header else [],
     }
 
 

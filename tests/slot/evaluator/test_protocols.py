@@ -1,6 +1,7 @@
 """What a launch script would give the evaluator and the agent: a seed for each route, and values of the attempt."""
 
 import json
+import shutil
 from dataclasses import replace
 
 import pytest
@@ -21,6 +22,7 @@ from loopd.preflight.risky_defaults import unstated_choices
 from loopd.results.sources.runs import sets_of_state
 from loopd.slot.runners import runner_for
 from tests.slot.evaluator.test_forks import SCRIPT, fork
+from tests.support import loopd
 from tests.support.evaluators import OBLIGING, copy_of_small, write_routes
 from tests.support.runs import stamps_of, start, write_config
 
@@ -136,6 +138,13 @@ def test_a_stored_run_resumes_only_with_the_seeds_that_it_began_with(run, tmp_pa
 
     assert found() == found(seeding="plain") == []
     assert found(seeding="fail2drive") == ['runner.seeding was "plain", and is now "fail2drive"']
+
+
+def test_the_ledger_tells_the_two_seedings_apart(run, tmp_path):
+    shutil.copytree(run.log.parent, tmp_path / "logs", ignore=shutil.ignore_patterns("*.sock"))
+    (plain := tmp_path / "logs" / run.log.name).write_text(run.log.read_text().replace("fail2drive", "plain"))
+    ledger = json.loads(loopd("compare", f"{run.log}:warm", f"{plain}:warm", "--json").stdout)["ledger"]
+    assert [entry["item"] for entry in ledger if entry["state"] == "not aligned"] == ["Seeds"]
 
 
 def test_a_run_of_fail2drive_with_other_seeds_says_so(run):
