@@ -80,8 +80,14 @@ _UE5_VEHICLES = [
     *_vehicles("fuso.mitsubishi", _VAN, "bus"),
 ]
 
-_WALKER = {"is_invincible": True, "generation": 2, "age": "adult", "gender": "female"}
-_WALKERS = [Blueprint(f"walker.pedestrian.{number:04}", (0.2, 0.2, 0.93), _WALKER) for number in (1, 2, 3)]
+_WALKERS = [
+    Blueprint(
+        f"walker.pedestrian.{number:04}",
+        (0.2, 0.2, 0.93),
+        {"is_invincible": True, "generation": 2, "age": "adult", "gender": "female"},
+    )
+    for number in (1, 2, 3)
+]
 
 _PROPS = [
     Blueprint("static.prop.constructioncone", (0.17, 0.17, 0.3)),

@@ -3,7 +3,9 @@
 A method that returns None is a void call, which the protocol wraps differently.
 """
 
+import os
 from collections.abc import Callable
+from pathlib import Path
 
 from loopd.practice import protocol
 from loopd.practice.actors import GREEN, MASS, MAX_STEER, RED, YELLOW, Actor, Mover, Vehicle, Walker
@@ -22,6 +24,7 @@ IGNORED = frozenset(
         "set_actor_autopilot",  # the Traffic Manager drives from inside the client
         "set_actor_enable_gravity",
         "set_actor_target_angular_velocity",
+        "stop_recorder",
         "update_day_night_cycle",
         "update_lights_state",
     }
@@ -63,6 +66,15 @@ class Calls:
         self._simulator.load(name.rpartition("/")[2] or self._world.name)
         if reset_settings:
             self._simulator.settings = Settings()
+
+    def start_recorder(self, name: str, additional_data: bool = False, *_: Wire) -> str:
+        """The file shows where a recording would go. It is empty, and never replaces another."""
+        if os.path.isabs(name) and name.endswith((".log", ".rec")):
+            try:
+                Path(name).touch(exist_ok=False)
+            except OSError:
+                return ""
+        return name
 
     def get_available_maps(self) -> list[str]:
         return [f"/Game/Carla/Maps/{name}" for name in self._simulator.towns.names]

@@ -33,7 +33,8 @@ TELLING = {
         '"--host"):': '"--host", "--record"):',
         "            self.manager.load_scenario(": (
             '            name = f"{args.traffic_manager_seed}-{args.providerSeed}.log"\n'
-            "            Path(args.record, name).touch()\n"
+            "            self.client.start_recorder(os.path.join(args.record, name))\n"
+            "            self.client.stop_recorder()\n"
             "            self.manager.load_scenario("
         ),
     }
