@@ -75,7 +75,7 @@ class AttemptRequests:
             wall_game=self._timings.wall_game(task.agent),
             cold=bool(state.reuse[task.agent].failed_after),
             new_model=any(one.ended and one.ended.cause in MACHINE_ERRORS for one in state.tasks[task]),
-            in_process=task.agent in state.reached and not self._agents[task.agent].by_hand,
+            in_process_because=None if self._agents[task.agent].by_hand else state.reached.get(task.agent),
             baseline=state.baselines[task.agent],
             last=is_last,
         )

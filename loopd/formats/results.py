@@ -3,18 +3,22 @@
 import json
 import re
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import (
     AliasChoices,
     AliasPath,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
+    ModelWrapValidatorHandler,
     SerializerFunctionWrapHandler,
     ValidationError,
     model_serializer,
+    model_validator,
 )
+from pydantic.json_schema import SkipJsonSchema
 
 from loopd.errors import InputError, read_limited
 from loopd.formats.routes import Dialect
@@ -28,6 +32,8 @@ OUTSIDE_LANES = "outside_route_lanes"
 NEVER_STARTED = ("Agent couldn't be set up", "Agent's sensors were invalid")
 HEADLINE = ("score_composed", "score_route", "score_penalty")  # how a file's `values` begin
 
+_DESCRIPTIVE = ("index", "scenario_name", "weather_id", "save_name", "num_infractions", "town_name")
+"""The fields of a record that no score depends on."""
 _ROUTE_ID = re.compile(r"(?:RouteScenario_)?(?P<route>.*?)(?:_rep(?P<repetition>\d{1,9}))?", re.DOTALL)
 _OTHER_START = re.compile(r"(?!.*_checkpoint)\s*[\[{/].{32}", re.DOTALL)  # that key comes first, even in a torn file
 
@@ -91,6 +97,13 @@ class Provenance(BaseModel, frozen=True):
     """The score, or what those attempts would have left of it."""
 
 
+def _messages(listed: Any) -> list[str]:
+    """One message for each infraction. Objects among messages only add details. What is no list holds none."""
+    if not isinstance(listed, list):
+        return []
+    return [each for each in listed if isinstance(each, str)] or [json.dumps(each, default=str) for each in listed]
+
+
 class Record(_Official):
     """The result of one drive along one route."""
 
@@ -106,6 +119,29 @@ class Record(_Official):
     meta: Meta
     town_name: str | None = None
     loopd: Provenance | None = None
+    misfits: SkipJsonSchema[dict[str, Any]] = {}
+    """The fields that a fork wrote in a shape that loopd does not know, as written. They are written back so."""
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _take_what_fits(cls, given: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
+        try:
+            return validate(given)
+        except ValidationError as error:
+            names = {str(each["loc"][0]) for each in error.errors() if each["loc"]}
+            read: dict[str, Any] = dict.fromkeys(sorted(names.intersection(_DESCRIPTIVE)))
+            if "infractions" in names and isinstance(given.get("infractions"), dict):
+                read["infractions"] = {kind: _messages(listed) for kind, listed in given["infractions"].items()}
+            if not read:
+                raise
+            return validate(given | read | {"misfits": {name: given[name] for name in read}})
+
+    @model_serializer(mode="wrap")
+    def _as_given(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        fields = {name: value for name, value in serialize(self).items() if name in self.model_fields_set}
+        misfits = fields.pop("misfits", {}).items()
+        # An export gives a record a new index and save name, which then hold.
+        return fields | {name: value for name, value in misfits if name == "infractions" or fields.get(name) is None}
 
     def for_route(self, route: str) -> "Record":
         """The same record under the name that its route has in a set, where files share an id."""
@@ -158,10 +194,20 @@ def _in_checkpoint(*path: str) -> AliasPath:
     return AliasPath("_checkpoint", *path)
 
 
-class ResultsFile(BaseModel, frozen=True):
+def _headline(values: Any) -> Any:
+    return values[: len(HEADLINE)] if isinstance(values, list) else values
+
+
+class _Records(BaseModel, frozen=True):
+    records: list[Record] = Field(validation_alias=_in_checkpoint("records"))
+
+
+_File = TypeVar("_File", bound=_Records)
+
+
+class ResultsFile(_Records, frozen=True):
     """A file's records, and what the file itself states about them."""
 
-    records: list[Record] = Field(validation_alias=_in_checkpoint("records"))
     progress: Annotated[list[Count], Field(max_length=2)] = Field([], validation_alias=_in_checkpoint("progress"))
     entry_status: str | None = None
     stated_means: Scores | None = Field(
@@ -171,7 +217,7 @@ class ResultsFile(BaseModel, frozen=True):
         ),
     )
     stated_rates: Any = Field(None, validation_alias=_in_checkpoint("global_record", "infractions"))
-    values: list[float] = []
+    values: Annotated[list[float], BeforeValidator(_headline)] = []
     loopd: dict[str, Any] = {}
     loopd_plan: dict[str, Any] = {}
     loopd_under_way: bool = False
@@ -193,6 +239,15 @@ class ResultsFile(BaseModel, frozen=True):
 
 
 def read_results(path: Path) -> ResultsFile:
+    return _read(path, ResultsFile)
+
+
+def read_records(path: Path) -> list[Record]:
+    """Whatever else the file holds."""
+    return _read(path, _Records).records
+
+
+def _read(path: Path, model: type[_File]) -> _File:
     try:
         document = read_json(path, "results file")
     except InputError as error:
@@ -202,7 +257,7 @@ def read_results(path: Path) -> ResultsFile:
     if not isinstance(document, dict) or "_checkpoint" not in document:
         raise NotResultsError(path)
     try:
-        return ResultsFile.model_validate(document)
+        return model.model_validate(document)
     except ValidationError as error:
         first = error.errors()[0]
         place = ".".join(map(str, first["loc"]))

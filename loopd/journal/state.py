@@ -147,8 +147,8 @@ class RunState:
         """The tasks that were tried, and have no counted result."""
         self.built: defaultdict[str, set[str]] = defaultdict(set)
         """For each type of scenario, the routes on which an attempt has built it."""
-        self.reached: set[str] = set()
-        """The agents that have reached for the simulator."""
+        self.reached: dict[str, str] = {}
+        """The agents that cannot be driven in a model server, each with the first reason that was found."""
         self.set_aside: dict[Task, SetAside | SkippedByUser] = {}
         self.reuse: defaultdict[str, Reuse] = defaultdict(Reuse)
         self.baselines: defaultdict[str, KnownInputs] = defaultdict(KnownInputs)
@@ -335,7 +335,7 @@ class RunState:
                 self._enter_inputs(attempt)
                 self.endings[attempt.task.agent].append(attempt)
                 if event.cause == Cause.REACHED:
-                    self.reached.add(attempt.task.agent)
+                    self.reached.setdefault(attempt.task.agent, event.detail)
                 if event.changed:
                     self.changed[attempt.task.agent] = attempt
                 slot = self.slots.get(attempt.started.slot or 0)

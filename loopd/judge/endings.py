@@ -89,6 +89,10 @@ def _first_failure(evidence: Evidence, record: Record | None) -> Failure:
         return Failure(Cause.AGENT_CRASHED, f"the route child, with the agent in it, {child}")
     if child and not child.from_outside and child.status:
         return Failure(Cause.CHILD_FAILED, f"the route child {child}")
+    if child and not child.from_outside:
+        if evidence.unreadable_record:
+            return Failure(Cause.NO_RESULT, evidence.unreadable_record)
+        return Failure(Cause.UNEXPLAINED, f"loopd does not know why there is no result. The route child {child}")
     return Failure(Cause.CHILD_KILLED, f"the route child {child or 'was stopped'} before the route ended")
 
 

@@ -41,6 +41,8 @@ class Exit(Frozen):
 
 class Evidence(Frozen):
     record: Record | None = None
+    unreadable_record: str = ""
+    """Why the results file that is there cannot be read."""
     record_so_far: Record | None = None
     """Made from the last tick and the logged infractions, for a child that died before it wrote its own."""
     record_followed_signal: bool = False

@@ -30,9 +30,10 @@ async def load_problems(runner: Runner, open_slot: OpenSlot) -> list[Problem]:
         request = AttemptRequest(attempt=number, task=task, folder=f"agent{number}", wall_game=None)
         ended = await _until_it_drives(request, open_slot)
         if ended.cause == Cause.REACHED:
-            text = f"agents.{name} needs the simulator, so a run will drive it in process: {ended.detail}."
+            text = f"agents.{name} will be driven in process, with access to the simulator: {ended.detail}."
             problems.append(Problem(text, warning=True))
-            moved = request.model_copy(update={"in_process": True, "folder": f"{request.folder}-in-process"})
+            changes = {"in_process_because": ended.detail, "folder": f"{request.folder}-in-process"}
+            moved = request.model_copy(update=changes)
             ended = await _until_it_drives(moved, open_slot)
         if ended != _DROVE and ended.cause.outcome != Outcome.SCORED:
             problems.append(

@@ -61,10 +61,10 @@ class LiveAttempt:
         self._paused = False
         self._own_pauses = own_pauses()
         self._failed_only_when_stopped = False
-        self._moved = self.request.in_process and not self.agent.in_process
+        self._moved = self.request.in_process_because is not None and not self.agent.in_process
         if self._moved:
             self.agent = self.agent.model_copy(update={"in_process": True})
-            text = "The agent had access to the simulator: it reached for it, so loopd drove it in process"
+            text = f"The agent was driven in process, with access to the simulator: {self.request.in_process_because}"
             self.events.note(StampKind.ACCESS, text, "stamp")
 
     def job(self, rules: Rules) -> RouteJob:

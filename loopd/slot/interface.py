@@ -30,8 +30,8 @@ class AttemptRequest(Frozen):
     wall_game: tuple[float, float] | None
     cold: bool = False
     """The agent has failed its reuse check, so the attempt gets a new model server."""
-    in_process: bool = False
-    """The agent has reached for the simulator, so it runs in the route child whatever its config says."""
+    in_process_because: str | None = None
+    """Why the agent cannot be driven in a model server. It then runs in the route child whatever its config says."""
     new_model: bool = False
     """An earlier attempt met an error of the machine's, which a model server's own past may have caused."""
     baseline: KnownInputs = KnownInputs()

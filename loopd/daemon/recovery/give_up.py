@@ -27,7 +27,7 @@ def reason_to_give_up(state: RunState, attempt: Attempt, config: Config) -> str 
         )
     if ended.cause == Cause.NOT_IN_PROCESS:
         return (
-            f"{name} needs the simulator, so it must run in process, but runner.python cannot hold it: {ended.detail}. "
+            f"{name} must run in process, but runner.python cannot hold it: {ended.detail}. "
             "Set runner.python to an interpreter that has the packages of both the agent and the runner"
         )
     return None

@@ -10,7 +10,6 @@ import re
 import subprocess
 import sys
 import time
-import traceback
 from contextlib import suppress
 from types import SimpleNamespace
 from typing import Any, Callable
@@ -22,12 +21,12 @@ from loopd.contract.causes import Cause
 from loopd.contract.jobs import RouteJob
 from loopd.contract.results import RESULTS_FILE
 from loopd.worker import report
-from loopd.worker.evaluator.evaluator_modules import EvaluatorModules, Wrapper, after, around
+from loopd.worker.evaluator.evaluator_modules import EvaluatorModules, Wrapper, after, around, is_called_by
 from loopd.worker.evaluator.facts import Facts
 from loopd.worker.world import ForeignManager, own_traffic_manager, release
 
 _LAUNCHES_OR_KILLS = re.compile(r"kill|Carla(UE4|Unreal)|carla[^/\s]*\.sh|carlasim", re.IGNORECASE)
-_SEEDS_BY_INDEX = re.compile(r"^[^#\n]*(seed|RandomState)[^#\n]*config\.index", re.MULTILINE)
+_SEEDS_BY_INDEX = re.compile(r"^[^#\n]*(seed|RandomState)[^#\n]*config\.index", re.MULTILINE | re.IGNORECASE)
 
 
 class _StaleTown(BaseException):
@@ -198,15 +197,9 @@ def _launch_and_kill_nothing(modules: EvaluatorModules) -> None:
 
     @around(subprocess.Popen, "__init__")
     def _(start: Wrapper, process: Any, args: Any, *others: Any, **options: Any) -> None:
-        start(process, harmless(args) if _is_called_by(main) else args, *others, **options)
+        start(process, harmless(args) if is_called_by(main) else args, *others, **options)
 
-    around(os, "system")(lambda run, command: run(harmless(command) if _is_called_by(main) else command))
-
-
-def _is_called_by(module: Any) -> bool:
-    callers = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(sys._getframe()))
-    outside = (name for name in callers if name != "subprocess" and not name.startswith("loopd.worker."))
-    return bool(next(outside, None) == module.__name__)
+    around(os, "system")(lambda run, command: run(harmless(command) if is_called_by(main) else command))
 
 
 def _use_the_slots_ports(modules: EvaluatorModules, job: RouteJob) -> None:

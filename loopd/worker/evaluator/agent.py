@@ -20,6 +20,7 @@ from loopd.worker import report
 from loopd.worker.evaluator import proxy
 from loopd.worker.evaluator.evaluator_modules import EvaluatorModules, Wrapper, around
 from loopd.worker.evaluator.facts import Facts
+from loopd.worker.evaluator.standalone import StandaloneRelay
 from loopd.worker.evaluator.tracing import Tracer
 from loopd.worker.inputs.watch import watch_of_this_process
 from loopd.worker.model import loader
@@ -57,7 +58,8 @@ def install(modules: EvaluatorModules, job: RouteJob, facts: Facts, tracer: Trac
         if any("__call__" in vars(ancestor) for ancestor in agent_class.__mro__):
             _TimedAgent(job, facts, tracer).install(modules, agent_class)
             return job.agent.file
-    return proxy.install(modules, job, facts, tracer, model or open_model(job))
+        return proxy.install(StandaloneRelay(modules, job, facts, tracer, open_model(job), agent_class), modules, job)
+    return proxy.install(proxy.Relay(modules, job, facts, tracer, model or open_model(job)), modules, job)
 
 
 def _import(job: RouteJob, facts: Facts) -> Any:

@@ -9,6 +9,7 @@ import inspect
 import os
 import re
 import sys
+import traceback
 from pathlib import Path
 from typing import Any, Callable, Match
 
@@ -116,3 +117,9 @@ def on_print(module: Any, pattern: str, on_match: Callable[[Match[str]], None]) 
             on_match(found)
 
     module.print = printing
+
+
+def is_called_by(module: Any) -> bool:
+    callers = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(sys._getframe()))
+    outside = (name for name in callers if name != "subprocess" and not name.startswith("loopd.worker."))
+    return bool(next(outside, None) == module.__name__)

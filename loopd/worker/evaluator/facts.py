@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+import re
+import sys
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, Iterator, NoReturn
@@ -15,6 +17,17 @@ from loopd.worker.model.messages import ModelFailure
 
 # Parts of the errors that the client and the evaluators' sensor queues raise when the simulator does not answer.
 _TIMEOUT_TEXTS = ("while waiting for the simulator", "took too long to send their data")
+_NO_ARGUMENT = re.compile(r"'Namespace' object has no attribute '(\w+)'")
+
+
+def _explained(error: BaseException) -> str:
+    lacked = _NO_ARGUMENT.match(str(error))
+    if not lacked:
+        return describe(error)
+    return (
+        f"{describe(error)}. Its parser lacks this argument, so the project's launcher must set it. "
+        f'Add "--{lacked[1]}=VALUE" to runner.flags, with the value that the launcher gives'
+    )
 
 
 class Facts:
@@ -24,6 +37,7 @@ class Facts:
         self._path = os.path.join(folder, EVALUATOR_FACTS)
         self._content = EvaluatorFacts()
         self._raised: Exception | None = None
+        self._caught: list[BaseException] = []
 
     def add(self, **facts: Any) -> None:
         self._content = replace(self._content, **facts)
@@ -41,8 +55,27 @@ class Facts:
             if any(words in str(error) for words in _TIMEOUT_TEXTS):
                 # Exit now, because each call in the evaluator's clean-up would wait for a full timeout.
                 self.abandon(Cause.SIMULATOR_LOST, str(error))
-            self.fail(ending, describe(error))
+            self.fail(ending, self._story(error) if ending is Cause.EVALUATOR_FAILED else _explained(error))
             raise
+
+    def see_caught(self) -> None:
+        """Keep the exception that the evaluator is handling, if there is one."""
+        error = sys.exc_info()[1]
+        if isinstance(error, Exception) and error not in self._caught:
+            self._caught.append(error)
+
+    def fail_by_caught(self, ending: Cause) -> None:
+        """The evaluator ends the route as this cause says, for the error that it caught last."""
+        self.see_caught()
+        if self._caught:
+            self.fail(ending, _explained(self._caught[-1]))
+
+    def _story(self, error: Exception) -> str:
+        """An evaluator that catches an error often fails again in its clean-up, and the first error is the cause."""
+        earlier = [each for each in self._caught if each is not error and each is not error.__cause__]
+        if not earlier:
+            return _explained(error)
+        return f"{_explained(earlier[-1])}. The evaluator caught that, and later failed with {_explained(error)}"
 
     @contextmanager
     def without_retry(self) -> Iterator[None]:

@@ -3,11 +3,16 @@
 from __future__ import annotations
 
 import argparse
+import json
+import linecache
+import re
+import traceback
 from typing import Any, Callable, NoReturn
 
 from loopd.worker.evaluator.evaluator_modules import Unfit, Wrapper, around
 
 _ESSENTIAL = ("routes", "checkpoint", "agent", "port")
+_ARGUMENT = re.compile(r"--([\w-]+)=(.*)", re.DOTALL)
 
 
 def _spelling(flag: str) -> str:
@@ -29,7 +34,11 @@ def command_line(declared: list[str], values: dict[str, Any], extra: list[str]) 
 
 
 def install(values: dict[str, Any], extra: list[str], on_parsed: Callable[[], None] = lambda: None) -> None:
-    """The evaluator's parser gets these arguments. Any other parser, such as an agent's, is left alone."""
+    """The evaluator's parser gets these arguments. Any other parser, such as an agent's, is left alone.
+
+    A project's launcher may import the evaluator, and set arguments that the parser lacks. So a flag of `extra` that
+    the script reads is given to it too.
+    """
 
     def refuse(message: str) -> NoReturn:
         raise Unfit(f"it refuses its command line: {message}. Correct runner.flags")
@@ -41,10 +50,27 @@ def install(values: dict[str, Any], extra: list[str], on_parsed: Callable[[], No
             return parse(parser, args, namespace)
         parser.error = refuse
         parsed, unknown = parse(parser, command_line(declared, values, extra), namespace)
-        if unknown:
-            refuse(f"it has no flag {unknown[0]}")
+        for word in unknown:
+            found = _ARGUMENT.fullmatch(word)
+            if not found or not re.search(rf"(arg\w*\.|['\"]){found[1].replace('-', '_')}\b", _calling_script()):
+                refuse(f"it has no flag {word.partition('=')[0]}")
+            setattr(parsed, found[1].replace("-", "_"), _value(found[2]))
         on_parsed()
-        return parsed, unknown
+        return parsed, []
+
+
+def _calling_script() -> str:
+    """The text of the file that is parsing its command line."""
+    files = [frame.filename for frame in traceback.extract_stack() if frame.name == "main"]
+    return "".join(linecache.getlines(files[-1]))
+
+
+def _value(text: str) -> Any:
+    """No parser gives the type, so a number or `true` is taken as such."""
+    try:
+        return json.loads(text)
+    except ValueError:
+        return text
 
 
 def values_for(**given: Any) -> dict[str, Any]:

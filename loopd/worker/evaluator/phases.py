@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import traceback
 from typing import Any
 
 import carla
 
-from loopd.contract.causes import Cause
+from loopd.contract.causes import STATUS_REASONS, Cause
 from loopd.contract.jobs import TimeoutSpec
-from loopd.contract.words import Wait
+from loopd.contract.words import Outcome, Wait
 from loopd.worker import report
-from loopd.worker.evaluator.evaluator_modules import EvaluatorModules, Wrapper, after, around
+from loopd.worker.evaluator.evaluator_modules import EvaluatorModules, Wrapper, after, around, is_called_by, on_print
 from loopd.worker.evaluator.facts import Facts
 
 
@@ -54,3 +55,25 @@ def install(modules: EvaluatorModules, timeouts: TimeoutSpec, facts: Facts) -> N
         allow_to_load(modules.evaluator, "_load_and_wait_for_world", Wait.WORLD_LOAD)
     allow_to_load(modules.routes.RouteScenario, "__init__", Wait.LAY_OUT)
     allow_to_load(modules.manager, "load_scenario", Wait.SENSORS)
+    _follow_caught_errors(modules, facts)
+
+
+def _follow_caught_errors(modules: EvaluatorModules, facts: Facts) -> None:
+    """An evaluator prints each error that it catches, and its record says only at which step that was."""
+
+    def after_seeing(show: Wrapper, *args: Any, **kwargs: Any) -> Any:
+        if is_called_by(modules.main):
+            facts.see_caught()
+        return show(*args, **kwargs)
+
+    on_print(modules.main, "", lambda _: facts.see_caught())
+    for name in ("print_exc", "format_exc"):
+        around(traceback, name)(after_seeing)
+
+    @around(modules.evaluator, "_register_statistics")
+    def _(register: Wrapper, *args: Any, **kwargs: Any) -> Any:
+        for reason in (*args, *kwargs.values()):
+            cause = STATUS_REASONS.get(reason) if isinstance(reason, str) else None
+            if cause and cause.outcome is Outcome.INFRA_FAULT:
+                facts.fail_by_caught(cause)
+        return register(*args, **kwargs)

@@ -32,9 +32,8 @@ _LIVE_ARGUMENTS = ("traffic_manager", "sensors")
 _OWN_ARGUMENTS = ("host", "port", "debug", "config", "config+name", "gps_plan", "world_plan")
 
 
-def install(modules: EvaluatorModules, job: RouteJob, facts: Facts, tracer: Tracer, model: ModelClient) -> str:
+def install(relay: Relay, modules: EvaluatorModules, job: RouteJob) -> str:
     """Returns a file name under which the evaluator finds the proxy already imported."""
-    relay = Relay(modules, job, facts, tracer, model)
 
     class Proxy:
         """It has no attribute of its own, so that each one that the evaluator sets or reads is the agent's."""
@@ -154,13 +153,17 @@ class Relay:
             return self._shared[name][0]
         if name.startswith("__") or self._is_destroyed:
             raise AttributeError(name)
-        if self._plans and (self._modules.is_version_1 or "setup" in self._calls):
-            self.sensors()
-        if self._sensors is None:
+        if not self._start_if_ready():
             self._go_in_process(f"a request for {name} before the model can be started")
         value = self._ask_for(name)
         self._shared[name] = value, self._packed(value, name)
         return value
+
+    def _start_if_ready(self) -> bool:
+        """Returns whether the model has been started."""
+        if self._plans and (self._modules.is_version_1 or "setup" in self._calls):
+            self.sensors()
+        return self._sensors is not None
 
     def _track(self) -> Any:
         """The agent's own, as the evaluator's class has it. An agent that names none is on the runner's."""

@@ -5,6 +5,8 @@ import shutil
 
 import pytest
 
+from loopd.config.plan import load_plan
+from loopd.slot.runners.evaluator.checkout import Checkout
 from loopd.worker.evaluator.evaluator_modules import Unfit
 from loopd.worker.evaluator.flags import command_line
 from loopd.worker.evaluator.variables import shown
@@ -16,6 +18,19 @@ ATTENTIVE = OBLIGING.with_name("attentive.py")
 SCRIPT, MANAGER, WRAPPER = "leaderboard_evaluator.py", "scenarios/scenario_manager.py", "autoagents/agent_wrapper.py"
 AGENT = {"file": ATTENTIVE, "env": {"SEEN": "{folder}/seen.json", "ROUTE": "{route}"}}
 SECRET = "hunter2"
+PLAIN = """
+import carla
+from loopd.worker.evaluator.trial_agent import TrialAgent
+
+
+def get_entry_point():
+    return "Plain"
+
+
+class Plain(TrialAgent):
+    def run_step(self, inputs, timestamp):
+        return carla.VehicleControl(throttle=0.9)
+"""
 
 ANY_SENSORS = {'[sensor["type"] for sensor in sensors] != ["sensor.other.gnss"]': 'sensors[1]["fork_key"] != 7'}
 ANY_SENSORS["(wanted,) ="] = "wanted, _ ="
@@ -136,6 +151,8 @@ def test_what_cannot_be_sent_takes_the_agent_in_process_where_its_convention_hol
     )
     assert endings(run) == [("first", "void", "reached"), ("first", "scored", "completed")], run.output
     assert "the attribute hero, a Vehicle" in run.attempts[0].cause
+    (stamp,) = notes(run.attempts[1], "access")
+    assert "the evaluator gives the agent the attribute hero" in stamp.text and "reached" not in stamp.text
     given = seen(run, run.attempts[1])
     assert (given["in_evaluator"], given["hero"]) == (True, "vehicle.lincoln.mkz_2020")
     assert given["constructor"][1].startswith("routes_routefirst_")
@@ -163,6 +180,69 @@ def test_the_length_of_a_tick_is_the_forks_own_and_is_stamped(tmp_path):
     assert "A tick lasts 0.1 s of game time, and not the benchmark's 0.05 s" in stamps_of(run.attempts[0])
 
 
+# A launcher sets an argument, the evaluator needs more of an agent, and its record holds more than loopd knows.
+DEMANDING = {
+    SCRIPT: {
+        "        Watchdog().start()\n": "        assert args.laps == 2\n",
+        "self.route.route)\n": (
+            "self.route.route)\n"
+            "            self.agent_instance.set_mood('calm')\n"
+            "            self.agent_instance.warm_up()\n"
+            "            assert (self.agent_instance.mood, self.agent_instance.folder) == ('calm', None)\n"
+            "            assert not hasattr(self.agent_instance, 'optional')\n"
+        ),
+        'args.agent_config += f"+{save_name}"': "args.agent_config = {'path': args.agent_config}",
+    },
+    "autoagents/autonomous_agent.py": {
+        "def __call__": "def set_mood(self, mood):\n        self.mood = self._global_plan and mood\n    def __call__"
+    },
+    "utils/statistics_manager.py": {
+        '"infractions": {}': '"infractions": {"min_speed_infractions": ["At 90% of the speed", {"share": 90}]}',
+        '"global_record": {}': '"global_record": {"scores_mean": "later"}',
+    },
+}
+
+
+def test_an_agent_with_no_base_class_drives_under_a_demanding_fork_whose_record_is_exported_whole(tmp_path):
+    runner = fork(tmp_path, DEMANDING) | {"flags": ["--laps=2"]}
+    (tmp_path / "plain.py").write_text(PLAIN)
+    agents = {"a": {"file": tmp_path / "plain.py"}}
+    run = start(tmp_path, runner=runner, routes=write_routes(tmp_path, {"1": ["Quiet"]}), agents=agents)
+    assert endings(run) == [("1", "void", "reached"), ("1", "scored", "completed")], run.output
+    assert "empty_attribute" in adaptations(run.attempts[1])
+    loopd("export", run.log, "--to", tmp_path / "export")
+    (record,) = json.loads((tmp_path / "export/a/seed0/results.json").read_text())["_checkpoint"]["records"]
+    assert record["infractions"] == {"min_speed_infractions": ["At 90% of the speed", {"share": 90}]}
+
+
+def test_doctor_says_how_to_give_an_argument_that_only_a_launcher_sets_and_then_passes(tmp_path):
+    runner = fork(tmp_path, DEMANDING)
+    assert 'Add "--laps=VALUE" to runner.flags' in doctor(tmp_path, runner)
+    assert doctor(tmp_path, runner | {"flags": ["--laps=2"]}).endswith("Ready to start.")
+
+
+@pytest.mark.parametrize("clean_up", ["self.manager.stop_scenario()", "self._register_statistics(1, '', failure)"])
+def test_an_error_that_the_evaluator_catches_is_not_hidden_by_its_clean_up(tmp_path, clean_up):
+    changes = {
+        SCRIPT: {
+            "self.route = RouteScenario(config)": "raise OSError('the first')",
+            "self.manager.stop_scenario()": clean_up,
+        },
+        MANAGER: {"        pass": "        self.scenario_tree.finish()"},
+        "utils/statistics_manager.py": {
+            "        record = {": "        self.scenario.get_criteria()\n        record = {"
+        },
+    }
+    assert ": OSError: the first (" in doctor(tmp_path, fork(tmp_path, changes))
+
+
+def test_work_dir_is_read_from_the_runners_env(tmp_path):
+    runner = fork(tmp_path, {})
+    shutil.move(runner["root"] / "leaderboard/data", tmp_path / "presets/leaderboard/data")
+    config = write_config(tmp_path, runner=runner | {"env": {"WORK_DIR": tmp_path / "presets"}})
+    assert Checkout.find(load_plan(config).config.runner).weather_home() == tmp_path / "presets"
+
+
 def doctor(folder, runner):
     config = write_config(folder, runner=runner, routes=write_routes(folder, {"1": ["Quiet"]}), agents={"a": AGENT})
     done = loopd("doctor", config, cwd=folder)
@@ -188,6 +268,7 @@ def test_doctor_is_ready_only_if_a_route_can_be_driven(tmp_path):
             {},
             "unset variable DATAGEN. Set it",
         ),
+        ({}, {"flags": ["--misspelt=1"]}, "it has no flag --misspelt"),
         ({}, {"track": "MAP"}, "the checkout has no track 'MAP'. Use one of SENSORS"),
     ],
 )

@@ -12,7 +12,7 @@ from loopd.contract.causes import Cause, Failure
 from loopd.contract.placeholders import fill_text
 from loopd.contract.results import RESULTS_FILE
 from loopd.errors import InputError
-from loopd.formats.results import Record, read_results
+from loopd.formats.results import Record, read_records
 from loopd.judge.evidence import Evidence
 from loopd.process.children import fill, fill_values
 from loopd.process.interpreters import python_command
@@ -137,7 +137,7 @@ def _gather(attempt: LiveAttempt, drive: CommandDrive) -> Evidence:
 
 def _read_record(attempt: LiveAttempt) -> Record:
     path, route = attempt.folder / RESULTS_FILE, attempt.route.id_in_file
-    records = read_results(path).records
+    records = read_records(path)
     record = next((record for record in records if record.route == route), None)
     if record is None:
         others = f", only for {records[0].route_id!r}" if records else ""

@@ -17,7 +17,7 @@ from loopd.contract.words import StampKind
 from loopd.errors import Fault, InputError, Problem, read_limited
 from loopd.formats import routes
 from loopd.formats.evaluators import PLAIN_SCRIPT, identify
-from loopd.formats.results import Record, read_results
+from loopd.formats.results import Record, read_records
 from loopd.formats.rules import Rules, load_rules
 from loopd.formats.seeding import evaluator_seed
 from loopd.journal.facts import EvaluatorIdentified
@@ -85,8 +85,10 @@ class EvaluatorRunner(Runner):
         facts = read_result(EvaluatorFacts, attempt.folder / EVALUATOR_FACTS) or EvaluatorFacts()
         self._note_evaluator(attempt, facts.imported)
         code = self.checkout.exact_digests
+        record, unreadable = _read_record(attempt)
         return Evidence(
-            record=_read_record(attempt),
+            record=record,
+            unreadable_record=unreadable,
             failure=Failure(facts.ending, facts.detail) if facts.ending else None,
             scenarios_skipped=facts.scenarios_missing,
             changed_evaluator_files=[name for name, value in facts.imported.items() if code.get(name) != value],
@@ -136,14 +138,15 @@ class EvaluatorRunner(Runner):
             raise Fault(Cause.ROUTES_CHANGED, str(error)) from error
 
 
-def _read_record(attempt: LiveAttempt) -> Record | None:
+def _read_record(attempt: LiveAttempt) -> tuple[Record | None, str]:
+    """The record, or else why the results file cannot be read."""
     path = attempt.folder / RESULTS_FILE
     try:
-        record = next(iter(read_results(path).records), None) if path.exists() else None
+        record = next(iter(read_records(path)), None) if path.exists() else None
     except InputError as error:
         attempt.events.note("results", str(error), "warning")
-        return None
-    return record.for_route(attempt.route.id) if record and attempt.route.id != attempt.route.id_in_file else record
+        return None, str(error)
+    return record and record.for_route(attempt.route.id) if attempt.route.id != attempt.route.id_in_file else record, ""
 
 
 RUNNER = EvaluatorRunner

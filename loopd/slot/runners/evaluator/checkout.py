@@ -35,10 +35,10 @@ class Checkout:
         leaderboard = _leaderboard_in(runner.root)
         # leaderboard_autopilot goes with scenario_runner_autopilot, and not with the scenario_runner also beside it.
         twins = [leaderboard.name.replace("leaderboard", "scenario_runner"), "scenario_runner"]
-        beside = [*dict.fromkeys(map(leaderboard.parent.joinpath, twins)), *_from_environment("SCENARIO_RUNNER_ROOT")]
+        beside = [*dict.fromkeys(map(leaderboard.parent.joinpath, twins)), *_named_by("SCENARIO_RUNNER_ROOT", runner)]
         scenario_runners = [runner.scenario_runner_root] if runner.scenario_runner_root else beside
         srunner = _holder("srunner/scenariomanager", "scenario_runner_root", "ScenarioRunner", *scenario_runners)
-        carla_roots = [runner.carla_root] if runner.carla_root else _from_environment("CARLA_ROOT")
+        carla_roots = [runner.carla_root] if runner.carla_root else _named_by("CARLA_ROOT", runner)
         carla_root = _holder("PythonAPI/carla/agents", "carla_root", "the folder of your CARLA", *carla_roots)
         return cls({"leaderboard": leaderboard, "srunner": srunner, "agents": carla_root / "PythonAPI/carla"}, runner)
 
@@ -115,12 +115,12 @@ class Checkout:
         """The folder from which the script's relative path finds Bench2Drive's weather presets, if it reads them."""
         if not (named := _WEATHER_PRESETS.search(self._scripts[self.script])):
             return None
-        for folder in (*self.homes["leaderboard"].parents[:SEARCH_DEPTH], *_from_environment("WORK_DIR")):
+        for folder in (*self.homes["leaderboard"].parents[:SEARCH_DEPTH], *_named_by("WORK_DIR", self.settings)):
             if (folder / named[0]).is_file():
                 return folder
         raise InputError(
             f"{self.root / named[0]} is missing, and the evaluator reads it for each route. Copy it there from "
-            "Bench2Drive, or set WORK_DIR to a checkout that has it."
+            "Bench2Drive, or set WORK_DIR in runner.env to a checkout that has it."
         )
 
     @property
@@ -173,8 +173,10 @@ def _leaderboards_below(root: Path, depth: int) -> Iterator[Path]:
         children[:] = [name for name in children if within and not name.startswith(".")]
 
 
-def _from_environment(variable: str) -> list[Path]:
-    return [Path(os.environ[variable]).absolute()] if os.environ.get(variable) else []
+def _named_by(variable: str, runner: RunnerSettings) -> list[Path]:
+    """The folder that the variable names for the evaluator, whose `env` is laid over the shell's."""
+    value = runner.env.get(variable, os.environ.get(variable))
+    return [Path(value).absolute()] if value else []
 
 
 def _holder(inside: str, key: str, what: str, *folders: Path) -> Path:
