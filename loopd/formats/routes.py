@@ -29,7 +29,7 @@ _WEATHER_FIELDS_1 = frozenset(
         "sun_altitude_angle", "wetness", "fog_distance", "fog_density", "fog_falloff",
     }
 )  # fmt: skip
-_WEATHER_FIELDS_2 = _WEATHER_FIELDS_1 | {
+WEATHER_FIELDS = _WEATHER_FIELDS_1 | {
     "scattering_intensity", "mie_scattering_scale", "rayleigh_scattering_scale", "dust_storm",
 }  # fmt: skip
 _NO_WEATHER_1 = {"sun_altitude_angle": 70.0, "cloudiness": 30.0}
@@ -110,7 +110,7 @@ def _digest(route: Element) -> str:
     return "sha256:" + hashlib.sha256(json.dumps(content(route)).encode()).hexdigest()[:16]
 
 
-def _parse(path: Path) -> Element:
+def parse_xml(path: Path) -> Element:
     data = read_limited(path, "route file", MAX_BYTES)
     if not data.strip():
         raise InputError(f"{path}: the route file is empty. Add <routes> to it, or name another.")
@@ -131,7 +131,7 @@ def _parse(path: Path) -> Element:
 
 
 def _route_elements(path: Path) -> dict[str, Element]:
-    root = _parse(path)
+    root = parse_xml(path)
     if root.tag == "weathers":
         raise NotRoutesError(f"{path}: this is a list of weather presets, not a route file. Name a file of <routes>.")
     found = list(root.iter("route"))
@@ -199,7 +199,7 @@ def _weathers_2(route: Element, place: str) -> list[Weather]:
     for number, element in enumerate(route.findall("weathers/weather"), 1):
         here = f"{place}, weather {number}"
         percentage = _number(element, "route_percentage", here)
-        weathers.append(_weather(element, percentage, _WEATHER_FIELDS_2, _BASE_WEATHER_2, here))
+        weathers.append(_weather(element, percentage, WEATHER_FIELDS, _BASE_WEATHER_2, here))
     return sorted(weathers, key=lambda weather: weather.percentage) or [Weather(percentage=0, fields=_BASE_WEATHER_2)]
 
 

@@ -129,3 +129,18 @@ def test_the_fingerprint_holds_all_of_a_route(root):
     edit(root.parent / "routes.xml", 'type="Quiet"', 'type="Quiet" speed="9"')
     after = EvaluatorRunner(load_plan(runner.plan.path)).fingerprint()
     assert before[Part.ROUTE_XML, "1"] != after[Part.ROUTE_XML, "1"]
+
+
+@pytest.mark.parametrize(
+    ("parsed", "words"),
+    [
+        ('weather=[] if route.get("id") == "2" else [1]', "its <weathers> holds no <weather>"),
+        ('lane={"1": 0}[route.get("id")]', "KeyError: '2'"),
+    ],
+)
+def test_a_later_route_on_which_the_evaluator_would_crash_is_named(root, parsed, words):
+    edit(root / "leaderboard/leaderboard/scenarios/route_scenario.py", "**route.attrib,", f"**route.attrib, {parsed},")
+    config = configure(root)
+    write_routes(root.parent, {"1": ["Quiet"], "2": ["Quiet"]})
+    (problem,) = runner_problems(EvaluatorRunner(load_plan(config)))
+    assert f"it would crash on route '2': {words}" in problem.text

@@ -110,3 +110,15 @@ UNKNOWN = {
     ),
 }
 """loopd has no digests of these."""
+DEMANDING = {
+    "thinktwice": Published(
+        "ThinkTwice", "", is_version_1=True, keys={"env": {"BENCHMARK": "longest6"}, "flags": ["--is_eval=True"]}
+    ),
+    "world-on-rails": Published(
+        "WorldOnRails",
+        "",
+        is_version_1=True,
+        keys={"entry": "leaderboard_evaluator.py", "flags": ["--scenario_class=route_scenario"]},
+    ),
+}
+"""Nor of these, which are driven as a new user would: `doctor`, and then the bundled follower."""

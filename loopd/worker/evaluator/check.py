@@ -1,8 +1,10 @@
-"""Preflight in the user's interpreter: does the checkout import, read the routes, and take its flags?"""
+"""Preflight in the user's interpreter: does the checkout import, read each route, and take its flags?"""
 
 from __future__ import annotations
 
-from typing import NoReturn
+import os
+from typing import Any, NoReturn
+from xml.etree import ElementTree
 
 from loopd.contract.jobs import CheckJob
 from loopd.contract.results import CheckResult
@@ -31,6 +33,34 @@ def _answer(job: CheckJob, result: CheckResult) -> NoReturn:
     report.exit_now()
 
 
+def _read_each_route(modules: EvaluatorModules, job: CheckJob) -> None:
+    """With the evaluator's own parser, and alone in a file, as an attempt would give it."""
+    file, scenarios_file = os.path.join(os.path.dirname(job.routes_file), "route.xml"), job.checkout.scenarios_file
+    for route in ElementTree.parse(job.routes_file).iter("route"):
+        with open(file, "wb") as output:
+            output.write(b"<routes>" + ElementTree.tostring(route) + b"</routes>")
+        try:
+            configs = modules.routes.RouteParser.parse_routes_file(file, *([scenarios_file] if scenarios_file else []))
+            lack = next(filter(None, map(_lack, configs)), None)
+        except (AttributeError, KeyError, TypeError, ValueError) as error:
+            if "getchildren" in str(error):  # The interpreter is too new, whatever the route.
+                raise
+            is_bare = not scenarios_file and route.find("scenarios") is None
+            lack = "it has no <scenarios>. Add <scenarios/>" if is_bare else f"{describe(error)}. Correct the route"
+        if lack:
+            raise Unfit(f"it would crash on route {route.get('id')!r}: {lack}, or leave the route out with routes.skip")
+
+
+def _lack(config: Any) -> str | None:
+    """What the parser lets pass, although the evaluator takes the first of it."""
+    if getattr(config, "weather", None) == []:
+        return "its <weathers> holds no <weather>. Add one"
+    for scenario in getattr(config, "scenario_configs", None) or ():
+        if getattr(scenario, "trigger_points", None) == []:
+            return f"its scenario {scenario.name!r} has no <trigger_point>. Add one"
+    return None
+
+
 def _examine(job: CheckJob) -> None:
     """The evaluator runs until it has parsed its command line."""
     modules, scenarios_file = EvaluatorModules(job.checkout), job.checkout.scenarios_file
@@ -39,7 +69,7 @@ def _examine(job: CheckJob) -> None:
     else:
         # The method does not use its instance, which would need a simulator.
         types = modules.routes.RouteScenario.get_all_scenario_classes(None)
-    modules.routes.RouteParser.parse_routes_file(job.routes_file, *([scenarios_file] if scenarios_file else []))
+    _read_each_route(modules, job)
     result = CheckResult(sorted(types), modules.imported(), tracks=list(modules.tracks.__members__))
     texts = dict.fromkeys(("checkpoint", "debug_checkpoint", "agent", "agent_config", "track", "host"), "")
     numbers = dict.fromkeys(("port", "timeout", "traffic_manager_port", "traffic_manager_seed"), 0)

@@ -12,7 +12,7 @@ from loopd.formats.results import read_results
 from loopd.preflight.checks import runner_problems
 from loopd.slot.runners.evaluator import EvaluatorRunner
 from tests.support import ROOT, loopd, real_data
-from tests.support.checkouts import BRISK, FORKS, LOCAL, OFFICIAL, UNKNOWN, checkouts
+from tests.support.checkouts import BRISK, DEMANDING, FORKS, LOCAL, OFFICIAL, UNKNOWN, checkouts
 from tests.support.evaluators import comparable, endings, notes
 from tests.support.runs import start, write_config
 from tests.support.simulator import simulator
@@ -52,6 +52,19 @@ def test_a_fork_that_loopd_does_not_know_drives_and_is_stamped(tmp_path, name):
     assert all(notes(attempt, "evaluator")[0].data["name"] == UNKNOWN[name].name for attempt in counted)
     print(name, endings(run), [attempt.record.scores.score_composed for attempt in counted])
     print([note.text for note in notes(counted[0], "fork")])
+
+
+@pytest.mark.parametrize("name", DEMANDING)
+def test_a_new_user_passes_doctor_and_scores_a_route_with_the_bundled_follower(tmp_path, name):
+    tables = DEMANDING[name].tables(tmp_path)
+    del tables["agents"], tables["routes"]["only"][0]
+    checked = loopd("doctor", write_config(tmp_path, **tables), cwd=tmp_path)
+    assert checked.returncode == 0, checked.stdout + checked.stderr
+    run = start(tmp_path, **tables)
+    last = run.attempts[-1]
+    assert (last.outcome, last.driver.verdict) == ("scored", "verified"), run.output
+    assert last.record.completed
+    print(name, endings(run), last.record.scores.score_composed)
 
 
 def own_script(config, folder, *flags):

@@ -1,0 +1,105 @@
+"""The slips of a hand-written route file, which would otherwise silently drive another route than the one meant."""
+
+import math
+import statistics
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from difflib import get_close_matches
+from itertools import pairwise
+from typing import NamedTuple
+from xml.etree.ElementTree import Element
+
+from loopd.errors import Problem
+from loopd.formats.routes import WEATHER_FIELDS, Route, parse_xml
+from loopd.text import some
+
+_ROUTE_PARTS = {"1.0": ("waypoint", "weather"), "2.x": ("waypoints", "weathers", "scenarios")}
+_ITEMS = {"waypoints": "position", "weathers": "weather", "scenarios": "scenario"}
+_DENSE = 5
+"""Metres. If most keypoints are no farther apart, they trace the road, and do not only mark its turns."""
+_FAR = 15
+"""Metres, and times the usual gap between keypoints."""
+
+
+class _Slip(NamedTuple):
+    kind: str
+    """Slips of one kind make one problem."""
+    text: str
+    is_certain: bool = False
+
+
+def problems(routes: Sequence[Route], begun: Collection[str] = ()) -> list[Problem]:
+    """A route that a run has `begun` with can no longer be corrected, so its slips are only warnings."""
+    found: dict[tuple[str, bool], list[tuple[str, str]]] = defaultdict(list)
+    roots = {file: parse_xml(file) for file in dict.fromkeys(route.file for route in routes)}
+    elements = {file: list(root.iter("route")) for file, root in roots.items()}
+    for file, root in roots.items():
+        for slip in _misspelt([child.tag for child in root], ["route"], "<{}>"):
+            found[slip.kind, not begun].append((str(file), f"{file} {slip.text}"))
+    for route in routes:
+        element = elements[route.file][route.index]
+        for slip in (*_unread(route, element), *_weather_slips(route), *_stray_points(route)):
+            text = f"{route.file}: route {route.id_in_file!r} {slip.text}"
+            found[slip.kind, slip.is_certain and route.id not in begun].append((route.id, text))
+    return [Problem(_as_one(alike), warning=not is_error) for (_, is_error), alike in found.items()]
+
+
+def _as_one(alike: list[tuple[str, str]]) -> str:
+    _, *others = dict.fromkeys(name for name, _ in alike)
+    return alike[0][1] + (f" Check also: {some(others)}." if others else "")
+
+
+def _misspelt(names: Sequence[str], known: Sequence[str], form: str) -> Iterator[_Slip]:
+    """Any other unknown name may be a fork's own."""
+    for name in dict.fromkeys(names):
+        if name not in known and (meant := get_close_matches(name.lower(), known, 1, 0.8)):
+            text = f"has {form.format(name[:80])}, which is not read. Did you mean {form.format(meant[0])}?"
+            yield _Slip(name, text, is_certain=True)
+
+
+def _unread(route: Route, element: Element) -> Iterator[_Slip]:
+    yield from _misspelt([child.tag for child in element], _ROUTE_PARTS[route.dialect], "<{}>")
+    for part, item in _ITEMS.items() if route.dialect == "2.x" else ():
+        holders = element.findall(part)
+        if len(holders) > 1:
+            yield _Slip(part, f"has several <{part}>, and an evaluator reads only the first. Join them.")
+        for tag in dict.fromkeys(child.tag for holder in holders for child in holder if child.tag != item):
+            unknown = _Slip(tag, f"has <{tag[:80]}> in <{part}>, where only <{item}> is read.")
+            yield next(_misspelt([tag], [item], "<{}>"), unknown)
+
+
+def _weather_slips(route: Route) -> Iterator[_Slip]:
+    ignored = [name for weather in route.weathers for name in weather.ignored]
+    yield from _misspelt(ignored, sorted(WEATHER_FIELDS), "the weather attribute {}")
+    for weather in route.weathers:
+        if not 0 <= weather.percentage <= 100:
+            yield _Slip("percentage", f"has a weather at {weather.percentage:g}% of its length. Write 0 to 100.")
+
+
+def _stray_points(route: Route) -> Iterator[_Slip]:
+    points = route.keypoints
+    gaps = [math.dist(*pair) for pair in pairwise(points)]
+    usual = statistics.median_low(gaps)
+    if not any(gaps):
+        yield _Slip("length", "ends where it begins, with no keypoint between. Move its end.")
+    if len(points) < 5:
+        return
+    far = _FAR * max(usual, 1)
+    for index, gap in enumerate(gaps):
+        if gap <= far:
+            continue
+        # Published routes have long gaps too, as across a junction. But they go on from there, and do not come back.
+        returns = any(math.dist(points[index], later) < gap / 3 for later in points[index + 2 : index + 5])
+        if returns or (usual <= _DENSE and index in (0, len(gaps) - 1)):
+            stray, beside = (1, 2) if index == 0 and not returns else (index + 2, index + 1)
+            yield _Slip(
+                "stray",
+                f"has keypoints about {usual:.0f} m apart, but keypoint {stray} of {len(points)} is {gap:.0f} m from "
+                f"keypoint {beside}. The car must drive there. Correct it, unless that is meant.",
+            )
+            return
+    for scenario in route.scenarios if usual <= _DENSE else ():
+        away = min(math.dist(point[:2], scenario.trigger) for point in points) if scenario.trigger else 0
+        if away > _FAR + max(gaps):
+            text = f"passes {away:.0f} m from the trigger point of {scenario.name!r}, so that scenario cannot begin."
+            yield _Slip("trigger", f"{text} Move the point onto the route.")
