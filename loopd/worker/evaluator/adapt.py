@@ -165,9 +165,9 @@ def _seed_by_the_routes_own_index(modules: EvaluatorModules, index: int) -> None
     configs = []
 
     @around(modules.evaluator, "_load_and_run_scenario")
-    def _(run: Wrapper, evaluator: Any, arguments: Any, config: Any) -> Any:
-        configs.append(config)
-        return run(evaluator, arguments, config)
+    def _(run: Wrapper, *args: Any, **kwargs: Any) -> Any:
+        configs.extend(each for each in (*args, *kwargs.values()) if hasattr(each, "town") and hasattr(each, "index"))
+        return run(*args, **kwargs)
 
     for method in {"set_route", "create_route_data"}.intersection(dir(modules.main.StatisticsManager)):
         after(modules.main.StatisticsManager, method)(lambda _: setattr(configs[0], "index", index))

@@ -64,13 +64,13 @@ class Tracer:
         self._infractions.see(infractions_so_far(manager), self._observer.last)
         self._observer.note_density()
 
-    def _ask(self, call: Wrapper, wrapper: Any) -> carla.VehicleControl:
+    def _ask(self, call: Wrapper, *args: Any, **kwargs: Any) -> carla.VehicleControl:
         earlier, self._snapshot = self._snapshot, self._world.get_snapshot()
         if self._snapshot.frame > earlier.frame + 1 or not is_step(self._snapshot.timestamp.delta_seconds, self._step):
             self._check_synchronous()
         self._applied = control_of(self.hero)  # read now: a scenario may tick the world before the line is emitted
         try:
-            self._control = call(wrapper)
+            self._control = call(*args, **kwargs)
         finally:
             report.emit(Answered())
         self._returned = numbers_of(self._control)

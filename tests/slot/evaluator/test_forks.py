@@ -196,6 +196,8 @@ DEMANDING = {
     "autoagents/autonomous_agent.py": {
         "def __call__": "def set_mood(self, mood):\n        self.mood = self._global_plan and mood\n    def __call__"
     },
+    MANAGER: {"control = self._agent()": "control = self._agent(self._hero)"},
+    WRAPPER: {"__call__(self)": "__call__(self, hero)", "self._agent()": "self._agent(hero)"},
     "utils/statistics_manager.py": {
         '"infractions": {}': '"infractions": {"min_speed_infractions": ["At 90% of the speed", {"share": 90}]}',
         '"global_record": {}': '"global_record": {"scores_mean": "later"}',
