@@ -38,8 +38,12 @@ async def trial_problems(slot: LocalSlot, runner: Runner) -> list[Problem]:
     request = AttemptRequest(attempt=1, task=task, folder=_AGENT, wall_game=None)
     reply = await slot.attempt(request, Interruption())
     ended = judge(reply.evidence) if isinstance(reply, Ended) else reply.failure
-    has_driven = isinstance(reply, Ended) and reply.ticks >= TRIAL_TICKS
-    if has_driven and ended.cause in (Cause.AGENT_ERROR, Cause.SCENARIOS_SKIPPED):
-        return []
     text = with_detail(f"The evaluator could not drive route {task.route!r}: {ended.cause}", ended.detail)
+    is_as_planned = ended.cause in (Cause.AGENT_ERROR, Cause.SCENARIOS_SKIPPED)
+    if isinstance(reply, Ended) and reply.ticks >= TRIAL_TICKS and is_as_planned:
+        evidence = reply.evidence
+        if evidence.record and evidence.record.status != "Started":
+            return []
+        why = evidence.unreadable_record or (evidence.child.last_words if evidence.child else "")
+        text = with_detail(f"The evaluator drove route {task.route!r}, but left no record of it", why)
     return [Problem(f"{sentence(text)} Check that the checkout drives this route under its own script.")]

@@ -238,6 +238,13 @@ def test_an_error_that_the_evaluator_catches_is_not_hidden_by_its_clean_up(tmp_p
     assert ": OSError: the first (" in doctor(tmp_path, fork(tmp_path, changes))
 
 
+def test_doctor_is_not_ready_if_the_evaluator_cannot_write_its_record(tmp_path):
+    changes = {"utils/statistics_manager.py": {"record = {": "raise ValueError('no scorer')\n        record = {"}}
+    assert "drove route '1', but left no record of it: ValueError: no scorer" in doctor(
+        tmp_path, fork(tmp_path, changes)
+    )
+
+
 def test_work_dir_is_read_from_the_runners_env(tmp_path):
     runner = fork(tmp_path, {})
     shutil.move(runner["root"] / "leaderboard/data", tmp_path / "presets/leaderboard/data")
