@@ -39,11 +39,11 @@ async def trial_problems(slot: LocalSlot, runner: Runner) -> list[Problem]:
     reply = await slot.attempt(request, Interruption())
     ended = judge(reply.evidence) if isinstance(reply, Ended) else reply.failure
     text = with_detail(f"The evaluator could not drive route {task.route!r}: {ended.cause}", ended.detail)
-    is_as_planned = ended.cause in (Cause.AGENT_ERROR, Cause.SCENARIOS_SKIPPED)
-    if isinstance(reply, Ended) and reply.ticks >= TRIAL_TICKS and is_as_planned:
+    may_be_planned = ended.cause in (Cause.AGENT_ERROR, Cause.SCENARIOS_SKIPPED, Cause.EVALUATOR_FAILED)
+    if isinstance(reply, Ended) and reply.ticks >= TRIAL_TICKS and may_be_planned:
         evidence = reply.evidence
         if evidence.record and evidence.record.status != "Started":
             return []
-        why = evidence.unreadable_record or (evidence.child.last_words if evidence.child else "")
+        why = ended.detail if ended.cause is Cause.EVALUATOR_FAILED else evidence.unreadable_record
         text = with_detail(f"The evaluator drove route {task.route!r}, but left no record of it", why)
     return [Problem(f"{sentence(text)} Check that the checkout drives this route under its own script.")]

@@ -6,6 +6,8 @@ import pytest
 
 from loopd.config.fingerprint import Part, PartKey
 from loopd.config.plan import load_plan
+from loopd.contract.results import Findings
+from loopd.errors import InputError
 from loopd.preflight.checks import runner_problems
 from loopd.slot.runners.evaluator import EvaluatorRunner
 from tests.support import loopd
@@ -144,3 +146,19 @@ def test_a_later_route_on_which_the_evaluator_would_crash_is_named(root, parsed,
     write_routes(root.parent, {"1": ["Quiet"], "2": ["Quiet"]})
     (problem,) = runner_problems(EvaluatorRunner(load_plan(config)))
     assert f"it would crash on route '2': {words}" in problem.text
+
+
+def test_a_script_that_takes_no_routes_is_sent_to_the_command_runner(root):
+    edit(root / SCRIPT, "--routes", "--experiment")
+    assert 'which has no flag --routes or runs no scenario. Supervise it with kind = "command"' in refusal(root)
+
+
+def test_a_version_1_checkout_without_the_public_scenarios_is_asked_for_its_own(root):
+    edit(root / SCRIPT, '"--routes", ', '"--routes", "--scenarios", ')
+    with pytest.raises(InputError, match=r"runner\.scenarios: it is not set"):
+        _ = runner_for(root, rules="leaderboard-1.0").worker_settings
+
+
+@pytest.mark.parametrize("version", ["0.9.10", "0.9.10.1"])
+def test_the_carla_of_longest6_is_not_refused(root, version):
+    assert runner_for(root).simulator_problems(Findings(client=version, server=version)) == []

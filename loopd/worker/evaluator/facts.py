@@ -12,6 +12,7 @@ from typing import Any, Iterator, NoReturn
 from loopd.contract.causes import Cause
 from loopd.contract.results import EVALUATOR_FACTS, EvaluatorFacts
 from loopd.worker import report
+from loopd.worker.evaluator.trial_agent import OVER
 from loopd.worker.model.errors import describe
 from loopd.worker.model.messages import ModelFailure
 
@@ -61,7 +62,7 @@ class Facts:
     def see_caught(self) -> None:
         """Keep the exception that the evaluator is handling, if there is one."""
         error = sys.exc_info()[1]
-        if isinstance(error, Exception) and error not in self._caught:
+        if isinstance(error, Exception) and error not in self._caught and OVER not in str(error):
             self._caught.append(error)
 
     def fail_by_caught(self, ending: Cause) -> None:
@@ -89,8 +90,11 @@ class Facts:
             raise
 
     def fail(self, ending: Cause, detail: str) -> None:
-        """Only the first failure is kept: the evaluator wraps it in others as it unwinds."""
-        if not self._content.ending:
+        """Only the first failure is kept: the evaluator wraps it in others as it unwinds.
+
+        The planned error with which `loopd doctor` ends its trial must not hide a real one that follows.
+        """
+        if not self._content.ending or (OVER in self._content.detail and ending is Cause.EVALUATOR_FAILED):
             self.add(ending=ending, detail=detail)
 
     def abandon(self, ending: Cause, detail: str) -> NoReturn:

@@ -9,6 +9,7 @@ from typing import Any
 import carla
 
 from loopd.contract.jobs import RouteJob
+from loopd.contract.words import StampKind
 from loopd.worker import report
 from loopd.worker.evaluator.evaluator_modules import EvaluatorModules, Wrapper, after, around
 from loopd.worker.evaluator.facts import Facts
@@ -30,6 +31,19 @@ def install(modules: EvaluatorModules, job: RouteJob, facts: Facts) -> None:
         return register(*args, **kwargs)
 
     around(modules.wrapper, "setup_sensors")(_note_sensors)
+    if hasattr(carla.TrafficManager, "set_random_device_seed"):
+        _stamp_a_seed_of_its_own(job.evaluator_seed)
+
+
+def _stamp_a_seed_of_its_own(given: int) -> None:
+    """Otherwise a run of several seeds could drive the same traffic each time, and nothing would show it."""
+
+    @around(carla.TrafficManager, "set_random_device_seed")
+    def _(set_seed: Wrapper, manager: Any, value: int) -> None:
+        if value != given:
+            text = "The evaluator chose its own seed for the traffic, so routes.seeds may have no effect on it"
+            report.note(StampKind.FORK, text, "stamp", seed=value)
+        set_seed(manager, value)
 
 
 def _note_world(modules: EvaluatorModules, town: str, hero: str) -> None:

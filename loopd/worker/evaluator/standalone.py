@@ -16,7 +16,7 @@ from loopd.contract.jobs import RouteJob
 from loopd.worker import report
 from loopd.worker.evaluator.evaluator_modules import EvaluatorModules
 from loopd.worker.evaluator.facts import Facts
-from loopd.worker.evaluator.proxy import Relay
+from loopd.worker.evaluator.proxy import Relay, agent_config
 from loopd.worker.evaluator.tracing import Tracer
 from loopd.worker.model.client import ModelClient
 from loopd.worker.model.handed import call_with_what_fits
@@ -49,7 +49,7 @@ class StandaloneRelay(Relay):
 
     def setup(self, config: Any, *args: Any, **kwargs: Any) -> None:
         """What a fork makes of the config is meant for its own agents."""
-        own = self._job.agent.config
+        own = agent_config(self._job)
         super().setup(config if str(config).startswith(f"{own}+") else own, *args, **kwargs)
 
     def write(self, name: str, value: Any) -> None:

@@ -8,6 +8,8 @@ import carla
 
 from loopd.contract.results import TRIAL_TICKS
 
+OVER = "the trial is over"
+
 
 def get_entry_point() -> str:
     return "TrialAgent"
@@ -26,7 +28,7 @@ class TrialAgent:
     def run_step(self, input_data: dict[str, Any], timestamp: float) -> carla.VehicleControl:
         self._ticks += 1
         if self._ticks > TRIAL_TICKS:
-            raise RuntimeError("the trial is over")
+            raise RuntimeError(OVER)
         return carla.VehicleControl(brake=1.0)
 
     def destroy(self) -> None:

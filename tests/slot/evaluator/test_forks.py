@@ -184,6 +184,7 @@ def test_the_length_of_a_tick_is_the_forks_own_and_is_stamped(tmp_path):
 DEMANDING = {
     SCRIPT: {
         "        Watchdog().start()\n": "        assert args.laps == 2\n",
+        ".set_synchronous_mode(True)": ".set_random_device_seed(2023)",
         "self.route.route)\n": (
             "self.route.route)\n"
             "            self.agent_instance.set_mood('calm')\n"
@@ -211,6 +212,7 @@ def test_an_agent_with_no_base_class_drives_under_a_demanding_fork_whose_record_
     agents = {"a": {"file": tmp_path / "plain.py"}}
     run = start(tmp_path, runner=runner, routes=write_routes(tmp_path, {"1": ["Quiet"]}), agents=agents)
     assert endings(run) == [("1", "void", "reached"), ("1", "scored", "completed")], run.output
+    assert any("chose its own seed" in text for text in stamps_of(run.attempts[1]))
     assert "empty_attribute" in adaptations(run.attempts[1])
     loopd("export", run.log, "--to", tmp_path / "export")
     (record,) = json.loads((tmp_path / "export/a/seed0/results.json").read_text())["_checkpoint"]["records"]

@@ -109,6 +109,11 @@ class EvaluatorRunner(Runner):
     def worker_settings(self) -> jobs.CheckoutSpec:
         checkout = self.checkout
         scenarios = self.settings.scenarios or checkout.homes["leaderboard"] / _PUBLIC_SCENARIOS
+        if checkout.is_version_1 and not self.settings.scenarios and not scenarios.is_file():
+            raise InputError(
+                f"runner.scenarios: it is not set, and the checkout has no {_PUBLIC_SCENARIOS}. "
+                "Set it to the JSON file that the project's launch script gives as SCENARIOS."
+            )
         return make_job(
             jobs.CheckoutSpec,
             script=checkout.script,

@@ -159,6 +159,12 @@ def _leaderboard_in(root: Path) -> Path:
             f"runner.root: {root} holds evaluators further down. Set root to the one that your benchmark uses: "
             f"{', '.join(below)}."
         )
+    for script in (root / folder / evaluators.PLAIN_SCRIPT for folder in ("leaderboard/leaderboard", "leaderboard")):
+        if script.is_file():
+            raise InputError(
+                f"runner.root: loopd cannot give a route to {script}, which has no flag --routes or runs no scenario. "
+                'Supervise it with kind = "command".'
+            )
     raise InputError(
         f"runner.root: there is no leaderboard/{evaluators.PLAIN_SCRIPT} in or under {root}. "
         "Set root to a Bench2Drive or Leaderboard checkout."
