@@ -57,9 +57,7 @@ class RouteFollower:
         self.pilot = Pilot(gps_plan, world_plan)
 
     def run_step(self, input_data: dict[str, Any], timestamp: float) -> carla.VehicleControl:
-        reading = input_data["speed"][1]
-        speed = reading["speed"] if "speed" in reading else reading["spd"]  # as WorldOnRails and its forks call it
-        self.pilot.locate(input_data["gps"][1], input_data["imu"][1][6], speed, timestamp)
+        self.pilot.locate(input_data["gps"][1], input_data["imu"][1][6], input_data["speed"][1]["speed"], timestamp)
         return self.pilot.control(self.target_speed(input_data, timestamp))
 
     def target_speed(self, input_data: dict[str, Any], timestamp: float) -> float:

@@ -63,7 +63,8 @@ class RunnerSettings(ConfigTable):
     track: str = "SENSORS"
     """Evaluator: one of the checkout's tracks, such as `SENSORS` or `MAP`. It must be the agent's."""
     flags: list[RouteText] = []
-    """Evaluator; stamped: more flags, such as `["--record={folder}"]`, with the placeholders of an agent's `env`."""
+    """Evaluator; stamped: more flags, such as `["--record={folder}"]`, with the placeholders of an agent's `env`.
+    `--NAME=VALUE` can also set an argument that the script reads, and that only the project's launcher sets."""
     seeding: Seeding | None = None
     """Evaluator: the seed that it is given. `plain`: each of `routes.seeds` as it is. `fail2drive`: the route's id
     % 1000 + 10000 × that. Default: `fail2drive` under Fail2Drive's own scripts, or else `plain`."""

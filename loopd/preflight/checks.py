@@ -53,17 +53,17 @@ def problems(runner: Runner, logs: Path, begun: Collection[str] = (), proven: Co
             texts += unstated_choices(plan.config.runner, runner.rules.name, list(plan.routes.values()), seeding)
     notes = [Problem(note, warning=True) for note in (*plan.notes, *_data_warnings(plan))]
     notes += route_checks.problems(list(plan.routes.values()), begun)
-    return notes + [Problem(text) for text in texts if text] + runner_problems(runner, proven)
+    return notes + [Problem(text) for text in texts if text] + runner_problems(runner, proven, begun)
 
 
-def runner_problems(runner: Runner, proven: Collection[str] = ()) -> list[Problem]:
+def runner_problems(runner: Runner, proven: Collection[str] = (), begun: Collection[str] = ()) -> list[Problem]:
     """What is wrong with the runner's programs, or with its agents."""
     names = [name for name in runner.plan.config.agents if name not in proven]
     if isinstance(runner, Command):
         return [Problem(text) for text in dict.fromkeys(_command_problems(runner)) if text]
     try:
         found = [Problem(text) for name in names for text in agent_checks.problems(name, runner.agent(name))]
-        return evaluator_checks.problems(runner, found) if isinstance(runner, EvaluatorRunner) else found
+        return evaluator_checks.problems(runner, found, begun) if isinstance(runner, EvaluatorRunner) else found
     except InputError as error:
         return [Problem(str(error))]
 

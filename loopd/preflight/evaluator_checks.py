@@ -3,7 +3,7 @@
 import os
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -34,12 +34,12 @@ _FIXES = {
 }
 
 
-def problems(runner: EvaluatorRunner, so_far: list[Problem]) -> list[Problem]:
+def problems(runner: EvaluatorRunner, so_far: list[Problem], begun: Collection[str] = ()) -> list[Problem]:
     """`so_far`, and those of the evaluator. The checkout is imported only if nothing else is wrong."""
     plan, checkout = runner.plan, runner.checkout
     found = [*so_far, *settings_problems(plan, checkout), *route_problems(plan, checkout)]
     if all(problem.warning for problem in found):
-        found += code_problems(plan, checkout, runner.worker_settings)
+        found += code_problems(plan, checkout, runner.worker_settings, begun)
     return found
 
 
@@ -89,15 +89,17 @@ def route_problems(plan: Plan, checkout: Checkout) -> Iterator[Problem]:
         yield Problem(str(error))
 
 
-def code_problems(plan: Plan, checkout: Checkout, worker_settings: jobs.CheckoutSpec) -> Iterator[Problem]:
-    """It blocks while the runner's interpreter imports the checkout."""
+def code_problems(
+    plan: Plan, checkout: Checkout, worker_settings: jobs.CheckoutSpec, begun: Collection[str]
+) -> Iterator[Problem]:
+    """It blocks while the runner's interpreter imports the checkout. Routes that are `begun` are not read again."""
     folder = checkout.homes["srunner"] / "srunner" / "scenarios"
     if not any(path.name != "__init__.py" for path in folder.glob("*.py")):
         yield Problem(
             f"{folder} holds no scenarios, so none could run. Restore it, or set runner.scenario_runner_root."
         )
         return
-    loaded = _load(plan, checkout, worker_settings)
+    loaded = _load(plan, checkout, worker_settings, begun)
     if loaded.error:
         fix = next(fix for words, fix in _FIXES.items() if words in loaded.error)
         yield Problem(f"The evaluator does not load in {plan.config.runner.python}: {loaded.error}. {fix}.")
@@ -120,11 +122,11 @@ def code_problems(plan: Plan, checkout: Checkout, worker_settings: jobs.Checkout
             )
 
 
-def _load(plan: Plan, checkout: Checkout, worker_settings: jobs.CheckoutSpec) -> CheckResult:
+def _load(plan: Plan, checkout: Checkout, worker_settings: jobs.CheckoutSpec, begun: Collection[str]) -> CheckResult:
     runner, seconds = plan.config.runner, plan.config.timeouts.launch
     with tempfile.TemporaryDirectory() as folder:
         result, routes = Path(folder, "result.json"), Path(folder, "routes.xml")
-        routes.write_bytes(routes_xml(list(plan.routes.values())))
+        routes.write_bytes(routes_xml([route for route in plan.routes.values() if route.id not in begun]))
         first = next(iter(plan.routes.values()))
         flags = [fill_text(flag, placeholders(first, folder, seed=0)) for flag in worker_settings.flags]
         job = jobs.CheckJob(str(result), replace(worker_settings, flags=flags), str(routes))

@@ -146,6 +146,7 @@ def test_a_later_route_on_which_the_evaluator_would_crash_is_named(root, parsed,
     write_routes(root.parent, {"1": ["Quiet"], "2": ["Quiet"]})
     (problem,) = runner_problems(EvaluatorRunner(load_plan(config)))
     assert f"it would crash on route '2': {words}" in problem.text
+    assert all(each.warning for each in runner_problems(EvaluatorRunner(load_plan(config)), begun=["1", "2"]))
 
 
 def test_a_script_that_takes_no_routes_is_sent_to_the_command_runner(root):

@@ -162,7 +162,7 @@ def _begin_in_a_fresh_town(modules: EvaluatorModules, town: str) -> None:
 
 def _seed_by_the_routes_own_index(modules: EvaluatorModules, index: int) -> None:
     """The evaluator gets a file of one route, in which the index is 0. Its list of records still needs that 0."""
-    configs = []
+    configs: list[Any] = []
 
     @around(modules.evaluator, "_load_and_run_scenario")
     def _(run: Wrapper, *args: Any, **kwargs: Any) -> Any:

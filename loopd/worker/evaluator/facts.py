@@ -62,7 +62,7 @@ class Facts:
     def see_caught(self) -> None:
         """Keep the exception that the evaluator is handling, if there is one."""
         error = sys.exc_info()[1]
-        if isinstance(error, Exception) and error not in self._caught and OVER not in str(error):
+        if isinstance(error, Exception) and error not in self._caught and OVER not in describe(error):
             self._caught.append(error)
 
     def fail_by_caught(self, ending: Cause) -> None:

@@ -74,7 +74,8 @@ class Instance:
         return sensors
 
     def step(self, observation: Observation) -> ModelAnswer:
-        inputs = {name: (observation.frame, _as_officially(data)) for name, data in observation.readings.items()}
+        readings, has_base = observation.readings.items(), callable(self._agent)
+        inputs = {name: (observation.frame, _as_officially(data, has_base)) for name, data in readings}
         self._world.advance(observation.hero)
         _set_game_time(observation.frame, observation.game_time)
         began = time.perf_counter()
@@ -153,8 +154,11 @@ class Instance:
             del interface.get_data
 
 
-def _as_officially(data: Any) -> Any:
-    return {"speed": np.float64(data["speed"])} if isinstance(data, dict) and "speed" in data else data
+def _as_officially(data: Any, has_base: bool) -> Any:
+    """WorldOnRails calls the speed `spd`. An agent with no base class was not written for that."""
+    if isinstance(data, dict) and "spd" in data and not has_base:
+        data = {"speed": data["spd"], **data}
+    return {**data, "speed": np.float64(data["speed"])} if isinstance(data, dict) and "speed" in data else data
 
 
 def _set_game_time(frame: int, seconds: float) -> None:
