@@ -42,8 +42,9 @@ async def trial_problems(slot: LocalSlot, runner: Runner) -> list[Problem]:
     may_be_planned = ended.cause in (Cause.AGENT_ERROR, Cause.SCENARIOS_SKIPPED, Cause.EVALUATOR_FAILED)
     if isinstance(reply, Ended) and reply.ticks >= TRIAL_TICKS and may_be_planned:
         evidence = reply.evidence
-        if evidence.record and evidence.record.status != "Started":
-            return []
         why = ended.detail if ended.cause is Cause.EVALUATOR_FAILED else evidence.unreadable_record
+        # Some forks write no record when their agent raises, as the trial's does. That alone is no problem.
+        if not why or (evidence.record and evidence.record.status != "Started"):
+            return []
         text = with_detail(f"The evaluator drove route {task.route!r}, but left no record of it", why)
     return [Problem(f"{sentence(text)} Check that the checkout drives this route under its own script.")]

@@ -20,6 +20,7 @@ class Published(NamedTuple):
     python: str = "py38"
     is_version_1: bool = False
     keys: dict = {}
+    carla: str = ""
 
     def runner(self, **keys):
         top = checkouts()
@@ -30,7 +31,7 @@ class Published(NamedTuple):
             "traffic": None,
             "root": top / self.root,
             "python": top / "venvs" / self.python / "bin" / "python",
-            "carla_root": top / ("carla-0.9.10" if self.is_version_1 else "carla-0.9.15"),
+            "carla_root": top / (self.carla or ("carla-0.9.10" if self.is_version_1 else "carla-0.9.15")),
         }
         if self.is_version_1:
             table["scenarios"] = top / "lb-1.0/leaderboard/data/all_towns_traffic_scenarios_public.json"
@@ -120,5 +121,9 @@ DEMANDING = {
         is_version_1=True,
         keys={"entry": "leaderboard_evaluator.py", "flags": ["--scenario_class=route_scenario"]},
     ),
+    "bench2drive-vl": Published("Bench2Drive-VL", "Bench2Drive", keys={"entry": "leaderboard_evaluator.py"}),
+    "neat": Published("neat", "", is_version_1=True),
+    "leapad": Published("LeapAD", "", is_version_1=True, carla="carla-0.9.15"),
+    "diver": Published("DIVER", "Bench2Drive"),
 }
 """Nor of these, which are driven as a new user would: `doctor`, and then the bundled follower."""

@@ -94,7 +94,8 @@ class Facts:
 
         The planned error with which `loopd doctor` ends its trial must not hide a real one that follows.
         """
-        if not self._content.ending or (OVER in self._content.detail and ending is Cause.EVALUATOR_FAILED):
+        follows_the_trial = OVER in self._content.detail and OVER not in detail and ending is Cause.EVALUATOR_FAILED
+        if not self._content.ending or follows_the_trial:
             self.add(ending=ending, detail=detail)
 
     def abandon(self, ending: Cause, detail: str) -> NoReturn:

@@ -192,6 +192,7 @@ DEMANDING = {
             "            assert (self.agent_instance.mood, self.agent_instance.folder) == ('calm', None)\n"
             "            assert not hasattr(self.agent_instance, 'optional')\n"
         ),
+        "            traceback.print_exc()\n": "            raise\n",
         'args.agent_config += f"+{save_name}"': "args.agent_config = {'path': args.agent_config}",
     },
     "autoagents/autonomous_agent.py": {

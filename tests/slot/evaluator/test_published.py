@@ -57,7 +57,10 @@ def test_a_fork_that_loopd_does_not_know_drives_and_is_stamped(tmp_path, name):
 @pytest.mark.parametrize("name", DEMANDING)
 def test_a_new_user_passes_doctor_and_scores_a_route_with_the_bundled_follower(tmp_path, name):
     tables = DEMANDING[name].tables(tmp_path)
-    del tables["agents"], tables["routes"]["only"][0]
+    del tables["agents"]
+    tables["routes"]["only"] = ["7" if DEMANDING[name].is_version_1 else "24224"]
+    if name == "diver":  # It ships without the weather presets.
+        tables["runner"]["env"] = {"WORK_DIR": checkouts() / "Bench2Drive"}
     checked = loopd("doctor", write_config(tmp_path, **tables), cwd=tmp_path)
     assert checked.returncode == 0, checked.stdout + checked.stderr
     run = start(tmp_path, **tables)
