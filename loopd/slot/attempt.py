@@ -120,6 +120,7 @@ class LiveAttempt:
                 connection = await self.model.connect(self.name, self.agent)
                 self.warm = was_warm
                 descriptor = handed_over.enter_context(connection).fileno()
+            await self.simulator.wake()  # Only now, as the wait for a model can be long.
             self.restart_progress(Progress)
             frames = self.trace.clips.descriptor
             child = await self.supervisor.start_worker(

@@ -103,11 +103,11 @@ class LocalSlot:
         return True
 
     async def attempt(self, request: AttemptRequest, interruption: Interruption) -> SlotReply:
-        await self.simulator.wake()
         self._events.attempt = request.attempt
         try:
             return await as_reply(self._drive(request, interruption), self._events)
         finally:
+            await self.simulator.wake()
             await self._supervisor.end_all(SHORT_LIVED)
             await as_reply(self._model.release(), self._events)
             self._events.attempt = self._attempt = None

@@ -49,6 +49,7 @@ class Command(Runner):
         drive = CommandDrive(attempt, attempt.job(self.rules))
         warm = self._warm.get(attempt.events.slot) == model
         self._warm[attempt.events.slot] = model
+        await attempt.simulator.wake()
         await drive.run(executor, model, warm)
         return _gather(attempt, drive)
 
