@@ -52,7 +52,7 @@ def published_lengths():
 
 def drive(folder, name, routes, rules):
     chosen = {"file": real_data() / "routes" / name, "only": [route.id for route in routes]}
-    runner = {"rules": rules, "traffic": 6}
+    runner = {"kind": "native", "rules": rules, "traffic": 6}
     return driven(start(folder, simulator={"maps": real_data() / "maps"}, runner=runner, routes=chosen))
 
 
