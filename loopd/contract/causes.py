@@ -55,6 +55,7 @@ class Cause(Word):
     SIMULATION_CRASHED = "simulation_crashed", _SIMULATOR, "A scenario or criterion of the evaluator raised. Read `child.out`."
     EVALUATOR_FAILED = "evaluator_failed", _SIMULATOR, "The evaluator raised outside the drive. Check that it runs without loopd."
     SETUP_FAILED = "setup_failed", _SIMULATOR, "The route cannot be laid out on this simulator. Check its town and keypoints."
+    CAMERA_BLIND = "camera_blind", _SIMULATOR, "The forward camera was black by day. Check the GPU, and the camera's place."
     FOREIGN_MANAGER = "foreign_manager", _SIMULATOR, "Another process holds the Traffic Manager's port. The slot takes other ports."
     OBSERVER_FAILED = "observer_failed", _SIMULATOR, "The observer of a `command` runner did not connect, or was killed."
     CHILD_FAILED = "child_failed", _SIMULATOR, "The route child crashed, or exited with an error. Read `child.out`."

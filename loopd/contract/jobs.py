@@ -111,6 +111,8 @@ class RouteJob:
     baseline: KnownInputs = field(default_factory=KnownInputs)
     pins: str = ""
     """The folder that keeps the agents' code."""
+    renders: bool = True
+    """`simulator.renders`."""
     camera_profile: bool = False
     lacks: list[str] = field(default_factory=list)
     """These two are the probe's `Findings`."""

@@ -136,14 +136,16 @@ class Faults:
         else:
             vehicle.command = control
 
-    def after_tick(self, world: World) -> None:
+    def after_tick(self, world: World, spectator_as_ego: bool) -> None:
         while self._overtaken:
             vehicle, control = self._overtaken.popitem()
             vehicle.command = control
-        if self._hero and (reach := self.value("large-map")):
+        if reach := self.value("large-map"):
+            has_hero = self._hero and world.actors.get(self._hero.id) is self._hero
+            centre = self._hero if has_hero else world.spectator if spectator_as_ego else None
             for actor in world.actors.values():
-                is_far = math.dist(actor.carrier.pose.location, self._hero.pose.location) > int(reach)
-                actor.is_dormant = is_far and actor.carrier.id > world.last_fixture and self._hero.id in world.actors
+                is_far = not centre or math.dist(actor.carrier.pose.location, centre.pose.location) > int(reach)
+                actor.is_dormant = is_far and actor.id > world.last_fixture
 
     def before_load(self, town: str) -> None:
         if town in self._values("fatal-town"):

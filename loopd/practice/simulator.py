@@ -116,7 +116,7 @@ class PracticeSimulator:
         is_fixed, *seconds = self.settings.fixed_delta
         world.step(seconds[0] if is_fixed and seconds[0] > 0 else FREE_RUNNING_STEP)
         self.frame += 1
-        self.faults.after_tick(world)
+        self.faults.after_tick(world, self.settings.spectator_as_ego)
         self._send_measurements(world.all(Collision))
         self._unsent_state, self._map_changed = self._episode_state(), False
         return self.frame

@@ -89,8 +89,8 @@ def launch_problems(plan: Plan) -> list[str]:
     simulator = plan.config.simulator
     texts = [
         program_problem(plan.path.parent, "runner.python", [plan.config.runner.python.program]),
-        program_problem(plan.path.parent, "simulator.windows", [str(Windows(simulator.windows).powershell)])
-        if simulator.windows
+        program_problem(plan.path.parent, "simulator.windows", [str(windows.powershell)])
+        if (windows := Windows.of(simulator))
         else program_problem(plan.path.parent, "simulator.command", simulator.command),
         program_problem(plan.path.parent, "simulator.stop", simulator.stop),
         None if simulator.stop else missing_stop(simulator.command),

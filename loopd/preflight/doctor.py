@@ -78,7 +78,9 @@ class _Examination:
             if listener:
                 listener(event)
 
-        return LocalSlot(number, deliver, runner, self.reaper, self.scratch, HostWatch(runner.plan, deliver))
+        slot = LocalSlot(number, deliver, runner, self.reaper, self.scratch, HostWatch(runner.plan, deliver))
+        slot.simulator.is_left_paused = False  # The user is at work, and may want it next.
+        return slot
 
     async def try_slot(self, number: int) -> list[Problem]:
         with_trial = self.runner.settings.kind == "evaluator" and not number and self.is_clear

@@ -85,6 +85,7 @@ class LiveAttempt:
             timeouts=config.timeouts,
             record_megabytes=config.recording.megabytes,
             baseline=self.request.baseline,
+            renders=config.simulator.renders,
             camera_profile=self.simulator.findings.camera_profile,
             lacks=self.simulator.findings.lacks,
             pins=self.supervisor.run_folder.absolute() / PINNED,

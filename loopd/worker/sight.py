@@ -9,12 +9,17 @@ from typing import Any
 
 import carla
 
+from loopd.contract.causes import Cause
+from loopd.contract.jobs import RouteJob
 from loopd.contract.results import PICTURE_SIZE
+from loopd.worker.model.messages import ModelFailure
+from loopd.worker.world import connect
 
 PROFILE = "post_process_profile"
 PICTURE_SECONDS = 1.0  # between ticks, while no picture has come
 SETTLING_PICTURES = 40
 """Automatic exposure and the streaming of textures take some frames, so only this many bad pictures prove a fault."""
+BLACK_TICKS = 10
 BLACK, FLAT = 16, 6  # of 255
 
 
@@ -29,6 +34,27 @@ def blindness(picture: bytes) -> str | None:
     return "black" if bright < BLACK else "flat" if bright - dark < FLAT else None
 
 
+class DaylightCheck:
+    """Ends a route that begins by day with only black pictures. The probe has seen just one of the towns."""
+
+    def __init__(self, job: RouteJob) -> None:
+        self._job, self._black, self._is_over = job, 0, not job.renders
+
+    def see(self, bgra: Any) -> None:
+        if self._is_over:
+            return
+        self._is_over = blindness(bgra.tobytes()) != "black"  # Thick fog is rightly flat.
+        self._black += not self._is_over
+        if self._black >= BLACK_TICKS:
+            job = self._job
+            weather = connect(job.host, job.port, job.timeouts.simulator).get_world().get_weather()
+            self._is_over = weather.sun_altitude_angle < 0
+            if not self._is_over:
+                raise ModelFailure(
+                    Cause.CAMERA_BLIND, f"its first {BLACK_TICKS} pictures of {job.route.town} are black"
+                )
+
+
 def take_picture(world: carla.World, place: carla.Transform, timeout: float, *, set_noon: bool) -> bytes:
     """The first good picture from a driver's height above this place, or else the last. The world is synchronous."""
     blueprint = world.get_blueprint_library().find("sensor.camera.rgb")
@@ -38,11 +64,8 @@ def take_picture(world: carla.World, place: carla.Transform, timeout: float, *, 
         if set_noon:  # An earlier route may have left a night.
             undo.callback(world.set_weather, world.get_weather())
             world.set_weather(carla.WeatherParameters.ClearNoon)
-        # The camera rides on the spectator, which a large map never puts to sleep.
-        spectator = world.get_spectator()
-        undo.callback(spectator.set_transform, spectator.get_transform())
-        spectator.set_transform(carla.Transform(place.location + carla.Location(z=1.5), place.rotation))
-        camera = world.spawn_actor(blueprint, carla.Transform(), attach_to=spectator)
+        above = carla.Transform(place.location + carla.Location(z=1.5), place.rotation)
+        camera = world.spawn_actor(blueprint, above)
         undo.callback(camera.destroy)
         pictures: queue.SimpleQueue[bytes] = queue.SimpleQueue()
         camera.listen(lambda image: pictures.put(bytes(image.raw_data)))

@@ -99,7 +99,15 @@ TABLE = [
     ("scenarios_skipped", "void", DONE | SKIPPED),
 ]
 # These are reported by the one process that can know, and stand as they are.
-for word in ("load_timeout", "evaluator_failed", "setup_failed", "foreign_manager", "model_missed", "no_result"):
+for word in (
+    "load_timeout",
+    "evaluator_failed",
+    "setup_failed",
+    "camera_blind",
+    "foreign_manager",
+    "model_missed",
+    "no_result",
+):
     TABLE.append((word, "infra_fault", worker(word)))
 for word in (
     "observer_failed", "attempt_timeout", "connect_timeout", "serve_unreachable", "routes_changed",

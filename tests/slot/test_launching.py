@@ -16,7 +16,6 @@ import pytest
 
 from loopd.config.plan import load_plan
 from loopd.config.simulator import SimulatorSettings
-from loopd.errors import Refusal
 from loopd.journal.events import Note, WaitBegan
 from loopd.journal.values import MemoryReading
 from loopd.process import nvidia, ports
@@ -25,7 +24,7 @@ from loopd.slot.capacity.watch import HostWatch
 from loopd.slot.interface import Faulted
 from loopd.slot.runners import runner_for
 from loopd.slot.simulator import adapters, pause
-from loopd.slot.simulator.footprint import footprint
+from loopd.slot.simulator.footprint import Footprint, footprint
 from loopd.slot.slot import LocalSlot
 from tests.slot.test_simulators import managed
 from tests.support import LOOPD, loopd, until
@@ -41,6 +40,7 @@ ARGUMENTS = ["-carla-rpc-port={port}", "-graphicsadapter={gpu}"]
 def a_new_host(monkeypatch):
     monkeypatch.setattr(adapters, "_found", {})
     monkeypatch.setattr(adapters, "_unmeasurable", set())
+    monkeypatch.setattr(adapters, "_proven", set())
     # So that other tests' launches do not take turns with these.
     claims, host = ports.claims, uuid.uuid4().hex
     monkeypatch.setattr(ports, "claims", lambda claim, name: claims(claim, name.replace("launch", host)))
@@ -62,60 +62,81 @@ def gpu(number, used, held=None):
     return nvidia.Gpu(MemoryReading(name=f"GPU {number}", total=80 * GB, used=used * GB // 10), held or {})
 
 
-@pytest.mark.parametrize(
-    ("before", "after", "expected"),
-    [
-        ([], [gpu(0, 1, {7: 5_000_000}), gpu(1, 60, {7: 6 * GB})], ("GPU 1", 0)),
-        ([gpu(0, 10), gpu(1, 10)], [gpu(0, 10), gpu(1, 70)], ("GPU 1", 6 * GB)),
-        ([gpu(0, 10), gpu(1, 10)], [gpu(0, 50), gpu(1, 70)], ("GPU 0", 4 * GB)),
-        ([gpu(0, 10, {3: GB})], [gpu(0, 200, {3: 9 * GB, 4: 11 * GB})], (None, 0)),
-        ([gpu(0, 0)], [gpu(0, 60, {99: 6 * GB})], ("GPU 0", 6 * GB)),
-        (None, [gpu(0, 260, {3: 20 * GB})], ("GPU 0", 6 * GB)),
-        (None, [gpu(0, 700)], ("GPU 0", 12 * GB)),
-    ],
-    ids=["listed", "unlisted", "two launches", "others grew", "another pid", "already running", "too much to be CARLA"],
-)
-def test_where_a_simulator_landed(before, after, expected):
-    assert footprint({7}, {4}, before, after, "GPU 0")[1:] == expected
+LANDINGS = {
+    "listed": ([[gpu(0, 1), gpu(1, 0)], [gpu(0, 1, {7: 5_000_000}), gpu(1, 60, {7: 6 * GB})]], ("GPU 1", 0)),
+    "unlisted": ([[gpu(0, 10), gpu(1, 10)], [gpu(0, 10), gpu(1, 70)]], ("GPU 1", 6 * GB)),
+    "a neighbour grew too": ([[gpu(0, 10), gpu(1, 10)], [gpu(0, 50), gpu(1, 70)]], ("GPU 0", 4 * GB)),
+    "only a neighbour grew": ([[gpu(0, 10)], [gpu(0, 30)]], (None, 0)),
+    "listed others grew": ([[gpu(0, 10, {3: GB})], [gpu(0, 200, {3: 9 * GB, 4: 11 * GB})]], (None, 0)),
+    "another slot stopped": ([[gpu(0, 70)], [gpu(0, 10)], [], [gpu(0, 70)]], ("GPU 0", 6 * GB)),
+    "under another pid": ([[gpu(0, 0)], [gpu(0, 60, {99: 6 * GB})]], ("GPU 0", 6 * GB)),
+    "already running": ([[gpu(0, 260, {3: 20 * GB})]], ("GPU 0", 6 * GB)),
+    "too much to be CARLA": ([[gpu(0, 700)]], ("GPU 0", 12 * GB)),
+}
 
 
-def search(monkeypatch, landings, command=ARGUMENTS):
-    """The numbers that are tried for GPU 1 of two, if each lands as listed."""
+@pytest.mark.parametrize(("readings", "expected"), LANDINGS.values(), ids=LANDINGS)
+def test_where_a_simulator_landed(readings, expected):
+    assert footprint({7}, {4}, readings, "GPU 0")[1:] == expected
+
+
+def search(monkeypatch, landings, command=ARGUMENTS, readable=True, unlisted=0):
+    """The numbers that are tried for GPU 1 of two, if each lands as listed, and the problem that is left."""
     install(monkeypatch, cards(2))
     nvidia.find_gpus()
     tried, searching = [], adapters.AdapterSearch(SimulatorSettings(kind="managed", command=command, gpus=[1]), 0)
+    searching.see_before([gpu(1, 0)] * readable)
     while True:
         tried.append(searching.adapter)
-        landed = landings[searching.adapter]
-        if not searching.goes_on_after_a_crash() if landed == "crash" else searching.is_done(landed):
-            return tried
+        if not searching.goes_on(landed := Footprint((), landings[searching.adapter], unlisted)):
+            return tried, searching.settle(landed)
 
 
 def test_the_adapter_that_worked_is_tried_first_until_it_moves(monkeypatch):
-    assert search(monkeypatch, ["GPU 0", None, "GPU 1"]) == [1, 2]
-    assert search(monkeypatch, ["GPU 0", None, "GPU 1"]) == [2]
-    assert search(monkeypatch, ["GPU 1", "GPU 0", "crash", "crash"]) == [2, 3, 0]
+    assert search(monkeypatch, ["GPU 0", None, "GPU 1"]) == ([1, 2], None)
+    assert search(monkeypatch, ["GPU 0", None, "GPU 1"]) == ([2], None)
+    assert search(monkeypatch, ["GPU 1", "GPU 0", None, None]) == ([2, 3, 0], None)
 
 
-def test_a_simulator_that_cannot_be_measured_is_searched_for_once(monkeypatch):
-    assert search(monkeypatch, [None] * 4) == [1, 2, 3, 0, 1]
-    assert search(monkeypatch, [None] * 4) == [1]
+def test_a_simulator_that_is_seen_on_no_gpu_is_searched_for_once(monkeypatch):
+    tried, problem = search(monkeypatch, [None] * 4)
+    assert (tried, problem.warning) == ([1, 2, 3, 0, 1], True)
+    assert search(monkeypatch, [None] * 4) == ([1], None)
 
 
 def test_a_simulator_is_never_left_on_a_gpu_that_it_was_not_given(monkeypatch):
-    with pytest.raises(Refusal, match="renders on GPU 0, and no value of {gpu} puts it on GPU 1"):  # noqa: RUF043
-        search(monkeypatch, ["GPU 0"] * 4)
+    _, problem = search(monkeypatch, ["GPU 0"] * 4)
+    assert not problem.warning and "renders on GPU 0, and no value of {gpu} puts it on GPU 1" in problem.text
 
 
-def test_a_container_that_crashes_is_not_tried_on_other_gpus(monkeypatch):
-    assert search(monkeypatch, ["crash"] * 4, ["engine", "device={gpu}", "{port}"]) == [1]
+def test_no_other_gpu_is_tried_without_a_reason(monkeypatch):
+    engine = ["engine", "device={gpu}", "{port}"]
+    assert search(monkeypatch, [None] * 4, readable=False) == ([1], None)
+    assert search(monkeypatch, [None] * 4, engine) == ([1], None)
+    assert search(monkeypatch, ["GPU 0"] * 4, engine, unlisted=6 * GB) == ([1], None)
+    assert search(monkeypatch, [None, "GPU 0", "GPU 1"], ["./wrapper.sh", "{gpu}", "{port}"]) == ([1, 2], None)
 
 
-async def test_a_launch_finds_the_adapter_of_its_gpu(tmp_path, monkeypatch):
-    host = MockHost(tmp_path / "host", adapters=[0, "crash", 0, 1])
+def test_all_gpus_launch_in_turn_until_the_driver_has_listed_a_simulator(monkeypatch):
+    def turns():
+        return adapters.AdapterSearch(SimulatorSettings(kind="managed", command=ARGUMENTS, gpus=[1]), 0).turns
+
+    search(monkeypatch, ["GPU 1"] * 4, unlisted=6 * GB)
+    assert turns() == ["GPU 0", "GPU 1"]
+    search(monkeypatch, ["GPU 1"] * 4)
+    assert turns() == ["GPU 1"]
+
+
+@pytest.mark.parametrize("failure", ["crash", pytest.param("hang", marks=pytest.mark.long)])
+async def test_a_launch_finds_the_adapter_of_its_gpu(tmp_path, monkeypatch, failure):
+    host = MockHost(tmp_path / "host", adapters=[0, failure, 0, 1])
     host.install_driver(monkeypatch)
     settings = {"kind": "managed", "command": [*host.command("carla"), *ARGUMENTS], "gpus": [1]}
-    async with slot_of(tmp_path, simulator=settings) as (slot, _, _):
+    async with slot_of(tmp_path, simulator=settings, timeouts={"launch": 15} if failure == "hang" else {}) as (
+        slot,
+        _,
+        _,
+    ):
         assert await slot.prepare() is None
         assert [server["gpu"] for server in host.servers().values()] == [1]
     assert [launch["adapter"] for launch in host.record("launches")] == [1, 2, 3]
@@ -160,12 +181,12 @@ async def test_the_pull_of_an_image_is_no_part_of_the_launchs_time(tmp_path):
         until [ -e pulled ]; do sleep 0.05; done
         exec {LOOPD[0]} sim --port $1
     """
-    tables = {"simulator": managed(tmp_path, script), "timeouts": {"launch": 6}}
-    async with slot_of(tmp_path, **tables) as (slot, _, events):
+    async with slot_of(tmp_path, simulator=managed(tmp_path, script)) as (slot, _, events):
         preparing = asyncio.create_task(slot.prepare())
         await asyncio.to_thread(until, lambda: "pull" in waits(events) or preparing.done())
         (tmp_path / "pulled").touch()
         assert await preparing is None
+    assert waits(events)[-2:] == ["pull", "launch"]
 
 
 def waits(events):
@@ -201,9 +222,11 @@ async def test_a_slot_that_waits_pauses_its_simulator(tmp_path, monkeypatch):
     assert not [event for event in events if isinstance(event, Note) and event.level == "warning"]
 
 
-def test_an_external_simulator_is_left_paused_and_serves_the_next_run(tmp_path):
+def test_an_external_simulator_is_left_paused_by_a_run_and_not_by_doctor(tmp_path):
     with simulator() as port:
-        tables = {"simulator": {"kind": "external", "endpoints": [f"127.0.0.1:{port}"]}, "routes": {"only": ["0"]}}
-        for name in ("first", "second"):
-            assert start(tmp_path, name=name, **tables).status == 0
-            assert is_paused(port)
+        run = start(
+            tmp_path, simulator={"kind": "external", "endpoints": [f"127.0.0.1:{port}"]}, routes={"only": ["0"]}
+        )
+        assert run.status == 0 and "is left in synchronous mode" in run.output and is_paused(port)
+        assert loopd("doctor", tmp_path / "config.toml", cwd=tmp_path).returncode == 0
+        assert not is_paused(port)

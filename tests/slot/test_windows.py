@@ -5,11 +5,11 @@ import shutil
 import signal
 import subprocess
 from contextlib import contextmanager
-from pathlib import Path
 
 import pytest
 
 from loopd.config.simulator import SimulatorSettings
+from loopd.errors import Refusal
 from loopd.slot.simulator import windows
 from loopd.slot.simulator.windows import Windows
 from tests.support import until
@@ -23,6 +23,10 @@ IN_WSL = [
     "unshare", "--user", "--map-root-user", "--net", "sh", "-ec",
     f'ip link set lo up; ip address add {GATEWAY} dev lo; ip route add default via {GATEWAY}; exec "$@"', "-",
 ]  # fmt: skip
+
+
+def windows_of(folder, program=COMMAND[0]):
+    return Windows.of(SimulatorSettings(kind="managed", windows=folder, command=[program, *COMMAND[1:]]))
 
 
 @contextmanager
@@ -72,8 +76,13 @@ def test_the_server_is_ended_when_the_daemon_is_killed(tmp_path):
 )
 def test_the_gateway_is_dialled_only_if_it_is_windows(tmp_path, monkeypatch, address, expected):
     monkeypatch.setattr(windows, "default_gateway", lambda: GATEWAY)
-    network = Windows(MockHost(tmp_path, address=address, reserved=[[1921, 2020]]).windows()).network()
+    network = windows_of(MockHost(tmp_path, address=address, reserved=[[1921, 2020]]).windows()).network()
     assert (network.host, network.barred) == (expected, [range(1921, 2021), range(135, 136)])
+
+
+def test_a_program_that_windows_lacks_is_refused_before_any_launch(tmp_path):
+    with pytest.raises(Refusal, match=r"Windows has no c:\\Typo\\CarlaUE4.exe"):
+        windows_of(MockHost(tmp_path, address=GATEWAY).windows(), "/mnt/c/Typo/CarlaUE4.exe").network()
 
 
 @pytest.mark.parametrize(
@@ -114,9 +123,9 @@ def test_the_scripts_in_a_real_powershell():
         done = subprocess.run(["pwsh", *command[1:-1], STAND_INS + command[-1]], capture_output=True, text=True)
         return done.returncode, (done.stdout + done.stderr).splitlines()
 
-    folder, host = "d:\\Ann's $pc \u2019", Windows(Path("/mnt/c/Windows"))
+    folder, host = "d:\\Ann's $pc \u2019", windows_of("/mnt/c/Windows", "/mnt/d/Ann's $$pc \u2019/CarlaUE4.exe")
     assert run(host.stop_command(2000)) == (0, ["1", "2"])
-    assert run(host.start_command(["/mnt/d/Ann's $pc \u2019/CarlaUE4.exe", "-a=b c", "-d"])) == (
+    assert run(host.start_command(["-a=b c", "-d"])) == (
         1,
         [f"{folder}\\CarlaUE4.exe", folder, '"-a=b c" -d -loopd', "CARLA ended on Windows with the code 0xC0000005"],
     )

@@ -20,7 +20,7 @@ BANNER = "4.26.2-0+++UE4+Release-4.26 522 0\nDisabling core dumps.\nsh: 1: xdg-u
 
 
 class MockHost:
-    """`adapters` gives, for each of CARLA's numbers, the GPU, "crash", or None for a built-in one."""
+    """`adapters` gives, for each of CARLA's numbers, the GPU, "crash", "hang", or None for a built-in one."""
 
     def __init__(self, folder, **facts):
         self.folder = Path(folder)
@@ -98,6 +98,8 @@ class MockHost:
         gpu = facts["adapters"][adapter] if adapter < len(facts["adapters"]) else "crash"
         self._note("launches", {"port": port, "adapter": adapter})
         print(BANNER, flush=True)
+        if gpu == "hang":
+            signal.pause()
         if gpu == "crash" or any(first <= port <= last for first, last in facts["reserved"]):
             sys.exit(1)
         entry = self.folder / "servers" / str(os.getpid())
@@ -119,7 +121,17 @@ class MockHost:
         script = arguments[-1]
         if "Get-NetIPAddress" in script:
             print(
-                "\r\n".join(map(str, [self.facts["address"], 135, *(one["port"] for one in self.servers().values())]))
+                "\r\n".join(
+                    map(
+                        str,
+                        [
+                            self.facts["address"],
+                            135,
+                            *(one["port"] for one in self.servers().values()),
+                            "Typo" not in script,
+                        ],
+                    )
+                )
             )
         elif "Start-Process" in script:
             pid = self.start_beyond_reach(re.search("-ArgumentList '(.*?)'", script)[1].split())

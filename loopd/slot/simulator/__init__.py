@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import re
 from functools import partial
+from typing import NoReturn
 
 from loopd.config.plan import Plan
 from loopd.contract.causes import Cause
@@ -11,11 +12,12 @@ from loopd.contract.results import Findings
 from loopd.contract.words import Wait
 from loopd.errors import Fault, Problem, Refusal
 from loopd.journal.values import PortBlock
-from loopd.process import ports
+from loopd.process import nvidia, ports
 from loopd.process.children import Child, Supervisor, fill_values
 from loopd.process.nvidia import Gpu
 from loopd.process.side_tasks import SideTask
 from loopd.process.waiting import first
+from loopd.slot.gpus import takes_gpu
 from loopd.slot.simulator import launcher
 from loopd.slot.simulator.adapters import AdapterSearch
 from loopd.slot.simulator.footprint import Footprint, measure, read_all_gpus
@@ -29,6 +31,7 @@ from loopd.slot.simulator.windows import FIREWALL, Windows
 FIRST_CONTACT = 5
 # An engine's client passes SIGTERM to a shell that ignores it, so a longer wait would gain nothing.
 LAUNCHER_GRACE = 1
+READ_EVERY = 0.5  # seconds
 PORT_MOVES = 2  # to another block, in one launch
 
 _BIND_ERROR = re.compile(r"\bbind: |address already in use|port is already allocated", re.IGNORECASE)
@@ -38,10 +41,10 @@ class Simulator:
     def __init__(self, plan: Plan, supervisor: Supervisor, slot: int) -> None:
         self.findings = Findings()
         self.footprint = Footprint()
+        self.is_left_paused = plan.config.simulator.kind == "external"
         self._plan, self._supervisor, self._slot = plan, supervisor, slot
         self._settings, self._timeouts, self._events = plan.config.simulator, plan.config.timeouts, supervisor.events
-        windows = self._settings.windows
-        self._ports = SlotPorts(plan.config.ports, Windows(windows) if windows else None, self._events)
+        self._ports = SlotPorts(plan.config.ports, Windows.of(self._settings), self._events)
         self._launches = Launches(plan, supervisor.run_folder, supervisor.reaper, self._events)
         self._probe = Probe(supervisor, plan.config)
         self._measuring = SideTask("Finding the simulator's GPU", self._events)
@@ -109,7 +112,7 @@ class Simulator:
             self._ports.release()
 
     async def close(self) -> None:
-        if self._ready and self._settings.kind == "external":
+        if self._ready and self.is_left_paused:
             await pause_for_good(self._supervisor, self._plan.config, self.endpoint)
         await self.stop()
         self._ports.close()
@@ -144,18 +147,17 @@ class Simulator:
 
     async def _bring_up_with_repairs(self) -> Findings:
         """Try again at once where other ports, another adapter or leaving out a call can help."""
-        moves, search, first_crash = PORT_MOVES, AdapterSearch(self._settings, self._slot), None
+        moves, search, first_fault = PORT_MOVES, AdapterSearch(self._settings, self._slot), None
         while True:
             await self._launches.refuse_a_taken_gpu(tried := search.adapter)
             await self._ports.hold()
             try:
                 found = await self._bring_up(search)
-                if search.is_done(landed := self.footprint.gpu):
-                    return self._accept(found, search)
-                outcome = f"is not on {search.meant}" + (f", but on {landed}" if landed else "")
+                if not search.goes_on(landed := self.footprint):
+                    break
                 await self.stop()
             except BaseException as error:
-                has_crashed = self._process and self._process.status is not None
+                landed = self.footprint
                 await self.stop()
                 if not isinstance(error, Fault):
                     raise
@@ -165,26 +167,35 @@ class Simulator:
                     continue
                 if self._probe.blames_a_call():
                     continue
-                if not has_crashed:
-                    raise
-                first_crash, outcome = first_crash or error, "crashed"
-                if not search.goes_on_after_a_crash():
-                    raise first_crash from None
-            self._events.note("adapter", f"With {{gpu}} = {tried} the simulator {outcome}, so {search.adapter} is next")
+                first_fault = error if landed.gpu == search.meant else first_fault or error
+                if not search.goes_on(landed):
+                    raise first_fault from None
+            where = f"is on {landed.gpu}" if landed.gpu else f"did not come up on {search.meant}"
+            self._events.note("adapter", f"With {{gpu}} = {tried} the simulator {where}, so {search.adapter} is next")
+        try:
+            self._check(found, search)
+        except (Fault, Refusal):
+            await self.stop()
+            raise
+        return found
 
-    def _accept(self, found: Findings, search: AdapterSearch) -> Findings:
+    def _check(self, found: Findings, search: AdapterSearch) -> None:
         if found.blindness:
             text = (
                 f"The simulator's camera is blind: its picture of the town is {found.blindness}. Check its GPU and "
                 "driver. If no agent needs a camera, set simulator.renders = false"
             )
             raise Fault(Cause.LAUNCH_FAILED, text) if self._met else Refusal([Problem(f"{text}.")])
-        if self._launch and self.footprint.gpu:
-            self._events.note("adapter", f"The simulator renders on {self.footprint.gpu}")
-        elif search.is_on:
-            text = f"With no value of {{gpu}} does the simulator take memory of {search.meant}. It may render slowly"
-            self._events.note("adapter", text, "warning")
-        return found
+        if problem := search.settle(self.footprint):
+            if not problem.warning:
+                raise Refusal([problem])
+            self._events.note("adapter", problem.text, "warning")
+        elif self._launch and (gpu := self.footprint.gpu):
+            if nvidia.found.gpus[1:] and not takes_gpu(self._settings):
+                text = f"Every simulator renders on {gpu}, as simulator.command has no {{gpu}}"
+                self._events.note("adapter", text, "warning")
+            else:
+                self._events.note("adapter", f"The simulator renders on {gpu}")
 
     async def _bring_up(self, search: AdapterSearch) -> Findings:
         await self._supervisor.empty_file_cache()
@@ -194,19 +205,36 @@ class Simulator:
             case "practice":
                 return await self._start(search.adapter)
             case "managed":
-                async with launcher.turn_to_launch(search.meant, self._events, self._timeouts.launch):
-                    before = await self._measuring.call(read_all_gpus)
-                    found = await self._start(search.adapter)
-                    self.footprint = await self._measure(before or [], search.meant)
+                async with launcher.turn_to_launch(search.turns, self._events, self._timeouts.launch):
+                    return await self._start_and_measure(search)
             case "external":
                 if not self._met and (absence := await self._absence(FIRST_CONTACT)):
                     raise Refusal([Problem(f"{absence}. Start CARLA, or correct simulator.endpoints.")])
-                found, whole = await self._await_readiness(), await self._measure(None, None)
+                found, whole = await self._await_readiness(), await self._measure([], None)
                 self.footprint = whole._replace(unlisted=whole.unlisted // self._settings.most_slots)
+                return found
+
+    async def _start_and_measure(self, search: AdapterSearch) -> Findings:
+        """A launch that fails is measured too, since that shows whether its adapter is to blame."""
+        reading = SideTask("Reading the GPUs during a launch", self._events)
+        readings = [await reading.call(read_all_gpus) or []]
+        search.see_before(readings[0])
+
+        async def read_on() -> NoReturn:
+            while True:
+                await asyncio.sleep(READ_EVERY)
+                readings.append(await reading.call(read_all_gpus) or [])
+
+        try:
+            found = await first(self._start(search.adapter), read_on())
+        except Fault:
+            self.footprint = await self._measure(readings, search.meant)
+            raise
+        self.footprint = await self._measure(readings, search.meant)
         return found
 
-    async def _measure(self, before: list[Gpu] | None, meant: str | None) -> Footprint:
-        return await self._measuring.call(partial(measure, self.endpoint, before, meant)) or Footprint()
+    async def _measure(self, during: list[list[Gpu]], meant: str | None) -> Footprint:
+        return await self._measuring.call(partial(measure, self.endpoint, during, meant)) or Footprint()
 
     async def _start(self, adapter: int) -> Findings:
         settings, values = self._settings, launcher.placeholders(self.ports, adapter, self._slot)
@@ -215,11 +243,9 @@ class Simulator:
         if settings.kind == "managed":
             self._launch = self._launches.begin(values, self.endpoint[0] if settings.windows else None)
         self._process = await self._supervisor.start("simulator", command, output, env, cwd=self._plan.path.parent)
-        try:
-            return await self._await_readiness()
-        except Fault:
-            if not await launcher.wait_for_its_image(self._process, self.endpoint, self._events):
-                raise
+        if found := await first(self._await_readiness(), launcher.pull_begins(self._process)):
+            return found
+        await launcher.wait_for_the_pull(self._process, self.endpoint, self._events)
         return await self._await_readiness()
 
     async def _await_readiness(self) -> Findings:

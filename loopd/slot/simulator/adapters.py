@@ -7,9 +7,10 @@ Windows the order changes at each boot.
 import os
 
 from loopd.config.simulator import SimulatorSettings
-from loopd.errors import Problem, Refusal
+from loopd.errors import Problem
 from loopd.process import nvidia
 from loopd.slot import gpus
+from loopd.slot.simulator.footprint import Footprint
 
 OTHER_ADAPTERS = 2
 """How many a host may have beside NVIDIA's GPUs."""
@@ -17,6 +18,7 @@ OTHER_ADAPTERS = 2
 _found: dict[str, int] = {}
 """By GPU, for all of this host's slots."""
 _unmeasurable: set[str] = set()
+_proven: set[str] = set()
 
 
 class AdapterSearch:
@@ -24,35 +26,45 @@ class AdapterSearch:
 
     def __init__(self, settings: SimulatorSettings, slot: int) -> None:
         guess = gpus.simulator_gpu(settings, slot, os.environ)
-        device = nvidia.found.numbered(gpus.simulator_device(settings, slot, os.environ).index or 0)
-        self.meant, self.adapter = device.name, _found.get(device.name, guess)
-        can_move = gpus.takes_gpu(settings) and settings.renders and device.handle is not None
-        self.is_on = can_move and self.meant not in _unmeasurable
-        numbers = max(len(nvidia.found.gpus) + OTHER_ADAPTERS, self.adapter + 1) if self.is_on else 0
+        self.meant = nvidia.found.numbered(gpus.simulator_device(settings, slot, os.environ).index or 0).name
+        self.adapter = _found.get(self.meant, guess)
+        can_move = gpus.takes_gpu(settings) and settings.renders and self.meant not in _unmeasurable
+        numbers = max(len(nvidia.found.gpus) + OTHER_ADAPTERS, self.adapter + 1) if can_move else 0
         self._untried = [(self.adapter + step) % numbers for step in range(1, numbers + 1)]
-        # An engine's `device={gpu}` has the right number. There a crash has another cause.
-        self._is_carlas_number = any("adapter={gpu}" in word.lower() for word in settings.command)
+        # Elsewhere {gpu} may be an engine's `device=`, which is right. There only proof starts a search.
+        self.is_on = can_move and any("adapter={gpu}" in word.lower() for word in settings.command)
 
-    def is_done(self, landed: str | None) -> bool:
-        """Otherwise `adapter` is the number to try next. Raises `Refusal` if it takes a GPU that it was not given."""
-        if landed == self.meant:
+    @property
+    def turns(self) -> list[str]:
+        """The GPUs on which nothing else may launch. Without the driver's list of processes, that is all of them."""
+        goes_by_growth = self.is_on and not _proven
+        return [gpu.name for gpu in nvidia.found.gpus if goes_by_growth] or [self.meant]
+
+    def see_before(self, readings: list[nvidia.Gpu]) -> None:
+        """No search is made for a GPU whose memory cannot be read."""
+        if self.meant not in (gpu.reading.name for gpu in readings):
+            self.is_on, self._untried = False, []
+
+    def goes_on(self, landed: Footprint) -> bool:
+        """After a launch, which may have failed. If so, `adapter` is the number to try next."""
+        if landed.is_proven:
+            _proven.add(self.meant)
+        if landed.gpu == self.meant:
             _found[self.meant] = self.adapter
-        elif self._try_next():
             return False
-        elif self.is_on and landed:
-            text = f"The simulator renders on {landed}, and no value of {{gpu}} puts it on {self.meant}."
+        self.is_on |= landed.is_proven and bool(self._untried)
+        if has_next := self.is_on and bool(self._untried):
+            self.adapter = self._untried.pop(0)
+        return has_next
+
+    def settle(self, landed: Footprint) -> Problem | None:
+        """For a simulator that works, once the search is over."""
+        if not self.is_on or landed.gpu == self.meant:
+            return None
+        if landed.gpu:
+            text = f"The simulator renders on {landed.gpu}, and no value of {{gpu}} puts it on {self.meant}."
             fix = "Run it in a container that sees only one GPU, as `loopd init docker` does, or set simulator.gpus."
-            raise Refusal([Problem(f"{text} {fix}")])
-        elif self.is_on:
-            _unmeasurable.add(self.meant)
-        return True
-
-    def goes_on_after_a_crash(self) -> bool:
-        """CARLA can crash on an adapter that is a software renderer."""
-        return self._is_carlas_number and self._try_next()
-
-    def _try_next(self) -> bool:
-        if not self._untried:
-            return False
-        self.adapter = self._untried.pop(0)
-        return True
+            return Problem(f"{text} {fix}")
+        _unmeasurable.add(self.meant)
+        text = f"With no value of {{gpu}} does the simulator take memory of {self.meant}. It may render slowly."
+        return Problem(text, warning=True)

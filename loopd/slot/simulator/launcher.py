@@ -5,7 +5,7 @@ import re
 import socket
 import sys
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import ExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from typing import NoReturn
 
@@ -43,7 +43,7 @@ def placeholders(block: PortBlock, gpu: int, slot: int) -> dict[str, object]:
 def command(settings: SimulatorSettings, values: dict[str, object], client: str | None, run_folder: Path) -> list[str]:
     if settings.kind == "managed":
         words = fill(settings.command, **values)
-        return Windows(settings.windows).start_command(words) if settings.windows else words
+        return windows.start_command(words[1:]) if (windows := Windows.of(settings)) else words
     words = [sys.executable, "-P", "-m", "loopd", "sim", f"--port={values['port']}"]
     words += [f"--version={settings.version or client}", *(f"--fault={fault}" for fault in settings.faults)]
     words += [f"--maps={settings.maps}"] if settings.maps else []
@@ -51,35 +51,43 @@ def command(settings: SimulatorSettings, values: dict[str, object], client: str 
 
 
 @asynccontextmanager
-async def turn_to_launch(gpu: str, events: EventSink, seconds: float) -> AsyncIterator[None]:
+async def turn_to_launch(gpus: list[str], events: EventSink, seconds: float) -> AsyncIterator[None]:
     """Simulators that start together on a GPU slow one another into timeouts. All daemons of a host take turns."""
 
-    async def wait_for_turn() -> None:
-        while not ports.claims(turn, name):
+    def take_turns() -> bool:
+        """In one order, so that no two launches wait for each other."""
+        while awaited and ports.claims(awaited[0][1], f"launch-{awaited[0][0]}"):
+            awaited.pop(0)
+        return not awaited
+
+    async def wait_for_turns() -> None:
+        while not take_turns():
             await asyncio.sleep(POLL_SECONDS)
 
-    name = f"launch-{gpu}"
-    with socket.socket(socket.AF_UNIX) as turn:
-        if not ports.claims(turn, name):
+    with ExitStack() as held:
+        awaited = [(gpu, held.enter_context(socket.socket(socket.AF_UNIX))) for gpu in gpus]
+        if not take_turns():
             with suppress(TimeoutError):  # The daemon that has the turn may have been stopped.
-                await events.wait(Wait.TURN, "machine", seconds, wait_for_turn())
+                await events.wait(Wait.TURN, "machine", seconds, wait_for_turns())
         yield
 
 
-async def wait_for_its_image(launcher: Child, endpoint: tuple[str, int], events: EventSink) -> bool:
-    """An engine first pulls an image that it lacks. False if it has not said that it does."""
+async def pull_begins(launcher: Child) -> None:
+    """An engine first pulls an image that it lacks."""
+    while not _PULLING.search(await launcher.printed()):
+        await asyncio.sleep(5 * POLL_SECONDS)
 
+
+async def wait_for_the_pull(launcher: Child, endpoint: tuple[str, int], events: EventSink) -> None:
     async def pulled() -> None:
         while not (await asyncio.to_thread(ports.accepts, *endpoint) or _PULLED.search(await launcher.printed())):
             await asyncio.sleep(5 * POLL_SECONDS)
 
-    if launcher.status is not None or not _PULLING.search(await launcher.printed()):
-        return False
+    events.note("pull", "The engine pulls the simulator's image first, which can take long", "warning")
     try:
         await events.wait(Wait.PULL, "simulator", PULL_SECONDS, first(pulled(), fail_on_exit(launcher)))
     except TimeoutError as error:
         raise Fault(Cause.LAUNCH_TIMEOUT, f"the simulator's image was not pulled: {error}") from None
-    return True
 
 
 async def exit_of(launcher: Child) -> str:

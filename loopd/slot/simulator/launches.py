@@ -147,7 +147,7 @@ class Launches:
     def _stop_command(self, launch: Launch) -> StopCommand | None:
         settings, values = self.plan.config.simulator, launch.placeholders
         words = (
-            Windows(settings.windows).stop_command(launch.port) if settings.windows else fill(settings.stop, **values)
+            windows.stop_command(launch.port) if (windows := Windows.of(settings)) else fill(settings.stop, **values)
         )
         env = fill_values(settings.env, **values)
         return StopCommand(words, str(self.plan.path.parent), env, str(self._path(launch, ".due"))) if words else None

@@ -40,7 +40,7 @@ async def pause_for_good(supervisor: Supervisor, config: Config, endpoint: tuple
     pausing = _pause(supervisor, config, endpoint, None)
     if await SideTask("Pausing the simulator", supervisor.events, LAST_SECONDS).run(pausing):
         text = "The simulator at {}:{} is left in synchronous mode, so that it does not keep its GPU busy"
-        supervisor.events.note("paused", text.format(*endpoint))
+        supervisor.events.note("paused", text.format(*endpoint), "warning")
 
 
 async def _pause(supervisor: Supervisor, config: Config, endpoint: tuple[str, int], end: asyncio.Event | None) -> bool:

@@ -7,10 +7,11 @@ import struct
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
+from typing import Self
 
-from loopd.config.simulator import read_ranges
+from loopd.config.simulator import SimulatorSettings, read_ranges
 from loopd.contract.causes import Cause
-from loopd.errors import Fault
+from loopd.errors import Fault, Problem, Refusal
 
 ASK_SECONDS = 60
 MARK = "-loopd"
@@ -29,6 +30,13 @@ class Network:
 @dataclass(frozen=True)
 class Windows:
     folder: Path
+    program: PureWindowsPath
+
+    @classmethod
+    def of(cls, settings: SimulatorSettings) -> Self | None:
+        if not settings.windows:
+            return None
+        return cls(settings.windows, PureWindowsPath(re.sub(r"^/mnt/(\w)/", r"\1:/", settings.command[0])))
 
     @property
     def powershell(self) -> Path:
@@ -38,15 +46,17 @@ class Windows:
         """Blocks. Both facts change at each boot, and the reserved ranges also in between."""
         netsh = [str(self.folder / "System32" / "netsh.exe"), "int", "ipv4", "show", "excludedportrange", "tcp"]
         script = "(Get-NetIPAddress -AddressFamily IPv4).IPAddress; (Get-NetTCPConnection -State Listen).LocalPort"
-        reserved, words = read_ranges(_ask(netsh)), _ask(self._running(script)).split()
+        words = _ask(self._running(f"{script}; Test-Path -LiteralPath {_quoted(self.program)}")).split()
+        if words[-1:] == ["False"]:
+            raise Refusal([Problem(f"simulator.command: Windows has no {self.program}. Correct the path.")])
+        reserved = read_ranges(_ask(netsh))
         # With mirrored networking the gateway is the network's router, and Windows is on loopback.
         host = gateway if (gateway := default_gateway()) in words else "127.0.0.1"
         return Network(host, reserved + read_ranges([word for word in words if word.isdecimal()]))
 
-    def start_command(self, command: list[str]) -> list[str]:
+    def start_command(self, words: list[str]) -> list[str]:
         """It lasts as long as the server does. CarlaUE4.exe only starts the server, and -Wait waits for both."""
-        program = PureWindowsPath(re.sub(r"^/mnt/(\w)/", r"\1:/", command[0]))
-        arguments = subprocess.list2cmdline([*command[1:], MARK])
+        program, arguments = self.program, subprocess.list2cmdline([*words, MARK])
         return self._running(
             f"$ErrorActionPreference = 'Stop'; $carla = Start-Process -FilePath {_quoted(program)} "
             f"-WorkingDirectory {_quoted(program.parent)} -ArgumentList {_quoted(arguments)} -Wait -PassThru; "

@@ -34,6 +34,7 @@ from loopd.worker.model.handed import call_with_what_fits
 from loopd.worker.model.instance import checked_control
 from loopd.worker.model.messages import ModelFailure, Preparation
 from loopd.worker.model.profiler import Profiler, save_profile
+from loopd.worker.sight import DaylightCheck
 
 
 def export_environment(job: RouteJob) -> None:
@@ -80,7 +81,7 @@ class _TimedAgent:
     def __init__(self, job: RouteJob, facts: Facts, tracer: Tracer) -> None:
         self._timeouts = job.timeouts
         self._facts, self._tracer = facts, tracer
-        self._camera = CameraCopies(job.folder, job.frames_fd)
+        self._camera = CameraCopies(job.folder, job.frames_fd, DaylightCheck(job).see)
         self._inputs, self._children = watch_of_this_process(job.agent), Children()
         self._folder = job.folder
         self._profiler = Profiler(job.agent.file, Preparation.of(job).provided)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import os
 import time
-from typing import Any
+from typing import Any, Callable
 
 import numpy as np
 
@@ -31,7 +31,8 @@ def forward_camera(sensors: list[dict[str, Any]]) -> str | None:
 class CameraCopies:
     """It only reads the agent's inputs, and does so before the agent can draw on them."""
 
-    def __init__(self, folder: str, frames_fd: int | None) -> None:
+    def __init__(self, folder: str, frames_fd: int | None, check: Callable[[Any], None] = lambda _: None) -> None:
+        self._check = check
         self._watch = os.path.join(folder, "watch")
         self._thumbnail = os.path.join(folder, "thumbnail.ppm")
         self._frames_fd = frames_fd
@@ -45,6 +46,7 @@ class CameraCopies:
         if self._camera in readings:
             self._keep_frame(frame, readings[self._camera])
             self._write_thumbnail(readings[self._camera])
+            self._check(readings[self._camera])
 
     def _keep_frame(self, frame: int, bgra: Any) -> None:
         if self._frames_fd is None:

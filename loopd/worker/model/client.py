@@ -26,6 +26,7 @@ from loopd.worker.model.messages import (
 from loopd.worker.model.profiler import save_profile
 from loopd.worker.model.recording import Recorder
 from loopd.worker.model.remote import RemoteHost
+from loopd.worker.sight import DaylightCheck
 
 
 class ModelClient:
@@ -35,7 +36,7 @@ class ModelClient:
         self._host = host
         self._attempt = AttemptInfo.of(job)
         self._load_seconds = job.timeouts.load
-        self._camera = CameraCopies(job.folder, job.frames_fd)
+        self._camera = CameraCopies(job.folder, job.frames_fd, DaylightCheck(job).see)
         self._recorder = Recorder(self._attempt.folder, job.record_ticks, job.record_megabytes)
         host.prepare(Preparation.of(job))
 

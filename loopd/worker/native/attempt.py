@@ -48,7 +48,7 @@ class NativeAttempt:
             if "reset_all_traffic_lights" not in job.lacks:
                 world.reset_all_traffic_lights()
             if job.camera_profile:
-                self._mend_cameras(world, town)
+                sight.give_cameras_the_maps_profile()
         with report.waiting(Wait.SET_UP, "simulator", budget):
             layout = self._lay_out(client, world, town)
             weather = self._set_weather(layout)
@@ -83,15 +83,6 @@ class NativeAttempt:
             text = f"The car counts as blocked below {speed:g} m/s; the rules say {self._limits['blocked']['speed']:g}"
             report.note("override", text, "stamp", blocked_speed=speed)
             self._limits["blocked"]["speed"] = speed
-
-    def _mend_cameras(self, world: carla.World, town: carla.Map) -> None:
-        """The probe saw only one town, and a build may have no profile for this one."""
-        sight.give_cameras_the_maps_profile()
-        place, has_weather = town.get_spawn_points()[0], "set_weather" not in self._job.lacks
-        blindness = sight.blindness(sight.take_picture(world, place, self._timeouts.simulator, set_noon=has_weather))
-        if blindness:
-            text = f"a camera's picture of {short_name(town)} is {blindness}, also with the map's own profile"
-            raise RouteEnded(Cause.SETUP_FAILED, text)
 
     def _lay_out(self, client: carla.Client, world: carla.World, town: carla.Map) -> Layout:
         plan = plan_route(town, self._route.keypoints)

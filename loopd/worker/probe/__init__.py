@@ -27,6 +27,7 @@ else:
 
 PRACTICE_MARK = "util.loopd.practice"
 POLL_SECONDS = 0.05
+ROOM = 10  # metres
 
 CALLS: dict[str, Callable[[Any], object]] = {
     "set_weather": lambda world: world.set_weather(world.get_weather()),
@@ -85,15 +86,16 @@ def _ask(job: ProbeJob) -> Found:
     # The world is left as a new server's is, whatever an earlier run did to it.
     settings.synchronous_mode = False
     settings.no_rendering_mode = settings.no_rendering_mode and not job.camera
+    settings.spectator_as_ego = True
     try:
-        worlds.synchronise(world, no_rendering_mode=settings.no_rendering_mode)
+        worlds.synchronise(world, no_rendering_mode=settings.no_rendering_mode, spectator_as_ego=True)
     except worlds.NotSynchronous as error:
         yield {"echo": Echo(None, str(error))}
     with ExitStack() as undo:
         undo.callback(world.apply_settings, settings)
         lacks: list[str] = []
         yield from _try_calls(world, job.fatal_calls, lacks)
-        places = world.get_map().get_spawn_points()
+        places = _places_awake(world, undo)
         if world.get_settings().synchronous_mode:
             yield from _drive(world, places)
         if job.camera:
@@ -128,6 +130,23 @@ def _try_calls(world: carla.World, fatal: list[str], lacks: list[str]) -> Found:
                 lacks.append(name)
             world.get_settings()  # Some calls are not answered. This one is, if the server has survived them.
     yield {"trying": None, "lacks": sorted(lacks)}
+
+
+def _places_awake(world: carla.World, undo: ExitStack) -> list[carla.Transform]:
+    """A large map puts to sleep all that is far from its hero or, if it has none, from the spectator.
+
+    A run that was interrupted can leave an external simulator on such a map, with its hero.
+    """
+    if world.get_settings().synchronous_mode:
+        world.tick()
+    spectator = world.get_spectator()
+    centre = next(iter(worlds.vehicles_in_role(world, "hero")), spectator).get_location()
+    clear = (place for place in world.get_map().get_spawn_points() if place.location.distance(centre) > ROOM)
+    places = sorted(clear, key=lambda place: place.location.distance(centre))
+    undo.callback(spectator.set_transform, spectator.get_transform())
+    for nearest in places[:1]:
+        spectator.set_transform(nearest)
+    return places
 
 
 def _drive(world: carla.World, places: list[carla.Transform]) -> Found:
