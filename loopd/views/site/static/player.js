@@ -10,6 +10,13 @@ class Camera {
     this.video = h("video", { playsinline: true, preload: "auto", "aria-label": "The agent's forward camera" });
     this.video.muted = true;
     this.video.onloadeddata = this.video.onseeked = () => this.follow();
+    // On a busy machine, Chromium can draw a clip's first frame after the one that was sought.
+    const checkFrame = (_, frame) => {
+      const { video } = this;
+      if (video.paused && !video.seeking && frame.mediaTime === 0 && this.tick > this.clip?.first + 1) video.currentTime += 0;
+      video.requestVideoFrameCallback(checkFrame);
+    };
+    this.video.requestVideoFrameCallback?.(checkFrame);
     this.video.onerror = () => this.explain("This clip cannot be played. Is its file there, and does this browser play H.264?");
     this.gap = h("div.gap");
     this.toClip = h("button", { onclick: () => goTo(this.nearestClip().first) }, "Go to the nearest clip");
