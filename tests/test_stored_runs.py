@@ -58,6 +58,15 @@ def test_it_opens_in_every_command(v1, tmp_path, command, status, shown):
     assert shown in " ".join(done.stdout.split())
 
 
+@pytest.mark.parametrize(("attempt", "said"), [(1, "no tick to replay"), (5, "megabytes too low")])
+def test_replay_says_why_a_recording_has_no_tick(v1, tmp_path, attempt, said):
+    header = (v1.folder(v1.attempts[4]) / "recording.bin").read_bytes().splitlines(keepends=True)[0]
+    (v1.folder(v1.attempts[attempt - 1]) / "recording.bin").write_bytes(header)
+    config = write_config(tmp_path, **SETTINGS)
+    done = loopd("replay", "v1", "--attempt", str(attempt), "--config", config, cwd=tmp_path)
+    assert done.returncode == 2 and said in " ".join((done.stdout + done.stderr).split())
+
+
 def test_its_json_keeps_the_contracts_fields(v1):
     report = v1.report()
     promised = {"planned": 2, "counted": 2, "driving_score": 100, "success_rate": 100}

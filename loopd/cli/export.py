@@ -1,3 +1,4 @@
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -14,7 +15,7 @@ def export(
 ) -> None:
     """Write a run's results in the official layout. Exits 1 unless every task has a counted result.
 
-    Data that an agent collected is linked, and not copied, into data/ROUTE. Exits 1 if a route's data is missing.
+    Data that an agent collected is linked, and not copied, into data/ROUTE. Exits 1 if a route's data is not whole.
 
     An agent that a race stopped is left out: the benchmarks' tools would give it a score.
     """
@@ -30,10 +31,18 @@ def export(
         say(f"{file.path}: {file.records} of {count(file.planned, 'route')}, {file.metrics} with metric_info.json")
         if data := gather_data(file.results, file.seed, file.path.parent):
             say(f"{data.folder}: the data of {len(data.routes)} of {count(file.planned, 'route')}")
-            for routes, why in ((data.halves, "a crash ended the drive"), (data.empty, "the agent saved nothing")):
+            for routes, why in (
+                (data.halves, "a crash ended the drive"),
+                (data.empty, "the agent saved nothing"),
+                (list(data.unfinished), "the agent's destroy() did not finish"),
+            ):
                 if routes:
                     say(f"{data.folder}: left out, as {why}: {some(routes)}")
                     is_partial = True
+            if data.unfinished:
+                attempts = " ".join(f"--attempt {number}" for number in data.unfinished.values())
+                where = shlex.join([run] if logs == DEFAULT_LOGS else [run, "--logs", str(logs)])
+                say(f"To drive these again, run `loopd void {where} {attempts} --reason TEXT`, and resume the run.")
             if data.why_symbolic:
                 say(
                     f"{data.folder}: hard links cannot be made ({data.why_symbolic}), so each route is a symbolic link "

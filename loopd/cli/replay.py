@@ -47,15 +47,22 @@ def replay(
     config = config or Path(state.daemon.config_path)
     settings = load_config(config)
 
-    all_same = True
+    verdicts = []
     for one, path in recorded:
         name = agent or one.task.agent
         fed = runnable_agent(config, settings, name)
         say(f"Attempt {one.id} ({one.task}), fed to {name}:")
         result, folder = asyncio.run(replay_alone(settings, name, fed, path.absolute()))
-        all_same &= _show(result, tolerance)
+        if result.recorded or result.failure:
+            verdicts.append(_show(result, tolerance))
+        elif one.has_driven or (one.ended and one.ended.ticks):
+            raise InputError(f"{path}: the recording has no whole tick. Is recording.megabytes too low?")
+        else:
+            say(f"  The agent loads. The attempt has no tick to replay: {one.cause or 'it has not begun to drive'}")
         say(f"  The agent's output is in {folder}")
-    raise typer.Exit(0 if all_same else 1)
+    if not verdicts:
+        raise InputError(f"{log}: no such attempt reached its first tick. Name another, or see `loopd why`.")
+    raise typer.Exit(0 if all(verdicts) else 1)
 
 
 def _show(result: "Replay", tolerance: float) -> bool:

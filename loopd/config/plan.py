@@ -14,6 +14,7 @@ from loopd.contract.secrets import MASK, without_credentials
 from loopd.errors import InputError
 from loopd.formats.route_sets import narrow, read_route_set
 from loopd.formats.routes import Route
+from loopd.text import some
 
 MAX_TASKS = 100_000
 
@@ -87,11 +88,14 @@ class Plan:
 def load_plan(path: Path, earlier: Mapping[str, Any] | None = None) -> Plan:
     """`earlier` has the agents' tables as the log of a run holds them, if this is to go on with that run."""
     config = load_config(path, earlier)
-    stated, whole = config.routes, read_route_set(config.routes.file)
+    stated, whole = config.routes, read_route_set(config.routes.file, with_flawed=True)
     try:
         routes = narrow(whole.routes, stated.only, stated.skip, stated.towns, stated.scenarios)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
+    if flawed := [route for route in routes if route.flaw]:
+        names = some([route.id for route in flawed])
+        raise InputError(f"{flawed[0].flaw} To leave out what cannot be read, add this to routes.skip: {names}.")
     plan = Plan(path.absolute(), config, {route.id: route for route in routes}, len(whole.routes), whole.notes)
     if plan.task_count > MAX_TASKS:
         raise InputError(

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar
 
@@ -34,6 +35,8 @@ HEADLINE = ("score_composed", "score_route", "score_penalty")  # how a file's `v
 
 _DESCRIPTIVE = ("index", "scenario_name", "weather_id", "save_name", "num_infractions", "town_name")
 """The fields of a record that no score depends on."""
+_NUMBER = "loopd_number"
+"""Python writes NaN and Infinity, which JSON lacks. The log is JSON, and so holds `{"loopd_number": "NaN"}`."""
 _ROUTE_ID = re.compile(r"(?:RouteScenario_)?(?P<route>.*?)(?:_rep(?P<repetition>\d{1,9}))?", re.DOTALL)
 _OTHER_START = re.compile(r"(?!.*_checkpoint)\s*[\[{/].{32}", re.DOTALL)  # that key comes first, even in a torn file
 
@@ -69,9 +72,14 @@ class Scores(_Official):
 
 
 class Meta(_Official):
-    route_length: Number
+    route_length: Number = 0
     duration_game: Number
-    duration_system: Number
+    duration_system: Number = 0
+    """This and the length are 0 if a fork does not state them. No score depends on them."""
+
+    @property
+    def has_wall_time(self) -> bool:
+        return "duration_system" in self.model_fields_set
 
 
 class Provenance(BaseModel, frozen=True):
@@ -104,6 +112,10 @@ def _messages(listed: Any) -> list[str]:
     return [each for each in listed if isinstance(each, str)] or [json.dumps(each, default=str) for each in listed]
 
 
+def _is_marked(value: dict[str, Any]) -> bool:
+    return value.get(_NUMBER) in ("NaN", "Infinity", "-Infinity")
+
+
 class Record(_Official):
     """The result of one drive along one route."""
 
@@ -119,7 +131,7 @@ class Record(_Official):
     meta: Meta
     town_name: str | None = None
     loopd: Provenance | None = None
-    misfits: SkipJsonSchema[dict[str, Any]] = {}
+    loopd_misfits: SkipJsonSchema[dict[str, Any]] = {}
     """The fields that a fork wrote in a shape that loopd does not know, as written. They are written back so."""
 
     @model_validator(mode="wrap")
@@ -132,16 +144,23 @@ class Record(_Official):
             read: dict[str, Any] = dict.fromkeys(sorted(names.intersection(_DESCRIPTIVE)))
             if "infractions" in names and isinstance(given.get("infractions"), dict):
                 read["infractions"] = {kind: _messages(listed) for kind, listed in given["infractions"].items()}
+            if "meta" in names and isinstance(meta := given.get("meta"), dict) and None in meta.values():
+                read["meta"] = {name: value for name, value in meta.items() if value is not None}
             if not read:
                 raise
-            return validate(given | read | {"misfits": {name: given[name] for name in read}})
+            return validate(given | read | {"loopd_misfits": {name: given[name] for name in read}})
 
     @model_serializer(mode="wrap")
     def _as_given(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
         fields = {name: value for name, value in serialize(self).items() if name in self.model_fields_set}
-        misfits = fields.pop("misfits", {}).items()
+        misfits = fields.pop("loopd_misfits", {}).items()
         # An export gives a record a new index and save name, which then hold.
-        return fields | {name: value for name, value in misfits if name == "infractions" or fields.get(name) is None}
+        return fields | {name: value for name, value in misfits if name not in _DESCRIPTIVE or fields.get(name) is None}
+
+    def as_written(self) -> Any:
+        """For a results file."""
+        text = json.dumps(self.model_dump(mode="json"))
+        return json.loads(text, object_hook=lambda one: float(one[_NUMBER]) if _is_marked(one) else one)
 
     def for_route(self, route: str) -> "Record":
         """The same record under the name that its route has in a set, where files share an id."""
@@ -181,7 +200,8 @@ class Record(_Official):
     @property
     def ratio(self) -> float | None:
         """Wall ÷ game, or None if the route did not run for a whole step."""
-        return self.meta.duration_system / self.meta.duration_game if self.meta.duration_game >= 1e-3 else None
+        meta = self.meta
+        return meta.duration_system / meta.duration_game if meta.duration_game >= 1e-3 and meta.has_wall_time else None
 
     @property
     def _id_parts(self) -> re.Match[str]:
@@ -243,13 +263,13 @@ def read_results(path: Path) -> ResultsFile:
 
 
 def read_records(path: Path) -> list[Record]:
-    """Whatever else the file holds."""
-    return _read(path, _Records).records
+    """Whatever else the file holds, and fit for the log."""
+    return _read(path, _Records, lambda word: {_NUMBER: word}).records
 
 
-def _read(path: Path, model: type[_File]) -> _File:
+def _read(path: Path, model: type[_File], not_finite: Callable[[str], Any] = float) -> _File:
     try:
-        document = read_json(path, "results file")
+        document = read_json(path, "results file", not_finite)
     except InputError as error:
         if isinstance(error.__cause__, json.JSONDecodeError) and _OTHER_START.match(error.__cause__.doc):
             raise NotResultsError(path) from error  # such as JSON Lines, or JSON with comments
@@ -264,13 +284,13 @@ def _read(path: Path, model: type[_File]) -> _File:
         raise InputError(f"{path}: {place}: {first['msg']}. Use the file as the evaluator wrote it.") from error
 
 
-def read_json(path: Path, what: str) -> Any:
+def read_json(path: Path, what: str, not_finite: Callable[[str], Any] = float) -> Any:
     """A JSON file that an evaluator or agent rewrites in place, and so may have left empty or torn."""
     data = read_limited(path, what, MAX_BYTES)
     if not data.strip():
         raise InputError(f"{path}: the {what} is empty, as when its writer is stopped. Run its routes again.")
     try:
-        return json.loads(data)
+        return json.loads(data, parse_constant=not_finite)
     except json.JSONDecodeError as error:
         raise InputError(
             f"{path}: the {what} is torn or not JSON, at line {error.lineno}, column {error.colno}: {error.msg}. "

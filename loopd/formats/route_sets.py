@@ -25,14 +25,14 @@ class RouteSet:
     """What was left out, and why."""
 
 
-def read_route_set(places: Places) -> RouteSet:
+def read_route_set(places: Places, *, with_flawed: bool = False) -> RouteSet:
     """The routes in the order of their files. Each has an id that no other has."""
     places = [places] if isinstance(places, Path) else places
     found: dict[tuple[str, str], Route] = {}
     repeated, others = [], []
     for file in dict.fromkeys(file for place in places for file in _files(place)):
         try:
-            routes = read_routes(file)
+            routes = read_routes(file, with_flawed=with_flawed)
         except NotRoutesError:
             if file in places:
                 raise

@@ -5,6 +5,8 @@ import io
 import json
 import math
 from collections.abc import Sequence
+from difflib import get_close_matches
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Literal
@@ -72,6 +74,8 @@ class Route(BaseModel, frozen=True):
     """Its place in its file, from 0."""
     digest: str
     """Of its own XML, whatever the file, the spacing, the comments and the order of attributes."""
+    flaw: str | None = None
+    """Why it cannot be read. Such a route has only what `narrow` needs to leave it out."""
 
     @property
     def length(self) -> float:
@@ -85,9 +89,12 @@ class Route(BaseModel, frozen=True):
         return hashlib.sha256(f"{self.town.removesuffix('_Opt')} {points}".encode()).hexdigest()[:12]
 
 
-def read_routes(path: Path) -> list[Route]:
+def read_routes(path: Path, *, with_flawed: bool = False) -> list[Route]:
     """The routes of a file, in its order."""
-    return [_route(element, path, index) for index, element in enumerate(_route_elements(path).values())]
+    routes = [_route(element, path, index) for index, element in enumerate(_route_elements(path).values())]
+    if not with_flawed and (flaw := next((route.flaw for route in routes if route.flaw), None)):
+        raise InputError(flaw)
+    return routes
 
 
 def routes_xml(routes: Sequence[Route]) -> bytes:
@@ -146,35 +153,43 @@ def _route_elements(path: Path) -> dict[str, Element]:
         route_id = _text(element, "id", place)
         if route_id in elements:
             raise InputError(f"{place} repeats the id {route_id!r}. Give each route an id of its own.")
-        element.attrib.update(id=route_id, town=_text(element, "town", f"{path}: route {route_id!r}"))
+        element.attrib.update(id=route_id, town=element.get("town", "").strip())
         elements[route_id] = element
     return elements
 
 
 def _route(element: Element, path: Path, index: int) -> Route:
-    place = f"{path}: route {element.attrib['id']!r}"
+    """As the evaluators do, it finds keypoints, weathers and scenarios at any depth."""
+    name, town = element.attrib["id"], element.attrib["town"]
+    place = f"{path}: route {name!r}"
     dialect: Dialect = "1.0" if element.find("waypoints") is None else "2.x"
-    points = element.findall("waypoint" if dialect == "1.0" else "waypoints/position")
-    if len(points) < 2:
-        raise InputError(
-            f"{place} has fewer than two keypoints. Give it a start and an end: "
-            "<position> elements inside <waypoints>, or <waypoint> elements in the 1.0 dialect."
-        )
-    return Route(
-        id=element.attrib["id"],
-        town=element.attrib["town"],
-        dialect=dialect,
-        keypoints=[_keypoint(point, f"{place}, keypoint {number}") for number, point in enumerate(points, 1)],
-        weathers=_weathers_1(element, place) if dialect == "1.0" else _weathers_2(element, place),
-        scenarios=[
-            _scenario(scenario, f"{place}, scenario {number}")
-            for number, scenario in enumerate(element.findall("scenarios/scenario"), 1)
-        ],
-        file=path,
-        index=index,
-        id_in_file=element.attrib["id"],
-        digest=_digest(element),
+    scenarios = element.findall("scenarios//scenario")
+    route = partial(
+        Route, id=name, town=town, dialect=dialect, file=path, index=index, id_in_file=name, digest=_digest(element)
     )
+    try:
+        _text(element, "town", place)
+        return route(
+            keypoints=_keypoints(element, dialect, place),
+            weathers=_weathers_1(element, place) if dialect == "1.0" else _weathers_2(element, place),
+            scenarios=[_scenario(one, f"{place}, scenario {number}") for number, one in enumerate(scenarios, 1)],
+        )
+    except InputError as error:
+        types = [Scenario(name="", type=one.get("type", "").strip()) for one in scenarios]
+        return route(keypoints=[], weathers=[], scenarios=types, flaw=str(error))
+
+
+def _keypoints(route: Element, dialect: Dialect, place: str) -> list[tuple[float, float, float]]:
+    points = route.findall(".//waypoint" if dialect == "1.0" else "waypoints//position")
+    if len(points) >= 2:
+        return [_keypoint(point, f"{place}, keypoint {number}") for number, point in enumerate(points, 1)]
+    fix = "Give it a start and an end: each a <position> inside <waypoints>, or a <waypoint> in the 1.0 dialect."
+    for element in route.iter():
+        known = ["waypoints"] if len(element) else ["waypoint" if dialect == "1.0" else "position"]
+        if element.tag not in known and get_close_matches(element.tag.lower(), known, 1, 0.8):
+            fix = f"It has <{element.tag[:80]}>, which is not read. Did you mean <{known[0]}>?"
+            break
+    raise InputError(f"{place} has fewer than two keypoints. {fix}")
 
 
 def _keypoint(element: Element, place: str) -> tuple[float, float, float]:
@@ -196,7 +211,7 @@ def _weathers_1(route: Element, place: str) -> list[Weather]:
 
 def _weathers_2(route: Element, place: str) -> list[Weather]:
     weathers = []
-    for number, element in enumerate(route.findall("weathers/weather"), 1):
+    for number, element in enumerate(route.findall("weathers//weather"), 1):
         here = f"{place}, weather {number}"
         percentage = _number(element, "route_percentage", here)
         weathers.append(_weather(element, percentage, WEATHER_FIELDS, _BASE_WEATHER_2, here))

@@ -96,6 +96,11 @@ class TraceIncomplete:
 
 
 @dataclass(frozen=True, slots=True)
+class AgentDestroyed:
+    """Its destroy() has returned, so it has saved all that it meant to."""
+
+
+@dataclass(frozen=True, slots=True)
 class JunctionMeasured:
     completion: float
 
@@ -176,7 +181,7 @@ class Unreadable:
     """The note's data does not fit its topic."""
 
 
-Reported = StepCosts | JunctionMeasured | AgentSaid
+Reported = StepCosts | JunctionMeasured | AgentSaid | AgentDestroyed
 Compared = (
     TrafficPlaced | DensityMeasured | SensorsSpawned | GnssMeasured | EvaluatorIdentified | VariablesWatched | ForkSeen
 )  # fmt: skip
@@ -201,6 +206,7 @@ _TYPES: dict[str, type[Fact]] = {
     "trace": TraceIncomplete,
     "profile": StepCosts,
     "junction": JunctionMeasured,
+    "destroyed": AgentDestroyed,
     "answer": AgentSaid,
     "unusable": AgentSaid,
     "weights": AgentSaid,

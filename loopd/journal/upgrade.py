@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,6 +11,7 @@ from typing import TYPE_CHECKING
 from loopd.config.fingerprint import DIGEST, EACH_VARIABLE, SEEDING, Fingerprint, Part, PartKey, digest, setting
 from loopd.config.profiles import load_profile
 from loopd.contract.causes import STATUS_REASONS, Cause
+from loopd.contract.placeholders import escaped, fill_text
 from loopd.contract.secrets import MASK, Mask
 from loopd.contract.words import StampKind
 from loopd.formats.route_sets import read_route_set
@@ -75,7 +77,7 @@ def comparable(header: RunStarted, plan: "Plan", now: Fingerprint) -> tuple[Fing
     now = {key: value for key, value in now.items() if key not in left_out}
     if EACH_VARIABLE not in stored:
         mask, new = plan.config.mask(), plan.settings().keys() - {SEEDING}
-        plan = _with_earlier_profiles(header, plan)
+        plan = _unescaped(_with_earlier_profiles(header, plan))
         masked = {key: value for key, value in _settings(plan, mask).items() if key in now or key.name.endswith(".env")}
         now = {key: value for key, value in now.items() if key not in new} | masked
         for key, value in _settings(plan, None).items():
@@ -94,6 +96,34 @@ def comparable(header: RunStarted, plan: "Plan", now: Fingerprint) -> tuple[Fing
 def seeding_of(header: RunStarted) -> str:
     """The first two releases gave every evaluator the task's own seed."""
     return str(json.loads(header.fingerprint.get(SEEDING, '"plain"')))
+
+
+def texts_to_write(header: RunStarted, plan: "Plan", configs: Mapping[str, str]) -> Iterator[str]:
+    """The first two releases filled in no placeholder, and gave no agent a config that the user had not written.
+
+    Gives the lines of TOML that keep such a run's texts as they were. `configs` are those that the agents would get.
+    """
+    if EACH_VARIABLE in header.fingerprint:
+        return
+    mask = plan.config.mask()
+
+    def is_read_anew(had: str, now: str) -> bool:
+        plain = fill_text(now, {})
+        return escaped(plain) != now or (plain != now and mask(now) == had)
+
+    for name, table in header.config.get("agents", {}).items():
+        if is_read_anew(had := table.get("config", ""), configs.get(name, "")):
+            yield f"config = {json.dumps(escaped(had), ensure_ascii=False)} under [agents.{name}]"
+    flags = header.config.get("runner", {}).get("flags", [])
+    if any(map(is_read_anew, flags, plan.config.runner.flags)):
+        yield f"flags = {json.dumps([*map(escaped, flags)], ensure_ascii=False)} under [runner]"
+
+
+def _unescaped(plan: "Plan") -> "Plan":
+    config = plan.config
+    agents = {name: one.model_copy(update={"config": fill_text(one.config, {})}) for name, one in config.agents.items()}
+    runner = config.runner.model_copy(update={"flags": [fill_text(flag, {}) for flag in config.runner.flags]})
+    return replace(plan, config=config.model_copy(update={"agents": agents, "runner": runner}))
 
 
 def _with_earlier_profiles(header: RunStarted, plan: "Plan") -> "Plan":

@@ -20,6 +20,13 @@ _BUG = re.compile(
     re.MULTILINE,
 )
 """The message of such an error quotes the agent's own words. An earlier error may follow it on the same line."""
+_BAD_DATA = re.compile(
+    r"\b(Value|Index|Assertion|JSONDecode|Validation)Error: .*?(?=, from \w+: |\. Before that, |\Z)", re.DOTALL
+)
+_OF_A_LIBRARY = re.compile(
+    r"\[Errno \d|\(os error \d|\bCUDA|RESOURCE_EXHAUSTED|MemoryError|GPU memory util|KV cache|cache blocks"
+)
+"""An error about bad data may quote any text, such as a model's answer. But JAX and vLLM also raise ValueError."""
 _QUOTED_NAME = re.compile(r"""(['"])[\w./-]+\1""")
 
 
@@ -37,5 +44,6 @@ def ran_out_of_memory(cause: str, detail: str) -> bool:
 
 def machine_cause(error: str) -> Cause | None:
     message = _QUOTED_NAME.sub("", _BUG.sub("", PLACE.sub("", error)))
+    message = _BAD_DATA.sub(lambda said: said[0] if _OF_A_LIBRARY.search(said[0]) else "", message)
     cause = next((cause for cause, pattern in _PATTERNS.items() if pattern.search(message)), None)
     return cause if cause in MACHINE_ERRORS else None

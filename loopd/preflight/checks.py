@@ -73,7 +73,7 @@ def _data_warnings(plan: Plan) -> Iterator[str]:
         if saves_elsewhere(agent, plan.config.runner):
             yield (
                 f"agents.{name} collects data in a SAVE_PATH of its own, where a failed attempt may leave half a "
-                "route. Remove SAVE_PATH from env, and `loopd export` gathers the whole routes."
+                "route. For a new run, remove SAVE_PATH from env: `loopd export` then gathers the whole routes."
             )
 
 

@@ -1,6 +1,7 @@
 """The slips of a hand-written route file, which would otherwise silently drive another route than the one meant."""
 
 import math
+import re
 import statistics
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
@@ -15,6 +16,7 @@ from loopd.text import some
 
 _ROUTE_PARTS = {"1.0": ("waypoint", "weather"), "2.x": ("waypoints", "weathers", "scenarios")}
 _ITEMS = {"waypoints": "position", "weathers": "weather", "scenarios": "scenario"}
+_WEATHER_LABELS = ("id", "name")
 _DENSE = 5
 """Metres. If most keypoints are no farther apart, they trace the road, and do not only mark its turns."""
 _FAR = 15
@@ -35,7 +37,7 @@ def problems(routes: Sequence[Route], begun: Collection[str] = ()) -> list[Probl
     elements = {file: list(root.iter("route")) for file, root in roots.items()}
     for file, root in roots.items():
         for slip in _misspelt([child.tag for child in root], ["route"], "<{}>"):
-            found[slip.kind, not begun].append((str(file), f"{file} {slip.text}"))
+            found[slip.kind, slip.is_certain and not begun].append((str(file), f"{file} {slip.text}"))
     for route in routes:
         element = elements[route.file][route.index]
         for slip in (*_unread(route, element), *_weather_slips(route), *_stray_points(route)):
@@ -50,16 +52,21 @@ def _as_one(alike: list[tuple[str, str]]) -> str:
 
 
 def _misspelt(names: Sequence[str], known: Sequence[str], form: str) -> Iterator[_Slip]:
-    """Any other unknown name may be a fork's own."""
+    """Any other unknown name may be a fork's own. A name like `waypoints_old`, beside the right one, is meant."""
     for name in dict.fromkeys(names):
         if name not in known and (meant := get_close_matches(name.lower(), known, 1, 0.8)):
             text = f"has {form.format(name[:80])}, which is not read. Did you mean {form.format(meant[0])}?"
-            yield _Slip(name, text, is_certain=True)
+            is_parked = meant[0] in names and meant[0] in re.split(r"[-_.\d]", name)
+            yield _Slip(name, text, is_certain=not is_parked)
 
 
 def _unread(route: Route, element: Element) -> Iterator[_Slip]:
-    yield from _misspelt([child.tag for child in element], _ROUTE_PARTS[route.dialect], "<{}>")
-    for part, item in _ITEMS.items() if route.dialect == "2.x" else ():
+    items = _ITEMS if route.dialect == "2.x" else {}
+    tags = [child.tag for child in element if child.tag not in items.values()]
+    yield from _misspelt(tags, _ROUTE_PARTS[route.dialect], "<{}>")
+    for part, item in items.items():
+        if element.find(item) is not None:
+            yield _Slip(item, f"has a <{item}> outside <{part}>, where it is not read. Move it in.", is_certain=True)
         holders = element.findall(part)
         if len(holders) > 1:
             yield _Slip(part, f"has several <{part}>, and an evaluator reads only the first. Join them.")
@@ -69,8 +76,11 @@ def _unread(route: Route, element: Element) -> Iterator[_Slip]:
 
 
 def _weather_slips(route: Route) -> Iterator[_Slip]:
-    ignored = [name for weather in route.weathers for name in weather.ignored]
-    yield from _misspelt(ignored, sorted(WEATHER_FIELDS), "the weather attribute {}")
+    known = sorted(WEATHER_FIELDS)
+    for name in dict.fromkeys(name for weather in route.weathers for name in weather.ignored):
+        if name not in known and name not in _WEATHER_LABELS:
+            text = f"has the weather attribute {name[:80]}, which CARLA lacks. It has {', '.join(known)}."
+            yield next(_misspelt([name], known, "the weather attribute {}"), _Slip(name, text))
     for weather in route.weathers:
         if not 0 <= weather.percentage <= 100:
             yield _Slip("percentage", f"has a weather at {weather.percentage:g}% of its length. Write 0 to 100.")

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from loopd.errors import InputError
 from loopd.journal.attempt_files import DATA, holds_a_file
+from loopd.journal.facts import AgentDestroyed
 from loopd.results.export import folder_name
 from loopd.results.sources.result_set import ResultSet
 
@@ -17,6 +18,8 @@ class DataSet:
     routes: list[str] = field(default_factory=list)
     halves: list[str] = field(default_factory=list)
     """These count, as a crash of the agent does, but the rules did not end them."""
+    unfinished: dict[str, int] = field(default_factory=dict)
+    """With their attempts. Nothing shows that destroy() returned, and agents save their last files there."""
     empty: list[str] = field(default_factory=list)
     why_symbolic: str | None = None
     """If hard links cannot be made, each route is a symbolic link into the run."""
@@ -28,12 +31,15 @@ def gather_data(results: ResultSet, seed: int, beside: Path) -> DataSet | None:
     if not any((results.folder(result) / DATA).is_dir() for result in counted):
         return None
     found = DataSet(beside / DATA)
+    calls_destroy = results.run and results.run.header.config["runner"]["kind"] != "command"
     try:
         found.folder.mkdir()
         for result in counted:
             source, route = results.folder(result) / DATA, result.key.route
             if result.crashed or not result.record or result.record.cut_short:
                 found.halves.append(route)
+            elif calls_destroy and result.attempt and not result.attempt.stated(AgentDestroyed):
+                found.unfinished[route] = result.attempt.id
             elif source.is_dir() and not os.access(source, os.R_OK | os.X_OK):
                 raise InputError(f"{source}: only the run's owner can read its data. Ask the owner for an export.")
             elif holds_a_file(source):

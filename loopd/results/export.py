@@ -3,6 +3,7 @@
 import json
 import shutil
 import statistics
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -95,9 +96,12 @@ def _write(folder: Path, results: ResultSet, seed: int) -> Exported:
 def _write_per_route(folder: Path, records: list[Record], rules: Rules, mark: dict[str, bool]) -> None:
     """The files that an evaluator leaves when it is run once for each route."""
     folder.mkdir(exist_ok=True)
+    padded = Counter(folder_name(record.route).zfill(4) for record in records)
     for record in records:
         document = _checkpoint([record.model_copy(update={"index": 0})], 1, rules) | mark
-        (folder / f"{folder_name(record.route).zfill(4)}_res.json").write_text(json.dumps(document, indent=4))
+        name = folder_name(record.route)
+        name = name.zfill(4) if padded[name.zfill(4)] == 1 else name  # The ids 1 and 01 each need a file.
+        (folder / f"{name}_res.json").write_text(json.dumps(document, indent=4))
 
 
 def _stamped(result: Result, index: int, results: ResultSet) -> Record:
@@ -129,7 +133,7 @@ def _checkpoint(records: list[Record], planned: int, rules: Rules) -> dict[str, 
         "_checkpoint": {
             "global_record": overall,
             "progress": [len(records), planned],
-            "records": [record.model_dump(mode="json") for record in records],
+            "records": [record.as_written() for record in records],
         },
         "entry_status": "Finished" if finished else "Started",
         "eligible": finished and not any(one.loopd and (one.loopd.stamps or one.loopd.rerun) for one in records),

@@ -9,6 +9,7 @@ from loopd.journal.attempt_files import DATA, holds_a_file
 from loopd.process.event_sink import EventSink
 from loopd.process.side_tasks import SideTask
 
+DATAGEN = "DATAGEN"
 _SAVE_PATH = f"{{folder}}/{DATA}/"
 # What the published experts' launch scripts export. SimLingo's and Fail2Drive's name a folder after the last two.
 _VARIABLES = {"SAVE_PATH": _SAVE_PATH, "TOWN": "{town}", "REPETITION": "{seed}"}
@@ -22,7 +23,7 @@ def _stated(agent: Agent, runner: RunnerSettings) -> dict[str, str]:
 def collects_data(agent: Agent, runner: RunnerSettings) -> bool:
     """The bundled agents and those with a profile collect none, and SAVE_PATH would turn on their debug images."""
     is_known = agent.profile or (agent.is_bundled and runner.kind != "command")
-    return not is_known and {**os.environ, **agent.shell, **_stated(agent, runner)}.get("DATAGEN") == "1"
+    return not is_known and {**os.environ, **agent.shell, **_stated(agent, runner)}.get(DATAGEN) == "1"
 
 
 def with_data_defaults(agent: Agent, runner: RunnerSettings) -> Agent:

@@ -25,10 +25,12 @@ from loopd.judge.evidence import EVIDENCE, Evidence
 from loopd.judge.machine_errors import ran_out_of_memory
 from loopd.process.children import Supervisor
 from loopd.process.event_sink import EventSink
+from loopd.process.limits import Limits
 from loopd.process.orphan_reaper import OrphanReaper
 from loopd.process.side_tasks import SideTask
 from loopd.process.waiting import first
 from loopd.slot.attempt import LiveAttempt
+from loopd.slot.capacity.needs import lack_of_threads
 from loopd.slot.capacity.samples import DriveSample
 from loopd.slot.capacity.watch import HostWatch
 from loopd.slot.clips.recorder import ClipRecorder, Encoders
@@ -195,7 +197,7 @@ class LocalSlot:
             ticks=trace.ticks,
             trace_digest=trace.digest.hexdigest(),
             place=(trace.last.x, trace.last.y) if trace.last else None,
-            memory=await self._memory_use(agent) if ran_out and not agent.by_hand else None,
+            memory=await self._memory_use(agent, ending.detail) if ran_out and not agent.by_hand else None,
             is_warm=reuse.may_follow(ending.cause) and self._model.is_warm(name),
         )
 
@@ -203,9 +205,10 @@ class LocalSlot:
         with open(folder / EVIDENCE, "wb", opener=private) as file:
             file.write(masked(evidence, self._runner.plan.config.mask()).model_dump_json(indent=1).encode())
 
-    async def _memory_use(self, agent: Agent) -> MemoryUse:
+    async def _memory_use(self, agent: Agent, error: str) -> MemoryUse:
         await self._model.stop()  # In a container, the driver cannot say which memory is the agent's.
-        return await self._host.memory_use(self._number, os.environ | self._model.environment(agent))
+        lack = lack_of_threads(error, Limits().free_threads())
+        return lack or await self._host.memory_use(self._number, os.environ | self._model.environment(agent))
 
     def _describe_simulator(self) -> None:
         found = self.simulator.findings

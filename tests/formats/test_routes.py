@@ -1,9 +1,11 @@
 import pytest
 
+from loopd.config.plan import load_plan
 from loopd.errors import InputError
 from loopd.formats import routes as formats
 from loopd.formats.routes import read_routes, routes_xml
 from tests.support import real_data
+from tests.support.runs import write_config
 
 POINTS = '<waypoints><position x="0" y="0" z="0"/><position x="3" y="4" z="0"/></waypoints>'
 TWO_DIALECTS = f"""<?xml version="1.0"?>
@@ -58,6 +60,7 @@ def test_the_way_a_file_was_saved_changes_nothing(path, encoding):
         ('x="3"', 'x="inf"', "route '17', keypoint 2: x='inf' is not a finite number"),
         ('wetness="20"', 'wetness="2,5"', "route '17', weather 2: wetness='2,5' is not a finite number"),
         ('<waypoint x="1" y="0" z="0"/>', "", "route '2' has fewer than two keypoints"),
+        ("waypoints>", "waypionts>", "It has <waypionts>, which is not read. Did you mean <waypoints>"),
         ('<distance value="9"/>', "<a>" * 40 + "</a>" * 40, "nested 32 deep"),
     ],
     ids=lambda text: text[:20],
@@ -66,6 +69,24 @@ def test_a_bad_file_is_refused_with_the_place(path, old, new, message):
     path.write_text(TWO_DIALECTS.replace(old, new))
     with pytest.raises(InputError, match=f"routes.xml: .*{message}"):
         read_routes(path)
+
+
+def test_keypoints_are_found_at_any_depth(path):
+    plain = [route.keypoints for route in read_routes(path)]
+    nested = TWO_DIALECTS.replace('Town02">', 'Town02"><weather>').replace("/></route>", "/></weather></route>")
+    path.write_text(nested.replace("<waypoints>", "<waypoints><leg>").replace("</waypoints>", "</leg></waypoints>"))
+    assert [route.keypoints for route in read_routes(path)] == plain
+
+
+@pytest.mark.parametrize("keys", [{"skip": ["2"]}, {"towns": ["Town01"]}, {"scenarios": ["Cut"]}])
+@pytest.mark.parametrize("lost", ['<waypoint x="1" y="0" z="0"/>', ' town="Town02"'])
+def test_only_a_route_that_will_be_driven_must_be_sound(path, tmp_path, keys, lost):
+    path.write_text(TWO_DIALECTS.replace(lost, ""))
+    whole = {"file": path, "only": None}
+    plan = load_plan(write_config(tmp_path, routes=whole | keys))
+    assert (list(plan.routes), plan.set_size) == (["17"], 2)
+    with pytest.raises(InputError, match=r"route '2' has .* routes\.skip: 2\."):
+        load_plan(write_config(tmp_path, routes=whole))
 
 
 def test_too_many_routes_are_refused(path):

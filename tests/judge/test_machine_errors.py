@@ -5,6 +5,7 @@ import pytest
 
 from loopd.judge.machine_errors import machine_cause, ran_out_of_memory
 from loopd.process.diagnostics import first_cause
+from loopd.slot.capacity.needs import lack_of_threads
 from loopd.worker.model.errors import describe
 from loopd.worker.model.messages import ModelFailure
 from tests.support.models import ModelServer, agent_file, drive
@@ -33,6 +34,7 @@ MESSAGES = {
         "RuntimeError: [enforce fail at alloc_cpu.cpp:75] err == 0. DefaultCPUAllocator: can't allocate memory",
         "Fail: [ONNXRuntimeError] : 1 : FAIL : Failed to allocate memory for requested buffer of size 1258291200",
         "XlaRuntimeError: RESOURCE_EXHAUSTED: Out of memory while trying to allocate 4294967296 bytes.",
+        "ValueError: RESOURCE_EXHAUSTED: Out of memory while trying to allocate 4294967296 bytes.",
         "ResourceExhaustedError: OOM when allocating tensor with shape[32,64,224,224] and type float",
         "_ArrayMemoryError: Unable to allocate 74.5 GiB for an array with shape (100000, 100000)",
         "RuntimeError: cuDNN error: CUDNN_STATUS_INTERNAL_ERROR",
@@ -74,6 +76,9 @@ MESSAGES = {
         "ValueError: no plan (/home/me/agent.py, line 3), from KeyError: 'out of memory'",
         "TypeError: OutOfMemoryError() takes no keyword arguments",
         "NameError: name 'CUDA_ERROR_UNKNOWN' is not defined",
+        "ValueError: could not convert string to float: 'out of memory'",
+        "ValueError: cannot parse the answer:\nThe disk says Input/output error (/home/me/agent.py, line 3)",
+        "IndexError: index 5 is out of memory bank range",
         "ValueError: out_of_memory_retries must be positive",
         "OutOfMemoryBankError: the bank of past frames has no slot 9",
         "OSError: cannot identify image file /data/OutOfMemory/1.png",
@@ -99,6 +104,28 @@ def test_an_error_that_the_agent_wraps_in_its_own():
     with pytest.raises(RuntimeError) as caught:
         raise RuntimeError("inference failed") from MemoryError()
     assert machine_cause(describe(caught.value)) == "out_of_memory"
+
+
+@pytest.mark.parametrize(
+    ("handler", "cause"),
+    [
+        ("raise ValueError('saving failed')", "disk_full"),
+        ("raise ExceptionGroup('tasks', [KeyError(1), ExceptionGroup('inner', [full])]) from None", "disk_full"),
+        ("None.shape", None),
+        ("assert False", None),
+        ("__import__('json').loads('')", None),
+    ],
+)
+def test_an_error_raised_in_place_of_the_machines_is_the_machines_and_a_bug_after_it_is_not(handler, cause):
+    with pytest.raises(Exception) as caught:
+        exec(f"try: raise OSError(28, 'No space left on device')\nexcept OSError as full: {handler}", {})
+    assert machine_cause(describe(caught.value)) == cause
+
+
+def test_a_thread_that_cannot_start_under_a_tight_limit_is_not_counted_against_the_agent():
+    error = "RuntimeError: can't start new thread"
+    assert lack_of_threads(error, 40).crowded
+    assert not any([lack_of_threads(error, None), lack_of_threads(error, 30000), lack_of_threads("MemoryError", 40)])
 
 
 @pytest.mark.parametrize("frames", [1, 300])

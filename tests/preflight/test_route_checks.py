@@ -32,6 +32,9 @@ def write(folder, *changes):
         ('<position x="30"', '<positon x="30"', False, "Did you mean <position>?"),
         ('<position x="30"', '<point x="30"', True, "has <point> in <waypoints>, where only <position> is read"),
         ("cloudiness", "cloudyness", False, "Did you mean the weather attribute cloudiness?"),
+        ("cloudiness", "rain", True, "has the weather attribute rain, which CARLA lacks"),
+        ("</waypoints>", '</waypoints><position x="60" y="2" z="0"/>', False, "has a <position> outside <waypoints>"),
+        ("</waypoints>", "</waypoints><waypoints_old/>", True, "has <waypoints_old>, which is not read"),
         ("</weathers>", "</weathers><weathers/>", True, "has several <weathers>"),
         ('percentage="0"', 'percentage="150"', True, "has a weather at 150%"),
         ('x="36" y="1.75"', 'x="36" y="-60"', True, "about 2 m apart, but keypoint 9 of 16 is 62 m from keypoint 8"),
@@ -57,8 +60,8 @@ def test_a_misspelt_route_is_not_silently_left_out(tmp_path):
     assert "Did you mean <route>?" in problem.text
 
 
-def test_a_forks_own_tags_and_attributes_pass(tmp_path):
-    assert not problems(read_routes(write(tmp_path, ("<weathers>", "<obstacles/><weathers>"), ("cloudiness", "snow"))))
+def test_a_forks_own_tags_and_a_weathers_label_pass(tmp_path):
+    assert not problems(read_routes(write(tmp_path, ("<weathers>", "<obstacles/><weathers>"), ("cloudiness", "id"))))
 
 
 def test_start_refuses_a_slip_once_and_names_each_route_that_has_it(tmp_path):

@@ -4,10 +4,12 @@ import pytest
 
 from loopd.errors import InputError
 from loopd.formats.results import read_results
+from loopd.journal.values import PlannedRoute
 from loopd.results.export import export
+from loopd.results.sources import load_sets
 from loopd.results.sources.runs import sets_of_run
 from tests.support import real_data
-from tests.support.results import HIT, RunLog, note, record
+from tests.support.results import HIT, RunLog, note, record, write_routes
 
 
 def exported(log, to):
@@ -65,6 +67,23 @@ def test_each_agent_and_seed_has_one_folder_whatever_its_name(tmp_path):
     (only,) = read_results(files[0].path).records
     assert (files[0].path.parent / only.save_name / "metric_info.json").resolve().parents[1] == files[0].path.parent
     assert (files[0].path.parent / only.save_name / "metric_info.json").read_text() == "{}"
+
+
+def test_ids_that_differ_only_in_zeros_each_get_a_file(tmp_path):
+    log = RunLog(tmp_path / "run1.log", routes=(ids := ("1", "01", "0001", "2")))
+    for route in ids:
+        log.attempt(route, record(route))
+    exported(log, tmp_path / "out")
+    files = {path.name: read_results(path).records[0].route for path in tmp_path.glob("out/a/seed0/res/*")}
+    assert files == {"1_res.json": "1", "01_res.json": "01", "0001_res.json": "0001", "0002_res.json": "2"}
+
+
+def test_an_exports_records_count_whatever_length_the_evaluator_measured(tmp_path):
+    log = RunLog(tmp_path / "run1.log", routes=[PlannedRoute(id="1", town="Town01", length=500)])
+    log.attempt("1", record("1"))
+    exported(log, out := tmp_path / "out")
+    assert len(load_sets([str(out)], tmp_path)[0].counted) == 1
+    assert not load_sets([str(out)], tmp_path, write_routes(tmp_path / "other.xml", {"1": "A"}))[0].counted
 
 
 def test_nothing_is_replaced(log, tmp_path):

@@ -27,6 +27,7 @@ from loopd.journal.reader import run_folder
 from loopd.journal.state import RunState
 from loopd.journal.upgrade import is_earlier_follower, variable_digest
 from loopd.judge.changes import changes
+from loopd.slot.collecting import DATAGEN
 from loopd.slot.runners import Runner, runner_for
 from loopd.text import some
 
@@ -109,7 +110,10 @@ def _changes_now(log: Path, state: RunState, runner: Runner, name: str) -> dict[
 
 
 def _changed_variables(log: Path, name: str, agent: Agent, baseline: KnownInputs, files: list[str]) -> list[str]:
-    """Those of the shell that differ, if their names are written in the model's code or in one of its small files."""
+    """Those of the shell that differ, if their names are written in the model's code or in one of its small files.
+
+    loopd itself reads the one that turns on the collecting of data.
+    """
     now, pins = shell_digests(agent, os.environ), run_folder(log) / PINNED
     then = stored_settings(run_folder(log)).get(name, {}).get("shell", now)
     if now == then or not baseline.since:
@@ -119,7 +123,8 @@ def _changed_variables(log: Path, name: str, agent: Agent, baseline: KnownInputs
     texts += reached_from(texts, table, lambda path: _text(pins / table[path])).values()
     texts += (_text(Path(path)) for path in files if os.path.isfile(path) and os.path.getsize(path) < LARGE_BYTES)
     words = {word for text in texts for word in re.findall(r"\w+", text)}
-    return [each for each in then | now if then.get(each) != now.get(each) and each in words]
+    words |= set() if agent.profile or agent.is_bundled else {DATAGEN}
+    return [each for each in then | now if then.get(each) != now.get(each) and each in words and each not in agent.env]
 
 
 def _edited_programs(state: RunState, runner: Runner) -> Fingerprint:

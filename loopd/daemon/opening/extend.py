@@ -27,9 +27,17 @@ def changes_to_the_old(state: RunState, runner: Runner) -> list[str]:
 
 
 def check_unchanged(log: Path, state: RunState, runner: Runner) -> None:
+    _refuse_other_texts(log, "resume", state, runner)
     if found := plan_differences(state, runner):
         only_adds = not changes_to_the_old(state, runner)
         raise _refusal(log, "resume", found, "To add that to the run, use --extend." if only_adds else _UNDO)
+
+
+def _refuse_other_texts(log: Path, verb: str, state: RunState, runner: Runner) -> None:
+    configs = {name: runner.agent(name).config for name in runner.plan.config.agents}
+    if lines := list(upgrade.texts_to_write(state.header, runner.plan, configs)):
+        why = "the loopd that began this run passed on `config` and `flags` just as they were written"
+        raise _refusal(log, verb, [why], f"To keep them as they were, write {', and '.join(lines)}.")
 
 
 def _refusal(log: Path, verb: str, found: list[str], fix: str) -> InputError:
@@ -40,6 +48,7 @@ def _refusal(log: Path, verb: str, found: list[str], fix: str) -> InputError:
 
 def extension(log: Path, state: RunState, runner: Runner) -> PlanExtended | None:
     """None if the config adds nothing. Raises InputError if it changes or drops something."""
+    _refuse_other_texts(log, "extend", state, runner)
     if found := changes_to_the_old(state, runner):
         raise _refusal(log, "extend", found, f"The config must hold all that the run has, unchanged. {_UNDO}")
     plan, header = runner.plan, state.header

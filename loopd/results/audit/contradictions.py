@@ -54,5 +54,5 @@ def _durations(record: Record) -> Iterator[str]:
         yield "a length or duration is negative"
     elif driven > _HEAD_START + _FASTEST * meta.duration_game or (record.completed and not meta.duration_game):
         yield f"{driven:.0f} m were driven in {meta.duration_game:g} s of game time"
-    elif meta.duration_game >= 1 and not meta.duration_system:
+    elif meta.duration_game >= 1 and meta.has_wall_time and not meta.duration_system:
         yield f"{meta.duration_game:g} s of game time took no wall time"

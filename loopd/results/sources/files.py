@@ -36,7 +36,7 @@ def sets_of_files(
 def _result_set(name: str, found: Found, given: dict[str, PlannedRoute], as_seeds: bool) -> ResultSet:
     files = found.files
     seed_of = seeds_by_place(dict.fromkeys(found.unreadable, _EMPTY) | files, is_asked_for=as_seeds)
-    plans = {path: stated for path, file in files.items() if (stated := plan_in(path, file))}
+    plans = {path: its for path, file in files.items() if (its := plan_in(path, file))}
     results = list(_read_once(files, seed_of))
     records = [result.record for result in results if result.record]
     results += (result for path, plan in plans.items() for result in plan.results(path))
@@ -45,7 +45,9 @@ def _result_set(name: str, found: Found, given: dict[str, PlannedRoute], as_seed
     own = denominator(files.values(), records, len(seeds), of_the_run)
     plan = denominator(files.values(), records, len(seeds), given) if given else own
     others = _other_routes(given, own.routes, is_stated=bool(plans))
-    counted, surplus = _first_of_each_task([one for one in results if one.key.route not in others], seeds, plan.routes)
+    disputed = {one.id for each in plans.values() for one in each.routes if not one.is_like(of_the_run[one.id])}
+    alike, stated = [one for one in results if one.key.route not in others], of_the_run.keys() - disputed
+    counted, surplus = _first_of_each_task(alike, seeds, plan.routes, stated)
     surplus += (result for result in results if result.key.route in others)
     # Only Bench2Drive's evaluator writes a `save_name`, and only its tool writes a merged file.
     under_bench2drive = any(file.merged for file in files.values()) or any(
@@ -79,7 +81,7 @@ def _result_set(name: str, found: Found, given: dict[str, PlannedRoute], as_seed
         metrics=found.metrics,
         **facts_of_the_run(files, plans, seeds),
     )
-    return _as_a_part(whole, own) if given else whole
+    return _as_a_part(whole, own, stated) if given else whole
 
 
 def _other_routes(given: dict[str, PlannedRoute], own: dict[str, PlannedRoute], *, is_stated: bool) -> set[str]:
@@ -89,7 +91,7 @@ def _other_routes(given: dict[str, PlannedRoute], own: dict[str, PlannedRoute], 
     return shared if 2 * len(others) > len(shared) else others
 
 
-def _as_a_part(results: ResultSet, plan: Denominator) -> ResultSet:
+def _as_a_part(results: ResultSet, plan: Denominator, stated: set[str]) -> ResultSet:
     """`plan` is that of the files. If the user's routes are a part of it, the others are the set's `rest`."""
     outside = [extra for extra in results.surplus if extra.key.route not in results.routes]
     others, own = {extra.key.route for extra in outside}, {key.route for key in results.counted}
@@ -98,7 +100,7 @@ def _as_a_part(results: ResultSet, plan: Denominator) -> ResultSet:
     if not is_within and not (own and are_many):
         return results
     routes = {route: planned for route, planned in plan.routes.items() if route not in results.routes}
-    counted, surplus = _first_of_each_task(outside, results.seeds, routes)
+    counted, surplus = _first_of_each_task(outside, results.seeds, routes, stated)
     is_assumed = not plan.is_known and any(file.merged for file in results.files.values())
     planned = max(len(routes or others) * len(results.seeds), 0 if is_assumed else plan.tasks - results.planned)
     part = results.of_routes(results.routes)
@@ -177,7 +179,7 @@ def _seeds(results: list[Result], files: Files, seed_of: Mapping[Path, int]) -> 
 
 
 def _first_of_each_task(
-    results: list[Result], seeds: list[int], routes: dict[str, PlannedRoute]
+    results: list[Result], seeds: list[int], routes: dict[str, PlannedRoute], stated: set[str]
 ) -> tuple[dict[Key, Result], list[Result]]:
     """As in a run, the first drive counts, never the best, and one that was cut short gives way to its rerun."""
     counted: dict[Key, Result] = {}
@@ -186,16 +188,19 @@ def _first_of_each_task(
     for result in sorted(results, key=lambda result: result.cut_short):
         if result.key.seed not in planned_seeds:
             result = result._replace(key=Key(result.key.route, seeds[0]))
-        if result.key in counted or (routes and not _is_planned(result, routes)):
+        if result.key in counted or (routes and not _is_planned(result, routes, stated)):
             surplus.append(result)
         else:
             counted[result.key] = result
     return counted, surplus
 
 
-def _is_planned(result: Result, routes: dict[str, PlannedRoute]) -> bool:
+def _is_planned(result: Result, routes: dict[str, PlannedRoute], stated: set[str]) -> bool:
+    """Where an export's plan has `stated` the route, loopd's own records are of it, whatever length they give."""
     route, record = routes.get(result.key.route), result.record
-    return route is not None and (record is None or route.could_be_that_of(record))
+    if not route or not record:
+        return route is not None
+    return bool(record.loopd and route.id in stated) or route.could_be_that_of(record)
 
 
 def _question(counted: dict[Key, Result], surplus: list[Result], as_seeds: bool) -> str | None:

@@ -18,6 +18,8 @@ CROWDED_GPU, CROWDED_HOST = 0.1, 0.75
 """The shares that others may hold without crowding an agent. A desktop takes a little of a GPU, and much of a host."""
 THREADS_UNMEASURED = 400
 """What a slot is assumed to start, until one has driven. CARLA and PyTorch each start threads for every core."""
+AMPLE_THREADS = 2000
+"""An agent that uses up so many has a leak."""
 
 MemoriesOf = Callable[[int], Collection[str]]
 """The names of the memories that a slot of this number uses."""
@@ -147,6 +149,13 @@ def shortage(
         }
         if all(rooms[name] <= MARGIN * size for name, size in then.items()):
             return "its agent ran out of memory that other processes hold, and they have freed none"
+    return None
+
+
+def lack_of_threads(error: str, free: int | None) -> MemoryUse | None:
+    """`free` is what the job's limit on threads allows once the agent has ended, if there is a limit."""
+    if "start new thread" in error and free is not None and free < AMPLE_THREADS:
+        return MemoryUse(crowded=True, text=f"pids.max left the agent only {free} threads")
     return None
 
 

@@ -107,8 +107,6 @@ async def replay_alone(config: Config, name: str, agent: Agent, recording: Path)
             raise InputError(f"{fault}.") from fault
         finally:
             await model.close()
-    if not replay.recorded and not replay.failure:
-        raise InputError(f"{recording}: the recording has no whole tick. Is recording.megabytes too low?")
     return replay, folder
 
 

@@ -26,7 +26,7 @@ from loopd.worker.inputs.watch import watch_of_this_process
 from loopd.worker.model import loader
 from loopd.worker.model.camera import CameraCopies
 from loopd.worker.model.children import Children
-from loopd.worker.model.client import ModelClient, open_model
+from loopd.worker.model.client import ModelClient, open_model, report_destroyed
 from loopd.worker.model.conventions import BENCH2DRIVE
 from loopd.worker.model.environment import filled
 from loopd.worker.model.errors import describe
@@ -109,9 +109,11 @@ class _TimedAgent:
         with report.waiting(Wait.DESTROY, "model", self._timeouts.load):
             try:
                 with self._inputs.calling():
-                    return call_with_what_fits(method, args, kwargs)
+                    result = call_with_what_fits(method, args, kwargs)
             finally:
                 self._inputs.end()
+        report_destroyed()
+        return result
 
     def _list_sensors(self, method: Wrapper, agent: Any) -> Any:
         with self._facts.on_error(Cause.LOAD_FAILED):

@@ -71,6 +71,7 @@ class ModelClient:
 
     def finish(self, handed: Packed | None = None) -> None:
         """Let the agent clean up. Safe to call after any failure, and more than once. Errors become notes."""
+        had_agent = self._host.has_agent
         try:
             with report.waiting(Wait.DESTROY, "model", self._load_seconds):
                 error = self._host.finish(handed)
@@ -79,6 +80,12 @@ class ModelClient:
         save_profile(self._attempt.folder, self._host.new_profile())
         if error:
             report.note("destroy", f"The agent's destroy() failed: {error}", "warning")
+        elif had_agent:
+            report_destroyed()
+
+
+def report_destroyed() -> None:
+    report.note("destroyed", "The agent's destroy() has finished")
 
 
 def open_model(job: RouteJob) -> ModelClient:

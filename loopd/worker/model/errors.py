@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dis
 import linecache
 import os
 import re
@@ -13,6 +14,7 @@ from loopd.contract.secrets import Mask, is_random, mask_for, secrets_in
 from loopd.contract.torchscript import without_torchscript_traceback
 
 MAX_MESSAGE_CHARACTERS = 1000
+_MOST_CAUSES = 5
 _MOST_READ = 10**6
 PRIVATE_VALUES: set[str] = set()
 """Values of the agent's `env`, which the log must not quote."""
@@ -38,19 +40,39 @@ def describe(error: BaseException, agent_file: str = "") -> str:
 
 def _raised_from(error: BaseException) -> str:
     """An agent may wrap an error of the machine's in its own, and the judge must still see it."""
-    chain = [error]
-    earlier = _cause_of(error)
-    while earlier is not None and earlier not in chain:
-        chain.append(earlier)
-        earlier = _cause_of(earlier)
-    first = chain[-1]
-    return "" if first is error else f", from {type(first).__name__}: {_short(str(first))}"
+    errors, firsts = [error], []
+    for each in errors:
+        earlier = [one for one in _causes_of(each) if one not in errors]
+        errors += earlier
+        if not earlier and each is not error:
+            firsts.append(f", from {type(each).__name__}: {_short(str(each))}")
+    return "".join(list(dict.fromkeys(firsts))[:_MOST_CAUSES])
 
 
-def _cause_of(error: BaseException) -> BaseException | None:
-    """When a write fails, torch.save fails again as it closes the file, and raises only that."""
+def _causes_of(error: BaseException) -> list[BaseException]:
+    if any(kind.__name__ == "BaseExceptionGroup" for kind in type(error).__mro__):  # Before 3.11, it is a package's.
+        return list(error.exceptions)  # type: ignore[attr-defined]
+    # When a write fails, torch.save fails again as it closes the file, and raises only that.
     is_second = type(error) is RuntimeError and "unexpected pos" in str(error)
-    return error.__context__ if is_second and not isinstance(error.__context__, RuntimeError) else error.__cause__
+    if (is_second and not isinstance(error.__context__, RuntimeError)) or _is_raised_in_its_place(error):
+        return [error.__context__] if error.__context__ else []
+    return [] if error.__cause__ is None else [error.__cause__]
+
+
+def _is_raised_in_its_place(error: BaseException) -> bool:
+    """Whether a `raise` with no `from` stands in the `except` that caught an error which may be the machine's.
+
+    Any other error in such a block is a bug that only follows the first.
+    """
+    caught, last = error.__context__, error.__traceback__
+    if error.__suppress_context__ or isinstance(error, AssertionError):
+        return False
+    if not (isinstance(caught, (OSError, MemoryError, RuntimeError)) and caught.__traceback__ and last):
+        return False
+    while last.tb_next:
+        last = last.tb_next
+    is_raise = dis.opname[last.tb_frame.f_code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
+    return is_raise and last.tb_frame is caught.__traceback__.tb_frame
 
 
 def _short(message: str) -> str:

@@ -150,6 +150,10 @@ class AgentHost:
             except AttributeError:
                 return AttributeValue(False)
 
+    @property
+    def has_agent(self) -> bool:
+        return self._instance is not None
+
     def finish(self, handed: Packed | None = None) -> str | None:
         """Destroy the instance, if there is one. Returns what went wrong."""
         instance, self._instance = self._instance, None

@@ -59,6 +59,10 @@ class RemoteHost:
         answer = self._ask(Kind.READ, {"name": name, "handed": handed}, {}, "tick", Cause.AGENT_TIMEOUT)
         return AttributeValue(answer["exists"], answer["value"])
 
+    @property
+    def has_agent(self) -> bool:
+        return self._started
+
     def finish(self, handed: Packed | None = None) -> str | None:
         try:
             return (

@@ -4,15 +4,20 @@ import errno
 import gzip
 import json
 import os
+import re
 import stat
+from pathlib import Path
 
 import pytest
 
 from loopd.config.plan import load_plan
+from loopd.daemon.opening.changed_agents import refuse_changed_agents
+from loopd.errors import InputError
 from loopd.preflight.checks import problems
 from loopd.results.data_set import gather_data
 from loopd.results.sources.runs import sets_of_run
 from loopd.slot.runners import runner_for
+from tests.slot.evaluator.test_forks import SCRIPT, fork
 from tests.support import loopd, real_data
 from tests.support.checkouts import FORKS, checkouts
 from tests.support.evaluators import OBLIGING, copy_of_small, endings, notes, write_routes
@@ -20,6 +25,7 @@ from tests.support.runs import running, start, write_config
 
 COLLECTOR = OBLIGING.with_name("collector.py")
 ON, IN_THE_ATTEMPT = {"DATAGEN": "1"}, "{folder}/data/"
+WRITING_FIRST = "        self.statistics_manager.write_statistics()\n        if self.agent_instance:"
 
 
 def files_in(folder):
@@ -57,6 +63,37 @@ def test_the_export_links_the_whole_routes_and_names_the_others(run, tmp_path):
     report = json.loads(loopd("report", tmp_path, "--json").stdout)["agents"]
     assert [agent["counted"] for agent in report.values()] == [4]
     assert "route0" not in loopd("audit", tmp_path).stdout
+
+
+@pytest.mark.parametrize("in_process", [False, True])
+def test_a_route_whose_destroy_did_not_finish_is_not_whole(tmp_path, in_process):
+    run = start(
+        tmp_path,
+        runner=fork(tmp_path, {SCRIPT: {"        if self.agent_instance:": WRITING_FIRST}}) | {"env": ON},
+        routes=write_routes(tmp_path, {route: ["Quiet"] for route in ("7", "full", "killed")}),
+        agents={"a": {"file": COLLECTOR, "in_process": in_process}},
+    )
+    assert [attempt.outcome for attempt in run.attempts] == ["scored"] * 3, run.output
+    done = loopd("export", run.log, "--to", tmp_path / "out")
+    assert (done.returncode, os.listdir(tmp_path / "out/a/seed0/data")) == (1, ["7"])
+    said = " ".join(done.stdout.split())
+    assert "destroy() did not finish" in said and "loopd void" in said
+    assert {int(number) for number in re.findall(r"--attempt (\d)", said)} == {
+        attempt.id for attempt in run.attempts if attempt.task.route != "7"
+    }
+
+
+def test_a_resume_is_refused_if_the_shell_has_lost_datagen(tmp_path, monkeypatch):
+    (agent := tmp_path / "agent.py").write_text(COLLECTOR.read_text().replace("DATAGEN", "UNUSED") + "# SAVE_PATH")
+    monkeypatch.setenv("DATAGEN", "1")
+    monkeypatch.setenv("SAVE_PATH", "/shared")
+    routes = write_routes(tmp_path, {"7": ["Quiet"]})
+    run = start(tmp_path, runner=copy_of_small(tmp_path), routes=routes, agents={"a": {"file": agent}})
+    runner = runner_for(load_plan(Path(run.state.config_path)))
+    refuse_changed_agents(run.log, run.state, runner, ["a"])
+    monkeypatch.delenv("DATAGEN")
+    with pytest.raises(InputError, match=r"comparable: \$DATAGEN changed\."):
+        refuse_changed_agents(run.log, run.state, runner, ["a"])
 
 
 def test_a_route_with_no_data_is_a_warning(run):

@@ -230,7 +230,7 @@ def test_doctor_says_how_to_give_an_argument_that_only_a_launcher_sets_and_then_
 def test_an_error_that_the_evaluator_catches_is_not_hidden_by_its_clean_up(tmp_path, clean_up):
     changes = {
         SCRIPT: {
-            "self.route = RouteScenario(config)": "raise OSError('the first')",
+            "self.route = RouteScenario(config)": "self.client.start_recorder('drive.log')",
             "self.manager.stop_scenario()": clean_up,
         },
         MANAGER: {"        pass": "        self.scenario_tree.finish()"},
@@ -238,7 +238,9 @@ def test_an_error_that_the_evaluator_catches_is_not_hidden_by_its_clean_up(tmp_p
             "        record = {": "        self.scenario.get_criteria()\n        record = {"
         },
     }
-    assert ": OSError: the first (" in doctor(tmp_path, fork(tmp_path, changes))
+    said = doctor(tmp_path, fork(tmp_path, changes), simulator={"faults": ["no-call=start_recorder"]})
+    first = said.partition("AttributeError")[0]
+    assert ": RuntimeError: " in first and "start_recorder" in first
 
 
 def test_doctor_is_not_ready_if_the_evaluator_cannot_write_its_record(tmp_path):
@@ -255,8 +257,9 @@ def test_work_dir_is_read_from_the_runners_env(tmp_path):
     assert Checkout.find(load_plan(config).config.runner).weather_home() == tmp_path / "presets"
 
 
-def doctor(folder, runner):
-    config = write_config(folder, runner=runner, routes=write_routes(folder, {"1": ["Quiet"]}), agents={"a": AGENT})
+def doctor(folder, runner, **tables):
+    routes = write_routes(folder, {"1": ["Quiet"]})
+    config = write_config(folder, runner=runner, routes=routes, agents={"a": AGENT}, **tables)
     done = loopd("doctor", config, cwd=folder)
     return " ".join((done.stdout + done.stderr).split())
 

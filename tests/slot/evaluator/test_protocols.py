@@ -76,6 +76,12 @@ def test_a_value_is_never_read_as_a_placeholder():
     assert fill_text("{folder}/{route}", {"folder": "/{route}", "route": 5}) == "/{route}/5"
 
 
+def test_a_value_is_escaped_only_in_json():
+    values = {"route": 'a"b\\c', "seed": 3}
+    assert json.loads(fill_text('{"r": "{route}", "s": {seed}}', values)) == {"r": values["route"], "s": 3}
+    assert fill_text('say "{route}"', values) == 'say "a"b\\c"'
+
+
 def test_a_misspelt_placeholder_in_a_flag_is_refused(tmp_path):
     with pytest.raises(InputError, match=r"runner.flags.0: .*Write \{folder\}"):
         load_plan(write_config(tmp_path, runner=copy_of_small(tmp_path) | {"flags": ["--record={foldr}"]}))

@@ -39,6 +39,10 @@ class Collector(AutonomousAgent):
         return carla.VehicleControl(throttle=1.0)
 
     def destroy(self):
+        if self.route == "full":
+            raise OSError(28, "No space left on device")
+        if self.route == "killed":
+            os.kill(os.getpid(), 9)
         if self.folder:
             (self.folder / "results.json").write_text(json.dumps({"frames": self.frames, "config": self.config}))
         elif self.config.startswith("{"):
