@@ -259,5 +259,5 @@ def _differences(stated: Any, expected: Any, place: str) -> Iterator[str]:
         else:
             for index, (this, that) in enumerate(zip(stated, expected, strict=True)):
                 yield from _differences(this, that, f"{place}[{index}]")
-    elif stated != expected and not _WORDED.search(place):
+    elif stated != expected and repr(stated) != repr(expected) and not _WORDED.search(place):  # NaN differs from NaN.
         yield f"{place[1:]} is {stated!r:.60} where the log gives {expected!r:.60}"

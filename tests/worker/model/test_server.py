@@ -56,7 +56,8 @@ def test_it_dials_then_imports_before_the_routes_start_and_a_load_may_outlast_a_
         model.finish()
         waits = [(wait["what"], wait["budget"]) for wait in server.events("wait_began")]
     assert waits[:3] == [("redial", TIMEOUTS["redial"]), ("route", None), ("import", None)]
-    assert [line.get("what") or line["how"] for line in reported()] == ["load", "done", "destroy", "done"]
+    said = [line.get("what") or line.get("how") or line["topic"] for line in reported()]
+    assert said == ["load", "done", "destroy", "done", "destroyed"]
 
 
 def test_it_waits_for_a_late_daemon_and_dials_again_after_a_drop(tmp_path):
