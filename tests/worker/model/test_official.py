@@ -77,11 +77,14 @@ def official(trial):
     calls = trial.officially()
     assert [call["call"] for call in calls].count("run_step") == 6
     if trial.rules == "bench2drive":
-        # The one difference: Bench2Drive never takes a name off again, so its second route also gets the first's.
+        # Bench2Drive never takes a name off again, so its second route also gets the first's.
         second = [call for call in calls if call["call"] == "setup"][1]
         config, earlier, name = second["config"].split("+")
         assert earlier.startswith("RouteScenario_0_")
         second["config"] = f"{config}+{name}"
+    # An evaluator validates the sensors on a process's first route. Under loopd, each route has its own process.
+    asked = [place for place, call in enumerate(calls) if call["call"] == "sensors"]
+    calls.insert(asked[-1], calls[asked[-1]])
     return calls
 
 
