@@ -33,7 +33,8 @@ HANDLED = {
     "get_lightmanager": r"'get_lightmanager'|world\.get_lightmanager",
     # An old client accepts these settings, and does not send them. Its simulator has no such features.
     **dict.fromkeys(
-        ("actor_active_distance", "deterministic_ragdolls", "spectator_as_ego", "tile_stream_distance"), r"'\w+'"
+        ("actor_active_distance", "deterministic_ragdolls", "spectator_as_ego", "tile_stream_distance"),
+        r"'\w+'|settings\.\w+|\w+=",
     ),
     # The practice simulator runs on loopd's own client.
     "cook_in_memory_map": r"self\.map\.cook_in_memory_map",

@@ -61,7 +61,7 @@ def test_every_page_agrees_with_the_terminal(run, page, tmp_path):
     look("pair")
 
     page.get_by_role("link", name="Report").click()
-    expect(page.locator(".long a")).to_have_count(68)
+    expect(page.locator("section").last.locator("a")).to_have_count(68)
     look("report")
 
     for attempt in run.attempts:
