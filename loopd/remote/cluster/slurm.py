@@ -81,7 +81,7 @@ class Slurm:
         finally:
             for pattern in [f"{job}_*" for job in jobs] or ["*"]:
                 for path in self._folder.glob(pattern):
-                    if path.suffix in (".pkl", ".sh"):
+                    if path.suffix in (".pkl", ".sh", ".save_tmp"):  # A killed job can leave the last.
                         path.unlink(missing_ok=True)
                     if path.name.endswith(_SETTINGS):
                         with suppress(OSError):  # On a full disk, such a job only takes longer to fail.
