@@ -29,18 +29,18 @@ def prepare() -> None:
     if not hasattr(carla.Actor, "set_target_velocity"):  # It came with 0.9.10.
         raise ImportError(f"the client at {carla.__file__} is older than CARLA 0.9.10, the oldest that loopd supports")
     if "reset_settings" not in carla.Client.load_world.__doc__:  # 0.9.10
-        _wrap(carla.Client, "load_world", _load_world)
-        _wrap(carla.Client, "reload_world", _reload_world)
+        wrap(carla.Client, "load_world", _load_world)
+        wrap(carla.Client, "reload_world", _reload_world)
     if "seconds=10" in carla.World.tick.__doc__:  # up to 0.9.11
         _tick_within_the_clients_timeout()
     # Up to 0.9.11, a client downloads no files, and a Traffic Manager ends only with its process.
     for owner, name in ((carla.Client, "set_files_base_folder"), (carla.TrafficManager, "shut_down")):
         if not hasattr(owner, name):
             setattr(owner, name, lambda *_: None)
-    _wrap(carla.Client, "__init__", _with_few_threads)
+    wrap(carla.Client, "__init__", _with_few_threads)
 
 
-def _wrap(owner: type, name: str, wrapper: Callable[..., Any]) -> None:
+def wrap(owner: type, name: str, wrapper: Callable[..., Any]) -> None:
     method = getattr(owner, name)
     setattr(owner, name, lambda *args, **kwargs: wrapper(method, *args, **kwargs))
 
@@ -75,6 +75,6 @@ def _tick_within_the_clients_timeout() -> None:
         store(client, seconds)
         timeouts[0] = seconds
 
-    _wrap(carla.Client, "set_timeout", set_timeout)
+    wrap(carla.Client, "set_timeout", set_timeout)
     for name in ("tick", "wait_for_tick"):
-        _wrap(carla.World, name, lambda wait, world, seconds=0: wait(world, seconds or timeouts[0]))
+        wrap(carla.World, name, lambda wait, world, seconds=0: wait(world, seconds or timeouts[0]))

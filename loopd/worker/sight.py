@@ -12,6 +12,7 @@ import carla
 from loopd.contract.causes import Cause
 from loopd.contract.jobs import RouteJob
 from loopd.contract.results import PICTURE_SIZE
+from loopd.worker.clients import wrap
 from loopd.worker.model.messages import ModelFailure
 from loopd.worker.world import connect
 
@@ -89,13 +90,10 @@ def _next_picture(world: carla.World, pictures: queue.SimpleQueue[bytes], timeou
 def give_cameras_the_maps_profile() -> None:
     """From now on, in this process, unless a camera has been given a profile of its own."""
 
-    def with_profile(spawn: Any) -> Any:
-        def spawning(world: carla.World, blueprint: carla.ActorBlueprint, *args: Any, **kwargs: Any) -> Any:
-            if blueprint.has_attribute(PROFILE) and blueprint.get_attribute(PROFILE).as_str().lower() == "default":
-                blueprint.set_attribute(PROFILE, world.get_map().name.rsplit("/", 1)[-1])
-            return spawn(world, blueprint, *args, **kwargs)
+    def with_profile(spawn: Any, world: carla.World, blueprint: carla.ActorBlueprint, *args: Any, **kwargs: Any) -> Any:
+        if blueprint.has_attribute(PROFILE) and blueprint.get_attribute(PROFILE).as_str().lower() == "default":
+            blueprint.set_attribute(PROFILE, world.get_map().name.rsplit("/", 1)[-1])
+        return spawn(world, blueprint, *args, **kwargs)
 
-        return spawning
-
-    carla.World.spawn_actor = with_profile(carla.World.spawn_actor)
-    carla.World.try_spawn_actor = with_profile(carla.World.try_spawn_actor)
+    for method in ("spawn_actor", "try_spawn_actor"):
+        wrap(carla.World, method, with_profile)
