@@ -67,7 +67,7 @@ class Project(NamedTuple):
 
 SCRIPTS = "leaderboard/scripts"
 LEAD = {"--record": ("None", ""), "EVALUATION_OUTPUT_DIR": ("a path", None)}  # Only its launchers read that one.
-GARAGE = {"/mnt/lustre/work/geiger/bjaeger25/garage_2_cleanup": "", "${WORK_DIR}/leaderboard/data": "leaderboard/data"}
+GARAGE = {r"/mnt/[\w/]+/garage_2_cleanup": "", r"\$\{WORK_DIR\}/leaderboard/data": "leaderboard/data"}
 PROJECTS = [
     Project("bench2drive", "Bench2Drive", f"{SCRIPTS}/run_evaluation_debug.sh"),
     Project("uniad", "Bench2Drive", f"{SCRIPTS}/run_evaluation_multi_uniad.sh"),
@@ -97,7 +97,7 @@ PROJECTS = [
         "carla_garage-main",
         f"{SCRIPTS}/local_evaluation.sh",
         {"SAVE_PATH": ("a path", None)},
-        {"/home/jaeger/carla_garage": ""},
+        {r"/home/\w+/carla_garage": ""},
     ),
     Project("pdm-lite", "carla_garage-leaderboard_2", "start_expert_local.sh", {"SAVE_PATH": ("a path", None)}),
 ]

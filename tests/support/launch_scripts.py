@@ -5,6 +5,7 @@ A launch script may kill by name, or submit jobs. So a copy of it runs in namesp
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -57,7 +58,7 @@ class Call(NamedTuple):
 def calls_of(checkout, command, edits, python, home):
     """Each call of the evaluator. The checkout's scripts and routes are copied to `home/copy`.
 
-    `edits` has the author's own paths, which any user must replace, and their places within the copy.
+    `edits` has patterns of the author's own paths, which any user must replace, and their places within the copy.
     """
     if subprocess.run([*ISOLATED, "true"]).returncode:
         pytest.skip("unshare cannot make namespaces here")
@@ -72,7 +73,7 @@ def calls_of(checkout, command, edits, python, home):
             (target := copy / file.relative_to(checkout)).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(file, target)
             for theirs, ours in edits.items() if file.suffix in (".sh", ".py") else ():
-                target.write_bytes(target.read_bytes().replace(theirs.encode(), bytes(copy / ours)))
+                target.write_bytes(bytes(copy / ours).join(re.split(theirs.encode(), target.read_bytes())))
     shell = {"PATH": f"{mocks}:/usr/bin:/bin", "HOME": home, "CARLA_ROOT": mocks, "WORK_DIR": copy}
     shell |= {"LEADERBOARD_ROOT": copy / "leaderboard"}
     runs = [python, "-c", _WITHOUT_WAITS] if command[0].endswith(".py") else ["bash"]
