@@ -6,11 +6,13 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
 
 from loopd import bundled
-from loopd.config.checkpoints import GONE
+from loopd.config.checkpoints import GONE, with_checkpoint
+from loopd.config.conditions import Condition, ConditionLabel
 from loopd.config.environment import RouteEnv, Text
 from loopd.config.interpreter import OWN_PYTHON, Python
 from loopd.config.profiles import load_profile, profile_names
 from loopd.config.table import ConfigPath, ConfigTable, beside_config
+from loopd.contract.conditions import ConditionSpec
 
 BUNDLED = "loopd:"
 
@@ -79,6 +81,32 @@ class Agent(ConfigTable):
     in `config` and `env`, or as a profile's `checkpoint`."""
 
     _shell: dict[str, str | None] = {}
+    _match: Path | None = None
+    """The file that `checkpoints` chose for this agent."""
+    _condition: ConditionSpec = ConditionSpec()
+    _label: ConditionLabel | None = None
+
+    @property
+    def condition(self) -> ConditionSpec:
+        """What is done to its readings and controls. The `env` and `config` of a condition are in its own."""
+        return self._condition
+
+    @property
+    def label(self) -> ConditionLabel | None:
+        """Set if it is tested under a condition."""
+        return self._label
+
+    def under(self, condition: Condition, label: ConditionLabel) -> "Agent":
+        if (config := condition.config_over(self.config)) is None:
+            raise ValueError(
+                f"conditions.{label.name}.config is a table, but the config of {label.agent} is not a JSON object. "
+                "Write the whole text that is to replace it"
+            )
+        changes = {"config": config, "env": self.env | condition.env}
+        changes = with_checkpoint(changes, self._match) if self._match else changes
+        changed = self.model_copy(update={k: v for k, v in changes.items() if v != getattr(self, k)}, deep=True)
+        changed._condition, changed._label = condition.spec, label
+        return changed
 
     @property
     def shell(self) -> dict[str, str | None]:

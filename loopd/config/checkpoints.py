@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationInfo
+from pydantic import ValidationInfo, ValidatorFunctionWrapHandler
 
 from loopd.config.expansion import expand_path
 from loopd.config.table import beside_config
@@ -15,31 +15,36 @@ GONE = Path("/a checkpoint that was deleted")
 """Training keeps only its best few. An agent of a run keeps its results, although it can drive no more."""
 
 
-def one_agent_each(tables: Any, info: ValidationInfo) -> Any:
+def one_agent_each(tables: Any, validate: ValidatorFunctionWrapHandler, info: ValidationInfo) -> Any:
     """The [agents] tables, with each that has `checkpoints` replaced by one for each match."""
     if not isinstance(tables, dict):
-        return tables
-    agents: dict[str, Any] = {}
+        return validate(tables)
+    found: dict[str, tuple[Any, Path | None]] = {}
     for name, table in tables.items():
         has_many = isinstance(table, dict) and isinstance(table.get("checkpoints"), str)
-        for full_name, each in _expand(name, table, info) if has_many else [(name, table)]:
-            if full_name in agents:
+        for full_name, path in _matches(name, table, info) if has_many else [(name, None)]:
+            if full_name in found:
                 raise ValueError(f"two agents would be named {full_name}. Rename one, or narrow checkpoints")
-            agents[full_name] = each
+            found[full_name] = with_checkpoint(table, path) if path else table, path
+    agents = validate({name: table for name, (table, _) in found.items()})
+    for name, (_, path) in found.items():
+        agents[name]._match = path
     return agents
 
 
-def _expand(name: str, table: dict[str, Any], info: ValidationInfo) -> list[tuple[str, dict[str, Any]]]:
+def _matches(name: str, table: dict[str, Any], info: ValidationInfo) -> list[tuple[str, Path]]:
     if "checkpoint" in table:
         raise ValueError(f"{name} has both checkpoint and checkpoints. Remove one")
-    if not table.get("profile") and _filled(table, Path()) == table:
+    if not table.get("profile") and with_checkpoint(table, Path()) == table:
         raise ValueError(f"{name} would not be told which checkpoint to load. Put {PLACEHOLDER} in its config or env")
     pattern, folder = Path(expand_path(table["checkpoints"])), beside_config(Path(), info)
     found = sorted(map(Path, glob.glob(str(pattern), root_dir=folder)), key=_by_number)
-    agents = [("-".join([name, *_label(path, pattern)]), _filled(table, beside_config(path, info))) for path in found]
+    agents = [("-".join([name, *_label(path, pattern)]), beside_config(path, info)) for path in found]
     earlier = ((info.context or {}).get("earlier") or {}).items()
-    known = [full for full, old in earlier if full.startswith(f"{name}-") and old.get("checkpoints")]
-    gone = [(full, _filled(table, GONE)) for full in known if full not in dict(agents)]
+    known = dict.fromkeys(
+        old.get("condition", {}).get("agent", full) for full, old in earlier if old.get("checkpoints")
+    )
+    gone = [(full, GONE) for full in known if full.startswith(f"{name}-") and full not in dict(agents)]
     if not agents and not gone:
         raise ValueError(f"no file matches {folder / pattern}. Correct the checkpoints of {name}")
     return gone + agents
@@ -56,7 +61,7 @@ def _by_number(path: Path) -> list[str]:
     return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", str(path))]
 
 
-def _filled(table: dict[str, Any], path: Path) -> dict[str, Any]:
+def with_checkpoint(table: dict[str, Any], path: Path) -> dict[str, Any]:
     def fill(value: Any) -> Any:
         if isinstance(value, dict):
             return {key: fill(each) for key, each in value.items()}

@@ -17,6 +17,7 @@ MAX_BYTES = 2**20
 MAX_KEY_PARTS = 100
 """tomllib takes memory and time by the square of a dotted key's parts."""
 
+_NAMED = "agents", "conditions"
 _KEY_PART = r"""[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
 _DEEP_KEY = re.compile(rf"(?:^|[\[{{,])(?:{_KEY_PART}\.){{{MAX_KEY_PARTS}}}", re.MULTILINE)
 
@@ -63,10 +64,11 @@ def _explain(error: ErrorDetails) -> str:
         case "extra_forbidden":
             return f"unknown key {place}.{_suggest(error['loc'])}"
         case "value_error":
-            return f"{place}{': ' if place else ''}{error['ctx']['error']}."
+            text = str(error["ctx"]["error"])
+            return f"{place}{': ' if place else ''}{text}{'' if text.endswith('?') else '.'}"
         case "model_type" | "dict_type":
             parent = ".".join(map(str, error["loc"][:-1]))
-            fix = f"[{parent}.NAME]" if parent == "agents" else f"[{place}]"
+            fix = f"[{parent}.NAME]" if parent in _NAMED else f"[{place}]"
             return f"{place} must be a table. Put its keys under a line {fix}."
         case "list_type":
             return f"{place} must be a list. Write it in brackets: [{error['input']!r:.80}]."
@@ -87,6 +89,6 @@ def _suggest(location: tuple[int | str, ...]) -> str:
         if name in table.model_fields:
             table = tables_in(table.model_fields[name].annotation)[0]
     homes = [name for name, field in Config.model_fields.items() if key in tables_in(field.annotation)[0].model_fields]
-    if homes:
-        return f" It belongs in the [{'agents.NAME' if homes[0] == 'agents' else homes[0]}] table."
+    if homes and not (parents[:1] == ["conditions"] and did_you_mean(key, table.model_fields)):
+        return f" It belongs in the [{homes[0]}{'.NAME' * (homes[0] in _NAMED)}] table."
     return did_you_mean(key, table.model_fields) or f" The keys here are {', '.join(table.model_fields)}."

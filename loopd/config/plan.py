@@ -56,6 +56,7 @@ class Plan:
         tables = {"runner": self.config.runner.model_dump(mode="json", exclude_defaults=True, exclude={"python"})}
         for name, agent in self.config.agents.items():
             tables[f"agents.{name}"] = agent.model_dump(mode="json", exclude_defaults=True, exclude=free)
+            tables[f"agents.{name}"] |= {"condition": agent.label.definition} if agent.label else {}
         return tables
 
     def settings(self) -> Fingerprint:

@@ -3,17 +3,20 @@
 from collections import Counter
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, ValidationInfo, WrapValidator, field_validator, model_validator
 
 from loopd import bundled
 from loopd.config.agent import Agent
 from loopd.config.checkpoints import one_agent_each
 from loopd.config.cluster import Cluster
+from loopd.config.conditions import Condition
 from loopd.config.drill import Drill
 from loopd.config.runner import RunnerSettings
 from loopd.config.simulator import MAX_SLOTS, Endpoint, Ports, SimulatorSettings
+from loopd.config.sweeps import one_condition_each, under_each_condition
 from loopd.config.table import CommandLine, ConfigPath, ConfigTable, OneOrMore
 from loopd.config.timeouts import Timeouts
+from loopd.contract.conditions import ConditionSpec
 from loopd.contract.secrets import MASK, Mask, is_random, mask_for
 
 Name = Annotated[str, BeforeValidator(lambda value: str(value).strip() if type(value) in (int, str) else value)]
@@ -84,7 +87,8 @@ class Config(ConfigTable):
     simulator: SimulatorSettings = SimulatorSettings()
     runner: RunnerSettings = RunnerSettings()
     routes: Routes = Routes()
-    agents: Annotated[dict[str, Agent], Field(min_length=1), BeforeValidator(one_agent_each)] = {"follower": Agent()}
+    agents: Annotated[dict[str, Agent], Field(min_length=1), WrapValidator(one_agent_each)] = {"follower": Agent()}
+    conditions: Annotated[dict[str, Condition], WrapValidator(one_condition_each), Field(exclude=True)] = {}
     timeouts: Timeouts = Timeouts()
     ports: Ports = Ports()
     recovery: Recovery = Recovery()
@@ -136,11 +140,26 @@ class Config(ConfigTable):
             raise ValueError("the command runner starts its own model, so no agent can be by_hand. Remove that key")
         return self
 
+    @model_validator(mode="after")
+    def _apply_conditions(self, info: ValidationInfo) -> Self:
+        for name, condition in self.conditions.items():
+            if self.runner.kind == "command" and condition.spec != ConditionSpec():
+                raise ValueError(
+                    f"conditions.{name}: under the command runner, loopd does not see the readings and the controls, "
+                    'so a condition can set only env and config. Use runner.kind = "evaluator" or "native"'
+                )
+        if self.conditions:
+            earlier = (info.context or {}).get("earlier") or {}
+            vars(self)["agents"] = under_each_condition(self.agents, self.conditions, earlier)
+        return self
+
     def for_the_log(self) -> dict[str, Any]:
         """The resolved settings, less shell lines, values of variables and the notifier's arguments, and masked."""
         settings = self.model_dump(mode="json")
         for table in (settings["simulator"], settings["runner"], *settings["agents"].values()):
             table["env"] = sorted(table["env"])
+        for name, agent in self.agents.items():
+            settings["agents"][name] |= {"condition": agent.label.model_dump()} if agent.label else {}
         if self.cluster:
             del settings["cluster"]["setup"]
         settings["recovery"]["notify"][1:] = [MASK for _ in self.recovery.notify[1:]]  # Any URL may be a webhook.

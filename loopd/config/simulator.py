@@ -81,6 +81,9 @@ class SimulatorSettings(ConfigTable):
     Without it, loopd finds them by launching."""
     renders: bool = True
     """A simulator is ready only when a camera shows something. Set `false` for one that is not meant to render."""
+    skip_pictures: bool = True
+    """Under a [condition](conditions.md#speed), cameras render only the pictures that the agent gets. Set `false` to
+    render every frame."""
     restart_every: Annotated[int, Field(ge=0)] = 0
     """Restart a simulator that loopd launched after this many routes. 0: only after a fault."""
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
+from loopd.contract.conditions import ConditionSpec
 from loopd.contract.inputs import KnownInputs
 
 END_SIGNAL = 47
@@ -116,6 +117,9 @@ class RouteJob:
     camera_profile: bool = False
     lacks: list[str] = field(default_factory=list)
     """These two are the probe's `Findings`."""
+    condition: ConditionSpec = field(default_factory=ConditionSpec)
+    renders_all_because: str | None = None
+    """Why cameras must also render the pictures that the agent does not get."""
 
 
 @dataclass(frozen=True)

@@ -61,12 +61,14 @@ class Tick:
     yaw: float
     speed: float
     control: Control | None
-    """What the model returned for this frame. None if loopd cannot see the model's answers."""
+    """The model's answer that is due on this frame. None if loopd cannot see the model's answers."""
     applied: Control
     """What this frame's snapshot reports, and so the echo of an earlier frame's control."""
     completion: float | None = None
     altered: Control | None = None
     """What a scenario then made of that control, on purpose."""
+    asked_at: int | None = None
+    """Under a latency: the frame whose readings `control` answers. 0 while the car waits for the first answer."""
     simulator_seconds: float = 0
     transport_seconds: float = 0
     model_seconds: float = 0

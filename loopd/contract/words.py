@@ -39,6 +39,7 @@ class StampKind(Word):
     UNCHECKED = "unchecked"
     ACCEPTED = "accepted"
     NATIVE = "native"
+    CONDITION = "condition"
     RERUN = "rerun"
     SKIPPED = "skipped"
     OTHER = "other"
@@ -50,6 +51,7 @@ class Wait(Word):
 
     QUEUE = "queue"
     TURN = "turn"
+    GPU = "gpu"
     PULL = "pull"
     LAUNCH = "launch"
     CONNECT = "connect"

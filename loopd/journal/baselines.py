@@ -40,6 +40,13 @@ def extended(baseline: KnownInputs, loaded: InputsLoaded, began: float, route: s
     )
 
 
+def with_code_of(baseline: KnownInputs, other: KnownInputs) -> KnownInputs:
+    """Unless it has pinned code of its own, or the user has accepted a change that the other has not taken up."""
+    if baseline.pinned or not other.pinned or other.revision < baseline.revision:
+        return baseline
+    return replace(baseline, code=other.code, pinned=other.pinned)
+
+
 def accepted(baseline: KnownInputs, event: ChangesAccepted) -> KnownInputs:
     """The next counted attempt says what the model is now."""
     kept = {} if event.anew else {name: old for name, old in baseline.inputs.items() if name not in event.changed}

@@ -106,6 +106,17 @@ class JunctionMeasured:
 
 
 @dataclass(frozen=True, slots=True)
+class ControlRate:
+    """Under a latency: how many of the model's answers reached the car, and in how much game time."""
+
+    answers: int
+    seconds: float
+    mean_delay: float
+    """In game seconds, from an answer's readings to its arrival."""
+    longest_delay: float
+
+
+@dataclass(frozen=True, slots=True)
 class AgentSaid(_Shown):
     """The agent's own words. loopd also makes notes in a model server."""
 
@@ -181,7 +192,7 @@ class Unreadable:
     """The note's data does not fit its topic."""
 
 
-Reported = StepCosts | JunctionMeasured | AgentSaid | AgentDestroyed
+Reported = StepCosts | JunctionMeasured | ControlRate | AgentSaid | AgentDestroyed
 Compared = (
     TrafficPlaced | DensityMeasured | SensorsSpawned | GnssMeasured | EvaluatorIdentified | VariablesWatched | ForkSeen
 )  # fmt: skip
@@ -206,6 +217,7 @@ _TYPES: dict[str, type[Fact]] = {
     "trace": TraceIncomplete,
     "profile": StepCosts,
     "junction": JunctionMeasured,
+    "control_rate": ControlRate,
     "destroyed": AgentDestroyed,
     "answer": AgentSaid,
     "unusable": AgentSaid,

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from itertools import product
 from typing import Self, TypeVar
 
+from loopd.config.conditions import ConditionLabel
 from loopd.contract.causes import Cause
 from loopd.contract.inputs import InputsLoaded, KnownInputs
 from loopd.contract.words import Outcome
@@ -121,6 +122,11 @@ class Reuse:
     failed_after: Attempt | None = None
 
 
+def _conditions_of(header: ev.RunStarted) -> dict[str, ConditionLabel]:
+    tables = header.config.get("agents", {}).items()
+    return {name: ConditionLabel.model_validate(table["condition"]) for name, table in tables if "condition" in table}
+
+
 class RunState:
     def __init__(self, header: ev.RunStarted, depth: fa.Depth = fa.Depth.WHOLE) -> None:
         self.kept_waits, self.kept_topics = frozenset() if depth is fa.Depth.BRIEF else TIMED, depth.topics()
@@ -136,6 +142,8 @@ class RunState:
         self.tasks: dict[Task, list[Attempt]] = {
             Task(*parts): [] for parts in product(header.agents, self.routes, header.seeds)
         }
+        self.conditions = _conditions_of(header)
+        """For each agent that is tested under one."""
         self.attempts: dict[int, Attempt] = {}
         # These six follow from the attempts. They spare the daemon a search of the whole run after each one.
         self._counted: dict[Task, Attempt | None] = {}
@@ -402,12 +410,29 @@ class RunState:
         self.tasks = {task: self.tasks.get(task, []) for task in tasks}
         self.extensions.append(event)
         self.config_path = event.config_path
+        self.conditions = _conditions_of(new)
+        for agent in old.agents:
+            self._share_code_of(agent)
+
+    def _share_code_of(self, agent: str) -> None:
+        """An agent runs the same code under every condition, also under one that is added later."""
+        pinned, base = self.baselines[agent], self.base_name(agent)
+        for other, label in self.conditions.items():
+            if label.agent == base:
+                self.baselines[other] = baselines.with_code_of(self.baselines[other], pinned)
+
+    def base_name(self, agent: str) -> str:
+        """The agent's name without its condition."""
+        return self.conditions[agent].agent if agent in self.conditions else agent
 
     def _enter_inputs(self, attempt: Attempt) -> None:
         """Only a counted attempt binds the later ones. Any attempt can show which files the agent writes itself."""
         (agent, route, _), began = attempt.task, attempt.started.utc
         loaded = attempt.loaded if attempt.may_count else InputsLoaded(own=attempt.loaded.own)
-        self.baselines[agent] = baselines.extended(self.baselines[agent], loaded, began, route, self.routes[route].town)
+        before = self.baselines[agent]
+        self.baselines[agent] = baselines.extended(before, loaded, began, route, self.routes[route].town)
+        if self.baselines[agent].pinned != before.pinned:
+            self._share_code_of(agent)
 
     def _accept_changes(self, event: ev.ChangesAccepted) -> None:
         self.accepted_changes.append(event)

@@ -17,6 +17,7 @@ class Shown(NamedTuple):
 WAITS: dict[str, Shown] = {
     Wait.QUEUE: Shown("queued"),
     Wait.TURN: Shown("waiting to launch", spent_on="starting the simulator"),
+    Wait.GPU: Shown("waiting for the GPU", spent_on="waiting for measured drives"),
     Wait.PULL: Shown("pulling image", spent_on="starting the simulator"),
     Wait.LAUNCH: Shown("launching", spent_on="starting the simulator"),
     Wait.START_UP: Shown("starting", "before"),

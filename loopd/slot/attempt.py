@@ -62,6 +62,8 @@ class LiveAttempt:
         self._own_pauses = own_pauses()
         self._failed_only_when_stopped = False
         self._moved = self.request.in_process_because is not None and not self.agent.in_process
+        if (label := self.agent.label) and label.settings:
+            self.events.note(StampKind.CONDITION, f"condition {label.name}: {label.definition}", "stamp")
         if self._moved:
             self.agent = self.agent.model_copy(update={"in_process": True})
             text = f"The agent was driven in process, with access to the simulator: {self.request.in_process_because}"

@@ -68,8 +68,12 @@ def extension(log: Path, state: RunState, runner: Runner) -> PlanExtended | None
 
 def without_new_checkpoints(state: RunState, runner: Runner) -> Runner:
     """Training goes on while a run is stopped. The files that it has written since must not prevent a resume."""
-    plan, known = runner.plan, state.header.agents
-    agents = [name for name, agent in plan.config.agents.items() if name in known or not agent.checkpoints]
+    plan, known = runner.plan, set(map(state.base_name, state.header.agents))
+    agents = [
+        name
+        for name, agent in plan.config.agents.items()
+        if (agent.label.agent if agent.label else name) in known or not agent.checkpoints
+    ]
     if len(agents) == len(plan.config.agents):
         return runner
     return runner_for(plan.narrowed(agents, plan.routes, plan.config.routes.seeds))

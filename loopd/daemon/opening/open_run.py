@@ -61,7 +61,8 @@ def checked_runner(
     config: Path, logs: Path, state: RunState | None = None, *, extending: bool = False
 ) -> tuple[Runner, list[Problem]]:
     """`state` is that of the run that is to go on. Its agents are not checked again once they have driven."""
-    runner = runner_for(load_plan(config, state.header.config.get("agents") if state else None))
+    earlier = state.header.config.get("agents") if state and (state.attempts or extending) else None
+    runner = runner_for(load_plan(config, earlier))
     proven = set[str]()
     if state and state.attempts:
         pinned = {name for name in state.header.agents if state.baselines[name].code}

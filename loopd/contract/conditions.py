@@ -1,0 +1,63 @@
+"""A condition, as a route child is told it."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+from typing import Collection
+
+CAMERAS, GNSS, SPEEDOMETER = "sensor.camera.", "sensor.other.gnss", "sensor.speedometer"
+"""How the types of the sensors that can be made faulty begin."""
+DELAYS = "delays.txt"
+"""In an attempt's folder: each measured delay in seconds, one on each line."""
+
+
+def whole_ticks(seconds: float, step: float) -> int:
+    """Rounded down, as in the published studies. The small margin makes 0.15 ÷ 0.05 give 3."""
+    return math.floor(seconds / step + 1e-4)
+
+
+@dataclass(frozen=True)
+class ConditionSpec:
+    delays: list[float] = field(default_factory=list)
+    """In seconds, for each answer in turn. After the last, the list starts again."""
+    is_measured: bool = False
+    holds: bool = False
+    camera_every: int = 1
+    camera_drop: float = 0
+    camera_mask: float = 0
+    gnss_noise: float = 0
+    speed_noise: float = 0
+    weather_preset: str | None = None
+    weather: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def has_latency(self) -> bool:
+        return self.is_measured or any(self.delays)
+
+    def hold_ticks(self, step: float) -> int:
+        """The ticks from one question to the next, if that is always the same. Otherwise 1."""
+        return max(whole_ticks(self.delays[0], step), 1) if self.holds and len(self.delays) == 1 else 1
+
+    def picture_period(self, step: float) -> int:
+        """The agent gets pictures only from the first tick, and then from ticks that are this far apart."""
+        held = self.hold_ticks(step)
+        return held if held % self.camera_every == 0 else self.camera_every
+
+    def faulty_sensors(self) -> dict[str, str]:
+        """The type of each sensor that it changes, and the key that does so."""
+        changes = [
+            (CAMERAS, "camera_every", self.camera_every > 1),
+            (CAMERAS, "camera", self.camera_drop or self.camera_mask),
+            (GNSS, "gnss", self.gnss_noise),
+            (SPEEDOMETER, "speed", self.speed_noise),
+        ]
+        return {kind: key for kind, key, is_set in changes if is_set}
+
+    def missing_sensor(self, types: Collection[str]) -> str | None:
+        """Why it would have no effect on an agent that has sensors of these types."""
+        for kind, key in self.faulty_sensors().items():
+            if not any(each.startswith(kind) for each in types):
+                has = ", ".join(sorted(set(types))) or "no sensors"
+                return f"its condition sets {key}, but it has no {kind.rstrip('.')}. It has {has}"
+        return None
