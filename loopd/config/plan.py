@@ -82,6 +82,7 @@ class Plan:
     def take_in(self, larger: "Plan") -> None:
         """Gain its agents, routes and seeds. It is done in place, as every part of a live run holds this plan."""
         self.config.agents.update(larger.config.agents | self.config.agents)
+        self.config.conditions.update(larger.config.conditions)
         self.config.routes.seeds[:] = larger.config.routes.seeds
         self.routes.update(larger.routes)
 

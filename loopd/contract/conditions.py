@@ -35,6 +35,15 @@ class ConditionSpec:
     def has_latency(self) -> bool:
         return self.is_measured or any(self.delays)
 
+    @property
+    def sets_weather(self) -> list[str]:
+        """The names that it needs of `carla.WeatherParameters`."""
+        return [self.weather_preset] if self.weather_preset else list(self.weather)
+
+    @property
+    def may_skip_pictures(self) -> bool:
+        return (self.holds and self.has_latency) or self.camera_every > 1
+
     def hold_ticks(self, step: float) -> int:
         """The ticks from one question to the next, if that is always the same. Otherwise 1."""
         return max(whole_ticks(self.delays[0], step), 1) if self.holds and len(self.delays) == 1 else 1

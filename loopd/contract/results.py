@@ -90,6 +90,10 @@ class Findings:
     """Cameras see only if their `post_process_profile` is the map's name."""
     steering: float | None = None
     """The wheels' angle follows this power of the steer: 1 is linear. None if the car did not turn."""
+    skips_frames: bool = False
+    """A camera with a `sensor_tick` renders exactly the frames that it should."""
+    weathers: list[str] = field(default_factory=list)
+    """The presets and parameters that the client knows. Empty if the simulator has no weather."""
     lacks: list[str] = field(default_factory=list)
     """Calls that the client or the server does not have, or dies of."""
     trying: str | None = None

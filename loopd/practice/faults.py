@@ -28,11 +28,13 @@ PROFILE = "post_process_profile"
 QUEUE_LENGTH, QUEUE_SPACING = 3, 7.0
 
 _DARKEN = bytes(level // 32 for level in range(255)) + b"\xff"  # Lamps still glow.
-_CONDITIONS = "empty-pool", "late-echo", "no-echo", "bare-map-names", "map-files", "no-render", "flat-picture"
+_CONDITIONS = (
+    "empty-pool", "late-echo", "no-echo", "bare-map-names", "map-files", "no-render", "flat-picture", "no-sensor-tick",
+)  # fmt: skip
 _TIMED = r"(@(?P<tick>[1-9][0-9]{0,8}))?(?P<always>:always)?", "[@TICK][:always], with TICK from 1"
 # For each kind, a pattern for what may follow it, and that pattern in words.
 _SYNTAX = {
-    **dict.fromkeys(("crash", "freeze", "sync-rollback", "hijack", "blocker"), _TIMED),
+    **dict.fromkeys(("crash", "freeze", "sync-rollback", "hijack", "blocker", "early-picture"), _TIMED),
     **dict.fromkeys(("double-spawn", "short-file"), (r"(?P<always>:always)?", "[:always]")),
     **dict.fromkeys(_CONDITIONS, ("", "")),
     "stale-tm": (r"=(?P<value>[1-9][0-9]{0,4})", "=PORT"),
@@ -40,6 +42,7 @@ _SYNTAX = {
     "late-controls": (r"=(?P<value>100|[0-9]{1,2})", "=PERCENT"),
     "large-map": (r"=(?P<value>[1-9][0-9]{0,4})", "=METRES"),
     "slow-map": (r"=(?P<value>[1-9][0-9]{0,3})", "=SECONDS"),
+    "camera-ms": (r"=(?P<value>[0-9]{1,4})", "=MILLISECONDS"),
     "version": (r"=(?P<value>.+)", "=TEXT"),
     "black-picture": (r"(=(?P<value>.+))?", "[=TOWN]"),
     **dict.fromkeys(("no-call", "fatal-call"), (r"=(?P<value>\w+)", "=NAME")),
@@ -117,6 +120,8 @@ class Faults:
 
     def as_rendered(self, sensor: Sensor, town: str, payload: Payload) -> Payload:
         """Some builds render nearly black unless a camera has the map's own profile, which a town may lack."""
+        if isinstance(sensor, Camera) and (milliseconds := self.value("camera-ms")):
+            time.sleep(int(milliseconds) / 1000)
         has_profile = sensor.attributes.get(PROFILE) == town and town not in self._values("black-picture")
         is_black = self.holds("black-picture") and not has_profile
         if type(sensor) is not Camera or not (is_black or self.holds("flat-picture")):
@@ -179,6 +184,9 @@ class Faults:
             self._queue += _block(simulator, hero)
         if self._fires("hijack"):
             hero.command = HIJACKER
+        if self._fires("early-picture"):
+            for camera in simulator.world.all(Camera):
+                camera.cooldown = None
 
     def controls(self, vehicle: Vehicle) -> tuple[VehicleControl, VehicleControl]:
         """The control that drives a vehicle in this tick, and the one that is reported."""

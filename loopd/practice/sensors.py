@@ -26,8 +26,8 @@ class Sensor(Actor):
         self.dialect = dialect
         # Noise depends on the sensor alone, so a route repeats whatever else happens on the server.
         self.random = np.random.default_rng(zlib.crc32(f"{self.type_id} {self.attributes.get('noise_seed')}".encode()))
-        self._period = self.number("sensor_tick")
-        self._due = 0.0
+        self._interval = np.float32(self.number("sensor_tick"))
+        self.cooldown: np.float32 | None = None
         self.configure()
 
     def number(self, attribute: str, low: float = 0, high: float = 1e9) -> float:
@@ -36,10 +36,15 @@ class Sensor(Actor):
             raise CallError(f"{self.type_id}: {attribute} is {value:g}, and must be from {low:g} to {high:g}")
         return value
 
-    def is_due(self, now: float) -> bool:
-        if now < self._due - 1e-6:
+    def is_due(self, seconds: float) -> bool:
+        """Once for each frame. As in Unreal Engine, the cooldown is a float32, and its overrun shortens the next."""
+        if self.cooldown is None or not self._interval:
+            self.cooldown = self._interval
+            return True
+        self.cooldown -= np.float32(seconds)
+        if self.cooldown >= 0:
             return False
-        self._due = now + self._period
+        self.cooldown += self._interval
         return True
 
     def configure(self) -> None:

@@ -141,7 +141,8 @@ class PracticeSimulator:
         world = self.world
         for sensor in sensors:
             is_silent = sensor.is_dormant or (isinstance(sensor, Camera) and self.faults.holds("no-render"))
-            if not is_silent and self.streams.has_subscriber(sensor.stream) and sensor.is_due(world.elapsed):
+            is_due = sensor.is_due(world.delta) or self.faults.holds("no-sensor-tick")
+            if is_due and not is_silent and self.streams.has_subscriber(sensor.stream):
                 kind = self.dialect.message_number(sensor.message_type)
                 for measured in sensor.measure(world):
                     payload = self.faults.as_rendered(sensor, world.name, measured)

@@ -90,6 +90,8 @@ class LiveAttempt:
             renders=config.simulator.renders,
             camera_profile=self.simulator.findings.camera_profile,
             lacks=self.simulator.findings.lacks,
+            condition=self.agent.condition,
+            renders_all_because=self.simulator.renders_all_because,
             pins=self.supervisor.run_folder.absolute() / PINNED,
         )
 
@@ -190,7 +192,7 @@ class LiveAttempt:
             "last_wait": self.progress.what,
             "waited_on": self.progress.on,
             "model_was_asked": self.progress.driving,
-            "before_first_tick": not self.trace.ticks,
+            "before_first_tick": not self.trace.was_driven,
             "record_so_far": self._record_so_far(rules),
             "driver": self.trace.judge.verdict(),
         }

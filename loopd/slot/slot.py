@@ -123,7 +123,8 @@ class LocalSlot:
         replayer = Replayer(request.agent, agent, self._model, self._supervisor, timeouts, request.baseline)
         events = replace(self._events, attempt=request.attempt)
         try:
-            return await as_reply(self._reuse[request.agent].check(request, replayer, events), self._events)
+            async with self._host.turn(self._number, self._events):
+                return await as_reply(self._reuse[request.agent].check(request, replayer, events), self._events)
         finally:
             await keep_private(self._supervisor.run_folder / request.folder, self._events)
 
@@ -147,7 +148,9 @@ class LocalSlot:
             await (self._model if self._to_restart.pop() == "model" else self.simulator).stop()
         if self._doubts_file_cache:  # A client may have been killed in a download, or met a damaged file.
             await self._supervisor.empty_file_cache()
-        if await self.simulator.prepare():
+        async with self._host.turn(self._number, self._events):
+            is_fresh = await self.simulator.prepare()
+        if is_fresh:
             problems = problems_with_simulator(self._runner, self.simulator.findings)
             if not all(problem.warning for problem in problems):
                 raise Refusal(problems)
@@ -175,7 +178,7 @@ class LocalSlot:
                 parts = self._supervisor, self.simulator, self._model, trace, needs_reference
                 self._attempt = attempt = LiveAttempt(request, interruption, self._runner.plan, agent, *parts)
                 try:
-                    found = await first(self._runner.drive(attempt), attempt.interrupted_early())
+                    found = await first(self._drive_in_turn(attempt), attempt.interrupted_early())
                 except Fault as fault:
                     found = Evidence(cut_short=fault.failure)
             self._attempt = None
@@ -185,6 +188,7 @@ class LocalSlot:
                 clips.mark_end()
         await SideTask(f"Writing {EVIDENCE}", self._events).call(lambda: self._store(evidence, folder))
         reuse.after(attempt, ending.cause)
+        self.simulator.has_missed_a_picture |= ending.cause is Cause.PICTURE_MISSED
         if ending.cause.outcome is Outcome.SCORED:
             await warn_of_no_data(folder, self._events)
         if ending.cause.outcome is not Outcome.INTERRUPTED:
@@ -200,6 +204,10 @@ class LocalSlot:
             memory=await self._memory_use(agent, ending.detail) if ran_out and not agent.by_hand else None,
             is_warm=reuse.may_follow(ending.cause) and self._model.is_warm(name),
         )
+
+    async def _drive_in_turn(self, attempt: LiveAttempt) -> Evidence:
+        async with self._host.turn(self._number, self._events, alone=attempt.agent.condition.is_measured):
+            return await self._runner.drive(attempt)
 
     def _store(self, evidence: Evidence, folder: Path) -> None:
         with open(folder / EVIDENCE, "wb", opener=private) as file:

@@ -65,7 +65,7 @@ class Observer:
     def tick(self, snapshot: carla.WorldSnapshot, game: float, control: Sequence[float] | None, **fields: Any) -> None:
         """Emit the line for the latest frame, in which the hero must exist.
 
-        `control` is the model's answer to that frame. `fields` are any of `completion`, `altered`,
+        `control` is the model's answer to that frame. `fields` are any of `completion`, `altered`, `asked_at`,
         `simulator_seconds`, `transport_seconds` and `model_seconds`; for an earlier frame, also its `applied`,
         `utc` and `mono`.
         """

@@ -82,6 +82,10 @@ def existing(library: carla.BlueprintLibrary, names: Iterable[str]) -> list[str]
     return [name for name in names if name in held]
 
 
+def has_weather(world: carla.World, lacks: list[str]) -> bool:
+    return "set_weather" not in lacks and bool(getattr(world, "is_weather_enabled", lambda: True)())
+
+
 def vehicles_in_role(world: carla.World, role: str) -> list[carla.Vehicle]:
     vehicles = world.get_actors().filter("vehicle.*")
     return sorted((actor for actor in vehicles if actor.attributes.get("role_name") == role), key=lambda a: a.id)

@@ -25,6 +25,8 @@ def reason_to_give_up(state: RunState, attempt: Attempt, config: Config) -> str 
             f"{name} cannot be driven under `loopd serve`: {ended.detail}. "
             f"In a new run, replace by_hand with in_process = true in [agents.{name}]"
         )
+    if ended.cause == Cause.SENSOR_MISSING:
+        return f"{name} cannot be tested: {ended.detail}. Test that agent in a run without this condition"
     if ended.cause == Cause.NOT_IN_PROCESS:
         return (
             f"{name} must run in process, but runner.python cannot hold it: {ended.detail}. "

@@ -4,13 +4,14 @@ import asyncio
 import os
 import time
 from collections.abc import Callable, Mapping
+from contextlib import AbstractAsyncContextManager
 from functools import partial
 from typing import NoReturn, Protocol
 
 from loopd.config import slot_numbers
 from loopd.config.plan import Plan
 from loopd.journal.events import Event, HostRead, SlotsDecided
-from loopd.journal.values import HostReading, MemoryUse
+from loopd.journal.values import HOST_MEMORY, HostReading, MemoryUse
 from loopd.process import nvidia, ports
 from loopd.process.event_sink import EventSink
 from loopd.process.meter import Meter, Share
@@ -19,6 +20,7 @@ from loopd.slot import gpus
 from loopd.slot.capacity.controller import Controller
 from loopd.slot.capacity.needs import Needs, crowding, shortage
 from loopd.slot.capacity.samples import DriveSample, Sample, SlotSample
+from loopd.slot.capacity.turns import Turns
 from loopd.slot.simulator.footprint import Footprint
 
 AUTO_SECONDS, FIXED_SECONDS = 1, 3
@@ -52,6 +54,7 @@ class HostWatch:
         self._reading = SideTask("Reading the host's GPUs and memory", self._events)
         self._landed: set[str] = set()
         memories_of = partial(gpus.memories_of, plan.config.simulator, environment=os.environ, landed=self._landed)
+        self._memories_of, self._turns = memories_of, Turns()
         self._needs = Needs(memories_of, {route.town for route in plan.routes.values()})
         self._controller: Controller | None = None
         self._one_at_a_time = asyncio.Lock()
@@ -104,6 +107,11 @@ class HostWatch:
         found = shortage(sample, number, self.admitted, self._needs, crowded_out, least) if sample else None
         (self.admitted.discard if found else self.admitted.add)(number)
         return found
+
+    def turn(self, number: int, events: EventSink, *, alone: bool = False) -> AbstractAsyncContextManager[None]:
+        """Around any work of the slot's. On a host with no GPU, the slots take turns at the whole host."""
+        devices = set(self._memories_of(number)) - {HOST_MEMORY} or {HOST_MEMORY}
+        return self._turns.take(devices, events, alone=alone)
 
     def end_route(self, number: int, *, ran_out: bool) -> None:
         self._crowded_out.pop(number, None)

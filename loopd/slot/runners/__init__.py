@@ -2,6 +2,7 @@
 
 import importlib
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 
 from loopd.config.agent import Agent
 from loopd.config.client_wheels import has_own_client
@@ -14,6 +15,7 @@ from loopd.formats.rules import Rules, load_rules
 from loopd.judge.evidence import Evidence
 from loopd.slot.attempt import LiveAttempt
 from loopd.slot.collecting import with_data_defaults
+from loopd.slot.simulator import NO_SENSOR_TICK
 
 
 class Runner(ABC):
@@ -79,4 +81,13 @@ def problems_with_simulator(runner: Runner, found: Findings) -> list[Problem]:
     if found.camera_profile and runner.settings.kind == "command":
         text = "This simulator's cameras are black unless your executor sets post_process_profile to the map's name."
         problems.append(Problem(text, warning=True))
-    return problems + runner.simulator_problems(found)
+    return problems + list(dict.fromkeys(_condition_problems(plan, found))) + runner.simulator_problems(found)
+
+
+def _condition_problems(plan: Plan, found: Findings) -> Iterator[Problem]:
+    for name, condition in plan.config.conditions.items():
+        if lacked := [each for each in condition.spec.sets_weather if each not in found.weathers]:
+            lack = f"client does not know {lacked[0]}" if found.weathers else "weather cannot be changed"
+            yield Problem(f"conditions.{name}: this simulator's {lack}. Remove that, or use another CARLA.")
+        if condition.spec.may_skip_pictures and plan.config.simulator.renders and not found.skips_frames:
+            yield Problem(f"Cameras will render every frame, because {NO_SENSOR_TICK}.", warning=True)

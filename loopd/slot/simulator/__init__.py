@@ -35,12 +35,14 @@ READ_EVERY = 0.5  # seconds
 PORT_MOVES = 2  # to another block, in one launch
 
 _BIND_ERROR = re.compile(r"\bbind: |address already in use|port is already allocated", re.IGNORECASE)
+NO_SENSOR_TICK = "the simulator's cameras do not keep to their sensor_tick"
 
 
 class Simulator:
     def __init__(self, plan: Plan, supervisor: Supervisor, slot: int) -> None:
         self.findings = Findings()
         self.footprint = Footprint()
+        self.has_missed_a_picture = False
         self.is_left_paused = plan.config.simulator.kind == "external"
         self._plan, self._supervisor, self._slot = plan, supervisor, slot
         self._settings, self._timeouts, self._events = plan.config.simulator, plan.config.timeouts, supervisor.events
@@ -63,6 +65,15 @@ class Simulator:
         if self._settings.kind == "external":
             return self._settings.endpoint(self._slot)
         return self._ports.network.host, self.ports.rpc
+
+    @property
+    def renders_all_because(self) -> str | None:
+        """Why its cameras must also render the pictures that an agent does not get."""
+        if not self._settings.skip_pictures:
+            return "simulator.skip_pictures is false"
+        if self.has_missed_a_picture:
+            return "a camera of this slot lost its rhythm on an earlier attempt"
+        return None if self.findings.skips_frames else NO_SENSOR_TICK
 
     async def prepare(self) -> bool:
         """Get ready for one route. True if that took a launch or a new contact, and so gave new findings."""

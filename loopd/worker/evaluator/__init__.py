@@ -20,6 +20,7 @@ from loopd.worker import report, sight
 from loopd.worker.evaluator import (
     adapt,
     agent,
+    conditions,
     flags,
     gnss,
     junction,
@@ -66,6 +67,7 @@ def _evaluate(job: RouteJob, facts: Facts) -> None:
     junction.install(modules)
     tracer = tracing.Tracer(modules, job.folder, facts)
     scenarios.install(modules, facts, tracer)
+    conditions.install(modules, job, facts, tracer)
     agent_file = agent.install(modules, job, facts, tracer, model)
     phases.install(modules, job.timeouts, facts)
     _give_flags(job, modules, agent_file)

@@ -12,11 +12,14 @@ from contextlib import contextmanager
 from types import FrameType
 from typing import Any, Iterator, NoReturn
 
+import carla
+
 from loopd.contract.causes import Cause
 from loopd.contract.jobs import RouteJob
 from loopd.contract.lines import Asking
 from loopd.contract.words import Wait
 from loopd.worker import report
+from loopd.worker.conditions import ConditionFilter
 from loopd.worker.evaluator import proxy
 from loopd.worker.evaluator.evaluator_modules import EvaluatorModules, Wrapper, around
 from loopd.worker.evaluator.facts import Facts
@@ -24,7 +27,6 @@ from loopd.worker.evaluator.standalone import StandaloneRelay
 from loopd.worker.evaluator.tracing import Tracer
 from loopd.worker.inputs.watch import watch_of_this_process
 from loopd.worker.model import loader
-from loopd.worker.model.camera import CameraCopies
 from loopd.worker.model.children import Children
 from loopd.worker.model.client import ModelClient, open_model, report_destroyed
 from loopd.worker.model.conventions import BENCH2DRIVE
@@ -32,9 +34,8 @@ from loopd.worker.model.environment import filled
 from loopd.worker.model.errors import describe
 from loopd.worker.model.handed import call_with_what_fits
 from loopd.worker.model.instance import checked_control
-from loopd.worker.model.messages import ModelFailure, Preparation
+from loopd.worker.model.messages import ModelAnswer, ModelFailure, Preparation
 from loopd.worker.model.profiler import Profiler, save_profile
-from loopd.worker.sight import DaylightCheck
 
 
 def export_environment(job: RouteJob) -> None:
@@ -57,7 +58,7 @@ def install(modules: EvaluatorModules, job: RouteJob, facts: Facts, tracer: Trac
         inputs.read_settings(proxy.agent_config(job))
         # An evaluator calls the agent's instance, so a class without `__call__` has to go through the proxy.
         if any("__call__" in vars(ancestor) for ancestor in agent_class.__mro__):
-            _TimedAgent(job, facts, tracer).install(modules, agent_class)
+            _TimedAgent(modules, job, facts, tracer).install(agent_class)
             return job.agent.file
         return proxy.install(StandaloneRelay(modules, job, facts, tracer, open_model(job), agent_class), modules, job)
     return proxy.install(proxy.Relay(modules, job, facts, tracer, model or open_model(job)), modules, job)
@@ -78,17 +79,18 @@ def _import(job: RouteJob, facts: Facts) -> Any:
 class _TimedAgent:
     """Applies loopd's timeouts to an agent that the evaluator calls directly, and reports as the proxy would."""
 
-    def __init__(self, job: RouteJob, facts: Facts, tracer: Tracer) -> None:
-        self._timeouts = job.timeouts
+    def __init__(self, modules: EvaluatorModules, job: RouteJob, facts: Facts, tracer: Tracer) -> None:
+        self._modules, self._timeouts = modules, job.timeouts
         self._facts, self._tracer = facts, tracer
-        self._camera = CameraCopies(job.folder, job.frames_fd, DaylightCheck(job).see)
+        self._filter = ConditionFilter(job)
         self._inputs, self._children = watch_of_this_process(job.agent), Children()
         self._folder = job.folder
         self._profiler = Profiler(job.agent.file, Preparation.of(job).provided)
         self._caller: FrameType | None = None
         self._asked = 0.0
 
-    def install(self, modules: EvaluatorModules, agent_class: Any) -> None:
+    def install(self, agent_class: Any) -> None:
+        modules = self._modules
         for method in ("__init__", "set_global_plan") + (() if modules.is_version_1 else ("setup",)):
             around(agent_class, method)(self._load)
         around(agent_class, "sensors")(self._list_sensors)
@@ -97,13 +99,16 @@ class _TimedAgent:
         around(modules.sensors.SensorInterface, "get_data")(self._ask)
 
     def _load(self, method: Wrapper, *args: Any, **kwargs: Any) -> Any:
-        with self._calling(Cause.LOAD_FAILED), report.waiting(Wait.LOAD, "model", self._timeouts.load):
+        waiting = report.waiting(Wait.LOAD, "model", self._timeouts.load)
+        with self._facts.on_error(Cause.LOAD_FAILED), self._calling(Cause.LOAD_FAILED), waiting:
             self._set_alarm(Cause.LOAD_TIMEOUT, "load")
             result = call_with_what_fits(method, args, kwargs)
             self._inputs.report()
             return result
 
     def _destroy(self, method: Wrapper, *args: Any, **kwargs: Any) -> Any:
+        if self._filter.latency:
+            self._filter.latency.finish()
         self._profiler.stop()
         save_profile(self._folder, self._profiler.report())
         with report.waiting(Wait.DESTROY, "model", self._timeouts.load):
@@ -118,34 +123,48 @@ class _TimedAgent:
     def _list_sensors(self, method: Wrapper, agent: Any) -> Any:
         with self._facts.on_error(Cause.LOAD_FAILED):
             sensors = method(agent)
-            self._camera.choose(sensors)
+            self._filter.fit(sensors)
         return sensors
 
     def _ask(self, get_data: Wrapper, *args: Any, **kwargs: Any) -> Any:
         """Start the agent's clock once it has its sensor data. The wait for that data is the simulator's time."""
         inputs = get_data(*args, **kwargs)
-        self._camera.offer(self._tracer.frame, {name: data for name, (_, data) in inputs.items()})
+        given = self._filter.readings_for_agent(self._tracer.frame, {name: data for name, (_, data) in inputs.items()})
+        if given is None:
+            return inputs
         report.emit(Asking())
         self._asked = time.perf_counter()
         self._set_alarm(Cause.AGENT_TIMEOUT, "tick")
         if self._caller:
             self._profiler.begin_step(self._caller)
-        return inputs
+        return {name: (inputs[name][0], data) for name, data in given.items()}
 
-    def _step(self, call: Wrapper, *args: Any, **kwargs: Any) -> Any:
-        self._asked = time.perf_counter()
-        with self._facts.without_retry(), self._calling(Cause.AGENT_ERROR):
-            self._caller = sys._getframe()
-            try:
-                control = call_with_what_fits(call, args, kwargs) if len(args) > 1 else call(*args, **kwargs)
-            finally:
-                self._caller = None
-                self._profiler.end_step()
-            checked_control(control)
-        self._tracer.model_seconds = time.perf_counter() - self._asked
+    def _step(self, call: Wrapper, agent: Any, *args: Any, **kwargs: Any) -> Any:
+        frame, returned = self._tracer.frame, []
+
+        def think() -> ModelAnswer:
+            self._asked = time.perf_counter()
+            with self._calling(Cause.AGENT_ERROR):
+                self._caller = sys._getframe()
+                try:
+                    own = call_with_what_fits(call, (agent, *args), kwargs) if args else call(agent, **kwargs)
+                finally:
+                    self._caller = None
+                    self._profiler.end_step()
+                returned.append(own)
+                control = checked_control(own)
+            return ModelAnswer(control, time.perf_counter() - self._asked, own_seconds=self._profiler.own_seconds)
+
+        with self._facts.without_retry(), self._facts.on_error(Cause.AGENT_ERROR):
+            is_asked = self._filter.asks_agent(frame)
+            if not is_asked:  # The readings would pile up.
+                self._modules.read_sensors(agent.sensor_interface)
+            self._tracer.answer = answer = self._filter.due_answer(
+                frame, self._tracer.step, think if is_asked else None
+            )
         self._inputs.end_loading()
         save_profile(self._folder, self._profiler.report())
-        return control
+        return carla.VehicleControl(*answer.control) if self._filter.latency else returned[0]
 
     def _set_alarm(self, ending: Cause, budget: str) -> None:
         """An exception lets the evaluator write its record. The daemon ends an agent that it cannot interrupt."""
@@ -160,7 +179,7 @@ class _TimedAgent:
     @contextmanager
     def _calling(self, ending: Cause) -> Iterator[None]:
         self._children.remember_workers()
-        with self._facts.on_error(ending), self._inputs.calling():
+        with self._inputs.calling():
             try:
                 yield
             except SystemExit as error:  # It would pass through the evaluator, which would write no record.

@@ -40,6 +40,7 @@ class EvaluatorModules:
         self.tracks = self._find("Track", near=self.wrapper)
         self.provider = self._find("CarlaDataProvider", "get_world", "get_map")
         self.clock = self._find("GameTime", "get_frame", "get_time")
+        self._names_frame = len(inspect.signature(self.sensors.SensorInterface.get_data).parameters) > 1
         for owner, name in ((self.main, "main"), (self.routes, "RouteCompletionTest")):
             _require(owner, name)
 
@@ -56,6 +57,10 @@ class EvaluatorModules:
                 if home and home not in queue and home.__name__.partition(".")[0] in ("leaderboard", "srunner"):
                     queue.append(home)
         return _require(self.main, name)
+
+    def read_sensors(self, interface: Any) -> Any:
+        """As the agents' base class does. That of Leaderboard 1.0 does not name the frame."""
+        return interface.get_data(*[self.clock.get_frame()] * self._names_frame)
 
     def imported(self) -> dict[str, str]:
         """The SHA-256 of each file imported so far, by a name like `srunner/tools/x.py`, or else its whole path.

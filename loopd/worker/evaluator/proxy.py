@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 import os
 import sys
 from contextlib import suppress
@@ -74,7 +73,6 @@ class Relay:
     ) -> None:
         self.sensor_interface = modules.sensors.SensorInterface()
         self._modules, self._job, self._facts, self._tracer = modules, job, facts, tracer
-        self._takes_frame = bool(inspect.signature(self.sensor_interface.get_data).parameters)
         self._model = model
         self._save_name = save_name(job)
         self._convention = conventions.LEADERBOARD_2
@@ -124,17 +122,20 @@ class Relay:
     def step(self, *args: Any, **kwargs: Any) -> carla.VehicleControl:
         clock = self._modules.clock
         with self._facts.without_retry():
-            inputs = self.sensor_interface.get_data(*([clock.get_frame()] if self._takes_frame else []))
+            inputs = self._modules.read_sensors(self.sensor_interface)
             readings = {name: self._sendable(name, data) for name, (_, data) in inputs.items()}
-            if not self._has_stepped and not self._job.agent.in_process:
+            if not self._has_stepped and not (self._job.agent.in_process or self._model.overlaps):
                 # Not earlier, as the readings of the warm-up ticks pile up and would each take a segment.
                 adapt.copy_sensor_data_with(self._modules, self._model.shared_copy)
             self._has_stepped = True
-            call = self._with_attributes(self._pack(self._convention.step, args, kwargs))
+
+            def call() -> Packed | None:
+                return self._with_attributes(self._pack(self._convention.step, args, kwargs)) or None
+
             with self._facts.on_error(Cause.EVALUATOR_FAILED):  # The evaluator calls every error "Agent crashed".
-                hero = HeroState.of(self._tracer.hero)
-                answer = self._model.step(clock.get_frame(), clock.get_time(), readings, hero, call or None)
-        self._tracer.model_seconds, self._tracer.transport_seconds = answer.model_seconds, answer.transport_seconds
+                hero, step = HeroState.of(self._tracer.hero), self._tracer.step
+                answer = self._model.step(clock.get_frame(), clock.get_time(), readings, hero, step, call)
+        self._tracer.answer = answer
         return carla.VehicleControl(*answer.control)
 
     def destroy(self, *args: Any, **kwargs: Any) -> None:

@@ -8,12 +8,13 @@ from typing import Any
 import carla
 
 from loopd.contract.causes import Cause
-from loopd.contract.lines import Answered
+from loopd.contract.lines import Answered, Control
 from loopd.worker import report
 from loopd.worker.evaluator.evaluator_modules import EvaluatorModules, Wrapper, after, around
 from loopd.worker.evaluator.facts import Facts
 from loopd.worker.evaluator.infractions import infractions_so_far
 from loopd.worker.infractions import InfractionLog
+from loopd.worker.model.messages import ModelAnswer
 from loopd.worker.observe import Observer, write_plan
 from loopd.worker.world import NotSynchronous, chosen_step, control_of, is_step, numbers_of, require_synchronous
 
@@ -22,8 +23,8 @@ class Tracer:
     """Creating one wraps the evaluator's methods."""
 
     def __init__(self, modules: EvaluatorModules, folder: str, facts: Facts) -> None:
-        self.model_seconds = self.transport_seconds = 0.0
-        """Whoever calls the agent sets these for each tick."""
+        self.answer = ModelAnswer(Control(0, 0, 0), 0.0)
+        """Whoever calls the agent sets it on each tick, for its times."""
         self._modules, self._folder, self._facts = modules, folder, facts
         self._completion_tests: list[Any] = []
         self._was_altered = False
@@ -47,7 +48,7 @@ class Tracer:
 
     def _begin(self, route: Any) -> None:
         self._world = self._modules.provider.get_world()
-        self._step = chosen_step(self._world)
+        self.step = chosen_step(self._world)
         self.hero = route.ego_vehicles[0]
         points = [(pose.location.x, pose.location.y, pose.location.z) for pose, _ in route.route]
         town = self._modules.provider.get_map()
@@ -66,7 +67,7 @@ class Tracer:
 
     def _ask(self, call: Wrapper, *args: Any, **kwargs: Any) -> carla.VehicleControl:
         earlier, self._snapshot = self._snapshot, self._world.get_snapshot()
-        if self._snapshot.frame > earlier.frame + 1 or not is_step(self._snapshot.timestamp.delta_seconds, self._step):
+        if self._snapshot.frame > earlier.frame + 1 or not is_step(self._snapshot.timestamp.delta_seconds, self.step):
             self._check_synchronous()
         self._applied = control_of(self.hero)  # read now: a scenario may tick the world before the line is emitted
         try:
@@ -78,7 +79,7 @@ class Tracer:
 
     def _check_synchronous(self) -> None:
         try:
-            require_synchronous(self._world, self._step)
+            require_synchronous(self._world, self.step)
         except NotSynchronous as error:
             self._facts.abandon(Cause.SYNC_LOST, str(error))
 
@@ -91,16 +92,17 @@ class Tracer:
             self._was_altered = True
             tick = self._observer.ticks + 1
             report.note("altered", f"From tick {tick}, a scenario changes the model's control on purpose", tick=tick)
-        before, self._last_line = self._last_line, time.perf_counter()
+        answer, before, self._last_line = self.answer, self._last_line, time.perf_counter()
         self._observer.tick(
             self._snapshot,
             self._modules.main.GameTime.get_time(),
             self._returned,
             applied=self._applied,
             completion=self.completion,
-            simulator_seconds=max(0.0, self._last_line - before - self.model_seconds - self.transport_seconds),
-            model_seconds=self.model_seconds,
-            transport_seconds=self.transport_seconds,
+            simulator_seconds=max(0.0, self._last_line - before - answer.model_seconds - answer.transport_seconds),
+            model_seconds=answer.model_seconds,
+            transport_seconds=answer.transport_seconds,
+            asked_at=answer.asked_at,
             **extra,
         )
         self._infractions.see(infractions_so_far(self._manager), self._observer.last)

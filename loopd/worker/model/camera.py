@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import os
 import time
-from typing import Any, Callable
+from typing import Any
 
 import numpy as np
 
@@ -31,22 +31,15 @@ def forward_camera(sensors: list[dict[str, Any]]) -> str | None:
 class CameraCopies:
     """It only reads the agent's inputs, and does so before the agent can draw on them."""
 
-    def __init__(self, folder: str, frames_fd: int | None, check: Callable[[Any], None] = lambda _: None) -> None:
-        self._check = check
+    def __init__(self, folder: str, frames_fd: int | None) -> None:
         self._watch = os.path.join(folder, "watch")
         self._thumbnail = os.path.join(folder, "thumbnail.ppm")
         self._frames_fd = frames_fd
-        self._camera: str | None = None
         self._due = 0.0
 
-    def choose(self, sensors: list[dict[str, Any]]) -> None:
-        self._camera = forward_camera(sensors)
-
-    def offer(self, frame: int, readings: dict[str, Any]) -> None:
-        if self._camera in readings:
-            self._keep_frame(frame, readings[self._camera])
-            self._write_thumbnail(readings[self._camera])
-            self._check(readings[self._camera])
+    def offer(self, frame: int, bgra: Any) -> None:
+        self._keep_frame(frame, bgra)
+        self._write_thumbnail(bgra)
 
     def _keep_frame(self, frame: int, bgra: Any) -> None:
         if self._frames_fd is None:

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import socket
 import time
-from typing import Any
+from functools import partial
+from typing import Any, Callable
+
+import numpy as np
 
 from loopd.contract.jobs import RouteJob
-from loopd.contract.lines import Asking
+from loopd.contract.lines import STEP, Asking
 from loopd.contract.words import Wait
 from loopd.worker import report
-from loopd.worker.model.camera import CameraCopies
+from loopd.worker.conditions import ConditionFilter
 from loopd.worker.model.handed import Packed
 from loopd.worker.model.host import AgentHost
 from loopd.worker.model.messages import (
@@ -26,7 +29,6 @@ from loopd.worker.model.messages import (
 from loopd.worker.model.profiler import save_profile
 from loopd.worker.model.recording import Recorder
 from loopd.worker.model.remote import RemoteHost
-from loopd.worker.sight import DaylightCheck
 
 
 class ModelClient:
@@ -36,7 +38,9 @@ class ModelClient:
         self._host = host
         self._attempt = AttemptInfo.of(job)
         self._load_seconds = job.timeouts.load
-        self._camera = CameraCopies(job.folder, job.frames_fd, DaylightCheck(job).see)
+        self._filter = ConditionFilter(job, may_overlap=isinstance(host, RemoteHost))
+        self.overlaps = bool(self._filter.latency and self._filter.latency.overlaps)
+        """Whether the simulator steps while the model thinks."""
         self._recorder = Recorder(self._attempt.folder, job.record_ticks, job.record_megabytes)
         host.prepare(Preparation.of(job))
 
@@ -44,17 +48,39 @@ class ModelClient:
         """Get a fresh instance of the agent ready, and return its validated sensors."""
         with report.waiting(Wait.LOAD, "model", self._load_seconds):
             sensors = self._host.start(route, self._attempt)
-        self._camera.choose(sensors)
+        self._filter.fit(sensors)
         self._recorder.start(route, self._attempt)
         return sensors
 
     def step(
-        self, frame: int, game_time: float, readings: dict[str, Any], hero: HeroState, handed: Packed | None = None
+        self,
+        frame: int,
+        game_time: float,
+        readings: dict[str, Any],
+        hero: HeroState,
+        step: float = STEP,
+        handed: Callable[[], Packed | None] = lambda: None,
     ) -> ModelAnswer:
-        self._camera.offer(frame, readings)
-        observation = Observation(frame, game_time, readings, hero, handed)
+        """The answer that is due on this frame. `handed` is called only if the agent is asked."""
+        given = self._filter.readings_for_agent(frame, readings)
+        if given is None:
+            return self._filter.due_answer(frame, step, None)
+        if self.overlaps:
+            given = {name: self._lasting(data) for name, data in given.items()}
+        think = partial(self._think, Observation(frame, game_time, given, hero, handed()))
+        return self._filter.due_answer(frame, step, think)
+
+    def _lasting(self, data: Any) -> Any:
+        """A runner's arrays may be views of memory that its next tick frees."""
+        if not isinstance(data, np.ndarray):
+            return data
+        shared = self.shared_copy(data)
+        return data.copy() if shared is None else shared
+
+    def _think(self, observation: Observation) -> ModelAnswer:
         self._recorder.ask(observation)
-        report.emit(Asking())
+        if not self.overlaps:
+            report.emit(Asking())
         began = time.perf_counter()
         answer = self._host.step(observation)
         transport_seconds = max(0.0, time.perf_counter() - began - answer.model_seconds)
@@ -67,10 +93,14 @@ class ModelClient:
         return self._host.shared_copy(array) if isinstance(self._host, RemoteHost) else None
 
     def read(self, name: str, handed: Packed) -> AttributeValue:
+        if self._filter.latency:
+            self._filter.latency.wait_until_idle()
         return self._host.read(name, handed)
 
     def finish(self, handed: Packed | None = None) -> None:
         """Let the agent clean up. Safe to call after any failure, and more than once. Errors become notes."""
+        if self._filter.latency:
+            self._filter.latency.finish()
         had_agent = self._host.has_agent
         try:
             with report.waiting(Wait.DESTROY, "model", self._load_seconds):

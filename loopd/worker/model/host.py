@@ -136,7 +136,7 @@ class AgentHost:
             finally:
                 self._profiler.end_step()
         self._inputs.end_loading()
-        return answer
+        return answer._replace(own_seconds=self._profiler.own_seconds)
 
     def new_profile(self) -> dict[str, Any] | None:
         """The attempt's profile so far, when another is due."""

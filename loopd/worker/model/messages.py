@@ -175,3 +175,7 @@ class ModelAnswer(NamedTuple):
     """Exactly as the agent returned it, in range or not."""
     model_seconds: float
     transport_seconds: float = 0.0
+    own_seconds: float = 0.0
+    """The step's time, less that for which its thread waited for a free core."""
+    asked_at: int | None = None
+    """As in `Tick`."""

@@ -51,7 +51,10 @@ class Profiler:
         self._frames: list[Frame] = []
         self._samples: Counter[tuple[int, ...]] = Counter()
         self._steps, self._seconds = 0, 0.0
-        self._written = _WrittenBytes()
+        self.own_seconds = 0.0
+        """The time of the latest step, less that for which its thread waited for a free core."""
+        self._written = _KernelCount("/proc/self/io", 3)  # bytes passed to `write`
+        self._kept_waiting = _KernelCount("/proc/thread-self/schedstat", 1)  # nanoseconds
         self._step: tuple[float, int, FrameType] | None = None
         """While one is under way: when it began, its thread, and the frame that calls the agent."""
         self._report_due = 0.0
@@ -65,12 +68,15 @@ class Profiler:
         if sys.getswitchinterval() == _USUAL_SWITCH_INTERVAL:  # Otherwise the agent has chosen its own.
             sys.setswitchinterval(SWITCH_INTERVAL)
         self._written.resume()
+        self._kept_waiting.resume()
         self._step = time.monotonic(), threading.get_ident(), caller
 
     def end_step(self) -> None:
         step, self._step = self._step, None
         if step:
-            self._steps, self._seconds = self._steps + 1, self._seconds + time.monotonic() - step[0]
+            kept_waiting, seconds = self._kept_waiting.pause() / 1e9, time.monotonic() - step[0]
+            self._steps, self._seconds = self._steps + 1, self._seconds + seconds
+            self.own_seconds = max(seconds - kept_waiting, 0.0)
             self._written.pause()
             if abs(sys.getswitchinterval() - SWITCH_INTERVAL) < 2e-6:  # It is kept in whole microseconds.
                 sys.setswitchinterval(_USUAL_SWITCH_INTERVAL)
@@ -80,6 +86,7 @@ class Profiler:
         if self._thread.ident:
             self._thread.join()
         self._written.close()
+        self._kept_waiting.close()
         self._report_due = 0
 
     def report(self) -> dict[str, Any] | None:
@@ -162,23 +169,26 @@ def _calls(frame: Frame) -> str:
         return ""
 
 
-class _WrittenBytes:
-    """What this process passes to `write`, by the kernel's count."""
+class _KernelCount:
+    """How much one word of a file in /proc grows during the agent's steps."""
 
-    def __init__(self) -> None:
+    def __init__(self, path: str, word: int) -> None:
+        self._word = word
         self.total: int | None = None
         self._descriptor, self._before = -1, 0
         with suppress(OSError):  # The profile then says that the amount is unknown.
-            self._descriptor = os.open("/proc/self/io", os.O_RDONLY)
+            self._descriptor = os.open(path, os.O_RDONLY)
             self.total = 0
 
     def resume(self) -> None:
         self._before = self._count()
 
-    def pause(self) -> None:
-        written = self._count() - self._before
-        if self.total is not None:
-            self.total += written
+    def pause(self) -> int:
+        growth = self._count() - self._before
+        if self.total is None:
+            return 0
+        self.total += growth
+        return growth
 
     def close(self) -> None:
         descriptor, self._descriptor = self._descriptor, -1
@@ -187,7 +197,7 @@ class _WrittenBytes:
 
     def _count(self) -> int:
         try:
-            return int(os.pread(self._descriptor, 128, 0).split()[3])
+            return int(os.pread(self._descriptor, 128, 0).split()[self._word])
         except (OSError, IndexError, ValueError):
             self.total = None
             return 0

@@ -46,7 +46,7 @@ class RemoteHost:
     def step(self, observation: Observation) -> ModelAnswer:
         fields, arrays = observation.split()
         answer = self._ask(Kind.STEP, fields, arrays, "tick", Cause.AGENT_TIMEOUT)
-        return ModelAnswer(Control(*answer["control"]), answer["seconds"])
+        return ModelAnswer(Control(*answer["control"]), answer["seconds"], own_seconds=answer["own_seconds"])
 
     def shared_copy(self, array: Any) -> Any:
         return self._link.shared_copy(array)
@@ -118,4 +118,5 @@ def _answer(host: AgentHost, message: Message) -> tuple[Kind, dict[str, Any]]:
     if message.kind is Kind.READ:
         return Kind.VALUE, host.read(fields["name"], fields["handed"])._asdict()
     answer = host.step(Observation.join(fields, message.arrays))
-    return Kind.CONTROL, {"control": answer.control, "seconds": answer.model_seconds, "profile": host.new_profile()}
+    times = {"seconds": answer.model_seconds, "own_seconds": answer.own_seconds}
+    return Kind.CONTROL, {"control": answer.control, **times, "profile": host.new_profile()}

@@ -14,6 +14,7 @@ from loopd.contract.results import NativeResult
 from loopd.contract.words import Wait
 from loopd.worker import report, sight
 from loopd.worker import world as worlds
+from loopd.worker.conditions.weather import impose_weather
 from loopd.worker.geo import Origin
 from loopd.worker.model.client import ModelClient
 from loopd.worker.model.messages import HeroState, RouteInfo
@@ -57,7 +58,7 @@ class NativeAttempt:
         opendrive = town.to_opendrive()
         specs = model.start(self._route_info(layout, opendrive))
         with report.waiting(Wait.WARM_UP, "simulator", budget):
-            sensors = Sensors(layout, opendrive, self._timeouts.simulator)
+            sensors = Sensors(layout, opendrive, job)
             self._undo.callback(sensors.destroy)
             sensors.mount(specs, self._limits.get("camera", {}))
             traffic.start()
@@ -96,6 +97,7 @@ class NativeAttempt:
         return Layout(client, world, town, library, plan, hero)
 
     def _set_weather(self, layout: Layout) -> WeatherChanges:
+        impose_weather(self._job.condition)
         weather = WeatherChanges(layout.world, self._route.weathers, self._job.lacks)
         weather.follow(0)
         town, hero = short_name(layout.town), layout.hero.type_id

@@ -79,6 +79,7 @@ class NativeDrive:
             now.game,
             answer.control,
             completion=self._criteria.completion.percentage,
+            asked_at=answer.asked_at,
             simulator_seconds=simulator_seconds,
             transport_seconds=answer.transport_seconds,
             model_seconds=answer.model_seconds,

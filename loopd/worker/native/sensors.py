@@ -11,8 +11,10 @@ import carla
 import numpy as np
 
 from loopd.contract.causes import Cause
+from loopd.contract.jobs import RouteJob
 from loopd.contract.lines import STEP
 from loopd.worker import report
+from loopd.worker.conditions.sparse_cameras import SparseCameras
 from loopd.worker.geo import Correction, Origin, reference_places
 from loopd.worker.native.ending import RouteEnded
 from loopd.worker.native.layout import Layout
@@ -103,8 +105,9 @@ class _Stream:
 class Sensors:
     """Every sensor of an attempt. `contacts` fills with the hero's collisions."""
 
-    def __init__(self, layout: Layout, opendrive: str, timeout: float) -> None:
-        self._layout, self._opendrive, self._timeout = layout, opendrive, timeout
+    def __init__(self, layout: Layout, opendrive: str, job: RouteJob) -> None:
+        self._layout, self._opendrive, self._timeout = layout, opendrive, job.timeouts.simulator
+        self._sparse = SparseCameras(job)
         self._specs: list[dict[str, Any]] = []
         self._streams: dict[str, _Stream] = {}
         self._correction: Correction | None = None
@@ -124,6 +127,7 @@ class Sensors:
                 chosen = {attribute: spec[key] for key, attribute in _CHOSEN.get(kind, {}).items()}
                 actor = self._attach(kind, {**forced, **chosen}, _mounting(spec))
                 self._streams[spec["id"]] = _Stream(spec["id"], actor, self._timeout)
+                self._sparse.add(spec["id"], actor)
         self._note_attributes()
         if any(spec["type"] == GNSS for spec in specs):
             self._calibrate()
@@ -133,6 +137,7 @@ class Sensors:
     def read(self, frame: int, tick: int, forward_speed: float) -> dict[str, Any]:
         """This frame's data by sensor id. The arrays are valid until the next call."""
         readings: dict[str, Any] = {}
+        pictures = self._sparse.pictures(frame)
         for spec in self._specs:
             name, kind = spec["id"], spec["type"]
             if kind == SPEEDOMETER:
@@ -141,8 +146,9 @@ class Sensors:
                 if (tick - 1) % math.ceil(1 / (spec["reading_frequency"] * STEP)) == 0:
                     readings[name] = {"opendrive": self._opendrive}
             else:
-                data = self._streams[name].read(frame)
+                data = pictures[name] if name in pictures else self._streams[name].read(frame)
                 readings[name] = self._correction.apply(data) if kind == GNSS and self._correction else data
+        self._sparse.advance(frame, STEP, readings)
         return readings
 
     def destroy(self) -> None:

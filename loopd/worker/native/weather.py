@@ -7,13 +7,13 @@ import numpy as np
 
 from loopd.contract import jobs
 from loopd.worker import report
+from loopd.worker.world import has_weather
 
 
 class WeatherChanges:
     def __init__(self, world: carla.World, keypoints: list[jobs.WeatherSpec], lacks: list[str]) -> None:
         self._world = world
-        is_enabled = getattr(world, "is_weather_enabled", lambda: True)
-        self.supported = "set_weather" not in lacks and bool(is_enabled())
+        self.supported = has_weather(world, lacks)
         defaults = carla.WeatherParameters()
         named = {name for keypoint in keypoints for name in keypoint.fields}
         known = {name for name in named if hasattr(defaults, name)}

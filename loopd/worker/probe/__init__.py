@@ -19,6 +19,7 @@ try:
 
     from loopd.worker import sight
     from loopd.worker import world as worlds
+    from loopd.worker.conditions.sparse_cameras import TRIAL_SECONDS, OutOfStep, SparseCamera
     from loopd.worker.probe import car as cars
 except Exception as error:  # a broken wheel raises more than ImportError
     CLIENT_ERROR: str | None = f"{type(error).__name__}: {error}"
@@ -28,6 +29,7 @@ else:
 PRACTICE_MARK = "util.loopd.practice"
 POLL_SECONDS = 0.05
 ROOM = 10  # metres
+SPARSE_PERIOD, SPARSE_TICKS = 3, 13
 
 CALLS: dict[str, Callable[[Any], object]] = {
     "set_weather": lambda world: world.set_weather(world.get_weather()),
@@ -95,6 +97,7 @@ def _ask(job: ProbeJob) -> Found:
         undo.callback(world.apply_settings, settings)
         lacks: list[str] = []
         yield from _try_calls(world, job.fatal_calls, lacks)
+        yield {"weathers": _weather_names() if worlds.has_weather(world, lacks) else []}
         places = _places_awake(world, undo)
         if world.get_settings().synchronous_mode:
             yield from _drive(world, places)
@@ -130,6 +133,10 @@ def _try_calls(world: carla.World, fatal: list[str], lacks: list[str]) -> Found:
                 lacks.append(name)
             world.get_settings()  # Some calls are not answered. This one is, if the server has survived them.
     yield {"trying": None, "lacks": sorted(lacks)}
+
+
+def _weather_names() -> list[str]:
+    return [name for name in dir(carla.WeatherParameters) if not name.startswith("_")]
 
 
 def _places_awake(world: carla.World, undo: ExitStack) -> list[carla.Transform]:
@@ -177,3 +184,23 @@ def _look(world: carla.World, place: carla.Transform, job: ProbeJob, lacks: list
         blindness = look()
         yield {"camera_profile": not blindness}
     yield {"blindness": blindness}
+    if world.get_settings().synchronous_mode:
+        yield {"skips_frames": _skips_frames(world, place)}
+
+
+def _skips_frames(world: carla.World, place: carla.Transform) -> bool:
+    """Cameras ignore `sensor_tick` in CARLA 0.9.10 and 0.9.11."""
+    blueprint = world.get_blueprint_library().find("sensor.camera.rgb")
+    for side in ("image_size_x", "image_size_y"):
+        blueprint.set_attribute(side, "64")
+    camera = SparseCamera(world, blueprint, SPARSE_PERIOD, place)
+    try:
+        for _ in range(SPARSE_TICKS):
+            frame = world.tick()
+            if frame >= camera.first_frame + SPARSE_PERIOD:
+                camera.latest_picture(frame, TRIAL_SECONDS)
+    except OutOfStep:
+        return False
+    finally:
+        camera.destroy()
+    return True

@@ -1,0 +1,57 @@
+"""The one filter between a runner's sensors and its agent. Without a condition, it changes nothing."""
+
+from __future__ import annotations
+
+from typing import Any, Callable
+
+from loopd.contract.causes import Cause
+from loopd.contract.jobs import RouteJob
+from loopd.worker.conditions.latency import Latency
+from loopd.worker.conditions.sensor_faults import SensorFaults
+from loopd.worker.model.camera import CameraCopies, forward_camera
+from loopd.worker.model.messages import ModelAnswer, ModelFailure
+from loopd.worker.sight import DaylightCheck
+
+
+class ConditionFilter:
+    """On each tick, a runner calls `readings_for_agent`, and then `due_answer`."""
+
+    def __init__(self, job: RouteJob, *, may_overlap: bool = False) -> None:
+        """With `may_overlap`, the agent cannot reach the world, so the world may go on while it thinks."""
+        self._job = job
+        self.latency = Latency(job.condition, job.folder, may_overlap) if job.condition.has_latency else None
+        self._copies, self._daylight = CameraCopies(job.folder, job.frames_fd), DaylightCheck(job)
+        self._forward_camera: str | None = None
+        self._faults: SensorFaults | None = None
+
+    def fit(self, sensors: list[dict[str, Any]]) -> None:
+        job = self._job
+        missing = job.condition.missing_sensor([sensor["type"] for sensor in sensors])
+        if missing:
+            raise ModelFailure(Cause.SENSOR_MISSING, missing)
+        self._forward_camera = forward_camera(sensors)
+        if job.condition.faulty_sensors():
+            self._faults = self._faults or SensorFaults(job.condition, sensors, f"{job.route.id} {job.seed}")
+
+    def asks_agent(self, frame: int) -> bool:
+        return not self.latency or self.latency.takes_question(frame)
+
+    def readings_for_agent(self, frame: int, readings: dict[str, Any]) -> dict[str, Any] | None:
+        """None if the agent is not asked on this tick."""
+        if self._forward_camera in readings:
+            self._daylight.see(readings[self._forward_camera])
+        if self._faults:
+            self._faults.see(frame, readings)
+        if not self.asks_agent(frame):
+            return None
+        given = self._faults.apply(frame, readings) if self._faults else readings
+        if self._forward_camera in given:
+            self._copies.offer(frame, given[self._forward_camera])
+        return given
+
+    def due_answer(self, frame: int, step: float, think: Callable[[], ModelAnswer] | None) -> ModelAnswer:
+        """`think` calls the agent, if it is asked on this tick. `step` is the length of a tick."""
+        if self.latency:
+            return self.latency.due_answer(frame, step, think)
+        assert think
+        return think()

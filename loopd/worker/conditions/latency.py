@@ -1,0 +1,113 @@
+"""Makes the model's answers arrive late.
+
+An answer is not waited for until it is due, so the model can think while the simulator steps. A failure of the model's
+also arrives when its answer would have. So the drive is the same whether the two overlap or take turns.
+"""
+
+from __future__ import annotations
+
+import itertools
+import os
+import time
+from collections import deque
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Callable, NamedTuple
+
+from loopd.contract.conditions import DELAYS, ConditionSpec, whole_ticks
+from loopd.contract.lines import Asking, Control
+from loopd.worker import report
+from loopd.worker.model.errors import describe
+from loopd.worker.model.messages import ModelAnswer, ModelFailure
+
+BEFORE_THE_FIRST_ANSWER = Control(throttle=0.0, steer=0.0, brake=1.0)
+
+
+class _Question(NamedTuple):
+    frame: int
+    due: int
+    answer: Future[ModelAnswer]
+
+
+class Latency:
+    def __init__(self, condition: ConditionSpec, folder: str, may_overlap: bool) -> None:
+        self.overlaps = may_overlap and not condition.is_measured  # The simulator would slow a step that is timed.
+        self._condition, self._delays = condition, itertools.cycle(condition.delays)
+        self._delays_file = os.path.join(folder, DELAYS)
+        self._thread = ThreadPoolExecutor(1, "model") if self.overlaps else None
+        self._open: deque[_Question] = deque()
+        self._latest = ModelAnswer(BEFORE_THE_FIRST_ANSWER, 0.0, asked_at=0)
+        self._first_frame: int | None = None
+        self._next_question = 0
+        self._failure: Exception | None = None
+        self._has_raised = False
+
+    def takes_question(self, frame: int) -> bool:
+        return frame >= self._next_question
+
+    def due_answer(self, frame: int, step: float, think: Callable[[], ModelAnswer] | None) -> ModelAnswer:
+        """The latest answer that has arrived. Its `model_seconds` are those for which this tick waited."""
+        began = time.perf_counter()
+        if think:
+            self._ask(frame, step, think)
+        while self._open and self._open[0].due <= frame:  # No answer overtakes an earlier one.
+            question = self._open.popleft()
+            self._has_raised = _wait_for(question.answer) is not None
+            self._latest = question.answer.result()._replace(asked_at=question.frame)
+        return self._latest._replace(model_seconds=time.perf_counter() - began, transport_seconds=0.0)
+
+    def wait_until_idle(self) -> None:
+        """Before any other call of the model. A failure stays for the tick on which it is due."""
+        for question in self._open:
+            _wait_for(question.answer)
+
+    def finish(self) -> None:
+        self.wait_until_idle()
+        if self._thread:
+            self._thread.shutdown()
+        error = self._failure
+        if error and not self._has_raised:
+            text = str(error) if isinstance(error, ModelFailure) else describe(error)
+            report.note("late_failure", f"The agent failed on a step that was not yet due: {text}", "warning")
+            self._has_raised = True
+
+    def _ask(self, frame: int, step: float, think: Callable[[], ModelAnswer]) -> None:
+        answer = self._thread.submit(self._think, think) if self._thread else self._think_now(think)
+        delay = whole_ticks(self._measured(answer) if self._condition.is_measured else next(self._delays), step)
+        self._first_frame = frame if self._first_frame is None else self._first_frame
+        # A scenario may have ticked the world past a question's frame. The later ones keep in step with the cameras.
+        delay -= (frame - self._first_frame) % self._condition.hold_ticks(step)
+        self._open.append(_Question(frame, frame + delay, answer))
+        if self._condition.holds:
+            self._next_question = frame + delay
+
+    def _think(self, think: Callable[[], ModelAnswer]) -> ModelAnswer:
+        """An agent that has failed is not called again."""
+        if self._failure:
+            raise self._failure
+        try:
+            return think()
+        except Exception as error:
+            self._failure = error
+            raise
+
+    def _think_now(self, think: Callable[[], ModelAnswer]) -> Future[ModelAnswer]:
+        answer: Future[ModelAnswer] = Future()
+        try:
+            answer.set_result(self._think(think))
+        except Exception as error:
+            answer.set_exception(error)
+        return answer
+
+    def _measured(self, answer: Future[ModelAnswer]) -> float:
+        if answer.exception():
+            return 0
+        seconds = round(answer.result().own_seconds, 4)
+        with open(self._delays_file, "a") as file:
+            file.write(f"{seconds}\n")
+        return seconds
+
+
+def _wait_for(answer: Future[ModelAnswer]) -> BaseException | None:
+    if not answer.done():
+        report.emit(Asking())
+    return answer.exception()
