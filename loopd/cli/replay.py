@@ -52,7 +52,7 @@ def replay(
         name = agent or one.task.agent
         fed = runnable_agent(config, settings, name)
         say(f"Attempt {one.id} ({one.task}), fed to {name}:")
-        result, folder = asyncio.run(replay_alone(settings, name, fed, path.absolute()))
+        result, folder = asyncio.run(replay_alone(settings, name, fed, path.absolute(), path.absolute().parent))
         if result.recorded or result.failure:
             verdicts.append(_show(result, tolerance))
         elif one.has_driven or (one.ended and one.ended.ticks):

@@ -170,7 +170,9 @@ class PauseJob:
 class ReplayJob:
     result: str
     timeouts: TimeoutSpec
-    recording: str
+    source: str | RouteSpec
+    """A recording's file. Or a route, for which the agent is only set up."""
+    routes_file: str
     folder: str
     ticks: int | None
     model_fd: int

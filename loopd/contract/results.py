@@ -107,3 +107,4 @@ class Replay:
     """For each tick that was fed. None: on the attempt, the agent gave no answer to it."""
     replayed: list[Control]
     failure: Failure | None = None
+    sensor_types: list[str] = field(default_factory=list)

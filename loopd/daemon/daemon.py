@@ -250,7 +250,9 @@ class Daemon:
     async def _extend(self, config: Path, shell: dict[str, str]) -> str:
         log, state = self._run.log, self._state
         SHELL.set(shell)  # for this request's task alone
-        runner, warnings = await asyncio.to_thread(checked_runner, config, log.parent, state, extending=True)
+        runner, warnings = await asyncio.to_thread(
+            checked_runner, config, log.parent, state, extending=True, is_live=True
+        )
         added = await asyncio.to_thread(extend.extension, log, state, runner)
         if added is None:
             return f"{config} adds nothing to {log.stem}."

@@ -107,7 +107,7 @@ class JunctionMeasured:
 
 @dataclass(frozen=True, slots=True)
 class ControlRate:
-    """Under a latency: how many of the model's answers reached the car after the first one, and in how much game time."""
+    """Under a latency: how many answers reached the car after the first one, and in how much game time."""
 
     answers: int
     seconds: float

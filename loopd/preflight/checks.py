@@ -13,7 +13,7 @@ from pathlib import Path
 from loopd.config import client_wheels
 from loopd.config.plan import Plan
 from loopd.errors import InputError, Problem
-from loopd.preflight import agent_checks, evaluator_checks, route_checks
+from loopd.preflight import agent_checks, condition_checks, evaluator_checks, route_checks
 from loopd.preflight.risky_defaults import unstated_choices
 from loopd.process import disk, ports
 from loopd.process.children import fill
@@ -51,7 +51,9 @@ def problems(runner: Runner, logs: Path, begun: Collection[str] = (), proven: Co
         if not plan.routes.keys() <= set(begun):
             seeding = runner.checkout.seeding if isinstance(runner, EvaluatorRunner) else None
             texts += unstated_choices(plan.config.runner, runner.rules.name, list(plan.routes.values()), seeding)
-    notes = [Problem(note, warning=True) for note in (*plan.notes, *_data_warnings(plan))]
+    notes = [
+        Problem(note, warning=True) for note in (*plan.notes, *_data_warnings(plan), *condition_checks.warnings(plan))
+    ]
     notes += route_checks.problems(list(plan.routes.values()), begun)
     return notes + [Problem(text) for text in texts if text] + runner_problems(runner, proven, begun)
 

@@ -20,7 +20,7 @@ from loopd.journal.reader import LogReader, log_path, run_folder
 from loopd.journal.state import RunState
 from loopd.journal.values import PlannedRoute
 from loopd.journal.writer import encode, lock_log
-from loopd.preflight import checks
+from loopd.preflight import checks, condition_checks
 from loopd.slot.runners import Runner, runner_for
 
 DEMO = bundled.CONFIGS / "demo.toml"
@@ -58,7 +58,7 @@ def open_run(config: Path | None, name: str | None, logs: Path, *, extend: bool 
 
 
 def checked_runner(
-    config: Path, logs: Path, state: RunState | None = None, *, extending: bool = False
+    config: Path, logs: Path, state: RunState | None = None, *, extending: bool = False, is_live: bool = False
 ) -> tuple[Runner, list[Problem]]:
     """`state` is that of the run that is to go on. Its agents are not checked again once they have driven."""
     earlier = state.header.config.get("agents") if state and (state.attempts or extending) else None
@@ -70,6 +70,9 @@ def checked_runner(
     problems = checks.problems(runner, logs, state.routes if state and state.attempts else (), proven)
     if shortage := raise_file_limit(runner.plan.config.slot_count, runner.plan.config.simulator.most_slots):
         problems.append(Problem(shortage))
+    if not is_live and all(problem.warning for problem in problems):  # A live run's GPUs have no room for a model.
+        driven = {name for name in state.header.agents if state.scores[name]} if state else set()
+        problems += dict.fromkeys(condition_checks.sensor_problems(runner, driven))
     if not all(problem.warning for problem in problems):
         raise RefusedRun(config, problems)
     return runner, problems

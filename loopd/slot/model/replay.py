@@ -17,6 +17,7 @@ from loopd.contract.jobs import ReplayJob
 from loopd.contract.lines import Control
 from loopd.contract.results import Replay
 from loopd.errors import Fault, InputError
+from loopd.formats.routes import Route
 from loopd.journal.events import Event, Note
 from loopd.judge.endings import what_ended
 from loopd.judge.evidence import Evidence
@@ -24,7 +25,7 @@ from loopd.process.children import Supervisor
 from loopd.process.event_sink import EventSink
 from loopd.process.orphan_reaper import orphan_reaper
 from loopd.process.waiting import Countdown, first
-from loopd.slot.jobs import make_job, read_result
+from loopd.slot.jobs import make_job, read_result, route_job
 from loopd.slot.model.server import ModelServer
 from loopd.text import printable
 
@@ -46,11 +47,18 @@ class Replayer:
     baseline: KnownInputs | None = None
     """With one, the agent runs its pinned code."""
 
-    async def replay(self, recording: Path, folder: Path, ticks: int | None = None) -> Replay:
-        """The agent gets the new `folder` as its attempt's. Raises `Fault` for a failure that is not the agent's."""
+    async def replay(self, recording: Path | Route, folder: Path, ticks: int | None = None) -> Replay:
+        """The agent gets the new `folder` as its attempt's. With a route in place of a recording, it is only set up.
+
+        Raises `Fault` for a failure that is not the agent's.
+        """
+        source, routes_file = (
+            (route_job(recording), recording.file) if isinstance(recording, Route) else (recording, "")
+        )
         folder.mkdir(parents=True)
         result = folder / "replay.json"
-        await self._run(folder / "replay.out", recording=recording, folder=folder, result=result, ticks=ticks)
+        job = {"source": source, "routes_file": routes_file, "folder": folder, "result": result, "ticks": ticks}
+        await self._run(folder / "replay.out", **job)
         replay = read_result(Replay, result)
         assert replay
         if not (failure := replay.failure):
@@ -90,14 +98,14 @@ class Replayer:
             raise Fault(Cause.REPLAY_FAILED, f"the replay {worker.exit}")
 
 
-async def replay_alone(config: Config, name: str, agent: Agent, recording: Path) -> tuple[Replay, Path]:
-    """On a model server of its own, outside any run. Also gives the new folder, beside the recording, that it used."""
+async def replay_alone(
+    config: Config, name: str, agent: Agent, recording: Path | Route, place: Path
+) -> tuple[Replay, Path]:
+    """On a model server of its own, outside any run. Also gives the new folder, in `place`, that it used."""
     try:
-        folder = Path(tempfile.mkdtemp(prefix="replay-", dir=recording.parent))
+        folder = Path(tempfile.mkdtemp(prefix="replay-", dir=place))
     except OSError as error:
-        raise InputError(
-            f"{recording.parent}: cannot write there: {error.strerror}. Replay a copy of the run."
-        ) from error
+        raise InputError(f"{place}: cannot write there: {error.strerror}. Replay a copy of the run.") from error
     with orphan_reaper(config.timeouts.kill) as reaper:
         supervisor = Supervisor(EventSink(_print_warning, slot=0), reaper, folder, config.timeouts.kill)
         model = ModelServer(config, supervisor, 0)

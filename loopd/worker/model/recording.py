@@ -38,7 +38,7 @@ class Recorder:
 
     def start(self, route: RouteInfo, attempt: AttemptInfo) -> None:
         if self._on:
-            self._append(_line(version=VERSION, briefing=route._asdict(), attempt=attempt._asdict()))
+            self._append(first_line(route, attempt))
 
     def ask(self, observation: Observation) -> None:
         self._on &= self._ticks < self._most_ticks
@@ -100,6 +100,10 @@ class Recording:
 
     def _fields(self) -> Any:
         return json.loads(self._file.readline(_MAX_LINE_BYTES))
+
+
+def first_line(route: RouteInfo, attempt: AttemptInfo) -> bytes:
+    return _line(version=VERSION, briefing=route._asdict(), attempt=attempt._asdict())
 
 
 def _line(**fields: Any) -> bytes:

@@ -79,7 +79,7 @@ def test_the_evaluators_record_is_the_score(run):
 
 def test_a_failure_names_its_cause(run):
     assert "ZeroDivisionError: the planner" in only(run, "raises").cause
-    assert "only one GNSS is allowed" in only(run, "greedy").cause
+    assert "only GNSS and cameras are allowed" in only(run, "greedy").cause
     assert "Broken_1 was skipped: setup error: the spawn point is taken" in only(run, "all-skipped").cause
 
 

@@ -3,16 +3,18 @@ from queue import Queue
 
 class SensorInterface:
     def __init__(self):
-        self._readings = Queue()
+        self._readings, self._tags = Queue(), set()
 
     def register_sensor(self, tag, kind, sensor):
-        pass
+        self._tags.add(tag)
 
     def update_sensor(self, tag, reading, frame):
         self._readings.put((tag, frame, reading))
 
     def get_data(self, frame):
-        while True:
+        found = {}
+        while found.keys() < self._tags:
             tag, taken, reading = self._readings.get()
             if taken == frame:
-                return {tag: (frame, reading)}
+                found[tag] = frame, reading
+        return found
