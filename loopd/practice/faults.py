@@ -118,10 +118,16 @@ class Faults:
             _crash()
         return call not in self._values("no-call")
 
-    def as_rendered(self, sensor: Sensor, town: str, payload: Payload) -> Payload:
-        """Some builds render nearly black unless a camera has the map's own profile, which a town may lack."""
+    def measure(self, sensor: Sensor, world: World) -> list[Payload]:
+        """A slow camera holds up the whole server, so the next tick waits for it too, as in CARLA."""
+        began = time.monotonic()
+        payloads = [self._as_rendered(sensor, world.name, payload) for payload in sensor.measure(world)]
         if isinstance(sensor, Camera) and (milliseconds := self.value("camera-ms")):
-            time.sleep(int(milliseconds) / 1000)
+            time.sleep(max(began + int(milliseconds) / 1000 - time.monotonic(), 0))
+        return payloads
+
+    def _as_rendered(self, sensor: Sensor, town: str, payload: Payload) -> Payload:
+        """Some builds render nearly black unless a camera has the map's own profile, which a town may lack."""
         has_profile = sensor.attributes.get(PROFILE) == town and town not in self._values("black-picture")
         is_black = self.holds("black-picture") and not has_profile
         if type(sensor) is not Camera or not (is_black or self.holds("flat-picture")):

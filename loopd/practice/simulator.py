@@ -144,8 +144,7 @@ class PracticeSimulator:
             is_due = sensor.is_due(world.delta) or self.faults.holds("no-sensor-tick")
             if is_due and not is_silent and self.streams.has_subscriber(sensor.stream):
                 kind = self.dialect.message_number(sensor.message_type)
-                for measured in sensor.measure(world):
-                    payload = self.faults.as_rendered(sensor, world.name, measured)
+                for payload in self.faults.measure(sensor, world):
                     message = protocol.message(kind, self.frame, world.elapsed, sensor.pose, *payload)
                     self.streams.publish(sensor.stream, message)
 

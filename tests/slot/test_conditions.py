@@ -137,9 +137,7 @@ def test_a_fault_for_a_sensor_that_the_agent_lacks_is_refused_before_the_run(tmp
 
 def test_an_agent_that_needs_a_simulator_to_load_is_checked_at_its_first_attempt(tmp_path):
     needy = tmp_path / "needy.py"
-    needy.write_text(WITNESS.read_text().replace("random.seed(1)\n", "assert self.plan_length > 2\n", 1).replace(
-        "world_plan):\n        pass", "world_plan):\n        self.plan_length = len(world_plan)"
-    ))  # fmt: skip
+    needy.write_text(WITNESS.read_text().replace("np.random.seed(1)", "assert len(self.plans[0]) > 2"))
     run = short(tmp_path, agents={"a": witness() | {"file": needy}}, conditions={"noisy": {"speed": {"noise": 0.1}}})
     assert [ending[1:] for ending in endings(run)] == [("infra_fault", "sensor_missing")]
     assert "its first attempt will check its sensors" in run.output

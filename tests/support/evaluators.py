@@ -42,7 +42,18 @@ def bench2drive_routes():
     return {"file": file, "only": [route.id for route in read_routes(file) if route.town in TOWNS_WITH_MAPS]}
 
 
-def stock(runner, folder, port, routes, route_id, agent_config=""):
+def starts_of_version_1_routes(folder):
+    """The [routes] table for the first three points of two real routes."""
+    lines = []
+    for route in read_routes(real_data() / "routes" / "lb1_testing.xml"):
+        if route.id in ("0", "2"):
+            points = "".join(f'<waypoint x="{x}" y="{y}" z="{z}"/>' for x, y, z in route.keypoints[:3])
+            lines.append(f'<route id="{route.id}" town="{route.town}">{points}</route>')
+    (folder / "routes.xml").write_text(f"<routes>{''.join(lines)}</routes>")
+    return {"file": folder / "routes.xml", "only": None}
+
+
+def stock(runner, folder, port, routes, route_id, agent_config="", agent=ERRING, faults=()):
     """What `subprocess` needs to run one route as the checkout's own script would. Results go to `results.json`.
 
     Bench2Drive launches the practice simulator, in the place of CARLA. The others expect one on `port`.
@@ -52,13 +63,14 @@ def stock(runner, folder, port, routes, route_id, agent_config=""):
     leaderboard = root / "leaderboard" if top == root else root
     launcher = folder / "CarlaUE4.sh"
     launcher.write_text(
-        '#!/bin/sh\nPYTHONPATH= exec "$LOOPD" sim --port "${3#*=}" --version 0.9.15 --maps "$LOOPD_REAL_DATA/maps"\n'
+        '#!/bin/sh\nPYTHONPATH= exec "$LOOPD" sim --port "${3#*=}" --version 0.9.15 --maps "$LOOPD_REAL_DATA/maps"'
+        + "".join(f" --fault={fault}" for fault in faults)
     )
     launcher.chmod(0o755)
     flags = {
         "routes": routes,
         "routes-subset": route_id,
-        "agent": ERRING,
+        "agent": agent,
         "agent-config": agent_config,
         "checkpoint": folder / "results.json",
         "debug-checkpoint": folder / "live_results.txt",

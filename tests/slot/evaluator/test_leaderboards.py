@@ -6,9 +6,8 @@ import subprocess
 import pytest
 
 from loopd.formats.results import MIN_SPEED, read_results
-from loopd.formats.routes import read_routes
 from tests.support import ROOT, real_data
-from tests.support.evaluators import ERRING, comparable, endings, notes, real_runner, stock
+from tests.support.evaluators import ERRING, comparable, endings, notes, real_runner, starts_of_version_1_routes, stock
 from tests.support.route_child import BLIND, bundled_route, drive
 from tests.support.runs import start
 from tests.support.simulator import simulator
@@ -46,17 +45,12 @@ def test_version_2_scores_two_routes(tmp_path, version):
 @pytest.mark.parametrize("in_process", [False, True])
 def test_version_1_scores_two_routes(tmp_path, in_process):
     """The start of two real routes, among the Leaderboard's hundred cars and its public scenarios."""
-    runner, lines = real_runner("LEADERBOARD_1_0"), []
-    for route in read_routes(real_data() / "routes" / "lb1_testing.xml"):
-        if route.id in ("0", "2"):
-            points = "".join(f'<waypoint x="{x}" y="{y}" z="{z}"/>' for x, y, z in route.keypoints[:3])
-            lines.append(f'<route id="{route.id}" town="{route.town}">{points}</route>')
-    (tmp_path / "routes.xml").write_text(f"<routes>{''.join(lines)}</routes>")
+    runner = real_runner("LEADERBOARD_1_0")
     run = start(
         tmp_path,
         simulator={"maps": real_data() / "maps"},
         runner=runner,
-        routes={"file": tmp_path / "routes.xml", "only": None},
+        routes=starts_of_version_1_routes(tmp_path),
         agents={"a": erring(runner)["a"] | {"in_process": in_process}},
     )
     assert_two_are_scored(run, "leaderboard-1.0")

@@ -1,6 +1,7 @@
 """Its control depends on every reading, and it writes down what it was given. Its config is JSON, with any of:
 
-"sensors": ["camera", "gps"]     which it has. "speed" is a third
+"sensors": ["camera", "gps"]     which it has. The others are "speed" and "imu"
+"follows": true                  it follows the route, for which it needs all four. Otherwise it drives straight on
 "prefix": "text"                 put before each sensor's id
 "written": ["queue", ticks]      a latency that is written into the agent: "queue" or "hold"
 "weather": true                  write down the weather too, which only an agent in process can
@@ -23,6 +24,8 @@ from collections import deque
 import carla
 import numpy as np
 
+from loopd.agents.route_follower import IMU, Pilot
+
 if importlib.util.find_spec("leaderboard"):
     from leaderboard.autoagents.autonomous_agent import AutonomousAgent as Base
 else:
@@ -32,6 +35,7 @@ LEVEL = {"x": 0.0, "y": 0.0, "roll": 0.0, "pitch": 0.0, "yaw": 0.0}
 SENSORS = {
     "camera": {"type": "sensor.camera.rgb", **LEVEL, "z": 1.6, "width": 160, "height": 80, "fov": 90},
     "gps": {"type": "sensor.other.gnss", **LEVEL, "z": 0.0},
+    "imu": IMU,
     "speed": {"type": "sensor.speedometer", "reading_frequency": 20},
 }
 
@@ -51,14 +55,15 @@ class Witness(Base):
         self.prefix, self.seen, self.steps = self.options.get("prefix", ""), [], 0
         self.mode, self.delay = self.options.get("written", ("queue", 0))
         self.waiting, self.control = deque(), (0.0, 0.0, 1.0)
+        self.names, self.pilot = self.options.get("sensors", ["camera", "gps"]), None
         random.seed(1)
         np.random.seed(1)
 
     def set_global_plan(self, gps_plan, world_plan):
-        pass
+        self.plans = gps_plan, world_plan
 
     def sensors(self):
-        return [{**SENSORS[name], "id": self.prefix + name} for name in self.options.get("sensors", ["camera", "gps"])]
+        return [{**SENSORS[name], "id": self.prefix + name} for name in self.names]
 
     def run_step(self, input_data, timestamp):
         self.steps += 1
@@ -81,6 +86,11 @@ class Witness(Base):
         seen.update(gps=list(readings.get("gps", ())), speed=readings.get("speed", {}).get("speed"))
         self.seen.append(seen)
         digest = zlib.crc32(json.dumps(seen).encode())
+        if self.options.get("follows"):
+            self.pilot = self.pilot or Pilot(*self.plans)
+            self.pilot.locate(readings["gps"], readings["imu"][6], seen["speed"], seen["time"])
+            control = self.pilot.control(7 + digest % 64 / 64)
+            return control.throttle, control.steer, control.brake
         return 0.75 + digest % 64 / 256, (digest // 64 % 65 - 32) / 1024, 0.0
 
     def take_time(self):
