@@ -14,7 +14,7 @@ import json
 import struct
 from typing import Any, NamedTuple
 
-VERSION = 2
+VERSION = 1
 MAGIC = b"LOOP"
 HEADER = struct.Struct("!4sHHIIQ")
 """Magic, version, kind, number, bytes of JSON, bytes of arrays. The first two keep their place in every version."""

@@ -104,6 +104,8 @@ for word in (
     "evaluator_failed",
     "setup_failed",
     "camera_blind",
+    "picture_missed",
+    "sensor_missing",
     "foreign_manager",
     "model_missed",
     "no_result",

@@ -46,7 +46,8 @@ class RemoteHost:
     def step(self, observation: Observation) -> ModelAnswer:
         fields, arrays = observation.split()
         answer = self._ask(Kind.STEP, fields, arrays, "tick", Cause.AGENT_TIMEOUT)
-        return ModelAnswer(Control(*answer["control"]), answer["seconds"], own_seconds=answer["own_seconds"])
+        seconds = answer["seconds"]
+        return ModelAnswer(Control(*answer["control"]), seconds, own_seconds=answer.get("own_seconds", seconds))
 
     def shared_copy(self, array: Any) -> Any:
         return self._link.shared_copy(array)
