@@ -106,7 +106,7 @@ def rate(record: Record) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--network", action="store_true", help="a real network, in place of a sleep")
-    parser.add_argument("--route", default="24330")
+    parser.add_argument("--route", default="25968")
     arguments = parser.parse_args()
     try:
         runner, routes = real_runner("BENCH2DRIVE"), bench2drive_routes() | {"only": [arguments.route]}
