@@ -1,8 +1,15 @@
 """Conditions with real processes, under the native runner and the small evaluator."""
 
+import contextlib
+import os
+import statistics
+import subprocess
+import sys
+
 import pytest
 
-from loopd.contract.lines import Control
+from loopd.contract.conditions import whole_ticks
+from loopd.contract.lines import STEP, Control
 from loopd.journal.facts import ControlRate
 from loopd.worker.model.recording import Recording
 from tests.support import client_python, loopd
@@ -181,6 +188,34 @@ def test_measured_drives_take_turns_and_their_delays_can_be_repeated(tmp_path):
     repeated = {"own": {"latency_file": delays, "latency_mode": "hold"}}
     again = short(tmp_path / "again", routes="a", agents={"a": witness()}, conditions=repeated)
     assert drives_of(again, "a@own") == drives_of(first, "a@own")[:1]
+
+
+@pytest.mark.long
+@pytest.mark.timeout(900)
+def test_measured_delays_are_the_same_on_a_crowded_machine(tmp_path):
+    """Each step works for 60 ms, and holds a lock for 60 ms more, which stands for the GPU."""
+    agents = {"a": witness(work=0.06, sleep=0.06, gpu=str(tmp_path / "gpu"))}
+    tables = {"agents": agents, "conditions": {"clean": {}, "own": {"latency": "measured", "latency_mode": "hold"}}}
+    alone = short(tmp_path / "alone", **tables)
+    with contextlib.ExitStack() as stack:
+        for _ in range(2 * os.cpu_count()):
+            busy = stack.enter_context(subprocess.Popen([sys.executable, "-c", "while True: pass"]))
+            stack.callback(busy.kill)
+        crowded = short(tmp_path / "crowded", routes="abcd", simulator={"slots": 4}, **tables)
+
+    def delays(run):
+        files = (run.folder(attempt) / "delays.txt" for attempt in attempts_of(run, "a@own"))
+        return [float(word) for file in files for word in file.read_text().split()]
+
+    def wall_seconds(run, name):
+        return statistics.median(tick.model_seconds for one in attempts_of(run, name) for tick in ticks_of(run, one))
+
+    for name, run in {"alone": alone, "crowded": crowded}.items():
+        seconds, clean = delays(run), wall_seconds(run, "a@clean")
+        print(f"{name}: {len(seconds)} delays of {min(seconds)} to {max(seconds)} s; a clean step takes {clean} s")
+    ticks = {whole_ticks(seconds, STEP) for seconds in delays(alone) + delays(crowded)}
+    assert max(ticks) - min(ticks) <= 1
+    assert wall_seconds(crowded, "a@clean") > 2 * wall_seconds(alone, "a@clean")
 
 
 def test_a_run_gains_conditions_and_drives_its_pinned_code_under_them(tmp_path):
