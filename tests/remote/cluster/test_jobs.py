@@ -68,6 +68,19 @@ def test_a_job_drives_what_the_run_gains_after_it_began(tmp_path, slurm):
     assert (endings(run), list(slurm.jobs)) == ([("5", "scored", "completed"), ("2", "scored", "completed")], [1])
 
 
+def test_a_job_drives_a_condition_that_the_run_gains(tmp_path, slurm):
+    gate = Gate(tmp_path, "5")
+    tables = {"cluster": slurm.table(), "routes": {"only": ["5"]}, "agents": gate.agents}
+    with running(tmp_path, **tables) as run:
+        gate.reached("5")
+        larger = write_config(tmp_path, **tables, conditions={"lag": {"latency": 0.1}})
+        assert loopd("start", larger, "--run", "run1", "--extend", cwd=tmp_path).returncode == 0
+        gate.open()
+        assert run.finish() == 0, run.output
+    plain, late = (list(read_trace(run.folder(attempt))[1])[-1] for attempt in run.attempts)
+    assert (plain.asked_at, late.frame - late.asked_at) == (None, 2)
+
+
 def test_a_later_job_drives_the_pinned_code(tmp_path, slurm):
     file = agent_file(tmp_path, "pass", "from loopd.agents.route_follower import RouteFollower", "RouteFollower")
     tables = {"cluster": slurm.table(), "routes": {"only": ["5"]}, "agents": {"a": {"file": file}}}
