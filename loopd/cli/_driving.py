@@ -71,12 +71,18 @@ def _display(run: OpenRun, to_display: int, from_daemon: int) -> NoReturn:
 
 
 def _sum_up(run: OpenRun) -> None:
-    state = run.state
+    state, sets = run.state, sets_of_state(run.state, run.log)
     say()
-    for results in sets_of_state(state, run.log):
-        say(f"{results.name}: {standing_sentence(results.standing)}")
-        if lost := where_points_went(results):
-            say(f"  Points lost: {lost}")
+    if state.conditions:
+        from loopd.views.tables import as_text
+        from loopd.views.tables.conditions import summary_of
+
+        say(as_text(summary_of(sets)) + "\n")
+    else:
+        for results in sets:
+            say(f"{results.name}: {standing_sentence(results.standing)}")
+            if lost := where_points_went(results):
+                say(f"  Points lost: {lost}")
     say(what_figures_mean(state))
     if state.agents_stopped:
         say(f"To drive the stopped agents to the end, run `loopd start --run {run.log.stem} --finish`.")

@@ -57,7 +57,7 @@ def _is_zip(path: str) -> bool:
 def _show(audited: "Audit") -> None:
     say(f"{count(audited.records, 'record')}, {audited.counted} counted, of {count(audited.planned, 'planned task')}")
     for name, agent in audited.agents.items():
-        if len(audited.agents) > 1 or agent.under_way or agent.stopped:
+        if len(audited.agents) > 1 or agent.under_way or agent.stopped or agent.tested_under:
             say(f"{name}: {agent.counted} of {agent.planned} counted, {agent}")
         else:
             figures = f"Driving score {agent.driving_score:.2f}, success rate {agent.success_rate:.2f}%"

@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 _FEW_ROUTES = 30
 _WIDE = ("Infractions", "Weather", "Folder")
 _TABLES = (
-    "Just one table: scores, seeds, rest, infractions, benchmark, abilities, trust, time, problems, routes or notes."
+    "Just one table: scores, conditions, seeds, rest, infractions, benchmark, abilities, trust, time, problems, "
+    "routes or notes."
 )
 _COLUMNS = (
     "Just these columns, such as driving_score,success. Without --table or --by, they may be any agent's figures."
@@ -65,7 +66,7 @@ def report(
         from loopd.cli._maps import with_junctions
 
         sets = with_junctions(sets, maps, routes)
-    built = build_report(_chosen(sets, agents) if agents else sets)
+    built = build_report(_chosen(sets, agents), sets) if agents else build_report(sets)
     if form is Format.JSON:
         say_json(built)
     elif form is Format.HTML:
@@ -81,29 +82,35 @@ def report(
 
 
 def _chosen(sets: "list[ResultSet]", agents: list[str]) -> "list[ResultSet]":
-    by_name = {results.name: results for results in sets}
-    chosen: dict[str, str] = {}
+    """If no set has the name, it may be that of an agent with conditions, and then stands for all of them."""
+    from loopd.results.intervals import grouped
+
+    by_name = grouped((one.agent, one) for one in sets if one.condition) | {one.name: [one] for one in sets}
+    chosen: dict[str, ResultSet] = {}
     for given in agents:
         name = max((name for name in by_name if f"{given}=".startswith(f"{name}=")), key=len, default=None)
         if name is None:
             raise unknown("agent", given.partition("=")[0], by_name)
         label = given[len(name) + 1 :].strip() or name
-        if chosen.setdefault(label, name) != name:
-            raise InputError(f"--agent calls two agents {label!r}. Give each its own label.")
-    return [replace(by_name[name], name=label) for label, name in chosen.items()]
+        for results in by_name[name]:
+            shown = results.name.replace(name, label, 1)
+            renamed = replace(results, agent=label) if results.name != name else results
+            if chosen.setdefault(shown, renamed).name != results.name:
+                raise InputError(f"--agent calls two agents {shown!r}. Give each its own label.")
+    return [replace(results, name=label) for label, results in chosen.items()]
 
 
 def _say_one_table(built: "Report", form: Format, name: str | None, by: By | None, columns: str | None) -> None:
     from loopd.views.tables import column_name, with_columns
-    from loopd.views.tables.report import every_figure, for_a_paper, grouped_table, report_tables
+    from loopd.views.tables.report import conditions, every_figure, for_a_paper, grouped_table, report_tables
 
     if by:
         table = grouped_table(built, by.value)
     else:
         table = every_figure(built) if columns and not name else _named(report_tables(built), name or "scores")
     if form is Format.LATEX and not (name or by or columns):
-        table = for_a_paper(table)
-    if not table.rows:
+        say("\n\n".join(renderer(form)(each) for each in (for_a_paper(table), conditions(built)) if each.rows))
+    elif not table.rows:
         say(f"The table {name or by} has no rows for these results.", file=sys.stderr)
     elif columns:
         names = [column for column in columns.split(",") if column.strip()]

@@ -207,9 +207,20 @@ class ConditionLabel(BaseModel, frozen=True):
 
     @property
     def definition(self) -> str:
-        return ", ".join(f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in self.settings.items())
+        return definition_of(self.settings)
 
     @property
     def is_clean(self) -> bool:
         """Whether it changes nothing."""
-        return all(key == "latency_mode" or NO_CHANGE.get(key) == value for key, value in self.settings.items())
+        return not changes_in(self.settings)
+
+
+def definition_of(settings: Mapping[str, JsonValue]) -> str:
+    return ", ".join(f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in settings.items())
+
+
+def changes_in(settings: Mapping[str, JsonValue]) -> dict[str, JsonValue]:
+    """Those of a label's settings that have an effect."""
+    changes = {key: value for key, value in settings.items() if key not in NO_CHANGE or NO_CHANGE[key] != value}
+    has_latency = "latency" in changes or "latency_file" in changes
+    return {key: value for key, value in changes.items() if has_latency or key != "latency_mode"}

@@ -54,9 +54,7 @@ def export(sets: Sequence[ResultSet], to: Path) -> list[Exported]:
     An agent that a race stopped is left out: the benchmarks' tools would give it a score.
     """
     scored = [results for results in sets if not results.stopped]
-    folders = [
-        (to / folder_name(results.name) / f"seed{seed}", results, seed) for results in scored for seed in results.seeds
-    ]
+    folders = [(to / _home(results) / f"seed{seed}", results, seed) for results in scored for seed in results.seeds]
     try:
         if taken := next((folder for folder, _, _ in folders if folder.exists()), None):
             raise InputError(f"{taken} is already there. Remove it, or name another folder with --to.")
@@ -68,6 +66,11 @@ def export(sets: Sequence[ResultSet], to: Path) -> list[Exported]:
 def folder_name(name: str) -> str:
     """Quote a name so that it is a single path component, and never `..` or a hidden file."""
     return quote(name, safe=" ").replace(".", "%2E", name.startswith("."))
+
+
+def _home(results: ResultSet) -> str:
+    label = results.condition
+    return f"{folder_name(label.agent)}@{folder_name(label.name)}" if label else folder_name(results.name)
 
 
 def _write(folder: Path, results: ResultSet, seed: int) -> Exported:

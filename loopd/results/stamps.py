@@ -12,11 +12,16 @@ from loopd.text import some
 
 Stamps = dict[int, tuple[Stamp, ...]]
 
+UNDER_A_CONDITION = "under a condition: not the benchmark's own score"
+
 
 def counted_stamps(state: RunState) -> list[str]:
+    """The conditions share one line, as a sweep has many."""
     stamps = stamps_by_attempt(state)
     alike = dict.fromkeys(stamps[attempt.id] for attempt in counted_attempts(state))
-    return list(dict.fromkeys(stamp.summary for each in alike for stamp in each))
+    said = dict.fromkeys(stamp.summary for each in alike for stamp in each if stamp.kind is not StampKind.CONDITION)
+    names = dict.fromkeys(label.name for label in state.conditions.values() if label.settings)
+    return [*said, *([f"{UNDER_A_CONDITION} ({some(names, 3)})"] if names else [])]
 
 
 def stamps_by_attempt(state: RunState) -> Stamps:

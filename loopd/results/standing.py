@@ -40,6 +40,8 @@ class _Standing(Totals):
     stopped: str | None
     under_way: bool
     """Some task may yet get a result. The figures are then only the least that the agent can get."""
+    tested_under: str | None
+    """The definition of its condition. The figures are then not the benchmark's own."""
 
     @property
     def totals(self) -> Totals:
@@ -60,7 +62,8 @@ class _Standing(Totals):
             said = f"{self.estimate}; no score yet" if self.estimate else "no score yet"
         else:
             said = f"driving score {self.driving_score:.2f}, success rate {self.success_rate:.1f}%"
-        return ", ".join([said, *self.caveats])
+        under = [f"under a condition ({self.tested_under}), so not the benchmark's own score"]
+        return ", ".join([said, *self.caveats, *(under if self.tested_under else [])])
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,14 +104,15 @@ def standing_of(
     *,
     under_way: bool = False,
     of_a_run: bool = True,
+    tested_under: str | None = None,
 ) -> Standing:
     """From the results that count. One without a record counts 0."""
     knows_reruns = of_a_run or (bool(results) and all(result.rerun is not None for result in results))
     reruns = sum(bool(result.rerun) for result in results) if knows_reruns else None
     crashes = sum(result.crashed for result in results)
     if stopped:
-        counts = planned, len(results)
-        return StoppedByRace(*counts, None, None, None, reruns, None, crashes, estimate, stopped, under_way)
+        totals = planned, len(results), None, None, None
+        return StoppedByRace(*totals, reruns, None, crashes, estimate, stopped, under_way, tested_under)
     records, tasks = [result.record for result in results if result.record], planned or 1
     return (Partial if under_way else Scored)(
         planned=planned,
@@ -122,6 +126,7 @@ def standing_of(
         estimate=estimate,
         stopped=None,
         under_way=under_way,
+        tested_under=tested_under,
     )
 
 

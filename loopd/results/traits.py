@@ -1,8 +1,9 @@
 """What kind of route each is: its town, scenario type and weather, from whichever source knows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
+from loopd.config.conditions import definition_of
 from loopd.formats.results import Record
 from loopd.results.intervals import grouped
 from loopd.results.sources.result_set import ResultSet
@@ -24,7 +25,15 @@ class Traits:
 def route_traits(results: ResultSet) -> dict[str, Traits]:
     """For each route that is planned or has a result."""
     records = {key.route: result.record for key, result in results.counted.items()}
-    return {route: _traits(results, route, records.get(route)) for route in results.routes or records}
+    traits = {route: _traits(results, route, records.get(route)) for route in results.routes or records}
+    if not (changes := results.changes_to("weather")):
+        return traits
+    # A preset replaces the route's weather. Single parameters change only a part of it.
+    preset, changed = changes.get("weather"), definition_of(changes).replace("weather.", "")
+    return {
+        route: replace(each, weather=str(preset or f"{each.group('weather')}, but {changed}"))
+        for route, each in traits.items()
+    }
 
 
 def routes_by(results: ResultSet, trait: Trait) -> dict[str, list[str]]:

@@ -51,6 +51,6 @@ def summary(state: RunState) -> dict[str, object]:
     """Only an agent with every result has a `driving_score`."""
     values: dict[str, object] = {"stamps": counted_stamps(state)}
     for name, agent in standings(state).items():
-        shown = ["planned", "counted", *_SHOWN[type(agent)]]
+        shown = ["planned", "counted", *_SHOWN[type(agent)], *(["tested_under"] if agent.tested_under else [])]
         values |= {f"{name}/{field}": getattr(agent, field) for field in shown}
     return values

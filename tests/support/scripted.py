@@ -47,13 +47,15 @@ def _control(tick):
 
 
 class Script:
-    def __init__(self, log, routes=("1", "2"), agents=("follower",), seeds=(0,), now=BEGAN, rules="bench2drive"):
+    def __init__(
+        self, log, routes=("1", "2"), agents=("follower",), seeds=(0,), now=BEGAN, rules="bench2drive", config=None
+    ):
         self.log, self.now, self.agent = log, now, agents[0]
         self._numbers, self._ids, self._tries, self._running = count(1), count(100), {}, {}
         log.write_text("")
         planned = [PlannedRoute(id=route, town="Town01", length=100) for route in routes]
         plan = {"rules": rules, "agents": list(agents), "routes": planned, "seeds": list(seeds)}
-        self.add(ev.RunStarted, loopd="0", name=log.stem, config={}, fingerprint={}, **plan)
+        self.add(ev.RunStarted, loopd="0", name=log.stem, config=config or {}, fingerprint={}, **plan)
 
     def add(self, kind, /, after=0, **fields):
         self.now += after

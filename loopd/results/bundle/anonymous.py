@@ -16,13 +16,14 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from loopd.config.fingerprint import Part, PartKey
+from loopd.config.conditions import ConditionLabel
+from loopd.config.fingerprint import DIGEST, Part, PartKey
 from loopd.journal.events import RunStarted
 from loopd.journal.masking import fields_with
 from loopd.text import Mark
 
 CANNOT_REMOVE = (
-    "The names of agents, routes, Python modules and classes stay. So do dates, the clips' pictures, "
+    "The names of agents, conditions, routes, Python modules and classes stay. So do dates, the clips' pictures, "
     "and any other words in reasons, in an agent's config and in its messages."
 )
 
@@ -61,6 +62,7 @@ _HOST_IN_TEXT = re.compile(
 )
 _LOGIN = re.compile(r"(?<![\w.+-])([\w.+-]+)@\w")
 _DIGEST = re.compile(r"(sha256:)?[0-9a-f]{16,64}")
+_VARIABLE_OF_A_CONDITION = re.compile(rf'(\benv\.[^\s=]+ = \\?")({DIGEST}[0-9a-f]+)')
 
 
 class Anonymiser:
@@ -72,8 +74,15 @@ class Anonymiser:
             plans += [event] if event["event"] in ("run_started", "plan_extended") else []
         self.agents = [name for plan in plans for name in plan["agents"]]
         self._chosen = {*self.agents, *(route["id"] for plan in plans for route in plan["routes"])}
+        tables = (table for plan in plans for table in plan["config"].get("agents", {}).values())
+        labels = [ConditionLabel.model_validate(table["condition"]) for table in tables if "condition" in table]
+        self._chosen |= {name for label in labels for name in (label.agent, label.name)}
+        # AGENT@CONDITION looks like a user at a host, and is not one.
+        full_names = sorted({re.escape(label.full_name) for label in labels}, key=len, reverse=True)
+        self._full_names = re.compile(rf"(?<![\w+-])({'|'.join(full_names) or '(?!)'})(?![\w-])")
+        found = _names_in({(key, self._full_names.sub(" ", text) if "@" in text else text) for key, text in texts})
         self._numbers: dict[str, dict[str, int]] = {}
-        self._kinds = {name.lower(): kind for kind, name in sorted([*_local_names(owner), *_names_in(texts)])}
+        self._kinds = {name.lower(): kind for kind, name in sorted([*_local_names(owner), *found])}
         names = sorted(filter(_identifies, self._kinds), key=len, reverse=True)
         # A short name is looked for only as a word, since it may be part of ordinary ones.
         words = (re.escape(name) if len(name) > 4 else rf"(?<![a-z]){re.escape(name)}(?![a-z])" for name in names)
@@ -113,7 +122,8 @@ class Anonymiser:
             return [self._within(item, key) for item in content]
         if not isinstance(content, str) or (key in _KEPT and not content.startswith("/")):
             return content
-        if key.startswith("$") or re.search(r"\.env\b", key):  # A digest would confirm a guess at the value.
+        # A digest would confirm a guess at a variable's value.
+        if key.startswith("$") or re.search(r"\.env\b", key) or (key.startswith("env.") and content.startswith(DIGEST)):
             return self._stand_in("value", content)
         return self._stand_in("host", content) if key in ("host", "node") and content else self.text(content)
 
@@ -125,7 +135,10 @@ class Anonymiser:
     def _text(self, text: str) -> str:
         if text in self._chosen or _DIGEST.fullmatch(text):
             return text
-        return self.names(_ADDRESS.sub(self._address, self._paths.sub(self._path, text)))
+        text = _VARIABLE_OF_A_CONDITION.sub(lambda found: found[1] + self._stand_in("value", found[2]), text)
+        parts = self._full_names.split(self._paths.sub(self._path, text))
+        parts[::2] = [_ADDRESS.sub(self._address, part) for part in parts[::2]]
+        return self.names("".join(parts))
 
     def names(self, text: str) -> str:
         """Only the names of users and hosts are replaced, so that code stays code."""

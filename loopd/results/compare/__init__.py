@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from loopd.errors import InputError
-from loopd.results.audit import Checked, check
-from loopd.results.compare.ledger import Conditions, Entry, ledger
+from loopd.results.audit import Checked
+from loopd.results.compare.ledger import Entry, SetUp, ledger
 from loopd.results.compare.pairs import Pair, pair_up
 from loopd.results.compare.race import decided_after
 from loopd.results.intervals import Interval, grouped, one_for_each_drive, t_interval
@@ -30,6 +30,8 @@ class Side:
     remarks: list[str]
     under_way: bool
     """It has no score yet, and `totals` are only the least that it can get."""
+    tested_under: str | None
+    """The definition of its condition. Its `totals` are then not the benchmark's own."""
 
 
 @dataclass(frozen=True)
@@ -107,13 +109,13 @@ def compare(a: ResultSet, b: ResultSet) -> Comparison:
     if not (pairs := pairing.pairs):
         raise InputError(f"{pairing.refusal}. Compare drives of the same routes.")
     routes = {first.key.route for first, _ in pairs}
-    checked_a, checked_b = check(a), check(b)
-    score = difference(pairs, _scores, paths)
+    set_ups = SetUp(a), SetUp(b)
+    score = difference(pairs, scores_of, paths)
     agrees = a.stopped or b.stopped or score.difference * (b.figures.driving_score - a.figures.driving_score) > 0
     winner = score.winner if agrees else None
     return Comparison(
-        a=_side(a, checked_a, pairing.unpaired[0]),
-        b=_side(b, checked_b, pairing.unpaired[1]),
+        a=_side(a, set_ups[0].checked, pairing.unpaired[0]),
+        b=_side(b, set_ups[1].checked, pairing.unpaired[1]),
         pairs=len(pairs),
         routes=len(routes),
         driving_score=score,
@@ -130,7 +132,7 @@ def compare(a: ResultSet, b: ResultSet) -> Comparison:
             for first, second in pairs
             if a.succeeded(first) != b.succeeded(second)
         ],
-        ledger=ledger(Conditions(a, checked_a), Conditions(b, checked_b), pairing),
+        ledger=ledger(*set_ups, pairing),
     )
 
 
@@ -152,7 +154,7 @@ def difference(
     )
 
 
-def _scores(first: Result, second: Result) -> tuple[float, float]:
+def scores_of(first: Result, second: Result) -> tuple[float, float]:
     return first.score, second.score
 
 
@@ -161,7 +163,7 @@ def _by_scenario(pairs: list[Pair], a: ResultSet, b: ResultSet) -> list[Scenario
     routes = len({first.key.route for first, _ in pairs})
     rows = []
     for scenario, its_pairs in grouped((traits[pair[0].key.route].group("scenario"), pair) for pair in pairs).items():
-        score, its_routes = difference(its_pairs, _scores), len({first.key.route for first, _ in its_pairs})
+        score, its_routes = difference(its_pairs, scores_of), len({first.key.route for first, _ in its_pairs})
         part = score.difference * its_routes / routes
         rows.append(ScenarioDifference(scenario, its_routes, score.a, score.b, score.difference, part))
     return sorted(rows, key=lambda row: -abs(row.contribution))
@@ -171,7 +173,7 @@ def _side(results: ResultSet, checked: Checked, reasons: dict[Key, str]) -> Side
     unpaired = [key for key in reasons if key in results.counted and not results.counted[key].cut_short]
     alone = [f"unpaired: route {some_tasks(unpaired, len(results.seeds))}"] if unpaired else []
     remarks = results.remarks + checked.remarks + alone
-    return Side(results.full_name, results.standing.totals, unpaired, remarks, results.under_way)
+    return Side(results.full_name, results.standing.totals, unpaired, remarks, results.under_way, results.tested_under)
 
 
 def _verdict(score: Difference, winner: str | None, a: ResultSet, b: ResultSet) -> str:

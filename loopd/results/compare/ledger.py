@@ -4,10 +4,12 @@ import json
 import statistics
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain, groupby
 from pathlib import PurePath
 from typing import Any, Literal
 
+from loopd.config.conditions import definition_of
 from loopd.config.fingerprint import DIGEST, Part, PartKey
 from loopd.contract.inputs import WEIGHTS
 from loopd.contract.words import StampKind
@@ -15,7 +17,7 @@ from loopd.formats.stamps import Stamp
 from loopd.journal import facts as fa
 from loopd.journal.state import F
 from loopd.journal.upgrade import seeding_of
-from loopd.results.audit import Checked
+from loopd.results.audit import Checked, check
 from loopd.results.compare.pairs import Pairing
 from loopd.results.intervals import grouped
 from loopd.results.sources.result_set import Key, Result, ResultSet
@@ -26,7 +28,15 @@ _SIMILAR_DENSITY = 0.75  # the lesser over the greater
 _UNSEEDED = "not set"
 _MODEL = ("Checkpoint", "Agent's config", "Agent's variables", "Agent's code", "Agent's other files")
 _PROBED = ("Steering", "Cameras' profile", "Calls that the simulator lacks")
-_ONLY_IF_KNOWN = ("Evaluator", "Evaluator's variables", *_MODEL, *_PROBED)
+_CONDITION = "Condition"
+_ONLY_IF_KNOWN = (_CONDITION, "Evaluator", "Evaluator's variables", *_MODEL, *_PROBED)
+_SET_BY = {"Agent's config": "config", "Agent's variables": "env"}
+"""The items that a condition can change, with the key that does so."""
+_BESIDE_A_LOSS = (
+    *_MODEL, *_PROBED, "Simulator", "Simulator version", "Runner", "Rules", "Overrides", "Step in seconds", "Hero",
+    "Routes' keypoints and weather",
+)  # fmt: skip
+"""A report reads enough of a log to know these, and no drive can change them."""
 
 LedgerSide = dict[str, list[str]]
 """Each item's values across the paired results. An item with none is unknown."""
@@ -40,17 +50,21 @@ class Entry:
     state: Literal["aligned", "not aligned", "unknown"]
 
 
-class Conditions:
+class SetUp:
     """One side of a ledger. It keeps its answers, as the agents of a sweep mostly pair on the same tasks."""
 
-    def __init__(self, results: ResultSet, checked: Checked) -> None:
-        self._results, self._checked, self._model = results, checked, _model(results)
+    def __init__(self, results: ResultSet) -> None:
+        self.results, self._model = results, _model(results)
         self._known: dict[frozenset[Key], LedgerSide] = {}
+
+    @cached_property
+    def checked(self) -> Checked:
+        return check(self.results)
 
     def of(self, paired: Collection[Result]) -> LedgerSide:
         if (keys := frozenset(result.key for result in paired)) not in self._known:
-            results, stated = self._results, _Stated(self._results, paired)
-            items = _protocol(results, self._checked, stated) | _routes(results, paired, stated) | _world(stated)
+            results, stated = self.results, _Stated(self.results, paired)
+            items = _protocol(results, self.checked, stated) | _routes(results, paired, stated) | _world(stated)
             self._known[keys] = {
                 item: sorted({str(value) for value in values if value is not None})
                 for item, values in (items | _probed(stated(fa.SimulatorMet)) | self._model).items()
@@ -58,7 +72,7 @@ class Conditions:
         return self._known[keys]
 
 
-def ledger(first: Conditions, second: Conditions, pairing: Pairing) -> list[Entry]:
+def ledger(first: SetUp, second: SetUp, pairing: Pairing) -> list[Entry]:
     sides = first.of([pair[0] for pair in pairing.pairs]), second.of([pair[1] for pair in pairing.pairs])
     a, b = (
         items | {_ROUTES: [f"{route} of {name}" if route in pairing.differing else route for route in items[_ROUTES]]}
@@ -66,6 +80,12 @@ def ledger(first: Conditions, second: Conditions, pairing: Pairing) -> list[Entr
     )
     items = (item for item in a if a[item] or b[item] or item not in _ONLY_IF_KNOWN)
     return [Entry(item, a[item], b[item], _state(item, a[item], b[item])) for item in items]
+
+
+def unexplained(tested: SetUp, clean: SetUp, pairing: Pairing) -> list[str]:
+    """The items in which an agent under a condition differs from the clean one, beyond what the condition sets."""
+    unlike = (entry.item for entry in ledger(tested, clean, pairing) if entry.state == "not aligned")
+    return [item for item in unlike if item in _BESIDE_A_LOSS and not tested.results.changes_to(_SET_BY.get(item, ""))]
 
 
 def not_aligned(entries: Iterable[Entry]) -> str | None:
@@ -109,7 +129,9 @@ def _protocol(results: ResultSet, checked: Checked, stated: _Stated) -> dict[str
     variables = [fork.variable for fork in stated(fa.ForkSeen) if fork.variable]
     seeding = "" if not header or seeding_of(header) == "plain" else f" ({seeding_of(header)} seeding)"
     overrides = [stamp.text for stamp in stated(Stamp) if stamp.kind is StampKind.OVERRIDE]
+    condition = definition_of(results.changes) if results.condition else results.tested_under
     return {
+        _CONDITION: [condition or ("none" if results.rules else None)],
         "Simulator": _flags((met.practice for met in stated(fa.SimulatorMet)), "practice", "CARLA"),
         "Simulator version": [met.version for met in stated(fa.SimulatorMet)],
         "Runner": [runner],
@@ -160,13 +182,14 @@ def _routes(results: ResultSet, paired: Collection[Result], stated: _Stated) -> 
     has_scenarios = not results.rules or any(route.scenarios for route in results.routes.values())
     is_whole = len(results.counted) >= results.planned
     scenarios = ["not run" if built.missing else "run" for built in stated(fa.ScenariosBuilt)]
+    applied = "changed by the condition" if results.changes_to("weather") else "applied"
     return {
         _ROUTES: results.routes or ([key.route for key in results.counted] if is_whole else []),
         "Routes' keypoints and weather": [
             f"{route}: {digest[-8:]}" for route in routes if (digest := digests.get(PartKey(Part.ROUTE, route)))
         ],
         "Bench2Drive's weather ids": [f"{each.route}: {each.weather_id}" for each in records if each.weather_id],
-        "Weather": _flags((world.weather for world in stated(fa.WorldLaidOut)), "applied", "not supported"),
+        "Weather": _flags((world.weather for world in stated(fa.WorldLaidOut)), applied, "not supported"),
         "Scenarios": scenarios if has_scenarios else ["none in the routes"],
     }
 

@@ -11,6 +11,7 @@ from loopd.config.fingerprint import Part, PartKey, differences, setting
 from loopd.errors import InputError
 from loopd.formats.rules import load_rules
 from loopd.journal.events import RaceBaseline, RunStarted
+from loopd.journal.state import RunState
 from loopd.results.audit.fit import fit_rules, fits
 from loopd.results.compare.pairs import other_routes, partner_seeds
 from loopd.results.sources.result_set import Key, Result, ResultSet
@@ -53,7 +54,9 @@ def baseline(results: ResultSet, plan: RunStarted) -> RaceBaseline:
             seed: {route: _score(results.counted.get(Key(route, theirs))) for route in sorted(planned)}
             for seed, theirs in (partner_seeds(plan.seeds, results.seeds)).items()
         },
-        differences=[f"its rules are {fit}"] * bool(fit.changed) + _differences(results, plan),
+        differences=[f"its rules are {fit}"] * bool(fit.changed)
+        + _condition(results, plan)
+        + _differences(results, plan),
     )
 
 
@@ -71,6 +74,14 @@ def _other_scenarios(results: ResultSet, plan: RunStarted) -> Iterator[tuple[str
         ran = (theirs * results.runs_scenarios, own * plan.runs_scenarios)
         if ran[0] != ran[1]:
             yield route.id, some(ran[0]) or "no scenario", some(ran[1]) or "no scenario"
+
+
+def _condition(results: ResultSet, plan: RunStarted) -> list[str]:
+    """The baseline's, unless every agent of the run has the same. The run's own results are stamped with theirs."""
+    labels = RunState(plan).conditions
+    own = {labels[agent].definition if agent in labels else None for agent in plan.agents}
+    under = results.tested_under
+    return [f"it was tested under a condition ({under})"] if under and own != {under} else []
 
 
 def _differences(results: ResultSet, plan: RunStarted) -> list[str]:

@@ -10,6 +10,8 @@ from loopd.errors import unknown
 from loopd.results.failures.stalls import patterns
 from loopd.results.output import Output
 from loopd.results.report.agent import AgentReport, agent_report
+from loopd.results.report.conditions import ConditionEffect, condition_effects
+from loopd.results.report.curves import Curve, curves
 from loopd.results.report.rows import AttemptRow, RouteRow, attempt_rows, route_rows
 from loopd.results.sources.result_set import ResultSet
 from loopd.results.standing import FIGURES
@@ -23,6 +25,9 @@ _TABLES = ("routes", "attempts", "agents")
 
 class Report(Output):
     agents: dict[str, AgentReport]
+    conditions: dict[str, ConditionEffect]
+    """For each of `agents` that has a condition, or is the clean one for such an agent."""
+    curves: list[Curve]
     attempts: list[AttemptRow]
     routes: list[RouteRow]
     recurring_stalls: list[str]
@@ -32,6 +37,11 @@ class Report(Output):
     @property
     def partial(self) -> bool:
         return any(agent.partial and not agent.stopped for agent in self.agents.values())
+
+    @property
+    def is_under_a_condition(self) -> bool:
+        """Whether a condition has changed the test of any agent."""
+        return any(effect.settings for effect in self.conditions.values())
 
     def to_pandas(self, table: Literal["routes", "attempts", "agents"] = "routes") -> "pandas.DataFrame":
         """A row for each task, attempt or agent. A task with no result has no score, and officially counts 0."""
@@ -43,15 +53,25 @@ class Report(Output):
             raise ImportError("to_pandas() needs pandas. Install loopd with its extra: 'loopd[pandas]'.") from error
 
         if table == "agents":
-            return pandas.DataFrame([{"agent": name, **_figures(agent)} for name, agent in self.agents.items()])
+            figures = ({"agent": name, **_figures(agent), **self._effect(name)} for name, agent in self.agents.items())
+            return pandas.DataFrame(figures)
         rows, kind = (self.routes, RouteRow) if table == "routes" else (self.attempts, AttemptRow)
         return pandas.DataFrame(map(asdict, rows), columns=[field.name for field in fields(kind)])
 
+    def _effect(self, name: str) -> dict[str, Any]:
+        if not (effect := self.conditions.get(name)):
+            return {}
+        return {"base_agent": effect.agent, "condition": effect.condition, "loss": effect.loss and effect.loss.points}
 
-def build_report(sets: Sequence[ResultSet]) -> Report:
+
+def build_report(sets: Sequence[ResultSet], others: Sequence[ResultSet] = ()) -> Report:
+    """The `others` are left out, but a loss may be measured against one of them."""
     runs = dict.fromkeys(results.run for results in sets if results.run)
+    agents, effects = {results.name: agent_report(results) for results in sets}, condition_effects(sets, others)
     return Report(
-        agents={results.name: agent_report(results) for results in sets},
+        agents=agents,
+        conditions=effects,
+        curves=curves(effects, agents),
         attempts=[row for run in runs for row in attempt_rows(run, sets)],
         routes=[row for results in sets for row in route_rows(results)],
         recurring_stalls=[sentence for run in runs for sentence in patterns(run)],

@@ -3,7 +3,9 @@
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass
 from statistics import fmean, stdev
-from typing import TypeVar, get_args
+from typing import Annotated, TypeVar, get_args
+
+from pydantic import Field
 
 from loopd.errors import InputError
 from loopd.formats.success import SuccessRule
@@ -37,6 +39,9 @@ class Intervals:
 
 @dataclass(frozen=True)
 class AgentReport(Totals):
+    agent: str
+    condition: str | None
+    """The two parts of its name. `condition` is null without one."""
     reruns: int | None
     """The counted results that followed an attempt which had driven. Null for results files that cannot tell."""
     driving_score_floor: float | None
@@ -75,6 +80,8 @@ class AgentReport(Totals):
     efficiency: MeanOverRoutes | None
     smoothness: MeanOverRoutes | None
     stamps: dict[str, int]
+    other_stamps: Annotated[dict[str, int], Field(exclude=True)]
+    """For the plots: without that of its condition."""
     trust: Trust
     profile: StepCosts | None
     """Where its steps' time went, over all its attempts."""
@@ -99,6 +106,8 @@ def agent_report(results: ResultSet) -> AgentReport:
     metrics = filter(None, map(results.metrics_file, results.counted.values()))
     return AgentReport(
         **asdict(figures.totals),
+        agent=results.agent or results.name,
+        condition=results.condition.name if results.condition else None,
         reruns=figures.reruns,
         driving_score_floor=figures.driving_score_floor,
         driving_score_without_skipped=results.score_without_skipped,
@@ -124,6 +133,7 @@ def agent_report(results: ResultSet) -> AgentReport:
         efficiency=_measure(efficiency, results.records, notes) if is_bench2drive else None,
         smoothness=None if results.stopped else _measure(smoothness, metrics, notes),
         stamps=results.stamps,
+        other_stamps=results.other_stamps,
         trust=trust(results),
         profile=logged_costs(results.attempts),
         remarks=results.remarks + checked.remarks + rate_remarks(results, checked.fit.rules),

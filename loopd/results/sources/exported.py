@@ -10,13 +10,17 @@ from urllib.parse import unquote
 
 from pydantic import BaseModel, ValidationError
 
+from loopd.config.conditions import ConditionLabel
 from loopd.errors import InputError
 from loopd.formats.results import ResultsFile
 from loopd.formats.rules import rule_set_names
+from loopd.journal.facts import ControlRate
 from loopd.journal.values import PlannedRoute
-from loopd.results.sources.result_set import Key, NoResult, Result, ResultSet
+from loopd.results.sources.result_set import Key, NoResult, Origin, Result, ResultSet
 from loopd.results.sources.seeds import Files
 from loopd.sampling.estimate import ScoreEstimate
+
+_OF_THE_SET = ("rules", "set_size", "runs_scenarios", "history", "condition")
 
 
 class ExportedPlan(BaseModel, frozen=True):
@@ -35,13 +39,16 @@ class ExportedPlan(BaseModel, frozen=True):
     """The routes that count 0, as a crash of the agent left no record, and whether each is a rerun."""
     estimate: ScoreEstimate | None
     history: list[str]
+    condition: ConditionLabel | None = None
+    control_rate: ControlRate | None = None
+    """Over all the seeds, like the estimate."""
 
     @classmethod
     def of(cls, results: ResultSet, seed: int) -> Self:
         """Only the user's own reasons go along. Others may quote a path."""
         own = results.of_seed(seed)
         return cls(
-            **{name: getattr(results, name) for name in ("seeds", "rules", "set_size", "runs_scenarios", "history")},
+            **{name: getattr(results, name) for name in ("seeds", "control_rate", *_OF_THE_SET)},
             run=results.run.header.name if results.run else "",
             agent=results.name,
             seed=seed,
@@ -111,11 +118,17 @@ def facts_of_the_run(files: Files, plans: Mapping[Path, ExportedPlan], seeds: li
     facts = {"was_under_way": not has_every_plan and any(file.loopd_under_way for file in files.values())}
     if not plans:
         return facts
-    first = next(iter(plans.values()))
+    path, first = next(iter(plans.items()))
+    if any(plan.condition != first.condition for plan in plans.values()):
+        raise InputError(f"{path}: the exports of {first.agent} have different conditions. Leave out --seeds.")
+    home = _home(path)
     is_one_run = all((plan.estimate, plan.seeds) == (first.estimate, seeds) for plan in plans.values())
     return {
         **facts,
-        **{name: getattr(first, name) for name in ("rules", "set_size", "runs_scenarios", "history")},
+        **{name: getattr(first, name) for name in _OF_THE_SET},
+        "agent": first.condition.agent if first.condition else first.agent,
+        "origin": Origin(first.run, os.path.relpath(home.parent) if home else ""),
+        "control_rate": first.control_rate if is_one_run and len({plan.run for plan in plans.values()}) == 1 else None,
         "lacking": {Key(route, plan.seed): why for plan in plans.values() for route, why in plan.lacking.items()},
         "estimate": first.estimate if is_one_run else None,
     }

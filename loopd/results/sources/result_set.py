@@ -9,14 +9,19 @@ from itertools import product
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from pydantic import JsonValue
+
+from loopd.config.conditions import ConditionLabel, changes_in
 from loopd.contract.words import Outcome, StampKind
 from loopd.formats.benchmarks import KnownSet
 from loopd.formats.results import Record, ResultsFile
 from loopd.formats.stamps import Stamp
 from loopd.formats.success import SuccessRule
 from loopd.journal.attempt_files import DATA
+from loopd.journal.facts import ControlRate
 from loopd.journal.state import Attempt, RunState
 from loopd.journal.values import Driver, PlannedRoute
+from loopd.results.stamps import UNDER_A_CONDITION
 from loopd.results.standing import Partial, Scored, Standing, StoppedByRace, standing_of
 from loopd.sampling.estimate import ScoreEstimate
 from loopd.sampling.order import shared_paths
@@ -43,6 +48,13 @@ class Key(NamedTuple):
     route: str
     seed: int
     """In a results file, the repetition."""
+
+
+class Origin(NamedTuple):
+    """Which run a set is from. Two runs may have one name, so the place of its log or its export goes with it."""
+
+    run: str = ""
+    place: str = ""
 
 
 class Result(NamedTuple):
@@ -116,6 +128,13 @@ class ResultSet:
     junctions: dict[str, float] = field(default_factory=dict)
     """By route, where it was measured: the completion that takes the car past the first junction."""
 
+    agent: str = ""
+    """Its name in its run, without its condition. Empty for files that loopd did not export."""
+    origin: Origin = field(default_factory=Origin)
+    condition: ConditionLabel | None = None
+    control_rate: ControlRate | None = None
+    """Under a latency, over the counted results."""
+
     run: RunState | None = None
     run_folder: Path | None = None
     attempts: list[Attempt] = field(default_factory=list)
@@ -149,7 +168,30 @@ class ResultSet:
     @cached_property
     def standing(self) -> Standing:
         facts = self.planned, self.success_rule, self.estimate, self.stopped
-        return standing_of(self.counted.values(), *facts, under_way=self.under_way, of_a_run=bool(self.rules))
+        results, of_a_run = self.counted.values(), bool(self.rules)
+        return standing_of(results, *facts, under_way=self.under_way, of_a_run=of_a_run, tested_under=self.tested_under)
+
+    @property
+    def tested_under(self) -> str | None:
+        """The definition of its condition. Files of an export that lack its plan have only the results' stamps."""
+        if self.condition or self.rules:
+            return (self.condition and self.condition.definition) or None
+        stamps = (stamp for result in self.counted.values() for stamp in result.stamps)
+        return next((stamp.text for stamp in stamps if stamp.kind is StampKind.CONDITION), None)
+
+    @cached_property
+    def changes(self) -> dict[str, JsonValue]:
+        """The settings of its condition that have an effect. A clean agent has none."""
+        return changes_in(self.condition.settings) if self.condition else {}
+
+    def changes_to(self, key: str) -> dict[str, JsonValue]:
+        """Those of one key of a condition's table, such as `weather`."""
+        return {name: value for name, value in self.changes.items() if name.partition(".")[0] == key}
+
+    @property
+    def is_held(self) -> bool:
+        """Whether the agent was asked only when its last answer had arrived."""
+        return self.changes.get("latency_mode") == "hold"
 
     @property
     def under_way(self) -> bool:
@@ -213,7 +255,16 @@ class ResultSet:
     @property
     def stamps(self) -> dict[str, int]:
         """How many of the counted results carry each stamp, commonest first."""
-        return dict(Counter(stamp.summary for result in self.counted.values() for stamp in result.stamps).most_common())
+        return self._tally(but=None)
+
+    @property
+    def other_stamps(self) -> dict[str, int]:
+        """Without that of a known condition, whose definition the views give in a table."""
+        return self._tally(but=StampKind.CONDITION if self.condition else None)
+
+    def _tally(self, but: StampKind | None) -> dict[str, int]:
+        stamps = (stamp for result in self.counted.values() for stamp in result.stamps if stamp.kind is not but)
+        return dict(Counter(stamp.summary for stamp in stamps).most_common())
 
     @property
     def remarks(self) -> list[str]:
@@ -229,7 +280,11 @@ class ResultSet:
             routes = some_tasks(keys, len(self.seeds))
             partial.append(f"{count(len(keys), 'task')} skipped by the user ({reason}), on routes {routes}")
         doubts = Counter(f"driver {result.driver}" for result in self.counted.values() if result.driver != "verified")
-        marks = [f"{mark} ({times} of {counted})" for mark, times in {**self.stamps, **doubts}.items()]
+        marks = [f"{mark} ({times} of {counted})" for mark, times in {**self.other_stamps, **doubts}.items()]
+        if self.is_held and self.rules == "bench2drive":
+            marks.append("no smoothness: under a hold, an agent records its metrics only when it is asked")
+        if self.tested_under:
+            marks.insert(0, UNDER_A_CONDITION)
         if crashes := self.standing.crashes:
             marks.append(f"ended by a crash of the agent ({crashes} of {counted})")
         if (without := self.score_without_skipped) is not None:
@@ -264,6 +319,9 @@ class ResultSet:
         return Path(result.origin).parent
 
     def metrics_file(self, result: Result) -> Path | None:
+        """None under a hold: the file then lacks most ticks, and would give a false smoothness."""
+        if self.is_held:
+            return None
         if result.attempt:
             return metrics_in(self.folder(result))
         return self.metrics.get(result.record.save_name or "") if result.record else None

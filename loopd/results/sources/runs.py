@@ -12,8 +12,9 @@ from loopd.journal.state import Attempt, RunState
 from loopd.journal.task_status import Running, SetAside, SkippedByUser, SparedByRace
 from loopd.journal.upgrade import seeding_of
 from loopd.journal.values import Task
+from loopd.results.latency import pooled_rate
 from loopd.results.reruns import earlier_drives, floor
-from loopd.results.sources.result_set import Key, NoResult, Result, ResultSet
+from loopd.results.sources.result_set import Key, NoResult, Origin, Result, ResultSet
 from loopd.results.stamps import Stamps, stamps_by_attempt
 from loopd.results.standing import Standing, standing_of
 from loopd.sampling.estimate import estimate_of, is_under_way
@@ -26,7 +27,8 @@ def standings(state: RunState) -> dict[str, Standing]:
     planned, rule, found = len(state.routes) * len(state.header.seeds), success_rule_of(state), {}
     for agent, results in _counted(state, {}).items():
         facts = planned, rule, estimate_of(state, agent), _decision(state, agent)
-        found[agent] = standing_of(results, *facts, under_way=is_under_way(state, agent))
+        under = state.conditions[agent].definition if agent in state.conditions else None
+        found[agent] = standing_of(results, *facts, under_way=is_under_way(state, agent), tested_under=under or None)
     return found
 
 
@@ -55,6 +57,10 @@ def sets_of_state(state: RunState, log: Path, warning: str | None = None) -> lis
             set_size=state.header.set_size,
             runs_scenarios=state.header.runs_scenarios,
             history=[*_other_seeds(state, known_set), *_history(state, agent)],
+            agent=state.base_name(agent),
+            origin=Origin(state.header.name, str(log)),
+            condition=state.conditions.get(agent),
+            control_rate=pooled_rate(result.attempt for result in results if result.attempt),
             run=state,
             run_folder=run_folder(log),
             attempts=[attempt for attempt in state.attempts.values() if attempt.task.agent == agent],

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlencode
 
+from loopd.results.report import Report
 from loopd.results.sources.result_set import ResultSet
 
 INDEX = "index.html"
@@ -45,6 +46,16 @@ def task_address(agent: object, route: object, seed: object, attempt: object = N
     )
 
 
+def point_address(report: Report, name: str) -> str:
+    """For a point of a curve: the agent's routes beside its clean ones, or else its own failures."""
+    clean = report.conditions[name].clean
+    return (
+        f"#/?{urlencode({'agent': name})}"
+        if clean in (None, name)
+        else f"#/compare?{urlencode({'a': clean, 'b': name})}"
+    )
+
+
 def run_keys(sets: Sequence[ResultSet]) -> dict[Path | None, str]:
     """A name for each run that is safe in a path and in an address, and that no other run has."""
     keys: dict[Path | None, str] = {}
@@ -58,8 +69,7 @@ def run_keys(sets: Sequence[ResultSet]) -> dict[Path | None, str]:
 
 def own_name(results: ResultSet) -> str:
     """The agent's name in its run. The set's name has the run before it, if another run has such an agent too."""
-    assert results.run
-    return max((agent for agent in results.run.header.agents if f":{results.name}".endswith(f":{agent}")), key=len)
+    return results.condition.full_name if results.condition else results.agent
 
 
 def agent_key(results: ResultSet, sets: Sequence[ResultSet]) -> str:

@@ -20,9 +20,10 @@ from loopd.journal.values import DriverVerdict, PlannedRoute
 from loopd.judge.driver import LATE_TICKS, echoes
 from loopd.results.failures import FOREIGN, kind_name
 from loopd.results.failures.incidents import incidents, slowness
+from loopd.results.latency import late_answers
 from loopd.text import duration
 
-FORMAT = 2
+FORMAT = 3
 """Raise it when `drive` gives other keys, so that a site that exists is written again."""
 
 _COLUMNS = ("game", "x", "y", "yaw", "speed", "throttle", "steer", "brake")
@@ -77,6 +78,7 @@ def drive(attempt: Attempt, route: PlannedRoute, folder: Path) -> dict[str, Any]
         "lanes": plan.lanes,
         "ticks": _columns(ticks, replaced),
         "applied": _applied(ticks, replaced),
+        "answers": _answers(ticks),
         "actors": _tracks(ticks),
         "hit": [int(actor) for incident in found for actor in _ACTOR.findall(incident.message)],
         "lights": _light_changes(ticks),
@@ -113,6 +115,15 @@ def _applied(ticks: Sequence[Tick], replaced: dict[int, Control]) -> dict[str, l
         for part, name in enumerate(Control._fields[:3])
         if any(round(ticks[index].applied[part], 2) != round(due[part], 2) for index, due in replaced.items())
     }
+
+
+def _answers(ticks: Sequence[Tick]) -> dict[str, list[float]] | None:
+    """Under a latency, as columns: each answer's control, its two ticks, and its delay."""
+    if not ticks or ticks[0].asked_at is None:
+        return None
+    rows = [(*answer[:3], *(round(part, 2) for part in answer.control[:3])) for answer in late_answers(ticks)]
+    names = ("asked", "arrived", "seconds", *Control._fields[:3])
+    return {name: [row[column] for row in rows] for column, name in enumerate(names)}
 
 
 def _columns(ticks: Sequence[Tick], replaced: dict[int, Control]) -> dict[str, list[float]]:

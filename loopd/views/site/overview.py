@@ -1,6 +1,7 @@
 """All that the site knows without opening an attempt. Its scripts only draw and filter these figures."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import combinations, product
 from pathlib import Path
 from typing import Any
@@ -9,26 +10,28 @@ from loopd import __version__
 from loopd.journal.reader import is_live
 from loopd.journal.state import Attempt, RunState
 from loopd.journal.values import Task
-from loopd.results.audit import check
-from loopd.results.compare.ledger import Conditions, ledger, not_aligned
+from loopd.results.compare.ledger import SetUp, ledger, not_aligned
 from loopd.results.compare.pairs import pair_up
 from loopd.results.failures import NO_RESULT, failure_counts, kind_name, points_by_task
 from loopd.results.intervals import grouped
 from loopd.results.live import status_of
 from loopd.results.live.alerts import alerts
+from loopd.results.report import Report
 from loopd.results.reruns import earlier_drives
 from loopd.results.sources.result_set import Key, ResultSet
 from loopd.results.sources.runs import why_not_counted
 from loopd.results.standing import Scored
+from loopd.results.traits import route_traits
 from loopd.views.names import short_names
-from loopd.views.site.addresses import agent_key, own_name, run_keys
+from loopd.views.site.addresses import agent_key, own_name, point_address, run_keys
 from loopd.views.tables import Table
+from loopd.views.tables.curve import curve_svg
 from loopd.views.tables.page import NAME_LENGTH
 
 Data = dict[str, Any]
 
 
-def overview(sets: Sequence[ResultSet]) -> Data:
+def overview(sets: Sequence[ResultSet], report: Report) -> Data:
     """A task's `agent`, an attempt's `task` and a remark's `agents` are indexes into these lists."""
     keys, names = run_keys(sets), [results.name for results in sets]
     short = short_names(names, NAME_LENGTH)
@@ -49,6 +52,7 @@ def overview(sets: Sequence[ResultSet]) -> Data:
         ],
         "remarks": [{"agents": list(map(names.index, about)), "texts": texts} for about, texts in remarks.items()],
         "kinds": {kind: kind_name(kind) for kind in sorted(kinds)},
+        "curves": [curve_svg(report, curve, partial(point_address, report)) for curve in report.curves],
         "tasks": tasks,
         "attempts": attempts,
     }
@@ -59,14 +63,14 @@ def pairs_of(sets: Sequence[ResultSet]) -> Iterator[tuple[int, int, Data]]:
 
     Each side's other tasks are grouped by the reason. The sets must be read to `Depth.WHOLE`.
     """
-    conditions = [Conditions(results, check(results)) for results in sets]
+    set_ups = list(map(SetUp, sets))
     for a, b in combinations(range(len(sets)), 2):
         pairing = pair_up(sets[a], sets[b])
         found = {
             "pairs": [[one.attempt and one.attempt.id for one in pair] for pair in pairing.pairs],
             "unpaired": [grouped((reason, key) for key, reason in side.items()) for side in pairing.unpaired],
             "refusal": pairing.refusal,
-            "warning": not_aligned(ledger(conditions[a], conditions[b], pairing)) if pairing.pairs else None,
+            "warning": not_aligned(ledger(set_ups[a], set_ups[b], pairing)) if pairing.pairs else None,
         }
         yield a, b, found
 
@@ -103,6 +107,7 @@ def _agent(results: ResultSet) -> Data:
         "stopped": standing.stopped,
         "counted": standing.counted,
         "planned": standing.planned,
+        "testedUnder": standing.tested_under,
     }
 
 
@@ -110,6 +115,7 @@ def _tasks(results: ResultSet) -> Iterator[tuple[Data, list[Data]]]:
     """Each planned task, with its attempts. One whose score is unknown has no `score`, and has `lost` nothing."""
     assert results.run
     state, agent, lost = results.run, own_name(results), points_by_task(results)
+    changed_weather = route_traits(results) if results.changes_to("weather") else {}
     for key in map(Key._make, product(results.routes, results.seeds)):
         result, tries = results.counted.get(key), state.tasks[Task(agent, *key)]
         shown = result.attempt if result else tries[-1] if tries else None
@@ -124,6 +130,7 @@ def _tasks(results: ResultSet) -> Iterator[tuple[Data, list[Data]]]:
             "lost": {kind: round(points, 6) for kind, points in lost.get(key, {}).items()},
             "reason": None if result else str(results.why_no_result(key)),
         }
+        task |= {"weather": changed_weather[key.route].weather} if changed_weather else {}
         yield task, [_attempt(state, attempt) for attempt in tries]
 
 

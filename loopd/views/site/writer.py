@@ -36,7 +36,8 @@ def write_site(sets: Sequence[ResultSet], folder: Path, progress: Callable[[Work
         for run, state in {one.run_folder: one.run for one in sets}.items():
             assert run and state
             stamps[run] = stamps_by_attempt(state)
-        first_page = overview(sets)
+        report = build_report(sets)
+        first_page = overview(sets, report)
         kept = set(_write_pairs(sets, first_page["agents"], folder))
         work = [(results, attempt) for results in sets for attempt in results.attempts]
         for results, attempt in progress(work):
@@ -45,7 +46,7 @@ def write_site(sets: Sequence[ResultSet], folder: Path, progress: Callable[[Work
             kept.update(_write_attempt(results, attempt, stamps[run], keys[run], folder / "data" / keys[run]))
         _write(folder / "overview.js", _script("overview", first_page))
         site = Site(page=INDEX, alerts=[alert for run in first_page["runs"].values() for alert in run["alerts"]])
-        _write(folder / "report.html", as_html(build_report(sets), site=site).encode())
+        _write(folder / "report.html", as_html(report, site=site).encode())
         for file in STATIC.iterdir():
             _write(folder / file.name, file.read_bytes())
         for stale in set(folder.glob("data/*/*")) - kept:

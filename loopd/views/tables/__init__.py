@@ -2,8 +2,9 @@
 
 import csv
 import io
+import math
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
@@ -17,7 +18,16 @@ from loopd.results.intervals import Interval, grouped
 from loopd.text import duration, printable
 from loopd.views.terminal.words import console
 
-_NAMING = ("Agent", "Route", "Seed", "Scenario", "Town", "Weather")  # these say what a row is, while they lead it
+_NAMING = (
+    "Name",
+    "Agent",
+    "Condition",
+    "Route",
+    "Seed",
+    "Scenario",
+    "Town",
+    "Weather",
+)  # these say what a row is, while they lead it
 ESTIMATE = ("Estimate", "Estimate interval")
 _ALSO = {
     "success_rate": "success",
@@ -70,6 +80,7 @@ Cell = Shown | Obvious | Unfinished
 Row = dict[str, Cell]
 
 _NARROWEST = 16  # characters that a wrapped cell keeps, however narrow the terminal
+_MOST_NAMED = 4  # rows that a footnote lists, if it would be shorter to list the others
 _ALL_OF_THEM = re.compile(r" \((\d+) of \1\)$")
 _MARKDOWN = re.compile(r"[\\`*_\[\]<>|&~$!#]")
 
@@ -86,6 +97,15 @@ class Table:
     """When each row is turned into a column. In CSV it never is."""
     scores: Collection[str] = ()
     """The columns in which more is better."""
+    splits: bool = False
+    """Whether a terminal that is too narrow shows it in parts, each of which repeats the first column."""
+    legend: tuple[str, str] | None = None
+    """A column, and a long one that explains it. A terminal shows each explanation once, below the table."""
+
+    @property
+    def names(self) -> list[str]:
+        """Each row's first cell, even if its column is not shown."""
+        return [str(_bare(next(iter(row.values())))) for row in self.rows]
 
     def transpose(self) -> "Table":
         first, *rest = self.headers
@@ -106,7 +126,12 @@ class Table:
         return [self._footnote(names, remarks) for names, remarks in self.shared_remarks.items()]
 
     def _footnote(self, names: Sequence[str], remarks: Sequence[str]) -> str:
-        return f"{'All' if 1 < len(names) == len(self.remarks) else ', '.join(names)}: {'; '.join(remarks)}."
+        others, whose = [name for name in self.remarks if name not in names], ", ".join(names)
+        if len(names) > 1 and not others:
+            whose = "All"
+        elif len(names) > max(len(others), _MOST_NAMED):
+            whose = f"All but {', '.join(others)}"
+        return f"{whose}: {'; '.join(remarks)}."
 
     @property
     def shared_remarks(self) -> dict[tuple[str, ...], list[str]]:
@@ -176,18 +201,52 @@ def one_line(text: str) -> str:
 
 
 def as_text(table: Table) -> str:
+    if table.legend and set(table.legend) <= set(table.headers):
+        pairs = dict.fromkeys(tuple(row[header] for header in table.legend) for row in table.rows)
+        legend = Table("", [dict(zip(table.legend, pair, strict=True)) for pair in pairs])
+        rows = [{header: row[header] for header in row if header != table.legend[1]} for row in table.rows]
+        return f"{as_text(replace(table, rows=rows))}\n{as_text(legend)}"
     table = table if table.transposed == "never" else table.transpose()
-    headers, *lines = table.cells()
-    drawn = rich.table.Table(box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
-    for numeric, *cells in zip(table.numeric, headers, *lines, strict=True):
-        least = min(max(map(cell_len, cells)), _NARROWEST)
-        drawn.add_column(Text(cells[0]), justify="right" if numeric else "left", overflow="fold", min_width=least)
-    for line in lines:
-        drawn.add_row(*map(Text, line))
     screen = console()
-    parts: list[Text | rich.table.Table] = [Text(table.title), drawn, *map(Text, table.below)]
+    columns = [_Column(numeric, cells) for numeric, *cells in zip(table.numeric, *table.cells(), strict=True)]
+    drawn = _in_parts(columns, screen.width) if table.splits else [_drawn(columns)]
+    parts: list[Text | rich.table.Table] = [Text(table.title), *drawn, *map(Text, table.below)]
     text = "".join(segment.text for part in parts for segment in screen.render(part))
     return "\n".join(line.rstrip() for line in text.splitlines())
+
+
+class _Column(NamedTuple):
+    numeric: bool
+    cells: list[str]
+    """The first is the header."""
+
+    @property
+    def unbroken(self) -> int:
+        """The least width at which only the header wraps, and only between its words."""
+        return max(map(cell_len, [*self.cells[0].split(), *self.cells[1:]]))
+
+
+def _in_parts(columns: list[_Column], width: int) -> Iterator[rich.table.Table | Text]:
+    part = columns[:1]
+    for column in columns[1:]:
+        if len(part) > 1 and sum(each.unbroken + 2 for each in (*part, column)) - 2 > width:
+            yield from (_drawn(part, width), Text())
+            part = columns[:1]
+        part.append(column)
+    yield _drawn(part, width)
+
+
+def _drawn(columns: list[_Column], room: float = math.inf) -> rich.table.Table:
+    """If the columns need more than this `room`, only their headers wrap."""
+    drawn = rich.table.Table(box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+    is_tight = sum(max(map(cell_len, column.cells)) + 2 for column in columns) - 2 > room
+    for column in columns:
+        least, width = min(max(map(cell_len, column.cells)), _NARROWEST), column.unbroken if is_tight else None
+        justify: Literal["left", "right"] = "right" if column.numeric else "left"
+        drawn.add_column(Text(column.cells[0]), justify=justify, overflow="fold", min_width=least, width=width)
+    for line in zip(*(column.cells[1:] for column in columns), strict=True):
+        drawn.add_row(*map(Text, line))
+    return drawn
 
 
 def as_markdown(table: Table) -> str:
@@ -201,7 +260,7 @@ def as_markdown(table: Table) -> str:
 
 def as_csv(table: Table) -> str:
     """Numbers keep their precision, and a cell of several numbers is a column for each."""
-    rows = [_csv_row(row, table.remarks) for row in table.rows]
+    rows = [_csv_row(row, name, table.remarks) for row, name in zip(table.rows, table.names, strict=True)]
     text = io.StringIO()
     headers = dict.fromkeys(header for row in rows for header in row)
     writer = csv.DictWriter(text, headers, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
@@ -210,9 +269,9 @@ def as_csv(table: Table) -> str:
     return text.getvalue().removesuffix("\n")
 
 
-def _csv_row(row: Row, remarks: dict[str, list[str]]) -> dict[str, object]:
+def _csv_row(row: Row, name: str, remarks: dict[str, list[str]]) -> dict[str, object]:
     flat: dict[str, object] = {}
-    about = {"Remarks": "; ".join(remarks.get(str(next(iter(row.values()))), []))} if remarks else {}
+    about = {"Remarks": "; ".join(remarks.get(name, []))} if remarks else {}
     for header, cell in {**{header: _bare(cell) for header, cell in row.items()}, **about}.items():
         if isinstance(cell, Spread):  # the figure has the same header with one seed as with several
             flat |= {header: cell.value, f"{header}, sd": cell.deviation}
@@ -243,14 +302,15 @@ def with_columns(table: Table, names: Sequence[str]) -> Table:
                 f"There is no column {name!r}.{did_you_mean(word, headers)} Choose from {', '.join(headers)}."
             )
         chosen.append(headers[word])
-    leading = [header for header in every[: 3 if "Route" in every else 2] if header in _NAMING]
+    leading = [header for header in every[: 3 if "Route" in every or "Name" in every else 2] if header in _NAMING]
     is_partial = any(isinstance(row.get(header), Unfinished) for row in table.rows for header in chosen)
     kept = dict.fromkeys(
         [*leading, *(header for header in ("Race", *ESTIMATE) if is_partial and header in every), *chosen]
     )
     rows = [{header: row.get(header) for header in kept} for row in table.rows]
     plain: list[Row] = [
-        {key: cell.cell if isinstance(cell, Obvious) else cell for key, cell in row.items()} for row in rows
+        {key: cell.cell if isinstance(cell, Obvious) and key in chosen else cell for key, cell in row.items()}
+        for row in rows
     ]
     return replace(table, rows=plain)
 

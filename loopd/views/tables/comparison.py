@@ -30,8 +30,9 @@ def _figures(comparison: Comparison, names: dict[str, str]) -> Table:
         _paired("Success %, paired", comparison.success_rate),
     ]
     if scored := {letter: side.totals for letter, side in sides.items() if not side.under_way}:
-        rows.append({"Figure": "Driving score, official", **{side: scored[side].driving_score for side in scored}})
-        rows.append({"Figure": "Success %, official", **{side: scored[side].success_rate for side in scored}})
+        which = "all tasks" if any(side.tested_under for side in sides.values()) else "official"
+        rows.append({"Figure": f"Driving score, {which}", **{side: scored[side].driving_score for side in scored}})
+        rows.append({"Figure": f"Success %, {which}", **{side: scored[side].success_rate for side in scored}})
     caption = f"{count(comparison.pairs, 'pair')} on {count(comparison.routes, 'route')}: {comparison.verdict}."
     if comparison.decided_after:
         caption += f" A race would have known after {count(comparison.decided_after, 'task')}, in the median order."

@@ -39,10 +39,10 @@ def as_latex(table: Table) -> str:
     head = [_cell(header, _WIDEST_HEADER, "b", "c", marks.get(header)) for header in headers]
     body = [
         [
-            _cell(text, _WIDEST_CELL, "t", "l", None if column else marks.get(text), is_best)
+            _cell(text, _WIDEST_CELL, "t", "l", None if column else marks.get(one_line(name)), is_best)
             for column, (text, is_best) in enumerate(zip(line, bold, strict=True))
         ]
-        for line, bold in zip(lines, best, strict=True)
+        for name, line, bold in zip(table.names, lines, best, strict=True)
     ]
     columns = "".join("r" if numeric else "l" for numeric in table.numeric)
     return "\n".join(

@@ -10,10 +10,11 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from loopd import __version__
 from loopd.results.report import Report
 from loopd.results.traits import Trait
-from loopd.text import some
+from loopd.text import count, some
 from loopd.views.names import short_names
-from loopd.views.site.addresses import Site, task_address
+from loopd.views.site.addresses import Site, point_address, task_address
 from loopd.views.tables import Row, Table, one_line
+from loopd.views.tables.curve import curve_svg
 from loopd.views.tables.plots import plots
 from loopd.views.tables.report import grouped_table, report_tables
 
@@ -36,6 +37,9 @@ def as_html(report: Report, by: Trait | None = None, site: Site | None = None) -
         task = row.get("Agent"), row.get("Route"), row.get("Seed")
         return site.page + task_address(*task, row.get("Attempt")) if site.page and None not in task else None
 
+    def point_link(name: str) -> str:
+        return site.page + point_address(report, name)
+
     templates = Environment(
         loader=PackageLoader("loopd.views", "."),
         autoescape=True,
@@ -44,7 +48,8 @@ def as_html(report: Report, by: Trait | None = None, site: Site | None = None) -
         lstrip_blocks=True,
     )
     page = templates.get_template("tables/page.html").render(
-        title=some(short if len(short) == 1 else short.values(), 3),
+        title=_title(report, short),
+        is_under_a_condition=report.is_under_a_condition,
         version=__version__,
         site=site,
         link=link,
@@ -58,12 +63,21 @@ def as_html(report: Report, by: Trait | None = None, site: Site | None = None) -
             if agent.under_way and not agent.stopped
         ],
         tables={name: _to_fit(table) for name, table in tables.items()},
+        curves=[curve_svg(report, curve, point_link if site.page else None) for curve in report.curves],
         plots={
             description: b64encode(_without_home(svg.decode()).encode()).decode()
             for description, svg in plots(report).items()
         },
     )
     return _without_home(page)
+
+
+def _title(report: Report, short: dict[str, str]) -> str:
+    if len(report.conditions) < max(len(report.agents), 2):
+        return some(short if len(short) == 1 else short.values(), 3)
+    effects = report.conditions.values()
+    agents = some(dict.fromkeys(one_line(effect.agent) for effect in effects), 3)
+    return f"{agents} under {count(len({effect.condition for effect in effects}), 'condition')}"
 
 
 def _without_home(text: str) -> str:

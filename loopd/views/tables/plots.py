@@ -16,6 +16,7 @@ from loopd.results.intervals import Interval, grouped
 from loopd.results.report import Report
 from loopd.results.report.agent import AgentReport
 from loopd.results.report.rows import RouteRow
+from loopd.results.stamps import UNDER_A_CONDITION
 from loopd.text import some
 from loopd.views.names import short_names
 from loopd.views.tables import one_line
@@ -46,18 +47,28 @@ def plots(report: Report) -> dict[str, bytes]:
 
 def _svg(report: Report, draw: Callable[[Report, Axes, Axes], None]) -> bytes:
     short = short_names(report.agents, _LONGEST_NAME)
-    figure = Figure(figsize=(11, 1.25 + 0.5 * len(report.agents)), layout="constrained")
+    figure = Figure(figsize=(11, 1.25 + _line_height(report) * len(report.agents)), layout="constrained")
     left, right = figure.subplots(1, 2, sharey=True)
     left.set_yticks(range(len(report.agents)), [one_line(short[name]) for name in report.agents])
     left.set_ylim(len(report.agents) - 0.5, -0.5)
     draw(report, left, right)
-    if stamps := grouped((stamp, short[name]) for name, agent in report.agents.items() for stamp in agent.stamps):
+    if stamps := grouped((stamp, short[name]) for name, agent in report.agents.items() for stamp in _stamps(agent)):
         driven = sum(bool(agent.counted) for agent in report.agents.values())
         said = "; ".join(stamp + f" ({some(names, 1)})" * (len(names) < driven) for stamp, names in stamps.items())
         figure.supxlabel(textwrap.fill(one_line(f"Stamps: {said}"), 140, max_lines=2), color=_DOUBTED, size=9)
     image = io.BytesIO()
     figure.savefig(image, format="svg", metadata={"Date": None, "Creator": None})
     return image.getvalue()
+
+
+def _line_height(report: Report) -> float:
+    """In inches. An estimate needs room for its words."""
+    is_scored = not any(agent.under_way or agent.stopped for agent in report.agents.values())
+    return 0.25 if is_scored and len(report.agents) > 10 else 0.5
+
+
+def _stamps(agent: AgentReport) -> list[str]:
+    return [UNDER_A_CONDITION] * (UNDER_A_CONDITION in agent.remarks) + list(agent.other_stamps)
 
 
 def _headline(report: Report, left: Axes, right: Axes) -> None:

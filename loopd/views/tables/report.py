@@ -15,6 +15,7 @@ from loopd.results.standing import Totals, is_raised
 from loopd.results.traits import Trait
 from loopd.text import some, some_tasks
 from loopd.views.tables import ESTIMATE, Cell, Mean, Obvious, Row, Shown, Span, Spread, Table, Tally, Unfinished
+from loopd.views.tables.conditions import conditions_table, effect_cells
 from loopd.views.terminal.step_costs import in_sentences
 
 _MOST_SIDE_BY_SIDE = 6  # agents that fit side by side
@@ -48,19 +49,49 @@ def report_tables(report: Report) -> dict[str, Table]:
     groups = "Over the routes with a result, as in Bench2Drive's tools. Under 'planned', one with none is a failure."
     has_results = any(agent.counted for agent in report.agents.values())
     infractions = _per_agent(report, "Infractions: times (rate)", _infractions, rates)
+    scores = _per_agent(report, "Scores", _scores, planned)
+    changed = " The figures of an agent under a condition are not the benchmark's own." * report.is_under_a_condition
+    benchmark = (_deviation_caption(report) + changed).strip()
     return {
-        "scores": _per_agent(report, "Scores", _scores, planned),
+        "scores": replace(scores, rows=_with_effects(report, scores.rows)),
+        "conditions": conditions(report),
         "seeds": _seeds(report),
         "rest": _rest(report),
         "infractions": infractions if has_results else replace(infractions, rows=[]),
-        "benchmark": _per_agent(report, "The benchmark's own figures", _benchmark, _deviation_caption(report).strip()),
-        "abilities": _per_agent(report, "Abilities", _abilities, groups),
+        "benchmark": _per_agent(report, "The benchmark's own figures", _benchmark, benchmark),
+        "abilities": _per_agent(report, "Abilities", _abilities, groups + changed),
         "trust": _per_agent(report, "Trust", _trust),
         "time": _wall_time(report),
         "problems": Table("Problems", problems),
         "routes": _routes(report),
         "notes": Table("Notes", notes),
     }
+
+
+def conditions(report: Report) -> Table:
+    agents = {name: report.agents[name] for name in report.conditions}
+    scores = {name: {"Score": _spread(agent, "driving_score", agent.driving_score)} for name, agent in agents.items()}
+    table = conditions_table(report.conditions, scores, {name: agent.planned for name, agent in agents.items()})
+    remarks = {name: agent.remarks for name, agent in agents.items()}
+    return replace(table, caption=(table.caption + _deviation_caption(report)).strip(), remarks=remarks)
+
+
+def _with_effects(report: Report, rows: list[Row]) -> list[Row]:
+    """The cells of the table of conditions, which only CSV and `--columns` show here."""
+
+    def cells(name: str) -> Row:
+        if not (effect := report.conditions.get(name)):
+            return {}
+        row = {
+            "Base agent": effect.agent,
+            "Condition": effect.condition,
+            **effect_cells(effect, report.agents[name].planned),
+        }
+        return {
+            header: cell if isinstance(cell, Obvious | Unfinished) else Obvious(cell) for header, cell in row.items()
+        }
+
+    return [row | cells(str(row["Agent"])) for row in rows]
 
 
 def for_a_paper(scores: Table) -> Table:
@@ -78,7 +109,7 @@ def every_figure(report: Report) -> Table:
         for name, agent in report.agents.items()
     ]
     caption = (_deviation_caption(report) + _estimate_caption(report)).strip()
-    return Table("Scores", rows, caption, _remarks(report), scores=_more_is_better(rows))
+    return Table("Scores", _with_effects(report, rows), caption, _remarks(report), scores=_more_is_better(report, rows))
 
 
 def grouped_table(report: Report, trait: Trait) -> Table:
@@ -135,8 +166,10 @@ def _result(agent: AgentReport, cell: Shown, *, is_obvious: bool = False) -> Cel
     return Unfinished(cell) if agent.under_way else Obvious(cell) if is_obvious else cell
 
 
-def _more_is_better(rows: list[Row]) -> set[str]:
-    """Rates of infractions, counts and intervals are not."""
+def _more_is_better(report: Report, rows: list[Row]) -> set[str]:
+    """Rates of infractions, counts and intervals are not. No agent is the best if their conditions differ."""
+    if len({report.conditions[name].definition if name in report.conditions else "" for name in report.agents}) > 1:
+        return set()
     headers = {header for row in rows for header in row}
     return {header for header in headers if _MORE_IS_BETTER.search(header)}
 
@@ -157,10 +190,19 @@ def _remarks(report: Report) -> dict[str, list[str]]:
 def _per_agent(report: Report, title: str, cells: Callable[[AgentReport], Row], caption: str = "") -> Table:
     """Papers put agents in rows. Scores and abilities have few enough columns for that; the others are transposed."""
     rows: list[Row] = [{"Agent": name, **row} for name, agent in report.agents.items() if (row := cells(agent))]
-    table = Table(title, rows, caption, _remarks(report), scores=_more_is_better(rows))
+    table = Table(title, rows, caption, _remarks(report), scores=_more_is_better(report, rows))
     if len(rows) > _MOST_SIDE_BY_SIDE:
-        return table
+        rows = list(map(_without_zeros, rows)) if cells in (_infractions, _trust) else rows
+        return replace(table, rows=rows, splits=True)
     return replace(table, transposed="on a terminal" if cells in (_scores, _benchmark, _abilities) else "always")
+
+
+def _without_zeros(row: Row) -> Row:
+    """With many agents, a column that counts nothing for any of them is left out."""
+    return {
+        header: Obvious(cell) if isinstance(cell, int | Tally) and cell in (0, (0, 0)) else cell
+        for header, cell in row.items()
+    }
 
 
 def _says_floor(agent: AgentReport) -> bool:

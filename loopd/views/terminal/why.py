@@ -15,6 +15,7 @@ from loopd.judge.driver import judge_trace
 from loopd.results.failures.current import up_to_date
 from loopd.results.failures.incidents import infractions, lacks_times, slowness
 from loopd.results.failures.stalls import stalls_at
+from loopd.results.latency import delay_in_words
 from loopd.results.profiles import costs_so_far
 from loopd.text import count, duration, some
 from loopd.views.terminal.event_lines import stall_sentence
@@ -64,7 +65,8 @@ def _facts(attempt: Attempt, state: RunState, folder: Path, counts: str) -> Iter
     if record:
         yield "score", f"{record.scores.score_composed:.2f}, with {record.scores.score_route:.4g}% of the route driven"
     yield from _infractions(attempt, state, folder)
-    for tick in latest_ticks(folder)[-1:]:
+    ticks = latest_ticks(folder)
+    for tick in ticks[-1:]:
         control = tick.control or tick.applied
         yield (
             "last tick",
@@ -72,6 +74,8 @@ def _facts(attempt: Attempt, state: RunState, folder: Path, counts: str) -> Iter
             f"{tick.speed:.1f} m/s; "
             f"throttle {control.throttle:.2f}, steer {control.steer:.2f}, brake {control.brake:.2f}",
         )
+    if delay := delay_in_words(ticks):
+        yield "latency", delay
     yield "driver", f"{attempt.driver.verdict}: {attempt.driver.reason}"
     if attempt.driver.likely_driver and attempt.driver.likely_driver not in (attempt.cause or ""):
         yield "likely", attempt.driver.likely_driver

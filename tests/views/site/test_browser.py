@@ -12,6 +12,7 @@ from loopd.results.sources import load_sets
 from loopd.views.site.addresses import where_to_watch
 from tests.support import ROOT, until
 from tests.support.clips import grey_of
+from tests.support.conditions import driven
 from tests.support.site import HASTY, MARKUP, two_agents, visit, write
 
 
@@ -45,6 +46,25 @@ def test_a_visit(page, tmp_path):
     compare_two_agents(page, site + "#" + where_to_watch(*load_sets([str(log)], tmp_path)).rpartition("#")[2])
     follow_the_report(page)
     look_at_a_run_of_the_first_release(page, tmp_path)
+    follow_a_curve(page, tmp_path)
+
+
+def follow_a_curve(page, tmp_path):
+    site = write(driven(tmp_path / "lag.log", agent=MARKUP).log, tmp_path / "lag-site")
+    for start in (site.replace("index.html", "report.html"), f"{site}#/curves"):
+        visit(page, start)
+        expect_only_text(page)
+        page.locator(".curve a").last.click()
+        page.get_by_role("link", name="Route 1").click()
+        expect(page.locator(".side .name")).to_have_text([re.compile("@clean$"), re.compile("@lag$")])
+        expect(page.locator(".side .score")).to_have_text(["100.0", "40.0"])
+
+    visit(page, f"{site}#/attempt?run=lag&id=2&t=2.1")
+    expect(page.locator(".delay")).to_have_text(
+        "The car follows the answer to tick 37, which arrived 0.2 s (4 ticks) late. "
+        "The answer to tick 41 will arrive on tick 45."
+    )
+    expect(page.locator(".plot .label").last).to_have_text("Steer0.18answer 0.20")
 
 
 def filter_the_gallery(page, site):

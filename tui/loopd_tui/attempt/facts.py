@@ -11,6 +11,7 @@ from loopd.journal.state import Attempt
 from loopd.results.failures import kind_name
 from loopd.results.failures.incidents import Incident, slowness
 from loopd.results.failures.stalls import stalls_at
+from loopd.results.latency import delay_in_words
 from loopd.results.live import RunNow, wall_game
 from loopd.text import sentence
 from loopd.views.terminal.event_lines import stall_cost
@@ -30,7 +31,8 @@ def facts(attempt: Attempt, run: RunNow, ticks: list[Tick]) -> Text:
     likely = plain(f"(likely {attempt.driver.likely_driver})") if attempt.driver.likely_driver else None
     verdict = Text(" ").join(filter(None, [Text("Driver"), word(attempt.driver.verdict), likely]))
     driver = Text.assemble(verdict, ": ", plain(attempt.driver.reason, "dim"))
-    return Text("\n").join([Text("   ").join(standing), driver])
+    delay = [Text.assemble("Latency: ", (words, "dim"))] if (words := delay_in_words(ticks)) else []
+    return Text("\n").join([Text("   ").join(standing), driver, *delay])
 
 
 def _result(attempt: Attempt) -> list[Text]:
@@ -74,13 +76,14 @@ def troubles(attempt: Attempt, infractions: list[Incident], now: float) -> Table
 
 
 def tick_time(ticks: list[Tick]) -> Table | None:
-    """Where the mean tick's time goes."""
+    """Where the mean tick's time goes. Under a latency, the model thinks while the simulator steps."""
     if not ticks:
         return None
+    model = "model" if ticks[-1].asked_at is None else "model wait"
     parts = {
         "simulator": fmean(tick.simulator_seconds for tick in ticks),
         "transport": fmean(tick.transport_seconds for tick in ticks),
-        "model": fmean(tick.model_seconds for tick in ticks),
+        model: fmean(tick.model_seconds for tick in ticks),
     }
     if len(ticks) > 1:
         parts["the rest"] = max((ticks[-1].mono - ticks[0].mono) / (len(ticks) - 1) - sum(parts.values()), 0)

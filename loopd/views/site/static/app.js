@@ -2,7 +2,7 @@
 "use strict";
 
 const site = readOverview();
-const PAGES = new Map([["", galleryPage], ["attempt", attemptPage], ["compare", comparePage], ["pair", pairPage]]);
+const PAGES = new Map([["", galleryPage], ["attempt", attemptPage], ["compare", comparePage], ["pair", pairPage], ["curves", curvesPage]]);
 const main = document.querySelector("main");
 let leaving = new AbortController();
 
@@ -33,13 +33,14 @@ async function showPage() {
   scrollTo(0, place ? place.top : 0);
   // A filter keeps the focus, so that it can be stepped through by keyboard.
   ([...main.querySelectorAll("[name]")].find((control) => control.name === focused) ?? links()[place.link] ?? main).focus({ preventScroll: true });
-  const section = ["compare", "pair"].includes(name) ? "#/compare" : "#/";
+  const section = { compare: "#/compare", pair: "#/compare", curves: "#/curves" }[name] ?? "#/";
   for (const link of document.querySelectorAll(".top nav a")) link.ariaCurrent = link.getAttribute("href") === section ? "page" : null;
 }
 
 document.querySelector("#runs").textContent = Object.entries(site.runs)
   .map(([name, run]) => `${name}, ${run.status}${run.status === "running" ? ` at ${new Date(1000 * run.utc).toLocaleString()}` : ""}`)
   .join(" · ");
+document.querySelector("nav [href='#/curves']").hidden = !site.curves.length;
 addEventListener("keydown", (event) => event.key === "?" && !isForTheBrowser(event) && document.querySelector("#help").togglePopover());
 addEventListener("hashchange", showPage);
 showPage();

@@ -15,7 +15,8 @@ async function attemptPage(query, signal) {
   const [events, notes] = [eventsPanel(drive, marks, (mark) => player?.goTo(mark)), notesPanel(drive, goTo)];
   const sideBySide = rivals.filter(() => drive.driven).map((rival) => h("a", { href: pairAddress(row, rival) }, agentName(rival.agent), scoreBadge(rival)));
   const stage = drive.driven && new Stage(drive, goTo);
-  const series = (column, tone) => ({ drive, column, tone, along: (at) => (at - 1) / (drive.length - 1 || 1) });
+  const series = (column, tone) => ({ drive, column, tone, answers: drive.answers, along: (at) => (at - 1) / (drive.length - 1 || 1) });
+  const delay = drive.answers && h("p.delay");
   const player = !stage ? null : new Player({
     range: [1, drive.length, 1],
     ticksPerSecond: drive.rate,
@@ -36,10 +37,12 @@ async function attemptPage(query, signal) {
     show(rate) {
       stage.show(tick, rate);
       notes?.show(tick);
+      if (delay) delay.textContent = drive.delayInWords(tick);
       sideBySide.forEach((link, index) => (link.href = pairAddress(row, rivals[index], { t: drive.seconds(tick).toFixed(2) })));
       return `${drive.seconds(tick).toFixed(2)} s of ${drive.seconds(drive.length).toFixed(2)} s · tick ${tick} · ${drive.metresAt(tick).toFixed(0)} m along the route`;
     },
   }, "Time", signal);
+  if (delay) player?.element.append(delay);
 
   return h("div.attempt", {},
     attemptHeading(row, sideBySide, signal),
@@ -120,7 +123,7 @@ function factsPanel(drive) {
     Accepted: drive.accepted,
     Driven: drive.completion != null && `${drive.completion.toFixed(1)}% of the route`,
     Scenario: row.planned.scenarios.join(", ") || "none",
-    Weather: [row.planned.weather, drive.weatherId != null && `preset ${drive.weatherId}`].filter(Boolean).join("; ") || "not recorded",
+    Weather: row.task.weather || [row.planned.weather, drive.weatherId != null && `preset ${drive.weatherId}`].filter(Boolean).join("; ") || "not recorded",
     Driver: [h(driver.verdict === "verified" ? "b.good" : "b.doubt", {}, driver.verdict), driver.likely && `, likely ${driver.likely}`, `: ${driver.reason}`],
     Stall: drive.stall ?? "none",
     Clips: drive.driven && !drive.clips.length ? "none were saved" : null,

@@ -1,5 +1,16 @@
-// Two agents: the routes on which they differ, and one route side by side.
+// Agents compared: the curves of their conditions, the routes on which two differ, and one route side by side.
 "use strict";
+
+/** Python has drawn the curves, and has escaped their text. */
+function curvesPage() {
+  document.title = "Curves: loopd";
+  if (!site.curves.length) throw new Error("This site has no curve. It takes conditions that differ in one number.");
+  return h("div.document", {},
+    h("div.heading", {}, h("h1", {}, "Score against severity"),
+      h("span.muted", {}, "Click a point, and then a route, to watch it side by side with the clean drive.")),
+    h("div.panel.curves", {}, site.curves.map((svg) => new DOMParser().parseFromString(svg, "image/svg+xml").documentElement)),
+    h("p.caption", {}, "The ", h("a", { href: "report.html" }, "report"), " has the loss under each condition, and every caveat."));
+}
 
 async function comparePage(query) {
   document.title = "Compare: loopd";
@@ -17,12 +28,13 @@ async function comparePage(query) {
   return h("div.document", {},
     h("div.heading", {}, h("h1", {}, "Compare two agents"), h("span.spacer"), h("div.filters", {}, side("a", a), side("b", b))),
     refusal ? h("p.alert", { role: "alert" }, `${refusal}.`) : [
-      warning && h("p.remarks", { role: "note" }, warning),
+      warning && h("p.remarks", { role: "note" }, warning,
+        [a, b].map((agent, side) => agent.testedUnder && ` ${"AB"[side]} has ${agent.testedUnder}.`)),
       pairsTable("Routes that flipped", "Just one of the two succeeded.", pairs.filter(hasFlipped), a, b),
       pairsTable("The other routes", "Both succeeded, or neither did.", pairs.filter((pair) => !hasFlipped(pair)), a, b),
     ],
     unpairedTable(unpaired.flatMap((byReason, side) => Object.entries(byReason).map(([reason, tasks]) => ({ agent: [a, b][side], reason, tasks })))),
-    h("p.caption", {}, "loopd compare says whether the difference is more than chance, and lists the conditions of both sides."));
+    h("p.caption", {}, "loopd compare says whether the difference is more than chance, and lists the set-up of both sides."));
 }
 
 function unpairedTable(groups) {

@@ -43,6 +43,21 @@ class Drive {
     return Math.min(firstWhere(this.length, (index) => this.seconds(index + 1) >= seconds - 0.011) + 1, this.length);
   }
 
+  /** Under a latency: the index of the last answer that was `asked` for, or that `arrived`, by this tick. -1 if none. */
+  lastAnswer(event, tick) {
+    return firstWhere(this.answers[event].length, (index) => this.answers[event][index] > tick) - 1;
+  }
+
+  delayInWords(tick) {
+    const { asked, arrived, seconds } = this.answers;
+    const [due, latest] = ["arrived", "asked"].map((event) => this.lastAnswer(event, tick));
+    return [
+      due < 0 ? "The car brakes until the first answer arrives."
+        : `The car follows the answer to tick ${asked[due]}, which arrived ${seconds[due]} s (${plural(arrived[due] - asked[due], "tick")}) late.`,
+      latest > due ? ` The answer to tick ${asked[latest]} will arrive on tick ${arrived[latest]}.` : "",
+    ].join("");
+  }
+
   clipAt(tick) {
     return this.clips.find((clip) => clip.first <= tick && tick <= clip.last);
   }

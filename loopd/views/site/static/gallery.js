@@ -119,8 +119,10 @@ function agentsPanel(filters, changed) {
         agentName(agent),
         h("div", {}, h("span", {}, figures(agent)), " ",
           agent.counted < agent.planned && h("small.doubt", {}, `${agent.counted} of ${agent.planned} counted`)),
+        agent.testedUnder && h("small.muted", { title: agent.testedUnder }, "under a condition "),
         agent.stopped && h("small.doubt", { title: agent.stopped }, "stopped by the race")))),
     remarksBox(chosen),
+    site.curves.length > 0 && h("p.caption", {}, "The ", h("a", { href: "#/curves" }, "curves"), " plot the score against each condition's severity."),
     h("p.caption", {}, "The ", h("a", { href: "report.html" }, "report"), " has the intervals and every caveat."));
 }
 

@@ -116,7 +116,9 @@ class Player {
       h("div.controls", {}, h("div", {}, this.button,
         h("select", { "aria-label": "Speed of playing", onchange: ({ target }) => (this.rate = Number(target.value)) }, speeds)), this.track),
       subject.plots.map((plot) => plot.element),
-      h("div.axis", {}, this.clock, subject.plots.some((plot) => plot.hasApplied) && h("span", {}, "Rings and dashes: the control that was applied in place of the model's")));
+      h("div.axis", {}, this.clock,
+        subject.plots.some((plot) => plot.series[0].answers) && h("span", {}, "Thin lines: answers, when asked. Thick: when they arrive"),
+        subject.plots.some((plot) => plot.hasApplied) && h("span", {}, "Rings and dashes: the control that was applied in place of the model's")));
 
     for (const { area } of subject.plots) {
       area.onpointerdown = area.onpointermove = (event) => {

@@ -1,4 +1,5 @@
-// Plots that share their axis with the slider. A series is {drive, column, tone, along}; `along(tick)` runs from 0 to 1.
+// Plots that share their axis with the slider. A series is {drive, column, tone, along, answers}; `along(tick)` runs from 0 to 1.
+// Under a latency, `answers` has the model's answers, which are also drawn at the ticks that they were asked on.
 "use strict";
 
 class Plot {
@@ -18,14 +19,23 @@ class Plot {
     const level = (value) => height - 3 - ((value - this.low) / (this.high - this.low)) * (height - 6);
     context.strokeStyle = ink.line;
     context.stroke(polyline([[0, level(0)], [width, level(0)]]));
-    for (const { drive, column, tone, along } of this.series) {
+    for (const { drive, column, tone, along, answers } of this.series) {
       const points = drive.ticks[column].map((value, index) => [along(index + 1) * width, level(value)]);
       Object.assign(context, { strokeStyle: ink[tone], fillStyle: ink[tone], lineWidth: 1.5, globalAlpha: 0.1 });
       context.fill(polyline([[points[0][0], level(0)], ...points, [points.at(-1)[0], level(0)]]));
       context.globalAlpha = 1;
       context.stroke(polyline(points));
       this.drawApplied(context, drive.applied[column] ?? [], (value, index) => [points[index][0], level(value)]);
+      if (answers?.[column]) this.drawAnswers(context, answers[column].map((value, index) => [along(answers.asked[index]) * width, level(value)]));
     }
+  }
+
+  /** A thin line, with a dot for each answer where there is room for them. */
+  drawAnswers(context, points) {
+    Object.assign(context, { lineWidth: 1, globalAlpha: 0.55 });
+    context.stroke(polyline(points));
+    if (4 * points.length < context.canvas.clientWidth) for (const [x, y] of points) context.fillRect(x - 1.5, y - 1.5, 3, 3);
+    context.globalAlpha = 1;
   }
 
   /** A dashed line for each stretch where it differs, with a ring at its start, as a stretch may be one tick long. */
@@ -55,7 +65,11 @@ class Plot {
       const value = drive.applied[column]?.[Math.min(tickOf(drive), drive.driven) - 1];
       return value == null ? [] : [" ", h("b", { style: { color: `var(--${tone})` } }, value.toFixed(this.digits))];
     });
-    fill(this.instead, applied.length > 0 && "applied", applied);
+    const answered = this.series.flatMap(({ drive, column, tone, answers }) => {
+      const value = answers?.[column]?.[drive.lastAnswer("asked", tickOf(drive))];
+      return value == null ? [] : [" ", h("b", { style: { color: `var(--${tone})` } }, value.toFixed(this.digits))];
+    });
+    fill(this.instead, applied.length > 0 ? ["applied", applied] : answered.length > 0 && ["answer", answered]);
   }
 }
 
