@@ -77,12 +77,12 @@ def _sum_up(run: OpenRun) -> None:
         from loopd.views.tables import as_text
         from loopd.views.tables.conditions import summary_of
 
-        say(as_text(summary_of(sets)) + "\n")
-    else:
-        for results in sets:
-            say(f"{results.name}: {standing_sentence(results.standing)}")
-            if lost := where_points_went(results):
-                say(f"  Points lost: {lost}")
+        say(as_text(table := summary_of(sets)) + "\n")
+        sets = [results for results in sets if results.name not in table.names]
+    for results in sets:
+        say(f"{results.name}: {standing_sentence(results.standing)}")
+        if lost := where_points_went(results):
+            say(f"  Points lost: {lost}")
     say(what_figures_mean(state))
     if state.agents_stopped:
         say(f"To drive the stopped agents to the end, run `loopd start --run {run.log.stem} --finish`.")

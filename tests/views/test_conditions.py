@@ -5,10 +5,11 @@ import io
 from xml.etree import ElementTree
 
 import pytest
-from rich.console import Console
+import typer
 from typer.testing import CliRunner
 
-from loopd.cli import app
+from loopd.cli.report import report as report_command
+from loopd.cli.why import why
 from loopd.results import load
 from loopd.results.sources.runs import sets_of_run
 from loopd.views.tables import as_text
@@ -25,6 +26,9 @@ def log(tmp_path_factory):
 
 
 def printed(*words):
+    app = typer.Typer()
+    app.command("report")(report_command)
+    app.command()(why)
     result = CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False)
     assert result.exit_code == 0, result.output
     return result.output
@@ -67,9 +71,9 @@ def test_a_chosen_agent_keeps_its_loss_and_a_plain_name_chooses_all_its_conditio
 
 
 def test_a_sweep_fits_a_narrow_terminal_and_defines_each_condition_once(log, monkeypatch):
-    monkeypatch.setattr("loopd.views.tables.console", lambda: Console(width=80))
+    monkeypatch.setenv("COLUMNS", "80")
     output = printed("report", log)
-    assert max(map(len, output.split("--table routes")[0].splitlines())) <= 80
+    assert max(len(line) for line in output.splitlines() if "─" in line) <= 80
     assert output.count("latency = 0.5") == 1
     assert "All but net@clean, =<i>&@clean: under a condition" in output
 

@@ -1,7 +1,6 @@
 """All that the site knows without opening an attempt. Its scripts only draw and filter these figures."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
 from itertools import combinations, product
 from pathlib import Path
 from typing import Any
@@ -16,22 +15,20 @@ from loopd.results.failures import NO_RESULT, failure_counts, kind_name, points_
 from loopd.results.intervals import grouped
 from loopd.results.live import status_of
 from loopd.results.live.alerts import alerts
-from loopd.results.report import Report
 from loopd.results.reruns import earlier_drives
 from loopd.results.sources.result_set import Key, ResultSet
 from loopd.results.sources.runs import why_not_counted
 from loopd.results.standing import Scored
 from loopd.results.traits import route_traits
 from loopd.views.names import short_names
-from loopd.views.site.addresses import agent_key, own_name, point_address, run_keys
+from loopd.views.site.addresses import agent_key, own_name, run_keys
 from loopd.views.tables import Table
-from loopd.views.tables.curve import curve_svg
 from loopd.views.tables.page import NAME_LENGTH
 
 Data = dict[str, Any]
 
 
-def overview(sets: Sequence[ResultSet], report: Report) -> Data:
+def overview(sets: Sequence[ResultSet]) -> Data:
     """A task's `agent`, an attempt's `task` and a remark's `agents` are indexes into these lists."""
     keys, names = run_keys(sets), [results.name for results in sets]
     short = short_names(names, NAME_LENGTH)
@@ -52,7 +49,6 @@ def overview(sets: Sequence[ResultSet], report: Report) -> Data:
         ],
         "remarks": [{"agents": list(map(names.index, about)), "texts": texts} for about, texts in remarks.items()],
         "kinds": {kind: kind_name(kind) for kind in sorted(kinds)},
-        "curves": [curve_svg(report, curve, partial(point_address, report)) for curve in report.curves],
         "tasks": tasks,
         "attempts": attempts,
     }

@@ -4,6 +4,7 @@ import hashlib
 import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +18,10 @@ from loopd.journal.trace import TRACE
 from loopd.results.report import build_report
 from loopd.results.sources.result_set import ResultSet
 from loopd.results.stamps import Stamps, stamps_by_attempt
-from loopd.views.site.addresses import INDEX, Site, run_keys
+from loopd.views.site.addresses import INDEX, Site, point_address, run_keys
 from loopd.views.site.drive import FORMAT, drive, facts
 from loopd.views.site.overview import Data, overview, pairs_of
+from loopd.views.tables.curve import curve_svg
 from loopd.views.tables.page import as_html
 
 STATIC = Path(__file__).with_name("static")
@@ -37,7 +39,8 @@ def write_site(sets: Sequence[ResultSet], folder: Path, progress: Callable[[Work
             assert run and state
             stamps[run] = stamps_by_attempt(state)
         report = build_report(sets)
-        first_page = overview(sets, report)
+        curves = [curve_svg(report, curve, partial(point_address, report)) for curve in report.curves]
+        first_page: Data = {**overview(sets), "curves": curves}
         kept = set(_write_pairs(sets, first_page["agents"], folder))
         work = [(results, attempt) for results in sets for attempt in results.attempts]
         for results, attempt in progress(work):
@@ -121,9 +124,9 @@ def _write(file: Path, content: bytes) -> None:
     """A browser that reads the file meanwhile gets the old one or the new one, whole."""
     if not file.exists() or file.read_bytes() != content:
         file.parent.mkdir(parents=True, exist_ok=True)
-        partial = file.with_name(f"{file.name}.{os.getpid()}.partial")
-        partial.write_bytes(content)
-        partial.replace(file)
+        draft = file.with_name(f"{file.name}.{os.getpid()}.partial")
+        draft.write_bytes(content)
+        draft.replace(file)
 
 
 def _share(clip: Path, copy: Path) -> None:

@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from typing import Literal, NamedTuple
 
 import rich.box
@@ -98,7 +99,7 @@ class Table:
     scores: Collection[str] = ()
     """The columns in which more is better."""
     splits: bool = False
-    """Whether a terminal that is too narrow shows it in parts, each of which repeats the first column."""
+    """Whether a terminal that is too narrow shows it in parts, each of which says what its rows are."""
     legend: tuple[str, str] | None = None
     """A column, and a long one that explains it. A terminal shows each explanation once, below the table."""
 
@@ -227,11 +228,12 @@ class _Column(NamedTuple):
 
 
 def _in_parts(columns: list[_Column], width: int) -> Iterator[rich.table.Table | Text]:
-    part = columns[:1]
-    for column in columns[1:]:
-        if len(part) > 1 and sum(each.unbroken + 2 for each in (*part, column)) - 2 > width:
+    naming = list(takewhile(lambda column: column.cells[0] in _NAMING, columns))
+    part = naming.copy()
+    for column in columns[len(naming) :]:
+        if len(part) > len(naming) and sum(each.unbroken + 2 for each in (*part, column)) - 2 > width:
             yield from (_drawn(part, width), Text())
-            part = columns[:1]
+            part = naming.copy()
         part.append(column)
     yield _drawn(part, width)
 

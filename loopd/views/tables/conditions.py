@@ -23,14 +23,15 @@ def conditions_table(effects: dict[str, ConditionEffect], scores: dict[str, Row]
         }
         for name, effect in sorted(effects.items(), key=lambda each: agents.index(each[1].agent))
     ]
-    return Table("Conditions", rows, _caption(list(effects.values())), legend=("Condition", "Definition"))
+    return Table("Conditions", rows, _caption(list(effects.values())), splits=True, legend=("Condition", "Definition"))
 
 
 def summary_of(sets: Sequence[ResultSet]) -> Table:
     """For the end of a run. Its only remarks are those that a sentence on each agent's standing would have."""
     scores: dict[str, Row] = {}
     remarks: dict[str, list[str]] = {}
-    for results in sets:
+    effects = condition_effects(sets)
+    for results in (one for one in sets if one.name in effects):
         standing = results.standing
         has_score = isinstance(standing, Scored)
         counted = f"{standing.counted} of {standing.planned}"
@@ -40,7 +41,7 @@ def summary_of(sets: Sequence[ResultSet]) -> Table:
             "Estimate": standing.estimate.in_short if standing.estimate and not has_score else None,
         }
         remarks[results.name] = [*filter(None, [standing.stopped]), *standing.caveats]
-    table = conditions_table(condition_effects(sets), scores, {results.name: results.planned for results in sets})
+    table = conditions_table(effects, scores, {results.name: results.planned for results in sets})
     return replace(table, remarks=remarks)
 
 

@@ -85,9 +85,10 @@ def test_an_agent_that_a_race_stopped_has_no_loss(log):
 
 
 def test_routes_that_are_one_drive_count_once_in_the_interval(log):
-    swept(log, SWEEP, routes=[PlannedRoute(id=one, town="T", length=100, path=str(int(one) % 5)) for one in ROUTES])
+    alike = {"town": "T", "length": 100, "scenarios": ["Accident"]}
+    swept(log, SWEEP, routes=[PlannedRoute(id=route, path=str(int(route) % 5), **alike) for route in ROUTES])
     assert load(log).conditions["net@lag-0.1"].loss.interval
-    log.write_text(log.read_text().replace('"runs_scenarios":true', '"runs_scenarios":false'))
+    log.write_text(log.read_text().replace('"kind":"evaluator"', '"kind":"native"'))
     assert load(log).conditions["net@lag-0.1"].loss.interval is None  # Five drives are too few.
 
 
