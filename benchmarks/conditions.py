@@ -41,7 +41,7 @@ SECONDS, FAULTS = 0.2, ["camera-ms=43"]
 GOALS = {"hold": 2.5, "queue": 1.4}
 
 
-def serve_network(address: str) -> str:
+def serve_network(listener: Listener) -> str:
     """Serves from a thread, and says what."""
     import torch
 
@@ -63,13 +63,13 @@ def serve_network(address: str) -> str:
     for _ in range(8):
         tokens = max(round(tokens * SECONDS / min(seconds(tokens) for _ in range(3))), 1)
 
-    def serve(listener: Listener) -> None:
+    def serve() -> None:
         while True:
             with listener.accept() as agent, contextlib.suppress(EOFError):
                 while True:
                     agent.send_bytes(str(answer(agent.recv_bytes(), tokens)).encode())
 
-    threading.Thread(target=serve, args=[Listener(address)], daemon=True).start()
+    threading.Thread(target=serve, daemon=True).start()
     device = torch.cuda.get_device_name() if DEVICE == "cuda" else "the processor"
     return f"a network on {device}, whose {tokens} tokens take {1000 * seconds(tokens):.0f} ms"
 
@@ -114,9 +114,9 @@ def main() -> None:
         print(f"Skipped: {reason}")
         return
     rows = []
-    with tempfile.TemporaryDirectory() as folder:
-        options = {"network": f"{folder}/network.sock"} if arguments.network else {"seconds": SECONDS}
-        model = serve_network(options["network"]) if arguments.network else f"a sleep of {1000 * SECONDS:.0f} ms"
+    with tempfile.TemporaryDirectory() as folder, Listener(f"{folder}/network.sock") as listener:
+        options = {"network": listener.address} if arguments.network else {"seconds": SECONDS}
+        model = serve_network(listener) if arguments.network else f"a sleep of {1000 * SECONDS:.0f} ms"
         print(f"Route {arguments.route}; {os.cpu_count()} cores. The model is {model}.\n", flush=True)
         for (mode, goal), ours in zip(GOALS.items(), under_loopd(Path(folder), runner, routes, options), strict=True):
             theirs = under_stock(Path(folder, mode), runner, routes, options | {"written": [mode, 4]})
