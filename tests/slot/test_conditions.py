@@ -13,7 +13,9 @@ from loopd.contract.lines import STEP, Control
 from loopd.journal.facts import ControlRate
 from loopd.worker.model.recording import Recording
 from tests.support import client_python, loopd
-from tests.support.conditions import (
+from tests.support.evaluators import copy_of_small, endings, write_routes
+from tests.support.runs import stamps_of, start, write_config
+from tests.support.witnessed import (
     FAULTY,
     HOLD,
     QUEUE,
@@ -25,8 +27,6 @@ from tests.support.conditions import (
     ticks_of,
     witness,
 )
-from tests.support.evaluators import copy_of_small, endings, write_routes
-from tests.support.runs import stamps_of, start, write_config
 
 CONDITIONS = {"clean": {}, "queue": QUEUE, "hold": HOLD, "faulty": HOLD | FAULTY | {"latency": 0.2}}
 

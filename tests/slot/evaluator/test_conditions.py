@@ -3,9 +3,9 @@
 import pytest
 
 from tests.support import real_data
-from tests.support.conditions import FAULTY, HOLD, QUEUE, attempts_of, drives_of, periods_of, seen_by, witness
 from tests.support.evaluators import bench2drive_routes, comparable, notes, real_runner, starts_of_version_1_routes
 from tests.support.runs import start
+from tests.support.witnessed import FAULTY, HOLD, QUEUE, attempts_of, drives_of, periods_of, seen_by, witness
 
 pytestmark = [pytest.mark.long, pytest.mark.timeout(1800)]
 
