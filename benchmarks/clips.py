@@ -54,11 +54,10 @@ async def drive(frames: list[np.ndarray], mode: str, folder: Path) -> list[float
     encoders = Encoders(Config(recording={"clips": mode}))
     clips = ClipRecorder(encoders, folder, EventSink(print))
     camera = CameraCopies(str(folder), clips.descriptor)
-    camera.choose([{"type": "sensor.camera.rgb", "id": "front"}])
     spent = []
     for tick, frame in enumerate(frames, start=1):
         began = time.thread_time()
-        camera.offer(tick, {"front": frame})
+        camera.offer(tick, frame)
         clips.see(SimpleNamespace(tick=tick, frame=tick, game=tick / FRAMES_PER_SECOND), None)
         spent.append(1000 * (time.thread_time() - began))
         if tick == BEFORE * FRAMES_PER_SECOND + 1:

@@ -28,9 +28,9 @@ class Slot:
         sink = EventSink(self.events.append, slot=0, attempt=1)
         clips = ClipRecorder(self.encoders, self.folder, sink)
         copies = CameraCopies(str(self.folder), clips.descriptor)
-        copies.choose([{"type": "sensor.camera.rgb", "id": "front"}] if camera else [])
         for tick in range(1, ticks + 1):
-            copies.offer(FIRST_FRAME + tick, {"front": np.full((*size, 4), grey_of(tick), np.uint8)})
+            if camera:
+                copies.offer(FIRST_FRAME + tick, np.full((*size, 4), grey_of(tick), np.uint8))
             clips.see(SimpleNamespace(tick=tick, frame=FIRST_FRAME + tick, game=tick * step), None)
             if tick in marks:
                 clips.mark(tick)

@@ -32,8 +32,8 @@ class Plain(TrialAgent):
         return carla.VehicleControl(throttle=0.9)
 """
 
-ANY_SENSORS = {'[sensor["type"] for sensor in sensors] != ["sensor.other.gnss"]': 'sensors[1]["fork_key"] != 7'}
-ANY_SENSORS["(wanted,) ="] = "wanted, _ ="
+ANY_SENSORS = {'not {sensor["type"] for sensor in sensors} <= DECODERS.keys()': 'sensors[1]["fork_key"] != 7'}
+ANY_SENSORS["self._agent.sensors()]"] = "self._agent.sensors()[:1]]"
 
 # As carla_garage's: changed copies of the script and of two modules lie beside the stock ones.
 LOCAL = {
@@ -66,7 +66,7 @@ LOCAL = {
     WRAPPER: ANY_SENSORS
     | {
         "        return self._agent()": (
-            '        try:\n            return self._agent([["gps", self._sensor]])\n'
+            '        try:\n            return self._agent([["gps", self._sensors[0]]])\n'
             "        except:\n            return self._agent()"
         )
     },

@@ -6,15 +6,13 @@ from PIL import Image
 
 from loopd.worker.model.camera import CameraCopies, forward_camera
 
-SENSORS = [{"type": "sensor.other.imu", "id": "imu"}, {"type": "sensor.camera.rgb", "id": "front"}]
-READINGS = {"front": np.full((512, 1024, 4), (10, 20, 30, 255), np.uint8)}
+PICTURE = np.full((512, 1024, 4), (10, 20, 30, 255), np.uint8)
 
 
 def offer(folder, frames_fd=None):
     camera = CameraCopies(str(folder), frames_fd)
-    camera.choose(SENSORS)
-    camera.offer(1, READINGS)
-    camera.offer(2, READINGS)
+    camera.offer(1, PICTURE)
+    camera.offer(2, PICTURE)
 
 
 def test_the_camera_that_points_ahead_is_chosen_wherever_it_is_listed():
