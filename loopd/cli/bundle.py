@@ -23,11 +23,12 @@ def bundle(
     from loopd.results.bundle.anonymous import CANNOT_REMOVE
     from loopd.results.bundle.make import make_bundle
     from loopd.views.bundle import bundle_pages
+    from loopd.views.terminal.standings import each_remark_once
 
     made = make_bundle(find_log(run, logs), to, bundle_pages, anonymous=anonymous, clips=clips, code=code)
     held = f"the log, {count(made.traces, 'trace')}, {count(made.clips, 'clip') if clips else 'no clips'}"
     say(f"{to} ({to.stat().st_size / 1e6:.2f} MB): {held}, the results and the report")
-    for line in (*made.warnings, *(f"{results.name}: {remark}" for results in made.sets for remark in results.remarks)):
+    for line in (*made.warnings, *each_remark_once({results.name: results.remarks for results in made.sets})):
         say(line)
     if code:
         say("What looks secret in the code is masked. Read the folder code/ before you send it.")

@@ -1,5 +1,5 @@
 import os
-from collections.abc import Collection
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,6 +11,7 @@ from loopd.errors import InputError, did_you_mean
 from loopd.text import count, duration
 
 if TYPE_CHECKING:
+    from loopd.config.agent import Agent
     from loopd.results.estimate import Estimate
     from loopd.results.sources.result_set import ResultSet
 
@@ -53,26 +54,31 @@ def estimate(
     raise typer.Exit(1 if deadline and not estimated.slots_for_deadline else 0)
 
 
-def _evidence(sources: list[str], agents: Collection[str], logs: Path) -> "dict[str, list[ResultSet]]":
-    """Without AGENT=, results go to the agents of the same name, or to the only agent."""
+def _evidence(sources: list[str], agents: "Mapping[str, Agent]", logs: Path) -> "dict[str, list[ResultSet]]":
+    """Without AGENT=, results go to the agents of the same name, or to the only agent.
+
+    An agent under a condition that has no results of its own takes those of the agent with no condition.
+    """
     from loopd.results.sources import load_each, load_sets
 
-    evidence: dict[str, list[ResultSet]] = {agent: [] for agent in agents}
+    own_names = {name: agent.label.agent if agent.label else name for name, agent in agents.items()}
+    evidence: dict[str, list[ResultSet]] = {agent: [] for agent in (*own_names.values(), *agents)}
     for source in sources:
         if "=" in source and not os.path.exists(source):
             agent, place = source.split("=", 1)
-            if agent not in agents:
-                raise InputError(f"--from {source}: the config has no agent {agent!r}.{did_you_mean(agent, agents)}")
+            if agent not in evidence:
+                raise InputError(f"--from {source}: the config has no agent {agent!r}.{did_you_mean(agent, evidence)}")
             found = {agent: load_each([place], logs)[0]}
         else:
-            sets = load_sets([source], logs)
-            by_name = {results.name: results for results in sets if results.name in agents}
-            found = dict.fromkeys(agents, sets[0]) if len(sets) == len(agents) == 1 else by_name
+            sets, only = load_sets([source], logs), set(own_names.values())
+            found = {each.agent: each for each in sets if each.agent in evidence and not each.changes}
+            found |= {each.name: each for each in sets if each.name in evidence}
+            found = dict.fromkeys(only, sets[0]) if len(sets) == len(only) == 1 else found
         if not found:
-            raise InputError(f"--from {source}: whose results are these? Write --from {next(iter(agents))}={source}.")
+            raise InputError(f"--from {source}: whose results are these? Write --from {next(iter(evidence))}={source}.")
         for agent, results in found.items():
             evidence[agent].append(results)
-    return evidence
+    return {name: evidence[name] or evidence[own] for name, own in own_names.items()}
 
 
 def _span(seconds: tuple[float, float]) -> str:

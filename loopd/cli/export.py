@@ -24,6 +24,7 @@ def export(
     from loopd.results.data_set import gather_data
     from loopd.results.export import export as export_sets
     from loopd.results.sources.runs import sets_of_run
+    from loopd.views.terminal.standings import each_remark_once
 
     sets = sets_of_run(find_log(run, logs), Depth.FIGURES)
     is_partial = any(results.missing and not results.stopped for results in sets)
@@ -48,7 +49,6 @@ def export(
                     f"{data.folder}: hard links cannot be made ({data.why_symbolic}), so each route is a symbolic link "
                     "that only you can follow. Keep the run's folder, or export to the file system that holds it."
                 )
-    for results in sets:
-        for remark in (*results.remarks, *results.notes):
-            say(f"{results.name}: {remark}")
+    for line in each_remark_once({results.name: (*results.remarks, *results.notes) for results in sets}):
+        say(line)
     raise typer.Exit(1 if is_partial else 0)

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
 
 from loopd import bundled
-from loopd.config.checkpoints import GONE, with_checkpoint
+from loopd.config.checkpoints import GONE, PLACEHOLDER, with_checkpoint
 from loopd.config.conditions import Condition, ConditionLabel
 from loopd.config.environment import RouteEnv, Text
 from loopd.config.interpreter import OWN_PYTHON, Python
@@ -85,6 +85,7 @@ class Agent(ConfigTable):
     """The file that `checkpoints` chose for this agent."""
     _condition: ConditionSpec = ConditionSpec()
     _label: ConditionLabel | None = None
+    _own_config: str | None = None
 
     @property
     def condition(self) -> ConditionSpec:
@@ -103,10 +104,24 @@ class Agent(ConfigTable):
                 "Write the whole text that is to replace it"
             )
         changes = {"config": config, "env": self.env | condition.env}
-        changes = with_checkpoint(changes, self._match) if self._match else changes
+        checkpoint = self._match or self.checkpoint
+        changes = with_checkpoint(changes, checkpoint) if checkpoint else changes
         changed = self.model_copy(update={k: v for k, v in changes.items() if v != getattr(self, k)}, deep=True)
-        changed._condition, changed._label = condition.spec, label
+        changed._condition, changed._label, changed._own_config = condition.spec, label, self.config
+        if self._match and self._names(self._match) and not changed._names(self._match):
+            raise ValueError(
+                f"conditions.{label.name} replaces the text that tells {label.agent} which checkpoint to load. "
+                f"Put {PLACEHOLDER} in the condition's config or env"
+            )
         return changed
+
+    def _names(self, path: Path) -> bool:
+        return any(str(path) in text for text in (self.config, *self.env.values()))
+
+    @property
+    def own_config(self) -> str:
+        """Without its condition's."""
+        return self.config if self._own_config is None else self._own_config
 
     @property
     def shell(self) -> dict[str, str | None]:

@@ -2,7 +2,9 @@
 
 import json
 import math
+import re
 from collections.abc import Iterator, Mapping
+from difflib import get_close_matches
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, Field, JsonValue, PlainValidator, model_validator
@@ -24,6 +26,8 @@ WEATHER_PRESETS = (
     "ClearNight", "CloudyNight", "WetNight", "WetCloudyNight", "SoftRainNight", "MidRainyNight", "HardRainNight",
     "DustStorm",
 )  # fmt: skip
+_WEATHER_RANGES = {"sun_altitude_angle": (-90, 90), "sun_azimuth_angle": (-1, 360), "fog_distance": (0, 100_000)}
+"""The other parameters are percentages, or small factors."""
 NO_CHANGE: dict[str, float] = {
     "latency": 0, "camera_every": 1, "camera.drop": 0, "camera.mask": 0, "gnss.noise": 0, "speed.noise": 0,
 }  # fmt: skip
@@ -37,7 +41,8 @@ def _is_number(value: object) -> bool:
 def _latency(value: Any) -> Any:
     if value == MEASURED or (_is_number(value) and 0 <= value <= MAX_LATENCY):
         return value if value == MEASURED else float(value)
-    hint = f" For {value:g} ms, write {value / 1000:g}" if _is_number(value) and value > 0 else " For 100 ms, write 0.1"
+    milliseconds = float(number[0]) if (number := re.match(r"[1-9]\d{1,5}", str(value))) else 100
+    hint = f" For {milliseconds:g} ms, write {milliseconds / 1000:g}"
     raise ValueError(f'{value!r:.40} is not "{MEASURED}" or a number of seconds from 0 to {MAX_LATENCY}.{hint}')
 
 
@@ -48,8 +53,9 @@ def _weather(value: Any) -> Any:
         if name not in known:
             fix = did_you_mean(str(name), known) or f" Use one of {', '.join(known)}"
             raise ValueError(f"{name!r:.40} is not a weather {what} of CARLA's.{fix}")
-        if is_table and not _is_number(value[name]):
-            raise ValueError(f"{name} = {value[name]!r:.40} must be a number")
+        low, high = _WEATHER_RANGES.get(str(name), (0, 100))
+        if is_table and not (_is_number(value[name]) and low <= value[name] <= high):
+            raise ValueError(f"{name} = {value[name]!r:.40} must be a number from {low:,} to {high:,}")
     return {name: float(number) for name, number in value.items()} if is_table else value
 
 
@@ -171,21 +177,30 @@ class Condition(ConfigTable):
             return self.config if isinstance(self.config, str) else None
         return json.dumps(_merged(theirs, ours), ensure_ascii=False)
 
-    def settings(self) -> dict[str, JsonValue]:
-        """Its exact definition, by dotted keys. A variable's value and a file are digested, as the log does."""
+    def misspelt_keys(self, own: str) -> Iterator[tuple[str, str]]:
+        """Each key that `config` adds to an agent's, and that is close to one which the agent's has."""
+        ours = self.config if isinstance(self.config, dict) else _json_object(self.config or "")
+        added, known = ([".".join(path) for path, _ in leaves(each or {})] for each in (ours, _json_object(own)))
+        for key in set(added).difference(known):
+            yield from ((key, meant) for meant in get_close_matches(key, known, 1, 0.8))
+
+    def settings(self, name: str) -> dict[str, JsonValue]:
+        """Its exact definition, by dotted keys. A file is digested, and so is a value of `env` that the log hides."""
         stated = without_credentials(self.model_dump(exclude_unset=True))
         if self.latency_file:
             stated["latency_file"] = digest(json.dumps(self._delays))
         if self.latency_file or self.latency is not None:
             stated["latency_mode"] = self.latency_mode
-        stated["env"] = {name: _shown(name, value) for name, value in stated.get("env", {}).items()}
+        stated["env"] = {key: _shown(key, value, name) for key, value in stated.get("env", {}).items()}
         keys = list(type(self).model_fields)
         in_order = sorted(leaves(stated), key=lambda leaf: (keys.index(leaf[0][0]), leaf[0]))
         return {".".join(path): value for path, value in in_order}
 
 
-def _shown(name: str, value: str) -> str:
-    return value if value == MASK or not (stated := stated_value(name, value)).startswith(DIGEST) else stated
+def _shown(variable: str, value: str, condition: str) -> str:
+    """A value that is part of the condition's name is no secret."""
+    stated = stated_value(variable, value)
+    return value if value == MASK or f"-{value}-" in f"{condition}-" or not stated.startswith(DIGEST) else stated
 
 
 def _merged(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:

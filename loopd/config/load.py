@@ -84,6 +84,8 @@ def tables_in(annotation: Any) -> list[type[ConfigTable]]:
 
 def _suggest(location: tuple[int | str, ...]) -> str:
     *parents, key = map(str, location)
+    if len(parents) == 2 and parents[0] in _NAMED and key[:1].isdigit():
+        return f' Put a name that has a dot in quotes: [{parents[0]}."{parents[1]}.{key}"].'
     table: type[ConfigTable] = Config
     for name in parents:
         if name in table.model_fields:

@@ -72,7 +72,7 @@ def under_each_condition(
         if stays := name in earlier and "condition" not in earlier[name]:
             tested[name] = agent
         for condition_name, condition in conditions.items():
-            label = ConditionLabel(agent=name, name=condition_name, settings=condition.settings())
+            label = ConditionLabel(agent=name, name=condition_name, settings=condition.settings(condition_name))
             if label.full_name in agents:
                 raise ValueError(f"two agents would be named {label.full_name}. Rename one")
             if label.full_name in earlier or not (agent.is_gone or (stays and not label.settings)):

@@ -16,6 +16,12 @@ from loopd.text import count, printable
 
 
 def warnings(plan: Plan) -> Iterator[str]:
+    yield from dict.fromkeys(
+        f"conditions.{agent.label.name}.config adds the key {key} to a config that has {meant}. Is it misspelt?"
+        for agent in plan.config.agents.values()
+        if agent.label
+        for key, meant in plan.config.conditions[agent.label.name].misspelt_keys(agent.own_config)
+    )
     for name, condition in plan.config.conditions.items():
         if isinstance(seconds := condition.latency, float):
             ticks = whole_ticks(seconds, STEP)

@@ -202,9 +202,10 @@ def _agent(name: str, config: Config, sets: Sequence[ResultSet], stuck: Interval
     drives = _drives(sets)
     ratios = [_ratio(record) for _, record in drives] or config.agents[name].wall_game
     if not ratios:
+        own = label.agent if (label := config.agents[name].label) else name
         raise InputError(
-            f"Nothing says how slow agent {name!r} is. Add wall_game = [low, high] to [agents.{name}], "
-            f"or name earlier results with --from {name}=PATH."
+            f"Nothing says how slow agent {own!r} is. Add wall_game = [low, high] to [agents.{own}], "
+            f"or name earlier results with --from {own}=PATH."
         )
     low, high = min(ratios), max(ratios)
     return AgentEstimate(

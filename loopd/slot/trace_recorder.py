@@ -3,16 +3,14 @@
 import asyncio
 import hashlib
 import os
-import statistics
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import NamedTuple
 
 from loopd.contract.lines import Tick
 from loopd.formats.results import MIN_SPEED
 from loopd.journal.events import DriveBegan, DriverJudged, InfractionSeen, StallSeen
-from loopd.journal.facts import ControlRate, TraceIncomplete
+from loopd.journal.facts import TraceIncomplete
 from loopd.journal.trace import TRACE, TraceHeader
 from loopd.journal.values import Stall
 from loopd.journal.writer import Appender, encode
@@ -20,14 +18,6 @@ from loopd.judge.driver import FALLBACK, DriverJudge
 from loopd.judge.stall import StallWatch
 from loopd.process.event_sink import EventSink
 from loopd.slot.clips.recorder import ClipRecorder
-
-
-class _Arrival(NamedTuple):
-    """Of an answer, under a latency."""
-
-    game: float
-    frame: int
-    frames_late: int
 
 
 class TraceRecorder:
@@ -45,15 +35,12 @@ class TraceRecorder:
         self.foreign = asyncio.Event()
         self.was_driven = False
         """Under a latency, the first ticks pass before the model's first answer."""
-        self._arrivals: list[_Arrival] = []
         self._stalls = StallWatch()
         self._fallback = folder / FALLBACK
         self._trace = trace
         self._events = events
 
     def see(self, tick: Tick, line: bytes) -> None:
-        if tick.asked_at and tick.asked_at != (self.last and self.last.asked_at):
-            self._arrivals.append(_Arrival(tick.game, tick.frame, tick.frame - tick.asked_at))
         self.ticks, self.last = self.ticks + 1, tick
         self._trace.append(line)
         self.digest.update(line)
@@ -85,16 +72,6 @@ class TraceRecorder:
 
     def close(self) -> None:
         self._log(self._stalls.close())
-        if len(self._arrivals) > 1:
-            self._note_control_rate(self._arrivals[0], self._arrivals[-1])
-
-    def _note_control_rate(self, first: _Arrival, last: _Arrival) -> None:
-        seconds, frames_late = last.game - first.game, [arrival.frames_late for arrival in self._arrivals]
-        step = seconds / (last.frame - first.frame)
-        times = (round(each, 4) for each in (seconds, statistics.fmean(frames_late) * step, max(frames_late) * step))
-        rate = ControlRate(len(self._arrivals) - 1, *times)
-        text = f"The car got {rate.answers / seconds:.3g} answers a second, {rate.mean_delay:.3g} s late on average"
-        self._events.state(rate, text)
 
     def _log(self, stall: Stall | None) -> None:
         if stall:

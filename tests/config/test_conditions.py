@@ -90,7 +90,9 @@ def test_a_file_gives_a_delay_for_each_answer(tmp_path, text):
         ({"latncy": [0.1, 0.2]}, "unknown key conditions.x.latncy. Did you mean 'latency'?"),
         ({"camera": {"dorp": 0.1}}, "unknown key conditions.x.camera.dorp. Did you mean 'drop'?"),
         ({"latency": 200}, "For 200 ms, write 0.2."),
-        ({"latency": "100ms"}, "For 100 ms, write 0.1."),
+        ({"latency": "250ms"}, "For 250 ms, write 0.25."),
+        ({"1": {"latency": 0.1}}, 'in quotes: [conditions."x.1"].'),
+        ({"weather": {"fog_density": 600}}, "must be a number from 0 to 100"),
         ({"latency": True}, 'True is not "measured" or a number'),
         ({"latency": []}, "x.latency is an empty list"),
         ({"latency": [0.1, 0.1]}, "two conditions would be named x-0.1"),
@@ -130,3 +132,24 @@ def test_a_latency_is_rounded_down_to_whole_ticks_and_says_so(tmp_path):
     plan = load_plan(write_config(tmp_path, conditions={"lag": {"latency": [0.15, 0.13, "measured"]}}))
     (warning,) = condition_checks.warnings(plan)
     assert "0.13 s acts as 0.1 s, which is 2 ticks" in warning
+
+
+@pytest.mark.parametrize("config", ["small.yaml", {"weights": "epoch1.pth"}])
+def test_a_condition_may_not_take_the_checkpoint_away(tmp_path, config):
+    (tmp_path / "epoch1.pth").touch()
+    net = {"file": "a.py", "checkpoints": "epoch*.pth", "config": '{"weights": "{checkpoint}"}'}
+    with pytest.raises(InputError, match="replaces the text that tells net-epoch1 which checkpoint to load"):
+        agents(tmp_path, {"x": {"config": config}}, net)
+
+
+def test_a_new_key_of_config_that_is_close_to_an_old_one_gets_a_warning(tmp_path):
+    conditions = {"x": {"config": {"sped": 3, "lidar": {"on": False}, "radar": True}}}
+    (warning,) = condition_checks.warnings(
+        load_plan(write_config(tmp_path, agents={"net": NET}, conditions=conditions))
+    )
+    assert "adds the key sped to a config that has speed" in warning
+
+
+def test_a_value_that_names_its_condition_is_in_the_definition(tmp_path):
+    found = agents(tmp_path, {"mode": {"env": {"MODE": ["fast", "slow"]}}})
+    assert found["net@mode-fast"].label.definition == 'env.MODE = "fast"'

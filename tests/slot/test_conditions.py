@@ -1,6 +1,7 @@
 """Conditions with real processes, under the native runner and the small evaluator."""
 
 import contextlib
+import json
 import os
 import statistics
 import subprocess
@@ -183,7 +184,7 @@ def test_measured_drives_take_turns_and_their_delays_can_be_repeated(tmp_path):
     one, other = sorted((ticks_of(first, attempt) for attempt in first.attempts), key=lambda ticks: ticks[0].mono)
     assert one[-1].mono < other[0].mono
     delays = first.folder(attempts_of(first, "a@own")[0]) / "delays.txt"
-    assert min(map(float, delays.read_text().split())) >= 0.05
+    assert min(map(float, delays.read_text().split()[1:])) >= 0.05
 
     repeated = {"own": {"latency_file": delays, "latency_mode": "hold"}}
     again = short(tmp_path / "again", routes="a", agents={"a": witness()}, conditions=repeated)
@@ -205,7 +206,7 @@ def test_measured_delays_are_the_same_on_a_crowded_machine(tmp_path):
 
     def delays(run):
         files = (run.folder(attempt) / "delays.txt" for attempt in attempts_of(run, "a@own"))
-        return [float(word) for file in files for word in file.read_text().split()]
+        return [float(word) for file in files for word in file.read_text().split()[1:]]
 
     def wall_seconds(run, name):
         return statistics.median(tick.model_seconds for one in attempts_of(run, name) for tick in ticks_of(run, one))
@@ -232,4 +233,6 @@ def test_a_run_gains_conditions_and_drives_its_pinned_code_under_them(tmp_path):
     assert drives_of(run, "a@lag") == drives_of(run, "a")
 
     write_config(tmp_path, agents=agents, routes=routes, conditions={"lag": {"latency": 0.1}})
+    estimate = json.loads(loopd("estimate", config, "--from", f"a={run.log}:a", "--json").stdout)
+    assert estimate["agents"]["a@lag"]["measured_routes"] == 1
     assert "agents.a@lag.condition was" in loopd(*command).stderr

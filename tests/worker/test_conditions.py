@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from loopd.contract.conditions import ConditionSpec
 from loopd.contract.lines import Control
-from loopd.worker.conditions.latency import Latency
+from loopd.worker.conditions.latency import Latency, LidarCheck
 from loopd.worker.conditions.sensor_faults import SensorFaults
 from loopd.worker.model.messages import ModelAnswer
 
@@ -85,6 +85,33 @@ def test_the_logged_delays_repeat_a_measured_drive(tmp_path, holds):
     logged = [float(line) for line in (tmp_path / "delays.txt").read_text().splitlines()]
     assert set(logged) <= {0, 0.06, 0.12}
     assert drive(ConditionSpec(logged, holds=holds), range(1, 30), True) == measured
+
+
+def test_steps_before_the_car_sets_off_are_not_charged(tmp_path):
+    latency = Latency(ConditionSpec(is_measured=True), str(tmp_path), False)
+    for frame, (throttle, seconds) in enumerate([(0, 11), (1, 3), (1, 0.2), (0, 0.1)], 1):
+        latency.due_answer(frame, STEP, partial(ModelAnswer, Control(throttle, 0, 0), 0, own_seconds=seconds))
+    assert (tmp_path / "delays.txt").read_text().split() == ["0", "0", "0.2", "0.1"]
+
+
+@pytest.mark.parametrize("holds", [False, True])
+def test_a_slow_answer_counts_although_the_next_replaces_it(monkeypatch, holds):
+    notes = []
+    monkeypatch.setattr("loopd.worker.report.note", lambda *_, **data: notes.append(data))
+    drive(ConditionSpec([0, 0, 3] + [0] * 100, holds=holds), range(1, 80), overlaps=False)
+    (rate,) = notes
+    assert (rate["longest_delay"], rate["answers"], rate["seconds"]) == (3, 18, 3.9)
+
+
+@pytest.mark.parametrize(
+    ("ticks", "lidar", "stamps"), [(4, {}, 1), (3, {}, 0), (1, {}, 0), (4, {"rotation_frequency": 20}, 0)]
+)
+def test_a_hold_that_shows_the_agent_one_half_of_its_lidar_is_stamped(monkeypatch, ticks, lidar, stamps):
+    topics, check = [], LidarCheck([camera("c"), {"type": "sensor.lidar.ray_cast", **lidar}])
+    monkeypatch.setattr("loopd.worker.report.note", lambda topic, *_: topics.append(topic))
+    for frame in range(101, 200, ticks):
+        check.see_question(frame, STEP)
+    assert topics.count("lidar") == stamps
 
 
 def camera(name, yaw=0):

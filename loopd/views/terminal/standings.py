@@ -1,7 +1,10 @@
 """Each agent's score, or the estimate of it, and what a race has decided."""
 
+from collections.abc import Iterable, Mapping
+
 from rich.text import Text
 
+from loopd.results.intervals import grouped
 from loopd.results.standing import Partial, Scored, Standing, StoppedByRace
 from loopd.views.terminal.words import LOOKS, figure, plain, word
 
@@ -43,3 +46,11 @@ def interval_bar(low: float, middle: float, high: float, style: str) -> Text:
 
 def standing_sentence(agent: Standing) -> str:
     return f"{agent.counted} of {agent.planned} tasks counted, {agent}"
+
+
+def each_remark_once(remarks: Mapping[str, Iterable[str]]) -> list[str]:
+    """From each agent's remarks to lines that begin with the agents that they are about."""
+    about = grouped((remark, name) for name, own in remarks.items() for remark in own)
+    return [
+        f"{'All' if len(names) == len(remarks) > 1 else ', '.join(names)}: {remark}" for remark, names in about.items()
+    ]

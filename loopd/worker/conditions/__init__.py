@@ -6,7 +6,9 @@ from typing import Any, Callable
 
 from loopd.contract.causes import Cause
 from loopd.contract.jobs import RouteJob
-from loopd.worker.conditions.latency import Latency
+from loopd.contract.words import StampKind
+from loopd.worker import report
+from loopd.worker.conditions.latency import Latency, LidarCheck
 from loopd.worker.conditions.sensor_faults import SensorFaults
 from loopd.worker.model.camera import CameraCopies, forward_camera
 from loopd.worker.model.messages import ModelAnswer, ModelFailure
@@ -23,13 +25,14 @@ class ConditionFilter:
         self._copies, self._daylight = CameraCopies(job.folder, job.frames_fd), DaylightCheck(job)
         self._forward_camera: str | None = None
         self._faults: SensorFaults | None = None
+        self._lidar_check = LidarCheck([])
 
     def fit(self, sensors: list[dict[str, Any]]) -> None:
         job = self._job
         missing = job.condition.missing_sensor([sensor["type"] for sensor in sensors])
         if missing:
             raise ModelFailure(Cause.SENSOR_MISSING, missing)
-        self._forward_camera = forward_camera(sensors)
+        self._forward_camera, self._lidar_check = forward_camera(sensors), LidarCheck(sensors)
         if job.condition.faulty_sensors():
             self._faults = self._faults or SensorFaults(job.condition, sensors, f"{job.route.id} {job.seed}")
 
@@ -52,6 +55,8 @@ class ConditionFilter:
     def due_answer(self, frame: int, step: float, think: Callable[[], ModelAnswer] | None) -> ModelAnswer:
         """`think` calls the agent, if it is asked on this tick. `step` is the length of a tick."""
         if self.latency:
+            if think:
+                self._lidar_check.see_question(frame, step)
             return self.latency.due_answer(frame, step, think)
         assert think
         return think()

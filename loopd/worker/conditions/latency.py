@@ -7,14 +7,17 @@ also arrives when its answer would have. So the drive is the same whether the tw
 from __future__ import annotations
 
 import itertools
+import math
 import os
+import statistics
 import time
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Callable, NamedTuple
+from typing import Any, Callable, NamedTuple
 
 from loopd.contract.conditions import DELAYS, ConditionSpec, whole_ticks
 from loopd.contract.lines import Asking, Control
+from loopd.contract.words import StampKind
 from loopd.worker import report
 from loopd.worker.model.errors import describe
 from loopd.worker.model.messages import ModelAnswer, ModelFailure
@@ -39,7 +42,10 @@ class Latency:
         self._first_frame: int | None = None
         self._next_question = 0
         self._failure: Exception | None = None
-        self._has_raised = False
+        self._has_raised = self._has_set_off = False
+        self._seconds_late: list[float] = []
+        """For each answer that has arrived, also if a later one replaced it within the same tick."""
+        self._arrival_times: list[float] = []
 
     def takes_question(self, frame: int) -> bool:
         return frame >= self._next_question
@@ -53,6 +59,9 @@ class Latency:
             question = self._open.popleft()
             self._has_raised = _wait_for(question.answer) is not None
             self._latest = question.answer.result()._replace(asked_at=question.frame)
+            self._seconds_late.append((frame - question.frame) * step)
+            if self._arrival_times[-1:] != [frame * step]:
+                self._arrival_times.append(frame * step)
         return self._latest._replace(model_seconds=time.perf_counter() - began, transport_seconds=0.0)
 
     def wait_until_idle(self) -> None:
@@ -69,6 +78,15 @@ class Latency:
             text = str(error) if isinstance(error, ModelFailure) else describe(error)
             report.note("late_failure", f"The agent failed on a step that was not yet due: {text}", "warning")
             self._has_raised = True
+        self._note_control_rate()
+
+    def _note_control_rate(self) -> None:
+        times, self._arrival_times = self._arrival_times, []
+        if len(times) > 1:
+            answers, seconds = len(times) - 1, round(times[-1] - times[0], 4)
+            mean, longest = (round(of(self._seconds_late), 4) for of in (statistics.mean, max))
+            text = f"The car got {answers / seconds:.3g} answers a second, {mean:.3g} s late on average"
+            report.note("control_rate", text, answers=answers, seconds=seconds, mean_delay=mean, longest_delay=longest)
 
     def _ask(self, frame: int, step: float, think: Callable[[], ModelAnswer]) -> None:
         answer = self._thread.submit(self._think, think) if self._thread else self._think_now(think)
@@ -99,12 +117,36 @@ class Latency:
         return answer
 
     def _measured(self, answer: Future[ModelAnswer]) -> float:
+        """An agent's first steps also set up CUDA or compile its network. A car would do that before it sets off."""
         if answer.exception():
             return 0
-        seconds = round(answer.result().own_seconds, 4)
+        seconds = round(answer.result().own_seconds, 4) if self._has_set_off else 0
+        self._has_set_off |= answer.result().control.throttle > 0
         with open(self._delays_file, "a") as file:
             file.write(f"{seconds}\n")
         return seconds
+
+
+class LidarCheck:
+    """A LiDAR gives the points of one tick, which is part of a turn. A hold may pick the same part every time."""
+
+    PROOF = 5  # questions in a row
+
+    def __init__(self, sensors: list[dict[str, Any]]) -> None:
+        lidars = (sensor for sensor in sensors if sensor["type"].startswith("sensor.lidar"))
+        self._turns_a_second = [float(lidar.get("rotation_frequency", 10)) for lidar in lidars]
+        self._last_frame = self._in_a_row = 0
+
+    def see_question(self, frame: int, step: float) -> None:
+        ticks, self._last_frame = frame - self._last_frame, frame
+        parts = (rate * step for rate in self._turns_a_second if rate * step < 0.999)
+        is_same_part = any(abs(math.remainder(part * ticks, 1)) < 1e-4 for part in parts)
+        self._in_a_row = self._in_a_row + 1 if is_same_part else 0
+        if self._in_a_row == self.PROOF:
+            self._turns_a_second = []
+            text = "The hold gave the agent the same half of its LiDAR's turn again and again"
+            report.note(StampKind.LIDAR, text, "stamp")
+            report.note("condition", f"{text}. Use a queue, or a hold of an odd number of ticks", "warning")
 
 
 def _wait_for(answer: Future[ModelAnswer]) -> BaseException | None:

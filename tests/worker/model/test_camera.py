@@ -19,7 +19,7 @@ def test_the_camera_that_points_ahead_is_chosen_wherever_it_is_listed():
     angles = {"left": {"yaw": -55}, "above": {"pitch": -90}, "back": {"yaw": 180}, "front": {"yaw": 360}, "wide": {}}
     cameras = [{"type": "sensor.camera.rgb", "id": name, **angle} for name, angle in angles.items()]
     assert forward_camera([{"type": "sensor.camera.depth", "id": "depth"}, *cameras]) == "front"
-    assert forward_camera(SENSORS[:1]) is None
+    assert forward_camera([{"type": "sensor.other.imu", "id": "imu"}]) is None
 
 
 def test_frames_that_cannot_be_kept_cost_only_one_note(tmp_path, reported):
