@@ -44,9 +44,10 @@ def _send(line: bytes) -> None:
 
 def _flush() -> None:
     if _sink is not None:
-        _sink.writelines(_backlog)
+        lines = b"".join(_backlog)
+        _backlog.clear()  # First, or a signal handler that raises during the write would have the lines sent twice.
+        _sink.write(lines)
         _sink.flush()
-        _backlog.clear()
 
 
 def note(topic: str, text: str, level: str = "info", **data: Any) -> None:

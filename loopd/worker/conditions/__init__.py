@@ -6,8 +6,6 @@ from typing import Any, Callable
 
 from loopd.contract.causes import Cause
 from loopd.contract.jobs import RouteJob
-from loopd.contract.words import StampKind
-from loopd.worker import report
 from loopd.worker.conditions.latency import Latency, LidarCheck
 from loopd.worker.conditions.sensor_faults import SensorFaults
 from loopd.worker.model.camera import CameraCopies, forward_camera
