@@ -120,6 +120,8 @@ class Condition(ConfigTable):
     weather: Annotated[str | dict[str, float] | None, PlainValidator(_weather)] = None
     """A preset of CARLA's, such as `HardRainNight`, which replaces the route's weather. Or a table of parameters, such
     as `{ fog_density = 60 }`, which changes only those."""
+    steering: Literal["linear"] | None = None
+    """`"linear"` undoes the steering curve that loopd measured, so that a steer turns the wheels as on UE4."""
     env: RouteEnv = {}
     """Variables that are added to the agent's `env`, or replace them."""
     config: Annotated[str | dict[str, JsonValue] | None, BeforeValidator(_config)] = None
@@ -163,6 +165,7 @@ class Condition(ConfigTable):
             camera_mask=self.camera.mask,
             gnss_noise=self.gnss.noise,
             speed_noise=self.speed.noise,
+            linear_steering=self.steering == "linear",
             weather_preset=self.weather if isinstance(self.weather, str) else None,
             weather=self.weather if isinstance(self.weather, dict) else {},
         )

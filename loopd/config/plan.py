@@ -44,6 +44,8 @@ class Plan:
             **{PartKey(Part.ROUTE_XML, route.id): route.digest for route in routes},
             **self.settings(),
         }
+        if not config.routes.run_scenarios:
+            parts[setting("routes.run_scenarios")] = "false"
         if config.routes.order_seed:
             parts[setting("routes.order_seed")] = str(config.routes.order_seed)
         for name, agent in config.agents.items():

@@ -35,6 +35,8 @@ class Routes(ConfigTable):
     """Drive only the routes on these towns. Default: all."""
     scenarios: Names = []
     """Drive only the routes that have a scenario of one of these types. Default: all."""
+    run_scenarios: bool = True
+    """False: an evaluator drives the routes with its traffic and criteria, but with no scenario. That is stamped."""
     seeds: Annotated[list[Seed], Field(min_length=1)] = [0]
     """Each route is driven once for each seed."""
     order_seed: Seed = 0
@@ -101,6 +103,8 @@ class Config(ConfigTable):
     def _fits_a_command(self) -> Self:
         if breaches := self.runner.waits.breaches(self.timeouts):
             raise ValueError("; ".join(breaches))
+        if self.runner.kind == "command" and not self.routes.run_scenarios:
+            raise ValueError("routes.run_scenarios has no effect on your own executor. Remove the key")
         if self.runner.kind == "command" and "agents" not in self.model_fields_set:
             vars(self)["agents"] = {"model": Agent()}  # The user's model drives, and not the bundled follower.
         return self

@@ -28,6 +28,7 @@ class ConditionSpec:
     camera_mask: float = 0
     gnss_noise: float = 0
     speed_noise: float = 0
+    linear_steering: bool = False
     weather_preset: str | None = None
     weather: dict[str, float] = field(default_factory=dict)
 

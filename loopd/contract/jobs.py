@@ -120,6 +120,14 @@ class RouteJob:
     condition: ConditionSpec = field(default_factory=ConditionSpec)
     renders_all_because: str | None = None
     """Why cameras must also render the pictures that the agent does not get."""
+    steering: float | None = None
+    """The probe's, too."""
+    run_scenarios: bool = True
+
+    @property
+    def can_seed_traffic(self) -> bool:
+        """Seeding a Traffic Manager makes this call, and no other."""
+        return "reset_all_traffic_lights" not in self.lacks
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,8 @@ EVALUATOR_FACTS = "evaluator.json"
 ROUTE_FILE = "route.xml"
 RESULTS_FILE = "results.json"
 """In the official layout, as an evaluator or an executor writes it."""
+NO_SCENARIO = "NoScenario"
+"""The scenario's name in a record of Bench2Drive's, for a route that was driven with none."""
 SO_FAR = ".so-far"
 """The suffix of the findings that a probe writes before the calls that can crash it."""
 FILE_CACHE = "LOOPD_FILE_CACHE"
@@ -82,6 +84,7 @@ class Findings:
     towns: list[str] = field(default_factory=list)
     practice: bool = False
     hero: str | None = None
+    blueprints: list[str] = field(default_factory=list)
     pool: list[str] = field(default_factory=list)
     echo: Echo = field(default=Echo(None, "the simulator was not asked"))
     blindness: str | None = None

@@ -40,6 +40,7 @@ class StampKind(Word):
     ACCEPTED = "accepted"
     NATIVE = "native"
     CONDITION = "condition"
+    ENGINE = "engine"
     LIDAR = "lidar"
     RERUN = "rerun"
     SKIPPED = "skipped"

@@ -4,6 +4,7 @@ import hashlib
 import io
 import json
 import math
+import re
 from collections.abc import Sequence
 from difflib import get_close_matches
 from functools import partial
@@ -58,6 +59,8 @@ class Scenario(BaseModel, frozen=True):
     type: str
     trigger: tuple[float, float] | None = Field(None, exclude=True)
     """Where it begins. It is not dumped, because a route's fingerprint is a digest of its dump."""
+    blueprints: tuple[str, ...] = Field((), exclude=True)
+    """Those that its parameters name."""
 
 
 class Route(BaseModel, frozen=True):
@@ -97,7 +100,7 @@ def read_routes(path: Path, *, with_flawed: bool = False) -> list[Route]:
     return routes
 
 
-def routes_xml(routes: Sequence[Route]) -> bytes:
+def routes_xml(routes: Sequence[Route], *, scenarios: bool = True) -> bytes:
     """A route file that holds just these routes, with everything that loopd itself does not read."""
     files = {file: _route_elements(file) for file in {route.file for route in routes}}
     root = Element("routes")
@@ -105,9 +108,18 @@ def routes_xml(routes: Sequence[Route]) -> bytes:
         element = files[route.file].get(route.id_in_file)
         if element is None or _digest(element) != route.digest:
             raise InputError(f"{route.file}: route {route.id_in_file!r} changed during the run. Restore it.")
-        root.append(element)
+        root.append(
+            element if route.dialect == "1.0" or (scenarios and route.scenarios) else _with_no_scenario(element)
+        )
     xml: bytes = tostring(root, encoding="utf-8", xml_declaration=True)
     return xml
+
+
+def _with_no_scenario(route: Element) -> Element:
+    """The evaluators need the empty element."""
+    bare = Element(route.tag, route.attrib)
+    bare.extend([*(child for child in route if child.tag != "scenarios"), Element("scenarios")])
+    return bare
 
 
 def _digest(route: Element) -> str:
@@ -199,7 +211,10 @@ def _keypoint(element: Element, place: str) -> tuple[float, float, float]:
 def _scenario(element: Element, place: str) -> Scenario:
     point = element.find("trigger_point")
     trigger = None if point is None else (_number(point, "x", place), _number(point, "y", place))
-    return Scenario(name=_text(element, "name", place), type=_text(element, "type", place), trigger=trigger)
+    values = (value for parameter in element for value in parameter.attrib.values())
+    named = tuple(value for value in values if re.fullmatch(r"(vehicle|walker|static\.prop)\.[\w.-]+", value))
+    name, kind = _text(element, "name", place), _text(element, "type", place)
+    return Scenario(name=name, type=kind, trigger=trigger, blueprints=named)
 
 
 def _weathers_1(route: Element, place: str) -> list[Weather]:

@@ -1,6 +1,6 @@
 """The blueprint library of each version: ids, attributes and sizes."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from loopd.practice.dialects import Dialect
@@ -80,14 +80,11 @@ _UE5_VEHICLES = [
     *_vehicles("fuso.mitsubishi", _VAN, "bus"),
 ]
 
-_WALKERS = [
-    Blueprint(
-        f"walker.pedestrian.{number:04}",
-        (0.2, 0.2, 0.93),
-        {"is_invincible": True, "generation": 2, "age": "adult", "gender": "female"},
-    )
-    for number in (1, 2, 3)
-]
+
+def _walkers(numbers: range) -> list[Blueprint]:
+    attributes: dict[str, Value] = {"is_invincible": True, "generation": 2, "age": "adult", "gender": "female"}
+    return [Blueprint(f"walker.pedestrian.{number:04}", (0.2, 0.2, 0.93), attributes) for number in numbers]
+
 
 _PROPS = [
     Blueprint("static.prop.constructioncone", (0.17, 0.17, 0.3)),
@@ -95,10 +92,8 @@ _PROPS = [
     Blueprint("static.prop.trafficwarning", (1.2, 1.4, 1.8)),
     Blueprint("static.prop.warningaccident", (0.65, 0.55, 0.95)),
     Blueprint("static.prop.warningconstruction", (0.65, 0.55, 0.95)),
-    Blueprint("static.prop.container", (0.95, 0.55, 0.85)),
     Blueprint("static.prop.vendingmachine", (0.55, 0.45, 1.05)),
     Blueprint("static.prop.advertisement", (0.75, 0.15, 1.2)),
-    Blueprint("static.prop.busstoplb", (0.95, 1.9, 1.35)),
     Blueprint("static.prop.foodcart", (1.1, 1.1, 1.4)),
     Blueprint("static.prop.mesh", _SMALL_CAR, {"mesh_path": "", "scale": 1.0, "mass": 0.0}),  # parked cars
     # These have no size: cars drive over them.
@@ -106,6 +101,17 @@ _PROPS = [
     Blueprint("static.prop.dirtdebris02"),
     Blueprint("static.trigger.friction", ZERO, dict.fromkeys(("friction", "extent_x", "extent_y", "extent_z"), 1.0)),
     Blueprint(MARKER),
+]
+_BUS_STOP, _HAY_BALE = (0.95, 1.9, 1.35), (0.6, 0.6, 0.6)
+_UE4_PROPS = [
+    Blueprint("static.prop.container", (0.95, 0.55, 0.85)),
+    Blueprint("static.prop.busstoplb", _BUS_STOP),
+    Blueprint("static.prop.haybalelb", _HAY_BALE),
+]
+_UE5_PROPS = [
+    Blueprint("static.prop.container", (2.7, 0.83, 0.67)),
+    Blueprint("static.prop.busstop", _BUS_STOP),
+    Blueprint("static.prop.haybale", _HAY_BALE),
 ]
 
 
@@ -152,5 +158,9 @@ def _sensors(dialect: Dialect) -> list[Blueprint]:
 
 
 def library(dialect: Dialect) -> dict[str, Blueprint]:
-    vehicles = _UE5_VEHICLES if dialect.ue5 else _UE4_VEHICLES
-    return {blueprint.id: blueprint for blueprint in (*vehicles, *_WALKERS, *_PROPS, *_sensors(dialect))}
+    if dialect.ue5:
+        cars = [replace(car, attributes=car.attributes | {"generation": 3}) for car in _UE5_VEHICLES]
+        own = *cars, *_walkers(range(15, 52)), *_UE5_PROPS
+    else:
+        own = *_UE4_VEHICLES, *_walkers(range(1, 4)), *_UE4_PROPS
+    return {blueprint.id: blueprint for blueprint in (*own, *_PROPS, *_sensors(dialect))}

@@ -27,7 +27,8 @@ def serve(port: int, version: str, maps: Path | None, faults: Faults) -> None:
     if version not in DIALECTS:
         raise InputError(f"--version {version}: the practice simulator speaks {', '.join(DIALECTS)}. Name one of them.")
     _keep_freed_memory()
-    simulator = PracticeSimulator(DIALECTS[version], Towns(maps), faults, stream_port=port + 1)
+    towns = Towns(maps, with_plain_twins=not DIALECTS[version].ue5)
+    simulator = PracticeSimulator(DIALECTS[version], towns, faults, stream_port=port + 1)
     with _listen(port) as rpc, _listen(port + 1) as streaming:
         asyncio.run(Server(simulator).run(rpc, streaming))
 

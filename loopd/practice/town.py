@@ -132,11 +132,12 @@ def straight_on(waypoint: Waypoint, distance: float) -> Waypoint:
 class Towns:
     """The built-in town and those in a folder. Each is parsed once, when it is first loaded."""
 
-    def __init__(self, folder: Path | None) -> None:
+    def __init__(self, folder: Path | None, *, with_plain_twins: bool = True) -> None:
+        """On UE4, a town whose name ends in `_Opt` is also there without that."""
         files = _map_files(folder) if folder else []
         self._files = {
             BUILT_IN: bundled.ROUTES / f"{BUILT_IN}.xodr",
-            **{file.stem.removesuffix("_Opt"): file for file in files},
+            **{file.stem.removesuffix("_Opt"): file for file in files if with_plain_twins},
             **{file.stem: file for file in files},
         }
         self._parsed: dict[Path, Town] = {}

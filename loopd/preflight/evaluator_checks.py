@@ -26,7 +26,7 @@ from loopd.slot.runners.evaluator.checkout import Checkout
 # The known causes of a checkout that does not load: words of the error, and the fix.
 _FIXES = {
     "read the unset variable": "Set it in runner.env, as the project's launch script does",
-    "getchildren": "It needs Python 3.8 or older: set runner.python",
+    "No module named 'distutils": "On Python 3.12 it needs setuptools: install that in runner.python",
     "global_route_planner_dao": "Leaderboard 1.0 needs the agents package of CARLA 0.9.10: set runner.carla_root",
     "No module named 'srunner": "ScenarioRunner is incomplete: restore it, or set runner.scenario_runner_root",
     "No module named": "Set runner.python to an interpreter that holds the checkout's requirements",
@@ -75,13 +75,8 @@ def route_problems(plan: Plan, checkout: Checkout) -> Iterator[Problem]:
             f"{other.file}: route {other.id!r} is in the {other.dialect} dialect, and {name} reads only "
             f"{dialect}. Use routes that were written for it."
         )
-    elif checkout.release.rules == "bench2drive" and (
-        bare := next((route for route in routes if not route.scenarios), None)
-    ):
-        yield Problem(
-            f"{bare.file}: route {bare.id!r} has no scenario, and {name} crashes on such a route. "
-            "Give it one, or leave it out with routes.skip."
-        )
+    if checkout.is_version_1 and not plan.config.routes.run_scenarios:
+        yield Problem(f"routes.run_scenarios has no meaning under {name}. Give runner.scenarios a file that has none.")
     try:
         for route in routes:
             evaluator_seed(checkout.seeding, route, max(plan.config.routes.seeds))
@@ -126,7 +121,8 @@ def _load(plan: Plan, checkout: Checkout, worker_settings: jobs.CheckoutSpec, be
     runner, seconds = plan.config.runner, plan.config.timeouts.launch
     with tempfile.TemporaryDirectory() as folder:
         result, routes = Path(folder, "result.json"), Path(folder, "routes.xml")
-        routes.write_bytes(routes_xml([route for route in plan.routes.values() if route.id not in begun]))
+        unread = [route for route in plan.routes.values() if route.id not in begun]
+        routes.write_bytes(routes_xml(unread, scenarios=plan.config.routes.run_scenarios))
         first = next(iter(plan.routes.values()))
         flags = [fill_text(flag, placeholders(first, folder, seed=0)) for flag in worker_settings.flags]
         job = jobs.CheckJob(str(result), replace(worker_settings, flags=flags), str(routes))
@@ -150,7 +146,7 @@ def _load(plan: Plan, checkout: Checkout, worker_settings: jobs.CheckoutSpec, be
 
 def _scenario_types(plan: Plan, scenarios_file: str | None) -> dict[str, str]:
     """Each type that the run needs, and a place that names it."""
-    routes = plan.routes.values()
+    routes = list(plan.routes.values()) if plan.config.routes.run_scenarios else []
     if scenarios_file is None:
         return {s.type: f"{route.file}: route {route.id!r}" for route in routes for s in route.scenarios}
     document, towns = read_json(Path(scenarios_file), "scenarios file"), {route.town for route in routes}

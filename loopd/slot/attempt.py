@@ -90,6 +90,8 @@ class LiveAttempt:
             renders=config.simulator.renders,
             camera_profile=self.simulator.findings.camera_profile,
             lacks=self.simulator.findings.lacks,
+            steering=self.simulator.findings.steering,
+            run_scenarios=config.routes.run_scenarios,
             condition=self.agent.condition,
             renders_all_because=self.simulator.renders_all_because,
             pins=self.supervisor.run_folder.absolute() / PINNED,

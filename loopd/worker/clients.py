@@ -7,6 +7,7 @@ do, because many builds are named after a commit.
 from __future__ import annotations
 
 import os
+import sys
 from typing import Any, Callable
 
 import carla
@@ -37,6 +38,8 @@ def prepare() -> None:
     for owner, name in ((carla.Client, "set_files_base_folder"), (carla.TrafficManager, "shut_down")):
         if not hasattr(owner, name):
             setattr(owner, name, lambda *_: None)
+    if not hasattr(carla, "libcarla"):  # In 0.9, `carla` is a package around that module.
+        carla.libcarla = sys.modules["carla.libcarla"] = carla
     wrap(carla.Client, "__init__", _with_few_threads)
 
 

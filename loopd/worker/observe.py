@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Sequence
 import carla
 import numpy as np
 
+from loopd.contract.jobs import RouteSpec
 from loopd.contract.lines import Control, Neighbour, Surroundings, Tick
 from loopd.worker import report
 from loopd.worker.lights import Lights
@@ -37,6 +38,14 @@ def write_plan(folder: str, town: carla.Map, points: Sequence[Sequence[float]]) 
         report.note("lanes", f"The views from above will show no lanes: {error}", "warning")
     plan = {"version": 1, "points": rounded, "lanes": lanes}
     report.write_json(os.path.join(folder, "plan.json"), plan, indent=None, shared=True)
+
+
+def note_not_run(route: RouteSpec, reason: str) -> None:
+    names = route.scenario_names
+    if names:
+        report.note(
+            "scenarios", f"{reason}, and the route has {len(names)}", "stamp", planned=names, ran=[], missing=names
+        )
 
 
 class _Body(NamedTuple):

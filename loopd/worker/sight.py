@@ -22,6 +22,8 @@ SETTLING_PICTURES = 40
 """Automatic exposure and the streaming of textures take some frames, so only this many bad pictures prove a fault."""
 BLACK_TICKS = 10
 BLACK, FLAT = 16, 6  # of 255
+_MAP_NAME = carla.Map.name.fget
+"""The simulator's own. An evaluator may be shown another."""
 
 
 class NoPicture(Exception):
@@ -92,7 +94,7 @@ def give_cameras_the_maps_profile() -> None:
 
     def with_profile(spawn: Any, world: carla.World, blueprint: carla.ActorBlueprint, *args: Any, **kwargs: Any) -> Any:
         if blueprint.has_attribute(PROFILE) and blueprint.get_attribute(PROFILE).as_str().lower() == "default":
-            blueprint.set_attribute(PROFILE, world.get_map().name.rsplit("/", 1)[-1])
+            blueprint.set_attribute(PROFILE, _MAP_NAME(world.get_map()).rsplit("/", 1)[-1])
         return spawn(world, blueprint, *args, **kwargs)
 
     for method in ("spawn_actor", "try_spawn_actor"):

@@ -12,13 +12,11 @@ import carla
 
 from loopd.contract.lines import STEP, Control
 from loopd.contract.results import FILE_CACHE
+from loopd.contract.stand_ins import HERO, blueprint_for
 from loopd.contract.words import StampKind
 from loopd.worker import clients, report
 
 clients.prepare()
-
-HEROES = ("vehicle.lincoln.mkz_2020", "vehicle.lincoln.mkz", "vehicle.lincoln.mkz_2017", "vehicle.lincoln.mkz2017")
-"""The benchmarks' Lincoln, under the names that CARLA's releases give it, best first."""
 
 VEHICLES = (
     # 0.9
@@ -46,9 +44,9 @@ class NotSynchronous(Exception):
 
 
 def release(version: str) -> str | None:
-    """`0.9.15` of `0.9.15-dirty`; None for a build that is named after an unknown commit."""
-    found = re.match(r"\d+\.\d+\.\d+", version)
-    return found.group() if found else NAMED_AFTER_COMMITS.get(version[:7])
+    """`0.9.15` of `0.9.15-dirty`, and `1.0.0` of `1.0`. None for a build that is named after an unknown commit."""
+    found = re.match(r"(\d+\.\d+)(\.\d+)?", version)
+    return found[1] + (found[2] or ".0") if found else NAMED_AFTER_COMMITS.get(version[:7])
 
 
 def connect(host: str, port: int, timeout: float) -> carla.Client:
@@ -80,6 +78,10 @@ def existing(library: carla.BlueprintLibrary, names: Iterable[str]) -> list[str]
     """Those of these blueprints that the simulator has, in the order given."""
     held = {blueprint.id for blueprint in library}
     return [name for name in names if name in held]
+
+
+def hero_in(library: carla.BlueprintLibrary) -> str | None:
+    return blueprint_for(HERO, {blueprint.id for blueprint in library})
 
 
 def has_weather(world: carla.World, lacks: list[str]) -> bool:

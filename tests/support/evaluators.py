@@ -36,6 +36,11 @@ def real_runner(name, **keys):
     }
 
 
+def on_ue5(runner):
+    """The same checkout, in an interpreter that has the 0.10.0 client."""
+    return runner | {"python": _named("LOOPD_UE5_EVALUATOR_PYTHON")}
+
+
 def bench2drive_routes():
     """The [routes] table for those of the 220 whose maps are at hand."""
     file = real_data() / "routes" / "bench2drive220.xml"

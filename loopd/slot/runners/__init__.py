@@ -10,6 +10,7 @@ from loopd.config.fingerprint import Fingerprint, Part, PartKey
 from loopd.config.interpreter import OWN_PYTHON
 from loopd.config.plan import Plan
 from loopd.contract.results import Findings
+from loopd.contract.stand_ins import town_for
 from loopd.errors import Problem, did_you_mean
 from loopd.formats.rules import Rules, load_rules
 from loopd.judge.evidence import Evidence
@@ -37,9 +38,6 @@ class Runner(ABC):
     def simulator_problems(self, found: Findings) -> list[Problem]:
         """Preflight on a simulator that the runner's client can talk to."""
         return []
-
-    def serves_town(self, town: str, towns: list[str]) -> bool:
-        return town in towns or f"{town}_Opt" in towns
 
     def fingerprint(self) -> Fingerprint:
         """What must be the same for a run to resume."""
@@ -73,7 +71,7 @@ def problems_with_simulator(runner: Runner, found: Findings) -> list[Problem]:
             f"{fix}, or name the towns to drive in routes.towns."
         )
         for town, route in sorted(first_routes.items())
-        if not runner.serves_town(town, found.towns)
+        if not town_for(town, found.towns)
     ]
     if found.echo.delay is None:
         text = f"The simulator does not echo controls ({found.echo.reason}), so no driver can be verified."
@@ -89,5 +87,7 @@ def _condition_problems(plan: Plan, found: Findings) -> Iterator[Problem]:
         if lacked := [each for each in condition.spec.sets_weather if each not in found.weathers]:
             lack = f"client does not know {lacked[0]}" if found.weathers else "weather cannot be changed"
             yield Problem(f"conditions.{name}: this simulator's {lack}. Remove that, or use another CARLA.")
+        if condition.steering and not found.steering:
+            yield Problem(f"conditions.{name}: the probe could not measure this simulator's steering. Remove that key.")
         if condition.spec.may_skip_pictures and plan.config.simulator.renders and not found.skips_frames:
             yield Problem(f"Cameras will render every frame, because {NO_SENSOR_TICK}.", warning=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, Callable
 
 from loopd.contract.causes import Cause
@@ -20,6 +21,8 @@ class ConditionFilter:
         """With `may_overlap`, the agent cannot reach the world, so the world may go on while it thinks."""
         self._job = job
         self.latency = Latency(job.condition, job.folder, may_overlap) if job.condition.has_latency else None
+        self._steering_power = (job.condition.linear_steering and job.steering) or 1
+        self.changes_controls = bool(self.latency) or self._steering_power != 1
         self._copies, self._daylight = CameraCopies(job.folder, job.frames_fd), DaylightCheck(job)
         self._forward_camera: str | None = None
         self._faults: SensorFaults | None = None
@@ -55,6 +58,12 @@ class ConditionFilter:
         if self.latency:
             if think:
                 self._lidar_check.see_question(frame, step)
-            return self.latency.due_answer(frame, step, think)
+            return self._straightened(self.latency.due_answer(frame, step, think))
         assert think
-        return think()
+        return self._straightened(think())
+
+    def _straightened(self, answer: ModelAnswer) -> ModelAnswer:
+        if self._steering_power == 1:
+            return answer
+        steer = math.copysign(abs(answer.control.steer) ** (1 / self._steering_power), answer.control.steer)
+        return answer._replace(control=answer.control._replace(steer=steer))

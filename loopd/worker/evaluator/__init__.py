@@ -16,7 +16,7 @@ from loopd.contract.jobs import RouteJob
 from loopd.contract.placeholders import fill_text
 from loopd.contract.results import RESULTS_FILE, ROUTE_FILE
 from loopd.contract.words import StampKind, Wait
-from loopd.worker import report, sight
+from loopd.worker import report
 from loopd.worker.evaluator import (
     adapt,
     agent,
@@ -25,6 +25,7 @@ from loopd.worker.evaluator import (
     gnss,
     junction,
     ledger,
+    other_engines,
     overrides,
     phases,
     proxy,
@@ -57,8 +58,7 @@ def _evaluate(job: RouteJob, facts: Facts) -> None:
     with report.waiting(Wait.IMPORT, "child", job.timeouts.launch):
         modules = EvaluatorModules(job.checkout)
     use_own_file_cache(idle_client())
-    if job.camera_profile:
-        sight.give_cameras_the_maps_profile()
+    other_engines.install(modules, job)
     facts.add(imported=modules.imported())
     traffic_managers = adapt.install(modules, job, facts)
     overrides.install(modules, job.runner, facts)
@@ -66,7 +66,7 @@ def _evaluate(job: RouteJob, facts: Facts) -> None:
     ledger.install(modules, job, facts)
     junction.install(modules)
     tracer = tracing.Tracer(modules, job.folder, facts)
-    scenarios.install(modules, facts, tracer)
+    scenarios.install(modules, job, facts, tracer)
     conditions.install(modules, job, facts, tracer)
     agent_file = agent.install(modules, job, facts, tracer, model)
     phases.install(modules, job.timeouts, facts)

@@ -146,8 +146,8 @@ def _begin_in_a_fresh_town(modules: EvaluatorModules, town: str) -> None:
         return set_world(*args)
 
     preparing: list[Any] = []
-    if hasattr(modules.provider, "set_world"):
-        around(modules.provider, "set_world")(unless_stale)
+    for method in {"set_world", "prepare_world"}.intersection(dir(modules.provider)):
+        around(modules.provider, method)(unless_stale)
 
     @around(modules.evaluator, "_load_and_wait_for_world")
     def _(prepare: Wrapper, evaluator: Any, *args: Any, **kwargs: Any) -> None:

@@ -164,7 +164,7 @@ class _TimedAgent:
             )
         self._inputs.end_loading()
         save_profile(self._folder, self._profiler.report())
-        return carla.VehicleControl(*answer.control) if self._filter.latency else returned[0]
+        return carla.VehicleControl(*answer.control) if self._filter.changes_controls else returned[0]
 
     def _set_alarm(self, ending: Cause, budget: str) -> None:
         """An exception lets the evaluator write its record. The daemon ends an agent that it cannot interrupt."""

@@ -43,10 +43,7 @@ def _read_each_route(modules: EvaluatorModules, job: CheckJob) -> None:
             configs = modules.routes.RouteParser.parse_routes_file(file, *([scenarios_file] if scenarios_file else []))
             lack = next(filter(None, map(_lack, configs)), None)
         except (AttributeError, KeyError, TypeError, ValueError) as error:
-            if "getchildren" in str(error):  # The interpreter is too new, whatever the route.
-                raise
-            is_bare = not scenarios_file and route.find("scenarios") is None
-            lack = "it has no <scenarios>. Add <scenarios/>" if is_bare else f"{describe(error)}. Correct the route"
+            lack = f"{describe(error)}. Correct the route"
         if lack:
             raise Unfit(f"it would crash on route {route.get('id')!r}: {lack}, or leave the route out with routes.skip")
 

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, Callable, Match
 
 from loopd.contract.jobs import CheckoutSpec
+from loopd.worker.evaluator import newer_pythons
 
 Wrapper = Callable[..., Any]
 
@@ -31,14 +32,15 @@ class EvaluatorModules:
         self._imported: dict[str, str] = {}
         sys.path[:0] = checkout.homes.values()
         self.is_version_1 = checkout.scenarios_file is not None
-        self.main: Any = importlib.import_module(f"leaderboard.{checkout.script[:-3]}")
+        with newer_pythons.around_the_import():
+            self.main: Any = importlib.import_module(f"leaderboard.{checkout.script[:-3]}")
         self.evaluator = self._find("LeaderboardEvaluator", "run", "_register_statistics")
         self.manager = self._find("ScenarioManager", "load_scenario", "run_scenario", "stop_scenario")
         self.routes: Any = sys.modules[self._find("RouteScenario").__module__]
         self.wrapper = self._find("AgentWrapper", "setup_sensors", near=self.manager)
         self.sensors: Any = sys.modules[self._find("SensorInterface", "get_data", near=self.wrapper).__module__]
         self.tracks = self._find("Track", near=self.wrapper)
-        self.provider = self._find("CarlaDataProvider", "get_world", "get_map")
+        self.provider = self._find(_provider_name(), "get_world", "get_map")
         self.clock = self._find("GameTime", "get_frame", "get_time")
         self._names_frame = len(inspect.signature(self.sensors.SensorInterface.get_data).parameters) > 1
         for owner, name in ((self.main, "main"), (self.routes, "RouteCompletionTest")):
@@ -76,6 +78,11 @@ class EvaluatorModules:
                 key = os.path.relpath(path, homes[0]) if homes else path
                 digests[key] = digests.get(key) or hashlib.sha256(Path(path).read_bytes()).hexdigest()
         return dict(sorted(digests.items()))
+
+
+def _provider_name() -> str:
+    """Of the class that holds the world. The ScenarioRunner for CARLA 1.0 has another."""
+    return "SimulationData" if "srunner.scenariomanager.simulation_data" in sys.modules else "CarlaDataProvider"
 
 
 def _require(owner: Any, name: str) -> Any:

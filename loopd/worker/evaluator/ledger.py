@@ -9,11 +9,12 @@ from typing import Any
 import carla
 
 from loopd.contract.jobs import RouteJob
+from loopd.contract.stand_ins import HERO
 from loopd.contract.words import StampKind
-from loopd.worker import report
+from loopd.worker import engine, report
 from loopd.worker.evaluator.evaluator_modules import EvaluatorModules, Wrapper, after, around
 from loopd.worker.evaluator.facts import Facts
-from loopd.worker.world import vehicles_in_role
+from loopd.worker.world import existing, has_weather, vehicles_in_role
 
 _NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?(e[-+]?\d+)?$")
 
@@ -22,8 +23,8 @@ def install(modules: EvaluatorModules, job: RouteJob, facts: Facts) -> None:
     @after(modules.routes.RouteScenario, "__init__")
     def _(route: Any) -> None:
         facts.add(imported=modules.imported())
-        _note_world(modules, job.route.town, route.ego_vehicles[0].type_id)
-        _note_traffic(modules)
+        _note_world(modules, job, route.ego_vehicles[0].type_id)
+        _note_traffic(modules, job)
 
     @around(modules.evaluator, "_register_statistics")
     def _(register: Wrapper, *args: Any, **kwargs: Any) -> Any:
@@ -46,13 +47,20 @@ def _stamp_a_seed_of_its_own(given: int) -> None:
         set_seed(manager, value)
 
 
-def _note_world(modules: EvaluatorModules, town: str, hero: str) -> None:
-    step = round(modules.provider.get_world().get_settings().fixed_delta_seconds or 0, 6)
-    report.note("world", f"{town} in steps of {step:g} s, with {hero}", town=town, step=step, weather=True, hero=hero)
+def _note_world(modules: EvaluatorModules, job: RouteJob, hero: str) -> None:
+    world, town = modules.provider.get_world(), job.route.town
+    step, weather = round(world.get_settings().fixed_delta_seconds or 0, 6), has_weather(world, job.lacks)
+    report.note(
+        "world", f"{town} in steps of {step:g} s, with {hero}", town=town, step=step, weather=weather, hero=hero
+    )
+    if not weather:
+        engine.stamp("weather", engine.NOTHING)
+    if not modules.is_version_1 and hero != HERO and not existing(world.get_blueprint_library(), [HERO]):
+        engine.stamp(HERO, hero)  # An evaluator that was written for this engine has chosen its stand-in itself.
 
 
-def _note_traffic(modules: EvaluatorModules) -> None:
-    seeded: dict[str, Any] = {"placement_seeded": True, "manager_seeded": True}
+def _note_traffic(modules: EvaluatorModules, job: RouteJob) -> None:
+    seeded: dict[str, Any] = {"placement_seeded": True, "manager_seeded": job.can_seed_traffic}
     if modules.is_version_1:
         placed = len(vehicles_in_role(modules.provider.get_world(), "background"))
         report.note("traffic", f"The evaluator placed {placed} vehicles", mechanism="fixed", placed=placed, **seeded)

@@ -55,7 +55,7 @@ def _keep_blocked_test_on(test: type) -> None:
 
         @around(test, "update")
         def _(update: Wrapper, node: Any) -> Any:
-            py_trees.blackboard.Blackboard().set(BLOCKED_SWITCH, None, overwrite=True)
+            py_trees.blackboard.Blackboard().set(BLOCKED_SWITCH, None)  # py-trees 2 has no `overwrite`.
             return update(node)
 
 

@@ -3,17 +3,41 @@
 from __future__ import annotations
 
 import sys
-from typing import Any, Match
+from types import SimpleNamespace
+from typing import Any, List, Match
 
+from loopd.contract.jobs import RouteJob
+from loopd.contract.results import NO_SCENARIO
 from loopd.worker import report
 from loopd.worker.evaluator.evaluator_modules import EvaluatorModules, Wrapper, after, around, on_print
 from loopd.worker.evaluator.facts import Facts
 from loopd.worker.evaluator.tracing import Tracer
+from loopd.worker.observe import note_not_run
+from loopd.worker.world import existing
 
 
-def install(modules: EvaluatorModules, facts: Facts, tracer: Tracer) -> None:
-    _account_for_scenarios(modules, facts, tracer)
+def install(modules: EvaluatorModules, job: RouteJob, facts: Facts, tracer: Tracer) -> None:
+    if job.run_scenarios or not job.route.scenario_names:
+        _account_for_scenarios(modules, facts, tracer)
+    else:
+        note_not_run(job.route, "The config runs no scenarios")
+    if hasattr(modules.evaluator, "_load_and_run_scenario") and not (job.run_scenarios and job.route.scenario_names):
+        around(modules.evaluator, "_load_and_run_scenario")(_with_no_scenario)
     _list_substitutes(modules)
+
+
+class _NoScenarios(List[Any]):
+    """Bench2Drive names a route's record after its first scenario."""
+
+    def __getitem__(self, index: Any) -> Any:
+        return SimpleNamespace(name=NO_SCENARIO) if index == 0 else super().__getitem__(index)
+
+
+def _with_no_scenario(run: Wrapper, *args: Any, **kwargs: Any) -> Any:
+    for config in (*args, *kwargs.values()):
+        if getattr(config, "scenario_configs", None) == []:
+            config.scenario_configs = _NoScenarios()
+    return run(*args, **kwargs)
 
 
 def _account_for_scenarios(modules: EvaluatorModules, facts: Facts, tracer: Tracer) -> None:
@@ -63,6 +87,9 @@ def _list_substitutes(modules: EvaluatorModules) -> None:
 
     def note(printed: Match[str]) -> None:
         wanted, used = printed[1], printed[2] or "any vehicle"
+        if printed[2] and not existing(modules.provider.get_world().get_blueprint_library(), [used]):
+            # The evaluator would fail here too, if its default had no stand-in. A car must not serve for a bicycle.
+            raise ValueError(f"the simulator has no {wanted}, and nothing that could stand in for it")
         if (wanted, used) not in seen:
             seen.add((wanted, used))
             report.note("blueprint", f"{used} stood in for {wanted}", "stamp", wanted=wanted, used=used)

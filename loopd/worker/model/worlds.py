@@ -13,13 +13,16 @@ from loopd.worker.model.loader import if_installed
 from loopd.worker.model.messages import AttemptInfo, HeroState, RouteInfo
 from loopd.worker.model.plan import transform
 
-_NEED_NO_WORLD = ("get_random_seed", "find_weather_presets")
+_NEED_NO_WORLD = ("get_random_seed", "get_rng", "find_weather_presets")
 _OPEN_THE_WORLD = ("get_world", "load_world", "reload_world", "get_trafficmanager")
 _CALL_SECONDS = 60.0
 
 
 def _data_provider() -> Any:
-    return getattr(if_installed("srunner.scenariomanager.carla_data_provider"), "CarlaDataProvider", None)
+    """The ScenarioRunner for CARLA 1.0 has the second."""
+    classes = {"carla_data_provider": "CarlaDataProvider", "simulation_data": "SimulationData"}
+    found = (getattr(if_installed(f"srunner.scenariomanager.{module}"), name, None) for module, name in classes.items())
+    return next(filter(None, found), None)
 
 
 class SimulatorOutOfReach(RuntimeError):
@@ -169,10 +172,13 @@ class RealWorld:
             client = carla.Client(attempt.host, attempt.port)
             client.set_timeout(_CALL_SECONDS)
             provider.set_client(client)
-            provider.set_world(client.get_world())
-            hero = provider._carla_actor_pool[route.hero.id] = provider.get_world().get_actor(route.hero.id)
-            provider.register_actor(hero)
-            self._filled = provider
+            if hasattr(provider, "prepare_world"):  # It keeps no actors.
+                provider.prepare_world(client.get_world())
+            else:
+                provider.set_world(client.get_world())
+                hero = provider._carla_actor_pool[route.hero.id] = provider.get_world().get_actor(route.hero.id)
+                provider.register_actor(hero)
+                self._filled = provider
         self.hero = provider.get_world().get_actor(route.hero.id)
 
     def advance(self, hero: HeroState) -> None:

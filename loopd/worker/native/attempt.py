@@ -12,7 +12,7 @@ from loopd.contract.jobs import RouteJob
 from loopd.contract.lines import STEP
 from loopd.contract.results import NativeResult
 from loopd.contract.words import Wait
-from loopd.worker import report, sight
+from loopd.worker import engine, report
 from loopd.worker import world as worlds
 from loopd.worker.conditions.weather import impose_weather
 from loopd.worker.geo import Origin
@@ -25,7 +25,7 @@ from loopd.worker.native.planner import keypoint_length, plan_route
 from loopd.worker.native.sensors import Sensors
 from loopd.worker.native.traffic import Traffic
 from loopd.worker.native.weather import WeatherChanges
-from loopd.worker.observe import write_plan
+from loopd.worker.observe import note_not_run, write_plan
 
 
 class NativeAttempt:
@@ -39,6 +39,7 @@ class NativeAttempt:
     def run(self, model: ModelClient) -> Cause:
         """Returns the ending, if the rules give one. Any other is raised."""
         self._stamp()
+        engine.install(self._job)
         # On a large map, spawning the hero and starting the Traffic Manager can each take as long as a load.
         job, budget = self._job, self._timeouts.world_load
         with report.waiting(Wait.WORLD_LOAD, "simulator", budget):
@@ -46,10 +47,7 @@ class NativeAttempt:
             world = client.get_world()
             self._undo.callback(world.apply_settings, world.get_settings())
             world, town = load_town(client, self._route.town, self._timeouts)
-            if "reset_all_traffic_lights" not in job.lacks:
-                world.reset_all_traffic_lights()
-            if job.camera_profile:
-                sight.give_cameras_the_maps_profile()
+            world.reset_all_traffic_lights()
         with report.waiting(Wait.SET_UP, "simulator", budget):
             layout = self._lay_out(client, world, town)
             weather = self._set_weather(layout)
@@ -75,10 +73,7 @@ class NativeAttempt:
             self._undo.close()
 
     def _stamp(self) -> None:
-        scenarios = self._route.scenario_names
-        if scenarios:
-            text = f"The native runner does not run scenarios, and the route has {len(scenarios)}"
-            report.note("scenarios", text, "stamp", planned=scenarios, ran=[], missing=scenarios)
+        note_not_run(self._route, "The native runner does not run scenarios")
         speed = self._job.runner.blocked_speed
         if speed is not None:
             text = f"The car counts as blocked below {speed:g} m/s; the rules say {self._limits['blocked']['speed']:g}"
@@ -100,6 +95,8 @@ class NativeAttempt:
         impose_weather(self._job.condition)
         weather = WeatherChanges(layout.world, self._route.weathers, self._job.lacks)
         weather.follow(0)
+        if not weather.supported:
+            engine.stamp("weather", engine.NOTHING)
         town, hero = short_name(layout.town), layout.hero.type_id
         lack = "" if weather.supported else ". The simulator has no weather, so the route's is not applied"
         text = f"{town} in steps of {STEP} s, with a {hero}{lack}"

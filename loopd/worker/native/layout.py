@@ -8,6 +8,7 @@ import carla
 
 from loopd.contract.causes import Cause
 from loopd.contract.jobs import TimeoutSpec
+from loopd.contract.stand_ins import HERO, town_for
 from loopd.worker import report
 from loopd.worker import world as worlds
 from loopd.worker.native.ending import RouteEnded
@@ -33,10 +34,13 @@ class Layout(NamedTuple):
 
 def load_town(client: carla.Client, wanted: str, timeouts: TimeoutSpec) -> tuple[carla.World, carla.Map]:
     """A fresh, synchronous episode, which also rids the simulator of whatever an earlier route left."""
-    name = _available_town(wanted, worlds.towns(client))
+    towns = worlds.towns(client)
+    name = town_for(wanted, towns)
+    if not name:
+        raise RouteEnded(Cause.SETUP_FAILED, f"the simulator has no town {wanted}. It has {', '.join(towns)}")
     worlds.synchronise(client.get_world())  # first, so that no unticked time passes in the new town
     client.set_timeout(timeouts.world_load)
-    world = client.load_world(name, reset_settings=False)
+    world = client.load_world(wanted, reset_settings=False)
     worlds.synchronise(world, **WORLD_SETTINGS)
     town = world.get_map()
     if short_name(town) != name:
@@ -48,25 +52,13 @@ def short_name(town: carla.Map) -> str:
     return str(town.name).rsplit("/", 1)[-1]
 
 
-def _available_town(wanted: str, towns: list[str]) -> str:
-    if wanted in towns:
-        return wanted
-    if f"{wanted}_Opt" not in towns:
-        raise RouteEnded(Cause.SETUP_FAILED, f"the simulator has no town {wanted}. It has {', '.join(towns)}")
-    report.note("town", f"The simulator has no {wanted}, so {wanted}_Opt serves for it")
-    return f"{wanted}_Opt"
-
-
 def spawn_hero(
     client: carla.Client, world: carla.World, library: carla.BlueprintLibrary, plan: DensePlan
 ) -> carla.Vehicle:
     """Spawn exactly one hero. A spawn can report failure and still take effect, so look in the next frame."""
-    names = worlds.existing(library, worlds.HEROES)
-    if not names:
-        raise RouteEnded(
-            Cause.SETUP_FAILED, f"the simulator has none of the hero's blueprints: {', '.join(worlds.HEROES)}"
-        )
-    blueprint = library.find(names[0])
+    if not worlds.hero_in(library):
+        raise RouteEnded(Cause.SETUP_FAILED, f"the simulator has no {HERO}, and nothing that could stand in for it")
+    blueprint = library.find(HERO)
     blueprint.set_attribute("role_name", "hero")
     _remove(world, worlds.vehicles_in_role(world, "hero"))
     for _ in range(SPAWN_TRIES):

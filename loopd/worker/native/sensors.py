@@ -15,6 +15,7 @@ from loopd.contract.jobs import RouteJob
 from loopd.contract.lines import STEP
 from loopd.worker import report
 from loopd.worker.conditions.sparse_cameras import SparseCameras
+from loopd.worker.engine import finite_points
 from loopd.worker.geo import Correction, Origin, reference_places
 from loopd.worker.native.ending import RouteEnded
 from loopd.worker.native.layout import Layout
@@ -61,12 +62,6 @@ def _rows(measurement: Any) -> Any:
     return np.frombuffer(measurement.raw_data, np.float32).reshape(-1, 4)
 
 
-def _lidar(sweep: carla.LidarMeasurement) -> Any:
-    points = _rows(sweep)
-    finite = np.isfinite(points)  # 0.10 writes its misses as points that are not
-    return points if finite.all() else points.compress(finite.view(np.uint32)[:, 0] == 0x01010101, axis=0)
-
-
 def _imu(imu: carla.IMUMeasurement) -> Any:
     force, turn = imu.accelerometer, imu.gyroscope
     return np.array([force.x, force.y, force.z, turn.x, turn.y, turn.z, imu.compass])
@@ -74,7 +69,7 @@ def _imu(imu: carla.IMUMeasurement) -> Any:
 
 _DECODERS: dict[str, Callable[[Any], Any]] = {
     CAMERA: lambda image: np.frombuffer(image.raw_data, np.uint8).reshape(image.height, image.width, 4),
-    LIDAR: _lidar,
+    LIDAR: lambda sweep: finite_points(_rows(sweep)),
     RADAR: lambda detections: _rows(detections)[:, ::-1],
     GNSS: lambda fix: np.array([fix.latitude, fix.longitude, fix.altitude]),
     IMU: _imu,

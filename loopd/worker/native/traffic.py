@@ -35,9 +35,7 @@ class Traffic:
         self._vehicles: list[carla.Vehicle] = []
         self._port = port
         pool = worlds.existing(layout.library, worlds.VEHICLES)
-        # Seeding the manager is known to abort the client on 0.10, and no handler can catch that.
-        seedable = not (worlds.release(layout.client.get_server_version()) or "").startswith("0.10.")
-        seedable &= "reset_all_traffic_lights" not in job.lacks  # Seeding makes that call.
+        seedable = job.can_seed_traffic
         if asked:
             if not pool:
                 raise RouteEnded(
@@ -48,8 +46,7 @@ class Traffic:
             manager = worlds.own_traffic_manager(layout.client, port)
             undo.callback(manager.shut_down)
             manager.set_synchronous_mode(True)
-            if seedable:
-                manager.set_random_device_seed(seed)
+            manager.set_random_device_seed(seed)
         placed = len(self._vehicles)
         gap = (
             ""

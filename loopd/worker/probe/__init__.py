@@ -115,7 +115,8 @@ def _inventory(client: carla.Client, world: carla.World) -> Mapping[str, Any]:
     return {
         "towns": worlds.towns(client),
         "practice": bool(worlds.existing(library, [PRACTICE_MARK])),
-        "hero": next(iter(worlds.existing(library, worlds.HEROES)), None),
+        "hero": worlds.hero_in(library),
+        "blueprints": sorted(blueprint.id for blueprint in library),
         "pool": worlds.existing(library, worlds.VEHICLES),
     }
 

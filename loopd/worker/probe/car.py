@@ -20,7 +20,7 @@ TURN_TICKS = 10
 
 def spawn_car(world: carla.World, places: Sequence[carla.Transform]) -> carla.Vehicle | None:
     library, role = world.get_blueprint_library(), f"probe-{os.getpid()}"
-    for name in worlds.existing(library, worlds.HEROES + worlds.VEHICLES)[:1]:
+    for name in worlds.existing(library, [worlds.hero_in(library) or "", *worlds.VEHICLES])[:1]:
         blueprint = library.find(name)
         blueprint.set_attribute("role_name", role)
         for place in places[:20]:

@@ -3,9 +3,10 @@
 import asyncio
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 
 from loopd.config.agent import Agent
@@ -13,12 +14,14 @@ from loopd.config.fingerprint import SEEDING, Fingerprint, Part, PartKey, digest
 from loopd.contract import jobs
 from loopd.contract.causes import Cause, Failure
 from loopd.contract.results import EVALUATOR_FACTS, RESULTS_FILE, ROUTE_FILE, EvaluatorFacts, Findings
+from loopd.contract.stand_ins import HERO, blueprint_for
 from loopd.contract.words import StampKind
 from loopd.errors import Fault, InputError, Problem, read_limited
 from loopd.formats import routes
 from loopd.formats.evaluators import PLAIN_SCRIPT, identify
 from loopd.formats.results import Record, read_records
 from loopd.formats.rules import Rules, load_rules
+from loopd.formats.scenario_needs import lacking
 from loopd.formats.seeding import evaluator_seed
 from loopd.journal.facts import EvaluatorIdentified
 from loopd.judge.evidence import Evidence
@@ -26,6 +29,7 @@ from loopd.slot.attempt import LiveAttempt
 from loopd.slot.jobs import make_job, read_result
 from loopd.slot.runners import Runner
 from loopd.slot.runners.evaluator.checkout import Checkout
+from loopd.text import count
 
 _PUBLIC_SCENARIOS = "data/all_towns_traffic_scenarios_public.json"
 _PLACE_KEYS = [setting(f"runner.{key}") for key in ("root", "scenario_runner_root", "carla_root", "scenarios", "entry")]
@@ -48,20 +52,31 @@ class EvaluatorRunner(Runner):
         return agent.model_copy(update={"path": path, "env": env, "cwd": agent.cwd or checkout.root})
 
     def simulator_problems(self, found: Findings) -> list[Problem]:
-        if (found.client or "").startswith("0.10."):
-            return [
-                Problem('The official evaluators do not run on CARLA 0.10. Use runner.kind = "native" or "command".')
-            ]
+        problems = list(self._routes_it_cannot_build(found)) if self.plan.config.routes.run_scenarios else []
         if found.client == "0.9.16" and not self.settings.correct_gnss:
             text = (
                 "CARLA 0.9.16 reverses GNSS latitude and the evaluator's plan does not, so an agent that steers by "
                 "GNSS sees itself mirrored. Remove runner.correct_gnss = false."
             )
-            return [Problem(text, warning=True)]
-        return []
+            problems.append(Problem(text, warning=True))
+        return problems
 
-    def serves_town(self, town: str, towns: list[str]) -> bool:
-        return town in towns
+    def _routes_it_cannot_build(self, found: Findings) -> Iterator[Problem]:
+        """The practice simulator has only a part of UE4's catalogue, and an evaluator puts a car in any gap of that."""
+        catalogue, lacks = set(found.blueprints), dict[str, dict[str, None]]()
+        is_whole = not (found.practice and HERO in catalogue)
+        for route in self.plan.routes.values():
+            for scenario in route.scenarios:
+                named = [name for name in scenario.blueprints if is_whole and not blueprint_for(name, catalogue)]
+                for thing in filter(None, [lacking(scenario.type, catalogue), *named]):
+                    lacks.setdefault(thing, {})[route.id] = None
+        if lacks:
+            needs = "; ".join(f"{thing}, for {count(len(ids), 'route')}" for thing, ids in lacks.items())
+            ids = list(dict.fromkeys([*self.plan.config.routes.skip, *chain.from_iterable(lacks.values())]))
+            yield Problem(
+                f"The scenarios need what this simulator lacks, and nothing can stand in for it: {needs}. "
+                f"To leave those routes out, write this under [routes]: skip = {json.dumps(ids)}"
+            )
 
     def fingerprint(self) -> Fingerprint:
         """The checkout may move, but not change."""
@@ -138,7 +153,7 @@ class EvaluatorRunner(Runner):
             changed = [name for name, value in self._digest_inputs().items() if value != self._inputs[name]]
             if changed:
                 raise InputError(f"{changed[0]} changed during the run. Restore it")
-            path.write_bytes(routes.routes_xml([route]))
+            path.write_bytes(routes.routes_xml([route], scenarios=self.plan.config.routes.run_scenarios))
         except InputError as error:
             raise Fault(Cause.ROUTES_CHANGED, str(error)) from error
 

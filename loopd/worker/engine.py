@@ -1,0 +1,91 @@
+"""Lets code that was written for one CARLA run on another, in the native runner and under every evaluator.
+
+What a simulator lacks is asked of its client, or was found by the probe. Each stand-in that is used is stamped.
+"""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from typing import Any
+
+import carla
+import numpy as np
+
+from loopd.contract import stand_ins
+from loopd.contract.jobs import RouteJob
+from loopd.contract.words import StampKind
+from loopd.worker import report, sight
+from loopd.worker.clients import wrap
+from loopd.worker.world import towns
+
+NOTHING = "none"
+
+_layered_towns: set[str] = set()
+"""Those that were loaded in place of the plain town."""
+
+
+@lru_cache(maxsize=None)
+def stamp(wanted: str, used: str) -> None:
+    """Once for each attempt."""
+    text = f"The simulator has no {wanted}" + ("" if used == NOTHING else f", so {used} stood in")
+    report.note(StampKind.ENGINE, text, "stamp", wanted=wanted, used=used)
+
+
+def install(job: RouteJob) -> None:
+    for method in ("find", "filter"):
+        wrap(carla.BlueprintLibrary, method, _with_stand_in)
+    wrap(carla.Client, "load_world", _load_town)
+    if job.camera_profile:
+        sight.give_cameras_the_maps_profile()
+    _leave_out(job)
+
+
+def plain_town_name(name: str) -> str:
+    """A map's name, without the suffix that only its stand-in has."""
+    return name[: -len(stand_ins.LAYERED)] if name.rpartition("/")[2] in _layered_towns else name
+
+
+def finite_points(points: Any) -> Any:
+    """CARLA 0.10 writes a LiDAR's misses as points that are not finite."""
+    finite = np.isfinite(points)
+    return points if finite.all() else points.compress(finite.view(np.uint32)[:, 0] == 0x01010101, axis=0)
+
+
+def _with_stand_in(look_up: Any, library: carla.BlueprintLibrary, name: str) -> Any:
+    if stand_ins.has_stand_ins(name):
+        used = stand_ins.blueprint_for(name, {blueprint.id for blueprint in library}) or name
+        if used != name:
+            stamp(name, used)
+        name = used
+    return look_up(library, name)
+
+
+def _load_town(load: Any, client: carla.Client, map_name: str, *args: Any, **kwargs: Any) -> carla.World:
+    used = stand_ins.town_for(map_name, towns(client)) or map_name
+    if used != map_name:
+        stamp(map_name, used)
+        _layered_towns.add(used)
+    return load(client, used, *args, **kwargs)
+
+
+class _NoStreetLights:
+    """In place of a `carla.LightManager`."""
+
+    def __init__(self, _: carla.World) -> None:
+        stamp("street lights", NOTHING)
+
+    def __getattr__(self, method: str) -> Any:
+        return lambda *_, **__: []
+
+
+def _leave_out(job: RouteJob) -> None:
+    """The calls that this client or server does not have, or dies of."""
+    lacks = job.lacks
+    if "get_lightmanager" in lacks:
+        carla.World.get_lightmanager = lambda world: _NoStreetLights(world)
+    if "set_weather" in lacks:
+        carla.World.set_weather = lambda *_: None
+    if "reset_all_traffic_lights" in lacks:
+        carla.World.reset_all_traffic_lights = lambda _: stamp("reset of its traffic lights", NOTHING)
+    if not job.can_seed_traffic:
+        carla.TrafficManager.set_random_device_seed = lambda *_: stamp("seed for its Traffic Manager", NOTHING)
