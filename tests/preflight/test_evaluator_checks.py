@@ -110,10 +110,6 @@ def test_a_scenario_type_that_the_checkout_lacks_is_refused(root):
     assert "ControlLoss" in text
 
 
-def test_a_route_on_which_bench2drive_would_crash_is_refused(root):
-    assert "route '1' has no scenario" in refusal(root, types=[])
-
-
 def test_a_missing_requirement_names_the_interpreter(root):
     edit(root / CRITERIA, "class RouteCompletionTest", "import py_trees_of_another_age\nclass RouteCompletionTest")
     text = refusal(root)

@@ -1,8 +1,6 @@
 """The unmodified evaluators on the real 0.10.0 client, with their scenarios and their traffic."""
 
-import os
 from collections import defaultdict
-from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -14,9 +12,11 @@ from tests.support.runs import Run, write_config
 
 pytestmark = [pytest.mark.long, pytest.mark.timeout(1800)]
 
+ONLY_IN_LEAD = ("CrossJunctionDefectTrafficLight", "RedLightWithoutLeadVehicle")
 
-def drive(folder, evaluator, routes):
-    runner = on_ue5(real_runner(evaluator, rules={"LEADERBOARD_2_1": "leaderboard-2.1"}.get(evaluator)))
+
+def drive(folder, runner, routes):
+    runner = on_ue5(runner)
     agents = {"a": {"file": ERRING, "python": runner["python"], "config": '{"overtake": true}'}}
     tables = {"simulator": {"maps": real_data() / "maps"}, "conditions": {"linear": {"steering": "linear"}}}
     config = write_config(folder, runner=runner, routes=routes, agents=agents, **tables)
@@ -36,23 +36,29 @@ def assert_all_are_built_and_verified(run, routes):
         assert stand_ins >= {"vehicle.lincoln.mkz_2020", "weather"}
 
 
-@pytest.mark.parametrize("evaluator", ["BENCH2DRIVE", "LEADERBOARD_2_1"])
-def test_the_published_routes_of_town10(tmp_path, evaluator):
-    routes = bench2drive_routes() | {"only": None, "towns": ["Town10HD"]}
-    assert_all_are_built_and_verified(drive(tmp_path, evaluator, routes), 4)
+@pytest.mark.parametrize(("evaluator", "skip"), [("BENCH2DRIVE", []), ("LEADERBOARD_2_1", ["28154"])])
+def test_the_published_routes_of_town10(tmp_path, evaluator, skip):
+    """The Leaderboard has no scenario T_Junction."""
+    routes = bench2drive_routes() | {"only": None, "towns": ["Town10HD"], "skip": skip}
+    runner = real_runner(evaluator, rules={"LEADERBOARD_2_1": "leaderboard-2.1"}.get(evaluator))
+    assert_all_are_built_and_verified(drive(tmp_path, runner, routes), 4 - len(skip))
 
 
-def test_two_of_leads_routes_of_each_type_that_needs_no_bicycle(tmp_path):
-    if "LOOPD_LEAD_ROUTES" not in os.environ:
-        pytest.skip("LOOPD_LEAD_ROUTES does not name LEAD's folder data/data_routes")
-    by_type, root = defaultdict(list), ElementTree.Element("routes")
-    for file in sorted(Path(os.environ["LOOPD_LEAD_ROUTES"]).glob("lead*/*/*.xml")):
-        if b'town="Town10HD"' in file.read_bytes() and not lacking(file.parent.name, ()):
-            by_type[file.parent.name] += ElementTree.parse(file).iter("route")
+@pytest.mark.parametrize("own_evaluator", [False, True])
+def test_two_of_leads_routes_of_each_type_that_needs_no_bicycle(tmp_path, own_evaluator):
+    """Under Bench2Drive, but for the two types that only LEAD's own evaluator has."""
+    lead, by_type, root = real_runner("LEAD")["root"], defaultdict(list), ElementTree.Element("routes")
+    for file in sorted(lead.glob("data/data_routes/lead*/*/*.xml")):
+        kind = file.parent.name
+        if (kind in ONLY_IN_LEAD) == own_evaluator and not lacking(kind, ()) and b'"Town10HD"' in file.read_bytes():
+            by_type[kind] += ElementTree.parse(file).iter("route")
     for number, route in enumerate(route for routes in by_type.values() for route in routes[:2]):
         route.set("id", str(number))
         root.append(route)
     ElementTree.ElementTree(root).write(tmp_path / "routes.xml")
     print(f"{len(root)} routes of {len(by_type)} types")
-    run = drive(tmp_path, "BENCH2DRIVE", {"file": tmp_path / "routes.xml", "only": None})
-    assert_all_are_built_and_verified(run, len(root))
+    own = real_runner("LEAD", root=lead / "3rd_party" / "leaderboard_autopilot")
+    routes = {"file": tmp_path / "routes.xml", "only": None}
+    assert_all_are_built_and_verified(
+        drive(tmp_path, own if own_evaluator else real_runner("BENCH2DRIVE"), routes), len(root)
+    )

@@ -5,6 +5,7 @@
 "prefix": "text"                 put before each sensor's id
 "written": ["queue", ticks]      a latency that is written into the agent: "queue" or "hold"
 "weather": true                  write down the weather too, which only an agent in process can
+"steer": value                   it holds this steer at full throttle, whatever it is given
 "raise_at": step                 counted from 1
 "sleep": seconds                 in each step
 "work": seconds                  of the processor's time, in each step
@@ -86,6 +87,8 @@ class Witness(Base):
         seen.update(gps=list(readings.get("gps", ())), speed=readings.get("speed", {}).get("speed"))
         self.seen.append(seen)
         digest = zlib.crc32(json.dumps(seen).encode())
+        if "steer" in self.options:
+            return 1.0, self.options["steer"], 0.0
         if self.options.get("follows"):
             self.pilot = self.pilot or Pilot(*self.plans)
             self.pilot.locate(readings["gps"], readings["imu"][6], seen["speed"], seen["time"])

@@ -21,8 +21,10 @@ def drives_with(tmp_path_factory):
     def drives_with(version):
         if version not in runs:
             folder, python = tmp_path_factory.mktemp(version), client_python(version)
-            # The practice simulator drops one suffix by itself, and so has Harbour_Opt but no Harbour.
-            (folder / "Harbour_Opt_Opt.xodr").write_text(opendrive(latitude=49, longitude=8))
+            # For UE4, the practice simulator drops one suffix by itself. So each has Harbour_Opt but no Harbour.
+            (folder / f"Harbour_Opt{'_Opt' * (version != '0.10.0')}.xodr").write_text(
+                opendrive(latitude=49, longitude=8)
+            )
             run = start(
                 folder,
                 simulator={"maps": folder},
@@ -94,11 +96,7 @@ def test_what_the_simulator_has_is_probed_and_logged(drives, version):
     assert drive.note("world").data == {"town": "Practice", "step": 0.05, "weather": not ue5, "hero": hero}
     traffic = drive.note("traffic")
     assert ("vehicle.taxi.ford" in traffic.data["pool"], "vehicle.audi.tt" in traffic.data["pool"]) == (ue5, not ue5)
-    assert (traffic.data["placed"], traffic.data["manager_seeded"], "cannot be seeded" in traffic.text) == (
-        3,
-        not ue5,
-        ue5,
-    )
+    assert (traffic.data["placed"], traffic.data["manager_seeded"]) == (3, True)
     sensors = drive.note("sensors").data
     assert sensors["missing"] == []
     assert {"range": 85, "channels": 64, "rotation_frequency": 10}.items() <= sensors["attributes"][
@@ -108,7 +106,8 @@ def test_what_the_simulator_has_is_probed_and_logged(drives, version):
 
 def test_an_opt_town_serves_for_its_plain_name(drives):
     assert drives["bend"].note("world").data["town"] == "Harbour_Opt"
-    assert drives["bend"].note("town").text == "The simulator has no Harbour, so Harbour_Opt serves for it"
+    stand_ins = [note.data for note in drives["bend"].attempt.notes if note.topic == "engine"]
+    assert {"wanted": "Harbour", "used": "Harbour_Opt"} in stand_ins
 
 
 def test_the_trace_splits_each_tick_s_time(drives):

@@ -9,7 +9,7 @@ class _Blackboard:
     def get(self, name):
         return self.shared.get(name)
 
-    def set(self, name, value, overwrite):
+    def set(self, name, value, overwrite=True):
         self.shared[name] = value
 
 

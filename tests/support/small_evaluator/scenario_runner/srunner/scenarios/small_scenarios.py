@@ -56,3 +56,7 @@ class Takeover(Quiet):
 
     def update(self):
         self.hero.apply_control(carla.VehicleControl(throttle=0.37))
+
+
+class HazardAtSideLane(Quiet):
+    """Bench2Drive's scenario of this name has bicycles."""
