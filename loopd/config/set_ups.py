@@ -12,9 +12,9 @@ from loopd.errors import InputError, did_you_mean
 
 _EXAMPLE = re.compile(r'"([\w./-]+\.(?:xml|py|json))(?=[":])')
 _CHECKOUTS_PYTHON = re.compile(r'"\.\./\.venvs/([^"]+").*')
-_CARLA = re.compile(r'^(?:carla_root = "([^"]+)"|(?:command = \[|\s+)"([^"]+)/CarlaUE4\.sh")', re.MULTILINE)
+_CARLA = re.compile(r'^(?:carla_root = "([^"]+)"|(?:command = \[|\s+)"([^"]+)/Carla(?:UE4|Unreal)\.sh")', re.MULTILINE)
 _RENAMED = re.compile(r'(?P<now>"/.*")\n# In older checkouts: (?P<then>"/.*")')
-_PYTHON = re.compile(r"^python = .*", re.MULTILINE)
+_RUNNERS_PYTHON = re.compile(r"^\[runner\]\n(?:(?!\[).*\n)*?(python = .*)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -119,10 +119,10 @@ def _with_yours(text: str, yours: Yours) -> str:
     text = _RENAMED.sub(_as_in_the_checkout, "".join(map(yours_in, text.splitlines(keepends=True))))
     if not (python := yours.python):
         return text
-    if not _PYTHON.search(text):
+    if not (example := _RUNNERS_PYTHON.search(text)):
         raise InputError("This set-up names no interpreter. Leave out --python, and see the comments in the config.")
     stated = _quoted(escape_path(os.path.abspath(python)) if "/" in python and os.path.exists(python) else python)
-    return _PYTHON.sub(lambda _: f"python = {stated}", text)
+    return text.replace(f"\n{example[1]}", f"\npython = {stated}")
 
 
 def _as_in_the_checkout(renamed: re.Match[str]) -> str:

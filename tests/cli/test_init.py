@@ -66,3 +66,15 @@ def test_the_shell_completes_commands_and_names(tmp_path, typed, offered):
 def test_leads_routes_are_found_under_their_old_name_and_their_new_one(tmp_path, name):
     (routes := tmp_path / "data/benchmark_routes" / name).mkdir(parents=True)
     assert load_config(write_set_up("lead", tmp_path / "a.toml", Yours(tmp_path))[0]).routes.file == [routes]
+
+
+def test_the_two_sides_of_the_study_differ_only_in_the_simulator_and_its_client(tmp_path):
+    def written(name):
+        yours = Yours(tmp_path / "b2d", tmp_path / name, f"{name}-python")
+        return load_config(write_set_up(name, tmp_path / f"{name}.toml", yours)[0])
+
+    ue4, ue5 = written("ue4"), written("ue5")
+    assert (ue5.simulator.command[0], ue5.runner.python.words) == (f"{tmp_path}/ue5/CarlaUnreal.sh", ("ue5-python",))
+    assert ue4.simulator.command[1:] == ue5.simulator.command[1:]
+    differing = {"simulator": {"command"}, "runner": {"python", "carla_root"}}
+    assert ue4.model_dump(exclude=differing) == ue5.model_dump(exclude=differing)

@@ -1,7 +1,5 @@
 import json
-import tomllib
 
-from loopd.config.load import load_config
 from loopd.results.compare import compare
 from loopd.results.sources import load_each
 from tests.support import ROOT, client_python, loopd
@@ -20,12 +18,10 @@ def noted(path, *notes):
 
 
 def test_ue4_against_ue5_lists_the_pools_and_the_seed_that_cannot_be_set(tmp_path):
-    """The shipped pair of configs, on one short route."""
     logs = []
-    for name in ("ue4", "ue5"):
-        shipped = tomllib.loads((ROOT / "configs" / f"{name}.toml").read_text())
-        shipped["runner"]["python"] = client_python(shipped["simulator"]["version"])
-        run = start(tmp_path, name=name, **shipped | {"routes": {"only": ["0"]}})
+    for name, version, faults in [("ue4", "0.9.15", []), ("ue5", "0.10.0", ["no-call=reset_all_traffic_lights"])]:
+        runner = {"python": client_python(version), "traffic": 6}
+        run = start(tmp_path, name=name, simulator={"faults": faults}, runner=runner, routes={"only": ["0"]})
         assert run.status == 0, run.output
         logs.append(run.log)
 
@@ -48,12 +44,6 @@ def test_ue4_against_ue5_lists_the_pools_and_the_seed_that_cannot_be_set(tmp_pat
     assert all(
         words in done.stdout for words in ("vehicle.tesla.model3", "vehicle.taxi.ford", "not set", "ue5:follower")
     )
-
-
-def test_the_shipped_pair_differs_only_in_the_simulator_and_its_client():
-    differing = {"simulator": {"version"}, "runner": {"python"}}
-    ue4, ue5 = (load_config(ROOT / "configs" / f"{name}.toml").model_dump(exclude=differing) for name in ("ue4", "ue5"))
-    assert ue4 == ue5
 
 
 def test_what_a_results_file_does_not_record_is_unknown_and_never_aligned(tmp_path):

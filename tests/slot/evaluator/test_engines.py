@@ -2,6 +2,7 @@
 
 import pytest
 
+from loopd.worker.world import release
 from tests.support import client_python, loopd
 from tests.support.evaluators import OBLIGING, copy_of_small, endings, notes, write_routes
 from tests.support.runs import stamps_of, start, write_config
@@ -71,6 +72,11 @@ def test_without_scenarios_the_routes_count_and_say_so(tmp_path):
     assert stamped == {"a": True, "b": False}
     config = write_config(tmp_path, routes=routes | {"run_scenarios": True}, **tables)
     assert "routes.run_scenarios" in loopd("start", config, "--run", "run1", "--logs", run.log.parent).stderr
+
+
+@pytest.mark.parametrize(("version", "meant"), [("1.0", "1.0.0"), ("0.10.0", "0.10.0"), ("0.9.15-dirty", "0.9.15")])
+def test_a_version_has_three_numbers(version, meant):
+    assert release(version) == meant
 
 
 def test_linear_steering_turns_the_car_on_ue5_as_on_ue4(tmp_path):
