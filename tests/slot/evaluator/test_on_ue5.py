@@ -13,6 +13,8 @@ from tests.support.runs import Run, write_config
 pytestmark = [pytest.mark.long, pytest.mark.timeout(1800)]
 
 ONLY_IN_LEAD = ("CrossJunctionDefectTrafficLight", "RedLightWithoutLeadVehicle")
+AT_NO_LIGHTS = ".//trigger_point[@x='-45.2'][@y='54.2']"
+"""LEAD has scenarios for a junction with lights here, and this junction has none on either engine."""
 
 
 def drive(folder, runner, routes):
@@ -51,7 +53,9 @@ def test_two_of_leads_routes_of_each_type_that_needs_no_bicycle(tmp_path, own_ev
     for file in sorted(lead.glob("data/data_routes/lead*/*/*.xml")):
         kind = file.parent.name
         if (kind in ONLY_IN_LEAD) == own_evaluator and not lacking(kind, ()) and b'"Town10HD"' in file.read_bytes():
-            by_type[kind] += ElementTree.parse(file).iter("route")
+            by_type[kind] += [
+                route for route in ElementTree.parse(file).iter("route") if route.find(AT_NO_LIGHTS) is None
+            ]
     for number, route in enumerate(route for routes in by_type.values() for route in routes[:2]):
         route.set("id", str(number))
         root.append(route)
