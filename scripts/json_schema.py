@@ -13,6 +13,7 @@ Output.model_config["use_attribute_docstrings"] = True
 
 from loopd.results.audit import Audit
 from loopd.results.compare import Comparison
+from loopd.results.compare.study import Study
 from loopd.results.estimate import Estimate
 from loopd.results.live import RunNow
 from loopd.results.live.runs import Runs
@@ -23,6 +24,7 @@ COMMANDS = {
     "status": RunNow,
     "report": Report,
     "compare": Comparison,
+    "compare RUN RUN": Study,
     "audit": Audit,
     "timeline": Timeline,
     "estimate": Estimate,

@@ -22,6 +22,10 @@ Run = Annotated[
     str,
     typer.Argument(metavar="RUN", help="A path to a log, or a run's name in the logs folder.", autocompletion=_RUNS),
 ]
+Runs = Annotated[
+    list[str],
+    typer.Argument(metavar="RUN...", help="Paths to logs, or runs' names in the logs folder.", autocompletion=_RUNS),
+]
 Logs = Annotated[Path, typer.Option("--logs", metavar="DIR", help="The folder that holds the runs.")]
 LatestRun = Annotated[
     str | None,

@@ -1,3 +1,4 @@
+import shlex
 from enum import StrEnum
 from typing import Annotated
 
@@ -23,18 +24,26 @@ def compare(
     as_seeds: AsSeeds = False,
     logs: Logs = DEFAULT_LOGS,
 ) -> None:
-    """Compare two sets of results route by route, and list what was not aligned. Exits 1 if a task has no partner."""
-    from loopd.results.compare import compare as compare_sets
-    from loopd.results.sources import load_each
+    """Compare two sets of results route by route, and list what was not aligned. Exits 1 if a task has no partner.
+
+    If the sides have several agents, those of the same name are compared.
+    """
+    from loopd.results.compare import Comparison
+    from loopd.results.compare.study import compare_sides
+    from loopd.results.sources import load_sides
     from loopd.views.site.addresses import where_to_watch
     from loopd.views.tables.comparison import comparison_tables
 
-    sides = load_each([a, b], logs, routes, as_seeds=as_seeds)
-    comparison = compare_sets(*sides)
+    sides = load_sides([a, b], logs, routes, as_seeds=as_seeds)
+    comparison, sets = compare_sides(*sides), [results for side in sides for results in side.values()]
     if as_json or form is Form.JSON:
         say_json(comparison)
     else:
-        say("\n\n".join(renderer(Format(form))(table) for table in comparison_tables(comparison) if table.rows))
-        if comparison.flipped and form is not Form.LATEX and all(side.run for side in sides):
-            say(f"\n{where_to_watch(*sides)}")
+        say("\n\n".join(map(renderer(Format(form)), comparison_tables(comparison))))
+        if isinstance(comparison, Comparison):
+            if comparison.flipped and form is not Form.LATEX and all(results.run for results in sets):
+                say(f"\n{where_to_watch(*sets)}")
+        elif form is Form.TEXT:
+            one = shlex.join(f"{side}:{next(iter(comparison.agents))}" for side in (a, b))
+            say(f"\nFor one agent's scenario types and flipped routes, run `loopd compare {one}`.")
     raise typer.Exit(0 if comparison.whole else 1)

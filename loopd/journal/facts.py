@@ -171,6 +171,14 @@ class GnssMeasured:
 
 
 @dataclass(frozen=True, slots=True)
+class StoodIn:
+    """The simulator lacks something that the route needs, such as a blueprint, and loopd used another in its place."""
+
+    wanted: str
+    used: str
+
+
+@dataclass(frozen=True, slots=True)
 class EvaluatorIdentified:
     name: str | None = None
     fingerprint: str | None = None
@@ -195,6 +203,7 @@ class Unreadable:
 Reported = StepCosts | JunctionMeasured | ControlRate | AgentSaid | AgentDestroyed
 Compared = (
     TrafficPlaced | DensityMeasured | SensorsSpawned | GnssMeasured | EvaluatorIdentified | VariablesWatched | ForkSeen
+    | StoodIn
 )  # fmt: skip
 """The daemon decides nothing from these two groups. They are for the report and the site, and for the ledger."""
 Passing = ModelDialled | ProgramPrinted
@@ -232,6 +241,7 @@ _TYPES: dict[str, type[Fact]] = {
     "evaluator": EvaluatorIdentified,
     "variables": VariablesWatched,
     "fork": ForkSeen,
+    "engine": StoodIn,
 }
 _TOPICS = {kind: topic for topic, kind in _TYPES.items()}
 _adapter: Any = cache(TypeAdapter)

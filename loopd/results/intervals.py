@@ -40,10 +40,13 @@ def one_for_each_drive(by_route: Mapping[str, float], paths: Mapping[str, str]) 
     return [mean + sum(offsets) * len(drives) / len(by_route) for offsets in drives.values()]
 
 
-def t_interval(values: Sequence[float], least: float, most: float, outlier: float | None = None) -> Interval | None:
+def t_interval(
+    values: Sequence[float], least: float, most: float, outlier: float | None = None, among: int = 1
+) -> Interval | None:
     """Student's t interval for the mean. None if the values show no spread, as that says nothing of its size.
 
-    The spread is at least that of equal values with one `outlier` among them.
+    The spread is at least that of equal values with one `outlier` among them. If this is one `among` several
+    intervals, it is widened so that they all hold together in 95% of cases (Bonferroni).
     """
     from scipy.special import stdtrit
 
@@ -51,7 +54,8 @@ def t_interval(values: Sequence[float], least: float, most: float, outlier: floa
         return None
     mean = statistics.fmean(values)
     floor = 0 if outlier is None else abs(outlier - mean) / math.sqrt(len(values) + 1)
-    margin = float(stdtrit(len(values) - 1, 1 - _TAIL)) * max(statistics.stdev(values), floor) / math.sqrt(len(values))
+    quantile = float(stdtrit(len(values) - 1, 1 - _TAIL / among))
+    margin = quantile * max(statistics.stdev(values), floor) / math.sqrt(len(values))
     return Interval(max(mean - margin, least), min(mean + margin, most)) if margin > _NO_WIDTH else None
 
 

@@ -30,7 +30,7 @@ def write_zip(path, files):
 
 def files_of(log, **options):
     """Those of its bundle, less the pages for people, which are slow to draw."""
-    make_bundle(log, to := log.with_suffix(".zip"), lambda *_: {}, **options)
+    make_bundle([log], to := log.with_suffix(".zip"), lambda *_: {}, **options)
     files = read_zip(to)
     to.unlink()
     return files

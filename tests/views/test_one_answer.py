@@ -135,7 +135,7 @@ def test_every_view_agrees(tmp_path, seed):
     expected = close_to(figures(report.agents))
     assert figures(followed.now().agents) == expected
     assert figures(notice_of(log, followed.state, "halted", "").agents) == expected
-    make_bundle(log, tmp_path / "run.zip", lambda *_: {})
+    make_bundle([log], tmp_path / "run.zip", lambda *_: {})
     assert figures(audit_bundle(tmp_path / "run.zip").agents) == expected
 
     export(sets, tmp_path / "out")

@@ -95,11 +95,14 @@ def check(results: ResultSet, wall_game: Range | None = None, *, own_rules: bool
     return Checked(fit, findings, [*limit_notes(records, fit), *tick_rate_notes(every)])
 
 
-def audit(sets: Sequence[ResultSet], wall_game: Range | None = None, *, own_rules: bool = False) -> Audit:
+def audit(sets: Sequence[ResultSet], wall_game: Range | None = None) -> Audit:
     """Several sets are checked each by itself, and added up."""
+    return added_up(sets, [check(results, wall_game) for results in sets])
+
+
+def added_up(sets: Sequence[ResultSet], checks: Sequence[Checked]) -> Audit:
     findings, notes, rules = [], [], []
-    for results in sets:
-        checked = check(results, wall_game, own_rules=own_rules)
+    for results, checked in zip(sets, checks, strict=True):
         whose = f"{results.name}: " if len(sets) > 1 else ""
         findings += [replace(finding, detail=whose + finding.detail) for finding in checked.findings]
         notes += [*filter(None, [results.question]), *results.notes, *(whose + note for note in checked.fork_notes)]

@@ -18,7 +18,6 @@ from pydantic import BaseModel
 
 from loopd.config.conditions import ConditionLabel
 from loopd.config.fingerprint import DIGEST, Part, PartKey
-from loopd.journal.events import RunStarted
 from loopd.journal.masking import fields_with
 from loopd.text import Mark
 
@@ -66,8 +65,8 @@ _VARIABLE_OF_A_CONDITION = re.compile(rf'(\benv\.[^\s=]+ = \\?")({DIGEST}[0-9a-f
 
 
 class Anonymiser:
-    def __init__(self, events: Iterable[dict[str, Any]], owner: int) -> None:
-        """`owner` is the user id of the log's file."""
+    def __init__(self, events: Iterable[dict[str, Any]], *owners: int) -> None:
+        """`events` are those of all the bundle's runs, and `owners` the user ids of their logs' files."""
         texts, plans = set[tuple[str, str]](), []
         for event in events:
             texts.update(_texts(event))
@@ -82,7 +81,7 @@ class Anonymiser:
         self._full_names = re.compile(rf"(?<![\w+-])({'|'.join(full_names) or '(?!)'})(?![\w-])")
         found = _names_in({(key, self._full_names.sub(" ", text) if "@" in text else text) for key, text in texts})
         self._numbers: dict[str, dict[str, int]] = {}
-        self._kinds = {name.lower(): kind for kind, name in sorted([*_local_names(owner), *found])}
+        self._kinds = {name.lower(): kind for kind, name in sorted([*_local_names(owners), *found])}
         names = sorted(filter(_identifies, self._kinds), key=len, reverse=True)
         # A short name is looked for only as a word, since it may be part of ordinary ones.
         words = (re.escape(name) if len(name) > 4 else rf"(?<![a-z]){re.escape(name)}(?![a-z])" for name in names)
@@ -91,24 +90,21 @@ class Anonymiser:
         self._paths = re.compile("".join(known) + _PATH)
         self.text = cache(self._text)
 
-    def event(self, event: BaseModel, table: dict[str, Any]) -> dict[str, Any]:
-        """`table` is the event as it would be shared otherwise."""
-        return self._fields(event, table) | ({"name": "run"} if isinstance(event, RunStarted) else {})
-
     def revealing_names(self) -> list[str]:
         """The names of agents and routes that hold a user's or a host's name."""
         return sorted(name for name in self._chosen if self._names.search(name))
 
-    def _fields(self, model: BaseModel, table: dict[str, Any]) -> dict[str, Any]:
+    def fields(self, model: BaseModel, table: dict[str, Any]) -> dict[str, Any]:
+        """`model` is an event or a part of one, and `table` is the form in which it would be shared otherwise."""
         public, private = (fields_with(mark, type(model)) for mark in (Mark.PUBLIC, Mark.PRIVATE))
 
         def shared(name: str, value: Any, stored: Any) -> Any:
             if name in private:
                 return type(stored)()
             if isinstance(value, BaseModel):
-                return self._fields(value, stored)
+                return self.fields(value, stored)
             if isinstance(value, list) and value and isinstance(value[0], BaseModel):
-                return list(map(self._fields, value, stored))
+                return list(map(self.fields, value, stored))
             return stored if name in public and not str(stored).startswith("/") else self._within(stored, name)
 
         return {self._key(name): shared(name, getattr(model, name), stored) for name, stored in table.items()}
@@ -178,10 +174,10 @@ def _texts(content: Any, key: str = "") -> Iterator[tuple[str, str]]:
             yield from _texts(item, key)
 
 
-def _local_names(owner: int) -> Iterator[tuple[str, str]]:
+def _local_names(owners: Iterable[int]) -> Iterator[tuple[str, str]]:
     yield from _host_names(socket.gethostname())
     yield from (("user", os.environ.get(variable, "")) for variable in ("USER", "LOGNAME"))
-    for user in {owner, os.getuid()} - {0}:
+    for user in {*owners, os.getuid()} - {0}:
         try:
             entry = pwd.getpwuid(user)
         except KeyError:

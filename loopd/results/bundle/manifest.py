@@ -1,10 +1,12 @@
 """The names of a bundle's files, and what its manifest states."""
 
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from loopd.config.fingerprint import Part, PartKey
 from loopd.journal.state import RunState
@@ -13,8 +15,9 @@ MANIFEST = "bundle.json"
 SUMS = "SHA256SUMS"
 README = "README.txt"
 REPORT = "report.html"
-LOG = Path("run.log")
+LOGS = Path("logs")
 RESULTS = Path("results")
+COMPARISONS = Path("comparisons")
 CODE = Path("code")
 
 CANNOT_PROVE = (
@@ -25,6 +28,26 @@ CANNOT_PROVE = (
 
 
 @dataclass(frozen=True)
+class Place:
+    """Where one run lies in a bundle. Its attempts are in the folder beside its log."""
+
+    log: Path
+    results: Path
+
+    @classmethod
+    def of(cls, name: str) -> "Place":
+        """For one of several runs. They are in the folder in which loopd's commands look for a run's name."""
+        return cls(LOGS / f"{name}.log", RESULTS / name)
+
+    @property
+    def name(self) -> str:
+        return self.log.stem
+
+
+ALONE = Place(Path("run.log"), RESULTS)
+
+
+@dataclass(frozen=True)
 class ListedAttempt:
     ticks: int | None
     """How many its trace holds. None if it has no trace."""
@@ -32,6 +55,8 @@ class ListedAttempt:
 
 
 class Manifest(BaseModel, frozen=True):
+    """That of one run."""
+
     format: Literal[1] = 1
     loopd: str
     anonymous: bool
@@ -42,6 +67,23 @@ class Manifest(BaseModel, frozen=True):
     attempts: dict[int, ListedAttempt]
     models: dict[str, dict[str, str]]
     evaluator: dict[str, str]
+
+
+class Manifests(BaseModel, frozen=True):
+    """What a bundle of several runs states."""
+
+    format: Literal[2] = 2
+    runs: Annotated[dict[Annotated[str, Field(pattern=r"^\w[\w.-]*$")], Manifest], Field(min_length=2)]
+
+
+def distinct_names(wanted: Iterable[str]) -> list[str]:
+    """Names for runs that are safe as file names, and differ even where a file system ignores case."""
+    names: dict[str, str] = {}
+    for stem in (re.sub(r"^\W|[^\w.-]|\.(?=log$)", "_", name, flags=re.ASCII) for name in wanted):
+        choices = (stem, *(f"{stem}-{number}" for number in range(2, len(names) + 2)))
+        name = next(name for name in choices if name.lower() not in names)
+        names[name.lower()] = name
+    return list(names.values())
 
 
 def model_digests(state: RunState) -> dict[str, dict[str, str]]:

@@ -1,14 +1,15 @@
 """A paired comparison of two result sets."""
 
+import math
 import statistics
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
 from loopd.errors import InputError
 from loopd.results.audit import Checked
 from loopd.results.compare.ledger import Entry, SetUp, ledger
-from loopd.results.compare.pairs import Pair, pair_up
+from loopd.results.compare.pairs import Pair, Pairing, pair_up
 from loopd.results.compare.race import decided_after
 from loopd.results.intervals import Interval, grouped, one_for_each_drive, t_interval
 from loopd.results.output import Output
@@ -17,7 +18,13 @@ from loopd.results.standing import Totals
 from loopd.results.traits import route_traits
 from loopd.text import some_tasks
 
-FEWEST_DIFFERING = 6  # with fewer routes that differ, even all of them leaning one way happens by chance over 5%
+
+def fewest_differing(among: int) -> int:
+    """With fewer routes that differ, the chance that all lean one way, in one `among` several tests, is over 5%."""
+    return math.ceil(math.log2(2 * among / 0.05))
+
+
+FEWEST_DIFFERING = fewest_differing(1)
 
 
 @dataclass(frozen=True)
@@ -78,7 +85,9 @@ class ScenarioDifference:
     """Its part of the whole difference, in points. The parts add up to it."""
 
 
-class Comparison(Output):
+class PairedFigures(Output):
+    """A comparison without its ledger."""
+
     a: Side
     b: Side
     pairs: int
@@ -96,7 +105,6 @@ class Comparison(Output):
     flipped: list[Flip]
     other_routes: dict[str, str]
     """The ids that name another route on each side, and how the two differ. They are not paired."""
-    ledger: list[Entry]
 
     @property
     def whole(self) -> bool:
@@ -104,16 +112,24 @@ class Comparison(Output):
         return self.a.totals.planned == self.b.totals.planned == self.pairs
 
 
+class Comparison(PairedFigures):
+    ledger: list[Entry]
+
+
 def compare(a: ResultSet, b: ResultSet) -> Comparison:
-    pairing, paths = pair_up(a, b), a.same_drives | b.same_drives
-    if not (pairs := pairing.pairs):
+    if not (pairing := pair_up(a, b)).pairs:
         raise InputError(f"{pairing.refusal}. Compare drives of the same routes.")
+    figures, entries = figures_and_ledger(a, b, pairing)
+    return Comparison(**dict(figures), ledger=entries)
+
+
+def figures_and_ledger(a: ResultSet, b: ResultSet, pairing: Pairing) -> tuple[PairedFigures, list[Entry]]:
+    pairs, paths, set_ups = pairing.pairs, a.same_drives | b.same_drives, (SetUp(a), SetUp(b))
     routes = {first.key.route for first, _ in pairs}
-    set_ups = SetUp(a), SetUp(b)
     score = difference(pairs, scores_of, paths)
     agrees = a.stopped or b.stopped or score.difference * (b.figures.driving_score - a.figures.driving_score) > 0
     winner = score.winner if agrees else None
-    return Comparison(
+    figures = PairedFigures(
         a=_side(a, set_ups[0].checked, pairing.unpaired[0]),
         b=_side(b, set_ups[1].checked, pairing.unpaired[1]),
         pairs=len(pairs),
@@ -132,15 +148,22 @@ def compare(a: ResultSet, b: ResultSet) -> Comparison:
             for first, second in pairs
             if a.succeeded(first) != b.succeeded(second)
         ],
-        ledger=ledger(*set_ups, pairing),
     )
+    return figures, ledger(*set_ups, pairing)
 
 
 def difference(
     pairs: list[Pair], measure: Callable[[Result, Result], tuple[float, float]], paths: Mapping[str, str] | None = None
 ) -> Difference:
     """`paths` has those of the routes that are the same drive as another."""
-    by_route, paths = grouped((first.key.route, measure(first, second)) for first, second in pairs), paths or {}
+    return difference_over_routes(((first.key.route, measure(first, second)) for first, second in pairs), paths or {})
+
+
+def difference_over_routes(
+    values: Iterable[tuple[str, tuple[float, float]]], paths: Mapping[str, str], most: float = 100, among: int = 1
+) -> Difference:
+    """`values` has each task's route and two figures, which differ by `most` at most. For `among`, see `t_interval`."""
+    by_route = grouped(values)
     a, b = ([statistics.fmean(pair[side] for pair in seeds) for seeds in by_route.values()] for side in (0, 1))
     by_how_much = {route: second - first for route, first, second in zip(by_route, a, b, strict=True)}
     changes = one_for_each_drive(by_how_much, paths)
@@ -149,7 +172,7 @@ def difference(
         a=statistics.fmean(a),
         b=statistics.fmean(b),
         difference=statistics.fmean(changes),
-        interval=t_interval(changes, -100, 100, outlier=0) if differing >= FEWEST_DIFFERING else None,
+        interval=t_interval(changes, -most, most, 0, among) if differing >= fewest_differing(among) else None,
         routes_that_differ=differing,
     )
 

@@ -2,7 +2,7 @@
 
 import json
 import statistics
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, groupby
@@ -21,6 +21,7 @@ from loopd.results.audit import Checked, check
 from loopd.results.compare.pairs import Pairing
 from loopd.results.intervals import grouped
 from loopd.results.sources.result_set import Key, Result, ResultSet
+from loopd.text import count
 
 _ROUTES = "Route set"
 _DENSITY = "Mean vehicles within 50 m"
@@ -29,8 +30,10 @@ _UNSEEDED = "not set"
 _MODEL = ("Checkpoint", "Agent's config", "Agent's variables", "Agent's code", "Agent's other files")
 _PROBED = ("Steering", "Cameras' profile", "Calls that the simulator lacks")
 _CONDITION = "Condition"
+_EVALUATOR = "Evaluator fingerprint"
+_STAND_IN = "Stand-in for "
 _ONLY_IF_KNOWN = (_CONDITION, "Evaluator", "Evaluator's variables", *_MODEL, *_PROBED)
-_SET_BY = {"Agent's config": "config", "Agent's variables": "env"}
+_SET_BY = {"Agent's config": "config", "Agent's variables": "env", "Steering": "steering"}
 """The items that a condition can change, with the key that does so."""
 _BESIDE_A_LOSS = (
     *_MODEL, *_PROBED, "Simulator", "Simulator version", "Runner", "Rules", "Overrides", "Step in seconds", "Hero",
@@ -50,6 +53,12 @@ class Entry:
     state: Literal["aligned", "not aligned", "unknown"]
 
 
+@dataclass(frozen=True)
+class SharedEntry(Entry):
+    agents: list[str]
+    """Those for which it holds."""
+
+
 class SetUp:
     """One side of a ledger. It keeps its answers, as the agents of a sweep mostly pair on the same tasks."""
 
@@ -65,9 +74,9 @@ class SetUp:
         if (keys := frozenset(result.key for result in paired)) not in self._known:
             results, stated = self.results, _Stated(self.results, paired)
             items = _protocol(results, self.checked, stated) | _routes(results, paired, stated) | _world(stated)
+            items |= _probed(results, stated(fa.SimulatorMet)) | _stand_ins(stated(fa.StoodIn)) | self._model
             self._known[keys] = {
-                item: sorted({str(value) for value in values if value is not None})
-                for item, values in (items | _probed(stated(fa.SimulatorMet)) | self._model).items()
+                item: sorted({str(value) for value in values if value is not None}) for item, values in items.items()
             }
         return self._known[keys]
 
@@ -78,8 +87,30 @@ def ledger(first: SetUp, second: SetUp, pairing: Pairing) -> list[Entry]:
         items | {_ROUTES: [f"{route} of {name}" if route in pairing.differing else route for route in items[_ROUTES]]}
         for name, items in zip("AB", sides, strict=True)
     )
+    for own, other, set_up in ((a, b, first), (b, a, second)):
+        own |= {item: _without_a_stand_in(set_up.results, item) for item in other if item not in own}
+    # The fingerprint covers the files that were imported, which can depend on the Python and on the drive.
+    if a[_EVALUATOR] != b[_EVALUATOR] and all(checkouts := [_checkout(first.results), _checkout(second.results)]):
+        a[_EVALUATOR], b[_EVALUATOR] = checkouts
     items = (item for item in a if a[item] or b[item] or item not in _ONLY_IF_KNOWN)
     return [Entry(item, a[item], b[item], _state(item, a[item], b[item])) for item in items]
+
+
+def shared_ledger(by_agent: Mapping[str, list[Entry]]) -> list[SharedEntry]:
+    """One ledger for several agents. An item has several entries if its state or its difference depends on them."""
+
+    def kind(entry: Entry) -> tuple[object, ...]:
+        keeps_values = entry.state == "not aligned" and entry.item != _DENSITY
+        return entry.state, *((tuple(entry.a), tuple(entry.b)) if keeps_values else ())
+
+    by_item = grouped((entry.item, (agent, entry)) for agent, entries in by_agent.items() for entry in entries)
+    shared = []
+    for item, found in by_item.items():
+        for alike in grouped((kind(entry), (agent, entry)) for agent, entry in found).values():
+            agents, entries = zip(*alike, strict=True)
+            a, b = {value for one in entries for value in one.a}, {value for one in entries for value in one.b}
+            shared.append(SharedEntry(item, sorted(a), sorted(b), entries[0].state, list(agents)))
+    return shared
 
 
 def unexplained(tested: SetUp, clean: SetUp, pairing: Pairing) -> list[str]:
@@ -90,7 +121,10 @@ def unexplained(tested: SetUp, clean: SetUp, pairing: Pairing) -> list[str]:
 
 def not_aligned(entries: Iterable[Entry]) -> str | None:
     """The warning that goes with a comparison's figures."""
-    unlike = [entry.item for entry in entries if entry.state == "not aligned"]
+    items = dict.fromkeys(entry.item for entry in entries if entry.state == "not aligned")
+    stand_ins = [item for item in items if item.startswith(_STAND_IN)]
+    unlike = [item for item in items if item not in stand_ins]
+    unlike += [count(len(stand_ins), "stand-in")] if len(stand_ins) > 1 else stand_ins
     return f"Not aligned: {'; '.join(unlike)}." if unlike else None
 
 
@@ -121,9 +155,32 @@ def _flags(values: Iterable[bool | None], yes: str, no: str) -> list[str]:
     return [yes if value else no for value in values if value is not None]
 
 
+def _runner(results: ResultSet) -> str | None:
+    return results.run.header.config.get("runner", {}).get("kind") if results.run else None
+
+
+def _checkout(results: ResultSet) -> list[str]:
+    """The evaluator's script, and the digest of each of its packages as a whole."""
+    stored = results.run.header.fingerprint if results.run else {}
+    parts = {key.name: text for key, text in stored.items() if key.part is Part.EVALUATOR_PACKAGE}
+    script = stored.get(PartKey(Part.EVALUATOR_SCRIPT))
+    return sorted(f"{name}: {text.removeprefix(DIGEST)[:8]}" for name, text in parts.items()) + (
+        [script] if script else []
+    )
+
+
+def _stand_ins(stand_ins: list[fa.StoodIn]) -> dict[str, Iterable[object]]:
+    return {**grouped(sorted((_STAND_IN + each.wanted, each.used) for each in stand_ins))}
+
+
+def _without_a_stand_in(results: ResultSet, item: str) -> list[str]:
+    """The thing itself. But loopd cannot see what a results file's evaluator, or a user's command, has replaced."""
+    return [item.removeprefix(_STAND_IN)] if results.run and _runner(results) != "command" else []
+
+
 def _protocol(results: ResultSet, checked: Checked, stated: _Stated) -> dict[str, Iterable[object]]:
     header = results.run.header if results.run else None
-    runner = header.config.get("runner", {}).get("kind") if header else None
+    runner = _runner(results)
     own_code = [f"loopd {header.loopd}"] if header and runner == "native" else []
     rules = f"{checked.fit}{', with the limits of a fork' if checked.fork_notes else ''}"
     variables = [fork.variable for fork in stated(fa.ForkSeen) if fork.variable]
@@ -137,7 +194,7 @@ def _protocol(results: ResultSet, checked: Checked, stated: _Stated) -> dict[str
         "Runner": [runner],
         "Evaluator": [evaluator.name for evaluator in stated(fa.EvaluatorIdentified)],
         "Evaluator's variables": variables or (["none"] if stated(fa.VariablesWatched) else []),
-        "Evaluator fingerprint": [evaluator.fingerprint for evaluator in stated(fa.EvaluatorIdentified)] or own_code,
+        _EVALUATOR: [evaluator.fingerprint for evaluator in stated(fa.EvaluatorIdentified)] or own_code,
         "Rules": [rules] if len(checked.fit.names) == 1 else [],
         "Overrides": overrides or (["none"] if header else []),
         "Step in seconds": [round(world.step, 6) for world in stated(fa.WorldLaidOut) if world.step],
@@ -145,8 +202,9 @@ def _protocol(results: ResultSet, checked: Checked, stated: _Stated) -> dict[str
     }
 
 
-def _probed(simulators: list[fa.SimulatorMet]) -> dict[str, Iterable[object]]:
-    curves = [fa.steering_curve(met.steering) for met in simulators if met.steering]
+def _probed(results: ResultSet, simulators: list[fa.SimulatorMet]) -> dict[str, Iterable[object]]:
+    powers = [1.0] if results.changes.get("steering") == "linear" else [met.steering for met in simulators]
+    curves = [fa.steering_curve(power) for power in powers if power]
     profiles = _flags((met.camera_profile for met in simulators), "the map's own", "the default")
     lacks = [call for met in simulators if met.lacks is not None for call in met.lacks or ["none"]]
     return dict(zip(_PROBED, (curves, profiles, lacks), strict=True))

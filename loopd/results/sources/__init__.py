@@ -45,6 +45,11 @@ def load_sets(
         if ask and (questions := [results.question for results in sets if results.question]):
             raise InputError(questions[0])
         named += [(str(group[0]), replace(results, notes=results.notes + stated.notes)) for results in sets]
+    return with_distinct_names(named)
+
+
+def with_distinct_names(named: Sequence[tuple[str, ResultSet]]) -> list[ResultSet]:
+    """Each set comes with its source, and gets the shortest name that no other has."""
     choices = [(one.name, one.full_name, f"{source}:{one.name}") for source, one in named]
     times = Counter(name for names in choices for name in set(names))
     return [
@@ -55,15 +60,25 @@ def load_sets(
 def load_each(
     sources: Sequence[str], logs: Path, routes: Places | None = None, *, as_seeds: bool = False
 ) -> list[ResultSet]:
-    """The one set that each source names. `RUN:AGENT` picks an agent of a run, which is read only once."""
+    """The one set that each source names."""
+    sides = load_sides(sources, logs, routes, as_seeds=as_seeds)
+    return [_pick(sets, source) for sets, source in zip(sides, sources, strict=True)]
+
+
+def load_sides(
+    sources: Sequence[str], logs: Path, routes: Places | None = None, *, as_seeds: bool = False
+) -> list[dict[str, ResultSet]]:
+    """Each source's sets, by name. `RUN:AGENT` picks one agent, and each other source must then give one too."""
 
     @cache
     def sets_at(place: str) -> dict[str, ResultSet]:
         sets = load_sets([place], logs, None if _log_of(place, logs) else routes, as_seeds=as_seeds, depth=Depth.WHOLE)
         return {one.name: one for one in sets}
 
-    named = (source.split(":", 1) if ":" in source and not os.path.exists(source) else [source] for source in sources)
-    return [_pick(sets_at(place), place, *agent) for place, *agent in named]
+    named = [source.split(":", 1) if ":" in source and not os.path.exists(source) else [source] for source in sources]
+    if all(len(parts) == 1 for parts in named):
+        return list(map(sets_at, sources))
+    return [{one.name: one} for one in (_pick(sets_at(place), place, *agent) for place, *agent in named)]
 
 
 def _current_sets(log: Path, depth: Depth) -> list[ResultSet]:

@@ -1,26 +1,93 @@
 """A comparison as tables."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
-from loopd.results.compare import Comparison, Difference
-from loopd.results.compare.ledger import Entry, not_aligned
+from loopd.results.compare import Comparison, Difference, PairedFigures
+from loopd.results.compare.ledger import Entry, SharedEntry, not_aligned
+from loopd.results.compare.study import Study
 from loopd.text import count, some
 from loopd.views.names import short_names
-from loopd.views.tables import Row, Table
+from loopd.views.tables import Cell, Obvious, Row, Table
 
 _WORST_FIRST = ("not aligned", "unknown", "aligned")
 _SHORT = 40  # characters
-_MOST_SCENARIOS = 10
+_MOST_ROWS = 10
 
 
-def comparison_tables(comparison: Comparison) -> list[Table]:
-    short = short_names({comparison.a.name, comparison.b.name}, _SHORT)
-    names = {"A": f"A: {short[comparison.a.name]}", "B": f"B: {short[comparison.b.name]}"}
-    tables = [_figures(comparison, names), _scenarios(comparison), _ledger(comparison.ledger), _flipped(comparison)]
+def comparison_tables(comparison: Comparison | Study) -> list[Table]:
+    """Those that have rows."""
+    if isinstance(comparison, Study):
+        names = _headers(comparison.a, comparison.b)
+        tables = [_agents(comparison), _gaps(comparison), _ledger(comparison.ledger, list(comparison.agents))]
+    else:
+        names = _headers(comparison.a.name, comparison.b.name)
+        tables = [_figures(comparison, names), _scenarios(comparison), _ledger(comparison.ledger), _flipped(comparison)]
     return [
         replace(table, rows=[{names.get(header, header): cell for header, cell in row.items()} for row in table.rows])
         for table in tables
+        if table.rows
     ]
+
+
+def _headers(a: str, b: str) -> dict[str, str]:
+    short = short_names({a, b}, _SHORT)
+    return {"A": f"A: {short[a]}", "B": f"B: {short[b]}"}
+
+
+def _agents(study: Study) -> Table:
+    rows = [_agent(name, figures) for name, figures in study.agents.items()]
+    caption = f"Driving scores over the paired tasks. A gap is B - A. {_verdict(study)}"
+    caption += "".join(f" Left out: {agent}, as {reason}." for agent, reason in study.left_out.items())
+    if warning := not_aligned(study.ledger):
+        caption += f" {warning}"
+    return Table("Agents", rows, caption, {name: _remarks(each) for name, each in study.agents.items()}, splits=True)
+
+
+def _verdict(study: Study) -> str:
+    return f"{study.verdict[0].upper()}{study.verdict[1:]}."
+
+
+def _agent(name: str, figures: PairedFigures) -> Row:
+    score, sides = figures.driving_score, {"A": figures.a, "B": figures.b}
+    pairs = f"{figures.pairs} of {max(side.totals.planned for side in sides.values())}"
+    row: Row = {"Agent": name, "A": score.a, "B": score.b, "Gap": score.difference, "95% interval": score.interval}
+    row |= {"Better": figures.winner and figures.winner.upper(), "Pairs": Obvious(pairs) if figures.whole else pairs}
+    row |= {"Success %, A": figures.success_rate.a, "Success %, B": figures.success_rate.b}
+    for letter, side in sides.items():
+        total = None if side.under_way else side.totals.driving_score
+        row[f"All tasks, {letter}"] = Obvious(total) if figures.whole or total is None else total
+    return row
+
+
+def _remarks(figures: PairedFigures) -> list[str]:
+    a, b = figures.a.remarks, figures.b.remarks
+    remarks = [each if each in b else f"in A, {each}" for each in a] + [f"in B, {each}" for each in b if each not in a]
+    if figures.other_routes:
+        remarks.append(f"only the ids are the same for route {some(figures.other_routes)}")
+    is_unexplained = not figures.driving_score.interval or figures.driving_score.winner != figures.winner
+    return [figures.verdict] * is_unexplained + remarks
+
+
+def _gaps(study: Study) -> Table:
+    clearest = sorted(study.gaps, key=lambda each: (not each.differs, -abs(each.difference)))
+    rows: list[Row] = [
+        {
+            "First": each.first,
+            "Second": each.second,
+            "Routes": each.routes,
+            "Second's gap - first's": each.difference,
+            "95% interval": each.interval,
+            "Clear": each.differs,
+        }
+        for each in clearest[:_MOST_ROWS]
+    ]
+    caption = _verdict(study)
+    if len(clearest) > 1:
+        caption += f" The {len(clearest)} intervals are widened, so that all hold together in 95% of cases."
+    if rest := clearest[_MOST_ROWS:]:
+        caption += f" The JSON has the other {len(rest)}."
+    return Table("Do the gaps differ?", rows, caption)
 
 
 def _figures(comparison: Comparison, names: dict[str, str]) -> Table:
@@ -58,17 +125,28 @@ def _scenarios(comparison: Comparison) -> Table:
             "B - A": each.difference,
             "Part of the whole": each.contribution,
         }
-        for each in differing[:_MOST_SCENARIOS]
+        for each in differing[:_MOST_ROWS]
     ]
     caption = "The parts add up to the paired difference. A type has few routes, so take these as hints, not as tests."
-    if rest := differing[_MOST_SCENARIOS:]:
+    if rest := differing[_MOST_ROWS:]:
         caption += f" Together, {count(len(rest), 'other type')} give {sum(each.contribution for each in rest):z.2f}."
     return Table("Where the difference lies", rows if len(comparison.scenarios) > 1 else [], caption)
 
 
-def _ledger(entries: list[Entry]) -> Table:
+def _ledger(entries: Sequence[Entry], agents: Sequence[str] = ()) -> Table:
+    def whose(entry: Entry) -> Cell:
+        if not isinstance(entry, SharedEntry) or len(entry.agents) == len(agents):
+            return Obvious("all")
+        return some(entry.agents)
+
     rows: list[Row] = [
-        {"Item": entry.item, "State": entry.state, "A": _values(entry.a, entry.b), "B": _values(entry.b, entry.a)}
+        {
+            "Item": entry.item,
+            "State": entry.state,
+            "Agents": whose(entry),
+            "A": _values(entry.a, entry.b),
+            "B": _values(entry.b, entry.a),
+        }
         for entry in sorted(entries, key=lambda entry: _WORST_FIRST.index(entry.state))
         if entry.a or entry.b
     ]

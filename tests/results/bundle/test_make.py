@@ -98,7 +98,7 @@ def test_a_bundle_holds_no_secret_and_only_the_listed_files(log):
 
 
 def test_an_anonymous_bundle_holds_no_name_and_audits_clean(log, tmp_path):
-    make_bundle(log, to := tmp_path / "a.zip", bundle_pages, anonymous=True, clips=True)
+    make_bundle([log], to := tmp_path / "a.zip", bundle_pages, anonymous=True, clips=True)
     files = read_zip(to)
     assert held(files, [*SECRETS, *NAMES, str(tmp_path), tmp_path.name, "fedcba9876543210"]) == []
     assert [data for name, data in files.items() if name.endswith(".mp4")] == [b"video"]
@@ -117,7 +117,7 @@ def test_ordinary_words_and_chosen_names_stay(tmp_path):
     anonymiser = Anonymiser(events, 0)
     plain = "at 12:30:05, 3 m/s in CARLA 0.9.15 on 127.0.0.1:2000 hit vehicle.audi.tt; srunner/tools/x.py differs."
     assert anonymiser.text(plain) == plain
-    header, *_, note = map(anonymiser.event, map(ev.EVENT.validate_python, events), events)
+    header, *_, note = map(anonymiser.fields, map(ev.EVENT.validate_python, events), events)
     assert (header["agents"], header["routes"][0]["id"]) == (["zelda-v2"], "split/3")
     assert (note["source"], note["text"]) == ("model", "/path1.py and /path2.py")
     assert anonymiser.revealing_names() == ["zelda-v2"]
@@ -126,15 +126,15 @@ def test_ordinary_words_and_chosen_names_stay(tmp_path):
 def test_nothing_is_replaced_and_a_live_run_is_refused(tmp_path):
     script, to = Script(tmp_path / "a.log").start(), tmp_path / "a.zip"
     with script.held(), pytest.raises(InputError, match="still going"):
-        make_bundle(script.log, to, bundle_pages)
+        make_bundle([script.log], to, bundle_pages)
     to.write_text("mine")
     with pytest.raises(InputError, match="already there"):
-        make_bundle(script.log, to, bundle_pages)
+        make_bundle([script.log], to, bundle_pages)
     assert to.read_text() == "mine"
 
 
 def test_metrics_that_are_not_json_stay_out(log, tmp_path):
     next(tmp_path.rglob("metric_info.json")).write_text('{"a": "\\x", plaincanaryvalue')
-    made = make_bundle(log, to := tmp_path / "a.zip", lambda *_: {})
+    made = make_bundle([log], to := tmp_path / "a.zip", lambda *_: {})
     assert held(read_zip(to), SECRETS) == []
     assert made.warnings[0].endswith("is torn or not JSON, and is left out.")

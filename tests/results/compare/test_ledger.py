@@ -1,8 +1,11 @@
 import json
 
+from loopd.journal.facts import Depth
 from loopd.results.compare import compare
 from loopd.results.sources import load_each
+from loopd.results.sources.runs import sets_of_run
 from tests.support import ROOT, client_python, loopd
+from tests.support.bundles import edit_lines
 from tests.support.results import RunLog, note, record, write_checkpoint
 from tests.support.runs import start
 
@@ -65,6 +68,43 @@ def test_overrides_evaluators_sensors_and_density_are_held_against_each_other(tm
     unlike = states(first, run("unlike", "def", 110, 15, note("override", "thinner traffic", "stamp")))
     assert [(alike[item], unlike[item]) for item in items] == [("aligned", "not aligned")] * 4
     assert (alike["Traffic mechanism"], alike["Traffic Manager seed"]) == ("aligned", "not aligned")
+
+
+def entries(a, b):
+    return {entry.item: (entry.a, entry.b, entry.state) for entry in compare(*load_each([str(a), str(b)], ROOT)).ledger}
+
+
+def test_each_stand_in_has_a_row_and_stays_a_stamp(tmp_path):
+    def stood_in(wanted, used):
+        return note("engine", f"{used} stood in for {wanted}", "stamp", wanted=wanted, used=used)
+
+    town, lights = stood_in("Town10HD", "Town10HD_Opt"), stood_in("street lights", "none")
+    ue4, ue5 = noted(tmp_path / "ue4.log", town), noted(tmp_path / "ue5.log", town, lights)
+    found = entries(ue4, ue5)
+    assert found["Stand-in for Town10HD"] == (["Town10HD_Opt"], ["Town10HD_Opt"], "aligned")
+    assert found["Stand-in for street lights"] == (["street lights"], ["none"], "not aligned")
+    assert entries(ue5, ue4)["Stand-in for street lights"] == (["none"], ["street lights"], "not aligned")
+    for depth in Depth:
+        assert "none stood in for street lights" in sets_of_run(ue5, depth)[0].stamps
+
+    command = RunLog(tmp_path / "command.log", config={"runner": {"kind": "command"}})
+    command.attempt("1", record(1))
+    for blind in (command.path, write_checkpoint(tmp_path / "a.json", [record(1)], planned=2)):
+        assert entries(blind, ue5)["Stand-in for street lights"] == ([], ["none"], "unknown")
+
+
+def test_one_checkout_is_aligned_whichever_of_its_files_were_imported(tmp_path):
+    def run(name, imported, agents):
+        packages = {"the evaluator's package srunner": "sha256:aa", "the evaluator's package agents": agents}
+        log = noted(tmp_path / f"{name}.log", note("evaluator", fingerprint=imported))
+        edit_lines(log, lambda lines: lines[0].update(fingerprint=packages))
+        return log
+
+    first, item = run("first", "abc", "sha256:bb"), "Evaluator fingerprint"
+    assert entries(first, run("other-imports", "def", "sha256:bb"))[item][2] == "aligned"
+    assert entries(first, run("unused-file-edited", "abc", "sha256:cc"))[item][2] == "aligned"
+    unlike = (["agents: bb", "srunner: aa"], ["agents: cc", "srunner: aa"], "not aligned")
+    assert entries(first, run("edited", "def", "sha256:cc"))[item] == unlike
 
 
 def test_a_drive_without_a_pair_is_not_in_the_ledger(tmp_path):

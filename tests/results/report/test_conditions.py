@@ -175,7 +175,7 @@ def test_an_anonymous_bundle_keeps_the_conditions_and_hides_their_variables(log,
     conditions = {"clean": {}, "lag-0.1": lag(0.1), "own": {"env.DATA": digest, "config": "/home/alice/a.yaml"}}
     notes = {"network@own": [note("said", "network@own wrote to bob@uni.edu")]}
     swept(log, conditions, ["network"], ["0"], notes=notes).finish()
-    made = make_bundle(log, to := tmp_path / "b.zip", lambda *_: {}, anonymous=True)
+    made = make_bundle([log], to := tmp_path / "b.zip", lambda *_: {}, anonymous=True)
     shared = b"".join(read_zip(to).values()).decode()
     assert [word for word in (digest, "alice", "bob", "uni.edu") if word in shared] == []
     assert "network@own wrote to" in shared
