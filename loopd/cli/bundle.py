@@ -38,7 +38,7 @@ def bundle(
     if code:
         say("What looks secret in the code is masked. Read the folder code/ before you send it.")
     if anonymous:
-        read = "run.log" if len(runs) == 1 else "the logs, which are numbered in the order that you gave,"
+        read = "run.log" if len(runs) == 1 else "the files in logs/"
         say(f"User names, hosts and paths are removed. {CANNOT_REMOVE} Read {read} before you send it.")
     say(f"See what a reviewer will: loopd audit {shlex.quote(str(to))}")
     raise typer.Exit(1 if any(results.missing and not results.stopped for results in made.sets) else 0)

@@ -44,8 +44,8 @@ from loopd.results.bundle.manifest import (
     evaluator_digests,
     model_digests,
 )
-from loopd.results.compare import Comparison
 from loopd.results.compare.ledger import not_aligned
+from loopd.results.compare.study import Study
 from loopd.results.export import export
 from loopd.results.failures.current import was_cut_off
 from loopd.results.reruns import rerun_text
@@ -151,8 +151,10 @@ def _figures_of(comparison: Any) -> Any:
 
 def _verdicts(comparisons: Comparisons) -> Iterator[str]:
     for path, comparison in comparisons.items():
-        for agent, figures in () if isinstance(comparison, Comparison) else comparison.agents.items():
-            yield f"{path.stem}, {agent}: the gap is {figures.driving_score.difference:z.2f}; {figures.verdict}."
+        if isinstance(comparison, Study):
+            for agent, figures in comparison.agents.items():
+                yield f"{path.stem}, {agent}: the gap is {figures.driving_score.difference:z.2f}; {figures.verdict}."
+            yield from (f"{path.stem}, {agent}: left out, as {why}." for agent, why in comparison.left_out.items())
         yield f"{path.stem}: {comparison.verdict}. {not_aligned(comparison.ledger) or ''}".rstrip()
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
+from loopd.contract.words import StampKind
 from loopd.errors import InputError
 from loopd.results.audit import Checked
 from loopd.results.compare.ledger import Entry, SetUp, ledger
@@ -195,8 +196,16 @@ def _by_scenario(pairs: list[Pair], a: ResultSet, b: ResultSet) -> list[Scenario
 def _side(results: ResultSet, checked: Checked, reasons: dict[Key, str]) -> Side:
     unpaired = [key for key in reasons if key in results.counted and not results.counted[key].cut_short]
     alone = [f"unpaired: route {some_tasks(unpaired, len(results.seeds))}"] if unpaired else []
-    remarks = results.remarks + checked.remarks + alone
+    remarks = _remarks(results) + checked.remarks + alone
     return Side(results.full_name, results.standing.totals, unpaired, remarks, results.under_way, results.tested_under)
+
+
+def _remarks(results: ResultSet) -> list[str]:
+    """A run's stand-ins share one remark, as each has a row in the ledger."""
+    stamps = (stamp for result in results.counted.values() if results.run for stamp in result.stamps)
+    stand_ins = tuple({stamp.summary for stamp in stamps if stamp.kind is StampKind.ENGINE})
+    others = [remark for remark in results.remarks if not remark.startswith(stand_ins)]
+    return others + ["driven with stand-ins for what the simulator lacks"] * bool(stand_ins)
 
 
 def _verdict(score: Difference, winner: str | None, a: ResultSet, b: ResultSet) -> str:

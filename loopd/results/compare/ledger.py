@@ -28,15 +28,17 @@ _DENSITY = "Mean vehicles within 50 m"
 _SIMILAR_DENSITY = 0.75  # the lesser over the greater
 _UNSEEDED = "not set"
 _MODEL = ("Checkpoint", "Agent's config", "Agent's variables", "Agent's code", "Agent's other files")
+_FILES = ("Checkpoint", "Agent's code", "Agent's other files")
 _PROBED = ("Steering", "Cameras' profile", "Calls that the simulator lacks")
 _CONDITION = "Condition"
+_VERSION = "Simulator version"
 _EVALUATOR = "Evaluator fingerprint"
 _STAND_IN = "Stand-in for "
 _ONLY_IF_KNOWN = (_CONDITION, "Evaluator", "Evaluator's variables", *_MODEL, *_PROBED)
 _SET_BY = {"Agent's config": "config", "Agent's variables": "env", "Steering": "steering"}
 """The items that a condition can change, with the key that does so."""
 _BESIDE_A_LOSS = (
-    *_MODEL, *_PROBED, "Simulator", "Simulator version", "Runner", "Rules", "Overrides", "Step in seconds", "Hero",
+    *_MODEL, *_PROBED, "Simulator", _VERSION, "Runner", "Rules", "Overrides", "Step in seconds", "Hero",
     "Routes' keypoints and weather",
 )  # fmt: skip
 """A report reads enough of a log to know these, and no drive can change them."""
@@ -87,8 +89,11 @@ def ledger(first: SetUp, second: SetUp, pairing: Pairing) -> list[Entry]:
         items | {_ROUTES: [f"{route} of {name}" if route in pairing.differing else route for route in items[_ROUTES]]}
         for name, items in zip("AB", sides, strict=True)
     )
+    # A side with no stand-in had the thing itself. But on the same simulator, it probably never needed the thing.
+    is_one_simulator = bool(a[_VERSION]) and (a["Simulator"], a[_VERSION]) == (b["Simulator"], b[_VERSION])
     for own, other, set_up in ((a, b, first), (b, a, second)):
-        own |= {item: _without_a_stand_in(set_up.results, item) for item in other if item not in own}
+        had_it = _logs_stand_ins(set_up.results) and not is_one_simulator
+        own |= {item: [item.removeprefix(_STAND_IN)] * had_it for item in other if item not in own}
     # The fingerprint covers the files that were imported, which can depend on the Python and on the drive.
     if a[_EVALUATOR] != b[_EVALUATOR] and all(checkouts := [_checkout(first.results), _checkout(second.results)]):
         a[_EVALUATOR], b[_EVALUATOR] = checkouts
@@ -136,6 +141,8 @@ def _state(item: str, a: list[str], b: list[str]) -> Literal["aligned", "not ali
     if item == _DENSITY:
         lesser, greater = sorted([float(a[0]), float(b[0])])
         return "aligned" if lesser >= _SIMILAR_DENSITY * greater else "not aligned"
+    if item in _FILES:  # by their digests alone, since an anonymous bundle names a file after its whole path
+        a, b = (sorted({file.rpartition(": ")[2] for file in files}) for files in (a, b))
     return "aligned" if a == b else "not aligned"
 
 
@@ -173,9 +180,9 @@ def _stand_ins(stand_ins: list[fa.StoodIn]) -> dict[str, Iterable[object]]:
     return {**grouped(sorted((_STAND_IN + each.wanted, each.used) for each in stand_ins))}
 
 
-def _without_a_stand_in(results: ResultSet, item: str) -> list[str]:
-    """The thing itself. But loopd cannot see what a results file's evaluator, or a user's command, has replaced."""
-    return [item.removeprefix(_STAND_IN)] if results.run and _runner(results) != "command" else []
+def _logs_stand_ins(results: ResultSet) -> bool:
+    """loopd cannot see what the evaluator of a results file, or a user's command, has replaced."""
+    return bool(results.run) and _runner(results) != "command"
 
 
 def _protocol(results: ResultSet, checked: Checked, stated: _Stated) -> dict[str, Iterable[object]]:
@@ -190,7 +197,7 @@ def _protocol(results: ResultSet, checked: Checked, stated: _Stated) -> dict[str
     return {
         _CONDITION: [condition or ("none" if results.rules else None)],
         "Simulator": _flags((met.practice for met in stated(fa.SimulatorMet)), "practice", "CARLA"),
-        "Simulator version": [met.version for met in stated(fa.SimulatorMet)],
+        _VERSION: [met.version for met in stated(fa.SimulatorMet)],
         "Runner": [runner],
         "Evaluator": [evaluator.name for evaluator in stated(fa.EvaluatorIdentified)],
         "Evaluator's variables": variables or (["none"] if stated(fa.VariablesWatched) else []),
@@ -211,7 +218,7 @@ def _probed(results: ResultSet, simulators: list[fa.SimulatorMet]) -> dict[str, 
 
 
 def _model(results: ResultSet) -> dict[str, Iterable[object]]:
-    """A file goes by its name and digest, so that two copies of a checkout are aligned."""
+    """A file is shown by its name and digest, so that two copies of a checkout are aligned."""
     if not (run := results.run) or not results.attempts:
         return dict.fromkeys(_MODEL, ())
     agent, stored = results.attempts[0].task.agent, run.header.fingerprint

@@ -66,7 +66,7 @@ def _remarks(figures: PairedFigures) -> list[str]:
     if figures.other_routes:
         remarks.append(f"only the ids are the same for route {some(figures.other_routes)}")
     is_unexplained = not figures.driving_score.interval or figures.driving_score.winner != figures.winner
-    return [figures.verdict] * is_unexplained + remarks
+    return [f"between A and B, {figures.verdict}"] * is_unexplained + remarks
 
 
 def _gaps(study: Study) -> Table:
@@ -87,7 +87,7 @@ def _gaps(study: Study) -> Table:
         caption += f" The {len(clearest)} intervals are widened, so that all hold together in 95% of cases."
     if rest := clearest[_MOST_ROWS:]:
         caption += f" The JSON has the other {len(rest)}."
-    return Table("Do the gaps differ?", rows, caption)
+    return Table("Differences between the gaps", rows, caption)
 
 
 def _figures(comparison: Comparison, names: dict[str, str]) -> Table:

@@ -38,6 +38,10 @@ def test_ue4_against_ue5_lists_the_pools_and_the_seed_that_cannot_be_set(tmp_pat
         "Traffic Manager seed",
         "Steering",
         "Calls that the simulator lacks",
+        "Stand-in for vehicle.lincoln.mkz_2020",
+        "Stand-in for weather",
+        "Stand-in for seed for its Traffic Manager",
+        "Stand-in for reset of its traffic lights",
     }
     assert [item for item, entry in ledger.items() if entry["state"] == "unknown"] == ["Bench2Drive's weather ids"]
     assert (ledger["Traffic Manager seed"]["a"], ledger["Traffic Manager seed"]["b"]) == (["set"], ["not set"])
@@ -87,6 +91,11 @@ def test_each_stand_in_has_a_row_and_stays_a_stamp(tmp_path):
     for depth in Depth:
         assert "none stood in for street lights" in sets_of_run(ue5, depth)[0].stamps
 
+    assert compare(*load_each([str(ue4), str(ue5)], ROOT)).b.remarks[-1].startswith("driven with stand-ins")
+
+    version = note("simulator", version="0.10.0")
+    same = entries(noted(tmp_path / "x.log", version), noted(tmp_path / "y.log", version, lights))
+    assert same["Stand-in for street lights"] == ([], ["none"], "unknown")
     command = RunLog(tmp_path / "command.log", config={"runner": {"kind": "command"}})
     command.attempt("1", record(1))
     for blind in (command.path, write_checkpoint(tmp_path / "a.json", [record(1)], planned=2)):
@@ -105,6 +114,15 @@ def test_one_checkout_is_aligned_whichever_of_its_files_were_imported(tmp_path):
     assert entries(first, run("unused-file-edited", "abc", "sha256:cc"))[item][2] == "aligned"
     unlike = (["agents: bb", "srunner: aa"], ["agents: cc", "srunner: aa"], "not aligned")
     assert entries(first, run("edited", "def", "sha256:cc"))[item] == unlike
+
+
+def test_a_models_files_are_aligned_by_their_content(tmp_path):
+    def run(name, path, digest):
+        return noted(tmp_path / f"{name}.log", note("loaded", inputs={path: digest}))
+
+    first = run("first", "/path1.pth", "aa")
+    assert states(first, run("moved", "/path2.pth", "aa"))["Checkpoint"] == "aligned"
+    assert states(first, run("retrained", "/path1.pth", "bb"))["Checkpoint"] == "not aligned"
 
 
 def test_a_drive_without_a_pair_is_not_in_the_ledger(tmp_path):
