@@ -86,6 +86,6 @@ def _leave_out(job: RouteJob) -> None:
     if "set_weather" in lacks:
         carla.World.set_weather = lambda *_: None
     if "reset_all_traffic_lights" in lacks:
-        carla.World.reset_all_traffic_lights = lambda _: stamp("reset of its traffic lights", NOTHING)
+        carla.World.reset_all_traffic_lights = lambda _: stamp("traffic light reset", NOTHING)
     if not job.can_seed_traffic:
-        carla.TrafficManager.set_random_device_seed = lambda *_: stamp("seed for its Traffic Manager", NOTHING)
+        carla.TrafficManager.set_random_device_seed = lambda *_: stamp("traffic seed", NOTHING)

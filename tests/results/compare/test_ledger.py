@@ -40,8 +40,8 @@ def test_ue4_against_ue5_lists_the_pools_and_the_seed_that_cannot_be_set(tmp_pat
         "Calls that the simulator lacks",
         "Stand-in for vehicle.lincoln.mkz_2020",
         "Stand-in for weather",
-        "Stand-in for seed for its Traffic Manager",
-        "Stand-in for reset of its traffic lights",
+        "Stand-in for traffic seed",
+        "Stand-in for traffic light reset",
     }
     assert [item for item, entry in ledger.items() if entry["state"] == "unknown"] == ["Bench2Drive's weather ids"]
     assert (ledger["Traffic Manager seed"]["a"], ledger["Traffic Manager seed"]["b"]) == (["set"], ["not set"])

@@ -61,7 +61,7 @@ def test_two_of_leads_routes_of_each_type_that_needs_no_bicycle(tmp_path, own_ev
         root.append(route)
     ElementTree.ElementTree(root).write(tmp_path / "routes.xml")
     print(f"{len(root)} routes of {len(by_type)} types")
-    own = real_runner("LEAD", root=lead / "3rd_party" / "leaderboard_autopilot")
+    own = real_runner("LEAD", root=lead / "3rd_party" / "leaderboard_autopilot", entry="leaderboard_evaluator.py")
     routes = {"file": tmp_path / "routes.xml", "only": None}
     assert_all_are_built_and_verified(
         drive(tmp_path, own if own_evaluator else real_runner("BENCH2DRIVE"), routes), len(root)
