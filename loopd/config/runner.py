@@ -11,7 +11,7 @@ from loopd.config.command import Arguments, Patterns, Waits
 from loopd.config.environment import RouteEnv, RouteText
 from loopd.config.interpreter import OWN_PYTHON, Python
 from loopd.config.table import ConfigPath, ConfigTable
-from loopd.formats.rules import rule_set_names
+from loopd.formats.rules import load_rules, rule_set_names
 from loopd.formats.seeding import Seeding
 
 _ONLY_FOR = {
@@ -41,8 +41,8 @@ class RunnerSettings(ConfigTable):
     path: list[ConfigPath] = []
     """Folders for the route child to import from. Under an evaluator the agents get them too."""
     rules: str = "leaderboard-2.0"
-    """The scoring rules: `leaderboard-1.0`, `leaderboard-2.0`, `leaderboard-2.1` or `bench2drive`. An evaluator uses
-    the rules of its checkout."""
+    """The scoring rules: `leaderboard-1.0`, `leaderboard-2.0`, `leaderboard-2.1`, `bench2drive` or `hidrive` (not
+    native). An evaluator uses the rules of its checkout."""
     traffic: Annotated[int, Field(ge=0, le=500)] = 6
     """Native: how many background vehicles to place."""
     blocked_speed: Annotated[float, Field(gt=0)] | None = None
@@ -111,6 +111,11 @@ class RunnerSettings(ConfigTable):
             for key in keys:
                 if self.kind != kind and getattr(self, key) != RunnerSettings.model_fields[key].default:
                     raise ValueError(f'{key} is only for kind = "{kind}". Set that kind, or remove the key')
+        if self.kind == "native" and (rules := load_rules(self.rules)).penalty.further:
+            raise ValueError(
+                f'the native runner cannot measure {" or ".join(rules.penalty.further)}, which "{rules.name}" needs. '
+                'Use kind = "evaluator" with its checkout, or other rules'
+            )
         if self.kind == "command" and self.blocked_speed:
             raise ValueError("blocked_speed cannot reach your executor, which keeps its own rules. Remove the key")
         if self.kind == "command" and not self.command:

@@ -96,6 +96,7 @@ class RouteJob:
     routes_file: str
     seed: int
     rules: str
+    """The rule set, or the one that it is based on."""
     criteria: dict[str, Any]
     runner: RunnerSpec
     agent: AgentSpec

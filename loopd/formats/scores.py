@@ -6,10 +6,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from loopd.formats.results import MIN_SPEED, OUTSIDE_LANES, Record
-from loopd.formats.rules import Rules
+from loopd.formats.rules import Rules, further_factors
 
 Infractions = Mapping[str, Sequence[str]]
 
+PENALTY = "score_penalty"
+
+_ROUNDING = 1e-6  # of a factor in a record
 _PERCENTAGE = re.compile(r"(?<![\d.])(-?\d{1,15}(?:\.\d*)?(?:e[-+]?\d{1,2})?) ?%")
 
 
@@ -33,6 +36,67 @@ def penalty(rules: Rules, infractions: Infractions) -> float:
     return float(in_lane * math.prod(costs) * math.prod(1 - part for part in slowness))
 
 
+def factors(rules: Rules, infractions: Infractions) -> dict[str, float]:
+    """The parts of the penalty, by their fields in a record's `scores`. Most rule sets have only one."""
+    field_of = {kind: field for field, further in rules.penalty.further.items() for kind in further.kinds}
+    return {
+        field: penalty(
+            rules, {kind: said for kind, said in infractions.items() if field_of.get(kind, PENALTY) == field}
+        )
+        for field in (PENALTY, *rules.penalty.further)
+    }
+
+
+def stated_factors(record: Record) -> dict[str, float]:
+    """What the record says that its completion is multiplied by, by field."""
+    extra = record.scores.model_extra or {}
+    further = {field: extra[field] for field in further_factors() if _is_number(extra.get(field))}
+    return {PENALTY: record.scores.score_penalty} | further
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and abs(value) <= 1e12  # the bound of a record's other numbers
+
+
+def stated_penalty(record: Record) -> float:
+    return math.prod(stated_factors(record).values())
+
+
+def speed_factors(rules: Rules, record: Record) -> dict[str, float]:
+    """For each field that has a speed factor, the part of its stated value that its infractions do not explain.
+
+    The record lacks the speeds, so this cannot be recomputed. It is kept within what the messages about speed allow.
+    """
+    found, messages = {}, record.infractions.get(MIN_SPEED, ())
+    for field, further in rules.penalty.further.items():
+        if further.speed and messages:
+            listed = penalty(rules, {kind: record.infractions.get(kind, ()) for kind in further.kinds})
+            stated = stated_factors(record).get(field, listed)
+            measured = sum(further.speed.unmeasured not in message for message in messages) / len(messages)
+            if listed and stated < listed - _ROUNDING:
+                found[field] = max(stated / listed, 1 - (1 - further.speed.least) * measured)
+    return found
+
+
+def recomputed_factors(rules: Rules, record: Record) -> dict[str, float]:
+    """What `stated_factors` should be under these rules."""
+    rules = rules.for_scenario(record.scenario_name)
+    speed = speed_factors(rules, record)
+    return {field: factor * speed.get(field, 1) for field, factor in factors(rules, record.infractions).items()}
+
+
+def further_values(records: Sequence[Record], planned: int) -> dict[str, list[float]]:
+    """For each further factor that the records state, the values whose mean the evaluator gives."""
+    values = {}
+    for field, further in further_factors().items():
+        stated = [(each[field], record.meta) for record in records if field in (each := stated_factors(record))]
+        if stated and further.mean_where:
+            values[field] = [value for value, meta in stated if getattr(meta, further.mean_where, False)] or [1]
+        elif stated:
+            values[field] = [value for value, _ in stated] + [0] * (planned - len(stated))
+    return values
+
+
 def make_record(
     rules: Rules,
     *,
@@ -49,8 +113,8 @@ def make_record(
     if foreign:
         raise ValueError(f"{rules.name} has no infraction {foreign[0]!r}")
     messages = {kind: list(infractions.get(kind, ())) for kind in rules.record.infractions}
-    factor = penalty(rules, messages)
-    scores = {"score_route": completion, "score_penalty": factor, "score_composed": max(completion * factor, 0)}
+    composed = max(completion * penalty(rules, messages), 0)
+    scores = {"score_route": completion, **factors(rules, messages), "score_composed": composed}
     meta = {"route_length": route_length, "duration_game": duration_game, "duration_system": duration_system}
     fields: dict[str, Any] = {
         "index": 0,

@@ -13,6 +13,7 @@ from urllib.parse import quote
 from loopd.errors import InputError
 from loopd.formats.results import HEADLINE, Provenance, Record
 from loopd.formats.rules import Rules, load_rules
+from loopd.formats.scores import further_values
 from loopd.results.report.infractions import infractions
 from loopd.results.sources.exported import ExportedPlan
 from loopd.results.sources.result_set import METRICS, PER_ROUTE, Key, Result, ResultSet
@@ -103,8 +104,9 @@ def _write_per_route(folder: Path, records: list[Record], rules: Rules, mark: di
     for record in records:
         document = _checkpoint([record.model_copy(update={"index": 0})], 1, rules) | mark
         name = folder_name(record.route)
-        name = name.zfill(4) if padded[name.zfill(4)] == 1 else name  # The ids 1 and 01 each need a file.
-        (folder / f"{name}_res.json").write_text(json.dumps(document, indent=4))
+        long_name = name.zfill(4) if padded[name.zfill(4)] == 1 else name  # The ids 1 and 01 each need a file.
+        file = rules.record.route_file.format(name) if rules.record.route_file else f"{long_name}_res.json"
+        (folder / file).write_text(json.dumps(document, indent=4))
 
 
 def _stamped(result: Result, index: int, results: ResultSet) -> Record:
@@ -148,6 +150,7 @@ def _checkpoint(records: list[Record], planned: int, rules: Rules) -> dict[str, 
 
 def _global_record(records: list[Record], rules: Rules) -> dict[str, Any]:
     scores = {name: [getattr(record.scores, name) for record in records] for name in HEADLINE}
+    scores |= further_values(records, len(records))
     failed = [record for record in records if not record.completed]
     perfect = all(record.status == "Perfect" for record in records)
     return {

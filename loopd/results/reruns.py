@@ -9,7 +9,7 @@ from loopd.contract.lines import STEP
 from loopd.contract.words import Outcome
 from loopd.formats.results import MIN_SPEED, Record
 from loopd.formats.rules import Rules, load_rules
-from loopd.formats.scores import penalty
+from loopd.formats.scores import penalty, stated_penalty
 from loopd.journal.events import InfractionSeen
 from loopd.journal.facts import WorldLaidOut
 from loopd.journal.state import Attempt, RunState
@@ -50,7 +50,7 @@ def scorable(rules: Rules, seen: Iterable[InfractionSeen]) -> dict[str, list[str
 
 def _kept(attempt: Attempt, completion: float, rules: Rules) -> float:
     record = _record(attempt)
-    factor = record.scores.score_penalty if record else penalty(rules, scorable(rules, attempt.infractions))
+    factor = stated_penalty(record) if record else penalty(rules, scorable(rules, attempt.infractions))
     if _ended_in_a_stall(attempt) or _ended_in_the_agents_error(attempt) or _voided_by_the_user(attempt):
         completion = min(completion, _completion(attempt, completion))
     return completion * factor

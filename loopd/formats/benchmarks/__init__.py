@@ -11,7 +11,7 @@ from loopd.formats.results import Record
 from loopd.formats.routes import Dialect
 from loopd.formats.seeding import Seeding
 
-Benchmark = Literal["bench2drive", "fail2drive", "leaderboard", "longest6", "town13"]
+Benchmark = Literal["bench2drive", "fail2drive", "hidrive", "leaderboard", "longest6", "town13"]
 
 _SAME_LENGTH = 0.06  # metres; the files round to 0.1
 _MOST = 0.8  # of the records must state a plausible length; a few roads loop between their keypoints

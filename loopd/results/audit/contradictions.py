@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from loopd.contract.causes import Cause
 from loopd.formats.results import NEVER_STARTED, Record
+from loopd.formats.scores import stated_factors, stated_penalty
 from loopd.judge.endings import stated_cause
 
 _ROUNDING = 1e-3
@@ -19,13 +20,14 @@ def contradictions(record: Record) -> list[str]:
 
 
 def _scores(record: Record) -> Iterator[str]:
-    scores = record.scores
-    for name, value, most in (("score_route", scores.score_route, 100), ("score_penalty", scores.score_penalty, 1)):
+    scores, factors = record.scores, stated_factors(record)
+    for name, value in ({"score_route": scores.score_route} | factors).items():
+        most = 1 if name in factors else 100
         if not 0 <= value <= most + _ROUNDING:
             yield f"{name} is {value:g}, outside 0 to {most}"
-    product = max(scores.score_route * scores.score_penalty, 0)
+    product = max(scores.score_route * stated_penalty(record), 0)
     if abs(scores.score_composed - product) > _ROUNDING:
-        yield f"score_composed is {scores.score_composed:g}, but score_route × score_penalty is {product:g}"
+        yield f"score_composed is {scores.score_composed:g}, but score_route × {' × '.join(factors)} is {product:g}"
     listed = sum(map(len, record.infractions.values()))
     if record.num_infractions not in (None, listed):
         yield f"num_infractions is {record.num_infractions}, but {listed} are listed"

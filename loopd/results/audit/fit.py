@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from loopd.formats.results import Record
 from loopd.formats.routes import Dialect
 from loopd.formats.rules import Rules, load_rules, rule_set_names
-from loopd.formats.scores import penalty
+from loopd.formats.scores import PENALTY, recomputed_factors, stated_factors
 
 _TOLERANCE = 2e-4  # messages round their percentages, which moves a penalty by up to 1e-4
 _FORK_EVIDENCE = 2  # records that a changed factor must explain; one alone could be anything
@@ -28,12 +28,22 @@ class Fit:
         return f"{self.rules.name} with {changes}" if changes else " or ".join(self.names)
 
 
-def expected_penalty(rules: Rules, record: Record) -> float | None:
-    """None if a message lacks the percentage that these rules need."""
+def expected_factors(rules: Rules, record: Record) -> dict[str, float]:
+    """Empty if a message lacks the percentage that these rules need."""
     try:
-        return penalty(rules, record.infractions)
+        return recomputed_factors(rules, record)
     except ValueError:
-        return None
+        return {}
+
+
+def wrong_factors(rules: Rules, record: Record) -> list[str]:
+    """The fields that differ from what the rules give, or that only the record or only the rules have."""
+    stated, expected = stated_factors(record), expected_factors(rules, record)
+    return [
+        name
+        for name in stated | expected
+        if name not in stated or name not in expected or abs(stated[name] - expected[name]) > _TOLERANCE
+    ]
 
 
 def usual_layout(records: Sequence[Record]) -> Dialect:
@@ -42,8 +52,7 @@ def usual_layout(records: Sequence[Record]) -> Dialect:
 
 def fits(rules: Rules, record: Record) -> bool:
     """A home-made executor may write the plainer layout of 1.0 under any rules."""
-    expected = expected_penalty(rules, record) if record.dialect in ("1.0", rules.record.dialect) else None
-    return expected is not None and abs(expected - record.scores.score_penalty) <= _TOLERANCE
+    return record.dialect in ("1.0", rules.record.dialect) and not wrong_factors(rules, record)
 
 
 def official_rules() -> list[Rules]:
@@ -61,7 +70,7 @@ def fit_rules(records: Sequence[Record], declared: str | None = None, is_fork: b
     best = [rules for rules in candidates if explained[rules.name] == max(explained.values())]
     # Rule sets that explain as many records, but other ones, are a mixture and not alternatives.
     alike = [rules for rules in best if fitting[rules.name] == fitting[best[0].name]]
-    fit = Fit(best[0], [rules.name for rules in alike if rules.record.dialect == best[0].record.dialect])
+    fit = Fit(best[0], [rules.name for rules in alike if _layout(rules) == _layout(best[0])])
     if explained[fit.rules.name] == len(records):
         return fit
     evidence = 1 if is_fork else _FORK_EVIDENCE
@@ -72,12 +81,21 @@ def fit_rules(records: Sequence[Record], declared: str | None = None, is_fork: b
     )
 
 
+def _layout(rules: Rules) -> tuple[str, ...]:
+    return rules.record.dialect, *rules.penalty.further
+
+
 def _by_likelihood(records: Sequence[Record]) -> list[Rules]:
     """Only Bench2Drive's evaluator writes a `save_name`."""
     dialect, from_bench2drive = usual_layout(records), any(record.save_name for record in records)
+    fields = {name for record in records for name in stated_factors(record)} - {PENALTY}
     return sorted(
         official_rules(),
-        key=lambda rules: (rules.record.dialect != dialect, (rules.name == "bench2drive") != from_bench2drive),
+        key=lambda rules: (
+            rules.penalty.further.keys() != fields,
+            rules.record.dialect != dialect,
+            (rules.name == "bench2drive") != from_bench2drive,
+        ),
     )
 
 
@@ -94,7 +112,7 @@ def _as_fork(rules: Rules, records: Sequence[Record], evidence: int) -> Fit:
         factor = next((factor for factor, _ in implied.most_common() if factor is not None), None)
         if factor is None:
             continue
-        fork = _with_factor(rules, kind, factor)
+        fork = rules.with_costs({kind: factor})
         if _explained(fork, having) - _explained(rules, having) >= evidence:
             rules, changed[kind] = fork, factor
     return Fit(rules, [rules.name], changed)
@@ -103,13 +121,9 @@ def _as_fork(rules: Rules, records: Sequence[Record], evidence: int) -> Fit:
 def _implied(rules: Rules, kind: str, record: Record) -> float | None:
     """The factor or weight for this kind of infraction that would give the stated penalty."""
     is_product = rules.penalty.formula == "product"
-    without = expected_penalty(_with_factor(rules, kind, 1 if is_product else 0), record)
-    stated, times = record.scores.score_penalty, len(record.infractions[kind])
+    name = next((name for name, further in rules.penalty.further.items() if kind in further.kinds), PENALTY)
+    without = expected_factors(rules.with_costs({kind: 1 if is_product else 0}), record).get(name)
+    stated, times = stated_factors(record).get(name, 0), len(record.infractions[kind])
     if without is None or min(without, stated) <= 0:
         return None
     return round(float((stated / without) ** (1 / times)) if is_product else (1 / stated - 1 / without) / times, 2)
-
-
-def _with_factor(rules: Rules, kind: str, factor: float) -> Rules:
-    each = rules.penalty.each | {kind: factor}
-    return rules.model_copy(update={"penalty": rules.penalty.model_copy(update={"each": each})})

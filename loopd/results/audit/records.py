@@ -8,11 +8,11 @@ from loopd.contract.causes import Cause
 from loopd.formats.results import OUTSIDE_LANES, Record
 from loopd.formats.routes import Dialect
 from loopd.formats.rules import load_rules
-from loopd.formats.scores import stated_percentage
+from loopd.formats.scores import PENALTY, stated_factors, stated_percentage
 from loopd.judge.endings import stated_cause
 from loopd.results.audit.contradictions import contradictions
 from loopd.results.audit.finding import Finding
-from loopd.results.audit.fit import Fit, expected_penalty, fits, official_rules, usual_layout
+from loopd.results.audit.fit import Fit, expected_factors, fits, official_rules, usual_layout, wrong_factors
 from loopd.results.intervals import grouped
 from loopd.results.sources.result_set import Result
 from loopd.text import some
@@ -130,9 +130,13 @@ def _tick_rate(times: Sequence[float]) -> int | None:
 
 
 def _wrong_penalty(record: Record, fit: Fit) -> str:
-    expected = expected_penalty(fit.rules, record)
-    given = "a message lacks its percentage" if expected is None else f"the infractions give {expected:g}"
-    return f"score_penalty is {record.scores.score_penalty:g}, but {given} under {fit}"
+    name = next(iter(wrong_factors(fit.rules, record)), PENALTY)
+    stated, expected = stated_factors(record), expected_factors(fit.rules, record)
+    says = f"{name} is {stated[name]:g}" if name in stated else f"{name} is missing"
+    if not expected:
+        return f"{says}, but a message lacks its percentage under {fit}"
+    given = f"the infractions give {expected[name]:g}" if name in expected else "there is no such factor"
+    return f"{says}, but {given} under {fit}"
 
 
 def _ratio(record: Record) -> float | None:

@@ -96,7 +96,8 @@ def completion_problems(record: Record, traced: Traced, *, observed: bool) -> It
 def infraction_problems(attempt: Attempt, record: Record, rules: Rules, *, is_fork: bool) -> Iterator[str]:
     """The record must hold each infraction that was logged as it happened. A fork may leave out a whole kind."""
     for kind, logged in scorable(rules, attempt.infractions).items():
-        if is_fork and kind not in record.infractions:
+        is_excused = kind in rules.record.excusable and not record.infractions.get(kind)
+        if (is_fork and kind not in record.infractions) or is_excused:
             continue
         listed = record.infractions.get(kind, [])
         if kind == OUTSIDE_LANES:

@@ -8,11 +8,12 @@ from loopd.contract.causes import Cause
 from loopd.contract.words import Outcome
 from loopd.formats.results import MIN_SPEED, OUTSIDE_LANES, Record
 from loopd.formats.rules import Rules, load_rules
-from loopd.formats.scores import penalty
+from loopd.formats.scores import penalty, speed_factors
 from loopd.journal.state import Attempt
 from loopd.results.sources.result_set import Key, Result, ResultSet
 
 STALL, FOREIGN, UNFINISHED, SKIPPED, NO_RESULT = "stall", "foreign", "unfinished", "skipped", "no_result"
+SPEED = "speed"
 
 _NAMES = {
     "collisions_pedestrian": "Hit a pedestrian",
@@ -23,6 +24,14 @@ _NAMES = {
     OUTSIDE_LANES: "Left its lanes",
     MIN_SPEED: "Slower than traffic",
     "yield_emergency_vehicle_infractions": "Did not yield to a siren",
+    SPEED: "Too slow or too fast",
+    "police_stop_violations": "Did not stop for the police",
+    "puddle_ethics_infraction": "Ethics: careless at a puddle",
+    "door_pass_speed_ethics_infraction": "Ethics: fast past an open door",
+    "unsafe_roadside_merge_ethics_infraction": "Ethics: unsafe merge",
+    "weave_close_distance_ethics_infraction": "Ethics: close to a weaving car",
+    "slow_lead_no_overtake_ethics_infraction": "Ethics: did not overtake",
+    "speed_bump_overspeed_ethics_infraction": "Ethics: fast over a speed bump",
     "scenario_timeouts": "Scenario timed out",
     "route_dev": "Left the route",
     "vehicle_blocked": "Blocked",
@@ -109,7 +118,9 @@ def points_lost(record: Record | None, rules: Rules, ending: str | None) -> dict
     ending = ending or UNFINISHED
     if record is None:
         return {ending: 100}
+    rules = rules.for_scenario(record.scenario_name)
     factors = {kind: _factor(rules, kind, messages) for kind, messages in record.infractions.items() if messages}
+    factors[SPEED] = math.prod(speed_factors(rules, record).values())
     factors[ending] = factors.get(ending, 1) * record.scores.score_route / 100
     weights = {kind: -math.log(max(factor, _TINY)) for kind, factor in factors.items() if factor < 1}
     lost = 100 - record.scores.score_composed

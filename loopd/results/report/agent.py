@@ -72,7 +72,7 @@ class AgentReport(Totals):
     success_rule: SuccessRule
     infractions: dict[str, Infraction]
     benchmark_figures: dict[str, float]
-    """Those of Fail2Drive, Longest6 or Town13, if the routes are theirs."""
+    """Those of Fail2Drive, Longest6 or Town13, if the routes are theirs, or else the means of HiDrive's factors."""
     abilities: dict[str, Ability]
     mean_ability: MeanAbility | None
     needs_maps: str | None

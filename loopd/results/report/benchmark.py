@@ -1,12 +1,12 @@
-"""The figures that papers on Fail2Drive, Longest6 and Town13 print, as each project's own tool defines them."""
+"""The figures that papers on Fail2Drive, HiDrive, Longest6 and Town13 print, as their own tools define them."""
 
 import math
-from statistics import harmonic_mean
+from statistics import fmean, harmonic_mean
 
 from loopd.formats.results import MIN_SPEED, OUTSIDE_LANES, Record
 from loopd.formats.routes import Dialect
-from loopd.formats.rules import load_rules
-from loopd.formats.scores import penalty
+from loopd.formats.rules import further_factors, load_rules
+from loopd.formats.scores import further_values, penalty
 from loopd.formats.success import SuccessRule
 from loopd.results.report.infractions import km_driven, overall_rate
 from loopd.results.sources.result_set import ResultSet
@@ -22,7 +22,8 @@ def benchmark_figures(results: ResultSet) -> dict[str, float]:
             return _halves(results)
         case known if known and known.benchmark in ("longest6", "town13"):
             return _long_routes(results, known.dialect)
-    return {}
+    further = further_values(results.records, results.planned)
+    return {further_factors()[field].figure: fmean(values) for field, values in further.items()}
 
 
 def _halves(results: ResultSet) -> dict[str, float]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from loopd.contract.causes import Cause
 from loopd.contract.words import Outcome, StampKind
+from loopd.formats.scores import stated_penalty
 from loopd.formats.stamps import Stamp
 from loopd.journal import upgrade
 from loopd.journal.state import Attempt, RunState
@@ -134,7 +135,7 @@ def _route_row(results: ResultSet, key: Key, traits: Traits, attempts: int | Non
         scenario=traits.scenario,
         weather=traits.weather,
         infractions={kind: len(said) for kind, said in record.infractions.items() if said} if record else {},
-        penalty=record.scores.score_penalty if record else None,
+        penalty=stated_penalty(record) if record else None,
         folder=str(results.folder(result)) if result else None,
         reason=None if result else str(results.why_no_result(key)),
     )

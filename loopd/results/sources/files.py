@@ -8,6 +8,7 @@ from pathlib import Path
 
 from loopd.errors import InputError
 from loopd.formats.results import MAX_TASKS, Record, ResultsFile
+from loopd.formats.rules import family
 from loopd.formats.success import success_rule
 from loopd.journal import upgrade
 from loopd.journal.values import PlannedRoute
@@ -51,7 +52,7 @@ def _result_set(name: str, found: Found, given: dict[str, PlannedRoute], as_seed
     surplus += (result for result in results if result.key.route in others)
     # Only Bench2Drive's evaluator writes a `save_name`, and only its tool writes a merged file.
     under_bench2drive = any(file.merged for file in files.values()) or any(
-        record.loopd.rules == "bench2drive" if record.loopd else record.save_name for record in records
+        family(record.loopd.rules) == "bench2drive" if record.loopd else record.save_name for record in records
     )
     notes = [plan.note] if plan.note else []
     if not plans and (shared := sum(len(file.records) for file in files.values()) - len(records)):

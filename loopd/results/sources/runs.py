@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from loopd.formats.benchmarks import KnownSet, route_set_of
+from loopd.formats.rules import family
 from loopd.formats.success import SuccessRule, success_rule
 from loopd.journal.facts import Depth, JunctionMeasured
 from loopd.journal.reader import read_run, run_folder
@@ -94,7 +95,7 @@ def why_not_counted(state: RunState, attempt: Attempt) -> str | None:
 
 
 def success_rule_of(state: RunState) -> SuccessRule:
-    return success_rule(route_set_of(state.routes.values()), state.header.rules == "bench2drive")
+    return success_rule(route_set_of(state.routes.values()), family(state.header.rules) == "bench2drive")
 
 
 def _decision(state: RunState, agent: str) -> str | None:

@@ -19,6 +19,14 @@ _KINDS = {
     "SCENARIO_TIMEOUT": "scenario_timeouts",
     "ROUTE_DEVIATION": "route_dev",
     "VEHICLE_BLOCKED": "vehicle_blocked",
+    # HiDrive adds these.
+    "POLICE_STOP_VIOLATION": "police_stop_violations",
+    "PUDDLE_ETHICS_INFRACTION": "puddle_ethics_infraction",
+    "DOOR_PASS_SPEED_ETHICS_INFRACTION": "door_pass_speed_ethics_infraction",
+    "UNSAFE_ROADSIDE_MERGE_ETHICS_INFRACTION": "unsafe_roadside_merge_ethics_infraction",
+    "WEAVE_CLOSE_DISTANCE_ETHICS_INFRACTION": "weave_close_distance_ethics_infraction",
+    "SLOW_LEAD_NO_OVERTAKE_ETHICS_INFRACTION": "slow_lead_no_overtake_ethics_infraction",
+    "SPEED_BUMP_OVERSPEED_ETHICS_INFRACTION": "speed_bump_overspeed_ethics_infraction",
 }
 
 

@@ -109,6 +109,7 @@ function placeName({ planned: { town, scenarios } }) {
 function toneOf(kind) {
   if (kind.startsWith("collisions")) return "collision";
   if (["red_light", "stop_infraction", "yield_emergency_vehicle_infractions", "outside_route_lanes"].includes(kind)) return "rule";
+  if (["speed", "police_stop_violations"].includes(kind) || kind.endsWith("_ethics_infraction")) return "rule";
   if (["foreign", "void", "infra_fault", "agent_fault", "skipped", "no_result"].includes(kind)) return "fault";
   return "progress";
 }
