@@ -21,7 +21,7 @@ def _spelling(flag: str) -> str:
 
 
 def command_line(declared: list[str], values: dict[str, Any], extra: list[str]) -> list[str]:
-    """Each of `values` that the evaluator has a flag for, and the user's own flags."""
+    """Each of `values` that the evaluator has a flag for, and the user's own flags. A flag that is True gets no value."""
     flags = {_spelling(flag): flag for flag in declared if flag.startswith("--")}
     for name in _ESSENTIAL:
         if name not in flags:
@@ -30,7 +30,8 @@ def command_line(declared: list[str], values: dict[str, Any], extra: list[str]) 
         if _spelling(flag) in map(_spelling, values):
             raise Unfit(f"loopd sets its flag {flag}. Remove that from runner.flags")
     known = ((flags.get(_spelling(name)), value) for name, value in values.items())
-    return [*extra, *(f"{flag}={value}" for flag, value in known if flag and value is not None)]
+    given = (flag if value is True else f"{flag}={value}" for flag, value in known if flag and value is not None)
+    return [*extra, *given]
 
 
 def install(values: dict[str, Any], extra: list[str], on_parsed: Callable[[], None] = lambda: None) -> None:
@@ -75,4 +76,4 @@ def _value(text: str) -> Any:
 
 def values_for(**given: Any) -> dict[str, Any]:
     """By the names of the stock flags. The user may not set those that are None either."""
-    return {"repetitions": 1, "resume": None, "routes_subset": None, **given}
+    return {"repetitions": 1, "resume": None, "routes_subset": None, "use_existing_server": True, **given}
