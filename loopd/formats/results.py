@@ -23,6 +23,7 @@ from pydantic.json_schema import SkipJsonSchema
 
 from loopd.errors import InputError, read_limited
 from loopd.formats.routes import Dialect
+from loopd.formats.rules import infractions_that_end
 from loopd.text import Mark, Word
 
 MAX_BYTES = 256 * 2**20
@@ -193,8 +194,16 @@ class Record(_Official):
         return self.status.partition(" - ")[2] or None
 
     @property
+    def ended_by(self) -> str | None:
+        """The kind of infraction at which its scenario ended the route. The status then gives no reason."""
+        kinds = infractions_that_end(self.scenario_name) if self.status == "Failed" else []
+        return next((kind for kind in kinds if self.infractions.get(kind)), None)
+
+    @property
     def cut_short(self) -> bool:
         """Whether something other than the agent's driving ended the route, so that the score says little."""
+        if self.ended_by:
+            return False
         return self.status in ("Failed", "Started") or self.failure in (*NEVER_STARTED, "Simulation crashed")
 
     @property

@@ -54,6 +54,8 @@ def what_ended(evidence: Evidence) -> Failure:
         and (stated := stated_cause(record)).outcome is Outcome.SCORED
         and evidence.ticks_without_model < DROVE_ON
     ):
+        if record.ended_by:
+            return Failure(stated, f"{record.scenario_name} ends its route at {record.ended_by}")
         return Failure(stated, record.status if stated is Cause.FAILED else "")
     return _excused(_explained(_first_failure(evidence, record), evidence), evidence)
 
@@ -68,6 +70,8 @@ def stated_cause(record: Record) -> Cause:
     """The ending as the record's status has it. A reason that loopd does not know is a fork's own rule."""
     if record.completed:
         return Cause.COMPLETED
+    if record.ended_by:
+        return Cause.FAILED
     return STATUS_REASONS.get(record.failure, Cause.FAILED) if record.failure else Cause.ROUTE_INTERRUPTED
 
 

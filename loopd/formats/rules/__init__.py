@@ -48,6 +48,7 @@ class RecordLayout(BaseModel, frozen=True, extra="forbid"):
     infractions: list[str]
     longest_game_time: float | None = None  # seconds
     excusable: list[str] = []  # kinds of infraction that some scenarios keep out of the record
+    ended_by: dict[str, list[str]] = {}  # by scenario type, the infractions that end a route as plain "Failed"
     route_file: str | None = None  # the name under which its tools look for one route's results, with {} for the id
 
 
@@ -63,9 +64,13 @@ class Rules(BaseModel, frozen=True, extra="forbid"):
         return self.model_copy(update={"penalty": self.penalty.model_copy(update={"each": self.penalty.each | costs})})
 
     def for_scenario(self, name: str | None) -> Self:
-        """A record gives only the name of its first scenario. Route files name it by its type, as in `Accident_1`."""
-        costs = self.penalty.in_scenario.get((name or "").partition("_")[0])
+        costs = self.penalty.in_scenario.get(_scenario_type(name))
         return self.with_costs(costs) if costs else self
+
+
+def _scenario_type(name: str | None) -> str:
+    """A record gives only the name of its first scenario. Route files name it by its type, as in `Accident_1`."""
+    return (name or "").partition("_")[0]
 
 
 def rule_set_names() -> list[str]:
@@ -85,6 +90,16 @@ def load_rules(name: str) -> Rules:
 def family(name: str | None) -> str | None:
     """The rule set that this one is based on, or else the name itself, which may come from a later release."""
     return (load_rules(name).based_on or name) if name in rule_set_names() else name
+
+
+def infractions_that_end(scenario_name: str | None) -> list[str]:
+    """The kinds that end a route with this scenario, under any rule set."""
+    return _ended_by().get(_scenario_type(scenario_name), [])
+
+
+@cache
+def _ended_by() -> dict[str, list[str]]:
+    return {type_: kinds for name in rule_set_names() for type_, kinds in load_rules(name).record.ended_by.items()}
 
 
 @cache

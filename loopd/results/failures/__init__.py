@@ -74,7 +74,7 @@ def ending_kind(attempt: Attempt) -> str | None:
     if attempt.record is None or attempt.record.completed:
         return None
     stated = (kind for kind in _ENDINGS.values() if attempt.record.infractions.get(kind))
-    return next(stated, UNFINISHED)
+    return next(stated, attempt.record.ended_by or UNFINISHED)
 
 
 def failure_counts(attempt: Attempt) -> dict[str, int]:
