@@ -82,6 +82,8 @@ class CheckoutSpec:
     weather_home: str | None
     scenarios_file: str | None
     flags: list[str]
+    chooses_blueprints: bool = False
+    """It gets no stand-in for a blueprint."""
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,7 @@ def stamp(wanted: str, used: str) -> None:
 
 
 def install(job: RouteJob) -> None:
-    for method in ("find", "filter"):
+    for method in () if job.checkout and job.checkout.chooses_blueprints else ("find", "filter"):
         wrap(carla.BlueprintLibrary, method, _with_stand_in)
     wrap(carla.Client, "load_world", _load_town)
     if job.camera_profile:

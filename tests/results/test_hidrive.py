@@ -11,21 +11,26 @@ import pytest
 from pydantic import ValidationError
 
 from loopd.config.runner import RunnerSettings
+from loopd.contract.causes import Cause
 from loopd.formats.benchmarks import route_set_of
 from loopd.formats.results import MIN_SPEED, Record, read_results
 from loopd.formats.routes import read_routes
 from loopd.formats.rules import load_rules
 from loopd.formats.scores import recomputed_factors, speed_factors
 from loopd.formats.success import SuccessRule
+from loopd.judge.endings import judge
+from loopd.judge.evidence import Evidence
 from loopd.results.audit import audit
 from loopd.results.export import export
-from loopd.results.failures import kind_name, points_lost
+from loopd.results.failures import kind_name, points_by_task, points_lost
 from loopd.results.report.agent import agent_report
 from loopd.results.sources import load_sets
 from loopd.results.sources.runs import sets_of_run
-from tests.support import ROOT
+from tests.support import ROOT, loopd, real_data
 from tests.support.benchmarks import SETS, known_run
+from tests.support.evaluators import ERRING, on_ue5, real_runner
 from tests.support.results import HIT, RunLog, record, write_checkpoint
+from tests.support.runs import Run, write_config
 
 RULES = load_rules("hidrive")
 BUMP, RED = {"speed_bump_overspeed_ethics_infraction": ["too fast"]}, {"red_light": ["ran one"]}
@@ -95,6 +100,16 @@ def test_a_run_and_its_export_give_the_same_figures(tmp_path):
         assert (report.rules, report.success_rule, report.findings) == ("hidrive", SuccessRule.BENCH2DRIVE, [])
         assert (report.success_rate, report.abilities) == (pytest.approx(100 / 3), {})
         assert report.benchmark_figures == pytest.approx({"legal_factor": 0.8, "ethics_factor": 0.9})
+
+
+def test_a_collision_that_ends_its_scenario_is_scored_and_is_charged_for_the_rest_of_the_route(tmp_path):
+    failed = record("1", 40, {"collisions_pedestrian": ["hit"]}, failure="", rules="hidrive")
+    ended = failed.model_copy(update={"scenario_name": "BrakeFailureDilemma_296"})
+    causes = [judge(Evidence(record=one)).cause for one in (failed, ended)]
+    assert (causes, ended.cut_short) == ([Cause.ROUTE_INTERRUPTED, Cause.FAILED], False)
+    log = RunLog(tmp_path / "run1.log", routes=("1",), rules="hidrive")
+    log.attempt("1", ended)
+    assert [*points_by_task(sets_of_run(log.path)[0]).values()] == [{"collisions_pedestrian": 80}]
 
 
 def test_the_native_runner_refuses_factors_that_it_cannot_measure():
@@ -167,3 +182,27 @@ def test_hidrives_tools_read_an_export(checkout, tmp_path):
     scores = json.loads(abilities.read_text())
     assert (len(scores), None in scores.values()) == (30, False)
     assert scores["Reasonable speed keeping"] == pytest.approx(100 * report.benchmark_figures["legal_factor"])
+
+
+@pytest.mark.long
+@pytest.mark.timeout(900)
+def test_a_reckless_agent_on_hidrives_own_routes(checkout, tmp_path):
+    runner, only = on_ue5(real_runner("HIDRIVE")), ["1", "151", "258", "273", "285", "296", "301", "305"]
+    agent = {"file": ERRING, "python": runner["python"], "config": '{"speed": 12, "radar": false, "camera": false}'}
+    routes = {"file": checkout / "leaderboard/data/HLADs.xml", "only": only}
+    simulator = {"version": "0.10.0", "maps": real_data() / "maps"}
+    config = write_config(tmp_path, simulator=simulator, runner=runner, routes=routes, agents={"a": agent})
+    done = loopd("start", config, "--logs", tmp_path, timeout=800)
+    run = Run(tmp_path / "run1.log", done.returncode, done.stdout + done.stderr)
+    print(run.output)
+    assert [(one.outcome, one.driver.verdict) for one in run.attempts] == [("scored", "verified")] * len(only)
+    for one in run.attempts:
+        scores, listed = one.record.scores, {kind for kind, said in one.record.infractions.items() if said}
+        score = scores.score_route * math.prod(recomputed_factors(RULES, one.record).values())
+        assert score == pytest.approx(scores.score_composed, abs=0.01)
+        assert listed - {MIN_SPEED, "yield_emergency_vehicle_infractions"} <= {seen.kind for seen in one.infractions}
+    (results,) = sets_of_run(run.log)
+    lost = points_by_task(results)
+    assert {kind for each in lost.values() for kind in each} >= {*BUMP, *RED, *HIT, "speed", "police_stop_violations"}
+    assert all(sum(lost[key].values()) == pytest.approx(100 - one.score) for key, one in results.counted.items())
+    assert audit([results]).findings == []

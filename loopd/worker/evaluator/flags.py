@@ -21,7 +21,7 @@ def _spelling(flag: str) -> str:
 
 
 def command_line(declared: list[str], values: dict[str, Any], extra: list[str]) -> list[str]:
-    """Each of `values` that the evaluator has a flag for, and the user's own flags. A flag that is True gets no value."""
+    """Each of `values` that the evaluator has a flag for, and the user's own flags. True gives a bare flag."""
     flags = {_spelling(flag): flag for flag in declared if flag.startswith("--")}
     for name in _ESSENTIAL:
         if name not in flags:

@@ -15,7 +15,7 @@ def install(modules: EvaluatorModules, job: RouteJob) -> None:
     engine.install(job)
     _call_a_town_by_the_routes_name()
     _leave_out_lidar_misses(modules)
-    if hasattr(modules.provider, "create_blueprint"):
+    if hasattr(modules.provider, "create_blueprint") and not modules.checkout.chooses_blueprints:
         _accept_another_generation(modules.provider)
 
 

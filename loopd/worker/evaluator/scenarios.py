@@ -94,4 +94,6 @@ def _list_substitutes(modules: EvaluatorModules) -> None:
             seen.add((wanted, used))
             report.note("blueprint", f"{used} stood in for {wanted}", "stamp", wanted=wanted, used=used)
 
-    on_print(sys.modules[modules.provider.__module__], r"Actor model (\S+) not available\. Using instead (\S*)", note)
+    # HiDrive says "Using filter", and takes any vehicle if nothing matches that either.
+    replaced = r"Actor model (\S+) not available\. Using (?:instead (\S*)|filter)"
+    on_print(sys.modules[modules.provider.__module__], replaced, note)

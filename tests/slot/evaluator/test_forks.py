@@ -297,7 +297,9 @@ def test_flags_follow_the_evaluators_spelling():
     declared = ["-a", "--agent", "--routes", "--checkpoint", "--port", "--trafficManagerPort"]
     values = {"traffic_manager_port": 1, "debug_checkpoint": "live.txt", "port": None}
     assert command_line(declared, values, ["--own=2"]) == ["--own=2", "--trafficManagerPort=1"]
-    assert command_line([*declared, "--use-existing-server"], {"use_existing_server": True}, []) == ["--use-existing-server"]
+    assert command_line([*declared, "--use-existing-server"], {"use_existing_server": True}, []) == [
+        "--use-existing-server"
+    ]
     with pytest.raises(Unfit, match="loopd sets its flag --port"):
         command_line(declared, values, ["--port=2000"])
 

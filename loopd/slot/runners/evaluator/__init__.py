@@ -135,6 +135,7 @@ class EvaluatorRunner(Runner):
             weather_home=checkout.weather_home(),
             homes=checkout.homes,
             flags=self.settings.flags,
+            chooses_blueprints=checkout.release.chooses_blueprints,
             scenarios_file=scenarios if checkout.is_version_1 else None,
         )
 
