@@ -82,6 +82,8 @@ class CheckoutSpec:
     weather_home: str | None
     scenarios_file: str | None
     flags: list[str]
+    chooses_blueprints: bool = False
+    """It gets no stand-in for a blueprint."""
 
 
 @dataclass(frozen=True)
@@ -96,6 +98,7 @@ class RouteJob:
     routes_file: str
     seed: int
     rules: str
+    """The rule set, or the one that it is based on."""
     criteria: dict[str, Any]
     runner: RunnerSpec
     agent: AgentSpec
