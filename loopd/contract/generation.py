@@ -1,0 +1,52 @@
+"""The job and the result of the worker `routes`, which makes new routes for `loopd routes`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from loopd.contract.jobs import RouteJob
+
+PROGRESS = "progress"
+"""The topic of the worker's note after each route, whose data is `made` and `rejected`."""
+NO_SCENARIO = ""
+"""In the place of a scenario's type."""
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where one type of scenario may stand. `loopd/generation/placement.toml` explains the fields."""
+
+    needs: list[str] = field(default_factory=list)
+    road: int = 0
+    lead: int = 12
+    behind: int = 12
+    parameters: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class RoutesJob:
+    result: str
+    town: str
+    map_file: str
+    count: int
+    metres: tuple[int, int]
+    seed: int
+    placements: dict[str, Placement]
+    features: dict[str, str]
+    """The words for each thing that a placement can need."""
+    weathers: list[dict[str, float]]
+    trial: RouteJob | None = None
+    """How the evaluator tries a route. None if the routes have no scenario."""
+
+
+@dataclass(frozen=True)
+class NewRoutes:
+    xml: str = ""
+    lanes: list[list[tuple[float, float]]] = field(default_factory=list)
+    """The centre lines of the town's driving lanes."""
+    absent: dict[str, str] = field(default_factory=dict)
+    """Why the town cannot hold each of these types."""
+    rejected: dict[str, list[str]] = field(default_factory=dict)
+    """For each type, what went wrong at each site that failed its trial."""
+    error: str | None = None

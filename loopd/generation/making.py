@@ -1,0 +1,132 @@
+"""Running the worker `routes`, beside a practice simulator if the routes have scenarios to try."""
+
+import asyncio
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from loopd import bundled
+from loopd.config.agent import Agent
+from loopd.config.plan import Plan
+from loopd.config.settings import Config
+from loopd.config.simulator import SimulatorSettings
+from loopd.contract.generation import PROGRESS, NewRoutes, Placement, RoutesJob
+from loopd.contract.jobs import RouteJob, RouteSpec
+from loopd.contract.results import ROUTE_FILE
+from loopd.errors import Fault, InputError, Problem, Refusal, RefusedRun
+from loopd.generation.placement import placement_rules
+from loopd.journal.events import Event, Note
+from loopd.preflight.checks import launch_problems
+from loopd.process.children import Supervisor, fill_values
+from loopd.process.event_sink import EventSink
+from loopd.process.orphan_reaper import orphan_reaper
+from loopd.process.waiting import first
+from loopd.slot.jobs import agent_job, make_job, read_result
+from loopd.slot.runners.evaluator import EvaluatorRunner
+from loopd.slot.simulator import Simulator
+from loopd.slot.simulator.probe import Probe
+
+_AGENT = "trial"
+
+
+@dataclass(frozen=True)
+class Order:
+    """What the user asked for."""
+
+    town: str
+    map_file: Path
+    count: int
+    metres: tuple[int, int]
+    seed: int
+    placements: dict[str, Placement]
+
+
+def make_routes(path: Path, config: Config, order: Order, on_progress: Callable[[int, int], None]) -> NewRoutes:
+    """`on_progress` hears how many routes are made, and how many sites have failed their trial."""
+
+    def hear(event: Event) -> None:
+        if isinstance(event, Note) and event.topic == PROGRESS:
+            on_progress(event.data["made"], event.data["rejected"])
+
+    with tempfile.TemporaryDirectory() as scratch, orphan_reaper(config.timeouts.kill) as reaper:
+        plan = _practice_plan(path, config, order, Path(scratch))
+        if problems := launch_problems(plan):
+            raise RefusedRun(path, [Problem(text) for text in problems])
+        supervisor = Supervisor(EventSink(hear, 0), reaper, Path(scratch), config.timeouts.kill)
+        try:
+            made = asyncio.run(_supervise(plan, order, supervisor))
+        except Refusal as refusal:
+            raise RefusedRun(path, refusal.problems) from refusal
+        except Fault as fault:
+            raise InputError(f"{path}: no routes were made: {fault}. Try loopd doctor.") from fault
+    if made.error:
+        raise InputError(made.error)
+    return made
+
+
+def _practice_plan(path: Path, config: Config, order: Order, scratch: Path) -> Plan:
+    """The user's runner, with the practice simulator and the trial's agent in the place of the user's own."""
+    (maps := scratch / "maps").mkdir()
+    (maps / f"{order.town}.xodr").symlink_to(order.map_file)
+    agent = Agent(file=bundled.PACKAGE / "worker" / "routes" / "sliding_agent.py", in_process=True, config="{folder}")
+    simulator = SimulatorSettings(version=config.simulator.version, maps=maps, renders=False)
+    changes = {"simulator": simulator, "agents": {_AGENT: agent}, "conditions": {}, "cluster": None}
+    return Plan(path.absolute(), config.model_copy(update=changes), {})
+
+
+async def _supervise(plan: Plan, order: Order, supervisor: Supervisor) -> NewRoutes:
+    rules, result = placement_rules(), supervisor.run_folder / "routes.json"
+    weathers = [dict(zip(rules.weather_fields, row, strict=True)) for row in rules.weathers]
+    job = make_job(RoutesJob, result=result, features=rules.features, weathers=weathers, **vars(order))
+    simulator, settings, folder = Simulator(plan, supervisor, 0), plan.config.runner, supervisor.run_folder / _AGENT
+    env, cwd = fill_values(settings.environment, folder=folder, town=order.town, route=0, seed=0), None
+    try:
+        if settings.kind == "evaluator":
+            runner = EvaluatorRunner(plan)
+            job = replace(job, trial=await _trial_job(runner, simulator, order.town, folder))
+            env, cwd = runner.checkout.environment | env, runner.checkout.root
+        else:
+            await Probe(supervisor, plan.config).ask_for_client()
+        output = supervisor.new_output("child")
+        child = await supervisor.start_worker("child", settings.python, "routes", job, output, env=env, cwd=cwd)
+
+        async def ended() -> str:
+            return f"the worker {await child.exited()}"
+
+        how = await first(ended(), *([simulator.gone()] if job.trial else []))
+        await child.end()
+        return read_result(NewRoutes, result) or NewRoutes(error=f"No routes were made: {how}. Try loopd doctor.")
+    finally:
+        await supervisor.end_all(["child"])
+        await simulator.close()
+
+
+async def _trial_job(runner: EvaluatorRunner, simulator: Simulator, town: str, folder: Path) -> RouteJob:
+    """It launches the simulator."""
+    if runner.checkout.is_version_1:
+        text = "Leaderboard 1.0 cannot read these routes. Use a config with Bench2Drive or Leaderboard 2.x."
+        raise Refusal([Problem(text)])
+    await simulator.prepare()
+    await simulator.wake()
+    found, config, (host, port) = simulator.findings, runner.plan.config, simulator.endpoint
+    if not all(problem.warning for problem in runner.simulator_problems(found)):
+        raise Refusal(runner.simulator_problems(found))
+    return make_job(
+        RouteJob,
+        folder=folder,
+        host=host,
+        port=port,
+        traffic_manager_port=simulator.ports.traffic_manager,
+        route=RouteSpec("0", town, [], [], []),
+        routes_file=folder / ROUTE_FILE,
+        seed=0,
+        rules=runner.rules.name,
+        criteria={},
+        runner=config.runner,
+        agent=agent_job(_AGENT, runner.agent(_AGENT)),
+        timeouts=config.timeouts,
+        checkout=runner.worker_settings,
+        renders=False,
+        lacks=found.lacks,
+    )

@@ -1,0 +1,24 @@
+"""Finding a town's OpenDRIVE file."""
+
+import os
+from pathlib import Path
+
+from loopd import bundled
+from loopd.config.settings import Config
+from loopd.errors import InputError, did_you_mean
+
+
+def map_file(town: str, config: Config, maps: Path | None) -> Path:
+    """From `maps`, or else `simulator.maps`, or else the CARLA that the runner names."""
+    folder, root = maps or config.simulator.maps, config.runner.carla_root or os.environ.get("CARLA_ROOT")
+    if folder and not folder.is_dir():
+        raise InputError(f"{folder}: the maps folder is not a folder. Name a folder of <Town>.xodr files.")
+    shipped = Path(root).glob("Carla*/Content/Carla/Maps/**/*.xodr") if root else ()
+    found = [*bundled.ROUTES.glob("*.xodr"), *sorted(folder.glob("*.xodr") if folder else shipped)]
+    files = {file.stem.removesuffix("_Opt"): file for file in found} | {file.stem: file for file in found}
+    if town not in files:
+        raise InputError(
+            f"--town: there is no map of {town!r}.{did_you_mean(town, files)} There is {', '.join(sorted(files))}. "
+            "Give --maps a folder that holds the town's .xodr file."
+        )
+    return files[town].absolute()
