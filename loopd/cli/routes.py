@@ -27,6 +27,9 @@ def routes(
     maps: Annotated[
         Path | None, typer.Option(metavar="DIR", help="A folder of <Town>.xodr files. Default: the config's.")
     ] = None,
+    both_engines: Annotated[
+        bool, typer.Option("--both-engines", help="Keep to the types that both UE4 and UE5 can build.")
+    ] = False,
 ) -> None:
     """Write new routes for a town. Under an evaluator each has a scenario, which is checked by building it."""
     from loopd.config.load import load_config
@@ -46,7 +49,7 @@ def routes(
         raise InputError(f'--scenarios: {config} has no evaluator to run scenarios. Set runner.kind = "evaluator".')
     else:
         placements = {NO_SCENARIO: Placement(road=8, lead=0, behind=0)}
-    order = Order(town, map_file(town, settings, maps), count, _lengths(metres), seed, placements)
+    order = Order(town, map_file(town, settings, maps), count, _lengths(metres), seed, placements, both_engines)
     with _Progress(count) as progress:
         made = make_routes(config, settings, order, progress.show)
     _list_types(town, made.absent | absent, made.rejected)

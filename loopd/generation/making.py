@@ -15,6 +15,7 @@ from loopd.contract.generation import PROGRESS, NewRoutes, Placement, RoutesJob
 from loopd.contract.jobs import RouteJob, RouteSpec
 from loopd.contract.results import ROUTE_FILE
 from loopd.errors import Fault, InputError, Problem, Refusal, RefusedRun
+from loopd.formats.scenario_needs import lacking
 from loopd.generation.placement import placement_rules
 from loopd.journal.events import Event, Note
 from loopd.preflight.checks import launch_problems
@@ -40,6 +41,7 @@ class Order:
     metres: tuple[int, int]
     seed: int
     placements: dict[str, Placement]
+    both_engines: bool
 
 
 def make_routes(path: Path, config: Config, order: Order, on_progress: Callable[[int, int], None]) -> NewRoutes:
@@ -81,10 +83,13 @@ async def _supervise(plan: Plan, order: Order, supervisor: Supervisor) -> NewRou
     job = make_job(RoutesJob, result=result, features=rules.features, weathers=weathers, **vars(order))
     simulator, settings, folder = Simulator(plan, supervisor, 0), plan.config.runner, supervisor.run_folder / _AGENT
     env, cwd = fill_values(settings.environment, folder=folder, town=order.town, route=0, seed=0), None
+    absent = {}
     try:
         if settings.kind == "evaluator":
             runner = EvaluatorRunner(plan)
-            job = replace(job, trial=await _trial_job(runner, simulator, order.town, folder))
+            trial = await _trial_job(runner, simulator, order.town, folder)
+            absent = _beyond_the_catalogue(order, simulator.findings.blueprints)
+            job = replace(job, trial=trial, placements={k: v for k, v in job.placements.items() if k not in absent})
             env, cwd = runner.checkout.environment | env, runner.checkout.root
         else:
             await Probe(supervisor, plan.config).ask_for_client()
@@ -96,10 +101,17 @@ async def _supervise(plan: Plan, order: Order, supervisor: Supervisor) -> NewRou
 
         how = await first(ended(), *([simulator.gone()] if job.trial else []))
         await child.end()
-        return read_result(NewRoutes, result) or NewRoutes(error=f"No routes were made: {how}. Try loopd doctor.")
+        made = read_result(NewRoutes, result) or NewRoutes(error=f"No routes were made: {how}. Try loopd doctor.")
+        return replace(made, absent=made.absent | absent)
     finally:
         await supervisor.end_all(["child"])
         await simulator.close()
+
+
+def _beyond_the_catalogue(order: Order, blueprints: list[str]) -> dict[str, str]:
+    catalogue, simulator = ([], "UE5") if order.both_engines else (blueprints, "this version of CARLA")
+    needs = {kind: lacking(kind, catalogue) for kind in order.placements}
+    return {kind: f"it needs a {thing}, which {simulator} lacks" for kind, thing in needs.items() if thing}
 
 
 async def _trial_job(runner: EvaluatorRunner, simulator: Simulator, town: str, folder: Path) -> RouteJob:
@@ -110,8 +122,6 @@ async def _trial_job(runner: EvaluatorRunner, simulator: Simulator, town: str, f
     await simulator.prepare()
     await simulator.wake()
     found, config, (host, port) = simulator.findings, runner.plan.config, simulator.endpoint
-    if not all(problem.warning for problem in runner.simulator_problems(found)):
-        raise Refusal(runner.simulator_problems(found))
     return make_job(
         RouteJob,
         folder=folder,

@@ -24,9 +24,9 @@ def route_map(lanes: Sequence[Sequence[tuple[float, float]]], routes: Sequence[R
     marks = [(scenario.type, scenario.trigger) for route in routes for scenario in route.scenarios if scenario.trigger]
     by_type = grouped(marks or [("start", path[0]) for path in paths])
     for number, (kind, points) in enumerate(sorted(by_type.items())):
-        style = {"color": colormaps["tab10"](number % 10), "marker": _MARKERS[number // 10 % len(_MARKERS)]}
-        axes.plot(*zip(*points, strict=True), linestyle="", label=f"{kind} ({len(points)})", **style)
-    axes.set(title=f"{count(len(routes), 'route')} on {routes[0].town}", xlabel="x (m)", ylabel="y (m)", aspect="equal")
+        colour, marker = colormaps["tab10"](number % 10), _MARKERS[number // 10 % len(_MARKERS)]
+        axes.plot(*zip(*points, strict=True), marker, color=colour, label=f"{kind} ({len(points)})")
+    axes.set(title=f"{count(len(routes), 'route')} on {routes[0].town}", aspect="equal")
     axes.invert_yaxis()  # CARLA's y points south.
     figure.legend(loc="outside right upper", fontsize="small", frameon=False)
     picture = io.BytesIO()

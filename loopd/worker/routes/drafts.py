@@ -73,7 +73,7 @@ class Drafter:
         if self._options(placement):
             return "no route of {} to {} m leads through its sites".format(*self._job.metres)
         words = [self._job.features[need] for need in _variants(placement)[0][0]]
-        return f"no {place} has {' and '.join(words)}"
+        return f"no {place} has all of these: {'; '.join(words)}"
 
     def _options(self, placement: Placement) -> list[tuple[Site, dict[str, Any]]]:
         return [

@@ -171,9 +171,11 @@ def _flow_into(
     end: carla.Waypoint, ways: list[tuple[list[carla.Waypoint], list[carla.Waypoint]]]
 ) -> dict[str, carla.Waypoint]:
     """The ends of a flow of cars that goes straight through the junction, into the lane of `end`."""
-    beyond = end.next(14)
+    beyond = next(
+        (ahead for metres in (14, 10, 6) for ahead in end.next(metres) if lane_of(ahead) == lane_of(end)), None
+    )
     for stretch, way in ways:
         is_through = lane_of(way[-1]) == lane_of(end) and _direction(stretch[-1], end) == "straight"
-        if is_through and len(stretch) > SHORTEST_APPROACH and len(beyond) == 1 and not beyond[0].is_junction:
-            return {"@flow_start": stretch[-SHORTEST_APPROACH], "@flow_end": beyond[0]}
+        if is_through and beyond:
+            return {"@flow_start": stretch[-SHORTEST_APPROACH:][0], "@flow_end": beyond}
     return {}
