@@ -20,7 +20,7 @@ def route_map(lanes: Sequence[Sequence[tuple[float, float]]], routes: Sequence[R
     axes = figure.subplots()
     axes.add_collection(LineCollection(lanes, colors="#d5d9e0", linewidths=4))
     paths = [[point[:2] for point in route.keypoints] for route in routes]
-    axes.add_collection(LineCollection(paths, colors="#2563a8", linewidths=1.5, alpha=max(0.15, len(routes) ** -0.4)))
+    axes.add_collection(LineCollection(paths, colors="#2563a8", linewidths=1.5, alpha=max(0.3, len(routes) ** -0.4)))
     marks = [(scenario.type, scenario.trigger) for route in routes for scenario in route.scenarios if scenario.trigger]
     by_type = grouped(marks or [("start", path[0]) for path in paths])
     for number, (kind, points) in enumerate(sorted(by_type.items())):

@@ -10,6 +10,7 @@ from typing import Any, Iterator, NamedTuple
 import carla
 
 from loopd.contract.generation import Placement, RoutesJob
+from loopd.worker.model.plan import RoadOption
 from loopd.worker.native.ending import RouteEnded
 from loopd.worker.native.lanes import distance
 from loopd.worker.native.planner import Planner, keypoint_length
@@ -32,7 +33,7 @@ class Draft(NamedTuple):
 class Drafter:
     def __init__(self, town: carla.Map, job: RoutesJob) -> None:
         self.survey = Survey(town)
-        self._job, self._planner = job, Planner(town)
+        self._job, self._town, self._planner = job, town, Planner(town)
         self._crowding: Counter[tuple[int, int]] = Counter()
         self._failed: set[tuple[str, int]] = set()
 
@@ -96,8 +97,7 @@ class Drafter:
                 return None
             points.append(random.choice(ahead))
             metres += distance(place_of(points[-2]), place_of(points[-1]))
-        # Lanes overlap inside a junction, so a keypoint there could be taken for a point of the wrong one.
-        keypoints = [place_of(point) for point in points if not point.is_junction]
+        keypoints = [place_of(point) for point in points if not point.is_junction or self._is_unmistakable(point)]
         key = id(site), tuple(dict.fromkeys(map(lane_of, points)))
         has_loop = any(distance(keypoints[0], point) < CELL / 3 for point in keypoints[CELL // STEP :])
         if key in seen or has_loop or metres > longest or keypoint_length(keypoints) < shortest:
@@ -107,10 +107,18 @@ class Drafter:
         seen.update((key, tuple(keypoints)))
         return keypoints
 
+    def _is_unmistakable(self, point: carla.Waypoint) -> bool:
+        """Lanes overlap inside a junction, so a keypoint there could be taken for a point of the wrong one."""
+        x, y, z = place_of(point)
+        near = (carla.Location(x + east, y + south, z) for east in (-0.2, 0.2) for south in (-0.2, 0.2))
+        return all(lane_of(self._town.get_waypoint(location)) == lane_of(point) for location in near)
+
     def _is_planned_as_drawn(self, keypoints: list[tuple[float, float, float]], metres: float) -> bool:
         try:
             plan = self._planner.trace(keypoints)
         except RouteEnded:
+            return False
+        if any(step.option in (RoadOption.CHANGELANELEFT, RoadOption.CHANGELANERIGHT) for step in plan):
             return False
         return keypoint_length([place_of(step.waypoint) for step in plan]) < metres * DETOUR
 
