@@ -40,8 +40,9 @@ class Trials:
         self.types = set(modules.routes.RouteScenario.get_all_scenario_classes(None))
         after(modules.routes.RouteScenario, "__init__")(sliding_agent.ROUTES.append)
         # At a route's end the manager waits for a thread that sleeps for a second at a time.
-        brief = SimpleNamespace(**{**vars(time), "sleep": lambda seconds: time.sleep(min(seconds, 0.1))})
-        vars(sys.modules[modules.manager.__module__]).update(time=brief)
+        managers = vars(sys.modules[modules.manager.__module__])
+        if managers.get("time") is time:
+            managers["time"] = SimpleNamespace(**{**vars(time), "sleep": lambda seconds: time.sleep(min(seconds, 0.1))})
 
     def failure(self, xml: str) -> str | None:
         """What went wrong with the one route of this file, if anything did."""
