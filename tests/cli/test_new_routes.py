@@ -8,7 +8,9 @@ import time
 import psutil
 import pytest
 
+from loopd.config.load import load_config
 from loopd.formats.routes import read_routes
+from loopd.generation.maps import map_file
 from loopd.generation.placement import placement_rules
 from tests.support import LOOPD, loopd, real_data
 from tests.support.evaluators import copy_of_small, real_runner
@@ -101,6 +103,15 @@ def test_another_seed_gives_other_routes(tmp_path):
     files = [routes(write_config(tmp_path), f"{seed}.xml", f"--seed={seed}")[1] for seed in (0, 1)]
     first, second = ({route.path for route in read_routes(file)} for file in files)
     assert len(first - second) > 6
+
+
+@pytest.mark.parametrize("project", ["CarlaUE4", "CarlaUnreal"])
+def test_a_town_is_found_among_the_maps_that_carla_ships(tmp_path, monkeypatch, project):
+    shipped = tmp_path / project / "Content/Carla/Maps/OpenDrive/Town10HD_Opt.xodr"
+    shipped.parent.mkdir(parents=True)
+    shipped.touch()
+    monkeypatch.setenv("CARLA_ROOT", str(tmp_path))
+    assert map_file("Town10HD", load_config(write_config(tmp_path)), None) == shipped
 
 
 @pytest.mark.long
