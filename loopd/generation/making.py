@@ -131,7 +131,7 @@ async def _trial_job(runner: EvaluatorRunner, simulator: Simulator, town: str, f
         route=RouteSpec("0", town, [], [], []),
         routes_file=folder / ROUTE_FILE,
         seed=0,
-        rules=runner.rules.based_on or runner.rules.name,
+        rules=runner.rules.family,
         criteria={},
         runner=config.runner,
         agent=agent_job(_AGENT, runner.agent(_AGENT)),

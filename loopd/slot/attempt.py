@@ -80,7 +80,7 @@ class LiveAttempt:
             route=route_job(self.route),
             routes_file=self.route.file,
             seed=self.request.task.seed,
-            rules=rules.based_on or rules.name,
+            rules=rules.family,
             criteria=rules.criteria,
             runner=config.runner,
             agent=agent_job(self.name, self.agent),

@@ -59,6 +59,10 @@ class Rules(BaseModel, frozen=True, extra="forbid"):
     record: RecordLayout
     criteria: dict[str, Any] = {}  # for the native runner
 
+    @property
+    def family(self) -> str:
+        return self.based_on or self.name
+
     def with_costs(self, costs: dict[str, float]) -> Self:
         """With other factors or weights for some kinds of infraction."""
         return self.model_copy(update={"penalty": self.penalty.model_copy(update={"each": self.penalty.each | costs})})
@@ -89,7 +93,7 @@ def load_rules(name: str) -> Rules:
 @cache
 def family(name: str | None) -> str | None:
     """The rule set that this one is based on, or else the name itself, which may come from a later release."""
-    return (load_rules(name).based_on or name) if name in rule_set_names() else name
+    return load_rules(name).family if name in rule_set_names() else name
 
 
 def infractions_that_end(scenario_name: str | None) -> list[str]:

@@ -64,6 +64,20 @@ class EvaluatorModules:
         """As the agents' base class does. That of Leaderboard 1.0 does not name the frame."""
         return interface.get_data(*[self.clock.get_frame()] * self._names_frame)
 
+    def change_readings(self, kind: str, change: Callable[[Any], Any]) -> None:
+        """Of every sensor of this kind, before the agent can get them."""
+        tags = set()
+
+        @around(self.sensors.SensorInterface, "register_sensor")
+        def _(register: Wrapper, interface: Any, tag: str, its_kind: str, sensor: Any) -> None:
+            register(interface, tag, its_kind, sensor)
+            if its_kind == kind:
+                tags.add(tag)
+
+        @around(self.sensors.SensorInterface, "update_sensor")
+        def _(update: Wrapper, interface: Any, tag: str, reading: Any, frame: int) -> None:
+            update(interface, tag, change(reading) if tag in tags else reading, frame)
+
     def imported(self) -> dict[str, str]:
         """The SHA-256 of each file imported so far, by a name like `srunner/tools/x.py`, or else its whole path.
 

@@ -7,7 +7,7 @@ from typing import Any
 import carla
 
 from loopd.worker import report
-from loopd.worker.evaluator.evaluator_modules import EvaluatorModules, Wrapper, after, around
+from loopd.worker.evaluator.evaluator_modules import EvaluatorModules, after
 from loopd.worker.geo import Correction, Origin, reference_places
 
 
@@ -19,7 +19,7 @@ def install(modules: EvaluatorModules, correct: bool) -> None:
         )
         data = {"reversed": correction.reversed, "corrected": correct and correction.needed}
         if data["corrected"]:
-            _correct_readings(modules, correction)
+            modules.change_readings("sensor.other.gnss", correction.apply)
             report.note("gnss", "GNSS readings are corrected to agree with the plan", "stamp", **data)
         elif correction.needed:
             report.note("gnss", "GNSS readings disagree with the plan, as correct_gnss is off", "stamp", **data)
@@ -33,17 +33,3 @@ def _measure(town: carla.Map, route: list[tuple[float, float]]) -> Correction:
     places = reference_places(route)
     read = [town.transform_to_geolocation(carla.Location(x, y, 0)) for x, y in places]
     return Correction([(fix.latitude, fix.longitude) for fix in read], [origin.gps(x, y) for x, y in places])
-
-
-def _correct_readings(modules: EvaluatorModules, correction: Correction) -> None:
-    receivers = set()
-
-    @around(modules.sensors.SensorInterface, "register_sensor")
-    def _(register: Wrapper, interface: Any, tag: str, kind: str, sensor: Any) -> None:
-        register(interface, tag, kind, sensor)
-        if kind == "sensor.other.gnss":
-            receivers.add(tag)
-
-    @around(modules.sensors.SensorInterface, "update_sensor")
-    def _(update: Wrapper, interface: Any, tag: str, reading: Any, frame: int) -> None:
-        update(interface, tag, correction.apply(reading) if tag in receivers else reading, frame)

@@ -8,13 +8,13 @@ import carla
 
 from loopd.contract.jobs import RouteJob
 from loopd.worker import engine
-from loopd.worker.evaluator.evaluator_modules import EvaluatorModules, Wrapper, around
+from loopd.worker.evaluator.evaluator_modules import EvaluatorModules
 
 
 def install(modules: EvaluatorModules, job: RouteJob) -> None:
     engine.install(job)
     _call_a_town_by_the_routes_name()
-    _leave_out_lidar_misses(modules)
+    modules.change_readings("sensor.lidar.ray_cast", _without_misses)
     if hasattr(modules.provider, "create_blueprint") and not modules.checkout.chooses_blueprints:
         _accept_another_generation(modules.provider)
 
@@ -25,19 +25,9 @@ def _call_a_town_by_the_routes_name() -> None:
     carla.Map.name = property(lambda town: engine.plain_town_name(real_name(town)))
 
 
-def _leave_out_lidar_misses(modules: EvaluatorModules) -> None:
-    lidars = set()
-
-    @around(modules.sensors.SensorInterface, "register_sensor")
-    def _(register: Wrapper, interface: Any, tag: str, kind: str, sensor: Any) -> None:
-        register(interface, tag, kind, sensor)
-        if kind == "sensor.lidar.ray_cast":
-            lidars.add(tag)
-
-    @around(modules.sensors.SensorInterface, "update_sensor")
-    def _(update: Wrapper, interface: Any, tag: str, reading: Any, frame: int) -> None:
-        is_sweep = tag in lidars and getattr(reading, "shape", ())[1:] == (4,)
-        update(interface, tag, engine.finite_points(reading) if is_sweep else reading, frame)
+def _without_misses(reading: Any) -> Any:
+    is_sweep = getattr(reading, "shape", ())[1:] == (4,)
+    return engine.finite_points(reading) if is_sweep else reading
 
 
 def _accept_another_generation(provider: Any) -> None:
