@@ -33,8 +33,8 @@ def routes(
 ) -> None:
     """Write new routes for a town. Under an evaluator each has a scenario, which is checked by building it."""
     from loopd.config.load import load_config
-    from loopd.contract.generation import NO_SCENARIO, Placement
-    from loopd.generation.making import Order, make_routes
+    from loopd.contract.generation import NO_SCENARIO, Placement, RoutesWanted
+    from loopd.generation.making import make_routes
     from loopd.generation.maps import map_file
     from loopd.generation.placement import placement_rules
 
@@ -49,9 +49,11 @@ def routes(
         raise InputError(f'--scenarios: {config} has no evaluator to run scenarios. Set runner.kind = "evaluator".')
     else:
         placements = {NO_SCENARIO: Placement(road=8, lead=0, behind=0)}
-    order = Order(town, map_file(town, settings, maps), count, _lengths(metres), seed, placements, both_engines)
+    wanted = RoutesWanted(
+        town, str(map_file(town, settings, maps)), count, _lengths(metres), seed, placements, both_engines
+    )
     with _Progress(count) as progress:
-        made = make_routes(config, settings, order, progress.show)
+        made = make_routes(config, settings, wanted, progress.show)
     _list_types(town, made.absent | absent, made.rejected)
     if (written := _save(made, to)) < count:
         advice = "Widen --metres, allow more types of scenario, or lower --count"

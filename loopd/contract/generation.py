@@ -25,14 +25,21 @@ class Placement:
 
 
 @dataclass(frozen=True)
-class RoutesJob:
-    result: str
+class RoutesWanted:
+    """What the user asked for."""
+
     town: str
     map_file: str
     count: int
     metres: tuple[int, int]
     seed: int
     placements: dict[str, Placement]
+    both_engines: bool
+
+
+@dataclass(frozen=True)
+class RoutesJob(RoutesWanted):
+    result: str
     features: dict[str, str]
     """The words for each thing that a placement can need."""
     weathers: list[dict[str, float]]

@@ -3,7 +3,7 @@
 import asyncio
 import tempfile
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from loopd import bundled
@@ -11,7 +11,7 @@ from loopd.config.agent import Agent
 from loopd.config.plan import Plan
 from loopd.config.settings import Config
 from loopd.config.simulator import SimulatorSettings
-from loopd.contract.generation import PROGRESS, NewRoutes, Placement, RoutesJob
+from loopd.contract.generation import PROGRESS, NewRoutes, RoutesJob, RoutesWanted
 from loopd.contract.jobs import RouteJob, RouteSpec
 from loopd.contract.results import ROUTE_FILE
 from loopd.errors import Fault, InputError, Problem, Refusal, RefusedRun
@@ -23,6 +23,7 @@ from loopd.process.children import Supervisor, fill_values
 from loopd.process.event_sink import EventSink
 from loopd.process.orphan_reaper import orphan_reaper
 from loopd.process.waiting import first
+from loopd.slot.attempt import job_on
 from loopd.slot.jobs import agent_job, make_job, read_result
 from loopd.slot.runners.evaluator import EvaluatorRunner
 from loopd.slot.simulator import Simulator
@@ -31,20 +32,7 @@ from loopd.slot.simulator.probe import Probe
 _AGENT = "trial"
 
 
-@dataclass(frozen=True)
-class Order:
-    """What the user asked for."""
-
-    town: str
-    map_file: Path
-    count: int
-    metres: tuple[int, int]
-    seed: int
-    placements: dict[str, Placement]
-    both_engines: bool
-
-
-def make_routes(path: Path, config: Config, order: Order, on_progress: Callable[[int, int], None]) -> NewRoutes:
+def make_routes(path: Path, config: Config, wanted: RoutesWanted, on_progress: Callable[[int, int], None]) -> NewRoutes:
     """`on_progress` hears how many routes are made, and how many sites have failed their trial."""
 
     def hear(event: Event) -> None:
@@ -52,12 +40,12 @@ def make_routes(path: Path, config: Config, order: Order, on_progress: Callable[
             on_progress(event.data["made"], event.data["rejected"])
 
     with tempfile.TemporaryDirectory() as scratch, orphan_reaper(config.timeouts.kill) as reaper:
-        plan = _practice_plan(path, config, order, Path(scratch))
+        plan = _practice_plan(path, config, wanted, Path(scratch))
         if problems := launch_problems(plan):
             raise RefusedRun(path, [Problem(text) for text in problems])
         supervisor = Supervisor(EventSink(hear, 0), reaper, Path(scratch), config.timeouts.kill)
         try:
-            made = asyncio.run(_supervise(plan, order, supervisor))
+            made = asyncio.run(_supervise(plan, wanted, supervisor))
         except Refusal as refusal:
             raise RefusedRun(path, refusal.problems) from refusal
         except Fault as fault:
@@ -67,28 +55,28 @@ def make_routes(path: Path, config: Config, order: Order, on_progress: Callable[
     return made
 
 
-def _practice_plan(path: Path, config: Config, order: Order, scratch: Path) -> Plan:
+def _practice_plan(path: Path, config: Config, wanted: RoutesWanted, scratch: Path) -> Plan:
     """The user's runner, with the practice simulator and the trial's agent in the place of the user's own."""
     (maps := scratch / "maps").mkdir()
-    (maps / f"{order.town}.xodr").symlink_to(order.map_file)
+    (maps / f"{wanted.town}.xodr").symlink_to(wanted.map_file)
     agent = Agent(file=bundled.PACKAGE / "worker" / "routes" / "sliding_agent.py", in_process=True, config="{folder}")
     simulator = SimulatorSettings(version=config.simulator.version, maps=maps, renders=False)
     changes = {"simulator": simulator, "agents": {_AGENT: agent}, "conditions": {}, "cluster": None}
     return Plan(path.absolute(), config.model_copy(update=changes), {})
 
 
-async def _supervise(plan: Plan, order: Order, supervisor: Supervisor) -> NewRoutes:
+async def _supervise(plan: Plan, wanted: RoutesWanted, supervisor: Supervisor) -> NewRoutes:
     rules, result = placement_rules(), supervisor.run_folder / "routes.json"
     weathers = [dict(zip(rules.weather_fields, row, strict=True)) for row in rules.weathers]
-    job = make_job(RoutesJob, result=result, features=rules.features, weathers=weathers, **vars(order))
+    job = make_job(RoutesJob, result=result, features=rules.features, weathers=weathers, **vars(wanted))
     simulator, settings, folder = Simulator(plan, supervisor, 0), plan.config.runner, supervisor.run_folder / _AGENT
-    env, cwd = fill_values(settings.environment, folder=folder, town=order.town, route=0, seed=0), None
+    env, cwd = fill_values(settings.environment, folder=folder, town=wanted.town, route=0, seed=0), None
     absent = {}
     try:
         if settings.kind == "evaluator":
             runner = EvaluatorRunner(plan)
-            trial = await _trial_job(runner, simulator, order.town, folder)
-            absent = _beyond_the_catalogue(order, simulator.findings.blueprints)
+            trial = await _trial_job(runner, simulator, wanted.town, folder)
+            absent = _beyond_the_catalogue(wanted, simulator.findings.blueprints)
             job = replace(job, trial=trial, placements={k: v for k, v in job.placements.items() if k not in absent})
             env, cwd = runner.checkout.environment | env, runner.checkout.root
         else:
@@ -108,9 +96,9 @@ async def _supervise(plan: Plan, order: Order, supervisor: Supervisor) -> NewRou
         await simulator.close()
 
 
-def _beyond_the_catalogue(order: Order, blueprints: list[str]) -> dict[str, str]:
-    catalogue, simulator = ([], "UE5") if order.both_engines else (blueprints, "this version of CARLA")
-    needs = {kind: lacking(kind, catalogue) for kind in order.placements}
+def _beyond_the_catalogue(wanted: RoutesWanted, blueprints: list[str]) -> dict[str, str]:
+    catalogue, simulator = ([], "UE5") if wanted.both_engines else (blueprints, "this version of CARLA")
+    needs = {kind: lacking(kind, catalogue) for kind in wanted.placements}
     return {kind: f"it needs a {thing}, which {simulator} lacks" for kind, thing in needs.items() if thing}
 
 
@@ -121,22 +109,14 @@ async def _trial_job(runner: EvaluatorRunner, simulator: Simulator, town: str, f
         raise Refusal([Problem(text)])
     await simulator.prepare()
     await simulator.wake()
-    found, config, (host, port) = simulator.findings, runner.plan.config, simulator.endpoint
-    return make_job(
-        RouteJob,
+    return job_on(
+        simulator,
+        runner.plan.config,
+        runner.rules,
         folder=folder,
-        host=host,
-        port=port,
-        traffic_manager_port=simulator.ports.traffic_manager,
         route=RouteSpec("0", town, [], [], []),
         routes_file=folder / ROUTE_FILE,
         seed=0,
-        rules=runner.rules.family,
-        criteria={},
-        runner=config.runner,
         agent=agent_job(_AGENT, runner.agent(_AGENT)),
-        timeouts=config.timeouts,
         checkout=runner.worker_settings,
-        renders=False,
-        lacks=found.lacks,
     )

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from loopd.config.agent import Agent
 from loopd.config.plan import Plan
+from loopd.config.settings import Config
 from loopd.contract.causes import Cause, Failure
 from loopd.contract.inputs import PINNED
 from loopd.contract.jobs import RouteJob
@@ -32,6 +33,27 @@ from loopd.slot.model.server import DEATH_SHOWS, ModelServer
 from loopd.slot.progress import Progress
 from loopd.slot.simulator import Simulator
 from loopd.slot.trace_recorder import TraceRecorder
+
+
+def job_on(simulator: Simulator, config: Config, rules: Rules, **of_the_drive: object) -> RouteJob:
+    """A route child's job, with all that does not depend on the route or the agent filled in."""
+    (host, port), found = simulator.endpoint, simulator.findings
+    return make_job(
+        RouteJob,
+        host=host,
+        port=port,
+        traffic_manager_port=simulator.ports.traffic_manager,
+        rules=rules.family,
+        criteria=rules.criteria,
+        runner=config.runner,
+        timeouts=config.timeouts,
+        renders=config.simulator.renders,
+        camera_profile=found.camera_profile,
+        lacks=found.lacks,
+        steering=found.steering,
+        renders_all_because=simulator.renders_all_because,
+        **of_the_drive,
+    )
 
 
 @dataclass
@@ -70,30 +92,20 @@ class LiveAttempt:
             self.events.note(StampKind.ACCESS, text, "stamp")
 
     def job(self, rules: Rules) -> RouteJob:
-        config, (host, port) = self.plan.config, self.simulator.endpoint
-        return make_job(
-            RouteJob,
+        config = self.plan.config
+        return job_on(
+            self.simulator,
+            config,
+            rules,
             folder=self.folder,
-            host=host,
-            port=port,
-            traffic_manager_port=self.simulator.ports.traffic_manager,
             route=route_job(self.route),
             routes_file=self.route.file,
             seed=self.request.task.seed,
-            rules=rules.family,
-            criteria=rules.criteria,
-            runner=config.runner,
             agent=agent_job(self.name, self.agent),
-            timeouts=config.timeouts,
             record_megabytes=config.recording.megabytes,
             baseline=self.request.baseline,
-            renders=config.simulator.renders,
-            camera_profile=self.simulator.findings.camera_profile,
-            lacks=self.simulator.findings.lacks,
-            steering=self.simulator.findings.steering,
             run_scenarios=config.routes.run_scenarios,
             condition=self.agent.condition,
-            renders_all_because=self.simulator.renders_all_because,
             pins=self.supervisor.run_folder.absolute() / PINNED,
         )
 

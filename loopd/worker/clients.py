@@ -6,6 +6,7 @@ do, because many builds are named after a commit.
 
 from __future__ import annotations
 
+import functools
 import os
 import sys
 from typing import Any, Callable
@@ -43,9 +44,10 @@ def prepare() -> None:
     wrap(carla.Client, "__init__", _with_few_threads)
 
 
-def wrap(owner: type, name: str, wrapper: Callable[..., Any]) -> None:
+def wrap(owner: object, name: str, wrapper: Callable[..., Any]) -> None:
+    """`wrapper` takes the place of `owner.name`, and is given the original as its first argument."""
     method = getattr(owner, name)
-    setattr(owner, name, lambda *args, **kwargs: wrapper(method, *args, **kwargs))
+    setattr(owner, name, functools.wraps(method)(lambda *args, **kwargs: wrapper(method, *args, **kwargs)))
 
 
 def _with_few_threads(create: Any, client: carla.Client, *args: Any, **kwargs: Any) -> None:

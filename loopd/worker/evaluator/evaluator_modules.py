@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, Callable, Match
 
 from loopd.contract.jobs import CheckoutSpec
+from loopd.worker.clients import wrap
 from loopd.worker.evaluator import newer_pythons
 
 Wrapper = Callable[..., Any]
@@ -106,18 +107,8 @@ def _require(owner: Any, name: str) -> Any:
 
 
 def around(owner: Any, name: str) -> Callable[[Wrapper], None]:
-    """Decorates a function that takes the place of `owner.name`, and is given the original as its first argument."""
-
-    def install(wrapper: Wrapper) -> None:
-        original = getattr(owner, name)
-
-        @functools.wraps(original)
-        def wrapped(*args: Any, **kwargs: Any) -> Any:
-            return wrapper(original, *args, **kwargs)
-
-        setattr(owner, name, wrapped)
-
-    return install
+    """`wrap`, as a decorator."""
+    return functools.partial(wrap, owner, name)
 
 
 def after(owner: Any, name: str) -> Callable[[Callable[[Any], None]], None]:

@@ -58,5 +58,9 @@ def test_pdm_lite_completes_two_routes_of_each_type(tmp_path, file):
     driven = drive(tmp_path, {"file": file, "only": ids}, runner, expert)
     for kind, routes in sample.items():
         records = [driven[route].record for route in routes if route in driven]
-        print(kind, *(f"{record.route} {record.status} {record.scores.score_composed:.0f}" for record in records), sep=" | ")
+        print(
+            kind,
+            *(f"{record.route} {record.status} {record.scores.score_composed:.0f}" for record in records),
+            sep=" | ",
+        )
     assert sum(attempt.record.scores.score_route == 100 for attempt in driven.values()) >= 0.9 * len(ids)
