@@ -5,13 +5,16 @@ import signal
 import subprocess
 import time
 
+import carla
 import psutil
 import pytest
 
 from loopd.config.load import load_config
+from loopd.contract.generation import Placement
 from loopd.formats.routes import read_routes
 from loopd.generation.maps import map_file
 from loopd.generation.placement import placement_rules
+from loopd.worker.routes.sites import Survey
 from tests.support import LOOPD, loopd, real_data
 from tests.support.evaluators import copy_of_small, real_runner
 from tests.support.runs import write_config
@@ -150,3 +153,11 @@ def test_bench2drive_gets_many_types_on_a_real_town_and_the_same_file_again(tmp_
     assert len({route.scenarios[0].type for route in made}) >= types
     assert len({(route.path, route.scenarios[0].type) for route in made}) == count
     assert routes(config, "again.xml", "--both-engines", town=town, count=count)[1].read_bytes() == file.read_bytes()
+
+
+def test_a_light_that_its_junction_does_not_list_is_no_site_for_a_scenario():
+    town = carla.Map("Town10HD", (real_data() / "maps/Town10HD_Opt.xodr").read_text())
+    sites = Survey(town).sites(Placement())
+    neither = [site for site in sites if site.features.isdisjoint({"lights", "no_lights"})]
+    assert [site.points[-2].junction_id for site in neither] == [468, 468]
+    assert sum("lights" in site.features for site in sites) == 48

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import functools
+from collections import Counter
 from typing import Iterator, NamedTuple
+from xml.etree import ElementTree
 
 import carla
 
@@ -47,6 +49,7 @@ class Survey:
         """Each is one lane, from a junction to the next."""
         self.ways = [(stretch, way) for stretch in self.stretches for way in _ways(stretch[-1])]
         """Each way through a junction, after the stretch that leads to it. Its last point is past the junction."""
+        self._controlled = _controlled_lights(town.to_opendrive())
         self._sides = functools.lru_cache(None)(_sides)
         self._sites: dict[tuple[int, int, int], list[Site]] = {}
 
@@ -71,17 +74,18 @@ class Survey:
             junctions.setdefault(way[0].junction_id, []).append((stretch, way))
         for ways in junctions.values():
             entries = [stretch[-1] for stretch, _ in ways]
-            has_lights = any(_has_signal(stretch, way, TRAFFIC_LIGHT) for stretch, way in ways)
+            has_lights = any(_signals(stretch, way, TRAFFIC_LIGHT) for stretch, way in ways)
             for stretch, way in ways:
                 approach, arms = stretch[1:][-APPROACH:], {_arm(stretch[-1], entry) for entry in entries}
                 if len(approach) < SHORTEST_APPROACH or len(arms) < 3 or "wide" not in self._all_along(approach):
                     continue
                 places = _flow_into(way[-1], ways)
-                direction = _direction(stretch[-1], way[-1])
+                direction, lights = _direction(stretch[-1], way[-1]), _signals(stretch, way, TRAFFIC_LIGHT)
                 found = {
                     **dict.fromkeys((*arms, *self._all_along(approach[-3:]), direction), True),
-                    "lights" if has_lights else "no_lights": True,
-                    "stop" if _has_signal(stretch, way, STOP_SIGN) else "no_stop": True,
+                    "lights": any((way[0].junction_id, light) in self._controlled for light in lights),
+                    "no_lights": not has_lights,
+                    "stop" if _signals(stretch, way, STOP_SIGN) else "no_stop": True,
                     "turn": direction != "straight",
                     "three_arms": len(arms) == 3,
                     "joins_flow": bool(places),
@@ -161,10 +165,27 @@ def _arm(own: carla.Waypoint, other: carla.Waypoint) -> str:
     return "from_behind" if abs(angle) < TURN else "from_left" if angle > 0 else "from_right"
 
 
-def _has_signal(stretch: list[carla.Waypoint], way: list[carla.Waypoint], kind: str) -> bool:
-    """A map puts a signal either just before its junction or inside it."""
+def _signals(stretch: list[carla.Waypoint], way: list[carla.Waypoint], kind: str) -> list[str]:
+    """Their ids. A map puts a signal either just before its junction or inside it."""
     before = stretch[-6:]
-    return bool(before[0].get_landmarks_of_type((len(before) + len(way) // 2) * STEP, kind))
+    return [signal.id for signal in before[0].get_landmarks_of_type((len(before) + len(way) // 2) * STEP, kind)]
+
+
+def _controlled_lights(opendrive: str) -> set[tuple[int, str]]:
+    """Each light that its junction lists once, as (junction, light).
+
+    A scenario turns the ego's light green, and the junction's others red. If the junction lists that light twice, or
+    not at all, the ego waits at a red light for ever. Town10HD has lights of both kinds.
+    """
+    root = ElementTree.fromstring(opendrive)
+    lights = {each.get("id"): {one.get("signalId", "") for one in each} for each in root.findall("controller")}
+    listed = Counter(
+        (int(junction.get("id", -1)), light)
+        for junction in root.findall("junction")
+        for controller in junction.findall("controller")
+        for light in lights.get(controller.get("id"), ())
+    )
+    return {pair for pair, times in listed.items() if times == 1}
 
 
 def _flow_into(
