@@ -14,10 +14,11 @@ from loopd.config.table import ConfigTable
 # Set here, before any subclass is defined, because reading docstrings would slow the start of every command.
 ConfigTable.model_config["use_attribute_docstrings"] = True
 
-from loopd.config.load import MAX_BYTES, tables_in
+from loopd.config.load import MAX_BYTES
 from loopd.config.plan import MAX_TASKS
 from loopd.config.settings import Config
 from loopd.config.simulator import MAX_SLOTS
+from loopd.config.table import tables_in
 
 OPENING = f"""# Config
 

@@ -1,6 +1,6 @@
-"""A vision-language model chooses the speed, and the route follower's pilot steers. It needs the extra `vlm`.
+"""Any vision-language model drives: it answers with waypoints, or only chooses the speed along the route.
 
-It is an example of a slow, real model, and no good driver. Its config is empty, or JSON with keys of `Options`.
+Its config is empty, or JSON with keys of `Options`. docs/vlm.md explains them.
 """
 
 from __future__ import annotations
@@ -9,27 +9,26 @@ import json
 import os
 import re
 import time
-from typing import Any, NamedTuple, Sequence
+from collections import deque
+from pathlib import Path
+from typing import Any, NamedTuple
 
-import numpy as np
+import carla
 
-from loopd.agents.route_follower import CAMERA, GNSS, IMU, SPEEDOMETER, RouteFollower
+from loopd.agents import note
+from loopd.agents.trajectory import Scene, TrajectoryAgent, checked_waypoints
+from loopd.agents.vlm_models import Endpoint, Model
+from loopd.contract.lines import STEP
 from loopd.worker import report
 
-QUESTION = "You are driving this car. Next, you must {}. Should you go, slow down or stop? Answer with one word."
 SHARES = {"go": 1.0, "slow": 0.5, "stop": 0.0}  # of the top speed
-MAX_NEW_TOKENS = 6
-FRONT_CAMERA = {**CAMERA, "width": 512, "height": 512, "fov": 90}
+TOKENS = {"decision": 6, "waypoints": 200}
+PLACEHOLDERS = ("command", "speed", "target", "waypoints", "waypoint_seconds")
+MOST_PROMPT_BYTES = 2**20
 
-FOLLOW = "follow the lane"
-MANOEUVRES = {
-    "LEFT": "turn left",
-    "RIGHT": "turn right",
-    "STRAIGHT": "cross the junction",
-    "CHANGELANELEFT": "change to the left lane",
-    "CHANGELANERIGHT": "change to the right lane",
-}
-NOTICE = 20.0  # metres before a manoeuvre that the model hears of it
+_ENDPOINT = re.compile(r"(?:(?P<name>.*?)@)??(?P<url>https?://.+)")
+_NUMBER = r"\s*([-+]?(?:\d+\.?\d*|\.\d+))\s*"
+_PLACE = re.compile(rf"[(\[]{_NUMBER},{_NUMBER}[)\]]")
 
 
 def get_entry_point() -> str:
@@ -37,9 +36,15 @@ def get_entry_point() -> str:
 
 
 class Options(NamedTuple):
-    model: str = "HuggingFaceTB/SmolVLM-256M-Instruct"  # a name on the hub, or a folder
+    model: str = "HuggingFaceTB/SmolVLM-256M-Instruct"  # a name on the hub, a folder, or NAME@URL
+    answer: str = "decision"  # or "waypoints"
+    prompt: str = ""  # a file
     every: int = 20  # ticks
-    speed: float = 8.0  # m/s
+    earlier_frames: int = 0
+    speed: float = 8.0  # m/s, for the decision "go"
+    waypoints: int = 6
+    waypoint_seconds: float = 0.5
+    tokens: int = 0  # the most of an answer. 0 takes the default of its kind
 
     @classmethod
     def parse(cls, config: str) -> Options:
@@ -49,117 +54,134 @@ class Options(NamedTuple):
             options = cls(**json.JSONDecoder().raw_decode(text)[0]) if text.partition("+")[0] else cls()
         except (ValueError, TypeError) as error:
             raise ValueError(f"config is {text!r:.200}. Write JSON with any of these keys: {example}") from error
-        if not isinstance(options.model, str) or not options.model:
-            raise ValueError(f"config: model is {options.model!r}. Write a name on the hub, or a folder")
-        if options.model.startswith(("/", ".", "~")) and not os.path.isdir(options.model):
-            raise ValueError(f"config: model is {options.model!r}, which is not a folder. Write its absolute path")
-        if type(options.every) is not int or options.every < 1:
-            raise ValueError(f"config: every is {options.every!r}. Write a whole number of ticks, from 1")
-        if type(options.speed) not in (int, float) or not 0 < options.speed < 100:
-            raise ValueError(f"config: speed is {options.speed!r}. Write metres per second, above 0 and below 100")
+        for key, fix in options._mistakes().items():
+            raise ValueError(f"config: {key} is {getattr(options, key)!r:.200}{fix}")
         return options
 
+    def _mistakes(self) -> dict[str, str]:
+        found = {}
+        if not isinstance(self.model, str) or not self.model:
+            found["model"] = ". Write a name on the hub, a folder, or NAME@http://HOST:PORT/v1"
+        elif self.model.startswith(("/", ".", "~")) and not (os.path.isdir(self.model) or "://" in self.model):
+            found["model"] = ", which is not a folder. Write its absolute path"
+        if self.answer not in list(TOKENS):
+            found["answer"] = '. Write "decision" or "waypoints"'
+        if not isinstance(self.prompt, str) or (self.prompt and not os.path.isfile(self.prompt)):
+            found["prompt"] = ", which is not a file. Put the prompt in a text file, and write its absolute path"
+        for key, least, most in (
+            ("every", 1, 10**6),
+            ("earlier_frames", 0, 100),
+            ("waypoints", 1, 100),
+            ("tokens", 0, 10**6),
+        ):
+            if type(getattr(self, key)) is not int or not least <= getattr(self, key) <= most:
+                found[key] = f". Write a whole number from {least} to {most:,}"
+        for key, unit in (("speed", "metres per second"), ("waypoint_seconds", "seconds")):
+            if type(getattr(self, key)) not in (int, float) or not 0 < getattr(self, key) < 100:
+                found[key] = f". Write {unit}, above 0 and below 100"
+        if (
+            not found
+            and self.answer == "waypoints"
+            and self.every * STEP > self.waypoints * self.waypoint_seconds + 1e-6
+        ):
+            found["every"] = ", which is later than the last waypoint. Ask more often, or for more waypoints"
+        return found
 
-class VisionLanguageAgent(RouteFollower):
-    def __init__(self, *_: object) -> None:
-        super().__init__()
-        self._ticks = self._asked = self._unusable = 0
-        self._speed = 0.0
+    def read_prompt(self) -> str:
+        path = Path(self.prompt or Path(__file__).with_name("prompts") / f"{self.answer}.txt")
+        try:
+            prompt = path.read_text(encoding="utf-8-sig").strip() if path.stat().st_size <= MOST_PROMPT_BYTES else ""
+        except UnicodeDecodeError as error:
+            raise ValueError(f"the prompt {path} is not UTF-8. Save it as UTF-8") from error
+        if not prompt:
+            raise ValueError(f"the prompt {path} is empty, or over 1 MiB. Is it the right file?")
+        for name in set(re.findall(r"\{([a-z_]+)\}", prompt)).difference(PLACEHOLDERS):
+            report.note(
+                "prompt", f"The prompt's {{{name}}} stays as it is. Placeholders: {', '.join(PLACEHOLDERS)}", "warning"
+            )
+        return prompt
+
+
+class VisionLanguageAgent(TrajectoryAgent):
+    _model: Model | Endpoint | None = None
+    _asked = _unusable = 0
+    _speed = 0.0
 
     def setup(self, config: str) -> None:
-        self._options = Options.parse(config)
-        self._model = Model(self._options.model)
+        self._options = options = Options.parse(config)
+        self.rate, self.waypoint_seconds = 1 / (options.every * STEP), options.waypoint_seconds
+        self._prompt = options.read_prompt()
+        self._pictures: deque[Any] = deque(maxlen=options.earlier_frames + 1)
+        served = _ENDPOINT.fullmatch(options.model)
+        self._model = Endpoint(served["name"] or "", served["url"]) if served else Model(options.model)
 
-    def sensors(self) -> list[dict[str, Any]]:
-        return [GNSS, IMU, SPEEDOMETER, FRONT_CAMERA]
+    def plan(self, scene: Scene) -> Any:
+        """After an unusable answer the car stands, so that all progress is the model's."""
+        assert self._model
+        options, began = self._options, time.perf_counter()
+        self._pictures.append(scene.pictures["front"])
+        tokens = options.tokens or TOKENS[options.answer]
+        answer = self._model.ask(list(self._pictures), self._question(scene), tokens)
+        facts: dict[str, Any] = {"command": scene.command, "answer": answer, "seconds": time.perf_counter() - began}
+        waypoints = None
+        if options.answer == "waypoints":
+            waypoints = facts["waypoints"] = waypoints_in(answer, options.waypoints, options.waypoint_seconds)
+            wanted = f"{options.waypoints} places that a car can reach"
+            meaning = waypoints and f"{len(waypoints)} waypoints"
+        else:
+            choice, wanted = choice_in(answer), f"one of {', '.join(SHARES)}"
+            self._speed = SHARES[choice] * options.speed if choice else 0.0
+            facts.update(choice=choice, speed=self._speed)
+            meaning = choice and f"{self._speed:g} m/s"
+        self._tell(scene, meaning or None, wanted, facts)
+        return waypoints
 
-    def set_global_plan(self, gps_plan: Sequence[Any], world_plan: Sequence[Any]) -> None:
-        super().set_global_plan(gps_plan, world_plan)
-        self._commands = Commands(world_plan)
+    def _control(self) -> carla.VehicleControl:
+        return super()._control() if self._options.answer == "waypoints" else self._pilot.control(self._speed)
 
-    def target_speed(self, input_data: dict[str, Any], timestamp: float) -> float:
-        command = self._commands.at(self.pilot.place)
-        if self._ticks % self._options.every == 0:
-            rgb = np.ascontiguousarray(input_data["camera"][1][..., 2::-1])
-            self._speed = self._consult(rgb, command, timestamp)
-        self._ticks += 1
-        return self._speed
+    def _question(self, scene: Scene) -> str:
+        values = self._options._asdict()
+        values.update(
+            command=scene.command, speed=f"{scene.speed:.1f}", target="({:.1f}, {:.1f})".format(*scene.target)
+        )
+        return re.sub(rf"\{{({'|'.join(PLACEHOLDERS)})\}}", lambda found: str(values[found[1]]), self._prompt)
 
-    def _consult(self, picture: Any, command: str, timestamp: float) -> float:
-        """The speed that the model chooses. Without a choice the car stands: all progress is the model's."""
-        began = time.perf_counter()
-        answer = self._model.ask(picture, QUESTION.format(command))
-        seconds = time.perf_counter() - began
-        choice = choice_in(answer)
-        speed = SHARES[choice] * self._options.speed if choice else 0.0
+    def _tell(self, scene: Scene, meaning: str | None, wanted: str, facts: dict[str, Any]) -> None:
         self._asked += 1
-        self._unusable += choice is None
-
-        meaning = f"{speed:g} m/s" if choice else "unusable, so the car stands"
-        text = f"{timestamp:.1f} s, {command}: {answer!r} → {meaning} ({self._unusable} of {self._asked} unusable)"
-        report.note("answer", text, command=command, answer=answer, choice=choice, speed=speed, seconds=seconds)
-        if choice is None and self._unusable == 1:
-            text = f"The model answered {answer!r}, which is not one of {', '.join(SHARES)}."
+        self._unusable += meaning is None
+        told = f"{scene.command}: {facts['answer']!r} → {meaning or 'unusable, so the car stands'}"
+        told += f" ({self._unusable} of {self._asked} unusable)"
+        note(told)
+        report.note("answer", f"{scene.time:.1f} s, {told}", **facts)
+        if meaning is None and self._unusable == 1:
+            text = f"The model answered {facts['answer']!r:.200}, which is not {wanted}."
             report.note("unusable", f"{text} The car stands after each such answer.", "warning")
-        return speed
 
     def destroy(self) -> None:
         if self._unusable:
             text = f"Unusable answers on this route: {self._unusable} of {self._asked}."
             report.note("unusable", text, "warning", unusable=self._unusable, asked=self._asked)
+        if isinstance(self._model, Endpoint) and self._asked:
+            self._model.check_identity()
+
+
+def _conclusion(answer: str) -> str:
+    """A model may reason first. One that was cut off while it did so has no conclusion."""
+    last = re.split(r"</think>|\banswer\W*?:", answer, flags=re.IGNORECASE)[-1]
+    return "" if answer.count("<think>") > answer.count("</think>") else last
 
 
 def choice_in(answer: str) -> str | None:
     """The choice that an answer begins with, if it names no other: not "Do not stop", nor "Go slowly"."""
-    words = re.findall(r"\w+", answer.lower())
+    words = re.findall(r"\w+", _conclusion(answer).lower())
     named = [choice for choice in SHARES if any(word.startswith(choice) for word in words)]
     return named[0] if named and named == words[:1] else None
 
 
-class Commands:
-    """What the plan asks for next. Places are as the pilot's: from the plan's first point."""
-
-    WINDOW = 20  # points, so that a plan that crosses itself is taken in order
-
-    def __init__(self, world_plan: Sequence[Any]) -> None:
-        places = np.array([complex(transform.location.x, transform.location.y) for transform, _ in world_plan])
-        self._places = places - places[0]
-        self._metres = np.cumsum(np.abs(np.diff(places, prepend=places[0])))
-        self._options: list[str] = [option.name for _, option in world_plan]
-        self._index = 0
-
-    def at(self, place: complex) -> str:
-        self._index += int(np.abs(self._places[self._index : self._index + self.WINDOW] - place).argmin())
-        end = int(np.searchsorted(self._metres, self._metres[self._index] + NOTICE))
-        return next((MANOEUVRES[name] for name in self._options[self._index : end] if name in MANOEUVRES), FOLLOW)
-
-
-class Model:
-    """The weights and their processor. It remembers nothing of a question, so `keep` may name it."""
-
-    def __init__(self, name: str) -> None:
-        try:
-            import torch
-            import transformers
-        except ModuleNotFoundError as error:
-            raise RuntimeError(
-                f"the agent's interpreter lacks {error.name}. Install loopd's extra `vlm`, "
-                "or set the agent's python to one that has torch, transformers and pillow"
-            ) from error
-
-        # Most CPUs are slow at the half precision that checkpoints are stored in.
-        device, dtype = ("cuda", "auto") if torch.cuda.is_available() else ("cpu", "float32")
-        self._processor = transformers.AutoProcessor.from_pretrained(name, do_image_splitting=False)
-        if hasattr(self._processor.image_processor, "max_image_size"):  # SmolVLM's, which would still enlarge for tiles
-            self._processor.image_processor.do_resize = False
-        self._network = transformers.AutoModelForImageTextToText.from_pretrained(name, dtype=dtype).to(device)
-        report.note("weights", f"Loaded {name} on {device}, as {self._network.dtype}.", model=name, device=device)
-
-    def ask(self, picture: Any, question: str) -> str:
-        """The picture is RGB. Decoding is greedy, so the same question gets the same answer."""
-        turn = {"role": "user", "content": [{"type": "image"}, {"type": "text", "text": question}]}
-        prompt = self._processor.apply_chat_template([turn], add_generation_prompt=True)
-        inputs = self._processor(text=prompt, images=[picture], return_tensors="pt")
-        inputs = inputs.to(self._network.device, self._network.dtype)
-        (tokens,) = self._network.generate(**inputs, max_new_tokens=MAX_NEW_TOKENS, do_sample=False)
-        return str(self._processor.decode(tokens[inputs["input_ids"].shape[1] :], skip_special_tokens=True)).strip()
+def waypoints_in(answer: str, count: int, seconds: float) -> list[tuple[float, float]] | None:
+    """With more or fewer than were asked for, nobody knows which times they are of."""
+    places = [(float(x), float(y)) for x, y in _PLACE.findall(_conclusion(answer).replace("−", "-"))]
+    try:
+        return checked_waypoints(places, seconds) if len(places) == count else None
+    except ValueError:
+        return None

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import shlex
 import signal
 import sys
 import time
@@ -90,6 +91,8 @@ def _sum_up(run: OpenRun) -> None:
         say(f"Stamped: {stamp}")
     if state.stopped and state.stopped.reason != "finished":
         say(f"The run {state.stopped.reason}: {state.stopped.detail}")
+    for source in run.runner.plan.options.failed_in:
+        say(f"To see what was fixed, run `{shlex.join(['loopd', 'compare', source, str(run.log)])}`.")
     first = "why" if state.due() else "report"
     say(f"Next: `loopd {first} {run.log}`, `loopd show {run.log}`, or `loopd timeline {run.log}`.")
 

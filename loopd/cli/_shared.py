@@ -38,6 +38,13 @@ RunName = Annotated[
     typer.Option("--run", metavar="NAME", help="The run's name. One that exists resumes.", autocompletion=_RUNS),
 ]
 Config = Annotated[Path | None, typer.Argument(metavar="CONFIG", help="A TOML config.")]
+Settings = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set", metavar="KEY=VALUE", help="Change a key of the config, as in routes.seeds=[0,1]. Repeatable."
+    ),
+]
+PostMortem = Annotated[bool, typer.Option("--pdb", help="If the agent raises an exception, give a prompt there.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
+from loopd.config.options import RunOptions
 from loopd.contract.encoding import encodable
 from loopd.control import channel, requests
 from loopd.daemon.opening.open_run import OpenRun
@@ -67,10 +68,10 @@ def log_to_extend(run: str | None, logs: Path) -> Path:
     return log
 
 
-def extend_live(log: Path, config: Path | None, wishes: RaceOptions) -> str:
+def extend_live(log: Path, config: Path | None, options: RunOptions, wishes: RaceOptions) -> str:
     state, _ = read_run(log)
     if wishes.changes(state.race):
         raise InputError(f"{log}: a race cannot be changed while the run is live. End it with `loopd stop` first.")
     shell = {name: value for name, value in os.environ.items() if encodable(name + value) == name + value}
     path = str(config.absolute()) if config else state.config_path or ""
-    return channel.send(log, requests.Extend(config=path, shell=shell))
+    return channel.send(log, requests.Extend(config=path, shell=shell, options=options))

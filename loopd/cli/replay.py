@@ -1,11 +1,12 @@
 import math
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from loopd.cli._selecting import Attempts, Seeds
-from loopd.cli._shared import DEFAULT_LOGS, LatestRun, Logs, say
+from loopd.cli._shared import DEFAULT_LOGS, LatestRun, Logs, PostMortem, say
 from loopd.errors import InputError
 from loopd.text import count
 
@@ -25,12 +26,16 @@ def replay(
         str | None, typer.Option(metavar="NAME", help="Feed this agent. Default: the one that drove.")
     ] = None,
     tolerance: Annotated[float, typer.Option(metavar="X", min=0, help="Controls this close count as the same.")] = 0,
+    pdb: PostMortem = False,
     logs: Logs = DEFAULT_LOGS,
 ) -> None:
     """Feed recorded attempts to a cold agent, with no simulator, and show the first tick where controls differ."""
     import asyncio
 
+    from loopd.cli._terminal import lent_terminal
     from loopd.config.load import load_config
+    from loopd.config.options import NO_OPTIONS
+    from loopd.daemon.opening.run_settings import stored_options
     from loopd.journal.reader import find_log, read_run, run_folder
     from loopd.journal.selection import Selection
     from loopd.remote.serve.service import runnable_agent
@@ -44,15 +49,19 @@ def replay(
     recorded = [(one, path) for one in picked if (path := run_folder(log) / one.started.folder / RECORDING).is_file()]
     if not recorded or not state.daemon:
         raise InputError(f"{log}: no such attempt was recorded. Set ticks in the config's [recording], and drive it.")
-    config = config or Path(state.daemon.config_path)
-    settings = load_config(config)
+    options = NO_OPTIONS if config else stored_options(run_folder(log))
+    settings = load_config(config := config or Path(state.daemon.config_path), None, options)
+    if sys.stdin.isatty():  # The user may stop at a breakpoint.
+        settings = settings.model_copy(update={"timeouts": settings.timeouts.for_debugging()})
 
     verdicts = []
     for one, path in recorded:
         name = agent or one.task.agent
         fed = runnable_agent(config, settings, name)
         say(f"Attempt {one.id} ({one.task}), fed to {name}:")
-        result, folder = asyncio.run(replay_alone(settings, name, fed, path.absolute(), path.absolute().parent))
+        with lent_terminal(pdb) as terminal:
+            recording = path.absolute()
+            result, folder = asyncio.run(replay_alone(settings, name, fed.on(terminal), recording, recording.parent))
         if result.recorded or result.failure:
             verdicts.append(_show(result, tolerance))
         elif one.has_driven or (one.ended and one.ended.ticks):

@@ -13,6 +13,7 @@ from loopd.config.interpreter import OWN_PYTHON, Python
 from loopd.config.profiles import load_profile, profile_names
 from loopd.config.table import ConfigPath, ConfigTable, beside_config
 from loopd.contract.conditions import ConditionSpec
+from loopd.contract.jobs import Terminal
 
 BUNDLED = "loopd:"
 
@@ -86,6 +87,23 @@ class Agent(ConfigTable):
     _condition: ConditionSpec = ConditionSpec()
     _label: ConditionLabel | None = None
     _own_config: str | None = None
+    _terminal: Terminal | None = None
+
+    @property
+    def terminal(self) -> Terminal | None:
+        """Set if it is being debugged."""
+        return self._terminal
+
+    @property
+    def terminal_descriptors(self) -> tuple[int, ...]:
+        """For the process that holds it."""
+        return self._terminal.descriptors if self._terminal else ()
+
+    def on(self, terminal: Terminal) -> "Agent":
+        """loopd starts its model server, so that it can have the terminal."""
+        debugged = self.model_copy(update={"by_hand": False})
+        debugged._terminal = terminal
+        return debugged
 
     @property
     def condition(self) -> ConditionSpec:

@@ -4,13 +4,14 @@ import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails, PydanticSerializationError
 
+from loopd.config.options import NO_OPTIONS, RunOptions
 from loopd.config.settings import Config
-from loopd.config.table import ConfigTable
+from loopd.config.table import ConfigTable, tables_in
 from loopd.errors import InputError, check_utf8, did_you_mean, read_limited
 
 MAX_BYTES = 2**20
@@ -22,13 +23,15 @@ _KEY_PART = r"""[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
 _DEEP_KEY = re.compile(rf"(?:^|[\[{{,])(?:{_KEY_PART}\.){{{MAX_KEY_PARTS}}}", re.MULTILINE)
 
 
-def load_config(path: Path, earlier: Mapping[str, Any] | None = None) -> Config:
+def load_config(path: Path, earlier: Mapping[str, Any] | None = None, options: RunOptions = NO_OPTIONS) -> Config:
     check_utf8(path.absolute())
+    options.apply(tables := _read_toml(path))
+    source = f"{path} with --set" if options.settings else path
     try:
-        config = Config.model_validate(_read_toml(path), context={"folder": path.absolute().parent, "earlier": earlier})
+        config = Config.model_validate(tables, context={"folder": path.absolute().parent, "earlier": earlier})
         config.model_dump_json()
     except ValidationError as invalid:
-        raise InputError("\n".join(f"{path}: {_explain(error)}" for error in invalid.errors())) from invalid
+        raise InputError("\n".join(f"{source}: {_explain(error)}" for error in invalid.errors())) from invalid
     except PydanticSerializationError as error:
         raise InputError(f"{path}: a file or a variable that it names is not UTF-8. Rename or correct that.") from error
     return config
@@ -74,12 +77,6 @@ def _explain(error: ErrorDetails) -> str:
             return f"{place} must be a list. Write it in brackets: [{error['input']!r:.80}]."
         case _:
             return f"{place} = {error['input']!r:.80}: {error['msg'].replace('Input', 'it', 1)}."
-
-
-def tables_in(annotation: Any) -> list[type[ConfigTable]]:
-    if isinstance(annotation, type) and issubclass(annotation, ConfigTable):
-        return [annotation]
-    return [table for argument in get_args(annotation) for table in tables_in(argument)]
 
 
 def _suggest(location: tuple[int | str, ...]) -> str:

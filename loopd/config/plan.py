@@ -9,10 +9,11 @@ from typing import Any
 from loopd.config.environment import stated_value
 from loopd.config.fingerprint import EACH_VARIABLE, Fingerprint, Part, PartKey, digest, setting
 from loopd.config.load import load_config
+from loopd.config.options import NO_OPTIONS, RunOptions
 from loopd.config.settings import Config
 from loopd.contract.secrets import MASK, without_credentials
 from loopd.errors import InputError
-from loopd.formats.route_sets import narrow, read_route_set
+from loopd.formats.route_sets import narrow, read_route_set, spelled_out
 from loopd.formats.routes import Route
 from loopd.text import some
 
@@ -29,6 +30,11 @@ class Plan:
     set_size: int = 0
     """How many routes the set has before it is narrowed."""
     notes: list[str] = field(default_factory=list)
+    options: RunOptions = NO_OPTIONS
+
+    @property
+    def is_debugged(self) -> bool:
+        return any(agent.terminal for agent in self.config.agents.values())
 
     @property
     def task_count(self) -> int:
@@ -87,20 +93,22 @@ class Plan:
         self.config.conditions.update(larger.config.conditions)
         self.config.routes.seeds[:] = larger.config.routes.seeds
         self.routes.update(larger.routes)
+        vars(self)["options"] = larger.options
 
 
-def load_plan(path: Path, earlier: Mapping[str, Any] | None = None) -> Plan:
+def load_plan(path: Path, earlier: Mapping[str, Any] | None = None, options: RunOptions = NO_OPTIONS) -> Plan:
     """`earlier` has the agents' tables as the log of a run holds them, if this is to go on with that run."""
-    config = load_config(path, earlier)
+    config = load_config(path, earlier, options)
     stated, whole = config.routes, read_route_set(config.routes.file, with_flawed=True)
+    only = spelled_out("--route", options.routes, whole.routes) if options.routes else stated.only
     try:
-        routes = narrow(whole.routes, stated.only, stated.skip, stated.towns, stated.scenarios)
+        routes = narrow(whole.routes, only, stated.skip, stated.towns, stated.scenarios)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
     if flawed := [route for route in routes if route.flaw]:
         names = some([route.id for route in flawed])
         raise InputError(f"{flawed[0].flaw} To leave out what cannot be read, add this to routes.skip: {names}.")
-    plan = Plan(path.absolute(), config, {route.id: route for route in routes}, len(whole.routes), whole.notes)
+    plan = Plan(path.absolute(), config, {route.id: route for route in routes}, len(whole.routes), whole.notes, options)
     if plan.task_count > MAX_TASKS:
         raise InputError(
             f"{path}: agents × routes × seeds make {plan.task_count:,} tasks, over the limit of {MAX_TASKS:,}. "

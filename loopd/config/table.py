@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated, Any, TypeVar, get_args
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationInfo, WrapSerializer
 
@@ -31,3 +31,9 @@ OneOrMore = Annotated[
 """A list, of which a single value may be written without brackets."""
 ConfigPath = Annotated[Path, AfterValidator(beside_config)]
 CommandLine = Annotated[list[str], AfterValidator(expand_command)]
+
+
+def tables_in(annotation: Any) -> list[type[ConfigTable]]:
+    if isinstance(annotation, type) and issubclass(annotation, ConfigTable):
+        return [annotation]
+    return [table for argument in get_args(annotation) for table in tables_in(argument)]

@@ -59,6 +59,11 @@ class Timeouts(ConfigTable):
     kill: Seconds = 5
     """A process ends after SIGTERM, before it gets SIGKILL."""
 
+    def for_debugging(self) -> Self:
+        """An agent at a prompt may take days, and Ctrl-C does not wait for it."""
+        days = dict.fromkeys(("connect", "load", "tick", "redial", "exit"), 1_000_000)
+        return self.model_copy(update=days | {"attempt": None, "kill": 0.5})
+
     @model_validator(mode="after")
     def _derive_and_check(self) -> Self:
         slowest_call = max(300.0, self.simulator)

@@ -49,6 +49,8 @@ class Cause(Word):
     DISK_FULL = "disk_full", _MODEL, "A disk or a quota is full. Free some room."
     GPU_LOST = "gpu_lost", _MODEL, "The agent's GPU or its driver failed. Check `nvidia-smi`."
     FILE_SYSTEM_LOST = "file_system_lost", _MODEL, "A file system failed under the agent. Check its mount."
+    NO_TERMINAL = "no_terminal", _MODEL, "The agent waited for a person, in a debugger or in `input()`. Remove that, or use `loopd debug`."
+    ENDPOINT_FAILED = "endpoint_failed", _MODEL, "The server of the agent's model is down or busy, or refused a request. Check that server."
 
     SIMULATOR_DIED = "simulator_died", _SIMULATOR, "The simulator's process ended. Read its output."
     SIMULATOR_LOST = "simulator_lost", _SIMULATOR, "A call to the simulator failed. If it is only slow, raise `timeouts.simulator`."

@@ -65,6 +65,8 @@ class InputsLoaded:
     """Those of the first weights that no longer exist."""
     made: dict[str, str] = field(default_factory=dict)
     """Files that were written after the attempt began, and then read. They are scratch files, or downloads."""
+    replaced: dict[str, str] = field(default_factory=dict)
+    """The second value of each input that had two during the attempt."""
     code: dict[str, str] = field(default_factory=dict)
     """The modules that it imported, with the agent's file first."""
     pinned: str = ""

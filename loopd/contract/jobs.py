@@ -23,6 +23,16 @@ class TimeoutSpec:
 
 
 @dataclass(frozen=True)
+class Terminal:
+    """The user's, for an agent that is being debugged."""
+
+    descriptors: tuple[int, int, int]
+    """Copies of standard input, output and error."""
+    post_mortem: bool = False
+    """An exception gives a debugger's prompt."""
+
+
+@dataclass(frozen=True)
 class AgentSpec:
     name: str
     file: str
@@ -36,6 +46,7 @@ class AgentSpec:
     keep: list[str]
     debug_output: bool = True
     ignore: list[str] = field(default_factory=list)
+    terminal: Terminal | None = None
 
     @property
     def lacks_save_path(self) -> bool:

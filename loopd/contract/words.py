@@ -42,6 +42,8 @@ class StampKind(Word):
     CONDITION = "condition"
     ENGINE = "engine"
     LIDAR = "lidar"
+    DEBUG = "debug"
+    BIASED = "biased"
     RERUN = "rerun"
     SKIPPED = "skipped"
     OTHER = "other"

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, TypeAdapter
 
+from loopd.config.options import NO_OPTIONS, RunOptions
 from loopd.contract.words import Outcome
 from loopd.errors import InputError
 from loopd.journal.events import AttemptAccepted, AttemptVoided, ChangesAccepted, Event, TasksSkipped, TasksUnskipped
@@ -58,6 +59,7 @@ class Extend(Frozen):
     """An absolute path."""
     shell: dict[str, str] | None = None
     """The variables of the shell that the user typed in."""
+    options: RunOptions = NO_OPTIONS
 
 
 class AcceptChanges(Frozen):

@@ -14,6 +14,7 @@ from pathlib import Path
 from loopd import __version__
 from loopd.config.environment import is_of_the_session
 from loopd.config.expansion import SHELL
+from loopd.config.options import RunOptions
 from loopd.contract.causes import Cause, Failure
 from loopd.contract.words import Wait
 from loopd.control import channel, requests
@@ -21,7 +22,7 @@ from loopd.daemon.moved_logs import following_moves
 from loopd.daemon.notifier import NOTIFY_SECONDS, notify
 from loopd.daemon.opening import extend
 from loopd.daemon.opening.changed_agents import refuse_changed_agents
-from loopd.daemon.opening.open_run import OpenRun, checked_runner
+from loopd.daemon.opening.open_run import OpenRun, checked_runner, plan_to_go_on
 from loopd.daemon.opening.run_settings import store_settings
 from loopd.daemon.recovery.outage_alerts import POLL, Patience
 from loopd.daemon.scheduler import Scheduler
@@ -239,7 +240,7 @@ class Daemon:
                 return f"Going to {count(slots, 'slot')}.{self._end_auto()}"
             case requests.Extend():
                 async with self._extending:
-                    return await self._extend(Path(request.config), request.shell or dict(os.environ))
+                    return await self._extend(Path(request.config), request.options, request.shell or dict(os.environ))
         events, answer = requests.correct(self._state, request)
         for event in events:
             self._deliver(event)
@@ -247,11 +248,12 @@ class Daemon:
         await self._writer.flush()
         return answer
 
-    async def _extend(self, config: Path, shell: dict[str, str]) -> str:
+    async def _extend(self, config: Path, options: RunOptions, shell: dict[str, str]) -> str:
         log, state = self._run.log, self._state
         SHELL.set(shell)  # for this request's task alone
+        plan = await asyncio.to_thread(plan_to_go_on, log, state, config, options, extending=True)
         runner, warnings = await asyncio.to_thread(
-            checked_runner, config, log.parent, state, extending=True, is_live=True
+            checked_runner, plan, log.parent, state, extending=True, is_live=True
         )
         added = await asyncio.to_thread(extend.extension, log, state, runner)
         if added is None:
@@ -266,7 +268,7 @@ class Daemon:
             runner.plan.config.agents[name].shell.update(differing)
         gone = {name for name in extend.to_drive(state, runner, extending=True) if runner.agent(name).is_gone}
         refuse_changed_agents(log, state, runner, gone)
-        store_settings(self._folder, runner.plan.config, state)
+        store_settings(self._folder, runner.plan, state)
         if self._jobs:
             self._jobs.publish(runner.plan)
         self._plan.take_in(runner.plan)

@@ -118,21 +118,28 @@ def narrow(
 ) -> list[Route]:
     """The routes that pass every filter, in the set's order. An error's message begins with the filter at fault."""
     ids = [route.id for route in routes]
-    wanted, skipped = Counter(_spelled_out("only", only, ids)), set(_spelled_out("skip", skip, ids))
+    wanted, skipped = Counter(_spelled_out("routes.only", only, ids)), set(_spelled_out("routes.skip", skip, ids))
     for route_id, times in wanted.items():
         if times > 1:
             raise InputError(
                 f"routes.only: route {route_id!r} is selected {times} times. Name it once; seeds repeat it."
             )
     kept = (set(wanted or ids) - skipped).intersection(
-        _having("towns", "town", towns, routes, lambda route: [route.town]),
-        _having("scenarios", "scenario type", scenarios, routes, lambda route: [s.type for s in route.scenarios]),
+        _having("routes.towns", "town", towns, routes, lambda route: [route.town]),
+        _having(
+            "routes.scenarios", "scenario type", scenarios, routes, lambda route: [s.type for s in route.scenarios]
+        ),
     )
     if not kept:
         filters = {"only": only, "skip": skip, "towns": towns, "scenarios": scenarios}
         stated = ", ".join(key for key, values in filters.items() if values)
         raise InputError(f"routes: no route is left by {stated}. A route must pass all of them, so widen one.")
     return [route for route in routes if route.id in kept]
+
+
+def spelled_out(option: str, entries: Sequence[str], routes: Sequence[Route]) -> list[str]:
+    """The ids that a command's option names, each once."""
+    return list(dict.fromkeys(_spelled_out(option, entries, [route.id for route in routes])))
 
 
 def _spelled_out(key: str, entries: Sequence[str], ids: list[str]) -> Iterator[str]:
@@ -149,9 +156,7 @@ def _spelled_out(key: str, entries: Sequence[str], ids: list[str]) -> Iterator[s
                 if end not in place:
                     raise _unknown(key, "route", end if set(ends) & place.keys() else group, ids)
             if place[ends[0]] > place[ends[1]]:
-                raise InputError(
-                    f"routes.{key}: {ends[1]} comes before {ends[0]} in the set. Write {ends[1]}-{ends[0]}."
-                )
+                raise InputError(f"{key}: {ends[1]} comes before {ends[0]} in the set. Write {ends[1]}-{ends[0]}.")
             yield from ids[place[ends[0]] : place[ends[1]] + 1]
         if not entry.strip(", "):
             raise _unknown(key, "route", entry, ids)
@@ -169,6 +174,4 @@ def _having(
 
 def _unknown(key: str, what: str, value: str, known: Collection[str]) -> InputError:
     listed = ", ".join(islice(known, 12)) + (", ..." if len(known) > 12 else "") or "none"
-    return InputError(
-        f"routes.{key}: there is no {what} {value!r:.80}.{did_you_mean(value, known)} The set has {listed}."
-    )
+    return InputError(f"{key}: there is no {what} {value!r:.80}.{did_you_mean(value, known)} The set has {listed}.")

@@ -118,13 +118,7 @@ class ControlRate:
 
 @dataclass(frozen=True, slots=True)
 class AgentSaid(_Shown):
-    """The agent's own words. loopd also makes notes in a model server."""
-
-    topic: str
-
-    @property
-    def is_answer(self) -> bool:
-        return self.topic == "answer"
+    """A note of the bundled vision-language agent. Views show it only for an attempt that has no file of words."""
 
 
 @dataclass(frozen=True, slots=True)

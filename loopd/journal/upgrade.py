@@ -175,6 +175,6 @@ def variable_digest(value: str | None) -> str:
     return "unset" if value is None else digest(os.fsencode(Mask()(value))).removeprefix(DIGEST)
 
 
-def is_earlier_follower(file: str, stored: str) -> bool:
-    """The second release pinned no code, and its route follower came with it. Today's drives in its place."""
-    return file.endswith("/loopd/agents/route_follower.py") and stored.removeprefix(DIGEST) == "8fe93778339a4c59"
+def comes_with_loopd(file: str) -> bool:
+    """A bundled agent is upgraded with loopd, as the native runner is. That is no change of a user's model."""
+    return os.path.dirname(file).endswith("/loopd/agents")

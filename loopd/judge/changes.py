@@ -3,8 +3,8 @@
 import re
 from pathlib import PurePath
 
-from loopd.contract.inputs import MEMBERS, SIMULATOR, WEIGHTS, InputsLoaded, KnownInputs, named_after
-from loopd.journal.upgrade import is_earlier_follower
+from loopd.contract.inputs import MEMBERS, WEIGHTS, InputsLoaded, KnownInputs, named_after
+from loopd.journal.upgrade import comes_with_loopd
 
 UNPINNED = "its code"
 """The attempt began before another pinned the code, and ran an edit. The next one will not."""
@@ -12,13 +12,15 @@ UNPINNED = "its code"
 
 def changes(baseline: KnownInputs, loaded: InputsLoaded, route: str = "", town: str = "") -> dict[str, str]:
     """A phrase for each part of the model that has changed."""
-    inputs = {name: digest for name, digest in baseline.inputs.items() if not is_earlier_follower(name, digest)}
+    inputs = {name: digest for name, digest in baseline.inputs.items() if not comes_with_loopd(name)}
     known = baseline.made | inputs | baseline.code
     found = {
-        name: f"{name} was {known[name]}, and is now {digest}" if name == SIMULATOR else f"{name} changed"
+        name: f"{name} was {known[name]}, and is now {digest}" if name[0] not in "/$" else f"{name} changed"
         for name, digest in loaded.inputs.items()
         if known.get(name, digest) != digest
     }
+    for name, second in loaded.replaced.items():
+        found[name] = f"{name} was {loaded.inputs.get(name)}, and became {second} during the drive"
     if edited := [path for path, digest in loaded.code.items() if known.get(path, digest) != digest]:
         found |= {UNPINNED if baseline.pinned else edited[0]: f"{edited[0]} was edited before the code was pinned"}
     if not baseline.since:

@@ -33,6 +33,7 @@ from loopd.slot.model.server import DEATH_SHOWS, ModelServer
 from loopd.slot.progress import Progress
 from loopd.slot.simulator import Simulator
 from loopd.slot.trace_recorder import TraceRecorder
+from loopd.text import some
 
 
 def job_on(simulator: Simulator, config: Config, rules: Rules, **of_the_drive: object) -> RouteJob:
@@ -86,6 +87,11 @@ class LiveAttempt:
         self._moved = self.request.in_process_because is not None and not self.agent.in_process
         if (label := self.agent.label) and label.settings:
             self.events.note(StampKind.CONDITION, f"condition {label.name}: {label.definition}", "stamp")
+        if self.agent.terminal:
+            self.events.note(StampKind.DEBUG, "driven by `loopd debug`, so it never counts", "stamp")
+        if runs := self.plan.options.failed_in:
+            text = f"only the routes that failed in {some(runs)}: a biased sample, and not the benchmark's score"
+            self.events.note(StampKind.BIASED, text, "stamp")
         if self._moved:
             self.agent = self.agent.model_copy(update={"in_process": True})
             text = f"The agent was driven in process, with access to the simulator: {self.request.in_process_because}"
@@ -142,6 +148,7 @@ class LiveAttempt:
             await self.simulator.wake()  # Only now, as the wait for a model can be long.
             self.restart_progress(Progress)
             frames = self.trace.clips.descriptor
+            terminal = self.agent.terminal_descriptors if self.agent.in_process else ()
             child = await self.supervisor.start_worker(
                 "child",
                 self.plan.config.runner.python,
@@ -149,7 +156,7 @@ class LiveAttempt:
                 replace(job, model_fd=descriptor, frames_fd=frames, record_ticks=self._ticks_to_record()),
                 self.folder / "child.out",
                 self.hear,
-                pass_fds=[number for number in (descriptor, frames) if number is not None],
+                pass_fds=[number for number in (descriptor, frames, *terminal) if number is not None],
                 env=env,
                 cwd=cwd,
                 shell=self.agent.shell if self.agent.in_process else {},
@@ -269,6 +276,8 @@ class LiveAttempt:
         return Failure(Cause.FOREIGN)
 
     async def _overstay(self) -> Failure:
+        if self.agent.terminal:  # The user may be at a prompt.
+            await forever()
         return Failure(Cause.CHILD_HUNG, await self.progress.overstay(self._look_for_pauses))
 
     async def _limit(self) -> Failure:

@@ -25,7 +25,7 @@ def make_job(kind: type[T], **fields: object) -> T:
 
 
 def agent_job(name: str, agent: Agent) -> jobs.AgentSpec:
-    return make_job(jobs.AgentSpec, name=name, **dict(agent))
+    return make_job(jobs.AgentSpec, name=name, terminal=agent.terminal, **dict(agent))
 
 
 def route_job(route: Route) -> jobs.RouteSpec:

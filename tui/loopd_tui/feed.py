@@ -3,7 +3,8 @@
 import math
 import os
 import time
-from collections.abc import Callable
+from bisect import bisect
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from rich.text import Text
 
 from loopd.contract.lines import Tick
 from loopd.contract.profile import PROFILE
+from loopd.contract.speech import Words
 from loopd.errors import InputError
 from loopd.journal.events import Event
 from loopd.journal.state import Attempt, RunState
@@ -19,6 +21,7 @@ from loopd.results.failures.current import up_to_date
 from loopd.results.live import RunNow, run_now
 from loopd.results.live.followed import FollowedRun
 from loopd.results.profiles import costs_so_far
+from loopd.results.speech import words_of
 from loopd.views.names import short_names
 from loopd.views.terminal.step_costs import in_lines
 from loopd_tui.places import Places, read_places
@@ -125,6 +128,15 @@ class Feed:
 
     def ticks_to_plot(self, attempt: Attempt) -> list[Tick]:
         return latest_ticks(self.followed.folder(attempt), self._until(), _PLOTTED_BYTES)
+
+    def words(self, attempt: Attempt, ticks: list[Tick]) -> Sequence[Words]:
+        """Up to the time that is shown, which is that of the last of these ticks."""
+        said = words_of(attempt, self.followed.folder(attempt), ticks)
+        return (
+            said[: bisect(said, ticks[-1].tick if ticks else 0, key=lambda words: words.tick)]
+            if self._until()
+            else said
+        )
 
     def _recent_ticks(self, attempt: Attempt) -> list[Tick]:
         return latest_ticks(self.followed.folder(attempt), self._until())

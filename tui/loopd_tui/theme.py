@@ -6,6 +6,7 @@ from textual.theme import Theme
 
 BACKGROUND, GREY, FOREGROUND = "#11151c", "#8b93a1", "#d9dee7"
 RED, GREEN, YELLOW, BLUE, MAGENTA, CYAN = "#f2616b", "#6ccf8e", "#e9bd5b", "#6aa5f8", "#c893f2", "#56c7da"
+PLANNED = "#ff6fd0"
 
 THEME = Theme(
     name="loopd",

@@ -19,13 +19,13 @@ from loopd.contract.inputs import (
     is_of_a_model,
     reached_from,
 )
-from loopd.daemon.opening.run_settings import shell_digests, stored_settings
+from loopd.daemon.opening.run_settings import shell_digests, stored_options, stored_settings
 from loopd.errors import InputError
 from loopd.journal.baselines import digest_now, edited_code
 from loopd.journal.events import ChangesAccepted
 from loopd.journal.reader import run_folder
 from loopd.journal.state import RunState
-from loopd.journal.upgrade import is_earlier_follower, variable_digest
+from loopd.journal.upgrade import comes_with_loopd, variable_digest
 from loopd.judge.changes import changes
 from loopd.slot.collecting import DATAGEN
 from loopd.slot.runners import Runner, runner_for
@@ -57,7 +57,8 @@ def acceptances(log: Path, state: RunState, names: Collection[str], reason: str)
     """For each of these agents: what an attempt has shown, what would refuse a resume, and edits of pinned code."""
     if not reason.strip():
         raise InputError("Give a reason: every report shows it.")
-    runner, events = runner_for(load_plan(Path(state.config_path or ""), state.header.config["agents"])), []
+    plan = load_plan(Path(state.config_path or ""), state.header.config["agents"], stored_options(run_folder(log)))
+    runner, events = runner_for(plan), []
     for name in filter(names.__contains__, state.header.agents):
         edited = _edited_programs(state, runner)
         edited = {key: edited[key] for key in edited if key.part is not Part.AGENT_FILE or key.name == name}
@@ -80,9 +81,15 @@ def fingerprint_in(state: RunState, runner: Runner) -> Fingerprint:
         if agent.is_gone:
             now = {key: now[key] for key in now if not key.is_of(name)}
             now |= {key: stored[key] for key in stored if key.is_of(name)}
-        elif file in stored and (may_differ or is_earlier_follower(str(agent.file), stored[file])):
+        elif file in stored and (may_differ or _is_upgraded(state, name, agent)):
             now[file] = stored[file]
     return now
+
+
+def _is_upgraded(state: RunState, name: str, agent: Agent) -> bool:
+    """Whether it is the bundled agent that it was."""
+    earlier = state.header.config["agents"].get(name, {}).get("file", "")
+    return agent.is_bundled and comes_with_loopd(earlier) and os.path.basename(earlier) == agent.file.name
 
 
 def _changes_now(log: Path, state: RunState, runner: Runner, name: str) -> dict[str, str]:

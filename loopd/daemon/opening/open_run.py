@@ -8,10 +8,11 @@ from itertools import count
 from pathlib import Path
 
 from loopd import __version__, bundled
-from loopd.config.plan import load_plan
+from loopd.config.options import NO_OPTIONS, RunOptions
+from loopd.config.plan import Plan, load_plan
 from loopd.daemon.opening.changed_agents import refuse_changed_agents
 from loopd.daemon.opening.extend import check_unchanged, extension, plan_differences, to_drive, without_new_checkpoints
-from loopd.daemon.opening.run_settings import store_settings
+from loopd.daemon.opening.run_settings import store_settings, stored_options
 from loopd.errors import InputError, Problem, RefusedRun, check_utf8
 from loopd.journal.events import PlanExtended, RaceCalledOff, RaceStarted, RunStarted
 from loopd.journal.facts import Depth
@@ -44,25 +45,38 @@ class OpenRun:
     """The daemon logs these two when it starts."""
 
 
-def open_run(config: Path | None, name: str | None, logs: Path, *, extend: bool = False) -> OpenRun:
+def open_run(
+    config: Path | None, name: str | None, logs: Path, options: RunOptions = NO_OPTIONS, *, extend: bool = False
+) -> OpenRun:
     """With no config, a run that exists goes on with its own, and a new one is the demo."""
     if name is not None and not _NAME.fullmatch(name):
         raise InputError(f"{name!r} cannot name a run. Use a plain name, such as run42, and --logs for its folder.")
     check_utf8(logs.absolute() / (name or ""))
     if name and os.path.exists(log := log_path(name, logs)):
         descriptor = lock_log(log)
-        return _resume(log, descriptor, config, extend)
-    runner, warnings = checked_runner(config or DEMO, logs)
-    log, descriptor = (log, lock_log(log)) if name else _next_log(logs)
+        return _resume(log, descriptor, config, options, extend)
+    return new_run(load_plan(config or DEMO, None, options), name, logs)
+
+
+def new_run(plan: Plan, name: str | None, logs: Path) -> OpenRun:
+    runner, warnings = checked_runner(plan, logs)
+    log, descriptor = (log := log_path(name, logs), lock_log(log)) if name else _next_log(logs)
     return _begin(log, descriptor, runner, warnings)
 
 
+def plan_to_go_on(log: Path, state: RunState, config: Path, options: RunOptions, *, extending: bool) -> Plan:
+    """With the options that the run remembers."""
+    if extending and options.routes:
+        options = options.model_copy(update={"routes": [*state.routes, *options.routes]})
+    earlier = state.header.config.get("agents") if state.attempts or extending else None
+    return load_plan(config, earlier, stored_options(run_folder(log)).then(options))
+
+
 def checked_runner(
-    config: Path, logs: Path, state: RunState | None = None, *, extending: bool = False, is_live: bool = False
+    plan: Plan, logs: Path, state: RunState | None = None, *, extending: bool = False, is_live: bool = False
 ) -> tuple[Runner, list[Problem]]:
     """`state` is that of the run that is to go on. Its agents are not checked again once they have driven."""
-    earlier = state.header.config.get("agents") if state and (state.attempts or extending) else None
-    runner = runner_for(load_plan(config, earlier))
+    runner = runner_for(plan)
     proven = set[str]()
     if state and state.attempts:
         pinned = {name for name in state.header.agents if state.baselines[name].code}
@@ -70,11 +84,12 @@ def checked_runner(
     problems = checks.problems(runner, logs, state.routes if state and state.attempts else (), proven)
     if shortage := raise_file_limit(runner.plan.config.slot_count, runner.plan.config.simulator.most_slots):
         problems.append(Problem(shortage))
-    if not is_live and all(problem.warning for problem in problems):  # A live run's GPUs have no room for a model.
+    may_load = not (is_live or plan.is_debugged)  # A live run's GPUs have no room for a model.
+    if may_load and all(problem.warning for problem in problems):
         driven = {name for name in state.header.agents if state.scores[name]} if state else set()
         problems += dict.fromkeys(condition_checks.sensor_problems(runner, driven))
     if not all(problem.warning for problem in problems):
-        raise RefusedRun(config, problems)
+        raise RefusedRun(plan.path, problems)
     return runner, problems
 
 
@@ -87,13 +102,13 @@ def _next_log(logs: Path) -> tuple[Path, int]:
         return _next_log(logs)
 
 
-def _resume(log: Path, descriptor: int, config: Path | None, extend: bool) -> OpenRun:
+def _resume(log: Path, descriptor: int, config: Path | None, options: RunOptions, extend: bool) -> OpenRun:
     if _is_cut_in_header(log):
-        return _begin(log, descriptor, *checked_runner(config or DEMO, log.parent))
+        return _begin(log, descriptor, *checked_runner(load_plan(config or DEMO, None, options), log.parent))
     reader = LogReader(log)
     state = reader.fold(Depth.BRIEF)
-    config = config or Path(state.config_path or DEMO)
-    runner, warnings = checked_runner(config, log.parent, state, extending=extend)
+    plan = plan_to_go_on(log, state, config or Path(state.config_path or DEMO), options, extending=extend)
+    runner, warnings = checked_runner(plan, log.parent, state, extending=extend)
     added = None
     if state.attempts:
         refuse_changed_agents(log, state, runner, to_drive(state, runner, extending=extend))
@@ -104,7 +119,7 @@ def _resume(log: Path, descriptor: int, config: Path | None, extend: bool) -> Op
         check_unchanged(log, state, runner)
     elif plan_differences(state, runner):  # It was refused, and the user has corrected it.
         return _begin(log, descriptor, runner, warnings)
-    store_settings(run_folder(log), runner.plan.config, state)
+    store_settings(run_folder(log), runner.plan, state)
     if damage := reader.warning():
         warnings.append(Problem(damage, warning=True))
     return OpenRun(log, descriptor, runner, state, warnings, added)
@@ -139,7 +154,7 @@ def _begin(log: Path, descriptor: int, runner: Runner, warnings: list[Problem]) 
             file.write(encode(header))
     except OSError as error:
         raise InputError(f"{error.filename or log}: {error.strerror}. Choose a folder with --logs.") from error
-    store_settings(folder, plan.config, state := RunState(header, Depth.BRIEF))
+    store_settings(folder, plan, state := RunState(header, Depth.BRIEF))
     return OpenRun(log, descriptor, runner, state, warnings)
 
 

@@ -1,4 +1,8 @@
-"""`settings.json`, for the run's owner alone: each agent's `env` with its values, and digests of its shell."""
+"""Two files for the run's owner alone.
+
+`settings.json` has each agent's `env` with its values, and digests of its shell. `options.json` has what the command
+line changed about the config.
+"""
 
 import json
 import os
@@ -6,37 +10,56 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from pydantic import ValidationError
+
 from loopd.config.agent import Agent
 from loopd.config.environment import is_of_the_session
 from loopd.config.fingerprint import digest
-from loopd.config.settings import Config
+from loopd.config.options import RunOptions
+from loopd.config.plan import Plan
 from loopd.contract.secrets import MASK, private, without_credentials
 from loopd.errors import InputError
 from loopd.formats.results import read_json
 from loopd.journal.state import RunState
 
-SETTINGS = "settings.json"
+SETTINGS, OPTIONS = "settings.json", "options.json"
 
 
 def stored_settings(run_folder: Path) -> dict[str, Any]:
+    return _read(run_folder / SETTINGS)
+
+
+def stored_options(run_folder: Path) -> RunOptions:
+    try:
+        return RunOptions.model_validate(_read(run_folder / OPTIONS))
+    except ValidationError as error:
+        raise InputError(f"{run_folder / OPTIONS} is damaged. Delete it, and give the run's options again.") from error
+
+
+def store_settings(run_folder: Path, plan: Plan, state: RunState) -> None:
+    """An agent's entry stays as it is once the agent has a counted result."""
+    stored = stored_settings(run_folder)
+    for name, agent in plan.config.agents.items():
+        if not agent.is_gone and (name not in stored or not state.baselines[name].since):
+            stated = {"config": agent.config, "env": agent.env, "runner_env": plan.config.runner.env}
+            stored[name] = without_credentials(stated) | {"shell": shell_digests(agent, os.environ)}
+    _write(run_folder / SETTINGS, stored)
+    if plan.options != stored_options(run_folder):
+        _write(run_folder / OPTIONS, plan.options.model_dump())
+
+
+def _read(path: Path) -> dict[str, Any]:
     """Empty for a run of an earlier release, and for anyone but the owner."""
-    path = run_folder / SETTINGS
     return dict(read_json(path, "run's settings")) if os.access(path, os.R_OK) else {}
 
 
-def store_settings(run_folder: Path, config: Config, state: RunState) -> None:
-    """An agent's entry stays as it is once the agent has a counted result."""
-    stored = stored_settings(run_folder)
-    for name, agent in config.agents.items():
-        if not agent.is_gone and (name not in stored or not state.baselines[name].since):
-            stated = {"config": agent.config, "env": agent.env, "runner_env": config.runner.env}
-            stored[name] = without_credentials(stated) | {"shell": shell_digests(agent, os.environ)}
-    partial = run_folder / f"{SETTINGS}.partial"
+def _write(path: Path, content: object) -> None:
+    partial = path.with_name(f"{path.name}.partial")
     try:
-        run_folder.mkdir(exist_ok=True)
+        path.parent.mkdir(exist_ok=True)
         with open(partial, "w", opener=private) as file:
-            json.dump(stored, file, indent=1)
-        partial.replace(run_folder / SETTINGS)
+            json.dump(content, file, indent=1)
+        partial.replace(path)
     except OSError as error:
         raise InputError(f"{partial}: {error.strerror}. Free some room, or check who owns the folder.") from error
 

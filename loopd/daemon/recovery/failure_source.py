@@ -9,7 +9,7 @@ from loopd.daemon.recovery.repeats import same_place
 from loopd.journal.state import Attempt, RunState
 from loopd.results import skipped_scenarios
 
-_OF_THE_MACHINE = (Cause.DISK_FULL, Cause.FILE_SYSTEM_LOST, Cause.GPU_LOST)
+_OF_THE_MACHINE = (Cause.DISK_FULL, Cause.FILE_SYSTEM_LOST, Cause.GPU_LOST, Cause.ENDPOINT_FAILED)
 
 
 class Dependency(NamedTuple):

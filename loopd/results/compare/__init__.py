@@ -2,6 +2,7 @@
 
 import math
 import statistics
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal
@@ -86,6 +87,18 @@ class ScenarioDifference:
     """Its part of the whole difference, in points. The parts add up to it."""
 
 
+@dataclass(frozen=True)
+class Retried:
+    """A pair, where one side drove only the earlier failures."""
+
+    route: str
+    seed: int
+    before: float
+    after: float
+    change: Literal["fixed", "broken", "better", "worse", "same"]
+    """`fixed`: it is now a success. `broken`: it no longer is."""
+
+
 class PairedFigures(Output):
     """A comparison without its ledger."""
 
@@ -104,13 +117,16 @@ class PairedFigures(Output):
     scenarios: list[ScenarioDifference]
     """Largest contribution first, whatever its sign."""
     flipped: list[Flip]
+    retried: list[Retried] | None
+    """Every pair, if a side was driven with `--failed-in`. There is then no winner. Otherwise null."""
     other_routes: dict[str, str]
     """The ids that name another route on each side, and how the two differ. They are not paired."""
 
     @property
     def whole(self) -> bool:
-        """Whether every planned task of both sides is in a pair."""
-        return self.a.totals.planned == self.b.totals.planned == self.pairs
+        """Whether every planned task of both sides is in a pair or, after `--failed-in`, of the smaller side."""
+        planned = self.a.totals.planned, self.b.totals.planned
+        return self.pairs == (max(planned) if self.retried is None else min(planned))
 
 
 class Comparison(PairedFigures):
@@ -129,7 +145,8 @@ def figures_and_ledger(a: ResultSet, b: ResultSet, pairing: Pairing) -> tuple[Pa
     routes = {first.key.route for first, _ in pairs}
     score = difference(pairs, scores_of, paths)
     agrees = a.stopped or b.stopped or score.difference * (b.figures.driving_score - a.figures.driving_score) > 0
-    winner = score.winner if agrees else None
+    retried = _retried(pairs, a, b)
+    winner = score.winner if agrees and retried is None else None
     figures = PairedFigures(
         a=_side(a, set_ups[0].checked, pairing.unpaired[0]),
         b=_side(b, set_ups[1].checked, pairing.unpaired[1]),
@@ -141,7 +158,8 @@ def figures_and_ledger(a: ResultSet, b: ResultSet, pairing: Pairing) -> tuple[Pa
         ),
         winner=winner,
         decided_after=decided_after(a, b, winner),
-        verdict=_verdict(score, winner, a, b),
+        verdict=_verdict(score, winner, a, b) if retried is None else _what_was_fixed(retried),
+        retried=retried,
         other_routes=pairing.differing,
         scenarios=_by_scenario(pairs, a, b),
         flipped=[
@@ -180,6 +198,31 @@ def difference_over_routes(
 
 def scores_of(first: Result, second: Result) -> tuple[float, float]:
     return first.score, second.score
+
+
+def _retried(pairs: list[Pair], a: ResultSet, b: ResultSet) -> list[Retried] | None:
+    if not (a.is_of_failures or b.is_of_failures):
+        return None
+    found = []
+    for pair in pairs:
+        before, after = pair if b.is_of_failures else pair[::-1]
+        failed, fails = not a.succeeded(before), not a.succeeded(after)
+        gain = round(after.score - before.score, 2)
+        by_score: Literal["better", "worse", "same"] = "better" if gain > 0 else "worse" if gain < 0 else "same"
+        found.append(
+            Retried(
+                *before.key, before.score, after.score, by_score if failed == fails else "fixed" if failed else "broken"
+            )
+        )
+    return found
+
+
+def _what_was_fixed(retried: list[Retried]) -> str:
+    changes = Counter(each.change for each in retried)
+    told = ", ".join(
+        f"{changes[each]} {each}" for each in ("fixed", "better", "same", "worse", "broken") if changes[each]
+    )
+    return f"{told}. No winner is named: routes that were chosen for failing often do better by chance alone"
 
 
 def _by_scenario(pairs: list[Pair], a: ResultSet, b: ResultSet) -> list[ScenarioDifference]:

@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 from loopd.config.conditions import definition_of
 from loopd.config.fingerprint import DIGEST, Part, PartKey
-from loopd.contract.inputs import WEIGHTS
+from loopd.contract.inputs import SIMULATOR, WEIGHTS
 from loopd.contract.words import StampKind
 from loopd.formats.stamps import Stamp
 from loopd.journal import facts as fa
@@ -238,7 +238,10 @@ def _model(results: ResultSet) -> dict[str, Iterable[object]]:
     compared = settings.get("config", '""')  # It is a digest if masking has hidden a part.
     shown = f"{config} ({compared[:8]})" if compared.isalnum() else config or "none"
     code = named(baseline.code) if baseline.code else [f"its file: {settings.get(agent, '')[:8]}"]
-    return dict(zip(_MODEL, (named(weights), [shown], variables or ["none"], code, named(others)), strict=True))
+    served = [value for name, value in baseline.inputs.items() if name[0] not in "/$" and name != SIMULATOR]
+    return dict(
+        zip(_MODEL, (served or named(weights), [shown], variables or ["none"], code, named(others)), strict=True)
+    )
 
 
 def _routes(results: ResultSet, paired: Collection[Result], stated: _Stated) -> dict[str, Iterable[object]]:

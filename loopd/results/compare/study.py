@@ -97,7 +97,8 @@ def study(a: Agents, b: Agents) -> Study:
             )
     if not figures:
         raise InputError(f"{left_out[next(agent for agent in a if agent in b)]}. Compare drives of the same routes.")
-    differences = gap_differences(gaps)
+    is_biased = any(each.retried is not None for each in figures.values())
+    differences = [] if is_biased else gap_differences(gaps)
     return Study(
         a=names[0],
         b=names[1],
@@ -105,7 +106,7 @@ def study(a: Agents, b: Agents) -> Study:
         left_out=left_out,
         gaps=differences,
         gaps_differ=any(each.differs for each in differences),
-        verdict=_verdict(differences, gaps),
+        verdict="no verdict, as only earlier failures were driven" if is_biased else _verdict(differences, gaps),
         ledger=shared_ledger(ledgers),
     )
 

@@ -179,6 +179,11 @@ class ResultSet:
         stamps = (stamp for result in self.counted.values() for stamp in result.stamps)
         return next((stamp.text for stamp in stamps if stamp.kind is StampKind.CONDITION), None)
 
+    @property
+    def is_of_failures(self) -> bool:
+        """Whether its routes were chosen because an earlier run failed on them."""
+        return any(stamp.kind is StampKind.BIASED for result in self.counted.values() for stamp in result.stamps)
+
     @cached_property
     def changes(self) -> dict[str, JsonValue]:
         """The settings of its condition that have an effect. A clean agent has none."""

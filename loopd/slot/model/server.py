@@ -149,7 +149,15 @@ class ModelServer:
         output = self._supervisor.new_output("model")
         self.keeps = bool(agent.keep)
         self.process = await self._supervisor.start_worker(
-            "model", agent.python, "server", job, output, env=self.environment(agent), cwd=agent.cwd, shell=agent.shell
+            "model",
+            agent.python,
+            "server",
+            job,
+            output,
+            pass_fds=agent.terminal_descriptors,
+            env=self.environment(agent),
+            cwd=agent.cwd,
+            shell=agent.shell,
         )
 
     async def _dial(self, name: str) -> socket.socket:

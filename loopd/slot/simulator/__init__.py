@@ -43,7 +43,7 @@ class Simulator:
         self.findings = Findings()
         self.footprint = Footprint()
         self.has_missed_a_picture = False
-        self.is_left_paused = plan.config.simulator.kind == "external"
+        self.is_left_paused = plan.config.simulator.kind == "external" and not plan.is_debugged
         self._plan, self._supervisor, self._slot = plan, supervisor, slot
         self._settings, self._timeouts, self._events = plan.config.simulator, plan.config.timeouts, supervisor.events
         self._ports = SlotPorts(plan.config.ports, Windows.of(self._settings), self._events)

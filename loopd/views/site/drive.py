@@ -1,7 +1,6 @@
 """The data of one attempt's page: its facts, and its drive as columns with a value for each tick."""
 
 import re
-from bisect import bisect
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from loopd.contract.lines import Control, Tick
+from loopd.contract.speech import Words
 from loopd.errors import InputError
 from loopd.formats.stamps import Stamp
 from loopd.journal.attempt_files import FRAMES_PER_SECOND, Clip, RoutePlan, frame_rate, read_plan
@@ -18,12 +18,13 @@ from loopd.journal.state import Attempt
 from loopd.journal.trace import TRACE, read_trace
 from loopd.journal.values import DriverVerdict, PlannedRoute
 from loopd.judge.driver import LATE_TICKS, echoes
+from loopd.results import speech
 from loopd.results.failures import FOREIGN, kind_name
 from loopd.results.failures.incidents import incidents, slowness
 from loopd.results.latency import late_answers
 from loopd.text import duration
 
-FORMAT = 3
+FORMAT = 4
 """Raise it when `drive` gives other keys, so that a site that exists is written again."""
 
 _COLUMNS = ("game", "x", "y", "yaw", "speed", "throttle", "steer", "brake")
@@ -70,7 +71,7 @@ def drive(attempt: Attempt, route: PlannedRoute, folder: Path) -> dict[str, Any]
     except InputError as error:
         damage.append(str(error).replace(f"{folder}/", ""))
     found = incidents(attempt, route, plan.points, ticks)
-    replaced = _replaced(attempt.driver, ticks, delay)
+    replaced, said = _replaced(attempt.driver, ticks, delay), speech.words_of(attempt, folder, ticks)
     return {
         "damage": damage,
         "rate": frame_rate(*ticks[:2]) if len(ticks) > 1 else FRAMES_PER_SECOND,
@@ -83,7 +84,8 @@ def drive(attempt: Attempt, route: PlannedRoute, folder: Path) -> dict[str, Any]
         "hit": [int(actor) for incident in found for actor in _ACTOR.findall(incident.message)],
         "lights": _light_changes(ticks),
         "incidents": [asdict(incident) | {"name": _name(incident.kind, attempt.driver)} for incident in found],
-        "notes": _agent_notes(attempt, ticks),
+        "notes": [{"tick": words.tick, "text": text} for words in said if (text := speech.as_text(words))],
+        "paths": _paths(said, ticks),
     }
 
 
@@ -165,8 +167,18 @@ def _light_changes(ticks: Sequence[Tick]) -> list[tuple[int, str | None]]:
     return changes
 
 
-def _agent_notes(attempt: Attempt, ticks: Sequence[Tick]) -> list[dict[str, Any]]:
-    """What the agent said, each at the tick that it was answering."""
-    times = [tick.utc for tick in ticks]
-    own = attempt.stated(AgentSaid)
-    return [{"tick": min(bisect(times, note.utc) + 1, len(ticks)), "text": note.text} for note in own]
+def _paths(said: Sequence[Words], ticks: Sequence[Tick]) -> dict[str, Any]:
+    """Each planned path in the town, and how a point of the road is found in the camera's picture."""
+    planned = [words for words in said if words.path and ticks]
+    camera = planned[0].camera if planned else None
+    return {
+        "ticks": [words.tick for words in planned],
+        "points": [
+            [(round(point.real, 2), round(point.imag, 2)) for point in speech.in_town(words, at)]
+            for words in planned
+            for at in [ticks[min(max(words.tick, 1), len(ticks)) - 1]]
+        ],
+        "lasts": speech.PATH_LASTS,
+        "camera": camera
+        and {"size": camera[-2:], "matrix": speech.ground_to_picture(camera).tolist(), "nearest": speech.NEAREST},
+    }

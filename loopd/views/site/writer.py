@@ -11,6 +11,7 @@ from typing import Any
 from pydantic_core import to_json
 
 from loopd import __version__
+from loopd.contract.speech import WORDS
 from loopd.errors import InputError
 from loopd.journal.attempt_files import PLAN, clips_in
 from loopd.journal.state import Attempt
@@ -86,7 +87,7 @@ def _write_attempt(results: ResultSet, attempt: Attempt, stamps: Stamps, run: st
     clips = clips_in(source)
     known = facts(attempt, stamps[attempt.id], clips)
     # The first line is a digest of all that the rest is made from, so that a refresh need not read the trace.
-    sizes = [file.stat().st_size if file.exists() else 0 for file in (source / TRACE, source / PLAN)]
+    sizes = [file.stat().st_size if file.exists() else 0 for file in (source / TRACE, source / PLAN, source / WORDS)]
     inputs = [
         __version__,
         FORMAT,

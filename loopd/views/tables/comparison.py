@@ -1,6 +1,6 @@
 """A comparison as tables."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from loopd.results.compare import Comparison, Difference, PairedFigures
@@ -20,9 +20,15 @@ def comparison_tables(comparison: Comparison | Study) -> list[Table]:
     if isinstance(comparison, Study):
         names = _headers(comparison.a, comparison.b)
         tables = [_agents(comparison), _gaps(comparison), _ledger(comparison.ledger, list(comparison.agents))]
+        if (retried := _retried(comparison.agents)).rows:
+            tables[1] = retried
     else:
         names = _headers(comparison.a.name, comparison.b.name)
-        tables = [_figures(comparison, names), _scenarios(comparison), _ledger(comparison.ledger), _flipped(comparison)]
+        first, ledger = _figures(comparison, names), _ledger(comparison.ledger)
+        if comparison.retried is None:
+            tables = [first, _scenarios(comparison), ledger, _flipped(comparison)]
+        else:
+            tables = [first, _retried({"": comparison}), ledger]
     return [
         replace(table, rows=[{names.get(header, header): cell for header, cell in row.items()} for row in table.rows])
         for table in tables
@@ -96,7 +102,8 @@ def _figures(comparison: Comparison, names: dict[str, str]) -> Table:
         _paired("Driving score, paired", comparison.driving_score),
         _paired("Success %, paired", comparison.success_rate),
     ]
-    if scored := {letter: side.totals for letter, side in sides.items() if not side.under_way}:
+    scored = {letter: side.totals for letter, side in sides.items() if not side.under_way}
+    if scored and comparison.retried is None:
         which = "all tasks" if any(side.tested_under for side in sides.values()) else "official"
         rows.append({"Figure": f"Driving score, {which}", **{side: scored[side].driving_score for side in scored}})
         rows.append({"Figure": f"Success %, {which}", **{side: scored[side].success_rate for side in scored}})
@@ -164,6 +171,22 @@ def _values(own: list[str], others: list[str]) -> str:
         return some(own, 12 if others else 2)
     in_common = len(own) - len(apart)
     return f"{some(apart, 12)}; and {in_common} in common" if apart else f"{in_common} in common"
+
+
+def _retried(by_agent: Mapping[str, PairedFigures]) -> Table:
+    rows: list[Row] = [
+        {
+            "Agent": agent or Obvious(""),
+            "Route": each.route,
+            "Seed": each.seed,
+            "Before": each.before,
+            "After": each.after,
+            "Change": each.change,
+        }
+        for agent, figures in by_agent.items()
+        for each in sorted(figures.retried or (), key=lambda each: each.before - each.after)
+    ]
+    return Table("What changed", rows, "Fixed: the drive is now a success. Broken: it no longer is.")
 
 
 def _flipped(comparison: Comparison) -> Table:

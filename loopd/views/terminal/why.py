@@ -5,10 +5,11 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from loopd.contract.causes import Cause
+from loopd.contract.words import Outcome
 from loopd.errors import InputError
 from loopd.journal.attempt_files import RoutePlan, clips_in, read_plan
 from loopd.journal.events import HangSeen
-from loopd.journal.facts import AgentSaid
 from loopd.journal.state import Attempt, RunState
 from loopd.journal.trace import latest_ticks, read_trace
 from loopd.judge.driver import judge_trace
@@ -17,6 +18,7 @@ from loopd.results.failures.incidents import infractions, lacks_times, slowness
 from loopd.results.failures.stalls import stalls_at
 from loopd.results.latency import delay_in_words
 from loopd.results.profiles import costs_so_far
+from loopd.results.speech import last_lines, words_of
 from loopd.text import count, duration, some
 from loopd.views.terminal.event_lines import stall_sentence
 from loopd.views.terminal.failures import circumstances
@@ -44,7 +46,7 @@ def explain_attempt(attempt: Attempt, state: RunState, run_folder: Path) -> Iter
     folder = run_folder / attempt.started.folder
     yield f"Attempt {attempt.id}: {attempt.task}, try {attempt.started.number}, on slot {attempt.started.slot}"
     for label, text in _facts(up_to_date(attempt, folder), state, folder, counts):
-        yield f"  {label:<10} {text}".replace("\n", "\n" + " " * 13)
+        yield _line(label, text)
     for hang in attempt.hangs:
         yield from _hang(hang)
     later = [other for other in state.attempts.values() if other.id > attempt.id]
@@ -52,6 +54,24 @@ def explain_attempt(attempt: Attempt, state: RunState, run_folder: Path) -> Iter
         # If the process went on to other routes, the end of its output is not about this attempt.
         if attempt.outcome != "scored" and all(other.outputs.get(role) != output for other in later):
             yield from _output(role, run_folder, output)
+
+
+def debugged(attempt: Attempt, state: RunState, run_folder: Path) -> Iterator[str]:
+    """How `loopd debug` ends. The agent's own words are on the terminal already."""
+    if attempt.outcome is Outcome.INTERRUPTED:
+        yield f"Stopped after {count(attempt.ended.ticks if attempt.ended else 0, 'tick')}."
+        return
+    shown = {"cause", "score", "infraction", "driver", "stall", "warning", "map", "latency"}
+    yield f"{attempt.task}. A debugged drive never counts."
+    for label, text in _facts(attempt, state, run_folder / attempt.started.folder, ""):
+        yield from [_line(label, text)] if label in shown else []
+    if attempt.ended and Cause(attempt.ended.cause).restart == "simulator":
+        for role in attempt.outputs.keys() & {"child", "simulator"}:
+            yield from _output(role, run_folder, attempt.outputs[role])
+
+
+def _line(label: str, text: str) -> str:
+    return f"  {label:<10} {text}".replace("\n", "\n" + " " * 13)
 
 
 def _facts(attempt: Attempt, state: RunState, folder: Path, counts: str) -> Iterator[tuple[str, str]]:
@@ -82,7 +102,8 @@ def _facts(attempt: Attempt, state: RunState, folder: Path, counts: str) -> Iter
     if ended and ended.ticks and (doubt := _trace_disagreement(attempt, folder)):
         yield "trace", doubt
     yield from (("stall", stall_sentence(stall)) for stall in stalls_at(attempt, time.time()))
-    yield from [("answer", said.text) for said in attempt.stated(AgentSaid) if said.is_answer][-OUTPUT_LINES:]
+    if lines := last_lines(words_of(attempt, folder, ticks), OUTPUT_LINES):
+        yield "said", "\n".join(f"tick {tick}: {line}" for tick, line in lines)
     yield from ((note.level, note.text) for note in attempt.notes)
     if attempt.task in state.set_aside and attempt.id == state.tasks[attempt.task][-1].id:
         yield "set aside", str(state.set_aside[attempt.task])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 from typing import Any, Callable
 
 from loopd.contract.causes import Cause
@@ -11,15 +12,16 @@ from loopd.worker.conditions.latency import Latency, LidarCheck
 from loopd.worker.conditions.sensor_faults import SensorFaults
 from loopd.worker.model.camera import CameraCopies, forward_camera
 from loopd.worker.model.messages import ModelAnswer, ModelFailure
+from loopd.worker.model.speech import WordsFile
 from loopd.worker.sight import DaylightCheck
 
 
 class ConditionFilter:
     """On each tick, a runner calls `readings_for_agent`, and then `due_answer`."""
 
-    def __init__(self, job: RouteJob, *, may_overlap: bool = False) -> None:
+    def __init__(self, job: RouteJob, words: WordsFile, *, may_overlap: bool = False) -> None:
         """With `may_overlap`, the agent cannot reach the world, so the world may go on while it thinks."""
-        self._job = job
+        self._job, self._words, self._ticks = job, words, 0
         self.latency = Latency(job.condition, job.folder, may_overlap) if job.condition.has_latency else None
         self._steering_power = (job.condition.linear_steering and job.steering) or 1
         self.changes_controls = bool(self.latency) or self._steering_power != 1
@@ -34,6 +36,7 @@ class ConditionFilter:
         if missing:
             raise ModelFailure(Cause.SENSOR_MISSING, missing)
         self._forward_camera, self._lidar_check = forward_camera(sensors), LidarCheck(sensors)
+        self._words.begin(next((sensor for sensor in sensors if sensor["id"] == self._forward_camera), {}))
         if job.condition.faulty_sensors():
             self._faults = self._faults or SensorFaults(job.condition, sensors, f"{job.route.id} {job.seed}")
 
@@ -55,6 +58,9 @@ class ConditionFilter:
 
     def due_answer(self, frame: int, step: float, think: Callable[[], ModelAnswer] | None) -> ModelAnswer:
         """`think` calls the agent, if it is asked on this tick. `step` is the length of a tick."""
+        self._ticks += 1
+        if think:
+            think = partial(self._words.during, self._ticks, think)
         if self.latency:
             if think:
                 self._lidar_check.see_question(frame, step)

@@ -26,7 +26,7 @@ from loopd.worker.evaluator.facts import Facts
 from loopd.worker.evaluator.standalone import StandaloneRelay
 from loopd.worker.evaluator.tracing import Tracer
 from loopd.worker.inputs.watch import watch_of_this_process
-from loopd.worker.model import loader
+from loopd.worker.model import loader, speech, terminal
 from loopd.worker.model.children import Children
 from loopd.worker.model.client import ModelClient, open_model, report_destroyed
 from loopd.worker.model.conventions import BENCH2DRIVE
@@ -68,7 +68,7 @@ def _import(job: RouteJob, facts: Facts) -> Any:
     """Import the agent before the evaluator does, so that the agent's load timeout applies."""
     loader.enter(job.agent)
     try:
-        with report.waiting(Wait.LOAD, "model", job.timeouts.load):
+        with report.waiting(Wait.LOAD, "model", job.timeouts.load), terminal.showing_errors(job.agent):
             module = importlib.import_module(os.path.basename(job.agent.file).split(".")[0])
             return getattr(module, module.get_entry_point())
     except (Exception, SystemExit) as error:
@@ -82,7 +82,8 @@ class _TimedAgent:
     def __init__(self, modules: EvaluatorModules, job: RouteJob, facts: Facts, tracer: Tracer) -> None:
         self._modules, self._timeouts = modules, job.timeouts
         self._facts, self._tracer = facts, tracer
-        self._filter = ConditionFilter(job)
+        self._agent, self._words = job.agent, speech.WordsFile(job.folder, speech.take)
+        self._filter = ConditionFilter(job, self._words)
         self._inputs, self._children = watch_of_this_process(job.agent), Children()
         self._folder = job.folder
         self._profiler = Profiler(job.agent.file, Preparation.of(job).provided)
@@ -113,15 +114,16 @@ class _TimedAgent:
         save_profile(self._folder, self._profiler.report())
         with report.waiting(Wait.DESTROY, "model", self._timeouts.load):
             try:
-                with self._inputs.calling():
+                with self._inputs.calling(), terminal.showing_errors(self._agent):
                     result = call_with_what_fits(method, args, kwargs)
             finally:
+                self._words.catch_up()
                 self._inputs.end()
         report_destroyed()
         return result
 
     def _list_sensors(self, method: Wrapper, agent: Any) -> Any:
-        with self._facts.on_error(Cause.LOAD_FAILED):
+        with self._facts.on_error(Cause.LOAD_FAILED), terminal.showing_errors(self._agent):
             sensors = method(agent)
             self._filter.fit(sensors)
         return sensors
@@ -181,7 +183,8 @@ class _TimedAgent:
         self._children.remember_workers()
         with self._inputs.calling():
             try:
-                yield
+                with terminal.showing_errors(self._agent):
+                    yield
             except SystemExit as error:  # It would pass through the evaluator, which would write no record.
                 raise ModelFailure(ending, describe(error)) from error
             except Exception as error:

@@ -40,6 +40,8 @@ class InputWatch:
         self._sampler: Sampler | None = None
         self.is_called = False
         self._reported = InputsLoaded()
+        self._services: dict[str, list[str]] = {}
+        """What the agent depends on beyond its files, with each value that it had in this attempt."""
         self._busy = threading.local()
         hooks.install(self._opening, self._starting)
 
@@ -49,6 +51,7 @@ class InputWatch:
             return
         self._preparation, attempt, baseline = preparation, preparation.attempt, preparation.baseline
         self._files.begin(baseline)
+        self._services = {}
         self._pin.take_up(preparation.pins, baseline.pinned)
         self._pin.digests.update(baseline.code)
         self._reported = InputsLoaded(unread=[], revision=baseline.revision)
@@ -108,6 +111,8 @@ class InputWatch:
             unedited = {path: 0.0 for path in loaded.appeared if loaded.inputs[path] == self._pin.digests.get(path)}
             loaded = replace(
                 loaded,
+                inputs={**loaded.inputs, **{name: values[0] for name, values in self._services.items()}},
+                replaced={name: values[1] for name, values in self._services.items() if values[1:]},
                 gone=list(filter(self._is_watched, loaded.gone)),
                 appeared={**loaded.appeared, **unedited},
                 code={path: digest for path, digest in code.items() if baseline.code.get(path) != digest},
@@ -214,6 +219,19 @@ def watch_of_this_process(agent: AgentSpec) -> InputWatch:
     if not _watches:
         _watches.append(InputWatch(agent))
     return _watches[0]
+
+
+def depend_on(name: str, value: str) -> None:
+    """A part of the model that is no file, such as a server's. Another value is a change, as another file would be."""
+    for watch in _watches:
+        if value not in watch._services.setdefault(name, []):
+            watch._services[name].append(value)
+
+
+def step_limits() -> tuple[float, bool]:
+    """The seconds that a step may take, and whether its time changes the drive."""
+    known = _watches[0]._preparation if _watches else None
+    return (known.tick_seconds, known.is_timed) if known else (Preparation._field_defaults["tick_seconds"], False)
 
 
 def _text(path: str) -> str:

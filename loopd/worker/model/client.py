@@ -29,6 +29,7 @@ from loopd.worker.model.messages import (
 from loopd.worker.model.profiler import save_profile
 from loopd.worker.model.recording import Recorder
 from loopd.worker.model.remote import RemoteHost
+from loopd.worker.model.speech import WordsFile
 
 
 class ModelClient:
@@ -38,7 +39,8 @@ class ModelClient:
         self._host = host
         self._attempt = AttemptInfo.of(job)
         self._load_seconds = job.timeouts.load
-        self._filter = ConditionFilter(job, may_overlap=isinstance(host, RemoteHost))
+        self._words = WordsFile(job.folder, host.new_words)
+        self._filter = ConditionFilter(job, self._words, may_overlap=isinstance(host, RemoteHost))
         self.overlaps = bool(self._filter.latency and self._filter.latency.overlaps)
         """Whether the simulator steps while the model thinks."""
         self._recorder = Recorder(self._attempt.folder, job.record_ticks, job.record_megabytes)
@@ -108,6 +110,7 @@ class ModelClient:
         except ModelFailure as failure:
             error = str(failure)
         save_profile(self._attempt.folder, self._host.new_profile())
+        self._words.catch_up()
         if error:
             report.note("destroy", f"The agent's destroy() failed: {error}", "warning")
         elif had_agent:

@@ -7,17 +7,18 @@ import linecache
 import os
 import re
 import traceback
-from typing import Iterator
+from functools import lru_cache
 
 from loopd.contract.encoding import encodable
-from loopd.contract.secrets import Mask, is_random, mask_for, secrets_in
+from loopd.contract.secrets import Mask, is_random, secrets_in
 from loopd.contract.torchscript import without_torchscript_traceback
+from loopd.worker.model.environment import plain_environ
 
 MAX_MESSAGE_CHARACTERS = 1000
 _MOST_CAUSES = 5
 _MOST_READ = 10**6
 PRIVATE_VALUES: set[str] = set()
-"""Values of the agent's `env`, which the log must not quote."""
+"""Values of the agent's `env`, and the secrets of its `config`, which the log must not quote."""
 
 _WORKER = os.path.dirname(os.path.dirname(os.path.abspath(__file__))) + os.sep
 _QUOTED_FRAME = re.compile(r'^( +)File ".*", line \d+.*\n(?:\1 .*\n)*', re.MULTILINE)
@@ -76,21 +77,34 @@ def _is_raised_in_its_place(error: BaseException) -> bool:
 
 
 def _short(message: str) -> str:
-    """Both ends, since the cause often stands last. Quoted source lines are left out, as they are no error.
-
-    It is masked here too, since the daemon knows no secret of another host, of the code, or that was exported.
-    """
+    """Both ends, since the cause often stands last. Quoted source lines are left out, as they are no error."""
     message = message[:_MOST_READ]
-    mask = Mask([*mask_for().spellings, *PRIVATE_VALUES, *_secrets_of_the_code(message)])
+    mask = mask_for_the_agents(message)
     text = _QUOTED_FRAME.sub("", without_torchscript_traceback(mask(message))).rstrip()
     half = MAX_MESSAGE_CHARACTERS // 2
     return encodable(f"{text[:half]} ... {text[-half:]}" if len(text) > MAX_MESSAGE_CHARACTERS else text)
 
 
-def _secrets_of_the_code(message: str) -> Iterator[str]:
-    """The words of the message that the pinned code holds as keys. Its lines are those with no time in the cache."""
-    words = set(re.findall(r"[\w+/=.-]{6,}", message))
+def mask_for_the_agents(text: str) -> Mask:
+    """For this text of the agent's. The daemon knows no secret of another host, of the code, or that was exported."""
+    lines = _lines_by_literal(len(linecache.cache))
+    literals = lines.keys() & re.findall(r"[\w+/=.-]{6,}", text)
+    in_code = (word for word in literals if is_random(word) or any(word in secrets_in(line) for line in lines[word]))
+    with plain_environ():
+        return _mask(frozenset([*PRIVATE_VALUES, *in_code]), tuple(os.environ.items()))
+
+
+@lru_cache(maxsize=8)
+def _mask(secrets: frozenset[str], variables: tuple[tuple[str, str], ...]) -> Mask:
+    return Mask([*secrets, *secrets_in(dict(variables))])
+
+
+@lru_cache(maxsize=1)
+def _lines_by_literal(_files: int) -> dict[str, list[str]]:
+    """The words in quotes of the pinned code, whose lines are those with no time in the cache."""
+    found: dict[str, list[str]] = {}
     for entry in list(linecache.cache.values()):
         for line in entry[2] if len(entry) == 4 and entry[1] is None else ():
-            for word in words.intersection(re.findall(r"""["']([\w+/=.-]+)["']""", line)):
-                yield from [word] if is_random(word) or word in secrets_in(line) else []
+            for word in re.findall(r"""["']([\w+/=.-]{6,})["']""", line):
+                found.setdefault(word, []).append(line)
+    return found

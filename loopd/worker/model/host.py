@@ -16,7 +16,7 @@ from loopd.contract.jobs import AgentSpec
 from loopd.contract.words import Wait
 from loopd.worker import report
 from loopd.worker.inputs.watch import watch_of_this_process
-from loopd.worker.model import loader
+from loopd.worker.model import loader, speech, terminal
 from loopd.worker.model.children import Children
 from loopd.worker.model.errors import describe
 from loopd.worker.model.handed import Packed, pack
@@ -142,6 +142,9 @@ class AgentHost:
         """The attempt's profile so far, when another is due."""
         return self._profiler.report() if self._profiler else None
 
+    def new_words(self) -> list[dict[str, Any]]:
+        return speech.take()
+
     def read(self, name: str, handed: Packed) -> AttributeValue:
         assert self._instance is not None, "read() needs a start() that succeeded"
         with self._ending_at_a_reach(), self._as_failure(Cause.AGENT_ERROR):
@@ -200,6 +203,8 @@ class AgentHost:
             sys.stdout.flush()
             was_killed, why = self._children.explain_failure()
             traceback.print_exc()
+            if not (self._world and self._world.reaches):  # Otherwise it goes on in process.
+                terminal.show_error(self._agent, error)
             cause = Cause.MODEL_KILLED if was_killed else ending
             raise ModelFailure(cause, _describe(error, self._agent.file) + why) from error
         finally:

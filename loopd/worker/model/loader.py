@@ -12,8 +12,9 @@ from typing import Any, NamedTuple
 
 from loopd.contract.jobs import AgentSpec
 from loopd.contract.placeholders import fill_text
+from loopd.contract.secrets import secrets_in
 from loopd.worker import report
-from loopd.worker.model import conventions
+from loopd.worker.model import conventions, terminal
 from loopd.worker.model.conventions import Convention
 from loopd.worker.model.environment import CurrentFolder, filled, named_at_import, placeholders
 from loopd.worker.model.errors import PRIVATE_VALUES
@@ -39,7 +40,9 @@ class LoadedAgent(NamedTuple):
 
 
 def enter(agent: AgentSpec) -> None:
-    """Move to the agent's working directory, and put its folders on the import path."""
+    """Move to the agent's working directory, put its folders on the import path, and listen to what it prints."""
+    terminal.set_up(agent)
+    PRIVATE_VALUES.update(secrets_in(agent.config))
     PRIVATE_VALUES.update(value for value in agent.env.values() if len(value) >= 8 and not {"/", "{"} & set(value))
     if agent.cwd:
         os.chdir(agent.cwd)

@@ -123,6 +123,9 @@ class Preparation(NamedTuple):
     pins: str = ""
     provided: Sequence[str] = ()
     """Files and folders of the run and its evaluator, which are not the agent's inputs."""
+    tick_seconds: float = 300
+    is_timed: bool = False
+    """The latency is measured."""
 
     @classmethod
     def of(cls, job: RouteJob) -> Preparation:
@@ -130,7 +133,16 @@ class Preparation(NamedTuple):
         if job.checkout:
             provided += [os.path.join(home, package) for package, home in job.checkout.homes.items()]
             provided += filter(None, [job.checkout.scenarios_file])
-        return cls(job.route.id, job.route.town, AttemptInfo.of(job), job.baseline, job.pins, provided)
+        return cls(
+            job.route.id,
+            job.route.town,
+            AttemptInfo.of(job),
+            job.baseline,
+            job.pins,
+            provided,
+            job.timeouts.tick,
+            job.condition.is_measured,
+        )
 
     def fields(self) -> dict[str, Any]:
         return {**self._asdict(), "baseline": vars(self.baseline)}

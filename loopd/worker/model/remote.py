@@ -32,6 +32,7 @@ class RemoteHost:
         self._timeouts = timeouts
         self._started = False
         self._profile: dict[str, Any] | None = None
+        self._words: list[dict[str, Any]] = []
 
     def prepare(self, preparation: Preparation) -> None:
         self._link.allow(self._timeouts.load)
@@ -55,6 +56,10 @@ class RemoteHost:
     def new_profile(self) -> dict[str, Any] | None:
         profile, self._profile = self._profile, None
         return profile
+
+    def new_words(self) -> list[dict[str, Any]]:
+        words, self._words = self._words, []
+        return words
 
     def read(self, name: str, handed: Packed) -> AttributeValue:
         answer = self._ask(Kind.READ, {"name": name, "handed": handed}, {}, "tick", Cause.AGENT_TIMEOUT)
@@ -87,6 +92,7 @@ class RemoteHost:
         finally:
             if answer is None:  # close, so that a late answer is not taken for the next one
                 self._drop()
+        self._words += answer.fields.get("words", ())
         if answer.kind is Kind.FAILED:
             raise ModelFailure(Cause(answer.fields["cause"]), answer.fields["error"])
         self._profile = answer.fields.get("profile") or self._profile
@@ -105,10 +111,10 @@ def serve_attempt(link: ModelLink, host: AgentHost, message: Message) -> None:
         except ModelFailure as failure:
             kind, fields = Kind.FAILED, {"cause": failure.ending, "error": str(failure)}
         del message  # release its arrays, so that their shared memory can be reused
-        link.send(kind, fields)
+        link.send(kind, {**fields, "words": host.new_words()})
         message = link.receive()
     error = host.finish(message.fields.get("handed"))
-    link.send(Kind.FINISHED, {"error": error, "profile": host.new_profile()})
+    link.send(Kind.FINISHED, {"error": error, "profile": host.new_profile(), "words": host.new_words()})
 
 
 def _answer(host: AgentHost, message: Message) -> tuple[Kind, dict[str, Any]]:

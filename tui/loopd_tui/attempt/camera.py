@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 
-from PIL import Image, ImageOps
+from PIL import Image, ImageDraw, ImageOps
 from rich.color import Color
 from rich.segment import Segment
 from rich.style import Style
@@ -14,6 +14,7 @@ from textual.widgets import Static
 from loopd.journal.state import Attempt
 from loopd.views.terminal.words import plain
 from loopd_tui.feed import Feed
+from loopd_tui.theme import PLANNED
 
 
 class Camera(Static):
@@ -22,7 +23,8 @@ class Camera(Static):
     _drawn: object = None
     _picture: Sequence[Strip] = ()
 
-    def show(self, feed: Feed, attempt: Attempt) -> None:
+    def show(self, feed: Feed, attempt: Attempt, path: Sequence[tuple[float, float]] = ()) -> None:
+        """`path` is the agent's planned one, in shares of the picture's sides. It fits only a live picture."""
         folder, driving = feed.followed.folder(attempt), feed.replay is None and attempt.ended is None
         file = folder / "thumbnail.ppm"
         try:
@@ -31,7 +33,7 @@ class Camera(Static):
             wanted = (folder, driving, self.size, file.exists() and file.stat().st_mtime_ns)
             if wanted != self._drawn:
                 self._drawn = wanted
-                self._draw(file, driving)
+                self._draw(file, driving, path if driving else [])
         except (OSError, ValueError) as error:
             self._drawn = None
             self._say(f"No picture: {error}")
@@ -45,10 +47,11 @@ class Camera(Static):
         margin = Strip.blank(max(self.size.width - line.cell_length, 0) // 2, self.rich_style)
         return Strip.join([margin, line]).adjust_cell_length(self.size.width, self.rich_style)
 
-    def _draw(self, file: Path, driving: bool) -> None:
+    def _draw(self, file: Path, driving: bool, path: Sequence[tuple[float, float]]) -> None:
         self.border_subtitle = "the last picture taken" if file.exists() and not driving else ""
         if file.exists():
             with Image.open(file, formats=["PPM"]) as picture:
+                ImageDraw.Draw(picture).line([(u * picture.width, v * picture.height) for u, v in path], PLANNED, 3)
                 self._picture = _half_blocks(picture, *self.size)
             self.refresh()
         else:

@@ -1,18 +1,20 @@
 """An attempt in words and figures."""
 
+from collections.abc import Sequence
 from statistics import fmean
 
 from rich.table import Column, Table
 from rich.text import Text
 
 from loopd.contract.lines import Tick
-from loopd.journal.facts import AgentSaid
+from loopd.contract.speech import Words
 from loopd.journal.state import Attempt
 from loopd.results.failures import kind_name
 from loopd.results.failures.incidents import Incident, slowness
 from loopd.results.failures.stalls import stalls_at
 from loopd.results.latency import delay_in_words
 from loopd.results.live import RunNow, wall_game
+from loopd.results.speech import last_lines
 from loopd.text import sentence
 from loopd.views.terminal.event_lines import stall_cost
 from loopd.views.terminal.failures import circumstances
@@ -31,7 +33,7 @@ def facts(attempt: Attempt, run: RunNow, ticks: list[Tick]) -> Text:
     likely = plain(f"(likely {attempt.driver.likely_driver})") if attempt.driver.likely_driver else None
     verdict = Text(" ").join(filter(None, [Text("Driver"), word(attempt.driver.verdict), likely]))
     driver = Text.assemble(verdict, ": ", plain(attempt.driver.reason, "dim"))
-    delay = [Text.assemble("Latency: ", (words, "dim"))] if (words := delay_in_words(ticks)) else []
+    delay = [Text.assemble("Latency: ", (late, "dim"))] if (late := delay_in_words(ticks)) else []
     return Text("\n").join([Text("   ").join(standing), driver, *delay])
 
 
@@ -53,14 +55,12 @@ def _motion(ticks: list[Tick]) -> list[Text]:
 
 
 def troubles(attempt: Attempt, infractions: list[Incident], now: float) -> Table | None:
-    """Its latest stalls, warnings and answers in words, why it was accepted, and its infractions."""
+    """Its latest stalls and warnings in words, why it was accepted, and its infractions."""
     rows = []
     for stall in stalls_at(attempt, now)[-MOST_OF_A_KIND:]:
         told = Text.assemble(plain(f"{stall_cost(stall)}: {sentence(stall.evidence)}"), " ", plain(stall.advice, "dim"))
         rows.append((Text(f"stall: {stall.kind}", "bold yellow"), told))
     warnings = [note for note in attempt.notes if note.level == "warning"]
-    answers = [said for said in attempt.stated(AgentSaid) if said.is_answer]
-    rows += [(Text("answer", "cyan"), plain(note.text)) for note in answers[-MOST_OF_A_KIND:]]
     if attempt.accepted:
         rows.append((Text("accepted", "yellow"), plain(attempt.accepted.reason)))
     rows += [(Text("warning", "yellow"), plain(note.text)) for note in warnings[-MOST_OF_A_KIND:]]
@@ -73,6 +73,15 @@ def troubles(attempt: Attempt, infractions: list[Incident], now: float) -> Table
     for row in rows:
         grid.add_row(*row)
     return grid if rows else None
+
+
+def words(said: Sequence[Words], most: int) -> Table:
+    """The agent's last lines. Those of the latest tick are bright."""
+    grid = Table.grid(Column(justify="right", style="dim"), Column(ratio=1), padding=(0, 2), expand=True)
+    lines = last_lines(said, most)
+    for tick, line in lines:
+        grid.add_row(str(tick or "loading"), plain(line, "" if tick == lines[-1][0] else "dim"))
+    return grid
 
 
 def tick_time(ticks: list[Tick]) -> Table | None:

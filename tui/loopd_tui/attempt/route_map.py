@@ -2,7 +2,7 @@
 
 import cmath
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 from rich.text import Text
@@ -13,7 +13,7 @@ from loopd.journal.state import Attempt
 from loopd.views.terminal.text_map import dots_along, lane_edges
 from loopd.views.terminal.words import plain
 from loopd_tui.feed import Feed
-from loopd_tui.theme import BACKGROUND, BLUE, GREEN, GREY, RED, YELLOW, rgb
+from loopd_tui.theme import BACKGROUND, BLUE, GREEN, GREY, PLANNED, RED, YELLOW, rgb
 
 CLOSE_METRES = 50
 METRES_PER_ROW = 4
@@ -32,12 +32,12 @@ class RouteMap(PlotextPlot):
     def toggle_zoom(self) -> None:
         self._whole_route = not self._whole_route
 
-    def show(self, feed: Feed, attempt: Attempt, ticks: list[Tick]) -> None:
+    def show(self, feed: Feed, attempt: Attempt, ticks: list[Tick], planned: Sequence[complex] = ()) -> None:
         places = feed.places(attempt)
         folder, town = feed.followed.folder(attempt), feed.state.routes[attempt.task.route].town
         plan = [complex(*point) for point in places.plan.points]
         ticks = [tick for tick in ticks if math.isfinite(tick.x + tick.y + tick.yaw)]
-        wanted = (folder, len(plan), ticks[-1:], places.infractions, self._whole_route, self.size)
+        wanted = (folder, len(plan), ticks[-1:], planned, places.infractions, self._whole_route, self.size)
         if wanted == self._drawn:
             return
         self._drawn = wanted
@@ -50,10 +50,12 @@ class RouteMap(PlotextPlot):
         props = [point for actor in near if actor.kind == "prop" for point in _footprint(actor)]
         edges = lane_edges(places.plan, centre, abs(reach))
         lanes = [dot for edge in edges for dot in dots_along(edge, reach.real / max(self.size.width, 1))]
+        in_view = [point for point in planned if _is_within(point - centre, reach)]
         layers = (
             (lanes, "braille", LANE),
             (_line(plan, centre, reach), "braille", BLUE),
             (trail, "braille", GREY),
+            (list(dots_along([(point.real, point.imag) for point in in_view], 0.5)), "braille", PLANNED),
             (props, "▪", PROP),
             (others, "braille", YELLOW),
         )
@@ -68,6 +70,8 @@ class RouteMap(PlotextPlot):
         light = f", {around.light} light" if around and around.light else ""
         self.border_title = plain(f"Route {attempt.task.route} in {town}{light}")
         legend = Text.assemble(("route", BLUE), " ", ("driven", GREY), " ", ("others", YELLOW))
+        if planned:
+            legend.append(" planned", PLANNED)
         if props:
             legend.append(" ▪props", PROP)
         self.border_subtitle = legend.append(f" · {2 * reach.real:.0f} m wide")

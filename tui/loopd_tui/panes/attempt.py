@@ -1,25 +1,30 @@
 """One attempt, close up. It follows a slot from attempt to attempt, until the user picks one."""
 
+from collections.abc import Sequence
 from typing import ClassVar
 
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Container, VerticalScroll
+from textual.widgets import Static
 
+from loopd.contract.speech import Words
 from loopd.journal.reader import run_folder
 from loopd.journal.state import Attempt
 from loopd.journal.trace import read_trace
 from loopd.results.live import RunNow
+from loopd.results.speech import current_path, in_picture
 from loopd.views.terminal.words import plain
 from loopd_tui.attempt.camera import Camera
-from loopd_tui.attempt.facts import facts, tick_time, troubles
+from loopd_tui.attempt.facts import facts, tick_time, troubles, words
 from loopd_tui.attempt.output import Output
 from loopd_tui.attempt.plots import PEDALS, STEER, ControlPlot
 from loopd_tui.attempt.route_map import RouteMap
 from loopd_tui.panes.pane import Pane, Subject
 from loopd_tui.widgets import Panel
 
+MOST_LINES = 20
 _ATTEMPTS = Binding.Group("Attempt")
 
 
@@ -34,6 +39,7 @@ class AttemptPane(Pane):
     ]
 
     wanted = Subject()
+    _last_words: Sequence[Words] = ()
 
     def compose(self) -> ComposeResult:
         with VerticalScroll(classes="main"):
@@ -42,6 +48,8 @@ class AttemptPane(Pane):
             with Container(id="instruments"):
                 yield RouteMap(classes="panel")
                 yield Camera(classes="panel")
+                with VerticalScroll(id="words", classes="panel"):
+                    yield Static()
                 yield ControlPlot(STEER)
                 yield ControlPlot(PEDALS)
                 yield Panel("Tick time", id="tick-time")
@@ -66,13 +74,23 @@ class AttemptPane(Pane):
         following = f"f follows slot {slot}" if self.wanted.attempt else f"following slot {slot}"
         heading.border_subtitle = f"{following} · z zooms the map{' · r replays it' if self.feed.replay else ''}"
         heading.show(facts(attempt, run, ticks))
-        self.query_one(RouteMap).show(self.feed, attempt, ticks)
-        self.query_one(Camera).show(self.feed, attempt)
+        self._show_words(said := self.feed.words(attempt, ticks))
+        planned, camera = current_path(said, ticks)
+        self.query_one(RouteMap).show(self.feed, attempt, ticks, planned)
+        self.query_one(Camera).show(self.feed, attempt, in_picture(planned, camera, ticks[-1]) if camera else [])
         delay = (read_trace(folder)[0].echo.delay if ticks else None) or 1
         for plot in self.query(ControlPlot):
             plot.show(ticks, attempt.driver.foreign_ticks, delay)
         self.query_one("#tick-time", Panel).show(tick_time(ticks), "No tick yet.")
         self.query_one(Output).show(run_folder(self.feed.followed.log), attempt.outputs)
+
+    def _show_words(self, said: Sequence[Words]) -> None:
+        self.query_one("#instruments").set_class(bool(said), "-with-words")
+        if said[-1:] != self._last_words:
+            self._last_words, panel = said[-1:], self.query_one("#words", VerticalScroll)
+            panel.border_title = "The agent's words, by tick"
+            panel.query_one(Static).update(words(said, MOST_LINES))
+            panel.scroll_end(animate=False)
 
     def subject(self) -> Subject:
         attempt = self._attempt()

@@ -51,6 +51,9 @@ class Above {
     const actors = this.drive.actorsAt(tick);
     const area = ({ size }) => size[0] * size[1];
     for (const actor of [...actors, { kind: "ego", x, y, yaw, size: CAR }].sort((a, b) => area(b) - area(a))) this.body(context, actor, scale);
+    const planned = this.drive.pathAt(tick);
+    stroke(polyline(planned), ink.panel, 5);
+    stroke(polyline(planned), ink.planned, 3);
 
     const transform = context.getTransform();
     const toScreen = (place) => {
@@ -61,7 +64,7 @@ class Above {
     this.markIncidents(context, toScreen);
     const named = actors.filter(({ id }) => this.drive.named.includes(id));
     this.nameActors(context, toScreen, named);
-    this.element.ariaLabel = ["The view from above", ...named.map(({ id }) => `actor ${id}`)].join(", ");
+    this.element.ariaLabel = ["The view from above", ...(planned.length ? ["a planned path"] : []), ...named.map(({ id }) => `actor ${id}`)].join(", ");
     this.scaleBar(context, height, scale);
   }
 
@@ -70,6 +73,7 @@ class Above {
     const { actors, hit } = this.drive;
     const kinds = new Set(actors.map(({ kind }) => kind));
     const entries = [[this.tone, "ego"], ...Object.entries(KINDS).filter(([kind]) => kinds.has(kind))];
+    if (this.drive.paths.ticks.length) entries.push(["planned", "planned path"]);
     return h("div.legend", {},
       entries.map(([tone, name]) => h("span", {}, h("i", { style: { background: `var(--${tone})` } }), name)),
       actors.some(({ id }) => hit.includes(id)) && h("span", {}, h("i.hit"), "is hit"));

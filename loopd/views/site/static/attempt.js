@@ -42,12 +42,13 @@ async function attemptPage(query, signal) {
       return `${drive.seconds(tick).toFixed(2)} s of ${drive.seconds(drive.length).toFixed(2)} s · tick ${tick} · ${drive.metresAt(tick).toFixed(0)} m along the route`;
     },
   }, "Time", signal);
+  if (!player) notes?.show(0);
   if (delay) player?.element.append(delay);
 
   return h("div.attempt", {},
     attemptHeading(row, sideBySide, signal),
     h("section.instruments", {}, stage ? [stage.element, player.element] : h("p.panel.empty", {}, "There is no tick to show. ", drive.cause)),
-    h("aside", {}, events, notes?.element, factsPanel(drive), triesPanel(row)));
+    h("aside", {}, notes?.element, events, factsPanel(drive), triesPanel(row)));
 }
 
 function requireTask({ agent: name, route, seed = 0 }) {
@@ -140,21 +141,23 @@ function triesPanel(row) {
       `Try ${index + 1}: ${other.outcome.replace("_", " ")}`, scoreBadge(other))));
 }
 
-/** The agent's own notes. The latest one at the slider's time is kept in view. */
+/** What the agent printed and noted. Only the lines around the slider's tick are in the page, as there can be very many. */
 function notesPanel(drive, goTo) {
-  if (!drive.notes.length) return null;
-  const items = drive.notes.map(({ tick, text }) => h("button", { tabindex: -1, onclick: () => drive.driven && goTo(tick) }, text));
-  const list = h("div.notes", { tabindex: 0, role: "log", "aria-label": "The agent's notes" }, items);
-  let current;
+  const AROUND = 50;
+  const { notes } = drive;
+  if (!notes.length) return null;
+  const list = h("div.notes", { tabindex: 0, role: "log", "aria-label": "The agent's words" });
+  let shown;
   return {
-    element: h("div.panel", {}, h("h2", {}, "The agent's notes"), list),
+    element: h("div.panel", {}, h("h2", {}, "The agent's words"), list),
     show(tick) {
-      const latest = items[firstWhere(items.length, (index) => drive.notes[index].tick > tick) - 1];
-      if (latest === current) return;
-      current?.removeAttribute("aria-current");
-      latest?.setAttribute("aria-current", "true");
-      list.scrollTop = latest ? latest.offsetTop - list.clientHeight / 2 : 0;
-      current = latest;
+      const end = firstWhere(notes.length, (index) => notes[index].tick > tick);
+      if (end === shown) return;
+      shown = end;
+      fill(list, notes.slice(Math.max(end - AROUND, 0), end + AROUND).map((note) =>
+        h("button", { tabindex: -1, "aria-current": note.tick === notes[end - 1]?.tick && "true", onclick: () => drive.driven && goTo(note.tick) },
+          h("span.muted", {}, note.tick ? `${drive.driven ? drive.seconds(note.tick).toFixed(2) : 0} s` : "loading"), h("span", {}, note.text))));
+      list.scrollTop = (list.querySelector("[aria-current]")?.offsetTop ?? 0) - list.clientHeight / 4;
     },
   };
 }

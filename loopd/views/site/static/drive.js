@@ -66,6 +66,25 @@ class Drive {
     return this.lights.findLast(([since]) => since <= tick)[1];
   }
 
+  /** The agent's latest planned path, in the town. Empty if it has none. */
+  pathAt(tick) {
+    const { ticks, points, lasts } = this.paths;
+    const latest = firstWhere(ticks.length, (index) => ticks[index] > tick) - 1;
+    return latest >= 0 && tick < ticks[latest] + lasts ? points[latest] : [];
+  }
+
+  /** The same, in pixels of the agent's camera. */
+  pathInPicture(tick) {
+    const { matrix, size, nearest } = this.paths.camera;
+    const [x, y, yaw] = ["x", "y", "yaw"].map((column) => this.value(column, tick));
+    const [cos, sin] = [Math.cos(radians(yaw)), Math.sin(radians(yaw))];
+    return this.pathAt(tick).flatMap(([east, south]) => {
+      const [ahead, right] = [(east - x) * cos + (south - y) * sin, (south - y) * cos - (east - x) * sin];
+      const [u, v, depth] = matrix.map((row) => row[0] * ahead + row[1] * right + row[2]);
+      return depth > nearest ? [[(u / depth) * size[0], (v / depth) * size[1]]] : [];
+    });
+  }
+
   /** The first incident of this kind, or else of the kind that cost most. */
   mainIncident(kind) {
     const cost = (incident) => (incident.kind === kind ? Infinity : this.row.lost[incident.kind] ?? 0);

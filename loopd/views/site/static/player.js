@@ -4,6 +4,15 @@
 const clipSource = (drive, clip) => dataPath(drive.row.run, `${drive.row.id}-${clip.file}`);
 const secondsInto = (drive, clip, tick) => (tick - clip.first + 0.5) / drive.rate;
 
+/** It is fitted into its box as the video is. The first line is a dark edge for the second. */
+function pathOverlay(size) {
+  const make = (tag) => document.createElementNS("http://www.w3.org/2000/svg", tag);
+  const overlay = make("svg");
+  overlay.setAttribute("viewBox", `0 0 ${size.join(" ")}`);
+  overlay.append(make("polyline"), make("polyline"));
+  return overlay;
+}
+
 class Camera {
   constructor(drive, goTo) {
     this.drive = drive;
@@ -20,7 +29,8 @@ class Camera {
     this.video.onerror = () => this.explain("This clip cannot be played. Is its file there, and does this browser play H.264?");
     this.gap = h("div.gap");
     this.toClip = h("button", { onclick: () => goTo(this.nearestClip().first) }, "Go to the nearest clip");
-    this.element = h("div.camera", {}, this.video, this.gap);
+    this.path = drive.paths.camera && pathOverlay(drive.paths.camera.size);
+    this.element = h("div.camera", {}, this.video, this.path, this.gap);
   }
 
   /** `rate` is how fast time runs, or 0 to show just this tick. */
@@ -34,6 +44,8 @@ class Camera {
       if (clip) this.video.src = clipSource(this.drive, clip);
       else this.explain("Clips hold the seconds around each event.", this.toClip);
     }
+    const points = clip && this.path ? this.drive.pathInPicture(tick).join(" ") : "";
+    for (const line of this.path?.children ?? []) line.setAttribute("points", points);
     this.follow();
   }
 

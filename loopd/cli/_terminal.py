@@ -1,0 +1,25 @@
+"""Lending the user's terminal to an agent."""
+
+import os
+import signal
+import termios
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from loopd.contract.jobs import Terminal
+
+
+@contextmanager
+def lent_terminal(post_mortem: bool) -> Iterator[Terminal]:
+    """Its modes are put back afterwards, since a debugger that is killed leaves them as they were at its prompt."""
+    modes = termios.tcgetattr(0) if os.isatty(0) else None
+    signal.signal(signal.SIGTSTP, signal.SIG_IGN)  # The agent would go on, and read what is typed to the shell.
+    terminal = Terminal((os.dup(0), os.dup(1), os.dup(2)), post_mortem)
+    try:
+        yield terminal
+    finally:
+        for descriptor in terminal.descriptors:
+            os.close(descriptor)
+        with suppress(termios.error):  # The terminal may have closed.
+            if modes:
+                termios.tcsetattr(0, termios.TCSANOW, modes)
