@@ -29,10 +29,15 @@ def audit(
 ) -> None:
     """Check anyone's leaderboard results, or a zip from `loopd bundle`. Exits 1 on any finding."""
     from loopd.results.audit import audit as audit_sets
+    from loopd.results.bundle.manifest import MANIFEST, SUMS
     from loopd.results.sources import load_sets
 
     if wall_game and not 0 <= wall_game[0] <= wall_game[1]:
         raise InputError("--wall-game takes the low end and then the high end, such as --wall-game 5 30.")
+    for folder in (path for path in paths if all(Path(path, name).is_file() for name in (MANIFEST, SUMS))):
+        raise InputError(
+            f"{folder} is an unpacked bundle. Audit its zip, so that its digests and traces are checked too."
+        )
     if not any(map(_is_zip, paths)):
         audited = audit_sets(load_sets(paths, logs, routes, as_seeds=as_seeds, ask=False), wall_game)
     elif len(paths) > 1 or routes:

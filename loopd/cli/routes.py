@@ -52,11 +52,19 @@ def routes(
     wanted = RoutesWanted(
         town, str(map_file(town, settings, maps)), count, _lengths(metres), seed, placements, both_engines
     )
-    with _Progress(count) as progress:
-        made = make_routes(config, settings, wanted, progress.show)
-    _list_types(town, made.absent | absent, made.rejected)
+    if both_engines and not town.startswith("Town10HD"):
+        say(f"Warning: CARLA 0.10 has only Town10HD. On UE5, {town} needs CARLA 1.0.", file=sys.stderr)
+    try:
+        with _Progress(count) as progress:
+            made = make_routes(config, settings, wanted, progress.show)
+    except KeyboardInterrupt:
+        say(f"Stopped. {to} was not written.", file=sys.stderr)
+        raise
+    _list_types(made.absent | absent, made.rejected)
     if (written := _save(made, to)) < count:
-        advice = "Widen --metres, allow more types of scenario, or lower --count"
+        advice = (
+            "Widen --metres, allow more types of scenario, or lower --count" if written else "The reasons are above"
+        )
         say(f"loopd: {town} gave {written} of the {text.count(count, 'route')}. {advice}.", file=sys.stderr)
         raise typer.Exit(1)
 
@@ -105,13 +113,13 @@ class _Progress:
             say(line, file=sys.stderr)
 
 
-def _list_types(town: str, absent: dict[str, str], rejected: dict[str, list[str]]) -> None:
+def _list_types(absent: dict[str, str], rejected: dict[str, list[str]]) -> None:
     if partly := sorted(rejected.keys() - absent.keys()):
         say("Sites that failed the check, and were left out:")
     for kind in partly:
         say(f"  {kind}: {len(rejected[kind])}. At the last one, {rejected[kind][-1]}")
     if absent:
-        say(f"Not on {town}:")
+        say("Types that are left out:")
     for kind, why in sorted(absent.items()):
         say(f"  {kind or 'Routes'}: {why}")
 
@@ -136,6 +144,6 @@ def _save(made: "NewRoutes", to: Path) -> int:
         ) from error
     types = {scenario.type for route in written for scenario in route.scenarios}
     what = f"{text.count(len(types), 'type')} of scenario" if types else "no scenario"
-    lengths = f"{min(route.length for route in written):.0f} to {max(route.length for route in written):.0f} m"
-    say(f"{to}: {text.count(len(written), 'route')} of {lengths}, with {what}. The map is {picture}")
+    lengths = " to ".join(dict.fromkeys(f"{end(route.length for route in written):.0f}" for end in (min, max)))
+    say(f"{to}: {text.count(len(written), 'route')} of {lengths} m, with {what}. The map is {picture}")
     return len(written)

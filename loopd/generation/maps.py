@@ -18,7 +18,7 @@ def map_file(town: str, config: Config, maps: Path | None) -> Path:
     files = {file.stem.removesuffix("_Opt"): file for file in found} | {file.stem: file for file in found}
     if town not in files:
         raise InputError(
-            f"--town: there is no map of {town!r}.{did_you_mean(town, files)} There is {', '.join(sorted(files))}. "
+            f"--town: there is no map of {town!r}{f' in {folder or root}' * bool(folder or root)}.{did_you_mean(town, files)} There is {', '.join(sorted(files))}. "
             "Give --maps a folder that holds the town's .xodr file."
         )
     return files[town].absolute()

@@ -50,7 +50,13 @@ def problems(runner: Runner, logs: Path, begun: Collection[str] = (), proven: Co
     with suppress(InputError):  # A checkout that cannot be read is among the runner's own problems.
         if not plan.routes.keys() <= set(begun):
             seeding = runner.checkout.seeding if isinstance(runner, EvaluatorRunner) else None
-            texts += unstated_choices(plan.config.runner, runner.rules.name, list(plan.routes.values()), seeding)
+            texts += unstated_choices(
+                plan.config.runner,
+                runner.rules.name,
+                list(plan.routes.values()),
+                seeding,
+                plan.config.routes.run_scenarios,
+            )
     notes = [
         Problem(note, warning=True) for note in (*plan.notes, *_data_warnings(plan), *condition_checks.warnings(plan))
     ]

@@ -6,11 +6,15 @@ from loopd.formats.routes import Route
 
 
 def unstated_choices(
-    settings: RunnerSettings, rules: str, routes: list[Route], seeding: str | None = None
+    settings: RunnerSettings, rules: str, routes: list[Route], seeding: str | None = None, run_scenarios: bool = True
 ) -> list[str]:
     """`rules` and `seeding` are what the runner would apply. Writing the key out says that the choice is meant."""
     stated, texts = settings.model_fields_set, []
-    if "kind" not in stated and (staged := next((route for route in routes if route.scenarios), None)):
+    if (
+        run_scenarios
+        and "kind" not in stated
+        and (staged := next((route for route in routes if route.scenarios), None))
+    ):
         texts.append(
             f"runner.kind: route {staged.id!r} has scenarios, and the default runner, native, would run none of them. "
             'Set kind = "evaluator" with your checkout as root, or write kind = "native" to drive without them.'

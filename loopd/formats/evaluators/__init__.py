@@ -38,8 +38,8 @@ class Release(BaseModel, frozen=True, extra="forbid"):
     """For a script, the variables without which it runs no benchmark, each with advice."""
     seeding: Seeding = "plain"
     """How the project's launch script seeds each route."""
-    chooses_blueprints: bool = False
-    """It tries several blueprints, and takes the first that exists. A stand-in would change its choice."""
+    is_for_ue5: bool = False
+    """It runs on no other engine. It chooses among that engine's blueprints, and a stand-in would change its choice."""
     location: str | None = None
     """Where the Leaderboard's folder lies in the project, if not directly under the project's working directory."""
     base: str | None = None

@@ -18,6 +18,11 @@ from loopd.results.sources.result_set import ResultSet
 from loopd.results.sources.runs import sets_of_state
 from loopd.results.sources.search import search, with_route_names
 
+_NOT_RESULTS = {
+    ".toml": "is a config. Name a run of it, which `loopd runs` lists",
+    ".zip": "is a zip. Unpack it, and name what it holds. `loopd audit` takes a bundle as it is",
+}
+
 
 def load_sets(
     sources: Sequence[str],
@@ -68,7 +73,7 @@ def load_each(
 def load_sides(
     sources: Sequence[str], logs: Path, routes: Places | None = None, *, as_seeds: bool = False
 ) -> list[dict[str, ResultSet]]:
-    """Each source's sets, by name. `RUN:AGENT` picks one agent, and each other source must then give one too."""
+    """Each source's sets, by name. `RUN:AGENT` picks one agent. Each other source gives its namesake, or its only one."""
 
     @cache
     def sets_at(place: str) -> dict[str, ResultSet]:
@@ -78,6 +83,8 @@ def load_sides(
     named = [source.split(":", 1) if ":" in source and not os.path.exists(source) else [source] for source in sources]
     if all(len(parts) == 1 for parts in named):
         return list(map(sets_at, sources))
+    chosen = next(parts[1] for parts in named if len(parts) > 1)
+    named = [[*parts, chosen] if len(parts) == 1 and chosen in sets_at(parts[0]) else parts for parts in named]
     return [{one.name: one} for one in (_pick(sets_at(place), place, *agent) for place, *agent in named)]
 
 
@@ -101,6 +108,8 @@ def _log_of(source: str, logs: Path) -> Path | None:
         places = [Path()] if os.sep in source else [logs, Path()]
         return next(filter(_is_run_log, (log_path(source.rstrip(os.sep), place) for place in places)), None)
     if os.path.exists(source):
+        if advice := _NOT_RESULTS.get(Path(source).suffix.lower()):
+            raise InputError(f"{source} {advice}.")
         return Path(source) if source.endswith((".log", ".jsonl")) else None
     try:
         return find_log(source, logs)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import accumulate
 
 from loopd.results.compare import Comparison, Difference, PairedFigures
 from loopd.results.compare.ledger import Entry, SharedEntry, not_aligned
@@ -161,9 +162,15 @@ def _values(own: list[str], others: list[str]) -> str:
         return listed or "unknown"
     apart = sorted(set(own) - set(others))
     if len(apart) == len(own):
-        return some(own, 12 if others else 2)
+        return _first(own) if others else some(own, 2)
     in_common = len(own) - len(apart)
-    return f"{some(apart, 12)}; and {in_common} in common" if apart else f"{in_common} in common"
+    return f"{_first(apart)}; and {in_common} in common" if apart else f"{in_common} in common"
+
+
+def _first(values: list[str]) -> str:
+    """As many as keep the table narrow. The JSON has them all."""
+    fitting = sum(length <= 2 * _SHORT for length in accumulate(len(value) + 2 for value in values))
+    return some(values, min(max(fitting, 1), 12))
 
 
 def _flipped(comparison: Comparison) -> Table:

@@ -55,17 +55,20 @@ def _note_world(modules: EvaluatorModules, job: RouteJob, hero: str) -> None:
     )
     if not weather:
         engine.stamp("weather", engine.NOTHING)
-    if not modules.is_version_1 and hero != HERO and not existing(world.get_blueprint_library(), [HERO]):
-        engine.stamp(HERO, hero)  # An evaluator that was written for this engine has chosen its stand-in itself.
+    if modules.checkout.chooses_blueprints or modules.is_version_1 or hero == HERO:
+        return
+    if not existing(world.get_blueprint_library(), [HERO]):
+        engine.stamp(HERO, hero)  # A fork may have chosen its stand-in itself.
 
 
 def _note_traffic(modules: EvaluatorModules, job: RouteJob) -> None:
-    seeded: dict[str, Any] = {"placement_seeded": True, "manager_seeded": job.can_seed_traffic}
+    facts: dict[str, Any] = {"placement_seeded": True, "manager_seeded": job.can_seed_traffic}
+    facts["pool"] = sorted(each.id for each in modules.provider.get_world().get_blueprint_library().filter("vehicle.*"))
     if modules.is_version_1:
         placed = len(vehicles_in_role(modules.provider.get_world(), "background"))
-        report.note("traffic", f"The evaluator placed {placed} vehicles", mechanism="fixed", placed=placed, **seeded)
+        report.note("traffic", f"The evaluator placed {placed} vehicles", mechanism="fixed", placed=placed, **facts)
     else:
-        report.note("traffic", "The evaluator keeps cars around the hero", mechanism="dynamic", **seeded)
+        report.note("traffic", "The evaluator keeps cars around the hero", mechanism="dynamic", **facts)
 
 
 def _note_sensors(spawn: Wrapper, *args: Any, **kwargs: Any) -> None:

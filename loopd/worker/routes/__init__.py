@@ -41,6 +41,9 @@ def _make(job: RoutesJob) -> NewRoutes:
         return NewRoutes(error=f"The evaluator does not load in {sys.executable}: {describe(error)}. Try loopd doctor.")
     drafter, random = Drafter(town, job), Random(job.seed)
     absent = {kind: "the evaluator has no such type" for kind in job.placements if trials and kind not in trials.types}
+    for kind in job.placements.keys() - absent.keys():
+        if not next(drafter.drafts(kind), None):
+            absent[kind] = drafter.why_none(kind)
     kinds = random.sample(sorted(set(job.placements) - set(absent)), len(job.placements) - len(absent))
     turns = deque((kind, drafter.drafts(kind)) for kind in kinds)
     routes: list[str] = []
@@ -60,8 +63,8 @@ def _make(job: RoutesJob) -> NewRoutes:
             drafter.reject(draft)
             rejected.setdefault(kind, []).append(failure)
         else:
-            if kind not in made:
-                absent[kind] = _all_failed(rejected[kind]) if kind in rejected else drafter.why_none(kind)
+            if kind in rejected.keys() - made:
+                absent[kind] = _all_failed(rejected[kind])
         report.note(PROGRESS, kind, made=len(routes), rejected=sum(map(len, rejected.values())))
     lines = [*drafter.survey.stretches, *([stretch[-1], *way] for stretch, way in drafter.survey.ways)]
     lanes = [[place_of(point)[:2] for point in line] for line in lines]

@@ -54,7 +54,7 @@ def test_pdm_lite_completes_two_routes_of_each_type(tmp_path, file):
     sample = {kind: routes[:2] for kind, routes in sorted(by_type.items())}
     ids = [route for routes in sample.values() for route in routes]
     runner = real_runner("SIMLINGO_BENCH2DRIVE", env={"WORK_DIR": real_runner("BENCH2DRIVE")["root"]})
-    expert = {"file": runner["root"] / "leaderboard/team_code/autopilot.py", "in_process": True}
+    expert = {"file": runner["root"] / "leaderboard/team_code/autopilot.py", "in_process": True, "debug_output": False}
     driven = drive(tmp_path, {"file": file, "only": ids}, runner, expert)
     for kind, routes in sample.items():
         records = [driven[route].record for route in routes if route in driven]

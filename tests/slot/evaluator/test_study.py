@@ -12,7 +12,7 @@ from tests.support.runs import Run, write_config
 pytestmark = [pytest.mark.long, pytest.mark.timeout(5400)]
 
 ROUTES = 40
-ENGINES_OWN = {"Simulator version", "Weather", "Hero", "Calls that the simulator lacks"}
+ENGINES_OWN = {"Simulator version", "Weather", "Hero", "Vehicle pool", "Calls that the simulator lacks"}
 
 
 def set_up(folder, name, runner):

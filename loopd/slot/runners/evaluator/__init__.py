@@ -53,6 +53,9 @@ class EvaluatorRunner(Runner):
 
     def simulator_problems(self, found: Findings) -> list[Problem]:
         problems = list(self._routes_it_cannot_build(found)) if self.plan.config.routes.run_scenarios else []
+        if self.checkout.release.is_for_ue5 and HERO in found.blueprints:
+            fix = "Use CARLA 0.10, and set runner.python to an interpreter that holds its client"
+            return [Problem(f"{self.checkout.release.name} runs only on UE5, and this is CARLA {found.server}. {fix}.")]
         if found.client == "0.9.16" and not self.settings.correct_gnss:
             text = (
                 "CARLA 0.9.16 reverses GNSS latitude and the evaluator's plan does not, so an agent that steers by "
@@ -135,7 +138,7 @@ class EvaluatorRunner(Runner):
             weather_home=checkout.weather_home(),
             homes=checkout.homes,
             flags=self.settings.flags,
-            chooses_blueprints=checkout.release.chooses_blueprints,
+            chooses_blueprints=checkout.release.is_for_ue5,
             scenarios_file=scenarios if checkout.is_version_1 else None,
         )
 
