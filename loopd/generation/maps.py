@@ -17,8 +17,9 @@ def map_file(town: str, config: Config, maps: Path | None) -> Path:
     found = [*bundled.ROUTES.glob("*.xodr"), *sorted(folder.glob("*.xodr") if folder else shipped)]
     files = {file.stem.removesuffix("_Opt"): file for file in found} | {file.stem: file for file in found}
     if town not in files:
+        where = f" in {folder or root}" if folder or root else ""
         raise InputError(
-            f"--town: there is no map of {town!r}{f' in {folder or root}' * bool(folder or root)}.{did_you_mean(town, files)} There is {', '.join(sorted(files))}. "
-            "Give --maps a folder that holds the town's .xodr file."
+            f"--town: there is no map of {town!r}{where}.{did_you_mean(town, files)} There is "
+            f"{', '.join(sorted(files))}. Give --maps a folder that holds the town's .xodr file."
         )
     return files[town].absolute()

@@ -32,6 +32,9 @@ class T_Junction:
 class VehicleTurningRoute(T_Junction):
     pass
 
+class HardBreakRoute(T_Junction):
+    pass
+
 class BlockedIntersection(T_Junction):
     def __init__(self, hero, config):
         raise ValueError("no room for the blocker")
@@ -93,11 +96,12 @@ def test_bad_input_is_refused_with_its_fix(tmp_path, name, option, words):
 
 
 def test_an_evaluator_tries_each_scenario(tmp_path):
-    types = "--scenarios=T_Junction,VehicleTurningRoute,Accident"
-    done, file = routes(small_config(tmp_path), "new.xml", types, "--both-engines", count=1)
+    types = "--scenarios=T_Junction,VehicleTurningRoute,Accident,HardBreakRoute"
+    done, file = routes(small_config(tmp_path), "new.xml", types, "--both-engines", "--metres=60-80", count=1)
     assert done.returncode == 0, done.stderr
     assert [scenario.type for route in read_routes(file) for scenario in route.scenarios] == ["T_Junction"]
     assert "Accident: the evaluator has no such type" in done.stdout
+    assert "HardBreakRoute: " in done.stdout  # whether or not its turn came
     assert "VehicleTurningRoute: it needs a bicycle" in done.stdout
 
 

@@ -38,3 +38,11 @@ def test_scenarios_need_the_native_runner_written_out_but_not_to_resume(tmp_path
     run = start(tmp_path, runner={"kind": "native"}, **tables)
     assert {"native", "scenarios"} <= set(run.report()["attempts"][0]["stamp_kinds"])
     assert start(tmp_path, **tables).status == 0
+
+
+def test_asking_for_no_scenarios_is_a_choice_too(tmp_path):
+    routes = read_routes(write_routes(tmp_path, {"1": ["Accident"]})["file"])
+    assert [len(unstated_choices(RunnerSettings(), "bench2drive", routes, None, run)) for run in (True, False)] == [
+        1,
+        0,
+    ]

@@ -73,7 +73,7 @@ def load_each(
 def load_sides(
     sources: Sequence[str], logs: Path, routes: Places | None = None, *, as_seeds: bool = False
 ) -> list[dict[str, ResultSet]]:
-    """Each source's sets, by name. `RUN:AGENT` picks one agent. Each other source gives its namesake, or its only one."""
+    """Each source's sets, by name. `RUN:AGENT` picks one agent. Another source gives its namesake or its only one."""
 
     @cache
     def sets_at(place: str) -> dict[str, ResultSet]:
@@ -83,8 +83,8 @@ def load_sides(
     named = [source.split(":", 1) if ":" in source and not os.path.exists(source) else [source] for source in sources]
     if all(len(parts) == 1 for parts in named):
         return list(map(sets_at, sources))
-    chosen = next(parts[1] for parts in named if len(parts) > 1)
-    named = [[*parts, chosen] if len(parts) == 1 and chosen in sets_at(parts[0]) else parts for parts in named]
+    run, chosen = next(parts for parts in named if len(parts) > 1)
+    named = [[*one, chosen] if one[1:] == [] and one != [run] and chosen in sets_at(*one) else one for one in named]
     return [{one.name: one} for one in (_pick(sets_at(place), place, *agent) for place, *agent in named)]
 
 

@@ -11,6 +11,7 @@ from loopd.journal.values import Task
 from loopd.results.audit import audit
 from loopd.results.bundle.check import audit_bundle
 from loopd.results.sources.runs import sets_of_run
+from tests.support import loopd
 from tests.support.bundles import as_lines, audited, edit_lines, ending, files_of, lines_of, stored_run, write_zip
 from tests.support.results import HIT, record
 from tests.support.scripted import VERIFIED, Script
@@ -58,6 +59,12 @@ def test_the_releases_run_is_clean_and_its_reruns_and_stamps_are_listed(log):
     assert [(rerun.route, rerun.attempt) for rerun in result.bundle.reruns] == [("0", 5), ("5", 4)]
     assert "the GPU was shared" in result.bundle.reruns[0].detail
     assert result.stamps == ["practice simulator: not a CARLA score"]
+
+
+def test_an_unpacked_bundle_does_not_pass_for_checked(log):
+    shutil.unpack_archive(write_zip(log.parent / "a.zip", files_of(log)), log.parent / "unpacked")
+    done = loopd("audit", log.parent / "unpacked")
+    assert (done.returncode, "Audit its zip" in done.stderr) == (2, True)
 
 
 def test_a_changed_a_lost_and_an_added_file_do_not_match_the_digests(log):

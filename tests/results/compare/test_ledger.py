@@ -48,9 +48,8 @@ def test_ue4_against_ue5_lists_the_pools_and_the_seed_that_cannot_be_set(tmp_pat
 
     done = loopd("compare", *logs)
     assert done.returncode == 0
-    assert all(
-        words in done.stdout for words in ("vehicle.tesla.model3", "vehicle.taxi.ford", "not set", "ue5:follower")
-    )
+    assert all(words in done.stdout for words in (ledger["Vehicle pool"]["a"][0], "not set", "ue5:follower"))
+    assert max(len(line) for line in done.stdout.splitlines() if line.lstrip().startswith("Vehicle pool")) < 300
 
 
 def test_what_a_results_file_does_not_record_is_unknown_and_never_aligned(tmp_path):

@@ -126,7 +126,8 @@ def test_names_stay_text(tmp_path):
     [
         ("xy", "1", ["ue4", "ue5"], "ue4 has a, b, and ue5 has x, y. Name one of each, as ue4:a ue5:x."),
         ("ab", "2", ["ue4", "ue5"], "ue4:a and ue5:a have no finished route in common. Compare drives of the same"),
-        ("ab", "1", ["ue4:a", "ue5"], "ue5 has the agents a, b. Name one, as ue5:a."),
+        ("xy", "1", ["ue4:a", "ue5"], "ue5 has the agents x, y. Name one, as ue5:x."),
+        ("ab", "1", ["ue4:a", "ue4"], "ue4 has the agents a, b. Name one"),
     ],
 )
 def test_sides_that_cannot_be_paired_are_refused(tmp_path, agents, routes, sides, message):
@@ -134,6 +135,19 @@ def test_sides_that_cannot_be_paired_are_refused(tmp_path, agents, routes, sides
     written(tmp_path / "ue5.log", dict.fromkeys(agents, 0), routes=routes)
     with pytest.raises(InputError, match=message):
         compare_sides(*load_sides(sides, tmp_path))
+
+
+def test_one_named_agent_is_compared_with_its_namesake(tmp_path):
+    for name in ("ue4", "ue5"):
+        written(tmp_path / f"{name}.log", dict.fromkeys("ab", 0), routes="1")
+    assert compare_sides(*load_sides(["ue4", "ue5:b"], tmp_path)).a.name == "ue4:b"
+
+
+@pytest.mark.parametrize(("name", "words"), [("ue4.toml", "is a config"), ("study.zip", "is a zip")])
+def test_a_file_of_another_kind_is_named_as_that(tmp_path, name, words):
+    (tmp_path / name).write_bytes(b"\xb2")
+    with pytest.raises(InputError, match=words):
+        load_sides([str(tmp_path / name)], tmp_path)
 
 
 def coverage(agents, routes, studies):
