@@ -45,7 +45,6 @@ def debug(
 
 def _sum_up(run: "OpenRun") -> int:
     """Returns the exit status: 0 if the rules ended the route."""
-    import os
 
     from loopd.contract.causes import Cause
     from loopd.contract.words import Outcome
@@ -57,7 +56,6 @@ def _sum_up(run: "OpenRun") -> int:
     from loopd.views.site.writer import write_site
     from loopd.views.terminal.why import debugged, explain_run
 
-    os.close(run.descriptor)
     (results,), folder = sets_of_run(run.log), run_folder(run.log)
     assert results.run
     say()

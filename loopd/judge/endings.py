@@ -130,7 +130,9 @@ def _excused(failure: Failure, evidence: Evidence) -> Failure:
         return failure
     # If only a record says that the agent crashed, the reason is in its writer's output.
     output = evidence.child.last_words if evidence.child and not evidence.failure else ""
-    if cause := machine_cause(failure.detail):
+    if (cause := machine_cause(failure.detail)) is Cause.NO_TERMINAL:
+        return Failure(cause, f"{failure.detail}. A run has no terminal: remove that line, or use `loopd debug`")
+    if cause:
         return replace(failure, cause=cause)
     if evidence.killed_child:
         return Failure(Cause.MODEL_KILLED, f"{evidence.killed_child}, and then: {failure.detail}")

@@ -15,6 +15,7 @@ from tests.support import LOOPD, ROOT, real_data
 SMALL = Path(__file__).with_name("small_evaluator")
 ERRING = Path(__file__).with_name("agents") / "erring.py"
 OBLIGING = ERRING.with_name("obliging.py")
+TALKING = ERRING.with_name("talking.py")
 TOWNS_WITH_MAPS = ("Town01", "Town02", "Town07", "Town10HD")
 
 

@@ -43,11 +43,13 @@ class _Heard:
         self.room -= len(text) + extra
 
 
-_heard = _Heard()
+_heard, _has_terminal = _Heard(), False
 
 
 def listen(agent_file: str, file: IO[str] | None = None) -> None:
     """With `file`, standard output is a terminal. It is then spared the evaluator's lines, and the file gets all."""
+    global _has_terminal
+    _has_terminal = bool(file)
 
     def write(to_stream: Callable[[str], int], text: str) -> int:
         speaker = _speaker(sys._getframe(1), agent_file)
@@ -97,6 +99,8 @@ def hear_note(text: object, path: Any, data: dict[str, Any]) -> None:
     except (TypeError, ValueError, RecursionError) as error:
         text += f" [loopd cannot keep all of this note: {error}]"
     _heard.add(text, **fields)
+    if text and _has_terminal:
+        os.write(1, f"{text}\n".encode(errors="backslashreplace"))
 
 
 def _plain(value: Any) -> Any:

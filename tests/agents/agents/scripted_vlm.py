@@ -12,8 +12,8 @@ class Scripted:
     def __init__(self, name):
         self._numbers = itertools.count(1)
 
-    def ask(self, picture, question):
-        red, _, blue = picture[0, 0]
+    def ask(self, pictures, question, tokens):
+        red, _, blue = pictures[-1][0, 0]
         return "A [red]road" if next(self._numbers) in (2, 3) else "Go." if blue > red else "Stop."
 
 

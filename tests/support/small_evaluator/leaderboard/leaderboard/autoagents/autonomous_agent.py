@@ -19,4 +19,5 @@ class AutonomousAgent:
         self._global_plan = gps_plan
 
     def __call__(self):
+        print("=== [Agent] -- Wallclock")
         return self.run_step(self.sensor_interface.get_data(GameTime.get_frame()), GameTime.get_time())

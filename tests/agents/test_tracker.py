@@ -1,0 +1,125 @@
+"""How well `TrajectoryAgent` follows an expert's own path."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from loopd.agents.tracker import Tracker
+from loopd.journal.trace import read_trace
+from tests.support import client_python, loopd, real_data
+from tests.support.evaluators import TOWNS_WITH_MAPS, bench2drive_routes, real_runner
+from tests.support.runs import Run, write_config
+
+RETRACING = Path(__file__).with_name("agents") / "retracing.py"
+
+
+def drive(folder, name, agents, **tables):
+    config = write_config(folder, agents=agents, recording={"clips": "none"}, **tables)
+    done = loopd("start", config, "--run", name, cwd=folder, timeout=3000)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return Run(folder / "logs" / f"{name}.log")
+
+
+def places(run, attempt):
+    return np.array([complex(tick.x, tick.y) for tick in read_trace(run.folder(attempt))[1]])
+
+
+def distances(points, line):
+    """From each point to the line, which goes on straight at its end."""
+    line = np.append(line, line[-1] + 100 * (line[-1] - line[-2]))
+    steps, offsets = np.diff(line), points[:, None] - line[:-1]
+    shares = np.clip((offsets * steps.conj()).real / np.maximum(np.abs(steps) ** 2, 1e-9), 0, 1)
+    return np.abs(offsets - shares * steps).min(axis=1)
+
+
+def retraced(folder, expert, cases, **tables):
+    """The expert's score, and for each (rate, pid) the score and, by town, the 95th percentile of the error.
+
+    Ticks on which the car stands are left out.
+    """
+    first = drive(folder, "expert", {"expert": expert}, **tables)
+    paths = {each.task.route: places(first, each) for each in first.attempts if each.may_count}
+    options = {"run": str(first.log.with_suffix("")), "route": "{route}"}
+    agents = {
+        f"{rate}-{pid}": {"file": RETRACING, "config": json.dumps(options | {"rate": rate, "pid": pid})}
+        for rate, pid in cases
+    }
+    second, errors = drive(folder, "retraced", agents, **tables), {name: {} for name in agents}
+    state = second.state
+    for attempt in filter(lambda each: each.may_count, state.attempts.values()):
+        own, town = places(second, attempt), state.routes[attempt.task.route].town
+        moving = own[1:][np.abs(np.diff(own)) > 0.01]
+        errors[attempt.task.agent].setdefault(town, []).extend(distances(moving, paths[attempt.task.route]))
+    scores = {name: each["driving_score"] for name, each in second.report()["agents"].items()}
+    found = {
+        case: (
+            scores[name],
+            {town: round(float(np.percentile(each, 95)), 2) for town, each in sorted(errors[name].items())},
+        )
+        for case, name in zip(cases, agents, strict=True)
+    }
+    best = first.report()["agents"]["expert"]["driving_score"]
+    print("", best, *found.items(), sep="\n")
+    return best, found
+
+
+def assert_followed(best, found):
+    for (_, pid), (score, errors) in found.items():
+        assert pid or (score >= best - 2 and max(errors.values()) <= 0.3)
+
+
+def test_it_follows_two_turns(tmp_path):
+    assert_followed(*retraced(tmp_path, {}, [(2, False)], routes={"only": ["2", "3"]}))
+
+
+@pytest.mark.long
+@pytest.mark.timeout(3000)
+@pytest.mark.parametrize("version", ["0.9.15", "0.10.0"])
+def test_on_four_towns(tmp_path, version):
+    """0.10.0 squares the steer, and the controller is not told."""
+    simulator = {"maps": real_data() / "maps", "slots": 2}
+    for town in TOWNS_WITH_MAPS:
+        config = write_config(tmp_path, simulator=simulator)
+        assert not loopd("routes", config, "--town", town, "--count=3", "--to", tmp_path / f"{town}.xml").returncode
+    tables = {"simulator": simulator, "routes": {"file": tmp_path / "*.xml", "only": None}}
+    expert = {"config": '{"speed": 10}'}
+    if version == "0.10.0":
+        tables["runner"] = {"python": client_python(version)}
+    cases = [(rate, pid) for pid in (False, True)[: 1 + (version == "0.9.15")] for rate in (2, 5, 10)]
+    assert_followed(*retraced(tmp_path, expert, cases, **tables))
+
+
+@pytest.mark.long
+@pytest.mark.timeout(3000)
+def test_with_the_path_of_pdm_lite(tmp_path):
+    """Bench2Drive's own routes and scenarios. The path does not react to the traffic."""
+    runner = real_runner("SIMLINGO_BENCH2DRIVE", env={"WORK_DIR": real_runner("BENCH2DRIVE")["root"]})
+    expert = {"file": runner["root"] / "leaderboard/team_code/autopilot.py", "in_process": True, "debug_output": False}
+    tables = {"simulator": {"maps": real_data() / "maps", "slots": 2}, "routes": bench2drive_routes(), "runner": runner}
+    _, found = retraced(tmp_path, expert, [(2, False), (2, True)], **tables)
+    assert max(found[2, False][1].values()) <= 0.3
+
+
+def moved(speed, waypoints, after=0):
+    tracker = Tracker()
+    tracker.move(0, speed, 0)
+    tracker.follow(waypoints, 0.5)
+    tracker.move(0, speed, after)
+    return tracker.control()
+
+
+@pytest.mark.parametrize(
+    ("waypoints", "after"),
+    [([], 0), ([(0.02, -0.03), (-0.03, 0.04), (0.04, 0)], 0), ([(-2, 0), (-4, 0)], 0), ([(2, 0), (4, 0)], 1.05)],
+    ids=["no plan", "jitter", "backwards", "run out"],
+)
+def test_the_car_stands_unless_the_plan_takes_it_on(waypoints, after):
+    control = moved(0, waypoints, after)
+    assert (control.throttle, control.brake) == (0, 1)
+
+
+def test_it_steers_to_the_side_of_the_plan_and_brakes_for_its_end():
+    assert moved(4, [(2, 0.2), (4, 0.8)]).steer > 0 > moved(4, [(2, -0.2), (4, -0.8)]).steer
+    assert moved(8, [(2, 0), (3, 0), (3, 0)]).brake > 0.5
