@@ -1,4 +1,4 @@
-"""The vision-language agent with its real model, in its own process and behind a real server. scripts/test-vlm runs this."""
+"""The vision-language agent with its real model, loaded and served. scripts/test-vlm runs this."""
 
 import importlib.util
 import json
