@@ -13,8 +13,10 @@ from loopd.agents.route_follower import FULL_LOCK, REAR_AXLE, WHEELBASE
 
 SPACING = 0.25  # metres between the points of the rear axle's path
 LOOK_AHEAD, LOOK_AHEAD_SECONDS = 1.5, 0.3  # metres, plus those that the car covers in this time
-PREVIEW = 0.75  # seconds: the pedals aim at where the plan has the car after this time
+PREVIEW = 0.5  # seconds: the pedals aim at where the plan has the car after this time
 STANDING = 0.1  # metres: with less to go in that time, the car stands
+CRAWL, AT_REST = 0.4, 0.05  # m/s: a plan that slows to the first has a stop there, which ends at the second
+FINAL_SPEED, FINAL_METRES = 2.0, 0.4  # Within these of a stop, the car brakes fully until it is at rest.
 ENGINE, BRAKES, DRAG = 4.5, 8.0, 0.2  # m/s² at a full pedal, and for each m/s
 TRIM_RATE, MOST_TRIM = 3.0, 0.15  # how fast, and how far, the steering makes up for a car that turns less than asked
 
@@ -26,6 +28,7 @@ class Tracker:
         self._axle, self._heading = 0j, 1 + 0j
         self._speed = self._time = self._curvature = self._trim = self._steer = 0.0
         self._plan: _Plan | None = None
+        self._is_stopping = False
 
     def move(self, compass: float, speed: float, timestamp: float) -> None:
         """Dead reckoning. It drifts little in the seconds that a plan lasts, and has none of the GNSS's noise."""
@@ -53,10 +56,13 @@ class Tracker:
         aim = (plan.axle_at(done + LOOK_AHEAD + LOOK_AHEAD_SECONDS * abs(self._speed)) - self._axle) / self._heading
         self._curvature = 2 * aim.imag / abs(aim) ** 2  # pure pursuit
         self._steer = min(max(math.atan(WHEELBASE * (self._curvature + self._trim)) / FULL_LOCK, -1), 1)
-        to_go = plan.metres_at(self._time + PREVIEW) - done
-        if to_go < STANDING:
+        to_go, to_stop = plan.metres_at(self._time + PREVIEW) - done, plan.next_stop(self._time) - done
+        is_at_a_stop = CRAWL < self._speed < FINAL_SPEED and to_stop < FINAL_METRES
+        self._is_stopping = (self._is_stopping or is_at_a_stop) and self._speed > AT_REST
+        if self._is_stopping or to_go < STANDING:
             return carla.VehicleControl(steer=self._steer, brake=1.0)
-        push = _acceleration(to_go, self._speed) + DRAG * self._speed
+        is_slowing = self._speed > CRAWL and to_stop < to_go
+        push = _acceleration(max(to_stop, STANDING) if is_slowing else to_go, self._speed) + DRAG * self._speed
         return carla.VehicleControl(min(max(push / ENGINE, 0), 1), self._steer, min(max(-push / BRAKES, 0), 1))
 
 
@@ -73,6 +79,7 @@ class _Plan:
     def __init__(self, axle: complex, centre: complex, places: list[complex], now: float, seconds: float) -> None:
         self.times = now + seconds * np.arange(len(places) + 1)
         corners, self._metres = _forward_only(axle, centre, places)
+        self._stops = np.flatnonzero(np.diff(self._metres) < CRAWL * seconds) + 1
         steps = np.arange(0, self._metres[-1] + 2 * SPACING, SPACING)
         lengths = np.cumsum(np.abs(np.diff(corners, prepend=centre)))
         self._axles = []
@@ -96,6 +103,10 @@ class _Plan:
         index = min(max(round(metres / SPACING), 0), len(self._axles) - 1)
         return complex(self._axles[index] + (metres - index * SPACING) * self._facing * (index == len(self._axles) - 1))
 
+    def next_stop(self, time: float) -> float:
+        """How far along the plan it is. Looking ahead alone would smooth a short stop away."""
+        return next((self._metres[index] for index in self._stops if self.times[index] > time), math.inf)
+
     def metres_at(self, time: float) -> float:
         """Past its end, the plan keeps its last speed."""
         last_speed = (self._metres[-1] - self._metres[-2]) / (self.times[-1] - self.times[-2])
@@ -104,12 +115,12 @@ class _Plan:
 
 def _forward_only(axle: complex, centre: complex, places: list[complex]) -> tuple[Any, list[float]]:
     """The path's corners, and how far along it each waypoint is. A model's waypoints jitter while the car stands."""
-    corners, metres, direction = [centre], [0.0], centre - axle
+    corners, metres, direction, length = [centre], [0.0], centre - axle, 0.0
     for place in places:
         step = place - corners[-1]
-        is_progress = abs(step) > STANDING and (step / direction).real > 0
-        metres.append(metres[-1] + abs(step) * is_progress)
-        if is_progress:
+        ahead = (step / direction).real * abs(direction)
+        if ahead > 0 and abs(step) > STANDING:
             corners.append(place)
-            direction = step
+            direction, length, ahead = step, length + abs(step), 0
+        metres.append(max(length + ahead, metres[-1]))
     return np.array([*corners, corners[-1] + direction / abs(direction)]), metres

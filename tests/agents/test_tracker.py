@@ -35,7 +35,7 @@ def distances(points, line):
 
 
 def retraced(folder, expert, cases, **tables):
-    """The expert's score, and for each (rate, pid) the score and, by town, the 95th percentile of the error.
+    """The expert's score, and for each (rate, seconds, pid) the score and, by town, the 95th percentile of the error.
 
     Ticks on which the car stands are left out.
     """
@@ -43,8 +43,8 @@ def retraced(folder, expert, cases, **tables):
     paths = {each.task.route: places(first, each) for each in first.attempts if each.may_count}
     options = {"run": str(first.log.with_suffix("")), "route": "{route}"}
     agents = {
-        f"{rate}-{pid}": {"file": RETRACING, "config": json.dumps(options | {"rate": rate, "pid": pid})}
-        for rate, pid in cases
+        f"a{number}": {"file": RETRACING, "config": json.dumps(options | dict(zip(("rate", "seconds", "pid"), case)))}
+        for number, case in enumerate(cases)
     }
     second, errors = drive(folder, "retraced", agents, **tables), {name: {} for name in agents}
     state = second.state
@@ -66,12 +66,14 @@ def retraced(folder, expert, cases, **tables):
 
 
 def assert_followed(best, found):
-    for (_, pid), (score, errors) in found.items():
-        assert pid or (score >= best - 2 and max(errors.values()) <= 0.3)
+    """The follower halts at a stop sign for a tick or two, which waypoints 0.5 s apart cannot show."""
+    for (_, seconds, pid), (score, errors) in found.items():
+        assert pid or max(errors.values()) <= 0.3
+        assert pid or seconds > 0.1 or score >= best - 2
 
 
 def test_it_follows_two_turns(tmp_path):
-    assert_followed(*retraced(tmp_path, {}, [(2, False)], routes={"only": ["2", "3"]}))
+    assert_followed(*retraced(tmp_path, {}, [(2, 0.1, False)], routes={"only": ["2", "3"]}))
 
 
 @pytest.mark.long
@@ -87,7 +89,7 @@ def test_on_four_towns(tmp_path, version):
     expert = {"config": '{"speed": 10}'}
     if version == "0.10.0":
         tables["runner"] = {"python": client_python(version)}
-    cases = [(rate, pid) for pid in (False, True)[: 1 + (version == "0.9.15")] for rate in (2, 5, 10)]
+    cases = [(2, 0.5, False), *((rate, 0.1, pid) for pid in {False, version == "0.9.15"} for rate in (2, 5, 10))]
     assert_followed(*retraced(tmp_path, expert, cases, **tables))
 
 
@@ -98,8 +100,8 @@ def test_with_the_path_of_pdm_lite(tmp_path):
     runner = real_runner("SIMLINGO_BENCH2DRIVE", env={"WORK_DIR": real_runner("BENCH2DRIVE")["root"]})
     expert = {"file": runner["root"] / "leaderboard/team_code/autopilot.py", "in_process": True, "debug_output": False}
     tables = {"simulator": {"maps": real_data() / "maps", "slots": 2}, "routes": bench2drive_routes(), "runner": runner}
-    _, found = retraced(tmp_path, expert, [(2, False), (2, True)], **tables)
-    assert max(found[2, False][1].values()) <= 0.3
+    _, found = retraced(tmp_path, expert, [(2, 0.1, False), (2, 0.1, True)], **tables)
+    assert max(found[2, 0.1, False][1].values()) <= 0.3
 
 
 def moved(speed, waypoints, after=0):
@@ -123,3 +125,17 @@ def test_the_car_stands_unless_the_plan_takes_it_on(waypoints, after):
 def test_it_steers_to_the_side_of_the_plan_and_brakes_for_its_end():
     assert moved(4, [(2, 0.2), (4, 0.8)]).steer > 0 > moved(4, [(2, -0.2), (4, -0.8)]).steer
     assert moved(8, [(2, 0), (3, 0), (3, 0)]).brake > 0.5
+
+
+def test_a_short_stop_is_made_but_one_short_step_at_speed_is_no_stop():
+    def after(speed, first_plan):
+        tracker = Tracker()
+        tracker.move(0, speed, 0)
+        tracker.follow(first_plan, 0.1)
+        tracker.control()
+        tracker.move(0, speed / 2, 0.05)
+        tracker.follow([(step, 0) for step in range(1, 9)], 0.1)
+        return tracker.control().brake
+
+    plan = [(0.08, 0), (0.09, 0), (0.2, 0), (0.5, 0), (1, 0)]
+    assert (after(1, plan), after(10, plan)) == (1, 0)

@@ -72,6 +72,7 @@ def test_an_agent_in_process_is_watched_too(tmp_path, runner):
     assert causes(run) == ["completed", "model_changed"], run.output
 
 
+@pytest.mark.long
 def test_a_shell_variable_that_the_code_names_refuses_a_resume_and_can_be_accepted(tmp_path):
     body = "def setup(self, config): super().setup(config); os.getenv('CRUISE'); os.getenv('TERM'); dict(os.environ)"
     file = agent_file(tmp_path, body, TOP, "RouteFollower")

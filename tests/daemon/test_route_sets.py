@@ -16,6 +16,7 @@ from tests.support.results import record, write_checkpoint
 from tests.support.runs import start, write_config
 
 
+@pytest.mark.long
 def test_a_narrowed_folder_is_driven_and_remarked_and_resumes_from_other_files(tmp_path):
     for number, name in enumerate(["left", "right", "spare"]):
         write(tmp_path / "split" / f"{name}.xml", route(0, 40 + number))

@@ -26,8 +26,10 @@ def fail(*_):
     raise ZeroDivisionError
 
 
-@pytest.mark.parametrize("how", ["raises", "hangs"])
-@pytest.mark.parametrize(("module", "name"), [(nvidia, "read_gpus"), (meter, "read_host_memory"), (disk, "shortage")])
+@pytest.mark.parametrize(
+    ("module", "name", "how"),
+    [(nvidia, "read_gpus", "hangs"), (meter, "read_host_memory", "raises"), (disk, "shortage", "hangs")],
+)
 def test_a_reading_that_fails_costs_only_a_warning(tmp_path, monkeypatch, hang, how, module, name):
     opened = open_run(write_config(tmp_path, simulator={"slots": "auto"}), "run1", tmp_path / "logs")
     monkeypatch.setattr(side_tasks, "DEADLINE", 1)

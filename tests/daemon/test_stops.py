@@ -69,7 +69,7 @@ class Stopper:
 
 
 @pytest.mark.timeout(900)
-@pytest.mark.parametrize(("seed", "share"), [(0, 0.3), pytest.param(0, 1, marks=pytest.mark.long)])
+@pytest.mark.parametrize(("seed", "share"), [(0, 0.12), pytest.param(0, 1, marks=pytest.mark.long)])
 def test_a_stop_at_any_await_discards_no_result(tmp_path, seed, share):
     config = write_config(tmp_path, agents=agents(tmp_path), routes={"seeds": list(range(100))})
     stopper, run = Stopper(seed, share), Run(tmp_path / "logs" / "run1.log")

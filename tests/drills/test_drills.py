@@ -4,8 +4,9 @@ from loopd.drills import drill_names
 from tests.support import loopd
 from tests.support.runs import write_config
 
-# Other default tests meet these incidents with real processes too.
+# Other default tests meet these incidents with real processes too, or test their verdicts as pure functions.
 MET_ELSEWHERE = {"dirty-reset", "double-spawn", "hijack", "model-crash", "simulator-crash"}
+MET_ELSEWHERE |= {"autopilot-fallback", "cold-load", "dead-steer", "missed-rendezvous", "traffic-lock"}
 DRILLS = [pytest.param(name, marks=pytest.mark.long if name in MET_ELSEWHERE else ()) for name in drill_names()]
 
 

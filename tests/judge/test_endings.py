@@ -62,6 +62,8 @@ TABLE = [
     ("out_of_memory", "infra_fault", model(-6, last_words="what():  std::bad_alloc")),
     ("disk_full", "infra_fault", says("Failed - Agent crashed") | {"child": Exit(status=1, last_words=NO_SPACE)}),
     ("disk_full", "infra_fault", worker("agent_error", NO_SPACE)),
+    ("no_terminal", "infra_fault", worker("agent_error", "BdbQuit (agent.py, line 3)")),
+    ("endpoint_failed", "infra_fault", worker("agent_error", "RateLimitError: Error code: 429 (agent.py, line 3)")),
     ("gpu_lost", "infra_fault", worker("agent_error", "RuntimeError: CUDA error: uncorrectable ECC error encountered")),
     ("file_system_lost", "infra_fault", worker("agent_error", "OSError: [Errno 116] Stale file handle")),
     ("model_lost", "infra_fault", says("Failed - Agent crashed") | worker("model_lost")),

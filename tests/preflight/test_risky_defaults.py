@@ -30,6 +30,7 @@ def test_a_benchmarks_routes(file, keys, rules, refused):
     assert [text.partition(":")[0] for text in texts] == refused
 
 
+@pytest.mark.long
 def test_scenarios_need_the_native_runner_written_out_but_not_to_resume(tmp_path):
     tables = {"routes": write_routes(tmp_path, {"1": ["Accident"]}), "agents": Gate(tmp_path).agents}
     doctor, refused = loopd("doctor", write_config(tmp_path, **tables)), start(tmp_path, **tables)

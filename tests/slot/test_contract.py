@@ -141,6 +141,7 @@ async def test_a_check_follows_its_attempt_and_deleted_files_cost_only_the_check
 
 @pytest.mark.parametrize("opened", ["slurm"], indirect=True)
 @pytest.mark.parametrize(("stage", "expected"), [("drive", Cause.PREEMPTED), ("destroy", Cause.COMPLETED)])
+@pytest.mark.long
 async def test_a_preemption_costs_only_a_route_that_has_not_ended(opened, slurm, stage, expected):
     async with opened() as bench:
         async with bench.held_at(stage) as driving:

@@ -58,6 +58,7 @@ def test_a_vehicle_that_was_dormant_gets_its_size_when_it_wakes(rough):
 
 
 @pytest.mark.parametrize("version", ["0.9.15", pytest.param("0.10.0", marks=pytest.mark.long)])
+@pytest.mark.long
 def test_a_damaged_file_costs_one_attempt_and_is_not_in_the_users_cache(tmp_path, version):
     tables = {"simulator": {"faults": ["short-file"]}, "runner": {"traffic": 2, "python": client_python(version)}}
     run = start(tmp_path, env={"HOME": str(tmp_path)}, routes=ONE_ROUTE, **tables)

@@ -67,6 +67,7 @@ def test_a_leak_voids_every_warm_route_and_the_agent_stays_cold_on_a_resume(tmp_
     assert loads(tmp_path) == before + 2
 
 
+@pytest.mark.long
 def test_noise_is_no_leak_and_is_measured_once(tmp_path):
     run = start(tmp_path, agents=agents(tmp_path, "noisy"), routes={"only": ["0"], "seeds": [0, 1, 2]})
     assert (outcomes(run), checks(run)) == (["scored"] * 3, [(2, True), (3, True)])

@@ -41,6 +41,7 @@ def late_run(tmp_path_factory):
     return start(tmp_path_factory.mktemp("late"), agents={"overdoer": OVERDOER}, **tables)
 
 
+@pytest.mark.long
 def test_a_late_echo_is_measured_and_hides_nothing(late_run):
     first, *others = verdicts(late_run)
     assert (first.verdict, first.foreign_ticks) == ("foreign", [21])

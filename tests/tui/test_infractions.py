@@ -16,7 +16,7 @@ async def test_an_infraction_has_its_time_speed_and_scenario_and_a_mark_on_the_m
             await user.sees(f"Attempt {number}")
         await user.press("z")
         await user.sees("infraction 1  Hit a vehicle: 5.00 s, 5.0 m/s, in Accident")
-        await user.until(lambda: re.search("[⠁-⣿]1[⠁-⣿]", user.screen()))
+        await user.until(lambda: re.search("[ ⠁-⣿]1[⠁-⣿]", user.screen()))
 
 
 async def test_a_prop_is_on_the_map(tmp_path):

@@ -1,6 +1,7 @@
 """Plans the path that an expert drove, at the expert's own times. It knows where the car truly is.
 
-Its config is JSON: the expert's `run` folder, the `route`, the `rate`, and whether a plain `pid` follows the path.
+Its config is JSON: the expert's `run` folder, the `route`, the `rate`, the `seconds` between waypoints, and whether
+a plain `pid` follows the path.
 """
 
 import cmath
@@ -43,7 +44,7 @@ class Retracing(TrajectoryAgent):
 
     def setup(self, config):
         options = json.JSONDecoder().raw_decode(config)[0]
-        self.rate, self.has_pid = options["rate"], options["pid"]
+        self.rate, self.waypoint_seconds, self.has_pid = options["rate"], options["seconds"], options["pid"]
         with open(max(glob.glob(f"{options['run']}/attempts/*-route{options['route']}-*/trace.jsonl"))) as file:
             ticks = list(map(json.loads, file))[1:]
         self.times = [tick["game"] for tick in ticks]
@@ -53,7 +54,9 @@ class Retracing(TrajectoryAgent):
         self.turning, self.pushing = Pid(0.75, 0.75, 0.3), Pid(5, 0.5, 1)
 
     def plan(self, scene):
-        self.planned = np.interp(scene.time + 0.5 * np.arange(1, 7), self.times, self.places)
+        self.planned = np.interp(
+            scene.time + np.arange(self.waypoint_seconds, 3.01, self.waypoint_seconds), self.times, self.places
+        )
         near = from_the_car(self.planned)
         return np.stack([near.real, near.imag], axis=1)
 
@@ -64,7 +67,7 @@ class Retracing(TrajectoryAgent):
     def pid(self, speed):
         """The usual design and gains: aim about 4 m ahead, at the plan's mean speed. The plan is moved with the car."""
         near = from_the_car(self.planned)
-        wanted = 2 * np.abs(np.diff(near)).mean()
+        wanted = np.abs(np.diff(near)).mean() / self.waypoint_seconds
         aim = near[np.abs(np.abs(near) - 4).argmin()]
         steer = float(np.clip(self.turning(math.degrees(cmath.phase(aim)) / 90 * (speed > 0.01)), -1, 1))
         throttle = float(np.clip(self.pushing(np.clip(wanted - speed, 0, 0.25)), 0, 0.75))

@@ -1,6 +1,8 @@
 import re
 import socket
 
+import pytest
+
 from loopd.journal.trace import read_trace
 from loopd.remote.link import PROTOCOL
 from tests.support import loopd, until
@@ -68,6 +70,7 @@ def test_a_job_drives_what_the_run_gains_after_it_began(tmp_path, slurm):
     assert (endings(run), list(slurm.jobs)) == ([("5", "scored", "completed"), ("2", "scored", "completed")], [1])
 
 
+@pytest.mark.long
 def test_a_job_drives_a_condition_that_the_run_gains(tmp_path, slurm):
     gate = Gate(tmp_path, "5")
     tables = {"cluster": slurm.table(), "routes": {"only": ["5"]}, "agents": gate.agents}
@@ -139,6 +142,7 @@ def test_a_job_ends_with_its_daemon_and_the_next_cancels_only_its_own(tmp_path, 
     assert [outcome for _, outcome, _ in endings(run)] == ["scored", "interrupted", "scored"]
 
 
+@pytest.mark.long
 def test_a_failing_node_is_excluded_and_a_job_short_of_time_takes_no_task(tmp_path, slurm):
     broken = '[ "$SLURMD_NODENAME" != n1 ] || { echo "error: no GPU is found"; exit 1; }'
     cluster = slurm.table(time_limit=1, exclude_after=2, setup=[broken, slurm.SHIFTED, "export JOB_AGE=50"])

@@ -66,6 +66,7 @@ def test_the_export_links_the_whole_routes_and_names_the_others(run, tmp_path):
 
 
 @pytest.mark.parametrize("in_process", [False, True])
+@pytest.mark.long
 def test_a_route_whose_destroy_did_not_finish_is_not_whole(tmp_path, in_process):
     run = start(
         tmp_path,

@@ -51,7 +51,8 @@ class Camera(Static):
         self.border_subtitle = "the last picture taken" if file.exists() and not driving else ""
         if file.exists():
             with Image.open(file, formats=["PPM"]) as picture:
-                ImageDraw.Draw(picture).line([(u * picture.width, v * picture.height) for u, v in path], PLANNED, 3)
+                if path:
+                    ImageDraw.Draw(picture).line([(u * picture.width, v * picture.height) for u, v in path], PLANNED, 3)
                 self._picture = _half_blocks(picture, *self.size)
             self.refresh()
         else:
