@@ -65,9 +65,10 @@ def _sum_up(run: "OpenRun") -> int:
         return 1
     has_quit = last.ended.cause == Cause.NO_TERMINAL and "BdbQuit" in last.ended.detail
     say("You quit the debugger." if has_quit else "\n".join(debugged(last, results.run, folder)))
-    if last.has_driven:
-        page = write_site([results], default_folder([results]) or folder)
-        say(f"Watch it: {page.absolute().as_uri()}{task_address(*last.task)}")
+    status = 0 if last.outcome is Outcome.SCORED else 1
     if last.may_count:
         send(run.log, Void(attempts=[last.id], reason=f"it was driven by `loopd debug`, and ended as {last.ended}"))
-    return 0 if last.outcome is Outcome.SCORED else 1
+    if last.has_driven:
+        page = write_site(sets := sets_of_run(run.log), default_folder(sets) or folder)
+        say(f"Watch it: {page.absolute().as_uri()}{task_address(*last.task)}")
+    return status

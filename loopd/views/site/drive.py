@@ -42,6 +42,7 @@ def facts(attempt: Attempt, stamps: Sequence[Stamp], clips: Sequence[Clip]) -> d
         "try": attempt.started.number,
         "cause": attempt.cause and attempt.cause.replace(f": {driver.reason}", ""),  # The driver's line has that.
         "accepted": attempt.accepted.reason if attempt.accepted else None,
+        "score": record.scores.score_composed if record else None,
         "completion": record.scores.score_route if record else None,
         "weatherId": record.weather_id if record else None,
         "driver": {"verdict": driver.verdict, "reason": driver.reason, "likely": driver.likely_driver},

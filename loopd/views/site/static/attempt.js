@@ -122,6 +122,7 @@ function factsPanel(drive) {
     Cause: drive.cause,
     Task: row.task.reason ? noResult(row.task) : !row.decides && h("a", { href: taskAddress(row) }, `attempt ${row.task.attempt} counts`),
     Accepted: drive.accepted,
+    Score: !row.decides && drive.score != null && `${drive.score.toFixed(1)}, which does not count`,
     Driven: drive.completion != null && `${drive.completion.toFixed(1)}% of the route`,
     Scenario: row.planned.scenarios.join(", ") || "none",
     Weather: row.task.weather || [row.planned.weather, drive.weatherId != null && `preset ${drive.weatherId}`].filter(Boolean).join("; ") || "not recorded",

@@ -7,9 +7,10 @@ const secondsInto = (drive, clip, tick) => (tick - clip.first + 0.5) / drive.rat
 /** It is fitted into its box as the video is. The first line is a dark edge for the second. */
 function pathOverlay(size) {
   const make = (tag) => document.createElementNS("http://www.w3.org/2000/svg", tag);
-  const overlay = make("svg");
+  const [overlay, picture] = [make("svg"), make("svg")]; // The inner one cuts the path at the picture's edges.
   overlay.setAttribute("viewBox", `0 0 ${size.join(" ")}`);
-  overlay.append(make("polyline"), make("polyline"));
+  picture.append(make("polyline"), make("polyline"));
+  overlay.append(picture);
   return overlay;
 }
 
@@ -45,7 +46,7 @@ class Camera {
       else this.explain("Clips hold the seconds around each event.", this.toClip);
     }
     const points = clip && this.path ? this.drive.pathInPicture(tick).join(" ") : "";
-    for (const line of this.path?.children ?? []) line.setAttribute("points", points);
+    for (const line of this.element.querySelectorAll("polyline")) line.setAttribute("points", points);
     this.follow();
   }
 
