@@ -111,9 +111,10 @@ class TrajectoryAgent:
 def checked_waypoints(answer: Any, seconds: float) -> list[tuple[float, float]]:
     """Raises ValueError."""
     waypoints: list[tuple[float, float]] = points_of(answer)
-    for before, after in zip([(0.0, 0.0), *waypoints], waypoints):
-        if abs(complex(*after) - complex(*before)) > FASTEST * seconds:
-            raise ValueError(f"no car gets from {before} to {after} in {seconds:g} s. Waypoints are in metres")
+    whole = max(len(waypoints) * seconds, 1)
+    for place in waypoints:
+        if abs(complex(*place)) > FASTEST * whole:
+            raise ValueError(f"no car gets to {place} in {whole:g} s. Waypoints are in metres from the car")
     return waypoints
 
 

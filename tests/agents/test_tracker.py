@@ -18,7 +18,7 @@ RETRACING = Path(__file__).with_name("agents") / "retracing.py"
 def drive(folder, name, agents, **tables):
     config = write_config(folder, agents=agents, recording={"clips": "none"}, **tables)
     done = loopd("start", config, "--run", name, cwd=folder, timeout=3000)
-    assert done.returncode == 0, done.stdout + done.stderr
+    assert done.returncode == 0, (done.stdout + done.stderr)[-2000:]
     return Run(folder / "logs" / f"{name}.log")
 
 
