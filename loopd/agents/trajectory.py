@@ -21,7 +21,7 @@ import numpy as np
 from loopd.agents import note
 from loopd.agents.route_follower import GNSS, IMU, REAR_AXLE, SPEEDOMETER, Pilot
 from loopd.agents.tracker import Tracker
-from loopd.worker.model.speech import points_of
+from loopd.worker.model.speech import has_heard_a_path, points_of
 
 CAMERA = {"x": 1.0, "y": 0.0, "z": 1.5, "roll": 0.0, "pitch": 0.0, "yaw": 0.0, "width": 512, "height": 512, "fov": 90}
 FOLLOW = "follow the lane"
@@ -73,6 +73,8 @@ class TrajectoryAgent:
         for name in ("rate", "waypoint_seconds"):
             if not 0 < getattr(self, name) < math.inf:
                 raise ValueError(f"{name} is {getattr(self, name)!r}. It must be a number above 0")
+        for key in {key for own in self.cameras.values() for key in own}.difference(CAMERA):
+            raise ValueError(f"a camera has no key {key!r}. Use these: {', '.join(CAMERA)}")
         cameras = [{"type": "sensor.camera.rgb", **CAMERA, **own, "id": name} for name, own in self.cameras.items()]
         return [GNSS, IMU, SPEEDOMETER, *cameras]
 
@@ -95,12 +97,15 @@ class TrajectoryAgent:
         return self._control()
 
     def _follow(self, answer: Any) -> None:
-        waypoints = [] if answer is None else checked_waypoints(answer, self.waypoint_seconds)
+        try:
+            waypoints = [] if answer is None else checked_waypoints(answer, self.waypoint_seconds)
+        except ValueError as error:
+            raise ValueError(f"{type(self).__name__}.plan() returned no usable waypoints: {error}") from None
         if waypoints and len(waypoints) * self.waypoint_seconds < 1 / self.rate - 0.001:
             reach = f"{len(waypoints)} waypoints reach {len(waypoints) * self.waypoint_seconds:g} s ahead"
             raise ValueError(f"{reach}, but the next plan comes after {1 / self.rate:g} s. Give more, or raise rate")
         self._tracker.follow(waypoints, self.waypoint_seconds)
-        if waypoints or self._has_a_path:
+        if (waypoints or self._has_a_path) and not has_heard_a_path():
             note("", path=[(0, 0), *waypoints])
         self._has_a_path = bool(waypoints)
 

@@ -27,7 +27,7 @@ PLACEHOLDERS = ("command", "speed", "target", "waypoints", "waypoint_seconds")
 MOST_PROMPT_BYTES = 2**20
 
 _ENDPOINT = re.compile(r"(?:(?P<name>.*?)@)??(?P<url>https?://.+)")
-_NUMBER = r"\s*([-+]?(?:\d+\.?\d*|\.\d+))\s*"
+_NUMBER = r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*"
 _PLACE = re.compile(rf"[(\[]{_NUMBER},{_NUMBER}[)\]]")
 
 
@@ -48,12 +48,14 @@ class Options(NamedTuple):
 
     @classmethod
     def parse(cls, config: str) -> Options:
-        example = json.dumps(cls()._asdict())
-        text = config.strip()
+        text, keys = config.strip(), ", ".join(map(json.dumps, cls._fields))
         try:  # Bench2Drive appends "+name"
-            options = cls(**json.JSONDecoder().raw_decode(text)[0]) if text.partition("+")[0] else cls()
-        except (ValueError, TypeError) as error:
-            raise ValueError(f"config is {text!r:.200}. Write JSON with any of these keys: {example}") from error
+            stated = {**json.JSONDecoder().raw_decode(text)[0]} if text.partition("+")[0] else {}
+        except (ValueError, TypeError):
+            raise ValueError(f"config is {text!r:.200}. Write JSON with any of these keys: {keys}") from None
+        for key in stated.keys() - set(cls._fields):
+            raise ValueError(f"config has the unknown key {key!r:.80}. Use any of these keys: {keys}")
+        options = cls(**stated)
         for key, fix in options._mistakes().items():
             raise ValueError(f"config: {key} is {getattr(options, key)!r:.200}{fix}")
         return options
@@ -62,6 +64,8 @@ class Options(NamedTuple):
         found = {}
         if not isinstance(self.model, str) or not self.model:
             found["model"] = ". Write a name on the hub, a folder, or NAME@http://HOST:PORT/v1"
+        elif re.search(r":\d+(/|$)", self.model) and not _ENDPOINT.fullmatch(self.model):
+            found["model"] = ". Write a server's address with its scheme, as in NAME@http://HOST:PORT/v1"
         elif self.model.startswith(("/", ".", "~")) and not (os.path.isdir(self.model) or "://" in self.model):
             found["model"] = ", which is not a folder. Write its absolute path"
         if self.answer not in list(TOKENS):
@@ -95,7 +99,7 @@ class Options(NamedTuple):
             raise ValueError(f"the prompt {path} is not UTF-8. Save it as UTF-8") from error
         if not prompt:
             raise ValueError(f"the prompt {path} is empty, or over 1 MiB. Is it the right file?")
-        for name in set(re.findall(r"\{([a-z_]+)\}", prompt)).difference(PLACEHOLDERS):
+        for name in set(re.findall(r"\{([a-z_]+(?::\S{1,6})?)\}", prompt)).difference(PLACEHOLDERS):
             report.note(
                 "prompt", f"The prompt's {{{name}}} stays as it is. Placeholders: {', '.join(PLACEHOLDERS)}", "warning"
             )

@@ -17,6 +17,10 @@ KEY = "VLM_API_KEY"
 SERVED = "the model behind the endpoint"
 RETRY_SECONDS, LONGEST_PAUSE = 120, 5
 """The simulator waits for the agent, so a short outage costs the drive nothing. After a longer one, it is repeated."""
+_ADVICE = {
+    **dict.fromkeys((401, 403), f". Set {KEY} to its key"),
+    404: ". Check the model's name, and that the address ends as the server's does, usually in /v1",
+}
 
 
 def _library(name: str, extra: str) -> Any:
@@ -97,8 +101,9 @@ class Endpoint:
         if not self._name and len(listed) != 1:
             raise ValueError(f"{self._url} lists the models {sorted(listed)[:10]}. Name one: NAME@{self._url}")
         self._name = self._name or next(iter(listed))
-        facts = (getattr(listed.get(self._name), key, None) for key in ("root", "meta"))
-        depend_on(SERVED, " ".join(dict.fromkeys(str(fact) for fact in (self._name, *facts) if fact)))
+        facts = [str(fact) for key in ("root", "meta") for fact in [getattr(listed.get(self._name), key, None)] if fact]
+        if facts:
+            depend_on(SERVED, " ".join(facts))
 
     def _request(self, send: Callable[[float], Any], retry: bool = True) -> Any:
         """It gives up before loopd's own timeout would blame the model."""
@@ -115,7 +120,7 @@ class Endpoint:
                 status = getattr(error, "status_code", 500)
                 if not isinstance(error, self._openai.APIError) and not retry:
                     raise
-                problem = f"{self._url} failed: {error}" + f" Set {KEY} to its key." * (status in (401, 403))
+                problem = f"{self._url} failed: {error}{_ADVICE.get(status, '')}"
                 if not (status in (408, 429) or status >= 500) or time.monotonic() + 2 * pause >= last_try:
                     raise EndpointError(problem) from None
             if not pause:

@@ -30,10 +30,11 @@ def only_failures(sources: list[str], config: Path | None, options: RunOptions, 
     if not failed:
         raise InputError(f"--failed-in: no route failed in {some(sources)}, so there is nothing to drive.")
     routes = [route for route in plan.routes if route in failed]
+    chooser = "--route" if options.routes else "the config"
     if not routes:
-        raise InputError(f"--failed-in: {plan.path} has none of the routes that failed ({some(sorted(failed))}).")
+        raise InputError(f"--failed-in: {chooser} chooses none of the routes that failed ({some(sorted(failed))}).")
     left_out = (
-        f" Left out, as the config does not choose them: {some(sorted(rest))}." if (rest := failed - {*routes}) else ""
+        f" Left out, as {chooser} does not choose them: {some(sorted(rest))}." if (rest := failed - {*routes}) else ""
     )
     say(f"Driving {count(len(routes), 'route')} that failed in {some(sources)}: {some(routes)}.{left_out}")
     return config, options.model_copy(update={"routes": routes, "failed_in": sources})

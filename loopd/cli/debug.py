@@ -46,7 +46,7 @@ def debug(
 def _sum_up(run: "OpenRun") -> int:
     """Returns the exit status: 0 if the rules ended the route."""
 
-    from loopd.contract.causes import Cause
+    from loopd.contract.causes import Cause, Failure
     from loopd.contract.words import Outcome
     from loopd.control.channel import send
     from loopd.control.requests import Void
@@ -63,7 +63,7 @@ def _sum_up(run: "OpenRun") -> int:
     if not (last and last.ended):
         say("\n".join(explain_run(results.run, folder)))
         return 1
-    has_quit = last.ended.cause == Cause.NO_TERMINAL and "BdbQuit" in last.ended.detail
+    has_quit = Failure(Cause(last.ended.cause), last.ended.detail).is_a_quit
     say("You quit the debugger." if has_quit else "\n".join(debugged(last, results.run, folder)))
     status = 0 if last.outcome is Outcome.SCORED else 1
     if last.may_count:

@@ -91,7 +91,9 @@ def _show(result: "Replay", tolerance: float) -> bool:
     else:
         say(f"  The controls are the same on {count(len(each), 'tick')}{f', within {tolerance:g}' * bool(tolerance)}.")
     unanswered = None in result.recorded
-    if result.failure:
+    if result.failure and result.failure.is_a_quit:
+        say("  You quit the debugger.")
+    elif result.failure:
         say(f"  The agent {how_it_failed(result)}")
     if unanswered:
         say(f"  On the attempt, tick {len(result.recorded)} got no answer{'' if result.failure else '; now it does'}.")

@@ -55,8 +55,12 @@ def _parse(setting: str) -> tuple[list[str], Any]:
         ((part, table),) = table.items()
         parts.append(part)
     if len(parts) < 2:
-        raise InputError(f"--set: {key!r:.80} is not TABLE.KEY=VALUE. Write it like --set simulator.slots=2.")
+        raise InputError(f"--set: {key!r:.80} needs a table, a key and a value. Write it like --set simulator.slots=2.")
     value = (_toml(f"value = {text}") or {}).get("value", text)
+    if value is text and text.lstrip()[:1] in ("[", "{") and not _takes_text(parts):
+        raise InputError(
+            f"--set: the value of {key} is not valid TOML. Close its brackets, and put its texts in quotes."
+        )
     return parts, text if _takes_text(parts) and not isinstance(value, str) else value
 
 

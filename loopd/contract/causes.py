@@ -114,6 +114,11 @@ class Failure:
     cause: Cause
     detail: str = ""
 
+    @property
+    def is_a_quit(self) -> bool:
+        """Whether a debugger was told to quit, or came to the end of its input."""
+        return self.cause == Cause.NO_TERMINAL and "BdbQuit" in self.detail
+
 
 STATUS_REASONS = {
     "Agent deviated from the route": Cause.DEVIATED,

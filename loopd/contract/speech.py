@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 WORDS = "words.jsonl"
 MOST_FOR_A_TICK = 4000
-"""In characters. A path and a note's data count as long as their JSON."""
+"""In characters, with the data of its notes."""
 MOST_FOR_AN_ATTEMPT = 4 * 2**20
 """In bytes of the file."""
 

@@ -3,11 +3,14 @@
 import json
 from pathlib import Path
 
+import carla
 import numpy as np
 import pytest
 
 from loopd.agents.tracker import Tracker
+from loopd.agents.trajectory import TrajectoryAgent
 from loopd.journal.trace import read_trace
+from loopd.worker.model.plan import RoadOption
 from tests.support import client_python, loopd, real_data
 from tests.support.evaluators import TOWNS_WITH_MAPS, bench2drive_routes, real_runner
 from tests.support.runs import Run, write_config
@@ -139,3 +142,42 @@ def test_a_short_stop_is_made_but_one_short_step_at_speed_is_no_stop():
 
     plan = [(0.08, 0), (0.09, 0), (0.2, 0), (0.5, 0), (1, 0)]
     assert (after(1, plan), after(10, plan)) == (1, 0)
+
+
+class Planning(TrajectoryAgent):
+    cameras = {}
+
+    def plan(self, scene):
+        self.asked.append(scene)
+        return self.answer
+
+
+def asked_and_controls(answer, **attributes):
+    agent = type("Planning", (Planning,), {"answer": answer, "asked": [], **attributes})()
+    world = [(carla.Transform(carla.Location(x, 0)), RoadOption.LANEFOLLOW) for x in range(80)]
+    agent.sensors()
+    agent.set_global_plan([({"lat": 0, "lon": x / 111_319.5}, None) for x in range(80)], world)
+    inputs = {"gps": (0, [0, 0, 0]), "imu": (0, [np.pi / 2] * 7), "speed": (0, {"speed": 0})}
+    return agent.asked, [agent.run_step(inputs, tick / 20) for tick in range(1, 41)]
+
+
+def test_a_model_is_asked_at_its_own_rate_and_told_the_next_target():
+    asked, controls = asked_and_controls(np.array([[[1, 0], [2, 0]]]), rate=3)
+    assert [round(20 * scene.time) for scene in asked] == [1, 8, 15, 21, 28, 35]
+    assert asked[0].target == pytest.approx((51 - 1.4, 0), abs=0.01)
+    assert all(control.throttle for control in controls)
+
+
+@pytest.mark.parametrize(
+    ("answer", "attributes", "words"),
+    [
+        (np.ones((2, 6)), {}, "a row .x, y. for each point"),
+        ([(1, np.nan)], {}, "Planning.plan.. returned no usable waypoints"),
+        ([(512, 300)], {}, "in metres"),
+        ([(1, 0)], {"rate": 1}, "raise rate"),
+        (None, {"cameras": {"front": {"widht": 1}}}, "no key 'widht'"),
+    ],
+)
+def test_a_mistake_of_a_subclass_is_named(answer, attributes, words):
+    with pytest.raises(ValueError, match=words):
+        asked_and_controls(answer, **attributes)

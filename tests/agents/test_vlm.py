@@ -122,6 +122,7 @@ def test_a_config_may_have_the_suffix_of_bench2drive(config, options):
         ('{"model": null}', "model is None"),
         ('{"model": "./missing"}', "not a folder"),
         ('{"prompt": "Drive well."}', "not a file"),
+        ('{"model": "m@127.0.0.1:8000/v1"}', "with its scheme"),
         ('{"answer": "path"}', '"decision" or "waypoints"'),
         ('{"answer": "waypoints", "every": 80}', "later than the last waypoint"),
     ],

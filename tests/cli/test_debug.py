@@ -82,12 +82,13 @@ def test_ctrl_c_at_a_prompt_leaves_no_process(tmp_path):
 
 def test_in_a_run_a_breakpoint_is_passed_over_and_a_question_is_no_score(tmp_path):
     agents = {name: {"file": TALKING, "config": name} for name in ("breakpoint", "input")}
-    run = start(tmp_path, agents=agents, routes=write_routes(tmp_path, {"1": []}), recovery={"attempts": 1})
+    run = start(tmp_path, agents=agents, routes=write_routes(tmp_path, {"1": []}))
     assert {(each.task.agent, each.outcome, each.ended.cause) for each in run.attempts} == {
         ("breakpoint", "scored", "completed"),
         ("input", "infra_fault", "no_terminal"),
     }
     said = " ".join(run.output.split())
+    assert "input: 0 of 1 tasks counted" in said and "driving score 0" not in said
     assert f"a breakpoint at {TALKING}, line" in said and said.count("`loopd debug`") >= 2
 
 

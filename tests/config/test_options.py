@@ -47,10 +47,11 @@ def test_routes_replace_the_configs_choice(tmp_path):
 @pytest.mark.parametrize(
     ("setting", "words"),
     [
-        ("slots=2", "not TABLE.KEY=VALUE"),
-        ("simulator.slots", "not TABLE.KEY=VALUE"),
-        ("a." * 500 + "b=1", "not TABLE.KEY=VALUE"),
+        ("slots=2", "needs a table, a key and a value"),
+        ("simulator.slots", "needs a table, a key and a value"),
+        ("a." * 500 + "b=1", "needs a table, a key and a value"),
         ("simulator.slot=2", "with --set: unknown key simulator.slot. Did you mean 'slots'"),
+        ("routes.seeds=[0,1", "Close its brackets"),
         ("timeouts.tick=soon", "timeouts.tick = 'soon'"),
         ("routes.only.first=1", "routes.only is not a table"),
         ("agents.netv2.config={}", "no agent 'netv2'. Did you mean 'net.v2'"),

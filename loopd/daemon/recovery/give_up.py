@@ -27,6 +27,8 @@ def reason_to_give_up(state: RunState, attempt: Attempt, config: Config) -> str 
         )
     if ended.cause == Cause.SENSOR_MISSING:
         return f"{name} cannot be tested: {ended.detail}. Test that agent in a run without this condition"
+    if ended.cause == Cause.NO_TERMINAL and not state.scores[name]:
+        return f"{name} waits for a person: {ended.detail}"
     if ended.cause == Cause.NOT_IN_PROCESS:
         return (
             f"{name} must run in process, but runner.python cannot hold it: {ended.detail}. "

@@ -220,7 +220,7 @@ class Simulator:
                     return await self._start_and_measure(search)
             case "external":
                 if not self._met and (absence := await self._absence(FIRST_CONTACT)):
-                    raise Refusal([Problem(f"{absence}. Start CARLA, or correct simulator.endpoints.")])
+                    raise Refusal([Problem(f"{absence}. Start CARLA, or correct that address.")])
                 found, whole = await self._await_readiness(), await self._measure([], None)
                 self.footprint = whole._replace(unlisted=whole.unlisted // self._settings.most_slots)
                 return found

@@ -61,7 +61,8 @@ def debugged(attempt: Attempt, state: RunState, run_folder: Path) -> Iterator[st
     if attempt.outcome is Outcome.INTERRUPTED:
         yield f"Stopped after {count(attempt.ended.ticks if attempt.ended else 0, 'tick')}."
         return
-    shown = {"cause", "score", "infraction", "driver", "stall", "warning", "map", "latency"}
+    shown = {"cause", "infraction", "driver", "stall", "warning", "map", "latency"}
+    shown |= set() if attempt.outcome is Outcome.INFRA_FAULT else {"score"}
     yield f"{attempt.task}. A debugged drive never counts."
     for label, text in _facts(attempt, state, run_folder / attempt.started.folder, ""):
         yield from [_line(label, text)] if label in shown else []

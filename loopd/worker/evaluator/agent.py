@@ -117,7 +117,7 @@ class _TimedAgent:
                 with self._inputs.calling(), terminal.showing_errors(self._agent):
                     result = call_with_what_fits(method, args, kwargs)
             finally:
-                self._words.catch_up()
+                self._words.end()
                 self._inputs.end()
         report_destroyed()
         return result

@@ -110,7 +110,7 @@ class ModelClient:
         except ModelFailure as failure:
             error = str(failure)
         save_profile(self._attempt.folder, self._host.new_profile())
-        self._words.catch_up()
+        self._words.end()
         if error:
             report.note("destroy", f"The agent's destroy() failed: {error}", "warning")
         elif had_agent:

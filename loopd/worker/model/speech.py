@@ -7,13 +7,14 @@ import math
 import os
 import re
 import sys
+from collections import deque
 from functools import lru_cache, partial
 from itertools import groupby
 from types import FrameType
 from typing import IO, Any, Callable, TypeVar
 
 from loopd.contract.encoding import encodable, to_json
-from loopd.contract.secrets import private
+from loopd.contract.secrets import Mask, private
 from loopd.contract.speech import MOST_FOR_A_TICK, MOST_FOR_AN_ATTEMPT, WORDS, CameraPose
 from loopd.worker import report
 from loopd.worker.inputs.files import is_system
@@ -21,26 +22,31 @@ from loopd.worker.model.errors import mask_for_the_agents
 
 T = TypeVar("T")
 
-MOST_POINTS = 100
+MOST_POINTS, MOST_PATHS = 100, 4  # of a path, and of a tick
+MOST_FOR_A_VALUE = 500  # characters of JSON
+LAST_TICKS = 50
+"""The words of this many ticks are kept from the end of an attempt that has said too much."""
+_MOST_UNREAD = 2**18
+"""In characters. It is more than a tick keeps, as a progress bar shrinks to its last state."""
 AGENT, EVALUATOR, DEBUGGER = "agent", "evaluator", "debugger"
 
 _OF_AN_EVALUATOR = re.compile(r"(leaderboard(?!\.team_code)|srunner|agents\.navigation|loopd\.worker)\b")
 
 
 class _Heard:
-    """Since the last `take`. A piece is printed text, or the fields of a note."""
+    """Since the last `take`. A piece is printed text, or a note."""
 
     def __init__(self) -> None:
         self.pieces: list[str | dict[str, Any]] = []
-        self.room = MOST_FOR_A_TICK
+        self.room, self.paths = _MOST_UNREAD, 0
 
-    def add(self, text: str, **fields: Any) -> None:
-        extra = len(json.dumps(fields)) if fields else 0
-        if self.room > 0 and (extra or text):
-            shown = text[: self.room]
-            fits = extra < self.room
-            self.pieces.append({"text": shown, **(fields if fits else {})} if fields else shown)
-        self.room -= len(text) + extra
+    def add(self, piece: str | dict[str, Any]) -> None:
+        size = len(piece) if isinstance(piece, str) else len(piece["text"]) + 100
+        has_path = isinstance(piece, dict) and "path" in piece
+        if self.room > 0 or has_path:
+            self.pieces.append(piece)
+        self.room -= size
+        self.paths += has_path
 
 
 _heard, _has_terminal = _Heard(), False
@@ -92,15 +98,27 @@ def _owner(file: str, module: str, agent_file: str) -> str | None:
 
 def hear_note(text: object, path: Any, data: dict[str, Any]) -> None:
     """What cannot be kept is named in the text. A note never ends a drive."""
-    text, fields = str(text), {"path": None, "data": None}
+    note: dict[str, Any] = {"text": str(text)}
     try:
-        fields["data"] = json.loads(json.dumps(data, default=_plain), parse_constant=str) if data else None
-        fields["path"] = None if path is None else points_of(path, MOST_POINTS)
+        if data:
+            note["data"] = {name: _small(value) for name, value in data.items()}
+        if path is not None and _heard.paths < MOST_PATHS:
+            note["path"] = points_of(path, MOST_POINTS)
     except (TypeError, ValueError, RecursionError) as error:
-        text += f" [loopd cannot keep all of this note: {error}]"
-    _heard.add(text, **fields)
-    if text and _has_terminal:
-        os.write(1, f"{text}\n".encode(errors="backslashreplace"))
+        note["text"] += f" [loopd cannot keep all of this note: {error}]"
+    _heard.add(note)
+    if note["text"] and _has_terminal:
+        os.write(1, f"{note['text']}\n".encode(errors="backslashreplace"))
+
+
+def has_heard_a_path() -> bool:
+    """On this tick."""
+    return bool(_heard.paths)
+
+
+def _small(value: Any) -> Any:
+    text = json.dumps(value, default=_plain)
+    return json.loads(text, parse_constant=str) if len(text) <= MOST_FOR_A_VALUE else "[too long]"
 
 
 def _plain(value: Any) -> Any:
@@ -114,11 +132,13 @@ def points_of(path: Any, most: int | None = None) -> Any:
         rows = json.loads(json.dumps(path, default=_plain))
         if len(rows) == 1 and isinstance(rows[0][0], list):
             (rows,) = rows
-        points = [(round(row[0] + 0.0, 3), round(row[1] + 0.0, 3)) for row in rows]
-    except (TypeError, LookupError) as error:
-        raise ValueError(f"a path is a list of (x, y) points, not {path!r:.80}") from error
+        points = [(round(x + 0.0, 3), round(y + 0.0, 3)) for x, y, *_ in rows]
+        if max(map(len, rows), default=0) > 3:
+            raise TypeError
+    except (TypeError, ValueError, LookupError):
+        raise ValueError(f"a path has a row (x, y) for each point, unlike {path!r:.120}") from None
     if not all(math.isfinite(x + y) for x, y in points):
-        raise ValueError("a point of the path is NaN or infinite")
+        raise ValueError(f"a path must be finite, unlike {points!r:.120}")
     return points[:: math.ceil(len(points) / most)] if most and points else points
 
 
@@ -132,17 +152,44 @@ def take() -> list[dict[str, Any]]:
     for is_printed, group in groupby(heard.pieces, lambda piece: isinstance(piece, str)):
         pieces: list[Any] = list(group)
         said += [{"text": _as_on_a_screen("".join(pieces))}] if is_printed else pieces
-    if heard.room < 0:
-        said.append({"text": f"[loopd left out {-heard.room} characters of this tick]"})
-    mask = mask_for_the_agents(" ".join(f"{each['text']} {each.get('data') or ''}" for each in said))
-    kept = ({name: value for name, value in each.items() if value} for each in said)
-    return [{"text": "", **mask.within(each)} for each in kept if each]
+    said = _shortened(said, max(-heard.room, 0))
+    mask = mask_for_the_agents(" ".join(f"{each['text']} {each.get('data', '')}" for each in said))
+    return [_masked(each, mask) for each in said if each["text"] or each.keys() - {"text"}]
 
 
 def _as_on_a_screen(text: str) -> str:
-    """A progress bar writes over its own line."""
-    lines = (line.rstrip("\r").rpartition("\r")[2] for line in text.split("\n"))
+    """A progress bar writes over its own line. One of several moves the cursor up and down too."""
+    lines, row, is_at_start = [""], 0, True
+    for piece in re.split(r"(\r|\n|\x1b\[A)", text):
+        if piece in ("\r", "\n", "\x1b[A"):
+            row, is_at_start = max(row + {"\r": 0, "\n": 1}.get(piece, -1), 0), piece != "\x1b[A"
+            lines += [""] * (row == len(lines))
+        elif piece:
+            lines[row], is_at_start = piece if is_at_start else lines[row] + piece, False
     return encodable("\n".join(line for line in lines if line.strip()))
+
+
+def _shortened(said: list[dict[str, Any]], left_out: int) -> list[dict[str, Any]]:
+    """Beyond a tick's limit, only paths are kept."""
+    kept, room = [], MOST_FOR_A_TICK
+    for each in said:
+        size = len(each["text"]) + len(str(each.get("data", "")))
+        if size > room:
+            each = {"text": each["text"][:room], **({"path": each["path"]} if "path" in each else {})}
+            left_out += size - len(each["text"])
+        kept.append(each)
+        room = max(room - size, 0)
+    return kept + [{"text": f"[loopd left out about {left_out} characters of this tick]"}] * bool(left_out)
+
+
+def _masked(said: dict[str, Any], mask: Mask) -> dict[str, Any]:
+    def with_masked_keys(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {mask(key): with_masked_keys(item) for key, item in value.items()}
+        return list(map(with_masked_keys, value)) if isinstance(value, list) else value
+
+    data = {"data": with_masked_keys(mask.within(said["data"]))} if "data" in said else {}
+    return {**said, "text": mask(said["text"]), **data}
 
 
 class WordsFile:
@@ -151,35 +198,48 @@ class WordsFile:
     def __init__(self, folder: str, take: Callable[[], list[dict[str, Any]]]) -> None:
         self._path, self._take = os.path.join(folder, WORDS), take
         self._room, self._tick = MOST_FOR_AN_ATTEMPT, 0
+        self._last: deque[bytes] = deque(maxlen=LAST_TICKS)
+        self._full_at = 0
         self._camera: list[float] | None = None
 
     def begin(self, forward_camera: dict[str, Any]) -> None:
         """The agent has loaded."""
         if forward_camera.keys() >= set(CameraPose._fields):
             self._camera = [forward_camera[name] for name in CameraPose._fields]
-        self.catch_up()
+        self._catch_up()
 
     def during(self, tick: int, think: Callable[[], T]) -> T:
         self._tick = tick
         try:
             return think()
         finally:
-            self.catch_up()
+            self._catch_up()
 
-    def catch_up(self) -> None:
+    def end(self) -> None:
+        self._catch_up()
+        if self._last:
+            text = f"[loopd keeps {MOST_FOR_AN_ATTEMPT >> 20} MiB of an attempt's words, and then only its last ones]"
+            self._write(to_json({"tick": self._full_at, "text": text}) + b"\n" + b"".join(self._last))
+            self._last.clear()
+
+    def _catch_up(self) -> None:
         """Keep what the agent has said since the last call."""
-        tick = self._tick
-        said = [{"tick": tick, **each, **({"camera": self._camera} if "path" in each else {})} for each in self._take()]
-        if not said or self._room < 0:
-            return
+        said = (
+            {"tick": self._tick, **each, **({"camera": self._camera} if "path" in each else {})}
+            for each in self._take()
+        )
         lines = b"".join(to_json(each) + b"\n" for each in said)
         self._room -= len(lines)
-        if self._room < 0:
-            text = f"[loopd keeps only {MOST_FOR_AN_ATTEMPT >> 20} MiB of an attempt's words. The rest is left out]"
-            lines = to_json({"tick": tick, "text": text}) + b"\n"
+        if lines and self._room < 0:
+            self._full_at = self._full_at or self._tick
+            self._last.append(lines)
+        elif lines:
+            self._write(lines)
+
+    def _write(self, lines: bytes) -> None:
         try:
             with open(self._path, "ab", opener=private) as file:
                 file.write(lines)
         except OSError as error:
             self._room = -1
-            report.note("words", f"No more of the agent's words are kept in this attempt: {error}", "warning")
+            report.note("words", f"The agent's words cannot be kept: {error}", "warning")

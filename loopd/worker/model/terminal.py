@@ -27,7 +27,10 @@ def set_up(agent: AgentSpec) -> None:
     _is_set_up = True
     speech.listen(agent.file, _take_over(agent.terminal) if agent.terminal else None)
     if not agent.terminal:
-        bdb.Bdb.set_trace = _pass_over  # type: ignore[assignment]  # breakpoint(), pdb and ipdb all end here.
+        sys.breakpointhook = lambda *_, **__: _pass_over(None, sys._getframe(1))
+        debuggers: Any = bdb.Bdb  # pdb, ipdb and pudb are all of this class.
+        debuggers.set_trace = _pass_over
+        debuggers.__init_subclass__ = classmethod(lambda kind: setattr(kind, "set_trace", _pass_over))
 
 
 def _take_over(terminal: Terminal) -> IO[str]:
@@ -40,7 +43,7 @@ def _take_over(terminal: Terminal) -> IO[str]:
     return file
 
 
-def _pass_over(_: bdb.Bdb, frame: Any = None, **__: Any) -> None:
+def _pass_over(_: object, frame: Any = None, **__: Any) -> None:
     frame = frame or sys._getframe(1)
     _warn_of_a_breakpoint(frame.f_code.co_filename, frame.f_lineno)
 
@@ -65,7 +68,7 @@ def showing_errors(agent: AgentSpec) -> Iterator[None]:
 
 def show_error(agent: AgentSpec, error: BaseException) -> None:
     """On the terminal, if the agent has one: the traceback from its own first frame on, and perhaps a prompt there."""
-    if not agent.terminal or isinstance(error, (bdb.BdbQuit, SystemExit)):
+    if not agent.terminal or isinstance(error, bdb.BdbQuit):
         return
     own = error.__traceback__
     while own and speech.owner_of(own.tb_frame, agent.file) != speech.AGENT:

@@ -26,8 +26,8 @@ def set_up(folder, name, runner):
     tables["conditions"] = {"linear": {"steering": "linear"}}
     agent = {"file": ERRING, "python": real_runner("BENCH2DRIVE")["python"]}
     tables["agents"] = {
-        "calm": agent | {"config": '{"overtake": true}'},
-        "quick": agent | {"config": '{"overtake": true, "speed": 10}'},
+        "calm": agent | {"config": '{"camera": false, "radar": false, "speed": 9}'},
+        "quick": agent | {"config": '{"camera": false, "radar": false, "speed": 12}'},
     }
     write_config(folder, **tables).replace(folder / f"{name}.toml")
 
@@ -35,7 +35,7 @@ def set_up(folder, name, runner):
 def test_the_study(tmp_path):
     def run(command):
         done = loopd(*command.split(), cwd=tmp_path, timeout=2500)
-        assert done.returncode == 0, done.stdout + done.stderr
+        assert done.returncode == 0, (done.stdout + done.stderr)[-3000:]
         return done.stdout
 
     set_up(tmp_path, "ue4", real_runner("BENCH2DRIVE"))

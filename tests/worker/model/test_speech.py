@@ -24,26 +24,35 @@ def printed(*pieces):
 def test_a_progress_bar_leaves_its_last_state_and_empty_lines_nothing():
     assert printed("1%\r50%\r", "100%", "\r\n\n", "done\n") == ["100%\ndone"]
     assert printed("\n") == []
+    inner = [f"\n\r{share}% inner\x1b[A" for share in range(1000)]
+    assert printed("\r0% outer", *inner, "\r9% outer\n\nafter") == ["9% outer\n999% inner\nafter"]
 
 
 def test_a_secret_is_masked_also_if_it_is_printed_in_pieces_or_was_exported_late(monkeypatch):
     assert printed("q7Zp31xk", "w0Lm88") == ["q7Zp31xkw0Lm88"]
     monkeypatch.setenv("SERVICE_TOKEN", "q7Zp31xkw0Lm88")
     assert printed("q7Zp31xk", "w0Lm88") == ["***"]
-    note("sent", header="is q7Zp31xkw0Lm88", password="hunter22")
-    assert speech.take() == [{"text": "sent", "data": {"header": "is ***", "password": "***"}}]
+    note("sent", header="is q7Zp31xkw0Lm88", password="hunter22", uses=[{"q7Zp31xkw0Lm88": 3}])
+    assert speech.take() == [{"text": "sent", "data": {"header": "is ***", "password": "***", "uses": [{"***": 3}]}}]
 
 
 def test_a_tick_and_an_attempt_have_their_caps(tmp_path, monkeypatch):
-    kept, rest = printed(*["word " * 100] * 1000)
-    assert (len(kept), rest) == (MOST_FOR_A_TICK, "[loopd left out 496000 characters of this tick]")
+    speech._heard.add("word " * 100_000)
+    note("late", [(1, 2)], big=np.zeros(1000))
+    kept, noted, rest = speech.take()
+    assert (len(kept["text"]), noted) == (MOST_FOR_A_TICK, {"text": "", "path": [(1, 2)]})
+    assert "left out" in rest["text"]
+    note("", big=np.zeros(1000), small=1)
+    assert speech.take()[0]["data"] == {"big": "[too long]", "small": 1}
+
     monkeypatch.setattr(speech, "MOST_FOR_AN_ATTEMPT", 100)
     file = speech.WordsFile(str(tmp_path), speech.take)
-    for tick in range(1, 10):
+    for tick in range(1, 101):
         file.during(tick, lambda: note("ten letters"))
+    file.end()
     lines = list(map(json.loads, (tmp_path / "words.jsonl").read_text().splitlines()))
-    assert [line["tick"] for line in lines] == [1, 2, 3]
-    assert "The rest is left out" in lines[-1]["text"]
+    assert [line["tick"] for line in lines] == [1, 2, 3, *range(51, 101)]
+    assert "only its last ones" in lines[2]["text"]
 
 
 @pytest.mark.parametrize(
@@ -54,6 +63,7 @@ def test_a_tick_and_an_attempt_have_their_caps(tmp_path, monkeypatch):
         ([np.array([1, 2])], [(1, 2)]),
         (np.ones((1000, 2)), [(1, 1)] * 100),
         ([1, 2], None),
+        (np.zeros((2, 6)), None),
         ([(1, float("nan"))], None),
         ("left", None),
         (object(), None),
