@@ -33,6 +33,15 @@ def _call_name(name: str) -> str:
     return name
 
 
+def _attribute_name(name: str) -> str:
+    if not all(part.isidentifier() for part in name.split(".")):
+        raise ValueError(f'{name!r:.80} is not the name of an attribute. Write it like "model.language"')
+    return name.removeprefix("self.")
+
+
+AttributeName = Annotated[str, AfterValidator(_attribute_name)]
+
+
 class Agent(ConfigTable):
     file: Annotated[Path, AfterValidator(_agent_file)] = bundled.AGENTS / "route_follower.py"
     """The agent's file, which has `get_entry_point()`. Default: the bundled `loopd:route_follower`, unless the
@@ -63,6 +72,11 @@ class Agent(ConfigTable):
     debug_output: bool = True
     """False: the agent gets no `SAVE_PATH` unless `env` names it, so it saves no pictures. loopd then writes its
     attribute `metric_info` as `metric_info.json`. A run resumes with either value."""
+    show_words: AttributeName | None = None
+    """An attribute of the agent, such as `model.language`, that is [shown](debugging.md#the-agents-own-words) as its
+    words after each step. A run resumes with any value."""
+    show_path: AttributeName | None = None
+    """Likewise, one that is drawn as its planned path."""
     keep: list[Annotated[str, AfterValidator(_call_name)]] = []
     """Loading calls, as the agent's file spells them, whose results survive from one route to the next."""
     check_ticks: Annotated[int, Field(ge=0)] = 100

@@ -60,7 +60,7 @@ class Plan:
 
     def tables(self) -> dict[str, dict[str, Any]]:
         """Keys at their defaults are left out, so that a release that adds a key resumes older runs."""
-        free = {"python", "file", "wall_game", "checkpoints", "debug_output", "ignore"}
+        free = {"python", "file", "wall_game", "checkpoints", "debug_output", "ignore", "show_words", "show_path"}
         tables = {"runner": self.config.runner.model_dump(mode="json", exclude_defaults=True, exclude={"python"})}
         for name, agent in self.config.agents.items():
             tables[f"agents.{name}"] = agent.model_dump(mode="json", exclude_defaults=True, exclude=free)

@@ -46,6 +46,8 @@ class AgentSpec:
     keep: list[str]
     debug_output: bool = True
     ignore: list[str] = field(default_factory=list)
+    show_words: str | None = None
+    show_path: str | None = None
     terminal: Terminal | None = None
 
     @property

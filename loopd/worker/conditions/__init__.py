@@ -12,7 +12,7 @@ from loopd.worker.conditions.latency import Latency, LidarCheck
 from loopd.worker.conditions.sensor_faults import SensorFaults
 from loopd.worker.model.camera import CameraCopies, forward_camera
 from loopd.worker.model.messages import ModelAnswer, ModelFailure
-from loopd.worker.model.speech import WordsFile
+from loopd.worker.model.words_file import WordsFile
 from loopd.worker.sight import DaylightCheck
 
 

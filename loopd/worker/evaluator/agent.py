@@ -36,6 +36,7 @@ from loopd.worker.model.handed import call_with_what_fits
 from loopd.worker.model.instance import checked_control
 from loopd.worker.model.messages import ModelAnswer, ModelFailure, Preparation
 from loopd.worker.model.profiler import Profiler, save_profile
+from loopd.worker.model.words_file import WordsFile
 
 
 def export_environment(job: RouteJob) -> None:
@@ -82,7 +83,8 @@ class _TimedAgent:
     def __init__(self, modules: EvaluatorModules, job: RouteJob, facts: Facts, tracer: Tracer) -> None:
         self._modules, self._timeouts = modules, job.timeouts
         self._facts, self._tracer = facts, tracer
-        self._agent, self._words = job.agent, speech.WordsFile(job.folder, speech.take)
+        self._agent, self._words = job.agent, WordsFile(job.folder, speech.take)
+        self._shown = speech.ShownAttributes(job.agent)
         self._filter = ConditionFilter(job, self._words)
         self._inputs, self._children = watch_of_this_process(job.agent), Children()
         self._folder = job.folder
@@ -145,6 +147,7 @@ class _TimedAgent:
         frame, returned = self._tracer.frame, []
 
         def think() -> ModelAnswer:
+            self._shown.before_step(agent)
             self._asked = time.perf_counter()
             with self._calling(Cause.AGENT_ERROR):
                 self._caller = sys._getframe()
@@ -154,6 +157,7 @@ class _TimedAgent:
                     self._caller = None
                     self._profiler.end_step()
                 returned.append(own)
+                self._shown.after_step(agent)
                 control = checked_control(own)
             return ModelAnswer(control, time.perf_counter() - self._asked, own_seconds=self._profiler.own_seconds)
 

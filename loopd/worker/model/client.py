@@ -29,7 +29,7 @@ from loopd.worker.model.messages import (
 from loopd.worker.model.profiler import save_profile
 from loopd.worker.model.recording import Recorder
 from loopd.worker.model.remote import RemoteHost
-from loopd.worker.model.speech import WordsFile
+from loopd.worker.model.words_file import WordsFile
 
 
 class ModelClient:

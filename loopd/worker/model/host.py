@@ -120,7 +120,7 @@ class AgentHost:
             report.note("convention", f"The agent is called as under {name}: {loaded.evidence}.", convention=name)
             self._world.begin_route(route, attempt)
             self._kept_calls.begin_route(loaded.module)
-            self._instance = Instance(loaded, self._world, config, route, attempt)
+            self._instance = Instance(loaded, self._world, config, route, attempt, speech.ShownAttributes(self._agent))
             return self._instance.start(self._agent.bypass_constructor, first)
 
     def step(self, observation: Observation) -> ModelAnswer:

@@ -23,6 +23,7 @@ from loopd.worker.model.loader import LoadedAgent
 from loopd.worker.model.messages import AttemptInfo, ContractError, ModelAnswer, Observation, RouteInfo
 from loopd.worker.model.plan import plans
 from loopd.worker.model.sensors import for_an_evaluator, validated
+from loopd.worker.model.speech import ShownAttributes
 from loopd.worker.model.worlds import RealWorld, StandInWorld
 
 TIMER_MODULE = "srunner.scenariomanager.timer"
@@ -30,8 +31,15 @@ TIMER_MODULE = "srunner.scenariomanager.timer"
 
 class Instance:
     def __init__(
-        self, loaded: LoadedAgent, world: StandInWorld | RealWorld, config: str, route: RouteInfo, attempt: AttemptInfo
+        self,
+        loaded: LoadedAgent,
+        world: StandInWorld | RealWorld,
+        config: str,
+        route: RouteInfo,
+        attempt: AttemptInfo,
+        shown: ShownAttributes,
     ) -> None:
+        self._shown = shown
         self._class: Any = loaded.agent_class
         self._convention = loaded.convention
         self._world = world
@@ -78,9 +86,11 @@ class Instance:
         inputs = {name: (observation.frame, _as_officially(data, has_base)) for name, data in readings}
         self._world.advance(observation.hero)
         _set_game_time(observation.frame, observation.game_time)
+        self._shown.before_step(self._agent)
         began = time.perf_counter()
         control = self._ask(inputs, observation.game_time, Handed.of(observation.handed))
         seconds = time.perf_counter() - began
+        self._shown.after_step(self._agent)
         self.has_driven = True
         return ModelAnswer(checked_control(control), seconds)
 

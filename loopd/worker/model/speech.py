@@ -7,25 +7,21 @@ import math
 import os
 import re
 import sys
-from collections import deque
 from functools import lru_cache, partial
 from itertools import groupby
+from operator import attrgetter
 from types import FrameType
-from typing import IO, Any, Callable, TypeVar
+from typing import IO, Any, Callable
 
-from loopd.contract.encoding import encodable, to_json
-from loopd.contract.secrets import Mask, private
-from loopd.contract.speech import MOST_FOR_A_TICK, MOST_FOR_AN_ATTEMPT, WORDS, CameraPose
-from loopd.worker import report
+from loopd.contract.encoding import encodable
+from loopd.contract.jobs import AgentSpec
+from loopd.contract.secrets import Mask
+from loopd.contract.speech import MOST_FOR_A_TICK
 from loopd.worker.inputs.files import is_system
 from loopd.worker.model.errors import mask_for_the_agents
 
-T = TypeVar("T")
-
 MOST_POINTS, MOST_PATHS = 100, 4  # of a path, and of a tick
 MOST_FOR_A_VALUE = 500  # characters of JSON
-LAST_TICKS = 50
-"""The words of this many ticks are kept from the end of an attempt that has said too much."""
 _MOST_UNREAD = 2**18
 """In characters. It is more than a tick keeps, as a progress bar shrinks to its last state."""
 AGENT, EVALUATOR, DEBUGGER = "agent", "evaluator", "debugger"
@@ -111,6 +107,42 @@ def hear_note(text: object, path: Any, data: dict[str, Any]) -> None:
         os.write(1, f"{note['text']}\n".encode(errors="backslashreplace"))
 
 
+class ShownAttributes:
+    """Notes the attributes that `show_words` and `show_path` name, when they are new. It lasts for one route."""
+
+    GRACE = 50  # steps in which an agent may still lack them
+
+    def __init__(self, settings: AgentSpec) -> None:
+        self._names, self._steps = (settings.show_words, settings.show_path), 0
+        self._text, self._path = "", None
+
+    def before_step(self, agent: object) -> None:
+        """A kept network still holds what it said on the last route."""
+        if not self._steps and any(self._names):
+            self._text, self._path = self._read(agent)
+        self._steps += 1
+
+    def after_step(self, agent: object) -> None:
+        if any(self._names):
+            text, path = self._read(agent)
+            hear_note("" if text == self._text else text, None if path is self._path else path, {})
+            self._text, self._path = text, path
+
+    def _read(self, agent: object) -> tuple[str, Any]:
+        words, path = (self._value(agent, name) if name else None for name in self._names)
+        return "\n".join(map(str, words)) if isinstance(words, (list, tuple)) else "" if words is None else str(
+            words
+        ), path
+
+    def _value(self, agent: object, name: str) -> Any:
+        try:
+            return attrgetter(name)(agent)
+        except AttributeError:
+            if self._steps == self.GRACE:
+                hear_note(f"[loopd cannot show the agent's {name}, as it has no such attribute]", None, {})
+            return None
+
+
 def has_heard_a_path() -> bool:
     """On this tick."""
     return bool(_heard.paths)
@@ -190,56 +222,3 @@ def _masked(said: dict[str, Any], mask: Mask) -> dict[str, Any]:
 
     data = {"data": with_masked_keys(mask.within(said["data"]))} if "data" in said else {}
     return {**said, "text": mask(said["text"]), **data}
-
-
-class WordsFile:
-    """Written by the route child, since a model server's host may lack the attempt's folder."""
-
-    def __init__(self, folder: str, take: Callable[[], list[dict[str, Any]]]) -> None:
-        self._path, self._take = os.path.join(folder, WORDS), take
-        self._room, self._tick = MOST_FOR_AN_ATTEMPT, 0
-        self._last: deque[bytes] = deque(maxlen=LAST_TICKS)
-        self._full_at = 0
-        self._camera: list[float] | None = None
-
-    def begin(self, forward_camera: dict[str, Any]) -> None:
-        """The agent has loaded."""
-        if forward_camera.keys() >= set(CameraPose._fields):
-            self._camera = [forward_camera[name] for name in CameraPose._fields]
-        self._catch_up()
-
-    def during(self, tick: int, think: Callable[[], T]) -> T:
-        self._tick = tick
-        try:
-            return think()
-        finally:
-            self._catch_up()
-
-    def end(self) -> None:
-        self._catch_up()
-        if self._last:
-            text = f"[loopd keeps {MOST_FOR_AN_ATTEMPT >> 20} MiB of an attempt's words, and then only its last ones]"
-            self._write(to_json({"tick": self._full_at, "text": text}) + b"\n" + b"".join(self._last))
-            self._last.clear()
-
-    def _catch_up(self) -> None:
-        """Keep what the agent has said since the last call."""
-        said = (
-            {"tick": self._tick, **each, **({"camera": self._camera} if "path" in each else {})}
-            for each in self._take()
-        )
-        lines = b"".join(to_json(each) + b"\n" for each in said)
-        self._room -= len(lines)
-        if lines and self._room < 0:
-            self._full_at = self._full_at or self._tick
-            self._last.append(lines)
-        elif lines:
-            self._write(lines)
-
-    def _write(self, lines: bytes) -> None:
-        try:
-            with open(self._path, "ab", opener=private) as file:
-                file.write(lines)
-        except OSError as error:
-            self._room = -1
-            report.note("words", f"The agent's words cannot be kept: {error}", "warning")

@@ -3,6 +3,7 @@
 import importlib.util
 import logging
 import os
+from types import SimpleNamespace
 
 import carla
 import numpy as np
@@ -24,6 +25,7 @@ def get_entry_point():
 class Talking(Base):
     def setup(self, config):
         self.does, self.tick = config.partition("+")[0], 0
+        self.net = SimpleNamespace(language=["of an earlier route"])
         print("loading with", os.environ.get("HF_TOKEN"))
 
     def set_global_plan(self, *_):
@@ -41,6 +43,7 @@ class Talking(Base):
         if self.tick == 8:
             logging.warning("a bend")
             note("turning", path=np.array([[[4, 0], [7, 0], [11, 5]]], np.float32), sure=np.float32(0.5))
+        self.net.language = ["I keep my lane"] if self.tick < 10 else ["I slow down"]
         if self.tick == 5 and self.does:
             self.act(picture)
         return carla.VehicleControl(throttle=1.0)

@@ -16,7 +16,8 @@ TOKEN = "hf_" + "x7Kq2" * 7
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("words")
-    agents = {"a": {"file": TALKING, "env": {"HF_TOKEN": TOKEN}}}
+    agent = {"file": TALKING, "env": {"HF_TOKEN": TOKEN}, "show_words": "net.language"}
+    agents = {"a": agent, "inside": agent | {"in_process": True}}
     tables = {"runner": copy_of_small(folder), "routes": write_routes(folder, {"1": [], "2": []})}
     return start(folder, agents=agents, recording={"clips": "all"}, **tables)
 
@@ -26,9 +27,11 @@ def test_each_attempt_keeps_its_own_words_by_tick_without_the_evaluators_or_a_se
         said = loopd("why", run.log, "--attempt", attempt.id).stdout
         assert [" ".join(line.split()) for line in re.findall(r"tick \d+: .*", said)] == [
             "tick 0: loading with ***",
+            "tick 1: I keep my lane",
             "tick 3: I see <b>[red]3",
             "tick 8: WARNING:root:a bend",
             "tick 8: turning (sure=0.5)",
+            "tick 10: I slow down",
             "tick 12: I see <b>[red]12",
             f"tick {attempt.ended.ticks}: goodbye",
         ]
@@ -40,7 +43,7 @@ def test_a_printed_line_and_a_noted_path_appear_at_their_tick(run, page, tmp_pat
     page.goto(f"{(tmp_path / 'site/index.html').as_uri()}#/attempt?agent=a&route=2")
     slider, current = page.get_by_label("Time"), page.locator(".notes [aria-current]")
     line, above = page.locator(".camera polyline").last, page.locator("canvas.above")
-    for tick, words in ((2, "loading with ***"), (3, "I see <b>[red]3"), (7, "I see <b>[red]3")):
+    for tick, words in ((2, "I keep my lane"), (3, "I see <b>[red]3"), (7, "I see <b>[red]3")):
         slider.fill(str(tick))
         expect(current).to_contain_text([words])
         expect(line).to_have_attribute("points", "")

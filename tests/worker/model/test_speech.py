@@ -1,13 +1,14 @@
 """What is kept of an agent's words. tests/views/site/test_words.py has them in a real run."""
 
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from loopd.agents import note
 from loopd.contract.speech import MOST_FOR_A_TICK
-from loopd.worker.model import speech
+from loopd.worker.model import speech, words_file
 
 
 @pytest.fixture(autouse=True)
@@ -45,8 +46,8 @@ def test_a_tick_and_an_attempt_have_their_caps(tmp_path, monkeypatch):
     note("", big=np.zeros(1000), small=1)
     assert speech.take()[0]["data"] == {"big": "[too long]", "small": 1}
 
-    monkeypatch.setattr(speech, "MOST_FOR_AN_ATTEMPT", 100)
-    file = speech.WordsFile(str(tmp_path), speech.take)
+    monkeypatch.setattr(words_file, "MOST_FOR_AN_ATTEMPT", 100)
+    file = words_file.WordsFile(str(tmp_path), speech.take)
     for tick in range(1, 101):
         file.during(tick, lambda: note("ten letters"))
     file.end()
@@ -74,3 +75,16 @@ def test_a_bad_path_costs_only_itself(path, kept):
     (said,) = speech.take()
     assert (said.get("path"), "cannot keep" in said["text"]) == (kept, kept is None)
     assert said["data"] == {"tensor": [0, 1], "thing": "{3}", "nothing": "NaN"}
+
+
+def test_a_shown_path_is_noted_when_it_is_new_and_a_missing_attribute_is_named_once():
+    shown = speech.ShownAttributes(SimpleNamespace(show_words="net.words", show_path="net.route"))
+    agent, said = SimpleNamespace(net=SimpleNamespace(route=[(9, 9)])), []
+    for step in range(60):
+        shown.before_step(agent)
+        if step in (1, 2):
+            agent.net.route = np.array([[[1, 0]]])
+        shown.after_step(agent)
+        said += speech.take()
+    assert [each.get("path") for each in said] == [[(1, 0)], [(1, 0)], None]
+    assert "net.words, as it has no such attribute" in said[-1]["text"]
