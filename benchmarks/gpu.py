@@ -1,14 +1,12 @@
-"""Sharing one GPU. It needs an NVIDIA GPU, and torch and torchvision in loopd's interpreter. Each part takes up to
-about ten minutes, and should have the GPU to itself.
+"""Sharing one GPU. It needs an NVIDIA GPU to itself, and torch, torchvision and transformers in loopd's interpreter.
 
     python -m benchmarks.gpu [slots] [neighbour] [reuse]
 
-The agent is `agents/network.py`, on the practice simulator with no traffic.
-
-- slots: routes per hour on 1, 2, 4 and 8 slots and on `auto`. A time is that of the whole `loopd start`, so `auto` pays
-  for its trials. Every run drives the same two routes. `auto` and 8 slots, its closest rival, have the same seeds, so
-  that starting and ending weigh alike on both. The others drive two routes a slot.
-- neighbour: a slot holds an eighth of the GPU. Once `auto` has four, another process takes all but 2 GB of what is
+- slots (20 minutes): routes per hour on one slot, on four, and on `auto`. The agent is `agents/vision_language.py`, and
+  keeps its model. The simulator is `renderer.py`, at 20 ms of an idle GPU for each image. Each run drives the same
+  tasks, with no traffic and no reuse check. A time is that of the whole `loopd start`, so it includes `auto`'s trials.
+- neighbour: the agent here and below is the small `agents/network.py`, on the practice simulator.
+  A slot holds an eighth of the GPU. Once `auto` has four, another process takes all but 2 GB of what is
   free, and whatever comes free later. It exits after 30 s if loopd is down to one slot, and after 60 s in any case.
 - reuse: the reuse check, on a kept network whose sums are not deterministic, and on one that also keeps state.
 """
@@ -19,7 +17,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections import Counter, defaultdict
+from collections import Counter
 from pathlib import Path
 
 from tabulate import tabulate
@@ -32,7 +30,9 @@ from tests.support.runs import SHORT_ROUTES, Run, running
 
 AGENT = Path(__file__).with_name("agents") / "network.py"
 ROUTES = {"file": bundled.ROUTES / "demo.xml", "only": ["0", "1"]}
-SEEDS = {1: 1, 2: 2, 4: 4, 8: 24, "auto": 24}
+MODEL = {"file": AGENT.with_name("vision_language.py"), "keep": ["Model"], "check_ticks": 0}
+TASKS = {"file": SHORT_ROUTES, "only": ["0", "1", "2", "3"], "seeds": list(range(5))}
+IMAGE_SECONDS = 0.02
 NEIGHBOUR = """
 import sys, time, torch
 held, spare = [], float(sys.argv[1])
@@ -62,21 +62,24 @@ def show_decisions(run: Run) -> None:
         print(f"{decision.utc - state.header.utc:4.0f} s: {decision}")
 
 
-def measure(folder: Path, number: int | str, scores: dict[str, set]) -> dict:
-    """One run's row of the table. Each route's score and ticks are added to `scores`."""
+def measure(folder: Path, number: int | str, products: int, work: set) -> dict:
+    """One run's row of the table. Its scores and numbers of ticks are added to `work`."""
+    renderer = ["{python}", Path(__file__).with_name("renderer.py"), "{port}", "{gpu}", str(products)]
+    simulator = {"kind": "managed", "command": renderer, "gpus": [0], "slots": number}
     began = time.monotonic()
-    with running(folder, name=f"on-{number}", **tables(number, ROUTES | {"seeds": list(range(SEEDS[number]))})) as run:
+    with running(folder, name=f"on-{number}", simulator=simulator, routes=TASKS, agents={"model": MODEL}) as run:
         finish(run)
     seconds, attempts = time.monotonic() - began, run.attempts
-    for attempt in attempts:
-        scores[attempt.task.route].add((attempt.record.scores.score_composed, attempt.ended.ticks))
-    ticks = read_trace(run.folder(attempts[-1]))[1]
+    work.add(frozenset((one.task, one.record.scores.score_composed, one.ended.ticks) for one in attempts))
+    ticks = [tick for attempt in attempts for tick in read_trace(run.folder(attempt))[1]]
     row = {
         "slots": number,
         "routes": len(attempts),
+        "ticks": len(ticks),
         "seconds": seconds,
         "routes an hour": 3600 * len(attempts) / seconds,
         "median step, ms": 1000 * statistics.median(tick.model_seconds for tick in ticks),
+        "median simulator, ms": 1000 * statistics.median(tick.simulator_seconds for tick in ticks),
     }
     show_decisions(run)
     print(row, flush=True)
@@ -84,13 +87,14 @@ def measure(folder: Path, number: int | str, scores: dict[str, set]) -> dict:
 
 
 def slots(folder: Path) -> None:
-    scores: dict[str, set] = defaultdict(set)
-    rows = {number: measure(folder, number, scores) for number in SEEDS}
-    print(tabulate(rows.values(), "keys", floatfmt=".2f"))
-    rates = {number: row["routes an hour"] for number, row in rows.items()}
-    auto, one = rates.pop("auto"), rates.pop(1)
-    print(f"auto: {auto / one:.2f}× one slot (goal 2), and {auto / max(rates.values()):.2f}× the best fixed (goal 0.9)")
-    print(f"Each route's (score, ticks), over all runs and seeds: {dict(scores)}")
+    from benchmarks.renderer import products_in
+
+    work, products = set(), products_in(IMAGE_SECONDS)
+    auto, one, four = rows = [measure(folder, number, products, work) for number in ("auto", 1, 4)]
+    print(tabulate(rows, "keys", floatfmt=".1f"))
+    assert len(work) == 1, "the runs did not do the same work"
+    gains = [row["seconds"] / auto["seconds"] for row in (one, four)]
+    print("auto: {:.2f}× one slot (goal 2), and {:.2f}× four slots (goal 0.9)".format(*gains))
 
 
 def neighbour(folder: Path) -> None:
