@@ -19,16 +19,17 @@ Open report.html for the scores. To check them, install loopd. It needs no simul
 
     loopd audit FILE.zip
 
-That checks the digests, judges from each trace again who drove, recomputes the scores, and lists every rerun and
-every stamp, which marks a departure from the benchmark's protocol. Trust the figures that it prints: of report.html
-and the clips it checks only the digests. `loopd show {runs}`, in the unpacked folder, plays each drive back.
+This command checks the digests, checks in each trace who drove the car, and recomputes the scores. It lists every
+rerun and every stamp. A stamp marks a result that differs from the benchmark's rules. Rely on the figures that the
+command prints, because for report.html and the clips it checks only the digests.
+To watch the drives, run `loopd show {runs}` in the unpacked folder.
 
 {cannot_prove}
 
 report.html     the scores, and how far they can be trusted
 {layout}
 bundle.json     the attempts, and the digests of the model and the evaluator (the first 16 digits of a SHA-256)
-code/           the agents' code, if the sender chose to add it. bundle.json has each file's path, by its name here
+code/           the agents' code, if the sender chose to add it. bundle.json gives each file's original path
 SHA256SUMS      each file's digest, for `sha256sum -c SHA256SUMS`
 
 {removed}
@@ -38,7 +39,7 @@ run.log         everything that happened, one JSON object to a line
 run/attempts/   every attempt, counted or not. trace.jsonl has the model's control and the applied one for each tick
 results/        the results in the benchmark's own layout, for each agent and seed"""
 _SEVERAL_RUNS = """\
-comparisons/    what `loopd compare` gives for the first run against each other. The audit checks the JSON's figures
+comparisons/    `loopd compare` of the first run with each other run. The audit checks the figures in the JSON files
 logs/RUN.log    everything that happened in a run, one JSON object to a line
 logs/RUN/       every attempt, counted or not. trace.jsonl has the model's control and the applied one for each tick
 results/RUN/    the results in the benchmark's own layout, for each agent and seed"""
@@ -47,7 +48,7 @@ results/RUN/    the results in the benchmark's own layout, for each agent and se
 def bundle_pages(sets: Sequence[ResultSet], manifests: Sequence[Manifest], comparisons: Comparisons) -> dict[str, str]:
     removed = "Secrets are masked as ***."
     if manifests[0].anonymous:
-        removed += f" User names, hosts and paths have numbered stand-ins. {CANNOT_REMOVE}"
+        removed += f" User names, hosts and paths are replaced by numbered placeholders. {CANNOT_REMOVE}"
     readme = _README.format(
         version=manifests[0].loopd,
         runs=" ".join(dict.fromkeys(results.origin.run for results in sets)) if len(manifests) > 1 else ALONE.log,

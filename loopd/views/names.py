@@ -1,4 +1,4 @@
-"""Agents' names where there is little room."""
+"""Shortening agents' names to fit a small space."""
 
 import re
 from collections.abc import Collection
@@ -8,7 +8,7 @@ _WORD = re.compile(rf"(?:{_NUMBER}|[^\W_])+")
 
 
 def short_names(names: Collection[str], most: int) -> dict[str, str]:
-    """Long names lose their middle, since checkpoints differ at the end. No two are made to look the same.
+    """Cut the middle out of long names, because checkpoint names differ at the end. Different names stay different.
 
     A number such as 1e-4 is kept whole or left out, as a part of it would read as another number.
     """

@@ -18,7 +18,7 @@ _SHOWN = {Scored: FIGURES, Partial: (), StoppedByRace: ("stopped",)}
 
 
 def track(log: Path, tracker: Any) -> None:
-    """Give a `wandb.Run` the run's past, and then each result as it comes."""
+    """Send a `wandb.Run` the results so far, and then each new result."""
     reader = LogReader(log)
     state = RunState(reader.header, Depth.BRIEF)
     while True:
@@ -34,7 +34,7 @@ def track(log: Path, tracker: Any) -> None:
 
 
 def metrics(state: RunState, event: Event) -> dict[str, float | str]:
-    """Those of a result that counts, after the state has taken it in."""
+    """The metrics of an event that ends a counted attempt. Call this after the event is applied to `state`."""
     attempt = state.attempts.get(event.attempt or 0)
     if not (isinstance(event, AttemptEnded) and attempt and state.counted(attempt.task) is attempt):
         return {}

@@ -21,7 +21,7 @@ class Console(App[None]):
     VERTICAL_BREAKPOINTS = [(0, "-short"), (40, "-tall")]
     BINDINGS: ClassVar = [
         Binding("question_mark", "help", "Help", tooltip="The keys, and what the words mean"),
-        Binding("q", "quit", "Quit", tooltip="Close the console. The run goes on"),
+        Binding("q", "quit", "Quit", tooltip="Close the console. The run continues"),
     ]
 
     def __init__(self, feed: Feed) -> None:
@@ -34,7 +34,7 @@ class Console(App[None]):
         return self.main
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterator[SystemCommand]:
-        """Whatever a key can do right now."""
+        """The command palette lists every action that a key can currently trigger."""
         actions = {active.binding.action: active for active in screen.active_bindings.values()}
         for node, binding, _, _ in actions.values():
             if binding.tooltip and binding.action != "command_palette":

@@ -66,7 +66,7 @@ class AlertBanner(Static):
         if alert:
             others = len(self._unread) - 1
             keys = ["a acknowledge", others and f"A this and {others} more", alert.attempt and "g go to the attempt"]
-            advice = alert.advice if alert.key in self._standing else "This has since passed."
+            advice = alert.advice if alert.key in self._standing else "This alert is no longer active."
             self.border_title = _title(alert)
             self.border_subtitle = " · ".join(key for key in keys if key)
             self.update(Text.assemble(plain(alert.text[:1].upper() + alert.text[1:], "bold"), " ", plain(advice)))

@@ -10,7 +10,7 @@ from loopd.errors import InputError
 
 
 def console(run: LatestRun = None, logs: Logs = DEFAULT_LOGS) -> None:
-    """Watch a run live, or replay a finished one. Closing the console stops nothing."""
+    """Watch a run live, or replay a finished one. Closing the console does not stop the run."""
     # A long run's events all stay in use, and garbage collection over them would double the time to open it.
     gc.disable()
     from loopd.journal.reader import find_log

@@ -67,17 +67,19 @@ def confirm_void(attempt: Attempt, live: bool) -> Confirm:
 
 
 def confirm_skip(task: Task, state: RunState) -> Confirm:
-    """Or to undo it, if the task is skipped."""
+    """Ask whether to skip the task or, if it is already skipped, whether to unskip it."""
     route = [other for other in state.tasks if other.route == task.route]
     choices = {"This task": [task]} | ({"The whole route": route} if len(route) > 1 else {})
     if isinstance(status := state.set_aside.get(task), SkippedByUser):
         explanation = plain(f"This task ({task}) was skipped: {status.reason}")
         return Confirm(
-            f"Take up route {task.route} again?",
+            f"Unskip route {task.route}?",
             explanation,
             {label: Unskip(tasks=tasks) for label, tasks in choices.items()},
         )
-    explanation = plain(f"This task ({task}) will score 0, and every report will list it. A drive of it ends now.")
+    explanation = plain(
+        f"This task ({task}) will score 0, and every report will list it. If it is running, it ends now."
+    )
     return Confirm(
         f"Skip route {task.route}?",
         explanation,
@@ -86,7 +88,7 @@ def confirm_skip(task: Task, state: RunState) -> Confirm:
 
 
 def confirm_drain(slot: int) -> Confirm:
-    explanation = Text("It will finish the route that it is driving, and take no more.")
+    explanation = Text("The slot will finish its current route, and start no new one.")
     return Confirm(f"Drain slot {slot}?", explanation, {"Drain": Drain(slot=slot)})
 
 

@@ -33,7 +33,7 @@ _NAME_WIDTH = 18
 
 @lru_cache(1)
 def _cut_names(names: tuple[str, ...]) -> dict[str, str]:
-    """The longest first, as one name can be a part of another."""
+    """The short form of each long name. The longest names come first, because one name can contain another."""
     short = short_names(names, _NAME_WIDTH)
     return {name: short[name] for name in sorted(names, key=len, reverse=True) if short[name] != name}
 
@@ -89,25 +89,25 @@ class Feed:
         return run_now(self.state, self.live, self.time, self._recent_ticks)
 
     def latest_attempt(self, slot: int | None) -> Attempt | None:
-        """On this slot, or on any slot if `slot` is None."""
+        """The latest attempt on this slot, or on any slot if `slot` is None."""
         newest_first = reversed(self.state.attempts.values())
         return next((attempt for attempt in newest_first if slot in (None, attempt.started.slot)), None)
 
     def current(self, attempt: Attempt) -> Attempt:
-        """With its driver and its stalls as they are at the time that is shown."""
+        """The attempt, with its driver verdict and its stalls as they are at the time that is shown."""
         if attempt.ended and not self._until():
             return attempt
         return up_to_date(attempt, self.followed.folder(attempt), self._until() or math.inf)
 
     def shortened(self, text: Text) -> Text:
-        """With the agents' long names cut, in a way that still tells them apart."""
+        """The text with the agents' long names shortened, in a way that still tells them apart."""
         for name, short in _cut_names(tuple(self.state.header.agents)).items():
             if (start := text.plain.find(name)) >= 0:
                 text = text[:start] + short + text[start + len(name) :]
         return text
 
     def places(self, attempt: Attempt) -> Places:
-        """They are read again only when they can have changed."""
+        """The attempt's plan and infractions. They are read again only when they may have changed."""
         folder = self.followed.folder(attempt)
         version = folder, len(attempt.infractions), attempt.ended is None
         if self._places is None or self._places[0] != version or not self._places[1].plan.points:
@@ -115,7 +115,7 @@ class Feed:
         return self._places[1]
 
     def step_lines(self, attempt: Attempt) -> list[str]:
-        """Where the agent's step goes. The profile is read again only when it has changed."""
+        """Where the agent's step spends its time. The profile is read again only when it has changed."""
         folder = self.followed.folder(attempt)
         version = folder, attempt.ended is None, os.path.exists(folder / PROFILE) and os.path.getmtime(folder / PROFILE)
         if self._step_lines is None or self._step_lines[0] != version:
@@ -130,7 +130,7 @@ class Feed:
         return latest_ticks(self.followed.folder(attempt), self._until(), _PLOTTED_BYTES)
 
     def words(self, attempt: Attempt, ticks: list[Tick]) -> Sequence[Words]:
-        """Up to the time that is shown, which is that of the last of these ticks."""
+        """The agent's text up to the time that is shown, which is the time of the last tick in `ticks`."""
         said = words_of(attempt, self.followed.folder(attempt), ticks)
         return (
             said[: bisect(said, ticks[-1].tick if ticks else 0, key=lambda words: words.tick)]

@@ -16,12 +16,12 @@ KEYS = {
     "Anywhere": {
         "1 to 5": "Show a tab",
         "/  enter": "Filter a list; open the row under the cursor",
-        "a  A  g": "Acknowledge an alert, or all; go to its attempt",
+        "a  A  g": "Acknowledge one alert; all alerts; go to its attempt",
         "v": "Void the counted attempt under the cursor, and rerun it",
-        "x": "Skip the task under the cursor, or take it up again",
+        "x": "Skip the task under the cursor, or unskip it",
         "d  s": "Drain the slot under the cursor; stop the run",
         "ctrl+p": "Search the commands",
-        "q": "Close the console. The run goes on",
+        "q": "Close the console. The run continues",
     },
     "In an attempt": {
         "p  n  f": "The previous attempt; the next; follow its slot",
@@ -30,7 +30,7 @@ KEYS = {
     "In a replay": {
         "space": "Play or pause",
         "-  +": "Slower; faster",
-        "[  ]  {  }": "Seek by a step; by a tenth. Or click on the bar",
+        "[  ]  {  }": "Seek by a step; by 10% of the run. Or click on the bar",
         "r": "Play from the start of the attempt that is shown",
     },
 }
@@ -38,24 +38,24 @@ KEYS = {
 WORDS = {
     "Driver verdicts": {
         "verified": "On every tick, the simulator applied the model's control",
-        "foreign": "On some tick it did not, so the attempt is void",
-        "suspect": "No per-tick proof, and the hints say autopilot",
-        "unverified": "No evidence either way",
+        "foreign": "On some tick, another control was applied, so it is void",
+        "suspect": "No per-tick proof, and there are signs of an autopilot",
+        "unverified": "No per-tick proof, and no sign of an autopilot",
     },
     "Outcomes": {
-        "scored": "The rules ended the route, well or badly. It counts",
+        "scored": "The route ended under the benchmark's rules. It counts",
         "agent_fault": "The agent failed while driving. Its partial score counts",
-        "infra_fault": "Something else failed. It is tried again",
+        "infra_fault": "Something other than the agent failed. It is retried",
         "void": "Not the intended test. It counts only if you accept it",
-        "interrupted": "The daemon was stopped. It is tried again",
+        "interrupted": "The daemon was stopped. The task is retried",
     },
 }
 
 
 STALLS = {
-    "traffic": "The car brakes behind a vehicle that stands",
-    "model": "Nothing holds the car, or it is wedged off its lane",
-    "unclear": "The evidence is mixed. No stall changes a score",
+    "traffic": "The car waits behind a stopped vehicle",
+    "model": "The road is free, or the car is stuck outside its lane",
+    "unclear": "The evidence is mixed. No label changes a score",
 }
 
 

@@ -1,4 +1,4 @@
-"""The tabs and the bars around them, kept up with the feed, and the keys that work on all of them."""
+"""The main screen: the tabs and the bars, which are updated from the feed, and the keys that work on every tab."""
 
 import asyncio
 import time
@@ -58,8 +58,8 @@ class MainScreen(Screen[None]):
         Binding("left_curly_bracket", "leap(-1)", "Leap back", show=False, tooltip="Go back a tenth of the run"),
         Binding("right_curly_bracket", "leap(1)", "Leap on", show=False, tooltip="Go forward a tenth of the run"),
         Binding("v", "void", "Void", tooltip="Void the attempt under the cursor, and rerun its task"),
-        Binding("x", "skip", "Skip", show=False, tooltip="Skip the task under the cursor, or take it up again"),
-        Binding("d", "drain", "Drain", tooltip="Let the slot under the cursor finish its route, and take no more"),
+        Binding("x", "skip", "Skip", show=False, tooltip="Skip the task under the cursor, or unskip it"),
+        Binding("d", "drain", "Drain", tooltip="Let the slot under the cursor finish its route and start no new one"),
         Binding("s", "stop", "Stop", tooltip="Stop the run, now or after the routes being driven"),
     ]
 
@@ -90,7 +90,7 @@ class MainScreen(Screen[None]):
         return self.query_one(f"#{self.query_one(TabbedContent).active or 'overview'}", Pane)
 
     def keep_up(self, at_once: bool = False) -> None:
-        """Alerts are looked for at every call. The rest is painted when it is due."""
+        """Check for alerts on every call. Repaint everything else only when a repaint is due."""
         try:
             self.feed.poll()
             self._show_alerts()
@@ -132,7 +132,7 @@ class MainScreen(Screen[None]):
     def on_tabbed_content_tab_activated(self) -> None:
         self.keep_up(at_once=True)
         self.pane.take_focus()
-        self.repaint()  # Again, now that its widgets have their sizes.
+        self.repaint()  # Paint again once the tab's widgets have their sizes.
 
     def on_pane_opened(self, opened: Pane.Opened) -> None:
         self.query_one(AttemptPane).wanted = opened.subject

@@ -10,7 +10,7 @@ SPEEDS = (0.25, 0.5, 1, 2, 4, 8, 16, 64, 256, 1024)
 
 
 class Replay:
-    """Begins paused at the end, where `final` is the state."""
+    """A replay begins paused at the end of the run. `final` is the run's state at that time."""
 
     def __init__(self, final: RunState, events: list[ev.Event]) -> None:
         self._final, self._events = final, events

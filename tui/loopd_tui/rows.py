@@ -1,4 +1,4 @@
-"""A table with a cursor. Textual's own takes many seconds to change thousands of rows; this draws those in view."""
+"""A table with a cursor. It draws only the visible rows, as Textual's own takes seconds to change thousands."""
 
 from collections.abc import Hashable, Mapping, Sequence
 from typing import ClassVar, Generic, TypeVar

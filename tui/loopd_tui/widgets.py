@@ -29,7 +29,7 @@ class Filter(Input):
         super().__init__(placeholder=f"/ filter: {hint}", compact=True, max_length=200)
 
     def kept(self, rows: Mapping[Key, Sequence[Text]]) -> Mapping[Key, Sequence[Text]]:
-        """The rows that hold each word typed."""
+        """The rows that contain every word that was typed."""
         words = self.value.casefold().split()
         texts = {key: " ".join(cell.plain for cell in cells).casefold() for key, cells in rows.items()}
         return {key: rows[key] for key, text in texts.items() if all(word in text for word in words)}

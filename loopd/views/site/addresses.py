@@ -15,17 +15,17 @@ INDEX = "index.html"
 
 
 class Site(NamedTuple):
-    """What a report page knows of the site. Only the report inside it has links, as no others would keep working."""
+    """What a report page knows about the site. Only the site's own report links to it, as other links could break."""
 
     command: str = ""
-    """What writes it, for a report that is saved elsewhere."""
+    """The command that writes the site. A report that is saved elsewhere shows it."""
     page: str = ""
-    """The URL of its first page, for the report inside it."""
+    """The URL of the site's first page. Only the site's own report has it."""
     alerts: Sequence[str] = ()
 
 
 def default_folder(sets: Sequence[ResultSet]) -> Path | None:
-    """Inside the first run's folder. None if no set is from a run."""
+    """The site's default folder, inside the first run's folder. None if no set is from a run."""
     folders = list(dict.fromkeys(results.run_folder for results in sets if results.run_folder))
     if not folders:
         return None
@@ -34,20 +34,23 @@ def default_folder(sets: Sequence[ResultSet]) -> Path | None:
 
 
 def default_site(sets: Sequence[ResultSet]) -> Site | None:
-    """The runs are given by name, so that a report that is passed on names no folder."""
+    """The command gives the runs by name, so that a shared report does not reveal a folder's path."""
     names = dict.fromkeys(results.run_folder.name for results in sets if results.run_folder)
     return Site(shlex.join(["loopd", "show", *names])) if names else None
 
 
 def task_address(agent: object, route: object, seed: object, attempt: object = None) -> str:
-    """By default, the attempt that counts, or else the latest. An agent is named as in the report, or RUN:AGENT."""
+    """The address of an attempt: by default the task's counted attempt, or else its latest.
+
+    `agent` is the name in the report, or RUN:AGENT.
+    """
     return (
         f"#/attempt?{urlencode({'agent': agent, 'route': route, 'seed': seed} | ({'id': attempt} if attempt else {}))}"
     )
 
 
 def point_address(report: Report, name: str) -> str:
-    """For a point of a curve: the agent's routes beside its clean ones, or else its own failures."""
+    """The link of a curve's point: a comparison with the agent's clean drives, or else the list of its failures."""
     clean = report.conditions[name].clean
     return (
         f"#/?{urlencode({'agent': name})}"
@@ -68,7 +71,7 @@ def run_keys(sets: Sequence[ResultSet]) -> dict[Path | None, str]:
 
 
 def own_name(results: ResultSet) -> str:
-    """The agent's name in its run. The set's name has the run before it, if another run has such an agent too."""
+    """The agent's name in its run. `results.name` also names the run, if another run has an agent of this name."""
     return results.condition.full_name if results.condition else results.agent
 
 

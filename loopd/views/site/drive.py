@@ -25,12 +25,12 @@ from loopd.results.latency import late_answers
 from loopd.text import duration
 
 FORMAT = 4
-"""Raise it when `drive` gives other keys, so that a site that exists is written again."""
+"""Increase this when the keys that `drive` returns change, so that existing sites are written again."""
 
 _COLUMNS = ("game", "x", "y", "yaw", "speed", "throttle", "steer", "brake")
 _ACTOR = re.compile(r" id=(\d+)")
 _LONGEST_WALKER = 0.6
-"""Half its length, in metres. The traces of earlier releases do not say what an actor is."""
+"""An actor whose half-length is below this, in metres, is taken as a walker. Older traces lack the actor's kind."""
 
 
 def facts(attempt: Attempt, stamps: Sequence[Stamp], clips: Sequence[Clip]) -> dict[str, Any]:
@@ -40,7 +40,7 @@ def facts(attempt: Attempt, stamps: Sequence[Stamp], clips: Sequence[Clip]) -> d
     game, wall = sum(stall.game_seconds for stall in stalls), sum(stall.wall_seconds for stall in stalls)
     return {
         "try": attempt.started.number,
-        "cause": attempt.cause and attempt.cause.replace(f": {driver.reason}", ""),  # The driver's line has that.
+        "cause": attempt.cause and attempt.cause.replace(f": {driver.reason}", ""),  # The Driver line shows the reason.
         "accepted": attempt.accepted.reason if attempt.accepted else None,
         "score": record.scores.score_composed if record else None,
         "completion": record.scores.score_route if record else None,
@@ -56,7 +56,7 @@ def facts(attempt: Attempt, stamps: Sequence[Stamp], clips: Sequence[Clip]) -> d
 
 
 def drive(attempt: Attempt, route: PlannedRoute, folder: Path) -> dict[str, Any]:
-    """A damaged file costs only what it holds, and the page says so."""
+    """The data for playing the drive. If a file is damaged, the page says so and shows the data of the other files."""
     plan, damage = RoutePlan(), []
     ticks: list[Tick] = []
     delay = 1
@@ -95,7 +95,7 @@ def _name(kind: str, driver: DriverVerdict) -> str:
 
 
 def _replaced(driver: DriverVerdict, ticks: Sequence[Tick], delay: int) -> dict[int, Control]:
-    """The model's control that was due, by the index of each tick whose applied control is none of its last few.
+    """For each tick that applied none of the model's recent controls: the control that was due, by the tick's index.
 
     The simulator applies a control `delay` ticks after it was sent. The driver verdict quotes the same control.
     """
@@ -103,7 +103,7 @@ def _replaced(driver: DriverVerdict, ticks: Sequence[Tick], delay: int) -> dict[
         return {}
 
     def differs(index: int) -> bool:
-        if index < delay + LATE_TICKS:  # The simulator may still report its warm-up.
+        if index < delay + LATE_TICKS:  # The simulator may still report the controls of the warm-up.
             return ticks[index].tick in driver.foreign_ticks
         sent = [tick.control for tick in ticks[index - delay - LATE_TICKS : index]]
         return not any(control is None or echoes(ticks[index].applied, control) for control in sent)
@@ -112,7 +112,7 @@ def _replaced(driver: DriverVerdict, ticks: Sequence[Tick], delay: int) -> dict[
 
 
 def _applied(ticks: Sequence[Tick], replaced: dict[int, Control]) -> dict[str, list[float | None]]:
-    """What was applied in place of the model's controls. It has only the parts that differ on some tick."""
+    """The controls that were applied instead of the model's. A part, such as steer, is included only if it differs."""
     return {
         name: [round(tick.applied[part], 2) if index in replaced else None for index, tick in enumerate(ticks)]
         for part, name in enumerate(Control._fields[:3])
@@ -139,7 +139,10 @@ def _columns(ticks: Sequence[Tick], replaced: dict[int, Control]) -> dict[str, l
 
 
 def _tracks(ticks: Sequence[Tick]) -> list[dict[str, Any]]:
-    """Each unbroken sighting of an actor, with its poses as [tick, x, y, yaw]. One that stands keeps just two."""
+    """A track for each continuous sighting of an actor, with its poses as [tick, x, y, yaw].
+
+    While an actor stands still, only its first and last pose are kept.
+    """
     tracks: list[dict[str, Any]] = []
     in_sight: dict[int, dict[str, Any]] = {}
     for tick in ticks:
@@ -169,7 +172,7 @@ def _light_changes(ticks: Sequence[Tick]) -> list[tuple[int, str | None]]:
 
 
 def _paths(said: Sequence[Words], ticks: Sequence[Tick]) -> dict[str, Any]:
-    """Each planned path in the town, and how a point of the road is found in the camera's picture."""
+    """Each planned path in town coordinates, and the matrix that projects a road point into the camera image."""
     planned = [words for words in said if words.path and ticks]
     camera = planned[0].camera if planned else None
     return {

@@ -1,4 +1,4 @@
-"""All that the site knows without opening an attempt. Its scripts only draw and filter these figures."""
+"""The data that the site loads before it opens an attempt. The scripts only draw and filter these figures."""
 
 from collections.abc import Iterator, Sequence
 from itertools import combinations, product
@@ -86,7 +86,7 @@ def _run(results: ResultSet) -> Data:
         "alerts": [
             f"{alert.headline} in {state.header.name}: {alert.text} {alert.advice}"
             for alert in alerts(state, live)
-            if alert.attempt is None  # The others are on the attempt's own card.
+            if alert.attempt is None  # An alert about an attempt is shown on that attempt's card.
         ],
     }
 
@@ -108,7 +108,7 @@ def _agent(results: ResultSet) -> Data:
 
 
 def _tasks(results: ResultSet) -> Iterator[tuple[Data, list[Data]]]:
-    """Each planned task, with its attempts. One whose score is unknown has no `score`, and has `lost` nothing."""
+    """Each planned task, with its attempts. If a task's score is unknown, `score` is None and `lost` is empty."""
     assert results.run
     state, agent, lost = results.run, own_name(results), points_by_task(results)
     changed_weather = route_traits(results) if results.changes_to("weather") else {}

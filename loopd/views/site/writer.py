@@ -56,7 +56,7 @@ def write_site(sets: Sequence[ResultSet], folder: Path, progress: Callable[[Work
         for stale in set(folder.glob("data/*/*")) - kept:
             stale.unlink()
     except OSError as error:
-        raise InputError(f"{error.filename or folder}: {error.strerror}. Name another folder with --to.") from error
+        raise InputError(f"{error.filename or folder}: {error.strerror}. Choose another folder with --to.") from error
     return folder / INDEX
 
 
@@ -64,12 +64,12 @@ def _claim(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     if not (folder / MARKER).exists():
         if any(folder.iterdir()):
-            raise InputError(f"{folder} holds files that `loopd show` did not write. Name a new or empty folder.")
+            raise InputError(f"{folder} holds files that `loopd show` did not write. Choose a new or empty folder.")
         (folder / MARKER).touch()
 
 
 def _write_pairs(sets: Sequence[ResultSet], agents: Sequence[Data], folder: Path) -> Iterator[Path]:
-    """A file for each agent, with its pairs with every other. A page loads just the one that it needs."""
+    """Write a file for each agent, with its pairs with every other agent. A page loads only the file that it needs."""
     found: list[Data] = [{} for _ in sets]
     for a, b, one in pairs_of(sets):
         found[a][agents[b]["key"]] = one
@@ -86,7 +86,7 @@ def _write_attempt(results: ResultSet, attempt: Attempt, stamps: Stamps, run: st
     source, script = results.run_folder / attempt.started.folder, to / f"{attempt.id}.js"
     clips = clips_in(source)
     known = facts(attempt, stamps[attempt.id], clips)
-    # The first line is a digest of all that the rest is made from, so that a refresh need not read the trace.
+    # The first line is a digest of the inputs of the file, so that a refresh need not read the trace.
     sizes = [file.stat().st_size if file.exists() else 0 for file in (source / TRACE, source / PLAN, source / WORDS)]
     inputs = [
         __version__,
@@ -109,7 +109,7 @@ def _write_attempt(results: ResultSet, attempt: Attempt, stamps: Stamps, run: st
 
 
 def _script(name: str, data: object) -> bytes:
-    """A page that was opened from a file may load scripts, but not JSON."""
+    """Wrap the data in a script, because a page that was opened from a file may load scripts, but not JSON."""
     return b"receive(%b, %b);\n" % (to_json(name), to_json(data, inf_nan_mode="null"))
 
 
@@ -122,7 +122,7 @@ def _first_line(file: Path) -> bytes:
 
 
 def _write(file: Path, content: bytes) -> None:
-    """A browser that reads the file meanwhile gets the old one or the new one, whole."""
+    """Replace the file atomically, so that a browser never reads a partly written file."""
     if not file.exists() or file.read_bytes() != content:
         file.parent.mkdir(parents=True, exist_ok=True)
         draft = file.with_name(f"{file.name}.{os.getpid()}.partial")
@@ -131,7 +131,7 @@ def _write(file: Path, content: bytes) -> None:
 
 
 def _share(clip: Path, copy: Path) -> None:
-    """A hard link takes no room. It cannot cross file systems."""
+    """Hard-link the clip, to save disk space. Copy it if that fails, such as across file systems."""
     if not copy.exists() or copy.stat().st_size != clip.stat().st_size:
         copy.unlink(missing_ok=True)
         try:

@@ -1,4 +1,4 @@
-"""A table as text, Markdown, LaTeX or CSV. In each, what users wrote stays text, and remarks stay with the figures."""
+"""A table as text, Markdown, LaTeX or CSV. Every format escapes the users' text, and includes the remarks."""
 
 import csv
 import io
@@ -28,7 +28,7 @@ _NAMING = (
     "Scenario",
     "Town",
     "Weather",
-)  # these say what a row is, while they lead it
+)  # these columns identify a row, if they are its first columns
 ESTIMATE = ("Estimate", "Estimate interval")
 _ALSO = {
     "success_rate": "success",
@@ -65,14 +65,14 @@ Shown = str | float | bool | Interval | Tally | Mean | Spread | Span | None
 
 @dataclass(frozen=True)
 class Obvious:
-    """It says nothing new, so a column of these is left out, except in CSV."""
+    """A cell that adds no information. A column with only such cells is left out, except in CSV."""
 
     cell: Shown
 
 
 @dataclass(frozen=True)
 class Unfinished:
-    """A figure of a run that is under way, or of no drive at all. It would pass for a result, so only CSV has it."""
+    """A figure from an unfinished run, or from no drive. Only CSV has it, as it could be mistaken for a result."""
 
     cell: Shown
 
@@ -81,7 +81,7 @@ Cell = Shown | Obvious | Unfinished
 Row = dict[str, Cell]
 
 _NARROWEST = 16  # characters that a wrapped cell keeps, however narrow the terminal
-_MOST_NAMED = 4  # rows that a footnote lists, if it would be shorter to list the others
+_MOST_NAMED = 4  # a footnote about more rows than this lists the other rows instead, if they are fewer
 _ALL_OF_THEM = re.compile(r" \((\d+) of \1\)$")
 _MARKDOWN = re.compile(r"[\\`*_\[\]<>|&~$!#]")
 
@@ -90,16 +90,16 @@ _MARKDOWN = re.compile(r"[\\`*_\[\]<>|&~$!#]")
 class Table:
     title: str
     rows: list[Row]
-    """A table without any is not shown."""
+    """A table without rows is not shown."""
     caption: str = ""
     remarks: dict[str, list[str]] = field(default_factory=dict)
-    """By the first cell of the row that they are about."""
+    """The remarks on each row, keyed by the row's first cell."""
     transposed: Literal["never", "on a terminal", "always"] = "never"
-    """When each row is turned into a column. In CSV it never is."""
+    """When the rows are shown as columns. CSV is never transposed."""
     scores: Collection[str] = ()
-    """The columns in which more is better."""
+    """The columns in which a higher value is better."""
     splits: bool = False
-    """Whether a terminal that is too narrow shows it in parts, each of which says what its rows are."""
+    """Whether a narrow terminal shows the table in parts. Each part repeats the columns that identify the rows."""
     legend: tuple[str, str] | None = None
     """A column, and a long one that explains it. A terminal shows each explanation once, below the table."""
 
@@ -136,12 +136,12 @@ class Table:
 
     @property
     def shared_remarks(self) -> dict[tuple[str, ...], list[str]]:
-        """Each remark once, by the rows that it is about. One on all of a row's results needs no count."""
+        """Each remark once, keyed by the rows that it is about. A count such as "(5 of 5)" is removed."""
         every = ((_ALL_OF_THEM.sub("", remark), name) for name, remarks in self.remarks.items() for remark in remarks)
         return grouped((tuple(names), remark) for remark, names in grouped(every).items())
 
     def best(self, header: str) -> list[bool]:
-        """For each row, whether it has the highest figure, as printed. None has if all are equal."""
+        """For each row, whether it has the highest figure after rounding. If all are equal, no row is the best."""
         cells = (row.get(header) if header in self.scores else None for row in self.rows)
         figures = [cell.value if isinstance(cell, Spread | Mean) else cell for cell in cells]
         printed = [round(figure, 2) if isinstance(figure, float) else None for figure in figures]
@@ -219,7 +219,7 @@ def as_text(table: Table) -> str:
 class _Column(NamedTuple):
     numeric: bool
     cells: list[str]
-    """The first is the header."""
+    """The first cell is the header."""
 
     @property
     def unbroken(self) -> int:
@@ -261,7 +261,7 @@ def as_markdown(table: Table) -> str:
 
 
 def as_csv(table: Table) -> str:
-    """Numbers keep their precision, and a cell of several numbers is a column for each."""
+    """Numbers keep their full precision. A cell that holds several numbers becomes one column for each number."""
     rows = [_csv_row(row, name, table.remarks) for row, name in zip(table.rows, table.names, strict=True)]
     text = io.StringIO()
     headers = dict.fromkeys(header for row in rows for header in row)
@@ -293,7 +293,7 @@ def _markdown(text: str) -> str:
 
 
 def with_columns(table: Table, names: Sequence[str]) -> Table:
-    """The columns that say what each row is, and then those named."""
+    """Keep the columns that identify each row, followed by the columns in `names`."""
     every = list(dict.fromkeys(header for row in table.rows for header in row))
     headers = {column_name(header): header for header in every}
     chosen = []

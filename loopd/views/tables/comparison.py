@@ -17,7 +17,7 @@ _MOST_ROWS = 10
 
 
 def comparison_tables(comparison: Comparison | Study) -> list[Table]:
-    """Those that have rows."""
+    """The tables of a comparison. Empty tables are left out."""
     if isinstance(comparison, Study):
         names = _headers(comparison.a, comparison.b)
         tables = [_agents(comparison), _gaps(comparison), _ledger(comparison.ledger, list(comparison.agents))]
@@ -71,7 +71,7 @@ def _remarks(figures: PairedFigures) -> list[str]:
     a, b = figures.a.remarks, figures.b.remarks
     remarks = [each if each in b else f"in A, {each}" for each in a] + [f"in B, {each}" for each in b if each not in a]
     if figures.other_routes:
-        remarks.append(f"only the ids are the same for route {some(figures.other_routes)}")
+        remarks.append(f"A and B have different routes under the same id: {some(figures.other_routes)}")
     is_unexplained = not figures.driving_score.interval or figures.driving_score.winner != figures.winner
     return [f"between A and B, {figures.verdict}"] * is_unexplained + remarks
 
@@ -110,11 +110,16 @@ def _figures(comparison: Comparison, names: dict[str, str]) -> Table:
         rows.append({"Figure": f"Success %, {which}", **{side: scored[side].success_rate for side in scored}})
     caption = f"{count(comparison.pairs, 'pair')} on {count(comparison.routes, 'route')}: {comparison.verdict}."
     if comparison.decided_after:
-        caption += f" A race would have known after {count(comparison.decided_after, 'task')}, in the median order."
+        caption += (
+            f" A race would have found the winner after {count(comparison.decided_after, 'task')} "
+            "(the median over random route orders)."
+        )
     if warning := not_aligned(comparison.ledger):
         caption += f" {warning}"
     if others := comparison.other_routes:
-        caption += f" These only share an id: {some((f'route {route} {how}' for route, how in others.items()), 3)}."
+        caption += (
+            f" Same id, but different routes: {some((f'route {route} {how}' for route, how in others.items()), 3)}."
+        )
     return Table("Comparison", rows, caption, {names[letter]: side.remarks for letter, side in sides.items()})
 
 
@@ -135,10 +140,13 @@ def _scenarios(comparison: Comparison) -> Table:
         }
         for each in differing[:_MOST_ROWS]
     ]
-    caption = "The parts add up to the paired difference. A type has few routes, so take these as hints, not as tests."
+    caption = (
+        "The parts add up to the paired difference. "
+        "Each scenario type has few routes, so these figures are hints, not statistical tests."
+    )
     if rest := differing[_MOST_ROWS:]:
         caption += f" Together, {count(len(rest), 'other type')} give {sum(each.contribution for each in rest):z.2f}."
-    return Table("Where the difference lies", rows if len(comparison.scenarios) > 1 else [], caption)
+    return Table("Difference by scenario type", rows if len(comparison.scenarios) > 1 else [], caption)
 
 
 def _ledger(entries: Sequence[Entry], agents: Sequence[str] = ()) -> Table:
@@ -160,7 +168,7 @@ def _ledger(entries: Sequence[Entry], agents: Sequence[str] = ()) -> Table:
     ]
     unknown = "; ".join(entry.item for entry in entries if not entry.a and not entry.b)
     everything: list[Row] = [{"Item": "All", "State": "unknown"}]
-    return Table("Ledger", rows or everything, unknown and f"On both sides unknown: {unknown}.")
+    return Table("Ledger", rows or everything, unknown and f"Unknown on both sides: {unknown}.")
 
 
 def _values(own: list[str], others: list[str]) -> str:
@@ -175,7 +183,7 @@ def _values(own: list[str], others: list[str]) -> str:
 
 
 def _first(values: list[str]) -> str:
-    """As many as keep the table narrow. The JSON has them all."""
+    """The first values, as many as fit in a narrow table. The JSON output has all of them."""
     fitting = sum(length <= 2 * _SHORT for length in accumulate(len(value) + 2 for value in values))
     return some(values, min(max(fitting, 1), 12))
 

@@ -11,7 +11,7 @@ from loopd.views.tables import Obvious, Row, Table
 
 
 def conditions_table(effects: dict[str, ConditionEffect], scores: dict[str, Row], planned: dict[str, int]) -> Table:
-    """`scores` has each agent's cells for its score, or for what it has instead."""
+    """`scores` has the cells that show each agent's score, or its estimated score."""
     agents = list(dict.fromkeys(effect.agent for effect in effects.values()))
     rows: list[Row] = [
         {
@@ -27,7 +27,7 @@ def conditions_table(effects: dict[str, ConditionEffect], scores: dict[str, Row]
 
 
 def summary_of(sets: Sequence[ResultSet]) -> Table:
-    """For the end of a run. Its only remarks are those that a sentence on each agent's standing would have."""
+    """The table that is printed at the end of a run. Its only remarks are the race's decisions and the caveats."""
     scores: dict[str, Row] = {}
     remarks: dict[str, list[str]] = {}
     effects = condition_effects(sets)
@@ -63,12 +63,12 @@ def effect_cells(effect: ConditionEffect, planned: int) -> Row:
 def _caption(effects: list[ConditionEffect]) -> str:
     losses = [effect.loss for effect in effects if effect.loss]
     said = {
-        "The loss is the clean driving score minus this one, over paired tasks.": losses,
+        "The loss is the clean driving score minus the score under the condition, over paired tasks.": losses,
         f"Its 95% interval needs {FEWEST_DIFFERING} routes that differ.": losses,
-        "What also differs from the clean drives may be a cause of the loss: see `loopd compare`.": any(
+        "Other differences from the clean drives may also cause the loss: see `loopd compare`.": any(
             loss.also_differs for loss in losses
         ),
-        "The rate and the mean delay are those at which answers reached the car, in game time.": any(
+        "The rate and mean delay say how often and how late the agent's controls reached the car, in game time.": any(
             effect.answers_per_second for effect in effects
         ),
     }

@@ -25,7 +25,7 @@ _TEXT = "#737d8c"
 _COLOURS = ("#3b82e6", "#d9730d", "#1f9d6b", "#c255c9", "#e5484d", "#159bb3", "#998a12", "#8470e8")
 _DASHES = ("none", "7 4", "2 4")
 _LONGEST_NAME = 36
-_CROWDED = 0.02  # of the axis, between two values
+_CROWDED = 0.02  # if two values are closer than this fraction of the axis, all values are spaced evenly
 _UNITS = {"latency": "s", "camera_every": "ticks", "gnss.noise": "m"}
 
 
@@ -95,7 +95,7 @@ def _with_interval(value: float | None, interval: Interval | None) -> str:
 
 
 def _remarks(report: Report, curve: Curve, title: str) -> Iterator[str]:
-    """The picture may be passed on alone, so it says what limits its figures."""
+    """The image may be shared without the report, so it includes the caveats of its figures."""
     points = [point for line in curve.lines.values() for point in line]
     scored = [report.agents[point.name] for point in points if point.driving_score is not None]
     if len(title) > 80:
@@ -105,9 +105,9 @@ def _remarks(report: Report, curve: Curve, title: str) -> Iterator[str]:
     elif scored:
         yield f"With fewer than {FEWEST_ROUTES} routes, there are no intervals."
     if left_out := len(points) - len(scored):
-        yield f"Left out for lack of a score: {count(left_out, 'point')}."
+        yield f"Left out because there is no score: {count(left_out, 'point')}."
     if partial := sum(agent.partial for agent in scored):
-        yield f"In {count(partial, 'point')}, tasks without a result count 0."
+        yield f"In {count(partial, 'point')}, tasks without a result score 0."
     losses = filter(None, (report.conditions[point.name].loss for point in points))
     if differs := dict.fromkeys(item for loss in losses for item in loss.also_differs):
         yield f"Not aligned with the clean drives: {'; '.join(differs)}."

@@ -31,7 +31,7 @@ _LATEX = str.maketrans(
 
 
 def as_latex(table: Table) -> str:
-    """A box no wider than the line, for booktabs and graphicx. The remarks are inside, so they are pasted with it."""
+    """A box no wider than the line, which needs booktabs and graphicx. It holds both the table and its remarks."""
     table = table.as_printed()
     marks, notes = _marked_remarks(table)
     headers, *lines = table.cells()
@@ -60,7 +60,7 @@ def as_latex(table: Table) -> str:
 
 
 def _marked_remarks(table: Table) -> tuple[dict[str, list[str]], list[str]]:
-    """The letters after each name, and the notes. What holds for all needs no letter."""
+    """Return the footnote letters of each name, and the footnotes. A remark about all rows gets no letter."""
     marks: dict[str, list[str]] = {}
     notes, shared = [], table.shared_remarks
     for_all = shared.pop(tuple(table.remarks), [])

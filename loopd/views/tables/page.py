@@ -25,7 +25,7 @@ _SCREEN = 150
 
 
 def as_html(report: Report, by: Trait | None = None, site: Site | None = None) -> str:
-    """People pass this page on, so it leaves out the attempts' folders, and calls the home folder ~."""
+    """People share this page, so it leaves out the attempts' folders, and writes the home folder as ~."""
     tables = ({"by": grouped_table(report, by)} if by else {}) | report_tables(report)
     routes = [{header: row[header] for header in row if header != "Folder"} for row in tables["routes"].rows]
     tables["routes"] = replace(tables["routes"], rows=routes)
@@ -86,7 +86,7 @@ def _without_home(text: str) -> str:
 
 
 def _to_fit(table: Table) -> Table:
-    """A few agents with many figures fit better as columns."""
+    """Transpose a table that is too wide for the screen, so that each agent is a column."""
     if table.transposed == "on a terminal" and table.rows:
         _, *columns = zip(*table.cells(), strict=True)
         if sum(max(map(len, (*header.split(), *cells))) + 2 for header, *cells in columns) > _SCREEN:

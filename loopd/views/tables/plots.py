@@ -36,7 +36,7 @@ _STYLE: dict[Any, object] = {
 
 
 def plots(report: Report) -> dict[str, bytes]:
-    """Keyed by their alternative text."""
+    """Return the plots, keyed by their alternative text."""
     with rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser's fonts draw the text
         return {
@@ -62,7 +62,7 @@ def _svg(report: Report, draw: Callable[[Report, Axes, Axes], None]) -> bytes:
 
 
 def _line_height(report: Report) -> float:
-    """In inches. An estimate needs room for its words."""
+    """The height of one agent's line, in inches. An estimated score needs more height, for its label."""
     is_scored = not any(agent.under_way or agent.stopped for agent in report.agents.values())
     return 0.25 if is_scored and len(report.agents) > 10 else 0.5
 
@@ -91,7 +91,7 @@ def _bar(axes: Axes, line: int, value: float | None, interval: Interval | None, 
 
 
 def _no_score(agent: AgentReport, why: str, line: int, colour: str, left: Axes, right: Axes) -> None:
-    """An estimate gets no bar, so that it cannot pass for a score."""
+    """An estimated score gets no bar, so that it cannot be mistaken for a final score."""
     right.text(1, line, f"{why}: {agent.counted} of {agent.planned} tasks have a result", color=_MUTED, va="center")
     if estimate := agent.estimate:
         left.plot((estimate.low, estimate.high), (line + 0.15,) * 2, "|--", color=colour, linewidth=1, clip_on=False)

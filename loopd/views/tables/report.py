@@ -1,4 +1,4 @@
-"""The report as tables. One that does not apply has no rows."""
+"""The report as tables. A table that does not apply has no rows."""
 
 import re
 from collections.abc import Callable
@@ -19,7 +19,7 @@ from loopd.views.tables.conditions import conditions_table, effect_cells
 from loopd.views.terminal.step_costs import in_sentences
 
 _MOST_SIDE_BY_SIDE = 6  # agents that fit side by side
-_MOST_SPELT_OUT = 3  # findings of one kind
+_MOST_SPELT_OUT = 3  # findings of one kind that get a row each
 _MOST_MISSING = 20  # tasks with one reason that get a row each
 _MORE_IS_BETTER = re.compile(r"(?i)(driving score|success rate|harmonic mean|penalty| %)$")
 _IN_PRINT = (
@@ -34,19 +34,25 @@ _SUCCESS = {
 
 
 def report_tables(report: Report) -> dict[str, Table]:
-    """By the name that `--table` takes."""
+    """Return every table, keyed by the name that `--table` takes."""
     success = " or ".join(dict.fromkeys(_SUCCESS[agent.success_rule] for agent in report.agents.values()))
-    planned = f"Over the planned tasks unless labelled. Success is {success}. Intervals are 95%."
+    planned = f"Figures are over all planned tasks, unless labelled otherwise. Success is {success}. Intervals are 95%."
     if any(_says_floor(agent) for agent in report.agents.values()):
-        planned += " The floor is the score if each rerun had kept the worst that its earlier attempts earned."
+        planned += " The floor is the score if each rerun task had kept the worst result of its attempts."
     planned += _deviation_caption(report) + _estimate_caption(report)
-    rates = "Rates are the evaluator's: per km driven (for lanes, km in all), or under 1.0 summed over routes."
+    rates = (
+        "Rates are computed as the evaluator does: per km driven, or as the total km for leaving the lanes. "
+        "Under Leaderboard 1.0, the routes' rates are summed."
+    )
     if any(agent.rules.startswith("bench2drive") for agent in report.agents.values()):
-        rates += " Bench2Drive records a speed for each part of a route, at no cost."
+        rates += " Bench2Drive records a speed for each part of a route, without a penalty."
     stalls = [_problem(None, None, "stalls", sentence) for sentence in report.recurring_stalls]
     problems = [*_missing(report), *_faulty_attempts(report), *stalls, *_findings(report)]
     notes: list[Row] = [{"Agent": name, "Note": note} for name, agent in report.agents.items() for note in agent.notes]
-    groups = "Over the routes with a result, as in Bench2Drive's tools. Under 'planned', one with none is a failure."
+    groups = (
+        "Over the routes with a result, as in Bench2Drive's tools. "
+        "The 'planned' figures count a route without a result as a failure."
+    )
     has_results = any(agent.counted for agent in report.agents.values())
     infractions = _per_agent(report, "Infractions: times (rate)", _infractions, rates)
     scores = _per_agent(report, "Scores", _scores, planned)
@@ -77,7 +83,7 @@ def conditions(report: Report) -> Table:
 
 
 def _with_effects(report: Report, rows: list[Row]) -> list[Row]:
-    """The cells of the table of conditions, which only CSV and `--columns` show here."""
+    """Add the cells of the conditions table to each row. Only CSV and `--columns` show the added cells."""
 
     def cells(name: str) -> Row:
         if not (effect := report.conditions.get(name)):
@@ -95,7 +101,7 @@ def _with_effects(report: Report, rows: list[Row]) -> list[Row]:
 
 
 def for_a_paper(scores: Table) -> Table:
-    """Few enough columns to be read in print. Its remarks say which tasks lack a result."""
+    """The scores table with few enough columns for print. The remarks say which tasks have no result."""
     has_one_rule_set = len({row.get("Rules") for row in scores.rows}) == 1
     kept = {*_IN_PRINT, *([] if has_one_rule_set else ["Rules"])}
     rows = [{header: cell for header, cell in row.items() if header in kept} for row in scores.rows]
@@ -128,7 +134,7 @@ def grouped_table(report: Report, trait: Trait) -> Table:
 
 
 def _part(agent: AgentReport, figures: Totals) -> Row:
-    """Of a seed or a group of routes. A run that is under way has them for the parts that it has finished."""
+    """The figures of one seed or group of routes. An unfinished run shows them only for the finished groups."""
     cells = {
         "Driving score": figures.driving_score,
         "Success %": figures.success_rate,
@@ -151,7 +157,7 @@ def _rest(report: Report) -> Table:
         if agent.rest
         for which, figures in (("those of --routes", agent), ("the others", agent.rest))
     ]
-    return Table("The part and the rest", rows, "Over the planned tasks.", _remarks(report))
+    return Table("Selected routes and other routes", rows, "Over the planned tasks.", _remarks(report))
 
 
 def _spread(agent: AgentReport, name: str, value: float | None) -> Cell:
@@ -167,7 +173,7 @@ def _result(agent: AgentReport, cell: Shown, *, is_obvious: bool = False) -> Cel
 
 
 def _more_is_better(report: Report, rows: list[Row]) -> set[str]:
-    """Rates of infractions, counts and intervals are not. No agent is the best if their conditions differ."""
+    """The headers of the columns in which higher is better. Empty if the agents ran under different conditions."""
     if len({report.conditions[name].definition if name in report.conditions else "" for name in report.agents}) > 1:
         return set()
     headers = {header for row in rows for header in row}
@@ -198,7 +204,7 @@ def _per_agent(report: Report, title: str, cells: Callable[[AgentReport], Row], 
 
 
 def _without_zeros(row: Row) -> Row:
-    """With many agents, a column that counts nothing for any of them is left out."""
+    """With many agents, a column that is 0 for all of them is left out."""
     return {
         header: Obvious(cell) if isinstance(cell, int | Tally) and cell in (0, (0, 0)) else cell
         for header, cell in row.items()
@@ -270,7 +276,7 @@ def _benchmark(agent: AgentReport) -> Row:
 
 
 def _ability_figures(agent: AgentReport) -> Row:
-    """Without the number of results behind each."""
+    """The ability figures, without the number of results that each is based on."""
     row: Row = {
         header: _result(agent, cell.value) if isinstance(cell, Mean) else cell
         for header, cell in _abilities(agent).items()
@@ -318,7 +324,7 @@ def _trust(agent: AgentReport) -> Row:
 def _wall_time(report: Report) -> Table:
     profiles = [f"{name}: {in_sentences(agent.profile)}" for name, agent in report.agents.items() if agent.profile]
     if len(profiles) > _MOST_SIDE_BY_SIDE:
-        profiles = ["`loopd profile` says where each agent's step goes."]
+        profiles = ["`loopd profile` shows where each agent's step spends its time."]
     return _per_agent(report, "Wall time", _time, " ".join(profiles))
 
 
@@ -333,7 +339,7 @@ def _problem(agent: str | None, route: str | None, what: str, detail: str | None
 
 
 def _missing(report: Report) -> list[Row]:
-    """A row for each task. Many that are missing for one reason share a row."""
+    """A row for each task without a result. If many tasks have the same reason, they share one row."""
     lacking = (row for row in report.routes if row.reason and not report.agents[row.agent].stopped)
     rows = []
     for (name, reason), keys in grouped(((row.agent, row.reason), Key(row.route, row.seed)) for row in lacking).items():
@@ -368,7 +374,7 @@ def _findings(report: Report) -> list[Row]:
                 rows += [_problem(name, finding.route, kind, finding.detail) for finding in alike]
             else:
                 routes = some(filter(None, (finding.route for finding in alike)), 20)
-                detail = f"{len(alike)} findings, which loopd audit spells out{f': routes {routes}' if routes else ''}"
+                detail = f"{len(alike)} findings, which loopd audit lists{f': routes {routes}' if routes else ''}"
                 rows.append(_problem(name, None, kind, detail))
     return rows
 

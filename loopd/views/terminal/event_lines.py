@@ -42,7 +42,7 @@ def _describe(event: ev.Event, state: RunState) -> Text | None:
         case ev.StallSeen():
             return plain(f"stall: {stall_sentence(event.stall)}", "yellow")
         case ev.HangSeen():
-            return plain(f"the {event.role} was given up; `loopd why` says where it stood", "yellow")
+            return plain(f"the {event.role} timed out; `loopd why` shows where it was stuck", "yellow")
         case ev.TaskSetAside():
             return plain(f"set aside: {event.task}: {event.reason}", "red")
         case ev.TasksSkipped():
@@ -52,7 +52,7 @@ def _describe(event: ev.Event, state: RunState) -> Text | None:
         case ev.AttemptVoided():
             return plain(f"voided by the {event.by}: {event.reason}", "magenta")
         case ev.AttemptCounted():
-            return plain(f"counts after all, as {event.reason}")
+            return plain(f"now counts, because {event.reason}")
         case ev.AttemptAccepted():
             return plain(f"accepted: {event.reason}")
         case ev.ChangesAccepted():
@@ -71,7 +71,7 @@ def _describe(event: ev.Event, state: RunState) -> Text | None:
         case ev.AgentStopped():
             return plain(f"{event.agent} {event}", "bold yellow")
         case ev.RaceCalledOff():
-            return plain("the race is called off, and every task will be driven", "cyan")
+            return plain("the race is cancelled, and every task will be driven", "cyan")
         case ev.DaemonStopped():
             return plain(with_detail(f"{state.header.name} {event.reason}", event.detail))
     return None
@@ -92,6 +92,6 @@ def _note(note: ev.Note) -> Text | None:
     match fact_of(note):
         case OutageChanged(over=True):
             return plain(note.text)
-        case OutageChanged() | ReuseChecked():  # Their warnings are alerts.
+        case OutageChanged() | ReuseChecked():  # The warnings of these facts are shown as alerts.
             return None
     return plain(f"warning: {note.text}", "yellow") if note.level == "warning" else None

@@ -12,13 +12,13 @@ from loopd.results.standing import Scored
 
 _SUCCESS = {
     SuccessRule.NO_PENALTY: "with no penalty at all",
-    SuccessRule.BENCH2DRIVE: "with no infraction but slowness",
-    SuccessRule.FAIL2DRIVE: "with no infraction but slowness and leaving the lanes",
+    SuccessRule.BENCH2DRIVE: "with no infraction except low speed",
+    SuccessRule.FAIL2DRIVE: "with no infraction except low speed and leaving the lanes",
 }
 
 
 def circumstances(incident: Incident) -> str:
-    """Its game time, speed and scenario."""
+    """The incident's game time, speed and scenario."""
     at = incident.at
     when = f"{'about ' if at.estimated else ''}{at.game:.2f} s, {at.speed:.1f} m/s" if at else "time unknown"
     return f"{when}, in {incident.scenario}" if incident.scenario else when
@@ -35,6 +35,6 @@ def where_points_went(results: ResultSet) -> str | None:
 
 def what_figures_mean(state: RunState) -> str:
     return (
-        "A route scores the percentage that was driven, less penalties. "
+        "A route's score is the percentage that was driven, reduced by penalties. "
         f"It is a success if it was finished {_SUCCESS[success_rule_of(state)]}."
     )

@@ -54,7 +54,7 @@ class _Axis:
         return min(int(self.position(time)), self.columns - 1)
 
     def rows(self) -> tuple[Text, Text]:
-        """The figures, and the ruler under them."""
+        """The row of time labels, and the ruler under it."""
         steps = ((size * step, size, unit) for size, unit, multiples in _UNITS for step in multiples)
         wide_enough = (step for step in steps if step[0] / self.seconds * self.columns >= 9)
         step, size, unit = next(wide_enough, (self.seconds, 86400, "d"))
@@ -108,7 +108,7 @@ def _cells(lane: Lane, axis: _Axis, shown: set[str]) -> list[Cell]:
 
 
 def _fills(lane: Lane, axis: _Axis) -> list[str]:
-    """For each column, what took most of its time."""
+    """For each column, the activity that took most of the column's time."""
     shares = [dict.fromkeys(("waiting", "standing", "driving", "idle", "alive"), 0.0) for _ in range(axis.columns)]
     for span in lane.spans:
         start, end, fill = axis.position(span.start), axis.position(span.end), _fill(span)
@@ -135,7 +135,7 @@ def _points(lane: Lane, axis: _Axis) -> dict[int, str]:
 
 
 def _write_name(span: LaneSpan, axis: _Axis, cells: list[Cell], taken: set[int]) -> None:
-    """Write an attempt's number or a wait's name into it, if there is room."""
+    """Write an attempt's number or a wait's name into its span, if it fits."""
     first, last = math.ceil(axis.position(span.start)), axis.column(span.end)
     if first >= last or not (span.kind == "attempt" or _fill(span) == "waiting"):
         return

@@ -16,13 +16,13 @@ def tail(run_folder: Path, output: str) -> list[str]:
         with (run_folder / output).open("rb") as file:
             start = file.seek(max(file.seek(0, os.SEEK_END) - _TAIL_BYTES, 0))
             text = without_colours(file.read(_TAIL_BYTES).decode(errors="replace"))
-        if start:  # The first word may be the end of a secret.
+        if start:  # Drop the first word: it may be the end of a secret, which the mask would not recognise.
             text = text[len(text.split(maxsplit=1)[0]) :] if text[:1].strip() else text
         return list(_lines(run_folder, text))
     except OSError as error:
         return [f"(cannot be read: {error.strerror})"]
 
 
-@lru_cache(maxsize=8)  # The console asks several times a second.
+@lru_cache(maxsize=8)  # The console calls this several times a second.
 def _lines(run_folder: Path, text: str) -> tuple[str, ...]:
     return tuple(map(printable, mask_of_run(run_folder, text)(text).splitlines()))

@@ -34,7 +34,7 @@ def tally(run: RunNow) -> Text:
     if run.set_aside:
         line.append(f", {run.set_aside} set aside", "red")
     if run.spared:
-        line.append(f", {run.spared} spared by the race")
+        line.append(f", {run.spared} not needed (race)")
     if run.eta:
         line.append(f", ETA {time_range(*run.eta)}")
     return line
@@ -87,7 +87,7 @@ def _wait_cells(wait: OpenWait) -> list[Text]:
 
 
 def scores(run: RunNow) -> Group:
-    """An agent has a score once all its tasks are counted. Until then it has an estimate, and no mean so far."""
+    """An agent has a score once all its tasks are counted. Until then, only its estimated score is shown."""
     rows = [
         standing_cells(name, agent, racing=run.racing, running=run.status == "running")
         for name, agent in run.agents.items()
@@ -95,7 +95,7 @@ def scores(run: RunNow) -> Group:
     headings = [heading for heading in HEADINGS if any(heading in row for row in rows)]
     drawn = table(headings, ([row.get(heading, Text()) for heading in headings] for row in rows), FIGURES)
     zeros = sum(agent.estimate.set_aside for agent in run.agents.values() if agent.estimate)
-    said = [Text(f"The estimates take {count(zeros, 'task')} set aside as 0.", "yellow")] if zeros else []
+    said = [Text(f"The estimates use a score of 0 for {count(zeros, 'task')} set aside.", "yellow")] if zeros else []
     said += [plain(f"{name} {agent.stopped}") for name, agent in run.agents.items() if agent.stopped]
     for name, agent in run.agents.items():
         if agent.caveats:
@@ -104,17 +104,20 @@ def scores(run: RunNow) -> Group:
 
 
 def pattern_lines(run: RunNow) -> Text:
-    """What recurs among the run's stalls."""
+    """The patterns that repeat among the run's stalls."""
     lines = [plain(pattern, "yellow") for pattern in run.stall_patterns[:MOST_PATTERNS]]
     if others := len(run.stall_patterns) - len(lines):
-        lines.append(Text(f"And {count(others, 'more spot')}. `loopd status --json` lists all.", "dim"))
+        lines.append(Text(f"And {count(others, 'more place')}. `loopd status --json` lists all.", "dim"))
     return Text("\n").join(lines)
 
 
 def edited_line(run: str, edited: dict[str, list[str]]) -> Text:
     files = some(dict.fromkeys(file for files in edited.values() for file in files), 3)
     accept = f"loopd accept {shlex.quote(run)} --changes --reason TEXT"
-    text = f"Edited since it was pinned: {files}. The run keeps the earlier code. To take up the edit, run `{accept}`."
+    text = (
+        f"Edited after the run pinned the code: {files}. The run keeps the earlier code. "
+        f"To use the edited code, run `{accept}`."
+    )
     return plain(text, "yellow")
 
 
@@ -130,7 +133,7 @@ def overview(run: RunNow) -> Group:
         parts.append(table(SLOT_HEADINGS, map(slot_cells, run.slots), figures=SLOT_HEADINGS[-3:]))
     stalled = [(slot.slot, seconds) for slot in run.slots if (seconds := slot.stall_seconds)]
     if lines := [
-        f"The car of slot {slot} has stood for {duration(seconds)} of wall time." for slot, seconds in stalled
+        f"The car of slot {slot} has stood still for {duration(seconds)} of wall time." for slot, seconds in stalled
     ]:
         parts.append(Text("\n".join(lines), "yellow"))
     if run.hosts:

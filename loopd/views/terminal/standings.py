@@ -17,7 +17,7 @@ _STATES = {Scored: ("finished", "green"), Partial: ("running", "cyan"), StoppedB
 
 
 def standing_cells(name: str, agent: Standing, *, racing: bool, running: bool = True) -> dict[str, Text]:
-    """By heading. A figure that does not apply is left out."""
+    """The agent's cells, keyed by heading. A figure that does not apply is left out."""
     cells = {"Agent": plain(name), "Counted": Text(f"{agent.counted} of {agent.planned}")}
     state, style = _STATES[type(agent)]
     state = "partial" if isinstance(agent, Partial) and not running else state
@@ -31,7 +31,7 @@ def standing_cells(name: str, agent: Standing, *, racing: bool, running: bool = 
     else:
         cells[ESTIMATE] = figure(None)
     if racing:
-        cells.pop("Success", None)  # There is no room for it beside the bar in 80 columns.
+        cells.pop("Success", None)  # This column does not fit beside the bar in 80 columns.
         cells |= {"Race": word(state) if state in LOOKS else Text(state, "yellow")} | (
             {SCALE: interval_bar(*span, style)} if span else {}
         )
@@ -49,7 +49,7 @@ def standing_sentence(agent: Standing) -> str:
 
 
 def each_remark_once(remarks: Mapping[str, Iterable[str]]) -> list[str]:
-    """From each agent's remarks to lines that begin with the agents that they are about."""
+    """Return one line for each distinct remark. The line begins with the agents that the remark is about."""
     about = grouped((remark, name) for name, own in remarks.items() for remark in own)
     return [
         f"{'All' if len(names) == len(remarks) > 1 else ', '.join(names)}: {remark}" for remark, names in about.items()

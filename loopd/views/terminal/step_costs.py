@@ -1,4 +1,4 @@
-"""Where the agent's step goes, in words."""
+"""Where the agent's step spends its time, in words."""
 
 from pathlib import PurePath
 
@@ -11,7 +11,7 @@ LEAST_SHARE = 0.02
 
 
 def step_length(costs: StepCosts) -> str:
-    return f"{1000 * costs.seconds / costs.steps:.1f} ms for a step, over {count(costs.steps, 'step')}"
+    return f"{1000 * costs.seconds / costs.steps:.1f} ms per step, over {count(costs.steps, 'step')}"
 
 
 def largest(costs: StepCosts, most: int = 5) -> list[str]:
@@ -21,7 +21,7 @@ def largest(costs: StepCosts, most: int = 5) -> list[str]:
 
 
 def avoidable(costs: StepCosts) -> str | None:
-    """What the slowest part that driving does not need has cost."""
+    """The time spent in the slowest part of the step that is not needed for driving."""
     slowest = next((cost for cost in costs.costs if cost.avoidable), None)
     if slowest is None or slowest.seconds <= LEAST_SHARE * costs.seconds:
         return None
@@ -31,7 +31,7 @@ def avoidable(costs: StepCosts) -> str | None:
 def written(costs: StepCosts) -> str | None:
     if not costs.written_bytes:
         return None
-    return f"{decimal(costs.written_bytes)}, or {decimal(round(costs.written_bytes / costs.steps))} for a step"
+    return f"{decimal(costs.written_bytes)}, or {decimal(round(costs.written_bytes / costs.steps))} per step"
 
 
 def in_lines(costs: StepCosts, most: int = 5) -> list[str]:

@@ -19,7 +19,7 @@ def dots_along(line: Sequence[Point], spacing: float) -> Iterator[complex]:
 
 
 def lane_edges(plan: RoutePlan, centre: complex, reach: float) -> list[list[Point]]:
-    """Those of the driving lanes near a place. A junction is left open, as on a road."""
+    """The edges of the driving lanes near a place. Junctions are left out, as real junctions have no lane lines."""
     longest_piece = 50
     near = (lane for lane in plan.lanes if abs(complex(*lane.left[0]) - centre) < reach + longest_piece)
     return [edge for lane in near if lane.kind == "driving" for edge in (lane.left, lane.right)]
@@ -32,7 +32,7 @@ def text_map(plan: RoutePlan, marks: Sequence[tuple[str, Point]]) -> list[str]:
     dot = max((max(xs) - min(xs) + 2 * MARGIN) / (2 * COLUMNS), (max(ys) - min(ys) + 2 * MARGIN) / (4 * ROWS))
 
     def in_view(points: Iterable[complex]) -> Iterator[tuple[int, int]]:
-        """As the rows and columns of dots, of which a character has four by two."""
+        """The row and column of each visible point, in braille dots. A character has four rows of two dots."""
         for point in points:
             offset = (point - centre) / dot
             row, column = math.floor(offset.imag) + 2 * ROWS, math.floor(offset.real) + COLUMNS
@@ -49,7 +49,7 @@ def text_map(plan: RoutePlan, marks: Sequence[tuple[str, Point]]) -> list[str]:
     for label, place in marks:
         for row, column in in_view([complex(*place)]):
             line, at = cells[row // 4], column // 2
-            while at < COLUMNS and (line[at].isdigit() or line[at] in "[]"):  # Marks at one place stand in a row.
+            while at < COLUMNS and (line[at].isdigit() or line[at] in "[]"):  # Put marks at one place side by side.
                 at += 1
             line[at : at + len(label) + 2] = f"[{label}]"
     drawn = "\n".join("".join(line).rstrip() for line in cells).strip("\n").split("\n")

@@ -36,7 +36,7 @@ def explain_run(state: RunState, run_folder: Path) -> Iterator[str]:
         yield f"The run {state.stopped.reason}: {state.stopped.detail}"
     for number, slot in state.slots.items():
         if slot.changed and slot.changed.state == "retired":
-            yield f"Slot {number} was retired: {slot.changed.detail}"
+            yield f"loopd no longer uses slot {number}: {slot.changed.detail}"
             if "simulator" in slot.outputs:
                 yield from _output("simulator", run_folder, slot.outputs["simulator"])
 
@@ -57,7 +57,7 @@ def explain_attempt(attempt: Attempt, state: RunState, run_folder: Path) -> Iter
 
 
 def debugged(attempt: Attempt, state: RunState, run_folder: Path) -> Iterator[str]:
-    """How `loopd debug` ends. The agent's own words are on the terminal already."""
+    """The summary that `loopd debug` prints at the end. The agent's own output is already on the terminal."""
     if attempt.outcome is Outcome.INTERRUPTED:
         yield f"Stopped after {count(attempt.ended.ticks if attempt.ended else 0, 'tick')}."
         return
@@ -147,11 +147,13 @@ def _trace_disagreement(attempt: Attempt, folder: Path) -> str | None:
         again = judge_trace(folder)
     except InputError as error:
         return f"the verdict cannot be checked: {error}"
-    return None if again.verdict == attempt.driver.verdict else f"judged again, it is {again.verdict}: {again.reason}"
+    return (
+        None if again.verdict == attempt.driver.verdict else f"the stored trace gives {again.verdict}: {again.reason}"
+    )
 
 
 def _hang(hang: HangSeen) -> Iterator[str]:
-    yield f"  Where the {hang.role} stood:"
+    yield f"  Where the {hang.role} was stuck:"
     for process in hang.processes:
         peers = f"; {count(len(process.peers), 'peer')}: {', '.join(process.peers)}" if process.peers else ""
         yield f"    pid {process.pid} ({process.command}), {process.state}; system call {process.system_call}{peers}"

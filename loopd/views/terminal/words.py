@@ -35,7 +35,7 @@ def console() -> Console:
 
 
 def plain(text: object, style: str = "") -> Text:
-    """Text on one line. Markup and escape codes in it are shown, not obeyed."""
+    """Text on one line. Markup and escape codes in it are shown literally."""
     return Text(" ".join(printable(str(text)).split()), style)
 
 

@@ -1,4 +1,4 @@
-"""The picture that the agent sees. The route child writes it only while `watch` is being touched."""
+"""The image that the agent sees. The route process writes it only while a console keeps touching the file `watch`."""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -24,7 +24,7 @@ class Camera(Static):
     _picture: Sequence[Strip] = ()
 
     def show(self, feed: Feed, attempt: Attempt, path: Sequence[tuple[float, float]] = ()) -> None:
-        """`path` is the agent's planned one, in shares of the picture's sides. It fits only a live picture."""
+        """`path` is the agent's planned path, as fractions of the image's size. It is drawn only on a live image."""
         folder, driving = feed.followed.folder(attempt), feed.replay is None and attempt.ended is None
         file = folder / "thumbnail.ppm"
         try:
@@ -36,7 +36,7 @@ class Camera(Static):
                 self._draw(file, driving, path if driving else [])
         except (OSError, ValueError) as error:
             self._drawn = None
-            self._say(f"No picture: {error}")
+            self._say(f"No image: {error}")
 
     def render_line(self, y: int) -> Strip:
         """Draws strips directly: text with two thousand styles would take Textual longer than the rest of the tab."""
@@ -48,7 +48,7 @@ class Camera(Static):
         return Strip.join([margin, line]).adjust_cell_length(self.size.width, self.rich_style)
 
     def _draw(self, file: Path, driving: bool, path: Sequence[tuple[float, float]]) -> None:
-        self.border_subtitle = "the last picture taken" if file.exists() and not driving else ""
+        self.border_subtitle = "the last image taken" if file.exists() and not driving else ""
         if file.exists():
             with Image.open(file, formats=["PPM"]) as picture:
                 if path:
@@ -56,7 +56,7 @@ class Camera(Static):
                 self._picture = _half_blocks(picture, *self.size)
             self.refresh()
         else:
-            self._say("No picture yet." if driving else "Pictures are taken only while a console watches.")
+            self._say("No image yet." if driving else "Images are taken only while a console watches.")
 
     def _say(self, text: str) -> None:
         self._picture = []

@@ -55,7 +55,7 @@ def _motion(ticks: list[Tick]) -> list[Text]:
 
 
 def troubles(attempt: Attempt, infractions: list[Incident], now: float) -> Table | None:
-    """Its latest stalls and warnings in words, why it was accepted, and its infractions."""
+    """The attempt's latest stalls and warnings in words, why it was accepted, and its infractions."""
     rows = []
     for stall in stalls_at(attempt, now)[-MOST_OF_A_KIND:]:
         told = Text.assemble(plain(f"{stall_cost(stall)}: {sentence(stall.evidence)}"), " ", plain(stall.advice, "dim"))
@@ -85,7 +85,7 @@ def words(said: Sequence[Words], most: int) -> Table:
 
 
 def tick_time(ticks: list[Tick]) -> Table | None:
-    """Where the mean tick's time goes. Under a latency, the model thinks while the simulator steps."""
+    """Where the mean tick's time goes. Under a latency, the model computes while the simulator steps."""
     if not ticks:
         return None
     model = "model" if ticks[-1].asked_at is None else "model wait"

@@ -1,6 +1,6 @@
 """The model's controls, drawn over those that the simulator applied. Where they agree, one line hides the other.
 
-Under a latency, a third line has each answer at the tick that it was asked on.
+Under a latency, a third line has each of the model's controls at the tick on which it was requested.
 """
 
 import math

@@ -78,7 +78,7 @@ class RouteMap(PlotextPlot):
         self.refresh()
 
     def _view(self, plan: list[complex], trail: list[complex]) -> tuple[complex, complex]:
-        """The centre, and how far the view reaches from it. A metre is as long across as down."""
+        """The centre, and how far the view reaches from it. Both axes have the same scale."""
         columns, rows = max(self.size.width, 1), max(self.size.height, 1)
         aspect = columns / (2 * rows)
         if trail and not self._whole_route:
@@ -109,7 +109,7 @@ def _is_within(offset: complex, reach: complex) -> bool:
 
 
 def _line(points: list[complex], centre: complex, reach: complex) -> list[complex]:
-    """The part in view, with a dot between each two points, as the plan's are a metre apart."""
+    """The part in view, with a dot between each two points, as the plan's points are a metre apart."""
     in_view = (pair for pair in pairwise(points) if _is_within(pair[0] - centre, reach))
     return [dot for start, end in in_view for dot in (start, (start + end) / 2)]
 

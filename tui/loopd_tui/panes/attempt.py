@@ -1,4 +1,4 @@
-"""One attempt, close up. It follows a slot from attempt to attempt, until the user picks one."""
+"""One attempt in detail. The pane follows a slot from attempt to attempt, until the user picks one."""
 
 from collections.abc import Sequence
 from typing import ClassVar
@@ -88,7 +88,7 @@ class AttemptPane(Pane):
         self.query_one("#instruments").set_class(bool(said), "-with-words")
         if said[-1:] != self._last_words:
             self._last_words, panel = said[-1:], self.query_one("#words", VerticalScroll)
-            panel.border_title = "The agent's words, by tick"
+            panel.border_title = "The agent's text, by tick"
             panel.query_one(Static).update(words(said, MOST_LINES))
             panel.scroll_end(animate=False)
 

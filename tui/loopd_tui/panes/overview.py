@@ -37,9 +37,9 @@ class OverviewPane(Pane):
                 yield Panel("Open waits", id="waits")
                 yield Panel("Scores", id="scores")
             yield Panel("Alerts", id="alerts")
-            yield Panel("Stalls that recur", id="patterns")
+            yield Panel("Repeated stalls", id="patterns")
             with Horizontal(id="below"):
-                yield Panel("Lately", id="news")
+                yield Panel("Recent events", id="news")
                 with Vertical(id="glance"):
                     yield Camera(classes="panel")
                     yield RouteMap(classes="panel")

@@ -23,7 +23,7 @@ class Subject:
     slot: int | None = None
     attempt: int | None = None
     task: Task | None = None
-    """One that has no attempt under the cursor."""
+    """Set only if the cursor is on a task's row that has no attempt."""
 
 
 class Pane(TabPane):

@@ -29,12 +29,12 @@ class PortsPane(FilteredPane):
         state = self.feed.state
         slots = {number: _port_cells(number, slot) for number, slot in sorted(state.slots.items())}
         self._rows.show(self.filter.kept(slots))
-        self._rows.border_subtitle = "" if self.feed.live else "as last leased"
+        self._rows.border_subtitle = "" if self.feed.live else "the ports last used"
         started = sorted((process.started for process in state.processes.values()), key=lambda one: one.slot or 0)
         processes = {(one.slot or 0, one.pid): _process_cells(one) for one in started}
         self._processes.show(self.filter.kept(processes))
         self._processes.display = bool(processes)
-        self._processes.border_subtitle = "each on its slot's host" if self.feed.live else "not known to have ended"
+        self._processes.border_subtitle = "each on its slot's host" if self.feed.live else "may still be running"
 
     def subject(self) -> Subject:
         return Subject(slot=self._rows.chosen)

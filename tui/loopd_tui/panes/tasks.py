@@ -64,7 +64,7 @@ class TasksPane(FilteredPane):
                 yield (task, len(attempts)), _waiting_cells(task, *words)
 
     def _cells(self, attempt: Attempt, counted: bool) -> list[Text]:
-        """Made again only when the attempt has changed, as a run has thousands."""
+        """The cells are cached until the attempt changes, because a run has thousands of attempts."""
         facts = (attempt.ended, attempt.voided, attempt.accepted, attempt.driver, attempt.stall, counted)
         if attempt.id not in self._made or self._made[attempt.id][0] != facts:
             self._made[attempt.id] = (facts, [*task_cells(attempt.task), *_attempt_cells(attempt, counted)])

@@ -79,7 +79,7 @@ def _contents(
     state, attempt = RunState(header).fold(events), _subject(wanted).attempt
     if now is None:
         state.interrupt_open_attempts()
-    state.attempts |= cut_off  # Their traces have been read.
+    state.attempts |= cut_off  # These copies include the data from the attempts' traces.
     if attempt is not None and attempt not in state.attempts:
         return {"lanes": Text(f"There is no attempt {attempt}.", "dim")}
     timeline = _narrowed(build_timeline(state, events, now), wanted)

@@ -68,7 +68,7 @@ class Above {
     this.scaleBar(context, height, scale);
   }
 
-  /** Of what this drive has. */
+  /** The legend lists only what appears in this drive. */
   legend() {
     const { actors, hit } = this.drive;
     const kinds = new Set(actors.map(({ kind }) => kind));
@@ -119,7 +119,7 @@ class Above {
     context.restore();
   }
 
-  /** Each has a numbered pin, to the right of its place so that it hides nothing. */
+  /** Each incident gets a numbered pin, drawn to the right of its place so that the place stays visible. */
   markIncidents(context, toScreen) {
     Object.assign(context, { font: "700 11px system-ui", textAlign: "center", textBaseline: "middle", lineWidth: 1.5 });
     const pins = [];
@@ -140,7 +140,7 @@ class Above {
     });
   }
 
-  /** The actors that a stall names have their ids to their left, as the pins are to the right. */
+  /** Label the actors that a stall names with their ids. The labels go on the left, because the pins are on the right. */
   nameActors(context, toScreen, actors) {
     Object.assign(context, { font: "600 11px system-ui", textAlign: "right", lineWidth: 1, strokeStyle: ink.text });
     let above = -Infinity;

@@ -6,7 +6,7 @@ const PAGES = new Map([["", galleryPage], ["attempt", attemptPage], ["compare", 
 const main = document.querySelector("main");
 let leaving = new AbortController();
 
-/** Where each list was left, by its page: the address, how far it was scrolled, and the link that had the focus. */
+/** The state in which the user left each page: the address, how far it was scrolled, and the link that had the focus. */
 const places = new Map();
 let shown = {};
 history.scrollRestoration = "manual";

@@ -5,7 +5,7 @@ async function attemptPage(query, signal) {
   const task = query.agent ? requireTask(query) : null;
   if (task && !task.attempt) return taskPage(task);
   const row = findAttempt(task?.run ?? query.run, query.id ?? task?.attempt);
-  if (!row) throw new Error("This site has no such attempt. If the run has gone on, run loopd show again.");
+  if (!row) throw new Error("This site has no such attempt. If the run has continued, run loopd show again.");
   const [drive, rivals] = await Promise.all([loadDrive(row), rivalsOf(row)]);
   document.title = `${routeName(row)}, ${row.agent.name}: loopd`;
 
@@ -67,7 +67,7 @@ function taskPage(task) {
     h("p.panel.empty", {}, `This task has no attempt: ${noResult(task)}`));
 }
 
-const noResult = (task) => `${task.reason}. ${task.known ? "It counts 0." : "Its score is unknown."}`;
+const noResult = (task) => `${task.reason}. ${task.known ? "It scores 0." : "Its score is unknown."}`;
 
 /** The other agents' attempts that are paired with this task's result, and have a tick to show. */
 async function rivalsOf({ agent, task }) {
@@ -147,10 +147,10 @@ function notesPanel(drive, goTo) {
   const AROUND = 50;
   const { notes } = drive;
   if (!notes.length) return null;
-  const list = h("div.notes", { tabindex: 0, role: "log", "aria-label": "The agent's words" });
+  const list = h("div.notes", { tabindex: 0, role: "log", "aria-label": "The agent's text" });
   let shown;
   return {
-    element: h("div.panel", {}, h("h2", {}, "The agent's words"), list),
+    element: h("div.panel", {}, h("h2", {}, "The agent's text"), list),
     show(tick) {
       const end = firstWhere(notes.length, (index) => notes[index].tick > tick);
       if (end === shown) return;

@@ -36,11 +36,11 @@ systemIsDark.addEventListener("change", followTheme);
 const reportTables = () => [...document.querySelectorAll(".report .scroll")];
 
 addEventListener("load", () => {
-  // A table of routes keeps three columns in view, and each must know the widths of those before it.
+  // A table of routes keeps its first three columns in view. Each one's offset is the width of the columns before it.
   for (const table of document.querySelectorAll(".by-route")) {
     ["--first", "--second"].forEach((name, index) => table.style.setProperty(name, `${table.rows[0].cells[index].offsetWidth}px`));
   }
-  // On the way back, a browser restores the page's position, but not that of a table.
+  // After Back, a browser restores the page's scroll position, but not a table's.
   reportTables().forEach((table, index) => history.state?.[index] && table.scrollTo(...history.state[index]));
 });
 

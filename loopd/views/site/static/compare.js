@@ -4,7 +4,7 @@
 /** Python has drawn the curves, and has escaped their text. */
 function curvesPage() {
   document.title = "Curves: loopd";
-  if (!site.curves.length) throw new Error("This site has no curve. It takes conditions that differ in one number.");
+  if (!site.curves.length) throw new Error("This site has no curve. A curve needs conditions that differ in one number.");
   return h("div.document", {},
     h("div.heading", {}, h("h1", {}, "Score against severity"),
       h("span.muted", {}, "Click a point, and then a route, to watch it side by side with the clean drive.")),
@@ -30,11 +30,11 @@ async function comparePage(query) {
     refusal ? h("p.alert", { role: "alert" }, `${refusal}.`) : [
       warning && h("p.remarks", { role: "note" }, warning,
         [a, b].map((agent, side) => agent.testedUnder && ` ${"AB"[side]} has ${agent.testedUnder}.`)),
-      pairsTable("Routes that flipped", "Just one of the two succeeded.", pairs.filter(hasFlipped), a, b),
+      pairsTable("Routes that flipped", "Only one of the two agents succeeded.", pairs.filter(hasFlipped), a, b),
       pairsTable("The other routes", "Both succeeded, or neither did.", pairs.filter((pair) => !hasFlipped(pair)), a, b),
     ],
     unpairedTable(unpaired.flatMap((byReason, side) => Object.entries(byReason).map(([reason, tasks]) => ({ agent: [a, b][side], reason, tasks })))),
-    h("p.caption", {}, "loopd compare says whether the difference is more than chance, and lists the set-up of both sides."));
+    h("p.caption", {}, "loopd compare says whether the difference is more than chance, and lists the settings of both sides."));
 }
 
 function unpairedTable(groups) {
@@ -64,7 +64,7 @@ function pairsTable(title, meaning, pairs, a, b) {
         h("td.number", {}, (second.score - first.score).toFixed(1))))))));
 }
 
-/** In two runs, one id may name different routes. The route must then have a pair. */
+/** Two runs may use one id for different routes. So across runs, the routes are the same only if they were paired. */
 async function haveOneRoute(a, b) {
   if (a.route !== b.route || a.run === b.run) return a.route === b.route;
   return (await loadPairs(a.agent))[b.agent.key].pairs.some(([own]) => findAttempt(a.run, own)?.route === a.route);
@@ -84,7 +84,7 @@ async function pairPage(query, signal) {
   const metresOf = (side) => drives[side].metresAt(ticks[side]);
   const isOver = (side) => ticks[side] >= drives[side].length;
   const ticksAt = (metres) => drives.map((drive) => drive.tickAtMetres(metres));
-  /** One side at this tick, and the other where it first came as far. */
+  /** Put one side at this tick, and the other side at the tick on which it first reached the same distance. */
   const place = (side, tick) => {
     metres = drives[side].metresAt(tick);
     ticks = ticksAt(metres).with(side, tick);

@@ -12,7 +12,7 @@ function receive(name, data) {
 
 /**
  * The overview, with its indexes looked up. Each of its `rows` is a card: an attempt, or a task that has no result.
- * Of a task's rows, only the one that `decides` it has its score and its lost points.
+ * Among a task's rows, only the row with `decides` set has the task's score and lost points.
  */
 function readOverview() {
   const site = received.get("overview");
@@ -35,7 +35,7 @@ function readOverview() {
 
 const dataPath = (run, file) => `data/${encodeURIComponent(run)}/${file}`;
 
-/** A promise of what `make` makes of a data file. */
+/** Load a data file. Returns a promise of `make(data)`. */
 function load(run, file, make) {
   const name = `${run}/${file}`;
   if (!loading.has(name)) {
@@ -123,7 +123,7 @@ function kindChips({ kinds, lost, tags }) {
 }
 
 function scoreBadge(row) {
-  if (!row.id) return h(`span.score.${row.decides ? "bad" : "none"}`, {}, row.decides ? "counts 0" : "no result");
+  if (!row.id) return h(`span.score.${row.decides ? "bad" : "none"}`, {}, row.decides ? "scores 0" : "no result");
   if (!row.decides) return h("span.score.none", {}, row.outcome === "running" ? "running" : "not counted");
   return h(`span.score.${row.success ? "good" : row.score < 50 ? "bad" : "warn"}`, { title: "Driving score" }, row.score.toFixed(1));
 }

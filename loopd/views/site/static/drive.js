@@ -21,14 +21,14 @@ class Drive {
     // A crash's clip ends with the frame that the agent never answered.
     this.length = this.driven && Math.max(this.driven, ...this.clips.map((clip) => clip.last));
     this.timed = this.incidents.filter((incident) => incident.at);
-    // Points can be lost at no single moment, as for slowness.
+    // Some penalties, such as for low speed, belong to the whole drive and not to one moment.
     const spread = Object.keys(row.lost).filter((kind) => !this.incidents.some((incident) => incident.kind === kind));
     this.incidents.push(...spread.map((kind) => ({ kind, name: kindName(kind), message: kind === MIN_SPEED && this.slowness, overall: true })));
   }
 
-  /** What to say if it has no incident. */
+  /** The text for a drive without incidents. */
   get uneventful() {
-    return !this.incidents.length && (this.slowness ? "No stall or crash, and no infraction but minimum speed." : "No infraction, stall or crash.");
+    return !this.incidents.length && (this.slowness ? "No stall or crash, and no infraction except minimum speed." : "No infraction, stall or crash.");
   }
 
   value(column, tick) {
@@ -73,7 +73,7 @@ class Drive {
     return latest >= 0 && tick < ticks[latest] + lasts ? points[latest] : [];
   }
 
-  /** The same, in pixels of the agent's camera. */
+  /** The latest planned path, in pixels of the agent's camera image. */
   pathInPicture(tick) {
     const { matrix, size, nearest } = this.paths.camera;
     const [x, y, yaw] = ["x", "y", "yaw"].map((column) => this.value(column, tick));
@@ -91,7 +91,7 @@ class Drive {
     return this.timed.reduce((worst, incident) => (cost(incident) > cost(worst) ? incident : worst), this.timed[0]);
   }
 
-  /** The other road users and the props, between the ticks at which they were sampled. */
+  /** The other road users and the props, interpolated between the ticks at which they were sampled. */
   actorsAt(tick) {
     const SAMPLED_EVERY = 10;
     return this.actors.flatMap(({ id, kind, size, poses }) => {

@@ -3,17 +3,17 @@
 
 const PAGE = 24;
 
-/** The filters of the gallery that was seen last, so that an attempt's page can lead back and on. */
+/** The filters of the gallery that was seen last, for an attempt page's Gallery, Previous and Next links. */
 let lastFilters = {};
 
-/** How many cards it had made, so that the way back finds the same place. */
+/** How many cards the gallery had made, so that going back restores the scroll position. */
 let lastCards = 0;
 
 const hasKind = (row, kind) => kind in row.kinds || kind in row.lost;
 const wentWrong = (row) => Object.keys({ ...row.kinds, ...row.lost }).length > 0;
 const eventCount = (row) => Object.values(row.kinds).reduce((sum, times) => sum + times, 0);
 
-/** The rows that pass every filter but those on what happened. */
+/** The rows that pass the agent, scenario, town and route filters. */
 function inScope({ agent, scenario, town, route }) {
   const wanted = findAgent(agent);
   return site.rows.filter((row) => (!agent || row.agent === wanted)
@@ -68,14 +68,14 @@ function galleryPage(filters, signal, returning) {
         filter("Agent", "agent"), filter("Scenario", "scenario"), filter("Town", "town"), filter("Infraction", "kind"),
         h("label.choice", {}, h("span", {}, "Route"),
           h("datalist", { id: "routes" }, options.route.map(([value]) => h("option", { value }))),
-          h("input", { type: "search", name: "Route", list: "routes", placeholder: "Its id", value: filters.route,
+          h("input", { type: "search", name: "Route", list: "routes", placeholder: "Route id", value: filters.route,
             onchange: ({ target }) => (location.hash = changed({ route: target.value })) })),
         filter("Show", "show", "Failures")),
       unknown.map((text) => h("p.alert", { role: "alert" }, text)),
       rows.length ? cards(rows, filters.kind, returning ? lastCards : 0, signal) : h("p.panel.empty", {},
         scope.length && !filters.kind
           ? [isFinal ? "Nothing went wrong here. " : "Nothing has gone wrong here so far. ", h("a", { href: changed({ show: "all" }) }, "Show every task")]
-          : "No attempt fits these filters.")));
+          : "No attempt matches these filters.")));
 }
 
 /** The points and the tallies are over the same tasks. Attempts that do not count are listed apart, with no points. */
@@ -126,7 +126,7 @@ function agentsPanel(filters, changed) {
     h("p.caption", {}, "The ", h("a", { href: "report.html" }, "report"), " has the intervals and every caveat."));
 }
 
-/** Each remark once, with the agents that it is about. Those about every result can be read without unfolding it. */
+/** Each remark once, with the agents that it is about. The closed box shows the remarks about all results. */
 function remarksBox(chosen) {
   const remarks = site.remarks.flatMap(({ agents, texts }) => texts.map((text) => ({ text, about: agents.map((index) => site.agents[index]) })))
     .filter(({ about }) => !chosen || about.includes(chosen));
@@ -172,11 +172,11 @@ function card(row, kind, cover) {
     row.whyNot && h("div.why", { title: row.whyNot }, row.whyNot));
 }
 
-/** The camera at the incident, which plays under the pointer; or else the view from above. */
+/** A card's cover is the clip at the incident, which plays on hover. Without a clip, it is the view from above. */
 function fillCover(cover, drive, kind, signal) {
-  if (!drive.driven) return fill(cover, h("p", {}, drive.cause ? "It has no tick to show" : "Not driving yet"));
+  if (!drive.driven) return fill(cover, h("p", {}, drive.cause ? "No tick to show" : "Not driving yet"));
   const incident = drive.mainIncident(kind);
-  // A light or a sign is already behind the camera when it has been run.
+  // Show an earlier moment: when the car runs a red light or a stop sign, it is already behind the camera.
   const earlier = ["red_light", "stop_infraction"].includes(incident?.kind) ? 1.5 * drive.rate : 0;
   const tick = incident ? Math.max(incident.at.tick - earlier, 1) : drive.driven;
   const clip = drive.clipAt(tick);

@@ -1,13 +1,13 @@
-// The camera's picture, and the one slider that moves everything.
+// The camera image, and the one slider that moves everything.
 "use strict";
 
 const clipSource = (drive, clip) => dataPath(drive.row.run, `${drive.row.id}-${clip.file}`);
 const secondsInto = (drive, clip, tick) => (tick - clip.first + 0.5) / drive.rate;
 
-/** It is fitted into its box as the video is. The first line is a dark edge for the second. */
+/** An SVG for the planned path, scaled in the same way as the video. The first line is a dark outline for the second. */
 function pathOverlay(size) {
   const make = (tag) => document.createElementNS("http://www.w3.org/2000/svg", tag);
-  const [overlay, picture] = [make("svg"), make("svg")]; // The inner one cuts the path at the picture's edges.
+  const [overlay, picture] = [make("svg"), make("svg")]; // The inner one clips the path at the image's edges.
   overlay.setAttribute("viewBox", `0 0 ${size.join(" ")}`);
   picture.append(make("polyline"), make("polyline"));
   overlay.append(picture);
@@ -43,7 +43,7 @@ class Camera {
       this.gap.hidden = Boolean(clip);
       this.video.hidden = !clip;
       if (clip) this.video.src = clipSource(this.drive, clip);
-      else this.explain("Clips hold the seconds around each event.", this.toClip);
+      else this.explain("There is no video here. Clips cover only the seconds around each event.", this.toClip);
     }
     const points = clip && this.path ? this.drive.pathInPicture(tick).join(" ") : "";
     for (const line of this.element.querySelectorAll("polyline")) line.setAttribute("points", points);
@@ -58,7 +58,7 @@ class Camera {
     if (Math.abs(video.currentTime - wanted) > (rate ? 0.15 * Math.max(rate, 1) : 0.01)) video.currentTime = wanted;
     if (!rate) return;
     video.playbackRate = rate;
-    // A browser may refuse to play. The seeks above then move the picture.
+    // A browser may refuse to play. The seeks above then advance the video.
     if (video.paused && !video.ended) video.play().catch((error) => console.info(error));
   }
 
@@ -73,7 +73,7 @@ class Camera {
   }
 }
 
-/** A drive's camera and its view from above. Without clips, the view from above takes all the room. */
+/** A drive's camera and its view from above. Without clips, the view from above takes all the space. */
 class Stage {
   constructor(drive, goTo, tone) {
     this.drive = drive;
@@ -127,10 +127,10 @@ class Player {
       this.slider, this.pins);
     this.element = h("div.player.panel", {},
       h("div.controls", {}, h("div", {}, this.button,
-        h("select", { "aria-label": "Speed of playing", onchange: ({ target }) => (this.rate = Number(target.value)) }, speeds)), this.track),
+        h("select", { "aria-label": "Playback speed", onchange: ({ target }) => (this.rate = Number(target.value)) }, speeds)), this.track),
       subject.plots.map((plot) => plot.element),
       h("div.axis", {}, this.clock,
-        subject.plots.some((plot) => plot.series[0].answers) && h("span", {}, "Thin lines: answers, when asked. Thick: when they arrive"),
+        subject.plots.some((plot) => plot.series[0].answers) && h("span", {}, "Thin lines: controls when requested. Thick: when they arrive"),
         subject.plots.some((plot) => plot.hasApplied) && h("span", {}, "Rings and dashes: the control that was applied in place of the model's")));
 
     for (const { area } of subject.plots) {
@@ -143,7 +143,7 @@ class Player {
     for (const element of [this.element, ...subject.stages.map((stage) => stage.element)]) resized.observe(element);
     addEventListener("theme", () => this.redraw(), { signal });
     addEventListener("keydown", (event) => this.press(event), { signal });
-    addEventListener("keyup", (event) => event.key === " " && event.preventDefault(), { signal }); // or it presses a button
+    addEventListener("keyup", (event) => event.key === " " && event.preventDefault(), { signal }); // otherwise Space also presses the focused button
     signal.addEventListener("abort", () => {
       resized.disconnect();
       clearTimeout(this.addressDue);

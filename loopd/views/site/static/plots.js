@@ -30,7 +30,7 @@ class Plot {
     }
   }
 
-  /** A thin line, with a dot for each answer where there is room for them. */
+  /** A thin line, with a dot for each answer if the dots fit. */
   drawAnswers(context, points) {
     Object.assign(context, { lineWidth: 1, globalAlpha: 0.55 });
     context.stroke(polyline(points));
@@ -38,7 +38,7 @@ class Plot {
     context.globalAlpha = 1;
   }
 
-  /** A dashed line for each stretch where it differs, with a ring at its start, as a stretch may be one tick long. */
+  /** A dashed line wherever the applied control differs from the model's. A ring marks each start, as it may last only one tick. */
   drawApplied(context, values, place) {
     const [line, rings] = [new Path2D(), new Path2D()];
     values.forEach((value, index) => {
