@@ -1,7 +1,7 @@
 """Makes every `carla.Client` of this process behave alike, from CARLA 0.9.10 on, whether loopd or an evaluator made it.
 
-What a client lacks is read from its classes, and from the signatures in their docstrings. A version string would not
-do, because many builds are named after a commit.
+Missing features are detected from the client's classes, and from the signatures in their docstrings. The version string
+is not reliable, because many builds are named after a commit.
 """
 
 from __future__ import annotations
@@ -28,8 +28,11 @@ def threads(most: int) -> int:
 
 def prepare() -> None:
     """Call this once, before any client is made."""
-    if not hasattr(carla.Actor, "set_target_velocity"):  # It came with 0.9.10.
-        raise ImportError(f"the client at {carla.__file__} is older than CARLA 0.9.10, the oldest that loopd supports")
+    if not hasattr(carla.Actor, "set_target_velocity"):  # This method was added in 0.9.10.
+        raise ImportError(
+            f"the client at {carla.__file__} is older than CARLA 0.9.10, the oldest that loopd supports. "
+            "Install a newer client"
+        )
     if "reset_settings" not in carla.Client.load_world.__doc__:  # 0.9.10
         wrap(carla.Client, "load_world", _load_world)
         wrap(carla.Client, "reload_world", _reload_world)
@@ -39,13 +42,13 @@ def prepare() -> None:
     for owner, name in ((carla.Client, "set_files_base_folder"), (carla.TrafficManager, "shut_down")):
         if not hasattr(owner, name):
             setattr(owner, name, lambda *_: None)
-    if not hasattr(carla, "libcarla"):  # In 0.9, `carla` is a package around that module.
+    if not hasattr(carla, "libcarla"):  # In 0.9, `carla` is a package around `carla.libcarla`.
         carla.libcarla = sys.modules["carla.libcarla"] = carla
     wrap(carla.Client, "__init__", _with_few_threads)
 
 
 def wrap(owner: object, name: str, wrapper: Callable[..., Any]) -> None:
-    """`wrapper` takes the place of `owner.name`, and is given the original as its first argument."""
+    """Replace `owner.name` with `wrapper`, which gets the original as its first argument."""
     method = getattr(owner, name)
     setattr(owner, name, functools.wraps(method)(lambda *args, **kwargs: wrapper(method, *args, **kwargs)))
 
@@ -61,7 +64,11 @@ def _load_world(load: Any, client: carla.Client, map_name: str, reset_settings: 
 
 
 def _reload_world(load: Any, client: carla.Client, reset_settings: bool = True) -> carla.World:
-    """The server loads after its next frame, and this client sends no tick. So a synchronous world would never load."""
+    """Load the world with synchronous mode off.
+
+    The server starts loading after its next frame, and this client sends no tick, so a synchronous world would never
+    load.
+    """
     old = client.get_world()
     settings, running_freely = old.get_settings(), old.get_settings()
     running_freely.synchronous_mode = False
@@ -73,7 +80,7 @@ def _reload_world(load: Any, client: carla.Client, reset_settings: bool = True) 
 
 
 def _tick_within_the_clients_timeout() -> None:
-    """These clients give a tick 10 s, whatever their timeout. The first frame of a camera can take longer."""
+    """Old clients wait only 10 s for a tick, whatever their timeout. A camera's first frame can take longer."""
     timeouts = [10.0]
 
     def set_timeout(store: Any, client: carla.Client, seconds: float) -> None:

@@ -1,6 +1,6 @@
-"""Lets code that was written for one CARLA run on another, in the native runner and under every evaluator.
+"""Lets code that was written for one CARLA version run on another, in the native runner and under every evaluator.
 
-What a simulator lacks is asked of its client, or was found by the probe. Each stand-in that is used is stamped.
+The client or the probe tells which features a simulator lacks. Each stand-in that is used adds a stamp.
 """
 
 from __future__ import annotations
@@ -21,12 +21,12 @@ from loopd.worker.world import towns
 NOTHING = "none"
 
 _layered_towns: set[str] = set()
-"""Those that were loaded in place of the plain town."""
+"""The layered towns that were loaded in place of a plain town."""
 
 
 @lru_cache(maxsize=None)
 def stamp(wanted: str, used: str) -> None:
-    """Once for each attempt."""
+    """Stamp the use of a stand-in, once per attempt."""
     text = f"The simulator has no {wanted}" + ("" if used == NOTHING else f", so {used} stood in")
     report.note(StampKind.ENGINE, text, "stamp", wanted=wanted, used=used)
 
@@ -41,7 +41,7 @@ def install(job: RouteJob) -> None:
 
 
 def plain_town_name(name: str) -> str:
-    """A map's name, without the suffix that only its stand-in has."""
+    """Return a map's name, without the layered suffix if the map was loaded as a stand-in."""
     return name[: -len(stand_ins.LAYERED)] if name.rpartition("/")[2] in _layered_towns else name
 
 
@@ -69,7 +69,7 @@ def _load_town(load: Any, client: carla.Client, map_name: str, *args: Any, **kwa
 
 
 class _NoStreetLights:
-    """In place of a `carla.LightManager`."""
+    """A stand-in for `carla.LightManager` that does nothing."""
 
     def __init__(self, _: carla.World) -> None:
         stamp("street lights", NOTHING)
@@ -79,7 +79,7 @@ class _NoStreetLights:
 
 
 def _leave_out(job: RouteJob) -> None:
-    """The calls that this client or server does not have, or dies of."""
+    """Replace the calls that this client or server lacks, or that crash it, with calls that do nothing."""
     lacks = job.lacks
     if "get_lightmanager" in lacks:
         carla.World.get_lightmanager = lambda world: _NoStreetLights(world)

@@ -1,4 +1,4 @@
-"""GPS as the benchmarks' plans have it, and how to bring a simulator's GNSS into line with that."""
+"""Computes GPS positions as the benchmarks' plans do, and corrects a simulator's GNSS readings to match them."""
 
 from __future__ import annotations
 
@@ -39,10 +39,10 @@ def reference_places(route: Sequence[Sequence[float]]) -> list[tuple[int, int]]:
 
 
 class Correction:
-    """The map from what a GNSS reads to what the plan says: affine from three places, and quadratic from six.
+    """Maps GNSS readings to the plan's coordinates. The fit is affine with three places, and quadratic with six.
 
-    CARLA 0.9.16 reverses latitude and has another projection. A change of sign would leave metres of error, and so
-    would an affine map on a route of some kilometres.
+    CARLA 0.9.16 reverses latitude and uses another projection. Only flipping the sign would leave metres of error, and
+    so would an affine fit on a route of several kilometres.
     """
 
     def __init__(self, read: Sequence[Sequence[float]], planned: Sequence[Sequence[float]]) -> None:

@@ -18,13 +18,13 @@ _IMPACT_TICKS = 3
 
 class FoundInfraction(NamedTuple):
     key: Hashable
-    """The same for as long as it is the same infraction."""
+    """Identifies the infraction across ticks."""
     kind: str
     message: str
 
 
 def lanes_message(outside: float, passed: float) -> str:
-    """In the evaluators' words. Both lengths are in metres."""
+    """The evaluators' message for driving outside the route's lanes. Both lengths are in metres."""
     return (
         f"Agent went outside its route lanes for about {round(outside, 3)} meters "
         f"({round(100 * outside / passed, 2)}% of the completed route)"
@@ -37,7 +37,7 @@ class InfractionLog:
         self._speeds: deque[float] = deque(maxlen=_IMPACT_TICKS)
 
     def see(self, so_far: Iterable[FoundInfraction], tick: Tick | None) -> None:
-        """Report those that are new or have changed, at the time and place of the latest tick."""
+        """Report the infractions that are new or have changed, with the time and place of the latest tick."""
         if tick is None:
             return
         self._speeds.append(tick.speed)

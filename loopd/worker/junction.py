@@ -1,4 +1,4 @@
-"""Where a route first meets a junction. Bench2Drive's Traffic_Signs ability asks whether the car got past that."""
+"""Finds a route's first junction. Bench2Drive's Traffic_Signs ability asks whether the car got past it."""
 
 from __future__ import annotations
 

@@ -1,6 +1,6 @@
 """Starts a worker in any interpreter: `python launch.py MODULE [REPORT_FD]`, with its job pickled on standard input.
 
-It makes the `loopd` package importable, and nothing that is installed beside it.
+It makes the `loopd` package importable, but not the other packages that are installed beside it.
 """
 
 from __future__ import annotations

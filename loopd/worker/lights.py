@@ -27,7 +27,7 @@ class Light:
 
     def _lanes(self) -> Iterator[carla.Waypoint]:
         yaw = math.radians(self.actor.get_transform().rotation.yaw)
-        reach = 0.9 * self.actor.trigger_volume.extent.x  # short of the neighbouring lanes
+        reach = 0.9 * self.actor.trigger_volume.extent.x  # stay clear of the neighbouring lanes
         last = None
         for offset in np.arange(-reach, reach, 1.0):
             across = carla.Location(offset * math.cos(yaw), offset * math.sin(yaw), 0)

@@ -19,7 +19,7 @@ from loopd.worker.vectors import dot, flat_distance, rightward
 from loopd.worker.world import control_of
 
 AROUND_EVERY = 10  # ticks
-NEIGHBOURS_WITHIN = 60  # metres, as are the rest
+NEIGHBOURS_WITHIN = 60  # metres, like the distances below
 DENSITY_WITHIN = 50
 LIGHT_WITHIN = 20
 AHEAD = 20
@@ -56,7 +56,7 @@ class _Body(NamedTuple):
 
 
 class Observer:
-    """Follows one hero along one route. `plan` is the dense route as (x, y) pairs, where it is known."""
+    """Follows one ego vehicle along one route. `plan` is the dense route as (x, y) pairs, where it is known."""
 
     def __init__(
         self, world: carla.World, town: carla.Map, hero: carla.Vehicle, plan: Sequence[Sequence[float]] = ()
@@ -72,7 +72,7 @@ class Observer:
         self._density_samples = self._vehicles_nearby = 0
 
     def tick(self, snapshot: carla.WorldSnapshot, game: float, control: Sequence[float] | None, **fields: Any) -> None:
-        """Emit the line for the latest frame, in which the hero must exist.
+        """Emit the line for the latest frame, in which the ego vehicle must exist.
 
         `control` is the model's answer to that frame. `fields` are any of `completion`, `altered`, `asked_at`,
         `simulator_seconds`, `transport_seconds` and `model_seconds`; for an earlier frame, also its `applied`,
@@ -98,7 +98,7 @@ class Observer:
         report.emit(line)
 
     def note_density(self) -> None:
-        """Log how much traffic the hero met. This makes no call to the simulator."""
+        """Log how much traffic the ego vehicle met. This makes no call to the simulator."""
         if self._density_samples:
             mean = round(self._vehicles_nearby / self._density_samples, 2)
             report.note("density", f"{mean:g} other vehicles within {DENSITY_WITHIN} m, on average", mean_nearby=mean)

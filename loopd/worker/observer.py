@@ -1,8 +1,7 @@
-"""A passive observer of a world that another program drives. It changes nothing, and ticks at most once,
-before that program starts.
+"""Passively observes a world that another program drives.
 
-It is connected from before the executor starts until after its end, as CARLA 0.10 can drop synchronous mode when a
-client leaves.
+It changes nothing, and ticks at most once, before that program starts. It stays connected from before the executor
+starts until after the executor ends, because CARLA 0.10 can leave synchronous mode when a client disconnects.
 """
 
 from __future__ import annotations
@@ -42,7 +41,7 @@ def main(job: RouteJob) -> NoReturn:
     signal.signal(signal.SIGTERM, watch.stop)
     try:
         watch.run()
-    except RuntimeError as error:  # the client's one type of failure
+    except RuntimeError as error:  # the client raises this for every failure
         print(f"a call to the simulator failed: {error}")
         report.exit_now(1)
     report.exit_now()
@@ -57,7 +56,7 @@ class _Monitor:
         self._hero: carla.Vehicle | None = None
         self._episode = 0
         self._frames: queue.SimpleQueue[_Frame | None] = queue.SimpleQueue()
-        """None marks the end of a drive, behind the frames that are still to be reported."""
+        """The frames that are still to be reported. A None after them marks the end of a drive."""
         self._ticks, self._game = 0, 0.0
 
     def stop(self, *_: object) -> None:
@@ -94,12 +93,16 @@ class _Monitor:
         return bool(snapshot.id == self._episode and snapshot.has_actor(hero.id))
 
     def _ask_for_mode(self) -> None:
-        """Poll the mode. The call raises if the simulator is silent, which tells that apart from a silent executor."""
+        """Poll for synchronous mode.
+
+        The call fails if the simulator hangs, so that loopd can distinguish a hanging simulator from a hanging
+        executor.
+        """
         if time.monotonic() - self._asked > ASK_EVERY:
             before, self._synchronous = self._synchronous, self._world.get_settings().synchronous_mode
             self._asked = time.monotonic()
             if before and not self._synchronous and self._driving:
-                report.note("observer", "The world left synchronous mode, which is taken for the end of the drive")
+                report.note("observer", "The world left synchronous mode, which loopd treats as the end of the drive")
                 self._frames.put(None)
 
     def _follow(self, hero: carla.Vehicle) -> None:
@@ -124,7 +127,10 @@ class _Monitor:
             self._hero = None
 
     def _first_frame(self, hero: carla.Vehicle) -> _Frame | None:
-        """The drive's first frame. Executors spawn the hero, and then wait for their model or warm sensors up."""
+        """Return the drive's first frame, which comes some time after the ego vehicle is spawned.
+
+        Executors first wait for their model, or warm up the sensors.
+        """
         stood = 0
         for frame in self._frames_of(hero):
             stood += self._synchronous

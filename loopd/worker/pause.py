@@ -1,4 +1,4 @@
-"""Keeps an idle simulator from rendering. A world that nobody ticks makes frames as fast as its GPU can."""
+"""Keeps an idle simulator from rendering. An asynchronous world renders frames as fast as its GPU can."""
 
 from __future__ import annotations
 

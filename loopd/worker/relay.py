@@ -55,7 +55,7 @@ def _is_inherited(descriptor: int) -> bool:
 
 
 def _offer(listener: socket.socket, parent: int, message: dict[str, Any]) -> None:
-    """To the first process of this user that connects, for as long as the command lives."""
+    """Send the descriptors to the first process of this user that connects. Stop waiting if the command exits."""
     listener.settimeout(0.1)
     while os.getppid() == parent:
         with contextlib.suppress(socket.timeout), listener.accept()[0] as peer:
@@ -74,7 +74,8 @@ def receive(name: str) -> None:
             message = json.load(rest)
     except (OSError, ValueError) as error:
         sys.exit(f"loopd: cannot reach the daemon ({error}). The command must run Python as you, on the host's network")
-    # They are moved out of the way first, as one may have arrived under the number that another needs.
+    # Move the received descriptors to higher numbers first, because one may have arrived under the number that another
+    # needs.
     received = array.array("i", numbers)
     moved = [fcntl.fcntl(number, fcntl.F_DUPFD_CLOEXEC, max(message["descriptors"]) + 1) for number in received]
     for number in received:
@@ -82,7 +83,7 @@ def receive(name: str) -> None:
     for index, number in enumerate(message["descriptors"]):
         os.dup2(moved[index], number)
     os.chdir(message["cwd"])
-    # A command may end in `python -s`, and such options must outlast the restart.
+    # A command may end in `python -s`, and the restarted Python must get such options too.
     flags = {"-s": sys.flags.no_user_site, "-E": sys.flags.ignore_environment, "-B": sys.flags.dont_write_bytecode}
     options = [flag for flag, on in flags.items() if on]
     os.execve(sys.executable, [sys.executable, *options, *message["arguments"]], {**message["env"], **os.environ})

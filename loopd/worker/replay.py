@@ -1,4 +1,4 @@
-"""Takes a route child's place: it feeds a recording to a model server, with no simulator, and keeps the controls."""
+"""Acts as a route process without a simulator: it feeds a recording to a model server, and collects the controls."""
 
 from __future__ import annotations
 

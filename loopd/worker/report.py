@@ -21,7 +21,7 @@ _sink: IO[bytes] | None = None
 
 
 def send_to(sink: IO[bytes] | None) -> None:
-    """Report to `sink` from now on. While there is none, lines are kept for the next."""
+    """Report to `sink` from now on. While there is no sink, lines are buffered for the next one."""
     global _sink
     with _lock:
         _sink = sink
@@ -45,13 +45,14 @@ def _send(line: bytes) -> None:
 def _flush() -> None:
     if _sink is not None:
         lines = b"".join(_backlog)
-        _backlog.clear()  # First, or a signal handler that raises during the write would have the lines sent twice.
+        # Clear first. Otherwise the lines would be sent twice if a signal handler raised during the write.
+        _backlog.clear()
         _sink.write(lines)
         _sink.flush()
 
 
 def note(topic: str, text: str, level: str = "info", **data: Any) -> None:
-    """Log a fact. The level is `info`, `warning`, or `stamp` for what makes the score off-protocol."""
+    """Log a fact. The level is `info`, `warning`, or `stamp` for anything that differs from the benchmark's rules."""
     _log("note", topic=topic, text=text, level=level, data=data)
 
 
@@ -63,9 +64,9 @@ def infraction(number: int, kind: str, message: str, at: Tick, speed: float) -> 
 
 @contextmanager
 def waiting(what: Wait, on: str, budget: float | None) -> Iterator[None]:
-    """Log a wait before it begins. The daemon ends a route child that overstays the budget.
+    """Log a wait before it begins. The daemon ends a route process that takes longer than `budget` seconds.
 
-    An exception is logged as `gave_up` if the budget was spent by then, and as `failed` otherwise.
+    An exception is logged as `gave_up` if that time had passed by then, and as `failed` otherwise.
     """
     wait, began = uuid.uuid4().hex[:12], time.monotonic()
     _log("wait_began", wait=wait, what=what, on=on, budget=budget)
@@ -80,7 +81,7 @@ def waiting(what: Wait, on: str, budget: float | None) -> Iterator[None]:
 
 def write_json(path: str, content: Any, indent: int | None = 1, *, shared: bool = False) -> None:
     """Write a file that is either whole and on disk, or absent. Only its owner can read it, unless it is `shared`."""
-    os.makedirs(os.path.dirname(path), exist_ok=True)  # The user may have deleted it, to free room.
+    os.makedirs(os.path.dirname(path), exist_ok=True)  # The user may have deleted it, to free disk space.
     with open(path + ".partial", "wb", opener=None if shared else private) as file:
         file.write(to_json(content, indent))
         file.flush()

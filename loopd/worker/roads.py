@@ -12,7 +12,7 @@ CELL = 12  # metres between the places at which the map is asked for its nearest
 REACH = 3  # cells on each side of the route
 PIECE = 40  # metres of a road that are traced at once
 STEP = 2
-TOLERANCE = 0.05  # metres by which a line may be off where its points are left out
+TOLERANCE = 0.05  # metres of error that are allowed when a line is simplified
 
 _KINDS = {
     carla.LaneType.Driving: "driving",
@@ -25,7 +25,10 @@ _KINDS = {
 
 
 def lanes_near(town: carla.Map, route: Sequence[Sequence[float]]) -> list[dict[str, Any]]:
-    """Each has a `kind`, and its `left` and `right` edges as lists of [x, y]. `route` has x, y and z."""
+    """Return the lanes near the route. Each has a `kind`, and its `left` and `right` edges as lists of [x, y].
+
+    Each point of `route` has x, y and z.
+    """
     return [lane for road, piece in sorted(_pieces_near(town, route)) for lane in _trace(town, road, piece)]
 
 

@@ -1,4 +1,4 @@
-"""The model server: it dials the daemon, serves one attempt on that connection, and dials again."""
+"""The model server: it connects to the daemon, serves one attempt on that connection, and connects again."""
 
 from __future__ import annotations
 
@@ -74,7 +74,9 @@ def _reset_signal_handlers() -> None:
 def main(job: ServerJob) -> None:
     sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]  # so that a kill loses no output
     host, watch = _Host(job), watch_of_this_process(job.agent)
-    if not job.agent.keep:  # It ends within its attempt, and what it writes as it ends is its own too.
+    # Without `keep`, the server exits within its attempt. Report at exit too, so that the files that the agent writes
+    # then count as its own output.
+    if not job.agent.keep:
         atexit.register(watch.report)
     signal.signal(END_SIGNAL, _leave)
     with suppress(_Leave):
@@ -109,7 +111,7 @@ def _leave(*_: object) -> None:
 
 @contextmanager
 def _undisturbed() -> Iterator[None]:
-    """The agent's own code is never interrupted."""
+    """Delay a request to exit until the block ends, so that the agent's own code is never interrupted."""
     _at_work.set()
     yield
     _at_work.clear()
@@ -154,7 +156,7 @@ def _serve(link: ModelLink, host: AgentHost) -> None:
                 host.prepare(Preparation.from_fields(start.fields))
             start = _await_route(link)
     except (OSError, wire.WireError):
-        time.sleep(RETRY_SECONDS)  # the failed wait is logged; sleep so as not to redial in a tight loop
+        time.sleep(RETRY_SECONDS)  # the failed wait is logged; sleep to avoid reconnecting in a tight loop
         return
     with _undisturbed():
         _drive(link, host, start)

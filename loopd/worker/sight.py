@@ -1,4 +1,4 @@
-"""Whether a simulator's cameras show anything, and the repair for builds that render black by default."""
+"""Checks whether a simulator's cameras show anything, and repairs builds that render black images by default."""
 
 from __future__ import annotations
 
@@ -17,13 +17,13 @@ from loopd.worker.model.messages import ModelFailure
 from loopd.worker.world import connect
 
 PROFILE = "post_process_profile"
-PICTURE_SECONDS = 1.0  # between ticks, while no picture has come
+PICTURE_SECONDS = 1.0  # between ticks, while no image has arrived
 SETTLING_PICTURES = 40
-"""Automatic exposure and the streaming of textures take some frames, so only this many bad pictures prove a fault."""
+"""Automatic exposure and texture streaming take some frames, so only this many bad images prove a fault."""
 BLACK_TICKS = 10
 BLACK, FLAT = 16, 6  # of 255
 _MAP_NAME = carla.Map.name.fget
-"""The simulator's own. An evaluator may be shown another."""
+"""Returns the simulator's own name for a map. An evaluator may be shown a different name."""
 
 
 class NoPicture(Exception):
@@ -31,14 +31,17 @@ class NoPicture(Exception):
 
 
 def blindness(picture: bytes) -> str | None:
-    """For BGRA pixels. The brightest and darkest 5% are left out, since lamps still glow in a black picture."""
+    """Return "black" or "flat" for a BGRA image that shows nothing, and otherwise None.
+
+    The brightest and darkest 5% are ignored, because lamps still glow in a black image.
+    """
     levels = sorted(map(max, zip(*(picture[channel :: 4 * 97] for channel in range(3)))))
     dark, bright = levels[len(levels) // 20], levels[-len(levels) // 20]
     return "black" if bright < BLACK else "flat" if bright - dark < FLAT else None
 
 
 class DaylightCheck:
-    """Ends a route that begins by day with only black pictures. The probe has seen just one of the towns."""
+    """Ends a daytime route whose first images are all black. The simulator check has tested only one town."""
 
     def __init__(self, job: RouteJob) -> None:
         self._job, self._black, self._is_over = job, 0, not job.renders
@@ -46,7 +49,7 @@ class DaylightCheck:
     def see(self, bgra: Any) -> None:
         if self._is_over:
             return
-        self._is_over = blindness(bgra.tobytes()) != "black"  # Thick fog is rightly flat.
+        self._is_over = blindness(bgra.tobytes()) != "black"  # A flat image is normal in thick fog.
         self._black += not self._is_over
         if self._black >= BLACK_TICKS:
             job = self._job
@@ -54,17 +57,20 @@ class DaylightCheck:
             self._is_over = weather.sun_altitude_angle < 0
             if not self._is_over:
                 raise ModelFailure(
-                    Cause.CAMERA_BLIND, f"its first {BLACK_TICKS} pictures of {job.route.town} are black"
+                    Cause.CAMERA_BLIND, f"the camera's first {BLACK_TICKS} images of {job.route.town} are black"
                 )
 
 
 def take_picture(world: carla.World, place: carla.Transform, timeout: float, *, set_noon: bool) -> bytes:
-    """The first good picture from a driver's height above this place, or else the last. The world is synchronous."""
+    """Return the first good image from a driver's height above this place, or else the last image.
+
+    The world must be synchronous.
+    """
     blueprint = world.get_blueprint_library().find("sensor.camera.rgb")
     for side, pixels in zip(("image_size_x", "image_size_y"), PICTURE_SIZE):
         blueprint.set_attribute(side, str(pixels))
     with ExitStack() as undo:
-        if set_noon:  # An earlier route may have left a night.
+        if set_noon:  # An earlier route may have set the time to night.
             undo.callback(world.set_weather, world.get_weather())
             world.set_weather(carla.WeatherParameters.ClearNoon)
         above = carla.Transform(place.location + carla.Location(z=1.5), place.rotation)
@@ -86,11 +92,11 @@ def _next_picture(world: carla.World, pictures: queue.SimpleQueue[bytes], timeou
         world.tick()
         with suppress(queue.Empty):
             return pictures.get(timeout=PICTURE_SECONDS)
-    raise NoPicture(f"a camera gave no picture in {timeout:g} s")
+    raise NoPicture(f"a camera gave no image in {timeout:g} s")
 
 
 def give_cameras_the_maps_profile() -> None:
-    """From now on, in this process, unless a camera has been given a profile of its own."""
+    """Give the map's post-processing profile to each camera that this process spawns, unless it has its own."""
 
     def with_profile(spawn: Any, world: carla.World, blueprint: carla.ActorBlueprint, *args: Any, **kwargs: Any) -> Any:
         if blueprint.has_attribute(PROFILE) and blueprint.get_attribute(PROFILE).as_str().lower() == "default":

@@ -21,5 +21,5 @@ def rightward(heading: carla.Vector3D, offset: carla.Vector3D) -> float:
 
 
 def flat_distance(one: carla.Location, other: carla.Location) -> float:
-    """Without the difference in height."""
+    """The horizontal distance, which ignores any difference in height."""
     return math.hypot(one.x - other.x, one.y - other.y)

@@ -29,7 +29,7 @@ VEHICLES = (
     "vehicle.dodge.charger", "vehicle.dodgecop.charger", "vehicle.lincoln.mkz", "vehicle.mini.cooper",
     "vehicle.nissan.patrol", "vehicle.taxi.ford",
 )  # fmt: skip
-"""The cars that may be background traffic. Which of them exist is asked of each simulator."""
+"""The cars that may be used as background traffic. Each simulator is asked which of them it has."""
 
 NAMED_AFTER_COMMITS = {"784d9b9": "0.9.10", "294096e": "0.9.16"}
 """Published builds that give a commit as their version."""
@@ -44,7 +44,7 @@ class NotSynchronous(Exception):
 
 
 def release(version: str) -> str | None:
-    """`0.9.15` of `0.9.15-dirty`, and `1.0.0` of `1.0`. None for a build that is named after an unknown commit."""
+    """Return `0.9.15` for `0.9.15-dirty`, and `1.0.0` for `1.0`. None for a build named after an unknown commit."""
     found = re.match(r"(\d+\.\d+)(\.\d+)?", version)
     return found[1] + (found[2] or ".0") if found else NAMED_AFTER_COMMITS.get(version[:7])
 
@@ -57,7 +57,7 @@ def connect(host: str, port: int, timeout: float) -> carla.Client:
 
 
 def idle_client() -> carla.Client:
-    """A client of no simulator. One connects when it is created, so it is given a socket that says nothing."""
+    """Return a client without a simulator. A client connects when it is created, so it is given a silent socket."""
     with socket.socket() as idle:
         idle.bind(("127.0.0.1", 0))
         idle.listen()

@@ -20,7 +20,7 @@ class ConditionFilter:
     """On each tick, a runner calls `readings_for_agent`, and then `due_answer`."""
 
     def __init__(self, job: RouteJob, words: WordsFile, *, may_overlap: bool = False) -> None:
-        """With `may_overlap`, the agent cannot reach the world, so the world may go on while it thinks."""
+        """`may_overlap` means that the agent cannot use the simulator, so the world may advance during its step."""
         self._job, self._words, self._ticks = job, words, 0
         self.latency = Latency(job.condition, job.folder, may_overlap) if job.condition.has_latency else None
         self._steering_power = (job.condition.linear_steering and job.steering) or 1
@@ -44,7 +44,7 @@ class ConditionFilter:
         return not self.latency or self.latency.takes_question(frame)
 
     def readings_for_agent(self, frame: int, readings: dict[str, Any]) -> dict[str, Any] | None:
-        """None if the agent is not asked on this tick."""
+        """Return the readings with the condition's faults applied, or None if the agent is not called on this tick."""
         if self._forward_camera in readings:
             self._daylight.see(readings[self._forward_camera])
         if self._faults:
@@ -57,7 +57,10 @@ class ConditionFilter:
         return given
 
     def due_answer(self, frame: int, step: float, think: Callable[[], ModelAnswer] | None) -> ModelAnswer:
-        """`think` calls the agent, if it is asked on this tick. `step` is the length of a tick."""
+        """Return the answer to apply on this frame.
+
+        `think` calls the agent, and is None if the agent is not called on this tick. `step` is the length of a tick.
+        """
         self._ticks += 1
         if think:
             think = partial(self._words.during, self._ticks, think)

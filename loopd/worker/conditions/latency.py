@@ -1,7 +1,8 @@
-"""Makes the model's answers arrive late.
+"""Delays the model's answers.
 
-An answer is not waited for until it is due, so the model can think while the simulator steps. A failure of the model's
-also arrives when its answer would have. So the drive is the same whether the two overlap or take turns.
+loopd waits for an answer only when it is due, so the model can compute while the simulator steps. A failure of the
+model is also raised on the tick on which its answer was due. So the drive is the same whether the model and the
+simulator run at the same time or take turns.
 """
 
 from __future__ import annotations
@@ -33,7 +34,8 @@ class _Question(NamedTuple):
 
 class Latency:
     def __init__(self, condition: ConditionSpec, folder: str, may_overlap: bool) -> None:
-        self.overlaps = may_overlap and not condition.is_measured  # The simulator would slow a step that is timed.
+        # A measured latency never overlaps, because the running simulator would slow the step that is timed.
+        self.overlaps = may_overlap and not condition.is_measured
         self._condition, self._delays = condition, itertools.cycle(condition.delays)
         self._delays_file = os.path.join(folder, DELAYS)
         self._thread = ThreadPoolExecutor(1, "model") if self.overlaps else None
@@ -44,14 +46,14 @@ class Latency:
         self._failure: Exception | None = None
         self._has_raised = self._has_set_off = False
         self._seconds_late: list[float] = []
-        """For each answer that has arrived, also if a later one replaced it within the same tick."""
+        """The delay of each answer that has arrived, even if a later answer replaced it within the same tick."""
         self._arrival_times: list[float] = []
 
     def takes_question(self, frame: int) -> bool:
         return frame >= self._next_question
 
     def due_answer(self, frame: int, step: float, think: Callable[[], ModelAnswer] | None) -> ModelAnswer:
-        """The latest answer that has arrived. Its `model_seconds` are those for which this tick waited."""
+        """Return the latest answer that has arrived. Its `model_seconds` is the time that this tick waited for it."""
         began = time.perf_counter()
         if think:
             self._ask(frame, step, think)
@@ -65,7 +67,10 @@ class Latency:
         return self._latest._replace(model_seconds=time.perf_counter() - began, transport_seconds=0.0)
 
     def wait_until_idle(self) -> None:
-        """Before any other call of the model. A failure stays for the tick on which it is due."""
+        """Wait for all open steps. Call this before any other call of the model.
+
+        A failure is not raised here, but on the tick on which it is due.
+        """
         for question in self._open:
             _wait_for(question.answer)
 
@@ -76,7 +81,11 @@ class Latency:
         error = self._failure
         if error and not self._has_raised:
             text = str(error) if isinstance(error, ModelFailure) else describe(error)
-            report.note("late_failure", f"The agent failed on a step that was not yet due: {text}", "warning")
+            report.note(
+                "late_failure",
+                f"The agent failed on a step whose control was due after the route ended: {text}",
+                "warning",
+            )
             self._has_raised = True
         self._note_control_rate()
 
@@ -92,7 +101,8 @@ class Latency:
         answer = self._thread.submit(self._think, think) if self._thread else self._think_now(think)
         delay = whole_ticks(self._measured(answer) if self._condition.is_measured else next(self._delays), step)
         self._first_frame = frame if self._first_frame is None else self._first_frame
-        # A scenario may have ticked the world past a question's frame. The later ones keep in step with the cameras.
+        # A scenario may have ticked the world past the frame on which the agent should have been called. Shorten this
+        # delay, so that later calls fall on the frames that the cameras render.
         delay -= (frame - self._first_frame) % self._condition.hold_ticks(step)
         self._open.append(_Question(frame, frame + delay, answer))
         if self._condition.holds:
@@ -117,7 +127,11 @@ class Latency:
         return answer
 
     def _measured(self, answer: Future[ModelAnswer]) -> float:
-        """An agent's first steps also set up CUDA or compile its network. A car would do that before it sets off."""
+        """Return the step's measured time, or 0 until the agent has applied throttle.
+
+        An agent's first steps also set up CUDA or compile its network. A real car would do that before it starts to
+        drive.
+        """
         if answer.exception():
             return 0
         seconds = round(answer.result().own_seconds, 4) if self._has_set_off else 0
@@ -128,9 +142,12 @@ class Latency:
 
 
 class LidarCheck:
-    """A LiDAR gives the points of one tick, which is part of a turn. A hold may pick the same part every time."""
+    """Detects a hold that gives the agent the same part of the LiDAR's rotation at every call.
 
-    PROOF = 5  # questions in a row
+    This can happen because a LiDAR reading has only the points of one tick, which is a part of a full rotation.
+    """
+
+    PROOF = 5  # consecutive calls of the agent
 
     def __init__(self, sensors: list[dict[str, Any]]) -> None:
         lidars = (sensor for sensor in sensors if sensor["type"].startswith("sensor.lidar"))
@@ -146,7 +163,11 @@ class LidarCheck:
             self._turns_a_second = []
             text = "The hold gave the agent the same half of its LiDAR's turn again and again"
             report.note(StampKind.LIDAR, text, "stamp")
-            report.note("condition", f"{text}. Use a queue, or a hold of an odd number of ticks", "warning")
+            report.note(
+                "condition",
+                f'{text}. Set latency_mode = "queue", or use a latency of an odd number of ticks',
+                "warning",
+            )
 
 
 def _wait_for(answer: Future[ModelAnswer]) -> BaseException | None:

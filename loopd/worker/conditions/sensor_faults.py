@@ -1,7 +1,7 @@
-"""Faulty readings.
+"""Applies a condition's faults to the sensor readings.
 
-Each fault follows from the route, the seed, the sensor and the tick alone. So every agent meets the same faults,
-however it names its sensors and however often it is asked. No generator of the agent's is drawn from.
+Each fault depends only on the route, the seed, the sensor and the tick. So every agent gets the same faults, however it
+names its sensors and however often it is called. The agent's random number generators are not used.
 """
 
 from __future__ import annotations
@@ -19,7 +19,7 @@ METRES_IN_A_DEGREE = math.radians(6378137.0)
 
 
 def _place(sensor: dict[str, Any]) -> tuple[float, ...]:
-    """Sorts the sensor that points most nearly ahead first, and the left one of a pair before the right."""
+    """Return a sort key that puts the most forward-facing sensor first, and the left one of a pair before the right."""
     yaw = math.remainder(float(sensor.get("yaw", 0)), 360)
     return abs(yaw), yaw, abs(float(sensor.get("y", 0))), float(sensor.get("y", 0))
 
@@ -39,12 +39,12 @@ class SensorFaults:
         self._first_frame: int | None = None
         self._picture_tick: int | None = None
         self._taken: dict[str, Any] = {}
-        """With `camera_every`: each camera's latest picture."""
+        """With `camera_every`: each camera's latest image."""
         self._given: dict[str, Any] = {}
-        """With `drop`: the picture that the agent got last from each camera."""
+        """With `drop`: the image that the agent got last from each camera."""
 
     def see(self, frame: int, readings: dict[str, Any]) -> None:
-        """On every tick, whether the agent is asked or not."""
+        """Call this on every tick, whether or not the agent is called."""
         self._first_frame = frame if self._first_frame is None else self._first_frame
         tick, every = frame - self._first_frame, self._condition.camera_every
         if self._picture_tick != tick - tick % every:
@@ -53,7 +53,7 @@ class SensorFaults:
             self._taken = {name: readings[name].copy() for name in cameras}
 
     def apply(self, frame: int, readings: dict[str, Any]) -> dict[str, Any]:
-        """The readings themselves are left as they are."""
+        """Return the readings with the faults applied. The originals are not changed."""
         tick = frame - (self._first_frame or 0)
         return {
             name: self._faults[self._kinds[name]](name, tick, data) if name in self._kinds else data
@@ -64,7 +64,7 @@ class SensorFaults:
         return random.Random(f"{self._seeds[name]} {fault} {tick}")
 
     def _picture(self, name: str, tick: int, rendered: Any) -> Any:
-        """Always a copy, since an agent may draw on what it is given."""
+        """Always return a copy, because an agent may draw on the image that it gets."""
         if name in self._given and self._is_dropped(name, tick):
             return self._given[name].copy()
         picture = self._taken.get(name, rendered).copy()

@@ -1,12 +1,13 @@
-"""Renders only the pictures that the agent gets.
+"""Renders only the images that the agent gets.
 
 CARLA gives `sensor_tick` to Unreal Engine as the camera's tick interval. The camera renders on the first frame after it
 is spawned. Then a cooldown runs in float32, and any overrun is carried into the next one. Two things follow:
 
-- An interval of exactly n ticks sits on the edge between two frames, so rounding decides which of them renders. With
-  one that is a little shorter, it is every n-th frame, until the shortfall adds up to a whole tick.
+- An interval of exactly n ticks ends on the boundary between two frames, so rounding decides which of them renders.
+  A slightly shorter interval renders every n-th frame, until the shortfall adds up to a whole tick.
 - The moment of the spawn decides which frames those are. A runner spawns its cameras some ticks before the drive.
-  So each camera gets a twin at the right moment. When the twins have shown that they keep time, they take over.
+  So loopd spawns a copy of each camera (its twin) at the right moment. Once the twins have rendered the expected
+  frames in a trial, they replace the runner's cameras.
 """
 
 from __future__ import annotations
@@ -25,9 +26,12 @@ from loopd.worker.clients import wrap
 from loopd.worker.model.messages import ModelFailure
 
 SHORTFALL = 4e-6
-"""Of the interval. It is more than float32 loses, and adds up to a tick only after 250,000 frames."""
+"""The fraction by which the interval is shortened.
+
+It is larger than the rounding error of float32, and adds up to a tick only after 250,000 frames.
+"""
 TRIAL_SECONDS = 5.0
-"""How long a picture on trial is waited for. By then the ordinary camera has sent the same frame."""
+"""How long to wait for a twin's image during the trial. The ordinary camera has already sent the same frame."""
 
 
 class OutOfStep(Exception):
@@ -35,7 +39,7 @@ class OutOfStep(Exception):
 
 
 class SparseCamera:
-    """It renders the frame after its spawn, and from then on one frame in `period`."""
+    """A camera that renders the frame after its spawn, and from then on one frame in every `period`."""
 
     def __init__(self, world: carla.World, blueprint: carla.ActorBlueprint, period: int, *args: Any, **kwargs: Any):
         """The other arguments are those of `spawn_actor`."""
@@ -49,15 +53,15 @@ class SparseCamera:
         self.actor.listen(self._arrived.put)
 
     def latest_picture(self, frame: int, timeout: float) -> Any:
-        """Do not ask for the first one: before CARLA 0.9.14, a sensor can miss its first frame."""
+        """Do not ask for the first image, because before CARLA 0.9.14 a sensor can miss its first frame."""
         due = frame - (frame - self.first_frame) % self._period
         while self._image is None or self._image.frame < due:
             try:
                 self._image, self._pixels = self._arrived.get(timeout=timeout), None
             except queue.Empty:
-                raise OutOfStep(f"a camera sent no picture of frame {due} in {timeout:g} s") from None
+                raise OutOfStep(f"a camera sent no image of frame {due} in {timeout:g} s") from None
             if (self._image.frame - self.first_frame) % self._period or self._image.frame > due:
-                raise OutOfStep(f"a camera rendered frame {self._image.frame}, when {due} was due")
+                raise OutOfStep(f"a camera rendered frame {self._image.frame}, but frame {due} was expected")
         if self._pixels is None:
             image = self._image
             self._pixels = np.frombuffer(image.raw_data, np.uint8).reshape(image.height, image.width, 4).copy()
@@ -76,7 +80,10 @@ class _Spawn(NamedTuple):
 
 
 class SparseCameras:
-    """Create it before the agent's cameras are spawned. On each tick, a runner calls `pictures`, and then `advance`."""
+    """Replaces the agent's cameras with twins that skip frames.
+
+    Create it before the agent's cameras are spawned. On each tick, a runner calls `pictures`, and then `advance`.
+    """
 
     def __init__(self, job: RouteJob) -> None:
         self._job = job
@@ -90,12 +97,12 @@ class SparseCameras:
             wrap(carla.World, "spawn_actor", self._remember)
 
     def add(self, name: str, sensor: Any) -> None:
-        """Each of the agent's sensors, by its id."""
+        """Call this for each of the agent's sensors. `name` is the sensor's id."""
         if getattr(sensor, "id", None) in self._spawns:
             self._cameras[name] = sensor
 
     def pictures(self, frame: int) -> dict[str, Any]:
-        """The latest picture of each camera that a twin has replaced. The runner reads all other sensors itself."""
+        """The latest image of each camera that a twin has replaced. The runner reads all other sensors itself."""
         twins = self._twins if self._is_settled else {}
         try:
             return {name: twin.latest_picture(frame, self._job.timeouts.simulator) for name, twin in twins.items()}
@@ -103,7 +110,7 @@ class SparseCameras:
             raise ModelFailure(Cause.PICTURE_MISSED, str(error)) from None
 
     def advance(self, frame: int, step: float, readings: dict[str, Any]) -> None:
-        """After the frame's readings have arrived, and before the next tick."""
+        """Call this after the frame's readings have arrived, and before the next tick."""
         if self._is_settled:
             return
         self._first_frame = frame if self._first_frame is None else self._first_frame
@@ -133,7 +140,7 @@ class SparseCameras:
             for name, twin in self._twins.items():
                 picture, usual = twin.latest_picture(frame, TRIAL_SECONDS), readings.get(name)
                 if (picture.shape, picture.dtype) != (getattr(usual, "shape", None), getattr(usual, "dtype", None)):
-                    raise OutOfStep(f"the evaluator decodes the pictures of {name} in a way of its own")
+                    raise OutOfStep(f"the evaluator decodes the images of {name} in a non-standard way")
         except OutOfStep as error:
             self._render_all(str(error))
         else:
@@ -141,7 +148,7 @@ class SparseCameras:
             report.note("pictures", f"From frame {frame}, cameras render one frame in {period}", period=period)
 
     def _hand_over(self) -> None:
-        """The runner still holds its own cameras. When it stops and destroys those, the twins are meant."""
+        """Destroy the runner's cameras, and redirect its later `stop` and `destroy` calls to the twins."""
         self._is_settled = True
         for name, camera in self._cameras.items():
             self._in_place_of[camera.id] = self._twins[name].actor

@@ -1,4 +1,4 @@
-"""A condition's weather, laid over whatever weather this process sets: the route's, a scenario's or the agent's."""
+"""Applies a condition's weather on top of any weather that the route, a scenario or the agent sets in this process."""
 
 from __future__ import annotations
 

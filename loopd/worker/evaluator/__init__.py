@@ -1,7 +1,8 @@
-"""Runs one route under the user's own Leaderboard or Bench2Drive checkout, with no file of it changed.
+"""Runs one route under the user's own Leaderboard or Bench2Drive checkout, without changing any of its files.
 
-The evaluator's methods are wrapped in memory. `adapt` holds every wrapper that changes what it does; the rest only
-watch. The score is in the evaluator's own results file, and what that cannot say is in `facts`.
+The evaluator's methods are wrapped in memory. `adapt` holds every wrapper that changes the evaluator's behaviour; the
+other wrappers only observe. The score is in the evaluator's own results file, and `facts` records what that file cannot
+say.
 """
 
 from __future__ import annotations
@@ -52,7 +53,7 @@ def main(job: RouteJob) -> None:
 
 def _evaluate(job: RouteJob, facts: Facts) -> None:
     agent.export_environment(job)
-    # A model server imports its agent once it hears of the route, so it is told before the evaluator is imported.
+    # A model server starts to import its agent when it is told the route, so tell it before importing the evaluator.
     model = None if job.agent.in_process else open_model(job)
     _stamp_variables(job)
     with report.waiting(Wait.IMPORT, "child", job.timeouts.launch):
@@ -104,6 +105,6 @@ def _give_flags(job: RouteJob, modules: EvaluatorModules, agent_file: str) -> No
     )
     sys.argv, extra = [modules.main.__file__], modules.checkout.flags
     flags.install(values, [fill_text(word, proxy.placeholders(job)) for word in extra])
-    if extra:  # They are stamped with their placeholders, so that every attempt has the same stamp.
+    if extra:  # The stamp shows the placeholders unfilled, so that every attempt has the same stamp.
         given = [variables.shown(*word.partition("=")[::2]).rstrip("=") for word in extra]
         report.note(StampKind.OVERRIDE, f"The evaluator was given {' '.join(given)}", "stamp")

@@ -34,7 +34,7 @@ class _StaleTown(BaseException):
 
 
 def install(modules: EvaluatorModules, job: RouteJob, facts: Facts) -> dict[int, carla.TrafficManager]:
-    """Returns a dict, by port, that fills with the Traffic Managers that the evaluator starts."""
+    """Returns a dict that collects, by port, each Traffic Manager that the evaluator starts."""
     _leave_deadlines_to_loopd(modules)
     _launch_and_kill_nothing(modules)
     if hasattr(modules.evaluator, "_load_and_wait_for_world"):
@@ -66,7 +66,7 @@ def check_sensors_late(modules: EvaluatorModules, relay: Any, job: RouteJob) -> 
 
 
 def copy_sensor_data_with(modules: EvaluatorModules, shared_copy: Callable[[Any], Any]) -> None:
-    """The evaluator copies each reading as it arrives. If it copies it into shared memory, loopd need not."""
+    """Make the evaluator copy each reading directly into shared memory, so that loopd needs no second copy."""
 
     def deepcopy(value: Any, *memo: Any) -> Any:
         is_plain = type(value) is np.ndarray and value.dtype.kind in "biuf" and value.flags.c_contiguous
@@ -86,7 +86,7 @@ def _leave_deadlines_to_loopd(modules: EvaluatorModules) -> None:
     for user in (modules.main, sys.modules[modules.manager.__module__]):
         for method in ("start", "stop", "update", "pause", "resume") if hasattr(user, "Watchdog") else ():
             setattr(user.Watchdog, method, lambda _: None)
-    _log("watchdogs", "The evaluator's watchdogs, which share one timeout, are off: loopd's timeouts apply")
+    _log("watchdogs", "loopd's timeouts replace the evaluator's watchdogs, which share a single timeout")
 
 
 def _require_own_traffic_manager(facts: Facts) -> dict[int, carla.TrafficManager]:
@@ -108,20 +108,26 @@ def _require_own_traffic_manager(facts: Facts) -> dict[int, carla.TrafficManager
 
 
 def _let_finish_first_cycle(manager: carla.TrafficManager, client: carla.Client) -> None:
-    """Loading a town during a Traffic Manager cycle crashes this client half the time. A tick waits the cycle out."""
+    """Tick once, to wait until the Traffic Manager has finished its cycle.
+
+    With this client, loading a town during a cycle crashes half the time.
+    """
     manager.set_synchronous_mode(True)
     client.get_world().tick()
-    _log("first_cycle", "The old world is ticked once, so that the Traffic Manager is at rest when the town is loaded")
+    _log("first_cycle", "The old world is ticked once, so that the Traffic Manager is idle when the town is loaded")
 
 
 def _save_the_record_before_cleaning_up(modules: EvaluatorModules) -> None:
-    """A crash in the clean-up would otherwise lose a bad score, and earn the route another attempt."""
+    """Otherwise a crash in the clean-up would lose a bad score, and the route would get another attempt."""
     after(modules.evaluator, "_register_statistics")(lambda evaluator: evaluator.statistics_manager.write_statistics())
     _log("early_save", "The evaluator also writes its results file before it cleans up")
 
 
 def _accept_a_town_named_by_its_path(modules: EvaluatorModules, town: str) -> None:
-    """Since CARLA 0.9.12 a map is called `Carla/Maps/Town01`. The name is checked last, so the error is harmless."""
+    """Ignore the evaluator's "wrong map" error for a name like `Carla/Maps/Town01`, as used since CARLA 0.9.12.
+
+    The evaluator checks the name last, so the error interrupts nothing.
+    """
 
     @around(modules.evaluator, "_load_and_wait_for_world")
     def _(load: Wrapper, *args: Any, **kwargs: Any) -> None:
@@ -134,13 +140,16 @@ def _accept_a_town_named_by_its_path(modules: EvaluatorModules, town: str) -> No
 
 
 def _begin_in_a_fresh_town(modules: EvaluatorModules, town: str) -> None:
-    """Some forks keep a town that is already loaded, as they have a new server for each route. loopd reuses servers."""
+    """Load the town again if the evaluator did not load it.
+
+    Some forks keep a town that is already loaded, because they start a new server for each route. loopd reuses servers.
+    """
     loads: list[Any] = []
     for method in ("load_world", "reload_world"):
         after(carla.Client, method)(loads.append)
 
     def unless_stale(set_world: Wrapper, *args: Any) -> Any:
-        """Stop before the provider takes the old world, as that draws from its random numbers."""
+        """Stop before the data provider gets the old world, because that would consume some of its random numbers."""
         if not loads and preparing:
             raise _StaleTown
         return set_world(*args)
@@ -161,7 +170,10 @@ def _begin_in_a_fresh_town(modules: EvaluatorModules, town: str) -> None:
 
 
 def _seed_by_the_routes_own_index(modules: EvaluatorModules, index: int) -> None:
-    """The evaluator gets a file of one route, in which the index is 0. Its list of records still needs that 0."""
+    """Give the route its index in the original route file, for a fork that seeds the traffic with that index.
+
+    The evaluator gets a file of one route, in which the index is 0. Its list of records still needs that 0.
+    """
     configs: list[Any] = []
 
     @around(modules.evaluator, "_load_and_run_scenario")
@@ -181,7 +193,10 @@ def _seed_by_the_routes_own_index(modules: EvaluatorModules, index: int) -> None
 
 
 def _launch_and_kill_nothing(modules: EvaluatorModules) -> None:
-    """Bench2Drive launches a server, sleeps while it starts, and kills by name. Other commands are run."""
+    """Skip Bench2Drive's commands that launch or kill a simulator, and its sleep after the launch.
+
+    All other commands still run.
+    """
     main = modules.main
 
     def skip_first_sleep(_: float) -> None:
@@ -203,7 +218,11 @@ def _launch_and_kill_nothing(modules: EvaluatorModules) -> None:
 
 
 def _use_the_slots_ports(modules: EvaluatorModules, job: RouteJob) -> None:
-    """Forks search for free ports, or fix one. Slots would race for the same port, or take a simulator's."""
+    """Make the evaluator use the slot's ports.
+
+    Some forks search for free ports, or hard-code one. Two slots could then choose the same port, or a simulator's
+    port.
+    """
     ours = job.traffic_manager_port
     chosen: list[int] = []
     for owner in (modules.main, modules.evaluator):
@@ -211,7 +230,7 @@ def _use_the_slots_ports(modules: EvaluatorModules, job: RouteJob) -> None:
             owner.find_free_port = lambda *args, **_: job.port if job.port in args else ours
 
     def port_for(port: int) -> int:
-        """The first port that is asked for is that of the evaluator's own Traffic Manager."""
+        """The first port that the evaluator asks for is taken to be the port of its own Traffic Manager."""
         if not chosen:
             chosen.append(port)
             if port != ours:
@@ -224,7 +243,7 @@ def _use_the_slots_ports(modules: EvaluatorModules, job: RouteJob) -> None:
 
 
 def _read_weather_presets_from(modules: EvaluatorModules, home: str) -> None:
-    """Bench2Drive opens them by a relative path, and an agent in process may need another working directory."""
+    """Bench2Drive opens its presets by a relative path, but an in-process agent may need another working directory."""
     os.environ["WORK_DIR"] = home  # SimLingo's copy puts this before the path.
     if os.path.samefile(home, os.curdir):
         return

@@ -40,7 +40,7 @@ from loopd.worker.model.words_file import WordsFile
 
 
 def export_environment(job: RouteJob) -> None:
-    """What the evaluator's launch script would export. Bench2Drive reads `SAVE_PATH` as it is imported."""
+    """Set the variables that the evaluator's launch script would export. Bench2Drive reads `SAVE_PATH` at import."""
     variables = {"ROUTES": "{routes_file}", **dict(BENCH2DRIVE.env if job.rules == "bench2drive" else ())}
     variables.update(job.agent.env if job.agent.in_process else job.runner.env)
     os.environ.update(filled(variables, proxy.placeholders(job)))
@@ -49,7 +49,7 @@ def export_environment(job: RouteJob) -> None:
 
 
 def install(modules: EvaluatorModules, job: RouteJob, facts: Facts, tracer: Tracer, model: ModelClient | None) -> str:
-    """Returns the file to name to the evaluator. `model` is None for an agent in this process."""
+    """Returns the agent file to pass to the evaluator. `model` is None for an agent in this process."""
     # Only the proxy can change how an agent is called, or write its metrics.
     if job.agent.in_process and not job.agent.convention and not job.agent.lacks_save_path:
         inputs = watch_of_this_process(job.agent)
@@ -163,7 +163,7 @@ class _TimedAgent:
 
         with self._facts.without_retry(), self._facts.on_error(Cause.AGENT_ERROR):
             is_asked = self._filter.asks_agent(frame)
-            if not is_asked:  # The readings would pile up.
+            if not is_asked:  # Discard this tick's readings, or they would pile up.
                 self._modules.read_sensors(agent.sensor_interface)
             self._tracer.answer = answer = self._filter.due_answer(
                 frame, self._tracer.step, think if is_asked else None
@@ -173,7 +173,10 @@ class _TimedAgent:
         return carla.VehicleControl(*answer.control) if self._filter.changes_controls else returned[0]
 
     def _set_alarm(self, ending: Cause, budget: str) -> None:
-        """An exception lets the evaluator write its record. The daemon ends an agent that it cannot interrupt."""
+        """Raise an exception at the timeout, so that the evaluator can still write its record.
+
+        If the alarm cannot interrupt the agent, the daemon ends the process.
+        """
         seconds = getattr(self._timeouts, budget)
 
         def give_up(*_: Any) -> NoReturn:
@@ -189,7 +192,7 @@ class _TimedAgent:
             try:
                 with terminal.showing_errors(self._agent):
                     yield
-            except SystemExit as error:  # It would pass through the evaluator, which would write no record.
+            except SystemExit as error:  # The evaluator does not catch this, and would write no record.
                 raise ModelFailure(ending, describe(error)) from error
             except Exception as error:
                 signal.setitimer(signal.ITIMER_REAL, 0)

@@ -1,4 +1,4 @@
-"""Preflight in the user's interpreter: does the checkout import, read each route, and take its flags?"""
+"""A check before a run, in the user's interpreter. The evaluator must import, read each route and accept its flags."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ def main(job: CheckJob) -> NoReturn:
     variables.watch_all(job.checkout, read.__setitem__)
     try:
         _examine(job)
-        raise Unfit('its main() reads no flag --routes. Supervise it with kind = "command"')
+        raise Unfit('its main() reads no flag --routes. Run it with runner.kind = "command"')
     except Unfit as error:
         _answer(job, CheckResult(unfit=str(error)))
     except Exception as error:
@@ -34,7 +34,7 @@ def _answer(job: CheckJob, result: CheckResult) -> NoReturn:
 
 
 def _read_each_route(modules: EvaluatorModules, job: CheckJob) -> None:
-    """With the evaluator's own parser, and alone in a file, as an attempt would give it."""
+    """Parse each route with the evaluator's own parser, in a file of its own, as in an attempt."""
     file, scenarios_file = os.path.join(os.path.dirname(job.routes_file), "route.xml"), job.checkout.scenarios_file
     for route in ElementTree.parse(job.routes_file).iter("route"):
         with open(file, "wb") as output:
@@ -49,7 +49,7 @@ def _read_each_route(modules: EvaluatorModules, job: CheckJob) -> None:
 
 
 def _lack(config: Any) -> str | None:
-    """What the parser lets pass, although the evaluator takes the first of it."""
+    """Describe an empty list that the parser accepts, but whose first item the evaluator later needs."""
     if getattr(config, "weather", None) == []:
         return "its <weathers> holds no <weather>. Add one"
     for scenario in getattr(config, "scenario_configs", None) or ():
@@ -59,7 +59,7 @@ def _lack(config: Any) -> str | None:
 
 
 def _examine(job: CheckJob) -> None:
-    """The evaluator runs until it has parsed its command line."""
+    """Run the evaluator until it has parsed its command line."""
     modules, scenarios_file = EvaluatorModules(job.checkout), job.checkout.scenarios_file
     if hasattr(modules.routes, "NUMBER_CLASS_TRANSLATION"):
         types = modules.routes.NUMBER_CLASS_TRANSLATION

@@ -25,7 +25,7 @@ def _change_the_weather(modules: EvaluatorModules, condition: ConditionSpec) -> 
     weather.impose_weather(condition)
 
     def in_the_routes_config(method: Wrapper, *args: Any, **kwargs: Any) -> Any:
-        """Evaluators read it there to name the weather in the record, and to turn on the cars' lights."""
+        """Change the weather in the route's config too. Evaluators use it for the record and for the cars' lights."""
         for config in (each for each in (*args, *kwargs.values()) if hasattr(each, "weather")):
             if isinstance(config.weather, list):
                 config.weather = [[percent, weather.under(condition, own)] for percent, own in config.weather]
@@ -53,7 +53,7 @@ def _skip_pictures(modules: EvaluatorModules, cameras: SparseCameras, facts: Fac
 
     @around(interface, "get_data")
     def _(get_data: Wrapper, instance: Any, *args: Any, **kwargs: Any) -> Any:
-        """The evaluator waits for every sensor on every frame, so it is given the latest picture again."""
+        """The evaluator waits for every sensor on every frame, so repeat the latest image on a skipped frame."""
         frame = tracer.frame
         with facts.on_error(Cause.SIMULATOR_LOST):
             for tag, picture in cameras.pictures(frame).items():

@@ -1,4 +1,4 @@
-"""The checkout's own code, imported, and the means to wrap it."""
+"""Imports the checkout's own code, and provides helpers to wrap it."""
 
 from __future__ import annotations
 
@@ -25,7 +25,10 @@ class Unfit(Exception):
 
 
 class EvaluatorModules:
-    """The parts that the script really uses. Forks keep changed copies of modules beside the stock ones."""
+    """The classes and modules that the evaluator's script really uses.
+
+    They are found by following its imports, because forks keep changed copies of modules beside the stock ones.
+    """
 
     def __init__(self, checkout: CheckoutSpec | None) -> None:
         assert checkout
@@ -62,11 +65,11 @@ class EvaluatorModules:
         return _require(self.main, name)
 
     def read_sensors(self, interface: Any) -> Any:
-        """As the agents' base class does. That of Leaderboard 1.0 does not name the frame."""
+        """Read the sensors as the agents' base class does. In Leaderboard 1.0, `get_data` takes no frame."""
         return interface.get_data(*[self.clock.get_frame()] * self._names_frame)
 
     def change_readings(self, kind: str, change: Callable[[Any], Any]) -> None:
-        """Of every sensor of this kind, before the agent can get them."""
+        """Apply `change` to each reading of every sensor of this kind, before the agent gets it."""
         tags = set()
 
         @around(self.sensors.SensorInterface, "register_sensor")
@@ -96,13 +99,13 @@ class EvaluatorModules:
 
 
 def _provider_name() -> str:
-    """Of the class that holds the world. The ScenarioRunner for CARLA 1.0 has another."""
+    """The name of the class that holds the world. It is different in the ScenarioRunner for CARLA 1.0."""
     return "SimulationData" if "srunner.scenariomanager.simulation_data" in sys.modules else "CarlaDataProvider"
 
 
 def _require(owner: Any, name: str) -> Any:
     if not hasattr(owner, name):
-        raise Unfit(f'{owner.__name__} has no {name}, which loopd must wrap. Supervise it with kind = "command"')
+        raise Unfit(f'{owner.__name__} has no {name}, which loopd must wrap. Run it with runner.kind = "command"')
     return getattr(owner, name)
 
 

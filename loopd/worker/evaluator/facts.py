@@ -26,13 +26,13 @@ def _explained(error: BaseException) -> str:
     if not lacked:
         return describe(error)
     return (
-        f"{describe(error)}. Its parser lacks this argument, so the project's launcher must set it. "
+        f"{describe(error)}. The evaluator's parser lacks this argument, so the project's launcher must set it. "
         f'Add "--{lacked[1]}=VALUE" to runner.flags, with the value that the launcher gives'
     )
 
 
 class Facts:
-    """The file is rewritten at each change, since the client can end this process at any time."""
+    """The facts file of an attempt. It is rewritten at each change, because the client can crash at any time."""
 
     def __init__(self, folder: str) -> None:
         self._path = os.path.join(folder, EVALUATOR_FACTS)
@@ -66,13 +66,16 @@ class Facts:
             self._caught.append(error)
 
     def fail_by_caught(self, ending: Cause) -> None:
-        """The evaluator ends the route as this cause says, for the error that it caught last."""
+        """Record the error that the evaluator caught last as a failure with this cause."""
         self.see_caught()
         if self._caught:
             self.fail(ending, _explained(self._caught[-1]))
 
     def _story(self, error: Exception) -> str:
-        """An evaluator that catches an error often fails again in its clean-up, and the first error is the cause."""
+        """Describe the error, starting with an earlier one that the evaluator caught.
+
+        An evaluator that catches an error often fails again in its clean-up, and the earlier error is the real cause.
+        """
         earlier = [each for each in self._caught if each is not error and each is not error.__cause__]
         if not earlier:
             return _explained(error)
@@ -80,7 +83,10 @@ class Facts:
 
     @contextmanager
     def without_retry(self) -> Iterator[None]:
-        """Around a call of the agent. A fork that calls again after an error would wait for sensor data for ever."""
+        """Wraps a call of the agent. After one call has failed, every later call raises the same error.
+
+        Otherwise a fork that retries the call would wait for sensor data forever.
+        """
         if self._raised:
             raise self._raised
         try:
@@ -99,6 +105,6 @@ class Facts:
             self.add(ending=ending, detail=detail)
 
     def abandon(self, ending: Cause, detail: str) -> NoReturn:
-        """End the attempt now. The evaluator would catch an exception, and carry on."""
+        """End the attempt by exiting the process, because the evaluator would catch an exception and continue."""
         self.fail(ending, detail)
         report.exit_now()

@@ -21,28 +21,28 @@ def _spelling(flag: str) -> str:
 
 
 def command_line(declared: list[str], values: dict[str, Any], extra: list[str]) -> list[str]:
-    """Each of `values` that the evaluator has a flag for, and the user's own flags. True gives a bare flag."""
+    """Return the user's own flags, and each of `values` that the evaluator has a flag for. True gives a bare flag."""
     flags = {_spelling(flag): flag for flag in declared if flag.startswith("--")}
     for name in _ESSENTIAL:
         if name not in flags:
-            raise Unfit(f'it has no flag --{name}. Supervise it with kind = "command"')
+            raise Unfit(f'it has no flag --{name}. Run it with runner.kind = "command"')
     for flag in (word.partition("=")[0] for word in extra if word.startswith("--")):
         if _spelling(flag) in map(_spelling, values):
-            raise Unfit(f"loopd sets its flag {flag}. Remove that from runner.flags")
+            raise Unfit(f"loopd sets the flag {flag} itself. Remove it from runner.flags")
     known = ((flags.get(_spelling(name)), value) for name, value in values.items())
     given = (flag if value is True else f"{flag}={value}" for flag, value in known if flag and value is not None)
     return [*extra, *given]
 
 
 def install(values: dict[str, Any], extra: list[str], on_parsed: Callable[[], None] = lambda: None) -> None:
-    """The evaluator's parser gets these arguments. Any other parser, such as an agent's, is left alone.
+    """Give these arguments to the evaluator's parser. Any other parser, such as an agent's, is left alone.
 
-    A project's launcher may import the evaluator, and set arguments that the parser lacks. So a flag of `extra` that
-    the script reads is given to it too.
+    A project's launcher may import the evaluator, and set arguments that the parser lacks. So a flag in `extra` that
+    the parser lacks is still set, if the script reads it.
     """
 
     def refuse(message: str) -> NoReturn:
-        raise Unfit(f"it refuses its command line: {message}. Correct runner.flags")
+        raise Unfit(f"it rejects its command line: {message}. Correct runner.flags")
 
     @around(argparse.ArgumentParser, "parse_known_args")
     def _(parse: Wrapper, parser: Any, args: Any = None, namespace: Any = None) -> Any:
@@ -67,7 +67,7 @@ def _calling_script() -> str:
 
 
 def _value(text: str) -> Any:
-    """No parser gives the type, so a number or `true` is taken as such."""
+    """No parser declares this flag's type, so read it as JSON (such as a number or `true`), or else as text."""
     try:
         return json.loads(text)
     except ValueError:
@@ -75,5 +75,5 @@ def _value(text: str) -> Any:
 
 
 def values_for(**given: Any) -> dict[str, Any]:
-    """By the names of the stock flags. The user may not set those that are None either."""
+    """The values that loopd sets, by the names of the stock flags. The user may not set a flag whose value is None."""
     return {"repetitions": 1, "resume": None, "routes_subset": None, "use_existing_server": True, **given}

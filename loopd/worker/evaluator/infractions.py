@@ -1,4 +1,4 @@
-"""The infractions that an evaluator's criteria hold so far. They are found by their shape, which forks keep."""
+"""Reads the infractions so far from an evaluator's criteria. It relies only on attribute names, which forks keep."""
 
 from __future__ import annotations
 

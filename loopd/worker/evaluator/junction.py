@@ -11,7 +11,7 @@ from loopd.worker.junction import completion_past_junction
 
 
 def install(modules: EvaluatorModules) -> None:
-    """The evaluator keeps only its waypoints' places, so they are watched as CARLA's planner returns them."""
+    """The evaluator keeps only the positions of its waypoints, so collect the waypoints from CARLA's planner."""
     planner: Any = sys.modules.get("agents.navigation.global_route_planner")
     if modules.is_version_1 or not planner or not hasattr(modules.routes, "interpolate_trajectory"):
         return  # Bench2Drive has both. For an evaluator without them, the report asks for maps.

@@ -37,7 +37,10 @@ def install(modules: EvaluatorModules, job: RouteJob, facts: Facts) -> None:
 
 
 def _stamp_a_seed_of_its_own(given: int) -> None:
-    """Otherwise a run of several seeds could drive the same traffic each time, and nothing would show it."""
+    """Add a stamp if the evaluator chooses its own traffic seed.
+
+    Otherwise a run with several seeds could get the same traffic each time, and nothing would show it.
+    """
 
     @around(carla.TrafficManager, "set_random_device_seed")
     def _(set_seed: Wrapper, manager: Any, value: int) -> None:
@@ -68,7 +71,7 @@ def _note_traffic(modules: EvaluatorModules, job: RouteJob) -> None:
         placed = len(vehicles_in_role(modules.provider.get_world(), "background"))
         report.note("traffic", f"The evaluator placed {placed} vehicles", mechanism="fixed", placed=placed, **facts)
     else:
-        report.note("traffic", "The evaluator keeps cars around the hero", mechanism="dynamic", **facts)
+        report.note("traffic", "The evaluator keeps cars around the ego vehicle", mechanism="dynamic", **facts)
 
 
 def _note_sensors(spawn: Wrapper, *args: Any, **kwargs: Any) -> None:

@@ -1,4 +1,4 @@
-"""The evaluators were written for Python 3.7. These put back, for them alone, what later versions have removed."""
+"""Restores what later Python versions have removed, for the evaluators only. They were written for Python 3.7."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from loopd.worker.world import idle_client, release
 
 @contextmanager
 def around_the_import() -> Iterator[None]:
-    """They use `pkg_resources` only to ask for the client's version, and newer setuptools do not have it."""
+    """Provide `pkg_resources`, which newer setuptools lack. Evaluators use it only to get the client's version."""
     is_missing = importlib.util.find_spec("pkg_resources") is None
     if is_missing:
         sys.modules["pkg_resources"] = ModuleType("pkg_resources")
@@ -39,7 +39,10 @@ def _parse(source: Any, parser: Any = None) -> Any:
 
 
 class _Distributions:
-    """The client of UE5 is not always a distribution that is named `carla`, and an egg on the path may be none."""
+    """Wraps `pkg_resources`, so that it always finds a version for `carla`.
+
+    The UE5 client's distribution may have another name, and an egg on the path may not count as a distribution.
+    """
 
     def __init__(self, real: ModuleType) -> None:
         self._real = real
@@ -50,7 +53,7 @@ class _Distributions:
         except Exception:
             if name != "carla":
                 raise
-        # Evaluators skip their check of the version for a build that has this one.
+        # Evaluators skip their version check if the version is "leaderboard".
         return SimpleNamespace(version=release(idle_client().get_client_version()) or "leaderboard")
 
     def __getattr__(self, name: str) -> Any:

@@ -1,4 +1,4 @@
-"""What an evaluator needs on another CARLA than its own, beyond the stand-ins that every runner gets."""
+"""Adapts an evaluator to a CARLA version that it was not written for, beyond the stand-ins that every runner gets."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ def install(modules: EvaluatorModules, job: RouteJob) -> None:
 
 
 def _call_a_town_by_the_routes_name() -> None:
-    """Evaluators compare it with the route's, and agents look up their own files by it."""
+    """Evaluators compare the map's name with the route's town, and agents use the name to find their own files."""
     real_name = carla.Map.name.fget
     carla.Map.name = property(lambda town: engine.plain_town_name(real_name(town)))
 

@@ -1,4 +1,7 @@
-"""Off-protocol settings that would otherwise need a patch. Each holds for the whole route, whatever a scenario sets."""
+"""Settings that differ from the benchmark's rules, and would otherwise need a patch of the evaluator.
+
+Each applies to the whole route, whatever a scenario sets.
+"""
 
 from __future__ import annotations
 
@@ -17,7 +20,7 @@ BLOCKED_SWITCH = "AC_SwitchActorBlockedTest"
 class Override(NamedTuple):
     text: str
     homes: dict[str, str]
-    """The attribute that holds it, in each class that some evaluator uses."""
+    """The attribute that holds the setting, in each class that some evaluator uses."""
 
 
 OVERRIDES = {
@@ -49,7 +52,10 @@ def install(modules: EvaluatorModules, runner: RunnerSpec, facts: Facts) -> None
 
 
 def _keep_blocked_test_on(test: type) -> None:
-    """A scenario with a timer of its own switches the test off, and later on, which also restarts the test's clock."""
+    """Keep the blocked test on.
+
+    A scenario with its own timer switches the test off and later on again, which also restarts the test's clock.
+    """
     py_trees = getattr(sys.modules[test.__module__], "py_trees", None)
     if py_trees:
 

@@ -1,4 +1,4 @@
-"""The evaluator's steps as logged waits, and the exception that ended one, which the evaluator only prints."""
+"""Logs the evaluator's steps as waits, and records the exception that ends a step. The evaluator only prints it."""
 
 from __future__ import annotations
 
@@ -59,7 +59,7 @@ def install(modules: EvaluatorModules, timeouts: TimeoutSpec, facts: Facts) -> N
 
 
 def _follow_caught_errors(modules: EvaluatorModules, facts: Facts) -> None:
-    """An evaluator prints each error that it catches, and its record says only at which step that was."""
+    """Capture each error that the evaluator catches and prints. Its record only says which step failed."""
 
     def after_seeing(show: Wrapper, *args: Any, **kwargs: Any) -> Any:
         if is_called_by(modules.main):

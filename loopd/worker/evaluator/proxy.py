@@ -26,7 +26,7 @@ from loopd.worker.model.plan import pose_numbers
 
 MODULE = "loopd_proxy"
 
-# A model server has a stand-in for each, and an agent that uses one goes on in process.
+# Live simulator objects. A model server has a stand-in for each, and an agent that uses one is moved in process.
 _LIVE_ARGUMENTS = ("traffic_manager", "sensors")
 _OWN_ARGUMENTS = ("host", "port", "debug", "config", "config+name", "gps_plan", "world_plan")
 
@@ -35,7 +35,7 @@ def install(relay: Relay, modules: EvaluatorModules, job: RouteJob) -> str:
     """Returns a file name under which the evaluator finds the proxy already imported."""
 
     class Proxy:
-        """It has no attribute of its own, so that each one that the evaluator sets or reads is the agent's."""
+        """The proxy stores nothing: each attribute that the evaluator sets or reads is passed on to the agent."""
 
         set_global_plan, setup, sensors = relay.set_global_plan, relay.setup, relay.sensors
         __init__, __call__, destroy = relay.construct, relay.step, relay.destroy
@@ -61,7 +61,7 @@ def placeholders(job: RouteJob) -> dict[str, str]:
 
 
 def agent_config(job: RouteJob) -> str:
-    """As the evaluator is given it. The process that holds the agent fills in the placeholders for itself."""
+    """The config text that the evaluator gets. The process that holds the agent fills in the placeholders itself."""
     return fill_text(job.agent.config, placeholders(job))
 
 
@@ -82,7 +82,7 @@ class Relay:
         self._has_stepped = self._is_destroyed = False
         self._unsent: dict[str, str] = {}
         self._shared: dict[str, tuple[Any, str]] = {}
-        """Each attribute that the evaluator holds too, and how it looked when the agent was last told."""
+        """Each attribute that the evaluator also holds, with its packed value when it was last sent to the agent."""
 
     def construct(self, *args: Any, **kwargs: Any) -> None:
         is_early = self._modules.is_version_1
@@ -95,17 +95,17 @@ class Relay:
 
     def set_global_plan(self, *args: Any, **kwargs: Any) -> None:
         if self._sensors is not None or len(args) < 2:
-            self._go_in_process("its plan in a way that loopd does not know")
+            self._go_in_process("its plan in a way that loopd does not support")
         self._plans = args[0], args[1]
         self._begin("set_global_plan", ("gps_plan", "world_plan"), args, kwargs)
 
     def setup(self, config: Any, *args: Any, **kwargs: Any) -> None:
-        """Bench2Drive has added `+` and the name under which its tools look for the agent's files."""
+        """Bench2Drive appends `+` and a save name to the config. Its tools look for the agent's files by that name."""
         own = agent_config(self._job)
         if isinstance(config, str) and config.startswith(f"{own}+"):
             self._save_name, self._convention = config[len(own) + 1 :], conventions.BENCH2DRIVE
         elif config != own:
-            self._go_in_process("another config than its own")
+            self._go_in_process("a config that differs from the agent's own")
         self._begin("setup", self._convention.setup, (config, *args), kwargs)
 
     def sensors(self) -> list[dict[str, Any]]:
@@ -113,7 +113,7 @@ class Relay:
             with self._facts.on_error(Cause.EVALUATOR_FAILED):
                 sensors = self._model.start(self._route_info(*self._plans))
             self._unsent = {}
-            # Leaderboard 1.0 reads one angle for both of a radar's.
+            # Leaderboard 1.0 reads a single `fov` for both angles of a radar.
             self._sensors = [
                 {"fov": one["horizontal_fov"], **one} if "horizontal_fov" in one else one for one in sensors
             ]
@@ -125,7 +125,8 @@ class Relay:
             inputs = self._modules.read_sensors(self.sensor_interface)
             readings = {name: self._sendable(name, data) for name, (_, data) in inputs.items()}
             if not self._has_stepped and not (self._job.agent.in_process or self._model.overlaps):
-                # Not earlier, as the readings of the warm-up ticks pile up and would each take a segment.
+                # Start only now, because the readings of the warm-up ticks pile up, and each would occupy a shared
+                # segment.
                 adapt.copy_sensor_data_with(self._modules, self._model.shared_copy)
             self._has_stepped = True
 
@@ -139,7 +140,7 @@ class Relay:
         return carla.VehicleControl(*answer.control)
 
     def destroy(self, *args: Any, **kwargs: Any) -> None:
-        """The route has been driven, so it is too late to go in process: an object arrives as its plain fields."""
+        """It is too late to move the agent in process, so an object is sent as a copy of its plain fields."""
         self._is_destroyed = True
         self._model.finish(self._with_attributes(self._pack(self._convention.destroy, args, kwargs)))
 
@@ -167,7 +168,7 @@ class Relay:
         return self._sensors is not None
 
     def _track(self) -> Any:
-        """The agent's own, as the evaluator's class has it. An agent that names none is on the runner's."""
+        """The agent's track, as a member of the evaluator's `Track`. If the agent names none, use `runner.track`."""
         name = self._job.runner.track
         if self._sensors is not None:
             with suppress(AttributeError):
@@ -223,9 +224,11 @@ class Relay:
 
     def _go_in_process(self, what: str) -> NoReturn:
         if self._job.agent.in_process:
-            fix = "Give the agent the evaluator's base class, and remove its key convention"
+            fix = "Make the agent inherit from the evaluator's base class, and remove its `convention` key"
             self._facts.abandon(Cause.LOAD_FAILED, f"the evaluator gives the agent {what}. {fix}")
-        self._facts.abandon(Cause.REACHED, f"the evaluator gives the agent {what}, and no model server can take that")
+        self._facts.abandon(
+            Cause.REACHED, f"the evaluator gives the agent {what}, which does not work with a model server"
+        )
 
     def _route_info(self, gps_plan: Any, world_plan: Any) -> RouteInfo:
         self._notice_changes()

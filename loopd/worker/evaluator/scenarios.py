@@ -1,4 +1,4 @@
-"""Scenarios that the evaluator skips and blueprints that it substitutes, of which its results file says nothing."""
+"""Reports scenarios that were not built, and blueprints that were replaced. The results file mentions neither."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ def install(modules: EvaluatorModules, job: RouteJob, facts: Facts, tracer: Trac
 
 
 class _NoScenarios(List[Any]):
-    """Bench2Drive names a route's record after its first scenario."""
+    """An empty list that still answers `[0]`, because Bench2Drive names a route's record after its first scenario."""
 
     def __getitem__(self, index: Any) -> Any:
         return SimpleNamespace(name=NO_SCENARIO) if index == 0 else super().__getitem__(index)
@@ -66,9 +66,9 @@ def _account_for_scenarios(modules: EvaluatorModules, facts: Facts, tracer: Trac
 
 
 def _classify_scenarios(route: Any, completed: bool) -> tuple[list[str], list[str], list[str]]:
-    """The scenarios that were planned, built and skipped.
+    """Return the scenarios that were planned, those that were built, and those that are missing.
 
-    Some are only built when the hero comes near. If the route ended before that, they do not count as skipped.
+    Some are built only when the ego vehicle comes near. If the route ended before that, they do not count as missing.
     """
     if hasattr(route, "sampled_scenarios_definitions"):
         planned, unreached = [definition["name"] for definition in route.sampled_scenarios_definitions], []
@@ -88,7 +88,7 @@ def _list_substitutes(modules: EvaluatorModules) -> None:
     def note(printed: Match[str]) -> None:
         wanted, used = printed[1], printed[2] or "any vehicle"
         if printed[2] and not existing(modules.provider.get_world().get_blueprint_library(), [used]):
-            # The evaluator would fail here too, if its default had no stand-in. A car must not serve for a bicycle.
+            # The evaluator would also fail here if its default had no stand-in. A car must not replace a bicycle.
             raise ValueError(f"the simulator has no {wanted}, and nothing that could stand in for it")
         if (wanted, used) not in seen:
             seen.add((wanted, used))

@@ -1,7 +1,7 @@
-"""The proxy of an agent that has no evaluator's base class, such as the bundled ones, in the evaluator's process.
+"""The proxy for an in-process agent that does not inherit from an evaluator's base class, such as a bundled agent.
 
-A fork may call methods of its own base class, or read what only its own agents have. Such an agent was not written
-for that, so an instance of the base class stands in for it.
+A fork may call methods of its own base class, or read attributes that only its own agents have. This agent lacks them,
+so an instance of the base class answers in its place.
 """
 
 from __future__ import annotations
@@ -36,7 +36,7 @@ class StandaloneRelay(Relay):
         stand_in.__abstractmethods__ = frozenset()
         self._agent_class, self._base = agent, object.__new__(stand_in)
         self._owed: list[tuple[str, Any, dict[str, Any]]] = []
-        """Calls that the base class gets only when it is needed, which under most evaluators is never."""
+        """Calls that are replayed on the base instance when it is first needed. Most evaluators never need it."""
         self._lacked: set[str] = set()
 
     def construct(self, *args: Any, **kwargs: Any) -> None:
@@ -48,7 +48,7 @@ class StandaloneRelay(Relay):
         super().set_global_plan(*args, **kwargs)
 
     def setup(self, config: Any, *args: Any, **kwargs: Any) -> None:
-        """What a fork makes of the config is meant for its own agents."""
+        """Ignore a fork's changes to the config, because they are meant for the fork's own agents."""
         own = agent_config(self._job)
         super().setup(config if str(config).startswith(f"{own}+") else own, *args, **kwargs)
 
@@ -69,13 +69,16 @@ class StandaloneRelay(Relay):
         return getattr(self._base, name) if hasattr(self._base, name) else self._empty(name)
 
     def _empty(self, name: str) -> Any:
-        """None, or a method that does nothing, unless the evaluator only asks whether the agent has the name."""
+        """Return None, or a method that does nothing, for an attribute that the agent lacks.
+
+        Raise AttributeError if the evaluator only tests whether the attribute exists.
+        """
         line = traceback.extract_stack(limit=3)[0].line or ""
         used = re.search(rf"\.{re.escape(name)}\b(\()?", line)
         if not used or re.search(rf"['\"]{re.escape(name)}['\"]", line):
             raise AttributeError(f"the agent has no attribute {name!r}")
         if name not in self._lacked:
             self._lacked.add(name)
-            text = f"The evaluator uses the agent's {name}, which this agent lacks. It gets an empty one"
+            text = f"The evaluator uses the agent's {name}, which this agent lacks. loopd gives it an empty value"
             report.note("adaptation", text, adaptation="empty_attribute")
         return _nothing if used[1] else None

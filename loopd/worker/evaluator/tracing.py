@@ -1,4 +1,4 @@
-"""The trace's `tick` lines, taken at the evaluator's own call of its agent, whoever that agent is."""
+"""Emits the trace's `tick` lines. It hooks the evaluator's own call of its agent, so it works with any agent."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ class Tracer:
 
     def __init__(self, modules: EvaluatorModules, folder: str, facts: Facts) -> None:
         self.answer = ModelAnswer(Control(0, 0, 0), 0.0)
-        """Whoever calls the agent sets it on each tick, for its times."""
+        """The code that calls the agent sets this on each tick, so that the trace gets the step's timings."""
         self._modules, self._folder, self._facts = modules, folder, facts
         self._completion_tests: list[Any] = []
         self._was_altered = False

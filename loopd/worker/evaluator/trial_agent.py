@@ -1,4 +1,7 @@
-"""The agent with which `loopd doctor` begins a route. It stands for a few ticks, and then ends the route by raising."""
+"""The agent for the trial route of `loopd doctor`.
+
+It brakes for a few ticks, and then raises an exception to end it.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The environment variables that the evaluator's code reads. A fork may change its test by any of them."""
+"""Detects the environment variables that the evaluator's code reads. In a fork, any of them may change the test."""
 
 from __future__ import annotations
 
@@ -13,14 +13,14 @@ from loopd.contract.jobs import CheckoutSpec
 from loopd.contract.secrets import may_be_secret
 from loopd.worker.evaluator.evaluator_modules import Wrapper, around
 
-# These only say where things are. The official evaluators read them too, or loopd sets them.
+# These variables only hold paths. The official evaluators read them too, or loopd sets them.
 _PLACES = ("CARLA_ROOT", "SCENARIO_RUNNER_ROOT", "LEADERBOARD_ROOT", "WORK_DIR", "ROUTES", "SAVE_PATH", "PATH", "HOME")
 _SETTING = re.compile(r"[\w.,=+ {}-]{0,200}", re.ASCII)
 _LOOPD = os.path.dirname(os.path.dirname(__file__))
 
 
 def shown(name: str, value: str) -> str:
-    """The value is shown only if it is plainly a setting: no path, address or credential reaches the log."""
+    """Format a variable for the log. Only a simple setting shows its value, never a path, address or credential."""
     is_setting = _SETTING.fullmatch(value) and not may_be_secret(name, value)
     return f"{name}={value}" if is_setting else f"{name} (its value is not logged)"
 
@@ -48,7 +48,7 @@ def watch_all(checkout: CheckoutSpec, on_read: Callable[[str, str | None], None]
 
 
 def watch(checkout: CheckoutSpec, on_read: Callable[[str], None]) -> None:
-    """Only the variables that are set, each as the log may show it."""
+    """Like `watch_all`, but only for variables that are set, and formatted for the log."""
     watch_all(checkout, lambda name, value: None if value is None else on_read(shown(name, value)))
 
 
@@ -68,7 +68,10 @@ def _callers() -> Iterator[FrameType]:
 
 
 def _is_evaluators(frames: list[FrameType], own: tuple[str, ...], libraries: tuple[str, ...]) -> bool:
-    """The evaluator read it, or had its project's code read it, as LEAD's traffic does. Not the agent, or a library."""
+    """Whether the evaluator read the variable, and not the agent or a library.
+
+    A read also counts if it is in project code that the evaluator called, such as LEAD's traffic code.
+    """
     reader = frames[0].f_code.co_filename
     if reader.startswith(libraries) and not reader.startswith(own):
         return False

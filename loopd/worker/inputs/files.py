@@ -32,7 +32,10 @@ def is_system(path: str) -> bool:
 
 
 def paths_in(texts: Iterable[str], is_wanted: Callable[[str], bool] = os.path.isfile) -> set[str]:
-    """The files that settings name: alone, or within JSON, a command line or a list. A log or a database is output."""
+    """Return the files that settings name, alone or within JSON, a command line or a list.
+
+    Logs and databases are left out, because they are outputs.
+    """
     separators = r"\+", r"[\"']", r"[\s\"'+,;:=\[\]{}]"
     words = {word for text in texts for each in separators for word in (text, *re.split(each, text))}
     paths = map(os.path.expanduser, words)
@@ -60,7 +63,11 @@ class Files:
         self.ready = 0.0
 
     def is_fresh(self, path: str) -> bool:
-        """Native code, such as `torch.save`, writes unseen. So what appeared as the agent first loaded is fresh too."""
+        """Whether the file may have been written by the agent.
+
+        loopd cannot see the writes of native code, such as `torch.save`. So this includes any file that changed during
+        this attempt, or while the agent loaded for its first counted attempt.
+        """
         changed = _changed_at(path)
         return path in self.written or changed >= self.began or self.baseline.since < changed < self.baseline.ready
 
@@ -74,8 +81,11 @@ class Files:
                 self._in_this_attempt.add(path)
 
     def read_unseen(self, folders: Iterable[str], is_watched: Callable[[str], bool]) -> None:
-        """Native code can load weights too quickly to be seen. So it is taken to have loaded those that it did before
-        or, from a folder that gave none, all."""
+        """Digest the weights that native code may have loaded too quickly for the sampler to see.
+
+        Assume that the agent loaded the same weights as in its first counted attempt. If no weights are known from one
+        of the `folders`, assume that it loaded all weights in that folder.
+        """
         first = (path for path in self.baseline.first if path.endswith(WEIGHTS) and path not in self.read_so_far)
         for path in filter(is_watched, first):
             self.read(path)
@@ -91,9 +101,10 @@ class Files:
                     self.read(path)
 
     def loaded(self, named: Container[str], wait: bool) -> InputsLoaded:
-        """What differs from the baseline. A file that is `named` is an input, however fresh it is."""
+        """Return what differs from the agent's recorded files. A file in `named` is an input, even if it is fresh."""
         base, read = self.baseline, dict(self.read_so_far)
-        # Anyone may edit a file while an attempt runs. But one that is made in the run and then changes is the agent's.
+        # An older file that changes may have been edited by anyone. But a file that was created during the run, and
+        # changes again after it was read, is taken to be the agent's own output.
         young = (path for path, file in read.items() if file.status.st_ctime >= (base.since or self.began))
         rewritten = {path for path in young if _changed_at(path) > read[path].appeared and path not in base.inputs}
         written, known = self.written.copy(), {*read, *base.inputs}
@@ -133,7 +144,7 @@ class Files:
 
 
 def _changed_at(path: str) -> float:
-    """A link counts too. 0 if the file is gone."""
+    """The time of the last change to the file, or to the symbolic link at this path. 0 if the file is gone."""
     with suppress(OSError):
         return max(os.stat(path).st_ctime, os.lstat(path).st_ctime)
     return 0

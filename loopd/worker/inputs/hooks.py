@@ -1,4 +1,7 @@
-"""Hears what this process's Python code opens and starts. From Python 3.8 on, that replaces nothing."""
+"""Observes the files that this process's Python code opens, and the commands that it starts.
+
+From Python 3.8 on, an audit hook does this. Python 3.7 has none, so the functions are wrapped.
+"""
 
 from __future__ import annotations
 
@@ -11,7 +14,7 @@ import sys
 from typing import Any, Callable
 
 _COMMANDS = {"subprocess.Popen": 1, "os.posix_spawn": 1, "os.system": 0}
-"""By audit event, the place of the command among its arguments."""
+"""For each audit event, the index of the command among the event's arguments."""
 
 
 class _Wrapper:
@@ -27,7 +30,7 @@ class _Wrapper:
 
 
 def install(opening: Callable[[str, int], None], starting: Callable[[str], None]) -> None:
-    """For the rest of this process's life. `opening` gets a path and its flags, and `starting` a command line."""
+    """Install the hooks permanently. `opening` gets a path and its flags, and `starting` gets a command line."""
 
     def audit(event: str, arguments: tuple[Any, ...]) -> None:
         if event in ("open", "os.rename"):

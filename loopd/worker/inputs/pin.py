@@ -17,14 +17,14 @@ from loopd.contract.inputs import LARGE_BYTES, digest_of
 from loopd.contract.secrets import private
 
 VARIABLE = "LOOPD_PINNED"
-"""It tells a `multiprocessing` worker where the table is."""
+"""This environment variable tells a `multiprocessing` worker where the table of pinned files is."""
 MOST_FILES, MOST_FOLDERS = 4_000, 2_000
-"""Of the code that has not been imported yet, the nearest is kept."""
+"""Limits on pinning code that has not been imported yet. The folders nearest to the agent's code come first."""
 
 
 class Pin:
     def __init__(self, source_of: Callable[[str], bytes | None] | None = None) -> None:
-        """`source_of` is asked at each import. None stands for the file as it is."""
+        """`source_of` is called at each import. If it returns None, the file on disk is used."""
         self.folder, self.digests = "", {}  # type: (str, dict[str, str])
         self._folders: set[str] = set()
         self._source_of = source_of or self.kept
@@ -67,7 +67,7 @@ class Pin:
         return {path: self.keep(source) for path in files for source in [read(path)] if source is not None}
 
     def find_spec(self, name: str, folders: Any = None, target: object = None) -> ModuleSpec | None:
-        """For a module or a folder that has been deleted or moved. Any other is left to Python."""
+        """Find a pinned module or folder that has been deleted or moved. Python finds all others itself."""
         for folder in folders or sys.path if self.digests else ():
             stem = os.path.abspath(os.path.join(folder, name.rpartition(".")[2]))
             for file in (stem + "/__init__.py", stem + ".py"):

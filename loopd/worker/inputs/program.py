@@ -1,6 +1,7 @@
 """Watches the programs of the `command` runner from outside, until SIGTERM, and reports their inputs.
 
-From outside, a short read or write is seen only by chance. So only large files and those that the settings name count.
+From outside, a short read or write is seen only by chance. So only large files, and files that the settings name, count
+as inputs.
 """
 
 from __future__ import annotations

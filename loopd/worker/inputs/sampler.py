@@ -1,7 +1,8 @@
 """Prints each file that a process or its descendants hold open or mapped: `python sampler.py PID`.
 
-This sees native code too. It is a process of its own, because native code may hold the interpreter's lock for as long
-as its file is open. It ends with its standard input. A line is `r` or `w`, and then the path.
+This also sees files that native code opens. The sampler is a separate process, because native code may hold the
+interpreter's lock for as long as its file is open. It exits when its standard input closes. Each line is `r` or `w`,
+followed by the path.
 """
 
 from __future__ import annotations
@@ -27,7 +28,7 @@ def open_files(pid: int) -> Iterator[tuple[str, bool]]:
             with contextlib.suppress(OSError):  # The file was closed.
                 link = f"/proc/{pid}/fd/{entry}"
                 path, mode = os.readlink(link), os.lstat(link).st_mode
-                if os.readlink(link) == path:  # The number may have passed to another file meanwhile.
+                if os.readlink(link) == path:  # The descriptor may have been reused for another file meanwhile.
                     yield path, bool(mode & 0o200)
 
 
@@ -50,7 +51,7 @@ class Sampler:
         self._listening.start()
 
     def stop(self) -> None:
-        """Return once all that it saw has been passed on."""
+        """Stop the sampler, and wait until every file that it saw has been passed to `seen`."""
         self._process.kill()
         self._listening.join()
         self._process.communicate()
@@ -72,7 +73,7 @@ def _extend(tree: set[int], known: set[int]) -> None:
 def _print_forever(roots: set[int]) -> None:
     tree, known = roots, {os.getpid()}
     printed: set[tuple[str, bool]] = set()
-    os.write(1, b"\n")  # It is watching.
+    os.write(1, b"\n")  # Tell the parent that sampling has started.
     for number in itertools.count():
         found = {file for pid in tree for file in open_files(pid)}
         if number % SLOW_ROUNDS == 0:

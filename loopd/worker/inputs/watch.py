@@ -27,7 +27,7 @@ from loopd.worker.model.replay_output import Originals
 class InputWatch:
     def __init__(self, agent: AgentSpec) -> None:
         self._originals: Originals | None = None
-        """During a replay: what it overwrites."""
+        """During a replay: copies of the files that the replay overwrites."""
         self._preparation: Preparation | None = None
         self._agent, self._pid = agent, os.getpid()
         self._files, self._pin = Files(), Pin(self._source_of)
@@ -46,7 +46,7 @@ class InputWatch:
         hooks.install(self._opening, self._starting)
 
     def begin(self, preparation: Preparation) -> None:
-        """Begin an attempt, unless that is done."""
+        """Begin an attempt, unless it has already begun."""
         if preparation is self._preparation:
             return
         self._preparation, attempt, baseline = preparation, preparation.attempt, preparation.baseline
@@ -55,7 +55,7 @@ class InputWatch:
         self._pin.take_up(preparation.pins, baseline.pinned)
         self._pin.digests.update(baseline.code)
         self._reported = InputsLoaded(unread=[], revision=baseline.revision)
-        # An agent that is kept warm may know its attempt's folder by a descriptor.
+        # A warm agent may access its attempt's folder through a descriptor in /proc.
         places = (attempt.folder, f"/proc/{self._pid}/fd", os.path.dirname(preparation.pins), *preparation.provided)
         self._provided = tuple(os.path.join(path, "") for path in places if path)
         self._originals = Originals(attempt.folder, preparation.route_id) if attempt.is_replay else None
@@ -75,7 +75,7 @@ class InputWatch:
 
     @contextmanager
     def calling(self) -> Iterator[None]:
-        """Around each call of the agent's code. Between calls, this process may be running an evaluator."""
+        """Wraps each call of the agent's code. Between calls, this process may be running an evaluator."""
         outer, self.is_called = self.is_called, True
         try:
             with plain_environ():
@@ -100,7 +100,7 @@ class InputWatch:
             self._preparation = self._originals = None
 
     def report(self, wait: bool = True) -> None:
-        """Note what the agent has loaded so far. The attempt's last such note is the one that holds."""
+        """Note what the agent has loaded so far. Only the attempt's last such note counts."""
         if not self._preparation or self._originals:
             return
         for path, written in {*(file for file in open_files(self._pid) if file[1]), *mapped_files(self._pid)}:
@@ -124,7 +124,7 @@ class InputWatch:
             report.note(LOADED, text, **{name: value for name, value in asdict(loaded).items() if value != {}})
 
     def _keep_all(self) -> dict[str, str]:
-        """A module that is first imported on a later route must be as it is now."""
+        """Also pin the modules that are not imported yet, so that a later route gets them as they are now."""
         if self._importable is None:
             folders = dict.fromkeys(map(os.path.abspath, [*map(os.path.dirname, self._code), *sys.path]))
             own = [folder for folder in folders if self._is_watched(folder + "/")]
@@ -133,7 +133,10 @@ class InputWatch:
         return {path: digest for path, digest in self._importable.items() if path not in generated}
 
     def _source_of(self, path: str) -> bytes | None:
-        """Code that cannot be pinned is watched as any other file is. That includes what the agent generates."""
+        """Return a module's pinned source, or None if it cannot be pinned, such as code that the agent generates.
+
+        Code that is not pinned is watched like any other file.
+        """
         if not self._is_watched(path) or path in self._files.written:
             return None
         with self._unheard():
@@ -161,13 +164,16 @@ class InputWatch:
                 self._files.read(path, surely_loaded=self._sampler is not None)
 
     def _writing(self, path: str) -> bool:
-        """False for a file in the attempt's folder. It is never an input, and a data set has too many to remember."""
+        """Remember that the agent writes this file. Returns False for a file in the attempt's folder.
+
+        Such a file is never an input, and an agent that saves a data set writes too many of them to remember.
+        """
         if not self._is_provided(path):
             self._files.written.add(path)
         return path in self._files.written
 
     def _starting(self, command: str) -> None:
-        """A new Python reads its code from the disk. So that is watched: the script, and all that it may import."""
+        """A new Python process reads its code from disk, unpinned. So watch its script and all that it may import."""
         if self.is_called and os.getpid() == self._pid and "multiprocessing." not in command:
             with self._unheard():
                 scripts = [path for path in paths_in([command]) if path.endswith((".py", ".sh"))]
@@ -184,7 +190,7 @@ class InputWatch:
                 self._files.read(path)
 
     def _is_known(self, path: str) -> bool:
-        """Also by a link."""
+        """Whether the file is already known, directly or through a symbolic link."""
         known = {*self._named, *self._files.read_so_far.copy()}
         return path in known or path in map(os.path.realpath, known)
 
@@ -203,7 +209,7 @@ class InputWatch:
 
     @contextmanager
     def _unheard(self) -> Iterator[None]:
-        """loopd opens files too."""
+        """Ignore the files that this thread opens inside the block, because loopd opens them and not the agent."""
         outer, self._busy.is_set = getattr(self._busy, "is_set", False), True
         try:
             yield
@@ -215,14 +221,17 @@ _watches: list[InputWatch] = []
 
 
 def watch_of_this_process(agent: AgentSpec) -> InputWatch:
-    """A process holds one agent, and hooks cannot be removed."""
+    """Return the process's only watch. A process holds one agent, and audit hooks cannot be removed."""
     if not _watches:
         _watches.append(InputWatch(agent))
     return _watches[0]
 
 
 def depend_on(name: str, value: str) -> None:
-    """A part of the model that is no file, such as a server's. Another value is a change, as another file would be."""
+    """Record a part of the model that is not a file, such as the model behind an endpoint.
+
+    A different value counts as a change of the model, like a changed file.
+    """
     for watch in _watches:
         if value not in watch._services.setdefault(name, []):
             watch._services[name].append(value)

@@ -1,1 +1,1 @@
-"""Runs a user's agent, in a model server or in the route child. Runners start from `client.open_model`."""
+"""Runs a user's agent, in a model server or in the route process. Runners start from `client.open_model`."""

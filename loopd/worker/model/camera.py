@@ -18,7 +18,7 @@ WATCH_SECONDS = 3
 
 
 def forward_camera(sensors: list[dict[str, Any]]) -> str | None:
-    """The colour camera that points most nearly ahead. Of several, the first."""
+    """The colour camera that points most nearly ahead. If several are equal, the first of them."""
 
     def ahead(camera: dict[str, Any]) -> float:
         yaw, pitch = (math.radians(float(camera.get(angle, 0))) for angle in ("yaw", "pitch"))
@@ -29,7 +29,7 @@ def forward_camera(sensors: list[dict[str, Any]]) -> str | None:
 
 
 class CameraCopies:
-    """It only reads the agent's inputs, and does so before the agent can draw on them."""
+    """Copies the forward camera's images before the agent can draw on them. It never changes them."""
 
     def __init__(self, folder: str, frames_fd: int | None) -> None:
         self._watch = os.path.join(folder, "watch")

@@ -1,6 +1,6 @@
-"""Finding out that a process of the agent's was killed from outside, or died of the machine's fault.
+"""Detects that a subprocess of the agent was killed from outside, or died because of a fault of the machine.
 
-A kernel on the GPU is like such a process: when its assertion fails, only the output says so.
+A failed assertion in a GPU kernel is handled here too, because it also shows only in the process's output.
 """
 
 from __future__ import annotations
@@ -22,12 +22,12 @@ _TAIL_BYTES = 2**13
 
 
 class Children:
-    """An agent may wait for ever for a child that is gone. So they are looked at every second, and none is reaped."""
+    """Checks the agent's subprocesses every second, without reaping them. An agent may wait forever for a dead one."""
 
     def __init__(self) -> None:
         self._known: dict[int, Any] = {}
         self._settled: set[tuple[int, int]] = set()
-        """Each pid and status that the agent has caused itself, or that is of an earlier route."""
+        """The (pid, status) pairs to ignore: the agent caused them itself, or they are from an earlier route."""
         self._output_start = os.fstat(2).st_size  # Under `loopd serve`, earlier servers wrote to the same file.
         self._is_audited = hasattr(sys, "addaudithook")
         if self._is_audited:
@@ -39,7 +39,10 @@ class Children:
             self._settled.add((given[0], -given[1]))
 
     def explain_failure(self) -> tuple[bool, str]:
-        """Whether a child was just killed, and words to add to the agent's error if one, or a kernel, has failed."""
+        """Return whether a subprocess was killed, and a text to add to the agent's error.
+
+        The text describes any subprocess or GPU kernel that failed.
+        """
         found = (each for each in gc.get_objects() if type(each).__name__ == "Popen")
         self._known.update((each.pid, each) for each in found if {"pid", "returncode"} <= vars(each).keys())
         time.sleep(0.2 * bool(self._known))  # A process closes its pipes a moment before it has a status.
@@ -47,7 +50,7 @@ class Children:
         killed = self._killed(statuses)
         output = _output(self._output_start)
         errors = re.findall(r"(?m)^.*(?:Error|bad_alloc).*", output) if any(statuses.values()) else []
-        failed = f". Before that, a child of the agent failed: {errors[-1][:300]}" if errors else ""
+        failed = f". Before that, a subprocess of the agent failed: {errors[-1][:300]}" if errors else ""
         assertion = re.search(r"thread: \[[\d, ]+\] Assertion .{,300}", output)
         failed += f". Before that, a kernel failed: {assertion[0]}" if assertion else ""
         return bool(killed), f", after {killed}" if killed else failed
@@ -62,12 +65,12 @@ class Children:
                 reported = killed
 
     def forget(self) -> None:
-        """At a route's start. A child that was killed on an earlier one excuses nothing."""
+        """Call this at a route's start, so that a subprocess killed on an earlier route cannot excuse a new failure."""
         self._settled.update((pid, status) for pid, status in self._statuses().items() if status)
         self._known = {}
 
     def remember_workers(self) -> None:
-        """Before each call of the agent too, since a pool forgets a dead worker at once."""
+        """Also call this before each call of the agent, because a pool forgets a dead worker at once."""
         started: set[Any] = getattr(sys.modules.get("multiprocessing.process"), "_children", set()).copy()
         self._known.update((popen.pid, popen) for popen in (each._popen for each in started) if popen)
 
@@ -82,7 +85,10 @@ class Children:
         return statuses
 
     def _killed(self, statuses: dict[int, int | None]) -> str:
-        """Without an audit hook, the agent's own SIGTERM could not be told from another's."""
+        """Describe a subprocess that was killed from outside, or return an empty text.
+
+        SIGTERM counts only with an audit hook, because without one loopd cannot tell whether the agent sent it.
+        """
         for pid, status in statuses.items():
             if (pid, status) not in self._settled and (status == -9 or (status == -15 and self._is_audited)):
                 return f"process {pid} of the agent was killed by {signal.Signals(-status).name}"

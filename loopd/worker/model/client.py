@@ -1,4 +1,4 @@
-"""What a route child does around each call to the agent's host: it logs, times and records it."""
+"""Logs, times and records each call that a route process makes to the agent's host."""
 
 from __future__ import annotations
 
@@ -42,7 +42,7 @@ class ModelClient:
         self._words = WordsFile(job.folder, host.new_words)
         self._filter = ConditionFilter(job, self._words, may_overlap=isinstance(host, RemoteHost))
         self.overlaps = bool(self._filter.latency and self._filter.latency.overlaps)
-        """Whether the simulator steps while the model thinks."""
+        """Whether the simulator steps while the model computes its answer."""
         self._recorder = Recorder(self._attempt.folder, job.record_ticks, job.record_megabytes)
         host.prepare(Preparation.of(job))
 
@@ -73,7 +73,7 @@ class ModelClient:
         return self._filter.due_answer(frame, step, think)
 
     def _lasting(self, data: Any) -> Any:
-        """A runner's arrays may be views of memory that its next tick frees."""
+        """Copy an array, because a runner's arrays may be views of memory that its next tick frees."""
         if not isinstance(data, np.ndarray):
             return data
         shared = self.shared_copy(data)

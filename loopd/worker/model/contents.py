@@ -16,7 +16,7 @@ class _Digester(pickle.Pickler):
         super().__init__(SimpleNamespace(write=self.digest.update), protocol=4)
 
     def persistent_id(self, value: Any) -> Any:
-        if type(value) is str:  # Pickle would tell two equal texts from one text given twice.
+        if type(value) is str:  # Pickle encodes two equal strings differently from one string that is used twice.
             return value.encode(errors="backslashreplace")
         if isinstance(value, (ModuleType, CodeType)) or (isinstance(value, type) and "<locals>" in value.__qualname__):
             return id(value)
@@ -26,18 +26,21 @@ class _Digester(pickle.Pickler):
 
 
 def contents(value: Any, label: Callable[[Any], int | None]) -> object:
-    """Equal only for values that hold the same. `label` may name an object, which is then not looked into."""
+    """Return a digest that is equal only for values with the same contents.
+
+    If `label` returns a number for an object, that number is digested in place of the object's contents.
+    """
     digester = _Digester(label)
     try:
         digester.dump(value)
     except Exception:
-        return object()  # It cannot be looked into, so it equals nothing, and the call is made again.
+        return object()  # The value cannot be pickled, so it equals nothing and the call is made again.
     return digester.digest.digest()
 
 
 @contextmanager
 def recording_attributes(instance: Any) -> Iterator[set[str]]:
-    """The names of the instance's attributes that are read meanwhile. The instance may be None."""
+    """Collect the names of the instance's attributes that are read inside the block. The instance may be None."""
     names: set[str] = set()
     if instance is None:
         yield names

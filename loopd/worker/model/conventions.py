@@ -9,7 +9,7 @@ from typing import Any, Callable, NamedTuple
 class Convention(NamedTuple):
     name: str
     constructor: tuple[str, ...]
-    """The names of what the constructor is given, and likewise for the three methods below."""
+    """The names of the constructor's arguments. The next three fields do the same for their methods."""
     setup: tuple[str, ...]
     step: tuple[str, ...] = ()
     destroy: tuple[str, ...] = ()
@@ -44,7 +44,10 @@ CONVENTIONS = {each.name: each for each in (LEADERBOARD_1, LEADERBOARD_2, BENCH2
 
 
 def base_of(agent_class: type) -> type:
-    """The most basic ancestor with `set_global_plan` and a constructor, which rules out mix-ins; else the class."""
+    """Return the most basic ancestor that has `set_global_plan` and its own constructor, or else the class itself.
+
+    Requiring a constructor rules out mix-ins.
+    """
     agents = (each for each in reversed(agent_class.__mro__) if hasattr(each, "set_global_plan"))
     return next((each for each in agents if "__init__" in vars(each)), agent_class)
 

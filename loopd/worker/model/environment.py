@@ -51,7 +51,7 @@ class CurrentFolder:
 
 
 def named_at_import(code: CodeType, in_a_class: bool = False) -> Iterator[object]:
-    """The constants of a module, outside its methods. Among them are the variables that it may read at its import."""
+    """Yield a module's constants, except those in methods. They include the variables that it may read at import."""
     for constant in code.co_consts:
         if not isinstance(constant, CodeType):
             yield from constant if isinstance(constant, (tuple, frozenset)) else [constant]
@@ -61,7 +61,10 @@ def named_at_import(code: CodeType, in_a_class: bool = False) -> Iterator[object
 
 @contextmanager
 def plain_environ() -> Iterator[None]:
-    """In a route child, loopd hears which variables the evaluator reads. An agent there must not notice that."""
+    """Remove loopd's wrappers of `os.environ` inside the block, so that an in-process agent does not notice them.
+
+    A route process uses the wrappers to detect which variables the evaluator reads.
+    """
     watched = {name: method for name in _PLAIN for method in [getattr(_ENVIRON, name)] if method is not _PLAIN[name]}
     for name in watched:
         setattr(_ENVIRON, name, _PLAIN[name])

@@ -1,4 +1,4 @@
-"""An exception of the user's code in one line, with the place where it was raised."""
+"""Describes an exception from the user's code in one line, with the place where it was raised."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ _QUOTED_FRAME = re.compile(r'^( +)File ".*", line \d+.*\n(?:\1 .*\n)*', re.MULTI
 
 
 def describe(error: BaseException, agent_file: str = "") -> str:
-    """If that place is in another file than the agent's, the agent's line that led there is named too."""
+    """Describe the error and where it was raised. If that is outside the agent's file, name the agent's line too."""
     message = f"the agent called sys.exit({error.code!r})" if isinstance(error, SystemExit) else str(error)
     text = f"{type(error).__name__}: {_short(message)}".rstrip(": ")
     frames = [(frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__)]
@@ -40,7 +40,7 @@ def describe(error: BaseException, agent_file: str = "") -> str:
 
 
 def _raised_from(error: BaseException) -> str:
-    """An agent may wrap an error of the machine's in its own, and the judge must still see it."""
+    """Describe the error's root causes. An agent may wrap a machine error in its own, and the judge must see it."""
     errors, firsts = [error], []
     for each in errors:
         earlier = [one for one in _causes_of(each) if one not in errors]
@@ -51,7 +51,8 @@ def _raised_from(error: BaseException) -> str:
 
 
 def _causes_of(error: BaseException) -> list[BaseException]:
-    if any(kind.__name__ == "BaseExceptionGroup" for kind in type(error).__mro__):  # Before 3.11, it is a package's.
+    # Before Python 3.11, this class comes from a backport package.
+    if any(kind.__name__ == "BaseExceptionGroup" for kind in type(error).__mro__):
         return list(error.exceptions)  # type: ignore[attr-defined]
     # When a write fails, torch.save fails again as it closes the file, and raises only that.
     is_second = type(error) is RuntimeError and "unexpected pos" in str(error)
@@ -61,9 +62,9 @@ def _causes_of(error: BaseException) -> list[BaseException]:
 
 
 def _is_raised_in_its_place(error: BaseException) -> bool:
-    """Whether a `raise` with no `from` stands in the `except` that caught an error which may be the machine's.
+    """Whether this error was raised, without `from`, in an `except` block that caught a possible machine error.
 
-    Any other error in such a block is a bug that only follows the first.
+    Only an explicit `raise` counts. Any other error in such a block is a separate bug.
     """
     caught, last = error.__context__, error.__traceback__
     if error.__suppress_context__ or isinstance(error, AssertionError):
@@ -77,7 +78,7 @@ def _is_raised_in_its_place(error: BaseException) -> bool:
 
 
 def _short(message: str) -> str:
-    """Both ends, since the cause often stands last. Quoted source lines are left out, as they are no error."""
+    """Shorten a message, and keep both ends, because the cause often comes last. Quoted source lines are removed."""
     message = message[:_MOST_READ]
     mask = mask_for_the_agents(message)
     text = _QUOTED_FRAME.sub("", without_torchscript_traceback(mask(message))).rstrip()
@@ -86,7 +87,11 @@ def _short(message: str) -> str:
 
 
 def mask_for_the_agents(text: str) -> Mask:
-    """For this text of the agent's. The daemon knows no secret of another host, of the code, or that was exported."""
+    """Return a mask for the secrets in a text that comes from the agent.
+
+    The worker must do this, because the daemon does not know secrets that are on another host, in the agent's code, or
+    exported by the agent.
+    """
     lines = _lines_by_literal(len(linecache.cache))
     literals = lines.keys() & re.findall(r"[\w+/=.-]{6,}", text)
     in_code = (word for word in literals if is_random(word) or any(word in secrets_in(line) for line in lines[word]))
@@ -101,7 +106,7 @@ def _mask(secrets: frozenset[str], variables: tuple[tuple[str, str], ...]) -> Ma
 
 @lru_cache(maxsize=1)
 def _lines_by_literal(_files: int) -> dict[str, list[str]]:
-    """The words in quotes of the pinned code, whose lines are those with no time in the cache."""
+    """Map each quoted word in the pinned code to its lines. Pinned files have no modification time in `linecache`."""
     found: dict[str, list[str]] = {}
     for entry in list(linecache.cache.values()):
         for line in entry[2] if len(entry) == 4 and entry[1] is None else ():

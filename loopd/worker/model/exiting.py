@@ -1,4 +1,4 @@
-"""Ending the process that holds an agent as Python would, so that its files are whole and its exit hooks have run."""
+"""Ends the process that holds an agent as Python would, so that its files are complete and its exit hooks have run."""
 
 from __future__ import annotations
 
@@ -19,10 +19,14 @@ THREAD_SECONDS = 2
 
 
 def join_threads() -> bool:
-    """Whether they ended. Python would wait for ever, and never reach the exit hooks."""
+    """Wait briefly for the agent's threads, and return whether they ended.
+
+    Python itself would wait forever, and never run the exit hooks.
+    """
 
     def join() -> None:
-        for stop in reversed(getattr(threading, "_threading_atexits", [])):  # those of pools
+        # These stop the thread pools and process pools.
+        for stop in reversed(getattr(threading, "_threading_atexits", [])):
             stop()
         for thread in threading.enumerate():
             if not thread.daemon and thread is not threading.main_thread():
@@ -35,7 +39,10 @@ def join_threads() -> bool:
 
 
 def tidy_up(agent_file: str) -> None:
-    """For a process that must not run every destructor, as those of the carla client can hang or abort."""
+    """Run the exit hooks and flush open files, without running every destructor.
+
+    The destructors of the carla client can hang or abort.
+    """
     atexit._run_exitfuncs()
     for module in list(sys.modules.values()):
         if getattr(module, "__dict__", {}).get("__file__") == agent_file:
@@ -49,7 +56,7 @@ def tidy_up(agent_file: str) -> None:
 
 
 def end_in_process(agent: AgentSpec) -> NoReturn:
-    """Ends a route child, which may hold the agent."""
+    """Ends a route process, which may hold the agent."""
     if agent.in_process:
         watch = watch_of_this_process(agent)
         with watch.calling():

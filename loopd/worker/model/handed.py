@@ -33,7 +33,7 @@ class _NotPlain(Exception):
 
 
 def _plain(value: Any) -> Any:
-    """The value, built only of types whose `repr` gives it back."""
+    """Rebuild the value only from types that can be restored from their `repr`."""
     if isinstance(value, np.generic):
         value = value.item()
     if type(value) in (list, tuple):
@@ -46,7 +46,7 @@ def _plain(value: Any) -> Any:
 
 
 def pack(value: Any, in_process: bool) -> str | None:
-    """None if the value cannot reach the agent. In process any value can, by reference."""
+    """Encode a value as text, or return None if it cannot be sent. In process, any value can be sent by reference."""
     with suppress(_NotPlain, RecursionError):
         return repr(_plain(value))
     if in_process:
@@ -56,28 +56,28 @@ def pack(value: Any, in_process: bool) -> str | None:
 
 
 def pack_fields(value: Any) -> str:
-    """Those that are not plain are left out."""
+    """Encode an object's fields as text. Fields that are not plain data are left out."""
     fields = getattr(value, "__dict__", {}).items()
     return _RECORD + repr({name: _plain(field) for name, field in fields if pack(field, in_process=False)})
 
 
 def unpack(text: str) -> Any:
-    """A reference gives None in a replay, as its object is gone."""
+    """Decode a packed value. In a replay, a reference gives None, because its object no longer exists."""
     if text.startswith(_LIVE):
         return _live.get(text[1:])
     return PlainFields(ast.literal_eval(text[1:])) if text.startswith(_RECORD) else ast.literal_eval(text)
 
 
 class Handed(NamedTuple):
-    """What goes with one call of the agent."""
+    """The arguments and attributes that the evaluator passes with one call of the agent."""
 
     named: dict[str, Any]
     """The evaluator's own values for arguments that the conventions name, such as `label`."""
     args: list[Any]
-    """The arguments after those."""
+    """Any further positional arguments."""
     kwargs: dict[str, Any]
     attributes: dict[str, Any]
-    """Set on the agent: after the call while the agent is being set up, and otherwise before it."""
+    """Attributes to set on the agent: after the call while the agent is being set up, and otherwise before it."""
 
     @classmethod
     def of(cls, packed: Packed | None) -> Handed:
@@ -94,7 +94,7 @@ class Handed(NamedTuple):
 
 
 def call_with_what_fits(function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
-    """Leave out what the function has no place for, since its agent may have been written for another evaluator."""
+    """Call the function with only the arguments that it accepts. The agent may be written for another evaluator."""
     if not args and not kwargs:
         return function()
     parameters = inspect.signature(function).parameters

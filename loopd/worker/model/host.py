@@ -72,7 +72,10 @@ class AgentHost:
             self._world.reaches.clear()
 
     def import_early(self) -> None:
-        """While the town loads. A failure is kept for `start`. The save name is not known yet."""
+        """Import the agent while the town loads. `start` raises any failure.
+
+        This is skipped if the agent's `env` needs the save name, which is not known yet.
+        """
         known = self._preparation
         needs_name = any("{save_name}" in value for value in self._agent.env.values())
         if known and not (self._world or self._is_replay or needs_name):
@@ -108,7 +111,7 @@ class AgentHost:
     def _start(self, route: RouteInfo, attempt: AttemptInfo) -> list[dict[str, Any]]:
         with self._as_failure(Cause.LOAD_FAILED):
             loaded = self._import(route, attempt)
-            from loopd.worker.model.instance import Instance  # It imports carla too.
+            from loopd.worker.model.instance import Instance  # This module also imports carla.
 
             assert self._world
             config = self._loader.config(route, attempt)
@@ -139,7 +142,7 @@ class AgentHost:
         return answer._replace(own_seconds=self._profiler.own_seconds)
 
     def new_profile(self) -> dict[str, Any] | None:
-        """The attempt's profile so far, when another is due."""
+        """The attempt's profile so far, or None if no new one is due."""
         return self._profiler.report() if self._profiler else None
 
     def new_words(self) -> list[dict[str, Any]]:
@@ -183,7 +186,10 @@ class AgentHost:
 
     @contextmanager
     def _ending_at_a_reach(self) -> Iterator[None]:
-        """Whether or not the agent caught the error, it no longer drives as it would under its evaluator."""
+        """Fail the attempt if the agent tried to use the simulator.
+
+        Even if the agent caught the error, it would not drive as it does under its evaluator.
+        """
         try:
             yield
         finally:
@@ -203,7 +209,8 @@ class AgentHost:
             sys.stdout.flush()
             was_killed, why = self._children.explain_failure()
             traceback.print_exc()
-            if not (self._world and self._world.reaches):  # Otherwise it goes on in process.
+            # An agent that tried to use the simulator is retried in process, so its error is not shown.
+            if not (self._world and self._world.reaches):
                 terminal.show_error(self._agent, error)
             cause = Cause.MODEL_KILLED if was_killed else ending
             raise ModelFailure(cause, _describe(error, self._agent.file) + why) from error

@@ -61,7 +61,10 @@ class Instance:
         self.has_driven = False
 
     def start(self, bypass_constructor: bool, first: bool) -> list[dict[str, Any]]:
-        """Evaluators call `sensors()` to spawn them, and on a process's `first` route also to validate them."""
+        """Set the agent up, and return its sensors.
+
+        Like an evaluator, call `sensors()` to spawn them, and on a process's `first` route once more to validate them.
+        """
         _set_game_time(0, 0.0)
         early = self._convention.constructor_sets_up
         if not early and hasattr(self._class, "get_ros_version") and self._class.get_ros_version() > 0:
@@ -109,7 +112,7 @@ class Instance:
             self._call(agent.destroy, self._convention.destroy, handed)
 
     def _call(self, method: Callable[..., Any], names: tuple[str, ...], handed: Handed | None, *first: Any) -> Any:
-        """With the convention's arguments, and then any others that the evaluator gave."""
+        """Call a method with the convention's arguments, followed by any others that the evaluator gave."""
         named, args, kwargs, _ = handed or Handed.of(None)
         self._values.update(named)
         return call_with_what_fits(method, [*first, *(self._values[name] for name in names), *args], kwargs)
@@ -165,7 +168,11 @@ class Instance:
 
 
 def _as_officially(data: Any, has_base: bool) -> Any:
-    """WorldOnRails calls the speed `spd`. An agent with no base class was not written for that."""
+    """Give the speed its official type.
+
+    Under WorldOnRails it is named `spd`, which an agent with no base class does not expect, so that agent also gets
+    `speed`.
+    """
     if isinstance(data, dict) and "spd" in data and not has_base:
         data = {"speed": data["spd"], **data}
     return {**data, "speed": np.float64(data["speed"])} if isinstance(data, dict) and "speed" in data else data

@@ -1,7 +1,7 @@
-"""Makes the results of an agent's expensive loading calls survive from one route to the next.
+"""Keeps the results of an agent's expensive loading calls from one route to the next.
 
-A route's nth call of a name gets what the nth call returned on the route before, unless the arguments differ.
-So the members of an ensemble, built by equal calls, stay distinct.
+The nth call of a name on a route returns the result of the nth call on the previous route, unless the arguments differ.
+So the members of an ensemble stay distinct, even though equal calls build them.
 """
 
 from __future__ import annotations
@@ -19,7 +19,7 @@ from loopd.worker.model.contents import contents, recording_attributes
 from loopd.worker.model.messages import WronglyKept
 
 MAX_CALLS = 64
-"""Per name and route. A call made more often does not load a model, and its results would fill the memory."""
+"""The limit per name and route. A more frequent call does not load a model, and its results would fill the memory."""
 
 _PLAIN = (str, bytes, int, float, type(None))
 
@@ -62,8 +62,8 @@ class KeptCalls:
         """Warn once for each name. Call this at a route's end, because some agents load only while they drive."""
         while self._never_called:
             name = self._never_called.pop(0)
-            text = f"keep names {name}, which the agent never called, so nothing of it is kept"
-            report.note("keep", f"{text}. Name the call as the agent's file spells it.", "warning", unused=name)
+            text = f"keep names {name}, which the agent never called, so nothing is kept for it"
+            report.note("keep", f"{text}. Write the name exactly as in the agent's file.", "warning", unused=name)
 
     def _intercept(self, module: ModuleType, name: str) -> None:
         owner, attribute = _find(module, name)
@@ -90,7 +90,7 @@ class KeptCalls:
         return kept
 
     def _constructor(self, name: str, kept_class: type, construct: Callable[..., None]) -> Callable[..., None]:
-        """The class must stay a class, for `isinstance` and `super`. So a new instance adopts the kept one's state."""
+        """Wrap only the constructor, so that `isinstance` and `super` work. A new instance shares the kept state."""
 
         @functools.wraps(construct)
         def kept(instance: Any, *args: Any, **kwargs: Any) -> None:
@@ -110,8 +110,10 @@ class KeptCalls:
             return load()
         self._calls[name] += 1
         if self._calls[name] > MAX_CALLS:
-            raise WronglyKept(f"keep names {name}, which a route calls over {MAX_CALLS} times. Keep only what loads")
-        # An agent's instance holds its route, so it is compared only by what the call read of it.
+            raise WronglyKept(
+                f"keep names {name}, which a route calls over {MAX_CALLS} times. Name only calls that load the model"
+            )
+        # The agent's instance differs on every route, so compare only those of its attributes that the call read.
         agent = next((each for each in arguments[0] if _is_an_agent(each)), None)
         given = contents(arguments, lambda value: -1 if value is agent is not None else self._label(value))
         held = {key: contents(value, self._label) for key, value in getattr(agent, "__dict__", {}).items()}
@@ -119,7 +121,7 @@ class KeptCalls:
         if self._matches(place, given, held):
             self._reused.append(name)
             return self._kept[place].result
-        self._kept.pop(place, None)  # first, so that the old weights and the new need not both fit
+        self._kept.pop(place, None)  # drop the old weights first, so that old and new need not both fit
         self._keeping = False  # nested calls are part of this result, and are not kept separately
         try:
             with recording_attributes(agent) as read:
@@ -138,7 +140,10 @@ class KeptCalls:
         return bool(kept and kept.arguments == given and all(held.get(k) == v for k, v in kept.attributes.items()))
 
     def _label(self, value: Any) -> int | None:
-        """One kept result may be an argument for the next. An instance of a kept class shares the kept one's state."""
+        """Return the serial number of a kept result, or None. One kept result may be an argument of another call.
+
+        An instance of a kept class is recognised by the state that it shares with the kept instance.
+        """
         state = getattr(value, "__dict__", value)
         found = (kept for kept in self._kept.values() if getattr(kept.result, "__dict__", kept.result) is state)
         return None if isinstance(value, _PLAIN) else next((kept.serial for kept in found), None)
@@ -149,7 +154,10 @@ def _is_an_agent(value: Any) -> bool:
 
 
 def _find(module: ModuleType, name: str) -> tuple[Any, str]:
-    """What holds the call, and under which attribute. The name is as the agent's file spells it, or importable."""
+    """Return the object that holds the named callable, and the attribute's name.
+
+    The name is either written as in the agent's file, or is an importable dotted path.
+    """
     *parents, attribute = name.split(".")
     owner: Any = module
     try:
@@ -159,5 +167,5 @@ def _find(module: ModuleType, name: str) -> tuple[Any, str]:
     except ImportError as error:
         raise WronglyKept(f"keep names {name}, which cannot be found: {error}. Correct the name") from error
     if not callable(getattr(owner, attribute, None)):
-        raise WronglyKept(f"keep names {name}, which is not a function or a class that {module.__file__} can reach")
+        raise WronglyKept(f"keep names {name}, which is not a function or a class available in {module.__file__}")
     return owner, attribute

@@ -28,7 +28,7 @@ class Message(NamedTuple):
 
 
 class ModelLink:
-    """One end of a connection whose hello has passed. Failures are `OSError` and `WireError`."""
+    """One end of a connection, after the hello was accepted. Failures are `OSError` and `WireError`."""
 
     def __init__(self, connection: socket.socket) -> None:
         self._socket = connection
@@ -46,7 +46,7 @@ class ModelLink:
         self._socket.close()
 
     def allow(self, seconds: float) -> None:
-        """From now, everything together may take this long before `socket.timeout` is raised."""
+        """Set one deadline for all following sends and receives. After it, they raise `socket.timeout`."""
         self._deadline = time.monotonic() + seconds
 
     def shared_copy(self, array: Any) -> Any:

@@ -36,7 +36,7 @@ class LoadedAgent(NamedTuple):
         file = getattr(sys.modules.get(conventions.base_of(self.agent_class).__module__), "__file__", None) or ""
         if convention == self.convention.name or not file.startswith(os.path.join(home, "leaderboard", "")):
             return self
-        return self._replace(convention=conventions.CONVENTIONS[convention], evidence="its evaluator calls it so")
+        return self._replace(convention=conventions.CONVENTIONS[convention], evidence="its evaluator calls it that way")
 
 
 def enter(agent: AgentSpec) -> None:
@@ -54,13 +54,13 @@ def enter(agent: AgentSpec) -> None:
 
 
 def if_installed(name: str) -> Any:
-    """A module of the evaluator's, or None for an agent that lives without it."""
+    """Import one of the evaluator's modules, or return None if it is not available. Some agents do not need it."""
     try:
         return importlib.import_module(name)
     except ImportError as error:
         if not f"{name}.".startswith(f"{error.name}."):
             # No warning is needed: an agent that uses the module fails at its own import of it.
-            report.note("import", f"{name} is there, but cannot be imported: {error}")
+            report.note("import", f"{name} is installed, but cannot be imported: {error}")
         return None
 
 
@@ -86,13 +86,17 @@ class Loader:
         stale = [name for name, value in variables.items() if self._read_at_import.get(name, value) != value]
         if stale:
             text = f"The agent's file is imported again, as {', '.join(stale)} changed after the import read it."
-            report.note("import", f"{text} The modules that it imports are not.", "warning", variables=stale)
+            report.note("import", f"{text} Its own imports are not reloaded.", "warning", variables=stale)
             self._loaded = self._import(variables)
         self._export(self._variables(self._loaded.convention, values))
         return self._loaded
 
     def config(self, route: RouteInfo, attempt: AttemptInfo) -> str:
-        """A kept call may take the whole config. So with `keep`, `{folder}` is the same path in every attempt."""
+        """Fill in the config's placeholders.
+
+        With `keep`, `{folder}` is the same path in every attempt, because a kept call may take the whole config as an
+        argument.
+        """
         values = placeholders(route, attempt)
         is_warm = self._agent.keep and not self._agent.in_process
         return fill_text(self._agent.config, {**values, "folder": self._folder.path} if is_warm else values)
@@ -113,7 +117,8 @@ class Loader:
 
     def _export(self, variables: dict[str, str]) -> None:
         os.environ.update(variables)
-        if self._agent.lacks_save_path:  # The user's shell may have set it, or loopd for an evaluator in this process.
+        # The user's shell may have set SAVE_PATH, or loopd may have set it for an evaluator in this process.
+        if self._agent.lacks_save_path:
             os.environ.pop("SAVE_PATH", None)
         if variables.get("SAVE_PATH"):
             os.makedirs(variables["SAVE_PATH"], exist_ok=True)

@@ -1,4 +1,4 @@
-"""What passes between a route child and the host of its agent."""
+"""The messages between a route process and the host of its agent."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ class ContractError(Exception):
 
 
 class WronglyKept(ContractError):
-    """A mistake in `keep`. It is the config's, also when it shows only while the agent drives."""
+    """A mistake in `keep`. It counts as an error in the config, even if it shows only while the agent drives."""
 
 
 class InvalidSensors(ContractError):
@@ -125,7 +125,7 @@ class Preparation(NamedTuple):
     """Files and folders of the run and its evaluator, which are not the agent's inputs."""
     tick_seconds: float = 300
     is_timed: bool = False
-    """The latency is measured."""
+    """Whether the latency is measured, so that the time of a step affects the drive."""
 
     @classmethod
     def of(cls, job: RouteJob) -> Preparation:
@@ -179,7 +179,7 @@ class AttributeValue(NamedTuple):
 
     exists: bool
     value: str | None = None
-    """Packed. None if it is not plain data."""
+    """The packed value, or None if it is not plain data."""
 
 
 class ModelAnswer(NamedTuple):
@@ -188,6 +188,6 @@ class ModelAnswer(NamedTuple):
     model_seconds: float
     transport_seconds: float = 0.0
     own_seconds: float = 0.0
-    """The step's time, less that for which its thread waited for a free core."""
+    """The step's time, minus the time that its thread waited for a free core."""
     asked_at: int | None = None
     """As in `Tick`."""

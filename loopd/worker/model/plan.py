@@ -12,7 +12,7 @@ from loopd.worker.model.messages import RouteInfo
 
 
 class RoadOption(enum.IntEnum):
-    """For an agent that has not imported CARLA's own."""
+    """Used if the agent has not imported CARLA's own `RoadOption`."""
 
     VOID = -1
     LEFT = 1

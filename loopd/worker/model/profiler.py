@@ -1,9 +1,10 @@
 """Samples the stack of the agent's step, from a thread.
 
-A timer's signal would cut native sleeps and polls short, and would compete with the agent's own handlers.
+A timer signal is not used, because it would interrupt native sleeps and polls, and conflict with the agent's own
+handlers.
 
-Samples fall due at fixed times. The thread needs the interpreter's lock, so it cannot look while a native call holds
-that. It looks as the call returns, still on the same line, and counts every sample that fell due meanwhile.
+Samples are due at fixed times. The thread needs the interpreter's lock, so it cannot sample while a native call holds
+the lock. It samples when the call returns, still on the same line, and counts every sample that was due meanwhile.
 """
 
 from __future__ import annotations
@@ -27,12 +28,15 @@ from loopd.worker import report
 from loopd.worker.inputs.files import is_system
 
 PERIOD = 0.0227
-"""Seconds between samples. A round number could keep pace with the agent's own timers."""
+"""Seconds between samples. A round number could fall into step with the agent's own timers, and bias the samples."""
 SWITCH_INTERVAL = 0.0002
-"""How long the thread waits for the lock. Python's 5 ms would charge short work to the next line that frees it."""
+"""How long the sampling thread waits for the interpreter's lock.
+
+With Python's default of 5 ms, short work would be attributed to the next line that releases the lock.
+"""
 FIRST_REPORT_SECONDS, REPORT_SECONDS = 1, 10
 MOST_STACKS = 5000
-"""Beyond these, a new stack is cut after its last frame of the agent's."""
+"""Once there are this many distinct stacks, a new stack is cut after its last frame in the agent's code."""
 
 _USUAL_SWITCH_INTERVAL = sys.getswitchinterval()
 _WORKER = os.path.dirname(os.path.dirname(os.path.abspath(__file__))) + os.sep
@@ -41,7 +45,7 @@ _CALLED = re.compile(r"[\w.]+(?=\()")
 
 
 class Profiler:
-    """Of one attempt. `provided` are the evaluator's folders."""
+    """Profiles one attempt. `provided` lists the evaluator's folders."""
 
     def __init__(self, agent_file: str, provided: Sequence[str] = ()) -> None:
         self._home = os.path.dirname(agent_file) + os.sep
@@ -52,11 +56,11 @@ class Profiler:
         self._samples: Counter[tuple[int, ...]] = Counter()
         self._steps, self._seconds = 0, 0.0
         self.own_seconds = 0.0
-        """The time of the latest step, less that for which its thread waited for a free core."""
+        """The time of the latest step, minus the time that its thread waited for a free core."""
         self._written = _KernelCount("/proc/self/io", 3)  # bytes passed to `write`
         self._kept_waiting = _KernelCount("/proc/thread-self/schedstat", 1)  # nanoseconds
         self._step: tuple[float, int, FrameType] | None = None
-        """While one is under way: when it began, its thread, and the frame that calls the agent."""
+        """During a step: its start time, its thread, and the frame that calls the agent."""
         self._report_due = 0.0
         self._stopping: SimpleQueue[bool] = SimpleQueue()  # Waiting for an Event costs far more.
         self._thread = threading.Thread(target=self._sample_until_stopped, name="profiler", daemon=True)
@@ -65,7 +69,7 @@ class Profiler:
         if not self._thread.ident:
             self._report_due = time.monotonic() + FIRST_REPORT_SECONDS
             self._thread.start()
-        if sys.getswitchinterval() == _USUAL_SWITCH_INTERVAL:  # Otherwise the agent has chosen its own.
+        if sys.getswitchinterval() == _USUAL_SWITCH_INTERVAL:  # Keep an interval that the agent has set itself.
             sys.setswitchinterval(SWITCH_INTERVAL)
         self._written.resume()
         self._kept_waiting.resume()
@@ -78,7 +82,7 @@ class Profiler:
             self._steps, self._seconds = self._steps + 1, self._seconds + seconds
             self.own_seconds = max(seconds - kept_waiting, 0.0)
             self._written.pause()
-            if abs(sys.getswitchinterval() - SWITCH_INTERVAL) < 2e-6:  # It is kept in whole microseconds.
+            if abs(sys.getswitchinterval() - SWITCH_INTERVAL) < 2e-6:  # Python stores it in whole microseconds.
                 sys.setswitchinterval(_USUAL_SWITCH_INTERVAL)
 
     def stop(self) -> None:
@@ -99,7 +103,7 @@ class Profiler:
         return vars(Profile(self._steps, self._seconds, self._written.total, frames, stacks))
 
     def _sample_until_stopped(self) -> None:
-        signal.pthread_sigmask(signal.SIG_BLOCK, range(1, signal.SIGSYS))  # They are for the agent's threads.
+        signal.pthread_sigmask(signal.SIG_BLOCK, range(1, signal.SIGSYS))  # Leave signals to the agent's threads.
         looked = time.monotonic()
         while True:
             try:
@@ -150,7 +154,10 @@ def _frame_of(thread: int) -> FrameType | None:
 
 
 def _places(frame: FrameType | None, caller: FrameType) -> list[tuple[str, str, int]]:
-    """Outermost first, from the first frame below `caller` that is not loopd's. Empty if the thread has left it."""
+    """Return the stack, outermost first, from the first frame below `caller` that is not loopd's.
+
+    The list is empty if the thread has already left `caller`.
+    """
     places = []
     while frame is not None and frame is not caller:
         code = frame.f_code
@@ -162,7 +169,7 @@ def _places(frame: FrameType | None, caller: FrameType) -> list[tuple[str, str, 
 
 
 def _calls(frame: Frame) -> str:
-    """Only names, as the rest of a line might hold a secret."""
+    """Return only the names that the line calls, because the rest of the line might hold a secret."""
     try:
         return " ".join(_CALLED.findall(linecache.getline(frame.file, frame.line)))
     except (SyntaxError, ValueError):  # Before Python 3.9, for a file that is not text in its stated encoding.
@@ -204,7 +211,7 @@ class _KernelCount:
 
 
 def save_profile(folder: str, fields: dict[str, Any] | None) -> None:
-    """For the route child, since a model server's host may lack the attempt's folder."""
+    """Write the profile. The route process does this, because a model server's host may lack the attempt's folder."""
     if fields:
         try:
             report.write_json(os.path.join(folder, PROFILE), fields, indent=None)

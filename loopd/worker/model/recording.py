@@ -28,7 +28,7 @@ class RecordingError(Exception):
 
 
 class Recorder:
-    """Stops at either bound, or when the disk fails it. The drive goes on."""
+    """Stops recording at the limit on ticks or on size, or when a write fails. The drive continues."""
 
     def __init__(self, folder: str, ticks: int = 0, megabytes: float = 0) -> None:
         self._path = os.path.join(folder, FILE_NAME)
@@ -48,7 +48,7 @@ class Recorder:
             tick.write(_line(**fields, arrays=list(arrays)))
             for array in arrays.values():
                 np.save(tick, array, allow_pickle=False)
-            self._append(tick.getvalue(), spare=200)  # for the control
+            self._append(tick.getvalue(), spare=200)  # leave space for the control
 
     def answer(self, control: Control) -> None:
         if self._on:
@@ -83,7 +83,7 @@ class Recording:
                 **{key: value for key, value in header["attempt"].items() if key in AttemptInfo._fields}
             )
         except (ValueError, LookupError, TypeError, RecursionError) as error:
-            raise RecordingError("it does not begin as a recording does") from error
+            raise RecordingError("it does not start with a recording's header") from error
 
     def ticks(self) -> Iterator[tuple[Observation, Control | None]]:
         """A last tick that a kill or a full disk cut short is left out."""

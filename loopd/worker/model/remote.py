@@ -1,4 +1,4 @@
-"""An agent's host across a connection: the route child's end, and the model server's."""
+"""Both ends of the connection to an agent's host: the route process's end, and the model server's."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ from loopd.worker.model.messages import (
 
 
 class RemoteHost:
-    """Has the methods of `AgentHost`, and holds each to its timeout."""
+    """Has the methods of `AgentHost`, and applies a timeout to each."""
 
     def __init__(self, connection: socket.socket, timeouts: TimeoutSpec) -> None:
         self._link = ModelLink(connection)

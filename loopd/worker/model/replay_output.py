@@ -1,4 +1,4 @@
-"""Keeps a replay away from what the agent saved while it drove the route."""
+"""Prevents a replay from overwriting the files that the agent saved while it drove the route."""
 
 from __future__ import annotations
 
@@ -9,9 +9,10 @@ from contextlib import suppress
 
 
 def redirected(templates: dict[str, str], variables: dict[str, str], folder: str, since: float) -> dict[str, str]:
-    """Move each variable that names the route's output into the replay's `folder`.
+    """Redirect each variable that names the route's output into the replay's `folder`.
 
-    That is a path with a placeholder of the route, if something was written there `since` the route began.
+    Such a variable is a path with a `{route}`, `{town}` or `{seed}` placeholder, where something was written `since`
+    the route began.
     """
     moved = dict(variables)
     for name, value in variables.items():
@@ -30,7 +31,10 @@ def _is_newer(path: str, since: float) -> bool:
 
 
 class Originals:
-    """For an agent that makes its own paths: the files that a replay is about to write, to be put back after it."""
+    """Backs up the files that a replay overwrites, and restores them afterwards.
+
+    This is needed for an agent that builds its own output paths, which `redirected` cannot change.
+    """
 
     def __init__(self, folder: str, route: str) -> None:
         self._folder = folder

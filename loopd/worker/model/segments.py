@@ -1,6 +1,6 @@
 """Shared memory for large arrays, so that a frame is copied only once on its way to a model server on this host.
 
-The route child makes the segments and passes their descriptors. They have no name, so a crash leaks nothing.
+The route process makes the segments and passes their descriptors. They have no name, so a crash leaks nothing.
 With each answer the model server says which ones the agent still refers to, and those are not written again.
 """
 
@@ -69,8 +69,8 @@ class SegmentWriter:
         return None
 
     def _free_segment(self, size: int) -> int | None:
-        """The smallest that fits, so that a LiDAR does not take a camera's."""
-        # Look at the copies first: one that is being sent is busy before it is dropped.
+        """Return the smallest free segment that fits, so that a LiDAR does not take a camera's segment."""
+        # Read `_copies` before `busy`, because a copy that is being sent is marked busy before it is dropped.
         taken = {number for number, root in self._copies.items() if root() is not None} | self.busy.copy()
         free = [number for number, segment in enumerate(self._segments) if number not in taken and len(segment) >= size]
         if free:

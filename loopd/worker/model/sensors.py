@@ -18,7 +18,7 @@ class SensorType(NamedTuple):
     keys: tuple[str, ...]
     most: int = 1
     most_if_few: int = 1
-    """Under Leaderboard 1.0, and on the qualifier tracks."""
+    """The limit under Leaderboard 1.0, and on the qualifier tracks."""
 
 
 TYPES = {
@@ -38,7 +38,7 @@ def validated(sensors: Any, track: str, few: bool, radius: float) -> list[dict[s
     specs = [_spec(sensor, radius) for sensor in sensors]
     for name, times in Counter(spec["id"] for spec in specs).items():
         if times > 1:
-            raise InvalidSensors(f"sensors() has the id {name!r} {times} times. Give each sensor its own")
+            raise InvalidSensors(f"sensors() has the id {name!r} {times} times. Give each sensor its own id")
     for kind, times in Counter(spec["type"] for spec in specs).items():
         most = TYPES[kind].most_if_few if few or track.endswith("QUALIFIER") else TYPES[kind].most
         if times > most:
@@ -49,7 +49,7 @@ def validated(sensors: Any, track: str, few: bool, radius: float) -> list[dict[s
 
 
 def for_an_evaluator(sensors: Any) -> list[dict[str, Any]]:
-    """The sensors with every key that can be sent. Their types, numbers and places are the evaluator's to allow."""
+    """Return the sensors with every key that can be sent. The evaluator checks their types, counts and positions."""
     _require_dicts(sensors)
     specs = []
     for sensor in sensors:
@@ -70,7 +70,7 @@ def _spec(sensor: dict[str, Any], radius: float) -> dict[str, Any]:
         raise InvalidSensors(f"each sensor needs an 'id' that is text: {sensor!r:.120}")
     if not isinstance(kind, str) or kind not in TYPES:
         raise InvalidSensors(f"sensor {name!r} has the type {kind!r:.60}. Use one of {', '.join(TYPES)}")
-    if "fov" in sensor:  # Leaderboard 1.0 has one angle for both of a radar's
+    if "fov" in sensor:  # Leaderboard 1.0 has a single `fov` for both angles of a radar
         sensor = {"horizontal_fov": sensor["fov"], "vertical_fov": sensor["fov"], **sensor}
     spec: dict[str, Any] = {"type": kind, "id": name, **{key: _number(sensor, key) for key in TYPES[kind].keys}}
     distance = math.sqrt(sum(spec.get(key, 0) ** 2 for key in POSITION))

@@ -1,4 +1,4 @@
-"""Hears what the agent in this process prints and notes, and tells it from what the evaluator prints."""
+"""Captures what the agent in this process prints and notes, and separates it from what the evaluator prints."""
 
 from __future__ import annotations
 
@@ -20,17 +20,20 @@ from loopd.contract.speech import MOST_FOR_A_TICK
 from loopd.worker.inputs.files import is_system
 from loopd.worker.model.errors import mask_for_the_agents
 
-MOST_POINTS, MOST_PATHS = 100, 4  # of a path, and of a tick
+MOST_POINTS, MOST_PATHS = 100, 4  # points per path, and paths per tick
 MOST_FOR_A_VALUE = 500  # characters of JSON
 _MOST_UNREAD = 2**18
-"""In characters. It is more than a tick keeps, as a progress bar shrinks to its last state."""
+"""The most characters that are buffered.
+
+This is more than is kept for a tick, because a progress bar's output later shrinks to its last state.
+"""
 AGENT, EVALUATOR, DEBUGGER = "agent", "evaluator", "debugger"
 
 _OF_AN_EVALUATOR = re.compile(r"(leaderboard(?!\.team_code)|srunner|agents\.navigation|loopd\.worker)\b")
 
 
 class _Heard:
-    """Since the last `take`. A piece is printed text, or a note."""
+    """The agent's output since the last `take`. A piece is printed text, or a note."""
 
     def __init__(self) -> None:
         self.pieces: list[str | dict[str, Any]] = []
@@ -49,7 +52,11 @@ _heard, _has_terminal = _Heard(), False
 
 
 def listen(agent_file: str, file: IO[str] | None = None) -> None:
-    """With `file`, standard output is a terminal. It is then spared the evaluator's lines, and the file gets all."""
+    """Start to capture the agent's output.
+
+    `file` is given when standard output is a terminal. The terminal then does not show the evaluator's lines, and the
+    file gets the lines of both the agent and the evaluator.
+    """
     global _has_terminal
     _has_terminal = bool(file)
 
@@ -67,7 +74,7 @@ def listen(agent_file: str, file: IO[str] | None = None) -> None:
 
 
 def _speaker(frame: FrameType | None, agent_file: str) -> str:
-    """A library speaks for whoever called it."""
+    """Return who is printing. Output from a library is attributed to the code that called the library."""
     while frame:
         owner = owner_of(frame, agent_file)
         if owner:
@@ -77,7 +84,7 @@ def _speaker(frame: FrameType | None, agent_file: str) -> str:
 
 
 def owner_of(frame: FrameType, agent_file: str) -> str | None:
-    """None for a library's code. loopd's own counts as the evaluator's."""
+    """Return whose code the frame runs, or None for a library. loopd's own code counts as the evaluator's."""
     return _owner(frame.f_code.co_filename, str(frame.f_globals.get("__name__")), agent_file)
 
 
@@ -93,7 +100,7 @@ def _owner(file: str, module: str, agent_file: str) -> str | None:
 
 
 def hear_note(text: object, path: Any, data: dict[str, Any]) -> None:
-    """What cannot be kept is named in the text. A note never ends a drive."""
+    """Store a note from the agent. If a part cannot be stored, the note's text says so, and the drive continues."""
     note: dict[str, Any] = {"text": str(text)}
     try:
         if data:
@@ -108,16 +115,16 @@ def hear_note(text: object, path: Any, data: dict[str, Any]) -> None:
 
 
 class ShownAttributes:
-    """Notes the attributes that `show_words` and `show_path` name, when they are new. It lasts for one route."""
+    """Notes the attributes that `show_words` and `show_path` name, whenever they change. There is one per route."""
 
-    GRACE = 50  # steps in which an agent may still lack them
+    GRACE = 50  # steps before a missing attribute is reported
 
     def __init__(self, settings: AgentSpec) -> None:
         self._names, self._steps = (settings.show_words, settings.show_path), 0
         self._text, self._path = "", None
 
     def before_step(self, agent: object) -> None:
-        """A kept network still holds what it said on the last route."""
+        """Read the values before the first step, because a kept network still holds its text from the last route."""
         if not self._steps and any(self._names):
             self._text, self._path = self._read(agent)
         self._steps += 1
@@ -144,7 +151,7 @@ class ShownAttributes:
 
 
 def has_heard_a_path() -> bool:
-    """On this tick."""
+    """Whether the agent has noted a path on this tick."""
     return bool(_heard.paths)
 
 
@@ -168,14 +175,14 @@ def points_of(path: Any, most: int | None = None) -> Any:
         if max(map(len, rows), default=0) > 3:
             raise TypeError
     except (TypeError, ValueError, LookupError):
-        raise ValueError(f"a path has a row (x, y) for each point, unlike {path!r:.120}") from None
+        raise ValueError(f"a path must have a row (x, y) for each point, but it is {path!r:.120}") from None
     if not all(math.isfinite(x + y) for x, y in points):
-        raise ValueError(f"a path must be finite, unlike {points!r:.120}")
+        raise ValueError(f"a path must be finite, but it is {points!r:.120}")
     return points[:: math.ceil(len(points) / most)] if most and points else points
 
 
 def take() -> list[dict[str, Any]]:
-    """What the agent has said since the last call, with its secrets masked."""
+    """Return what the agent has printed and noted since the last call, with its secrets masked."""
     global _heard
     if not _heard.pieces:
         return []
@@ -190,7 +197,10 @@ def take() -> list[dict[str, Any]]:
 
 
 def _as_on_a_screen(text: str) -> str:
-    """A progress bar writes over its own line. One of several moves the cursor up and down too."""
+    """Return the text as a terminal would show it.
+
+    A progress bar overwrites its own line, and nested bars also move the cursor up and down.
+    """
     lines, row, is_at_start = [""], 0, True
     for piece in re.split(r"(\r|\n|\x1b\[A)", text):
         if piece in ("\r", "\n", "\x1b[A"):

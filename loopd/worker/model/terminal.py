@@ -20,7 +20,7 @@ _is_set_up = False
 
 
 def set_up(agent: AgentSpec) -> None:
-    """Before the agent is imported."""
+    """Call this before the agent is imported."""
     global _is_set_up
     if _is_set_up:
         return
@@ -56,7 +56,7 @@ def _warn_of_a_breakpoint(file: str, line: int) -> None:
 
 @contextmanager
 def showing_errors(agent: AgentSpec) -> Iterator[None]:
-    """Around a call of the agent's code."""
+    """Wraps a call of the agent's code, and shows its errors on the terminal."""
     try:
         yield
     except (bdb.BdbQuit, ContractError, ModelFailure):
@@ -67,7 +67,10 @@ def showing_errors(agent: AgentSpec) -> Iterator[None]:
 
 
 def show_error(agent: AgentSpec, error: BaseException) -> None:
-    """On the terminal, if the agent has one: the traceback from its own first frame on, and perhaps a prompt there."""
+    """If the agent has a terminal, print the traceback from the agent's first frame on.
+
+    With `post_mortem`, also open the debugger at the error.
+    """
     if not agent.terminal or isinstance(error, bdb.BdbQuit):
         return
     own = error.__traceback__

@@ -1,4 +1,4 @@
-"""Writes an attempt's `words.jsonl`. The route child does so, since a model server's host may lack the folder."""
+"""Writes an attempt's `words.jsonl`. The route process does this, because a model server's host may lack the folder."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from loopd.worker import report
 T = TypeVar("T")
 
 LAST_TICKS = 50
-"""The words of this many ticks are kept from the end of an attempt that has said too much."""
+"""If an attempt exceeds the size limit, the agent's text from this many final ticks is still kept."""
 
 
 class WordsFile:
@@ -26,7 +26,7 @@ class WordsFile:
         self._camera: list[float] | None = None
 
     def begin(self, forward_camera: dict[str, Any]) -> None:
-        """The agent has loaded."""
+        """Call this when the agent has loaded."""
         if forward_camera.keys() >= set(CameraPose._fields):
             self._camera = [forward_camera[name] for name in CameraPose._fields]
         self._catch_up()
@@ -41,12 +41,12 @@ class WordsFile:
     def end(self) -> None:
         self._catch_up()
         if self._last:
-            text = f"[loopd keeps {MOST_FOR_AN_ATTEMPT >> 20} MiB of an attempt's words, and then only its last ones]"
+            text = f"[loopd keeps {MOST_FOR_AN_ATTEMPT >> 20} MiB of the agent's text, and then only the last ticks]"
             self._write(to_json({"tick": self._full_at, "text": text}) + b"\n" + b"".join(self._last))
             self._last.clear()
 
     def _catch_up(self) -> None:
-        """Keep what the agent has said since the last call."""
+        """Save the agent's text since the last call."""
         said = (
             {"tick": self._tick, **each, **({"camera": self._camera} if "path" in each else {})}
             for each in self._take()
@@ -65,4 +65,4 @@ class WordsFile:
                 file.write(lines)
         except OSError as error:
             self._room = -1
-            report.note("words", f"The agent's words cannot be kept: {error}", "warning")
+            report.note("words", f"The agent's text cannot be saved: {error}", "warning")

@@ -19,7 +19,7 @@ _CALL_SECONDS = 60.0
 
 
 def _data_provider() -> Any:
-    """The ScenarioRunner for CARLA 1.0 has the second."""
+    """Return `CarlaDataProvider`, or `SimulationData` in the ScenarioRunner for CARLA 1.0, or None."""
     classes = {"carla_data_provider": "CarlaDataProvider", "simulation_data": "SimulationData"}
     found = (getattr(if_installed(f"srunner.scenariomanager.{module}"), name, None) for module, name in classes.items())
     return next(filter(None, found), None)
@@ -43,7 +43,10 @@ class StandIn:
 
 
 class _Actors(StandIn):
-    """Yields the hero, so that an agent can find it, then refuses: stopping there would look like an empty street."""
+    """Yields the ego vehicle, so that an agent can find it, and then refuses to go on.
+
+    If the list simply ended there, the agent would wrongly see an empty street.
+    """
 
     def __iter__(self) -> Iterator[Any]:
         yield self._world.hero
@@ -54,7 +57,7 @@ class _Actors(StandIn):
 
 
 class StandInWorld:
-    """Knows the hero's state and the map's text, and opens no connection. One serves a whole model server."""
+    """Knows the ego vehicle's state and the map's text, and opens no connection. A model server has one instance."""
 
     def __init__(self) -> None:
         self.constructing = False
@@ -136,7 +139,7 @@ class StandInWorld:
             if not self.constructing:
                 self.refuse("carla.Client")
             # Some base classes make a client that nothing uses, and refusing would rule out all of their agents.
-            advice = "If it hangs or fails there, set bypass_constructor = true"
+            advice = "If the constructor hangs or fails, set bypass_constructor = true"
             report.note("client", f"The agent's constructor makes a carla.Client of its own. {advice}.", "warning")
             connect(*args, **kwargs)
 
@@ -145,7 +148,10 @@ class StandInWorld:
             setattr(carla.Client, name, self._as_reach(name, getattr(carla.Client, name)))
 
     def _as_reach(self, name: str, method: Any) -> Any:
-        """An agent that gets an answer through its constructor's client has reached the simulator after all."""
+        """Wrap a client's method, so that a successful call counts as a use of the simulator.
+
+        An agent can make such a call through a client that its constructor created.
+        """
 
         def noted(*args: Any, **kwargs: Any) -> Any:
             answer = method(*args, **kwargs)
@@ -156,7 +162,7 @@ class StandInWorld:
 
 
 class RealWorld:
-    """For an agent in the route child. It fills `CarlaDataProvider`, unless an evaluator has."""
+    """The world for an agent in the route process. It fills `CarlaDataProvider`, unless an evaluator has done so."""
 
     def __init__(self) -> None:
         self.constructing = False
@@ -172,7 +178,7 @@ class RealWorld:
             client = carla.Client(attempt.host, attempt.port)
             client.set_timeout(_CALL_SECONDS)
             provider.set_client(client)
-            if hasattr(provider, "prepare_world"):  # It keeps no actors.
+            if hasattr(provider, "prepare_world"):  # `SimulationData` keeps no actors.
                 provider.prepare_world(client.get_world())
             else:
                 provider.set_world(client.get_world())

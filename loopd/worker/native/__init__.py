@@ -30,7 +30,7 @@ def main(job: RouteJob) -> NoReturn:
         try:
             attempt.clean_up()
         except RuntimeError as error:
-            report.note("clean_up", f"The simulator was left untidy: {error}", "warning")
+            report.note("clean_up", f"Cleaning up the simulator after the route failed: {error}", "warning")
     if not os.path.exists(path):
         report.write_json(path, result)
     end_in_process(job.agent)
@@ -51,7 +51,7 @@ def _run(attempt: NativeAttempt, model: ModelClient) -> RouteEnded:
         return RouteEnded(Cause.SYNC_LOST, str(error))
     except ForeignManager as error:
         return RouteEnded(Cause.FOREIGN_MANAGER, str(error))
-    except RuntimeError as error:  # the client's one type of failure
+    except RuntimeError as error:  # the client raises this for every failure
         traceback.print_exc()
         return RouteEnded(Cause.SIMULATOR_LOST, f"a call to the simulator failed: {error}")
     except Exception as error:
@@ -61,4 +61,4 @@ def _run(attempt: NativeAttempt, model: ModelClient) -> RouteEnded:
 
 def _stop(*_: object) -> NoReturn:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    raise RouteEnded(Cause.CHILD_KILLED, "the route child got SIGTERM")
+    raise RouteEnded(Cause.CHILD_KILLED, "the route process got SIGTERM")

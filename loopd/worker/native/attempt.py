@@ -37,10 +37,10 @@ class NativeAttempt:
         self._undo = ExitStack()
 
     def run(self, model: ModelClient) -> Cause:
-        """Returns the ending, if the rules give one. Any other is raised."""
+        """Returns the cause if the rules end the route. Any other ending is raised as an exception."""
         self._stamp()
         engine.install(self._job)
-        # On a large map, spawning the hero and starting the Traffic Manager can each take as long as a load.
+        # On a large map, spawning the ego vehicle and starting the Traffic Manager can each take as long as a load.
         job, budget = self._job, self._timeouts.world_load
         with report.waiting(Wait.WORLD_LOAD, "simulator", budget):
             client = worlds.connect(job.host, job.port, self._timeouts.simulator)
@@ -106,7 +106,8 @@ class NativeAttempt:
     def _route_info(self, layout: Layout, opendrive: str) -> RouteInfo:
         route, origin = self._route, Origin.of(opendrive)
         scenario = next(iter(route.scenario_names), None)
-        name = f"RouteScenario_{route.id}_rep0_{route.town}_{scenario}_None"  # as Bench2Drive's, with no preset
+        # Bench2Drive's format, with no weather preset
+        name = f"RouteScenario_{route.id}_rep0_{route.town}_{scenario}_None"
         return RouteInfo(
             route_id=route.id,
             town=route.town,

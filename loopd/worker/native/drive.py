@@ -40,7 +40,7 @@ class NativeDrive:
         self._began = time.monotonic()
 
     def run(self, model: ModelClient) -> Cause:
-        """Drive until the rules end the route, and say how they did."""
+        """Drive until the rules end the route, and return the cause."""
         while True:
             ending = self._tick(model)
             if ending:
@@ -107,7 +107,7 @@ class NativeDrive:
         hero = self._layout.hero
         state = snapshot.find(hero.id)
         if state is None:
-            raise RouteEnded(Cause.SIMULATOR_LOST, f"the hero is gone from the world at tick {self._ticks}")
+            raise RouteEnded(Cause.SIMULATOR_LOST, f"the ego vehicle disappeared from the world at tick {self._ticks}")
         pose = state.get_transform()
         return HeroFrame(
             frame=snapshot.frame,

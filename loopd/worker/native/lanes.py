@@ -28,7 +28,7 @@ class Edge(NamedTuple):
     exit: carla.Waypoint
     option: RoadOption = RoadOption.LANEFOLLOW
     loose: bool = False
-    """A lane that leads nowhere."""
+    """Whether the lane is a dead end."""
 
     @property
     def cost(self) -> int:

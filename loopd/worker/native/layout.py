@@ -1,4 +1,4 @@
-"""Lays a route out on a simulator: the town, the plan and the hero."""
+"""Lays a route out on a simulator: the town, the plan and the ego vehicle."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ class Layout(NamedTuple):
 
 
 def load_town(client: carla.Client, wanted: str, timeouts: TimeoutSpec) -> tuple[carla.World, carla.Map]:
-    """A fresh, synchronous episode, which also rids the simulator of whatever an earlier route left."""
+    """Load the town as a new synchronous episode. This also removes whatever an earlier route left behind."""
     towns = worlds.towns(client)
     name = town_for(wanted, towns)
     if not name:
@@ -55,7 +55,7 @@ def short_name(town: carla.Map) -> str:
 def spawn_hero(
     client: carla.Client, world: carla.World, library: carla.BlueprintLibrary, plan: DensePlan
 ) -> carla.Vehicle:
-    """Spawn exactly one hero. A spawn can report failure and still take effect, so look in the next frame."""
+    """Spawn exactly one ego vehicle. A spawn can report failure and still succeed, so check the next frame."""
     if not worlds.hero_in(library):
         raise RouteEnded(Cause.SETUP_FAILED, f"the simulator has no {HERO}, and nothing that could stand in for it")
     blueprint = library.find(HERO)
@@ -67,15 +67,15 @@ def spawn_hero(
         heroes = worlds.vehicles_in_role(world, "hero")
         if heroes:
             if reply.error:
-                report.note("hero", f"The hero's spawn took effect, although it reported: {reply.error}", "warning")
+                report.note("hero", f"The ego vehicle was spawned, although CARLA reported: {reply.error}", "warning")
             _remove(world, heroes[1:])
             return heroes[0]
-    raise RouteEnded(Cause.SETUP_FAILED, f"the hero cannot be spawned at the route's start: {reply.error}")
+    raise RouteEnded(Cause.SETUP_FAILED, f"the ego vehicle cannot be spawned at the route's start: {reply.error}")
 
 
 def _remove(world: carla.World, heroes: list[carla.Vehicle]) -> None:
     for hero in heroes:
-        report.note("hero", f"Removed a left-over hero, actor {hero.id}", "warning")
+        report.note("hero", f"Removed a left-over ego vehicle, actor {hero.id}", "warning")
         hero.destroy()
     if heroes:
         world.tick()

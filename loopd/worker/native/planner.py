@@ -40,7 +40,10 @@ class Point(NamedTuple):
 
 
 class DensePlan:
-    """The dense route. Its first point is the hero's place, above the road, which counts towards the length."""
+    """The dense route.
+
+    Its first point is the ego vehicle's spawn point above the road, and counts towards the length.
+    """
 
     def __init__(self, points: Sequence[Point]) -> None:
         self.points = points
@@ -66,7 +69,7 @@ def plan_route(town: carla.Map, keypoints: Sequence[Sequence[float]]) -> DensePl
         Point(*pose_numbers(step.waypoint.transform), int(step.option)) for step in Planner(town).trace(keypoints)
     ]
     if len({point[:2] for point in points}) < 2:
-        fix = "Put its end further along the lane, or add a keypoint on the way round"
+        fix = "Move its end further along the lane, or add a keypoint between its start and its end"
         raise RouteEnded(Cause.SETUP_FAILED, f"the route has no length, as it ends at or just behind its start. {fix}")
     return DensePlan([points[0]._replace(z=points[0].z + SPAWN_HEIGHT), *points[1:]])
 
@@ -98,7 +101,7 @@ class Planner:
             leg = self._leg(carla.Location(*start), carla.Location(*end))
             if leg is None:
                 problem = f"no lane leads from keypoint {number} to keypoint {number + 1}"
-                fix = "Check that each is on the side of the road that leads the right way"
+                fix = "Check that both keypoints are on lanes that run in the route's direction"
                 raise RouteEnded(Cause.SETUP_FAILED, f"{problem}. {fix}")
             steps += leg
         return steps
@@ -164,7 +167,7 @@ class Planner:
 
 
 def _turn(before: Edge, last: Edge, others: list[Edge]) -> RoadOption:
-    """A way out that is further left or right than all the others is that turn, whatever its own angle."""
+    """Classify a turn. An exit that is further left or right than all others is that turn, whatever its own angle."""
     into, out = before.exit.transform.get_forward_vector(), last.exit.transform.get_forward_vector()
     if dot(into, out) > math.cos(STRAIGHT_BELOW):
         return RoadOption.STRAIGHT

@@ -52,7 +52,7 @@ OFFICIAL: dict[str, dict[str, float]] = {
         **{f"noise_gyro_stddev_{axis}": 0.001 for axis in "xyz"},
     },
 }
-_CHOSEN = {  # from a key of the agent's to the blueprint's attribute
+_CHOSEN = {  # maps each key of the agent's sensor to the blueprint's attribute
     CAMERA: {"width": "image_size_x", "height": "image_size_y", "fov": "fov"},
     RADAR: {"horizontal_fov": "horizontal_fov", "vertical_fov": "vertical_fov"},
 }
@@ -98,7 +98,7 @@ class _Stream:
 
 
 class Sensors:
-    """Every sensor of an attempt. `contacts` fills with the hero's collisions."""
+    """Every sensor of an attempt. `contacts` fills with the ego vehicle's collisions."""
 
     def __init__(self, layout: Layout, opendrive: str, job: RouteJob) -> None:
         self._layout, self._opendrive, self._timeout = layout, opendrive, job.timeouts.simulator
@@ -171,7 +171,10 @@ class Sensors:
         report.note("sensors", text, "warning" if missing else "info", attributes=self._attributes, missing=missing)
 
     def _calibrate(self) -> None:
-        """Use the client's projection, which is the simulator's. On a large map, a distant sensor is put to sleep."""
+        """Fit the GNSS correction with the client's projection, which is the same as the simulator's.
+
+        Real sensors are not used, because a large map makes a distant sensor dormant.
+        """
         origin, places = Origin.of(self._opendrive), reference_places(self._layout.plan.points)
         read = [self._layout.town.transform_to_geolocation(carla.Location(x, y, 0)) for x, y in places]
         correction = Correction([(fix.latitude, fix.longitude) for fix in read], [origin.gps(x, y) for x, y in places])

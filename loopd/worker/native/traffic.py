@@ -66,7 +66,7 @@ class Traffic:
         )
 
     def start(self) -> None:
-        """Call this after the warm-up. Traffic with a head start would make every hero look slow at first."""
+        """Call this after the warm-up. Traffic with a head start would make every agent look slow at first."""
         for vehicle in self._vehicles:
             vehicle.set_autopilot(True, self._port)
 
@@ -76,7 +76,7 @@ class Traffic:
 
 
 def _place(layout: Layout, pool: list[str], asked: int, draw: random.Random) -> list[carla.Vehicle]:
-    """Spawn in rounds, and count what the next frame holds: a spawn's reply can be wrong either way."""
+    """Spawn in rounds, and count the vehicles in the next frame, because a spawn can misreport success or failure."""
     places = _places(layout, asked, draw)
     vehicles: list[carla.Vehicle] = []
     for _ in range(ROUNDS):
@@ -111,7 +111,7 @@ def _places(layout: Layout, asked: int, draw: random.Random) -> Iterator[carla.T
 
 
 def _is_open_road(lane: carla.Waypoint) -> bool:
-    """A car placed at a junction's mouth would be past its light, and one at a dead end would never move."""
+    """A car placed just before a junction would be past its traffic light, and one at a dead end would never move."""
     ahead = lane.next(SPACING)
     return bool(ahead) and not any(waypoint.is_junction for waypoint in (lane, *ahead))
 

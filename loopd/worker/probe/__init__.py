@@ -36,7 +36,7 @@ CALLS: dict[str, Callable[[Any], object]] = {
     "reset_all_traffic_lights": lambda world: world.reset_all_traffic_lights(),
     "get_lightmanager": lambda world: world.get_lightmanager(),
 }
-"""Calls that runners make, and that a drive can do without."""
+"""Optional calls: runners make them, but a route can be driven without them."""
 
 Found = Iterator[Mapping[str, Any]]
 """The findings, a few fields at a time, so that a failure keeps those that came before it."""
@@ -76,7 +76,7 @@ def _ask(job: ProbeJob) -> Found:
             if not compatible:
                 return  # get_world() would crash this process
             world = client.get_world()
-            # A route child that died may have left the world in synchronous mode, where it needs a tick from us.
+            # A route process that died may have left the world in synchronous mode, where it needs a tick from us.
             (world.tick if world.get_settings().synchronous_mode else world.wait_for_tick)(timeout)
             break
         except (OSError, RuntimeError) as error:
@@ -85,7 +85,7 @@ def _ask(job: ProbeJob) -> Found:
             time.sleep(POLL_SECONDS)
     yield _inventory(client, world)
     settings = world.get_settings()
-    # The world is left as a new server's is, whatever an earlier run did to it.
+    # Afterwards, leave the world with the settings of a new server, whatever an earlier run did to it.
     settings.synchronous_mode = False
     settings.no_rendering_mode = settings.no_rendering_mode and not job.camera
     settings.spectator_as_ego = True
@@ -132,7 +132,8 @@ def _try_calls(world: carla.World, fatal: list[str], lacks: list[str]) -> Found:
                 if "time-out" in str(error):
                     raise
                 lacks.append(name)
-            world.get_settings()  # Some calls are not answered. This one is, if the server has survived them.
+            # Some of these calls have no reply. This one has, so it shows whether the server survived them.
+            world.get_settings()
     yield {"trying": None, "lacks": sorted(lacks)}
 
 
@@ -141,9 +142,10 @@ def _weather_names() -> list[str]:
 
 
 def _places_awake(world: carla.World, undo: ExitStack) -> list[carla.Transform]:
-    """A large map puts to sleep all that is far from its hero or, if it has none, from the spectator.
+    """Return the spawn points, nearest to the active area first, and move the spectator to the nearest.
 
-    A run that was interrupted can leave an external simulator on such a map, with its hero.
+    A large map makes every actor dormant that is far from the ego vehicle or, if there is none, from the spectator. An
+    interrupted run can leave an external simulator on such a map, with its ego vehicle.
     """
     if world.get_settings().synchronous_mode:
         world.tick()

@@ -1,4 +1,4 @@
-"""What the probe learns by driving a car: whether controls are echoed, and the curve of the steering."""
+"""Drives a car to measure the steering curve, and to check that the simulator reports the control that it applied."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ def echo(world: carla.World, car: carla.Vehicle) -> Echo:
     delays = list(takewhile(bool, (_echo_delay(world, car, control) for control in ECHO_CONTROLS)))
     if len(delays) < len(ECHO_CONTROLS):
         return Echo(None, f"the simulator did not report a known control within {ECHO_FRAMES} frames")
-    delay = min(filter(None, delays))  # any one control can be overtaken by its tick, and so be a frame late
+    delay = min(filter(None, delays))  # a single control can arrive after its tick, and so be a frame late
     return Echo(delay, f"the simulator reported known controls after {delay} frame{'s' * (delay > 1)}")
 
 
@@ -49,7 +49,10 @@ def _echo_delay(world: carla.World, car: carla.Vehicle, control: tuple[float, fl
 
 
 def steering_power(world: carla.World, car: carla.Vehicle) -> float | None:
-    """Twice the steer turns a car 2 ** power times as sharply. The echo cannot show that, as it is taken earlier."""
+    """Measure the steering curve: twice the steer turns a car 2 ** power times as sharply.
+
+    The control that the simulator reports cannot show this, because it is taken before the curve is applied.
+    """
     gentle, double = -_sharpness(world, car, -GENTLE_STEER), _sharpness(world, car, 2 * GENTLE_STEER)
     if min(gentle, double) < 0.01:
         return None

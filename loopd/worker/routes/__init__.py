@@ -18,7 +18,7 @@ from loopd.worker.routes.trial import Trials, TrialsBroken
 from loopd.worker.routes.writing import file_xml, route_xml
 
 PATIENCE = 8
-"""A type is given up when this many of its sites fail one after another."""
+"""loopd stops trying a scenario type when this many of its sites fail one after another."""
 
 
 def main(job: RoutesJob) -> NoReturn:

@@ -38,7 +38,7 @@ class Drafter:
         self._failed: set[tuple[str, int]] = set()
 
     def drafts(self, kind: str) -> Iterator[Draft]:
-        """No two take the same lanes from the same site. Every site is used once before any is used again."""
+        """Yield drafts that each differ in their site or their lanes. Every site is used once before any is reused."""
         placement, random = self._job.placements[kind], Random(f"{self._job.seed} {kind}")
         options = self._options(placement)
         seen: set[object] = set()
@@ -63,14 +63,14 @@ class Drafter:
         self._failed.add((draft.type, id(draft.site)))
 
     def why_none(self, kind: str) -> str:
-        """For a type that gave no draft."""
+        """Explain why a scenario type gave no draft."""
         placement = self._job.placements[kind]
         sites = self.survey.sites(placement)
         place = "junction with a long enough approach"
         if placement.road:
             place = f"road of {placement.behind + placement.road} m between junctions"
         if not sites:
-            return f"it has no {place}"
+            return f"the town has no {place}"
         if self._options(placement):
             return "no route of {} to {} m leads through its sites".format(*self._job.metres)
         words = [self._job.features[need] for need in _variants(placement)[0][0]]
@@ -85,7 +85,7 @@ class Drafter:
         ]
 
     def _path(self, site: Site, random: Random, seen: set[object]) -> list[tuple[float, float, float]] | None:
-        """The keypoints of a random way on from the site. None if it is not new, or cannot be used."""
+        """The keypoints of a random route that continues from the site. None if it is not new, or cannot be used."""
         shortest, longest = self._job.metres
         points = list(site.points)
         least = max(shortest, len(points) * STEP + (AFTER if points[-2].is_junction else 0))

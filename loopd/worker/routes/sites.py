@@ -26,7 +26,7 @@ TRAFFIC_LIGHT, STOP_SIGN = "1000001", "206"  # OpenDRIVE's signal types
 
 class Site(NamedTuple):
     points: list[carla.Waypoint]
-    """From the route's start to the end of what the scenario needs."""
+    """The points from the route's start to the end of the road that the scenario needs."""
     trigger: int
     """An index of `points`."""
     features: frozenset[str]
@@ -39,7 +39,7 @@ def lane_of(point: carla.Waypoint) -> tuple[int, int, int]:
 
 
 def following(point: carla.Waypoint) -> list[carla.Waypoint]:
-    """In a fixed order, which the client does not promise."""
+    """Return the next points in a fixed order, because the client does not guarantee one."""
     return sorted(point.next(STEP), key=lane_of)
 
 
@@ -54,7 +54,7 @@ class Survey:
         self._sites: dict[tuple[int, int, int], list[Site]] = {}
 
     def sites(self, placement: Placement) -> list[Site]:
-        """Those that are long enough, whatever their features."""
+        """Return the sites that are long enough for the placement, whatever their features."""
         size = placement.road // STEP, placement.behind // STEP, placement.lead // STEP
         if size not in self._sites:
             self._sites[size] = list(self._on_roads(*size) if placement.road else self._at_junctions())
@@ -166,16 +166,16 @@ def _arm(own: carla.Waypoint, other: carla.Waypoint) -> str:
 
 
 def _signals(stretch: list[carla.Waypoint], way: list[carla.Waypoint], kind: str) -> list[str]:
-    """Their ids. A map puts a signal either just before its junction or inside it."""
+    """Return the ids of the signals of this kind. A map puts a signal either just before its junction or inside it."""
     before = stretch[-6:]
     return [signal.id for signal in before[0].get_landmarks_of_type((len(before) + len(way) // 2) * STEP, kind)]
 
 
 def _controlled_lights(opendrive: str) -> set[tuple[int, str]]:
-    """Each light that its junction lists once, as (junction, light).
+    """Return (junction, light) for each traffic light that its junction lists exactly once.
 
-    A scenario turns the ego's light green, and the junction's others red. If the junction lists that light twice, or
-    not at all, the ego waits at a red light for ever. Town10HD has lights of both kinds.
+    A scenario turns the ego vehicle's light green, and the junction's other lights red. If the junction lists that
+    light twice, or not at all, the ego vehicle waits at a red light forever. Town10HD has both cases.
     """
     root = ElementTree.fromstring(opendrive)
     lights = {each.get("id"): {one.get("signalId", "") for one in each} for each in root.findall("controller")}

@@ -10,7 +10,7 @@ import carla
 from loopd.worker.evaluator.trial_agent import OVER, TrialAgent
 
 TRIGGERED = "triggered"
-"""It makes this file in the attempt's folder when the scenario begins."""
+"""The agent creates this file in the attempt's folder when the scenario begins."""
 ROUTES: list[Any] = []
 """The evaluator's `RouteScenario`, once there is one."""
 STEP = 2  # metres for each tick. A trigger point reaches 2 m in each direction.

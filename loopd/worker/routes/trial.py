@@ -29,7 +29,7 @@ _NOT_THE_SITES_FAULT = (Cause.SIMULATOR_LOST, Cause.FOREIGN_MANAGER, Cause.LOAD_
 
 
 class TrialsBroken(Exception):
-    """Something is wrong that another site would not mend."""
+    """The trial failed for a reason that another site would not fix."""
 
 
 class Trials:
@@ -53,10 +53,10 @@ class Trials:
         if facts["ending"] in _NOT_THE_SITES_FAULT:
             raise TrialsBroken(f"{facts['ending']}: {facts['detail']}")
         if facts["scenarios_missing"]:
-            return f"it was skipped: {facts['scenarios_missing'][0][1]}"
+            return f"the scenario was not built: {facts['scenarios_missing'][0][1]}"
         if facts["ending"] and OVER not in facts["detail"]:
             return f"the evaluator failed: {facts['detail']}"
-        return None if (self._folder / sliding_agent.TRIGGERED).exists() else "it was not triggered"
+        return None if (self._folder / sliding_agent.TRIGGERED).exists() else "the scenario was not triggered"
 
     def _run(self, xml: str) -> int:
         shutil.rmtree(self._folder, ignore_errors=True)

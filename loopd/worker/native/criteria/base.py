@@ -12,7 +12,7 @@ from loopd.worker.native.planner import DensePlan
 
 
 class HeroFrame(NamedTuple):
-    """The hero in one frame."""
+    """The state of the ego vehicle in one frame."""
 
     frame: int
     game: float
@@ -26,7 +26,7 @@ class HeroFrame(NamedTuple):
     lane: carla.Waypoint
     """The nearest point on the centre of a driving lane."""
     traffic_speed: float | None
-    """The mean of the background vehicles, if there are any."""
+    """The mean speed of the background vehicles, if there are any."""
 
 
 class Criterion:
@@ -39,11 +39,11 @@ class Criterion:
         raise NotImplementedError
 
     def finish(self) -> None:
-        """Record whatever only the end of the route settles."""
+        """Record any infraction that can be decided only at the end of the route."""
 
 
 class PlanProgress:
-    """The furthest point of the plan that the hero has passed. Each criterion has its own window."""
+    """The furthest point of the plan that the ego vehicle has passed. Each criterion has its own window."""
 
     def __init__(self, plan: DensePlan, window: int) -> None:
         self._plan, self._window = plan, window

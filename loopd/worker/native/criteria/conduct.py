@@ -1,4 +1,4 @@
-"""The criteria of conduct on the road: what the hero hits, and where it drives."""
+"""The criteria of conduct on the road: what the ego vehicle hits, and where it drives."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The criteria of getting along the route: how far, how near to it, and how fast."""
+"""The criteria of progress: how far the ego vehicle gets, how close it stays to the route, and how fast it drives."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from loopd.worker.native.criteria.base import Criterion, HeroFrame, PlanProgress
 from loopd.worker.native.planner import DensePlan
 from loopd.worker.vectors import flat_distance
 
-_DEFAULT_SPEED_LIMIT = 30 / 3.6  # CARLA's, until a vehicle has passed a sign
+_DEFAULT_SPEED_LIMIT = 30 / 3.6  # CARLA's limit until a vehicle has passed a sign
 
 
 class Completion(Criterion):
@@ -62,7 +62,7 @@ class Blocked(Criterion):
 
 
 class Timeout(Criterion):
-    """A budget of game time, which can grow with the route's length, or with each metre that the hero passes."""
+    """A limit on game time, which can grow with the route's length, or with each metre that the ego vehicle covers."""
 
     def __init__(self, limits: dict[str, Any], plan: DensePlan) -> None:
         super().__init__(limits)
@@ -84,7 +84,7 @@ class Timeout(Criterion):
 
 
 class MinimumSpeed(Criterion):
-    """Compares the hero's mean speed with the traffic's, over each part of the route."""
+    """Compares the ego vehicle's mean speed with the traffic's, over each part of the route."""
 
     LAST_PART_FROM = 0.95
 

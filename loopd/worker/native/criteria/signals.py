@@ -13,7 +13,7 @@ from loopd.worker.vectors import dot, rightward
 
 
 class RedLights(Criterion):
-    """A light is run when the hero's tail crosses its stop line on red."""
+    """Records an infraction when the rear of the ego vehicle crosses the stop line of a red traffic light."""
 
     def __init__(self, limits: dict[str, Any], lights: Lights, town: carla.Map, half_length: float) -> None:
         super().__init__(limits)
@@ -35,7 +35,7 @@ class RedLights(Criterion):
         if dot(heading, along) <= 0:
             return False
         offset = now.location - line.transform.location
-        behind = dot(offset, along) / dot(heading, along)  # where the hero's axis meets the line
+        behind = dot(offset, along) / dot(heading, along)  # where the ego vehicle's axis meets the line
         aside = abs(rightward(along, offset - heading * behind))
         if not self._tail[0] <= behind <= self._tail[1] or aside > self.limits["lane_widths"] * line.lane_width:
             return False
@@ -55,7 +55,7 @@ class _Sign(NamedTuple):
 
 
 class StopSigns(Criterion):
-    """A sign is run when it ceases to apply before the hero has stood still."""
+    """Records an infraction when the ego vehicle leaves the area of a stop sign without having stopped."""
 
     def __init__(self, limits: dict[str, Any], world: carla.World) -> None:
         super().__init__(limits)
