@@ -13,9 +13,11 @@ from loopd.journal.state import Attempt, RunState
 from loopd.journal.values import PlannedRoute, Task
 from loopd.sampling.sequence import Step, turns
 
-AGENT_LEAD = 4  # a slot keeps its agent, and so a warm model, while that is at most this many turns ahead
-RETRY_AFTER = 8  # a task waits this many turns for each failure; at the end of the queue it would break the prefix
-# Within a turn, a slot keeps its agent, or its town, while the longest task there is this share of the longest of all.
+AGENT_LEAD = 4  # A slot keeps its agent, and so its warm model, while that agent is at most this many turns ahead.
+# A failed task waits this many turns for each failure. At the end of the queue it would hold up the estimated score,
+# which uses only the unbroken prefix of the order.
+RETRY_AFTER = 8
+# Within a turn, a slot keeps its agent or its town if the longest task there is at least this share of the longest.
 SAME_AGENT = 0.5
 SAME_TOWN = 0.9
 _WORTH_REORDERING = 0.05  # tasks are reordered when their route's size changes by this share
@@ -75,7 +77,7 @@ class Durations:
         return self.size(task.route) * self.pace(task.agent)
 
     def overruns(self, agent: str) -> list[float]:
-        """By how many seconds each of its timed tasks exceeded what its length predicts."""
+        """By how many seconds each of the agent's timed tasks took longer than its route's length predicts."""
         pace = self.pace(agent)
         return [seconds - pace * metres for metres, seconds in self._samples[agent]]
 
@@ -130,19 +132,19 @@ class _Entry(NamedTuple):
 
 
 class Queue:
-    """Turn by turn, and within a turn the longest expected task first. Without `turns`, all tasks share one."""
+    """Orders tasks by turn, and within a turn by expected time, longest first. Without `turns`, all share one turn."""
 
     def __init__(
         self, durations: Durations, tasks: Iterable[Task] = (), turns: Mapping[Step, int] | None = None
     ) -> None:
         self.durations = durations
         self._turns = turns or {}
-        self._reached: Counter[str] = Counter()  # by each agent
+        self._reached: Counter[str] = Counter()  # the latest turn that each agent has started
         # An entry in a heap is stale unless it is the one in `_entries`.
         self._heaps: defaultdict[_Place, list[_Entry]] = defaultdict(list)
         self._entries: dict[Task, _Entry] = {}
         self._on_route: defaultdict[str, dict[Task, None]] = defaultdict(dict)
-        self._sizes: dict[str, float] = {}  # as each route's tasks were last put in order
+        self._sizes: dict[str, float] = {}  # each route's size when its tasks were last put in order
         self._arrivals = count()
         for task in tasks:
             self.put(task)
@@ -196,7 +198,7 @@ class Queue:
         self._reached[task.agent] = max(self._reached[task.agent], self._turn(task))
 
     def least(self, key: Callable[[Task], Any]) -> Task:
-        """The first in the queue of those with the least key."""
+        """The task with the least key. Among equal keys, the first in the queue."""
         return min(self._entries.values(), key=lambda entry: (key(entry.task), entry)).task
 
     def next(self, after: Task | None = None) -> Task:
@@ -257,7 +259,7 @@ def time_left(
 ) -> tuple[float, float]:
     """The least and the most seconds until the last task ends. `running` has the seconds spent on each so far.
 
-    `doubts` says how many times off, either way, an agent's stated pace may be.
+    `doubts` gives the factor by which each agent's stated pace may be wrong, in either direction.
     """
     by_agent = defaultdict(list)
     for task in (*waiting, *running):

@@ -7,11 +7,11 @@ from loopd.contract.inputs import MEMBERS, WEIGHTS, InputsLoaded, KnownInputs, n
 from loopd.journal.upgrade import comes_with_loopd
 
 UNPINNED = "its code"
-"""The attempt began before another pinned the code, and ran an edit. The next one will not."""
+"""The attempt began before another attempt pinned the code, so it ran edited code. The next runs the pinned code."""
 
 
 def changes(baseline: KnownInputs, loaded: InputsLoaded, route: str = "", town: str = "") -> dict[str, str]:
-    """A phrase for each part of the model that has changed."""
+    """Return a description of each input of the model that differs from the agent's recorded files and settings."""
     inputs = {name: digest for name, digest in baseline.inputs.items() if not comes_with_loopd(name)}
     known = baseline.made | inputs | baseline.code
     found = {
@@ -30,7 +30,7 @@ def changes(baseline: KnownInputs, loaded: InputsLoaded, route: str = "", town: 
     found |= {path: f"{path} is gone" for path in loaded.gone}
     fresh = {path: baseline.since + 1 for path in loaded.made if path.endswith(MEMBERS)}
     for new, appeared in (fresh | loaded.appeared).items():
-        if new in known or digests[new] in map(known.get, unread):  # It may have moved.
+        if new in known or digests[new] in map(known.get, unread):  # A known file may only have moved.
             continue
         of_the_route, is_new = named_after(new, route, town), appeared > baseline.since
         of_this_route = (old for old in unread if re.search(of_the_route, PurePath(old).name))
@@ -39,7 +39,7 @@ def changes(baseline: KnownInputs, loaded: InputsLoaded, route: str = "", town: 
         if (replaced := [old for old in alike if old in unread]) and (new.endswith(WEIGHTS) or is_new):
             found[replaced[0]] = f"{new} was loaded in place of {replaced[0]}"
         elif is_new and not of_the_route and (joins or (new not in fresh and new.endswith((*WEIGHTS, ".py")))):
-            found[new] = f"{new} is new to the model"
+            found[new] = f"{new} is a new file that the model did not load before"
     return found
 
 

@@ -1,4 +1,4 @@
-"""The driver verdict: who drove the hero. A pure function of a trace, so live and stored ticks give the same one."""
+"""The driver verdict: who drove the ego vehicle. It depends only on the trace, so live and stored ticks agree."""
 
 import math
 from collections import deque
@@ -13,9 +13,9 @@ from loopd.judge.signature import FLOAT32, Signature, manager_could_send
 from loopd.text import count
 
 FALLBACK = "fallback.txt"
-"""In an attempt's folder: what a program's output said about the driver, if it said anything."""
+"""A file in an attempt's folder. It exists if a program's output said that the model was not driving."""
 LATE_TICKS = 3
-"""How many ticks late the simulator may apply a control of the model's."""
+"""How many ticks late the simulator may apply the model's control."""
 NAMED_TICKS = 20
 PACE_WINDOW = 5.0
 """Game seconds over which wall ÷ game is taken."""
@@ -27,7 +27,7 @@ LEARN_FROM = 3
 class _Sent(NamedTuple):
     frame: int
     forms: tuple[Control, ...]
-    """The model's control, and what a scenario made of it."""
+    """The model's control and, if a scenario altered it, the altered control."""
 
 
 def echoes(applied: Control, sent: Control) -> bool:
@@ -52,7 +52,7 @@ def _same(applied: float, sent: float, lowest: float) -> bool:
 
 
 def _difference(applied: Control, due: Control) -> str:
-    """Of the part of the control that differs most."""
+    """Describe the part of the control that differs most."""
     part = max(range(4), key=lambda part: abs(applied[part] - due[part]))
     got, sent = (f"{float(control[part]):.2f}" for control in (applied, due))
     name = Control._fields[part].replace("_", " ")
@@ -114,7 +114,7 @@ class _Proof:
 
 
 class _Pace:
-    """Wall ÷ game, for the route and for its fastest window."""
+    """Measures wall ÷ game over the whole route, and over its fastest `PACE_WINDOW`."""
 
     def __init__(self) -> None:
         self.route: float | None = None
@@ -134,7 +134,7 @@ class _Pace:
 
 
 class DriverJudge:
-    """Judges one attempt, tick by tick. `foreign` and `suspect` are never taken back."""
+    """Judges one attempt, tick by tick. A verdict of `foreign` or `suspect` is never withdrawn."""
 
     def __init__(self, header: TraceHeader) -> None:
         self._expected = header.wall_game
@@ -186,7 +186,7 @@ class DriverJudge:
         if self._expected is None or self._pace.fastest * PACE_MARGIN >= self._expected[0]:
             return ""
         low, high = self._expected
-        return f"wall ÷ game fell to {self._pace.fastest:.2g}, and this agent's range is {low:.3g} to {high:.3g}"
+        return f"wall ÷ game fell to {self._pace.fastest:.2g}, but this agent's range is {low:.3g} to {high:.3g}"
 
     def _decide(self) -> Driver:
         if self._proof.foreign:
@@ -209,7 +209,7 @@ class DriverJudge:
 
 
 def who_drove(driver: DriverVerdict) -> str:
-    """For a `foreign` verdict. The evidence is in its reason."""
+    """Name the likely driver of a `foreign` verdict. The evidence is in the verdict's `reason`."""
     return f"the likely driver was {driver.likely_driver or 'another client'}"
 
 
@@ -224,6 +224,6 @@ def judge_trace(folder: Path) -> DriverVerdict:
 
 
 def learned_range(ratios: Sequence[float]) -> tuple[float, float] | None:
-    """The wall ÷ game to expect, from an agent's verified attempts. Wide, as towns and a host's load differ."""
+    """The expected wall ÷ game, from an agent's verified attempts. The range is wide, as towns and host load vary."""
     usable = [ratio for ratio in ratios if 0 < ratio < math.inf]
     return (min(usable) / 2, max(usable) * 2) if len(usable) >= LEARN_FROM else None

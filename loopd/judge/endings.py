@@ -13,7 +13,7 @@ from loopd.judge.machine_errors import MACHINE_ERRORS, machine_cause
 from loopd.text import some
 
 DROVE_ON = 40
-"""An executor may tick a few times while it tidies up. This many ticks after its model's end are a drive."""
+"""An executor may tick a few times while it cleans up. After this many ticks without its model, it is still driving."""
 
 
 _CLIENT_GAVE_UP = "while waiting for the simulator"
@@ -29,7 +29,10 @@ class Ending(NamedTuple):
 
 
 def judge(evidence: Evidence, changes: dict[str, str] | None = None) -> Ending:
-    """What ended the drive decides, unless there is a reason to void it. `changes` are those of the model's inputs."""
+    """Return what ended the drive, unless there is a reason to void the attempt.
+
+    `changes` describes the inputs of the model that have changed.
+    """
     found, record = what_ended(evidence), _trusted_record(evidence)
     if found.cause.outcome is Outcome.INTERRUPTED:
         return Ending(found.cause, found.detail)
@@ -47,7 +50,10 @@ def judge(evidence: Evidence, changes: dict[str, str] | None = None) -> Ending:
 
 
 def what_ended(evidence: Evidence) -> Failure:
-    """The rules, if the record says so, even if loopd was stopping the child by then. Otherwise the first failure."""
+    """Return the record's ending if the rules ended the route, and otherwise the first failure.
+
+    The record decides even if loopd was already stopping the route process.
+    """
     record = _trusted_record(evidence)
     if (
         record
@@ -61,13 +67,13 @@ def what_ended(evidence: Evidence) -> Failure:
 
 
 def to_restart(evidence: Evidence) -> set[str]:
-    """The processes that must not reach the next attempt."""
+    """The processes that must be restarted before the next attempt."""
     failures = filter(None, (what_ended(evidence), evidence.cut_short))
     return {process for failure in failures if (process := _restart(failure.cause, evidence))}
 
 
 def stated_cause(record: Record) -> Cause:
-    """The ending as the record's status has it. A reason that loopd does not know is a fork's own rule."""
+    """The ending that the record's status states. An unknown reason is treated as a fork's own rule."""
     if record.completed:
         return Cause.COMPLETED
     if record.ended_by:
@@ -90,14 +96,14 @@ def _first_failure(evidence: Evidence, record: Record | None) -> Failure:
         return Failure(stated_cause(record), f'the record says "{record.status}"; its reason is in child.out')
     child = evidence.child
     if child and not child.from_outside and _agent_held_the_child(evidence):
-        return Failure(Cause.AGENT_CRASHED, f"the route child, with the agent in it, {child}")
+        return Failure(Cause.AGENT_CRASHED, f"the route process, with the agent in it, {child}")
     if child and not child.from_outside and child.status:
-        return Failure(Cause.CHILD_FAILED, f"the route child {child}")
+        return Failure(Cause.CHILD_FAILED, f"the route process {child}")
     if child and not child.from_outside:
         if evidence.unreadable_record:
             return Failure(Cause.NO_RESULT, evidence.unreadable_record)
-        return Failure(Cause.UNEXPLAINED, f"loopd does not know why there is no result. The route child {child}")
-    return Failure(Cause.CHILD_KILLED, f"the route child {child or 'was stopped'} before the route ended")
+        return Failure(Cause.UNEXPLAINED, f"loopd does not know why there is no result. The route process {child}")
+    return Failure(Cause.CHILD_KILLED, f"the route process {child or 'was stopped'} before the route ended")
 
 
 def _explained(failure: Failure, evidence: Evidence) -> Failure:
@@ -110,7 +116,10 @@ def _explained(failure: Failure, evidence: Evidence) -> Failure:
     if cause is Cause.CHILD_HUNG and _agent_held_the_child(evidence):
         return replace(failure, cause=Cause.AGENT_TIMEOUT)
     if cause is Cause.LOAD_TIMEOUT:
-        hint = "If it is only slow, raise timeouts.load; if its constructor dials CARLA, set bypass_constructor"
+        hint = (
+            "If the agent is only slow, raise timeouts.load; "
+            "if its constructor connects to CARLA, set bypass_constructor"
+        )
         return replace(failure, detail=f"{failure.detail.rstrip('.')}. {hint}")
     if cause is Cause.AGENT_ERROR and evidence.in_process and _CLIENT_GAVE_UP in failure.detail:
         return _explained(replace(failure, cause=Cause.SIMULATOR_LOST), evidence)
@@ -125,10 +134,10 @@ def _explained(failure: Failure, evidence: Evidence) -> Failure:
 
 
 def _excused(failure: Failure, evidence: Evidence) -> Failure:
-    """An error of the machine's is not the agent's fault, and nor is any failure before it has driven."""
+    """Do not blame the agent for an error of the machine, or for a failure before it has driven."""
     if failure.cause.outcome is not Outcome.AGENT_FAULT:
         return failure
-    # If only a record says that the agent crashed, the reason is in its writer's output.
+    # If only the record says that the agent crashed, the reason is in the output of the route process.
     output = evidence.child.last_words if evidence.child and not evidence.failure else ""
     if (cause := machine_cause(failure.detail)) is Cause.NO_TERMINAL:
         return Failure(cause, f"{failure.detail}. A run has no terminal: remove that line, or use `loopd debug`")
@@ -148,7 +157,7 @@ def _agent_held_the_child(evidence: Evidence) -> bool:
 
 
 def _restart(cause: Cause, evidence: Evidence) -> str | None:
-    """A child that hung in a wait for the model says nothing against the simulator."""
+    """If the route process hung while it waited for the model, restart the model and not the simulator."""
     return "model" if cause is Cause.CHILD_HUNG and evidence.waited_on == "model" else cause.restart
 
 
@@ -162,5 +171,5 @@ def _reason_to_void(evidence: Evidence) -> Failure | None:
         files = some(evidence.changed_evaluator_files, 3)
         return Failure(Cause.EVALUATOR_CHANGED, f"{files} changed during the run. Restore the checkout")
     if skipped:
-        return Failure(Cause.SCENARIOS_SKIPPED, "; ".join(f"{name} was skipped: {why}" for name, why in skipped))
+        return Failure(Cause.SCENARIOS_SKIPPED, "; ".join(f"{name} was not built: {why}" for name, why in skipped))
     return None

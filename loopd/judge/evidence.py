@@ -16,11 +16,14 @@ class Exit(Frozen):
     """How a process ended."""
 
     status: int | None
-    """The exit status, or minus the signal. None if its host was lost."""
+    """The exit status, or the negative of the signal's number. None if the process's host was lost."""
     last_words: str = ""
-    """The cause that its output gives."""
+    """The cause of the exit, as the process's output gives it."""
     may_be_wrapper: bool = False
-    """A shell that waited for a program reports signal n as the status 128 + n. Any other process chose that status."""
+    """Whether the process may be a shell. A shell reports signal n as exit status 128 + n.
+
+    Any other process that exits with such a status chose it itself.
+    """
 
     @property
     def signal(self) -> signal.Signals | None:
@@ -42,11 +45,11 @@ class Exit(Frozen):
 class Evidence(Frozen):
     record: Record | None = None
     unreadable_record: str = ""
-    """Why the results file that is there cannot be read."""
+    """Why the results file cannot be read, if it exists."""
     record_so_far: Record | None = None
-    """Made from the last tick and the logged infractions, for a child that died before it wrote its own."""
+    """Built from the last tick and the logged infractions, for a route process that died before it wrote a record."""
     record_followed_signal: bool = False
-    """It was written only after loopd had told its writer to stop."""
+    """Whether the record was written only after loopd had told the route process to stop."""
     failure: Failure | None = None
     """What the worker reported."""
     cut_short: Failure | None = None
@@ -54,20 +57,20 @@ class Evidence(Frozen):
     child: Exit | None = None
     model: Exit | None = None
     killed_child: str = ""
-    """Set if a process of the agent's was killed from outside."""
+    """Set if one of the agent's processes was killed from outside."""
     simulator_death: str = ""
     paused: bool = False
-    """The child, the model or the slot itself was paused since the last tick."""
+    """Whether the route process, the model or the slot itself was paused since the last tick."""
     in_process: bool = False
     outside_own_python: bool = False
-    """loopd moved the agent into the route child, whose interpreter is not the agent's."""
+    """Whether loopd moved the agent into the route process, which does not run on the agent's own Python."""
     last_wait: str = ""
     waited_on: Role | None = None
     model_was_asked: bool = False
-    """For a control."""
+    """Whether the model was asked for a control."""
     before_first_tick: bool = False
     ticks_without_model: int = 0
     driver: DriverVerdict = DriverVerdict()
     scenarios_skipped: list[tuple[str, str]] = []
-    """Each name, and the reason."""
+    """The name of each scenario that was not built, and the reason."""
     changed_evaluator_files: list[str] = []

@@ -1,4 +1,4 @@
-"""Recognising an error that is the machine's, although it came out of the agent."""
+"""Recognises errors that the agent raised but the machine caused."""
 
 import re
 import tomllib
@@ -19,7 +19,10 @@ _BUG = re.compile(
     r".*?(?=, from \w+: |\. Before that, |$)",
     re.MULTILINE,
 )
-"""The message of such an error quotes the agent's own words. An earlier error may follow it on the same line."""
+"""Errors that only a bug causes. Their messages quote the agent's own text, so they are not searched.
+
+An earlier error may follow on the same line.
+"""
 _BAD_DATA = re.compile(
     r"\b(Value|Index|Assertion|JSONDecode|Validation)Error: .*?(?=, from \w+: |\. Before that, |\Z)", re.DOTALL
 )
@@ -31,14 +34,14 @@ _QUOTED_NAME = re.compile(r"""(['"])[\w./-]+\1""")
 
 
 def failure_of(error: Exception) -> Failure:
-    """For an exception in loopd's own code. A shortage of loopd's own memory says nothing of the agent's."""
+    """Classify an exception in loopd's own code. If loopd itself runs out of memory, the agent is not the cause."""
     detail = f"loopd met {type(error).__name__}: {error}"
     cause = machine_cause(detail)
     return Failure(cause if cause in (Cause.DISK_FULL, Cause.FILE_SYSTEM_LOST) else Cause.LOOPD_ERROR, detail)
 
 
 def ran_out_of_memory(cause: str, detail: str) -> bool:
-    """A model that runs out while it loads has the cause of any failed load."""
+    """A model that runs out of memory while it loads has the cause `load_failed`, so its detail is checked too."""
     return cause == Cause.OUT_OF_MEMORY or (cause == Cause.LOAD_FAILED and machine_cause(detail) is Cause.OUT_OF_MEMORY)
 
 

@@ -13,16 +13,19 @@ MAX_BRAKE = 0.7
 MAX_STEER = 0.8
 MAX_STEER_STEP = 0.15
 GAINS = (12, 20)
-"""In town and on highways. Below its limit, the throttle is gain × (1 − speed ÷ target speed)."""
+"""The speed controller's gains in town and on highways.
+
+Below its limit, the throttle is gain × (1 − speed ÷ target speed).
+"""
 GAIN_TOLERANCE = 0.1
 LEAST_SPEED_STEP = 0.005
-"""A trace gives speeds to a mm/s, so a smaller step says little about the gain."""
+"""A trace rounds speeds to 1 mm/s, so a smaller change of speed than this says little about the gain."""
 FLOAT32 = 1e-6
 
 STRETCH = 60
 """Consecutive ticks that must keep within the limits."""
 MARKS = 3
-"""Consecutive ticks that must show the throttle at its limit. As many must show the gain."""
+"""Consecutive ticks that must show the throttle at its limit. The same number must show the gain."""
 
 
 def manager_could_send(control: Control, last_steer: float) -> bool:
@@ -73,7 +76,7 @@ class Signature:
         if self._length < STRETCH or not (self._limit.found and self._gain.found):
             return ""
         return (
-            f"ticks {tick.tick - self._length + 1} to {tick.tick} bear the Traffic Manager's signature: "
+            f"ticks {tick.tick - self._length + 1} to {tick.tick} show the Traffic Manager's signature: "
             f"its limits on throttle, brake and steering, and the gain of its speed controller"
         )
 

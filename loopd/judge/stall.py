@@ -1,4 +1,4 @@
-"""Decides whether traffic or the model is the reason that the hero stands still. This never changes a score."""
+"""Decides whether traffic or the model is the reason that the ego vehicle stands still. This never changes a score."""
 
 import math
 from collections import defaultdict
@@ -20,9 +20,9 @@ DRIVEN_OFF = 2.0
 """Metres that the car must move to end a stall, so that rocking on the spot does not end it."""
 
 ADVICE: dict[StallKind, str] = {
-    "traffic": "If background traffic holds it, thin the traffic for every agent compared, and rerun. "
-    "If it is a scenario's obstacle that the model should pass, accept the result.",
-    "model": "Accept the result: it is the model's own. Changing the traffic would hide it.",
+    "traffic": "If background traffic blocks the car, reduce the traffic for every agent that you compare, and rerun. "
+    "If a scenario's obstacle blocks it and the model should pass that obstacle, accept the result.",
+    "model": "Accept the result: the model caused this stall. Changing the traffic would hide that.",
     "unclear": "Look at the attempt in the console before you change anything.",
 }
 
@@ -112,11 +112,11 @@ class StallWatch:
         return self.so_far() if standstill.kind != before else None
 
     def so_far(self) -> Stall | None:
-        """The stall that is under way, if one is."""
+        """The current stall, or None."""
         standstill = self._standstill
         return standstill.report(standstill.kind) if standstill and standstill.kind else None
 
     def close(self) -> Stall | None:
-        """End the stall that is under way, if one is, with its whole cost."""
+        """End the current stall and return it with its full duration. None if there is no stall."""
         stall, self._standstill = self.so_far(), None
         return stall.model_copy(update={"over": True}) if stall else None

@@ -1,4 +1,4 @@
-"""What holds a standing hero at one moment: the geometry of who waits for whom."""
+"""Finds what blocks a standing ego vehicle at one tick, from the geometry of who waits for whom."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -12,20 +12,20 @@ Point = tuple[float, float]
 Holder = Literal["light", "traffic", "model", "unclear"]
 
 HERO = 0
-"""Stands for the hero among actor ids, which start at 1."""
+"""The id used for the ego vehicle. CARLA's actor ids start at 1."""
 STANDING = 0.5
-"""Below this many m/s a vehicle stands, so that creeping does not hide a stall."""
+"""A vehicle slower than this many m/s counts as standing, so that creeping does not hide a stall."""
 HERO_HALF_LENGTH, HERO_HALF_WIDTH = 2.45, 1.0
 FOLLOWING_GAP = 10.0
 """Metres between bumpers up to which one vehicle waits for another."""
 TOUCHING_GAP = 1.0
 SIGHT = 20.0
 QUEUE_SIGHT = 45.0
-"""A tick lists the actors within 60 m, so a queue that reaches this far may go on unseen."""
+"""A tick lists only the actors within 60 m, so a queue this long may continue out of sight."""
 OFF_LANE = 0.5
 OFF_ROUTE = 2.5
 ASKEW = 20.0
-"""A hero turned from its route by more degrees than this has left the route, and is not simply queueing."""
+"""An ego vehicle that is turned from its route by more degrees than this has left the route, and is not queueing."""
 CROSSING_MARGIN = 4.0
 CROSSING_SECONDS = 3
 STOP_LIGHTS = ("red", "yellow")
@@ -35,7 +35,7 @@ class Reading(NamedTuple):
     holder: Holder
     evidence: str
     actors: tuple[int, ...] = ()
-    """Those that the evidence names, apart from the hero."""
+    """The actors that the evidence names, apart from the ego vehicle."""
     cycle: tuple[int, ...] = ()
 
 
@@ -66,7 +66,7 @@ def read_scene(tick: Tick, around: Surroundings) -> Reading:
         if obstacle and obstacle.gap <= FOLLOWING_GAP:
             return _naming("unclear", f"{off}, with {{}} in the way", obstacle.actor)
         if passer := next((actor for actor in crossers if actor.speed >= STANDING), None):
-            return _naming("unclear", f"{off}, and may be waiting to join it behind {{}}; {doing}", passer)
+            return _naming("unclear", f"{off}, and may be waiting to rejoin the lane behind {{}}; {doing}", passer)
         return Reading("model", f"wedged {off}, with {doing}")
     if around.light in STOP_LIGHTS:
         return Reading("light", "its traffic light has not turned green")
@@ -79,7 +79,7 @@ def read_scene(tick: Tick, around: Surroundings) -> Reading:
     if faced and faced.actor.kind != "prop":
         return _naming("unclear", f"the route is free, but the car faces {{}}; {doing}", faced.actor)
     if crosser := next(crossers, None):
-        return _naming("unclear", f"the road is free, but it may be giving way to {{}}; {doing}", crosser)
+        return _naming("unclear", f"the road is free, but the car may be giving way to {{}}; {doing}", crosser)
     if faced:
         return _naming("model", f"the route is free, but the car faces {{}}; {doing}", faced.actor)
     road = "a green light and a free road" if around.light == "green" else "a free road"
@@ -110,15 +110,15 @@ def _behind(
     if not cycle and math.dist((chain[-1].x, chain[-1].y), (hero.x, hero.y)) > QUEUE_SIGHT:
         return _naming("unclear", f"{ahead}, in a queue whose head is out of sight; {doing}", first)
     if obstacle.gap > FOLLOWING_GAP:
-        return _naming("unclear", f"{ahead}, which stands but leaves room; {doing}", first)
+        return _naming("unclear", f"{ahead}, which is standing but leaves room to move up; {doing}", first)
     if _pushes(obstacle, control):
         return _naming("unclear", f"pushing against {{}}, with {doing}", first)
     if _has_strayed(hero, route):
         return _naming("unclear", f"{ahead}, but off its route; {doing}", first)
     named = cycle + cycle[:1] or (HERO, *(actor.id for actor in chain))
-    names = " → ".join(str(actor or "hero") for actor in named)
+    names = " → ".join(str(actor or "ego") for actor in named)
     waiting = f"a ring of {count(len(cycle), 'vehicle')} that wait for one another" if cycle else "who waits for whom"
-    reading = _naming("traffic", f"stopped {ahead}, which stands; {waiting}: {names}", first)
+    reading = _naming("traffic", f"stopped {ahead}, which is standing; {waiting}: {names}", first)
     return reading._replace(actors=(first.id, *(actor for actor in named if actor != HERO)), cycle=cycle)
 
 
@@ -129,7 +129,7 @@ def _has_strayed(hero: Neighbour, route: list[Point]) -> bool:
 
 
 def _chain(hero: Neighbour, first: Neighbour, neighbours: list[Neighbour]) -> tuple[list[Neighbour], tuple[int, ...]]:
-    """The actors that the hero waits for, nearest first, and the ids of the ring that they end in, if they do."""
+    """The actors that the ego vehicle waits for, nearest first, and the ids of the ring that they end in, if any."""
     chain = [hero, first]
     while chain[-1].speed < STANDING:
         last = chain[-1]
@@ -143,7 +143,7 @@ def _chain(hero: Neighbour, first: Neighbour, neighbours: list[Neighbour]) -> tu
 
 
 def _route_ahead(hero: Neighbour, ahead: list[Point]) -> list[Point]:
-    """Points at most a metre apart, from the hero onwards."""
+    """Points at most a metre apart, from the ego vehicle onwards."""
     if len(ahead) < 2:
         return _straight_ahead(hero, SIGHT)
     points = [point for start, end in pairwise(ahead) for point in _between(start, end)] + [ahead[-1]]
@@ -176,7 +176,7 @@ def _first_on(path: list[Point], follower: Neighbour, actors: Iterable[Neighbour
 
 
 def _may_cross(actor: Neighbour, hero: Neighbour, route: list[Point]) -> bool:
-    """Whether the actor is about to enter the route, or stands at its edge as if to."""
+    """Whether the actor is about to enter the route, or stands at its edge and faces it."""
     if _follows(actor, hero) or actor.light in STOP_LIGHTS:
         return False
     sweep = _straight_ahead(actor, max(CROSSING_MARGIN, min(actor.speed * CROSSING_SECONDS, 2 * SIGHT)))

@@ -1,4 +1,4 @@
-"""Charges a profile's samples to the agent's own lines, and names their work from `work.toml`."""
+"""Attributes a profile's samples to the agent's own lines, and names their kind of work from `work.toml`."""
 
 import re
 import tomllib
@@ -14,7 +14,7 @@ from loopd.journal.profile import Cost, StepCosts
 
 MOST_COSTS = 8
 WRITES_FILES = 500
-"""Bytes for each step. Less than this is only the evaluator's line of timing, or the like."""
+"""An agent that writes this many bytes per step writes files. Less is only text such as the evaluator's timing line."""
 
 
 class WorkKind(BaseModel, frozen=True, extra="forbid"):
@@ -67,7 +67,7 @@ def step_costs(profile: Profile) -> StepCosts:
 
 
 def merged(costs: Iterable[Cost]) -> list[Cost]:
-    """The largest sums, and the largest avoidable one. Each is labelled as the greater part of it is."""
+    """Return the largest sums of costs, and the largest avoidable sum. Each is labelled like its largest part."""
     groups: dict[tuple[object, ...], defaultdict[Cost, float]] = {}
     for cost in costs:
         key = cost.file, cost.function, cost.work if cost.avoidable else cost.line

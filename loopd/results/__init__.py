@@ -22,7 +22,7 @@ def load(
 
     Bad input raises `loopd.errors.InputError`.
     """
-    # Every command imports some module of this package, and most need no report.
+    # Imported late: every command imports some module of this package, and most need no report.
     from loopd.results.report import build_report
     from loopd.results.sources import load_sets
 

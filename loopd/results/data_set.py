@@ -1,4 +1,4 @@
-"""The data that a run's agents collected: that of whole, counted drives, under their routes' ids, and never copied."""
+"""Exports the data that a run's agents collected in complete, counted drives, as links named by route id."""
 
 import os
 import shutil
@@ -17,12 +17,12 @@ class DataSet:
     folder: Path
     routes: list[str] = field(default_factory=list)
     halves: list[str] = field(default_factory=list)
-    """These count, as a crash of the agent does, but the rules did not end them."""
+    """Routes whose results count, but which the rules did not end, as when the agent crashed."""
     unfinished: dict[str, int] = field(default_factory=dict)
-    """With their attempts. Nothing shows that destroy() returned, and agents save their last files there."""
+    """Routes, with their attempts, for which destroy() is not known to have returned. Agents save last files there."""
     empty: list[str] = field(default_factory=list)
     why_symbolic: str | None = None
-    """If hard links cannot be made, each route is a symbolic link into the run."""
+    """Why hard links cannot be made, if so. Each route is then a symbolic link into the run."""
 
 
 def gather_data(results: ResultSet, seed: int, beside: Path) -> DataSet | None:
@@ -53,7 +53,7 @@ def gather_data(results: ResultSet, seed: int, beside: Path) -> DataSet | None:
 
 
 def _link(source: Path, target: Path, found: DataSet) -> None:
-    """A route gets its name only when it is whole, in case the export is interrupted."""
+    """Link under a temporary name and then rename, so that an interrupted export leaves no partial route."""
     partial = target.with_name(f".{target.name}.partial")
     if not found.why_symbolic:
         try:

@@ -42,7 +42,7 @@ class Sharing:
         self.gpus = 1
         """How many GPUs the measured host had in use."""
         self.gains = {1.0: 1.0}
-        """By slots on each GPU, their ticks per second over those of one."""
+        """The gain for each number of slots per GPU: their ticks per second, divided by those of one slot."""
         for found in filter(None, (decision.comparison for decision in decisions)):
             self.gpus = max(found.gpus, 1)
             if found.more > self.gpus:
@@ -58,7 +58,7 @@ class Sharing:
         return min(each for each, gain in self.gains.items() if gain >= NEARLY_THE_BEST * max(self.gains.values()))
 
     def gain(self, on_each_gpu: float) -> float:
-        """Slots beyond the most that were tried gain nothing."""
+        """Assumes no extra speed above the largest number of slots that was measured."""
         levels = sorted(self.gains)
         return float(np.interp(on_each_gpu, levels, [self.gains[level] for level in levels]))
 
@@ -67,7 +67,7 @@ class Sharing:
         return max(on_each_gpu / self.gain(on_each_gpu), 1) if self.is_measured else 1
 
     def slowdown_of(self, attempt: Attempt) -> float:
-        """By the number of slots halfway through it."""
+        """The attempt's slowdown, from the number of slots that were open halfway through it."""
         halfway = (attempt.started.utc + (attempt.ended or attempt.started).utc) / 2
         taken = bisect(self._decisions, halfway, key=lambda decision: decision.utc)
         return self.slowdown(self._decisions[taken - 1].slots / self.gpus) if taken else 1
@@ -77,7 +77,7 @@ class Sharing:
 class AgentEstimate:
     wall_game: Interval
     measured_routes: int
-    """0 if the range is the config's."""
+    """How many routes `wall_game` was measured on. 0 if it comes from the config."""
     includes_loading: bool
     """Whether loading towns and models is included. Only a run's log records that time."""
     stuck_route_seconds: Interval
@@ -89,21 +89,21 @@ class AgentEstimate:
 class Estimate(Output):
     tasks: int
     slots: int
-    """With `auto`, the number that it is expected to settle at."""
+    """With `auto`, the number of slots that loopd is expected to choose."""
     sharing_gain: float | None
-    """Their ticks per second over those of one slot on each GPU. None if no earlier run has measured that."""
+    """The slots' ticks per second, divided by those of one slot per GPU. None if no earlier run has measured that."""
     expected_seconds: Interval
     worst_case_seconds: float
-    """If every task took as long as the slowest agent on the worst route."""
+    """The wall time if every task took as long as the slowest agent on the worst route."""
     stuck_game_seconds: float
     routes_without_blocked_test: int
-    """Those with a scenario that switches the evaluator's blocked test off."""
+    """How many routes have a scenario that switches the evaluator's blocked test off."""
     longest_stuck_game_seconds: float
-    """How long a stuck car can stand on those routes. Without any, it is `stuck_game_seconds`."""
+    """How long a stuck car can stand on those routes. If there are none, this equals `stuck_game_seconds`."""
     agents: dict[str, AgentEstimate]
     deadline_seconds: float | None
     slots_for_deadline: int | None
-    """The fewest that meet it at the high end of the range. None if no number does."""
+    """The fewest slots that meet the deadline at the high end of the range. None if no number does."""
 
 
 def estimate(
@@ -175,7 +175,7 @@ def _sharing(results: ResultSet) -> Sharing:
 
 
 def _gpus(config: Config, sharing: Sharing) -> int:
-    """If `auto` may take every GPU of its host, the measured host stands in for that one."""
+    """The number of GPUs. If `auto` may use all of a host's GPUs, assume as many as the measured host had."""
     simulator, cluster = config.simulator, config.cluster
     offered = (cluster and cluster.gpus) or sharing.gpus
     on_a_host = len(set(simulator.model_gpus or simulator.gpus)) or (offered if simulator.is_auto else 1)
@@ -183,7 +183,7 @@ def _gpus(config: Config, sharing: Sharing) -> int:
 
 
 def _longest_game_time(rules: Rules, metres: float) -> float:
-    """When the rules end a route of this length, however it is driven."""
+    """The game time at which the rules end a route of this length, however it is driven."""
     timeout = rules.criteria["timeout"]
     per_metre = timeout.get("seconds_per_metre") or 1 / (timeout["share_of_speed_limit"] * _TOWN_SPEED_LIMIT)
     return float(min(timeout["seconds"] + per_metre * metres, rules.record.longest_game_time or math.inf))
@@ -204,7 +204,7 @@ def _agent(name: str, config: Config, sets: Sequence[ResultSet], stuck: Interval
     if not ratios:
         own = label.agent if (label := config.agents[name].label) else name
         raise InputError(
-            f"Nothing says how slow agent {own!r} is. Add wall_game = [low, high] to [agents.{own}], "
+            f"The speed of agent {own!r} is unknown. Add wall_game = [low, high] to [agents.{own}], "
             f"or name earlier results with --from {own}=PATH."
         )
     low, high = min(ratios), max(ratios)
@@ -226,7 +226,7 @@ def _seconds(result: Result, record: Record) -> float:
 def _durations(
     routes: Mapping[str, PlannedRoute], paces: Mapping[str, float], evidence: Mapping[str, Sequence[ResultSet]]
 ) -> Durations:
-    """As on a GPU of its own. A measured route that the config lacks still tells the agent's pace."""
+    """Expected durations with one slot per GPU. A measured route that is not in the config still shows the pace."""
     known = dict(routes)
     durations = Durations(known, paces)
     for agent, results in ((agent, results) for agent, sets in evidence.items() for results in sets):
@@ -242,7 +242,10 @@ def _durations(
 
 
 def _is_drive_of(route: PlannedRoute | None, record: Record) -> bool:
-    """Route files reuse one another's ids. A plan's length is at least that of its keypoints, and seldom twice it."""
+    """Route files reuse ids, so check the town and the length too.
+
+    A driven route is at least as long as the line through its keypoints, and seldom twice as long.
+    """
     if route is None or record.town_name not in (None, route.town):
         return False
     return 0.9 * route.length <= record.meta.route_length <= 2 * route.length

@@ -130,7 +130,7 @@ def _stamped(result: Result, index: int, results: ResultSet) -> Record:
 
 
 def _checkpoint(records: list[Record], planned: int, rules: Rules) -> dict[str, Any]:
-    """As an evaluator leaves it: the overall figures are there only once every route has a record."""
+    """Build the results file as an evaluator does: it has overall figures only once every route has a record."""
     finished = len(records) == planned
     overall = _global_record(records, rules) if finished else {}
     figures = overall.get("scores_mean", overall.get("scores", {})) | overall.get("infractions", {})

@@ -21,7 +21,7 @@ class Interval(NamedTuple):
 
 
 def mean_interval(values: Sequence[float], least: float, most: float) -> Interval | None:
-    """For a mean over routes, cut to the values that are possible. None for too few routes.
+    """The interval for a mean over routes, clipped to the possible values. None if there are too few routes.
 
     A few routes often all score 100, though the next may not. So the spread is taken to be at least what one more
     route would give, at the far end of the scale.
@@ -32,7 +32,7 @@ def mean_interval(values: Sequence[float], least: float, most: float) -> Interva
 
 
 def one_for_each_drive(by_route: Mapping[str, float], paths: Mapping[str, str]) -> list[float]:
-    """Routes that share a path are one sample. The values keep their mean, and give its cluster-robust spread."""
+    """Merge routes that share a path into one sample. The values keep their mean and give a cluster-robust spread."""
     if not paths:
         return list(by_route.values())
     mean = statistics.fmean(by_route.values())
@@ -43,7 +43,7 @@ def one_for_each_drive(by_route: Mapping[str, float], paths: Mapping[str, str]) 
 def t_interval(
     values: Sequence[float], least: float, most: float, outlier: float | None = None, among: int = 1
 ) -> Interval | None:
-    """Student's t interval for the mean. None if the values show no spread, as that says nothing of its size.
+    """Student's t interval for the mean. None if the values have no spread, as the true spread is then unknown.
 
     The spread is at least that of equal values with one `outlier` among them. If this is one `among` several
     intervals, it is widened so that they all hold together in 95% of cases (Bonferroni).

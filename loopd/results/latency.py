@@ -11,9 +11,9 @@ from loopd.text import count
 
 class LateAnswer(NamedTuple):
     asked: int
-    """The tick whose readings it answers."""
+    """The tick whose sensor readings the agent answered."""
     arrived: int
-    """The first tick on which it was due."""
+    """The first tick on which the answer was due."""
     seconds: float
     """The game time between the two."""
     control: Control
@@ -30,7 +30,7 @@ def pooled_rate(attempts: Iterable[Attempt]) -> ControlRate | None:
 
 
 def late_answers(ticks: Sequence[Tick]) -> list[LateAnswer]:
-    """Those that arrive within these ticks, which may be only the end of a trace. There are none without a latency."""
+    """The answers that arrive within `ticks`, which may be only the end of a trace. Empty without a latency."""
     if len(ticks) < 2 or not ticks[-1].asked_at:
         return []
     step = (ticks[-1].game - ticks[0].game) / (ticks[-1].frame - ticks[0].frame or 1)

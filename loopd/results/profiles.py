@@ -1,4 +1,4 @@
-"""What attempts' profiles say together, and the profiles as a file for speedscope."""
+"""Sums the profiles of several attempts, and converts profiles to a file for speedscope."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -13,13 +13,13 @@ from loopd.judge.step_costs import added_up, step_costs
 
 
 def logged_costs(attempts: Iterable[Attempt]) -> StepCosts | None:
-    """Summed over those that have ended with a profile."""
+    """The step costs, summed over the attempts that have ended with a profile."""
     parts = [costs for attempt in attempts for costs in attempt.stated(StepCosts)]
     return added_up(parts) if parts else None
 
 
 def costs_so_far(attempt: Attempt, folder: Path) -> StepCosts | None:
-    """Also of an attempt that is being driven."""
+    """The attempt's step costs: from the log or, while it is being driven, from its profile file."""
     if logged := logged_costs([attempt]):
         return logged
     profile = read_profile(folder)

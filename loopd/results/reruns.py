@@ -18,12 +18,12 @@ from loopd.judge.machine_errors import MACHINE_ERRORS
 
 
 def earlier_drives(state: RunState, attempt: Attempt) -> list[Attempt]:
-    """If there is any, the attempt is a rerun."""
+    """The earlier attempts of the same task that drove. If there are any, this attempt is a rerun."""
     return [other for other in state.tasks[attempt.task] if other.id < attempt.id and other.has_driven]
 
 
 def floor(state: RunState, counted: Attempt) -> float:
-    """The counted score, or what an earlier drive of the task would have left of it, if that is less."""
+    """The lowest of the counted score and the scores that the task would get with each earlier drive's failures."""
     if counted.record is None:
         return 0
     scores, drives = counted.record.scores, earlier_drives(state, counted)
@@ -38,7 +38,7 @@ def rerun_text(state: RunState, attempt: Attempt) -> str | None:
 
 
 def scorable(rules: Rules, seen: Iterable[InfractionSeen]) -> dict[str, list[str]]:
-    """The latest message of each logged infraction, by kind, less those of a fork that the rules cannot score."""
+    """The latest message of each logged infraction, by kind. A fork's infractions that the rules lack are left out."""
     messages = defaultdict(list)
     for one in {one.number: one for one in seen}.values():
         with suppress(ValueError):
@@ -80,7 +80,7 @@ def _ended_in_a_stall(attempt: Attempt) -> bool:
 
 
 def _ended_in_the_agents_error(attempt: Attempt) -> bool:
-    """That includes the machine's errors, since an agent can raise them at will."""
+    """Machine errors count here too, since an agent could raise one on purpose."""
     if attempt.ended is None:
         return False
     if attempt.ended.outcome is Outcome.VOID:

@@ -1,15 +1,15 @@
-"""Telling a scenario that cannot be built on its route from a set-up that is broken."""
+"""Tells a scenario that cannot be built on its route from a broken installation."""
 
 from loopd.contract.causes import Cause
 from loopd.journal.facts import ScenariosBuilt
 from loopd.journal.state import Attempt, RunState
 
 KNOWN_TO_FAIL = frozenset({"InterurbanActorFlow", "InterurbanAdvancedActorFlow"})
-"""On some official routes their queries of the map fail every time, and the stock evaluator counts those routes."""
+"""These types' map queries always fail on some official routes, and the stock evaluator still counts those routes."""
 
 
 def skipped(attempt: Attempt) -> dict[str, str]:
-    """The type of each scenario that the evaluator skipped, by its name."""
+    """The type of each scenario that the evaluator did not build, by the scenario's name."""
     return {
         name: kind for built in attempt.stated(ScenariosBuilt) for name, kind in built.types_of(built.missing).items()
     }
@@ -20,7 +20,7 @@ def is_void_for_a_skip(attempt: Attempt) -> bool:
 
 
 def is_explained(state: RunState, attempt: Attempt) -> bool:
-    """Whether each type that it skipped is known to fail, or was built on another route."""
+    """Whether each scenario type that was not built is known to fail, or was built on another route."""
     doubtful = set(skipped(attempt).values()) - KNOWN_TO_FAIL
     return all(any(route != attempt.task.route for route in state.built.get(kind, ())) for kind in doubtful)
 

@@ -1,4 +1,4 @@
-"""What an agent said during an attempt, and where its planned paths lie in the town and in its camera's picture."""
+"""The agent's text during an attempt, and where its planned paths lie in the town and in its camera's image."""
 
 import cmath
 import math
@@ -22,13 +22,13 @@ from loopd.text import without_colours
 PATH_LASTS = 100
 """The ticks for which a path is drawn, unless another replaces it."""
 NEAREST = 0.3
-"""Metres in front of the camera, within which a point is not drawn."""
+"""Points that are less than this many metres in front of the camera are not drawn."""
 
 _LINE = msgspec.json.Decoder(Words)
 
 
 def words_of(attempt: Attempt, folder: Path, ticks: Sequence[Tick]) -> Sequence[Words]:
-    """Earlier releases kept only the bundled agent's answers, in the log. `ticks` give those their place."""
+    """Read the agent's text. Older runs have only the bundled agent's answers, in the log; `ticks` dates those."""
     try:
         return _read(folder / WORDS, (folder / WORDS).stat().st_size)
     except FileNotFoundError:
@@ -57,18 +57,18 @@ def as_text(words: Words) -> str:
 
 
 def last_lines(said: Sequence[Words], most: int) -> list[tuple[int, str]]:
-    """Each with its tick."""
+    """The last `most` lines of the agent's text, each with its tick."""
     return [(words.tick, line) for words in said[-4 * most :] for line in as_text(words).splitlines()][-most:]
 
 
 def in_town(words: Words, at: Tick) -> list[complex]:
-    """The path's points as x + yi. `at` is the tick of these words."""
+    """The path's points in the town, as x + yi. `at` is the tick that `words` belongs to."""
     place, heading = complex(at.x, at.y), cmath.rect(1, math.radians(at.yaw))
     return [place + heading * complex(*point) for point in words.path or ()]
 
 
 def current_path(said: Sequence[Words], ticks: Sequence[Tick]) -> tuple[list[complex], CameraPose | None]:
-    """In the town: the path that is drawn at the last of these ticks, if there is one."""
+    """The path to draw at the last of these ticks, in town coordinates, and its camera. Empty if there is none."""
     recent = {tick.tick: tick for tick in ticks[-PATH_LASTS:]}
     for words in reversed(said[-10 * PATH_LASTS :]):
         if words.path and words.tick in recent:
@@ -79,7 +79,7 @@ def current_path(said: Sequence[Words], ticks: Sequence[Tick]) -> tuple[list[com
 def ground_to_picture(camera: CameraPose) -> NDArray[np.float64]:
     """A matrix that takes a point of the road (ahead, right, 1) to (u · depth, v · depth, depth).
 
-    `u` and `v` are shares of the picture's width and height, from its top left corner. The road is taken as flat.
+    `u` and `v` are shares of the image's width and height, from its top left corner. The road is taken as flat.
     """
     (cr, sr), (cp, sp), (cy, sy) = ((math.cos(angle), math.sin(angle)) for angle in np.radians(camera[3:6]))
     forward = cp * cy, cp * sy, sp  # The axes of a `carla.Rotation`.
@@ -93,7 +93,7 @@ def ground_to_picture(camera: CameraPose) -> NDArray[np.float64]:
 
 
 def in_picture(path: list[complex], camera: CameraPose, at: Tick) -> list[tuple[float, float]]:
-    """The points in the town that are in front of the camera at this tick, as shares of its picture's sides."""
+    """Project the path's points that are in front of the camera, to shares of the image's width and height."""
     near = (np.array(path) - complex(at.x, at.y)) / cmath.rect(1, math.radians(at.yaw))
     seen = ground_to_picture(camera) @ np.array([near.real, near.imag, np.ones(len(path))])
     return [(u / depth, v / depth) for u, v, depth in seen.T.tolist() if depth > NEAREST]

@@ -1,4 +1,4 @@
-"""What makes a score something other than the benchmark's."""
+"""The stamps of a run's attempts. Each says how a result differs from the benchmark's rules."""
 
 from collections.abc import Iterator
 
@@ -16,7 +16,7 @@ UNDER_A_CONDITION = "under a condition: not the benchmark's own score"
 
 
 def counted_stamps(state: RunState) -> list[str]:
-    """The conditions share one line, as a sweep has many."""
+    """The stamps of the counted results. All conditions share one line, as a sweep has many."""
     stamps = stamps_by_attempt(state)
     alike = dict.fromkeys(stamps[attempt.id] for attempt in counted_attempts(state))
     said = dict.fromkeys(stamp.summary for each in alike for stamp in each if stamp.kind is not StampKind.CONDITION)
@@ -27,7 +27,7 @@ def counted_stamps(state: RunState) -> list[str]:
 def stamps_by_attempt(state: RunState) -> Stamps:
     on_practice = state.header.config.get("simulator", {}).get("kind") == "practice"
     shared = [PRACTICE] * on_practice + [fact for fact in state.facts if isinstance(fact, Stamp)]
-    # The warm results of an agent that owes a check, and has never passed one, rest on nothing.
+    # Warm results are unchecked if their agent's reuse check is still due, and it has never passed one.
     unchecked = {
         one.id for reuse in state.reuse.values() if reuse.owed_after and not reuse.has_passed for one in reuse.warm
     }
@@ -45,7 +45,10 @@ def stamps_by_attempt(state: RunState) -> Stamps:
 
 
 def _own_stamps(attempt: Attempt) -> list[Stamp]:
-    """A route that counts in spite of a skip is the benchmark's own, unlike one whose scenarios loopd did not run."""
+    """A route that counts although a scenario was not built gets the stamp `skipped` in place of `scenarios`.
+
+    The benchmark counts such a route too, unlike a route whose scenarios loopd did not run.
+    """
     if not (attempt.counted_after_all and is_void_for_a_skip(attempt)):
         return attempt.stated(Stamp)
     others = (stamp for stamp in attempt.stated(Stamp) if stamp.kind is not StampKind.SCENARIOS)

@@ -31,15 +31,15 @@ class Totals:
 @dataclass(frozen=True, slots=True)
 class _Standing(Totals):
     reruns: int | None
-    """The counted results that followed an attempt which had driven. Null for results files that cannot tell."""
+    """How many counted results are of a task that had been driven before. Null for results files that cannot tell."""
     driving_score_floor: float | None
     """The driving score if each rerun had kept the worst that its earlier attempts earned."""
     crashes: int
-    """The counted results that the agent's own fault ended."""
+    """How many counted results ended through the agent's own fault."""
     estimate: ScoreEstimate | None
     stopped: str | None
     under_way: bool
-    """Some task may yet get a result. The figures are then only the least that the agent can get."""
+    """Whether some task may still get a result. The figures are then only the least that the agent can get."""
     tested_under: str | None
     """The definition of its condition. The figures are then not the benchmark's own."""
 
@@ -68,7 +68,7 @@ class _Standing(Totals):
 
 @dataclass(frozen=True, slots=True)
 class Scored(_Standing):
-    """Nothing is left to drive. A task that was skipped or given up counts 0."""
+    """Nothing is left to drive. A task that was skipped or set aside counts 0."""
 
     driving_score: float
     success_rate: float
@@ -77,7 +77,7 @@ class Scored(_Standing):
 
 @dataclass(frozen=True, slots=True)
 class Partial(_Standing):
-    """It is under way, so views show its estimate and no score."""
+    """The agent is under way, so views show its estimated score and no final score."""
 
     driving_score: float
     success_rate: float
@@ -86,7 +86,7 @@ class Partial(_Standing):
 
 @dataclass(frozen=True, slots=True)
 class StoppedByRace(_Standing):
-    """It has no figures: a mean over the routes that a race happened to drive would pass for a score."""
+    """The agent has no figures: a mean over the routes that a race happened to drive could be mistaken for a score."""
 
     stopped: str
     """What the race has decided."""
@@ -106,7 +106,7 @@ def standing_of(
     of_a_run: bool = True,
     tested_under: str | None = None,
 ) -> Standing:
-    """From the results that count. One without a record counts 0."""
+    """Compute the standing from the results that count. A result without a record counts 0."""
     knows_reruns = of_a_run or (bool(results) and all(result.rerun is not None for result in results))
     reruns = sum(bool(result.rerun) for result in results) if knows_reruns else None
     crashes = sum(result.crashed for result in results)
@@ -131,12 +131,12 @@ def standing_of(
 
 
 def is_raised(score: float, floor: float) -> bool:
-    """Whether they differ as they are printed."""
+    """Whether the score is above the floor when both are printed with two decimals."""
     return score - floor >= 0.005
 
 
 def over_counted(totals: Totals) -> Totals:
-    """The same figures over only the tasks that have a result. Not the official ones, so label them."""
+    """The same figures over only the tasks that have a result. These are not the official figures, so label them."""
     scale = totals.planned / totals.counted if totals.counted else 0
     figures = (totals.driving_score, totals.success_rate, totals.completion)
     return Totals(totals.counted, totals.counted, *(figure and figure * scale for figure in figures))

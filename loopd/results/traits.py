@@ -47,6 +47,6 @@ def _traits(results: ResultSet, route: str, record: Record | None) -> Traits:
         return Traits(planned.town, scenario, planned.weather or (known.weather if known else None))
     if known:
         return Traits(known.town, known.scenario, known.weather)
-    if record:  # Only Bench2Drive's records say. It names a scenario TYPE_NUMBER.
+    if record:  # Only Bench2Drive's records have these. They name a scenario TYPE_NUMBER.
         return Traits(record.town_name, (record.scenario_name or "").rpartition("_")[0] or None, None)
     return Traits(None, None, None)

@@ -21,14 +21,14 @@ class ScoreEstimate:
     driving_score: float
     low: float
     high: float
-    """With `low`, a 95% interval that holds however often it is looked at."""
+    """With `low`, a 95% interval that stays valid however often you look at it."""
     routes: int
-    """The tasks that it rests on: those up to the first in the order that has no result yet."""
+    """How many tasks the estimate is based on: those in the order before the first that has no result yet."""
     set_aside: int
-    """How many of these enter as 0: the user skipped them, or they were given up while other routes worked."""
+    """How many of these tasks count as 0: the user skipped them, or loopd set them aside while other routes worked."""
 
     def __str__(self) -> str:
-        zeros = f", of which {self.set_aside} set aside and so 0" if self.set_aside else ""
+        zeros = f", of which {self.set_aside} counted as 0 (skipped or set aside)" if self.set_aside else ""
         return f"estimate {self.in_short} from {count(self.routes, 'task')}{zeros}"
 
     @property
@@ -45,7 +45,7 @@ class _Seen(NamedTuple):
 
 
 def estimate_of(state: RunState, agent: str) -> ScoreEstimate | None:
-    """None for an agent with a score or with no prefix, and for a run that was not driven in a seeded order."""
+    """None if the agent has a final score or no first results yet, or if the run was not driven in a seeded order."""
     if state.order_seed is None or not is_under_way(state, agent):
         return None
     order, seeds, scores = rounds_of(state), state.header.seeds, state.scores[agent]
@@ -59,7 +59,7 @@ def estimate_of(state: RunState, agent: str) -> ScoreEstimate | None:
         elif (score := scores.get((route, seed))) is not None:
             seen.append(_Seen(score, score, score))
         elif (task := Task(agent, route, seed)) in state.set_aside:
-            # A resume drives it again, so it may yet get any score.
+            # A resume drives a set-aside task again, so it may still get any score.
             is_skipped, tried = isinstance(state.set_aside[task], SkippedByUser), state.tasks[task]
             is_lost = is_skipped or bool(tried and tried[0].id < last_result)
             seen.append(_Seen(0, 0 if is_skipped else 100, 0 if is_lost else None))

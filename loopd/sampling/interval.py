@@ -17,8 +17,8 @@ ERROR = 0.05
 
 _STAKES = np.array([0.05, 0.16, 0.35, 0.5, 0.9])[:, None]
 _WEIGHTS = np.array([0.03, 0.07, 0.4, 0.3, 0.2])
-_AT_ROUND_ENDS = 0.8  # the share of the error that is spent there, if the run has one seed
-_FIRST_LOOK = 5  # fewer scores rule out next to nothing
+_AT_ROUND_ENDS = 0.8  # the share of the error for the tests at the ends of rounds, if the run has one seed
+_FIRST_LOOK = 5  # fewer scores rule out almost nothing
 _HALVINGS = 12
 
 
@@ -27,7 +27,7 @@ def interval(
 ) -> tuple[float, float]:
     """`seen` has a score from 0 to 100 for each of the first places of the order, or None if that place is empty.
 
-    The whole order has `places` places, which hold `tasks` tasks. `width` is that of a round, or None if several
+    The whole order has `places` places, which hold `tasks` tasks. `width` is the size of a round, or None if several
     seeds are driven: a route's other seeds are then still unknown when a round ends. If some scores are not known,
     `seen` has the least that each can be, and `most` the most.
     """
@@ -37,7 +37,7 @@ def interval(
 
 
 def _lower_bound(scores: Floats, places: int, tasks: int, width: int | None) -> float:
-    """The evidence falls as the mean rises, so halving finds the highest mean that is ruled out."""
+    """The evidence falls as the mean rises, so bisection finds the highest mean that is ruled out."""
     empty = np.isnan(scores)
     low = float(np.nansum(scores)) / tasks
     high = low + 1 - np.count_nonzero(~empty) / tasks

@@ -11,9 +11,9 @@ from loopd.journal.values import PlannedRoute
 
 class Rounds(NamedTuple):
     places: tuple[str | None, ...]
-    """Round after round. None is the place of a group that sits a round out."""
+    """The routes, round after round. None is the place of a group that has no route in that round."""
     width: int
-    """The places in a round."""
+    """The number of places in a round."""
 
     @property
     def routes(self) -> list[str]:
@@ -21,15 +21,15 @@ class Rounds(NamedTuple):
 
 
 def kind(route: PlannedRoute) -> str:
-    """Its scenario type. A route with no type, or with several, goes by its town."""
+    """The route's scenario type, or its town if it has no type or several."""
     return route.scenarios[0] if len(set(route.scenarios)) == 1 else route.town
 
 
 def rounds(routes: Mapping[str, str], seed: int) -> Rounds:
     """`routes` has each route's kind. Each round takes one route of each kind, in random order.
 
-    A kind with more routes than there are rounds forms several groups, and a group with fewer sits out random rounds.
-    Otherwise the rare kinds would fill the early rounds. The order of the route file does not matter.
+    A kind with more routes than there are rounds forms several groups, and a group with fewer is absent from random
+    rounds. Otherwise the rare kinds would fill the early rounds. The order of the route file does not matter.
     """
 
     def lot(*names: object) -> bytes:
@@ -53,7 +53,7 @@ def rounds(routes: Mapping[str, str], seed: int) -> Rounds:
 
 
 def shared_paths(routes: Iterable[PlannedRoute]) -> dict[str, str]:
-    """For routes whose scenarios are not run: the path of each that is then the same drive as another."""
+    """The path of each route that becomes the same drive as another when scenarios are not run."""
     paths = {route.id: route.path for route in routes if route.scenarios and route.path}
     times = Counter(paths.values())
     return {route: path for route, path in paths.items() if times[path] > 1}

@@ -13,12 +13,13 @@ from loopd.sampling.interval import Floats
 ERROR = 0.05
 """The chance of any false decision in a race."""
 KEPT_FOR_LATER = 0.04
-"""The share of it that is kept for agents that join later."""
+"""The share of `ERROR` that is kept for agents that join later."""
 
 PENDING = np.nan
 LOST = -1.0
 
-# The bold stake settles the gaps that a pass can settle. The timid one is for a small gap and many seeds.
+# The large stake detects the gaps that one pass over the routes can show. The small one is for small gaps and many
+# seeds.
 _STAKES = np.array([0.25, 0.86])[:, None, None]
 _WEIGHTS = np.array([0.04, 0.96])
 

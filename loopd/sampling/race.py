@@ -14,7 +14,7 @@ from loopd.sampling.sequence import Step, once_for_each_drive, same_drives, step
 
 
 class Claim(NamedTuple):
-    """That an agent is better or worse than a rival, which is another agent or, if None, the baseline."""
+    """A claim that an agent is better or worse than a rival. The rival is another agent or, if None, the baseline."""
 
     agent: str
     verdict: Literal["better", "worse"]
@@ -23,7 +23,7 @@ class Claim(NamedTuple):
 
 
 def claims(race: RaceStarted, agents: list[str]) -> list[Claim]:
-    """All that the race may decide. Their errors sum to at most the race's, however many agents join."""
+    """All the claims that the race may decide. Their errors sum to at most the race's, however many agents join."""
 
     def brought_by(place: int) -> list[Claim]:
         agent, rivals = agents[place], agents[:place] if race.among_agents else []
@@ -38,7 +38,7 @@ def claims(race: RaceStarted, agents: list[str]) -> list[Claim]:
 
 
 def decisions(state: RunState) -> list[AgentStopped]:
-    """The agents that are to be stopped now, and were not yet."""
+    """The new decisions to stop an agent."""
     race, agents = state.race, state.header.agents
     if race is None:
         return []
@@ -65,7 +65,7 @@ def decisions(state: RunState) -> list[AgentStopped]:
 def shown(claims: list[Claim], scores: dict[str, Floats], baseline: Floats | None = None) -> list[tuple[int, Claim]]:
     """The claims that these scores show, each with the number of routes that it took, the soonest first.
 
-    The baseline is NaN where it has no part in a task.
+    The baseline's score is NaN for a task that the baseline does not include.
     """
     if not claims or not (length := len(scores[claims[0].agent])):
         return []
@@ -81,7 +81,7 @@ def shown(claims: list[Claim], scores: dict[str, Floats], baseline: Floats | Non
 
 
 def _waiting(state: RunState, tasks_each: int) -> set[str]:
-    """The agents that go on, and have a task left that a decision would spare."""
+    """The agents that are not stopped, and still have a task that stopping them would make unnecessary."""
     taken = {attempt.task for attempt in state.running()} | state.set_aside.keys()
     others = Counter(task.agent for task in taken if task[1:] not in state.scores[task.agent])
     going_on = (agent for agent in state.header.agents if agent not in state.agents_stopped)
@@ -89,7 +89,7 @@ def _waiting(state: RunState, tasks_each: int) -> set[str]:
 
 
 def _horizon(state: RunState, order: list[Step]) -> int:
-    """No agent has a score beyond this place, so nothing there can favour a claim."""
+    """The last place in the order at which any agent has a score. Later places cannot favour a claim."""
     scored = set().union(*state.scores.values())
     return next((place for place in range(len(order), 0, -1) if order[place - 1] in scored), 0)
 

@@ -11,12 +11,14 @@ Step = tuple[str, int]
 """A route and a seed."""
 
 LONGEST_FIRST = 5
-"""One part in this many, at the end of the last pass, is driven longest first, so that the slots finish together.
-So is the whole last pass of a run with fewer routes, which are too few to estimate from."""
+"""The last 1/LONGEST_FIRST of the last pass is driven longest first, so that the slots finish together.
+
+With fewer routes than this, which are too few to estimate a score from, that applies to the whole last pass.
+"""
 
 
 def rounds_of(state: RunState) -> Rounds:
-    """They depend on the set of routes, and not on when each was added. So they stay fair when a run is extended."""
+    """The rounds depend on the set of routes, not on when each was added. So they stay fair when a run is extended."""
     return _rounds(tuple((route.id, kind(route)) for route in state.routes.values()), state.order_seed or 0)
 
 
@@ -26,7 +28,10 @@ def _rounds(kinds: tuple[tuple[str, str], ...], seed: int) -> Rounds:
 
 
 def steps(state: RunState) -> list[Step]:
-    """One seed's pass after another. A race cannot take back its bets, so it keeps what it had begun at the front."""
+    """The order of the steps: one pass over the routes for each seed.
+
+    When a race is extended, its test has already used the started routes, so they stay first in the order.
+    """
     routes = rounds_of(state).routes
     fair = [(route, seed) for seed in state.header.seeds for route in routes]
     kept = state.extensions[-1].raced if state.race and state.extensions else []
@@ -55,6 +60,6 @@ def turns(state: RunState) -> dict[Step, int]:
 
 
 def turns_of(order: list[Step], routes: int) -> dict[Step, int]:
-    """When each step is driven. The last ones share a turn."""
+    """The turn in which each step is driven. The last steps share one turn, within which the longest goes first."""
     last = len(order) - (routes // LONGEST_FIRST or routes)
     return {step: min(place, last) for place, step in enumerate(order)}

@@ -1,4 +1,4 @@
-"""Recomputing the official figures from records, and finding what does not add up."""
+"""Recomputes the official figures from the records, and finds inconsistencies."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -37,7 +37,7 @@ class Checked:
 
 @dataclass(frozen=True)
 class Rerun:
-    """A counted result that followed an attempt which had driven."""
+    """A counted result of a task that an earlier attempt had already driven."""
 
     agent: str
     route: str
@@ -53,14 +53,14 @@ class BundleFacts:
     anonymous: bool
     files: int
     traces: int
-    """How many were judged again."""
+    """How many traces the audit judged again."""
     ticks: int
     drivers: dict[str, int]
     """How many of the counted results have each verdict."""
     scores: dict[str, float | None]
     """Each agent's driving score."""
     floors: dict[str, float | None]
-    """What each would be if no rerun had raised a score."""
+    """Each agent's driving score if no rerun had raised a score."""
     reruns: list[Rerun]
     cannot_prove: str
 
@@ -73,10 +73,10 @@ class Audit(Output):
     """False if `planned` is only what the files suggest, so that a missing file would not be seen."""
     driving_score: float | None
     success_rate: float | None
-    """These two are over the tasks of all agents."""
+    """This and `driving_score` are over the tasks of all agents."""
     agents: dict[str, Standing]
     rest: dict[str, Standing]
-    """If `--routes` names a part of what an agent's files hold, the figures of their other routes."""
+    """If `--routes` names only some of the routes in an agent's files, the figures of the other routes."""
     rules: list[str]
     stamps: list[str]
     findings: list[Finding]
@@ -86,7 +86,7 @@ class Audit(Output):
 
 
 def check(results: ResultSet, wall_game: Range | None = None, *, own_rules: bool = False) -> Checked:
-    """With `own_rules`, the records are taken as a fork's although no stamp says so."""
+    """With `own_rules`, the records are treated as a fork's even if no stamp says so."""
     every = [*results.counted.values(), *results.surplus, *(results.rest.counted.values() if results.rest else ())]
     records = [result.record for result in every if result.record]
     is_fork = own_rules or any(stamp.kind is StampKind.FORK for result in every for stamp in result.stamps)
@@ -96,7 +96,7 @@ def check(results: ResultSet, wall_game: Range | None = None, *, own_rules: bool
 
 
 def audit(sets: Sequence[ResultSet], wall_game: Range | None = None) -> Audit:
-    """Several sets are checked each by itself, and added up."""
+    """Check each set separately, and add up the results."""
     return added_up(sets, [check(results, wall_game) for results in sets])
 
 

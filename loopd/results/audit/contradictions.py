@@ -1,4 +1,4 @@
-"""What no evaluator could have written into one record, under any rule set."""
+"""Finds contradictions within one record, which no evaluator could have written under any rule set."""
 
 from collections.abc import Iterator
 
@@ -46,7 +46,7 @@ def _status(record: Record) -> Iterator[str]:
     elif stated in _ENDINGS and stated not in endings:
         yield f"{says}, but {_ENDINGS[stated]} is empty"
     elif not record.completed and endings and stated not in endings:
-        yield f"{says}, but {_ENDINGS[endings[0]]} is listed, which would be the reason given"
+        yield f"{says}, but {_ENDINGS[endings[0]]} is listed, so the status should give that as the reason"
 
 
 def _durations(record: Record) -> Iterator[str]:

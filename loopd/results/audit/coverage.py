@@ -18,8 +18,8 @@ def coverage_findings(results: ResultSet) -> Iterator[Finding]:
 
 def _missing(results: ResultSet) -> Iterator[Finding]:
     if results.stopped:
-        return  # A race spared it the rest, and it has no score.
-    of_another_route = {extra.key for extra in results.surplus}  # That is a finding of its own.
+        return  # The race stopped the agent, so its other tasks are not needed and it has no score.
+    of_another_route = {extra.key for extra in results.surplus}  # `_surplus` reports these.
     for route, seed in (key for key in results.missing if key not in of_another_route):
         which = f" for seed {seed}" if len(results.seeds) > 1 else ""
         why = results.lacking.get(Key(route, seed))
@@ -28,7 +28,8 @@ def _missing(results: ResultSet) -> Iterator[Finding]:
     absent = results.planned - len(results.counted)
     if absent and not results.routes:
         detail = (
-            f"No result for {absent} of {count(results.planned, 'planned task')}. Each counts 0; --routes names them."
+            f"No result for {absent} of {count(results.planned, 'planned task')}. "
+            "Each counts 0. Give --routes to see which they are."
         )
         yield Finding("missing", None, detail)
 
@@ -36,7 +37,7 @@ def _missing(results: ResultSet) -> Iterator[Finding]:
 def _unfinished_files(results: ResultSet) -> Iterator[Finding]:
     missing = {key.route for key in results.missing}
     if results.rules or (results.routes and not missing):
-        return  # An export says why it lacks each, or other files hold what these lack.
+        return  # An export says why each record is missing, or other files hold the missing records.
     for path, file in results.files.items():
         if len(file.records) < (1 if file.planned is None else file.planned):
             held = f"{len(file.records)} of its {file.planned} planned records" if file.records else "no record"
@@ -73,6 +74,7 @@ def _cut_short(results: ResultSet) -> Iterator[Finding]:
     for (route, _), result in results.counted.items():
         if (record := result.record) and result.cut_short:
             detail = (
-                f"{result.origin}: the status is {record.status!r}, so its {result.score:g} is not a whole drive's."
+                f"{result.origin}: the status is {record.status!r}, "
+                f"so the score {result.score:g} is not from a complete drive."
             )
             yield Finding("unfinished", route, detail)

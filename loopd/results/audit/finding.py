@@ -23,7 +23,7 @@ Kind = Literal[
 
 @dataclass(frozen=True, slots=True)
 class Finding:
-    """Something that does not add up. `detail` gives the evidence, without guessing at intent."""
+    """An inconsistency that the audit found. `detail` gives the evidence, without guessing at intent."""
 
     kind: Kind
     route: str | None

@@ -11,7 +11,7 @@ from loopd.formats.rules import Rules, load_rules, rule_set_names
 from loopd.formats.scores import PENALTY, recomputed_factors, stated_factors
 
 _TOLERANCE = 2e-4  # messages round their percentages, which moves a penalty by up to 1e-4
-_FORK_EVIDENCE = 2  # records that a changed factor must explain; one alone could be anything
+_FORK_EVIDENCE = 2  # how many records a changed factor must explain; a single record could have any cause
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ def usual_layout(records: Sequence[Record]) -> Dialect:
 
 
 def fits(rules: Rules, record: Record) -> bool:
-    """A home-made executor may write the plainer layout of 1.0 under any rules."""
+    """Whether the record follows the rules. A custom executor may write Leaderboard 1.0's layout under any rules."""
     return record.dialect in ("1.0", rules.record.dialect) and not wrong_factors(rules, record)
 
 
@@ -60,7 +60,7 @@ def official_rules() -> list[Rules]:
 
 
 def fit_rules(records: Sequence[Record], declared: str | None = None, is_fork: bool = False) -> Fit:
-    """The rules that explain the most records. A run has `declared` its own, so only their factors are in question.
+    """Find the rules that explain the most records. If a run has `declared` its rules, only the factors are fitted.
 
     If the results are stamped as a fork's, as Longest6's are, one record is enough to show a changed factor.
     """
@@ -68,7 +68,7 @@ def fit_rules(records: Sequence[Record], declared: str | None = None, is_fork: b
     fitting = {rules.name: [fits(rules, record) for record in records] for rules in candidates}
     explained = {name: sum(fit) for name, fit in fitting.items()}
     best = [rules for rules in candidates if explained[rules.name] == max(explained.values())]
-    # Rule sets that explain as many records, but other ones, are a mixture and not alternatives.
+    # Rule sets that each explain equally many, but different, records show a mixture. They are not alternatives.
     alike = [rules for rules in best if fitting[rules.name] == fitting[best[0].name]]
     fit = Fit(best[0], [rules.name for rules in alike if _layout(rules) == _layout(best[0])])
     if explained[fit.rules.name] == len(records):
@@ -86,7 +86,7 @@ def _layout(rules: Rules) -> tuple[str, ...]:
 
 
 def _by_likelihood(records: Sequence[Record]) -> list[Rules]:
-    """Only Bench2Drive's evaluator writes a `save_name`."""
+    """The official rule sets, the likeliest first. Only Bench2Drive's evaluator writes a `save_name`."""
     dialect, from_bench2drive = usual_layout(records), any(record.save_name for record in records)
     fields = {name for record in records for name in stated_factors(record)} - {PENALTY}
     return sorted(

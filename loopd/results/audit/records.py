@@ -1,4 +1,4 @@
-"""Whether each record agrees with itself, with the rules that the others follow, and with their pace."""
+"""Whether each record agrees with itself, and with the rules and the wall ÷ game of the other records."""
 
 import statistics
 from collections.abc import Iterator, Sequence
@@ -19,13 +19,13 @@ from loopd.text import some
 
 _A_STEP_OR_TWO = 0.11  # seconds of game time
 
-_FAR = 5  # times the median, either way. Published records span 0.31 to 3.13 times their run's.
+_FAR = 5  # times the median, in either direction. Published records span 0.31 to 3.13 times their run's median.
 _FEWEST_FOR_A_MEDIAN = 3
-_SHORTEST_GAME = 5  # seconds; in less, an agent's first-step work is most of the wall time
+_SHORTEST_GAME = 5  # seconds; in a shorter drive, the agent's first step takes most of the wall time
 
-_ALL_THE_WAY = 98  # percent. Published records reach 60.
+_ALL_THE_WAY = 98  # percent of a drive outside the lanes. Published records reach 60.
 _OFFICIAL_RATE, _RATES = 20, (1, 2, 4, 5, 10, 20, 15, 25, 30, 40, 60)
-_FEWEST_FOR_A_RATE = 12  # times; at 20 Hz, so many are all even by a chance of 1 in 4,096
+_FEWEST_FOR_A_RATE = 12  # game times; at 20 Hz, the chance that 12 are all even numbers of ticks is 1 in 4,096
 
 Range = tuple[float, float]
 
@@ -37,7 +37,7 @@ def record_findings(results: Sequence[Result], fit: Fit, wall_game: Range | None
     example = next((result.origin for result in results if result.record and fits(fit.rules, result.record)), None)
     for result in results:
         if record := result.record:
-            # The ratio is only a hint of who drove, so per-tick proof outranks the run's median.
+            # Wall ÷ game only hints at who drove, so a verified driver is not compared with the run's median.
             off_pace = _off_pace(record, pace) if wall_game or result.driver != "verified" else ()
             for finding in (*_inconsistencies(record, fit, tick_limit, usual, example), *_no_drive(record), *off_pace):
                 yield Finding(finding.kind, finding.route, f"{result.origin}: {finding.detail}.")
@@ -88,13 +88,15 @@ def _inconsistencies(
         detail = f"the route ran for {game:g} s of game time, while others were stopped at {tick_limit:g} s"
         yield Finding("mixed_rules", record.route, detail)
     if tick_limit and stated_cause(record) is Cause.TICK_LIMIT and game < tick_limit - _A_STEP_OR_TWO:
-        problems.append(f"it met the tick limit after {game:g} s of game time, while others ran for {tick_limit:g} s")
+        problems.append(
+            f"it reached the tick limit after {game:g} s of game time, while others ran for {tick_limit:g} s"
+        )
     if problems:
         yield Finding("contradiction", record.route, "; ".join(problems))
 
 
 def _no_drive(record: Record) -> Iterator[Finding]:
-    """A car that starts in its lane cannot be outside it all the way, or far from the route at once."""
+    """Find records of no real drive. A car that starts in its lane cannot be off it all the way, or far off at once."""
     game = record.meta.duration_game
     with suppress(ValueError):  # A message without its percentage is a contradiction.
         outside = max(map(stated_percentage, record.infractions.get(OUTSIDE_LANES, ())), default=0)
@@ -107,7 +109,10 @@ def _no_drive(record: Record) -> Iterator[Finding]:
 
 
 def tick_rate_notes(results: Sequence[Result]) -> Iterator[str]:
-    """Game times are whole ticks. Files of one route each are taken together. A run has checked its own step."""
+    """Detect a fork's tick rate from the game times, which are whole numbers of ticks.
+
+    All files are also tested together, as each may hold only one route. Runs are left out: they check their own step.
+    """
     times = grouped(
         (one.origin, one.record.meta.duration_game)
         for one in results
@@ -121,7 +126,7 @@ def tick_rate_notes(results: Sequence[Result]) -> Iterator[str]:
 
 
 def _tick_rate(times: Sequence[float]) -> int | None:
-    """The lowest rate that fits, unless that is the official one. Whole seconds were rounded, and show nothing."""
+    """The lowest tick rate that fits the times. None if it is the official rate, or so low that it is rounding."""
     distinct = {round(time, 3) for time in times}
     if len(distinct) < _FEWEST_FOR_A_RATE:
         return None
@@ -158,5 +163,5 @@ def _off_pace(record: Record, pace: tuple[Range, str] | None) -> Iterator[Findin
     if ratio and pace:
         (low, high), where = pace
         if not low <= ratio <= high:
-            meaning = "The model may not have run on every tick" if ratio < low else "Something held the route up"
+            meaning = "The model may not have run on every tick" if ratio < low else "Something delayed the route"
             yield Finding("wall_game", record.route, f"wall ÷ game is {ratio:.3g}, {where}. {meaning}")

@@ -19,7 +19,7 @@ class _Mean:
     label: str
     stated: float
     total: float
-    """The records' sum."""
+    """The sum over the records."""
 
     def is_over(self, tasks: int) -> bool:
         return tasks > 0 and abs(self.total / tasks - self.stated) <= _TOLERANCE
@@ -46,7 +46,7 @@ def _counts(path: Path, file: ResultsFile) -> Iterator[Finding]:
 
 
 def _planned_for(path: Path, file: ResultsFile, results: ResultSet) -> int:
-    """What this file's means must divide by: a shard's own total, or for a merged file the whole route set."""
+    """The number that this file's means must divide by: a shard's own total, or the whole set for a merged file."""
     if not file.merged:
         return max(file.planned or 0, len(file.records))
     seeds = {result.key.seed for result in results_of_file(path, file)}.intersection(results.seeds)
@@ -72,7 +72,7 @@ def _wrong_mean(path: Path, mean: _Mean, planned: int, file: ResultsFile) -> Fin
     divisors = (len(file.records), file.planned or 0, BENCH2DRIVE_ROUTES)
     divisor = next((tasks for tasks in divisors if mean.is_over(tasks)), None)
     if divisor:
-        detail = f"{path}: the stated {mean.label}, {mean.stated:.2f}, divides by {divisor}. It is {right}."
+        detail = f"{path}: the stated {mean.label}, {mean.stated:.2f}, divides by {divisor}. It should be {right}."
         return Finding("denominator", None, detail)
     return Finding(
         "stated_total", None, f"{path}: the stated {mean.label} is {mean.stated:.2f}; the records give {right}."

@@ -1,1 +1,1 @@
-"""A run as one zip for a reviewer: making it, and checking it with nothing else at hand."""
+"""Bundles: a run as one zip for a reviewer. This package makes one, and checks one without any other file."""

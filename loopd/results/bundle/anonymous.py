@@ -1,7 +1,7 @@
 """Taking user names, hosts and paths out of a log, for double-blind review.
 
-Settings that only describe the site are emptied. In all other text, each path, address and known name gets a numbered
-stand-in. The same one always gets the same number, so the parts of a bundle still agree.
+Settings that only describe the site are emptied. In all other text, each path, address and known name is replaced by a
+numbered stand-in. The same original always gets the same number, so the parts of a bundle still agree.
 """
 
 import ipaddress
@@ -22,11 +22,11 @@ from loopd.journal.masking import fields_with
 from loopd.text import Mark
 
 CANNOT_REMOVE = (
-    "The names of agents, conditions, routes, Python modules and classes stay. So do dates, the clips' pictures, "
-    "and any other words in reasons, in an agent's config and in its messages."
+    "These are not removed: the names of agents, conditions, routes, Python modules and classes; dates; "
+    "the clips' images; and any other words in reasons, in an agent's config and in its messages."
 )
 
-# An event's types say which of its fields stay or go. A stored config and a note's data have no types, only keys.
+# An event's types say which of its fields are kept. A stored config and a note's data have no types, so keys decide.
 _KEPT = {"kind", "rules", "town"}
 _EMPTIED = {"env", "command", "model_command", "stop", "notify", "endpoints", "peers", "cluster", "serve"}
 _HOST_FIELDS = {"host", "node", "excluded", "daemon_host", "listen", "endpoints", "nodelist", "exclude", "peers"}
@@ -66,7 +66,7 @@ _VARIABLE_OF_A_CONDITION = re.compile(rf'(\benv\.[^\s=]+ = \\?")({DIGEST}[0-9a-f
 
 class Anonymiser:
     def __init__(self, events: Iterable[dict[str, Any]], *owners: int) -> None:
-        """`events` are those of all the bundle's runs, and `owners` the user ids of their logs' files."""
+        """`events` are the events of all the bundle's runs. `owners` are the user ids that own the log files."""
         texts, plans = set[tuple[str, str]](), []
         for event in events:
             texts.update(_texts(event))
@@ -76,14 +76,14 @@ class Anonymiser:
         tables = (table for plan in plans for table in plan["config"].get("agents", {}).values())
         labels = [ConditionLabel.model_validate(table["condition"]) for table in tables if "condition" in table]
         self._chosen |= {name for label in labels for name in (label.agent, label.name)}
-        # AGENT@CONDITION looks like a user at a host, and is not one.
+        # AGENT@CONDITION looks like USER@HOST, but must not be replaced.
         full_names = sorted({re.escape(label.full_name) for label in labels}, key=len, reverse=True)
         self._full_names = re.compile(rf"(?<![\w+-])({'|'.join(full_names) or '(?!)'})(?![\w-])")
         found = _names_in({(key, self._full_names.sub(" ", text) if "@" in text else text) for key, text in texts})
         self._numbers: dict[str, dict[str, int]] = {}
         self._kinds = {name.lower(): kind for kind, name in sorted([*_local_names(owners), *found])}
         names = sorted(filter(_identifies, self._kinds), key=len, reverse=True)
-        # A short name is looked for only as a word, since it may be part of ordinary ones.
+        # A short name is matched only as a whole word, since it may be part of an ordinary word.
         words = (re.escape(name) if len(name) > 4 else rf"(?<![a-z]){re.escape(name)}(?![a-z])" for name in names)
         self._names = re.compile("|".join(words) or "(?!)", re.IGNORECASE)
         known = (rf"{re.escape(path)}{_IN_A_PATH}*|" for path in sorted(_odd_paths(texts), key=len, reverse=True))
@@ -91,11 +91,11 @@ class Anonymiser:
         self.text = cache(self._text)
 
     def revealing_names(self) -> list[str]:
-        """The names of agents and routes that hold a user's or a host's name."""
+        """The names of agents and routes that contain a user's or a host's name."""
         return sorted(name for name in self._chosen if self._names.search(name))
 
     def fields(self, model: BaseModel, table: dict[str, Any]) -> dict[str, Any]:
-        """`model` is an event or a part of one, and `table` is the form in which it would be shared otherwise."""
+        """Anonymise `table`, which is the masked JSON form of `model`. `model` is an event or a part of one."""
         public, private = (fields_with(mark, type(model)) for mark in (Mark.PUBLIC, Mark.PRIVATE))
 
         def shared(name: str, value: Any, stored: Any) -> Any:
@@ -118,7 +118,7 @@ class Anonymiser:
             return [self._within(item, key) for item in content]
         if not isinstance(content, str) or (key in _KEPT and not content.startswith("/")):
             return content
-        # A digest would confirm a guess at a variable's value.
+        # Replace the digest of a variable's value too, as a reader could use it to confirm a guess.
         if key.startswith("$") or re.search(r"\.env\b", key) or (key.startswith("env.") and content.startswith(DIGEST)):
             return self._stand_in("value", content)
         return self._stand_in("host", content) if key in ("host", "node") and content else self.text(content)
@@ -137,7 +137,7 @@ class Anonymiser:
         return self.names("".join(parts))
 
     def names(self, text: str) -> str:
-        """Only the names of users and hosts are replaced, so that code stays code."""
+        """Replace only the names of users and hosts, so that source code stays valid."""
         return self._names.sub(lambda name: self._stand_in(self._kinds.get(name[0].lower(), "user"), name[0]), text)
 
     def _path(self, found: re.Match[str]) -> str:
@@ -162,7 +162,7 @@ class Anonymiser:
 
 
 def _texts(content: Any, key: str = "") -> Iterator[tuple[str, str]]:
-    """Each text, the keys of tables among them, with the name of its field."""
+    """Yield each string, including the keys of tables, with the name of its field."""
     if isinstance(content, str):
         yield key, content
     elif isinstance(content, dict):
@@ -206,7 +206,7 @@ def _identifies(name: str) -> bool:
 
 
 def _odd_paths(texts: set[tuple[str, str]]) -> set[str]:
-    """In a message, only knowing a path tells whether a space or a bracket is a part of it."""
+    """The known paths that end in a name with a space, a bracket or the like. A pattern cannot find where they end."""
     paths = {text for key, text in texts if key in _PATH_FIELDS and text.startswith("/")}
     whole = {str(place) for path in map(PurePosixPath, paths) for place in (path, *path.parents)}
     return {path for path in whole if not re.fullmatch(f"{_IN_A_PATH}*", PurePosixPath(path).name)}

@@ -1,4 +1,4 @@
-"""The zip itself. One that is read comes from a stranger, so its names and sizes are checked before it is unpacked."""
+"""Writes and reads a bundle's zip. A zip is untrusted, so its names and sizes are checked before it is unpacked."""
 
 import hashlib
 import io
@@ -17,7 +17,7 @@ MAX_FILES = 100_000
 MAX_FILE_BYTES = 2**30
 MAX_BYTES = 32 * 2**30
 MAX_RATIO = 100
-"""Unpacked ÷ packed size, of the zip and of each file. Traces reach about 20."""
+"""The limit on unpacked ÷ packed size, for the zip and for each file. Traces reach about 20."""
 _ANY_RATIO_BYTES = 16 * 2**20
 _MAX_DIRECTORY_BYTES = 64 * 2**20
 _MAX_DEPTH = 16
@@ -78,7 +78,8 @@ def unpack(path: Path, scratch: Path) -> dict[str, str]:
                 raise BadArchive(f"it lacks {MANIFEST} or {SUMS}, so `loopd bundle` did not write it")
             if size > shutil.disk_usage(scratch).free:
                 raise InputError(
-                    f"{path}: its {_mib(size)} do not fit in {scratch.parent}. Set TMPDIR to a larger disk."
+                    f"{path}: it unpacks to {_mib(size)}, which does not fit in {scratch.parent}. "
+                    "Set TMPDIR to a larger disk."
                 )
             return {name: _extract(archive, entry, scratch / name) for name, entry in entries.items()}
     except BadArchive as error:
@@ -93,7 +94,7 @@ def unpack(path: Path, scratch: Path) -> dict[str, str]:
 
 
 class _LimitedFile(io.FileIO):
-    """zipfile reads the whole list of files in one call and parses it, whatever count the zip states."""
+    """Limits the zip's list of files. zipfile parses the whole list at once, whatever count the zip states."""
 
     is_listing = True
 
@@ -107,7 +108,7 @@ class _LimitedFile(io.FileIO):
 
 
 def _by_name(entries: list[ZipInfo]) -> dict[str, ZipInfo]:
-    """Without what a desktop adds when it zips a folder again: its own files, and the folder's name."""
+    """The entries by name, without what a desktop adds when it zips a folder again: its own files and a top folder."""
     files: dict[tuple[str, ...], ZipInfo] = {}
     for entry in entries:
         name = entry.orig_filename.replace("\\", "/")  # as Windows PowerShell writes them
@@ -115,7 +116,7 @@ def _by_name(entries: list[ZipInfo]) -> dict[str, ZipInfo]:
         if problem := _problem(entry, name, parts):
             raise BadArchive(f"{name!r:.120} {problem}")
         if parts in files:
-            raise BadArchive(f"{name!r:.120} is in it twice")
+            raise BadArchive(f"{name!r:.120} is in the zip twice")
         if parts and not name.endswith("/") and not any(map(_ADDED_BY_A_DESKTOP.fullmatch, parts)):
             files[parts] = entry
     while len({parts[0] for parts in files}) == 1 and all(len(parts) > 1 for parts in files):
@@ -127,18 +128,18 @@ def _problem(entry: ZipInfo, name: str, parts: tuple[str, ...]) -> str | None:
     if name.startswith("/") or ".." in parts or any(re.match(r"[A-Za-z]:", part) for part in parts):
         return "names a place outside the bundle"
     if len(parts) > _MAX_DEPTH or not name.isprintable():
-        return "is no name for a file of a bundle"
+        return "is not a valid name for a file in a bundle"
     if stat.S_IFMT(entry.external_attr >> 16) not in (0, stat.S_IFREG, stat.S_IFDIR):
         return "is a link or a device"
     if entry.flag_bits & _ENCRYPTED:
         return "is encrypted"
-    if entry.compress_type not in (ZIP_STORED, ZIP_DEFLATED):  # zipfile cannot bound what the others unpack to
+    if entry.compress_type not in (ZIP_STORED, ZIP_DEFLATED):  # zipfile cannot limit other methods' output
         return "is not compressed with Deflate"
     return None
 
 
 def _check_sizes(entries: list[ZipInfo], packed: int) -> int:
-    """The stated sizes bind: zipfile reads no more than they say, and then finds that the checksum is wrong."""
+    """Check the stated sizes. That is enough: zipfile reads no more than is stated, and then finds a wrong checksum."""
     if len(entries) > MAX_FILES:
         raise BadArchive(f"it has more than the limit of {MAX_FILES:,} files")
     total = sum(entry.file_size for entry in entries)

@@ -1,4 +1,4 @@
-"""The audit of a bundle. It trusts no file of it: each is held against the others."""
+"""The audit of a bundle. No file is trusted: each is checked against the others."""
 
 import contextlib
 import math
@@ -67,12 +67,12 @@ def audit_bundle(path: Path, wall_game: Range | None = None) -> Audit:
         except InputError as error:
             raise InputError(f"{path}: {error}") from error
         except (OSError, ValueError, LookupError, TypeError, AttributeError, ArithmeticError) as error:
-            # Much of a log is free-form data, which the fold takes to be as loopd wrote it.
-            raise InputError(f"{path}: its files are not as loopd writes them ({error!r:.200}).") from error
+            # Much of a log is free-form data, and the fold assumes that loopd wrote it.
+            raise InputError(f"{path}: its files are not in the form that loopd writes ({error!r:.200}).") from error
 
 
 def _audit(digests: dict[str, str], wall_game: Range | None) -> Audit:
-    """For a bundle that lies unpacked in the working directory."""
+    """Audit the bundle that is unpacked in the working directory."""
     runs = [_Run(place, manifest, digests) for place, manifest in _manifests().items()]
     by_name = {run.place.name: run.sets for run in runs}
     sets, (comparisons, refusals) = all_sets(by_name), comparisons_of(by_name)
@@ -127,7 +127,7 @@ def _digest_findings(digests: dict[str, str]) -> Iterator[Finding]:
 
 
 def _stray_runs(runs: Sequence["_Run"], names: Iterable[str]) -> Iterator[Finding]:
-    """Among several runs, each has a log and a folder in logs/, and a folder in results/."""
+    """Find the runs that the manifest omits. Each run has a log and a folder in logs/, and a folder in results/."""
     listed = {path for run in runs for path in (run.place.log, run_folder(run.place.log), run.place.results)}
     found = {Path(*Path(name).parts[:2]) for name in names}
     for path in sorted(path for path in found - listed if path.parent in {LOGS, RESULTS} - listed):
@@ -141,7 +141,7 @@ def _comparison_findings(comparisons: Comparisons, names: Iterable[str]) -> Iter
 
 
 def _figures_of(comparison: Any) -> Any:
-    """Without the wording and the ledger, which may differ between releases. The audit prints its own."""
+    """Keep only the figures. The wording and the ledger may differ between releases, and the audit prints its own."""
     if not isinstance(comparison, dict):
         return comparison
     agents = comparison.get("agents")
@@ -173,10 +173,10 @@ class _Run:
         self._runner = self._state.header.config.get("runner", {}).get("kind")
         self.traced: dict[int, drives.Traced] = {}
         self.notes: list[str] = []
-        """`findings` fills these two."""
+        """`findings` fills in `traced` and `notes`."""
 
     def checked(self, results: ResultSet, wall_game: Range | None) -> Checked:
-        """What the log declares is no finding: a task without a result, a fork's own penalties, a slow route."""
+        """What the log declares is not a finding: a task without a result, a fork's penalties or a slow route."""
         checked = check(results, wall_game, own_rules=self._runner == "command")
         declared = {"fork": any(map(self._is_fork, self._state.attempts.values())), "wall_game": not wall_game}
         notes = [finding.detail for finding in checked.flaws if declared.get(finding.kind)]
@@ -187,7 +187,7 @@ class _Run:
         manifest, state = self.manifest, self._state
         if (manifest.models, manifest.evaluator) != (model_digests(state), evaluator_digests(state)):
             yield Finding(
-                "digest", None, f"The digests of the model and the evaluator in {MANIFEST} are not the log's."
+                "digest", None, f"The digests of the model and the evaluator in {MANIFEST} differ from the log's."
             )
         yield from self._log_findings()
         for attempt in state.attempts.values():
@@ -214,7 +214,9 @@ class _Run:
     def _attempt_findings(self, attempt: Attempt) -> Iterator[Finding]:
         of_trace = list(self._trace_problems(attempt))
         if of_trace and attempt.stated(TraceIncomplete):
-            self.notes.append(f"Attempt {attempt.id} is not proved: the log says that its trace could not be written.")
+            self.notes.append(
+                f"Attempt {attempt.id} cannot be verified: the log says that its trace could not be written."
+            )
             self.traced.pop(attempt.id, None)
             of_trace = []
         if of_trace:
@@ -261,7 +263,7 @@ class _Run:
                 yield Finding("dropped", None, f"{path} is the trace of a drive that the log does not mention.")
 
     def _results_findings(self) -> Iterator[Finding]:
-        """The results files must be those that the log gives."""
+        """Check that the results files match a fresh export of the log."""
         with tempfile.TemporaryDirectory(dir=".") as again:
             export(self.sets, Path(again))
             written = (path for path in Path(again).rglob("*.json") if path.name != METRICS)
@@ -283,15 +285,21 @@ class _Run:
         if old := sum(
             bool(one.ended and one.ended.ticks and not one.ended.trace_digest) for one in self._state.attempts.values()
         ):
-            yield f"The log has no digest of {count(old, 'trace')}, so only a change to a verdict would show in them."
+            yield (
+                f"The log has no digest of {count(old, 'trace')}, "
+                "so the audit would detect an edit to a trace only if it changed a verdict."
+            )
 
 
 def _refuse_if_unsafe(log: Path, header: ev.RunStarted, events: Sequence[ev.Event]) -> None:
-    """Before the fold, which makes a list for each task, and before any folder that the log names is opened."""
+    """Refuse a log that plans too many tasks or names a folder outside the bundle.
+
+    Call this before the fold, which makes a list for each task, and before any such folder is opened.
+    """
     plans = [header, *(event for event in events if isinstance(event, ev.PlanExtended))]
     sizes = [sum(len(getattr(plan, part)) for plan in plans) for part in ("agents", "routes", "seeds")]
     if not 0 < math.prod(sizes) <= MAX_TASKS:
-        raise InputError(f"{log} plans {math.prod(sizes):,} tasks, and a run has 1 to {MAX_TASKS:,}.")
+        raise InputError(f"{log} plans {math.prod(sizes):,} tasks, but a run must have 1 to {MAX_TASKS:,}.")
     for event in events:
         if isinstance(event, ev.AttemptStarted):
             folder = PurePosixPath(event.folder)
@@ -305,7 +313,7 @@ def _file_findings(
     """`expected` has the content that the log gives for each JSON file."""
     for path in sorted(found | expected.keys()):
         if path not in found or path not in expected:
-            what = "lacks it" if path in expected else "has it, and the log gives no such file"
+            what = "lacks it" if path in expected else "has it, but the log gives no such file"
             yield Finding("score", None, f"{path}: the bundle {what}.")
             continue
         try:
@@ -317,10 +325,10 @@ def _file_findings(
 
 
 def _differences(stated: Any, expected: Any, place: str) -> Iterator[str]:
-    """Under the key `loopd`, another release may add fields, word a text differently, and estimate better."""
+    """Yield the differences. Under the key `loopd`, another release may add fields, or change texts and estimates."""
     if isinstance(stated, dict) and isinstance(expected, dict):
         keys = stated.keys() & expected.keys() if ".loopd" in place and "lacking" not in place else {*stated, *expected}
-        keys -= {"loopd_plan", "loopd_under_way"} - stated.keys()  # The second release wrote neither.
+        keys -= {"loopd_plan", "loopd_under_way"} - stated.keys()  # Release 2ab914e wrote neither.
         for key in sorted(keys, key=lambda key: (key != "records", key)):
             yield from _differences(stated.get(key), expected.get(key), f"{place}.{key}")
     elif isinstance(stated, list) and isinstance(expected, list):

@@ -1,4 +1,4 @@
-"""What the runs of a bundle give together: their sets under distinct names, and their comparisons."""
+"""Combines the runs of a bundle: their result sets under distinct names, and their comparisons."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -13,7 +13,7 @@ from loopd.results.sources.result_set import ResultSet
 Runs = Mapping[str, list[ResultSet]]
 """Each run's sets, by its name in the bundle."""
 Comparisons = dict[Path, Comparison | Study]
-"""By the name of each one's JSON file."""
+"""The comparisons, by the path of each one's JSON file."""
 
 
 def all_sets(runs: Runs) -> list[ResultSet]:
@@ -21,7 +21,7 @@ def all_sets(runs: Runs) -> list[ResultSet]:
 
 
 def comparisons_of(runs: Runs) -> tuple[Comparisons, list[str]]:
-    """The first run is side A against each other run. Also returns why there is no comparison with some."""
+    """Compare the first run, as side A, with each other run. Also return the reason for each refused comparison."""
     (first, a), *others = ((name, {results.name: results for results in sets}) for name, sets in runs.items())
     found, refusals = Comparisons(), []
     for name, b in others:

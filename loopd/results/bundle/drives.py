@@ -1,4 +1,4 @@
-"""Whether an attempt's trace, its logged infractions and its record tell of the same drive."""
+"""Whether an attempt's trace, its logged infractions and its record describe the same drive."""
 
 import hashlib
 import math
@@ -20,9 +20,9 @@ from loopd.results.reruns import scorable
 from loopd.text import count
 
 _ROUNDING = 0.05  # of a completion, in points
-_GOAL = 1.05  # Leaderboard 1.0 makes 100 of any completion over 99.
+_GOAL = 1.05  # Leaderboard 1.0 rounds any completion over 99 up to 100.
 _OBSERVER = 15  # Under the command runner, the trace's completion is along loopd's own plan of the route.
-_LANES = 0.6  # The log follows the share outside the lanes in steps of half a point.
+_LANES = 0.6  # The log updates the share outside the lanes in steps of half a point.
 _SHORT_CUT = 0.7  # The least share of the completed metres that a car has to travel
 _HEAD_START = 15  # metres
 
@@ -71,16 +71,16 @@ def trace_problems(attempt: Attempt, traced: Traced) -> Iterator[str]:
     elif _essence(judged) != _essence(logged):
         yield f"its driver is {judged.verdict} ({judged.reason}), and the log says {logged.verdict} ({logged.reason})"
     elif attempt.ended.trace_digest not in (None, traced.digest):
-        yield "its ticks are not those whose digest the log holds"
+        yield "its trace does not match the digest in the log"
 
 
 def _essence(verdict: DriverVerdict) -> tuple[object, ...]:
-    """Without its wording, which may differ between releases."""
+    """The verdict without its wording, which may differ between releases."""
     return verdict.verdict, verdict.judged, verdict.late, verdict.foreign_ticks
 
 
 def completion_problems(record: Record, traced: Traced, *, observed: bool) -> Iterator[str]:
-    """`observed` is for the command runner, where loopd only watches, and may see no hero."""
+    """`observed` is for the command runner, where loopd only watches, and may never see the ego vehicle."""
     claimed = record.scores.score_route
     if observed and not traced.ticks:
         return
@@ -103,7 +103,7 @@ def infraction_problems(attempt: Attempt, record: Record, rules: Rules, *, is_fo
         if kind == OUTSIDE_LANES:
             seen, stated = stated_percentage(logged[-1]), max(map(stated_percentage, listed), default=0)
             if seen > stated + _LANES:
-                yield f"the log saw {seen:g}% of it outside the lanes, and its record has {stated:g}%"
+                yield f"the log saw {seen:g}% of the drive outside the lanes, and its record has {stated:g}%"
         elif len(logged) > len(listed):
             yield f"the log saw {len(logged)} × {kind}, and its record lists {len(listed)}"
         elif not is_fork and (lacking := Counter(logged) - Counter(listed)):

@@ -1,4 +1,4 @@
-"""Whether a log accounts for every attempt, or has the gaps that taking one out would leave."""
+"""Whether a log accounts for every attempt, or has the gaps that removing an attempt would leave."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -15,14 +15,14 @@ def history_findings(header: ev.RunStarted, events: Sequence[ev.Event]) -> Itera
     latest, after_a_kill = 0, False
     for event in events:
         if isinstance(event, ev.DaemonStarted):
-            # A killed daemon may have made an attempt's folder and not yet its line. The next one skips that number.
+            # A killed daemon may have made an attempt's folder without logging it. The next daemon skips that number.
             after_a_kill |= bool(state.daemon and not state.stopped)
         elif isinstance(event, ev.AttemptStarted):
             number, task = event.attempt or 0, event.task
             if number <= latest or (number > latest + 1 and not after_a_kill):
                 yield Finding("dropped", None, f"In the log, attempt {number} follows attempt {latest}.")
             if event.number != tries[task] + 1:
-                detail = f"Attempt {number} is try {event.number} of its task, and the log has {tries[task]} before it."
+                detail = f"Attempt {number} is try {event.number} of its task, but the log has {tries[task]} before it."
                 yield Finding("dropped", task.route, detail)
             latest, tries[task], after_a_kill = max(latest, number), event.number, False
         elif isinstance(event, ev.DaemonStopped) and event.reason == "finished":
@@ -30,7 +30,7 @@ def history_findings(header: ev.RunStarted, events: Sequence[ev.Event]) -> Itera
         state.apply(event)
         if event.attempt and event.attempt not in state.attempts and event.attempt not in unknown:
             unknown.add(event.attempt)
-            yield Finding("dropped", None, f"The log tells of attempt {event.attempt}, but not of its start.")
+            yield Finding("dropped", None, f"The log mentions attempt {event.attempt}, but not its start.")
 
 
 def _left_open(state: RunState) -> Iterator[Finding]:

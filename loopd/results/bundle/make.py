@@ -55,10 +55,10 @@ _REPEATING = ev.WaitBegan | ev.WaitEnded | ev.Note
 _LABELS = {"utc", "mono", "slot", "attempt", "wait"}
 _MOST_REMEMBERED = 5_000
 _EFFORT = 4
-"""Of Deflate. Its usual 6 takes twice as long, for a zip that is a twentieth smaller."""
+"""Deflate's level. The usual 6 takes twice as long, and makes the zip only 5% smaller."""
 
 Pages = Callable[[Sequence[ResultSet], Sequence[Manifest], Comparisons], dict[str, str]]
-"""Gives the files that are meant for people, by name. There is a manifest for each run."""
+"""A function that returns the files for people to read, by name. It gets one manifest for each run."""
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ class Made:
 def make_bundle(
     logs: Sequence[Path], to: Path, pages: Pages, *, anonymous: bool = False, clips: bool = False, code: bool = False
 ) -> Made:
-    """`to` appears whole or not at all, and nothing that is already there is replaced."""
+    """Write the bundle to `to` atomically. An existing file is never replaced."""
     for number, log in enumerate(logs):
         if is_live(log):
             raise InputError(f"{log}: the run is still going. Wait for its end, or stop it with `loopd stop`.")
@@ -96,7 +96,7 @@ def make_bundle(
             os.rename(Path(scratch, "bundle.zip"), to)
     except BadArchive as error:
         advice = " Leave out --clips." if clips else ""
-        raise InputError(f"{to}: no audit would open it: {error}.{advice}") from error
+        raise InputError(f"{to}: `loopd audit` would refuse this bundle: {error}.{advice}") from error
     except OSError as error:
         raise InputError(f"{error.filename or to}: cannot write the bundle: {error.strerror}.") from error
     return made
@@ -111,10 +111,10 @@ class _Source:
         self.code = {digest for baseline in state.baselines.values() for digest in baseline.code.values()}
         self.attempts = [attempt.started.folder for attempt in state.attempts.values()]
         self.counted = [attempt.started.folder for attempt in counted_attempts(state)]
-        """These two are the attempts' folders."""
+        """`attempts` and `counted` hold the attempts' folders."""
         self.distinct_lines = dict.fromkeys(gist or to_json(event) for event, gist in self._events())
         self.warnings = list(filter(None, [self.reader.warning()]))
-        # The first release masked nothing. A secret that one line gives away is hidden in all the others too.
+        # Release 15b5e12 masked nothing. A secret that is recognised in one line is masked in all the others too.
         secrets = chain.from_iterable(map(secrets_in, map(from_json, self.distinct_lines)))
         self.secrets = [*secrets, *mask_for(self._config(state.config_path or "")).spellings, *self._token()]
 
@@ -130,17 +130,20 @@ class _Source:
             yield to_json(line | {name: value for name in _LABELS if (value := getattr(event, name, "")) != ""}) + b"\n"
 
     def _events(self) -> Iterator[tuple[ev.Event, bytes]]:
-        """Most lines are waits and notes that differ only in their labels. Each of those comes with the rest of it."""
+        """Yield each event with a cache key, or with b"" if it has none.
+
+        Most lines are waits and notes that differ only in their labels. Their key is the JSON without the labels.
+        """
         self.reader = LogReader(self.log)
         for event in chain([self.reader.header], self.reader.read()):
             yield event, to_json(event, exclude=_LABELS) if isinstance(event, _REPEATING) else b""
 
     def holds(self, path: Path) -> bool:
-        """An agent can write in its attempt's folder, so a link there could bring in any file."""
+        """Whether this is a real file in the run's folder. An agent could leave a link there to any other file."""
         return path.is_file() and path.resolve() == path and path.is_relative_to(self.folder)
 
     def _config(self, path: str) -> dict[str, Any]:
-        """The log lacks the values in `env`, which a message may still quote."""
+        """Read the run's config for its secrets. The log lacks the values in `env`, but a message may quote them."""
         if not os.path.isfile(path):
             return {}
         try:
@@ -154,7 +157,7 @@ class _Source:
 
 
 class _Sharing:
-    """The form in which text may be shared. It is the same for all runs, so that their comparison stays true."""
+    """Masks and anonymises text. All runs of a bundle share one instance, so that their comparison stays true."""
 
     def __init__(self, sources: Sequence[_Source], anonymous: bool) -> None:
         self._mask = Mask([secret for source in sources for secret in source.secrets])
@@ -173,7 +176,7 @@ class _Sharing:
         return self.anonymiser.fields(event, line) if self.anonymiser else line
 
     def json_text(self, document: bytes) -> bytes:
-        """Only its strings are touched, so its numbers keep every digit."""
+        """Mask only the strings of a JSON document, so that its numbers keep every digit."""
         shared = cache(lambda quoted: json.dumps(self.text(json.loads(quoted, strict=False))))
         return _JSON_TEXT.sub(lambda found: shared(found[0]), document.decode(errors="replace")).encode()
 
@@ -187,7 +190,7 @@ class _Sharing:
 
 
 def _fill(packer: Packer, sources: Sequence[_Source], sharing: _Sharing, pages: Pages, with_clips: bool) -> Made:
-    """The results and the pages are made from the bundle's own logs, so they can hold nothing that those lack."""
+    """The results and the pages are made from the bundle's own masked logs, so they can reveal nothing more."""
     runs, manifests, traces, clips = {}, {}, 0, 0
     for source in sources:
         place, ticks = source.place, _add_drives(packer, source, sharing)
@@ -206,12 +209,12 @@ def _fill(packer: Packer, sources: Sequence[_Source], sharing: _Sharing, pages: 
     packer.finish()
     revealing = sharing.anonymiser.revealing_names() if sharing.anonymiser else []
     warnings = [warning for source in sources for warning in source.warnings] + refusals
-    warnings += [f"The name {name!r} holds that of a user or a host, and stays in the bundle." for name in revealing]
+    warnings += [f"The name {name!r} contains a user or host name, and stays in the bundle." for name in revealing]
     return Made(sets, traces, clips, len(comparisons), warnings)
 
 
 def _add_drives(packer: Packer, source: _Source, sharing: _Sharing) -> dict[str, int]:
-    """The log and the traces. Returns each trace's number of ticks, by its attempt's folder."""
+    """Add the log and the traces. Return each trace's number of ticks, by its attempt's folder."""
     source.place.log.parent.mkdir(exist_ok=True)
     with source.place.log.open("wb") as log:
         log.writelines(source.log_lines(sharing))
@@ -232,7 +235,10 @@ def _add_clips(packer: Packer, source: _Source) -> int:
 
 
 def _add_code(packer: Packer, sources: Sequence[_Source], sharing: _Sharing) -> None:
-    """Each file goes in once, under the digest that the manifest has for it. A key in it may have any name."""
+    """Add each pinned file once, under its digest in the manifest.
+
+    Random-looking strings are masked, since a key in the code may be assigned to any name.
+    """
     added = set[str]()
     for source in sources:
         for digest in sorted(source.code - added):
@@ -248,13 +254,13 @@ def _add_code(packer: Packer, sources: Sequence[_Source], sharing: _Sharing) -> 
 
 
 def _attempt_folders(source: _Source) -> list[str]:
-    """Also those that the log does not mention, so that an audit can see them."""
+    """The attempts' folders, including those that the log does not mention, so that an audit can see them."""
     on_disk = (str(path.parent.relative_to(source.folder)) for path in source.folder.glob(f"attempts/[0-9]*/{TRACE}"))
     return sorted({*on_disk, *source.attempts})
 
 
 def _add_attempt(packer: Packer, source: _Source, sharing: _Sharing, folder: str) -> int:
-    """Returns the number of ticks. Their lines hold no text, and go in as they are."""
+    """Add an attempt's files, and return its number of ticks. The ticks' lines hold no text, so they are not masked."""
     stored, shared = source.folder / folder, run_folder(source.place.log) / folder
     with (stored / TRACE).open("rb") as file:
         header, ticks = file.readline(), file.read()
@@ -277,11 +283,11 @@ def _copy_metrics(source: _Source, sharing: _Sharing) -> None:
 
 
 def _copy_json(source: _Source, sharing: _Sharing, path: Path, copy: Path) -> None:
-    """Only the strings of JSON are masked, so a file that is not JSON stays out."""
+    """Copy a JSON file with its strings masked. A file that is not JSON cannot be masked, so it is left out."""
     try:
         content = json.dumps(read_json(path, "metrics file"))
     except InputError:
-        source.warnings.append(f"{path} is torn or not JSON, and is left out.")
+        source.warnings.append(f"{path} is incomplete or not JSON, and is left out.")
     else:
         copy.parent.mkdir(parents=True)
         copy.write_bytes(sharing.json_text(content.encode()))

@@ -36,7 +36,7 @@ class Place:
 
     @classmethod
     def of(cls, name: str) -> "Place":
-        """For one of several runs. They are in the folder in which loopd's commands look for a run's name."""
+        """The place of one of several runs. Their logs are in logs/, where loopd's commands look for a run by name."""
         return cls(LOGS / f"{name}.log", RESULTS / name)
 
     @property
@@ -50,12 +50,12 @@ ALONE = Place(Path("run.log"), RESULTS)
 @dataclass(frozen=True)
 class ListedAttempt:
     ticks: int | None
-    """How many its trace holds. None if it has no trace."""
+    """How many ticks its trace holds. None if it has no trace."""
     score: float | None
 
 
 class Manifest(BaseModel, frozen=True):
-    """That of one run."""
+    """The manifest of one run."""
 
     format: Literal[1] = 1
     loopd: str
@@ -87,7 +87,7 @@ def distinct_names(wanted: Iterable[str]) -> list[str]:
 
 
 def model_digests(state: RunState) -> dict[str, dict[str, str]]:
-    """For each agent, its code and all that its counted attempts loaded."""
+    """For each agent, the digests of its code and of all that its counted attempts loaded."""
     stored, digests = state.header.fingerprint, {}
     for agent in state.header.agents:
         baseline, key = state.baselines[agent], PartKey(Part.AGENT_FILE, agent)
@@ -97,7 +97,7 @@ def model_digests(state: RunState) -> dict[str, dict[str, str]]:
 
 
 def evaluator_digests(state: RunState) -> dict[str, str]:
-    """The checkout's packages, or the command runner's scripts. The native runner is loopd itself."""
+    """The digests of the checkout's packages or the command runner's scripts. The native runner is loopd itself."""
     kinds = (Part.EVALUATOR_PACKAGE, Part.EVALUATOR_SCRIPT, Part.COMMAND_SCRIPT, Part.SCENARIOS_FILE, Part.RULES)
     parts = {str(key): value for key, value in state.header.fingerprint.items() if key.part in kinds}
     return {"loopd": state.header.loopd, **parts}

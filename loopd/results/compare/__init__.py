@@ -22,7 +22,10 @@ from loopd.text import some_tasks
 
 
 def fewest_differing(among: int) -> int:
-    """With fewer routes that differ, the chance that all lean one way, in one `among` several tests, is over 5%."""
+    """The fewest routes that must differ for a significant result, if this is one `among` several tests.
+
+    With fewer, the chance that they all favour the same side in one of the tests is over 5%.
+    """
     return math.ceil(math.log2(2 * among / 0.05))
 
 
@@ -38,14 +41,14 @@ class Side:
     """Its drives that the other side lacks."""
     remarks: list[str]
     under_way: bool
-    """It has no score yet, and `totals` are only the least that it can get."""
+    """Whether the side has no score yet. `totals` are then only the least that it can get."""
     tested_under: str | None
     """The definition of its condition. Its `totals` are then not the benchmark's own."""
 
 
 @dataclass(frozen=True)
 class Difference:
-    """Over the pairs. A route is one sample, however many seeds drove it."""
+    """A figure over the paired tasks. A route is one sample, however many seeds drove it."""
 
     a: float
     b: float
@@ -84,7 +87,7 @@ class ScenarioDifference:
     difference: float
     """B minus A."""
     contribution: float
-    """Its part of the whole difference, in points. The parts add up to it."""
+    """This type's part of the whole difference, in points. The parts add up to the whole difference."""
 
 
 @dataclass(frozen=True)
@@ -96,7 +99,7 @@ class Retried:
     before: float
     after: float
     change: Literal["fixed", "broken", "better", "worse", "same"]
-    """`fixed`: it is now a success. `broken`: it no longer is."""
+    """`fixed`: it failed before and now succeeds. `broken`: it succeeded before and now fails."""
 
 
 class PairedFigures(Output):
@@ -109,22 +112,27 @@ class PairedFigures(Output):
     driving_score: Difference
     success_rate: Difference
     winner: Literal["a", "b"] | None
-    """By driving score alone: a second test would add its own false alarms. Never against the official one."""
+    """Decided by the driving score alone, since a second test would add false alarms.
+
+    A side is never the winner if its official score is the lower one.
+    """
     verdict: str
     decided_after: int | None
-    """The median, over seeded orders, of the routes after which a race would have named the winner. Null if most
-    orders name none."""
+    """After how many routes a race would have named the winner: the median over seeded orders.
+
+    Null if most orders name no winner.
+    """
     scenarios: list[ScenarioDifference]
     """Largest contribution first, whatever its sign."""
     flipped: list[Flip]
     retried: list[Retried] | None
     """Every pair, if a side was driven with `--failed-in`. There is then no winner. Otherwise null."""
     other_routes: dict[str, str]
-    """The ids that name another route on each side, and how the two differ. They are not paired."""
+    """The ids that mean different routes on the two sides, and how those differ. They are not paired."""
 
     @property
     def whole(self) -> bool:
-        """Whether every planned task of both sides is in a pair or, after `--failed-in`, of the smaller side."""
+        """Whether every planned task of both sides is paired. After `--failed-in`, only the smaller side's must be."""
         planned = self.a.totals.planned, self.b.totals.planned
         return self.pairs == (max(planned) if self.retried is None else min(planned))
 
@@ -174,14 +182,14 @@ def figures_and_ledger(a: ResultSet, b: ResultSet, pairing: Pairing) -> tuple[Pa
 def difference(
     pairs: list[Pair], measure: Callable[[Result, Result], tuple[float, float]], paths: Mapping[str, str] | None = None
 ) -> Difference:
-    """`paths` has those of the routes that are the same drive as another."""
+    """`paths` gives the path of each route that is the same drive as another."""
     return difference_over_routes(((first.key.route, measure(first, second)) for first, second in pairs), paths or {})
 
 
 def difference_over_routes(
     values: Iterable[tuple[str, tuple[float, float]]], paths: Mapping[str, str], most: float = 100, among: int = 1
 ) -> Difference:
-    """`values` has each task's route and two figures, which differ by `most` at most. For `among`, see `t_interval`."""
+    """`values` has each task's route and two figures, which differ by up to `most`. For `among`, see `t_interval`."""
     by_route = grouped(values)
     a, b = ([statistics.fmean(pair[side] for pair in seeds) for seeds in by_route.values()] for side in (0, 1))
     by_how_much = {route: second - first for route, first, second in zip(by_route, a, b, strict=True)}
@@ -222,7 +230,7 @@ def _what_was_fixed(retried: list[Retried]) -> str:
     told = ", ".join(
         f"{changes[each]} {each}" for each in ("fixed", "better", "same", "worse", "broken") if changes[each]
     )
-    return f"{told}. No winner is named: routes that were chosen for failing often do better by chance alone"
+    return f"{told}. No winner is named: routes that were chosen because they failed often do better by chance alone"
 
 
 def _by_scenario(pairs: list[Pair], a: ResultSet, b: ResultSet) -> list[ScenarioDifference]:

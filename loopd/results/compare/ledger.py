@@ -41,7 +41,7 @@ _BESIDE_A_LOSS = (
     *_MODEL, *_PROBED, "Simulator", _VERSION, "Runner", "Rules", "Overrides", "Step in seconds", "Hero",
     "Routes' keypoints and weather",
 )  # fmt: skip
-"""A report reads enough of a log to know these, and no drive can change them."""
+"""The ledger items shown beside a loss. A report reads enough of a log to know these, and no drive can change them."""
 
 LedgerSide = dict[str, list[str]]
 """Each item's values across the paired results. An item with none is unknown."""
@@ -58,11 +58,11 @@ class Entry:
 @dataclass(frozen=True)
 class SharedEntry(Entry):
     agents: list[str]
-    """Those for which it holds."""
+    """The agents that this entry applies to."""
 
 
 class SetUp:
-    """One side of a ledger. It keeps its answers, as the agents of a sweep mostly pair on the same tasks."""
+    """One side of a ledger. It caches its answers, as the agents of a sweep mostly pair on the same tasks."""
 
     def __init__(self, results: ResultSet) -> None:
         self.results, self._model = results, _model(results)
@@ -89,7 +89,7 @@ def ledger(first: SetUp, second: SetUp, pairing: Pairing) -> list[Entry]:
         items | {_ROUTES: [f"{route} of {name}" if route in pairing.differing else route for route in items[_ROUTES]]}
         for name, items in zip("AB", sides, strict=True)
     )
-    # A side with no stand-in had the thing itself. But on the same simulator, it probably never needed the thing.
+    # A side without a stand-in used the real thing. But if both had the same simulator, it probably never needed it.
     is_one_simulator = bool(a[_VERSION]) and (a["Simulator"], a[_VERSION]) == (b["Simulator"], b[_VERSION])
     for own, other, set_up in ((a, b, first), (b, a, second)):
         had_it = _logs_stand_ins(set_up.results) and not is_one_simulator
@@ -119,7 +119,7 @@ def shared_ledger(by_agent: Mapping[str, list[Entry]]) -> list[SharedEntry]:
 
 
 def unexplained(tested: SetUp, clean: SetUp, pairing: Pairing) -> list[str]:
-    """The items in which an agent under a condition differs from the clean one, beyond what the condition sets."""
+    """The items in which an agent under a condition differs from the clean one, apart from what the condition sets."""
     unlike = (entry.item for entry in ledger(tested, clean, pairing) if entry.state == "not aligned")
     return [item for item in unlike if item in _BESIDE_A_LOSS and not tested.results.changes_to(_SET_BY.get(item, ""))]
 
@@ -134,14 +134,14 @@ def not_aligned(entries: Iterable[Entry]) -> str | None:
 
 
 def _state(item: str, a: list[str], b: list[str]) -> Literal["aligned", "not aligned", "unknown"]:
-    if _UNSEEDED in a + b:  # two unseeded sides differ too
+    if _UNSEEDED in a + b:  # two unseeded sides also differ from each other
         return "not aligned"
     if not a or not b:
         return "unknown"
     if item == _DENSITY:
         lesser, greater = sorted([float(a[0]), float(b[0])])
         return "aligned" if lesser >= _SIMILAR_DENSITY * greater else "not aligned"
-    if item in _FILES:  # by their digests alone, since an anonymous bundle names a file after its whole path
+    if item in _FILES:  # Compare only the digests, since an anonymous bundle renames each file by its whole path.
         a, b = (sorted({file.rpartition(": ")[2] for file in files}) for files in (a, b))
     return "aligned" if a == b else "not aligned"
 
@@ -181,7 +181,7 @@ def _stand_ins(stand_ins: list[fa.StoodIn]) -> dict[str, Iterable[object]]:
 
 
 def _logs_stand_ins(results: ResultSet) -> bool:
-    """loopd cannot see what the evaluator of a results file, or a user's command, has replaced."""
+    """Whether stand-ins are logged. loopd cannot see what a results file's evaluator, or a user's command, replaced."""
     return bool(results.run) and _runner(results) != "command"
 
 
@@ -235,7 +235,7 @@ def _model(results: ResultSet) -> dict[str, Iterable[object]]:
         found = [f"{PurePath(path).name}: {digest[:8]}" for path, digest in files.items()]
         return found or ["none"] * bool(baseline.since)
 
-    compared = settings.get("config", '""')  # It is a digest if masking has hidden a part.
+    compared = settings.get("config", '""')  # This is a digest if masking has hidden part of the config.
     shown = f"{config} ({compared[:8]})" if compared.isalnum() else config or "none"
     code = named(baseline.code) if baseline.code else [f"its file: {settings.get(agent, '')[:8]}"]
     served = [value for name, value in baseline.inputs.items() if name[0] not in "/$" and name != SIMULATOR]

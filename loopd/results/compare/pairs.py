@@ -1,4 +1,4 @@
-"""Which drives of two sets are of the same task. A route is more than its id: many sets count from 0."""
+"""Pairs the drives of the same task in two sets. An id alone does not identify a route: many sets count from 0."""
 
 import math
 from collections.abc import Sequence
@@ -19,22 +19,25 @@ class Pairing:
     unpaired: tuple[dict[Key, str], dict[Key, str]]
     """For each side, why a task has no pair."""
     differing: dict[str, str]
-    """The ids that name another route on each side, and how the two differ."""
+    """The ids that mean different routes on the two sides, and how those differ."""
     refusal: str | None
     """Why the sets cannot be compared at all. There are then no pairs."""
 
 
 def pair_up(a: ResultSet, b: ResultSet) -> Pairing:
-    """By route and seed. A drive that was cut short, as by a simulator's crash, does not measure the agent."""
+    """Pair by route and seed. A drive that was cut short, as by a simulator crash, does not measure the agent."""
     differing, shared = other_routes(a, b)
     partner, pairs, refusal = partner_seeds(a.seeds, b.seeds), [], None
     for key, first in a.counted.items():
         second = b.counted.get(Key(key.route, partner[key.seed])) if key.seed in partner else None
         if second and not (first.cut_short or second.cut_short or key.route in differing):
             pairs.append((first, second))
-    if 2 * len(differing) > shared:  # The few that seem alike are then so by chance.
+    if 2 * len(differing) > shared:  # If most routes differ, the few that seem alike match only by chance.
         route, how = next(iter(differing.items()))
-        pairs, refusal = [], f"drove other routes: {len(differing)} of {shared} only share an id. Route {route} {how}"
+        pairs, refusal = (
+            [],
+            f"drove different routes: {len(differing)} of {shared} only share an id. Route {route} {how}",
+        )
     elif not pairs:
         refusal = "have no finished route in common"
     unpaired = (
@@ -45,7 +48,7 @@ def pair_up(a: ResultSet, b: ResultSet) -> Pairing:
 
 
 def partner_seeds(own: Sequence[int], others: Sequence[int]) -> dict[int, int]:
-    """Sides with no seed in common, as a run and a plain file may be, pair theirs in order."""
+    """Pair equal seeds. If the sides have no seed in common, as a run and a plain file may not, pair them in order."""
     return {seed: seed for seed in own if seed in others} or dict(zip(own, others, strict=False))
 
 
@@ -72,7 +75,7 @@ def _difference(first: Known, second: Known) -> str | None:
         case (PlannedRoute() as this, _), (PlannedRoute() as that, _):
             metres, alike = (this.length, that.length), this.is_like(that)
             if not alike and math.isclose(*metres, abs_tol=1):
-                return "has other keypoints on each side"
+                return "has different keypoints on the two sides"
         case (_, Record() as one), (_, Record() as other) if one.dialect == other.dialect:
             metres = one.meta.route_length, other.meta.route_length
             alike = math.isclose(*metres, rel_tol=0.05, abs_tol=5)
@@ -80,7 +83,7 @@ def _difference(first: Known, second: Known) -> str | None:
             metres, alike = (plan.length, record.meta.route_length), plan.could_be_that_of(record)
         case (_, Record() as record), (PlannedRoute() as plan, _):
             metres, alike = (record.meta.route_length, plan.length), plan.could_be_that_of(record)
-        case (_, Record() as one), (_, Record() as other):  # The 1.0 dialect measures along the keypoints.
+        case (_, Record() as one), (_, Record() as other):  # Leaderboard 1.0 measures along the keypoints.
             metres = one.meta.route_length, other.meta.route_length
             alike = max(metres) <= 2 * min(metres)
         case _:

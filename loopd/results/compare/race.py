@@ -1,4 +1,4 @@
-"""Results as a race sees them: as its baseline, and how soon it would have told two sets apart."""
+"""Stored results in a race: as the baseline of a race, and to tell how soon a race would have told two sets apart."""
 
 import math
 import statistics
@@ -33,12 +33,12 @@ def baseline(results: ResultSet, plan: RunStarted) -> RaceBaseline:
         raise InputError(f"{name} has no result on any route of this run. Race against drives of the same routes.")
     ours = ResultSet(name=plan.name, planned=len(routes), seeds=plan.seeds, routes=routes, counted={})
     for route, how in other_routes(results, ours)[0].items():
-        raise InputError(f"Route {route} of {name} is not this run's: it {how}. Race against the same routes.")
+        raise InputError(f"Route {route} of {name} differs from this run's: it {how}. Race against the same routes.")
     fit = fit_rules(results.records, results.rules)
     if results.rules not in (None, plan.rules) or _explains(fit.rules.name, results) > _explains(plan.rules, results):
         raise InputError(
             f"{name} was scored by the rules {fit}, and this run by {plan.rules}. "
-            "Race against scores of the same rules."
+            "Race against results that were scored by the same rules."
         )
     for route, theirs, own in _other_scenarios(results, plan):
         raise InputError(
@@ -46,7 +46,7 @@ def baseline(results: ResultSet, plan: RunStarted) -> RaceBaseline:
             "Race against drives of the same scenarios."
         )
     planned = {*results.routes, *(key.route for key in results.counted)}
-    if len(planned | routes.keys()) * len(results.seeds) <= results.planned:  # Its files do not name what they lack.
+    if len(planned | routes.keys()) * len(results.seeds) <= results.planned:  # The files do not name missing routes.
         planned |= routes.keys()
     return RaceBaseline(
         name=name,
@@ -65,7 +65,7 @@ def _explains(rules: str, results: ResultSet) -> int:
 
 
 def _other_scenarios(results: ResultSet, plan: RunStarted) -> Iterator[tuple[str, str, str]]:
-    """Each route on which they differ, with the baseline's and the run's. A record names at most one."""
+    """Yield each route whose scenarios differ, with the baseline's and the run's. A record names at most one."""
     traits = route_traits(results)
     for route in (route for route in plan.routes if route.id in traits):
         own, kind = sorted(route.scenarios), traits[route.id].scenario
@@ -77,7 +77,7 @@ def _other_scenarios(results: ResultSet, plan: RunStarted) -> Iterator[tuple[str
 
 
 def _condition(results: ResultSet, plan: RunStarted) -> list[str]:
-    """The baseline's, unless every agent of the run has the same. The run's own results are stamped with theirs."""
+    """Name the baseline's condition, unless all the run's agents have it too. Stamps show the run's own conditions."""
     labels = RunState(plan).conditions
     own = {labels[agent].definition if agent in labels else None for agent in plan.agents}
     under = results.tested_under
@@ -85,7 +85,7 @@ def _condition(results: ResultSet, plan: RunStarted) -> list[str]:
 
 
 def _differences(results: ResultSet, plan: RunStarted) -> list[str]:
-    """Those that are known before the first route. A results file records none of its set-up."""
+    """The differences in set-up that are known before the first route. A results file does not record its set-up."""
     if not results.run:
         return []
 
@@ -106,7 +106,7 @@ def _differences(results: ResultSet, plan: RunStarted) -> list[str]:
 
 def decided_after(a: ResultSet, b: ResultSet, winner: str | None) -> int | None:
     """The median, over seeded orders, of the routes after which a race would have named `winner`, "a" or "b"."""
-    if winner is None or any(side.under_way for side in (a, b)):  # Other orders would need results that it lacks.
+    if winner is None or any(side.under_way for side in (a, b)):  # Other orders would need the missing results.
         return None
     known = a.routes | b.routes
     shared = set(a.routes or (key.route for key in a.counted)) & set(b.routes or (key.route for key in b.counted))

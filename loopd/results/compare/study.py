@@ -27,7 +27,7 @@ Agents = Mapping[str, ResultSet]
 
 @dataclass(frozen=True)
 class GapDifference:
-    """The gaps of two agents, over the tasks that both have in a pair."""
+    """The gaps of two agents, over the tasks that are paired for both."""
 
     first: str
     second: str
@@ -49,7 +49,7 @@ class Study(Output):
     left_out: dict[str, str]
     """The agents that could not be compared, each with the reason."""
     gaps: list[GapDifference]
-    """For each two agents that have a paired task in common."""
+    """One entry for each two agents that have a paired task in common."""
     gaps_differ: bool
     verdict: str
     ledger: list[SharedEntry]
@@ -61,7 +61,7 @@ class Study(Output):
 
 
 class Gaps(NamedTuple):
-    """One agent's."""
+    """One agent's gaps."""
 
     by_task: dict[Key, float]
     same_drives: dict[str, str]
@@ -71,7 +71,7 @@ class Gaps(NamedTuple):
 
 
 def compare_sides(a: Agents, b: Agents) -> Comparison | Study:
-    """Two single agents are compared whatever their names are."""
+    """If each side has one agent, compare the two whatever their names. Otherwise pair the agents by name."""
     return compare(*a.values(), *b.values()) if len(a) == len(b) == 1 else study(a, b)
 
 

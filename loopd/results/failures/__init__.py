@@ -57,12 +57,12 @@ _TINY = 1e-9
 
 
 def kind_name(kind: str) -> str:
-    """A fork's own kind of infraction keeps its key."""
+    """A kind of infraction that only a fork has is shown by its key."""
     return _NAMES.get(kind, kind)
 
 
 def ending_kind(attempt: Attempt) -> str | None:
-    """None if the attempt finished its route, is running, or was interrupted. A void does not change it."""
+    """How the attempt failed. None if it finished its route, is running or was interrupted. Voiding has no effect."""
     if attempt.ended is None:
         return None
     if (outcome := (attempt.counted_after_all or attempt.ended).outcome) is Outcome.INTERRUPTED:
@@ -98,7 +98,7 @@ def worst_result(sets: Iterable[ResultSet]) -> tuple[ResultSet, Result] | None:
 
 
 def points_by_task(results: ResultSet) -> dict[Key, dict[str, float]]:
-    """For each task of a run whose score is known, what it lacks to 100, by kind of failure."""
+    """For each task of a run whose score is known, the points that it lost out of 100, by kind of failure."""
     rules = load_rules(results.rules or "")
     final = {key: why for key, why in results.lacking.items() if why.is_final}
     lost: dict[Key, dict[str, float]] = {
@@ -110,7 +110,7 @@ def points_by_task(results: ResultSet) -> dict[Key, dict[str, float]]:
 
 
 def points_lost(record: Record | None, rules: Rules, ending: str | None) -> dict[str, float]:
-    """What the score lacks to 100, shared among the kinds of failure. The part not driven is charged to `ending`.
+    """The points lost out of 100, shared among the kinds of failure. The part not driven is assigned to `ending`.
 
     A score is a product of factors. Each kind's share is in proportion to the logarithm of the factor that it would
     give alone, so the shares add up to the loss and do not depend on the order of events.

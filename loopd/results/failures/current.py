@@ -1,6 +1,6 @@
-"""The driver and the stalls of an attempt whose end the log lacks, from its trace.
+"""Reads the driver verdict and the stalls from an attempt's trace, if the log does not have the attempt's end.
 
-The log has a verdict or a stall only as it was when it last changed, and then at the attempt's end.
+The log records a verdict or a stall only when it changes, and again when the attempt ends.
 """
 
 import math
@@ -20,7 +20,7 @@ from loopd.judge.stall import StallWatch
 
 
 def was_cut_off(attempt: Attempt) -> bool:
-    """Whether its slot has not reported its end, so that the log has no count of its ticks and no last verdict."""
+    """Whether the slot has not reported the attempt's end, so that the log has no tick count and no final verdict."""
     ended = attempt.ended
     return not ended or (
         not ended.ticks and not ended.phase and ended.outcome in (Outcome.INTERRUPTED, Outcome.INFRA_FAULT)
@@ -28,7 +28,7 @@ def was_cut_off(attempt: Attempt) -> bool:
 
 
 def up_to_date(attempt: Attempt, folder: Path, until: float = math.inf) -> Attempt:
-    """A copy with what the trace in its `folder` shows by the time `until`, or the attempt itself if that adds nothing.
+    """Return the attempt, updated with what the trace in `folder` shows up to the time `until`. The original is kept.
 
     A later call reads only the ticks that were added.
     """
@@ -54,7 +54,7 @@ def up_to_date(attempt: Attempt, folder: Path, until: float = math.inf) -> Attem
 
 
 def bring_up_to_date(state: RunState, run_folder: Path, running: bool = True) -> None:
-    """Do so in place, for a view of a whole run. Without `running`, only for the attempts that have ended."""
+    """Apply `up_to_date` in place to a run's attempts. If `running` is false, only to those that have ended."""
     for attempt in state.attempts.values():
         if was_cut_off(attempt) and (running or attempt.ended):
             current = up_to_date(attempt, run_folder / attempt.started.folder)

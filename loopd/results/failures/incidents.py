@@ -32,7 +32,7 @@ class Moment:
     x: float
     y: float
     estimated: bool = False
-    """It was not logged, and is the tick nearest to the place that the message names."""
+    """Whether the time was not logged, and is that of the tick nearest to the place that the message names."""
 
     @classmethod
     def of(cls, tick: Tick, estimated: bool = False) -> "Moment":
@@ -50,7 +50,7 @@ class Incident:
 def infractions(
     attempt: Attempt, route: PlannedRoute, plan: Sequence[Point], ticks: Sequence[Tick] = ()
 ) -> list[Incident]:
-    """All but minimum speed, in order of time. `ticks` is needed only to time those that were not logged."""
+    """All infractions but minimum speed, in time order. `ticks` is needed only to time those that were not logged."""
     return _in_order([*_logged(attempt), *_only_recorded(attempt, ticks)], attempt, route, plan)
 
 
@@ -70,7 +70,7 @@ def incidents(attempt: Attempt, route: PlannedRoute, plan: Sequence[Point], tick
 
     found = [*map(with_speeds, _logged(attempt)), *_only_recorded(attempt, ticks)]
     for stall in attempt.stalls.values():
-        told = f"Label: {stall.kind}. It stood for {duration(stall.game_seconds)}: {sentence(stall.evidence)}"
+        told = f"Label: {stall.kind}. The car stood for {duration(stall.game_seconds)}: {sentence(stall.evidence)}"
         found.append(Incident(STALL, f"{told} {stall.advice}", at(stall.first_tick)))
     for tick in attempt.driver.foreign_ticks[:1]:
         told = f"The car stopped following the model's controls here: {who_drove(attempt.driver)}."
@@ -111,7 +111,7 @@ def _logged(attempt: Attempt) -> list[Incident]:
 
 
 def _only_recorded(attempt: Attempt, ticks: Sequence[Tick]) -> Iterator[Incident]:
-    """The first release logged no infraction, and nor does the command runner."""
+    """The infractions that are only in the record. Release 15b5e12 logged none, and nor does the command runner."""
     logged = {MIN_SPEED, *(seen.kind for seen in attempt.infractions)}
     for kind, messages in attempt.record.infractions.items() if attempt.record else ():
         if kind not in logged:

@@ -18,7 +18,7 @@ class _Seen(NamedTuple):
 
 
 def stalls_at(attempt: Attempt, now: float | None) -> list[Stall]:
-    """A stall is logged only when it changes, so one that is under way has cost more by `now` than the log says."""
+    """The attempt's stalls. The log has only a stall's last change, so an ongoing one is extended to `now`."""
     stalls, last = dict(attempt.stalls), attempt.last_stall
     if now and last and not (last.stall.over or attempt.ended):
         stall, cost = stalls[last.stall.first_tick], last.stall.wall_seconds + now - last.utc
@@ -28,7 +28,7 @@ def stalls_at(attempt: Attempt, now: float | None) -> list[Stall]:
 
 
 def patterns(state: RunState, now: float | None = None) -> list[str]:
-    """Sentences on what recurs across a run's tasks: traffic locks, and stalls at one spot."""
+    """Describe what recurs across a run's tasks: stalls that traffic caused, and stalls at one spot."""
     stalls = [
         _Seen(attempt.task, state.routes[attempt.task.route].town, stall)
         for attempt in state.attempts.values()
@@ -37,7 +37,9 @@ def patterns(state: RunState, now: float | None = None) -> list[str]:
     sentences = []
     locks = [seen for seen in stalls if seen.stall.kind == "traffic"]
     if _tasks(locks) > 1:
-        sentences.append(f"Traffic held the car {_extent(locks)}. Consider thinner traffic, for every agent compared.")
+        sentences.append(
+            f"Traffic blocked the car {_extent(locks)}. Consider less traffic for every agent that you compare."
+        )
     for spot in _spots(stalls):
         _, town, stall = spot[0]
         kinds = ", ".join(sorted({seen.stall.kind for seen in spot}))

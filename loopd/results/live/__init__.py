@@ -25,7 +25,7 @@ from loopd.schedule import eta
 Status = Literal["running", "finished", "stopped", "halted", "lost"]
 RecentTicks = Callable[[Attempt], Sequence[Tick]]
 STALE_READING = 150
-"""Seconds. A host at work is read every minute."""
+"""Seconds after which a host's reading is no longer shown. An active host is read every minute."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +36,7 @@ class OpenWait:
     what: str
     waited: float
     left: float | None
-    """Seconds until it is given up; None if it never is."""
+    """Seconds until the wait times out. None if it has no timeout."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,19 +63,19 @@ class RunNow(Output):
     counted: int
     set_aside: int
     skipped: int
-    """Those of `set_aside` that the user has skipped, unless a race has spared them."""
+    """How many of `set_aside` the user skipped. The tasks of an agent that was stopped by the race are left out."""
     outcomes: dict[Outcome, int]
     eta: tuple[float, float] | None
     """The least and the most seconds that are likely to be left."""
     agents: dict[str, Standing]
     racing: bool
     spared: int
-    """The tasks that a race has made needless."""
+    """How many tasks are not needed, because the race stopped their agent."""
     stamps: list[str]
-    """What makes some counted score off-protocol."""
+    """The ways in which some counted score differs from the benchmark's rules."""
     slots: list[SlotNow]
     hosts: list[HostReading]
-    """The latest reading of each host with GPUs that is at work."""
+    """The latest reading of each active host that has GPUs."""
     waits: list[OpenWait]
     alerts: list[Alert]
     stall_patterns: list[str]
@@ -123,7 +123,7 @@ def run_now(state: RunState, live: bool, now: float, recent_ticks: RecentTicks) 
 
 
 def edited_since_pinned(state: RunState) -> dict[str, list[str]]:
-    """For the agents that have yet to drive."""
+    """The code files that were edited after they were pinned, for each agent that still has tasks to drive."""
     tasks = len(state.routes) * len(state.header.seeds)
     unfinished = (name for name in state.header.agents if len(state.scores[name]) < tasks)
     return {name: files for name in unfinished if (files := edited_code(state.baselines[name]))}
@@ -144,7 +144,7 @@ def _open_wait(began: WaitBegan, now: float) -> OpenWait:
 
 def _slot_now(number: int, slot: SlotState, waits: list[OpenWait], now: float, recent_ticks: RecentTicks) -> SlotNow:
     state = slot.changed.state if slot.changed else "open"
-    # The model server waits whenever it is idle, which holds nothing up.
+    # The model server waits whenever it is idle, which delays nothing.
     holding = [wait.what for wait in waits if wait.slot == number and wait.who != "model"]
     phase = shown_as(holding[-1]).phase if holding else None
     attempt = slot.attempt

@@ -72,18 +72,18 @@ def _changed(state: RunState, attempt: Attempt) -> Alert:
     assert attempt.ended
     text = sentence(f"attempt {attempt.id} ({attempt.task}): {attempt.ended.detail}")
     accept = f"loopd accept {shlex.quote(state.header.name)} --changes --reason TEXT"
-    advice = f"The agent's tasks are set aside. Restore that and resume, or run `{accept}`."
+    advice = f"The agent's tasks are set aside. Undo the change and resume, or run `{accept}`."
     return Alert(f"changed:{attempt.id}", "changed", text, advice, attempt.started.utc, attempt.id)
 
 
 def _reuse(attempt: Attempt, check: ReuseChecked) -> Alert:
-    advice = "Look for state that outlives the agent's instance."
+    advice = "Look for state that is kept outside the agent's instance, such as in a global or a class attribute."
     return Alert(f"reuse:{check.utc}", "reuse", sentence(check.text), advice, check.utc, attempt.id)
 
 
 def _survivors(state: RunState) -> Iterator[Alert]:
     latest = {fact.port: fact for fact in state.facts if isinstance(fact, SimulatorSurvived)}
-    advice = "End it by hand, and correct simulator.stop. Until it ends, loopd launches no other on that GPU."
+    advice = "End the simulator by hand, and correct simulator.stop. Until then, loopd launches no other on that GPU."
     for fact in latest.values():
         if not fact.gone:
             yield Alert(f"survivor:{fact.utc}", "survivor", sentence(fact.text), advice, fact.utc)
@@ -93,7 +93,7 @@ def _outages(state: RunState, live: bool) -> Iterator[Alert]:
     if not live or not state.daemon or state.stopped:
         return
     changes = (fact for fact in state.facts if isinstance(fact, OutageChanged) and fact.utc >= state.daemon.utc)
-    advice = "The run goes on by itself once that works."
+    advice = "The run continues by itself when the outage ends."
     for fact in {change.subject: change for change in changes}.values():
         if not fact.over:
             yield Alert(f"outage:{fact.utc}", "outage", sentence(fact.text), advice, fact.utc)

@@ -1,4 +1,4 @@
-"""A run's state, kept up with its log."""
+"""A run's state, kept up to date as its log grows."""
 
 import time
 from pathlib import Path
@@ -21,7 +21,7 @@ class FollowedRun:
         self.live = False
 
     def poll(self, since: float | None = 0) -> list[Event]:
-        """Take in the events that have been added since the last call. Return those from the time `since` on."""
+        """Apply the events that were added since the last call. Return those from the time `since` on."""
         # Check before and after the read. Otherwise a daemon that stops or starts during it would look lost.
         was_live = self._is_live()
         events = []
@@ -38,7 +38,7 @@ class FollowedRun:
         return run_folder(self.log) / attempt.started.folder
 
     def read_traces(self, running: bool) -> None:
-        """Add what only the traces know of the attempts that were cut off, and of the `running` ones if asked."""
+        """Update the attempts that were cut off from their traces. With `running`, update the running attempts too."""
         bring_up_to_date(self.state, run_folder(self.log), running)
 
     def now(self) -> RunNow:
@@ -46,7 +46,7 @@ class FollowedRun:
         return run_now(self.state, self.live, time.time(), lambda attempt: latest_ticks(self.folder(attempt)))
 
     def is_superseded(self) -> bool:
-        """A run that was refused before its first attempt begins its log anew once its config is corrected."""
+        """Whether the log was replaced, as when a run that was refused before any attempt is started again."""
         return not self.state.attempts and LogReader(self.log).header != self.state.first_line
 
     def _is_live(self) -> bool:

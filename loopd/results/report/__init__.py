@@ -26,13 +26,13 @@ _TABLES = ("routes", "attempts", "agents")
 class Report(Output):
     agents: dict[str, AgentReport]
     conditions: dict[str, ConditionEffect]
-    """For each of `agents` that has a condition, or is the clean one for such an agent."""
+    """One entry for each of `agents` that has a condition, or is the clean agent for one that has."""
     curves: list[Curve]
     attempts: list[AttemptRow]
     routes: list[RouteRow]
     recurring_stalls: list[str]
     pauses: dict[str, str] = Field(default={}, exclude=True)
-    """For the page, by agent: that its run was stopped or has halted. JSON has this among the remarks."""
+    """For the HTML page: by agent, a note that its run was stopped or has halted. JSON has this among the remarks."""
 
     @property
     def partial(self) -> bool:
@@ -65,7 +65,7 @@ class Report(Output):
 
 
 def build_report(sets: Sequence[ResultSet], others: Sequence[ResultSet] = ()) -> Report:
-    """The `others` are left out, but a loss may be measured against one of them."""
+    """The `others` are not reported, but a loss may be measured against one of them."""
     runs = dict.fromkeys(results.run for results in sets if results.run)
     agents, effects = {results.name: agent_report(results) for results in sets}, condition_effects(sets, others)
     return Report(

@@ -56,7 +56,7 @@ class MeanAbility:
 
 
 def abilities(results: ResultSet) -> dict[str, Ability]:
-    """Each that has a result. Traffic_Signs is left out if any of its results cannot be decided without a map."""
+    """Each ability that has a result. Traffic_Signs is left out if any of its results needs a map to be decided."""
     traits, found = route_traits(results), {}
     for group, kinds in GROUPS.items():
         passed = [outcome for _, outcome in _outcomes(results, group)]
@@ -68,7 +68,7 @@ def abilities(results: ResultSet) -> dict[str, Ability]:
 
 
 def mean_ability(found: dict[str, Ability]) -> MeanAbility | None:
-    """Only of all five, as papers print it."""
+    """The mean of all five abilities, as papers print it. None if any is missing."""
     if found.keys() != GROUPS.keys():
         return None
     five = found.values()
@@ -85,7 +85,7 @@ def map_note(results: ResultSet) -> str | None:
         return None
     traits = route_traits(results)
     towns = sorted({traits[route].group("town") for route in routes})
-    how = "Export the run, and report on that with" if results.run else "Give"
+    how = "Export the run, and report on the export with" if results.run else "Give"
     return (
         f"{SIGNS} and the mean ability need the maps of {some(towns, 12)}, for {count(len(routes), 'failed route')}. "
         f"{how} --maps and --routes."
@@ -101,7 +101,7 @@ def _outcomes(results: ResultSet, group: str) -> Iterator[tuple[str, bool | None
 
 
 def _obeyed(result: Result, junction: float | None) -> bool | None:
-    """Whether a route that failed still got past its first junction, with no red light or stop sign run."""
+    """Whether a route that failed still got past its first junction without running a red light or a stop sign."""
     record = result.record
     if not record or not record.scores.score_route:
         return False

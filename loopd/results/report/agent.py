@@ -29,7 +29,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Intervals:
-    """Over routes: how far the figure might move on other routes like these. Over seeds: on another seed."""
+    """Over routes: how far the figure might move on other, similar routes. Over seeds: how far on another seed."""
 
     driving_score_over_routes: Interval | None
     success_rate_over_routes: Interval | None
@@ -41,22 +41,22 @@ class Intervals:
 class AgentReport(Totals):
     agent: str
     condition: str | None
-    """The two parts of its name. `condition` is null without one."""
+    """`agent` and `condition` are the two parts of the name. `condition` is null if there is none."""
     reruns: int | None
-    """The counted results that followed an attempt which had driven. Null for results files that cannot tell."""
+    """How many counted results are of a task that had been driven before. Null for results files that cannot tell."""
     driving_score_floor: float | None
     """The driving score if each rerun had kept the worst that its earlier attempts earned."""
     driving_score_without_skipped: float | None
-    """Without the routes that count although a scenario was skipped, if there are any."""
+    """The driving score without the routes that count although a scenario was not built. Null if there are none."""
     estimate: ScoreEstimate | None
     stopped: str | None
     """What a race has decided, if it stopped the agent. Its figures are then null."""
     under_way: bool
-    """Some task may yet get a result. It has no score, and its figures are only the least that it can get."""
+    """Whether some task may still get a result. The agent then has no score, and its figures are lower bounds."""
     partial: bool
     """A task has no result, or a file that could not be read may have planned more."""
     rest: Totals | None
-    """If `--routes` names a part of what the files hold, the figures of their other routes."""
+    """If `--routes` names only some of the routes in the files, the figures of the other routes."""
     over_counted: Totals
     intervals: Intervals
     seeds: dict[int, Totals]
@@ -72,7 +72,7 @@ class AgentReport(Totals):
     success_rule: SuccessRule
     infractions: dict[str, Infraction]
     benchmark_figures: dict[str, float]
-    """Those of Fail2Drive, Longest6 or Town13, if the routes are theirs, or else the means of HiDrive's factors."""
+    """The figures of Fail2Drive, Longest6 or Town13 on their routes. Otherwise the means of HiDrive's factors."""
     abilities: dict[str, Ability]
     mean_ability: MeanAbility | None
     needs_maps: str | None
@@ -81,10 +81,10 @@ class AgentReport(Totals):
     smoothness: MeanOverRoutes | None
     stamps: dict[str, int]
     other_stamps: Annotated[dict[str, int], Field(exclude=True)]
-    """For the plots: without that of its condition."""
+    """For the plots: the stamps without that of the agent's condition."""
     trust: Trust
     profile: StepCosts | None
-    """Where its steps' time went, over all its attempts."""
+    """Where the time of the agent's steps went, over all its attempts."""
     remarks: list[str]
     """Caveats to show wherever these figures are shown."""
     findings: list[Finding]
@@ -96,10 +96,10 @@ def agent_report(results: ResultSet) -> AgentReport:
     checked, figures = check(results), results.standing
     seeds = {seed: results.of_seed(seed).standing.totals for seed in results.seeds}
     notes = [*results.notes, *checked.fork_notes]
-    # Records with few infractions fit several rule sets. The routes then tell whose they are.
+    # Records with few infractions fit several rule sets. The routes then show which benchmark they belong to.
     on_its_routes = results.known_set is not None and results.known_set.benchmark == "bench2drive"
     is_bench2drive = "bench2drive" in (checked.fit.names if on_its_routes else [checked.fit.rules.name])
-    is_bench2drive &= not results.stopped  # A stopped agent gets none of the figures that a paper prints.
+    is_bench2drive &= not results.stopped  # An agent stopped by the race gets no figures for a paper.
     groups = abilities(results) if is_bench2drive else {}
     needs_maps = map_note(results) if is_bench2drive else None
     notes += filter(None, [needs_maps])

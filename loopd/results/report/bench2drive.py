@@ -11,9 +11,9 @@ from loopd.errors import InputError
 from loopd.formats.results import MIN_SPEED, Number, Record, read_json
 from loopd.formats.scores import stated_percentage
 
-_PLAUSIBLE_SPEED = 1000  # percent of the traffic's
+_PLAUSIBLE_SPEED = 1000  # percent of the traffic's speed
 _SEGMENT = 20  # steps
-_ASSUMED_STEP = 0.1  # seconds. The tool takes this, whatever the real step is. The benchmark's is half as long
+_ASSUMED_STEP = 0.1  # seconds. The tool assumes this, although the benchmark's real step is half as long.
 
 Vector = tuple[Number, Number, Number]
 

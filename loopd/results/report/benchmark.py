@@ -16,7 +16,7 @@ _NORMALISED_SCALE = 0.2  # of each penalty factor, before it is raised to the in
 
 
 def benchmark_figures(results: ResultSet) -> dict[str, float]:
-    """By name. Means are over the planned tasks, so one with no result counts 0."""
+    """The benchmark's own figures, by name. Means are over the planned tasks, so a task with no result counts 0."""
     match results.known_set:
         case known if known and known.benchmark == "fail2drive":
             return _halves(results)
@@ -44,7 +44,7 @@ def _halves(results: ResultSet) -> dict[str, float]:
 def _long_routes(results: ResultSet, dialect: Dialect) -> dict[str, float]:
     records = results.records
     figures = {"infraction_penalty": sum(record.scores.score_penalty for record in records) / results.planned}
-    # Bench2Drive's evaluator lists the speed of every part of a route, and the normalised score would charge for each.
+    # Bench2Drive's evaluator lists the speed of every part of a route, and the normalised score would penalise each.
     if dialect == "2.x" and results.success_rule is not SuccessRule.BENCH2DRIVE:
         penalties = [(record.scores.score_route, _normalised_penalty(record)) for record in records]
         figures["normalised_driving_score"] = sum(map(math.prod, penalties)) / results.planned

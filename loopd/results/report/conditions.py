@@ -16,12 +16,12 @@ _NO_CLEAN = (
     "A loss needs clean drives of the same agent. "
     "Add an empty table [conditions.clean] to the config, and run `loopd start --run RUN --extend`."
 )
-_NOT_FINISHED = "There is no loss until the agent has a score both under the condition and without it."
+_NOT_FINISHED = "The loss is not known until the agent has a score both under the condition and without it."
 
 
 @dataclass(frozen=True)
 class Loss:
-    """Over the pairs, as in `loopd compare`."""
+    """The loss over the paired tasks, as in `loopd compare`."""
 
     points: float
     """The clean driving score minus the one under the condition. It is negative for a gain."""
@@ -37,7 +37,7 @@ class ConditionEffect:
     """An agent under a condition, or the clean one that such agents are compared with."""
 
     agent: str
-    """As RUN:AGENT, if several runs test an agent of that name."""
+    """The agent's name. It is written as RUN:AGENT if several runs test an agent of that name."""
     condition: str | None
     """Null for a clean agent that has no condition."""
     definition: str
@@ -50,11 +50,11 @@ class ConditionEffect:
     """How often a new control reached the car, in game time. This and the delays are null without a latency."""
     mean_delay: float | None
     longest_delay: float | None
-    """These two are in game seconds, from an answer's readings to its arrival."""
+    """This and `mean_delay` are in game seconds, from the sensor readings to the arrival of their answer."""
 
 
 def condition_effects(sets: Sequence[ResultSet], others: Sequence[ResultSet] = ()) -> dict[str, ConditionEffect]:
-    """By the set's name. The `others` get no entry, but one of them may be a set's clean agent."""
+    """The effects, by the set's name. The `others` get no entry, but one of them may be a set's clean agent."""
     clean_sets = grouped((one.agent, one) for one in (*sets, *others) if not one.changes)
     clean_of = {one.name: _clean_of(one, clean_sets.get(one.agent, [])) for one in sets if one.condition}
     clean_of |= {clean.name: clean for clean in clean_of.values() if clean}
@@ -65,7 +65,10 @@ def condition_effects(sets: Sequence[ResultSet], others: Sequence[ResultSet] = (
 
 
 def _clean_of(results: ResultSet, candidates: Sequence[ResultSet]) -> ResultSet | None:
-    """That of its own run, or else of the only other run that has one. An empty table comes before a latency of 0."""
+    """Find the clean agent in the same run, or else in the only other run that has one.
+
+    A condition with an empty table is preferred to one with no effect, such as a latency of 0.
+    """
     found = [one for one in candidates if one.origin == results.origin] or candidates
     if len({one.origin for one in found}) != 1:
         return None
@@ -96,7 +99,7 @@ def _effect(results: ResultSet, agent: str, clean: ResultSet | None, set_ups: di
 
 
 def _loss(results: ResultSet, clean: ResultSet, set_ups: dict[str, SetUp]) -> Loss | str:
-    """Or why there is none."""
+    """Return the loss, or the reason why there is none."""
     if any(one.under_way or one.stopped for one in (results, clean)):
         return _NOT_FINISHED
     if (pairing := pair_up(results, clean)).refusal:

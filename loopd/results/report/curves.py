@@ -20,9 +20,9 @@ class Point:
     name: str
     """Its key in `agents` and in `conditions`."""
     driving_score: float | None
-    """Null while it is under way, or if a race stopped it."""
+    """Null while the agent is under way, or if it was stopped by the race."""
     interval: Interval | None
-    """Over routes."""
+    """The driving score's interval over routes."""
 
 
 @dataclass(frozen=True)
@@ -30,15 +30,15 @@ class Curve:
     setting: str
     """The key whose value varies."""
     fixed: str
-    """The definition of what all its points have in common."""
+    """The definition of the settings that all the curve's points have in common."""
     lines: dict[str, list[Point]]
     """By agent, in the order of the values."""
 
 
 def curves(effects: Mapping[str, ConditionEffect], agents: Mapping[str, AgentReport]) -> list[Curve]:
-    """A curve needs two values for some agent. The condition that lacks its setting gives the neutral value."""
+    """A curve needs two values for some agent. A condition without the curve's setting gives the neutral value."""
     changes = {name: changes_in(effect.settings) for name, effect in effects.items()}
-    # Of several conditions with one meaning, the first is taken, and the clean one before all others.
+    # If several conditions make the same changes, take the clean one, or else the first.
     in_order = sorted(effects, key=lambda name: effects[name].clean != name)
     by_meaning = grouped(((effects[name].agent, definition_of(changes[name])), name) for name in in_order)
     found: dict[tuple[str, str], dict[str, dict[float, str]]] = {}

@@ -16,7 +16,10 @@ _METRES = re.compile(r"about (\d{1,12}(?:\.\d*)?) meters")
 class Infraction:
     count: int
     rate: float
-    """Under 2.x, per km driven, but the total km for driving outside the lanes. Under 1.0, the routes' rates summed."""
+    """Under 2.x, the count per km driven, or the total km for driving outside the lanes.
+
+    Under 1.0, the sum of the routes' rates.
+    """
 
 
 def infractions(records: Sequence[Record], rules: Rules) -> dict[str, Infraction]:

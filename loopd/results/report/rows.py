@@ -26,7 +26,7 @@ class AttemptRow:
     cause: str | None
     """For people: the cause and its detail, or why the attempt was voided."""
     cause_code: Cause | str
-    """Why the attempt ended, even if it was voided later. It is other text only if this version lacks the cause."""
+    """Why the attempt ended, even if it was voided later. Free text only if this loopd does not know the cause."""
     counted: bool
     driver: Driver
     stall: StallKind | None
@@ -98,15 +98,15 @@ class RouteRow:
     attempts: int | None
     stamps: list[str]
     scenario: str | None
-    """Its type, if the route has just one."""
+    """The scenario type, if the route has just one."""
     weather: str | None
     infractions: dict[str, int]
-    """How many of each kind that occurred."""
+    """The number of infractions of each kind that occurred."""
     penalty: float | None
     folder: str | None
-    """The counted attempt's, or that of the results file."""
+    """The folder of the counted attempt, or of the results file."""
     reason: str | None
-    """Why it has no result that counts."""
+    """Why the task has no result that counts."""
 
 
 def route_rows(results: ResultSet) -> list[RouteRow]:

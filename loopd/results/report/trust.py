@@ -1,4 +1,4 @@
-"""How an agent's scores came about: who drove, what was tried again or thrown out, and where the time went."""
+"""How an agent's scores came about: who drove, what was retried or voided, and where the time went."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -19,15 +19,15 @@ class Trust:
     drivers: dict[Driver, int]
     """The verdicts on the counted results."""
     outcomes: dict[Outcome, int]
-    """Of all attempts. Results files have none."""
+    """The outcomes of all attempts. Results files have none."""
     retries: int
     accepted: int
     stalls: dict[StallKind, int]
     wall_seconds: dict[str, float]
-    """By what it was spent on, and summed over the slots."""
+    """Wall time by what it was spent on, summed over the slots."""
     missing: list[Key]
     skipped: dict[str, list[Key]]
-    """Those of the missing tasks that the user has skipped, by the reason given."""
+    """The missing tasks that the user skipped, by the reason given."""
 
 
 def trust(results: ResultSet) -> Trust:
@@ -59,7 +59,7 @@ def _wall_time(results: ResultSet) -> dict[str, float]:
 
 
 def _parts(attempt: Attempt) -> dict[str, float]:
-    """Waits overlap, as when both ends log one, so each moment goes to the wait that began first."""
+    """Split an attempt's wall time by activity. Where waits overlap, the time goes to the wait that began first."""
     parts = dict.fromkeys(_WAITING, 0.0)
     reached = attempt.started.utc
     for wait in sorted(attempt.waits, key=lambda wait: wait.began.utc):

@@ -1,4 +1,4 @@
-"""What the analysis commands take: runs and plain leaderboard results alike, as result sets."""
+"""Loads the inputs of the analysis commands, both runs and plain leaderboard results, as result sets."""
 
 import os
 from collections import Counter
@@ -20,7 +20,7 @@ from loopd.results.sources.search import search, with_route_names
 
 _NOT_RESULTS = {
     ".toml": "is a config. Name a run of it, which `loopd runs` lists",
-    ".zip": "is a zip. Unpack it, and name what it holds. `loopd audit` takes a bundle as it is",
+    ".zip": "is a zip. Unpack it, and name the files in it. Only `loopd audit` reads a bundle without unpacking",
 }
 
 
@@ -36,7 +36,7 @@ def load_sets(
 ) -> list[ResultSet]:
     """A set for each agent of each run, and one for all the results files together, or one for `each` path.
 
-    Each gets the shortest name that no other has. With `ask`, files that have no one reading are refused.
+    Each set gets the shortest name that no other has. With `ask`, files with an ambiguous meaning are refused.
     """
     found = {source: _log_of(source, logs) for source in sources}
     paths = [Path(source) for source, log in found.items() if log is None]
@@ -54,7 +54,7 @@ def load_sets(
 
 
 def with_distinct_names(named: Sequence[tuple[str, ResultSet]]) -> list[ResultSet]:
-    """Each set comes with its source, and gets the shortest name that no other has."""
+    """Give each set the shortest name that no other has. `named` pairs each set with its source."""
     choices = [(one.name, one.full_name, f"{source}:{one.name}") for source, one in named]
     times = Counter(name for names in choices for name in set(names))
     return [
@@ -73,7 +73,10 @@ def load_each(
 def load_sides(
     sources: Sequence[str], logs: Path, routes: Places | None = None, *, as_seeds: bool = False
 ) -> list[dict[str, ResultSet]]:
-    """Each source's sets, by name. `RUN:AGENT` picks one agent. Another source gives its namesake or its only one."""
+    """Return each source's sets, by name.
+
+    `RUN:AGENT` picks one agent. The other sources then give their agent of that name, or their only agent.
+    """
 
     @cache
     def sets_at(place: str) -> dict[str, ResultSet]:

@@ -14,7 +14,7 @@ BENCH2DRIVE_ROUTES = 220
 class Denominator:
     tasks: int
     routes: dict[str, PlannedRoute] = field(default_factory=dict)
-    """Empty if only their number is known."""
+    """Empty if only the number of routes is known."""
     known_set: KnownSet | None = None
     is_known: bool = True
     note: str | None = None
@@ -27,7 +27,7 @@ def stated_tasks(files: Collection[ResultsFile]) -> int:
 def denominator(
     files: Collection[ResultsFile], records: Sequence[Record], seeds: int, given: dict[str, PlannedRoute]
 ) -> Denominator:
-    """From the routes that the user gave, or else from loopd's export, a known set, or the files' own totals."""
+    """Count the tasks from the user's routes, or else from loopd's export, a known set, or the files' own totals."""
     if given:
         return Denominator(len(given) * seeds, given, route_set_of(given.values()))
     largest_file = max(file.planned or 0 for file in files)
@@ -38,13 +38,15 @@ def denominator(
         return Denominator(exported * seeds, known_set=known)
     if known:
         note = f"The routes are those of {known.title}, so all its {len(known.routes)} are planned."
-        return Denominator(len(known.routes) * seeds, _planned(known), known, note=f"{note} For a part, give --routes.")
+        return Denominator(
+            len(known.routes) * seeds, _planned(known), known, note=f"{note} To score only some, give --routes."
+        )
     why = f"the routes fit {' and '.join(each.title for each in fitting)}" if fitting else "no known route set fits"
     if any(file.merged for file in files):
         routes = max(BENCH2DRIVE_ROUTES, len({record.route for record in records}))
         tasks, taken = routes * seeds, f"A merged file states no plan, so {routes} routes are assumed"
     else:
-        tasks, taken = stated_tasks(files), "The files' own totals are used, so a file that is absent is not seen"
+        tasks, taken = stated_tasks(files), "The files' own totals are used, so a missing file would not be noticed"
     return Denominator(tasks, is_known=False, note=f"The denominator is unknown: {why}. {taken}. Give --routes.")
 
 

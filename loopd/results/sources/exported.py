@@ -1,4 +1,4 @@
-"""What an export says of its run beside the records, so that it reads back as that run."""
+"""The facts about a run that an export holds beside the records, so that the export loads as that run."""
 
 import os
 import re
@@ -24,7 +24,7 @@ _OF_THE_SET = ("rules", "set_size", "runs_scenarios", "history", "condition")
 
 
 class ExportedPlan(BaseModel, frozen=True):
-    """Of one agent and seed. The first two releases wrote none."""
+    """The plan of one agent and seed. Exports of releases 15b5e12 and 2ab914e have none."""
 
     run: str
     agent: str
@@ -45,7 +45,7 @@ class ExportedPlan(BaseModel, frozen=True):
 
     @classmethod
     def of(cls, results: ResultSet, seed: int) -> Self:
-        """Only the user's own reasons go along. Others may quote a path."""
+        """Only the user's own reasons for skipping are exported, since loopd's reasons may quote a path."""
         own = results.of_seed(seed)
         return cls(
             **{name: getattr(results, name) for name in ("seeds", "control_rate", *_OF_THE_SET)},
@@ -78,9 +78,9 @@ def plan_in(path: Path, file: ResultsFile) -> ExportedPlan | None:
 
 
 def by_agent(files: Files, name: str, *, as_seeds: bool) -> dict[str, dict[Path, ResultsFile]]:
-    """Each agent of an export is apart, and so is each run unless they are `as_seeds`. Other files get the `name`.
+    """Group an export's files by agent and, unless `as_seeds`, by run. Other files form one group called `name`.
 
-    All that lies in AGENT/seedN is that agent's, also a file with no record.
+    Every file in AGENT/seedN belongs to that agent, even a file with no record.
     """
     stated = {path: _agent(file) for path, file in files.items()}
     homes = {home: (unquote(home.name), "") for path, file in files.items() if file.loopd and (home := _home(path))}
@@ -99,7 +99,7 @@ def by_agent(files: Files, name: str, *, as_seeds: bool) -> dict[str, dict[Path,
 
 
 def _agent(file: ResultsFile) -> tuple[str, str] | None:
-    """With its run."""
+    """The agent and the run that an exported file belongs to."""
     of_records = ((record.loopd.agent, record.loopd.run) for record in file.records if record.loopd)
     return next(
         of_records, (str(file.loopd_plan.get("agent")), str(file.loopd_plan.get("run"))) if file.loopd_plan else None
@@ -113,7 +113,7 @@ def _home(path: Path) -> Path | None:
 
 
 def facts_of_the_run(files: Files, plans: Mapping[Path, ExportedPlan], seeds: list[int]) -> dict[str, Any]:
-    """Fields of a `ResultSet`."""
+    """Return the fields of a `ResultSet` that the exported plans give."""
     has_every_plan = {plan.seed for plan in plans.values()}.issuperset(seeds)
     facts = {"was_under_way": not has_every_plan and any(file.loopd_under_way for file in files.values())}
     if not plans:

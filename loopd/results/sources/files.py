@@ -21,7 +21,10 @@ from loopd.text import count, some
 
 _EMPTY = ResultsFile.model_validate({"_checkpoint": {"records": []}})
 _STRAY = 0.2
-"""Records outside the user's routes are strays below this share. From it on, those routes are a part of a set."""
+"""If at least this share of the routes is outside the user's routes, the user chose part of a larger set.
+
+Below it, the other records are strays.
+"""
 
 
 def sets_of_files(
@@ -62,7 +65,7 @@ def _result_set(name: str, found: Found, given: dict[str, PlannedRoute], as_seed
     if left_out := sorted({seed for each in plans.values() for seed in each.seeds}.difference(seeds)):
         notes.append(f"The run also has seed {some(left_out)}. For its score, name the agent's folder.")
     if not (planned := max(plan.tasks, len(counted))):
-        raise InputError(f"{some(files)}: no record and no plan: the evaluator stopped as it started. Run it again.")
+        raise InputError(f"{some(files)}: no record and no plan: the evaluator stopped at its start. Run it again.")
     if planned > MAX_TASKS:
         raise InputError(f"{some(files)}: {planned:,} planned tasks are over the limit of {MAX_TASKS:,}. Name fewer.")
     whole = ResultSet(
@@ -86,14 +89,17 @@ def _result_set(name: str, found: Found, given: dict[str, PlannedRoute], as_seed
 
 
 def _other_routes(given: dict[str, PlannedRoute], own: dict[str, PlannedRoute], *, is_stated: bool) -> set[str]:
-    """The ids that name another route in the files. Records only suggest a known set, so its lengths are less sure."""
+    """The ids that mean a different route in the files.
+
+    Lengths get a wider tolerance if the files do not state their routes, and only seem to be of a known set.
+    """
     shared = given.keys() & own.keys()
     others = {route for route in shared if not given[route].is_like(own[route], 0.002 if is_stated else 0.15)}
     return shared if 2 * len(others) > len(shared) else others
 
 
 def _as_a_part(results: ResultSet, plan: Denominator, stated: set[str]) -> ResultSet:
-    """`plan` is that of the files. If the user's routes are a part of it, the others are the set's `rest`."""
+    """If the user's routes are part of the files' own `plan`, put the other routes in the set's `rest`."""
     outside = [extra for extra in results.surplus if extra.key.route not in results.routes]
     others, own = {extra.key.route for extra in outside}, {key.route for key in results.counted}
     is_within = results.routes.keys() < plan.routes.keys()
@@ -108,7 +114,7 @@ def _as_a_part(results: ResultSet, plan: Denominator, stated: set[str]) -> Resul
     part = replace(
         part, estimate=None, surplus=[extra for extra in results.surplus if extra.key.route in results.routes] + surplus
     )
-    if not counted and not results.rules:  # The files are those of the part alone.
+    if not counted and not results.rules:  # The files hold only the user's routes.
         return results
     lacking = {key: why for key, why in results.lacking.items() if key.route in routes}
     rest = replace(part, planned=planned, routes=routes, counted=counted, lacking=lacking, surplus=[])
@@ -116,7 +122,7 @@ def _as_a_part(results: ResultSet, plan: Denominator, stated: set[str]) -> Resul
 
 
 def _read_once(files: Files, seed_of: Mapping[Path, int]) -> Iterator[Result]:
-    """Every record, less a merged file's copies of shards that are here too, and the second copy in loopd's export."""
+    """Yield each record once. A merged file repeats its shards' records, and loopd's export holds each record twice."""
     exported: set[tuple[object, ...]] = set()
     shards = {path: file for path, file in files.items() if not file.merged}
     any_merged = len(shards) < len(files)
@@ -143,7 +149,7 @@ def _content(record: Record) -> tuple[object, ...]:
 
 
 def results_of_file(path: Path, file: ResultsFile, folder_seed: int | None = None) -> Iterator[Result]:
-    """If the file of a seed has several repetitions, those of seed 3 are the seeds 3000, 3001 and so on."""
+    """If a seed's file has several repetitions, each is a seed: those of seed 3 become 3000, 3001 and so on."""
     seen: Counter[str] = Counter()
     repeats = len({record.repetition for record in file.records}) > 1
     for record in file.records:
@@ -160,7 +166,7 @@ def results_of_file(path: Path, file: ResultsFile, folder_seed: int | None = Non
 
 
 def _seeds_of_exports(plans: Mapping[Path, ExportedPlan], roots: Collection[Path]) -> list[int]:
-    """All of the run's, so that a lost folder is seen, unless the user has named a seed's own folder or file."""
+    """All the run's seeds, so that a lost folder is noticed. If the user named one seed's folder or file, only that."""
     named = {os.path.abspath(root) for root in roots}
     alone = {path for path in plans if named & {os.path.abspath(path), os.path.abspath(path.parent)}}
     seeds = (seed for path, plan in plans.items() for seed in ([plan.seed] if path in alone else plan.seeds))
@@ -182,7 +188,7 @@ def _seeds(results: list[Result], files: Files, seed_of: Mapping[Path, int]) -> 
 def _first_of_each_task(
     results: list[Result], seeds: list[int], routes: dict[str, PlannedRoute], stated: set[str]
 ) -> tuple[dict[Key, Result], list[Result]]:
-    """As in a run, the first drive counts, never the best, and one that was cut short gives way to its rerun."""
+    """As in a run, the first drive counts, never the best. A drive that was cut short is replaced by its rerun."""
     counted: dict[Key, Result] = {}
     surplus = []
     planned_seeds = set(seeds)
@@ -197,7 +203,7 @@ def _first_of_each_task(
 
 
 def _is_planned(result: Result, routes: dict[str, PlannedRoute], stated: set[str]) -> bool:
-    """Where an export's plan has `stated` the route, loopd's own records are of it, whatever length they give."""
+    """Whether the result is of a planned route. loopd's own record of a `stated` route is, whatever its length."""
     route, record = routes.get(result.key.route), result.record
     if not route or not record:
         return route is not None
@@ -211,8 +217,8 @@ def _question(counted: dict[Key, Result], surplus: list[Result], as_seeds: bool)
     if len(routes) < 2 or 2 * len(routes) <= len({key.route for key in counted}):
         return None
     key, origin = next(iter(repeats.items()))
-    if_seeds = "Their places show no seeds." if as_seeds else "If they are seeds, add --seeds."
+    if_seeds = "loopd cannot tell their seeds from their paths." if as_seeds else "If they are seeds, add --seeds."
     return (
         f"Most routes have a record in several files, such as {counted[key].origin} and {origin}. {if_seeds} "
-        "If they are agents, runs or retries, name one of them, or give report each path and --each."
+        "If they are agents, runs or retries, name one of them, or give each path to `loopd report --each`."
     )

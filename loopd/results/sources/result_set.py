@@ -30,7 +30,7 @@ from loopd.text import count, some, some_tasks, with_detail
 METRICS = "metric_info.json"
 PER_ROUTE = "res"  # the folder in which Fail2Drive's tool looks for NNNN_res.json
 _REPLAYS = ("check-", "replay-")
-"""How the folders of replays, within an attempt's, begin."""
+"""The prefixes of the replay folders within an attempt's folder."""
 
 
 _STATES = {
@@ -38,7 +38,7 @@ _STATES = {
     "running": "being driven",
     "set_aside": "set aside",
     "skipped": "skipped by the user",
-    "spared": "spared by the race",
+    "spared": "not needed, because the race stopped the agent",
     "missing": "no file has its record",
 }
 _PAUSES = {"stopped": "the run was stopped", "halted": "the run has halted"}
@@ -51,7 +51,7 @@ class Key(NamedTuple):
 
 
 class Origin(NamedTuple):
-    """Which run a set is from. Two runs may have one name, so the place of its log or its export goes with it."""
+    """Which run a set is from. Two runs may have the same name, so this includes the path of the log or the export."""
 
     run: str = ""
     place: str = ""
@@ -60,13 +60,13 @@ class Origin(NamedTuple):
 class Result(NamedTuple):
     key: Key
     record: Record | None
-    """None if the attempt counts without one, and so as 0."""
+    """None if the attempt counts without a record. It then scores 0."""
     origin: str
     """The file or the attempt, for messages."""
     stamps: tuple[Stamp, ...] = ()
     attempt: Attempt | None = None
     rerun: bool | None = None
-    """None if the source cannot tell, and likewise `floor`."""
+    """This and `floor` are None if the source cannot tell."""
     floor: float | None = None
 
     @property
@@ -97,9 +97,9 @@ class NoResult:
 
     state: Literal["waiting", "running", "set_aside", "skipped", "spared", "missing"]
     reason: str = ""
-    """The user's, the recovery policy's or the race's."""
+    """The reason that the user, the recovery policy or the race gave."""
     is_final: bool = True
-    """Whether it counts 0. Otherwise its score is unknown."""
+    """Whether the task counts 0. Otherwise its score is unknown."""
 
     def __str__(self) -> str:
         return with_detail(_STATES[self.state], self.reason)
@@ -116,9 +116,9 @@ class ResultSet:
     surplus: list[Result] = field(default_factory=list)
     """Records that repeat a task, or belong to none."""
     question: str | None = None
-    """What the user must say before the files have one score."""
+    """If the files are ambiguous, the message that asks the user what they mean."""
     rest: "ResultSet | None" = None
-    """If the user's routes are a part of what the files hold, all their other routes."""
+    """If the user's routes are only some of those in the files, the set of all the other routes."""
     notes: list[str] = field(default_factory=list)
     known_set: KnownSet | None = None
     """The published set that the routes are, or are part of."""
@@ -129,30 +129,30 @@ class ResultSet:
     """By route, where it was measured: the completion that takes the car past the first junction."""
 
     agent: str = ""
-    """Its name in its run, without its condition. Empty for files that loopd did not export."""
+    """The agent's name in its run, without its condition. Empty for files that loopd did not export."""
     origin: Origin = field(default_factory=Origin)
     condition: ConditionLabel | None = None
     control_rate: ControlRate | None = None
-    """Under a latency, over the counted results."""
+    """Under a latency, the rate and delay of the answers over the counted results."""
 
     run: RunState | None = None
     run_folder: Path | None = None
     attempts: list[Attempt] = field(default_factory=list)
-    """All of this agent's, counted or not."""
+    """All of this agent's attempts, counted or not."""
     estimate: ScoreEstimate | None = None
     stopped: str | None = None
     """What a race has decided, if it stopped the agent. The set then has no figures."""
     lacking: dict[Key, NoResult] = field(default_factory=dict)
     """What a run, or its export, knows of each task without a result."""
     was_under_way: bool = False
-    """For a part of an export that lacks those facts: whether the run was."""
+    """Whether the run was under way when it was exported. Only for exported files without the facts in `lacking`."""
     rules: str | None = None
     """The rule set that the run has stated."""
     set_size: int = 0
-    """How many routes its set had before it was narrowed."""
+    """How many routes the route set had before it was narrowed."""
     runs_scenarios: bool = True
     history: list[str] = field(default_factory=list)
-    """Whether its run had other seeds than the benchmark's, what it gained later, and what it raced against."""
+    """Remarks on the run: seeds that differ from the benchmark's, later extensions, and a baseline that differs."""
 
     files: dict[Path, ResultsFile] = field(default_factory=dict)
     unreadable: list[str] = field(default_factory=list)
@@ -162,7 +162,7 @@ class ResultSet:
 
     @property
     def full_name(self) -> str:
-        """As RUN:AGENT, for a run. Where two runs have an agent of one name, `name` has its run already."""
+        """RUN:AGENT, for a run. If two runs have an agent of the same name, `name` already includes the run."""
         return f"{self.run.header.name}:{self.name}" if self.run and self.name in self.run.header.agents else self.name
 
     @cached_property
@@ -173,7 +173,7 @@ class ResultSet:
 
     @property
     def tested_under(self) -> str | None:
-        """The definition of its condition. Files of an export that lack its plan have only the results' stamps."""
+        """The definition of the agent's condition. For exported files without a plan, it is read from the stamps."""
         if self.condition or self.rules:
             return (self.condition and self.condition.definition) or None
         stamps = (stamp for result in self.counted.values() for stamp in result.stamps)
@@ -190,7 +190,7 @@ class ResultSet:
         return changes_in(self.condition.settings) if self.condition else {}
 
     def changes_to(self, key: str) -> dict[str, JsonValue]:
-        """Those of one key of a condition's table, such as `weather`."""
+        """The changes under one key of the condition's table, such as `weather`."""
         return {name: value for name, value in self.changes.items() if name.partition(".")[0] == key}
 
     @property
@@ -205,7 +205,7 @@ class ResultSet:
 
     @property
     def pause(self) -> str | None:
-        """Why nothing drives the tasks that are left, if the run was stopped or has halted."""
+        """Why the remaining tasks are not being driven, if the run was stopped or has halted."""
         if self.under_way and not self.stopped and self.run and self.run.stopped:
             return _PAUSES.get(self.run.stopped.reason)
         return None
@@ -226,7 +226,7 @@ class ResultSet:
 
     @property
     def score_without_skipped(self) -> float | None:
-        """The driving score over the routes whose scenarios were built. None unless others count too."""
+        """The driving score over the routes whose scenarios were built. None if no other route counts."""
         results = self.counted.values()
         skipped = {one.key.route for one in results if any(stamp.kind is StampKind.SKIPPED for stamp in one.stamps)}
         planned = self.planned - len(skipped) * len(self.seeds)
@@ -254,7 +254,7 @@ class ResultSet:
 
     @property
     def records(self) -> list[Record]:
-        """Those that count."""
+        """The records that count."""
         return [result.record for result in self.counted.values() if result.record]
 
     @property
@@ -264,7 +264,7 @@ class ResultSet:
 
     @property
     def other_stamps(self) -> dict[str, int]:
-        """Without that of a known condition, whose definition the views give in a table."""
+        """The stamps without that of a known condition, since the views show its definition in a table."""
         return self._tally(but=StampKind.CONDITION if self.condition else None)
 
     def _tally(self, but: StampKind | None) -> dict[str, int]:
@@ -280,20 +280,25 @@ class ResultSet:
         if self.stopped:
             partial = [f"{self.stopped}, so it has no score"]
         if self.estimate and self.estimate.set_aside:
-            partial.append(f"the estimate takes {count(self.estimate.set_aside, 'task')} set aside as 0")
+            partial.append(
+                f"the estimated score counts {count(self.estimate.set_aside, 'task')} as 0 (skipped or set aside)"
+            )
         for reason, keys in self.skipped_by_reason.items():
             routes = some_tasks(keys, len(self.seeds))
             partial.append(f"{count(len(keys), 'task')} skipped by the user ({reason}), on routes {routes}")
         doubts = Counter(f"driver {result.driver}" for result in self.counted.values() if result.driver != "verified")
         marks = [f"{mark} ({times} of {counted})" for mark, times in {**self.other_stamps, **doubts}.items()]
         if self.is_held and self.rules == "bench2drive":
-            marks.append("no smoothness: under a hold, an agent records its metrics only when it is asked")
+            marks.append(
+                'no smoothness: with latency_mode = "hold", '
+                "an agent records its metrics only on the ticks when it is called"
+            )
         if self.tested_under:
             marks.insert(0, UNDER_A_CONDITION)
         if crashes := self.standing.crashes:
             marks.append(f"ended by a crash of the agent ({crashes} of {counted})")
         if (without := self.score_without_skipped) is not None:
-            marks.append(f"driving score {without:.2f} without the routes whose scenarios were skipped")
+            marks.append(f"driving score {without:.2f} without the routes whose scenarios were not built")
         unread = [f"{count(len(self.unreadable), 'file')} could not be read"]
         if paths := self.same_drives:
             drives = f"{count(len(set(paths.values())), 'drive')}, and intervals and races count each once"
@@ -318,13 +323,13 @@ class ResultSet:
         return [key for key in map(Key._make, product(self.routes, self.seeds)) if key not in self.counted]
 
     def folder(self, result: Result) -> Path:
-        """The attempt's, or that of the results file."""
+        """The folder of the attempt, or of the results file."""
         if self.run_folder and result.attempt:
             return self.run_folder / result.attempt.started.folder
         return Path(result.origin).parent
 
     def metrics_file(self, result: Result) -> Path | None:
-        """None under a hold: the file then lacks most ticks, and would give a false smoothness."""
+        """None with `latency_mode = "hold"`: the file then lacks most ticks, and would give a false smoothness."""
         if self.is_held:
             return None
         if result.attempt:

@@ -24,7 +24,7 @@ from loopd.text import count
 
 
 def standings(state: RunState) -> dict[str, Standing]:
-    """Light enough to call on every event."""
+    """Each agent's standing. This is cheap enough to call on every event."""
     planned, rule, found = len(state.routes) * len(state.header.seeds), success_rule_of(state), {}
     for agent, results in _counted(state, {}).items():
         facts = planned, rule, estimate_of(state, agent), _decision(state, agent)
@@ -71,7 +71,7 @@ def sets_of_state(state: RunState, log: Path, warning: str | None = None) -> lis
 
 
 def no_result(state: RunState, task: Task) -> NoResult:
-    """For a task that lacks one."""
+    """Why a task has no result."""
     match state.status(task):
         case SkippedByUser(reason):
             return NoResult("skipped", reason)
@@ -104,11 +104,11 @@ def _decision(state: RunState, agent: str) -> str | None:
 
 def _other_seeds(state: RunState, known: KnownSet | None) -> Iterator[str]:
     if known and known.seeding not in (None, seeding_of(state.header)):
-        yield f"not driven with {known.title}'s seed for each route, so not that benchmark's test"
+        yield f"not driven with {known.title}'s seed for each route, so it differs from that benchmark's rules"
 
 
 def _history(state: RunState, agent: str) -> Iterator[str]:
-    """Whoever adds seeds or routes after seeing scores can stop at a flattering mean, so readers are told."""
+    """Tell readers of each extension. A user who adds seeds or routes after seeing scores could stop at a good mean."""
     joined = next((event for event in state.extensions if agent in event.agents), None)
     for event in state.extensions[state.extensions.index(joined) if joined else 0 :]:
         when = f"{datetime.fromtimestamp(event.utc, UTC):%Y-%m-%d %H:%M} UTC"

@@ -30,7 +30,7 @@ class Found:
 
 
 def search(paths: Sequence[Path]) -> Found:
-    """Read every results file in or under `paths`. A bad file is listed and skipped. It is an error if all are."""
+    """Read every results file in or under `paths`. Bad files are listed and left out. Raises if no file is good."""
     found = Found(paths)
     for path in _candidates(paths):
         if path.name == METRICS:
@@ -63,7 +63,7 @@ def _json_files(path: Path) -> Iterator[Path]:
         # Hidden files are editors' and archivers' copies.
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         if {DATA, PER_ROUTE} <= {*folders} and RESULTS_FILE in names:
-            folders.remove(DATA)  # This is an export, and that is what its agent collected.
+            folders.remove(DATA)  # In an export, this folder holds the data that the agent collected.
         files = (Path(folder, name) for name in sorted(names) if name.lower().endswith(".json") and name[0] != ".")
         yield from (file for file in files if not file.is_fifo())
 
@@ -73,7 +73,7 @@ def _cannot_list(error: OSError) -> None:
 
 
 def with_route_names(found: Found, routes: Sequence[Route]) -> Found:
-    """An evaluator's record has only the shared id, so the path of its results file must name the route file."""
+    """Resolve the ids that several route files share, from the route file's name in each results file's path."""
     sharing: dict[str, list[Route]] = {}
     for route in routes:
         if route.id != route.id_in_file:
@@ -91,7 +91,7 @@ def with_route_names(found: Found, routes: Sequence[Route]) -> Found:
                 if len(meant) == 1:
                     return record.for_route(meant[0].id)
         raise InputError(
-            f"{path}: its route {record.route!r} could be that of {some([r.file for r in sharing[record.route]])}. "
+            f"{path}: its route {record.route!r} could come from {some([r.file for r in sharing[record.route]])}. "
             "Name each results file, or its folder, after its route file."
         )
 

@@ -1,4 +1,4 @@
-"""Seeds that people keep in folders or files of their own. The records in these all say repetition 0."""
+"""Finds seeds that users keep in separate folders or files. The records in those all say repetition 0."""
 
 import os
 import re
@@ -11,19 +11,19 @@ from loopd.results.intervals import grouped
 
 Files = Mapping[Path, ResultsFile]
 Route = tuple[str, int]
-"""Its id and its length."""
+"""A route's id and its length."""
 
 _NAMED = re.compile(r"(?i)(?<![a-z])seed[\W_]?(\d{1,9})(?!\d)")
 _OF_FAIL2DRIVE = re.compile(r"/(res|results)/\d+_res\.json$")
 _FEW = 0.1
-"""A folder with less than this share of another's routes holds retries, and is no seed."""
+"""A folder with less than this share of another folder's routes holds retries, and is not a seed."""
 
 
 def seeds_by_place(files: Files, *, is_asked_for: bool = False) -> dict[Path, int]:
-    """The seed of each file, if there are several. Without the word "seed", they must repeat the same routes.
+    """Return each file's seed, if there are several. Paths without the word "seed" must repeat the same routes.
 
-    Folders named 0 to 9 are then seeds, and so are Fail2Drive's. Other names may be those of checkpoints, methods or
-    retries, so the user must say.
+    Such folders count as seeds if they are named 0 to 9, or are Fail2Drive's. Other names may stand for checkpoints,
+    methods or retries, so they count only if the user gives --seeds.
     """
     found = {path: _NAMED.findall(os.path.abspath(path)) for path in files}
     for place in range(-1, -1 - max(map(len, found.values())), -1):
@@ -41,7 +41,10 @@ def seeds_by_place(files: Files, *, is_asked_for: bool = False) -> dict[Path, in
 
 
 def _are_named_alike(seeds: Mapping[Path, int]) -> bool:
-    """`uniad_seed1.json` and `vad_seed2.json` are not. Only the paths up to the seed's own name are compared."""
+    """Whether the paths differ only in their numbers, unlike `uniad_seed1.json` and `vad_seed2.json`.
+
+    Each path is compared only up to the end of the name that holds the seed.
+    """
 
     def words(path: Path) -> str:
         text = os.path.abspath(path)

@@ -19,7 +19,7 @@ class Timeline(Output):
     findings: list[Trouble]
 
     def of_attempt(self, number: int) -> "Timeline":
-        """Its slot while it ran, and for as long after as a finding speaks of, such as a late dial."""
+        """The timeline of the attempt's slot while it ran, extended to any later time that a finding mentions."""
         own = [(lane, span) for lane in self.lanes for span in lane.spans if span.attempt == number]
         slot, whole = next((lane.slot, span) for lane, span in own if span.kind == "attempt")
         findings = [

@@ -11,22 +11,22 @@ from loopd.text import duration, sentence
 
 _FAULTS = (Outcome.AGENT_FAULT, Outcome.INFRA_FAULT, Outcome.VOID)
 _MARK_SENTENCES = {
-    "retired": "the slot was retired: {text}",
+    "retired": "loopd no longer uses the slot: {text}",
     "set_aside": "set aside {text}",
-    "hang": "when the {lane} was given up, {text}",
+    "hang": "when the {lane} timed out, {text}",
 }
 
 
 @dataclass(frozen=True, slots=True)
 class Trouble:
     kind: str
-    """The same for every case of the same trouble."""
+    """An identifier that all findings of the same type share."""
     time: float
     slot: int | None
     attempt: int | None
     sentence: str
     until: float
-    """The latest time that the sentence speaks of."""
+    """The latest time that the sentence mentions."""
 
 
 def find_trouble(lanes: list[Lane]) -> list[Trouble]:
@@ -54,7 +54,7 @@ class _Finder:
                     yield Trouble(mark.kind, mark.time, lane.slot, mark.attempt, text, mark.time)
 
     def _trouble(self, lane: Lane, span: LaneSpan) -> Trouble | None:
-        # An abort after a good route, or a wait that a stop broke off, harmed nothing.
+        # An abort after a scored route did no harm, and nor did a wait that a stop interrupted.
         harmless = self._outcomes.get(span.attempt) in (Outcome.SCORED, Outcome.INTERRUPTED)
         match span.kind, span.how:
             case "attempt", outcome if outcome in _FAULTS:
@@ -70,9 +70,7 @@ class _Finder:
                 text = f"the {lane.name}'s {what} failed after {duration(span.seconds)}"
                 return _finding(f"{span.name}_failed", lane, span, f"{text}: {span.detail}")
             case "process", "cut_off" if lane.name == "daemon":
-                return _finding(
-                    "daemon_lost", lane, span, "the daemon is lost: the log breaks off with no closing event"
-                )
+                return _finding("daemon_lost", lane, span, "the daemon is lost: the log ends with no closing event")
             case "process", "failed" if lane.name == "daemon":
                 return _finding("halt", lane, span, f"the daemon halted the run: {span.detail}")
             case "process", "failed" if lane.name in ("simulator", "model") or not (harmless or lane.name == "probe"):
@@ -83,11 +81,13 @@ class _Finder:
         kind, waited = f"{wait.name}_gave_up", duration(wait.seconds)
         other = self._lane(lane.slot, wait.on or "daemon")
         if wait.name == Wait.CONNECT:
-            sequel, until = _late_dial(wait, other, "timeouts.connect" if lane.name == "daemon" else "its window")
-            return _finding(kind, lane, wait, f"the {lane.name} gave up at {waited}, and the model {sequel}", until)
+            sequel, until = _late_dial(wait, other, "timeouts.connect" if lane.name == "daemon" else "its timeout")
+            return _finding(
+                kind, lane, wait, f"the {lane.name} timed out after {waited}, and the model {sequel}", until
+            )
         if wait.on == lane.name:
-            return _finding(kind, lane, wait, f"the {lane.name}'s {wait.name} was given up at {waited}")
-        text = f"the {lane.name} gave up on the {wait.on} at {waited} ({wait.name})"
+            return _finding(kind, lane, wait, f"the {lane.name}'s {wait.name} timed out after {waited}")
+        text = f"the {lane.name} timed out waiting for the {wait.on} after {waited} ({wait.name})"
         if wait.name == Wait.REDIAL and (listening := _next_wait(other, Wait.CONNECT, wait.end)):
             text += f", and the {wait.on} began to wait for it {duration(listening.start - wait.end)} later"
             return _finding(kind, lane, wait, text, listening.start)
@@ -101,24 +101,27 @@ class _Finder:
 
 
 def _late_dial(wait: LaneSpan, model: Lane, setting: str) -> tuple[str, float]:
-    """What the model did about the connection that `wait` gave up on, and when."""
+    """Say whether the model connected after `wait` timed out, and return the time that this mentions."""
     process = _last_begun(model, "process", wait.end)
     if process and process.end < wait.start:
         process = None
     dialling = _last_begun(model, "wait", wait.end)
     if dialling and dialling.name == Wait.REDIAL and dialling.end >= wait.end:
-        return f"had been dialling for {duration(wait.end - dialling.start)}. Check the address it dials", wait.end
+        return (
+            f"had been trying to connect for {duration(wait.end - dialling.start)}. "
+            "Check the address that it connects to"
+        ), wait.end
     dial = _next_dial(model, wait.end)
     if dial < (process.end if process else math.inf):
         is_first_dial = process and _next_dial(model, process.start) == dial
         needed = dial - min(wait.start, process.start if process and is_first_dial else math.inf)
         advice = f"It took {duration(needed)} in all: raise {setting} above that"
-        return f"first dialled {duration(dial - wait.end)} later. {advice}", dial
+        return f"first tried to connect {duration(dial - wait.end)} later. {advice}", dial
     if process is None or process.how == "open":
-        return "has not dialled", wait.end
+        return "has not connected", wait.end
     if process.how == "cut_off":
-        return "had not dialled when the log breaks off", wait.end
-    return f"never dialled: it {process.detail} after {duration(process.seconds)}", process.end
+        return "had not connected by the end of the log", wait.end
+    return f"never connected: it {process.detail} after {duration(process.seconds)}", process.end
 
 
 def _next_dial(model: Lane, after: float) -> float:

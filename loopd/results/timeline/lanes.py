@@ -1,4 +1,4 @@
-"""From events to lanes. Times are seconds since the run began."""
+"""Builds a timeline's lanes from events. Times are seconds since the run began."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -42,7 +42,7 @@ class LaneSpan:
 
     @property
     def is_idle(self) -> bool:
-        """The model server waits for a route whenever it has none, which holds nobody up."""
+        """The model server waits for a route whenever it has none, which delays nothing."""
         return self.kind == "wait" and self.name == Wait.ROUTE
 
     def close(self, time: float, how: str, detail: str = "") -> None:
@@ -138,7 +138,7 @@ class _Builder:
         self.latest = max(self.latest, time)
 
     def finish(self, now: float | None) -> None:
-        """Carry what is still open up to `now`, or else cut it off at the last time that the log knows."""
+        """Extend the open spans to `now`. If `now` is None, cut them off at the last time in the log."""
         unended = [span for spans in self._unended.values() for span in spans if span.how == "open"]
         self._unended.clear()
         if now is not None:
@@ -168,7 +168,7 @@ class _Builder:
         return span
 
     def _drive(self, attempt: Attempt, whole: LaneSpan) -> LaneSpan | None:
-        """Ticks are not in the log, so the drive is what lies between the waits that set it up and clear it up."""
+        """Ticks are not in the log, so the drive is the time between the set-up waits and the clean-up waits."""
         waits = self._holding_up[attempt.id]
         setting_up = [wait for wait in waits if shown_as(wait.name).place == "before"]
         loaded = any(wait.name == Wait.LOAD for wait in setting_up) and all(wait.how == "done" for wait in setting_up)
@@ -206,7 +206,7 @@ def _exit(event: ev.ProcessEnded) -> str:
     if event.by_daemon:
         return "was ended by the daemon"
     if event.status is None:
-        return "went with its job"
+        return "was lost when its job ended"
     return f"died of signal {-event.status}" if event.status < 0 else f"exited with status {event.status}"
 
 
@@ -234,5 +234,5 @@ def _where_it_hung(event: ev.HangSeen) -> str:
     places = []
     for process in event.processes[:MOST_HUNG]:
         peers = f", connected to {', '.join(process.peers)}" if process.peers else ""
-        places.append(f"process {process.pid} stood in {process.system_call or process.state}{peers}")
+        places.append(f"process {process.pid} was stuck in {process.system_call or process.state}{peers}")
     return "; ".join(places)
