@@ -35,7 +35,7 @@ class Actor:
         self.bounding_box = self.body
         self.is_solid = extent != ZERO
         self.has_physics = True
-        self.is_dormant = False  # on a large map, far from the hero
+        self.is_dormant = False  # on a large map, far from the ego vehicle
         self.parent: Actor | None = None
         self.mount = Pose()  # in the parent's frame
         self.token = b""
@@ -66,13 +66,13 @@ class Actor:
 
 
 class Mover(Actor):
-    """Each step it proposes a move, which the world allows or stops."""
+    """An actor that proposes a move in each step. The world allows or stops the move."""
 
     speed = 0.0
-    clearance = 0.0  # of its origin over the ground
+    clearance = 0.0  # the height of the actor's origin above the ground
 
     def propose(self, seconds: float) -> tuple[Pose, float]:
-        """The pose and speed that it would have."""
+        """Return the pose and speed that the actor would have after these seconds, if nothing stops it."""
         raise NotImplementedError
 
     def move(self, pose: Pose, speed: float, seconds: float) -> None:
@@ -97,13 +97,13 @@ class Vehicle(Mover):
     """A kinematic bicycle."""
 
     semantic_tag = Tag.CAR
-    command = VehicleControl()  # the latest that a client sent
-    applied = VehicleControl()  # what drives it in this step
-    reported = VehicleControl()  # what clients are told was applied
+    command = VehicleControl()  # the latest control that a client sent
+    applied = VehicleControl()  # the control that drives the vehicle in this step
+    reported = VehicleControl()  # the control that is reported to clients as applied
     constant_speed: float | None = None
     steering_power = 1
     lamps = 0
-    light_id, light_state = 0, GREEN  # of the traffic light that it is at
+    light_id, light_state = 0, GREEN  # the traffic light at which the vehicle is, and its colour
 
     def propose(self, seconds: float) -> tuple[Pose, float]:
         speed = self._next_speed(seconds) if self.constant_speed is None else self.constant_speed

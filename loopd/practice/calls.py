@@ -1,6 +1,7 @@
-"""The calls that the simulator answers. Each public method is one, under its name on the wire.
+"""The calls that the simulator answers.
 
-A method that returns None is a void call, which the protocol wraps differently.
+Each public method answers the RPC call of the same name. A method that returns None has no result, and the protocol
+wraps its reply differently.
 """
 
 import os
@@ -15,7 +16,7 @@ from loopd.practice.signals import TrafficLight
 from loopd.practice.simulator import PracticeSimulator
 from loopd.practice.world import World
 
-# What evaluators ask for that has no meaning here: doors, street lamps, debug drawing and the like.
+# Calls that evaluators make, but that have no effect here: doors, street lamps, debug drawing and the like.
 IGNORED = frozenset(
     {
         "close_vehicle_door",
@@ -62,13 +63,13 @@ class Calls:
         return self._simulator.step()
 
     def load_new_episode(self, name: str, reset_settings: bool = False, layers: int = 0) -> None:
-        """0.9.10 sends only the name, and no tick, so it waits in vain if the world is synchronous."""
+        """The 0.9.10 client sends only the name and does not tick, so its load times out in a synchronous world."""
         self._simulator.load(name.rpartition("/")[2] or self._world.name)
         if reset_settings:
             self._simulator.settings = Settings()
 
     def start_recorder(self, name: str, additional_data: bool = False, *_: Wire) -> str:
-        """The file shows where a recording would go. It is empty, and never replaces another."""
+        """Create an empty file where CARLA would write the recording. An existing file is never replaced."""
         if os.path.isabs(name) and name.endswith((".log", ".rec")):
             try:
                 Path(name).touch(exist_ok=False)
@@ -90,7 +91,7 @@ class Calls:
         return self._world.town.opendrive
 
     def get_required_files(self, folder: str) -> list[str]:
-        """The name differs from any of CARLA's, because a client may keep the files of both in one cache."""
+        """The file names differ from CARLA's, because a client may keep the files of both simulators in one cache."""
         if folder == "TM":
             self._simulator.faults.while_reading_the_map()
         is_listed = self._simulator.faults.lists_files() and folder in ("", "TM")
@@ -124,7 +125,7 @@ class Calls:
         return port in self._simulator.traffic_managers
 
     def get_traffic_manager_running(self, port: int) -> Wire:
-        """Always loopback, although a manager registers the host's own address."""
+        """Always return the loopback address, although a Traffic Manager registers the host's own address."""
         return ("127.0.0.1", port) if self.is_traffic_manager_running(port) else ("", 0)
 
     def add_traffic_manager_running(self, address: Wire) -> bool:
@@ -191,7 +192,7 @@ class Calls:
         self._simulator.faults.deliver(self._world.find(number, Vehicle), VehicleControl(*control))
 
     def _control_in_batch(self, number: int, control: Wire) -> None:
-        """Never late: the Traffic Manager waits for the answer to its batch."""
+        """A control in a batch is never delayed, because the Traffic Manager waits for the reply to its batch."""
         self._world.find(number, Vehicle).command = VehicleControl(*control)
 
     def apply_control_to_walker(self, number: int, control: Wire) -> None:
@@ -256,7 +257,7 @@ class Calls:
         return replies
 
     def _run(self, command: Wire, spawned: int = 0) -> int:
-        """Run one command of a batch, and return the id of its actor. Id 0 stands for the one just spawned."""
+        """Run one command of a batch, and return the id of its actor. Id 0 means the actor that was just spawned."""
         ((index, arguments),) = command
         index = self._simulator.dialect.command_meant(index)
         if index == 0:

@@ -1,4 +1,4 @@
-"""The cameras: plain perspective pictures of colour, labels or depth, painted far to near."""
+"""The cameras: simple perspective images of colour, labels or depth, painted from far to near."""
 
 import itertools
 import math
@@ -17,7 +17,7 @@ from loopd.practice.sensors import Payload, Sensor
 from loopd.practice.world import World
 
 MAX_SIDE = 8192
-PAINTED_SIDE = 512  # a larger picture is painted small and enlarged
+PAINTED_SIDE = 512  # a larger image is painted small and then enlarged
 NEAR, FAR = 0.2, 100.0
 FAR_PLANE = 1000.0  # metres: the greatest depth that a pixel can hold
 OPAQUE = np.uint32(0xFF000000)
@@ -37,7 +37,7 @@ class Face(NamedTuple):
     ink: int
     actor: Actor
     normal: Array
-    distance: float  # of its plane from the camera, along the normal
+    distance: float  # from the camera to the face's plane, along the normal
 
 
 class Camera(Sensor):
@@ -86,7 +86,7 @@ class Camera(Sensor):
         return max(self.pose.z - world.town.ground(self.pose), 0.1)
 
     def _backdrop(self, world: World, to_ray: Array) -> Image.Image:
-        """Sky, and level ground: a plane seen in perspective is one warp of its picture from above."""
+        """Paint the sky and the ground. The ground is level, so it is one perspective warp of its top-down image."""
         width, height = self._size
         image = Image.new("L", self._size, INK[Paint.SKY])
         frame = np.array([[0, 0, 1], [width, 0, 1], [width, height, 1], [0, height, 1]])
@@ -119,7 +119,7 @@ class Camera(Sensor):
 
 
 class SemanticCamera(Camera):
-    """Red holds the tag of what is seen."""
+    """The red channel holds the semantic tag of the object at each pixel."""
 
     message_type = 14
 
@@ -135,7 +135,7 @@ class SemanticCamera(Camera):
 
 
 class InstanceCamera(SemanticCamera):
-    """Green also holds the low byte of the actor's id, and blue the next."""
+    """Like the semantic camera, with the low byte of the actor's id in green and the next byte in blue."""
 
     message_type = 15
 
@@ -163,7 +163,7 @@ class DepthCamera(Camera):
 
 
 def _clip(polygon: Polygon, least: float) -> Polygon:
-    """The part of a convex polygon where the last coordinate is at least that much."""
+    """Return the part of a convex polygon in which the last coordinate is at least `least`."""
     kept = []
     for start, end in zip(polygon, polygon[1:] + polygon[:1], strict=True):
         if start[2] >= least:

@@ -7,7 +7,8 @@ from functools import partial
 
 EARTH_RADIUS = 6378137.0
 
-# Latitude and longitude of the town's origin, and a point's x and y, to that point's latitude and longitude.
+# Takes the latitude and longitude of the town's origin, and a point's x and y. Returns the point's latitude and
+# longitude.
 Projection = Callable[[float, float, float, float], tuple[float, float]]
 
 
@@ -36,21 +37,24 @@ class Dialect:
     first_attribute_type: int = 0
     projection: Projection = mercator
     steering_power: int = 1
-    """The wheels' angle follows this power of the steer."""
+    """The angle of the wheels is proportional to the steer raised to this power."""
     later_messages: tuple[int, ...] = ()
     later_commands: tuple[int, ...] = ()
-    """The stream messages and the batch commands that came after this version, by their numbers in 0.9.15."""
+    """The stream messages and batch commands that were added after this version, by their numbers in 0.9.15."""
     large_maps: bool = True
-    """With them came dormant actors, a map's origin, its path as its name, and the download of its files."""
+    """Whether the version supports large maps.
+
+    The same CARLA release added dormant actors, map origins, paths as map names, and the download of map files.
+    """
     asks_for_streams: bool = True
     """The client makes a call before it subscribes to a sensor."""
 
     def message_number(self, number: int) -> int:
-        """From 0.9.15's number to this version's."""
+        """Convert a stream message's number in 0.9.15 to its number in this version."""
         return number - sum(later < number for later in self.later_messages)
 
     def command_meant(self, number: int) -> int:
-        """From this version's number to 0.9.15's."""
+        """Convert a batch command's number in this version to its number in 0.9.15."""
         for later in self.later_commands:
             number += later <= number
         return number

@@ -1,4 +1,4 @@
-"""Faults for drills and tests. The simulator calls the hooks of `Faults`, and knows nothing else of them."""
+"""Faults for drills and tests. The simulator only calls the hooks of `Faults`, and has no fault logic itself."""
 
 import math
 import os
@@ -80,7 +80,7 @@ class Faults:
         self._state = state
         self._fired: set[str] = set()
         self._hero: Vehicle | None = None
-        self._tick = 0  # since the hero was spawned
+        self._tick = 0  # ticks since the ego vehicle was spawned
         self._queue: list[Actor] = []
         self._chance = random.Random(0)
         self._overtaken: dict[Vehicle, VehicleControl] = {}
@@ -110,7 +110,7 @@ class Faults:
         return self.holds("map-files") or self.holds("short-file")
 
     def as_sent(self, file: bytes) -> bytes:
-        """A short file leaves the client's cache as a kill in the middle of its writing would."""
+        """The fault `short-file` sends half of the file, as if the client had been killed while writing its cache."""
         return file[: len(file) // 2] if self._fires("short-file", timed=False) else file
 
     def answers(self, call: str) -> bool:
@@ -119,7 +119,7 @@ class Faults:
         return call not in self._values("no-call")
 
     def measure(self, sensor: Sensor, world: World) -> list[Payload]:
-        """A slow camera holds up the whole server, so the next tick waits for it too, as in CARLA."""
+        """A slow camera blocks the whole server, so it also delays the next tick, as in CARLA."""
         began = time.monotonic()
         payloads = [self._as_rendered(sensor, world.name, payload) for payload in sensor.measure(world)]
         if isinstance(sensor, Camera) and (milliseconds := self.value("camera-ms")):
@@ -127,7 +127,10 @@ class Faults:
         return payloads
 
     def _as_rendered(self, sensor: Sensor, town: str, payload: Payload) -> Payload:
-        """Some builds render nearly black unless a camera has the map's own profile, which a town may lack."""
+        """Some CARLA builds render nearly black unless a camera uses the map's post-process profile.
+
+        A town may have no such profile.
+        """
         has_profile = sensor.attributes.get(PROFILE) == town and town not in self._values("black-picture")
         is_black = self.holds("black-picture") and not has_profile
         if type(sensor) is not Camera or not (is_black or self.holds("flat-picture")):
@@ -136,11 +139,11 @@ class Faults:
         return header, bytes(pixels).translate(_DARKEN) if is_black else b"\x80" * len(pixels)
 
     def while_reading_the_map(self) -> None:
-        """The whole server waits, as CARLA's game thread does."""
+        """The fault `slow-map` blocks the whole server, as reading a map blocks CARLA's game thread."""
         time.sleep(int(self.value("slow-map") or 0))
 
     def deliver(self, vehicle: Vehicle, control: VehicleControl) -> None:
-        """A client does not wait for the answer to a control, so its next tick can overtake it."""
+        """A client does not wait for the reply to a control, so its next tick can arrive before the control does."""
         vehicle.command = self._overtaken.pop(vehicle, vehicle.command)
         if self._chance.random() * 100 < int(self.value("late-controls") or 0):
             self._overtaken[vehicle] = control
@@ -165,7 +168,7 @@ class Faults:
 
     def after_hero_spawn(self, hero: Vehicle) -> None:
         self._hero, self._tick = hero, 0
-        self._chance.seed(0)  # so that a route repeats
+        self._chance.seed(0)  # so that a route gives the same result each time
         self.while_reading_the_map()
         if self._fires("double-spawn"):
             raise CallError("Spawn failed because of collision at spawn position")
@@ -173,7 +176,7 @@ class Faults:
     def before_tick(self, simulator: "PracticeSimulator") -> None:
         actors = simulator.world.actors
         hero = self._hero if self._hero and actors.get(self._hero.id) is self._hero else None
-        if hero is None or self._tick == 0:  # a queue lasts as long as its route
+        if hero is None or self._tick == 0:  # remove the blocker's queue when its route has ended
             while self._queue:
                 if actors.get((vehicle := self._queue.pop()).id) is vehicle:
                     simulator.destroy(vehicle)
@@ -214,7 +217,7 @@ class Faults:
         return False
 
     def _claim(self, name: str) -> bool:
-        """Whether this is the first simulator to fire that event."""
+        """Claim the event, and return whether this simulator is the first to fire it."""
         if name in self._fired:
             return False
         self._fired.add(name)
@@ -240,7 +243,7 @@ def _freeze() -> NoReturn:
 
 
 def _block(simulator: "PracticeSimulator", hero: Vehicle) -> list[Actor]:
-    """Park a queue in the hero's lane, far enough ahead for it to stop."""
+    """Park a queue of vehicles in the ego vehicle's lane, far enough ahead that the ego vehicle can stop."""
     description = simulator.library[hero.type_id].description(simulator.dialect, role_name="background")
     lane = simulator.world.town.waypoint(hero.pose)
     queue: list[Actor] = []

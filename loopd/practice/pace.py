@@ -19,10 +19,11 @@ import psutil
 
 SETTINGS_TIMEOUT = 2.0
 TICK_GAP, LOAD_GAP = 0.001, 0.002  # seconds; enough to receive what the client sent before it slept
-MAX_CALLS = 32  # more calls than one step makes; a limit, as an asynchronous manager never stops calling
-SLEEP_TIMEOUT = 0.05  # seconds; a limit, as a thread of an in-process agent may never sleep
+MAX_CALLS = 32  # more than one step makes; needed because an asynchronous Traffic Manager never stops calling
+SLEEP_TIMEOUT = 0.05  # seconds; needed because a thread of an in-process agent may never sleep
 RPC_THREAD = b" (client) "  # in a thread's stat file
-AT_REST = b") S ", b") Z "  # a thread that is stopped, or waits for a page of memory, has not finished its work
+# sleeping or ended; a thread that is stopped, or waits for a page of memory, still has work to do
+AT_REST = b") S ", b") Z "
 
 
 class Pace:
@@ -37,7 +38,7 @@ class Pace:
         self._calls += 1
         if method == "add_traffic_manager_running":
             self._has_manager = True
-        elif method == "get_vehicle_light_states":  # which only a manager's step calls
+        elif method == "get_vehicle_light_states":  # only a Traffic Manager's step makes this call
             self._is_stepping = True
         elif method == "apply_batch" and self._is_stepping:
             self._is_stepping = False
@@ -72,7 +73,7 @@ class Pace:
         links = psutil.net_connections("tcp4")
         pid = next((link.pid for link in links if (link.laddr, link.raddr) == self._ends), None)
         if not pid:
-            print("Cannot see the client's process, so on a busy host it may hang or crash", flush=True)
+            print("Cannot find the client's process. On a busy host, the client may hang or crash", flush=True)
         return pid
 
 
@@ -100,5 +101,5 @@ def _is_at_work(thread: Path) -> bool:
 def _status(thread: Path) -> bytes:
     try:
         return (thread / "stat").read_bytes()
-    except (FileNotFoundError, ProcessLookupError):  # it has ended
+    except (FileNotFoundError, ProcessLookupError):  # the thread has ended
         return b""

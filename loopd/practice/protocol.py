@@ -20,7 +20,7 @@ _TOKEN = struct.Struct("<IHB17x")  # stream id, port, TCP; with no address, the 
 
 
 class CallError(Exception):
-    """A call that the simulator turns down. The client raises RuntimeError with this text."""
+    """The simulator rejects a call. The client raises RuntimeError with this text."""
 
 
 class Tag(IntEnum):
@@ -65,7 +65,7 @@ class Settings(NamedTuple):
 def read_vector(vector: Wire) -> Vector:
     x, y, z = vector
     if not math.hypot(x, y, z) < VECTOR_LIMIT:  # NaN fails too
-        raise CallError(f"{vector} is not a vector of this world")
+        raise CallError(f"{vector} is not a valid vector: it is too long, or not finite")
     return x, y, z
 
 

@@ -26,7 +26,7 @@ def _rays(altitude: Array, azimuth: Array) -> Array:
 
 
 def _cast(sensor: Sensor, rays: Array, reach: float, world: World) -> tuple[Array, dict[Actor, NDArray[np.intp]]]:
-    """How far each ray gets (infinity for a miss), and the rays that each actor stopped, the nearest last."""
+    """Return the length of each ray (infinity for a miss), and the rays that hit each actor, nearest actor last."""
     origin = sensor.pose
     rays = origin.axes().T.astype(np.float32) @ rays
     struck = {}
@@ -44,7 +44,10 @@ def _cast(sensor: Sensor, rays: Array, reach: float, world: World) -> tuple[Arra
 
 
 def _enter(box: Box, origin: Pose, rays: Array) -> tuple[NDArray[np.intp], Array]:
-    """The rays that hit a box, and where (the slab test, on those that pass through its bounding sphere)."""
+    """Return the rays that hit a box, and the distance of each hit.
+
+    This is the slab test, applied only to the rays that pass through the box's bounding sphere.
+    """
     offset = np.subtract(box.centre.location, origin.location, dtype=np.float32)
     tangent_squared = float(offset @ offset) - math.hypot(*box.extent) ** 2
     which = np.flatnonzero(offset @ rays > (math.sqrt(tangent_squared) if tangent_squared > 0 else -math.inf))
@@ -63,7 +66,7 @@ def _sweep(channels: int, upper: float, lower: float, start: float, arc: float, 
 
 
 class _Scanner(Sensor):
-    """A fan of lasers that turns."""
+    """A rotating fan of lasers."""
 
     def configure(self) -> None:
         self._channels = int(self.number("channels", 1, 1024))

@@ -52,9 +52,9 @@ class Connection:
         self._pace.saw(method)
 
     async def _tick(self, number: int) -> None:
-        """As in CARLA, the reply comes before the frame.
+        """Answer a tick. As in CARLA, the reply is sent before the frame.
 
-        The world is stepped first all the same, because a client sleeps while it waits for a reply, but spins for a
+        The world is stepped before the reply, because a client sleeps while it waits for a reply, but busy-waits for a
         frame.
         """
         await self._simulator.streams.wait_for_expected()
@@ -64,14 +64,14 @@ class Connection:
         self._simulator.send_frame()
 
     async def _load(self, number: int, arguments: list[Wire]) -> None:
-        """On this reply the 0.9.16 client subscribes anew, and a frame that arrives just then can crash it."""
+        """After this reply the 0.9.16 client subscribes again, and a frame that arrives at that moment can crash it."""
         with self._simulator.held():
             error, result = self._call("load_new_episode", arguments)
             await self._pace.wait_for_streams()
             self._reply(number, error, result)
 
     def _call(self, method: str, arguments: list[Wire]) -> tuple[str | None, Wire]:
-        """The error and the result of a reply."""
+        """Make the call, and return the error and the result for its reply."""
         if (method not in _METHODS and method not in IGNORED) or not self._simulator.faults.answers(method):
             return _print_error(f"the practice simulator has no call {method!r}"), None
         try:
@@ -85,7 +85,10 @@ class Connection:
         return None, [[False]] if method in _VOID else [[1, value]]
 
     def _acknowledge(self) -> None:
-        """Send a TCP ACK now. Without a reply it would take 40 ms, and the 0.10 client sends nothing until then."""
+        """Send a TCP ACK at once.
+
+        Without a reply to carry it, the ACK is delayed by 40 ms, and the 0.10 client sends nothing until it arrives.
+        """
         if not self._writer.is_closing():
             self._writer.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
 

@@ -1,4 +1,4 @@
-"""What a camera can see: a picture of the ground from above, and the coloured boxes that stand for each actor."""
+"""What a camera can see: a top-down image of the ground, and the coloured boxes that represent each actor."""
 
 import math
 from collections.abc import Iterator
@@ -17,12 +17,12 @@ from loopd.practice.signals import Signal, TrafficLight
 from loopd.practice.town import WAYPOINT_SPACING, Town, Waypoint, pose_of
 
 PIXELS_PER_METRE = 10.0
-MAX_PIXELS = 30e6  # a large town gets a coarser picture
+MAX_PIXELS = 30e6  # a large town gets a coarser image
 MARGIN = 20.0
 
 
 class Paint(IntEnum):
-    """Colours as 0xRRGGBB. Pictures store indices into PALETTE."""
+    """Colours as 0xRRGGBB. Images store indices into PALETTE."""
 
     GRASS = 0x6E8F5C
     SKY = 0xA9C8E8
@@ -42,7 +42,8 @@ class Paint(IntEnum):
 
 
 LAMPS = {RED: Paint.RED_LAMP, YELLOW: Paint.YELLOW_LAMP, GREEN: Paint.GREEN_LAMP}
-SHADES = (1.0, 0.75, 0.88)  # of the faces across a box's x, y and z axes; a paint's shades follow it in the palette
+# The brightness of the faces across a box's x, y and z axes. The palette holds all three shades of each paint.
+SHADES = (1.0, 0.75, 0.88)
 INK = {paint: len(SHADES) * place for place, paint in enumerate(Paint)}
 PALETTE = np.array(
     [(*(round(part * shade) for part in paint.to_bytes(3, "little")), 255) for paint in Paint for shade in SHADES],
@@ -56,7 +57,7 @@ _BACKDROP_TAGS = {
     Paint.WHITE_LINE: Tag.ROAD_LINE,
     Paint.YELLOW_LINE: Tag.ROAD_LINE,
 }
-TAGS = np.array([_BACKDROP_TAGS.get(paint, 0) for paint in Paint for _ in SHADES], dtype=np.int32)  # of each ink
+TAGS = np.array([_BACKDROP_TAGS.get(paint, 0) for paint in Paint for _ in SHADES], dtype=np.int32)  # by palette index
 
 
 def parts(actor: Actor, viewer: Pose) -> list[tuple[Box, Paint]]:
@@ -98,7 +99,10 @@ class Ground:
             self._mark(waypoint.right_lane_marking, right, waypoint.s)
 
     def tags(self, x: Array, y: Array) -> NDArray[np.int32]:
-        """What lies at these points. The picture's border is grass, as is all beyond it."""
+        """Return the semantic tag of the ground at these points.
+
+        The image's border and everything beyond it is grass.
+        """
         rows = ((y - self._corner.imag) * self._scale).astype(int).clip(0, self.image.height - 1)
         columns = ((x - self._corner.real) * self._scale).astype(int).clip(0, self.image.width - 1)
         inks: NDArray[np.uint8] = self._inks[rows, columns]

@@ -1,4 +1,4 @@
-"""What all sensors share, and those that need no view of the scene: GNSS, IMU and collision."""
+"""The base class of all sensors, and the sensors that need no view of the scene: GNSS, IMU and collision."""
 
 import math
 import zlib
@@ -24,7 +24,7 @@ class Sensor(Actor):
     def __init__(self, number: int, description: Wire, pose: Pose, dialect: Dialect) -> None:
         super().__init__(number, description, pose)
         self.dialect = dialect
-        # Noise depends on the sensor alone, so a route repeats whatever else happens on the server.
+        # The noise depends only on the sensor, so a route is reproducible whatever else happens on the server.
         self.random = np.random.default_rng(zlib.crc32(f"{self.type_id} {self.attributes.get('noise_seed')}".encode()))
         self._interval = np.float32(self.number("sensor_tick"))
         self.cooldown: np.float32 | None = None
@@ -37,7 +37,10 @@ class Sensor(Actor):
         return value
 
     def is_due(self, seconds: float) -> bool:
-        """Once for each frame. As in Unreal Engine, the cooldown is a float32, and its overrun shortens the next."""
+        """Return whether the sensor measures in this frame. Call this once for each frame.
+
+        As in Unreal Engine, the cooldown is a float32, and the time by which it overruns is taken off the next one.
+        """
         if self.cooldown is None or not self._interval:
             self.cooldown = self._interval
             return True

@@ -25,7 +25,9 @@ Handler = Callable[[asyncio.StreamReader, asyncio.StreamWriter], Awaitable[None]
 def serve(port: int, version: str, maps: Path | None, faults: Faults) -> None:
     """Run until SIGTERM or SIGINT."""
     if version not in DIALECTS:
-        raise InputError(f"--version {version}: the practice simulator speaks {', '.join(DIALECTS)}. Name one of them.")
+        raise InputError(
+            f"--version {version}: the practice simulator supports CARLA {', '.join(DIALECTS)}. Use one of these."
+        )
     _keep_freed_memory()
     towns = Towns(maps, with_plain_twins=not DIALECTS[version].ue5)
     simulator = PracticeSimulator(DIALECTS[version], towns, faults, stream_port=port + 1)
@@ -34,7 +36,7 @@ def serve(port: int, version: str, maps: Path | None, faults: Faults) -> None:
 
 
 def _keep_freed_memory() -> None:
-    """Stop glibc from returning each picture's arrays to the kernel, which costs a third of a tick in page faults."""
+    """Stop glibc from returning each image's arrays to the kernel, which costs a third of a tick in page faults."""
     top_pad, mmap_threshold = -2, -3  # malloc.h
     libc = ctypes.CDLL(None)
     libc.mallopt(top_pad, 2**26)
@@ -47,7 +49,7 @@ def _listen(port: int) -> socket.socket:
     except OSError as error:
         raise InputError(
             f"cannot listen on {HOST}:{port}: {os.strerror(error.errno or 0)}. "
-            "The simulator needs --port and the port after it; choose another."
+            "The simulator needs --port and the port after it. Choose another --port."
         ) from error
 
 
@@ -66,7 +68,7 @@ class Server:
             await asyncio.start_server(_until_hang_up(simulator.streams.serve), sock=streaming),
         ]
         port = rpc.getsockname()[1]
-        print(f"Practice simulator (CARLA {simulator.dialect.version} dialect) listening on {HOST}:{port}", flush=True)
+        print(f"Practice simulator (CARLA {simulator.dialect.version} protocol) listening on {HOST}:{port}", flush=True)
         simulator.faults.at_start(simulator)
         with contextlib.suppress(asyncio.CancelledError):
             await clock
@@ -92,7 +94,7 @@ class Server:
 
 
 def _until_hang_up(handler: Handler) -> Handler:
-    """A connection may end at any moment, from either side; that is no error."""
+    """Either side may close a connection at any moment. Do not treat that as an error."""
 
     async def handle(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         writer.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

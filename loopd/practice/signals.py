@@ -9,8 +9,8 @@ from loopd.practice.protocol import Tag
 from loopd.practice.town import STOP_SIGN, Approach, Town, Waypoint, pose_of
 
 POLE = (0.12, 0.12, 1.5)
-KERB_GAP = 1.2  # between the roadway and a pole
-SECONDS = {GREEN: 5.0, YELLOW: 1.5, RED: 0.5}  # RED is the time between two turns, when every light is red
+KERB_GAP = 1.2  # metres between the roadway and a pole
+SECONDS = {GREEN: 5.0, YELLOW: 1.5, RED: 0.5}  # RED is the gap in which every light of a junction is red
 
 _LIGHT_DETAIL = struct.Struct("<32s4fI?B")
 
@@ -19,7 +19,7 @@ class Signal(Actor):
     """A pole at the kerb. As in CARLA, its bounding box is its trigger volume, and its x axis lies across the lanes."""
 
     kind: str
-    setback: float  # of the trigger volume, from the stop line
+    setback: float  # metres from the stop line back to the trigger volume
 
     def __init__(self, number: int, signal_id: str, lanes: list[Waypoint], town: Town) -> None:
         line = pose_of(lanes[0])
@@ -47,7 +47,7 @@ def _to_kerb(lane: Pose, town: Town) -> float:
 
 
 def _before(waypoint: Waypoint, distance: float) -> Waypoint:
-    """That far back along the lane, but not into the junction before."""
+    """Return the waypoint `distance` metres back along the lane, but stop before the previous junction."""
     for _ in range(round(2 * distance)):
         behind = waypoint.previous(0.5)
         if not behind or behind[0].is_junction:
@@ -127,7 +127,7 @@ class TownSignals:
         cycles: dict[int | str, Cycle] = {}
         for approach in town.approaches:
             if approach.signal_type == STOP_SIGN:
-                # One for each lane: the official criterion ignores a trigger volume's rotation.
+                # Each lane gets its own sign, because the official criterion ignores a trigger volume's rotation.
                 self.signs += [StopSign(next(ids), approach.signal_id, [lane], town) for lane in approach.lanes]
             else:
                 cycle = cycles.setdefault(approach.junction if approach.junction >= 0 else approach.signal_id, Cycle())

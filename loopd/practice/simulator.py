@@ -20,7 +20,7 @@ from loopd.practice.streams import Streams
 from loopd.practice.town import BUILT_IN, Town, Towns
 from loopd.practice.world import World
 
-FREE_RUNNING_STEP = 0.05  # seconds, of both clocks, between the ticks that an asynchronous server makes by itself
+FREE_RUNNING_STEP = 0.05  # seconds (game and wall) between the ticks that an asynchronous server makes by itself
 
 _SENSORS: dict[str, type[Sensor]] = {
     "sensor.camera.rgb": Camera,
@@ -61,7 +61,7 @@ class PracticeSimulator:
 
     @contextlib.contextmanager
     def held(self) -> Iterator[None]:
-        """An asynchronous world makes no frame meanwhile, nor for one step afterwards."""
+        """Keep an asynchronous world from making a frame during this block, and for one step after it."""
         self.resumes_at = math.inf
         try:
             yield
@@ -152,7 +152,7 @@ class PracticeSimulator:
         world = self.world
         header = protocol.EPISODE_HEADER.pack(self.episode, time.monotonic(), world.delta, self._map_changed)
         states = [actor.state() for actor in world.actors.values()]
-        if not self.dialect.large_maps:  # Leave out the map's origin, and whether each actor is dormant.
+        if not self.dialect.large_maps:  # Older versions send no map origin and no dormant flag.
             header, states = header[:20] + header[32:], [state[:4] + state[5:] for state in states]
         kind = self.dialect.message_number(self.dialect.episode_state_type)
         return protocol.message(kind, self.frame, world.elapsed, Pose(), header, *states)

@@ -1,6 +1,6 @@
 """The streaming port: a client opens one connection for each stream, names it, and then only reads.
 
-As in CARLA, a new subscriber is sent nothing of earlier frames.
+As in CARLA, a new subscriber does not receive earlier frames.
 """
 
 import asyncio
@@ -45,7 +45,7 @@ class Streams:
             try:
                 await asyncio.wait_for(self._all_subscribed.wait(), SUBSCRIBE_TIMEOUT)
             except TimeoutError:
-                print(f"Going on without streams {sorted(self._expected)}, which nobody subscribed to", flush=True)
+                print(f"Continuing without streams {sorted(self._expected)}, which nobody subscribed to", flush=True)
                 self._expected.clear()
 
     async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:

@@ -1,4 +1,4 @@
-"""The towns on offer, and what the simulator reads from one: ground, spawn points and where the signals stand."""
+"""The available towns, and what the simulator reads from a town: ground, spawn points and signal positions."""
 
 import bisect
 import tempfile
@@ -20,7 +20,7 @@ MAP_LIMIT = 512 * 2**20
 TRAFFIC_LIGHT, STOP_SIGN = "1000001", "206"  # OpenDRIVE's signal types
 WAYPOINT_SPACING, SPAWN_SPACING = 2.0, 20.0
 SPAWN_ROOM = standing((3.0, 1.2, 1.2))  # fits the largest vehicle
-NARROW = 2.4  # metres; a lane this narrow is beginning or ending, and has no room for a vehicle
+NARROW = 2.4  # metres; a narrower lane is beginning or ending, and has no space for a vehicle
 ROADWAY = carla.LaneType.Driving | carla.LaneType.Bidirectional | carla.LaneType.Parking
 
 Waypoint = Any
@@ -101,7 +101,7 @@ class Town:
 
 
 def _with_room(points: list[Pose]) -> list[Pose]:
-    """Drop spawn points that overlap another. Points are laid for each road, so those of adjoining roads can."""
+    """Drop spawn points that overlap another. Each road gets its own points, so two adjoining roads can overlap."""
     kept: list[Pose] = []
     for point in sorted(points):
         near = kept[bisect.bisect(kept, Pose(point.x - 2 * sum(SPAWN_ROOM.extent))) :]
@@ -124,7 +124,7 @@ def _stop_line(start: Waypoint) -> Waypoint:
 
 
 def straight_on(waypoint: Waypoint, distance: float) -> Waypoint:
-    """The point that far along the lane, turning as little as possible; None past a dead end."""
+    """Return the point `distance` metres ahead, turning as little as possible, or None if the lane ends earlier."""
     yaw = pose_of(waypoint).yaw
     return min(waypoint.next(distance), key=lambda ahead: angle_between(pose_of(ahead).yaw, yaw), default=None)
 
@@ -133,7 +133,7 @@ class Towns:
     """The built-in town and those in a folder. Each is parsed once, when it is first loaded."""
 
     def __init__(self, folder: Path | None, *, with_plain_twins: bool = True) -> None:
-        """On UE4, a town whose name ends in `_Opt` is also there without that."""
+        """On UE4, a town whose name ends in `_Opt` is also available under the name without that suffix."""
         files = _map_files(folder) if folder else []
         self._files = {
             BUILT_IN: bundled.ROUTES / f"{BUILT_IN}.xodr",

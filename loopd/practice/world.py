@@ -26,7 +26,8 @@ class World:
         self.signals = TownSignals(town, ids)
         self.actors = {actor.id: actor for actor in (self.spectator, *self.signals.lights, *self.signals.signs)}
         self.last_fixture = max(self.actors)  # clients spawned the actors with higher ids
-        self.contacts: dict[Actor, dict[Actor, Vector]] = {}  # of the last step: who touched whom, with what impulse
+        # For each actor, the actors that it touched in the last step, and the impulse of each contact.
+        self.contacts: dict[Actor, dict[Actor, Vector]] = {}
 
     def find(self, number: int, kind: type[Kind]) -> Kind:
         actor = self.actors.get(number)

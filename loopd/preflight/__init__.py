@@ -1,1 +1,1 @@
-"""All checks before a run. `checks` starts nothing, and `doctor` also starts a simulator."""
+"""All checks before a run. The module `checks` starts no simulator, and the module `doctor` starts one."""

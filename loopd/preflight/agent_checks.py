@@ -1,4 +1,4 @@
-"""What can be known to be wrong with an agent before any of its code runs."""
+"""The checks of an agent that need none of its code to run."""
 
 import ast
 import fnmatch
@@ -23,7 +23,7 @@ _LIST_MISSING = "import importlib.util as u, sys; print(*(name for name in sys.a
 
 
 def problems(name: str, agent: Agent) -> list[str]:
-    """Each is a sentence with its fix."""
+    """Return the agent's problems. Each text names a problem and its fix."""
     found = [] if agent.in_process else [*_interpreter(agent)]
     if agent.checkout and not agent.checkout.is_dir():
         found.append(f"the checkout {agent.checkout} is not a folder. Correct the path.")
@@ -40,7 +40,7 @@ def _interpreter(agent: Agent) -> Iterator[str]:
 
 
 def _imports(agent: Agent, modules: list[str]) -> Iterator[str]:
-    """The modules are looked for, and not imported."""
+    """Check that the agent's interpreter can find the modules, without importing them."""
     env = os.environ | agent.env
     carla_api = [Path(env["CARLA_ROOT"], "PythonAPI", "carla")] if env.get("CARLA_ROOT") else []
     env["PYTHONPATH"] = os.pathsep.join(map(str, [*agent.path, env.get("PYTHONPATH", ""), *carla_api]))
@@ -48,10 +48,13 @@ def _imports(agent: Agent, modules: list[str]) -> Iterator[str]:
     try:
         output = subprocess.check_output(command, cwd="/", env=env, text=True, timeout=ANSWER_SECONDS)
     except (OSError, subprocess.SubprocessError) as error:
-        yield f"the interpreter {agent.python} does not run ({type(error).__name__}). Correct python."
+        yield f"the interpreter {agent.python} does not run ({type(error).__name__}). Correct the key python."
         return
     if missing := [module for module in output.split() if module in modules and module != "agents"]:
-        yield f"{agent.python} lacks {', '.join(missing)}. Set python to that of {agent.profile}'s own environment."
+        yield (
+            f"{agent.python} lacks {', '.join(missing)}. "
+            f"Set python to the interpreter of {agent.profile}'s own environment."
+        )
     if "agents" in output.split():
         yield f"{agent.profile} imports CARLA's agents package. Set CARLA_ROOT to the folder that holds PythonAPI/."
 
@@ -71,7 +74,10 @@ def _file(file: Path, python: Interpreter) -> Iterator[str]:
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         if not _parses_in(python, source):
             place, cause = getattr(error, "lineno", None) or 1, getattr(error, "msg", repr(error))
-            yield f"{file}, line {place}: syntax error: {cause}. Correct it, or set python to a version that reads it."
+            yield (
+                f"{file}, line {place}: syntax error: {cause}. "
+                "Correct it, or set python to a version that can parse it."
+            )
             return
         has_entry_point = b"get_entry_point" in source or b"import *" in source
     if not has_entry_point:
@@ -109,7 +115,10 @@ def _folders(agent: Agent) -> Iterator[str]:
         yield f"the working directory {agent.cwd} is not a folder. Correct cwd."
     for entry in agent.path:
         if not entry.exists():
-            yield f"{entry}, which is in its path, does not exist. Correct {'checkout' if agent.profile else 'path'}."
+            yield (
+                f"{entry}, which is in the agent's path, does not exist. "
+                f"Correct {'checkout' if agent.profile else 'path'}."
+            )
 
 
 def _profile(agent: Agent) -> Iterator[str]:
@@ -121,4 +130,4 @@ def _profile(agent: Agent) -> Iterator[str]:
         if not path.exists() and not fnmatch.filter((entry.name for entry in path.parent.glob("*")), path.name):
             yield f"{agent.profile} needs {path}, which is missing. {fix}."
     if profile.splits_config and agent.config.count("+") > profile.agent["config"].count("+"):
-        yield f"{agent.profile} would split {agent.config} at a + in a path. Use a link that has none."
+        yield f"{agent.profile} would split {agent.config} at a + in a path. Use a symbolic link whose path has no +."

@@ -35,9 +35,10 @@ _NAME = re.compile(r"""--name[=\s]+["']?([^\s"']+)""")
 
 
 def problems(runner: Runner, logs: Path, begun: Collection[str] = (), proven: Collection[str] = ()) -> list[Problem]:
-    """All that can be found without starting anything. A run that has `begun` on these routes keeps its choices.
+    """Return all problems that can be found without starting a simulator.
 
-    The files of the agents that are `proven` are not looked at: they are pinned, or no longer needed.
+    `begun` holds the routes that the run already has. If it adds no route, its defaults are not checked again. The
+    files of the agents in `proven` are not checked, because they are pinned or no longer needed.
     """
     plan, recovery = runner.plan, runner.plan.config.recovery
     shortage = disk.shortage(logs, recovery.free_megabytes)
@@ -47,7 +48,7 @@ def problems(runner: Runner, logs: Path, begun: Collection[str] = (), proven: Co
         program_problem(plan.path.parent, "recovery.notify", recovery.notify),
         shortage.text if shortage else None,
     ]
-    with suppress(InputError):  # A checkout that cannot be read is among the runner's own problems.
+    with suppress(InputError):  # `runner_problems` reports a checkout that cannot be read.
         if not plan.routes.keys() <= set(begun):
             seeding = runner.checkout.seeding if isinstance(runner, EvaluatorRunner) else None
             texts += unstated_choices(
@@ -80,8 +81,8 @@ def _data_warnings(plan: Plan) -> Iterator[str]:
     for name, agent in plan.config.agents.items():
         if saves_elsewhere(agent, plan.config.runner):
             yield (
-                f"agents.{name} collects data in a SAVE_PATH of its own, where a failed attempt may leave half a "
-                "route. For a new run, remove SAVE_PATH from env: `loopd export` then gathers the whole routes."
+                f"agents.{name} collects data in its own SAVE_PATH, where a failed attempt may leave an incomplete "
+                "route. For a new run, remove SAVE_PATH from env. `loopd export` then gathers only complete routes."
             )
 
 
@@ -93,7 +94,7 @@ def _command_problems(runner: Command) -> Iterator[str | None]:
 
 
 def launch_problems(plan: Plan) -> list[str]:
-    """What would keep a simulator from being launched and asked."""
+    """Return the problems that would prevent launching a simulator and checking it."""
     simulator = plan.config.simulator
     texts = [
         program_problem(plan.path.parent, "runner.python", [plan.config.runner.python.program]),
@@ -129,7 +130,10 @@ def _cluster_problems(plan: Plan) -> Iterator[str]:
     try:
         socket.create_server((cluster.host, 0)).close()
     except (OSError, UnicodeError, TypeError) as error:
-        yield f"cluster.daemon_host: cannot listen on {cluster.host}: {error}. Name this host as the nodes reach it."
+        yield (
+            f"cluster.daemon_host: cannot listen on {cluster.host}: {error}. "
+            "Set it to the name or address at which the nodes can reach this host."
+        )
 
 
 def _ports_problem(plan: Plan) -> str | None:
@@ -139,12 +143,13 @@ def _ports_problem(plan: Plan) -> str | None:
     ephemeral = ports.ephemeral_range()
     return (
         f"ports: {slots} × {ports.BLOCK} ports do not fit from {settings.first} to {settings.last}, outside the "
-        f"reserved ranges and the ephemeral one ({ephemeral[0]}-{ephemeral[-1]}). Widen ports.first and ports.last."
+        f"reserved ranges and the ephemeral range ({ephemeral[0]}-{ephemeral[-1]}). "
+        "Lower ports.first or raise ports.last."
     )
 
 
 def missing_stop(command: list[str]) -> str | None:
-    """For a command with no `simulator.stop`: why it needs one, and the line to add."""
+    """For a config with no `simulator.stop`: if the command needs one, return the reason and the line to add."""
     line = " ".join(command)
     if not (run := _ENGINE_RUN.search(line)):
         return None
@@ -154,8 +159,8 @@ def missing_stop(command: list[str]) -> str | None:
     stop = [*(run["sudo"] or "").split(), engine, *run["options"].split(), "rm", "-f", name]
     naming = "" if named else f'Put "--name", "{name}" after "run", and add'
     return (
-        "simulator.command runs a container, which loopd's signals do not reach, so each restart would leave a server "
-        f"behind. {naming or 'Add'} this line to [simulator]: stop = {json.dumps(stop)}"
+        "simulator.command runs a container, which loopd cannot stop with a signal, so each restart would leave a "
+        f"simulator running. {naming or 'Add'} this line to [simulator]: stop = {json.dumps(stop)}"
     )
 
 

@@ -1,4 +1,4 @@
-"""Conditions that would not do what they say."""
+"""Checks for conditions that would not have the effect that the config asks for."""
 
 import asyncio
 import sys
@@ -33,9 +33,10 @@ def warnings(plan: Plan) -> Iterator[str]:
 
 
 def sensor_problems(runner: Runner, proven: Collection[str]) -> Iterator[Problem]:
-    """An agent names its sensors only when it is set up, so it is loaded here, with no simulator.
+    """Check that each agent has the sensors that its condition changes.
 
-    Where that cannot be done, its first attempt makes the same check.
+    An agent names its sensors only after its setup, so it is loaded here, with no simulator. If it cannot be loaded
+    here, its first attempt makes the same check.
     """
     config, found = runner.plan.config, dict[str, list[str] | str]()
     for name, agent in config.agents.items():
@@ -55,7 +56,7 @@ def sensor_problems(runner: Runner, proven: Collection[str]) -> Iterator[Problem
 
 
 def _sensor_types(runner: Runner, name: str) -> list[str] | str:
-    """Or else why the agent did not load."""
+    """Return the types of the agent's sensors or, as a string, the reason why the agent did not load."""
     print(printable(f"Loading {name}, to see whether it has the sensors that its condition changes."), file=sys.stderr)
     agent, route = runner.agent(name), next(iter(runner.plan.routes.values()))
     if agent.in_process:

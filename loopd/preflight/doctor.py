@@ -1,4 +1,4 @@
-"""Preflight alone: each slot's simulator is brought up as a run would, and nothing is scored."""
+"""`loopd doctor`: the checks before a run, without the run. The simulator is started as in a run."""
 
 import asyncio
 import os
@@ -24,18 +24,23 @@ from loopd.slot.slot import LocalSlot
 
 
 def examine(runner: Runner, logs: Path, say: Callable[[str], None], load: bool = False) -> list[Problem]:
-    """`say` hears what was measured. With `load`, the user's agents are loaded too, if nothing else is wrong."""
+    """Run the checks, and pass what was measured to `say`.
+
+    With `load`, also load the user's agents if no check has failed.
+    """
     config = runner.plan.config
     problems = checks.problems(runner, logs)
     if config.cluster:
-        problems.append(Problem("No simulator is launched on a login node: each job checks its own.", warning=True))
+        problems.append(
+            Problem("No simulator is launched on a login node. Each job checks its own simulator.", warning=True)
+        )
         if load:
             problems.append(Problem("--load needs a simulator. Run it on a node, with a config that has no [cluster]."))
     elif (found := list(gpus.gpu_problems(config.simulator, os.environ))) and not all(one.warning for one in found):
         problems += found
     elif not checks.launch_problems(runner.plan):
         problems += found
-        # Launched simulators are all alike; external ones are not.
+        # Simulators that loopd launches are all alike, so one is enough. External ones are each checked.
         simulator = config.simulator
         external = simulator.most_slots if simulator.is_auto else simulator.slot_count
         slots = external if simulator.kind == "external" else 1
@@ -69,7 +74,7 @@ class _Examination:
         except Refusal as refusal:
             self.problems.extend(refusal.problems)
         except Fault as fault:
-            self.problems.append(Problem(f"The simulator did not come up: {fault}. Try its command by hand."))
+            self.problems.append(Problem(f"The simulator did not start: {fault}. Try to run its command by hand."))
 
     def open_slot(self, number: int, runner: Runner, listener: Callable[[Event], None] | None = None) -> LocalSlot:
         def deliver(event: Event) -> None:
@@ -79,7 +84,7 @@ class _Examination:
                 listener(event)
 
         slot = LocalSlot(number, deliver, runner, self.reaper, self.scratch, HostWatch(runner.plan, deliver))
-        slot.simulator.is_left_paused = False  # The user is at work, and may want it next.
+        slot.simulator.is_left_paused = False  # The user may want to use the simulator next.
         return slot
 
     async def try_slot(self, number: int) -> list[Problem]:
@@ -102,7 +107,7 @@ class _Examination:
                 self.logs.mkdir(parents=True, exist_ok=True)
                 self.say(f"What a camera sees: {shutil.copyfile(picture, kept)}")
             except OSError as error:
-                self.problems.append(Problem(f"The camera's picture cannot be kept: {error}", warning=True))
+                self.problems.append(Problem(f"The camera's image cannot be saved: {error}", warning=True))
 
 
 def _measured(simulator: Simulator) -> str:
@@ -111,7 +116,7 @@ def _measured(simulator: Simulator) -> str:
         f"{'The practice simulator' if found.practice else 'CARLA'} {found.server}",
         simulator.footprint.gpu and f"renders on {simulator.footprint.gpu}",
         f"steering: {steering_curve(found.steering)}" if found.steering else "steering: not measured",
-        found.camera_profile and "cameras get the map's own profile, as they are black without it",
+        found.camera_profile and "cameras use the map's post_process_profile, because they are black without it",
         found.lacks and f"lacks {', '.join(found.lacks)}",
     ]
     return "; ".join(part for part in parts if isinstance(part, str))

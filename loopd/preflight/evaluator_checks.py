@@ -1,4 +1,7 @@
-"""Preflight for the `evaluator` runner: what would otherwise fail, or silently pass, only once a route is driven."""
+"""Checks before a run for the `evaluator` runner.
+
+They find problems that would otherwise appear only while a route is driven, or would not be noticed at all.
+"""
 
 import os
 import subprocess
@@ -23,7 +26,7 @@ from loopd.slot.jobs import placeholders, read_result, runner_environment
 from loopd.slot.runners.evaluator import EvaluatorRunner
 from loopd.slot.runners.evaluator.checkout import Checkout
 
-# The known causes of a checkout that does not load: words of the error, and the fix.
+# Known reasons why a checkout does not load: a part of the error text, and the fix.
 _FIXES = {
     "read the unset variable": "Set it in runner.env, as the project's launch script does",
     "No module named 'distutils": "On Python 3.12 it needs setuptools: install that in runner.python",
@@ -35,7 +38,7 @@ _FIXES = {
 
 
 def problems(runner: EvaluatorRunner, so_far: list[Problem], begun: Collection[str] = ()) -> list[Problem]:
-    """`so_far`, and those of the evaluator. The checkout is imported only if nothing else is wrong."""
+    """Return `so_far` plus the evaluator's problems. The checkout is imported only if there is no other error."""
     plan, checkout = runner.plan, runner.checkout
     found = [*so_far, *settings_problems(plan, checkout), *route_problems(plan, checkout)]
     if all(problem.warning for problem in found):
@@ -48,7 +51,7 @@ def settings_problems(plan: Plan, checkout: Checkout) -> Iterator[Problem]:
     stated = runner.model_fields_set
     if "rules" in stated and runner.rules != checkout.release.rules:
         yield Problem(
-            f'runner.rules is "{runner.rules}", but the checkout is nearest to {name}, which has its own. '
+            f'runner.rules is "{runner.rules}", but the checkout is closest to {name}, which has its own rules. '
             "Remove the key."
         )
     lacks = ("junction_cars", "junction_percent") if checkout.is_version_1 else ("scenarios",)
@@ -72,11 +75,14 @@ def route_problems(plan: Plan, checkout: Checkout) -> Iterator[Problem]:
     dialect = "1.0" if checkout.is_version_1 else "2.x"
     if other := next((route for route in routes if route.dialect != dialect), None):
         yield Problem(
-            f"{other.file}: route {other.id!r} is in the {other.dialect} dialect, and {name} reads only "
-            f"{dialect}. Use routes that were written for it."
+            f"{other.file}: route {other.id!r} is in the {other.dialect} route file format, but {name} reads only "
+            f"{dialect}. Use routes that were written for that evaluator."
         )
     if checkout.is_version_1 and not plan.config.routes.run_scenarios:
-        yield Problem(f"routes.run_scenarios has no meaning under {name}. Give runner.scenarios a file that has none.")
+        yield Problem(
+            f"routes.run_scenarios has no meaning under {name}. "
+            "To drive without scenarios, set runner.scenarios to a file that lists none."
+        )
     try:
         for route in routes:
             evaluator_seed(checkout.seeding, route, max(plan.config.routes.seeds))
@@ -87,12 +93,13 @@ def route_problems(plan: Plan, checkout: Checkout) -> Iterator[Problem]:
 def code_problems(
     plan: Plan, checkout: Checkout, worker_settings: jobs.CheckoutSpec, begun: Collection[str]
 ) -> Iterator[Problem]:
-    """It blocks while the runner's interpreter imports the checkout. Routes that are `begun` are not read again."""
+    """Import the checkout in the runner's interpreter, and block until that ends.
+
+    Routes in `begun` are not read again.
+    """
     folder = checkout.homes["srunner"] / "srunner" / "scenarios"
     if not any(path.name != "__init__.py" for path in folder.glob("*.py")):
-        yield Problem(
-            f"{folder} holds no scenarios, so none could run. Restore it, or set runner.scenario_runner_root."
-        )
+        yield Problem(f"{folder} holds no scenarios. Restore the folder, or set runner.scenario_runner_root.")
         return
     loaded = _load(plan, checkout, worker_settings, begun)
     if loaded.error:
@@ -112,7 +119,7 @@ def code_problems(
     for kind, place in _scenario_types(plan, worker_settings.scenarios_file).items():
         if kind not in loaded.scenario_types:
             yield Problem(
-                f"{place} has a scenario of the type {kind!r}, which {folder} lacks, so it would be skipped."
+                f"{place} has a scenario of the type {kind!r}, which {folder} lacks, so it cannot be built."
                 f"{did_you_mean(kind, loaded.scenario_types)} Use the ScenarioRunner that the routes were made for."
             )
 
@@ -145,7 +152,7 @@ def _load(plan: Plan, checkout: Checkout, worker_settings: jobs.CheckoutSpec, be
 
 
 def _scenario_types(plan: Plan, scenarios_file: str | None) -> dict[str, str]:
-    """Each type that the run needs, and a place that names it."""
+    """Return each scenario type that the run needs, with one place that uses it."""
     routes = list(plan.routes.values()) if plan.config.routes.run_scenarios else []
     if scenarios_file is None:
         return {s.type: f"{route.file}: route {route.id!r}" for route in routes for s in route.scenarios}
@@ -159,6 +166,6 @@ def _scenario_types(plan: Plan, scenarios_file: str | None) -> dict[str, str]:
         }
     except (KeyError, TypeError, AttributeError) as error:
         raise InputError(
-            f'{scenarios_file}: not a scenarios file, whose "available_scenarios" lists towns and their '
-            '"scenario_type"s. Set runner.scenarios to one.'
+            f'{scenarios_file}: not a scenarios file. Set runner.scenarios to a file whose "available_scenarios" '
+            'lists towns and their "scenario_type" entries.'
         ) from error

@@ -1,4 +1,4 @@
-"""`doctor --load`: each agent is taken to its first tick of the first route, exactly as a run would take it."""
+"""`doctor --load`: run each agent up to the first tick of the first route, exactly as a run would."""
 
 from collections.abc import Callable
 
@@ -20,7 +20,7 @@ OpenSlot = Callable[[Callable[[Event], None]], LocalSlot]
 
 
 async def load_problems(runner: Runner, open_slot: OpenSlot) -> list[Problem]:
-    """Raises `Fault` or `Refusal` if the simulator does not come up."""
+    """Raises `Fault` or `Refusal` if the simulator does not start."""
     plan, problems = runner.plan, []
     for number, (name, agent) in enumerate(plan.config.agents.items(), 1):
         if agent.by_hand:
@@ -43,7 +43,7 @@ async def load_problems(runner: Runner, open_slot: OpenSlot) -> list[Problem]:
 
 
 async def _until_it_drives(request: AttemptRequest, open_slot: OpenSlot) -> Ending | Failure:
-    """The attempt is interrupted at its first tick, so each gets a slot of its own."""
+    """Run an attempt until its first tick. The attempt is then interrupted, so each attempt needs a new slot."""
     drove = Interruption()
     slot = open_slot(lambda event: drove.set_result(_DROVE) if isinstance(event, DriveBegan) else None)
     try:

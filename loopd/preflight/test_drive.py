@@ -18,13 +18,13 @@ _AGENT = "trial"
 
 
 def with_trial_agent(runner: Runner) -> Runner:
-    """The same runner, with an agent that needs no model in the place of the user's."""
+    """Return a copy of the runner in which a trial agent, which needs no model, replaces the user's agents."""
     agent = Agent(file=bundled.PACKAGE / "worker" / "evaluator" / "trial_agent.py", in_process=True)
     return type(runner)(replace(runner.plan, config=runner.plan.config.model_copy(update={"agents": {_AGENT: agent}})))
 
 
 async def bring_up(slot: LocalSlot) -> None:
-    """Raises `Fault` or `Refusal`."""
+    """Prepare the slot. Raises `Fault` or `Refusal` if that fails."""
     match await slot.prepare():
         case Refused(problems=problems):
             raise Refusal(problems)
@@ -33,7 +33,7 @@ async def bring_up(slot: LocalSlot) -> None:
 
 
 async def trial_problems(slot: LocalSlot, runner: Runner) -> list[Problem]:
-    """The slot is prepared, and has the runner from `with_trial_agent`."""
+    """Drive the trial. The slot must be prepared, and must have the runner from `with_trial_agent`."""
     task = Task(agent=_AGENT, route=next(iter(runner.plan.routes)), seed=runner.plan.config.routes.seeds[0])
     request = AttemptRequest(attempt=1, task=task, folder=_AGENT, wall_game=None)
     reply = await slot.attempt(request, Interruption())
@@ -43,8 +43,8 @@ async def trial_problems(slot: LocalSlot, runner: Runner) -> list[Problem]:
     if isinstance(reply, Ended) and reply.ticks >= TRIAL_TICKS and may_be_planned:
         evidence = reply.evidence
         why = ended.detail if ended.cause is Cause.EVALUATOR_FAILED else evidence.unreadable_record
-        # Some forks write no record when their agent raises, as the trial's does. That alone is no problem.
+        # The trial agent raises an exception on purpose, and some forks then write no record. That is not a problem.
         if not why or (evidence.record and evidence.record.status != "Started"):
             return []
         text = with_detail(f"The evaluator drove route {task.route!r}, but left no record of it", why)
-    return [Problem(f"{sentence(text)} Check that the checkout drives this route under its own script.")]
+    return [Problem(f"{sentence(text)} Check that the checkout can drive this route with its own launch script.")]

@@ -5,11 +5,14 @@ from loopd.journal.values import ThreadReading
 from loopd.text import count
 
 FOR_A_ROUTE, FOR_EACH_CORE = 40, 2
-"""What a route child and a model server add to a simulator's threads. numpy and PyTorch start some for every core."""
+"""The threads that a route process and a model server add to a slot. numpy and PyTorch start some for each core."""
 
 
 def problems(reading: ThreadReading | None, slots: int, cores: int) -> list[Problem]:
-    """`reading` is of one slot that has only its simulator. A problem is certain, and a warning is an estimate."""
+    """Check that the slots fit within the thread limit. `reading` is from one slot that runs only its simulator.
+
+    It is an error if the simulators alone do not fit. Otherwise it is a warning, because the need is an estimate.
+    """
     if not reading:
         return []
     need = reading.largest_slot + FOR_A_ROUTE + FOR_EACH_CORE * cores

@@ -1,4 +1,4 @@
-"""One attempt, as its runner sees it: starting the route child, supervising it, and gathering the evidence."""
+"""One attempt, as its runner sees it: starting the route process, supervising it, and gathering the evidence."""
 
 import asyncio
 import contextlib
@@ -37,7 +37,7 @@ from loopd.text import some
 
 
 def job_on(simulator: Simulator, config: Config, rules: Rules, **of_the_drive: object) -> RouteJob:
-    """A route child's job, with all that does not depend on the route or the agent filled in."""
+    """Return a route process's job, with every field filled in that does not depend on the route or the agent."""
     (host, port), found = simulator.endpoint, simulator.findings
     return make_job(
         RouteJob,
@@ -78,9 +78,9 @@ class LiveAttempt:
         self.progress = Progress(self.plan.config.timeouts, self.events)
         self.child: Child | None = None
         self.cut_short: Failure | None = None
-        """Why the daemon ended the child, if it did."""
+        """Why the daemon ended the route process, if it did."""
         self.warm = False
-        """Whether the agent found what it kept from an earlier route."""
+        """Whether the agent reused objects that it kept from an earlier route."""
         self._paused = False
         self._own_pauses = own_pauses()
         self._failed_only_when_stopped = False
@@ -129,9 +129,9 @@ class LiveAttempt:
     async def run_worker(
         self, module: str, job: RouteJob, result: str, env: dict[str, str] | None = None, cwd: Path | None = None
     ) -> None:
-        """Meet the model, hand its connection to a route child, and supervise that to its end.
+        """Connect to the model server, pass the connection to a route process, and supervise it until it ends.
 
-        `result` is the file in which the child reports its failure.
+        `result` is the file in which the route process reports its failure.
         """
         env = (env or {}) | runner_environment(self.plan.config.runner, self.route, job.folder, job.seed)
         if self.agent.is_bundled:
@@ -145,7 +145,7 @@ class LiveAttempt:
                 connection = await self.model.connect(self.name, self.agent)
                 self.warm = was_warm
                 descriptor = handed_over.enter_context(connection).fileno()
-            await self.simulator.wake()  # Only now, as the wait for a model can be long.
+            await self.simulator.wake()  # Wake it this late, because the wait for a model can be long.
             self.restart_progress(Progress)
             frames = self.trace.clips.descriptor
             terminal = self.agent.terminal_descriptors if self.agent.in_process else ()
@@ -167,43 +167,47 @@ class LiveAttempt:
             before = self.written(result)
             await self.end_child()
         self._failed_only_when_stopped = self._is_interrupted and before != self.written(result)
-        if costs := await SideTask("Reading the agent's profile", self.events).call(self._step_costs):
+        if costs := await SideTask("Reading the profile of the agent's step", self.events).call(self._step_costs):
             self.events.state(costs, f"The agent's step took {1000 * costs.seconds / costs.steps:.1f} ms on average")
 
     def restart_progress(self, kind: type[Progress]) -> None:
         self.progress = kind(self.plan.config.timeouts, self.events)
 
     def written(self, name: str) -> bytes:
-        """What this file of the attempt's holds so far."""
+        """Return the current content of this file in the attempt's folder, or nothing if the file does not exist."""
         return (self.folder / name).read_bytes() if (self.folder / name).is_file() else b""
 
     async def interrupted_early(self) -> Evidence:
-        """Returns only for an interruption that comes before `watch`, when there is no drive to lose."""
+        """Return if an interruption comes before `watch` is called, when no drive can be lost.
+
+        Otherwise never return.
+        """
         why = await asyncio.shield(self.interruption)
         return await forever() if self.child else Evidence(cut_short=why)
 
     async def watch(self, child: Child, *others: Awaitable[Failure]) -> None:
-        """Return when the child has exited, or must be ended: by the daemon's own checks, or by one of `others`."""
+        """Return when the route process has exited, or when a daemon's check or one of `others` says it must end."""
         self.child = child
         watches = self._simulator_death(), self._foreign_driver(), self._overstay(), self._limit(), *others
         began = time.monotonic()
         self.cut_short = await first(self._exit(child), *watches, asyncio.shield(self.interruption))
         pause = self._own_pauses.longest_since(self.trace.last.mono if self.trace.last else began)
-        self._paused |= pause > min(2, self.plan.config.timeouts.tick / 2)  # A shorter one is a busy machine.
+        # A shorter pause only means that the machine is busy.
+        self._paused |= pause > min(2, self.plan.config.timeouts.tick / 2)
         if self.cut_short and self.cut_short.cause in (Cause.CHILD_HUNG, Cause.ATTEMPT_TIMEOUT):
             self._look_for_pauses()
             await child.record_hang()
 
     async def end_child(self) -> None:
-        """Return when the child and its tree are gone."""
+        """Return when the route process and all its descendants have ended."""
         self.progress.close()
-        # A child whose simulator is gone sits in the client, where SIGTERM does not reach it.
+        # If the simulator is gone, the route process is blocked inside the CARLA client, where SIGTERM has no effect.
         stuck = self.cut_short and self.cut_short.cause.restart == "simulator"
         if self.child:
             await self.child.end(0.5 if stuck else None)
 
     async def complete(self, found: Evidence, rules: Rules) -> Evidence:
-        """Add what the daemon saw to what the runner found, with a closer look at the process that is suspected."""
+        """Add what the daemon saw to the runner's evidence, and examine the process that is suspected of failing."""
         seen = {
             "cut_short": self.cut_short,
             "child": self.child and self.child.exit,
@@ -223,7 +227,7 @@ class LiveAttempt:
         unpaused = evidence.model_copy(update={"paused": False})
         suspected = what_ended(unpaused).cause
         if suspected.restart and "model" in to_restart(unpaused) and not evidence.model:
-            model = await self.model.examine(suspected)  # This is also what finds a silent host.
+            model = await self.model.examine(suspected)  # This also detects a host that has stopped answering.
             return evidence.model_copy(update={"model": model, "paused": evidence.paused or self.model.is_stopped()})
         if suspected.restart == "simulator":
             return evidence.model_copy(update={"simulator_death": await self._examine_simulator(suspected)})
@@ -243,7 +247,7 @@ class LiveAttempt:
         return make_record(
             rules,
             route_id=self.route.id,
-            completion=min(last.completion, 99.99),  # Only the rules can complete a route.
+            completion=min(last.completion, 99.99),  # Only the benchmark's rules can mark a route as complete.
             infractions=scorable(rules, self.trace.infractions.values()),
             failure=None,
             route_length=self.route.length,
@@ -260,7 +264,7 @@ class LiveAttempt:
             return ""
 
     def _ticks_to_record(self) -> int:
-        """What the config asks for, or more if the reuse check needs a reference recording."""
+        """Return `recording.ticks`, or more if the reuse check needs a reference recording."""
         reference = self.agent.check_ticks if self.needs_reference and self.model.keeps else 0
         return max(self.plan.config.recording.ticks, reference)
 
@@ -276,7 +280,7 @@ class LiveAttempt:
         return Failure(Cause.FOREIGN)
 
     async def _overstay(self) -> Failure:
-        if self.agent.terminal:  # The user may be at a prompt.
+        if self.agent.terminal:  # The user may be at a debugger prompt, so there is no timeout.
             await forever()
         return Failure(Cause.CHILD_HUNG, await self.progress.overstay(self._look_for_pauses))
 

@@ -1,4 +1,4 @@
-"""Agents that collect data. Each attempt has a folder of its own for it, so a retry never meets a half route."""
+"""Agents that collect data. Each attempt has its own data folder, so a retry never finds an earlier attempt's data."""
 
 import os
 from pathlib import Path
@@ -11,7 +11,8 @@ from loopd.process.side_tasks import SideTask
 
 DATAGEN = "DATAGEN"
 _SAVE_PATH = f"{{folder}}/{DATA}/"
-# What the published experts' launch scripts export. SimLingo's and Fail2Drive's name a folder after the last two.
+# The variables that the launch scripts of published experts export. The experts of SimLingo and Fail2Drive use TOWN and
+# REPETITION in a folder name.
 _VARIABLES = {"SAVE_PATH": _SAVE_PATH, "TOWN": "{town}", "REPETITION": "{seed}"}
 
 
@@ -21,13 +22,17 @@ def _stated(agent: Agent, runner: RunnerSettings) -> dict[str, str]:
 
 
 def collects_data(agent: Agent, runner: RunnerSettings) -> bool:
-    """The bundled agents and those with a profile collect none, and SAVE_PATH would turn on their debug images."""
+    """Bundled agents and agents with a preset collect no data, and SAVE_PATH would turn on their debug images."""
     is_known = agent.profile or (agent.is_bundled and runner.kind != "command")
     return not is_known and {**os.environ, **agent.shell, **_stated(agent, runner)}.get(DATAGEN) == "1"
 
 
 def with_data_defaults(agent: Agent, runner: RunnerSettings) -> Agent:
-    """The published experts run in process, and take a scenario's label from the route file's path in their config."""
+    """Add the variables and the config that an agent needs to collect data.
+
+    The published experts run in process, and take a scenario's label from the path of the route file, which they expect
+    as their config.
+    """
     if not collects_data(agent, runner):
         return agent
     env = {name: value for name, value in _VARIABLES.items() if name not in _stated(agent, runner)} | agent.env
@@ -46,8 +51,8 @@ def make_data_folder(agent: Agent, runner: RunnerSettings, folder: Path) -> None
 
 
 async def warn_of_no_data(folder: Path, events: EventSink) -> None:
-    """After a whole drive."""
+    """Warn if the agent left its data folder empty. Call this after a scored drive."""
     data = folder / DATA
     if await SideTask("Looking for the agent's data", events).call(lambda: data.is_dir() and not holds_a_file(data)):
-        text = "The agent saved no data on this route. Check that it is one that collects, and that it uses SAVE_PATH"
+        text = "The agent saved no data on this route. Check that it collects data, and that it writes to SAVE_PATH"
         events.note("data", text, "warning")

@@ -1,6 +1,6 @@
 """Which GPU a slot's simulator and its model get.
 
-The config's numbers are those of `nvidia-smi`, or count within an inherited CUDA_VISIBLE_DEVICES.
+The config's GPU numbers are those of `nvidia-smi`. If CUDA_VISIBLE_DEVICES is set, they are positions in that list.
 """
 
 from collections.abc import Collection, Iterator, Mapping
@@ -43,7 +43,7 @@ def simulator_gpu(settings: SimulatorSettings, slot: int, environment: Mapping[s
     """The value of `{gpu}`. CARLA renders with Vulkan, which ignores CUDA_VISIBLE_DEVICES and sees every GPU."""
     device = simulator_device(settings, slot, environment)
     if device.index is None:
-        text = f"{{gpu}} needs a number, and NVIDIA's driver gives none for {device.uuid} of {VISIBLE}"
+        text = f"{{gpu}} needs a number, but NVIDIA's driver gives none for {device.uuid} of {VISIBLE}"
         raise Refusal([Problem(f"{text}. Check it with `nvidia-smi -L`, or set the variable to numbers.")])
     if not (settings.adapters and takes_gpu(settings)):
         return device.index
@@ -56,12 +56,12 @@ def simulator_gpu(settings: SimulatorSettings, slot: int, environment: Mapping[s
 def memories_of(
     settings: SimulatorSettings, slot: int, environment: Mapping[str, str], landed: Collection[str] = ()
 ) -> list[str]:
-    """The names of the memories that the slot uses. A model takes the first GPU that it sees.
+    """Return the names of the memories that the slot uses. A model uses the first GPU that it can see.
 
-    The host's simulators have `landed` on these GPUs. A command with no `{gpu}` will do so again.
+    `landed` holds the GPUs on which this host's simulators were found. A command with no `{gpu}` will use them again.
     """
     devices = []
-    with suppress(Refusal):  # The slot reports a wrong number.
+    with suppress(Refusal):  # The slot itself reports a wrong GPU number.
         devices += nvidia.found.visible({**environment, **model_variables(settings, slot, environment)})[:1]
         if landed and not takes_gpu(settings):
             devices += [gpu for gpu in nvidia.found.gpus if gpu.name in landed]
@@ -71,8 +71,11 @@ def memories_of(
 
 
 def gpu_problems(settings: SimulatorSettings, environment: Mapping[str, str]) -> Iterator[Problem]:
-    """What a slot would refuse. Without NVIDIA's driver it is only a warning, as the GPUs may be of another make."""
-    with suppress(Exception):  # The watch on the host reports a driver that fails or hangs.
+    """Yield the GPU settings that a slot would refuse.
+
+    If NVIDIA's driver lists no GPU, that is only a warning, because the GPUs may be from another vendor.
+    """
+    with suppress(Exception):  # `HostWatch` reports a driver that fails or hangs.
         in_thread(partial(nvidia.read_gpus, environment)).result(DEADLINE)
     for choose in (simulator_gpu, model_variables):
         try:
@@ -80,7 +83,7 @@ def gpu_problems(settings: SimulatorSettings, environment: Mapping[str, str]) ->
         except Refusal as refusal:
             yield from refusal.problems
     if not nvidia.found.gpus and (settings.gpus or settings.model_gpus):
-        yield Problem("The config names GPUs, and NVIDIA's driver lists none. See `nvidia-smi -L`.", warning=True)
+        yield Problem("The config names GPUs, but NVIDIA's driver lists none. See `nvidia-smi -L`.", warning=True)
 
 
 def command_problems(settings: SimulatorSettings) -> Iterator[str]:
@@ -96,7 +99,7 @@ def _offered(environment: Mapping[str, str]) -> list[Device]:
 
 
 def _by_default(settings: SimulatorSettings, environment: Mapping[str, str]) -> list[int]:
-    """With `auto`, a slot's simulator and model share a GPU, and the slots use all that there are."""
+    """With `auto`, a slot's simulator and model share a GPU, and the slots are spread over all available GPUs."""
     if not settings.is_auto:
         return []
     offered = len(_offered(environment))
@@ -109,16 +112,17 @@ def takes_gpu(settings: SimulatorSettings) -> bool:
 
 
 def _for_slot(key: str, numbers: list[int], slot: int, environment: Mapping[str, str]) -> Device:
-    """The slots of a dead GPU are spread over the others of the list. No other slot moves."""
+    """Return the slot's GPU. The slots of a failed GPU are spread over the other listed GPUs; no other slot moves."""
     devices = [_on_the_host(key, number, environment) for number in numbers]
     turn, place = divmod(slot, len(devices))
     own, working = devices[place], [device for device in devices if not device.fault]
     if own.fault and working:
         return working[(turn + place) % len(working)]
-    # A GPU that was lost during the run is waited for. If the driver opens none at all, it may be wrong about them.
+    # Refuse only a GPU that the driver could never open. loopd waits for a GPU that was lost during the run. If the
+    # driver can open no GPU at all, its report may be wrong, so nothing is refused.
     if own.fault and own.handle is None and not all(gpu.fault for gpu in nvidia.found.gpus):
         text = f"simulator.{key}: NVIDIA's driver cannot open {own.name}: {own.fault}."
-        raise Refusal([Problem(f"{text} Choose another GPU from `nvidia-smi -L`, there or in {VISIBLE}.")])
+        raise Refusal([Problem(f"{text} Choose another GPU from `nvidia-smi -L`, in that key or in {VISIBLE}.")])
     return own
 
 
@@ -127,7 +131,7 @@ def _on_the_host(key: str, number: int, environment: Mapping[str, str]) -> Devic
     if VISIBLE in environment and number >= len(offered):
         text = (
             f"simulator.{key}: there is no GPU {number} within {VISIBLE}={environment[VISIBLE]}. "
-            "The numbers count that list from 0. Lower them, or unset the variable."
+            "GPU numbers are positions in that list, starting at 0. Use a lower number, or unset the variable."
         )
         raise Refusal([Problem(text)])
     device = offered[number] if VISIBLE in environment else host.numbered(number)
@@ -138,7 +142,11 @@ def _on_the_host(key: str, number: int, environment: Mapping[str, str]) -> Devic
 
 
 def _for_cuda(device: Device) -> str:
-    """A number where that is certain, as vLLM and many scripts cannot read a UUID. CUDA may leave out a dead GPU."""
+    """Return the GPU's number if that is unambiguous, and otherwise its UUID.
+
+    A number is preferred, because vLLM and many scripts cannot read a UUID. But CUDA may leave out a failed GPU, which
+    shifts the numbers after it.
+    """
     host = nvidia.found
     follows_a_gap = any(gpu.fault or gpu not in host.in_cuda for gpu in host.gpus[: device.index])
     is_uncertain = device.index is None or device.instance or follows_a_gap

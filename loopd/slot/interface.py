@@ -1,4 +1,4 @@
-"""All that the scheduler knows of a slot, wherever it runs: what it asks, and what it can get back."""
+"""The interface between the scheduler and a slot, local or remote: the requests, and the possible replies."""
 
 import asyncio
 import traceback
@@ -18,7 +18,7 @@ from loopd.text import Word
 T = TypeVar("T")
 
 Interruption = asyncio.Future[Failure]
-"""Whoever wants an attempt to end early sets the reason. The slot still replies, as the route may have just ended."""
+"""To end an attempt early, set the reason as the result. The slot still replies, as the route may have just ended."""
 
 
 class AttemptRequest(Frozen):
@@ -31,9 +31,12 @@ class AttemptRequest(Frozen):
     cold: bool = False
     """The agent has failed its reuse check, so the attempt gets a new model server."""
     in_process_because: str | None = None
-    """Why the agent cannot be driven in a model server. It then runs in the route child whatever its config says."""
+    """Why the agent cannot run in a model server. If set, it runs in the route process, whatever its config says."""
     new_model: bool = False
-    """An earlier attempt met an error of the machine's, which a model server's own past may have caused."""
+    """Start a new model server.
+
+    An earlier attempt had a machine error, which the state of an old model server may have caused.
+    """
     baseline: KnownInputs = KnownInputs()
     last: bool = False
     """No task is left in the queue."""
@@ -42,7 +45,7 @@ class AttemptRequest(Frozen):
 
 
 class CheckRequest(Frozen):
-    """For the reuse check that is owed after this attempt."""
+    """A request for the reuse check that is due after this attempt."""
 
     attempt: int
     agent: str
@@ -62,7 +65,7 @@ class Ended(Frozen):
     place: tuple[float, float] | None = None
     memory: MemoryUse | None = None
     is_warm: bool = False
-    """The agent's model server is still as the route left it, and fit for a reuse check."""
+    """The agent's model server is unchanged since the route ended, and can be used for a reuse check."""
     node: str = ""
 
 
@@ -72,7 +75,7 @@ class Faulted(Frozen):
     reply: Literal["faulted"] = "faulted"
     failure: Failure
     node: str = ""
-    """Under Slurm, where it happened."""
+    """Under Slurm, the node on which the failure happened."""
 
 
 class Refused(Frozen):
@@ -90,21 +93,24 @@ SlotReply = Ended | Faulted | Refused
 
 
 class Slot(Protocol):
-    """No method raises."""
+    """A slot, as the scheduler uses it. No method raises an exception."""
 
     async def shortage(self) -> str | None:
-        """Which memory is not free for its next attempt, if any."""
+        """Return which memory is lacking for the slot's next attempt, or None if enough is free."""
 
     async def prepare(self) -> Faulted | Refused | None:
         """Get ready for one attempt."""
 
     def has_time_for(self, seconds: float) -> bool:
-        """Whether it can stay for an attempt this long. If not, the next `prepare` sees to that."""
+        """Whether the slot will exist long enough for an attempt of this length.
+
+        If not, the next `prepare` renews it.
+        """
 
     async def attempt(self, request: AttemptRequest, interruption: Interruption) -> SlotReply: ...
 
     async def check_reuse(self, request: CheckRequest) -> Faulted | Refused | None:
-        """The slot logs the result."""
+        """Run the reuse check. The slot logs the result."""
 
     async def close(self) -> None: ...
 

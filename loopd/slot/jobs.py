@@ -19,7 +19,7 @@ _adapter: Any = cache(TypeAdapter)
 
 
 def make_job(kind: type[T], **fields: object) -> T:
-    """A field may be given as a config's table, of which the keys that the job declares are taken."""
+    """Build a job. A field may be given as a config table, and only the keys that the job declares are then used."""
     job: T = _adapter(kind).validate_python(to_jsonable_python(fields))
     return job
 
@@ -33,7 +33,7 @@ def route_job(route: Route) -> jobs.RouteSpec:
 
 
 def placeholders(route: Route, folder: object, seed: int) -> dict[str, object]:
-    """All but `save_name`, which only a worker knows."""
+    """Return the values of all placeholders except `save_name`, which only a worker knows."""
     return {"folder": folder, "route": route.id, "town": route.town, "seed": seed, "routes_file": route.file}
 
 
@@ -42,5 +42,5 @@ def runner_environment(runner: RunnerSettings, route: Route, folder: object, see
 
 
 def read_result(kind: type[T], path: Path) -> T | None:
-    """None if the worker wrote none."""
+    """Read a worker's result file. Return None if the worker did not write one."""
     return _adapter(kind).validate_json(path.read_bytes()) if path.exists() else None

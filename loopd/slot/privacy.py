@@ -1,4 +1,4 @@
-"""Which of an attempt's files colleagues may read. Any other may hold a secret, whichever program wrote it."""
+"""Decides which of an attempt's files other users may read. All other files are private, as they may hold a secret."""
 
 import os
 import stat
@@ -23,7 +23,7 @@ def remember_secrets(mask: Mask, run_folder: Path, events: EventSink) -> None:
     try:
         remember(mask, run_folder)
     except OSError as error:
-        events.note("secrets", f"Views may quote secrets from the children's output: {error}", "warning")
+        events.note("secrets", f"Secrets may not be hidden when loopd quotes a process's output: {error}", "warning")
 
 
 async def keep_private(folder: Path, events: EventSink) -> None:
@@ -38,14 +38,19 @@ def _files_in(folder: Path) -> Iterator[Path]:
 
 
 def _restrict(folder: Path) -> None:
-    """Collected data is closed as one folder. Its files keep their modes, so that an export of it can be shared."""
+    """Make the files private.
+
+    For collected data only the folder is made private, and the files keep their modes, so that an export of the data
+    can be shared.
+    """
     if not (folder / DATA).is_symlink():
         with suppress(FileNotFoundError, PermissionError):
             os.chmod(folder / DATA, (folder / DATA).stat().st_mode & ~0o077)
     for path in _files_in(folder):
         if path.name in _SHARED_NAMES or path.suffix in _SHARED_SUFFIXES or path.match(_UNFINISHED_CLIPS):
             continue
-        # A file may vanish, or belong to a container's user. A link leads to a file that is not the attempt's.
+        # A file may be deleted meanwhile, or belong to a container's user. Links are left alone, because they lead to
+        # files outside the attempt.
         with suppress(FileNotFoundError, PermissionError):
             status = path.lstat()
             if stat.S_ISREG(status.st_mode) and status.st_nlink == 1:

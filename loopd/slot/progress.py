@@ -1,4 +1,4 @@
-"""Watching a route child from outside: what it waits for now, and whether it has overstayed."""
+"""Watches a route process from outside: what it is waiting for, and whether that wait has timed out."""
 
 import asyncio
 import time
@@ -15,14 +15,19 @@ from loopd.process.event_sink import EventSink, wait_id
 from loopd.process.waiting import STEP, Countdown
 
 SLOW_SECONDS = 30
-# The child keeps each deadline itself. The daemon's is this much later, so that the child can write its result.
+# The route process enforces its own timeouts. The daemon waits this many seconds longer, so that the route process can
+# write its result.
 MARGIN = 1.0
-# The daemon hears of a wait a moment after it began.
+# A wait counts as timed out after this share of its timeout, because the daemon learns of it a little late.
 _DUE = 0.95
 
 
 class Progress:
-    """The waits of a tick are too many to log, so only one that is slow or given up is logged, back-dated."""
+    """Tracks the current wait of a route process.
+
+    The waits in each tick are too many to log, so one is logged only if it is slow or times out. It is then logged with
+    the time at which it began.
+    """
 
     def __init__(self, timeouts: Timeouts, events: EventSink) -> None:
         self.driving = False
@@ -58,7 +63,7 @@ class Progress:
                 self._expect(Wait.SIMULATOR, "simulator", self._timeouts.simulator)
 
     async def overstay(self, while_silent: Callable[[], None]) -> str:
-        """Waits until the child has overstayed, and says in what."""
+        """Wait until the current wait of the route process times out, and return a text that names that wait."""
         while not self._countdown.is_over():
             silence = time.monotonic() - self._since
             if silence > SLOW_SECONDS:
@@ -70,7 +75,10 @@ class Progress:
         return f"{self.what} took more than {self._budget:g} s"
 
     def close(self) -> None:
-        """The child has left the tick loop. If that was at its own deadline, it gave up."""
+        """Call this when the route process leaves the tick loop.
+
+        If its timeout has passed, the wait is logged as timed out.
+        """
         self._end_wait("gave_up" if time.monotonic() - self._since > _DUE * self._budget else "failed")
 
     def _end_wait(self, how: Literal["done", "gave_up", "failed"]) -> None:

@@ -118,7 +118,10 @@ class LocalSlot:
             await keep_private(self._supervisor.run_folder / request.folder, self._events)
 
     async def check_reuse(self, request: CheckRequest) -> Faulted | Refused | None:
-        """Only its result carries the attempt's number. What the agent says in a replay is not about that route."""
+        """Only the check's result is logged under the attempt's number.
+
+        What the agent prints during a replay is not about that attempt's route.
+        """
         agent, timeouts = self._runner.agent(request.agent), self._runner.plan.config.timeouts
         replayer = Replayer(request.agent, agent, self._model, self._supervisor, timeouts, request.baseline)
         events = replace(self._events, attempt=request.attempt)
@@ -143,10 +146,10 @@ class LocalSlot:
     async def _prepare(self) -> None:
         self._host.admitted.add(self._number)
         await self._host.sample(max_age=math.inf)  # The first reading finds the host's GPUs.
-        self._model.gpu_variables()  # so that a wrong number is refused before any attempt
+        self._model.gpu_variables()  # so that a wrong GPU number is refused before any attempt
         while self._to_restart:
             await (self._model if self._to_restart.pop() == "model" else self.simulator).stop()
-        if self._doubts_file_cache:  # A client may have been killed in a download, or met a damaged file.
+        if self._doubts_file_cache:  # A client may have been killed during a download, or read a damaged file.
             await self._supervisor.empty_file_cache()
         async with self._host.turn(self._number, self._events):
             is_fresh = await self.simulator.prepare()
@@ -160,7 +163,7 @@ class LocalSlot:
     async def _drive(self, request: AttemptRequest, interruption: Interruption) -> Ended:
         self._describe_simulator()
         if request.baseline.inputs.get(SIMULATOR) not in (None, self.simulator.findings.server):
-            raise Fault(Cause.MODEL_CHANGED, "")  # The drive could not count.
+            raise Fault(Cause.MODEL_CHANGED, "")  # The simulator's version changed, so the drive would not count.
         name, folder = request.task.agent, self._supervisor.run_folder / request.folder
         agent, reuse = self._runner.agent(name), self._reuse[name]
         needs_reference = reuse.needs_reference(request, agent)
@@ -169,7 +172,8 @@ class LocalSlot:
         self._revisions[name] = request.baseline.revision
         if is_outdated or request.new_model or ((request.cold or needs_reference) and self._model.is_warm(name)):
             await self._model.stop()
-        self._to_restart, self._doubts_file_cache = {"model", "simulator"}, True  # unless it gets as far as an ending
+        # Assume the worst for now. These values are replaced if the attempt reaches an ending.
+        self._to_restart, self._doubts_file_cache = {"model", "simulator"}, True
         folder.mkdir(parents=True)
         make_data_folder(agent, self._runner.settings, folder)
         header = TraceHeader(echo=self.simulator.findings.echo, wall_game=request.wall_game)

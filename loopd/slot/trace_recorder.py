@@ -1,4 +1,4 @@
-"""Taking an attempt's ticks: into the trace, the driver verdict, stall triage and the clips."""
+"""Passes an attempt's ticks to the trace, the driver verdict, the stall detection and the clips."""
 
 import asyncio
 import hashlib
@@ -34,7 +34,7 @@ class TraceRecorder:
         self.judge = DriverJudge(header)
         self.foreign = asyncio.Event()
         self.was_driven = False
-        """Under a latency, the first ticks pass before the model's first answer."""
+        """Whether a control from the model has been applied. With a latency, the first ticks pass before that."""
         self._stalls = StallWatch()
         self._fallback = folder / FALLBACK
         self._trace = trace
@@ -64,7 +64,7 @@ class TraceRecorder:
             self.clips.mark(seen.tick)
 
     def hear(self, evidence: str) -> None:
-        """Record a program's own message that the model is not driving. The first is kept beside the trace."""
+        """Record a program's own message that the model is not driving. Only the first message is stored."""
         if not self._fallback.exists():
             self._fallback.write_text(evidence, encoding="utf-8")
             self.judge.hear(evidence)

@@ -1,7 +1,7 @@
-"""`slots = "auto"` for one host: samples go in, and decisions come out. It has no clock, and does no I/O.
+"""Chooses the number of slots of one host under `slots = "auto"`, from samples. It uses no clock and no I/O.
 
-It measures the slots that it has, and tries more if the memory and the cores are there. It keeps them if ticks per
-second rose. Each trial that fails doubles the time until the next, so the number settles.
+The controller measures the current slots, and tries more if enough memory and cores are free. It keeps the new slots if
+the ticks per second rose. Each failed trial doubles the time until the next trial, so the number settles.
 """
 
 import math
@@ -16,27 +16,27 @@ from loopd.slot.capacity.pace import SampleStep, Stretch
 from loopd.slot.capacity.samples import Sample
 
 LEAST_SECONDS = 4
-"""The shortest measurement. It lasts a quarter of the time that a slot took to start, if that is longer."""
+"""The minimum length of a measurement. It lasts a quarter of a slot's start-up time, if that is longer."""
 LONGEST_SECONDS = 120
 OPENING_SECONDS = 10
-"""The daemon opens no slot that it has no task for. One that has not appeared by now is not coming."""
+"""How long to wait for a requested slot to appear. The daemon does not open a slot if it has no task for it."""
 MARGIN_TO_STAY = 1.1
-"""Less than the margin to grow, so that a small change of memory opens and sheds nothing."""
+"""Smaller than the margin for adding a slot, so that a small change in memory use does not open or close slots."""
 AFTER_A_SHORTAGE, AFTER_A_TRIAL, LONGEST_PAUSE = 20, 600, 4 * 3600
 BOLDEST = 4
-"""A trial doubles the slots, or multiplies them by up to this if the GPUs are mostly idle."""
+"""A trial doubles the number of slots. If the GPUs are mostly idle, it multiplies the number by up to this factor."""
 SLOWED = 0.5
-"""Fewer slots are tried when the slots have slowed to this share of their pace, and no core is free."""
+"""Fewer slots are tried when no core is free and the slots have slowed to this fraction of their earlier speed."""
 
 
 def least_gain(fewer: int, more: int) -> float:
-    """What more slots must gain to be worth their memory: 11% for twice as many."""
+    """Return the speed-up that the extra slots must give to be worth their memory: 11% for twice as many slots."""
     return max(math.pow(more / fewer, 0.15), 1.05)
 
 
 @dataclass
 class Pause:
-    """A time without trials, which doubles whenever it is needed again."""
+    """A period without trials. Its length doubles each time that it is used."""
 
     seconds: float
     until: float = -math.inf
@@ -48,7 +48,7 @@ class Pause:
 
 class Controller:
     def __init__(self, numbers: Sequence[int], needs: Needs) -> None:
-        """`numbers` are those that the host's slots may have. The caller shows `needs` each sample first."""
+        """`numbers` are the slot numbers that this host may use. The caller must pass each sample to `needs` first."""
         self._numbers = numbers
         self._needs = needs
         self._sample: Sample | None = None
@@ -77,7 +77,7 @@ class Controller:
             self._measure_anew()
         if shed := self._shed_for_memory() or self._shed_for_threads():
             return shed
-        if len(self._slots) != self._stretch.slots:  # A slot was retired, or the daemon had no task for one.
+        if len(self._slots) != self._stretch.slots:  # loopd no longer uses a slot, or had no task for one.
             if len(self._slots) < self._stretch.slots:
                 self._failed_trial.begin(sample.time)
             self._measure_anew()
@@ -142,7 +142,7 @@ class Controller:
         return self._decide("most", self._thread_limit, shed=self._surplus(int(fit)))
 
     def _threads_allow(self, more: int) -> int:
-        """How many of these new slots."""
+        """Return how many of `more` new slots fit within the thread limit."""
         return int(max(min(more, self._needs.fit_in_threads(self._now, MARGIN) - len(self._slots)), 0))
 
     @property
@@ -162,14 +162,14 @@ class Controller:
             return None
         pace = measured.gain_over(self._settled) or 1
         if measured.slots > 1 and pace < SLOWED and not _has_a_core(measured):
-            text = f"no core is free, and the slots have slowed to {pace:.0%} of their pace"
+            text = f"no core is free, and the slots have slowed to {pace:.0%} of their earlier speed"
             return self._decide("trial", text, shed=self._surplus(measured.slots // 2), before_trial=measured)
         return self._grow(measured)
 
     def _end_trial(self, before: Stretch, after: Stretch) -> SlotsDecided | None:
         fewer, more = sorted((before, after), key=lambda stretch: stretch.slots)
         self._settled, gain = None, more.gain_over(fewer)
-        if gain is None:  # The agent has changed, so these slots are the next trial's measure.
+        if gain is None:  # The two measurements share no agent, so they cannot be compared. Measure again.
             return None
         gpus = len(self._users(self._slots)) - 1
         found = SlotComparison(fewer=fewer.slots, more=more.slots, gain=round(gain, 3), gpus=gpus)
@@ -186,14 +186,17 @@ class Controller:
         return self._decide("no_gain", text, shed=self._surplus(fewer.slots), comparison=found)
 
     def _grow(self, measured: Stretch, comparison: SlotComparison | None = None) -> SlotsDecided | None:
-        """Says why it cannot grow after a comparison, and otherwise only when the reason is new."""
+        """Try more slots if possible.
+
+        Otherwise report the limit, but only after a comparison or if the limit is new.
+        """
         cores = f"{measured.free_cores:.1f} cores are free, and a slot takes {measured.cores_a_slot:.1f}"
         by_cores = round(measured.free_cores / max(measured.cores_a_slot, 0.01)) if _has_a_core(measured) else 0
         times = max(round(1 / max(measured.gpu_load, 1 / BOLDEST)), 2)
         opened, short = self._room_for(min(measured.slots * (times - 1), by_cores))
         if opened:
             return self._decide("trial", cores, opened=opened, comparison=comparison, before_trial=measured)
-        limit: tuple[SlotsReason, str] = "most", "the ports or the endpoints allow no more"
+        limit: tuple[SlotsReason, str] = "most", "there are no ports or endpoints for more slots"
         if not self._threads_allow(1):
             limit = "most", self._thread_limit
         elif short or not by_cores:
@@ -203,7 +206,7 @@ class Controller:
         return self._decide(*limit, comparison=comparison)
 
     def _room_for(self, wanted: int) -> tuple[list[int], list[str]]:
-        """Numbers for up to this many new slots, the emptiest GPUs first, and the memories that are too full."""
+        """Return the numbers of up to `wanted` new slots, emptiest GPUs first, and the memories that are too full."""
         fits = {name: self._needs.fit(self._now, name, self._needs.margin) for name in self._now.host.memories}
         opened: list[int] = []
         short: list[str] = []
@@ -223,7 +226,7 @@ class Controller:
         return self._slots - slots
 
     def _first_to_go(self, slots: Collection[int]) -> int:
-        """On the fullest GPU, a slot that is between routes, and else the highest."""
+        """Choose a slot to close on the GPU with the most slots: one between routes, or else the highest number."""
         users = self._users(slots)
         return max(slots, key=lambda number: (self._crowd(number, users), number not in self._now.drives, number))
 
@@ -267,5 +270,5 @@ class Controller:
 
 
 def _has_a_core(measured: Stretch) -> bool:
-    """A trial needs room for half a slot, and for a gain that stands out from the noise."""
+    """A trial needs free cores for at least half a slot, and enough for a gain that is larger than the noise."""
     return measured.free_cores > measured.cores_a_slot * max(1 / 2, measured.slots / 6)

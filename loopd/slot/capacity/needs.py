@@ -1,4 +1,4 @@
-"""How much of each memory one slot needs, and so how many fit, and whether a slot must wait."""
+"""How much host and GPU memory one slot needs, how many slots fit, and whether a slot must wait for memory."""
 
 import math
 from collections import defaultdict
@@ -15,11 +15,14 @@ MARGIN_BEFORE_A_LARGE_TOWN = 2.0
 RESERVE = 0.03
 """The share of each memory that is left free."""
 CROWDED_GPU, CROWDED_HOST = 0.1, 0.75
-"""The shares that others may hold without crowding an agent. A desktop takes a little of a GPU, and much of a host."""
+"""The share of memory that other processes may hold before they are blamed for an agent's lack of memory.
+
+A desktop uses little GPU memory, but much host memory.
+"""
 THREADS_UNMEASURED = 400
-"""What a slot is assumed to start, until one has driven. CARLA and PyTorch each start threads for every core."""
+"""The assumed number of threads of a slot, until one has driven. CARLA and PyTorch each start threads for each core."""
 AMPLE_THREADS = 2000
-"""An agent that uses up so many has a leak."""
+"""If an agent runs out of threads although this many were free, it leaks threads and the limit is not to blame."""
 
 MemoriesOf = Callable[[int], Collection[str]]
 """The names of the memories that a slot of this number uses."""
@@ -39,7 +42,7 @@ class Needs:
         self._finished: dict[tuple[str, str], Peak] = {}
         self._used_at_first: dict[str, int] = {}
         self._unlisted: defaultdict[str, dict[bool, float]] = defaultdict(dict)
-        """For each memory, by whether the town is large."""
+        """Unlisted bytes for each slot (see `_see_unlisted`), by memory and then by whether the town is large."""
         self._most_threads = 0
 
     def see(self, sample: Sample) -> None:
@@ -53,9 +56,10 @@ class Needs:
             self._see_unlisted(sample, name, unlisted - self._used_at_first.setdefault(name, unlisted))
 
     def _see_unlisted(self, sample: Sample, name: str, growth: int) -> None:
-        """Memory that no process of a slot is listed as holding, such as a container's, shows only as growth.
+        """Estimate the memory that a slot holds but that is not listed under its processes, such as a container's.
 
-        A neighbour's shows the same way. It comes and goes, so the least growth ever seen is the slots' own.
+        Such memory shows only as growth in the total use, and so does the memory of other programs. Their use comes and
+        goes, so the smallest growth ever seen is taken as the slots' own.
         """
         users, drives = [number for number in sample.slots if name in self.memories_of(number)], sample.drives
         if users and all(number in drives for number in users):
@@ -65,7 +69,11 @@ class Needs:
             least[bool(large)] = min(each, least.get(bool(large), each))
 
     def end_route(self, slot: int, *, ran_out: bool) -> None:
-        """A route that ran out of memory may have taken all there was, which says nothing of the others."""
+        """Record the route's peak.
+
+        A route that ran out of memory is ignored, because it may have taken all the memory, which says nothing about
+        what other routes need.
+        """
         if (peak := self._under_way.pop(slot, None)) and not ran_out:
             self._finished[peak.agent, peak.town] = _higher(peak, self._finished.get((peak.agent, peak.town)))
 
@@ -79,15 +87,15 @@ class Needs:
         return MARGIN_BEFORE_A_LARGE_TOWN if self._has_large_town and not measured else MARGIN
 
     def least(self, memory: str) -> int:
-        """What the lightest agent and town were listed as holding. 0 until one has been measured."""
+        """Return the listed memory of the agent and town that held the least, or 0 before the first measurement."""
         return min(self._held(memory), default=0)
 
     def most(self, memory: str) -> int:
-        """What the heaviest agent and town need. 0 until one has been measured."""
+        """Return the memory of the agent and town that need the most, or 0 before the first measurement."""
         return max(self._held(memory), default=0) + self._unlisted_each(memory)
 
     def fit(self, sample: Sample, memory: str, margin: float) -> float:
-        """How many slots this memory has room for, beside what others hold of it."""
+        """Return how many slots fit in this memory, in addition to what other processes hold."""
         reading = sample.host.memories.get(memory)
         if reading is None or not (need := self.most(memory)):
             return math.inf
@@ -97,11 +105,11 @@ class Needs:
 
     @property
     def threads(self) -> int:
-        """The most that a slot needs."""
+        """The largest number of threads that a slot needs."""
         return max(self._most_threads, 1 if self.is_measured else THREADS_UNMEASURED)
 
     def fit_in_threads(self, sample: Sample, margin: float) -> float:
-        """How many slots the control group's limit on threads has room for."""
+        """Return how many slots fit within the control group's thread limit."""
         return sample.host.threads.room // (self.threads * margin) if sample.host.threads else math.inf
 
     def _peaks(self) -> Iterator[Peak]:
@@ -109,7 +117,7 @@ class Needs:
         yield from self._under_way.values()
 
     def _held(self, memory: str) -> list[int]:
-        """A GPU on which nothing has driven yet is judged by the others."""
+        """For a GPU on which nothing has driven yet, use the measurements of the other GPUs."""
         held = [pair for peak in self._peaks() for pair in peak.held.items()]
         return [size for name, size in held if name == memory] or [size for name, size in held if name != HOST_MEMORY]
 
@@ -123,7 +131,7 @@ def _higher(peak: Peak, earlier: Peak | None) -> Peak:
 
 
 def room(sample: Sample, slot: int, memory: str, admitted: Collection[int], needs: Needs) -> int:
-    """What the slot holds or could take, once the admitted slots have taken what they still lack."""
+    """Return the memory that the slot holds or could take, after the other admitted slots have taken what they need."""
     held = {number: each.held.get(memory, 0) for number, each in sample.slots.items()}
     others = (number for number in admitted if number != slot and memory in needs.memories_of(number))
     promised = sum(max(needs.least(memory) - held.get(number, 0), 0) for number in others)
@@ -133,9 +141,9 @@ def room(sample: Sample, slot: int, memory: str, admitted: Collection[int], need
 def shortage(
     sample: Sample, slot: int, admitted: Collection[int], needs: Needs, crowded_out: Sample | None, least_gpu: int = 0
 ) -> str | None:
-    """What the slot must wait for, if anything.
+    """Return why the slot must wait for memory, or None if it can start.
 
-    `crowded_out` is the host as it was when the slot's last route ran out of memory that others held.
+    `crowded_out` is the sample from when the slot's last route ran out of memory because other processes held it.
     """
     memories = [name for name in needs.memories_of(slot) if name in sample.host.memories]
     rooms = {name: room(sample, slot, name, admitted, needs) for name in memories}
@@ -148,19 +156,25 @@ def shortage(
             name: room(crowded_out, slot, name, (), needs) for name in memories if name in crowded_out.host.memories
         }
         if all(rooms[name] <= MARGIN * size for name, size in then.items()):
-            return "its agent ran out of memory that other processes hold, and they have freed none"
+            return "the slot's agent ran out of memory because other processes hold it, and they have not freed any"
     return None
 
 
 def lack_of_threads(error: str, free: int | None) -> MemoryUse | None:
-    """`free` is what the job's limit on threads allows once the agent has ended, if there is a limit."""
+    """Detect a failure caused by the thread limit.
+
+    `free` is the number of free threads after the agent has ended, or None if there is no limit.
+    """
     if "start new thread" in error and free is not None and free < AMPLE_THREADS:
         return MemoryUse(crowded=True, text=f"pids.max left the agent only {free} threads")
     return None
 
 
 def crowding(sample: Sample, slot: int, gpus: Collection[str]) -> MemoryUse:
-    """What processes outside the slot hold of the host's memory and of these GPUs, or of all if none is known."""
+    """Return how much processes outside the slot hold of the host's memory and of these GPUs.
+
+    If none of `gpus` is known, all GPUs are included.
+    """
     host, held = sample.host, sample.slots[slot].held
     memories = [*([gpu for gpu in host.gpus if gpu.name in gpus] or host.gpus), host.memory]
     shares = {one.name: max(one.used - held.get(one.name, 0), 0) / one.total for one in memories}

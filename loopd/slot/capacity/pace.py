@@ -1,7 +1,8 @@
-"""How fast a number of slots tick, and what one number gains over another.
+"""Measures the ticks per second of a number of slots, and the speed-up of one number over another.
 
-Routes and agents differ in cost by far more than a slot gains, so two numbers are compared on the same routes. A slot
-that is loading a town leaves the others faster, so only the moments at which most slots drive are counted.
+The cost of a tick differs between routes and agents by much more than the gain from one slot, so two numbers are
+compared on the same routes. While a slot loads a town the others run faster, so only the time in which most slots drive
+is counted.
 """
 
 import math
@@ -15,7 +16,7 @@ from loopd.slot.capacity.samples import DriveSample, Sample
 TICKS_A_SLOT = 100
 MOST_SLOTS = 0.75
 ROUTES_A_SLOT = 2
-"""After this many, a stretch in which most slots never drove at once is taken as it is."""
+"""After this many routes for each slot, a stretch is accepted even if most slots did not drive together long enough."""
 
 
 class Work(NamedTuple):
@@ -28,16 +29,16 @@ class SampleStep(NamedTuple):
 
     seconds: float
     driven: list[tuple[Work, int, float]]
-    """For each slot that drove throughout: what, how many ticks, and in how many seconds."""
+    """For each slot that drove the whole time: its agent and route, its ticks, and the seconds that they took."""
     drivers: float
-    """A slot that drove at only one of the two counts half."""
+    """The number of slots that drove. A slot that drove in only one of the two samples counts as half."""
     change: int
-    """By how much the number of drivers changed."""
+    """The absolute change in the number of driving slots."""
     routes_ended: int
     cores: float
     free_cores: float
     gpu_load: float
-    """That of the busiest GPU. 1 if there is none to read."""
+    """The load of the busiest GPU, or 1 if no GPU's load can be read."""
 
     @classmethod
     def between(cls, earlier: Sample, later: Sample) -> "SampleStep":
@@ -87,10 +88,10 @@ class PaceTally:
 
 
 class Stretch:
-    """A time with one number of slots."""
+    """A period of measurement in which the number of slots does not change."""
 
     def __init__(self, slots: int, seconds: float, more_than: int = 0) -> None:
-        """It is whole after `seconds` in which most slots drove, and `more_than` this many."""
+        """The stretch is complete after `seconds` in which most slots, and more than `more_than` slots, drove."""
         self.slots = slots
         self._seconds = seconds
         self._drivers = max(math.ceil(MOST_SLOTS * slots), more_than + 1)
@@ -105,7 +106,11 @@ class Stretch:
             self._full.add(step)
 
     def add_new_routes(self, step: SampleStep) -> None:
-        """New slots can take longer to start than a route lasts. The routes begun meanwhile are the ones to compare."""
+        """Add the routes that began while the new slots were starting.
+
+        New slots can take longer to start than a route lasts, so the next stretch may share only these routes with this
+        one.
+        """
         if step.drivers <= self.slots and abs(step.drivers - self._mean_drivers) <= 0.1 * self.slots + 0.25:
             for work, ticks, seconds in step.driven:
                 if work in self._late or work not in self._tally.ticks:
@@ -135,12 +140,16 @@ class Stretch:
         return self._tally.gpu_seconds / self._tally.seconds
 
     def gain_over(self, other: "Stretch") -> float | None:
-        """The ratio of their ticks per second on the same work. None if they have not even an agent in common."""
+        """Return this stretch's ticks per second divided by the other's, on the same work.
+
+        None if they share no agent.
+        """
         for key in (lambda work: work, lambda work: work.agent):
             ours, theirs = self._tally.by(key), other._tally.by(key)
             if weights := {work: min(ours[work][1], theirs[work][1]) for work in ours.keys() & theirs.keys()}:
                 logs = (weight * math.log(_rate(ours[work]) / _rate(theirs[work])) for work, weight in weights.items())
-                # A stretch with one slot more counts only the moments at which all drove, and would be flattered.
+                # A stretch with one extra slot counts only the time in which all slots drove, which would overstate its
+                # gain. So limit the ratio of driving slots to the ratio of slots.
                 drivers = min(self._mean_drivers / other._mean_drivers, self.slots / other.slots)
                 return math.exp(sum(logs) / sum(weights.values())) * drivers
         return None

@@ -17,7 +17,7 @@ class DriveSample:
     town: str
     ticks: int
     seconds: float
-    """From its first tick to its latest."""
+    """The time from the drive's first tick to its latest tick."""
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Gives a drive whose latency is measured its GPUs to itself, so that other slots cannot make its steps longer."""
+"""Gives sole use of its GPUs to a drive whose latency is measured, so that other slots cannot slow its steps."""
 
 import asyncio
 from collections.abc import AsyncIterator, Collection
@@ -20,7 +20,7 @@ class _Turn:
 
 
 class Turns:
-    """Of one host. Turns are given in the order in which they were asked for, so no slot waits for ever."""
+    """The turns of one host's slots. They are granted in the order of the requests, so no slot waits for ever."""
 
     def __init__(self) -> None:
         self._asked: list[_Turn] = []

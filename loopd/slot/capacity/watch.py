@@ -1,4 +1,4 @@
-"""The watch on the host that runs slots, which is the daemon's own or a job's."""
+"""Monitors a host that runs slots: the daemon's own host, or that of a Slurm job."""
 
 import asyncio
 import os
@@ -26,9 +26,9 @@ from loopd.slot.simulator.footprint import Footprint
 AUTO_SECONDS, FIXED_SECONDS = 1, 3
 """The time between samples."""
 LOG_SECONDS = 5, 60
-"""A reading is logged after the first if it has changed much, and after the second in any case."""
+"""Seconds between logged readings: the first value if the reading has changed much, and otherwise the second."""
 LEAST_FOR_CARLA = 2 * 10**9
-"""Until a slot has been measured, a real simulator waits for this much of its GPU."""
+"""Until a slot has been measured, a real simulator is launched only when this many bytes of its GPU are free."""
 
 
 class Watched(Protocol):
@@ -77,7 +77,7 @@ class HostWatch:
         await SideTask("Watching the host", self._events, 60).repeat(self._look, every)
 
     async def sample(self, max_age: float = 0) -> Sample | None:
-        """None while the host cannot be read."""
+        """Return a sample that is at most `max_age` seconds old, or None if the host cannot be read."""
         async with self._one_at_a_time:
             if self._sample and time.monotonic() - self._sample.time < max_age:
                 return self._sample
@@ -90,7 +90,7 @@ class HostWatch:
             host, shares = reading
             self._warn_of_gpus(host.name, unread)
             slots = {}
-            for number, slot in self._slots.items():  # One may have opened during the reading.
+            for number, slot in self._slots.items():  # A slot may have opened during the reading.
                 share = shares.get(number, Share({}, 0))
                 if gpu := slot.footprint.gpu:
                     self._landed.add(gpu)
@@ -101,7 +101,7 @@ class HostWatch:
             return self._sample
 
     async def shortage(self, number: int) -> str | None:
-        """A host that cannot be read makes no slot wait."""
+        """Return why the slot must wait for memory, if it must. No slot waits if the host cannot be read."""
         sample, crowded_out = await self.sample(FIXED_SECONDS), self._crowded_out.get(number)
         least = LEAST_FOR_CARLA * (self._config.simulator.kind == "managed" and not self._slots[number].pids)
         found = shortage(sample, number, self.admitted, self._needs, crowded_out, least) if sample else None
@@ -109,7 +109,7 @@ class HostWatch:
         return found
 
     def turn(self, number: int, events: EventSink, *, alone: bool = False) -> AbstractAsyncContextManager[None]:
-        """Around any work of the slot's. On a host with no GPU, the slots take turns at the whole host."""
+        """Enter this context for any work of the slot. On a host with no GPU, the turns apply to the whole host."""
         devices = set(self._memories_of(number)) - {HOST_MEMORY} or {HOST_MEMORY}
         return self._turns.take(devices, events, alone=alone)
 
@@ -120,7 +120,10 @@ class HostWatch:
             self._announce(self._controller.ran_out(number))
 
     async def memory_use(self, number: int, environment: Mapping[str, str]) -> MemoryUse:
-        """After the slot's agent, which has these variables, has run out of memory."""
+        """Find who held the memory, after the slot's agent has run out of it.
+
+        `environment` holds the agent's variables.
+        """
         sample, names = await self.sample(), [device.name for device in nvidia.found.visible(environment)]
         if not sample or not self._meter.unread.keys().isdisjoint(["", *names]):
             return MemoryUse(crowded=True, text="the host cannot be read")
@@ -134,7 +137,7 @@ class HostWatch:
             if name not in known:
                 self._events.note("gpu", f"{name or 'the GPUs'} of {host} cannot be read: {why}", "warning")
         if not self._sample and (why := nvidia.found.cuda_error):
-            text = f"CUDA did not list the GPUs of {host}: {why}. loopd assumes that it numbers them as nvidia-smi does"
+            text = f"CUDA did not list the GPUs of {host}: {why}. loopd assumes the same numbering as nvidia-smi"
             self._events.note("gpu", text, "warning")
 
     async def _look(self) -> None:

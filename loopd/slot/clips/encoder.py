@@ -16,7 +16,7 @@ from loopd.contract.frames import HEADER, place_of
 
 QUALITY = "27"  # x264's constant rate factor
 MOST_KILOBITS = 1000
-"""In a second of video. It bounds the size of a clip, whatever the pictures show."""
+"""The limit for each second of video. It bounds the size of a clip, whatever the images show."""
 KEYFRAME_EVERY = 20  # frames, so that dragging the slider decodes few of them
 
 
@@ -29,7 +29,7 @@ def read_frames(descriptor: int, frames: Iterable[int]) -> Iterator[av.VideoFram
 
 
 def encode(pictures: Iterable[av.VideoFrame | None], rate: int, file: Path) -> None:
-    """Where a picture is missing, the one before it stays, or else the one after. At least one must be there."""
+    """A missing image is replaced by the previous one or, at the start, by the next. At least one image must exist."""
     partial = file.with_suffix(".partial")
     options = {"crf": QUALITY, "preset": "veryfast", "threads": "1", "g": str(KEYFRAME_EVERY)}
     options |= {"maxrate": f"{MOST_KILOBITS}k", "bufsize": f"{MOST_KILOBITS}k"}

@@ -1,4 +1,4 @@
-"""Holding an attempt's frames, and having its clips encoded while the slot drives on."""
+"""Keeps an attempt's frames, and encodes its clips in the background while the slot continues to drive."""
 
 import asyncio
 import contextlib
@@ -24,7 +24,7 @@ from loopd.slot.clips.stretches import Stretches
 ENCODER = [sys.executable, "-P", "-m", "loopd.slot.clips.encoder"]
 ENCODER_SECONDS = 120
 MOST_WAITING = 8
-"""Clips of one slot that may wait for the encoder. Their frames take memory, so further ones are dropped."""
+"""How many clips of one slot may wait for the encoder. Their frames use memory, so further clips are dropped."""
 DISK_MARGIN = 1000
 """Clips stop this many megabytes before the disk is so full that the run would halt."""
 
@@ -64,7 +64,7 @@ class Encoders:
         return task
 
     async def encode(self, source: FrameFile, frames: list[int], rate: int, file: Path, events: EventSink) -> None:
-        """Whatever goes wrong becomes a warning, and costs only this clip."""
+        """Encode one clip. Any failure is logged as a warning, and only this clip is lost."""
         job = {"descriptor": source.descriptor, "frames": frames, "file": str(file), "rate": rate}
         self._waiting += 1
         try:
@@ -85,7 +85,7 @@ class Encoders:
     async def _save(self, job: dict[str, object], source: FrameFile, file: Path, events: EventSink) -> None:
         lack = await asyncio.wrap_future(in_thread(lambda: self._lack_of_room(file.parents[1])))
         if lack and not self._lacks_room:
-            events.note("clips", f"This slot saves no clips for now, as {lack}. The run goes on", "warning")
+            events.note("clips", f"This slot saves no clips for now, because {lack}. The run continues", "warning")
         self._lacks_room = bool(lack)
         if not lack:
             await _run_encoder(job, source)
@@ -98,7 +98,8 @@ class Encoders:
 
 
 async def _run_encoder(job: dict[str, object], source: FrameFile) -> None:
-    # In a session of its own, Ctrl-C does not reach it. Its work is short, so it ends even if the daemon is killed.
+    # The encoder has its own session, so Ctrl-C does not reach it. Its work is short, so it ends by itself even if the
+    # daemon is killed.
     process = await asyncio.create_subprocess_exec(
         *ENCODER, stdin=PIPE, stdout=PIPE, stderr=STDOUT, pass_fds=[source.descriptor], start_new_session=True
     )
@@ -113,7 +114,7 @@ async def _run_encoder(job: dict[str, object], source: FrameFile) -> None:
 
 
 class ClipRecorder:
-    """Follows one attempt."""
+    """Records the clips of one attempt."""
 
     def __init__(self, encoders: Encoders, folder: Path, events: EventSink) -> None:
         self._encoders, self._folder = encoders, folder
@@ -130,7 +131,7 @@ class ClipRecorder:
 
     @property
     def descriptor(self) -> int | None:
-        """Where the route child writes its frames."""
+        """The descriptor of the file to which the route process writes its frames."""
         return self._file.descriptor if self._file else None
 
     def see(self, tick: Tick, standing_since: int | None) -> None:
@@ -146,14 +147,14 @@ class ClipRecorder:
         self._stretches.mark(tick)
 
     def mark_end(self) -> None:
-        """The drive ended early. Call this when the child is gone."""
+        """Ask for a clip of the end of a drive that ended early. Call this after the route process has ended."""
         if self._file and self._last:
             if self._file.has(self._last.frame + 1):  # The agent was shown this frame, and never answered.
                 self._add(self._last.tick + 1, self._last.frame + 1)
             self.mark(self._last.tick)
 
     def close(self) -> None:
-        """It returns at once, and the clips are encoded afterwards."""
+        """Return at once. The remaining clips are encoded in the background."""
         file, self._file = self._file, None
         if file is None:
             return

@@ -25,13 +25,13 @@ class Stretches:
         self._undecided.append(tick)
 
     def mark(self, tick: int) -> None:
-        """Something happened at this tick."""
+        """Ask for a clip around this tick."""
         self._wanted.update(self._around(tick))
 
     def settle(self, standing_since: int | None = None, *, over: bool = False) -> tuple[list[Clip], list[int]]:
-        """The clips that can grow no more, and the ticks that no clip can still need. Each tick is returned once.
+        """Return the clips that are complete, and the ticks that no clip can need any more. Each tick is returned once.
 
-        A stall is recognised long after it began, so the ticks around `standing_since` are held.
+        A stall is recognised long after it began, so the ticks around `standing_since` are kept.
         """
         held = self._around(standing_since) if standing_since else ()
         longest = LONGEST * self.rate
@@ -57,7 +57,7 @@ class Stretches:
         return range(tick - BEFORE * self.rate, tick + AFTER * self.rate + 1)
 
     def _runs(self) -> Iterator[tuple[bool, list[int]]]:
-        """Consecutive undecided ticks that are all wanted, or all not."""
+        """Yield groups of consecutive undecided ticks that are either all wanted or all unwanted."""
 
         def key(numbered: tuple[int, int]) -> tuple[bool, int]:
             index, tick = numbered

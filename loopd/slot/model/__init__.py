@@ -1,1 +1,1 @@
-"""A slot's model server: meeting it, replaying a recording to it, and the reuse check."""
+"""A slot's model server: connecting to it, replaying a recording to it, and the reuse check."""

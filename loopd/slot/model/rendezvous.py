@@ -1,4 +1,7 @@
-"""The socket that a slot's model server dials. It listens for as long as the slot lives, so no dial is ever missed."""
+"""The socket to which a slot's model server connects.
+
+It listens for the slot's whole life, so no connection is missed.
+"""
 
 import asyncio
 import socket
@@ -13,16 +16,22 @@ from loopd.process.waiting import within
 
 HELLO_SECONDS = 30
 MAX_CALLERS = 64
-"""Callers not yet admitted. One more displaces the oldest, so that silent ones cannot use up the descriptors."""
+"""How many connections may wait to be admitted.
+
+A further connection closes the oldest, so that silent connections cannot use up the file descriptors.
+"""
 REFUSALS_LOGGED = 16
 
 
 class CallerRefused(ConnectionError):
-    """The other end is not who it should be."""
+    """The other end of a connection is not the expected process."""
 
 
 class Listener:
-    """Passes each connection to `admit`, which may raise `CallerRefused`. `admit` must `dup()` one to keep it."""
+    """Passes each connection to `admit`, which may raise `CallerRefused`.
+
+    To keep a connection, `admit` must `dup()` it.
+    """
 
     def __init__(
         self,
@@ -72,7 +81,9 @@ class Listener:
             return
         if len(self._callers) >= self._max_callers:
             self._callers.pop(next(iter(self._callers))).cancel()
-            self._log_refusal(f"it was the slowest of {self._max_callers} to say hello")
+            self._log_refusal(
+                f"it was the oldest of {self._max_callers} connections that had not identified themselves"
+            )
         connection.setblocking(False)
         self._callers[connection] = asyncio.create_task(self._admit_or_log(connection))
         self._callers[connection].add_done_callback(lambda _: self._forget(connection))
@@ -88,11 +99,11 @@ class Listener:
             self._log_refusal(str(error))
 
     def _log_refusal(self, reason: str) -> None:
-        """A flood must not fill the log, so after the first few only the 32nd, the 64th and so on are logged."""
+        """Log the first few refusals, and then only the 32nd, the 64th and so on, so that they cannot fill the log."""
         self._refusals += 1
         if self._refusals <= REFUSALS_LOGGED or self._refusals.bit_count() == 1:
             so_far = f" ({self._refusals} so far)" if self._refusals >= REFUSALS_LOGGED else ""
-            self._events.note("refused", f"a caller was refused{so_far}: {reason}", "warning")
+            self._events.note("refused", f"a connection was refused{so_far}: {reason}", "warning")
 
 
 class Rendezvous:
@@ -108,7 +119,7 @@ class Rendezvous:
 
     def add(self, connection: socket.socket, hello: wire.Hello) -> None:
         self.dials += 1
-        self._events.state(ModelDialled(hello.pid), f"the model server of {hello.agent} dialled")
+        self._events.state(ModelDialled(hello.pid), f"the model server of {hello.agent} connected")
         self._greeted.put_nowait(connection.dup())
 
     async def take(self) -> socket.socket:
@@ -129,7 +140,7 @@ class Rendezvous:
 
 
 async def read_hello(connection: socket.socket) -> wire.Hello:
-    """Reads only the hello, as the route child reads everything after it."""
+    """Read only the hello, because the route process reads everything after it."""
     length = wire.hello_length(await _read_exactly(connection, wire.HEADER.size))
     return wire.decode_hello(await _read_exactly(connection, length))
 
@@ -138,13 +149,13 @@ async def _read_exactly(connection: socket.socket, length: int) -> bytes:
     data = b""
     while len(data) < length:
         if not (more := await asyncio.get_running_loop().sock_recv(connection, length - len(data))):
-            raise CallerRefused("it hung up before its hello")
+            raise CallerRefused("it was closed before it identified itself")
         data += more
     return data
 
 
 def _is_open(connection: socket.socket) -> bool:
-    """A model server says nothing after its hello, so there is something to read only once it has gone."""
+    """A model server sends nothing after its hello, so the socket is readable only after the server has gone."""
     try:
         connection.recv(1, socket.MSG_PEEK)
     except OSError as error:

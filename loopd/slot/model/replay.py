@@ -1,4 +1,4 @@
-"""Feeding a recording to a slot's model server, and measuring how far two series of controls are apart."""
+"""Replays a recording to a slot's model server, and measures how much two series of controls differ."""
 
 import math
 import sys
@@ -45,12 +45,12 @@ class Replayer:
     supervisor: Supervisor
     timeouts: Timeouts
     baseline: KnownInputs | None = None
-    """With one, the agent runs its pinned code."""
+    """The agent's recorded files and settings. If they are given, the agent runs its pinned code."""
 
     async def replay(self, recording: Path | Route, folder: Path, ticks: int | None = None) -> Replay:
-        """The agent gets the new `folder` as its attempt's. With a route in place of a recording, it is only set up.
+        """Replay a recording. `folder` is created, and the agent gets it as its attempt folder.
 
-        Raises `Fault` for a failure that is not the agent's.
+        If `recording` is a route, the agent is only set up. Raises `Fault` for a failure that the agent did not cause.
         """
         source, routes_file = (
             (route_job(recording), recording.file) if isinstance(recording, Route) else (recording, "")
@@ -75,7 +75,7 @@ class Replayer:
         return replace(replay, failure=ending)
 
     async def _run(self, output: Path, **job: object) -> None:
-        # The worker keeps each deadline itself. This one is for a worker that was stopped.
+        # The worker enforces its own timeouts. This one is for a worker that was stopped by a signal.
         patience = 2 * self.timeouts.load + self.timeouts.tick + self.timeouts.launch
         silence = Countdown(patience)
         if self.baseline:
@@ -101,7 +101,7 @@ class Replayer:
 async def replay_alone(
     config: Config, name: str, agent: Agent, recording: Path | Route, place: Path
 ) -> tuple[Replay, Path]:
-    """On a model server of its own, outside any run. Also gives the new folder, in `place`, that it used."""
+    """Replay on a new model server, outside any run. Also return the folder that was created for it in `place`."""
     try:
         folder = Path(tempfile.mkdtemp(prefix="replay-", dir=place))
     except OSError as error:
@@ -124,18 +124,18 @@ def _print_warning(event: Event) -> None:
 
 
 def gaps(these: Sequence[Control | None], those: Sequence[Control | None]) -> list[float]:
-    """For each tick that both answered, the largest difference in any part of the control. A flag counts as 0 or 1."""
+    """For each tick that both series answered, return the largest difference in a control field. A flag is 0 or 1."""
     pairs = ((this, that) for this, that in zip(these, those, strict=False) if this and that)
     return [max(abs(a - b) for a, b in zip(this, that, strict=True)) for this, that in pairs]
 
 
 def distance(these: Sequence[Control | None], those: Sequence[Control | None]) -> float:
-    """The root mean square of the gaps, so that one flipped brake does not stand for a whole noisy opening."""
+    """Return the root mean square of the gaps, so that one flipped brake does not make a whole replay look noisy."""
     return math.hypot(*(each := gaps(these, those))) / math.sqrt(len(each) or 1)
 
 
 def first_difference(
     these: Sequence[Control | None], those: Sequence[Control | None], tolerance: float = 0
 ) -> int | None:
-    """The tick, counted from 1."""
+    """Return the first tick, counted from 1, at which the controls differ by more than `tolerance`."""
     return next((tick for tick, gap in enumerate(gaps(these, those), start=1) if gap > tolerance), None)

@@ -1,7 +1,8 @@
-"""The reuse check: whether a warm agent still answers the opening of a route as a cold one does.
+"""The reuse check: whether a warm agent still gives the same controls at the start of a route as a cold agent.
 
-The first route of a new model server is a cold drive, and its opening is recorded. A warm replay that gives exactly
-the same controls passes at once. Only one that differs needs cold replays, which tell noise from a leak.
+The first route of a new model server is a cold drive, and its first ticks are recorded. A warm replay that gives
+exactly the same controls passes at once. If the controls differ, cold replays show whether the cause is random noise or
+state left from an earlier route.
 """
 
 import itertools
@@ -22,15 +23,18 @@ from loopd.text import count
 
 COLD_REPLAYS = 2
 MARGIN = 3
-"""A warm replay may differ this many times as much as the cold ones. With no margin, half of all clean ones fail."""
+"""A warm replay may differ by this many times the difference between cold replays.
+
+Without a margin, half of all correct agents would fail.
+"""
 
 
 class Unclean(Exception):
-    """The check failed, for this reason."""
+    """The reuse check failed. The message gives the reason."""
 
 
 class ReuseCheck:
-    """For one agent on one slot."""
+    """The state of the reuse check for one agent on one slot."""
 
     def __init__(self) -> None:
         self._reference: Reference | None = None
@@ -41,8 +45,8 @@ class ReuseCheck:
         self._revision = 0
 
     def needs_reference(self, request: AttemptRequest, agent: Agent) -> bool:
-        """Whether the attempt must be a cold one whose opening is recorded."""
-        if request.baseline.revision != self._revision:  # The reference is of the model before a change.
+        """Whether the attempt must be driven cold, with its first ticks recorded."""
+        if request.baseline.revision != self._revision:  # The model has changed since the reference was recorded.
             self._reference, self._revision = None, request.baseline.revision
         return bool(agent.check_ticks) and self._reference is None and not request.cold
 
@@ -52,32 +56,39 @@ class ReuseCheck:
             attempt.events.state(DroveWarm(), text, "stamp")
         elif attempt.warm:
             self._warm_routes += 1
-            # After the 1st, 2nd, 4th, 8th warm route and so on, so that a long run spends little on it.
+            # Check after the 1st, 2nd, 4th, 8th warm route and so on, so that a long run spends little time on checks.
             self._is_owed |= self._warm_routes.bit_count() == 1 or attempt.request.last
             attempt.events.state(DroveWarm(self._reference if self._is_owed else None), "The agent was warm")
         elif attempt.needs_reference and cause.outcome is Outcome.SCORED and (attempt.folder / RECORDING).exists():
             self._reference = Reference(attempt.request.folder, attempt.route.id)
 
     def may_follow(self, cause: Cause) -> bool:
-        """An exception may come of a leak. But once a check has passed, it is more likely a broken CUDA context."""
+        """Whether a reuse check may follow an attempt that ended with this cause.
+
+        State left from an earlier route can cause an exception, so a check follows an exception too. But once a check
+        has passed, a broken CUDA context is the more likely cause.
+        """
         return cause.outcome is Outcome.SCORED or (cause is Cause.AGENT_ERROR and not self._has_passed)
 
     async def check(self, request: CheckRequest, replayer: Replayer, events: EventSink) -> None:
-        """Raises `Fault` if it cannot be made."""
+        """Run the check, and log its result. Raises `Fault` if the check cannot be run."""
         try:
             events.state(ReuseChecked(clean=True), await self._compare(request, replayer))
             self._has_passed = True
         except Unclean as reason:
-            text = f"{request.agent} failed its reuse check: {reason}. It goes on cold, and what it drove warm is void"
+            text = (
+                f"{request.agent} failed its reuse check: {reason}. "
+                "Its warm attempts are void, and it continues with a new model server for each route"
+            )
             events.state(ReuseChecked(clean=False), text, "warning")
         except Fault as fault:
-            if fault.cause is Cause.BAD_RECORDING:  # The next route records another.
+            if fault.cause is Cause.BAD_RECORDING:  # The next route makes a new recording.
                 self._reference = None
             raise
         self._is_owed = False
 
     async def _compare(self, request: CheckRequest, replayer: Replayer) -> str:
-        """Says how it passed."""
+        """Replay and compare. Return the message for a passed check, or raise `Unclean`."""
         run_folder, route, colds = (
             replayer.supervisor.run_folder,
             request.reference.route,
@@ -90,29 +101,30 @@ class ReuseCheck:
             recording = run_folder / request.reference.folder / RECORDING
             return await replayer.replay(recording, folder, replayer.agent.check_ticks)
 
-        if not replayer.model.is_warm(request.agent):  # As after a stop. One replay makes a new server warm.
+        # This happens after a stop, for example. One replay makes a new model server warm.
+        if not replayer.model.is_warm(request.agent):
             if (first := await replay("first")).failure:
                 raise Fault(first.failure.cause, f"on a new model server, the replay {how_it_failed(first)}")
             colds.append(list(first.replayed))
         warm = await replay("warm")
         if not warm.recorded and not warm.failure:
-            raise Unclean("not one tick fits in recording.megabytes, so nothing can be proved")
+            raise Unclean("recording.megabytes is too small for one tick, so there is nothing to compare")
         what = f"the first {count(len(warm.recorded), 'tick')} of route {route}"
         if not warm.failure and not distance(warm.replayed, warm.recorded):
-            return f"The reuse check passed: on {what}, the warm agent gave the very controls of the cold one"
+            return f"The reuse check passed: on {what}, the warm agent gave the same controls as the cold agent"
 
         while len(colds) < COLD_REPLAYS:
             await replayer.model.stop()
             if (cold := await replay(f"cold{len(colds) + 1}")).failure:
-                raise Unclean(f"nothing is proved, as a cold replay of route {route} {how_it_failed(cold)}")
+                raise Unclean(f"nothing can be compared, because a cold replay of route {route} {how_it_failed(cold)}")
             colds.append(list(cold.replayed))
         if warm.failure:
-            raise Unclean(f"cold, it replays route {route}, but warm it {how_it_failed(warm)}")
+            raise Unclean(f"a cold replay of route {route} works, but the warm replay {how_it_failed(warm)}")
         return judged(warm, [warm.recorded, *colds], what)
 
 
 def judged(warm: Replay, colds: list[list[Control | None]], what: str) -> str:
-    """Says how the warm replay passed, or raises `Unclean`."""
+    """Return the message for a warm replay that passed, or raise `Unclean`."""
     noise = max(distance(*pair) for pair in itertools.combinations(colds, 2))
     nearest = min(colds, key=lambda cold: distance(warm.replayed, cold))
     off = distance(warm.replayed, nearest)
@@ -120,5 +132,7 @@ def judged(warm: Replay, colds: list[list[Control | None]], what: str) -> str:
         f"on {what}, warm controls differ from cold ones by {off:.3g}, and cold ones from each other by {noise:.3g}"
     )
     if off > MARGIN * noise:
-        raise Unclean(f"{figures}. They part at tick {first_difference(warm.replayed, nearest, MARGIN * noise)}")
+        raise Unclean(
+            f"{figures}. They first differ at tick {first_difference(warm.replayed, nearest, MARGIN * noise)}"
+        )
     return f"The reuse check passed: {figures}"

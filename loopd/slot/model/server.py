@@ -1,4 +1,4 @@
-"""A slot's model server: a child, or a process of `loopd serve`. Only with `keep` does it serve several routes."""
+"""A slot's model server, started by the slot or by `loopd serve`. It serves several routes only if `keep` is set."""
 
 import contextlib
 import os
@@ -23,7 +23,7 @@ from loopd.slot.jobs import agent_job, make_job
 from loopd.slot.model.rendezvous import Rendezvous
 
 DEATH_SHOWS = 1.0
-"""Seconds that a process's death may take to show, after its connection broke."""
+"""Seconds to wait for a process's exit to become visible after its connection broke."""
 
 
 class ServedProcess(Protocol):
@@ -41,7 +41,7 @@ class ServedProcess(Protocol):
 
 class ServedModels(Protocol):
     async def start(self, name: str, rendezvous: Rendezvous, events: EventSink) -> ServedProcess:
-        """Wait for a free `loopd serve` of this agent, and have it start a model server that dials `rendezvous`."""
+        """Wait for a free `loopd serve` of this agent. It then starts a model server that connects to `rendezvous`."""
 
 
 class ModelServer:
@@ -51,7 +51,7 @@ class ModelServer:
         self.process: Child | None = None
         self._served_models = served_models
         self.keeps = False
-        """Whether its agent has a `keep`. Under `loopd serve`, that command's own config decides."""
+        """Whether the agent sets `keep`. Under `loopd serve`, the config given to that command decides."""
         self._served_model: ServedProcess | None = None
         self._config = config
         self._supervisor = supervisor
@@ -66,18 +66,24 @@ class ModelServer:
         return gpus.model_variables(self._config.simulator, self._slot, os.environ)
 
     def environment(self, agent: Agent) -> dict[str, str]:
-        """For whichever process holds the agent. An agent that names its own GPUs keeps its own order of them."""
+        """Return the variables for the process that holds the agent.
+
+        If the agent sets CUDA_VISIBLE_DEVICES itself, loopd changes neither its GPUs nor their order.
+        """
         return ({} if VISIBLE in agent.env else self.gpu_variables()) | agent.env
 
     def is_warm(self, name: str) -> bool:
-        """Whether the agent would find what it kept from an earlier route."""
+        """Whether the agent would reuse objects that it kept from an earlier route."""
         return self._holds(name) and self.keeps and self._has_served
 
     def is_stopped(self) -> bool:
         return bool(self._server and self._server.is_stopped())
 
     async def connect(self, name: str, agent: Agent) -> socket.socket:
-        """A connection for one attempt. An old model server is gone, with its GPU memory, before a new one starts."""
+        """Return a connection for one attempt.
+
+        An old model server ends, and frees its GPU memory, before a new one starts.
+        """
         if not self._holds(name) or (self._has_served and not self.keeps):
             await self.stop()
             self._name, self._started, self._rendezvous.dials = name, time.monotonic(), 0
@@ -91,15 +97,15 @@ class ModelServer:
         late = f"within {timeouts.connect:g} s"
         if not self._holds(name):
             raise Fault(
-                Cause.CONNECT_TIMEOUT, f"no free `loopd serve` of {name} arrived {late}. Start one for each slot"
+                Cause.CONNECT_TIMEOUT, f"no free `loopd serve` of {name} connected {late}. Start one for each slot"
             )
-        # A server that is only slow to start would be just as slow again, so it is left to go on starting.
+        # A restarted server would be just as slow to start, so a server that is only slow is left running.
         if self._rendezvous.dials or time.monotonic() - self._started >= timeouts.redial or self.is_stopped():
             await self.stop()
-        raise Fault(Cause.CONNECT_TIMEOUT, f"the model server did not dial {late}. Raise timeouts.connect")
+        raise Fault(Cause.CONNECT_TIMEOUT, f"the model server did not connect {late}. Raise timeouts.connect")
 
     async def start_program(self, words: list[str], output: Path, env: dict[str, str], **options: Any) -> Child:
-        """Under the `command` runner, the model is a program of the user's."""
+        """Start the user's own model program, under the `command` runner."""
         self.process = await self._supervisor.start("model", words, output, env, **options)
         return self.process
 
@@ -113,7 +119,7 @@ class ModelServer:
         return None
 
     async def release(self) -> None:
-        """After an attempt: a server that keeps nothing ends now."""
+        """After an attempt, end the model server unless its agent sets `keep`."""
         if self._has_served and not self.keeps:
             await self.stop()
 
@@ -172,4 +178,4 @@ class ModelServer:
 
     async def _fail_on_death(self) -> NoReturn:
         assert self._server
-        raise Fault(Cause.MODEL_EXITED, f"before it dialled, the model server {await self._server.exited()}")
+        raise Fault(Cause.MODEL_EXITED, f"before it connected, the model server {await self._server.exited()}")

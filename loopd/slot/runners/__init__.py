@@ -36,7 +36,7 @@ class Runner(ABC):
         return with_data_defaults(agent, self.settings)
 
     def simulator_problems(self, found: Findings) -> list[Problem]:
-        """Preflight on a simulator that the runner's client can talk to."""
+        """Return this runner's own problems with a simulator whose version matches the runner's client."""
         return []
 
     def fingerprint(self) -> Fingerprint:
@@ -45,7 +45,7 @@ class Runner(ABC):
 
     @abstractmethod
     async def drive(self, attempt: LiveAttempt) -> Evidence:
-        """Drive one route, and say what the route child left behind. Raises `Fault` if the route cannot be begun."""
+        """Drive one route, and return the evidence from the route process. Raises `Fault` if the route cannot start."""
 
 
 def runner_for(plan: Plan) -> Runner:
@@ -59,7 +59,7 @@ def problems_with_simulator(runner: Runner, found: Findings) -> list[Problem]:
         return [
             Problem(
                 f"The runner's client is {found.client}, and the simulator is {found.server}: they would crash each "
-                f"other. Set runner.python to an interpreter that holds the {found.server} client."
+                f"other. Set runner.python to an interpreter that has the {found.server} client."
             )
         ]
     first_routes = {route.town: route for route in reversed(plan.routes.values())}
@@ -74,7 +74,10 @@ def problems_with_simulator(runner: Runner, found: Findings) -> list[Problem]:
         if not town_for(town, found.towns)
     ]
     if found.echo.delay is None:
-        text = f"The simulator does not echo controls ({found.echo.reason}), so no driver can be verified."
+        text = (
+            f"The simulator does not report the controls that it applied ({found.echo.reason}), "
+            "so loopd cannot verify that the model drove."
+        )
         problems.append(Problem(text, warning=True))
     if found.camera_profile and runner.settings.kind == "command":
         text = "This simulator's cameras are black unless your executor sets post_process_profile to the map's name."
@@ -86,8 +89,12 @@ def _condition_problems(plan: Plan, found: Findings) -> Iterator[Problem]:
     for name, condition in plan.config.conditions.items():
         if lacked := [each for each in condition.spec.sets_weather if each not in found.weathers]:
             lack = f"client does not know {lacked[0]}" if found.weathers else "weather cannot be changed"
-            yield Problem(f"conditions.{name}: this simulator's {lack}. Remove that, or use another CARLA.")
+            yield Problem(
+                f"conditions.{name}: this simulator's {lack}. Remove that setting, or use another CARLA version."
+            )
         if condition.steering and not found.steering:
-            yield Problem(f"conditions.{name}: the probe could not measure this simulator's steering. Remove that key.")
+            yield Problem(
+                f"conditions.{name}: loopd could not measure this simulator's steering. Remove the key steering."
+            )
         if condition.spec.may_skip_pictures and plan.config.simulator.renders and not found.skips_frames:
             yield Problem(f"Cameras will render every frame, because {NO_SENSOR_TICK}.", warning=True)

@@ -15,7 +15,9 @@ class Native(Runner):
     def simulator_problems(self, found: Findings) -> list[Problem]:
         problems = []
         if not found.hero:
-            problems.append(Problem("The simulator has no blueprint that loopd knows for the hero. Use a full build."))
+            problems.append(
+                Problem("The simulator has no blueprint that loopd knows for the ego vehicle. Use a full build.")
+            )
         if self.settings.traffic and not found.pool:
             fix = "Use a full build, or set runner.traffic = 0."
             problems.append(Problem(f"The vehicle pool is empty: the simulator has no vehicle that loopd knows. {fix}"))

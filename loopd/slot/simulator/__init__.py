@@ -27,15 +27,15 @@ from loopd.slot.simulator.probe import Probe
 from loopd.slot.simulator.slot_ports import SlotPorts
 from loopd.slot.simulator.windows import FIREWALL, Windows
 
-# An external simulator that is absent at the start is reported after this many seconds, while the user is watching.
+# Seconds to wait for an external simulator at the start. This is short, so the user sees the error at once.
 FIRST_CONTACT = 5
-# An engine's client passes SIGTERM to a shell that ignores it, so a longer wait would gain nothing.
+# A container engine's client passes SIGTERM to a shell that ignores it, so a longer wait would not help.
 LAUNCHER_GRACE = 1
 READ_EVERY = 0.5  # seconds
-PORT_MOVES = 2  # to another block, in one launch
+PORT_MOVES = 2  # how many times one launch may move to another block of ports
 
 _BIND_ERROR = re.compile(r"\bbind: |address already in use|port is already allocated", re.IGNORECASE)
-NO_SENSOR_TICK = "the simulator's cameras do not keep to their sensor_tick"
+NO_SENSOR_TICK = "the simulator's cameras do not follow their sensor_tick"
 
 
 class Simulator:
@@ -68,15 +68,18 @@ class Simulator:
 
     @property
     def renders_all_because(self) -> str | None:
-        """Why its cameras must also render the pictures that an agent does not get."""
+        """Why the cameras must render every frame, including those that the agent does not get.
+
+        None if they need not.
+        """
         if not self._settings.skip_pictures:
             return "simulator.skip_pictures is false"
         if self.has_missed_a_picture:
-            return "a camera of this slot lost its rhythm on an earlier attempt"
+            return "a camera of this slot did not render an expected frame in an earlier attempt"
         return None if self.findings.skips_frames else NO_SENSOR_TICK
 
     async def prepare(self) -> bool:
-        """Get ready for one route. True if that took a launch or a new contact, and so gave new findings."""
+        """Get ready for one route. Return True if the simulator was launched or checked again, so `findings` is new."""
         if self._ready and await self._needs_restart():
             await self.stop()
         if fresh := not self._ready:
@@ -89,7 +92,7 @@ class Simulator:
         return fresh
 
     def rest(self) -> None:
-        """It is not needed until `wake`."""
+        """Mark the simulator as idle until `wake` is called, so that it can be paused."""
         if self._ready and not self._pause:
             self._pause = Pause(self._supervisor, self._plan.config, self.endpoint)
 
@@ -99,7 +102,7 @@ class Simulator:
             await pause.end()
 
     async def gone(self) -> str:
-        """Waits until it has died, and says how. The client would take its whole timeout to notice."""
+        """Wait until the simulator has died, and return how. The client would notice only after its whole timeout."""
         if not self._process:
             return await self._hung_up()
         # On Windows, a dialog about the crash can keep the launcher alive.
@@ -139,13 +142,14 @@ class Simulator:
         return "the simulator at {}:{} closed its connections".format(*self.endpoint)
 
     async def _needs_restart(self) -> bool:
-        if not ports.is_free(self.ports.traffic_manager):  # Another program's would drive this world's cars.
+        # Another program's Traffic Manager on this port would drive this world's cars.
+        if not ports.is_free(self.ports.traffic_manager):
             return True
         if self._process and (self._process.status is not None or 0 < self._settings.restart_every <= self._routes):
             return True
         is_watched = self._process and not self._settings.windows
         if absence := not is_watched and await self._absence(self._timeouts.simulator):
-            self._events.note("contact", f"{absence}, so the simulator is waited for", "warning")
+            self._events.note("contact", f"{absence}, so loopd waits for the simulator", "warning")
         return bool(absence)
 
     async def _absence(self, seconds: float) -> str | None:
@@ -157,7 +161,7 @@ class Simulator:
         return None
 
     async def _bring_up_with_repairs(self) -> Findings:
-        """Try again at once where other ports, another adapter or leaving out a call can help."""
+        """Start the simulator. Retry at once if other ports, another adapter or omitting a fatal call may help."""
         moves, search, first_fault = PORT_MOVES, AdapterSearch(self._settings, self._slot), None
         while True:
             await self._launches.refuse_a_taken_gpu(tried := search.adapter)
@@ -181,8 +185,10 @@ class Simulator:
                 first_fault = error if landed.gpu == search.meant else first_fault or error
                 if not search.goes_on(landed):
                     raise first_fault from None
-            where = f"is on {landed.gpu}" if landed.gpu else f"did not come up on {search.meant}"
-            self._events.note("adapter", f"With {{gpu}} = {tried} the simulator {where}, so {search.adapter} is next")
+            where = f"is on {landed.gpu}" if landed.gpu else f"did not start on {search.meant}"
+            self._events.note(
+                "adapter", f"With {{gpu}} = {tried} the simulator {where}, so loopd tries {search.adapter} next"
+            )
         try:
             self._check(found, search)
         except (Fault, Refusal):
@@ -193,7 +199,7 @@ class Simulator:
     def _check(self, found: Findings, search: AdapterSearch) -> None:
         if found.blindness:
             text = (
-                f"The simulator's camera is blind: its picture of the town is {found.blindness}. Check its GPU and "
+                f"The simulator's camera is blind: its image of the town is {found.blindness}. Check its GPU and "
                 "driver. If no agent needs a camera, set simulator.renders = false"
             )
             raise Fault(Cause.LAUNCH_FAILED, text) if self._met else Refusal([Problem(f"{text}.")])
@@ -226,7 +232,7 @@ class Simulator:
                 return found
 
     async def _start_and_measure(self, search: AdapterSearch) -> Findings:
-        """A launch that fails is measured too, since that shows whether its adapter is to blame."""
+        """A failed launch is measured too, because that shows whether a wrong adapter caused the failure."""
         reading = SideTask("Reading the GPUs during a launch", self._events)
         readings = [await reading.call(read_all_gpus) or []]
         search.see_before(readings[0])
@@ -269,5 +275,7 @@ class Simulator:
             hint = f". {FIREWALL}" if self._settings.windows else ""
             raise Fault(Cause.LAUNCH_TIMEOUT, f"no frame came from {host}:{port} within {budget:g} s{hint}") from None
         if found.error and found.compatible:
-            raise Fault(Cause.LAUNCH_FAILED, f"the simulator at {host}:{port} failed its probe: {found.error}")
+            raise Fault(
+                Cause.LAUNCH_FAILED, f"the simulator at {host}:{port} failed the simulator check: {found.error}"
+            )
         return found

@@ -1,4 +1,4 @@
-"""Finding the value of `{gpu}` that puts a simulator on the GPU that is meant.
+"""Finding the value of `{gpu}` that puts a simulator on the intended GPU.
 
 CARLA counts the adapters of Vulkan or DirectX. They can include built-in and software renderers, in any order, and on
 Windows the order changes at each boot.
@@ -13,16 +13,16 @@ from loopd.slot import gpus
 from loopd.slot.simulator.footprint import Footprint
 
 OTHER_ADAPTERS = 2
-"""How many a host may have beside NVIDIA's GPUs."""
+"""How many graphics adapters a host may have in addition to its NVIDIA GPUs."""
 
 _found: dict[str, int] = {}
-"""By GPU, for all of this host's slots."""
+"""The adapter number that was found for each GPU. All slots of this host share it."""
 _unmeasurable: set[str] = set()
 _proven: set[str] = set()
 
 
 class AdapterSearch:
-    """For one launch. Each other number is tried in turn, and then the first again."""
+    """The search during one launch. It tries each other adapter number in turn, and then the first number again."""
 
     def __init__(self, settings: SimulatorSettings, slot: int) -> None:
         guess = gpus.simulator_gpu(settings, slot, os.environ)
@@ -31,22 +31,30 @@ class AdapterSearch:
         can_move = gpus.takes_gpu(settings) and settings.renders and self.meant not in _unmeasurable
         numbers = max(len(nvidia.found.gpus) + OTHER_ADAPTERS, self.adapter + 1) if can_move else 0
         self._untried = [(self.adapter + step) % numbers for step in range(1, numbers + 1)]
-        # Elsewhere {gpu} may be an engine's `device=`, which is right. There only proof starts a search.
+        # Outside `-graphicsadapter`, {gpu} may be a container engine's `device=`, which selects the correct GPU. In
+        # that case a search starts only if the driver shows the simulator on another GPU.
         self.is_on = can_move and any("adapter={gpu}" in word.lower() for word in settings.command)
 
     @property
     def turns(self) -> list[str]:
-        """The GPUs on which nothing else may launch. Without the driver's list of processes, that is all of them."""
+        """The GPUs on which no other simulator may launch at the same time.
+
+        Until the driver has listed a simulator's process, its GPU is found from memory growth, so a search needs all
+        GPUs.
+        """
         goes_by_growth = self.is_on and not _proven
         return [gpu.name for gpu in nvidia.found.gpus if goes_by_growth] or [self.meant]
 
     def see_before(self, readings: list[nvidia.Gpu]) -> None:
-        """No search is made for a GPU whose memory cannot be read."""
+        """Turn the search off if the memory of the intended GPU cannot be read."""
         if self.meant not in (gpu.reading.name for gpu in readings):
             self.is_on, self._untried = False, []
 
     def goes_on(self, landed: Footprint) -> bool:
-        """After a launch, which may have failed. If so, `adapter` is the number to try next."""
+        """Call this after a launch, even a failed one.
+
+        Return True if another launch is needed, with the new `adapter`.
+        """
         if landed.is_proven:
             _proven.add(self.meant)
         if landed.gpu == self.meant:
@@ -58,7 +66,7 @@ class AdapterSearch:
         return has_next
 
     def settle(self, landed: Footprint) -> Problem | None:
-        """For a simulator that works, once the search is over."""
+        """After the search, return a problem if the simulator works but does not render on the intended GPU."""
         if not self.is_on or landed.gpu == self.meant:
             return None
         if landed.gpu:
@@ -66,5 +74,5 @@ class AdapterSearch:
             fix = "Run it in a container that sees only one GPU, as `loopd init docker` does, or set simulator.gpus."
             return Problem(f"{text} {fix}")
         _unmeasurable.add(self.meant)
-        text = f"With no value of {{gpu}} does the simulator take memory of {self.meant}. It may render slowly."
+        text = f"The simulator uses no memory of {self.meant}, whatever the value of {{gpu}}. It may render slowly."
         return Problem(text, warning=True)

@@ -1,6 +1,7 @@
-"""What a simulator takes of this host: its processes, and the GPU on which it really renders.
+"""What a simulator uses on this host: its processes, and the GPU on which it really renders.
 
-One in a container, on Windows or started by the user is not loopd's descendant. It is measured, and never signalled.
+A simulator is not loopd's descendant if it runs in a container or on Windows, or if the user started it. loopd measures
+its processes, but never sends them a signal.
 """
 
 import re
@@ -16,19 +17,22 @@ from loopd.process.nvidia import Gpu
 from loopd.slot.simulator import windows
 
 RENDERING = 500 * 10**6
-"""A simulator holds at least this of the GPU that it renders on. It takes a few MB of the others."""
+"""A simulator holds at least this many bytes on the GPU on which it renders, and only a few MB on the other GPUs."""
 GROWTH = 2500 * 10**6
-"""If the driver lists no process of it, a GPU must gain this much. Others may take memory at the same time."""
+"""If the driver lists none of the simulator's processes, a GPU's memory use must grow by this much to identify it.
+
+The value is high because other programs may take memory at the same time.
+"""
 MOST = 12 * 10**9
-"""No more of a GPU is taken for a simulator's without proof. UE5 holds about 9 GB."""
+"""The most GPU memory that is attributed to a simulator whose processes are not listed. UE5 holds about 9 GB."""
 
 
 class Footprint(NamedTuple):
     pids: Collection[int] = ()
     gpu: str | None = None
-    """None if it is on none that NVIDIA's driver lists."""
+    """None if the simulator is on no GPU that NVIDIA's driver lists."""
     unlisted: int = 0
-    """Its bytes of that GPU, if the driver lists them under none of its pids."""
+    """The simulator's bytes on that GPU, if the driver does not list them under any of its pids."""
 
     @property
     def is_proven(self) -> bool:
@@ -36,12 +40,15 @@ class Footprint(NamedTuple):
 
 
 def read_all_gpus() -> list[Gpu]:
-    """CARLA ignores CUDA_VISIBLE_DEVICES."""
+    """Read every GPU, because CARLA ignores CUDA_VISIBLE_DEVICES."""
     return nvidia.read_gpus({}).gpus
 
 
 def measure(endpoint: tuple[str, int], during: list[list[Gpu]], meant: str | None) -> Footprint:
-    """Blocks. `during` has readings from just before its launch on. On another machine, it takes nothing here."""
+    """Measure a simulator. This call blocks. A simulator on another machine has an empty footprint.
+
+    `during` holds the GPU readings from just before the launch until now.
+    """
     host, port = endpoint
     is_here = ports.is_own_address(host)
     if not (is_here or during or windows.has_the_address(host)):
@@ -63,7 +70,10 @@ def _processes_at(port: int) -> set[int]:
 def footprint(
     pids: Collection[int], others: Collection[int], readings: list[list[Gpu]], meant: str | None
 ) -> Footprint:
-    """The pids `others` are known not to be its own. A single reading is of a simulator that was already running."""
+    """Find the simulator's GPU from the readings. `others` are pids that are known not to belong to the simulator.
+
+    A single reading means that the simulator was already running.
+    """
     listed = {gpu.reading.name: sum(gpu.held.get(pid, 0) for pid in pids) for gpu in readings[-1]}
     if name := _largest(listed, RENDERING):
         return Footprint(pids, name)

@@ -1,4 +1,4 @@
-"""The process that launches a simulator: its command, its turn, an image that it pulls first, and why it ended."""
+"""The process that launches a simulator: its command, its turn to launch, the container image pull, and its exit."""
 
 import asyncio
 import re
@@ -22,16 +22,16 @@ from loopd.slot.simulator.windows import Windows
 
 POLL_SECONDS = 0.1
 PULL_SECONDS = 4 * 3600
-"""CARLA's image has about 29 GB."""
+"""CARLA's container image is about 29 GB."""
 
-# As Docker, Podman and Apptainer print it.
+# The messages that Docker, Podman and Apptainer print when they pull an image.
 _PULLING = re.compile(r"^(Unable to find image|Trying to pull |INFO: +Converting OCI blobs)", re.MULTILINE)
 _PULLED = re.compile(r"^(Status: (Downloaded newer image|Image is up to date)|Writing manifest)", re.MULTILINE)
 _BANNER = "Disabling core dumps"
 _NO_VULKAN = (
-    "It named no cause, and CARLA ends so when it finds no usable Vulkan driver. Check that `vulkaninfo --summary` "
-    "lists the GPU where CARLA runs. A container needs the driver's graphics libraries and its nvidia_icd.json, as in "
-    "`loopd init docker` and `loopd init apptainer`"
+    "It printed no cause. CARLA exits in this way when it finds no usable Vulkan driver. Check that "
+    "`vulkaninfo --summary` lists the GPU where CARLA runs. A container needs the driver's graphics libraries and "
+    "its nvidia_icd.json, as in `loopd init docker` and `loopd init apptainer`"
 )
 
 
@@ -52,10 +52,13 @@ def command(settings: SimulatorSettings, values: dict[str, object], client: str 
 
 @asynccontextmanager
 async def turn_to_launch(gpus: list[str], events: EventSink, seconds: float) -> AsyncIterator[None]:
-    """Simulators that start together on a GPU slow one another into timeouts. All daemons of a host take turns."""
+    """Let only one simulator launch on a GPU at a time, across all daemons of the host.
+
+    Simulators that start together on one GPU slow each other so much that they time out.
+    """
 
     def take_turns() -> bool:
-        """In one order, so that no two launches wait for each other."""
+        """Take the locks in a fixed order, so that two launches cannot deadlock."""
         while awaited and ports.claims(awaited[0][1], f"launch-{awaited[0][0]}"):
             awaited.pop(0)
         return not awaited
@@ -73,7 +76,7 @@ async def turn_to_launch(gpus: list[str], events: EventSink, seconds: float) -> 
 
 
 async def pull_begins(launcher: Child) -> None:
-    """An engine first pulls an image that it lacks."""
+    """Return when the container engine starts to pull an image that it does not have."""
     while not _PULLING.search(await launcher.printed()):
         await asyncio.sleep(5 * POLL_SECONDS)
 
@@ -83,7 +86,7 @@ async def wait_for_the_pull(launcher: Child, endpoint: tuple[str, int], events: 
         while not (await asyncio.to_thread(ports.accepts, *endpoint) or _PULLED.search(await launcher.printed())):
             await asyncio.sleep(5 * POLL_SECONDS)
 
-    events.note("pull", "The engine pulls the simulator's image first, which can take long", "warning")
+    events.note("pull", "The container engine is pulling the simulator's image. This can take a long time", "warning")
     try:
         await events.wait(Wait.PULL, "simulator", PULL_SECONDS, first(pulled(), fail_on_exit(launcher)))
     except TimeoutError as error:
@@ -95,7 +98,7 @@ async def exit_of(launcher: Child) -> str:
 
 
 async def fail_on_exit(launcher: Child) -> NoReturn:
-    """For a simulator that is not ready yet."""
+    """Raise `Fault` when the launcher exits. Use this while the simulator is still starting."""
     how, printed = await exit_of(launcher), await launcher.printed()
     if _BANNER in printed and not diagnostics.first_cause(printed, or_last=False):
         how += f". {_NO_VULKAN}"

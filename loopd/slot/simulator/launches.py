@@ -1,7 +1,7 @@
-"""Making sure that a managed simulator has ended, since under a container engine it is not loopd's descendant.
+"""Makes sure that a managed simulator has ended. In a container it is not loopd's descendant, so signals miss it.
 
-Each launch has a record in the run's folder until its port has closed. The record outlasts a killed daemon, and is
-what tells the other slots that a GPU is still taken. It holds no command: that always comes from the config.
+Each launch has a record in the run's folder until its port has closed. The record remains if the daemon is killed, and
+tells the other slots that a GPU is still in use. It holds no command, because the command always comes from the config.
 """
 
 import asyncio
@@ -28,7 +28,7 @@ from loopd.process.orphan_reaper import OrphanReaper
 from loopd.process.stop_commands import StopCommand
 from loopd.slot.simulator.windows import Windows
 
-_NO_STOP = "it is not loopd's descendant, and there is no simulator.stop"
+_NO_STOP = "it is outside loopd's process tree, and there is no simulator.stop"
 
 # The slots of one process look at the same records, each from a thread of its own.
 _one_at_a_time = threading.Lock()
@@ -39,12 +39,12 @@ class Launch(Frozen):
     host: str
     boot: str
     owner: tuple[int, float]
-    """The pid of the process that answers for it, and when that was born."""
+    """The pid and start time of the process that is responsible for the launch."""
     placeholders: dict[str, Any]
     on_windows: str | None = None
-    """Windows' address, if it runs there. It then outlives a restart of WSL."""
+    """The address of Windows, if the simulator runs there. Such a simulator survives a restart of WSL."""
     survived: bool = False
-    """Its port was still open after its stop."""
+    """Whether the simulator's port was still open after loopd tried to stop it."""
 
     @property
     def port(self) -> int:
@@ -66,7 +66,7 @@ class Launches:
     events: EventSink
 
     def begin(self, placeholders: dict[str, object], on_windows: str | None) -> Launch:
-        """Call it before the launcher starts."""
+        """Record a launch. Call this before the launcher starts."""
         here = {"host": socket.gethostname(), "boot": trees.boot_id(), "on_windows": on_windows}
         launch = Launch(name=uuid.uuid4().hex, owner=_this_process(), placeholders=placeholders, **here)
         try:
@@ -75,14 +75,14 @@ class Launches:
                 Path(stop.due).touch()
                 self.reaper.stop_later(stop)
         except BrokenPipeError:
-            text = "the orphan reaper is gone: should the daemon be killed, simulator.stop runs only at a resume"
+            text = "the orphan reaper is gone. If the daemon is killed, simulator.stop will not run until you resume"
             self.events.note("process", text, "warning")
         except OSError as error:
             raise Fault(Cause.NOT_STARTED, f"cannot write {error.filename}: {error.strerror}") from error
         return launch
 
     async def end(self, launch: Launch, held_its_port: bool) -> bool:
-        """Call it once the launcher has ended. False if the simulator lives on."""
+        """Stop the simulator, after its launcher has ended. Return False if the simulator still runs."""
         trouble = await asyncio.to_thread(self._stop, launch)
         if trouble:
             self.events.note("stop", trouble)
@@ -93,7 +93,10 @@ class Launches:
         return True
 
     async def end_leftovers(self) -> list[Launch]:
-        """Stop what a killed daemon left, and try again with what has survived. Returns those that still run."""
+        """Stop the simulators that a killed daemon left, or that survived an earlier stop.
+
+        Return those that still run.
+        """
         survivors = []
         for launch in self._leftovers():
             was_due = self._path(launch, ".due").exists()
@@ -115,7 +118,7 @@ class Launches:
     async def refuse_a_taken_gpu(self, gpu: int) -> None:
         for survivor in await self.end_leftovers():
             if survivor.gpu == gpu:
-                text = f"the simulator on port {survivor.port} outlived its stop, and still holds GPU {gpu}"
+                text = f"the simulator on port {survivor.port} could not be stopped, and still holds GPU {gpu}"
                 raise Fault(Cause.LAUNCH_FAILED, f"{text}. End it by hand, and correct simulator.stop")
 
     def _leftovers(self) -> list[Launch]:
@@ -133,7 +136,8 @@ class Launches:
 
     def _end_leftover(self, launch: Launch) -> tuple[bool, str | None]:
         with _one_at_a_time:
-            # A block is leased only when its ports are free. So ours has ended, and the stop would hit another.
+            # A block is leased only when its ports are free. So after a new lease or a reboot this simulator has ended,
+            # and the stop command could end a different one.
             if (launch.boot != trees.boot_id() and not launch.on_windows) or ports.is_leased(launch.port):
                 return False, None
             trouble = self._stop(launch)
@@ -159,7 +163,7 @@ class Launches:
         return is_open
 
     def _alert(self, launch: Launch, trouble: str | None) -> None:
-        why = trouble or ("its stop did not end it" if self._stop_command(launch) else _NO_STOP)
+        why = trouble or ("the stop command did not end it" if self._stop_command(launch) else _NO_STOP)
         text = f"the simulator on port {launch.port} of {launch.host} still runs, on GPU {launch.gpu}: {why}"
         self.events.state(SimulatorSurvived(launch.port), text, "warning")
         self._save(launch.model_copy(update={"survived": True, "owner": _this_process()}))

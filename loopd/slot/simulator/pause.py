@@ -11,19 +11,19 @@ from loopd.process.waiting import first, within
 from loopd.slot.jobs import make_job
 
 IDLE_SECONDS = 3
-"""The usual gap between two routes is shorter, and costs no process."""
+"""Seconds of idle time before a pause. The usual gap between two routes is shorter, so it starts no pause process."""
 LAST_SECONDS = 10
 
 
 class Pause:
-    """It begins by itself once the simulator has been idle for a while."""
+    """A pause that begins automatically once the simulator has been idle for IDLE_SECONDS."""
 
     def __init__(self, supervisor: Supervisor, config: Config, endpoint: tuple[str, int]) -> None:
         self._is_over = asyncio.Event()
         self._holding = asyncio.create_task(self._hold(supervisor, config, endpoint))
 
     async def end(self) -> None:
-        """The simulator then has the settings that it had before."""
+        """End the pause, and restore the simulator's earlier settings."""
         self._is_over.set()
         await asyncio.shield(self._holding)
 
@@ -36,7 +36,7 @@ class Pause:
 
 
 async def pause_for_good(supervisor: Supervisor, config: Config, endpoint: tuple[str, int]) -> None:
-    """For a simulator that outlives the run."""
+    """Leave the simulator paused. This is for a simulator that keeps running after the run ends."""
     pausing = _pause(supervisor, config, endpoint, None)
     if await SideTask("Pausing the simulator", supervisor.events, LAST_SECONDS).run(pausing):
         text = "The simulator at {}:{} is left in synchronous mode, so that it does not keep its GPU busy"

@@ -1,4 +1,4 @@
-"""Asking about an interpreter or a simulator through a short-lived child, since the daemon cannot import carla."""
+"""Checks an interpreter or a simulator through a short-lived process, because the daemon cannot import carla."""
 
 from collections import Counter
 from functools import partial
@@ -17,9 +17,9 @@ from loopd.process.side_tasks import SideTask
 from loopd.slot.jobs import make_job, read_result
 
 CAMERA = "camera.png"
-"""In the slot's folder: what the latest probe saw."""
+"""The file in the slot's folder that holds the camera image from the latest probe."""
 PROOF_OF_A_FATAL_CALL = 2
-"""Deaths. A simulator can crash at any moment, so one may be chance."""
+"""How many crashes during a call prove that the call is fatal. A single crash may be a coincidence."""
 
 
 def client_problem(found: Findings, python: Interpreter) -> str | None:
@@ -30,7 +30,7 @@ def client_problem(found: Findings, python: Interpreter) -> str | None:
 
 
 class Probe:
-    """Of one slot. It remembers the calls that kill a client or its simulator, and then leaves them out."""
+    """The probe of one slot. It remembers the calls that crash the client or the simulator, and then omits them."""
 
     def __init__(self, supervisor: Supervisor, config: Config) -> None:
         self._supervisor, self._config = supervisor, config
@@ -48,7 +48,7 @@ class Probe:
         return found
 
     async def ask(self, simulator: tuple[str, int] | None = None) -> Findings:
-        """The caller keeps the deadline."""
+        """Run the probe. The caller must enforce the timeout."""
         config, python, output = self._config, self._config.runner.python, self._supervisor.new_output("probe")
         result, self._died_in = output.with_suffix(".json"), None
         fatal = [call for call, deaths in self._deaths.items() if deaths >= PROOF_OF_A_FATAL_CALL]
@@ -64,32 +64,36 @@ class Probe:
             so_far = read_result(Findings, result.with_name(result.name + SO_FAR))
             self._died_in = so_far.trying if so_far else None
         if (raw := result.with_name(result.name + PICTURE)).exists():
-            await SideTask("Saving the camera's picture", self._supervisor.events).call(partial(_keep_picture, raw))
+            await SideTask("Saving the camera's image", self._supervisor.events).call(partial(_keep_picture, raw))
         if found := read_result(Findings, result):
             return found
-        raise Fault(Cause.PROBE_FAILED, f"the probe in {python} {child.exit}{_suspicion(so_far)}")
+        raise Fault(Cause.PROBE_FAILED, f"the simulator check in {python} {child.exit}{_suspicion(so_far)}")
 
     def blames_a_call(self) -> bool:
-        """After a failure. If so, it is worth asking again at once."""
+        """After a failure, return whether the probe died during a known call. If so, it is worth retrying at once."""
         if call := self._died_in:
             self._deaths[call] += 1
-            self._supervisor.events.note("probe", f"The client or the simulator died of the call {call}", "warning")
+            self._supervisor.events.note("probe", f"The client or the simulator crashed in the call {call}", "warning")
         self._died_in = None
         return bool(call)
 
 
 def _keep_picture(raw: Path) -> None:
-    from PIL import Image  # Only here, so that the daemon starts sooner.
+    from PIL import Image  # Imported here, so that the daemon starts faster.
 
     Image.frombytes("RGB", PICTURE_SIZE, raw.read_bytes(), "raw", "BGRX").save(raw.with_name(CAMERA), compress_level=1)
     raw.unlink()
 
 
 def _suspicion(found: Findings | None) -> str:
-    """A client crashes on another release's frames, and a build that is named after a commit hides its release."""
+    """Return a hint that the client's and the simulator's versions may differ.
+
+    A client crashes on the frames of another release, and a build that is named after a commit does not show its
+    release.
+    """
     if not found or not found.server or found.server.startswith(str(found.client)):
         return ""
     return (
-        f". Its client is {found.client}, and the simulator calls itself {found.server}, which may be another "
-        "release. Set runner.python to an interpreter that holds the client which came with the simulator"
+        f". Its client is {found.client}, and the simulator reports the version {found.server}, which may be another "
+        "release. Set runner.python to an interpreter that has the client that came with the simulator"
     )

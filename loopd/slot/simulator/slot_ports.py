@@ -26,7 +26,7 @@ class SlotPorts:
         return self._lease.ports
 
     async def hold(self) -> None:
-        """Before a launch. The block stays the same while all of it is free."""
+        """Lease a block of ports before a launch. The slot keeps its current block if all of its ports are free."""
         if self._windows:
             self.network = await asyncio.to_thread(self._windows.network)
         if self._lease and all(map(self._is_usable, dict(self.block).values())):
@@ -41,7 +41,10 @@ class SlotPorts:
         self._events.emit(PortsLeased(host=socket.gethostname(), ports=self.block))
 
     def set_aside(self, clash: str) -> None:
-        """For a block that looks free to loopd, and was refused to the server. It stays leased, so no slot takes it."""
+        """Stop using a block that looks free but that the simulator could not bind.
+
+        The block stays leased, so that no other slot takes it.
+        """
         self._name_holder(clash)
         lease, self._lease = self._lease, None
         self._set_aside += [lease] if lease else []
@@ -62,4 +65,4 @@ class SlotPorts:
         return ports.is_free(port) and not any(port in barred for barred in self.network.barred)
 
     def _name_holder(self, clash: str) -> None:
-        self._events.note("ports", f"{clash}, so the slot takes another block", "warning")
+        self._events.note("ports", f"{clash}, so the slot uses another block of ports", "warning")

@@ -15,7 +15,7 @@ from loopd.errors import Fault, Problem, Refusal
 
 ASK_SECONDS = 60
 MARK = "-loopd"
-"""An argument that Unreal ignores. No server without it is ever ended."""
+"""An argument that Unreal ignores. It marks loopd's own servers: loopd never ends a server that lacks it."""
 FIREWALL = "Windows' firewall must let CARLA accept connections from WSL"
 
 
@@ -24,7 +24,7 @@ class Network:
     host: str
     """Windows' address, as WSL reaches it."""
     barred: list[range]
-    """Ports that Windows has reserved, or that a program of its own listens on."""
+    """Ports that Windows has reserved, or on which a Windows program listens."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,10 @@ class Windows:
         return self.folder / "System32" / "WindowsPowerShell" / "v1.0" / "powershell.exe"
 
     def network(self) -> Network:
-        """Blocks. Both facts change at each boot, and the reserved ranges also in between."""
+        """Ask Windows for its address and its unavailable ports. This call blocks.
+
+        Both change at each boot, and the reserved port ranges can also change between boots.
+        """
         netsh = [str(self.folder / "System32" / "netsh.exe"), "int", "ipv4", "show", "excludedportrange", "tcp"]
         script = "(Get-NetIPAddress -AddressFamily IPv4).IPAddress; (Get-NetTCPConnection -State Listen).LocalPort"
         words = _ask(self._running(f"{script}; Test-Path -LiteralPath {_quoted(self.program)}")).split()
@@ -55,7 +58,10 @@ class Windows:
         return Network(host, reserved + read_ranges([word for word in words if word.isdecimal()]))
 
     def start_command(self, words: list[str]) -> list[str]:
-        """It lasts as long as the server does. CarlaUE4.exe only starts the server, and -Wait waits for both."""
+        """Return a command that runs until the server ends.
+
+        CarlaUE4.exe only starts the server; -Wait waits for both.
+        """
         program, arguments = self.program, subprocess.list2cmdline([*words, MARK])
         return self._running(
             f"$ErrorActionPreference = 'Stop'; $carla = Start-Process -FilePath {_quoted(program)} "
@@ -64,7 +70,7 @@ class Windows:
         )
 
     def stop_command(self, port: int) -> list[str]:
-        """All servers have one name, so it goes by the port among the arguments."""
+        """All servers have the same process name, so the command finds the right one by the port in its arguments."""
         pattern = rf"-carla-rpc-port={port}\b.* {MARK}\b"
         return self._running(
             "Get-CimInstance Win32_Process | "
@@ -87,7 +93,7 @@ def default_gateway() -> str | None:
 
 
 def _quoted(text: object) -> str:
-    """PowerShell takes curly quotes for quotes too."""
+    """Quote a text for PowerShell, which also treats curly quotes as quotes."""
     return "'" + re.sub("['\u2018-\u201b]", r"\g<0>\g<0>", str(text)) + "'"
 
 

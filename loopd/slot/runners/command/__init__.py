@@ -1,4 +1,4 @@
-"""Any program of the user's that drives one route and writes a leaderboard results file."""
+"""The `command` runner: any user program that drives one route and writes a leaderboard results file."""
 
 import os
 import shlex
@@ -20,21 +20,24 @@ from loopd.slot.attempt import LiveAttempt
 from loopd.slot.runners import Runner
 from loopd.slot.runners.command.drive import CommandDrive, Program
 
-_NO_HERO = "No hero was seen to drive. If one did, set runner.hero_role to its role_name"
+_NO_HERO = "loopd saw no ego vehicle drive. If one did drive, set runner.hero_role to its role_name"
 
 
 class Command(Runner):
     def __init__(self, plan: Plan) -> None:
         super().__init__(plan)
         self._warm: dict[int | None, Program] = {}
-        """What each slot's model was last started as."""
+        """For each slot, the program with which its model was last started."""
 
     def agent(self, name: str) -> Agent:
-        """If the executor holds its model, loopd cannot tell the model's faults from the executor's."""
+        """The agent never counts as in process.
+
+        If the executor holds the model, loopd cannot tell the model's faults from the executor's.
+        """
         return super().agent(name).model_copy(update={"in_process": False})
 
     def fingerprint(self) -> Fingerprint:
-        """With the scripts that the commands name, though not what those import."""
+        """Add the scripts that the commands name to the fingerprint. The modules that they import are not included."""
         scripts = {
             PartKey(Part.COMMAND_SCRIPT, f"{path.name} of runner.{key}"): digest(path.read_bytes())
             for name in self.plan.config.agents
@@ -96,14 +99,18 @@ class Command(Runner):
 
 
 def _filled(words: list[str], pythons: dict[str, list[str]], values: dict[str, object]) -> list[str]:
-    """An interpreter that is a command becomes several arguments or, inside an argument, text for a shell."""
+    """Fill in the placeholders.
+
+    An interpreter with several words, such as `conda run`, becomes several arguments. Inside a longer argument, it
+    becomes shell-quoted text.
+    """
     alone = {f"{{{key}}}": command for key, command in pythons.items()}
     inside = {key: shlex.join(command) for key, command in pythons.items() if command[1:]}
     return [part for word in words for part in alone.get(word) or fill([word], **values | inside)]
 
 
 def _gather(attempt: LiveAttempt, drive: CommandDrive) -> Evidence:
-    """The executor reports nothing but its record, so its failure is told from its output and its model's process."""
+    """The executor reports only its record, so a failure is inferred from its output and from the model's process."""
     try:
         record, trouble = _read_record(attempt), ""
     except InputError as error:
@@ -111,9 +118,9 @@ def _gather(attempt: LiveAttempt, drive: CommandDrive) -> Evidence:
     executor, ticks, cut_short = attempt.child and attempt.child.exit, attempt.trace.ticks, attempt.cut_short
     if record and not record.cut_short:
         if drive.given_up:
-            attempt.trace.hear(f'the executor gave up on its model ("{drive.given_up}"), and still wrote a score')
+            attempt.trace.hear(f'the executor timed out waiting for its model ("{drive.given_up}"), but wrote a score')
         if not ticks:
-            attempt.events.note("observer", f"Nothing was checked. {_NO_HERO}", "warning")
+            attempt.events.note("observer", f"The drive was not checked. {_NO_HERO}", "warning")
     failure = None
     if drive.model_exit:
         failure = Failure(Cause.MODEL_LOST)
@@ -121,7 +128,7 @@ def _gather(attempt: LiveAttempt, drive: CommandDrive) -> Evidence:
         if cut_short.cause is Cause.CHILD_HUNG and not ticks:
             cut_short = replace(cut_short, detail=f"{cut_short.detail}. {_NO_HERO}")
     elif drive.given_up:
-        failure = Failure(Cause.MODEL_MISSED, f'the executor gave up on its model: "{drive.given_up}"')
+        failure = Failure(Cause.MODEL_MISSED, f'the executor timed out waiting for its model: "{drive.given_up}"')
     elif trouble and executor and not executor.status:
         printed = f" The executor printed: {executor.last_words}" if executor.last_words else ""
         failure = Failure(Cause.NO_RESULT, trouble + printed)

@@ -43,7 +43,7 @@ class _Watched(Progress):
     def hear(self, report: Report) -> None:
         if isinstance(report, Tick):
             self.driving = True
-            # The sum, so that the observer finds a frozen simulator first.
+            # Use the sum of both timeouts, so that the observer detects a frozen simulator first.
             self._expect(Wait.TICK, "child", self._timeouts.tick + self._timeouts.simulator)
 
 
@@ -60,13 +60,13 @@ class CommandDrive:
 
     @property
     def given_up(self) -> str | None:
-        """The line with which the executor gave up on meeting its model, if it did not meet it after all."""
+        """The line that the executor printed when its wait for the model timed out. None if it connected later."""
         lines = self._outputs[-1].given_up
         return next((lines[what] for what in MEETING if what in lines), None)
 
     @property
     def model_exit(self) -> Exit | None:
-        """How the model ended, unless it is still there, or exited normally once the route was done with it."""
+        """How the model ended. None if it still runs, or if it exited normally after the route no longer needed it."""
         ended, cut_short = self._dead_model and self._dead_model.exit, self._attempt.cut_short
         missed = self.ticks_without_model >= DROVE_ON or (cut_short and cut_short.cause is Cause.MODEL_LOST)
         return ended if ended and (ended.status or missed) else None
@@ -138,7 +138,8 @@ class CommandDrive:
         watcher = await attempt.supervisor.start_worker(
             "probe", OWN_PYTHON, "inputs.program", job, output, cwd=executor.folder
         )
-        tidying.push_async_callback(watcher.end, self._timeouts.load)  # It first finishes its digests.
+        # The watcher first finishes computing its digests.
+        tidying.push_async_callback(watcher.end, self._timeouts.load)
 
     async def _start_model(self, model: Program, warm: bool) -> None:
         server, supervisor = self._attempt.model, self._attempt.supervisor
@@ -159,7 +160,7 @@ class CommandDrive:
         mask = attempt.plan.config.mask()
 
         def on_fallback(line: str) -> None:
-            attempt.trace.hear(mask(line))  # It is kept beside the trace, which colleagues may read.
+            attempt.trace.hear(mask(line))  # The line is stored beside the trace, where other users can read it.
 
         output = ProgramOutput(child.role, child.output, start, self._settings, attempt.events, on_fallback)
         self._outputs.append(output)
@@ -181,7 +182,10 @@ class CommandDrive:
             await output.close(driven=self._attempt.progress.driving)
 
     async def _end_model(self) -> None:
-        """After a route that had to be cut short, a warm model may be left in the middle of it."""
+        """Stop the model unless it can stay warm.
+
+        If a route was cut short, the model may still be in the middle of it.
+        """
         if self._attempt.cut_short or not self._settings.warm_model:
             await self._attempt.model.stop()
 
@@ -200,12 +204,15 @@ class CommandDrive:
         await forever()
 
     async def _model_death(self) -> Failure:
-        """A model often exits just before the executor. That matters only if the car drives on, or never starts."""
+        """A model often exits just before the executor.
+
+        Its exit is a fault only if the car keeps driving, or never starts.
+        """
         model = self._attempt.model.process
         try:
             await (model.exited() if model else forever())
         finally:
-            # An executor that lost its connection to a dying model can be the quicker to exit.
+            # An executor that loses its connection to a dying model can exit before the model does.
             if model and model.is_exiting():
                 self._dead_model = model
         self._died_at = time.monotonic()

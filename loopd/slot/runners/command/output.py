@@ -1,4 +1,4 @@
-"""What a home-made program prints: into the timeline, with the waits and fallback messages that it marks."""
+"""Logs the output of a user's program, and recognises the lines that mark a wait or a fallback."""
 
 import asyncio
 import re
@@ -17,7 +17,10 @@ from loopd.text import count, without_colours
 
 FIRST_LINES = 100
 THEN_EVERY = 10.0
-"""Past a process's first lines in an attempt, the log takes one in this many seconds, and those that mark something."""
+"""After a process's first lines in an attempt, one line is logged in this many seconds.
+
+Lines that mark a wait or a fallback are logged too, up to MOST_MARKS.
+"""
 MOST_MARKS = 100
 SHOWN_CHARACTERS = 300
 LONGEST_LINE = 2**14
@@ -42,7 +45,7 @@ class ProgramOutput:
     ) -> None:
         self._read_to = start
         self.given_up: dict[str, str] = {}
-        """The waits that it gave up and has not won since, each with its line."""
+        """The waits that timed out and have not succeeded since, each with the line that reported the timeout."""
         self._role, self._file, self._events = role, file, events
         self._other: Role = "child" if role == "model" else "model"
         self._windows = {what: window for what, window in settings.waits if (what == "redial") == (role == "model")}
@@ -58,10 +61,10 @@ class ProgramOutput:
             await asyncio.sleep(LOOK_EVERY)
 
     def set_off(self) -> None:
-        """The car drives, which ends the waits that have no message of their own for that."""
+        """Call this when the car starts to drive. It ends each wait that has no `ends` pattern."""
         for what, window in self._windows.items():
             if not window.ends:
-                self._end(what, "done", "the car set off")
+                self._end(what, "done", "the car started to drive")
 
     async def close(self, driven: bool) -> None:
         """Read the rest, and end the waits that are still open."""
@@ -71,12 +74,15 @@ class ProgramOutput:
             unmet = what in MEETING and bool(self._windows[what].ends)
             self._end(what, "done" if driven and not unmet else "failed", "the attempt ended")
             if driven and unmet:
-                text = f"The car drove, but the executor never printed runner.waits.{what}.ends. Did it meet its model?"
+                text = (
+                    f"The car drove, but the executor never printed runner.waits.{what}.ends. "
+                    "Check that the executor connected to its model"
+                )
                 self._events.note("observer", text, "warning")
         if self._left_out:
             self._log(
-                f"left out: {count(self._left_out, 'line')} of {self._file.path.name}. The log takes the first "
-                f"{FIRST_LINES}, and then one in {THEN_EVERY:g} s"
+                f"left out: {count(self._left_out, 'line')} of {self._file.path.name}. The log keeps the first "
+                f"{FIRST_LINES} lines, and then one line every {THEN_EVERY:g} s"
             )
 
     async def _catch_up(self) -> None:
@@ -120,7 +126,7 @@ class ProgramOutput:
         return True
 
     def _begin(self, what: str, window: Window, ago: float = 0) -> None:
-        """A program that prints a line for each try is still in its one wait."""
+        """Begin a wait unless it is already open. A program may print the same line for each retry within one wait."""
         if what not in self._open and self._marks < MOST_MARKS:
             wait = self._open[what] = wait_id()
             clocks = {"utc": time.time() - ago, "mono": time.monotonic() - ago}

@@ -1,4 +1,7 @@
-"""The user's own Leaderboard or Bench2Drive checkout, one route for each child. Its record is the score."""
+"""The `evaluator` runner: the user's Leaderboard or Bench2Drive checkout, with one process for each route.
+
+The evaluator's own record is the score.
+"""
 
 import asyncio
 import json
@@ -45,7 +48,10 @@ class EvaluatorRunner(Runner):
         return load_rules(self.checkout.release.rules)
 
     def agent(self, name: str) -> Agent:
-        """Its base class is in the checkout, and its launch script would start it there, with `runner.env`."""
+        """Give the agent the checkout's paths, working directory and `runner.env`, as the launch script would.
+
+        The agent needs those paths because its base class is in the checkout.
+        """
         agent, checkout = super().agent(name), self.checkout
         path = [*agent.path, *checkout.homes.values(), *self.settings.path]
         env = checkout.environment | self.settings.env | agent.env
@@ -54,18 +60,22 @@ class EvaluatorRunner(Runner):
     def simulator_problems(self, found: Findings) -> list[Problem]:
         problems = list(self._routes_it_cannot_build(found)) if self.plan.config.routes.run_scenarios else []
         if self.checkout.release.is_for_ue5 and HERO in found.blueprints:
-            fix = "Use CARLA 0.10, and set runner.python to an interpreter that holds its client"
+            fix = "Use CARLA 0.10, and set runner.python to an interpreter that has its client"
             return [Problem(f"{self.checkout.release.name} runs only on UE5, and this is CARLA {found.server}. {fix}.")]
         if found.client == "0.9.16" and not self.settings.correct_gnss:
             text = (
                 "CARLA 0.9.16 reverses GNSS latitude and the evaluator's plan does not, so an agent that steers by "
-                "GNSS sees itself mirrored. Remove runner.correct_gnss = false."
+                "GNSS gets a mirrored position. Remove runner.correct_gnss = false."
             )
             problems.append(Problem(text, warning=True))
         return problems
 
     def _routes_it_cannot_build(self, found: Findings) -> Iterator[Problem]:
-        """The practice simulator has only a part of UE4's catalogue, and an evaluator puts a car in any gap of that."""
+        """Report the routes whose scenarios need a blueprint that the simulator lacks.
+
+        The practice simulator has only some of UE4's blueprints, and an evaluator uses a car in place of a missing one.
+        So in that case the blueprints that a route names are not checked.
+        """
         catalogue, lacks = set(found.blueprints), dict[str, dict[str, None]]()
         is_whole = not (found.practice and HERO in catalogue)
         for route in self.plan.routes.values():
@@ -77,12 +87,12 @@ class EvaluatorRunner(Runner):
             needs = "; ".join(f"{thing}, for {count(len(ids), 'route')}" for thing, ids in lacks.items())
             ids = list(dict.fromkeys([*self.plan.config.routes.skip, *chain.from_iterable(lacks.values())]))
             yield Problem(
-                f"The scenarios need what this simulator lacks, and nothing can stand in for it: {needs}. "
+                f"The scenarios need blueprints that this simulator lacks and that have no stand-in: {needs}. "
                 f"To leave those routes out, write this under [routes]: skip = {json.dumps(ids)}"
             )
 
     def fingerprint(self) -> Fingerprint:
-        """The checkout may move, but not change."""
+        """The fingerprint covers the checkout's content but not its path, so the checkout may move before a resume."""
         parts = {key: value for key, value in super().fingerprint().items() if key not in _PLACE_KEYS}
         code = self.checkout.exact_digests
         for package in self.checkout.homes:
@@ -113,7 +123,10 @@ class EvaluatorRunner(Runner):
         )
 
     def _note_evaluator(self, attempt: LiveAttempt, imported: Iterable[str]) -> None:
-        """An agent's own file may lie among the evaluator's, and is no change to the evaluator."""
+        """Log which evaluator ran.
+
+        The agent's own file may be inside the checkout, but does not count as a change to it.
+        """
         checkout = self.checkout
         own = {os.path.relpath(attempt.agent.file.resolve(), home.resolve()) for home in checkout.homes.values()}
         if files := {name: checkout.digests.get(name, "") for name in imported if name not in own}:
@@ -144,7 +157,7 @@ class EvaluatorRunner(Runner):
 
     @cached_property
     def _inputs(self) -> Fingerprint:
-        """As they were when the run started or resumed."""
+        """The digest of the scenarios file, taken when the run started or resumed."""
         return self._digest_inputs()
 
     def _digest_inputs(self) -> Fingerprint:
@@ -163,7 +176,7 @@ class EvaluatorRunner(Runner):
 
 
 def _read_record(attempt: LiveAttempt) -> tuple[Record | None, str]:
-    """The record, or else why the results file cannot be read."""
+    """Return the record, if there is one, and the error text if the results file cannot be read."""
     path = attempt.folder / RESULTS_FILE
     try:
         record = next(iter(read_records(path)), None) if path.exists() else None

@@ -18,7 +18,7 @@ from loopd.formats.seeding import Seeding
 MAX_SOURCE_BYTES = 2**24
 SEARCH_DEPTH = 4
 
-# For a checkout whose digests do not tell: words that only the scripts of one family hold.
+# For each family of evaluators, text that only its scripts contain. Used if the digests do not identify a checkout.
 _FAMILY_WORDS = {"leaderboard-1.0": "--scenarios", "bench2drive": "get_weather_id"}
 _WEATHER_PRESETS = re.compile(r"\w[\w./-]*weather\.xml(?=['\"])")
 
@@ -33,7 +33,7 @@ class Checkout:
     def find(cls, runner: RunnerSettings) -> "Checkout":
         assert runner.root
         leaderboard = _leaderboard_in(runner.root)
-        # leaderboard_autopilot goes with scenario_runner_autopilot, and not with the scenario_runner also beside it.
+        # leaderboard_autopilot needs scenario_runner_autopilot, although a plain scenario_runner is also beside it.
         twins = [leaderboard.name.replace("leaderboard", "scenario_runner"), "scenario_runner"]
         beside = [*dict.fromkeys(map(leaderboard.parent.joinpath, twins)), *_named_by("SCENARIO_RUNNER_ROOT", runner)]
         scenario_runners = [runner.scenario_runner_root] if runner.scenario_runner_root else beside
@@ -54,12 +54,12 @@ class Checkout:
 
     @cached_property
     def exact_digests(self) -> Digests:
-        """For telling whether a file has changed since."""
+        """Digests of the exact bytes, used to detect that a file changed later."""
         return {name: hashlib.sha256(source).hexdigest() for name, source in self.sources.items()}
 
     @cached_property
     def digests(self) -> Digests:
-        """For comparing with a release."""
+        """The digests that are compared with those of a known release."""
         return {name: evaluators.source_digest(source) for name, source in self.sources.items()}
 
     @cached_property
@@ -75,13 +75,13 @@ class Checkout:
 
     @property
     def has_known_scripts(self) -> bool:
-        """Only then does what the release says of its scripts hold for the checkout's."""
+        """Whether the checkout's scripts match the release's. Only then do the release's notes on its scripts apply."""
         names = (f"leaderboard/{name}" for name in self._scripts)
         return not self.release.differing({name: self.digests[name] for name in names})
 
     @property
     def seeding(self) -> Seeding:
-        """A fork that is only near to a release may come from another project, with another launch script."""
+        """Use the release's seeding only if the scripts match it. A similar fork may have a different launch script."""
         return self.settings.seeding or (self.release.seeding if self.has_known_scripts else "plain")
 
     @cached_property
@@ -125,7 +125,7 @@ class Checkout:
 
     @property
     def environment(self) -> dict[str, str]:
-        """For each process that imports from the checkout, in which it must leave no `__pycache__`."""
+        """The variables for each process that imports from the checkout. No process may write `__pycache__` there."""
         return {
             "PYTHONDONTWRITEBYTECODE": "1",
             "CHALLENGE_TRACK_CODENAME": self.settings.track,
@@ -156,14 +156,14 @@ def _leaderboard_in(root: Path) -> Path:
             return home
     if below := sorted(map(str, _leaderboards_below(root, SEARCH_DEPTH))):
         raise InputError(
-            f"runner.root: {root} holds evaluators further down. Set root to the one that your benchmark uses: "
+            f"runner.root: {root} has evaluators in its subfolders. Set root to the one that your benchmark uses: "
             f"{', '.join(below)}."
         )
     for script in (root / folder / evaluators.PLAIN_SCRIPT for folder in ("leaderboard/leaderboard", "leaderboard")):
         if script.is_file():
             raise InputError(
                 f"runner.root: loopd cannot give a route to {script}, which has no flag --routes or runs no scenario. "
-                'Supervise it with kind = "command".'
+                'Run it with kind = "command" instead.'
             )
     raise InputError(
         f"runner.root: there is no leaderboard/{evaluators.PLAIN_SCRIPT} in or under {root}. "
@@ -180,7 +180,7 @@ def _leaderboards_below(root: Path, depth: int) -> Iterator[Path]:
 
 
 def _named_by(variable: str, runner: RunnerSettings) -> list[Path]:
-    """The folder that the variable names for the evaluator, whose `env` is laid over the shell's."""
+    """Return the folder that the variable names, if it is set. `runner.env` overrides the shell's value."""
     value = runner.env.get(variable, os.environ.get(variable))
     return [Path(value).absolute()] if value else []
 
