@@ -23,14 +23,14 @@ class Fault(Exception):
 
 
 class Problem(NamedTuple):
-    """A finding of preflight: a sentence or two, with the fix. Only a warning lets the run start."""
+    """A problem found by the checks before a run, with its fix. The run starts only if all problems are warnings."""
 
     text: str
     warning: bool = False
 
 
 class Refusal(Exception):
-    """The set-up cannot work, so trying again is pointless."""
+    """The run cannot work as it is configured, so trying again is pointless."""
 
     def __init__(self, problems: list[Problem]) -> None:
         super().__init__("\n".join(problem.text for problem in problems if not problem.warning))
@@ -38,7 +38,7 @@ class Refusal(Exception):
 
 
 class RefusedRun(InputError):
-    """Preflight's refusal, as the user is told it."""
+    """A `Refusal` from the checks before a run, worded for the user."""
 
     def __init__(self, config: Path, problems: list[Problem]) -> None:
         super().__init__("\n".join(f"{config}: {problem.text}" for problem in problems if not problem.warning))
@@ -47,7 +47,7 @@ class RefusedRun(InputError):
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """A sentence that suggests the nearest choice, with a leading space, or nothing.
 
-    A name with another number is another thing, and no misspelling: Town02 is never offered for Town12.
+    A name with a different number is not treated as a misspelling: Town02 is never offered for Town12.
     """
     ours = _numbers(word)
     alike = [choice for choice in choices if (theirs := _numbers(choice)) == ours or len(theirs) != len(ours)]
@@ -60,13 +60,13 @@ def _numbers(name: str) -> list[str]:
 
 
 def check_utf8(path: Path) -> None:
-    """A run's paths are stored in its log, which is JSON."""
+    """Refuse a path that is not UTF-8, because a run's paths are stored in its log as JSON."""
     if encodable(str(path)) != str(path):
         raise InputError(f"{path}: a name in this path is not UTF-8. Rename it, or use another folder.")
 
 
 def read_limited(path: Path, what: str, limit: int) -> bytes:
-    """The bytes of a user's file, which `what` names in errors ("route file")."""
+    """Read a user's file of at most `limit` bytes. `what` names it in errors, such as "route file"."""
     try:
         with path.open("rb") as file:
             data = file.read(limit + 1)

@@ -56,15 +56,16 @@ def some_tasks(tasks: Iterable[tuple[str, int]], seeds: int, most: int = 5) -> s
 
 
 class Mark(Enum):
-    """What a field's type can say of its text. A text with no mark is masked in the log, and anonymised in a bundle."""
+    """Marks on a field's type that say how to treat its text. Unmarked text is masked in the log, and anonymised in a
+    bundle."""
 
-    UNMASKED = "Code reads it, so it stays even if a password is spelt like it. It holds no program's own text."
-    PUBLIC = "It cannot name a person or a place."
-    PRIVATE = "It only describes the site, so an anonymous bundle leaves it empty."
+    UNMASKED = "Never masked, even if it equals a password, because code reads it. It holds no program output."
+    PUBLIC = "Not anonymised, because it cannot identify a person or a place."
+    PRIVATE = "Left empty in an anonymous bundle, because it only describes the user's site."
 
 
 T = TypeVar("T")
 Named = Annotated[T, Mark.UNMASKED]
 Private = Annotated[T, Mark.PRIVATE]
 Word = Annotated[str, Mark.UNMASKED, Mark.PUBLIC]
-"""One that loopd chose."""
+"""A word that loopd itself chose, so it needs no masking or anonymising."""

@@ -44,56 +44,68 @@ AttributeName = Annotated[str, AfterValidator(_attribute_name)]
 
 class Agent(ConfigTable):
     file: Annotated[Path, AfterValidator(_agent_file)] = bundled.AGENTS / "route_follower.py"
-    """The agent's file, which has `get_entry_point()`. Default: the bundled `loopd:route_follower`, unless the
-    table has a key that only a model of yours would need, such as `python` or `env`."""
+    """The agent's Python file, which defines `get_entry_point()`. Default: the bundled `loopd:route_follower`. You must
+    set `file` if the table has a key that the route follower does not need, such as `python` or `env`."""
     config: Text = ""
-    """Text for `setup()`, with the placeholders of `env`, plus the convention's suffix. It need not be a path.
-    Default: none, or `{routes_file}` for an agent in process that [collects data](agents.md#collecting-data)."""
+    """The text that is passed to the agent's `setup()`, often a path. It may use the placeholders of `env`, and loopd
+    appends the suffix that the agent's `convention` expects. Default: none, or `{routes_file}` for an agent in process
+    that [collects data](agents.md#collecting-data)."""
     python: Python = OWN_PYTHON
-    """The interpreter of the model server, or a command that starts it. Default: loopd's own, or `runner.python` if
-    loopd's own has no `carla` client."""
+    """The Python interpreter that runs the agent's model server, or a command that starts that interpreter. Default:
+    loopd's own, or `runner.python` if loopd's own has no `carla` client."""
     in_process: bool = False
-    """Run the agent inside the route child, where it can reach the simulator, and not in a model server."""
+    """Run the agent inside the route process, and not in a model server. Only there can the agent call the
+    simulator."""
     cwd: ConfigPath | None = None
-    """The agent's working directory. Default: an evaluator's root, or else the folder that loopd is started in."""
+    """The agent's working directory. Default: the evaluator's `runner.root`, or else the folder in which you start
+    loopd."""
     path: list[ConfigPath] = []
-    """Folders to import from, after the agent's own."""
+    """More folders from which the agent can import modules. They are searched after the agent's own folder."""
     env: RouteEnv = {}
-    """Environment variables for the agent. Only the run's owner sees their values. Placeholders: `{folder}` (the
-    attempt's), `{route}`, `{town}`, `{seed}`, `{save_name}`, `{routes_file}`."""
+    """Environment variables for the agent. Only the run's owner can see their values. A value may use these
+    placeholders: `{folder}` (the attempt's folder), `{route}`, `{town}`, `{seed}`, `{save_name}`, `{routes_file}`."""
     ignore: list[str] = []
-    """Files that are no part of the model, such as `["outputs/**"]`. A pattern with a slash starts at the agent's
-    folder or its working directory. A run resumes with any value."""
+    """Patterns for files that may change during a run, because they are not part of the model, such as
+    `["outputs/**"]`. A pattern with a slash is relative to the agent's folder or its working directory. You may change
+    this key before you resume a run."""
     convention: Convention | None = None
-    """How the agent is called: `leaderboard-1.0`, `leaderboard-2.x`, `bench2drive`, `garage-1` or `garage-2`.
-    Default: detected from its base class."""
+    """Which evaluator's way of calling an agent to follow: `leaderboard-1.0`, `leaderboard-2.x`, `bench2drive`,
+    `garage-1` or `garage-2`. Default: detected from the agent's base class."""
     bypass_constructor: bool = False
-    """Skip a constructor that dials CARLA by itself and hangs, and set the base class's fields instead."""
+    """Do not call the agent's constructor, and set the fields of its base class directly. Use this if the constructor
+    connects to CARLA by itself and hangs."""
     debug_output: bool = True
-    """False: the agent gets no `SAVE_PATH` unless `env` names it, so it saves no pictures. loopd then writes its
-    attribute `metric_info` as `metric_info.json`. A run resumes with either value."""
+    """With `false`, loopd does not set `SAVE_PATH` for the agent (unless it is in `env`), so the agent saves no debug
+    images. loopd then saves the agent's attribute `metric_info` as `metric_info.json`. You may change this key before
+    you resume a run."""
     show_words: AttributeName | None = None
-    """An attribute of the agent, such as `model.language`, that is [shown](debugging.md#the-agents-own-words) as its
-    words after each step. A run resumes with any value."""
+    """An attribute of the agent, such as `model.language`, whose value is [shown](debugging.md#the-agents-own-words) as
+    the agent's text after each step. You may change this key before you resume a run."""
     show_path: AttributeName | None = None
-    """Likewise, one that is drawn as its planned path."""
+    """An attribute of the agent, such as `model.route`, whose value is drawn as the agent's planned path after each
+    step. You may change this key before you resume a run."""
     keep: list[Annotated[str, AfterValidator(_call_name)]] = []
-    """Loading calls, as the agent's file spells them, whose results survive from one route to the next."""
+    """Calls that load the model, such as `["torch.load"]`, named as in the agent's file. loopd reuses their results on
+    later routes, so that the weights are not loaded again."""
     check_ticks: Annotated[int, Field(ge=0)] = 100
-    """With `keep`: how many ticks of a route's opening the reuse check replays. 0: no check, and a stamp."""
+    """With `keep`: how many ticks from the start of a route the reuse check replays. 0 turns the check off, and the
+    results get a stamp."""
     by_hand: bool = False
-    """loopd starts no model server for this agent. It waits for you to run `loopd serve`, once for each slot."""
+    """With `true`, loopd starts no model server for this agent. You start one for each slot, with `loopd serve`."""
     wall_game: tuple[Annotated[float, Field(gt=0)], Annotated[float, Field(gt=0)]] | None = None
-    """The expected range of wall ÷ game time, as `[low, high]`. Default: learned from verified attempts."""
+    """The expected range of wall ÷ game time while this agent drives, as `[low, high]`. A much faster drive suggests
+    that an autopilot drove. Default: learned from verified attempts."""
     profile: str | None = None
-    """A published agent whose settings fill this table: `simlingo`, `automot`, `transfuser++` or `uniad`."""
+    """An agent preset, which fills this table with the settings of a published agent: `simlingo`, `automot`,
+    `transfuser++` or `uniad`."""
     checkout: ConfigPath | None = None
-    """With a profile: the agent's repository."""
+    """With `profile`: the folder of the agent's repository."""
     checkpoint: ConfigPath | None = None
-    """With a profile: the agent's weights."""
+    """With `profile`: the path of the agent's weights."""
     checkpoints: str | None = None
-    """A glob, such as `runs/epoch*.pth`. Each match becomes an agent, `NAME-<stem>`, with its path as `{checkpoint}`
-    in `config` and `env`, or as a profile's `checkpoint`."""
+    """A glob, such as `runs/epoch*.pth`, to test several checkpoints. Each matching file becomes an agent named
+    `NAME-<stem>`. The file's path replaces `{checkpoint}` in `config` and `env`. With `profile`, it is used as
+    `checkpoint`."""
 
     _shell: dict[str, str | None] = {}
     _match: Path | None = None
@@ -105,35 +117,37 @@ class Agent(ConfigTable):
 
     @property
     def terminal(self) -> Terminal | None:
-        """Set if it is being debugged."""
+        """The user's terminal if the agent is being debugged, and otherwise None."""
         return self._terminal
 
     @property
     def terminal_descriptors(self) -> tuple[int, ...]:
-        """For the process that holds it."""
+        """The terminal's file descriptors, to pass to the process that runs the agent."""
         return self._terminal.descriptors if self._terminal else ()
 
     def on(self, terminal: Terminal) -> "Agent":
-        """loopd starts its model server, so that it can have the terminal."""
+        """Return a copy to debug on this terminal. `by_hand` is turned off, because only a model server that loopd
+        starts can be given the terminal."""
         debugged = self.model_copy(update={"by_hand": False})
         debugged._terminal = terminal
         return debugged
 
     @property
     def condition(self) -> ConditionSpec:
-        """What is done to its readings and controls. The `env` and `config` of a condition are in its own."""
+        """What its condition does to its sensor readings and controls. The condition's `env` and `config` are already
+        merged into the agent's."""
         return self._condition
 
     @property
     def label(self) -> ConditionLabel | None:
-        """Set if it is tested under a condition."""
+        """The label of the agent's condition, or None if it has no condition."""
         return self._label
 
     def under(self, condition: Condition, label: ConditionLabel) -> "Agent":
         if (config := condition.config_over(self.config)) is None:
             raise ValueError(
                 f"conditions.{label.name}.config is a table, but the config of {label.agent} is not a JSON object. "
-                "Write the whole text that is to replace it"
+                "Write the whole new config as a string"
             )
         changes = {"config": config, "env": self.env | condition.env}
         checkpoint = self._match or self.checkpoint
@@ -152,12 +166,13 @@ class Agent(ConfigTable):
 
     @property
     def own_config(self) -> str:
-        """Without its condition's."""
+        """The agent's `config` before its condition changed it."""
         return self.config if self._own_config is None else self._own_config
 
     @property
     def shell(self) -> dict[str, str | None]:
-        """If the agent was added to a live run: how the shell that added it differs from the daemon's."""
+        """For an agent that was added to a live run: the variables in which the user's shell differs from the
+        daemon's."""
         return self._shell
 
     @property
@@ -169,7 +184,7 @@ class Agent(ConfigTable):
         return self.file.parent == bundled.AGENTS and not self.by_hand
 
     def keys_without_a_model(self) -> list[str]:
-        """If the table names no file, its keys that the route follower has no use for."""
+        """If the table has no `file`, return its keys that the bundled route follower would not use."""
         if "file" in self.model_fields_set or self.by_hand:
             return []
         keys = self.model_fields_set & {"python", "cwd", "path", "env", "convention", "bypass_constructor", "keep"}
@@ -183,7 +198,9 @@ class Agent(ConfigTable):
         if stated.get("profile") is not None:
             return _over(stated, _profile_defaults(stated, info))
         if stated.get("checkout") or stated.get("checkpoint"):
-            raise ValueError("checkout and checkpoint are only for a profile. Set profile, or use file and config")
+            raise ValueError(
+                "checkout and checkpoint are only for an agent preset. Set profile, or use file and config"
+            )
         return stated
 
     @field_validator("by_hand")
@@ -197,23 +214,23 @@ class Agent(ConfigTable):
     @classmethod
     def _is_a_range(cls, bounds: tuple[float, float] | None) -> tuple[float, float] | None:
         if bounds and bounds[0] > bounds[1]:
-            raise ValueError(f"the low end comes first. Write [{bounds[1]:g}, {bounds[0]:g}]")
+            raise ValueError(f"the lower number must come first. Write [{bounds[1]:g}, {bounds[0]:g}]")
         return bounds
 
 
 def _profile_defaults(stated: dict[str, Any], info: ValidationInfo) -> dict[str, Any]:
     name = str(stated["profile"])
     if name not in profile_names():
-        raise ValueError(f"{name!r:.80} is not a profile. Use one of {', '.join(profile_names())}")
+        raise ValueError(f"{name!r:.80} is not an agent preset. Use one of {', '.join(profile_names())}")
     profile = load_profile(name)
     for key, what in (("checkout", profile.checkout), ("checkpoint", profile.checkpoint)):
         if not stated.get(key) or not isinstance(stated[key], str | Path):
-            raise ValueError(f'the profile {name} needs {key} = "…", the path of {what}')
+            raise ValueError(f'the agent preset {name} needs {key} = "…", the path of {what}')
     return profile.at(beside_config(stated["checkout"], info), beside_config(stated["checkpoint"], info)).agent
 
 
 def _over(stated: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
-    """Merge a profile's settings with the user's. The user's win, except that `env` and `path` are combined."""
+    """Merge a preset's settings with the user's. The user's win, except that `env` and `path` are combined."""
     table = defaults | stated
     if isinstance(stated.get("env"), dict):
         table["env"] = defaults.get("env", {}) | stated["env"]

@@ -12,11 +12,12 @@ from loopd.config.table import beside_config
 
 PLACEHOLDER = "{checkpoint}"
 GONE = Path("/a checkpoint that was deleted")
-"""Training keeps only its best few. An agent of a run keeps its results, although it can drive no more."""
+"""The path for a checkpoint that was deleted during a run, as training often keeps only the best few. Its agent keeps
+its results, but cannot drive again."""
 
 
 def one_agent_each(tables: Any, validate: ValidatorFunctionWrapHandler, info: ValidationInfo) -> Any:
-    """The [agents] tables, with each that has `checkpoints` replaced by one for each match."""
+    """Validate the [agents] tables. A table with `checkpoints` is replaced by one table for each matching file."""
     if not isinstance(tables, dict):
         return validate(tables)
     found: dict[str, tuple[Any, Path | None]] = {}
@@ -24,7 +25,9 @@ def one_agent_each(tables: Any, validate: ValidatorFunctionWrapHandler, info: Va
         has_many = isinstance(table, dict) and isinstance(table.get("checkpoints"), str)
         for full_name, path in _matches(name, table, info) if has_many else [(name, None)]:
             if full_name in found:
-                raise ValueError(f"two agents would be named {full_name}. Rename one, or narrow checkpoints")
+                raise ValueError(
+                    f"two agents would be named {full_name}. Rename one, or make checkpoints match fewer files"
+                )
             found[full_name] = with_checkpoint(table, path) if path else table, path
     agents = validate({name: table for name, (table, _) in found.items()})
     for name, (_, path) in found.items():
@@ -51,13 +54,14 @@ def _matches(name: str, table: dict[str, Any], info: ValidationInfo) -> list[tup
 
 
 def _label(path: Path, pattern: Path) -> list[str]:
-    """The stem, after each folder that a wildcard chose. It does not depend on which other files match."""
+    """The parts of the agent's name: each folder that a wildcard matched, then the file's stem. They do not depend on
+    which other files match."""
     folders = zip(path.parent.parts, pattern.parent.parts, strict=True)
     return [*(part for part, stated in folders if glob.has_magic(stated)), path.stem]
 
 
 def _by_number(path: Path) -> list[str]:
-    """So that epoch2 comes before epoch10."""
+    """A sort key that puts epoch2 before epoch10."""
     return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", str(path))]
 
 

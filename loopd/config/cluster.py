@@ -27,24 +27,24 @@ def _minutes(limit: Any) -> Any:
 
 class Cluster(ConfigTable):
     jobs: Annotated[int, Field(ge=1)] = 1
-    """How many jobs are kept in Slurm's queue. Each holds `simulator.slots` slots."""
+    """How many jobs loopd keeps in Slurm's queue. Each job has `simulator.slots` slots."""
     partition: str | None = None
-    """Default: the cluster's."""
+    """The Slurm partition to submit jobs to. Default: the cluster's default partition."""
     gpus: Annotated[int, Field(ge=0)] = 1
-    """GPUs for each job."""
+    """How many GPUs each job asks for."""
     time_limit: Annotated[int, BeforeValidator(_minutes), Field(ge=1)] = 240
-    """Each job's time limit: minutes, or `"4:00:00"`, or `"1-00:00:00"`."""
+    """Each job's time limit, as a number of minutes, or like `"4:00:00"` or `"1-00:00:00"`."""
     sbatch: dict[str, str | int | bool] = {}
     """More of `sbatch`'s long options, such as `{ account = "lab", cpus-per-task = 8, mem = "40G" }`."""
     setup: list[str] = []
     """Shell lines that each job runs first, such as `module load cuda`."""
     daemon_host: str | None = None
-    """The name or address at which the nodes reach the daemon, and the only one it listens on. Default: its host's
-    name."""
+    """The name or address that the nodes use to connect to the daemon. The daemon listens only on this address.
+    Default: the name of the daemon's host."""
     poll: Seconds = 30
     """Seconds between two calls of `squeue`, and between two tries of `sbatch`."""
     silence: Seconds = 120
-    """A job and the daemon each treat the other as lost after this many seconds without a message."""
+    """After this many seconds without a message, a job and the daemon each treat the other as lost."""
     exclude_after: Annotated[int, Field(ge=1)] = 3
     """A node gets no more jobs after this many failures in a row. Failures of the same route count as one."""
 
@@ -54,7 +54,9 @@ class Cluster(ConfigTable):
         options = {name.lstrip("-").replace("_", "-"): value for name, value in stated.items() if value is not False}
         for name, value in options.items():
             if not re.fullmatch(r"[a-z][a-z-]+", name) or "\n" in str(value):
-                raise ValueError(f'{name!r:.80} is not a long option with one line of value. Write mem = "40G"')
+                raise ValueError(
+                    f'{name!r:.80} must be a long option of sbatch, with a value on one line. Write it like mem = "40G"'
+                )
             if name in _OWN_KEYS:
                 raise ValueError(f"{name} has a key of its own. Set cluster.{_OWN_KEYS[name]}")
             if name in _SET_BY_LOOPD:

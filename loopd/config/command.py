@@ -1,4 +1,4 @@
-"""The parts of the [runner] table that describe a home-made executor: its arguments, messages and waits."""
+"""The parts of the [runner] table that describe the user's own executor: its arguments, messages and waits."""
 
 import re
 from collections.abc import Sequence
@@ -20,11 +20,13 @@ PLACEHOLDERS = (
 def _known_placeholders(words: list[str]) -> list[str]:
     for word in words:
         if "\0" in word:
-            raise ValueError("an argument holds a NUL. Remove it")
+            raise ValueError("an argument contains a NUL character. Remove it")
         for name in re.findall(r"(?<!\$)\{(\w+)\}", word):
             if name not in PLACEHOLDERS:
                 hint = did_you_mean(name, PLACEHOLDERS)
-                raise ValueError(f"{{{name}}} is not a placeholder.{hint} They are {', '.join(PLACEHOLDERS)}")
+                raise ValueError(
+                    f"{{{name}}} is not a placeholder.{hint} The placeholders are {', '.join(PLACEHOLDERS)}"
+                )
     return words
 
 
@@ -41,7 +43,8 @@ def _plain_text(pattern: str) -> str:
 
 
 def _with_program_expanded(words: list[str]) -> list[str]:
-    """The arguments stay as they are written, since a run's fingerprint holds them."""
+    """Expand variables in the program's path only. The arguments stay as written, because they are part of the run's
+    fingerprint."""
     return [*map(expand_path, words[:1]), *words[1:]]
 
 
@@ -53,7 +56,7 @@ Patterns = Annotated[
 
 
 def matches(patterns: Sequence[str], line: str) -> bool:
-    """Whether the line holds any of the patterns, in any case, where `*` stands for any text."""
+    """Whether the line contains any of the patterns, ignoring case. `*` stands for any text."""
     line = line.casefold()
     return any(_holds_in_order(line, pattern.casefold().split("*")) for pattern in patterns)
 
@@ -68,13 +71,14 @@ def _holds_in_order(line: str, parts: list[str]) -> bool:
 
 class Window(ConfigTable):
     seconds: Seconds | None = None
-    """How long your program waits before it gives up. loopd checks the order of the windows, and does not set them."""
+    """The timeout of this wait in your own program, in seconds. loopd checks that the timeouts fit together, but cannot
+    set them."""
     begins: Patterns = []
-    """What it prints when it starts to wait."""
+    """What your program prints when it starts to wait."""
     ends: Patterns = []
-    """What it prints when the wait has succeeded."""
+    """What your program prints when the wait has succeeded."""
     gives_up: Patterns = []
-    """What it prints when it gives up."""
+    """What your program prints when the wait has timed out."""
 
 
 class Waits(ConfigTable):
@@ -85,20 +89,22 @@ class Waits(ConfigTable):
     tick: Window = Window()
     """The executor waits for one control."""
     redial: Window = Window()
-    """The model keeps dialling the executor."""
+    """The model keeps trying to connect to the executor."""
 
     @model_validator(mode="after")
     def _check_redial_window(self) -> Self:
         seconds = self._seconds()
         inner = tuple(key for key in ("connect", "load") if key in seconds)
         if "redial" in seconds and inner:
-            ordering = Ordering("redial", inner, "with windows that close together, the two sides can miss each other")
+            ordering = Ordering(
+                "redial", inner, "otherwise the model may stop trying to connect before the executor is ready"
+            )
             if breach := ordering.breach(seconds):
                 raise ValueError(f"{breach}. Change it in your model's program too")
         return self
 
     def breaches(self, timeouts: Timeouts) -> list[str]:
-        """A message for each timeout that would end the executor before its own wait for the model has run out."""
+        """A message for each of loopd's timeouts that is shorter than the executor's own timeout for the same wait."""
         seconds = {f"runner.waits.{key}": value for key, value in self._seconds().items()}
         seconds |= {f"timeouts.{key}": value for key, value in timeouts.model_dump().items()}
         why = "loopd would end your executor while it still waits"

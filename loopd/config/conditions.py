@@ -52,7 +52,7 @@ def _weather(value: Any) -> Any:
     for name in value if is_table else [value]:
         if name not in known:
             fix = did_you_mean(str(name), known) or f" Use one of {', '.join(known)}"
-            raise ValueError(f"{name!r:.40} is not a weather {what} of CARLA's.{fix}")
+            raise ValueError(f"{name!r:.40} is not a CARLA weather {what}.{fix}")
         low, high = _WEATHER_RANGES.get(str(name), (0, 100))
         if is_table and not (_is_number(value[name]) and low <= value[name] <= high):
             raise ValueError(f"{name} = {value[name]!r:.40} must be a number from {low:,} to {high:,}")
@@ -87,46 +87,50 @@ Deviation = Annotated[float, Field(ge=0, le=10_000, strict=True)]
 
 class CameraFaults(ConfigTable):
     drop: Share = 0
-    """The chance, on each tick and for each camera, that a burst of 2 to 5 ticks begins. During a burst, the agent gets
-    the picture that it got last."""
+    """The probability, on each tick and for each camera, that the camera freezes for 2 to 5 ticks. During that time,
+    the agent gets the camera's last image again."""
     mask: Share = 0
-    """Each picture gets a black rectangle at a random place. Its sides are this share of the picture's."""
+    """Each image gets a black rectangle at a random place. The rectangle's width and height are this fraction of the
+    image's."""
 
 
 class GnssFaults(ConfigTable):
     noise: Deviation = 0
-    """The standard deviation, in metres, of a Gaussian error on each of the three axes."""
+    """The standard deviation, in metres, of the Gaussian noise that is added to each of the three GNSS axes."""
 
 
 class SpeedFaults(ConfigTable):
     noise: Deviation = 0
-    """The speed is multiplied by a Gaussian factor with a mean of 1 and this standard deviation."""
+    """The speedometer's reading is multiplied by a Gaussian factor with a mean of 1 and this standard deviation."""
 
 
 class Condition(ConfigTable):
     latency: Annotated[float | Literal["measured"] | None, PlainValidator(_latency)] = None
-    """Seconds from the agent's readings to its control, rounded down to whole ticks. `"measured"`: the time that each
-    step takes the agent. In every key of a [condition](conditions.md), a list makes one condition for each value."""
+    """The delay in seconds between the sensor readings and the agent's control, rounded down to whole ticks.
+    `"measured"` uses the time that the agent really takes for each step. In any key of a [condition](conditions.md), a
+    list of values makes one condition for each value."""
     latency_file: ConfigPath | None = None
-    """In place of `latency`: a text file with a delay in seconds on each line, for each answer in turn."""
+    """Instead of `latency`: a text file with one delay in seconds on each line. The delays apply to the agent's
+    controls in turn."""
     latency_mode: Literal["queue", "hold"] = "queue"
-    """`queue`: the agent is asked on every tick, and each answer comes late. `hold`: it is asked again only when its
-    answer has arrived."""
+    """How the latency is applied. `queue`: the agent is called on every tick, and each control arrives late. `hold`:
+    the agent is called again only after its last control has arrived."""
     camera_every: Annotated[int, Field(ge=1, le=200, strict=True)] = 1
-    """The agent gets a new picture once in this many ticks, and the last one in between."""
+    """The agent gets a new camera image only once in this many ticks. In between, it gets the last image again."""
     camera: CameraFaults = CameraFaults()
     gnss: GnssFaults = GnssFaults()
     speed: SpeedFaults = SpeedFaults()
     weather: Annotated[str | dict[str, float] | None, PlainValidator(_weather)] = None
-    """A preset of CARLA's, such as `HardRainNight`, which replaces the route's weather. Or a table of parameters, such
-    as `{ fog_density = 60 }`, which changes only those."""
+    """Either a CARLA weather preset, such as `HardRainNight`, which replaces the route's weather, or a table such as `{
+    fog_density = 60 }`, which changes only the parameters that it names."""
     steering: Literal["linear"] | None = None
-    """`"linear"` undoes the steering curve that loopd measured, so that a steer turns the wheels as on UE4."""
+    """`"linear"` compensates for the simulator's steering curve, which loopd measures, so that a steer value turns the
+    wheels as it does on UE4."""
     env: RouteEnv = {}
-    """Variables that are added to the agent's `env`, or replace them."""
+    """Environment variables to add to the agent's `env`. They replace variables of the same name."""
     config: Annotated[str | dict[str, JsonValue] | None, BeforeValidator(_config)] = None
-    """Text that replaces the agent's `config`. If that is a JSON object, a table or another JSON object changes only
-    the keys that it names."""
+    """Text that replaces the agent's `config`. If the agent's `config` is a JSON object, you can give a table or
+    another JSON object, which changes only the keys that it names."""
 
     _delays: list[float] = []
 
@@ -134,7 +138,7 @@ class Condition(ConfigTable):
     def _has_one_latency(self) -> Self:
         stated = {"latency", "latency_file"} & self.model_fields_set
         if len(stated) > 1:
-            raise ValueError("it has both latency and latency_file. Remove one")
+            raise ValueError("the condition has both latency and latency_file. Remove one")
         if "latency_mode" in self.model_fields_set and not stated:
             raise ValueError("latency_mode has no effect without a latency. Add one, such as latency = 0.2")
         if self.latency_file or isinstance(self.latency, float):
@@ -171,7 +175,8 @@ class Condition(ConfigTable):
         )
 
     def config_over(self, own: str) -> str | None:
-        """What an agent's `config` becomes. None if this is a table, and the agent's is not a JSON object."""
+        """The agent's `config` under this condition. None if the condition's is a table, and the agent's is not a JSON
+        object."""
         if self.config is None:
             return own
         ours = self.config if isinstance(self.config, dict) else _json_object(self.config)
@@ -181,14 +186,16 @@ class Condition(ConfigTable):
         return json.dumps(_merged(theirs, ours), ensure_ascii=False)
 
     def misspelt_keys(self, own: str) -> Iterator[tuple[str, str]]:
-        """Each key that `config` adds to an agent's, and that is close to one which the agent's has."""
+        """Each key that the condition adds to the agent's `config`, paired with a similar key that the agent already
+        has."""
         ours = self.config if isinstance(self.config, dict) else _json_object(self.config or "")
         added, known = ([".".join(path) for path, _ in leaves(each or {})] for each in (ours, _json_object(own)))
         for key in set(added).difference(known):
             yield from ((key, meant) for meant in get_close_matches(key, known, 1, 0.8))
 
     def settings(self, name: str) -> dict[str, JsonValue]:
-        """Its exact definition, by dotted keys. A file is digested, and so is a value of `env` that the log hides."""
+        """The condition's exact definition, by dotted keys. A latency file is given as a digest, and so is any value of
+        `env` that the log hides."""
         stated = without_credentials(self.model_dump(exclude_unset=True))
         if self.latency_file:
             stated["latency_file"] = digest(json.dumps(self._delays))
@@ -201,7 +208,8 @@ class Condition(ConfigTable):
 
 
 def _shown(variable: str, value: str, condition: str) -> str:
-    """A value that is part of the condition's name is no secret."""
+    """The value as the log shows it. A value that is part of the condition's name is not secret, so it is not
+    digested."""
     stated = stated_value(variable, value)
     return value if value == MASK or f"-{value}-" in f"{condition}-" or not stated.startswith(DIGEST) else stated
 
@@ -229,7 +237,7 @@ class ConditionLabel(BaseModel, frozen=True):
 
     @property
     def is_clean(self) -> bool:
-        """Whether it changes nothing."""
+        """Whether the condition changes nothing."""
         return not changes_in(self.settings)
 
 
@@ -238,7 +246,7 @@ def definition_of(settings: Mapping[str, JsonValue]) -> str:
 
 
 def changes_in(settings: Mapping[str, JsonValue]) -> dict[str, JsonValue]:
-    """Those of a label's settings that have an effect."""
+    """The settings of a condition that have an effect."""
     changes = {key: value for key, value in settings.items() if key not in NO_CHANGE or NO_CHANGE[key] != value}
     has_latency = "latency" in changes or "latency_file" in changes
     return {key: value for key, value in changes.items() if has_latency or key != "latency_mode"}

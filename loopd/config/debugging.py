@@ -10,10 +10,13 @@ from loopd.errors import InputError, unknown
 
 
 def for_debugging(plan: Plan, terminal: Terminal, name: str | None, seed: int | None, on: str | None) -> Plan:
-    """It takes the first agent, route and seed, unless one is named. `on` is a simulator that is already running."""
+    """Narrow a plan to one task: the first route, and the first agent and seed unless they are given. `on` is the
+    address of a simulator that is already running."""
     config = plan.config
     if config.runner.kind == "command":
-        raise InputError(f"{plan.path}: the command runner starts your own programs. Debug those by themselves.")
+        raise InputError(
+            f"{plan.path}: loopd debug does not support the command runner. Debug your own programs directly."
+        )
     under_conditions = (full for full, agent in config.agents.items() if agent.label and agent.label.agent == name)
     name = next(iter(config.agents)) if name is None else next(under_conditions, name)
     if name not in config.agents:

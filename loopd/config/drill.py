@@ -9,19 +9,21 @@ from loopd.config.table import ConfigTable
 
 class Expectation(ConfigTable):
     says: str
-    """What loopd does, in words."""
+    """A description of what loopd should do."""
     event: str
-    """The kind of event that shows it."""
+    """The kind of log event that shows that loopd did it."""
     where: dict[str, str | bool | int | float] = {}
-    """The event's fields, with dots for nested ones. Text is a regular expression; anything else must be equal."""
+    """Values that the event's fields must have, with dots for nested fields. A string is a regular expression. Any
+    other value must be equal."""
     times: Annotated[int, Field(ge=0)] | None = None
-    """How many events fit. Default: at least one."""
+    """How many events must match. Default: at least one."""
 
 
 class Drill(ConfigTable):
     incident: str
-    """What goes wrong."""
+    """A description of what goes wrong in this drill."""
     companions: list[list[str]] = []
-    """Programs that run beside the daemon. Each prints a line when it is ready, and exits 0 when its input ends."""
+    """Programs that run alongside the daemon. Each must print a line when it is ready, and exit with status 0 when its
+    input ends."""
     expect: Annotated[list[Expectation], Field(min_length=1)]
     """What the log must show."""

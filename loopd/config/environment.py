@@ -1,4 +1,4 @@
-"""The `env` keys, and the shell. The log never holds a value that may be a secret."""
+"""The `env` keys, and the shell's variables. The log never holds a value that may be a secret."""
 
 import difflib
 import hashlib
@@ -20,11 +20,14 @@ Text = Annotated[str, Field(coerce_numbers_to_str=True)]
 def _exportable(env: dict[str, str]) -> dict[str, str]:
     for name, value in env.items():
         if not name or "=" in name or "\0" in name + value:
-            raise ValueError(f"{name!r} cannot be exported. A name has no =, and neither it nor its value a NUL")
+            raise ValueError(
+                f"{name!r} cannot be exported. A name must not be empty or contain =, "
+                "and a name or value must not contain NUL"
+            )
     return {name: expand_value(value) for name, value in env.items()}
 
 
-def _well_spelt(text: str, name: str = "it") -> str:
+def _well_spelt(text: str, name: str = "the text") -> str:
     for word in set(re.findall(r"(?<!\$)\{(\w+)\}", text)) - set(ROUTE_PLACEHOLDERS):
         if meant := difflib.get_close_matches(word, ROUTE_PLACEHOLDERS, n=1, cutoff=0.75):
             raise ValueError(f"{name} has {{{word}}}, which is not a placeholder. Write {{{meant[0]}}}")
@@ -37,7 +40,7 @@ def _no_misspelt_placeholder(env: dict[str, str]) -> dict[str, str]:
 
 Env = Annotated[dict[str, Text], AfterValidator(_exportable)]
 RouteEnv = Annotated[dict[str, Text], AfterValidator(_no_misspelt_placeholder), AfterValidator(_exportable)]
-"""For a process that drives routes, which fills in the placeholders."""
+"""The `env` of a process that drives routes. That process fills in the placeholders."""
 RouteText = Annotated[str, AfterValidator(_well_spelt)]
 
 
@@ -51,13 +54,15 @@ _OF_THE_SESSION = re.compile(
 
 
 def is_of_the_session(variable: str) -> bool:
-    """Variables of the job and the terminal differ between honest starts."""
+    """Whether the variable describes the job or the terminal. Such variables normally differ from one start to the
+    next."""
     return bool(_OF_THE_SESSION.fullmatch(variable))
 
 
 @cache
 def stated_value(name: str, value: str) -> str:
-    """A switch or a small number as it is. Any other gets a digest that is slow to make, and so to guess from."""
+    """The value to store in the log. A switch or a small number is stored as it is. Any other value is stored as a slow
+    digest, which makes it hard to guess."""
     if re.fullmatch(r"-?[\d.]{0,5}|true|false|yes|no|on|off|none", value, re.IGNORECASE):
         return json.dumps(value)
     return DIGEST + hashlib.pbkdf2_hmac("sha256", os.fsencode(value), os.fsencode(name), 10_000).hex()[:16]

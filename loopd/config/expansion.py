@@ -11,7 +11,7 @@ _IN_PATH = re.compile(rf"\$(?P<escape>\$)?(?:{_BRACED}|(?P<bare>[A-Za-z_]\w*))",
 _PATH_START = re.compile(r"(~\w*|\$\$?\w+|\$\$?\{[^{}]+\})/\S*")
 
 SHELL: ContextVar[Mapping[str, str]] = ContextVar("shell")
-"""Set while a daemon reads a config for a user in another shell."""
+"""The user's environment variables, set while the daemon reads a config that was sent from another shell."""
 
 
 def expand_path(path: str) -> str:
@@ -20,7 +20,7 @@ def expand_path(path: str) -> str:
 
 
 def escape_path(path: str) -> str:
-    """As a config must spell a path whose `$` is only text."""
+    """Escape each `$` that would be read as a variable, so that the path can be written in a config."""
     return _IN_PATH.sub(lambda match: f"${match[0]}", path)
 
 
@@ -29,7 +29,8 @@ def expand_value(value: str) -> str:
 
 
 def expand_command(words: list[str]) -> list[str]:
-    """Only the program and the words that begin as a path does, since another word may be a script for a shell."""
+    """Expand only the program and the arguments that look like paths. Any other argument may be a shell script, with
+    variables of its own."""
     return [expand_path(word) if not at or _PATH_START.fullmatch(word) else word for at, word in enumerate(words)]
 
 
@@ -42,5 +43,7 @@ def _value(match: re.Match[str], may_be_empty: bool) -> str:
         return match["default"]
     if value is None or not (value or may_be_empty):
         state = "not set" if value is None else "empty"
-        raise ValueError(f"the variable {name} is {state}. Export it, or write ${match[0]} for the text {match[0]}")
+        raise ValueError(
+            f"the variable {name} is {state}. Export it, or write ${match[0]} if you mean the literal text {match[0]}"
+        )
     return value

@@ -11,7 +11,7 @@ DIGEST = "sha256:"
 
 
 class Part(Enum):
-    """The value is how a key of this kind begins in a log. The key's name follows it."""
+    """The kinds of key in a fingerprint. In a log, a key is stored as this value followed by the key's name."""
 
     SIMULATOR_KIND = "the kind of simulator"
     RULES = "the rule set"
@@ -48,10 +48,11 @@ def setting(name: str) -> PartKey:
 
 
 EACH_VARIABLE = setting("a key for each variable")
-"""The first two releases had one digest for a whole `env`, made after masking."""
+"""Marks a fingerprint that has one key for each variable. Releases 15b5e12 and 2ab914e stored one digest for a whole
+`env`, made after masking."""
 
 SEEDING = setting("runner.seeding")
-"""Under an evaluator. It is stored even if the config leaves it to the checkout."""
+"""Stored under an evaluator, even if the config has no `seeding` and the checkout decides it."""
 
 Fingerprint = dict[Annotated[PartKey, PlainValidator(PartKey.parse, str), PlainSerializer(str, str)], str]
 
@@ -70,5 +71,6 @@ def differences(then: Fingerprint, now: Fingerprint) -> list[str]:
 
 
 def _is_same(then: str | None, now: str | None) -> bool:
-    """A text is digested if it holds a secret of the shell's, and shells differ."""
+    """A text also matches its own digest: it is stored as a digest if it holds a secret from the shell, and the shell
+    may differ between starts."""
     return then == now or (then is not None and now is not None and (digest(then) == now or then == digest(now)))

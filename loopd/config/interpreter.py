@@ -38,7 +38,7 @@ def _interpreter(stated: object, info: ValidationInfo) -> Interpreter:
         return stated
     if isinstance(stated, str | Path):
         text = str(stated)
-        # A path may hold spaces too, so text is a command only if its first word is a program.
+        # A path may contain spaces too, so a string is treated as a command only if its first word is a program.
         is_command = text.split()[1:] and not os.path.exists(program(text)) and shutil.which(program(text.split()[0]))
         stated = shlex.split(text) if is_command else [text]
     if not (isinstance(stated, list) and stated and all(isinstance(word, str) for word in stated) and stated[0]):

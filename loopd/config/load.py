@@ -16,7 +16,7 @@ from loopd.errors import InputError, check_utf8, did_you_mean, read_limited
 
 MAX_BYTES = 2**20
 MAX_KEY_PARTS = 100
-"""tomllib takes memory and time by the square of a dotted key's parts."""
+"""The memory and time that tomllib needs grow with the square of the number of parts in a dotted key."""
 
 _NAMED = "agents", "conditions"
 _KEY_PART = r"""[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
@@ -33,7 +33,9 @@ def load_config(path: Path, earlier: Mapping[str, Any] | None = None, options: R
     except ValidationError as invalid:
         raise InputError("\n".join(f"{source}: {_explain(error)}" for error in invalid.errors())) from invalid
     except PydanticSerializationError as error:
-        raise InputError(f"{path}: a file or a variable that it names is not UTF-8. Rename or correct that.") from error
+        raise InputError(
+            f"{path}: a path or a variable that the config uses is not UTF-8. Rename the file, or correct the variable."
+        ) from error
     return config
 
 
@@ -56,8 +58,8 @@ def _syntax_advice(text: str, error: tomllib.TOMLDecodeError) -> str:
     place = re.search(r"at line (\d+)", str(error))
     line = text.split("\n")[int(place[1]) - 1 if place else -1].rstrip("\r")
     return (
-        f"The line is {line!a:.120}. Write key = value with plain spaces, text in straight quotes, "
-        "and a path with backslashes in single ones."
+        f"The line is {line!a:.120}. Write key = value with plain spaces. Put text in straight quotes, "
+        "and a path with backslashes in single quotes."
     )
 
 

@@ -17,12 +17,12 @@ class RunOptions(BaseModel, frozen=True):
     settings: list[str] = []
     """Each is KEY=VALUE. A later one wins."""
     routes: list[str] = []
-    """Ids and ranges. They replace the config's choice among the routes of its set."""
+    """Route ids and ranges. They replace the config's `only`, `skip`, `towns` and `scenarios`."""
     failed_in: list[str] = []
     """The runs in which those routes failed, if that is how they were chosen."""
 
     def then(self, later: Self) -> "RunOptions":
-        """For a run that goes on with these options, and is given more."""
+        """Combine the options that a run already has with those that it is given later."""
         return RunOptions(
             settings=[*(each for each in self.settings if each not in later.settings), *later.settings],
             routes=later.routes or self.routes,
@@ -59,7 +59,7 @@ def _parse(setting: str) -> tuple[list[str], Any]:
     value = (_toml(f"value = {text}") or {}).get("value", text)
     if value is text and text.lstrip()[:1] in ("[", "{") and not _takes_text(parts):
         raise InputError(
-            f"--set: the value of {key} is not valid TOML. Close its brackets, and put its texts in quotes."
+            f"--set: the value of {key} is not valid TOML. Close its brackets, and put its strings in quotes."
         )
     return parts, text if _takes_text(parts) and not isinstance(value, str) else value
 

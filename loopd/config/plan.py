@@ -59,7 +59,8 @@ class Plan:
         return parts
 
     def tables(self) -> dict[str, dict[str, Any]]:
-        """Keys at their defaults are left out, so that a release that adds a key resumes older runs."""
+        """The runner's and the agents' settings, for the fingerprint. Keys at their defaults are left out, so that
+        older runs can still be resumed after loopd gains a key."""
         free = {"python", "file", "wall_game", "checkpoints", "debug_output", "ignore", "show_words", "show_path"}
         tables = {"runner": self.config.runner.model_dump(mode="json", exclude_defaults=True, exclude={"python"})}
         for name, agent in self.config.agents.items():
@@ -68,7 +69,8 @@ class Plan:
         return tables
 
     def settings(self) -> Fingerprint:
-        """A credential is left out, so that it may be replaced or moved to the shell. What looks secret is digested."""
+        """The settings' part of the fingerprint. Credentials are left out, so that the user may replace them or move
+        them to the shell. Other values that look secret are digested."""
         parts, mask = {EACH_VARIABLE: "true"}, self.config.mask()
         for table, values in without_credentials(self.tables()).items():
             env = values.pop("env", {}).items()
@@ -88,7 +90,8 @@ class Plan:
         return replace(self, config=config.model_copy(update=kept), routes=kept_routes)
 
     def take_in(self, larger: "Plan") -> None:
-        """Gain its agents, routes and seeds. It is done in place, as every part of a live run holds this plan."""
+        """Add the larger plan's agents, routes and seeds. This plan is changed in place, because every part of a live
+        run refers to it."""
         self.config.agents.update(larger.config.agents | self.config.agents)
         self.config.conditions.update(larger.config.conditions)
         self.config.routes.seeds[:] = larger.config.routes.seeds
@@ -97,7 +100,7 @@ class Plan:
 
 
 def load_plan(path: Path, earlier: Mapping[str, Any] | None = None, options: RunOptions = NO_OPTIONS) -> Plan:
-    """`earlier` has the agents' tables as the log of a run holds them, if this is to go on with that run."""
+    """To resume or extend a run, pass the agents' tables from its log as `earlier`."""
     config = load_config(path, earlier, options)
     stated, whole = config.routes, read_route_set(config.routes.file, with_flawed=True)
     only = spelled_out("--route", options.routes, whole.routes) if options.routes else stated.only
@@ -107,7 +110,9 @@ def load_plan(path: Path, earlier: Mapping[str, Any] | None = None, options: Run
         raise InputError(f"{path}: {error}") from error
     if flawed := [route for route in routes if route.flaw]:
         names = some([route.id for route in flawed])
-        raise InputError(f"{flawed[0].flaw} To leave out what cannot be read, add this to routes.skip: {names}.")
+        raise InputError(
+            f"{flawed[0].flaw} To leave out the routes that cannot be read, add them to routes.skip: {names}."
+        )
     plan = Plan(path.absolute(), config, {route.id: route for route in routes}, len(whole.routes), whole.notes, options)
     if plan.task_count > MAX_TASKS:
         raise InputError(

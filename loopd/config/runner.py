@@ -33,62 +33,75 @@ class RunnerSettings(ConfigTable):
     """What drives a route: loopd's own executor (`native`), your Leaderboard or Bench2Drive checkout (`evaluator`), or
     your own program (`command`)."""
     python: Python = OWN_PYTHON
-    """The interpreter of the route child, which holds the simulator's `carla` client, or a command that starts it.
-    Default: loopd's own."""
+    """The Python interpreter of the route process, or a command that starts that interpreter. It must have the
+    simulator's `carla` client. Default: loopd's own."""
     env: RouteEnv = {}
-    """Environment variables for the route child, with the placeholders of an agent's `env`. Under an evaluator the
-    agents get them too, as they would from its launch script. The log holds their names, not their values."""
+    """Environment variables for the route process. They may use the placeholders of an agent's `env`. Under an
+    evaluator the agents get them too, as they would from the evaluator's launch script. The log holds their names, but
+    not their values."""
     path: list[ConfigPath] = []
-    """Folders for the route child to import from. Under an evaluator the agents get them too."""
+    """More folders from which the route process can import modules. Under an evaluator, the agents can import from them
+    too."""
     rules: str = "leaderboard-2.0"
-    """The scoring rules: `leaderboard-1.0`, `leaderboard-2.0`, `leaderboard-2.1`, `bench2drive` or `hidrive` (not
-    native). An evaluator uses the rules of its checkout."""
+    """The scoring rules: `leaderboard-1.0`, `leaderboard-2.0`, `leaderboard-2.1`, `bench2drive` or `hidrive`. The
+    native runner does not support `hidrive`. An evaluator uses the rules of its checkout."""
     traffic: Annotated[int, Field(ge=0, le=500)] = 6
-    """Native: how many background vehicles to place."""
+    """Native runner: how many background vehicles to spawn."""
     blocked_speed: Annotated[float, Field(gt=0)] | None = None
-    """Off-protocol, and stamped: below this many m/s the car counts as blocked. The rules say 0.1."""
+    """The speed in m/s below which the car counts as blocked. The benchmarks use 0.1. If you set this key, the results
+    get a stamp."""
 
     root: ConfigPath | None = None
-    """Evaluator: the Bench2Drive or Leaderboard checkout."""
+    """Evaluator: the folder of your Bench2Drive or Leaderboard checkout."""
     entry: str | None = None
-    """Evaluator: which of the checkout's scripts to run, such as `leaderboard_evaluator_local.py`. Default: the only
-    one, or the one that a known project's benchmark uses."""
+    """Evaluator: which of the checkout's scripts to run, such as `leaderboard_evaluator_local.py`. Default: the
+    checkout's only evaluator script or, for a project that loopd knows, the script that runs its benchmark."""
     scenario_runner_root: ConfigPath | None = None
     """Evaluator: ScenarioRunner's checkout. Default: `scenario_runner` inside `root` or beside it, or else
     `$SCENARIO_RUNNER_ROOT`."""
     carla_root: ConfigPath | None = None
     """Evaluator: the folder that holds `PythonAPI/carla/agents`. Default: `$CARLA_ROOT`."""
     scenarios: ConfigPath | None = None
-    """Evaluator, Leaderboard 1.0 only: the JSON file of scenarios. Default: the checkout's public one."""
+    """Evaluator, Leaderboard 1.0 only: the JSON file of scenarios. Default: the checkout's file of public scenarios."""
     track: str = "SENSORS"
-    """Evaluator: one of the checkout's tracks, such as `SENSORS` or `MAP`. It must be the agent's."""
+    """Evaluator: the Leaderboard track, such as `SENSORS` or `MAP`. The checkout must have this track, and the agent
+    must use the same one."""
     flags: list[RouteText] = []
-    """Evaluator; stamped: more flags, such as `["--record={folder}"]`, with the placeholders of an agent's `env`.
-    `--NAME=VALUE` can also set an argument that the script reads, and that only the project's launcher sets."""
+    """Evaluator: more command-line flags for its script, such as `["--record={folder}"]`. They may use the placeholders
+    of an agent's `env`. `--NAME=VALUE` can also set an argument that the script reads but has no flag for, because the
+    project's launcher normally sets it. If you set this key, the results get a stamp."""
     seeding: Seeding | None = None
-    """Evaluator: the seed that it is given. `plain`: each of `routes.seeds` as it is. `fail2drive`: the route's id
-    % 1000 + 10000 × that. Default: `fail2drive` under Fail2Drive's own scripts, or else `plain`."""
+    """Evaluator: how its seed is computed from each seed in `routes.seeds`. `plain`: the seed itself. `fail2drive`:
+    (route id % 1000) + 10000 × seed. Default: `fail2drive` under Fail2Drive's own scripts, or else `plain`."""
     blocked_seconds: Annotated[float, Field(gt=0)] | None = None
-    """Evaluator; off-protocol, and stamped: the game seconds after which a blocked car ends its route."""
+    """Evaluator: how many game seconds a car may be blocked before its route ends. If you set this key, the results get
+    a stamp."""
     junction_cars: Annotated[int, Field(ge=0)] | None = None
-    """Evaluator; off-protocol, and stamped: the most cars from each source at a junction. The rules say 6."""
+    """Evaluator: the largest number of cars from each traffic source at a junction. The benchmarks use 6. If you set
+    this key, the results get a stamp."""
     junction_percent: Annotated[float, Field(ge=0, le=100)] | None = None
-    """Evaluator; off-protocol, and stamped: the chance that a lane into a junction has a source. The rules say 80."""
+    """Evaluator: the probability, in percent, that a lane into a junction has a traffic source. The benchmarks use 80.
+    If you set this key, the results get a stamp."""
     correct_gnss: bool = True
-    """Evaluator: correct the GNSS latitude where it is reversed, as on CARLA 0.9.16. Either way, that is stamped."""
+    """Evaluator: correct the GNSS latitude if the simulator mirrors it, as CARLA 0.9.16 does. On such a simulator, the
+    results get a stamp with either value."""
 
     command: Arguments = []
-    """Command: the executor and its arguments, with placeholders. It drives `{route}` and writes `{results}`."""
+    """Command runner: your executor and its arguments, which may use placeholders. The executor must drive the route
+    `{route}`, and write its results to `{results}`."""
     model_command: Arguments = []
-    """Command: the model's own program, if it has one, with the same placeholders."""
+    """Command runner: the command that starts your model, if the model is a separate program. It may use the
+    placeholders of `command`."""
     warm_model: bool = False
-    """Command: keep the model's program running from route to route. It must then serve one executor after another."""
+    """Command runner: keep the model's program running between routes. The program must then be able to serve one
+    executor after another."""
     hero_role: str = "hero"
-    """Command: the `role_name` that the executor gives the hero."""
+    """Command runner: the `role_name` that your executor gives to the ego vehicle."""
     fallback: Patterns = []
-    """Command: messages that mean that an autopilot drives. Each is a part of a line, with `*` for any text."""
+    """Command runner: messages that your programs print when an autopilot takes over. Each is a part of a line, in
+    which `*` matches any text."""
     waits: Waits = Waits()
-    """Command: your programs' waiting windows, and the messages that mark them."""
+    """Command runner: the timeouts of your programs' waits, and the messages that mark each wait."""
 
     @property
     def environment(self) -> dict[str, str]:
@@ -117,11 +130,13 @@ class RunnerSettings(ConfigTable):
                 'Use kind = "evaluator" with its checkout, or other rules'
             )
         if self.kind == "command" and self.blocked_speed:
-            raise ValueError("blocked_speed cannot reach your executor, which keeps its own rules. Remove the key")
+            raise ValueError(
+                "blocked_speed has no effect on your executor, which applies its own rules. Remove the key"
+            )
         if self.kind == "command" and not self.command:
             raise ValueError(
                 'a command runner needs its executor. Add command = ["{python}", "executor.py", "{results}"]'
             )
         if self.kind == "evaluator" and self.root is None:
-            raise ValueError('an evaluator needs its checkout. Add root = "…/Bench2Drive", or your Leaderboard\'s')
+            raise ValueError('an evaluator needs its checkout. Add root = "…/Bench2Drive", or your Leaderboard folder')
         return self

@@ -1,4 +1,4 @@
-"""The bundled configs, as a user's starting point."""
+"""The templates: bundled configs that `loopd init` writes as a user's starting point."""
 
 import json
 import os
@@ -19,7 +19,7 @@ _RUNNERS_PYTHON = re.compile(r"^\[runner\]\n(?:(?!\[).*\n)*?(python = .*)", re.M
 
 @dataclass(frozen=True)
 class Yours:
-    """What takes the place of a set-up's paths under /opt."""
+    """The user's own paths, which replace a template's paths under /opt."""
 
     checkout: Path | None = None
     carla: Path | None = None
@@ -31,18 +31,18 @@ def set_up_names() -> list[str]:
 
 
 def summary(name: str) -> str:
-    """The first sentence of its opening comment."""
+    """The first sentence of the template's opening comment."""
     return re.split(r"[.:](?: |$)", _template(name).partition("\n")[0].lstrip("# "))[0]
 
 
 def sort_places(name: str, places: list[Path]) -> tuple[Path, Path | None]:
-    """The config to write and the checkout, from the arguments that follow the set-up's name."""
+    """The config to write and the checkout, from the arguments that follow the template's name."""
     takes_checkout = bool(_checkout_in(_template(name)))
     checkouts = [place for place in places if takes_checkout and place.suffix != ".toml"]
     configs = [place for place in places if place not in checkouts]
     if len(checkouts) > 1 or len(configs) > 1:
         takes = "one checkout and one .toml file" if takes_checkout else "no checkout, and one .toml file"
-        raise InputError(f"The set-up {name} takes {takes}. Quote a path that has spaces.")
+        raise InputError(f"The template {name} takes {takes}. Quote a path that has spaces.")
     if checkouts and not os.path.isdir(os.path.expanduser(checkouts[0])):
         raise InputError(
             f"{checkouts[0]} is not a folder. Name the project's checkout, or a config that ends in .toml."
@@ -78,7 +78,9 @@ def write_set_up(name: str, config: Path, yours: Yours | None = None) -> list[Pa
     try:
         for path, content in files.items():
             if os.path.lexists(path) and path.read_bytes() != content:
-                raise InputError(f"{path} exists, and is left as it is. Name a config in another folder, or remove it.")
+                raise InputError(
+                    f"{path} already exists, and was not changed. Name a config in another folder, or remove it."
+                )
         config.parent.mkdir(parents=True, exist_ok=True)
         for path, content in files.items():
             path.write_bytes(content)
@@ -88,7 +90,7 @@ def write_set_up(name: str, config: Path, yours: Yours | None = None) -> list[Pa
 
 
 def _checkout_in(template: str) -> str | None:
-    """The folder under /opt that stands for the project: a profile's checkout, or else the evaluator's."""
+    """The folder under /opt that stands for the project: an agent preset's checkout, or else the evaluator's."""
     found = (re.search(rf'^{key} = "(/opt/[^/"]+)', template, re.MULTILINE) for key in ("checkout", "root"))
     return next((match[1] for match in found if match), None)
 
@@ -105,13 +107,13 @@ def _with_yours(text: str, yours: Yours) -> str:
         if chosen := yours.carla or next(filter(os.path.isdir, [*inside, *exported]), None):
             folders[carla] = chosen
     elif yours.carla:
-        raise InputError("This set-up launches no CARLA from a folder. Leave out --carla.")
+        raise InputError("This template does not launch CARLA from a folder. Leave out --carla.")
 
     def yours_in(line: str) -> str:
         for folder in sorted(folders, key=len, reverse=True):
             path = os.path.abspath(os.path.expanduser(folders[folder]))
             if f'"{folder}/' in line or f'"{folder}"' in line:
-                # These two keys hold text, in which a $ needs no escape.
+                # `config` and `env` hold text and not paths, so a $ in them needs no escape.
                 escaped = path if line.startswith(("config =", "env.")) else escape_path(path)
                 return line.replace(f'"{folder}', _quoted(escaped)[:-1])
         return line
@@ -120,24 +122,26 @@ def _with_yours(text: str, yours: Yours) -> str:
     if not (python := yours.python):
         return text
     if not (example := _RUNNERS_PYTHON.search(text)):
-        raise InputError("This set-up names no interpreter. Leave out --python, and see the comments in the config.")
+        raise InputError("This template names no interpreter. Leave out --python, and see the comments in the config.")
     stated = _quoted(escape_path(os.path.abspath(python)) if "/" in python and os.path.exists(python) else python)
     return text.replace(f"\n{example[1]}", f"\npython = {stated}")
 
 
 def _as_in_the_checkout(renamed: re.Match[str]) -> str:
-    """The older name of a folder, if the user's checkout has only that."""
+    """Choose the folder's older name if the user's checkout has only that one, and otherwise its current name."""
     now, then = (os.path.exists(expand_path(json.loads(renamed[name]))) for name in ("now", "then"))
     return renamed["then" if then and not now else "now"]
 
 
 def _quoted(text: str) -> str:
     if not text.isprintable():
-        raise InputError(f"{text!a} cannot be written in a config. Use a link to it that has a plain name.")
+        raise InputError(
+            f"{text!a} cannot be written in a config. Use a link to it whose name has only printable characters."
+        )
     return json.dumps(text, ensure_ascii=False)
 
 
 def _template(name: str) -> str:
     if name not in set_up_names():
-        raise InputError(f"There is no set-up {name!r}.{did_you_mean(name, set_up_names())} `loopd init` lists them.")
+        raise InputError(f"There is no template {name!r}.{did_you_mean(name, set_up_names())} `loopd init` lists them.")
     return (bundled.CONFIGS / f"{name}.toml").read_text(encoding="utf-8")

@@ -1,4 +1,4 @@
-"""The whole config, and the tables that concern the run and not one of its processes."""
+"""The whole config, and the tables that apply to the run as a whole."""
 
 from collections import Counter
 from typing import Annotated, Any, Literal, Self
@@ -26,7 +26,8 @@ Seed = Annotated[int, Field(ge=0, lt=2**31)]
 
 class Routes(ConfigTable):
     file: Annotated[OneOrMore[ConfigPath], Field(min_length=1)] = [bundled.ROUTES / "demo.xml"]
-    """A route file of either dialect, a folder of them, a glob, or a list of these. Default: the demo's routes."""
+    """A route file in the format of Leaderboard 1.0 or 2.x, a folder of route files, a glob, or a list of these.
+    Default: the demo's routes."""
     only: Names = []
     """The ids of the routes to drive, or ranges of them like `"3-7"`. Default: all."""
     skip: Names = []
@@ -36,7 +37,8 @@ class Routes(ConfigTable):
     scenarios: Names = []
     """Drive only the routes that have a scenario of one of these types. Default: all."""
     run_scenarios: bool = True
-    """False: an evaluator drives the routes with its traffic and criteria, but with no scenario. That is stamped."""
+    """With `false`, an evaluator drives the routes with its usual traffic and criteria, but without scenarios. The
+    results get a stamp."""
     seeds: Annotated[list[Seed], Field(min_length=1)] = [0]
     """Each route is driven once for each seed."""
     order_seed: Seed = 0
@@ -53,36 +55,43 @@ class Routes(ConfigTable):
 
 class Recovery(ConfigTable):
     attempts: Annotated[int, Field(ge=1)] = 3
-    """How often a task may end in `infra_fault` or `void` before it is set aside until the next `start`."""
+    """After this many attempts that end as `infra_fault` or `void`, a task is set aside until the next `loopd
+    start`."""
     retire_after: Annotated[int, Field(ge=1)] = 6
-    """A slot is retired after this many different routes have failed on it in a row."""
+    """loopd stops using a slot after this many different routes in a row have failed on it."""
     halt_after: Annotated[int, Field(ge=1)] = 4
-    """An agent's tasks are given up after this many failures in a row with one cause, on any routes and slots."""
+    """An agent's remaining tasks are set aside after this many failures in a row with the same cause, on any routes and
+    slots."""
     patience: Annotated[float, Field(ge=0, le=10_000_000, strict=True)] = 1800
-    """Seconds for which loopd waits out each failure of a launch, town, agent or disk that has worked in this run.
-    With 0 it never waits, and every failure uses up one of a task's attempts."""
+    """How many seconds loopd waits for a simulator launch, a town, an agent or a disk to recover, if it worked earlier
+    in this run. Each outage gets this much time. With 0, loopd never waits, and every failure uses up one of the task's
+    attempts."""
     free_megabytes: Annotated[int, Field(ge=0)] = 200
-    """The run pauses while the disk that holds its log has less room than this."""
+    """The run pauses while the disk that holds its log has fewer megabytes free than this."""
     notify: CommandLine = []
-    """A command to run, in the config's folder, when the run ends or halts. Placeholders: `{run}`, `{log}`,
-    `{reason}`, `{summary}`. It also gets [JSON and variables](outcomes.md#notifications)."""
+    """A command to run when the run ends or halts. It runs in the config's folder, and may use these placeholders:
+    `{run}`, `{log}`, `{reason}`, `{summary}`. It also gets [JSON and environment
+    variables](outcomes.md#notifications)."""
 
 
 class RecordingSettings(ConfigTable):
     clips: Literal["infractions", "all", "none"] = "infractions"
-    """What to keep of the agent's forward camera: the seconds around each infraction, stall, crash and foreign tick;
-    the whole of every drive; or nothing."""
+    """Which video to save from the agent's forward camera. `infractions`: the seconds around each infraction, stall,
+    crash, and tick on which the applied control was not the model's. `all`: every drive in full. `none`: no video."""
     clip_megabytes: Annotated[int, Field(ge=1)] = 5000
-    """When a run's clips take this much, no more are saved, and the run goes on."""
+    """When a run's clips take up this many megabytes, loopd saves no more clips. The run continues."""
     ticks: Annotated[int, Field(ge=0)] = 0
-    """Record what the agent was given and what it returned, for `loopd replay`, up to this tick of each attempt."""
+    """For `loopd replay`: record the agent's sensor data and controls for this many ticks from the start of each
+    attempt."""
     megabytes: Annotated[int, Field(ge=1)] = 1000
-    """The most that one attempt's recording may take. It also bounds the opening that the reuse check records."""
+    """The size limit of one attempt's recording, in megabytes. It also limits the recording that the reuse check
+    makes."""
 
 
 class Serve(ConfigTable):
     listen: Endpoint | None = None
-    """A `host:port` of this host at which `loopd serve` can reach the run over TCP, with its token. Default: none."""
+    """A `host:port` on this host, on which the daemon accepts TCP connections from `loopd serve`. A connection needs
+    the run's token. Default: none."""
 
 
 class Config(ConfigTable):
@@ -115,16 +124,18 @@ class Config(ConfigTable):
             if self.runner.kind != "command" and (keys := agent.keys_without_a_model()):
                 raise ValueError(
                     f"agents.{name} sets {', '.join(keys)} but no file or profile, so loopd's route follower would "
-                    f'drive under that name. Set file to the agent\'s, or write file = "loopd:route_follower"'
+                    f'drive under that name. Set file to your agent\'s file, or write file = "loopd:route_follower"'
                 )
         return self
 
     @model_validator(mode="after")
     def _fits_a_cluster(self) -> Self:
         if self.cluster and self.simulator.kind == "external":
-            raise ValueError('each job launches its own simulator. Set simulator.kind = "managed", or remove [cluster]')
+            raise ValueError(
+                'each Slurm job launches its own simulator. Set simulator.kind = "managed", or remove [cluster]'
+            )
         if self.cluster and any(agent.by_hand for agent in self.agents.values()):
-            raise ValueError("each job starts its own model server. Remove by_hand, or remove [cluster]")
+            raise ValueError("each Slurm job starts its own model server. Remove by_hand, or remove [cluster]")
         if self.slot_count > MAX_SLOTS:
             raise ValueError(f"cluster.jobs × simulator.slots is over the limit of {MAX_SLOTS} slots. Lower one")
         return self
@@ -139,7 +150,9 @@ class Config(ConfigTable):
         if self.serve.listen and not by_hand:
             raise ValueError("serve.listen is for an agent with by_hand = true. Set that, or remove the key")
         if by_hand and self.simulator.is_auto:
-            raise ValueError('each slot needs a `loopd serve` of yours, so slots cannot be "auto". Give their number')
+            raise ValueError(
+                'with by_hand, you start one `loopd serve` for each slot, so slots cannot be "auto". Give a number'
+            )
         if by_hand and self.runner.kind == "command":
             raise ValueError("the command runner starts its own model, so no agent can be by_hand. Remove that key")
         return self
@@ -149,8 +162,8 @@ class Config(ConfigTable):
         for name, condition in self.conditions.items():
             if self.runner.kind == "command" and condition.spec != ConditionSpec():
                 raise ValueError(
-                    f"conditions.{name}: under the command runner, loopd does not see the readings and the controls, "
-                    'so a condition can set only env and config. Use runner.kind = "evaluator" or "native"'
+                    f"conditions.{name}: under the command runner, loopd does not see the sensor readings and the "
+                    'controls, so a condition can set only env and config. Use runner.kind = "evaluator" or "native"'
                 )
         if self.conditions:
             earlier = (info.context or {}).get("earlier") or {}
@@ -158,7 +171,8 @@ class Config(ConfigTable):
         return self
 
     def for_the_log(self) -> dict[str, Any]:
-        """The resolved settings, less shell lines, values of variables and the notifier's arguments, and masked."""
+        """The resolved settings, with secrets masked. Shell lines, the values of variables and the notifier's arguments
+        are left out."""
         settings = self.model_dump(mode="json")
         for table in (settings["simulator"], settings["runner"], *settings["agents"].values()):
             table["env"] = sorted(table["env"])
@@ -170,7 +184,8 @@ class Config(ConfigTable):
         return dict(self.mask().within(settings))
 
     def mask(self) -> Mask:
-        """For the secrets of this config and of the shell. In `env`, one may have any name."""
+        """A mask for the secrets in this config and in the shell. A random-looking value in `env` counts as a secret,
+        whatever its name."""
         values = [*self.runner.env.values(), *(value for agent in self.agents.values() for value in agent.env.values())]
         shells = [agent.shell for agent in self.agents.values()]
         keys = (value for value in values if "/" not in value and is_random(value))

@@ -46,46 +46,51 @@ _ONLY_FOR = {
 
 class SimulatorSettings(ConfigTable):
     kind: Literal["practice", "managed", "external"] = "practice"
-    """`practice` is built in; loopd launches and restarts a `managed` CARLA; an `external` one is already running."""
+    """Which simulator to use. `practice`: loopd's built-in simulator. `managed`: a CARLA that loopd launches and
+    restarts. `external`: a CARLA that is already running."""
     slots: Annotated[int | Literal["auto"], BeforeValidator(_slots)] | None = None
-    """How many routes are driven at once, or `"auto"` for [as many as pay](slots.md). Default: 1, or one for each
-    endpoint."""
+    """How many routes are driven at once. With `"auto"`, loopd [chooses the number](slots.md) automatically. Default:
+    1, or one for each endpoint."""
     version: Literal["0.9.10", "0.9.11", "0.9.12", "0.9.13", "0.9.14", "0.9.15", "0.9.16", "0.10.0"] | None = None
-    """Practice: the CARLA version to speak. Default: that of the runner's client."""
+    """Practice simulator: the CARLA version to imitate. Default: the version of the `carla` client in
+    `runner.python`."""
     maps: ConfigPath | None = None
-    """Practice: a folder of `<Town>.xodr` files, besides the built-in town."""
+    """Practice simulator: a folder of `<Town>.xodr` files, which add to the built-in town."""
     faults: list[str] = []
-    """Practice: faults to inject, as `loopd sim --fault` takes them."""
+    """Practice simulator: faults to inject, written as for `loopd sim --fault`."""
     command: CommandLine = []
-    """Managed: the launcher and its arguments, run in the config's folder. Placeholders: `{port}`,
+    """Managed simulator: the command that launches it, which runs in the config's folder. Placeholders: `{port}`,
     `{streaming_port}`, `{secondary_port}`, `{gpu}`, `{slot}`, and `{python}` for loopd's own interpreter."""
     stop: CommandLine = []
-    """Managed: a command that ends a simulator which is not loopd's descendant, such as a container. It has the
-    placeholders of `command`, and runs once after each launch has ended."""
+    """Managed simulator: a command that stops it, for a simulator that is not a subprocess of loopd, such as one in a
+    container. It may use the placeholders of `command`, and runs once after each launch has ended."""
     windows: ConfigPath | None = None
-    """Managed, under WSL: Windows' own folder, `/mnt/c/Windows`. `command` is then a Windows program, which loopd
-    [starts and ends there](set-ups.md#a-windows-host-with-wsl-2)."""
+    """Managed simulator, under WSL: the Windows system folder, usually `/mnt/c/Windows`. `command` is then a Windows
+    program, which loopd [starts and stops on Windows](set-ups.md#a-windows-host-with-wsl-2)."""
     env: Env = {}
-    """Environment variables for a simulator that loopd launches, with the placeholders of `command`. The log holds
-    their names, not their values."""
+    """Environment variables for a simulator that loopd launches. They may use the placeholders of `command`. The log
+    holds their names, but not their values."""
     endpoints: list[Endpoint] = []
-    """External: one `host:port` for each slot. Default: `127.0.0.1:2000`."""
+    """External simulator: one `host:port` for each slot. Default: `127.0.0.1:2000`."""
     gpus: list[Annotated[int, Field(ge=0)]] = []
-    """The GPU of each slot's simulator, which fills `{gpu}`. A list shorter than the number of slots repeats. If loopd
-    inherits `CUDA_VISIBLE_DEVICES`, these numbers and those of `model_gpus` count within it, from 0.
-    With `slots = "auto"`, each of the two lists defaults to the other, or else to every GPU."""
+    """The GPU of each slot's simulator, which replaces `{gpu}`. The list is repeated if there are more slots than
+    entries. If `CUDA_VISIBLE_DEVICES` is set when loopd starts, the numbers here and in `model_gpus` are positions in
+    that variable, from 0. With `slots = "auto"`, each of the two lists defaults to the other, or else to every GPU."""
     model_gpus: list[Annotated[int, Field(ge=0)]] = []
-    """The GPU of each slot's model, set as `CUDA_VISIBLE_DEVICES`. A list shorter than the number of slots repeats."""
+    """The GPU of each slot's model, which is passed as `CUDA_VISIBLE_DEVICES`. The list is repeated if there are more
+    slots than entries."""
     adapters: list[Annotated[int, Field(ge=0)]] = []
-    """The first value of `{gpu}` to try for each GPU of `nvidia-smi`, where CARLA numbers them in another way.
-    Without it, loopd finds them by launching."""
+    """For a host on which CARLA numbers the GPUs differently from `nvidia-smi`: for each GPU, in the order of
+    `nvidia-smi`, the value of `{gpu}` to try first. Without this key, loopd finds the values by launching the
+    simulator."""
     renders: bool = True
-    """A simulator is ready only when a camera shows something. Set `false` for one that is not meant to render."""
+    """With `true`, a simulator counts as ready only when a camera image shows something. Set `false` for a simulator
+    that is not meant to render."""
     skip_pictures: bool = True
-    """Under a [condition](conditions.md#speed), cameras render only the pictures that the agent gets. Set `false` to
-    render every frame."""
+    """Under a [condition](conditions.md#speed) that gives the agent fewer images, the cameras render only those images.
+    Set `false` to render every frame."""
     restart_every: Annotated[int, Field(ge=0)] = 0
-    """Restart a simulator that loopd launched after this many routes. 0: only after a fault."""
+    """After this many routes, restart a simulator that loopd launched. With 0, it is restarted only after a fault."""
 
     @model_validator(mode="after")
     def _fits_its_kind(self) -> Self:
@@ -95,23 +100,23 @@ class SimulatorSettings(ConfigTable):
         if self.kind == "managed" and not any("{port}" in word for word in self.command):
             raise ValueError('a managed simulator needs command = ["…/CarlaUE4.sh", "-carla-rpc-port={port}"]')
         if self.windows and "-carla-rpc-port={port}" not in self.command:
-            raise ValueError('on Windows a server is known by its port. Add "-carla-rpc-port={port}" to command')
-        if self.windows and not re.match(r"/mnt/\w/|\w:[\\/]", self.command[0]):
-            raise ValueError(f'{self.command[0]} is on no drive of Windows. Write it like "/mnt/c/carla/CarlaUE4.exe"')
-        if not self.windows and self.command and self.command[0].lower().endswith(("carlaue4.exe", "carlaunreal.exe")):
             raise ValueError(
-                'command is a program of Windows. Add windows = "/mnt/c/Windows", as `loopd init wsl` has it'
+                'on Windows, loopd identifies a server by its port. Add "-carla-rpc-port={port}" to command'
             )
+        if self.windows and not re.match(r"/mnt/\w/|\w:[\\/]", self.command[0]):
+            raise ValueError(f'{self.command[0]} is not on a Windows drive. Write it like "/mnt/c/carla/CarlaUE4.exe"')
+        if not self.windows and self.command and self.command[0].lower().endswith(("carlaue4.exe", "carlaunreal.exe")):
+            raise ValueError('command is a Windows program. Add windows = "/mnt/c/Windows", as in `loopd init wsl`')
         if self.windows and (self.stop or self.env):
             raise ValueError(
-                "loopd ends a server on Windows by itself, and sets no variables there. Remove stop and env"
+                "loopd stops a server on Windows by itself, and cannot set its variables. Remove stop and env"
             )
         if self.env and self.kind == "external":
-            raise ValueError("loopd does not launch an external simulator, so env cannot reach it. Remove the key")
+            raise ValueError("loopd does not launch an external simulator, so env has no effect. Remove the key")
         if len(set(self.endpoints)) < len(self.endpoints):
             raise ValueError("endpoints names one simulator twice. Two slots cannot share a world")
         if self.slot_count > self.most_slots:
-            raise ValueError(f"slots = {self.slots} needs as many endpoints. Add endpoints, or lower slots")
+            raise ValueError(f"slots = {self.slots} needs one endpoint for each slot. Add endpoints, or lower slots")
         return self
 
     @property
@@ -120,7 +125,7 @@ class SimulatorSettings(ConfigTable):
 
     @property
     def slot_count(self) -> int:
-        """How many a host begins with."""
+        """How many slots a host begins with."""
         return 1 if self.slots == "auto" else self.slots or len(self.endpoints) or 1
 
     @property
@@ -148,12 +153,12 @@ def read_ranges(reserved: str | Sequence[str | int]) -> list[range]:
 
 class Ports(ConfigTable):
     first: Port = 20000
-    """The lowest port that loopd may lease."""
+    """The lowest port that loopd may use."""
     last: Port = 29999
-    """The highest port that loopd may lease. Ports in the system's ephemeral range are never used."""
+    """The highest port that loopd may use. Ports in the system's ephemeral range are never used."""
     reserved: str | list[str | int] = []
-    """Ranges to leave alone: `["21000-21099"]`, or the pasted output of
-    `netsh int ipv4 show excludedportrange tcp`."""
+    """Port ranges that loopd must not use: a list such as `["21000-21099"]`, or the pasted output of `netsh int ipv4
+    show excludedportrange tcp`."""
 
     @model_validator(mode="after")
     def _is_usable(self) -> Self:

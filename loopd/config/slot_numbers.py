@@ -1,4 +1,4 @@
-"""Which numbers a run's slots have. A host is the daemon's own, or one Slurm job."""
+"""How a run's slots are numbered. A host is either the daemon's own machine or one Slurm job."""
 
 from loopd.config.settings import Config
 from loopd.config.simulator import MAX_SLOTS

@@ -23,7 +23,7 @@ _SHORT_WORD = re.compile(r"[\w.+-]{1,24}")
 
 
 def one_condition_each(tables: Any, validate: ValidatorFunctionWrapHandler) -> Any:
-    """The [conditions] tables, with each that has lists replaced by one for each choice of their values."""
+    """Validate the [conditions] tables. A table with lists is replaced by one table for each combination of values."""
     if not isinstance(tables, dict):
         return validate(tables)
     conditions: dict[str, Condition] = {}
@@ -33,7 +33,7 @@ def one_condition_each(tables: Any, validate: ValidatorFunctionWrapHandler) -> A
         for full_name, each in _swept(name, table) if isinstance(table, dict) else [(name, table)]:
             if full_name in conditions:
                 raise ValueError(f"two conditions would be named {full_name}. Rename one, or list each value once")
-            conditions[full_name] = validate({name: each})[name]  # An error then names the table as the file does.
+            conditions[full_name] = validate({name: each})[name]  # So errors use the table's name in the file.
             _check_count(len(conditions))
     return conditions
 
@@ -57,7 +57,7 @@ def _swept(name: str, table: dict[str, Any]) -> Iterator[tuple[str, dict[str, An
 
 
 def _word_for(key: str, value: object) -> str | None:
-    """A value's part of the condition's name, unless it is long, or may be a secret."""
+    """The word for a value in the condition's name. None if the value is long, or may be a secret."""
     word = f"{value:g}" if isinstance(value, float) else str(value).lower() if isinstance(value, bool) else str(value)
     word = PurePath(word).stem if key == "latency_file" else word
     return word if _SHORT_WORD.fullmatch(word) and not may_be_secret(key, word) else None
@@ -66,7 +66,11 @@ def _word_for(key: str, value: object) -> str | None:
 def under_each_condition(
     agents: Mapping[str, Agent], conditions: Mapping[str, Condition], earlier: Mapping[str, Any]
 ) -> dict[str, Agent]:
-    """`earlier` has the agents of the run that is to go on. One that had no condition there stays, as the clean one."""
+    """Make a copy of each agent for each condition.
+
+    `earlier` has the agents of the run that is being resumed or extended. An agent that had no condition there is kept,
+    and serves as the clean condition.
+    """
     tested: dict[str, Agent] = {}
     for name, agent in agents.items():
         if stays := name in earlier and "condition" not in earlier[name]:

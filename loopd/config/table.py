@@ -28,7 +28,7 @@ OneOrMore = Annotated[
     BeforeValidator(lambda stated: stated if isinstance(stated, list) else [stated]),
     WrapSerializer(lambda values, dump: dump(values)[0] if len(values) == 1 else dump(values)),
 ]
-"""A list, of which a single value may be written without brackets."""
+"""A list. A single value may be written without brackets."""
 ConfigPath = Annotated[Path, AfterValidator(beside_config)]
 CommandLine = Annotated[list[str], AfterValidator(expand_command)]
 

@@ -1,4 +1,4 @@
-"""The one table of timeouts, and the order that they must keep."""
+"""The [timeouts] table, and the rules for which timeout must be longer than which."""
 
 from typing import Annotated, NamedTuple, Self
 
@@ -24,12 +24,16 @@ class Ordering(NamedTuple):
         inner = " + ".join(f"{key} ({seconds[key]:g})" for key in self.inner)
         return (
             f"{self.outer} = {seconds[self.outer]:g} must be {'more than' if self.strictly else 'at least'} {inner}: "
-            f"{self.why}. {self.outer} = {2 * total:.10g} works"
+            f"{self.why}. For example, {self.outer} = {2 * total:.10g} works"
         )
 
 
 ORDER = (
-    Ordering("redial", ("connect", "load"), "with windows that close together, the two sides can miss each other"),
+    Ordering(
+        "redial",
+        ("connect", "load"),
+        "otherwise the model server may stop trying to connect before the daemon is ready",
+    ),
     Ordering("world_load", ("simulator",), "loading a town is the slowest of the simulator's calls", strictly=False),
     Ordering("launch", ("simulator",), "a new simulator must have time to answer a call", strictly=False),
     Ordering("attempt", ("world_load", "load", "tick"), "an attempt includes each of these waits"),
@@ -38,29 +42,32 @@ ORDER = (
 
 class Timeouts(ConfigTable):
     connect: Seconds = 300
-    """The daemon waits for the model server to dial."""
+    """Seconds that the daemon waits for the model server to connect."""
     load: Seconds = 300
-    """The model gets ready for a route, from construction through `sensors()`."""
+    """Seconds that the agent may take to get ready for a route, from its constructor to the end of `sensors()`."""
     tick: Seconds = 300
-    """The model returns one control. This is the official budget, as agents initialise lazily."""
+    """Seconds that the agent may take to return one control. The default is the official limit. It is long because many
+    agents finish loading during their first step."""
     simulator: Seconds = 60
-    """One simulator call. Default: 60, or `world_load` or `launch` if less."""
+    """Seconds that one call to the simulator may take. Default: 60, or `world_load` or `launch` if one of them is
+    less."""
     world_load: Seconds = 300
-    """The simulator loads a town. Default: 300, or `simulator` if that is more."""
+    """Seconds that the simulator may take to load a town. Default: 300, or `simulator` if that is more."""
     launch: Seconds = 300
-    """A launched simulator delivers its first frame, or an external one comes back. Default: 300, or `simulator`
-    if that is more."""
+    """Seconds that a newly launched simulator may take to deliver its first frame, or an external simulator to come
+    back. Default: 300, or `simulator` if that is more."""
     redial: Seconds = 1200
-    """The model server keeps dialling. Default: twice `connect` + `load`."""
+    """Seconds for which the model server keeps trying to connect to the daemon. Default: 2 × (`connect` + `load`)."""
     attempt: Seconds | None = None
-    """A whole attempt, on the wall clock. Default: no limit, as the rules end every route in game time."""
+    """Seconds of wall time that a whole attempt may take. Default: no limit, because the rules already limit each
+    route's game time."""
     exit: Seconds = 30
-    """A model server runs its exit hooks and closes its files."""
+    """Seconds that a model server may take to run its exit hooks and close its files."""
     kill: Seconds = 5
-    """A process ends after SIGTERM, before it gets SIGKILL."""
+    """Seconds that a process may take to exit after SIGTERM. It then gets SIGKILL."""
 
     def for_debugging(self) -> Self:
-        """An agent at a prompt may take days, and Ctrl-C does not wait for it."""
+        """Timeouts for debugging: an agent may stay at a debugger's prompt for days, but Ctrl-C must end it quickly."""
         days = dict.fromkeys(("connect", "load", "tick", "redial", "exit"), 1_000_000)
         return self.model_copy(update=days | {"attempt": None, "kill": 0.5})
 

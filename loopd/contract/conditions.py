@@ -1,4 +1,4 @@
-"""A condition, as a route child is told it."""
+"""A condition, in the form that is sent to a route process."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Collection
 
 CAMERAS, GNSS, SPEEDOMETER = "sensor.camera.", "sensor.other.gnss", "sensor.speedometer"
-"""How the types of the sensors that can be made faulty begin."""
+"""The prefixes of the sensor types that a condition can make faulty."""
 DELAYS = "delays.txt"
 """In an attempt's folder: each measured delay in seconds, one on each line."""
 
@@ -38,7 +38,7 @@ class ConditionSpec:
 
     @property
     def sets_weather(self) -> list[str]:
-        """The names that it needs of `carla.WeatherParameters`."""
+        """The names that the condition needs from `carla.WeatherParameters`."""
         return [self.weather_preset] if self.weather_preset else list(self.weather)
 
     @property
@@ -46,16 +46,16 @@ class ConditionSpec:
         return (self.holds and self.has_latency) or self.camera_every > 1
 
     def hold_ticks(self, step: float) -> int:
-        """The ticks from one question to the next, if that is always the same. Otherwise 1."""
+        """The number of ticks between two calls of the agent, if that is constant. Otherwise 1."""
         return max(whole_ticks(self.delays[0], step), 1) if self.holds and len(self.delays) == 1 else 1
 
     def picture_period(self, step: float) -> int:
-        """The agent gets pictures only from the first tick, and then from ticks that are this far apart."""
+        """The number of ticks between the images that the agent gets, counted from the first tick."""
         held = self.hold_ticks(step)
         return held if held % self.camera_every == 0 else self.camera_every
 
     def faulty_sensors(self) -> dict[str, str]:
-        """The type of each sensor that it changes, and the key that does so."""
+        """The type of each sensor that the condition changes, and the key that changes it."""
         changes = [
             (CAMERAS, "camera_every", self.camera_every > 1),
             (CAMERAS, "camera", self.camera_drop or self.camera_mask),
@@ -65,9 +65,9 @@ class ConditionSpec:
         return {kind: key for kind, key, is_set in changes if is_set}
 
     def missing_sensor(self, types: Collection[str]) -> str | None:
-        """Why it would have no effect on an agent that has sensors of these types."""
+        """Why the condition would have no effect on an agent with sensors of these types, or None."""
         for kind, key in self.faulty_sensors().items():
             if not any(each.startswith(kind) for each in types):
                 has = ", ".join(sorted(set(types))) or "no sensors"
-                return f"its condition sets {key}, but it has no {kind.rstrip('.')}. It has {has}"
+                return f"its condition sets {key}, but the agent has no {kind.rstrip('.')}. It has {has}"
         return None

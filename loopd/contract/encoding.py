@@ -10,7 +10,7 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def encodable(text: str) -> str:
-    """The text with such bytes spelt out."""
+    """The text with bytes that are not UTF-8 written as escapes."""
     return text.encode("utf-8", "backslashreplace").decode()
 
 

@@ -1,7 +1,7 @@
-"""How a route child leaves camera frames for the clips: in one sparse file in memory, which the slot owns.
+"""How a route process stores camera frames for clips: in one sparse file in memory, which the slot owns.
 
 Each frame of the simulator has a fixed place in that file, so writer and reader need no messages. The slot frees the
-places that no clip needs. The frames outlive a child that is killed.
+places that no clip needs. The frames remain if the route process is killed.
 """
 
 from __future__ import annotations

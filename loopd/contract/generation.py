@@ -10,7 +10,7 @@ from loopd.contract.jobs import RouteJob
 PROGRESS = "progress"
 """The topic of the worker's note after each route, whose data is `made` and `rejected`."""
 NO_SCENARIO = ""
-"""In the place of a scenario's type."""
+"""Used as the scenario type of a route that has no scenario."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class RoutesWanted:
 class RoutesJob(RoutesWanted):
     result: str
     features: dict[str, str]
-    """The words for each thing that a placement can need."""
+    """A description of each road feature that a placement can need."""
     weathers: list[dict[str, float]]
     trial: RouteJob | None = None
     """How the evaluator tries a route. None if the routes have no scenario."""
@@ -53,7 +53,7 @@ class NewRoutes:
     lanes: list[list[tuple[float, float]]] = field(default_factory=list)
     """The centre lines of the town's driving lanes."""
     absent: dict[str, str] = field(default_factory=dict)
-    """Why the town cannot hold each of these types."""
+    """For each scenario type that cannot be placed in the town, the reason."""
     rejected: dict[str, list[str]] = field(default_factory=dict)
     """For each type, what went wrong at each site that failed its trial."""
     error: str | None = None

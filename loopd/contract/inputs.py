@@ -15,15 +15,16 @@ LOADED = "loaded"
 """The topic of the note whose data is an `InputsLoaded`."""
 SIMULATOR = "the simulator's version"
 PINNED = "pinned"
-"""The folder of a run that keeps its agents' code, each file under its digest."""
+"""The folder in a run that keeps copies of the agents' code. Each file is named by its digest."""
 LARGE_BYTES = 2**20
-"""A file of this size is digested only when its `file_state` is new. A smaller one is digested each time."""
+"""A file of at least this size is digested only when its `file_state` changes. A smaller file is digested each time."""
 WEIGHTS = (
     ".pth", ".pt", ".ckpt", ".safetensors", ".bin", ".onnx", ".h5", ".keras", ".gguf", ".pth.tar", ".pt2", ".pb",
     ".engine", ".trt", ".tflite", ".msgpack", ".pdparams",
 )  # fmt: skip
 MEMBERS = (*WEIGHTS, ".pkl", ".npz", ".npy", ".joblib")
-"""The last four may be weights or caches. They count as weights among others of their kind."""
+"""Files with the last four suffixes may be weights or caches. They count as weights if the model already has similar
+files."""
 
 
 def matcher(patterns: Iterable[str]) -> re.Pattern[str]:
@@ -38,19 +39,22 @@ def is_of_a_model(path: str) -> bool:
 
 
 def is_a_setting(path: str) -> bool:
-    """For a file that the settings name: it is an input in any folder, unless its name is that of a key."""
+    """Whether a file that the settings name is an input. Its folder does not matter, but a name like that of a secret
+    or a cache rules it out."""
     return is_of_a_model(os.sep + os.path.basename(path))
 
 
 def ignored(patterns: Iterable[str], homes: Iterable[object]) -> re.Pattern[str]:
-    """For `ignore`: a pattern with a slash starts at one of `homes`. One that names a folder covers its files."""
+    """Compile the patterns of `ignore`. A pattern with a slash is relative to one of `homes`, and a pattern that names
+    a folder covers its files."""
     whole = [os.path.join(str(home) if "/" in one.rstrip("/") else "*", one) for home in homes for one in patterns]
     return matcher(os.path.normpath(one) + below for one in whole for below in ("", "/*"))
 
 
 @dataclass(frozen=True)
 class InputsLoaded:
-    """What one attempt loaded, less what its baseline holds already. So it is empty for most attempts."""
+    """What one attempt loaded, except what is already recorded for the agent (`KnownInputs`). It is empty for most
+    attempts."""
 
     inputs: dict[str, str] = field(default_factory=dict)
     large: dict[str, str] = field(default_factory=dict)
@@ -58,23 +62,24 @@ class InputsLoaded:
     own: list[str] = field(default_factory=list)
     """Files that the agent writes itself, such as caches and logs."""
     appeared: dict[str, float] = field(default_factory=dict)
-    """For each file that the baseline lacks, the time since when the agent may have had it."""
+    """For each file that is not yet recorded, the earliest time at which the agent may have had it."""
     unread: list[str] | None = None
-    """If a file appeared or is gone, the baseline's files that were not loaded. None if it was given no baseline."""
+    """If a file appeared or is gone: the recorded files that were not loaded. None if the attempt was given no recorded
+    files."""
     gone: list[str] = field(default_factory=list)
-    """Those of the first weights that no longer exist."""
+    """The weight files of the first counted attempt that no longer exist."""
     made: dict[str, str] = field(default_factory=dict)
     """Files that were written after the attempt began, and then read. They are scratch files, or downloads."""
     replaced: dict[str, str] = field(default_factory=dict)
     """The second value of each input that had two during the attempt."""
     code: dict[str, str] = field(default_factory=dict)
-    """The modules that it imported, with the agent's file first."""
+    """The modules that the agent imported, with the agent's file first."""
     pinned: str = ""
-    """The digest of a table of those and all others that it could import."""
+    """The digest of a table of those modules, and of all others that the agent could import."""
     ready: float = 0
     """When the agent gave its first control, if this may be its first counted attempt."""
     revision: int | None = None
-    """That of its baseline."""
+    """The revision of the `KnownInputs` that the attempt was given."""
 
 
 @dataclass(frozen=True)
@@ -88,7 +93,7 @@ class KnownInputs:
     code: dict[str, str] = field(default_factory=dict)
     pinned: str = ""
     first: list[str] = field(default_factory=list)
-    """The files of its first counted attempt, less those that are named after that route."""
+    """The files of the agent's first counted attempt, except those that are named after that attempt's route."""
     since: float = 0
     """When that attempt began."""
     ready: float = 0
@@ -97,7 +102,10 @@ class KnownInputs:
 
 
 def named_after(path: str, route: str, town: str) -> str:
-    """A pattern for the route's id, or else its town, if the file's own name holds it. A short id may be an epoch's."""
+    """A pattern for the route's id, or else its town, if the file's name contains it. Otherwise empty.
+
+    A short id counts only after the word "route", because it could be an epoch number.
+    """
     of_route = rf"(?<!\d){re.escape(route)}" if len(route) > 3 else rf"route[\W_]?0*{re.escape(route)}"
     patterns = (rf"(?i){word}(?!\d)" for word in (of_route, re.escape(town)) if word)
     return next((pattern for pattern in patterns if re.search(pattern, os.path.basename(path))), "")
@@ -112,7 +120,7 @@ def digest_of(content: bytes) -> str:
 
 
 def file_digest(descriptor: int) -> str:
-    """It closes the file."""
+    """Digest an open file, and close it."""
     digest = hashlib.sha256()
     with open(descriptor, "rb") as file:
         for block in iter(lambda: file.read(2**23), b""):

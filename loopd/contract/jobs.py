@@ -9,7 +9,7 @@ from loopd.contract.conditions import ConditionSpec
 from loopd.contract.inputs import KnownInputs
 
 END_SIGNAL = 47
-"""A real-time signal, which no library uses. It asks a model server to end in order."""
+"""A real-time signal, which no library uses. It asks a model server to shut down cleanly."""
 
 
 @dataclass(frozen=True)
@@ -24,12 +24,12 @@ class TimeoutSpec:
 
 @dataclass(frozen=True)
 class Terminal:
-    """The user's, for an agent that is being debugged."""
+    """The user's terminal, for an agent that is being debugged."""
 
     descriptors: tuple[int, int, int]
     """Copies of standard input, output and error."""
     post_mortem: bool = False
-    """An exception gives a debugger's prompt."""
+    """Open a debugger's prompt when the agent raises an exception."""
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ class RouteSpec:
     weathers: list[WeatherSpec]
     scenario_names: list[str]
     index: int = 0
-    """Its place in its file."""
+    """The route's position in its file."""
 
 
 @dataclass(frozen=True)
@@ -91,12 +91,12 @@ class CheckoutSpec:
     script: str
     """The file in the package `leaderboard` that runs the evaluation."""
     homes: dict[str, str]
-    """The folder that holds each of its packages."""
+    """For each of the checkout's packages, the folder that holds it."""
     weather_home: str | None
     scenarios_file: str | None
     flags: list[str]
     chooses_blueprints: bool = False
-    """It gets no stand-in for a blueprint."""
+    """The evaluator chooses its own blueprints, so loopd provides no stand-ins."""
 
 
 @dataclass(frozen=True)
@@ -118,7 +118,7 @@ class RouteJob:
     timeouts: TimeoutSpec
     checkout: CheckoutSpec | None = None
     evaluator_seed: int = 0
-    """It follows from `seed`, by `runner.seeding`."""
+    """Computed from `seed`, as `runner.seeding` says."""
     model_fd: int | None = None
     """The connection to the model server. None for an agent in process."""
     frames_fd: int | None = None
@@ -132,17 +132,17 @@ class RouteJob:
     """`simulator.renders`."""
     camera_profile: bool = False
     lacks: list[str] = field(default_factory=list)
-    """These two are the probe's `Findings`."""
+    """`camera_profile` and `lacks` come from the probe's `Findings`."""
     condition: ConditionSpec = field(default_factory=ConditionSpec)
     renders_all_because: str | None = None
-    """Why cameras must also render the pictures that the agent does not get."""
+    """Why cameras must also render the images that the agent does not get."""
     steering: float | None = None
-    """The probe's, too."""
+    """From the probe's `Findings`."""
     run_scenarios: bool = True
 
     @property
     def can_seed_traffic(self) -> bool:
-        """Seeding a Traffic Manager makes this call, and no other."""
+        """Seeding a Traffic Manager needs only one call to the simulator, `reset_all_traffic_lights`."""
         return "reset_all_traffic_lights" not in self.lacks
 
 
@@ -152,7 +152,7 @@ class WatchJob:
     words: list[str]
     """The programs' arguments, and the values of their variables."""
     settings: list[str]
-    """Texts in which a path names an input."""
+    """Texts of the settings. A path in them names an input."""
     provided: list[str]
     ignore: list[str]
     baseline: KnownInputs
@@ -177,9 +177,9 @@ class ProbeJob:
     """None to ask only about the interpreter."""
     patience: float = 0
     camera: bool = True
-    """Whether the simulator must give a picture."""
+    """Whether the simulator must deliver a camera image."""
     fatal_calls: list[str] = field(default_factory=list)
-    """Those that killed an earlier probe, or its simulator."""
+    """The calls that crashed an earlier probe, or its simulator."""
 
 
 @dataclass(frozen=True)
@@ -187,7 +187,7 @@ class PauseJob:
     simulator: tuple[str, int]
     timeouts: TimeoutSpec
     for_good: bool
-    """Leave it paused. Otherwise the worker stays, and lets it run again on SIGTERM."""
+    """Leave the simulator paused. Otherwise the worker keeps running, and resumes the simulator on SIGTERM."""
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""What a worker reports as it goes, one JSON line each. Its waits and notes are lines of the log itself."""
+"""What a worker reports while it runs, one JSON line each. Its waits and notes have the format of log lines."""
 
 from __future__ import annotations
 
@@ -29,20 +29,21 @@ class Neighbour(NamedTuple):
     half_length: float
     half_width: float
     light: str | None = None
-    """The state of the traffic light that holds it."""
+    """The state of the traffic light at which this actor waits."""
     kind: str = ""
-    """`vehicle`, `walker` or `prop`. Traces of earlier releases have no kinds, and no props."""
+    """`vehicle`, `walker` or `prop`. Older traces have no kinds, and no props."""
 
 
 @dataclass(frozen=True)
 class Surroundings:
-    """What stall triage and the map need. Sampled every few ticks, as it costs calls."""
+    """The data for stall labels and the map. It is sampled only every few ticks, because it needs calls to the
+    simulator."""
 
     neighbours: list[Neighbour]
     light: str | None = None
-    """`red`, `yellow` or `green`, if a traffic light governs the hero."""
+    """`red`, `yellow` or `green`, if a traffic light applies to the ego vehicle."""
     off_lane: float = 0
-    """Metres from the hero's centre to the nearest driving lane; 0 inside one."""
+    """Metres from the ego vehicle's centre to the nearest driving lane; 0 inside one."""
     ahead: list[tuple[float, float]] = field(default_factory=list)
     """The next stretch of the route, about 20 m."""
 
@@ -63,10 +64,10 @@ class Tick:
     control: Control | None
     """The model's answer that is due on this frame. None if loopd cannot see the model's answers."""
     applied: Control
-    """What this frame's snapshot reports, and so the echo of an earlier frame's control."""
+    """The control that the simulator reports as applied in this frame's snapshot. It was sent on an earlier frame."""
     completion: float | None = None
     altered: Control | None = None
-    """What a scenario then made of that control, on purpose."""
+    """The control after a scenario changed it on purpose."""
     asked_at: int | None = None
     """Under a latency: the frame whose readings `control` answers. 0 while the car waits for the first answer."""
     simulator_seconds: float = 0
@@ -77,9 +78,9 @@ class Tick:
 
 @dataclass(frozen=True)
 class Alive:
-    """A worker's first line. Its pid is not the child's when the interpreter is behind a wrapper.
+    """A worker's first line. If the interpreter runs behind a wrapper, the pid is not that of the started process.
 
-    A model server sends it again when it begins to end.
+    A model server sends it again when it starts to shut down.
     """
 
     event: ClassVar[str] = "alive"
@@ -95,7 +96,7 @@ class Asking:
 
 @dataclass(frozen=True)
 class Answered:
-    """The model has answered, and the tick's line must wait for calls to the simulator."""
+    """The model has answered, but the tick's line cannot be sent until more calls to the simulator have returned."""
 
     event: ClassVar[str] = "answered"
 

@@ -22,9 +22,9 @@ class Frame(NamedTuple):
 class Profile:
     steps: int
     seconds: float
-    """Of all those steps. Each stack's part of it is in proportion to its samples."""
+    """The total time of those steps. Each stack's share of it is proportional to its samples."""
     written_bytes: int | None
-    """During the steps. None where the kernel does not count them."""
+    """The bytes written during the steps. None if the kernel does not count them."""
     frames: list[Frame]
     stacks: list[tuple[list[int], int]]
     """Indexes into `frames` with the outermost first, and the number of samples."""

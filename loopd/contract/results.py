@@ -19,10 +19,10 @@ SO_FAR = ".so-far"
 FILE_CACHE = "LOOPD_FILE_CACHE"
 """The environment variable that names the folder in which a slot's clients keep the files that they download."""
 PICTURE = ".picture"
-"""The suffix of a probe's picture, which is raw BGRA."""
+"""The suffix of a probe's image file, which is raw BGRA."""
 PICTURE_SIZE = 640, 360
 TRIAL_TICKS = 3
-"""For how long `loopd doctor` drives under an evaluator."""
+"""How many ticks `loopd doctor` drives under an evaluator."""
 
 
 @dataclass(frozen=True)
@@ -39,20 +39,20 @@ class NativeResult:
 
 @dataclass(frozen=True)
 class EvaluatorFacts:
-    """What the route child saw, and the evaluator's results file does not say."""
+    """What the route process saw that is not in the evaluator's results file."""
 
     ending: Cause | None = None
     detail: str = ""
     imported: dict[str, str] = field(default_factory=dict)
     scenarios_planned: int = 0
     scenarios_missing: list[tuple[str, str]] = field(default_factory=list)
-    """Each name, and why it was skipped."""
+    """The name of each scenario that was not built, and the reason."""
     version: int = 1
 
 
 @dataclass(frozen=True)
 class CheckResult:
-    """What a checkout proved to hold when the runner's interpreter imported it."""
+    """What was found in a checkout when the runner's interpreter imported it."""
 
     scenario_types: list[str] = field(default_factory=list)
     imported: dict[str, str] = field(default_factory=dict)
@@ -88,26 +88,28 @@ class Findings:
     pool: list[str] = field(default_factory=list)
     echo: Echo = field(default=Echo(None, "the simulator was not asked"))
     blindness: str | None = None
-    """What is wrong with a camera's picture, if it shows nothing: `black` or `flat`."""
+    """What is wrong with a camera's image, if it shows nothing: `black` or `flat`."""
     camera_profile: bool = False
-    """Cameras see only if their `post_process_profile` is the map's name."""
+    """Cameras show an image only if their `post_process_profile` is the map's name."""
     steering: float | None = None
-    """The wheels' angle follows this power of the steer: 1 is linear. None if the car did not turn."""
+    """The wheel angle is proportional to the steer value raised to this power, so 1 is linear. None if the car did not
+    turn."""
     skips_frames: bool = False
     """A camera with a `sensor_tick` renders exactly the frames that it should."""
     weathers: list[str] = field(default_factory=list)
     """The presets and parameters that the client knows. Empty if the simulator has no weather."""
     lacks: list[str] = field(default_factory=list)
-    """Calls that the client or the server does not have, or dies of."""
+    """Calls that the client or the server does not have, or that crash it."""
     trying: str | None = None
-    """The call that is being made, in the findings so far."""
+    """In the partial findings: the call that the probe is about to make."""
     error: str | None = None
 
 
 @dataclass(frozen=True)
 class Replay:
     recorded: list[Control | None]
-    """For each tick that was fed. None: on the attempt, the agent gave no answer to it."""
+    """The recorded control of each replayed tick. None if the agent gave no answer to that tick in the original
+    attempt."""
     replayed: list[Control]
     failure: Failure | None = None
     sensor_types: list[str] = field(default_factory=list)

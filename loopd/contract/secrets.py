@@ -23,7 +23,7 @@ SHORTEST = 6
 """A shorter secret is masked only beside its name. Elsewhere it could not be told from ordinary text."""
 _SHORTEST_PART = 8
 _JUDGED_CHARACTERS = 200
-"""A value is judged by its start, so that a long text takes time in proportion."""
+"""Only this many characters of a value are examined, so that the time for a long text stays linear."""
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _CLEAR = re.compile(
@@ -68,7 +68,8 @@ def is_secret_name(name: str) -> bool:
 
 
 def is_secret(name: str, value: str) -> bool:
-    """Switches, small numbers and paths are settings. So is `camera_key=front`, though not `OPENAI_KEY=…`."""
+    """Whether the value is a secret. Switches, small numbers and paths are not. Under a vague name, the case of the
+    name and the look of the value decide: `camera_key=front` is not a secret, but `OPENAI_KEY=…` is."""
     if not is_secret_name(name) or _SETTING.fullmatch(value) or (value.startswith("/") and os.path.exists(value)):
         return False
     if _CLEAR.search(_words(name)):
@@ -77,14 +78,16 @@ def is_secret(name: str, value: str) -> bool:
 
 
 def is_credential(name: str, value: str) -> bool:
-    """Only these may change in a run. `STATE_DICT_KEY=model_ema` and `EOS_TOKEN=end` are masked, but are settings."""
+    """Whether the secret is a credential, which may change during a run. `STATE_DICT_KEY=model_ema` and `EOS_TOKEN=end`
+    are masked, but they are settings and must not change."""
     if not is_secret(name, value):
         return False
     return bool(_CREDENTIAL.search(_words(name)) and not _OF_A_MODEL.search(_words(name))) or is_random(value)
 
 
 def is_random(value: str) -> bool:
-    """Whether it has a long run of letters and digits, as a key has and a word or a file's name has not."""
+    """Whether the value has a long run of letters and digits, which is typical of keys, and not of words or file
+    names."""
     return not os.path.exists(value) and any(
         len(word) >= 12 and not word.isdigit() and (len(re.findall(r"\d", word)) > 2 or len(word) >= 24)
         for word in re.split(r"[^A-Za-z\d]", value)
@@ -92,7 +95,7 @@ def is_random(value: str) -> bool:
 
 
 def may_be_secret(name: str, value: str) -> bool:
-    """For a value that need not be shown at all, and is better left out when in doubt."""
+    """A more cautious test, for values that can simply be left out when in doubt."""
     is_long = any(
         _RANDOM.fullmatch(word) or (len(word) >= 24 and word.isalpha()) for word in re.split(r"[^\w-]", value)
     )
@@ -109,7 +112,7 @@ def _remembered_spans(text: str, is_hidden: _Test) -> Iterable[tuple[int, int]]:
 
 
 def _find_spans(text: str, is_hidden: _Test) -> Iterable[tuple[int, int]]:
-    """Where the text itself shows that there is a secret."""
+    """The spans of the secrets that can be recognised from the text alone."""
     for pattern in _PLACES:
         yield from (match.span(1) for match in pattern.finditer(text))
     masked_to = 0
@@ -142,7 +145,7 @@ def _named(content: Any) -> Iterator[tuple[Any, str, Any]]:
 
 
 def secrets_in(content: Any, name: str = "") -> Iterator[str]:
-    """Those of a text, or of tables and lists of texts, such as a config or the environment."""
+    """The secrets in a text, or in tables and lists of texts, such as a config or the environment."""
     if isinstance(content, str):
         if is_secret(name, content):
             yield content
@@ -154,7 +157,7 @@ def secrets_in(content: Any, name: str = "") -> Iterator[str]:
 
 
 class Mask:
-    """Hides what looks secret, and these secrets wherever they are: also encoded for a URL, escaped, or cut short."""
+    """Hides what looks secret. It also hides the given secrets anywhere, even if URL-encoded, escaped or cut short."""
 
     def __init__(self, secrets: Iterable[str] = (), is_hidden: _Test = is_secret) -> None:
         self._is_hidden = is_hidden
@@ -170,7 +173,7 @@ class Mask:
         return "".join(pieces) + text[shown_from:]
 
     def within(self, content: Any, name: str = "") -> Any:
-        """A copy of a text, or of tables and lists of texts."""
+        """A masked copy of a text, or of tables and lists of texts."""
         if type(content) is str:  # and not a word of an enumeration
             return MASK if self._is_hidden(name, content) else self(content)
         if isinstance(content, Mapping):
@@ -190,7 +193,8 @@ class Mask:
 
 
 def _is_a_word(part: str) -> bool:
-    """As `simulator` is of the password `simulator123`, or the start of any URL of a secret one."""
+    """Whether the start of a secret is ordinary text, which must not be masked. Examples are `simulator` from the
+    password `simulator123`, and the host of a secret URL."""
     return bool(re.fullmatch(r"[A-Za-z][a-z]{0,11}|https?://[\w.-]*/?", part))
 
 
@@ -206,7 +210,7 @@ def without_credentials(content: Any) -> Any:
 
 
 def mask_for(*contents: Any) -> Mask:
-    """For the secrets of this process's environment, and those in `contents`."""
+    """A mask for the secrets in this process's environment and in `contents`."""
     return Mask(secrets_in([dict(os.environ), *contents]))
 
 

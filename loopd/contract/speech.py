@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 WORDS = "words.jsonl"
 MOST_FOR_A_TICK = 4000
-"""In characters, with the data of its notes."""
+"""The limit for one tick, in characters, including the data of the agent's notes."""
 MOST_FOR_AN_ATTEMPT = 4 * 2**20
-"""In bytes of the file."""
+"""The limit on the file's size, in bytes."""
 
 
 class CameraPose(NamedTuple):
@@ -29,7 +29,7 @@ class CameraPose(NamedTuple):
 @dataclass(frozen=True)
 class Words:
     tick: int
-    """The one that the agent was answering. 0 while it loaded."""
+    """The tick that the agent was answering. 0 while the agent was loading."""
     text: str
     path: list[tuple[float, float]] | None = None
     """In metres ahead of the car's centre at that tick, and to its right."""

@@ -1,4 +1,4 @@
-"""What serves for a blueprint or a town that a simulator lacks. Every runner, and the checks before a run, ask here."""
+"""Stand-ins for blueprints and towns that a simulator lacks. Every runner uses them, as do the checks before a run."""
 
 from __future__ import annotations
 

@@ -7,5 +7,5 @@ _TRACEBACK = re.compile(r"\nTraceback of TorchScript(?s:.*)<--- HERE\n(?:.*\n)*?
 
 
 def without_torchscript_traceback(text: str) -> str:
-    """The cause then follows on the error's first line."""
+    """Remove the TorchScript traceback, so that the cause appears on the error's first line."""
     return _TRACEBACK.sub(" ", text)

@@ -1,7 +1,7 @@
-"""The protocol between a route child and a model server. It has no socket, no clock and no numpy in it.
+"""The protocol between a route process and a model server. This module uses no socket, clock or numpy.
 
 A message is a header, a JSON object, and then the raw bytes of the arrays that the object describes.
-To take the hello and not a byte more:
+To read the hello without reading past it:
 
     length = hello_length(await reader.readexactly(HEADER.size))
     hello = decode_hello(await reader.readexactly(length))
@@ -78,12 +78,12 @@ class Conversation:
     """One end's view of a connection. Messages are numbered from 0, so a late answer cannot pass for a new one."""
 
     def __init__(self, greeted: bool = False) -> None:
-        """`greeted`: the hello has passed already, as when the daemon has read it."""
+        """`greeted`: the hello was already exchanged, for example because the daemon has read it."""
         self.last = Kind.HELLO if greeted else None
         self._number = int(greeted)
 
     def encode(self, kind: Kind, fields: dict[str, Any], array_bytes: int = 0) -> bytes:
-        """A message up to its arrays, which the caller sends next."""
+        """Encode a message's header and JSON. The caller sends the arrays next."""
         body = json.dumps(fields, separators=(",", ":"), default=_plain).encode()
         header = Header(kind, self._number, len(body), array_bytes)
         self._advance(header)
@@ -93,9 +93,9 @@ class Conversation:
         """Check the peer's header, before anything is allocated for what it announces."""
         magic, version, kind, *rest = HEADER.unpack(data)
         if magic != MAGIC:
-            raise WireError(f"the peer does not speak loopd's wire: its message begins {bytes(data[:8])!r}")
+            raise WireError(f"the peer does not use loopd's protocol: its message begins {bytes(data[:8])!r}")
         if version != VERSION:
-            raise WireError(f"the peer speaks wire version {version}, not {VERSION}. Use one loopd at both ends")
+            raise WireError(f"the peer uses protocol version {version}, not {VERSION}. Use the same loopd at both ends")
         if kind not in MOVES:
             raise WireError(f"there is no message of kind {kind}")
         header = Header(Kind(kind), *rest)
@@ -107,7 +107,7 @@ class Conversation:
         if header.kind not in MOVES[self.last]:
             raise WireError(f"{name} cannot {'follow ' + self.last.name if self.last else 'come first'}")
         if header.number != self._number:
-            raise WireError(f"{name} has the number {header.number}, where {self._number} was due")
+            raise WireError(f"{name} has the number {header.number}, but {self._number} was expected")
         _check_length(name, "JSON", header.json_bytes, MAX_HELLO_BYTES if header.kind is Kind.HELLO else MAX_JSON_BYTES)
         _check_length(name, "arrays", header.array_bytes, MAX_ARRAY_BYTES if header.kind is Kind.STEP else 0)
         self.last, self._number = header.kind, self._number + 1

@@ -25,7 +25,7 @@ class Outcome(Word):
 
 
 class StampKind(Word):
-    """Why a score is not the benchmark's own. A note of the level `stamp` has its kind as its topic."""
+    """How a result differs from the benchmark's rules. A note of the level `stamp` has its kind as its topic."""
 
     PRACTICE = "practice"
     SCENARIOS = "scenarios"

@@ -39,9 +39,9 @@ _DESCRIPTIVE = ("index", "scenario_name", "weather_id", "save_name", "num_infrac
 _NUMBER = "loopd_number"
 """Python writes NaN and Infinity, which JSON lacks. The log is JSON, and so holds `{"loopd_number": "NaN"}`."""
 _ROUTE_ID = re.compile(r"(?:RouteScenario_)?(?P<route>.*?)(?:_rep(?P<repetition>\d{1,9}))?", re.DOTALL)
-_OTHER_START = re.compile(r"(?!.*_checkpoint)\s*[\[{/].{32}", re.DOTALL)  # that key comes first, even in a torn file
+_OTHER_START = re.compile(r"(?!.*_checkpoint)\s*[\[{/].{32}", re.DOTALL)  # even a cut-off results file has that key
 
-# The bounds keep every sum and ratio finite; whether a value is plausible is the audit's question.
+# The bounds keep every sum and ratio finite. The audit checks whether a value is plausible.
 Number = Annotated[float, Field(allow_inf_nan=False, ge=-1e12, le=1e12)]
 Count = Annotated[int, Field(ge=0, le=MAX_TASKS)]
 
@@ -76,7 +76,7 @@ class Meta(_Official):
     route_length: Number = 0
     duration_game: Number
     duration_system: Number = 0
-    """This and the length are 0 if a fork does not state them. No score depends on them."""
+    """`duration_system` and `route_length` are 0 if a fork does not state them. No score depends on them."""
 
     @property
     def has_wall_time(self) -> bool:
@@ -94,20 +94,21 @@ class Provenance(BaseModel, frozen=True):
     driver: str
     stamps: list[str]
     stamp_kinds: list[str] = []
-    """One for each of `stamps`. The first release wrote none."""
+    """The kind of each of `stamps`. Empty if an older loopd wrote the record."""
     rules: str | None = None
     routes: Count = 0
-    """How many the run planned, so that a lost file is seen. 0 if not stated, as by the first release."""
+    """How many routes the run planned, so that a missing file is noticed. 0 if not stated, as by an older loopd."""
     junction: Number | None = None
     """The completion that takes the car past the route's first junction, if that was measured."""
     rerun: bool | None = None
-    """Whether an earlier attempt of the task had driven. The first release did not say."""
+    """Whether an earlier attempt of the task had driven. None if an older loopd wrote the record."""
     floor: Number | None = None
-    """The score, or what those attempts would have left of it."""
+    """The score, lowered by the infractions and failures of the task's earlier attempts."""
 
 
 def _messages(listed: Any) -> list[str]:
-    """One message for each infraction. Objects among messages only add details. What is no list holds none."""
+    """One message for each infraction. If the list has strings, its other items are only details, and are dropped. A
+    value that is not a list gives no messages."""
     if not isinstance(listed, list):
         return []
     return [each for each in listed if isinstance(each, str)] or [json.dumps(each, default=str) for each in listed]
@@ -133,7 +134,7 @@ class Record(_Official):
     town_name: str | None = None
     loopd: Provenance | None = None
     loopd_misfits: SkipJsonSchema[dict[str, Any]] = {}
-    """The fields that a fork wrote in a shape that loopd does not know, as written. They are written back so."""
+    """The fields that a fork wrote in a shape that loopd does not know. They are kept, and written back, unchanged."""
 
     @model_validator(mode="wrap")
     @classmethod
@@ -155,16 +156,16 @@ class Record(_Official):
     def _as_given(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
         fields = {name: value for name, value in serialize(self).items() if name in self.model_fields_set}
         misfits = fields.pop("loopd_misfits", {}).items()
-        # An export gives a record a new index and save name, which then hold.
+        # An export gives a record a new index and save name, which take precedence over the original values.
         return fields | {name: value for name, value in misfits if name not in _DESCRIPTIVE or fields.get(name) is None}
 
     def as_written(self) -> Any:
-        """For a results file."""
+        """The record as it goes into a results file, with NaN and Infinity restored."""
         text = json.dumps(self.model_dump(mode="json"))
         return json.loads(text, object_hook=lambda one: float(one[_NUMBER]) if _is_marked(one) else one)
 
     def for_route(self, route: str) -> "Record":
-        """The same record under the name that its route has in a set, where files share an id."""
+        """A copy with the route's name in its route set, which differs from its id if several files use that id."""
         start, end = self._id_parts.span("route")
         return self.model_copy(update={"route_id": self.route_id[:start] + route + self.route_id[end:]})
 
@@ -181,7 +182,7 @@ class Record(_Official):
 
     @property
     def dialect(self) -> Dialect:
-        """Whose layout the record has."""
+        """Which Leaderboard version's layout the record has."""
         return "1.0" if MIN_SPEED not in self.infractions and self.repetition is None else "2.x"
 
     @property
@@ -195,7 +196,7 @@ class Record(_Official):
 
     @property
     def ended_by(self) -> str | None:
-        """The kind of infraction at which its scenario ended the route. The status then gives no reason."""
+        """The kind of infraction for which the scenario ended the route, if any. The status then gives no reason."""
         kinds = infractions_that_end(self.scenario_name) if self.status == "Failed" else []
         return next((kind for kind in kinds if self.infractions.get(kind)), None)
 
@@ -250,7 +251,7 @@ class ResultsFile(_Records, frozen=True):
     loopd: dict[str, Any] = {}
     loopd_plan: dict[str, Any] = {}
     loopd_under_way: bool = False
-    """These three are what `loopd export` adds."""
+    """`loopd export` adds this field and the two above."""
 
     # A merged file has these in place of the above.
     stated_driving_score: Number | None = Field(None, validation_alias="driving score")
@@ -272,7 +273,8 @@ def read_results(path: Path) -> ResultsFile:
 
 
 def read_records(path: Path) -> list[Record]:
-    """Whatever else the file holds, and fit for the log."""
+    """Read only the records, and ignore the rest of the file. NaN and Infinity are encoded so that the log can hold
+    them."""
     return _read(path, _Records, lambda word: {_NUMBER: word}).records
 
 
@@ -294,15 +296,17 @@ def _read(path: Path, model: type[_File], not_finite: Callable[[str], Any] = flo
 
 
 def read_json(path: Path, what: str, not_finite: Callable[[str], Any] = float) -> Any:
-    """A JSON file that an evaluator or agent rewrites in place, and so may have left empty or torn."""
+    """A JSON file that an evaluator or agent rewrites in place, and so may have left empty or incomplete."""
     data = read_limited(path, what, MAX_BYTES)
     if not data.strip():
-        raise InputError(f"{path}: the {what} is empty, as when its writer is stopped. Run its routes again.")
+        raise InputError(
+            f"{path}: the {what} is empty. The program that wrote it may have been stopped. Run its routes again."
+        )
     try:
         return json.loads(data, parse_constant=not_finite)
     except json.JSONDecodeError as error:
         raise InputError(
-            f"{path}: the {what} is torn or not JSON, at line {error.lineno}, column {error.colno}: {error.msg}. "
+            f"{path}: the {what} is incomplete or not JSON, at line {error.lineno}, column {error.colno}: {error.msg}. "
             "Restore it, or run its routes again."
         ) from error
     except RecursionError as error:

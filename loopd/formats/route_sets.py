@@ -26,7 +26,7 @@ class RouteSet:
 
 
 def read_route_set(places: Places, *, with_flawed: bool = False) -> RouteSet:
-    """The routes in the order of their files. Each has an id that no other has."""
+    """The routes in the order of their files. Each has a unique id."""
     places = [places] if isinstance(places, Path) else places
     found: dict[tuple[str, str], Route] = {}
     repeated, others = [], []
@@ -45,9 +45,9 @@ def read_route_set(places: Places, *, with_flawed: bool = False) -> RouteSet:
         raise InputError(f"{some(places)}: no route file here. Name a file of <routes>, or a folder of such files.")
     notes = []
     if others:
-        notes.append(f"Skipped {count(len(others), 'XML file')} with no route: {some(others)}.")
+        notes.append(f"Ignored {count(len(others), 'XML file')} with no route: {some(others)}.")
     if repeated:
-        notes.append(f"A route that is in several files is taken once: {some(list(dict.fromkeys(repeated)))}.")
+        notes.append(f"A route that is in several files is used only once: {some(list(dict.fromkeys(repeated)))}.")
     return RouteSet(_named_apart(list(found.values())), notes)
 
 
@@ -67,7 +67,7 @@ def _files(place: Path) -> list[Path]:
 
 
 def _entries(folder: Path) -> Iterator[Path]:
-    """All that is in or under a folder, but for hidden entries, such as the copies that editors and macOS leave."""
+    """Everything in or under a folder, except hidden entries, such as the copies that editors and macOS leave."""
     if os.path.isdir(folder):
         if not os.access(folder, os.R_OK | os.X_OK):
             raise InputError(f"{folder}: cannot read this folder of routes. Check its permissions.")
@@ -86,12 +86,13 @@ def _xml_files(entries: Iterable[Path], place: Path) -> set[Path]:
 
 
 def _natural_order(path: Path) -> tuple[list[str], Path]:
-    """So that 2.xml comes before 10.xml."""
+    """A sort key that puts 2.xml before 10.xml."""
     return [re.sub(r"\d+", lambda number: number[0].zfill(20), part) for part in path.parts], path
 
 
 def _named_apart(routes: list[Route]) -> list[Route]:
-    """Routes that share an id are named by their files, with as many of the folders above as it takes."""
+    """Rename routes that share an id after their files, adding as many parent folders as are needed to tell them
+    apart."""
     in_file = Counter(route.file for route in routes)
     names = [route.id for route in routes]
     for depth in range(1, max(len(route.file.absolute().parts) for route in routes)):
@@ -105,7 +106,9 @@ def _named_apart(routes: list[Route]) -> list[Route]:
     name, uses = Counter(names).most_common(1)[0]
     if uses > 1:
         files = [route.file for route, given in zip(routes, names, strict=True) if given == name]
-        raise InputError(f"{some(files)}: their routes share an id, and the files a name. Rename one of the files.")
+        raise InputError(
+            f"{some(files)}: these files have the same name, and routes with the same id. Rename one of the files."
+        )
     return [route.model_copy(update={"id": name}) for route, name in zip(routes, names, strict=True)]
 
 
@@ -122,7 +125,8 @@ def narrow(
     for route_id, times in wanted.items():
         if times > 1:
             raise InputError(
-                f"routes.only: route {route_id!r} is selected {times} times. Name it once; seeds repeat it."
+                f"routes.only: route {route_id!r} is selected {times} times. Name it once. "
+                "To repeat a route, use routes.seeds."
             )
     kept = (set(wanted or ids) - skipped).intersection(
         _having("routes.towns", "town", towns, routes, lambda route: [route.town]),
@@ -133,7 +137,9 @@ def narrow(
     if not kept:
         filters = {"only": only, "skip": skip, "towns": towns, "scenarios": scenarios}
         stated = ", ".join(key for key, values in filters.items() if values)
-        raise InputError(f"routes: no route is left by {stated}. A route must pass all of them, so widen one.")
+        raise InputError(
+            f"routes: no route is left after filtering by {stated}. A route must pass all of them, so relax one."
+        )
     return [route for route in routes if route.id in kept]
 
 
@@ -143,7 +149,8 @@ def spelled_out(option: str, entries: Sequence[str], routes: Sequence[Route]) ->
 
 
 def _spelled_out(key: str, entries: Sequence[str], ids: list[str]) -> Iterator[str]:
-    """As the evaluator's --routes-subset: "3,7-9", where a range is the routes from one id to another in the set."""
+    """Expand entries like "3,7-9", as the evaluator's --routes-subset does. A range covers the routes from one id to
+    another, in the set's order."""
     place = {route_id: number for number, route_id in enumerate(ids)}
     for entry in entries:
         for group in [entry] if entry in place else filter(None, map(str.strip, entry.split(","))):

@@ -1,4 +1,4 @@
-"""Route files, in the dialects of Leaderboard 1.0 and of 2.x (which Bench2Drive shares)."""
+"""Route files, in the formats of Leaderboard 1.0 and of 2.x (which Bench2Drive shares)."""
 
 import hashlib
 import io
@@ -51,21 +51,21 @@ class Weather(BaseModel, frozen=True):
 
     percentage: float
     fields: dict[str, float]
-    ignored: list[str] = []  # attributes in the file that this dialect does not read
+    ignored: list[str] = []  # attributes in the file that this route file format does not use
 
 
 class Scenario(BaseModel, frozen=True):
     name: str
     type: str
     trigger: tuple[float, float] | None = Field(None, exclude=True)
-    """Where it begins. It is not dumped, because a route's fingerprint is a digest of its dump."""
+    """Where the scenario begins. It is left out of the dump, because a route's fingerprint is a digest of the dump."""
     blueprints: tuple[str, ...] = Field((), exclude=True)
-    """Those that its parameters name."""
+    """The blueprints that the scenario's parameters name."""
 
 
 class Route(BaseModel, frozen=True):
     id: str
-    """Its name in its set: `id_in_file`, unless a route of another file has that id too."""
+    """The route's name in its set: `id_in_file`, unless a route of another file has that id too."""
     town: str
     dialect: Dialect
     keypoints: list[tuple[float, float, float]]
@@ -74,11 +74,12 @@ class Route(BaseModel, frozen=True):
     file: Path
     id_in_file: str
     index: int = 0
-    """Its place in its file, from 0."""
+    """The route's position in its file, from 0."""
     digest: str
-    """Of its own XML, whatever the file, the spacing, the comments and the order of attributes."""
+    """A digest of the route's XML. It does not depend on the file, the spacing, the comments or the order of
+    attributes."""
     flaw: str | None = None
-    """Why it cannot be read. Such a route has only what `narrow` needs to leave it out."""
+    """Why the route cannot be read. Such a route has only the fields that `narrow` needs to leave it out."""
 
     @property
     def length(self) -> float:
@@ -101,7 +102,7 @@ def read_routes(path: Path, *, with_flawed: bool = False) -> list[Route]:
 
 
 def routes_xml(routes: Sequence[Route], *, scenarios: bool = True) -> bytes:
-    """A route file that holds just these routes, with everything that loopd itself does not read."""
+    """A route file that holds just these routes, including the parts that loopd itself does not read."""
     files = {file: _route_elements(file) for file in {route.file for route in routes}}
     root = Element("routes")
     for route in routes:
@@ -116,7 +117,7 @@ def routes_xml(routes: Sequence[Route], *, scenarios: bool = True) -> bytes:
 
 
 def _with_no_scenario(route: Element) -> Element:
-    """The evaluators need the empty element."""
+    """A copy of the route with an empty <scenarios> element, which the evaluators require."""
     bare = Element(route.tag, route.attrib)
     bare.extend([*(child for child in route if child.tag != "scenarios"), Element("scenarios")])
     return bare
@@ -144,7 +145,7 @@ def parse_xml(path: Path) -> Element:
     except DefusedXmlException as error:
         raise InputError(f"{path}: a route file may not declare XML entities. Remove its DOCTYPE.") from error
     except (ParseError, LookupError, ValueError) as error:  # the last two: an encoding that the parser lacks
-        raise InputError(f"{path}: not valid XML: {error}. Correct it there, and save it as UTF-8.") from error
+        raise InputError(f"{path}: not valid XML: {error}. Correct the file, and save it as UTF-8.") from error
     root: Element = element
     return root
 
@@ -171,7 +172,7 @@ def _route_elements(path: Path) -> dict[str, Element]:
 
 
 def _route(element: Element, path: Path, index: int) -> Route:
-    """As the evaluators do, it finds keypoints, weathers and scenarios at any depth."""
+    """Read one route. Like the evaluators, this finds keypoints, weathers and scenarios at any depth."""
     name, town = element.attrib["id"], element.attrib["town"]
     place = f"{path}: route {name!r}"
     dialect: Dialect = "1.0" if element.find("waypoints") is None else "2.x"
@@ -195,7 +196,7 @@ def _keypoints(route: Element, dialect: Dialect, place: str) -> list[tuple[float
     points = route.findall(".//waypoint" if dialect == "1.0" else "waypoints//position")
     if len(points) >= 2:
         return [_keypoint(point, f"{place}, keypoint {number}") for number, point in enumerate(points, 1)]
-    fix = "Give it a start and an end: each a <position> inside <waypoints>, or a <waypoint> in the 1.0 dialect."
+    fix = "Give it a start and an end: each a <position> inside <waypoints>, or a <waypoint> in the 1.0 format."
     for element in route.iter():
         known = ["waypoints"] if len(element) else ["waypoint" if dialect == "1.0" else "position"]
         if element.tag not in known and get_close_matches(element.tag.lower(), known, 1, 0.8):

@@ -1,4 +1,4 @@
-"""What a type of scenario needs of a simulator's catalogue."""
+"""Which blueprints each type of scenario needs from the simulator."""
 
 import tomllib
 from collections.abc import Container
@@ -14,7 +14,7 @@ def _needs() -> dict[str, dict[str, list[str]]]:
 def lacking(scenario_type: str, catalogue: Container[str]) -> str | None:
     """The thing, such as "bicycle", that this type needs and that a simulator with these blueprints does not have.
 
-    With an empty catalogue, it says what the type needs that not every CARLA has.
+    With an empty catalogue, it returns anything that the type needs and that some CARLA versions lack.
     """
     for thing, need in _needs().items():
         if scenario_type in need["types"] and not any(name in catalogue for name in need["blueprints"]):

@@ -48,7 +48,7 @@ def factors(rules: Rules, infractions: Infractions) -> dict[str, float]:
 
 
 def stated_factors(record: Record) -> dict[str, float]:
-    """What the record says that its completion is multiplied by, by field."""
+    """The factors by which the record says its completion is multiplied, by field."""
     extra = record.scores.model_extra or {}
     further = {field: extra[field] for field in further_factors() if _is_number(extra.get(field))}
     return {PENALTY: record.scores.score_penalty} | further
@@ -65,7 +65,7 @@ def stated_penalty(record: Record) -> float:
 def speed_factors(rules: Rules, record: Record) -> dict[str, float]:
     """For each field that has a speed factor, the part of its stated value that its infractions do not explain.
 
-    The record lacks the speeds, so this cannot be recomputed. It is kept within what the messages about speed allow.
+    The record lacks the speeds, so the factor cannot be recomputed. It is limited to what the speed messages allow.
     """
     found, messages = {}, record.infractions.get(MIN_SPEED, ())
     for field, further in rules.penalty.further.items():
@@ -86,7 +86,7 @@ def recomputed_factors(rules: Rules, record: Record) -> dict[str, float]:
 
 
 def further_values(records: Sequence[Record], planned: int) -> dict[str, list[float]]:
-    """For each further factor that the records state, the values whose mean the evaluator gives."""
+    """For each further factor that the records state, the values that the evaluator averages."""
     values = {}
     for field, further in further_factors().items():
         stated = [(each[field], record.meta) for record in records if field in (each := stated_factors(record))]

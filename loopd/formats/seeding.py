@@ -1,4 +1,4 @@
-"""How the seed that an evaluator is given follows from the task's seed."""
+"""How the evaluator's seed is computed from the task's seed."""
 
 from typing import Literal, assert_never
 

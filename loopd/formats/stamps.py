@@ -1,4 +1,4 @@
-"""A stamp says why a score is not the benchmark's own."""
+"""A stamp says how a result differs from one that follows the benchmark's rules."""
 
 from typing import NamedTuple
 
@@ -14,7 +14,8 @@ class Stamp(NamedTuple):
 
     @property
     def summary(self) -> str:
-        """For where many results' stamps are tallied. Each rerun's own text tells of its own task."""
+        """The text for counting the stamps of many results. All reruns share one, because each rerun's own text
+        describes its task."""
         return "rerun of a task that had been driven" if self.kind is StampKind.RERUN else self.text
 
     @classmethod

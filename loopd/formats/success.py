@@ -21,7 +21,8 @@ class SuccessRule(StrEnum):
 
 
 def success_rule(known: KnownSet | None, under_bench2drive: bool) -> SuccessRule:
-    """Bench2Drive's rule forgives slowness because its score does, so it holds only under that benchmark's rules."""
+    """Bench2Drive's success rule ignores slow driving because its score does too, so it applies only under that
+    benchmark's rules."""
     if known and known.benchmark == "fail2drive":
         return SuccessRule.FAIL2DRIVE
     return SuccessRule.BENCH2DRIVE if under_bench2drive else SuccessRule.NO_PENALTY

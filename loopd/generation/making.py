@@ -1,4 +1,4 @@
-"""Running the worker `routes`, beside a practice simulator if the routes have scenarios to try."""
+"""Runs the worker `routes`, with a practice simulator if the routes have scenarios that must be tried."""
 
 import asyncio
 import tempfile
@@ -33,7 +33,7 @@ _AGENT = "trial"
 
 
 def make_routes(path: Path, config: Config, wanted: RoutesWanted, on_progress: Callable[[int, int], None]) -> NewRoutes:
-    """`on_progress` hears how many routes are made, and how many sites have failed their trial."""
+    """`on_progress` is called with the number of routes made, and the number of sites that failed their trial drive."""
 
     def hear(event: Event) -> None:
         if isinstance(event, Note) and event.topic == PROGRESS:
@@ -56,7 +56,7 @@ def make_routes(path: Path, config: Config, wanted: RoutesWanted, on_progress: C
 
 
 def _practice_plan(path: Path, config: Config, wanted: RoutesWanted, scratch: Path) -> Plan:
-    """The user's runner, with the practice simulator and the trial's agent in the place of the user's own."""
+    """A plan with the user's runner, but with the practice simulator and the agent for trial drives."""
     (maps := scratch / "maps").mkdir()
     (maps / f"{wanted.town}.xodr").symlink_to(wanted.map_file)
     agent = Agent(file=bundled.PACKAGE / "worker" / "routes" / "sliding_agent.py", in_process=True, config="{folder}")
@@ -103,7 +103,7 @@ def _beyond_the_catalogue(wanted: RoutesWanted, blueprints: list[str]) -> dict[s
 
 
 async def _trial_job(runner: EvaluatorRunner, simulator: Simulator, town: str, folder: Path) -> RouteJob:
-    """It launches the simulator."""
+    """Launch the simulator, and return the job with which the evaluator tries a route."""
     if runner.checkout.is_version_1:
         text = "Leaderboard 1.0 cannot read these routes. Use a config with Bench2Drive or Leaderboard 2.x."
         raise Refusal([Problem(text)])

@@ -18,7 +18,7 @@ class PlacementRules(BaseModel, frozen=True, extra="forbid"):
     weathers: list[list[float]]
 
     def chosen(self, names: list[str]) -> dict[str, Placement]:
-        """All types, if none is named."""
+        """The rules for the named scenario types, or for all types if none is named."""
         for name in names:
             if name in self.without_rule:
                 raise InputError(f"--scenarios: {self.lack_of_rule(name)}. Leave {name} out.")

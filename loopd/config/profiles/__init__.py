@@ -1,4 +1,4 @@
-"""What loopd knows of published agents. Each TOML file beside this one is a profile."""
+"""The agent presets: ready-made settings for published agents. Each TOML file in this folder is one."""
 
 import re
 import tomllib
@@ -13,7 +13,7 @@ _FOLDER = Path(__file__).parent
 
 
 class AgentProfile(BaseModel, frozen=True, extra="forbid"):
-    """Any text in it may hold `{checkout}` and `{checkpoint}`."""
+    """An agent preset. Any text in it may use `{checkout}` and `{checkpoint}`."""
 
     checkout: str
     """What the user's `checkout` must be."""
@@ -22,7 +22,7 @@ class AgentProfile(BaseModel, frozen=True, extra="forbid"):
     splits_config: bool = False
     """The agent splits its config at each `+`, so no path in it may hold one."""
     imports: list[str]
-    """Modules that tell the agent's own environment from a wrong one."""
+    """Modules that the agent's interpreter must have. A missing one shows that the wrong environment was named."""
     agent: dict[str, Any]
     """Defaults for the agent's table."""
     needs: dict[str, str]

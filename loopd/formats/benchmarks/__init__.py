@@ -1,4 +1,4 @@
-"""The benchmarks' published route sets. Each TOML file in this folder holds the facts of one, and no route itself."""
+"""The benchmarks' published route sets. Each TOML file in this folder describes one, but does not hold its routes."""
 
 import tomllib
 from collections.abc import Collection, Sequence
@@ -14,7 +14,7 @@ from loopd.formats.seeding import Seeding
 Benchmark = Literal["bench2drive", "fail2drive", "hidrive", "leaderboard", "longest6", "town13"]
 
 _SAME_LENGTH = 0.06  # metres; the files round to 0.1
-_MOST = 0.8  # of the records must state a plausible length; a few roads loop between their keypoints
+_MOST = 0.8  # the share of records that must state a plausible length; a few roads loop between their keypoints
 _FEWEST_WITHOUT_TOWNS = 3  # many sets number their routes from 0, so one or two could fit by chance
 
 
@@ -24,16 +24,16 @@ class KnownRoute(NamedTuple):
     """Metres along the keypoints."""
     weather: str
     scenario: str | None = None
-    """Its type, if the route has just one."""
+    """The scenario's type, if the route has exactly one scenario."""
 
 
 @dataclass(frozen=True)
 class KnownSet:
     title: str
     benchmark: Benchmark
-    """Whose figures and whose rule for success apply."""
+    """The benchmark whose figures and success rule apply."""
     rules: list[str]
-    """The rule sets under which it is driven."""
+    """The rule sets under which the set is driven."""
     dialect: Dialect
     routes: dict[str, KnownRoute]
     detour: float = 1.15
@@ -69,7 +69,7 @@ def _read(path: Path) -> KnownSet:
 def route_set_of(routes: Collection[AnyRoute]) -> KnownSet | None:
     """The smallest known set that holds all these routes, each with the same id, town and length."""
     holding = [known for known in route_sets() if routes and all(_holds(known, route) for route in routes)]
-    # Longest6's two versions share most of their keypoints. Only a route of the 2.x dialect can name scenarios.
+    # Longest6's two versions share most of their keypoints. Only a route in the 2.x format can name scenarios.
     dialect = "2.x" if any(route.scenarios for route in routes) else "1.0"
     return min(holding, key=lambda known: (known.dialect != dialect, len(known.routes)), default=None)
 
@@ -80,7 +80,8 @@ def _holds(known: KnownSet, route: AnyRoute) -> bool:
 
 
 def route_sets_fitting(records: Sequence[Record]) -> list[KnownSet]:
-    """The known sets that these records could all be from. A set that they cover whole rules out the larger ones."""
+    """The known sets that could contain all these records. If the records cover a whole set, larger sets are left
+    out."""
     ids = {record.route for record in records}
     fitting = [known for known in route_sets() if ids and ids <= known.routes.keys() and _fits(known, records)]
     if whole := [known for known in fitting if len(known.routes) == len(ids)]:
@@ -93,8 +94,8 @@ def _fits(known: KnownSet, records: Sequence[Record]) -> bool:
     if any(record.town_name and not same_town(record.town_name, route.town) for record, route in pairs):
         return False
     if known.benchmark != "bench2drive" and any(record.dialect != known.dialect for record in records):
-        return False  # Bench2Drive's ids are its own, and home-made executors write its results in either layout
-    # The 1.0 dialect states the length along the keypoints, and 2.x that along the road.
+        return False  # Bench2Drive is exempt: its ids are unique, and users' executors write either layout
+    # A 1.0 record states the length along the keypoints, and a 2.x record states the length along the road.
     ratios = [record.meta.route_length / route.length for record, route in pairs if record.meta.route_length]
     least, most = (0.99, 1.01) if known.dialect == "1.0" else (0.95, known.detour)
     return sum(least <= ratio <= most for ratio in ratios) >= _MOST * len(ratios)

@@ -1,4 +1,4 @@
-"""The published evaluators that loopd knows. Each TOML file in this folder is one: facts and digests, and no source."""
+"""The published evaluators that loopd knows. Each TOML file in this folder has the facts and file digests of one."""
 
 import hashlib
 import tomllib
@@ -14,13 +14,13 @@ from loopd.text import some
 PLAIN_SCRIPT = "leaderboard_evaluator.py"
 
 Digests = dict[str, str]
-"""By a name like `srunner/tools/x.py`."""
+"""Digests by file name, such as `srunner/tools/x.py`."""
 
 _FOLDER = Path(__file__).parent
 
 
 def source_digest(source: bytes) -> str:
-    """The same for a file that was checked out with CRLF line ends."""
+    """A digest that is the same for LF and CRLF line ends."""
     return hashlib.sha256(source.replace(b"\r\n", b"\n")).hexdigest()
 
 
@@ -33,13 +33,14 @@ class Release(BaseModel, frozen=True, extra="forbid"):
     entry: str | None = None
     """The script with which the project runs its benchmark, if it has several and says which."""
     departs: dict[str, str] = {}
-    """For a script, how it departs from the protocol of the rule set."""
+    """For a script, how it differs from the benchmark's rules."""
     needs: dict[str, dict[str, str]] = {}
-    """For a script, the variables without which it runs no benchmark, each with advice."""
+    """For a script, the environment variables that it needs to run a benchmark, each with advice."""
     seeding: Seeding = "plain"
     """How the project's launch script seeds each route."""
     is_for_ue5: bool = False
-    """It runs on no other engine. It chooses among that engine's blueprints, and a stand-in would change its choice."""
+    """The evaluator runs only on UE5. It chooses among UE5's blueprints itself, and a stand-in would change its
+    choice."""
     location: str | None = None
     """Where the Leaderboard's folder lies in the project, if not directly under the project's working directory."""
     base: str | None = None
@@ -48,7 +49,7 @@ class Release(BaseModel, frozen=True, extra="forbid"):
     files: Digests
 
     def differing(self, files: Digests) -> list[str]:
-        """Of those that are not CARLA's."""
+        """The names of the files that differ from this release, ignoring CARLA's package `agents`."""
         return [name for name, value in files.items() if not _is_carlas(name) and self.files.get(name) != value]
 
     def matches(self, files: Digests, package: str) -> int:
@@ -82,7 +83,7 @@ def carla_agents() -> dict[str, list[str]]:
 def nearest(files: Digests, likely_rules: list[str]) -> Release:
     """The release with the fewest differing files. Ties go to the earlier of `likely_rules`, then to an official one.
 
-    The package `leaderboard` comes first: it holds the rules, and is often paired with another ScenarioRunner.
+    The package `leaderboard` counts most, because it holds the rules and is often paired with another ScenarioRunner.
     """
 
     def likeness(release: Release) -> tuple[int, ...]:
@@ -93,7 +94,7 @@ def nearest(files: Digests, likely_rules: list[str]) -> Release:
 
 
 def identify(imported: Digests, near: Release, script: str) -> Identity:
-    """What ran, from the files that were imported. `near` is the release nearest to the whole checkout."""
+    """Identify the evaluator from the files that were imported. `near` is the release nearest to the whole checkout."""
     official = (each for each in releases() if each.official and each.rules == near.rules)
     release = next((each for each in official if not each.differing(imported)), near)
     carlas = [name for name in imported if _is_carlas(name) and imported[name] not in carla_agents().get(name, ())]
@@ -112,5 +113,5 @@ def _is_carlas(name: str) -> bool:
 
 
 def _listed(names: Collection[str]) -> str:
-    """Package markers last, as they seldom hold the change."""
+    """List `__init__.py` files last, because they seldom hold the change."""
     return some(sorted(names, key=lambda name: (name.endswith("__init__.py"), name)), 6)

@@ -36,8 +36,8 @@ class Penalty(BaseModel, frozen=True, extra="forbid"):
 
     formula: Literal["product", "reciprocal"]
     each: dict[str, float]  # the factor or weight, by kind of infraction
-    min_speed: float = 0  # what standing still takes off the factor, or weighs; less in proportion to speed
-    in_scenario: dict[str, dict[str, float]] = {}  # what replaces parts of `each` on a route with this scenario type
+    min_speed: float = 0  # the cost of standing still, off the factor or as a weight; it falls as the speed rises
+    in_scenario: dict[str, dict[str, float]] = {}  # overrides of `each`, by the route's scenario type
     further: dict[str, FurtherFactor] = {}  # by the field of a record's `scores`
 
 
@@ -64,7 +64,7 @@ class Rules(BaseModel, frozen=True, extra="forbid"):
         return self.based_on or self.name
 
     def with_costs(self, costs: dict[str, float]) -> Self:
-        """With other factors or weights for some kinds of infraction."""
+        """A copy with other factors or weights for some kinds of infraction."""
         return self.model_copy(update={"penalty": self.penalty.model_copy(update={"each": self.penalty.each | costs})})
 
     def for_scenario(self, name: str | None) -> Self:
@@ -97,7 +97,7 @@ def family(name: str | None) -> str | None:
 
 
 def infractions_that_end(scenario_name: str | None) -> list[str]:
-    """The kinds that end a route with this scenario, under any rule set."""
+    """The kinds of infraction that end a route with this scenario, under any rule set."""
     return _ended_by().get(_scenario_type(scenario_name), [])
 
 
@@ -108,5 +108,5 @@ def _ended_by() -> dict[str, list[str]]:
 
 @cache
 def further_factors() -> dict[str, FurtherFactor]:
-    """Those of all rule sets, as a results file does not say which it used."""
+    """The further factors of all rule sets, because a results file does not say which rule set it used."""
     return {field: each for name in rule_set_names() for field, each in load_rules(name).penalty.further.items()}
