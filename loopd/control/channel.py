@@ -1,4 +1,4 @@
-"""The control socket: one JSON request and one reply to a connection. Views need none of it, as they read the log."""
+"""The control socket: each connection carries one JSON request and one reply. Views read the log instead."""
 
 import asyncio
 import contextlib
@@ -28,8 +28,11 @@ MAX_REQUEST = 2**22
 PATIENCE = 10
 PATIENCE_ONCE_TAKEN = 600  # To extend a run, the daemon first checks the new agents.
 TAKEN = b" "
-"""The daemon sends this before it obeys, and drops the request if it cannot. A client that gives up first shuts its
-end for reading. So either the client gets this byte, or the request is never carried out."""
+"""The daemon sends this byte before it carries out a request, and drops the request if it cannot send it.
+
+A client that times out first shuts down its reading end. So either the client gets this byte, or the request is never
+carried out.
+"""
 
 
 @contextlib.asynccontextmanager
@@ -70,19 +73,19 @@ def send(log: Path, request: Request) -> str:
         raise InputError(f"{log}: no daemon is running this run. `loopd start --run {log.stem}` resumes it.")
     daemon = read_run(log)[0].daemon
     if daemon is None:
-        raise InputError(f"{log}: its daemon is only starting. Try again.")
+        raise InputError(f"{log}: its daemon is still starting. Try again.")
     who = f"{log}: its daemon (pid {daemon.pid} on {daemon.host})"
     with socket.socket(socket.AF_UNIX) as connection, connection.makefile("rb") as answers:
         try:
             _hand_over(connection, daemon.socket, request)
         except OSError as error:
-            hint = "Is it paused?" if isinstance(error, TimeoutError) else "Only its owner can reach it, on that host."
+            hint = "Is it paused?" if isinstance(error, TimeoutError) else "Only its owner can connect, from that host."
             raise InputError(f"{who} does not answer: {error!s:.80}. Nothing was changed. {hint}") from error
         try:
             connection.settimeout(PATIENCE_ONCE_TAKEN)
             reply = Reply.model_validate_json(answers.readline())
         except (OSError, ValueError) as error:
-            raise InputError(f"{who} took the request, and did not say what came of it. See `loopd status`.") from error
+            raise InputError(f"{who} received the request, but sent no result. See `loopd status`.") from error
     if not reply.done:
         raise InputError(reply.text)
     return reply.text
@@ -108,7 +111,7 @@ async def _correct(log: Path, request: Correction) -> str:
     events, answer = correct(state, request)
     async with Appender(lock_log(log), durable=True) as writer:
         if os.path.getsize(log) != size:
-            raise InputError(f"{log}: the run went on meanwhile. Try again.")
+            raise InputError(f"{log}: the log changed while this command ran. Try again.")
         for event in events:
             writer.append(encode(masked(event, mask_for())))
     lock.give_up(log)

@@ -1,4 +1,4 @@
-"""What a client can ask of a run, and the events that corrections come to."""
+"""The requests that a client can send to a run, and the events that corrections produce."""
 
 from collections.abc import Sequence
 from typing import Annotated, Literal
@@ -58,7 +58,7 @@ class Extend(Frozen):
     config: str
     """An absolute path."""
     shell: dict[str, str] | None = None
-    """The variables of the shell that the user typed in."""
+    """The environment variables of the shell in which the user ran the command."""
     options: RunOptions = NO_OPTIONS
 
 
@@ -68,7 +68,7 @@ class AcceptChanges(Frozen):
 
 
 Correction = Void | Accept | AcceptChanges | Skip | Unskip
-"""These need no daemon."""
+"""Corrections can also be made while no daemon is running."""
 Request = Extend | Stop | Drain | Resize | Correction
 REQUEST: TypeAdapter[Request] = TypeAdapter(Annotated[Request, Field(discriminator="request")])
 
@@ -79,7 +79,7 @@ class Reply(Frozen):
 
 
 def correct(state: RunState, request: Correction) -> tuple[Sequence[Event], str]:
-    """The events that it comes to, and what to tell the user. Raises InputError unless all of it can be done."""
+    """The events for a correction, and the reply for the user. Raises InputError unless all of it can be done."""
     if not isinstance(request, Unskip | AcceptChanges):
         _check_reason(request.reason)
     match request:
@@ -91,7 +91,7 @@ def correct(state: RunState, request: Correction) -> tuple[Sequence[Event], str]
             attempts = [_ended(state, number) for number in request.attempts]
             if len({attempt.task for attempt in attempts}) < len(attempts):
                 raise InputError(
-                    "That is more than one attempt of a task, and only one can count. Name it with --attempt."
+                    "You selected several attempts of one task, but only one can count. Choose it with --attempt."
                 )
             for attempt in attempts:
                 _check_acceptable(state, attempt)
@@ -102,25 +102,25 @@ def correct(state: RunState, request: Correction) -> tuple[Sequence[Event], str]
             return request.accepted, " ".join(said)
         case Skip():
             if not (tasks := [task for task in request.tasks if task in state.tasks and not state.counted(task)]):
-                raise InputError("Every task that fits has a counted result, and a result cannot be skipped.")
+                raise InputError("Every selected task has a counted result, and such tasks cannot be skipped.")
             kept = len(request.tasks) - len(tasks)
-            left_alone = f" Left alone: {count(kept, 'task')} with a result." * bool(kept)
+            left_alone = f" Not skipped: {count(kept, 'task')} with a result." * bool(kept)
             skipped = TasksSkipped(tasks=tasks, reason=request.reason)
-            return [skipped], f"Skipped {count(len(tasks), 'task')}, to score 0.{left_alone}"
+            return [skipped], f"Skipped {count(len(tasks), 'task')}. Skipped tasks score 0.{left_alone}"
         case Unskip():
             if not (tasks := list(filter(state.skipped().__contains__, request.tasks))):
-                raise InputError("No skipped task fits that. `loopd report` lists those that are skipped.")
-            return [TasksUnskipped(tasks=tasks)], f"Took up {count(len(tasks), 'task')} again."
+                raise InputError("None of the selected tasks is skipped. `loopd report` lists the skipped tasks.")
+            return [TasksUnskipped(tasks=tasks)], f"Undid the skip of {count(len(tasks), 'task')}."
 
 
 def _check_reason(reason: str) -> None:
     if not reason.strip():
-        raise InputError("Give a reason, with --reason: every report shows it.")
+        raise InputError("Give a reason with --reason. Every report shows it.")
 
 
 def _ended(state: RunState, number: int) -> Attempt:
     if (attempt := state.attempt(number)).ended is None:
-        raise InputError(f"Attempt {number} is still running. Wait for its end, or stop the run.")
+        raise InputError(f"Attempt {number} is still running. Wait until it ends, or stop the run.")
     return attempt
 
 
@@ -128,7 +128,7 @@ def _check_acceptable(state: RunState, attempt: Attempt) -> None:
     if attempt.outcome is not Outcome.VOID:
         raise InputError(f"Attempt {attempt.id} is {attempt.outcome}. Only a void attempt can be accepted.")
     if attempt.record is None:
-        raise InputError(f"Attempt {attempt.id} left no score to count. Run its task again with `loopd start`.")
+        raise InputError(f"Attempt {attempt.id} has no score to count. Run its task again with `loopd start`.")
     if counted := state.counted(attempt.task):
         raise InputError(
             f"Attempt {counted.id} already counts for {attempt.task}, and a score is never swapped for another."

@@ -1,4 +1,4 @@
-"""Unix sockets that outlast a cleaner of /tmp."""
+"""Unix sockets that are created again if a cleaner of /tmp deletes them."""
 
 import asyncio
 import os
@@ -11,7 +11,7 @@ LOOK_EVERY = 0.5
 
 
 def listen(address: Path) -> socket.socket:
-    """For its owner alone. The folder is made again if it has gone."""
+    """Listen on a socket that only its owner can use. Its folder is created again if it was deleted."""
     folder = address.parent
     folder.mkdir(mode=0o700, exist_ok=True)
     if folder.lstat().st_uid != os.getuid():
@@ -34,8 +34,8 @@ async def keep_listening(
             await replace(listen(address))
         except OSError as error:
             if not has_warned:
-                warn(f"the socket {address} was removed, and cannot be made again yet: {error}")
+                warn(f"the socket {address} was removed, and cannot be created again yet: {error}")
             has_warned = True
         else:
-            warn(f"the socket {address} was removed, and has been made again")
+            warn(f"the socket {address} was removed, and has been created again")
             has_warned = False

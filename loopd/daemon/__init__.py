@@ -1,1 +1,1 @@
-"""One run's life: opening it, scheduling its tasks, and deciding when to stop trying."""
+"""Running one run: opening it, scheduling its tasks, and deciding when to stop retrying."""

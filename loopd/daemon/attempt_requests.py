@@ -1,4 +1,4 @@
-"""What a slot is told about its next attempt, and how long that attempt may take."""
+"""Builds the request for a slot's next attempt, and estimates how long that attempt may take."""
 
 import math
 import re
@@ -33,7 +33,7 @@ class TimingHistory:
 
     def learn(self, attempt: Attempt) -> None:
         agent, ended = attempt.task.agent, attempt.ended
-        # Nobody saw the end of an attempt whose daemon was lost.
+        # If the daemon was lost during an attempt, the attempt's real duration is unknown.
         if ended and ended.cause != Cause.DAEMON_LOST and attempt.outcome not in (Outcome.INFRA_FAULT, Outcome.VOID):
             self._longest[agent] = max(self._longest.get(agent, 0), wall_seconds(attempt))
             if attempt.driver.verdict == "verified" and attempt.driver.wall_game:
@@ -43,7 +43,10 @@ class TimingHistory:
         return self._agents[agent].wall_game or learned_range(list(self._ratios[agent]))
 
     def most_seconds(self, agent: str, expected: float) -> float:
-        """A generous bound on a task's time. It allows for a car that gets blocked at the very end of its route."""
+        """A generous upper bound on a task's wall time.
+
+        It allows for a car that gets blocked at the end of its route.
+        """
         if agent not in self._longest:
             return math.inf
         ratios = self._ratios[agent] or self._agents[agent].wall_game or [0]
@@ -55,14 +58,14 @@ class AttemptRequests:
         self._agents = config.agents
         self._state = state
         self._timings = timings
-        # A log that was cut short knows fewer attempts than there are folders, and no folder is ever reused.
+        # A truncated log may list fewer attempts than there are folders, and a folder must never be reused.
         stored = (int(match[0]) for path in (run_folder / ATTEMPTS).glob("*") if (match := re.match(r"\d+", path.name)))
         self._first_id = max(0, *state.attempts, *stored, 0) + 1
         self._ids = count(self._first_id)
 
     @property
     def any_given(self) -> bool:
-        """By this daemon."""
+        """Whether this daemon has started any attempt."""
         return self._first_id in self._state.attempts
 
     def next(self, task: Task, *, is_last: bool) -> AttemptRequest:

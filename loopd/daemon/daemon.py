@@ -1,4 +1,4 @@
-"""The daemon's life: from an open log to a last line that says why it stopped."""
+"""The daemon: it takes an open log, drives the run, and ends the log with a line that says why it stopped."""
 
 import asyncio
 import contextlib
@@ -82,7 +82,7 @@ class Daemon:
         self._obeys_auto = self._plan.config.simulator.is_auto
         self._notifications: list[asyncio.Task[None]] = []
         self._patience = Patience(self._plan.config.recovery.patience, self._events, self._notify_of_wait)
-        self._disk = SideTask("Reading the disk's free room", self._events)
+        self._disk = SideTask("Reading the free disk space", self._events)
         exclude_node = self._jobs.exclude if self._jobs else None
         self._scheduler = Scheduler(
             self._plan.config, self._state, self._folder, self._deliver, self._open_slot, self._patience, exclude_node
@@ -90,7 +90,7 @@ class Daemon:
 
     async def live(self, on_start: Callable[[], None]) -> None:
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as nohup leaves it
+            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup ignores SIGHUP
                 asyncio.get_running_loop().add_signal_handler(number, self._stop_now, f"by {number.name}")
         async with (
             following_moves(self._run.descriptor, self._folder, self._events),
@@ -118,18 +118,18 @@ class Daemon:
         self._scheduler.hear(event)
 
     def _hear(self, event: ev.Event) -> None:
-        """From a host of slots."""
+        """Handle an event from a host of slots: this machine or a Slurm job."""
         if not isinstance(event, ev.SlotsDecided):
             self._deliver(event)
         elif self._obeys_auto and not self._stopping:
             self._scheduler.slots.carry_out(event)
 
     def _end_auto(self) -> str:
-        """The user's choice of slots stands. Returns what to tell them."""
+        """Turn off `slots = "auto"`, because the user changed the slots. Returns the text to add to the reply."""
         was_on, self._obeys_auto = self._obeys_auto, False
-        text = 'slots = "auto" is off until the next start'
+        text = 'slots = "auto" is off until the next `loopd start`'
         if was_on:
-            self._events.note("slots", f"{text}, as the slots were changed by hand")
+            self._events.note("slots", f"{text}, because the user changed the slots")
         return f" {text}." if was_on else ""
 
     def _open_slot(self, number: int) -> Slot:
@@ -162,7 +162,10 @@ class Daemon:
             self._deliver(self._run.race.model_copy(update=ev.now()))
         if reaped:
             self._events.note(
-                "reaped", f"ended what the last daemon left running: pids {reaped}", "warning", pids=reaped
+                "reaped",
+                f"ended the processes that the previous daemon left running: pids {reaped}",
+                "warning",
+                pids=reaped,
             )
         await Launches(self._plan, self._folder, self._reaper, self._events).end_leftovers()
         for problem in self._run.warnings:
@@ -170,7 +173,7 @@ class Daemon:
 
     async def _reap_leftovers(self) -> list[int]:
         last = self._state.daemon
-        # A copy of a live run's log names a daemon that still owns its children.
+        # If this log is a copy of a live run's log, that daemon is still running, and its children must not be ended.
         if not last or last.boot != trees.boot_id() or trees.is_running(last.pid, last.born):
             return []
         local = [] if last.config.get("cluster") else self._state.processes.values()
@@ -187,17 +190,17 @@ class Daemon:
         while self._writer.failure:  # The last results are still only in memory. `_watch_disk` bounds this wait.
             await asyncio.sleep(POLL)
         if scheduler.refusal:
-            return ev.DaemonStopped(reason="halted", detail=f"refused in preflight: {scheduler.refusal}")
+            return ev.DaemonStopped(reason="halted", detail=f"a check before the run failed: {scheduler.refusal}")
         if scheduler.halted and not self._stopping:
             return ev.DaemonStopped(reason="halted", detail="; ".join(scheduler.halted))
         if self._state.open_tasks():
-            detail = "by the user, after the routes being driven" if self._stopping else "its last slot had closed"
+            detail = "by the user, after the current routes ended" if self._stopping else "the last slot was closed"
             return ev.DaemonStopped(reason="stopped", detail=detail)
         stopped = len(self._state.agents_stopped)
         return ev.DaemonStopped(reason="finished", detail=f"the race stopped {count(stopped, 'agent')}" * bool(stopped))
 
     async def _watch_disk(self) -> ev.DaemonStopped:
-        """Pause the run while its disk is short of room. Returns only if that lasts."""
+        """Pause the run while disk space is low. Returns only if it stays low for longer than `recovery.patience`."""
         while not (reason := await self._patience.until_solved(self._events, Wait.DISK, self._hold_for_disk)):
             await asyncio.sleep(POLL)
         return ev.DaemonStopped(reason="halted", detail=reason)
@@ -205,9 +208,11 @@ class Daemon:
     async def _hold_for_disk(self) -> str | None:
         shortage = await self._disk.call(lambda: disk.shortage(self._folder, self._plan.config.recovery.free_megabytes))
         if self._writer.failure:
-            await self._writer.flush()  # Its lines are kept in memory meanwhile.
+            await self._writer.flush()  # The writer keeps the unwritten lines in memory.
         if error := self._writer.failure:
-            shortage = disk.Shortage(f"The log cannot be written: {error.strerror}. Free some room.", is_acute=True)
+            shortage = disk.Shortage(
+                f"The log cannot be written: {error.strerror}. Free some disk space.", is_acute=True
+            )
         self._scheduler.hold(shortage is not None)
         if shortage and shortage.is_acute:
             for attempt in self._state.running():
@@ -226,7 +231,7 @@ class Daemon:
             case requests.Stop():
                 self._stopping = True
                 self._scheduler.slots.resize(0)
-                return "Stopping after the routes being driven."
+                return "Stopping after the current routes end."
             case requests.Drain(slot=slot):
                 if not self._scheduler.slots.drain(slot):
                     raise InputError(f"Slot {slot} is not open. `loopd status` lists the slots.")
@@ -250,7 +255,7 @@ class Daemon:
 
     async def _extend(self, config: Path, options: RunOptions, shell: dict[str, str]) -> str:
         log, state = self._run.log, self._state
-        SHELL.set(shell)  # for this request's task alone
+        SHELL.set(shell)  # A context variable, so it affects only this request.
         plan = await asyncio.to_thread(plan_to_go_on, log, state, config, options, extending=True)
         runner, warnings = await asyncio.to_thread(
             checked_runner, plan, log.parent, state, extending=True, is_live=True
@@ -259,7 +264,9 @@ class Daemon:
         if added is None:
             return f"{config} adds nothing to {log.stem}."
         if any(runner.plan.config.agents[name].by_hand for name in added.agents):
-            raise InputError("A live run cannot gain an agent that is served by hand. Stop the run, then extend it.")
+            raise InputError(
+                "An agent with by_hand = true cannot be added to a live run. Stop the run, then extend it."
+            )
         if self._stop.done() or not self._scheduler.slots.working():
             raise InputError(f"{log}: its daemon is just starting or ending. Try again in a moment.")
         own = (name for name in os.environ | shell if not is_of_the_session(name))
@@ -289,7 +296,7 @@ class Daemon:
 
     async def _notify(self, reason: str, detail: str) -> None:
         await self._writer.flush()
-        if self._writer.failure:  # The display follows the log, so it cannot say this.
+        if self._writer.failure:  # The display reads the log, so it cannot show this while the log cannot be written.
             saying = partial(print, f"loopd: {reason}: {printable(self._mask(detail))}", file=sys.stderr)
             await SideTask("Writing to the terminal", self._events).call(saying)
         telling = notify(self._plan, self._run.log, self._state, reason, self._mask(without_colours(detail)))

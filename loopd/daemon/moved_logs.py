@@ -1,7 +1,7 @@
 """Following a logs folder that is moved or renamed while its run is live.
 
-The log is written through its descriptor, wherever it is. The children know the run's folder only by its first path,
-so a link is put there until the daemon ends.
+The log is written through its descriptor, so a move does not affect it. The child processes know only the original path
+of the run's folder, so loopd keeps a symbolic link at that path until the daemon ends.
 """
 
 import asyncio
@@ -20,7 +20,7 @@ LOOK_EVERY = 0.2
 
 @asynccontextmanager
 async def following_moves(descriptor: int, folder: Path, events: EventSink) -> AsyncIterator[None]:
-    """`descriptor` is the log's, and `folder` the run's."""
+    """`descriptor` is the open log, and `folder` is the run's folder."""
     was_a_link = folder.is_symlink()
     following = asyncio.create_task(_follow(descriptor, folder, events))
     try:
@@ -46,7 +46,7 @@ async def _follow(descriptor: int, folder: Path, events: EventSink) -> None:
         await asyncio.sleep(LOOK_EVERY)
         if log := await following.call(moved_to):
             known = log
-            events.note("moved", f"the run was moved to {log}, and goes on there", "warning")
+            events.note("moved", f"the run was moved to {log}, and continues there", "warning")
 
 
 def _link(old: Path, new: Path) -> None:
@@ -54,7 +54,7 @@ def _link(old: Path, new: Path) -> None:
         return
     if old.is_symlink():
         old.unlink()
-    elif old.exists():  # It has been made again since the move.
+    elif old.exists():  # The old folder was created again after the move.
         shutil.copytree(old, new, copy_function=os.replace, dirs_exist_ok=True)
         shutil.rmtree(old)
     old.parent.mkdir(parents=True, exist_ok=True)

@@ -1,4 +1,4 @@
-"""`recovery.notify`: the user's command, which is told when a run ends or is held up."""
+"""`recovery.notify`: the user's command, which loopd runs when a run ends or starts to wait for an outage."""
 
 import asyncio
 import os
@@ -18,7 +18,7 @@ NOTIFY_SECONDS = 60
 MOST_CHARACTERS = 10_000
 """Linux refuses to start a program with a very long variable or argument."""
 
-# Whatever could end a quotation, or begin a command or an option, in a shell's script or any other.
+# Characters that could end a quotation, or begin a command or an option, in a shell script or any other script.
 _ACTIVE = re.compile(r"[^\w .,:/=+%-]")
 _OPTION_DASHES = re.compile(r"(?<!\S)-+")
 
@@ -58,7 +58,7 @@ async def notify(plan: Plan, log: Path, state: RunState, reason: str, detail: st
 
 
 def inert(text: str) -> str:
-    """Words that are only text, wherever in a script they are pasted."""
+    """Remove the characters that a script could interpret, so that the text is safe to paste anywhere in one."""
     return " ".join(_OPTION_DASHES.sub("", _ACTIVE.sub(" ", text)).split())
 
 

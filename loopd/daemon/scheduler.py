@@ -1,4 +1,4 @@
-"""One queue of tasks: which of them a slot takes next, and what follows from each attempt."""
+"""The scheduler: it chooses each slot's next task from one queue, and acts on the ending of each attempt."""
 
 import asyncio
 import time
@@ -51,7 +51,7 @@ class Scheduler:
     ) -> None:
         """`deliver` must apply each event to `state`, and pass it to `hear`, before it returns."""
         self.halted: list[str] = []
-        """Why all of an agent's tasks, or all of the run's, were given up."""
+        """The reasons why all tasks of an agent, a town or the run were set aside or could not be driven."""
         self.refusal: Refusal | None = None
         self._state, self._deliver, self._open_slot, self._exclude_node = state, deliver, open_slot, exclude_node
         self._queue = Queue(measured_durations(state))
@@ -75,7 +75,7 @@ class Scheduler:
             self.halted.append(reason)
         if self._queue and self.slots.retired and not self.refusal:
             last = next(reversed(self.slots.retired.values()))
-            self.halted.append(f"no slot is left. The last was retired because {last}")
+            self.halted.append(f"no slot is left. loopd stopped using the last one because {last}")
 
     def hear(self, event: ev.Event) -> None:
         self._policy.hear(event)
@@ -94,14 +94,14 @@ class Scheduler:
             interruption.set_result(why)
 
     def replan(self) -> None:
-        """Take in the run's plan, which may have grown."""
+        """Update the queue from the run's plan, which may have been extended."""
         self._queue.reorder(turns(self._state))
         self.review()
 
     def review(self, only: Task | None = None) -> None:
-        """Log what follows from the log as it stands, and make the queue hold just the tasks that are waiting.
+        """Log the events that follow from the current state, and make the queue hold exactly the waiting tasks.
 
-        A run has many tasks. So after an attempt `only` its task is looked at, unless more has changed.
+        A run has many tasks, so after an attempt just the task `only` is checked, unless new events were logged.
         """
         state = self._state
         for derive in _DERIVED:
@@ -129,7 +129,7 @@ class Scheduler:
         last: Task | None = None
         while not entry.draining and self._work_left():
             if self._is_held or (not self._queue and (self._state.running() or self._checks_under_way)):
-                await self._changed.wait()  # What another slot is doing may yet bring a task back.
+                await self._changed.wait()  # Work on another slot may still put a task back in the queue.
             elif not self._queue:
                 self._checked_anew.add(owed := self._owed_checks()[0])
                 await self._check_reuse(entry, owed, self._ready_slot(number, entry))
@@ -155,12 +155,12 @@ class Scheduler:
         return self._queue.least(preference) if preference else usual
 
     async def _ready_slot(self, number: int, entry: SlotTask) -> Slot | None:
-        """None if it failed to get ready, or is no longer needed."""
+        """Return the prepared slot, or None if it failed to get ready or is no longer needed."""
         slot = await first(self._prepare(number, entry), self._until_unneeded(entry))
         return None if entry.draining or self._is_held else slot
 
     async def _until_unneeded(self, entry: SlotTask) -> None:
-        """A slot can take hours to get ready, as in Slurm's queue, and the run must not wait for that."""
+        """Return when the slot is not needed. It can wait for hours in Slurm's queue, and must not delay the run."""
         while not entry.draining and self._work_left():
             await self._changed.wait()
 
@@ -194,12 +194,12 @@ class Scheduler:
         driving = asyncio.ensure_future(slot.attempt(request, entry.interruption))
         try:
             await asyncio.wait([driving])
-        finally:  # If the run is being stopped, the slot still replies: the route may have just ended.
+        finally:  # Even if the run is being stopped, wait for the reply, because the route may have just ended.
             if not driving.done():
                 self.interrupt(attempt, Failure(Cause.DAEMON_STOPPED))
             events.emit(self._judged(attempt, reply := await driving))
         if place := same_place_text(state, attempt):
-            events.note("same_place", f"{place}. `loopd skip` sets a route aside", "warning")
+            events.note("same_place", f"{place}. To leave the route out, use `loopd skip`", "warning")
         if isinstance(reply, Ended) and reply.is_warm and attempt.may_count:
             await self._check_reuse(entry, attempt, asyncio.sleep(0, slot))
         self._timings.learn(attempt)
@@ -210,7 +210,7 @@ class Scheduler:
         self._carry_out(self._policy.after_attempt(attempt, time.monotonic(), node, self._is_held))
 
     def _judged(self, attempt: Attempt, reply: SlotReply) -> ev.AttemptEnded:
-        """The model is compared with its baseline as that is now. Another slot may have set it during this attempt."""
+        """Judge against the agent's recorded files and settings, which another slot may have set during the attempt."""
         if not isinstance(reply, Ended):
             reply = Ended(evidence=Evidence(cut_short=reply.failure, driver=attempt.driver))
         route, baseline = self._state.routes[attempt.task.route], self._state.baselines[attempt.task.agent]
@@ -221,7 +221,7 @@ class Scheduler:
         return ev.AttemptEnded.of(**ending._asdict(), **seen, driver=reply.evidence.driver)
 
     async def _check_reuse(self, entry: SlotTask, attempt: Attempt, ready: Awaitable[Slot | None]) -> None:
-        """Make the check that is owed after this attempt, if one is. If it cannot be made, it stays owed."""
+        """Run the reuse check if one is due after this attempt. If the check cannot run, it stays due."""
         agent, references = attempt.task.agent, [warm.check_on for warm in attempt.stated(DroveWarm) if warm.check_on]
         self._checks_under_way += 1
         try:
@@ -231,7 +231,7 @@ class Scheduler:
                     attempt=attempt.id, agent=agent, folder=folder, reference=references[0], baseline=baseline
                 )
                 if failed := await slot.check_reuse(request):
-                    text = f"The reuse check of {agent} could not be made, and is put off: {failed.failure.detail}"
+                    text = f"The reuse check of {agent} could not be made, and is postponed: {failed.failure.detail}"
                     entry.events.note("unchecked", text, "warning")
         finally:
             self._checks_under_way -= 1
@@ -275,7 +275,7 @@ class Scheduler:
             self.review(tasks[0] if len(tasks) == 1 else None)
 
     def _close_outages(self) -> None:
-        """An outage is announced once, however many slots it hits, and is over when the last of them is past it."""
+        """End each announced outage that no slot has any more. An outage is announced once for all slots."""
         for dependency in self._announced - self._policy.outages.anywhere():
             self._announced.remove(dependency)
             self._patience.close(str(dependency))

@@ -1,4 +1,4 @@
-"""The life of a run's slots: opening, draining, retiring and reopening them."""
+"""Opens, drains, retires and reopens a run's slots."""
 
 import asyncio
 from collections import Counter
@@ -48,7 +48,7 @@ class SlotPool:
     ) -> None:
         """`serve` gives a slot its tasks until it is done, or raises `Retire`."""
         self.retired: dict[int, str] = {}
-        """Each with the reason."""
+        """The reason for each retired slot, by its number."""
         self._config = config
         self._deliver = deliver
         self._policy = policy
@@ -58,7 +58,7 @@ class SlotPool:
         self._slots: dict[int, SlotTask] = {}
         self._rests: dict[int, asyncio.Task[None]] = {}
         self._retirements: Counter[int] = Counter()
-        self._unopened: list[int] = []  # slots that have had no task to open for
+        self._unopened: list[int] = []  # slots that are not open yet, because there are too few tasks
 
     def __getitem__(self, number: int) -> SlotTask:
         return self._slots[number]
@@ -86,7 +86,7 @@ class SlotPool:
             await asyncio.gather(*work, return_exceptions=True)
 
     def resize(self, slots: int) -> None:
-        """Open slots, or drain the highest, until this many take tasks."""
+        """Open slots, or drain those with the highest numbers, until this many take tasks."""
         self._unopened.clear()
         while self._rests:
             self._rests.popitem()[1].cancel()
@@ -102,13 +102,13 @@ class SlotPool:
             self._open(number)
 
     def carry_out(self, decision: ev.SlotsDecided) -> None:
-        """Log a decision of `auto`, and act on it. No slot is opened without a task, and the last is not shed."""
+        """Log a decision of `auto`, and act on it. No slot opens without a task, and the last slot is never closed."""
         free = [number for number in decision.opened if number not in self._slots and number not in self.retired]
         opened = free[: len(self._queue)]
         shed = [number for number in self.working() if number in decision.shed][: len(self.working()) - 1]
         left_out = len(decision.opened) - len(opened)
         slots = decision.slots - left_out + len(decision.shed) - len(shed)
-        text = decision.text + "; no task or no sound slot is left for more" * bool(left_out)
+        text = decision.text + "; fewer slots were opened, as too few tasks or working slots are left" * bool(left_out)
         self._deliver(decision.model_copy(update={"slots": slots, "opened": opened, "shed": shed, "text": text}))
         for number in opened:
             self._open(number)
@@ -157,7 +157,10 @@ class SlotPool:
             self._rests[number] = asyncio.create_task(self._reopen_later(number))
 
     async def _reopen_later(self, number: int) -> None:
-        """Only beside a sound slot, so that two bad ones cannot keep a run alive between them."""
+        """Reopen a retired slot, but only while another works.
+
+        Otherwise two bad slots could keep a run going forever.
+        """
         await asyncio.sleep(growing_pause(self._retirements[number], FIRST_REST, LONGEST_REST))
         while not (self._queue and not all(map(self._policy.is_on_probation, self.working()))):
             await self._changed.wait()

@@ -35,7 +35,7 @@ def find_drill(name: str) -> tuple[Path, Drill]:
 
 @contextmanager
 def staged(drill: Drill, path: Path, run_folder: Path) -> Iterator[list[tuple[bool, str]]]:
-    """Run the companions. Afterwards the list holds, for each, whether it was content and its last words."""
+    """Run the companions. Afterwards the list holds, for each, whether it succeeded and what it printed."""
     os.environ.update(LOOPD_PYTHON=sys.executable, LOOPD_DRILL=str(run_folder.absolute()))
     reports: list[tuple[bool, str]] = []
     with ExitStack() as stack:
@@ -43,7 +43,7 @@ def staged(drill: Drill, path: Path, run_folder: Path) -> Iterator[list[tuple[bo
         yield reports
         for companion in companions:
             said, _ = companion.communicate()
-            reports.append((companion.returncode == 0, said.strip() or f"{companion.args!r} said nothing"))
+            reports.append((companion.returncode == 0, said.strip() or f"{companion.args!r} printed nothing"))
 
 
 def _start(words: list[str], folder: Path) -> subprocess.Popen[str]:

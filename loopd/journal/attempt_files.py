@@ -1,4 +1,4 @@
-"""What an attempt's folder holds beside its trace: the dense route, the clips and the collected data."""
+"""Reads the files in an attempt's folder other than its trace: the dense route, the clips and collected data."""
 
 import os
 import re
@@ -14,7 +14,7 @@ from loopd.journal.values import Frozen
 
 PLAN = "plan.json"
 DATA = "data"
-"""The folder of what the agent collected. It may hold very many files, so nothing but an export lists them all."""
+"""The folder for data that the agent collected. It may hold very many files, so only an export lists them all."""
 
 Point = tuple[float, float]
 CLIPS = "clip-*.mp4"
@@ -33,20 +33,20 @@ class RoadLane(Frozen):
 class RoutePlan(Frozen):
     points: list[Point] = []
     lanes: list[RoadLane] = []
-    """The first release wrote none."""
+    """Empty in files from release 15b5e12."""
 
 
-_parsed_plan = lru_cache(256)(RoutePlan.model_validate_json)  # All the drives of a route have the same.
+_parsed_plan = lru_cache(256)(RoutePlan.model_validate_json)  # All drives of a route have the same plan.
 
 
 def read_plan(folder: Path) -> RoutePlan:
-    """It is empty until the route has been laid out."""
+    """The plan is empty until the route has been laid out."""
     try:
         return _parsed_plan((folder / PLAN).read_bytes())
     except FileNotFoundError:
         return RoutePlan()
     except (OSError, ValidationError) as error:
-        raise InputError(f"{folder / PLAN}: not a plan that this version reads.") from error
+        raise InputError(f"{folder / PLAN}: this version of loopd cannot read this route plan.") from error
 
 
 def holds_a_file(folder: Path) -> bool:
@@ -63,7 +63,7 @@ class Clip(NamedTuple):
 
 
 def frame_rate(first: Tick, second: Tick) -> int:
-    """Frames in a second of game time, by a drive's first two ticks. Its clips are encoded and played at this rate."""
+    """Frames per second of game time, from a drive's first two ticks. Clips are encoded and played at this rate."""
     frames, seconds = second.frame - first.frame, second.game - first.game
     return max(round(frames / seconds), 1) if frames > 0 and seconds >= 0.001 else FRAMES_PER_SECOND
 

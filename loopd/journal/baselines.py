@@ -1,4 +1,4 @@
-"""How an agent's baseline follows from the log, and how its files stand now."""
+"""Derives an agent's recorded files and settings (`baseline`) from the log, and checks them against the disk."""
 
 import os
 from contextlib import suppress
@@ -11,14 +11,14 @@ from loopd.journal.facts import SimulatorMet
 
 
 def with_fact(loaded: InputsLoaded, fact: InputsLoaded | SimulatorMet) -> InputsLoaded:
-    """What an attempt has loaded, once this is known. The simulator's version counts as an input."""
+    """Update what an attempt has loaded with this fact. The simulator's version counts as an input."""
     if isinstance(fact, SimulatorMet):
         return InputsLoaded({SIMULATOR: fact.version}) if fact.version else loaded
     return replace(fact, inputs=fact.inputs | {name: loaded.inputs[name] for name in {SIMULATOR} & {*loaded.inputs}})
 
 
 def extended(baseline: KnownInputs, loaded: InputsLoaded, began: float, route: str = "", town: str = "") -> KnownInputs:
-    """With what a counted attempt loaded. Only `accepted` lets a digest be replaced."""
+    """Add what a counted attempt loaded to `baseline`. A recorded digest is replaced only after `accepted`."""
     adds = loaded.inputs.keys() - baseline.inputs.keys() or loaded.large or loaded.own or loaded.made or loaded.code
     if not adds or loaded.revision not in (None, baseline.revision):
         return baseline
@@ -41,14 +41,17 @@ def extended(baseline: KnownInputs, loaded: InputsLoaded, began: float, route: s
 
 
 def with_code_of(baseline: KnownInputs, other: KnownInputs) -> KnownInputs:
-    """Unless it has pinned code of its own, or the user has accepted a change that the other has not taken up."""
+    """Copy the pinned code of `other` into `baseline`.
+
+    Nothing is copied if `baseline` has its own pinned code, or if `other` predates a change that the user accepted.
+    """
     if baseline.pinned or not other.pinned or other.revision < baseline.revision:
         return baseline
     return replace(baseline, code=other.code, pinned=other.pinned)
 
 
 def accepted(baseline: KnownInputs, event: ChangesAccepted) -> KnownInputs:
-    """The next counted attempt says what the model is now."""
+    """Forget the changed inputs, so that the next counted attempt records them again."""
     kept = {} if event.anew else {name: old for name, old in baseline.inputs.items() if name not in event.changed}
     return KnownInputs(kept, baseline.large, baseline.own, revision=baseline.revision + 1)
 
@@ -67,7 +70,7 @@ def _digest(path: str, state: str) -> str:
 
 
 def edited_code(baseline: KnownInputs) -> list[str]:
-    """The pinned files that differ on this host now. None does if the agent's folder is not here at all."""
+    """The pinned files that now differ on this host. Empty if the agent's folder is not on this host."""
     if not any(map(os.path.isdir, map(os.path.dirname, baseline.code))):
         return []
     return [path for path, digest in baseline.code.items() if digest_now(path, baseline) != digest]

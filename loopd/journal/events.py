@@ -32,7 +32,7 @@ Level = Literal["info", "warning", "stamp"]
 class BaseEvent(Frozen):
     event: str
     utc: float = Field(default_factory=time.time)
-    """Seconds since 1970, on the daemon's clock: another host's are corrected by its measured offset."""
+    """Seconds since 1970, on the daemon's clock. Another host's times are corrected by its measured offset."""
     mono: float = Field(default_factory=time.monotonic)
     """The source's own monotonic clock."""
     source: Role = "daemon"
@@ -42,7 +42,7 @@ class BaseEvent(Frozen):
 
 
 def now() -> dict[str, Any]:
-    """The clocks, for an event that is logged later than it was made."""
+    """The current `utc` and `mono`, for an event that is logged later than it was created."""
     return {"utc": time.time(), "mono": time.monotonic()}
 
 
@@ -69,27 +69,27 @@ class RunStarted(BaseEvent):
 
 
 class DaemonStarted(BaseEvent):
-    """Each `start`. Attempts, waits and processes that an earlier daemon left open are over."""
+    """Logged at each `loopd start`. It ends the attempts, waits and processes that an earlier daemon left open."""
 
     event: Literal["daemon_started"] = "daemon_started"
     loopd: Word
     pid: int
     born: float
-    """With the pid, this identifies a process: its start, in seconds since boot."""
+    """The process's start, in seconds since boot. Together with the pid, it identifies the process."""
     boot: Private[Named[str]] = ""
     host: Named[str]
     socket: Private[Named[str]]
     mark: Private[Named[str]]
-    """Every process that this daemon starts has it in its environment."""
+    """A value in the environment of every process that this daemon starts."""
     config_path: Named[str]
     config: dict[str, Any]
     environment: Private[dict[str, str]]
     order_seed: int | None = None
-    """The seed of the order of routes. None if the longest were driven first, as by the first release."""
+    """The seed of the order of routes. None if the longest routes were driven first, as in release 15b5e12."""
 
 
 class PlanExtended(BaseEvent):
-    """The run gains agents, routes or seeds. The tasks stay the full product."""
+    """Agents, routes or seeds were added to the run. The tasks are still agents × routes × seeds."""
 
     event: Literal["plan_extended"] = "plan_extended"
     agents: Named[list[str]]
@@ -97,11 +97,11 @@ class PlanExtended(BaseEvent):
     seeds: list[int]
     set_size: int
     fingerprint: Named[Fingerprint]
-    """That of the whole plan, from now on."""
+    """The fingerprint of the whole extended plan."""
     config_path: Named[str]
     config: dict[str, Any]
     raced: list[tuple[str, int]] = []
-    """The routes and seeds that a race had begun. They keep their places in its order."""
+    """The routes and seeds that a race had already started. They keep their places in the race's order."""
 
     def __str__(self) -> str:
         parts = {"agent": self.agents, "route": [route.id for route in self.routes], "seed": list(map(str, self.seeds))}
@@ -113,11 +113,11 @@ class RaceBaseline(Frozen):
     scores: dict[int, dict[str, float | None]]
     """By seed and route. None if the baseline has no drive of a task that it planned."""
     differences: list[str] = []
-    """In what its set-up is not this run's."""
+    """How the baseline's setup differs from this run's."""
 
 
 class RaceStarted(BaseEvent):
-    """It replaces any earlier race, and that race's decisions."""
+    """A race starts. It replaces any earlier race, and that race's decisions."""
 
     event: Literal["race_started"] = "race_started"
     among_agents: bool
@@ -127,7 +127,7 @@ class RaceStarted(BaseEvent):
 
 
 class AgentStopped(BaseEvent):
-    """A race's decision: no more of the agent's tasks are begun."""
+    """The race stopped an agent, so no more of its tasks are started."""
 
     event: Literal["agent_stopped"] = "agent_stopped"
     agent: Named[str]
@@ -135,16 +135,16 @@ class AgentStopped(BaseEvent):
     than: Named[str]
     """Another agent, or the baseline."""
     routes: int
-    """How much of the order the test had read."""
+    """How many tasks of the order the race's test had used."""
     error: float
     """This decision's share of the race's chance of an error."""
 
     def __str__(self) -> str:
-        return f"stopped after {count(self.routes, 'task')}: {self.verdict} than {self.than}"
+        return f"stopped by the race after {count(self.routes, 'task')}: {self.verdict} than {self.than}"
 
 
 class RaceCalledOff(BaseEvent):
-    """The agents that were stopped are driven to the end."""
+    """The race is cancelled, so the agents that it stopped drive their remaining tasks."""
 
     event: Literal["race_called_off"] = "race_called_off"
 
@@ -165,11 +165,11 @@ SlotsReason = Literal["start", "trial", "gain", "no_gain", "memory", "cores", "m
 
 
 class SlotsDecided(BaseEvent):
-    """A decision of `slots = "auto"` for one host. One that opens and sheds nothing says why it stays."""
+    """A decision of `slots = "auto"` for one host. If it opens and closes no slot, it says why the number stays."""
 
     event: Literal["slots_decided"] = "slots_decided"
     slots: int
-    """How many take tasks from now on."""
+    """How many slots take tasks from now on."""
     opened: list[int]
     shed: list[int]
     reason: SlotsReason
@@ -177,7 +177,7 @@ class SlotsDecided(BaseEvent):
     comparison: SlotComparison | None = None
     """The result of the trial that has just ended."""
     needs: dict[str, int]
-    """The most bytes that a slot has needed of each memory."""
+    """For each GPU and for the host, the most bytes of memory that a slot has needed."""
     host: HostReading
 
     def __str__(self) -> str:
@@ -213,18 +213,18 @@ class ProcessEnded(BaseEvent):
     role: Role
     pid: int
     status: int | None
-    """The exit status, or minus the signal. None if it went with a job that was lost."""
+    """The exit status, or minus the signal's number. None if the process was in a job that was lost."""
     by_daemon: bool
 
 
 class WaitBegan(BaseEvent):
-    """`source` starts to wait for `on`, and will give up after `budget` seconds."""
+    """`source` starts to wait for `on`. The wait times out after `budget` seconds."""
 
     event: Literal["wait_began"] = "wait_began"
     wait: Word
-    """Pairs this with its ending."""
+    """An id that pairs this event with its `WaitEnded`."""
     what: Word
-    """A word of `Wait`."""
+    """A value of `Wait`."""
     on: Role
     budget: float | None
 
@@ -235,11 +235,14 @@ class WaitEnded(BaseEvent):
     how: Literal["done", "gave_up", "failed"]
     detail: str = ""
     cut_off: bool | None = None
-    """It failed only because its attempt, its process or its job ended."""
+    """Whether the wait failed only because its attempt, its process or its job ended."""
 
 
 class Note(BaseEvent):
-    """Words for people. Some also store a `Fact`. A `stamp` marks the attempt's score as off-protocol."""
+    """A message for the user. Some notes also store a `Fact`.
+
+    The level `stamp` marks an attempt that differs from the benchmark's rules.
+    """
 
     event: Literal["note"] = "note"
     topic: Word
@@ -264,7 +267,7 @@ class DriveBegan(BaseEvent):
 
 
 class InfractionSeen(BaseEvent):
-    """An infraction, as it happens. The time and the place are those of the hero's latest tick."""
+    """An infraction, as it happens. The time and the place are those of the ego vehicle's latest tick."""
 
     event: Literal["infraction_seen"] = "infraction_seen"
     number: int
@@ -303,22 +306,22 @@ class AttemptEnded(BaseEvent):
     event: Literal["attempt_ended"] = "attempt_ended"
     outcome: Outcome
     cause: Word
-    """A word of `Cause`. It is read as text, so that an unknown one cannot lose an ending."""
+    """A value of `Cause`. It is read as text, so that an ending with an unknown cause can still be read."""
     detail: str = ""
     phase: Word = ""
-    """What was being waited for last, or `driving`."""
+    """The name of the last wait, or `driving`."""
     ticks: int = 0
     trace_digest: str | None = None
-    """The SHA-256 of the trace after its first line. The first release wrote none."""
+    """The SHA-256 of the trace after its first line. None in logs from release 15b5e12."""
     driver: DriverVerdict = DriverVerdict()
     place: tuple[float, float] | None = None
     """Where the car was at its last tick."""
     record: Record | None = None
-    """What was driven, in the official layout. Whether it counts is for the outcome to say."""
+    """The drive's result, in the official layout. The outcome decides whether it counts."""
     changed: Named[list[str]] = []
-    """The agent's inputs whose change voided it."""
+    """The agent's inputs that changed, and so made the attempt void."""
     memory: MemoryUse | None = None
-    """If the agent ran out of memory, and the agent's host could be read."""
+    """Set if the agent ran out of memory, and the memory use of its host could be read."""
 
     @classmethod
     def of(cls, cause: Cause, **fields: Any) -> Self:
@@ -337,7 +340,7 @@ class TaskSetAside(BaseEvent):
 
 
 class TasksSkipped(BaseEvent):
-    """The user sets these tasks aside, also for every later `start`."""
+    """The user skipped these tasks. They stay skipped after a resume."""
 
     event: Literal["tasks_skipped"] = "tasks_skipped"
     tasks: list[Task]
@@ -361,7 +364,7 @@ class AttemptAccepted(BaseEvent):
 
 
 class AttemptCounted(BaseEvent):
-    """Later attempts have shown that this one counts after all."""
+    """This attempt did not count at first, but later attempts have shown that it should."""
 
     event: Literal["attempt_counted"] = "attempt_counted"
     outcome: Outcome
@@ -369,7 +372,7 @@ class AttemptCounted(BaseEvent):
 
 
 class ChangesAccepted(BaseEvent):
-    """The user lets an agent go on, although these inputs of it changed."""
+    """The user lets an agent continue, although these inputs changed."""
 
     event: Literal["changes_accepted"] = "changes_accepted"
     agent: Named[str]
@@ -378,7 +381,7 @@ class ChangesAccepted(BaseEvent):
     fingerprint: Named[Fingerprint] = {}
     """The parts of the run's fingerprint that this replaces."""
     anew: bool = False
-    """All that was known of the model is dropped, and not only what is `changed`."""
+    """Whether all of the agent's recorded inputs are dropped, and not only those in `changed`."""
 
 
 Event = (

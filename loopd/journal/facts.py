@@ -1,4 +1,4 @@
-"""What code may learn from a note. This module is the only reader of a note's topic and data.
+"""Facts: the data that code may read from a note. Only this module reads a note's topic and data.
 
 A fact is stored as a note: its type gives the topic, and its fields are the data. Any other note is only ever shown.
 """
@@ -24,7 +24,7 @@ PRACTICE = Stamp(StampKind.PRACTICE, PRACTICE_STAMP)
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class _Shown:
-    """A fact that views quote. These fields are those of its note, and not part of the data."""
+    """A fact that views quote. These fields come from the note itself, and are not part of its data."""
 
     text: str = ""
     utc: float = 0
@@ -53,17 +53,17 @@ class ScenariosBuilt:
 
 @dataclass(frozen=True, slots=True)
 class Reference:
-    """The recorded opening of a cold drive, which the reuse check replays."""
+    """The recorded start of a cold drive, which the reuse check replays."""
 
     folder: str
-    """That of its attempt, relative to the run's."""
+    """The attempt's folder, relative to the run's folder."""
     route: str
 
 
 @dataclass(frozen=True, slots=True)
 class DroveWarm:
     check_on: Reference | None = None
-    """Set if a reuse check is owed after this attempt."""
+    """Set if a reuse check is due after this attempt."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,7 +79,7 @@ class OutageChanged(_Shown):
 
 @dataclass(frozen=True, slots=True)
 class SimulatorSurvived(_Shown):
-    """It has outlived its stop."""
+    """A simulator is still running after loopd tried to stop it."""
 
     port: int
     gone: bool = False
@@ -97,7 +97,7 @@ class TraceIncomplete:
 
 @dataclass(frozen=True, slots=True)
 class AgentDestroyed:
-    """Its destroy() has returned, so it has saved all that it meant to."""
+    """The agent's destroy() has returned, so the agent has finished saving its files."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,13 +112,13 @@ class ControlRate:
     answers: int
     seconds: float
     mean_delay: float
-    """In game seconds, from an answer's readings to its arrival."""
+    """In game seconds, from the sensor readings to the arrival of the answer to them."""
     longest_delay: float
 
 
 @dataclass(frozen=True, slots=True)
 class AgentSaid(_Shown):
-    """A note of the bundled vision-language agent. Views show it only for an attempt that has no file of words."""
+    """A note of the bundled vision-language agent. Views show it only for an attempt that has no `words.jsonl`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -180,13 +180,13 @@ class EvaluatorIdentified:
 
 @dataclass(frozen=True, slots=True)
 class VariablesWatched:
-    """So the log has each environment variable that the evaluator read."""
+    """loopd watched the environment, so the log has each variable that the evaluator read."""
 
 
 @dataclass(frozen=True, slots=True)
 class ForkSeen:
     variable: str | None = None
-    """Set if what makes it a fork is that it read this environment variable."""
+    """Set if the evaluator counts as a fork because it read this environment variable."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -199,7 +199,7 @@ Compared = (
     TrafficPlaced | DensityMeasured | SensorsSpawned | GnssMeasured | EvaluatorIdentified | VariablesWatched | ForkSeen
     | StoodIn
 )  # fmt: skip
-"""The daemon decides nothing from these two groups. They are for the report and the site, and for the ledger."""
+"""The daemon decides nothing from these groups. `Reported` is for the report and site, `Compared` for the ledger."""
 Passing = ModelDialled | ProgramPrinted
 """Only the timeline shows these, and no state keeps them."""
 
@@ -272,12 +272,12 @@ def steering_curve(power: float) -> str:
 
 
 def is_compared(model: object) -> bool:
-    """Whether it is a note whose data is compared, and so must never be masked. It holds only paths and digests."""
+    """Whether this is a note whose data is compared, and so must never be masked. It has only paths and digests."""
     return isinstance(model, Note) and model.topic == LOADED
 
 
 def stamp_of(note: Note, fact: Fact | None) -> Stamp | None:
-    """The two commonest stamps get one wording, as their notes' text differs from route to route."""
+    """The note's stamp, if any. The two most common stamps get a fixed text, as their notes differ between routes."""
     if isinstance(fact, SimulatorMet) and fact.practice:
         return PRACTICE
     if isinstance(fact, ScenariosBuilt) and fact.missing:

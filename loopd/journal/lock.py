@@ -1,7 +1,7 @@
-"""Who writes a log. That is the holder of a lock on it, or, on a file system with no locks, its newest owner.
+"""Ensures that a log has one writer: the holder of its lock or, on a file system with no locks, its newest owner.
 
 An owner is a symbolic link beside the log, `.run1.log.owner.N`, whose target names a process. Creating a link is atomic
-on every file system, so of two processes that follow owner N, only one becomes N + 1.
+on every file system, so if two processes try to replace owner N, only one becomes owner N + 1.
 """
 
 import atexit
@@ -26,7 +26,7 @@ _owned: set[Path] = set()
 
 
 def is_live(log: Path) -> bool:
-    """Whether a daemon holds the log. Asking takes no lock, so it can never turn a daemon away."""
+    """Whether a daemon holds the log. This check takes no lock, so it can never keep a daemon from starting."""
     with log.open("rb") as file:
         try:
             return bool(_FLOCK.unpack(fcntl.fcntl(file, GET_LOCK, WHOLE_FILE))[0] != fcntl.F_UNLCK)
@@ -48,8 +48,8 @@ def take(log: Path, descriptor: int) -> None:
     owner = _owner(log, number)
     if owner and owner[0] != socket.gethostname():
         raise InputError(
-            f"{log}: process {owner[1]} on {owner[0]} may be running this run, and this file system has no locks to "
-            f"tell. If it has ended, delete {_link(log, number)}."
+            f"{log}: process {owner[1]} on {owner[0]} may be running this run. loopd cannot check, because this file "
+            f"system has no locks. If that process has ended, delete {_link(log, number)}."
         )
     if owner != _identity(os.getpid()):
         if _may_live(owner):
@@ -60,13 +60,13 @@ def take(log: Path, descriptor: int) -> None:
 
 
 def inherit(log: Path) -> None:
-    """Make a forked child the owner in its parent's place. A lock needs no such step."""
+    """Make a forked child the owner in place of its parent. A real lock is inherited without this."""
     if log in _owned:
         _succeed(log, _newest(log))
 
 
 def give_up(log: Path) -> None:
-    """An owner names nobody as its successor, because another host cannot see that a process has ended."""
+    """Release the log with a link to "nobody", because another host cannot see that the owner's process has ended."""
     if log in _owned and _owner(log, number := _newest(log)) == _identity(os.getpid()):
         _link(log, number + 1).symlink_to("nobody")
 
@@ -97,7 +97,7 @@ def _newest(log: Path) -> int:
 
 
 def _owner(log: Path, number: int) -> list[str]:
-    """Its host, pid and start; empty if there is none."""
+    """The owner's host, pid and start time. Empty if there is no such owner."""
     with contextlib.suppress(FileNotFoundError):
         if len(words := os.readlink(_link(log, number)).split()) == 3:
             return words
@@ -105,7 +105,7 @@ def _owner(log: Path, number: int) -> list[str]:
 
 
 def _identity(pid: int) -> list[str]:
-    """Empty for a process that has ended. The start is in ticks since boot, which no change of the clock moves."""
+    """Empty for a process that has ended. The start time is in ticks since boot, so clock changes do not affect it."""
     with contextlib.suppress(FileNotFoundError, ProcessLookupError):
         state, *fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].decode().split()
         if state != "Z":

@@ -20,7 +20,7 @@ from loopd.journal.facts import is_compared
 from loopd.text import Mark, without_colours
 
 DIGESTS = "secrets.digests"
-"""In the run's folder. It lets a view recognise the run's secrets, although its shell lacks them or has newer ones."""
+"""A file in the run's folder. It lets a view recognise the run's secrets, even if the view's shell lacks them."""
 _DIGESTED_CHARACTERS = 12
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -28,7 +28,7 @@ Model = TypeVar("Model", bound=BaseModel)
 
 @cache
 def fields_with(mark: Mark, model: type[BaseModel]) -> frozenset[str]:
-    """Also, unless the mark is PRIVATE, the fields whose type leaves no room for text."""
+    """The fields with this mark and, unless the mark is PRIVATE, the fields whose type cannot hold free text."""
     fields = model.model_fields.items()
     marked = {name for name, field in fields if mark in field.metadata}
     return frozenset(marked | {name for name, field in fields if mark != Mark.PRIVATE and _is_fixed(field.annotation)})
@@ -41,7 +41,7 @@ def _is_fixed(kind: Any) -> bool:
 
 
 def masked(fact: Model, mask: Mask) -> Model:
-    """An event, or any other model, with its text fit to be stored and shared."""
+    """A copy of an event, or of any other model, with its text masked so that it can be stored and shared."""
     kept = fields_with(Mark.UNMASKED, type(fact)) | ({"data"} if is_compared(fact) else set())
     changes = {name: new for name, old in fact if old and name not in kept and (new := _masked(old, mask)) != old}
     return fact.model_copy(update=changes) if changes else fact
@@ -72,7 +72,7 @@ class _Digested(NamedTuple):
 
 
 def remember(mask: Mask, run_folder: Path) -> None:
-    """Raises OSError."""
+    """Store digests of the mask's secrets in the run's folder. Raises OSError."""
     digested = {_Digested(len(one), _digest(one[:_DIGESTED_CHARACTERS]), _digest(one)) for one in mask.spellings}
     if new := digested.difference(_remembered(run_folder)):
         with open(run_folder / DIGESTS, "a", opener=private) as file:
@@ -89,7 +89,7 @@ def mask_of_run(run_folder: Path, text: str) -> Mask:
         for at in range(len(text) - size + 1):
             if alike := by_start.get(_digest(text[at : at + size])):
                 whole = [part for one in alike if _digest(part := text[at : at + one.length]) == one.whole]
-                found += whole or text[at : at + max(alike).length].split()[:1]  # It was cut short.
+                found += whole or text[at : at + max(alike).length].split()[:1]  # The secret was cut short.
     return Mask(found)
 
 

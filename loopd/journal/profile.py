@@ -12,7 +12,7 @@ _PROFILE = TypeAdapter(Profile)
 
 
 class Cost(Frozen):
-    """The time of one of the agent's lines, with all that it calls outside the agent's own code."""
+    """The time spent in one of the agent's lines, including its calls to code outside the agent."""
 
     seconds: float
     function: str
@@ -21,7 +21,7 @@ class Cost(Frozen):
     work: str | None = None
     """Such as "writing PNG files"."""
     avoidable: bool = False
-    """It is output that driving does not need. Such a cost covers all of its function's lines that do that work."""
+    """Whether it is output that driving does not need. Such a cost sums all lines of the function with that work."""
 
 
 class StepCosts(Frozen):
@@ -29,7 +29,7 @@ class StepCosts(Frozen):
     seconds: float
     written_bytes: int | None
     costs: list[Cost]
-    """The largest, in falling order."""
+    """The largest costs, in descending order."""
 
 
 def read_profile(folder: Path) -> Profile | None:
@@ -39,7 +39,7 @@ def read_profile(folder: Path) -> Profile | None:
     except FileNotFoundError:
         return None
     except (OSError, ValidationError) as error:
-        raise InputError(f"{folder / PROFILE}: not a profile that this version reads.") from error
+        raise InputError(f"{folder / PROFILE}: this version of loopd cannot read this profile.") from error
     known = set(range(len(profile.frames)))
     if profile.steps < 1 or not all(samples > 0 and stack and known >= {*stack} for stack, samples in profile.stacks):
         raise InputError(f"{folder / PROFILE}: the profile is damaged.")

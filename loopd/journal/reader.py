@@ -22,7 +22,7 @@ _BLOCK = 2**18
 
 
 class NotALog(InputError):
-    """The file is of some other kind."""
+    """The file is not a run log."""
 
 
 def log_path(name: str, logs: Path) -> Path:
@@ -30,7 +30,7 @@ def log_path(name: str, logs: Path) -> Path:
 
 
 def find_log(run: str | None, logs: Path = Path("logs")) -> Path:
-    """RUN as commands take it: a path to a log or to its folder, a name in the logs folder, or None for the latest."""
+    """Find the log for a command's RUN: the path of a log or its folder, a run's name, or None for the latest run."""
     if run is None:
         if latest := latest_log(logs):
             return latest
@@ -59,14 +59,14 @@ class LogReader:
     def __init__(self, log: Path) -> None:
         self.log = log
         self.damaged: list[int] = []
-        """The numbers of the lines that could not be read. A torn line costs only itself."""
+        """The numbers of the lines that could not be read. A damaged line does not affect the others."""
         self._offset = 0
         self._number = self._next_number = 1
-        """Of the first line that `_take` gave last, and of the first that it will give."""
+        """The numbers of the first line that `_take` last returned, and of the next line that it will return."""
         self.header = self._read_header()
 
     def read(self, skim_for: RunState | None = None) -> Iterator[Event]:
-        """With `skim_for`, lines that would leave no mark on that state may be passed over."""
+        """With `skim_for`, lines that would not change that state may be skipped."""
         parse = EVENT.validator.validate_json
         while lines := self._take(_BLOCK):
             for number, line in skim(lines, skim_for) if skim_for else enumerate(lines):
@@ -77,14 +77,14 @@ class LogReader:
                         self.damaged.append(self._number + number)
 
     def fold(self, depth: Depth = Depth.WHOLE) -> RunState:
-        """The state after all that the log has so far."""
+        """The run's state after all the events that the log has so far."""
         state = RunState(self.header, depth)
         return state.fold(self.read(skim_for=state))
 
     def warning(self) -> str | None:
         if not self.damaged:
             return None
-        return f"{self.log}: skipped line {some(self.damaged, 1)}: torn, or not an event that this version knows."
+        return f"{self.log}: skipped line {some(self.damaged, 1)}: damaged, or unknown to this version of loopd."
 
     def _take(self, size: int) -> list[bytes]:
         """The next whole lines, of about `size` bytes in all."""
@@ -100,7 +100,7 @@ class LogReader:
         self._number, self._next_number = self._next_number, self._next_number + len(lines) + is_closed
         if is_closed or len(last) >= MAX_LINE or _is_whole(last):
             return [*lines, last]
-        self._offset -= len(last)  # It is still being written, or was cut off.
+        self._offset -= len(last)  # The last line is still being written, or was cut off.
         return lines
 
     def _read_header(self) -> RunStarted:
@@ -109,12 +109,12 @@ class LogReader:
         line = b"".join(lines).removeprefix(BOM_UTF8)
         first = from_json(line) if _is_whole(line) else {}
         if first.get("event") == "run_started" and first.get("format") != FORMAT:
-            raise InputError(f"{self.log}: line 1: log format {first.get('format')} is not known here. Upgrade loopd.")
+            raise InputError(f"{self.log}: line 1: log format {first.get('format')} is unknown. Upgrade loopd.")
         try:
             return RunStarted.model_validate(first)
         except ValidationError as error:
             raise NotALog(
-                f"{self.log}: line 1 is not the whole header of a run log. Give a log that `loopd start` wrote."
+                f"{self.log}: line 1 is not a complete header of a run log. Give a log that `loopd start` wrote."
             ) from error
 
 
@@ -126,7 +126,7 @@ def _is_whole(line: bytes) -> bool:
 
 
 def read_run(log: Path, depth: Depth = Depth.WHOLE) -> tuple[RunState, LogReader]:
-    """The run as it stands. If no daemon holds the log, attempts that are still open read as `interrupted`."""
+    """The run's current state. If no daemon holds the log, attempts that are still open read as `interrupted`."""
     reader = LogReader(log)
     live = is_live(log)
     state = reader.fold(depth)

@@ -61,5 +61,5 @@ class Selection:
 def _check(what: str, wanted: Sequence[object] | None, known: Collection[object]) -> None:
     for value in wanted or ():
         if value not in known:
-            hint = did_you_mean(str(value), map(str, known)) or " `loopd report` lists what it has."
+            hint = did_you_mean(str(value), map(str, known)) or " `loopd report` shows what the run contains."
             raise InputError(f"This run has no {what} {value!r}.{hint}")

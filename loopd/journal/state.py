@@ -50,12 +50,12 @@ class Attempt:
     counted_after_all: ev.AttemptCounted | None = None
     has_driven: bool = False
     infractions: list[ev.InfractionSeen] = field(default_factory=list)
-    """As they were logged, with their revisions."""
+    """In the order in which they were logged, including revisions."""
     last_stall: ev.StallSeen | None = None
     driver: DriverVerdict = _NOT_JUDGED
     stalls: dict[int, Stall] = field(default_factory=dict)
     waits: list[LoggedWait] = field(default_factory=list)
-    """Those that have a row in the report's time table."""
+    """The waits that have a row in the report's time table."""
     notes: list[ev.Note] = field(default_factory=list)
     """Its warnings and stamps, to be shown."""
     facts: list[fa.Fact] = field(default_factory=list)
@@ -70,7 +70,7 @@ class Attempt:
 
     @property
     def outcome(self) -> Outcome | None:
-        """None while it runs. An accepted attempt stays `void`, and counts."""
+        """None while the attempt runs. An accepted attempt stays `void`, but counts."""
         if self.ended is None:
             return None
         return Outcome.VOID if self.voided else (self.counted_after_all or self.ended).outcome
@@ -117,7 +117,7 @@ class Reuse:
 
     warm: list[Attempt] = field(default_factory=list)
     owed_after: Attempt | None = None
-    """The attempt after which a check was due, and has not been made."""
+    """The attempt after which a reuse check was due, if that check has not run yet."""
     has_passed: bool = False
     failed_after: Attempt | None = None
 
@@ -133,7 +133,7 @@ class RunState:
         self.keeps_outputs = depth is fa.Depth.WHOLE
         self.first_line = header
         self.header = header
-        """The log's first line, with every extension of the plan taken in."""
+        """The log's first line, updated with every extension of the plan."""
         self.extensions: list[ev.PlanExtended] = []
         self.race: ev.RaceStarted | None = None
         self.agents_stopped: dict[str, ev.AgentStopped] = {}
@@ -143,9 +143,9 @@ class RunState:
             Task(*parts): [] for parts in product(header.agents, self.routes, header.seeds)
         }
         self.conditions = _conditions_of(header)
-        """For each agent that is tested under one."""
+        """The condition of each agent that is tested under one."""
         self.attempts: dict[int, Attempt] = {}
-        # These six follow from the attempts. They spare the daemon a search of the whole run after each one.
+        # These six indexes follow from the attempts, so that the daemon need not search the whole run after each one.
         self._counted: dict[Task, Attempt | None] = {}
         self.endings: defaultdict[str, list[Attempt]] = defaultdict(list)
         """Each agent's attempts, in the order in which they ended."""
@@ -161,7 +161,7 @@ class RunState:
         self.reuse: defaultdict[str, Reuse] = defaultdict(Reuse)
         self.baselines: defaultdict[str, KnownInputs] = defaultdict(KnownInputs)
         self.changed: dict[str, Attempt] = {}
-        """For each agent that a change has halted, the attempt that showed it."""
+        """For each agent whose tasks were set aside because its inputs changed, the attempt that found the change."""
         self.accepted_changes: list[ev.ChangesAccepted] = []
         self.slots: defaultdict[int, SlotState] = defaultdict(SlotState)
         self.slot_decisions: list[ev.SlotsDecided] = []
@@ -169,17 +169,17 @@ class RunState:
         """The latest reading of each host that has GPUs."""
         self.open_waits: dict[str, LoggedWait] = {}
         self.processes: dict[tuple[int | None, int], Process] = {}
-        """Those of the latest daemon that are not known to have ended, by slot and pid: hosts can share a pid."""
+        """The latest daemon's processes that are not known to have ended, by slot and pid, as hosts can share a pid."""
         self.notes: list[ev.Note] = []
         self.facts: list[fa.Fact] = []
-        """These two belong to no attempt."""
+        """`notes` and `facts` hold those that belong to no attempt."""
         self.daemon: ev.DaemonStarted | None = None
         self.stopped: ev.DaemonStopped | None = None
-        """None while the latest daemon runs, and for ever if it was killed."""
+        """None while the latest daemon runs, and also if it was killed."""
         self.last_utc = header.utc
 
     def attempt(self, number: int) -> Attempt:
-        """One that the user names."""
+        """Look up an attempt that the user named. Raises InputError if there is none."""
         if number not in self.attempts:
             raise InputError(f"There is no attempt {number} in {self.header.name}. `loopd timeline` lists them.")
         return self.attempts[number]
@@ -198,7 +198,7 @@ class RunState:
         return self.set_aside.get(task) or Waiting()
 
     def is_final(self, task: Task) -> bool:
-        """Whether its part of the score is known. One that was set aside is 0 only once the run has finished."""
+        """Whether the task's score is final. A task that was set aside scores 0 only once the run has finished."""
         match self.status(task):
             case SetAside():
                 return self.stopped is not None and self.stopped.reason == "finished"
@@ -210,20 +210,20 @@ class RunState:
         return [task for task in self.tasks if task[1:] not in self.scores[task.agent]]
 
     def due(self) -> list[Task]:
-        """The missing tasks, apart from those that a race has made needless, or that the user has skipped."""
+        """The missing tasks, except skipped tasks and those of agents that the race stopped."""
         skipped = self.skipped()
         return [task for task in self.missing() if task.agent not in self.agents_stopped and task not in skipped]
 
     def open_tasks(self) -> list[Task]:
-        """Those that are waiting or running."""
+        """The tasks that are waiting or running."""
         return [task for task in self.missing() if isinstance(self.status(task), Waiting | Running)]
 
     def skipped(self) -> dict[Task, str]:
-        """With the user's reason."""
+        """The skipped tasks, each with the user's reason."""
         return {task: status.reason for task, status in self.set_aside.items() if isinstance(status, SkippedByUser)}
 
     def on_route(self, agent: str, route: str) -> list[Attempt]:
-        """With any seed."""
+        """The agent's attempts on this route, with any seed."""
         return [attempt for seed in self.header.seeds for attempt in self.tasks[Task(agent, route, seed)]]
 
     @property
@@ -238,7 +238,7 @@ class RunState:
 
     def fold(self, events: Iterable[ev.Event]) -> Self:
         collecting = gc.isenabled()
-        gc.disable()  # What is kept is never garbage, and searching it again and again makes a long fold superlinear.
+        gc.disable()  # The fold keeps what it creates, and scanning that repeatedly would make a long fold superlinear.
         try:
             for event in events:
                 self.apply(event)
@@ -382,7 +382,7 @@ class RunState:
             return
         self.scores[task.agent][task[1:]] = counted.record.scores.score_composed if counted.record else 0
         self.unresolved.pop(task, None)
-        self.set_aside.pop(task, None)  # Nothing hides a result.
+        self.set_aside.pop(task, None)  # A task with a result is never set aside or skipped.
 
     def _take_up_again(self, agents: Collection[str]) -> None:
         for task, status in list(self.set_aside.items()):
@@ -390,12 +390,15 @@ class RunState:
                 del self.set_aside[task]
 
     def _reopen_decisions_on(self, agent: str) -> None:
-        """A decision may rest on a result that no longer counts. The daemon takes it again if it still holds."""
+        """Undo race decisions that may rest on a result that no longer counts.
+
+        The daemon repeats any that still hold.
+        """
         stops = self.agents_stopped.items()
         self.agents_stopped = {name: stop for name, stop in stops if agent not in (stop.agent, stop.than)}
 
     def _reopen_defeat_of(self, agent: str) -> None:
-        """The race may have read as a tie a task that now has a score, and that score may be a win."""
+        """Undo the verdict "worse". The race may have counted a task as a tie, and its new score may be a win."""
         if (stop := self.agents_stopped.get(agent)) and stop.verdict == "worse":
             del self.agents_stopped[agent]
 
@@ -426,7 +429,7 @@ class RunState:
         return self.conditions[agent].agent if agent in self.conditions else agent
 
     def _enter_inputs(self, attempt: Attempt) -> None:
-        """Only a counted attempt binds the later ones. Any attempt can show which files the agent writes itself."""
+        """Record what a counted attempt loaded. From other attempts, record only the files that the agent writes."""
         (agent, route, _), began = attempt.task, attempt.started.utc
         loaded = attempt.loaded if attempt.may_count else InputsLoaded(own=attempt.loaded.own)
         before = self.baselines[agent]
@@ -442,7 +445,7 @@ class RunState:
             self._take_up_again([event.agent])
 
     def interrupt_open_attempts(self) -> None:
-        """Read the attempts that a dead daemon left open as `interrupted`, at the last time that the log knows."""
+        """Mark the attempts that a dead daemon left open as `interrupted`, at the time of the log's last event."""
         for attempt in self.attempts.values():
             if attempt.ended is None:
                 ending = ev.AttemptEnded.of(Cause.DAEMON_LOST, utc=self.last_utc, mono=0, driver=attempt.driver)

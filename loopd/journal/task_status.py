@@ -1,4 +1,4 @@
-"""Where a task stands. `RunState.status` gives one of these, and the queue and every view follow it."""
+"""The status of a task. `RunState.status` returns one of these, and the queue and every view use it."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,7 @@ from loopd.journal.events import AgentStopped
 
 @dataclass(frozen=True, slots=True)
 class Waiting:
-    """A slot may take it."""
+    """A slot may take the task."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,7 +22,7 @@ class Counted:
 
 @dataclass(frozen=True, slots=True)
 class SetAside:
-    """The recovery policy gave it up. The next `start` tries it again."""
+    """The recovery policy stopped retrying the task. The next `loopd start` tries it again."""
 
     reason: str
 
@@ -32,7 +32,7 @@ class SetAside:
 
 @dataclass(frozen=True, slots=True)
 class SkippedByUser:
-    """It stays so after a resume."""
+    """The user skipped the task. It stays skipped after a resume."""
 
     reason: str
 

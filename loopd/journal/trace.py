@@ -25,12 +25,12 @@ _QUICK = msgspec.json.Decoder(Tick)
 
 
 class TraceHeader(Frozen):
-    """With the ticks, all that the driver verdict depends on."""
+    """The header and the ticks together hold everything that the driver verdict depends on."""
 
     format: Literal[1] = 1
     echo: Echo
     wall_game: tuple[float, float] | None
-    """The agent's expected range, stated or learned, when the attempt began."""
+    """The agent's expected range of wall ÷ game, configured or learned, when the attempt began."""
 
 
 def read_trace(folder: Path) -> tuple[TraceHeader, Iterator[Tick]]:
@@ -40,7 +40,7 @@ def read_trace(folder: Path) -> tuple[TraceHeader, Iterator[Tick]]:
         with path.open("rb") as file:
             return TraceHeader.model_validate_json(file.readline()), _ticks(path)
     except (OSError, ValidationError) as error:
-        raise InputError(f"{path}: missing, or not a trace of a format that this version reads.") from error
+        raise InputError(f"{path}: the trace is missing, or this version of loopd cannot read its format.") from error
 
 
 def _ticks(path: Path) -> Iterator[Tick]:
@@ -50,7 +50,7 @@ def _ticks(path: Path) -> Iterator[Tick]:
         while lines := [line for line in file.readlines(_BLOCK) if line.endswith(b"\n")]:
             try:
                 yield from list(map(_QUICK.decode, lines))
-            except msgspec.MsgspecError:  # It is three times as quick, but refuses NaN, and cannot name the line.
+            except msgspec.MsgspecError:  # msgspec is three times as fast, but rejects NaN and cannot name the line.
                 yield from (_tick(path, *numbered) for numbered in enumerate(lines, number))
             number += len(lines)
 
@@ -63,7 +63,7 @@ def _tick(path: Path, number: int, line: bytes) -> Tick:
 
 
 def latest_ticks(folder: Path, until: float | None = None, most_bytes: int = _TAIL_BYTES) -> list[Tick]:
-    """The last few seconds of a trace, however long it is, or those up to the time `until`, less damaged lines."""
+    """The ticks of the last few seconds of a trace, or of the seconds before `until`. Damaged lines are left out."""
     try:
         with (folder / TRACE).open("rb") as file:
             end = file.seek(0, os.SEEK_END)

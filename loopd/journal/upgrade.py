@@ -1,4 +1,4 @@
-"""Reading what earlier releases stored. Each function gives what today's release would have written."""
+"""Reads what older releases stored. Each function returns what the current release would have written."""
 
 import json
 import os
@@ -37,39 +37,39 @@ _ROUTE_FILE, _GNSS = PartKey(Part.ROUTE_FILE), setting("runner.correct_gnss")
 
 
 def scenario_type(name: str) -> str:
-    """The first release logged no types, but official routes name a scenario after its type."""
+    """Release 15b5e12 logged no scenario types, but official routes name a scenario after its type."""
     return re.sub(r"_\d+$", "", name)
 
 
 def exported_stamps(kinds: list[str], texts: list[str]) -> tuple[Stamp, ...]:
-    """The first release exported only the texts."""
+    """Release 15b5e12 exported only the texts of stamps, without their kinds."""
     if len(kinds) != len(texts):
         kinds = [next((kind for kind, said in _STAMP_TEXTS.items() if re.match(said, text)), "") for text in texts]
     return tuple(map(Stamp.of, kinds, texts))
 
 
 def was_cut_off(wait: WaitEnded) -> bool:
-    """The first two releases said so only in the detail."""
+    """Releases 15b5e12 and 2ab914e logged no `cut_off`, so their detail is used instead."""
     return wait.how == "failed" and (wait.detail in _CUT_OFF_TEXTS if wait.cut_off is None else wait.cut_off)
 
 
 def cause_code(ended: AttemptEnded) -> str:
-    """The first release logged `ROLE_not_started`, and the command runner's `failed` with the reason as its detail."""
+    """Release 15b5e12 logged `ROLE_not_started`, and the command runner's `failed` with the reason as its detail."""
     if ended.cause == Cause.FAILED:
         return STATUS_REASONS.get(ended.detail, Cause.FAILED)
     return Cause.NOT_STARTED if ended.cause.endswith("_not_started") else ended.cause
 
 
 def shows_a_drive(ended: AttemptEnded) -> bool:
-    """The first release logged no first tick."""
+    """Whether the car drove. Release 15b5e12 logged no event for the first tick."""
     return bool(ended.ticks or ended.driver.judged or (ended.record and ended.record.scores.score_route))
 
 
 def comparable(header: RunStarted, plan: "Plan", now: Fingerprint) -> tuple[Fingerprint, Fingerprint]:
     """The run's fingerprint, and `now`, which is the plan's, in forms that can be compared.
 
-    The first release stored no digest of a route's XML. Under an evaluator it stored one of the whole route file. It
-    masked no secret. It stored `correct_gnss` only if that was true, which is now the default.
+    Release 15b5e12 stored no digest of a route's XML. Under an evaluator it stored a digest of the whole route file. It
+    masked no secrets. It stored `correct_gnss` only if that was true, which is now the default.
     """
     stored = ({SEEDING: json.dumps(seeding_of(header))} if SEEDING in now else {}) | _with_route_digests(header)
     undigested = [name for name in plan.routes if (Part.ROUTE, name) in stored and (Part.ROUTE_XML, name) not in stored]
@@ -94,14 +94,15 @@ def comparable(header: RunStarted, plan: "Plan", now: Fingerprint) -> tuple[Fing
 
 
 def seeding_of(header: RunStarted) -> str:
-    """The first two releases gave every evaluator the task's own seed."""
+    """Releases 15b5e12 and 2ab914e gave every evaluator the task's own seed."""
     return str(json.loads(header.fingerprint.get(SEEDING, '"plain"')))
 
 
 def texts_to_write(header: RunStarted, plan: "Plan", configs: Mapping[str, str]) -> Iterator[str]:
-    """The first two releases filled in no placeholder, and gave no agent a config that the user had not written.
+    """The lines of TOML that keep an older run's `config` and `flags` as they were.
 
-    Gives the lines of TOML that keep such a run's texts as they were. `configs` are those that the agents would get.
+    Releases 15b5e12 and 2ab914e filled in no placeholders, and gave an agent only the config that the user wrote.
+    `configs` are the configs that the agents would get now.
     """
     if EACH_VARIABLE in header.fingerprint:
         return
@@ -127,7 +128,7 @@ def _unescaped(plan: "Plan") -> "Plan":
 
 
 def _with_earlier_profiles(header: RunStarted, plan: "Plan") -> "Plan":
-    """Without the variables that an agent's profile has gained since, as the user cannot remove those."""
+    """The plan without the variables that were added to an agent preset later, as the user cannot remove those."""
     agents = dict(plan.config.agents)
     for name, agent in agents.items():
         if agent.profile and (then := header.config.get("agents", {}).get(name)):
@@ -138,7 +139,7 @@ def _with_earlier_profiles(header: RunStarted, plan: "Plan") -> "Plan":
 
 
 def _settings(plan: "Plan", mask: Mask | None) -> Fingerprint:
-    """As the second release stored them or, with no mask, the first."""
+    """The settings as release 2ab914e stored them or, with no mask, as release 15b5e12 did."""
     parts = {}
     for table, stated in plan.tables().items():
         values = mask.within(stated) if mask else stated
@@ -150,7 +151,7 @@ def _settings(plan: "Plan", mask: Mask | None) -> Fingerprint:
 
 
 def _with_route_digests(header: RunStarted) -> Fingerprint:
-    """A digest for each route in place of its file's, if that file is unchanged. The routes may then move."""
+    """Replace the route file's digest with one for each route, if the file is unchanged. Routes may then be moved."""
     stored = header.fingerprint
     if _ROUTE_FILE not in stored:
         return stored
@@ -163,7 +164,7 @@ def _with_route_digests(header: RunStarted) -> Fingerprint:
 
 
 def _differs_only_in_secrets(stored: str, now: str, mask: Mask) -> bool:
-    """What was masked then may not be recognised now, as when its variable is no longer set."""
+    """A secret that was masked when it was stored may not be recognised now, for example if its variable is unset."""
     if stored.startswith(DIGEST):
         return False
     then = json.dumps(mask.within(json.loads(stored)))
@@ -171,10 +172,10 @@ def _differs_only_in_secrets(stored: str, now: str, mask: Mask) -> bool:
 
 
 def variable_digest(value: str | None) -> str:
-    """The second release logged this, as the input `$NAME`, for each shell variable that an agent read."""
+    """Release 2ab914e logged this digest, as the input `$NAME`, for each shell variable that an agent read."""
     return "unset" if value is None else digest(os.fsencode(Mask()(value))).removeprefix(DIGEST)
 
 
 def comes_with_loopd(file: str) -> bool:
-    """A bundled agent is upgraded with loopd, as the native runner is. That is no change of a user's model."""
+    """Whether the file is a bundled agent. These are upgraded with loopd, which does not count as a changed model."""
     return os.path.dirname(file).endswith("/loopd/agents")

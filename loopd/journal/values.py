@@ -39,11 +39,11 @@ class PlannedRoute(Frozen):
     scenarios: list[str] = []
     """The types that the route file names."""
     triggers: list[tuple[float, float] | None] = []
-    """Where each of them begins. The first release wrote none."""
+    """Where each scenario begins. Empty in logs from release 15b5e12."""
     weather: str | None = None
-    """A name for the weather at its start, such as "night, rain". The first release wrote none."""
+    """A name for the weather at the route's start, such as "night, rain". None in logs from release 15b5e12."""
     path: Word = ""
-    """A digest of its town and keypoints. The first two releases wrote none."""
+    """A digest of the route's town and keypoints. Empty in logs from releases 15b5e12 and 2ab914e."""
 
     @classmethod
     def of(cls, route: Route) -> "PlannedRoute":
@@ -100,7 +100,7 @@ class Stall(Frozen):
     cycle: list[int] = []
     """The actors that wait for one another in a ring, if any do."""
     actors: list[int] = []
-    """Those that the evidence names, apart from the hero."""
+    """The actors that the evidence names, except the ego vehicle."""
     over: bool = False
 
 
@@ -112,7 +112,7 @@ class MemoryUse(Frozen):
 
 
 class HangEvidence(Frozen):
-    """Where one process stood when it was given up."""
+    """The state of one process when loopd decided that it was hung."""
 
     pid: int
     command: Private[str]
@@ -138,10 +138,10 @@ class MemoryReading(Frozen):
 
 
 class ThreadReading(Frozen):
-    """Under a control group's limit on threads."""
+    """The use of threads on a host where a control group limits them."""
 
     room: int
-    """What the slots may have together: those that they have, and those that are free."""
+    """How many threads the slots may have in total: those that they have, plus those that are free."""
     largest_slot: int
 
 
@@ -150,7 +150,7 @@ class HostReading(Frozen):
     memory: MemoryReading
     gpus: list[MemoryReading] = []
     cores: float
-    """How many the job may use."""
+    """How many cores the job may use."""
     free_cores: float
     threads: ThreadReading | None = None
 
@@ -165,7 +165,7 @@ class SlotComparison(Frozen):
     fewer: int
     more: int
     gain: float
-    """Ticks per second with `more` slots, over those with `fewer`."""
+    """Ticks per second with `more` slots, divided by ticks per second with `fewer`."""
     gpus: int
     """How many GPUs the slots shared."""
 

@@ -9,9 +9,9 @@ class Shown(NamedTuple):
     phase: str
     """What `status` says that the slot is doing."""
     place: Literal["before", "after", None] = None
-    """For the route child's waits around the drive, on which side of it they lie."""
+    """For a wait of the route process, whether it comes before or after the drive."""
     spent_on: str | None = None
-    """Its row in the time table. Without one, it is part of the driving or of "other"."""
+    """The wait's row in the time table. Without one, it counts as driving or as "other"."""
 
 
 WAITS: dict[str, Shown] = {

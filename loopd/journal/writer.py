@@ -35,10 +35,10 @@ def lock_log(log: Path, *, new: bool = False) -> int:
 
 
 class Appender:
-    """Takes lines at once, and writes them behind the caller's back, in order. Use it with `async with`."""
+    """Accepts lines without blocking, and writes them in order in the background. Use it with `async with`."""
 
     def __init__(self, descriptor: int, *, durable: bool) -> None:
-        """A durable file is synced with each write; any other gathers lines for a moment first."""
+        """A durable file is synced after each write. Otherwise lines are collected briefly, and written together."""
         self.failure: OSError | None = None
         """Why the last write failed, if it did. The next `flush` tries again."""
         self._descriptor = descriptor
@@ -46,12 +46,12 @@ class Appender:
         self._pending = bytearray()
         self._wanted = asyncio.Event()
         self._writing = asyncio.Lock()
-        self._thread = ThreadPoolExecutor(1)  # Its own, so that no other work can make it wait.
+        self._thread = ThreadPoolExecutor(1)  # A thread of its own, so that no other work can delay a write.
 
     async def __aenter__(self) -> Self:
         size = os.fstat(self._descriptor).st_size
         if size and os.pread(self._descriptor, 1, size - 1) != b"\n":
-            self._pending += b"\n"  # Closes a torn line, so that it does not take the next one with it.
+            self._pending += b"\n"  # End an incomplete last line, so that it does not damage the next one.
         self._file = await aiofiles.open(self._descriptor, "ab", buffering=0, executor=self._thread)
         self._task = asyncio.create_task(self._keep_writing())
         return self
@@ -67,7 +67,7 @@ class Appender:
         self._wanted.set()
 
     async def flush(self) -> None:
-        """Write what is pending. What a full disk refuses stays pending, and `failure` says why."""
+        """Write the pending lines. If that fails, as on a full disk, they stay pending and `failure` says why."""
         await asyncio.shield(self._write())
 
     async def _write(self) -> None:

@@ -1,6 +1,6 @@
 """A child's output file. The child writes to it directly, so that it never waits for loopd.
 
-loopd holds the file open. So a user may delete it or empty it at any time, and loopd reads on.
+loopd holds the file open, so it can keep reading even if the user deletes or empties the file.
 """
 
 import os
@@ -16,7 +16,7 @@ LAST_WORDS_BYTES = 2**20
 
 
 class CappedOutput:
-    """A position counts all that the child has written, and so stays valid when the file is cut."""
+    """A position counts all bytes that the child has written, so it stays valid when the file is shortened."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -37,7 +37,7 @@ class CappedOutput:
             return size + self._removed
 
     def read(self, position: int, most: int) -> tuple[bytes, int]:
-        """What is left from this position on, and the position after it."""
+        """Return what the file still holds from this position on, and the position after that."""
         with self._lock:
             self.end()
             offset = max(position - self._removed, self._head)
@@ -50,14 +50,14 @@ class CappedOutput:
         return text.partition("\n")[2] if start > since else text
 
     def cut(self) -> None:
-        """If the file is too long, take out its middle. The child appends, so it goes on at the new end."""
+        """If the file is too long, remove its middle. The child appends, so it continues at the new end."""
         with self._lock:
             if (size := self.end() - self._removed) <= MOST_BYTES:
                 return
             read_to = size - TAIL_BYTES + os.pread(self._file, 2**16, size - TAIL_BYTES).find(b"\n") + 1
             gap = f"\n[loopd left out about {(read_to + self._removed - HEAD_BYTES) / 2**20:.0f} MiB here]\n"
             written_to = HEAD_BYTES + os.pwrite(self._file, gap.encode(), HEAD_BYTES)
-            for _ in range(3):  # The later rounds take what the child has written meanwhile.
+            for _ in range(3):  # The later rounds copy what the child has written meanwhile.
                 block = os.pread(self._file, TAIL_BYTES, read_to)
                 read_to += len(block)
                 written_to += os.pwrite(self._file, block, written_to)

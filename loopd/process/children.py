@@ -58,7 +58,7 @@ def read_report(line: bytes) -> Report:
 
 
 def pickled(job: object) -> bytes:
-    """In the newest protocol that Python 3.7 reads."""
+    """Pickle a job with the newest protocol that Python 3.7 reads."""
     return pickle.dumps(job, protocol=4)
 
 
@@ -110,14 +110,14 @@ class Child:
         return Exit(status=self.status, last_words=self._last_words, may_be_wrapper=self._may_wrap)
 
     async def mark_healthy(self) -> None:
-        """Nothing that it has printed so far is the cause of its end."""
+        """Ignore all output so far when looking for the cause of this process's exit."""
         self._healthy_until = await self._reading.call(self.output.end) or 0
 
     async def printed(self) -> str:
         return await self._reading.call(self.output.last_words) or ""
 
     async def look_for_wrapping(self) -> None:
-        """For a user's program, once it is at work: a process with no child of its own is no wrapper."""
+        """Check whether a user's program is a wrapper, once it is working. A process with no children is not one."""
         family = await asyncio.to_thread(trees.members, self._mark, {self.pid})
         self._may_wrap = self.is_exiting() or len(family) > 1
 
@@ -132,19 +132,19 @@ class Child:
         await asyncio.shield(self._begin_ending(grace))
 
     async def end_in_order(self, seconds: float) -> None:
-        """For a model server. Its children are not signalled until it has had this long to end them itself."""
+        """End a model server. It gets `seconds` to end its own children before loopd signals them."""
         if self.worker_pid and self.status is None and not self.is_stopped():
             self._was_asked_to_end = True
             with contextlib.suppress(ProcessLookupError):
                 os.kill(self.worker_pid, END_SIGNAL)
             await asyncio.wait([self._exit], timeout=min(self._home.grace, seconds))  # The agent may be in a long call.
             if self._is_leaving and not (await asyncio.wait([self._exit], timeout=seconds - self._home.grace))[0]:
-                text = f"The model server did not end within timeouts.exit = {seconds:g} s. Its files may be cut short"
+                text = f"The model server did not end within timeouts.exit = {seconds:g} s. Its files may be incomplete"
                 self._home.events.note("process", text, "warning")
         await self.end()
 
     async def record_hang(self) -> None:
-        """Log where each process of the tree stands."""
+        """Log the state of each process in the tree."""
         found = await SideTask(f"Inspecting the {self.role}", self._home.events).call(self._inspect) or {}
         if self.worker_pid in found and not self.is_stopped():
             stacks = await self._python_stacks(self.worker_pid)
@@ -193,7 +193,9 @@ class Child:
         _, immortal = await asyncio.to_thread(trees.end, self._mark, {self.pid}, grace)
         if immortal:
             events.note(
-                "process", f"SIGKILL did not end {immortal} of the {self.role}; a driver may be stuck", "warning"
+                "process",
+                f"SIGKILL did not end pids {immortal} of the {self.role}; a device driver may be stuck",
+                "warning",
             )
         await asyncio.wait(filter(None, (self._exit, self._reports)), timeout=5)
         for wait in self._open_waits:
@@ -209,7 +211,7 @@ class Child:
             while not reader.at_eof():
                 try:
                     if not (line := await reader.readline()).endswith(b"\n"):
-                        continue  # It was killed in the middle of its last line.
+                        continue  # The process was killed in the middle of its last line.
                     report = read_report(line)
                 except (ValueError, LookupError) as error:
                     text = f"the {self.role} reported a line that cannot be read: {error!s:.300}"
@@ -249,7 +251,7 @@ class Supervisor:
         return self.run_folder.absolute() / f"slot{self.events.slot}" / "cache"
 
     async def empty_file_cache(self) -> None:
-        """The client takes any file there for whole, and crashes on a short one."""
+        """The CARLA client assumes that every cached file is complete, and crashes on a truncated one."""
         await SideTask("Emptying the file cache", self.events, 60).call(partial(_remove, self.file_cache))
 
     def new_output(self, role: Role) -> Path:
@@ -263,7 +265,7 @@ class Supervisor:
     async def start(
         self, role: Role, command: Sequence[str], output: Path, env: Mapping[str, str] | None = None, **popen: Any
     ) -> Child:
-        """`popen` takes `cwd`, `stdin`, `stdout` and `pass_fds`, and a `shell` to lay over this process's variables."""
+        """`popen` takes `cwd`, `stdin`, `stdout`, `pass_fds`, and `shell`, which overrides inherited variables."""
         inherited = os.environ | popen.pop("shell", {}) | {RUN_TOKEN: None}
         mark = f"{self.reaper.mark}{next(_serial)}."
         capped = CappedOutput(output)
@@ -291,7 +293,7 @@ class Supervisor:
         try:
             self.reaper.watch(child.pid, child.born)
         except BrokenPipeError:
-            text = f"the orphan reaper is gone: should the daemon be killed, the {role} lives until a resume"
+            text = f"the orphan reaper is gone. If the daemon is killed, the {role} keeps running until you resume"
             self.events.note("process", text, "warning")
         return child
 
@@ -306,7 +308,7 @@ class Supervisor:
         pass_fds: Sequence[int] = (),
         **options: Any,
     ) -> Child:
-        """Run a module of `loopd.worker`. Its waits and notes are logged; `listener` hears all that it reports."""
+        """Run a module of `loopd.worker`. Its waits and notes are logged, and `listener` receives all its reports."""
         ours, theirs = os.pipe()
         try:
             with tempfile.TemporaryFile() as stdin:

@@ -36,7 +36,7 @@ _UNREAL_FATAL = re.compile(r"^(.*\[File:.*\] \[Line: \d+\])\s*(.*)", re.MULTILIN
 
 
 def inspect(process: psutil.Process) -> HangEvidence | None:
-    """None if it has just ended."""
+    """None if the process has just ended."""
     try:
         facts = process.as_dict(["name", "status", "net_connections"])
     except psutil.NoSuchProcess:

@@ -1,4 +1,4 @@
-"""Whether the disk that holds the logs has room, in bytes and in inodes."""
+"""Checks whether the disk that holds the logs has enough free bytes and inodes."""
 
 import os
 from pathlib import Path
@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 FREE_INODES = 100
 LAST_RESERVE = 0.1
-"""With less than this share of the wanted room left, the routes being driven could not finish their files."""
+"""With less than this share of the required space free, the current routes could not finish writing their files."""
 
 
 class Shortage(NamedTuple):
@@ -26,7 +26,7 @@ def shortage_of(disk: os.statvfs_result, logs: Path, megabytes: int) -> Shortage
     free = disk.f_bavail * disk.f_frsize / 1e6
     inodes = disk.f_favail if disk.f_files else FREE_INODES  # Btrfs and some network file systems count none.
     if free < megabytes:
-        text = f"is full: {free:.0f} MB are free, and recovery.free_megabytes is {megabytes}. Free some room."
+        text = f"is full: {free:.0f} MB are free, and recovery.free_megabytes is {megabytes}. Free some space."
     elif inodes < FREE_INODES:
         text = f"is out of inodes: {inodes} are free, and loopd needs {FREE_INODES}. Delete some files."
     else:

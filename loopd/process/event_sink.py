@@ -37,7 +37,7 @@ class EventSink:
         self.emit(note_of(fact, text, level))
 
     async def wait(self, what: Wait, on: Role, budget: float | None, awaited: Awaitable[T]) -> T:
-        """Log a wait, and keep its deadline. Raises TimeoutError when it is given up."""
+        """Log a wait, and enforce its deadline. Raises TimeoutError if it times out."""
         wait = wait_id()
         self.emit(WaitBegan(wait=wait, what=what, on=on, budget=budget))
         try:

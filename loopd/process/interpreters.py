@@ -12,9 +12,9 @@ RELAY = bundled.PACKAGE / "worker" / "relay.py"
 
 
 def python_command(python: Interpreter, variables: Iterable[str] = ()) -> list[str]:
-    """To be followed by Python's own arguments. It behaves as a plain interpreter does, even if `python` is a command.
+    """The start of a command line, before Python's own arguments. It acts like plain Python even with a wrapper.
 
-    `variables` are the names of those that loopd sets, which must arrive even if the command clears the environment.
+    `variables` names the variables that loopd sets. They must reach Python even if the wrapper clears the environment.
     """
     if len(python.words) == 1:
         return [python.program]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 class MemoryLimit(NamedTuple):
     total: int
     used: int
-    """Without the file cache, which the kernel gives back."""
+    """Without the file cache, which the kernel can reclaim."""
 
 
 class CoreLimit(NamedTuple):
@@ -61,7 +61,7 @@ class Limits:
         return min(found, default=None)
 
     def _folders_with(self, controller: str, file: str) -> Iterator[Path]:
-        """Slurm sets its limits on the job's group, which is above the process's own."""
+        """The process's control group and its parents, if they have this file. Slurm sets limits on a parent group."""
         if group := self._groups.get(controller):
             folders = (self._root / controller / each.relative_to("/") for each in (group, *group.parents))
             yield from (folder for folder in folders if (folder / file).exists())

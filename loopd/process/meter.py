@@ -22,11 +22,11 @@ class Share(NamedTuple):
 
 
 class Meter:
-    """The figures for cores are means since the reading before."""
+    """The figures for cores are means since the previous reading."""
 
     def __init__(self, environment: Mapping[str, str]) -> None:
         self.unread: dict[str, str] = {}
-        """The GPUs that the latest reading lacks, as in `nvidia.Readings`."""
+        """The GPUs that the latest reading could not read, as in `nvidia.Readings`."""
         self._environment = environment
         self._limits = Limits()
         self._counters: dict[object, float] = {}

@@ -1,6 +1,6 @@
-"""The host's GPUs, through NVIDIA's library. Only `find_gpus` and `read_gpus` ask it, and they can hang.
+"""Reads the host's GPUs through NVIDIA's library. Only `find_gpus` and `read_gpus` call it, and they can hang.
 
-The binding raises more than `NVMLError`, so any exception counts as the driver's, and costs only what was asked for.
+The binding raises more than `NVMLError`, so any exception counts as a driver error, and loses only that one value.
 """
 
 import os
@@ -33,9 +33,9 @@ class Device:
     handle: Any = None
     """None if the driver does not list it, or cannot open it."""
     instance: str = ""
-    """Of a MIG instance: the ids of its GPU instance and its compute instance, such as `1/0`."""
+    """For a MIG instance: the ids of its GPU instance and its compute instance, such as `1/0`."""
     fault: str = ""
-    """Why it is dead, if it is."""
+    """Why the GPU cannot be used. Empty if it works."""
 
     @property
     def name(self) -> str:
@@ -45,7 +45,7 @@ class Device:
 @dataclass
 class Host:
     gpus: list[Device] = field(default_factory=list)
-    """In the order of `nvidia-smi`, with the dead ones."""
+    """In the order of `nvidia-smi`, including GPUs that have failed."""
     instances: list[Device] = field(default_factory=list)
     in_cuda: list[Device] = field(default_factory=list)
     """The GPUs that CUDA lists, in its default order."""
@@ -53,7 +53,7 @@ class Host:
 
     @property
     def is_mixed(self) -> bool:
-        """Whether CUDA may number the GPUs in another way than `nvidia-smi`. It puts the fastest first."""
+        """Whether CUDA may number the GPUs differently from `nvidia-smi`. CUDA puts the fastest first."""
         models = {gpu.model for gpu in self.gpus}
         return len(self.gpus) > 1 and (len(models) > 1 or "" in models)
 
@@ -68,11 +68,11 @@ class Host:
         words = (word.strip() for word in environment[VISIBLE].split(","))
         valid = takewhile(lambda word: word.isdecimal() or word.startswith(("GPU-", "MIG-")), words)
         named = [self._named(word, order) for word in valid]
-        # CUDA ignores the rest of the list from a GPU that it does not have. A first one is kept, to be reported.
+        # CUDA ignores the list from the first unknown GPU on. An unknown first entry is kept, so that it is reported.
         return named[:1] + list(takewhile(lambda device: not self.lacks(device), named[1:]))
 
     def lacks(self, device: Device) -> bool:
-        """Without NVIDIA's driver nothing is known, as the GPUs may be of another make."""
+        """Whether the host is known to lack this GPU. Without NVIDIA's driver, the GPUs may be of another make."""
         return bool(self.gpus) and device not in self.gpus + self.instances and not device.uuid.startswith("MIG-")
 
     def _named(self, word: str, order: list[Device]) -> Device:
@@ -88,7 +88,7 @@ class Host:
 
 
 found = Host()
-"""It has no GPUs until `find_gpus` has run."""
+"""This host's GPUs. Empty until `find_gpus` has run."""
 
 
 class Gpu(NamedTuple):
@@ -105,7 +105,7 @@ class Readings(NamedTuple):
 
 @cache
 def find_gpus() -> Host:
-    """A host without NVIDIA's driver has none. It raises only if the whole driver fails."""
+    """Finds no GPUs on a host without NVIDIA's driver. Raises only if the whole driver fails."""
     try:
         pynvml.nvmlInit()
     except (pynvml.NVMLError_LibraryNotFound, pynvml.NVMLError_DriverNotLoaded):
@@ -121,7 +121,7 @@ def find_gpus() -> Host:
 
 
 def read_gpus(environment: Mapping[str, str]) -> Readings:
-    """Of the GPUs that the variables allow. One that is lost is marked as dead, until it can be read again."""
+    """Read the GPUs that the variables allow. A lost GPU is marked as failed until it can be read again."""
     try:
         host = find_gpus()
     except Exception as error:
@@ -139,7 +139,7 @@ def read_gpus(environment: Mapping[str, str]) -> Readings:
         except Exception as error:
             readings.unread[device.name] = _reason(error)
         if device.fault:
-            readings.unread[device.name] = f"{device.fault}. No slot uses it while another of its GPUs works"
+            readings.unread[device.name] = f"{device.fault}. A slot uses this GPU only if it has no working one"
     return readings
 
 

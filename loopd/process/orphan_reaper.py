@@ -34,7 +34,7 @@ class OrphanReaper:
         self._tell({"child": [pid, born]})
 
     def stop_later(self, stop: StopCommand) -> None:
-        """Have it run the command, should that still be due when the daemon is gone. Raises likewise."""
+        """Have the reaper run the stop command if it is still due when the daemon is gone. Raises as `watch` does."""
         self._tell({"stop": vars(stop)})
 
     def _tell(self, message: dict[str, object]) -> None:
@@ -56,7 +56,7 @@ def orphan_reaper(grace: float) -> Iterator[OrphanReaper]:
 def remove_sockets(folder: Path) -> None:
     """Remove a dead daemon's sockets. The path may come from a log, so it must look like such a folder."""
     if folder.name.startswith(SOCKETS_PREFIX) and all(path.is_socket() for path in folder.glob("*")):
-        shutil.rmtree(folder, ignore_errors=True)  # The reaper and a resume can both be at it.
+        shutil.rmtree(folder, ignore_errors=True)  # The reaper and a resume may both be removing it.
 
 
 def main(mark: str, sockets: str, grace: str) -> None:

@@ -30,14 +30,14 @@ def ephemeral_range() -> range:
 
 
 def blocks(settings: Ports, barred_too: Iterable[range] = ()) -> list[range]:
-    """Blocks start at multiples of their size, so that daemons with different settings never overlap in part."""
+    """Blocks start at multiples of their size, so that the blocks of daemons with different settings are aligned."""
     barred = {port for ports in (*settings.reserved_ranges, *barred_too, ephemeral_range()) for port in ports[:65536]}
     starts = range(settings.first + -settings.first % BLOCK, settings.last - BLOCK + 2, BLOCK)
     return [block for start in starts if barred.isdisjoint(block := range(start, start + BLOCK))]
 
 
 def lease(settings: Ports, passed_over: Callable[[str], None], barred_too: Iterable[range] = ()) -> Lease:
-    """The first free block. `passed_over` hears of each foreign holder on the way."""
+    """Lease the first free block. `passed_over` is told of each block skipped because another program uses it."""
     for block in blocks(settings, barred_too):
         claim = socket.socket(socket.AF_UNIX)
         if claims(claim, f"ports-{block.start}"):
@@ -59,7 +59,11 @@ def is_leased(first_port: int) -> bool:
 
 
 def claims(claim: socket.socket, name: str) -> bool:
-    """A Unix socket's abstract name is the lock: it is per network namespace, as ports are, and dies with its owner."""
+    """Try to take a lock.
+
+    The lock is the abstract name of a Unix socket. Like a port, it is per network namespace, and is freed when its
+    owner dies.
+    """
     return _binds(claim, f"\0loopd-{name}")
 
 
@@ -71,12 +75,12 @@ def first_clash(ports: Iterable[int]) -> str | None:
 def is_free(port: int) -> bool:
     with socket.socket() as trial:
         trial.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        # Never listened on. Only the wildcard clashes with a holder on any interface, as CARLA's bind would.
+        # This socket never listens. Like CARLA, it binds the wildcard address, which clashes with any interface.
         return _binds(trial, ("", port))
 
 
 def accepts(host: str, port: int) -> bool:
-    """Blocks, for up to a second."""
+    """Whether the port accepts connections. Blocks for up to a second."""
     with socket.socket() as trial:
         trial.settimeout(1)
         return not trial.connect_ex((host, port))

@@ -1,4 +1,4 @@
-"""Work beside the driving, which must never end a run or hold it up."""
+"""Background work that must never end or delay a run."""
 
 import asyncio
 import threading
@@ -15,7 +15,7 @@ DEADLINE = 10
 
 
 def in_thread(function: Callable[[], T]) -> Future[T]:
-    """Unlike a pool's thread, this one may hang for ever. Neither other work nor the process's exit waits for it."""
+    """Run a function in a thread that may hang forever. Unlike with a pool, nothing waits for it, even at exit."""
     result: Future[T] = Future()
     result.set_running_or_notify_cancel()
 
@@ -30,7 +30,7 @@ def in_thread(function: Callable[[], T]) -> Future[T]:
 
 
 class SideTask:
-    """Each try has a deadline, and gives None if it fails. A series of failures is logged once, and so is its end."""
+    """Each try has a deadline, and returns None if it fails. Only the first failure and the recovery are logged."""
 
     def __init__(self, what: str, events: EventSink, deadline: float | None = None) -> None:
         self._what, self._events, self._deadline = what, events, deadline or DEADLINE
@@ -52,7 +52,7 @@ class SideTask:
         return result
 
     async def call(self, function: Callable[[], T]) -> T | None:
-        """For a function that blocks. While an earlier call still hangs, it gives None at once."""
+        """Run a blocking function. Returns None at once while an earlier call still hangs."""
         if self._is_failing and not self._is_done():
             return None
         self._is_done = (result := in_thread(function)).done

@@ -25,7 +25,7 @@ class StopCommand:
     cwd: str
     env: dict[str, str]
     due: str
-    """The file."""
+    """The path of the file that says that the stop is due."""
 
     def run_if_due(self) -> str | None:
         """Blocks. Returns what went wrong, if anything did."""
@@ -44,7 +44,8 @@ class StopCommand:
             return trouble
 
     def run(self) -> str | None:
-        # Its own session keeps Ctrl-C from it. Its output goes to a file, since a pipe could be held by what it starts.
+        # A separate session keeps Ctrl-C from the command. Its output goes to a file, because a process that it starts
+        # could hold a pipe open.
         mark = f"{uuid.uuid4().hex}."
         with tempfile.TemporaryFile() as output:
             streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}

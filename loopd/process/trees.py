@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 
 MARK = "LOOPD_MARK"
-"""In the environment of every child, and so of descendants that leave its process group."""
+"""A variable that every child has, so that descendants can be found even if they leave its process group."""
 
 _GONE = (psutil.NoSuchProcess, psutil.AccessDenied, ProcessLookupError)
 _PF_EXITING = 0x4
@@ -21,7 +21,7 @@ def boot_id() -> str:
 
 
 def born(pid: int) -> float:
-    """When a process started, in seconds since boot, which no change of the clock moves. 0 if it is gone."""
+    """When a process started, in seconds since boot, so clock changes do not affect it. 0 if it is gone."""
     fields = _stat(pid)
     return int(fields[19]) / os.sysconf("SC_CLK_TCK") if fields else 0
 
@@ -33,13 +33,13 @@ def is_stopped(pid: int) -> bool:
 
 
 def is_exiting(pid: int) -> bool:
-    """True from before the kernel closes its sockets, which can be seconds before its parent hears of its end."""
+    """True already before the kernel closes the process's sockets. Its parent may learn of the exit seconds later."""
     fields = _stat(pid)
     return not fields or bool(int(fields[6]) & _PF_EXITING)
 
 
 def still_there(processes: Iterable[tuple[int, float]]) -> set[int]:
-    """Of these (pid, born), the pids that have not passed to another process."""
+    """Of these (pid, born) pairs, the pids that still belong to the same process."""
     return {pid for pid, since in processes if since and born(pid) == since}
 
 
@@ -101,7 +101,7 @@ def _signal_and_wait(processes: list[psutil.Process], signals: Iterable[int], se
 
 
 def _stat(pid: int) -> list[bytes]:
-    """The kernel's fields for a process, from the one after its name. Empty if it is gone."""
+    """The fields of /proc/PID/stat that follow the process's name. Empty if the process is gone."""
     with contextlib.suppress(FileNotFoundError, ProcessLookupError):
         return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
     return []

@@ -15,7 +15,7 @@ _LONGEST_STEP = 1.0
 
 
 class Countdown:
-    """Counts only the time in which the daemon ran, so that its own pause is not taken for a child's hang."""
+    """Counts only the time in which the daemon ran, so that a pause of the daemon is not mistaken for a hang."""
 
     def __init__(self, seconds: float) -> None:
         self.restart(seconds)
@@ -25,7 +25,7 @@ class Countdown:
         self._checked = time.monotonic()
 
     def is_over(self) -> bool:
-        """Must be asked every `STEP`."""
+        """Must be called every `STEP` seconds."""
         now = time.monotonic()
         self._left -= min(now - self._checked, _LONGEST_STEP)
         self._checked = now
@@ -37,7 +37,7 @@ class Countdown:
 
 
 class OwnPauses:
-    """Notices that this whole process was paused, as by Slurm. A thread looks, so a busy event loop is no pause."""
+    """Detects that this whole process was paused, as by Slurm. It uses a thread, so a busy event loop is ignored."""
 
     def __init__(self) -> None:
         self._looked = time.monotonic()
@@ -60,7 +60,7 @@ own_pauses = cache(OwnPauses)
 
 
 class Wakeup:
-    """Wakes all who are waiting at that moment. Those who come later wait for the next time."""
+    """Wakes every task that is waiting at that moment. Tasks that start to wait later wait for the next `wake`."""
 
     def __init__(self) -> None:
         self._event = asyncio.Event()
@@ -90,7 +90,7 @@ async def within(seconds: float, awaited: Awaitable[T]) -> T:
 
     async def give_up() -> T:
         await Countdown(seconds).over()
-        raise TimeoutError(f"gave up after {seconds:g} s")
+        raise TimeoutError(f"timed out after {seconds:g} s")
 
     return await first(awaited, give_up())
 

@@ -1,4 +1,4 @@
-"""Putting another host's events in the log: on our clock, and with an end for all that they began."""
+"""Logs another host's events: corrects their times to the daemon's clock, and ends what a lost host left open."""
 
 from typing import NamedTuple
 

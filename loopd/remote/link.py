@@ -80,7 +80,7 @@ class Link(Generic[A]):
 
     @classmethod
     async def dial(cls, address: Address, token: str, messages: TypeAdapter[Frozen], silence: float) -> Self:
-        """Raises Refused if what answers is not a daemon with this token, and another OSError if nothing answers."""
+        """Raises CallerRefused if the peer is not a daemon with this token, and another OSError if nothing answers."""
         if isinstance(address, str):
             connecting = asyncio.open_unix_connection(address, limit=_MAX_LINE)
         else:
@@ -159,7 +159,10 @@ class Link(Generic[A]):
         return self
 
     async def _handshake(self, token: bytes, we: bytes, they: bytes) -> None:
-        """Each side signs both nonces, so the token is never sent. Its role is signed too, so an echo does not pass."""
+        """Each side signs both nonces, so the token is never sent.
+
+        It also signs its role, so a reflected reply fails.
+        """
         ours = secrets.token_bytes(NONCE_BYTES)
         self._write(PROTOCOL + ours)
         if await self._reader.readexactly(len(PROTOCOL)) != PROTOCOL:
@@ -187,8 +190,8 @@ def _as_broken() -> Iterator[None]:
     except CallerRefused:
         raise
     except EOFError as error:
-        raise Broken("it hung up") from error
+        raise Broken("it closed the connection") from error
     except TimeoutError as error:
-        raise Broken(f"it fell silent: {error}") from error
+        raise Broken(f"it stopped responding: {error}") from error
     except (OSError, ValueError, asyncio.LimitOverrunError) as error:
         raise Broken(f"{error!s:.300}") from error

@@ -21,12 +21,12 @@ def new_token() -> str:
 
 
 def run_token(run_folder: Path) -> str:
-    """The environment's, or else the one in the run's folder, which is made once and outlives a resume."""
+    """The token from the environment, or else from a file in the run's folder, which is created if it is missing."""
     if token := from_environment():
         return token
     path = run_folder / FILE_NAME
     if not path.exists():
-        # It appears whole, as a caller may be waiting for it, and with mode 600 from its first moment.
+        # Create the file atomically, as a caller may be waiting for it, and with mode 600 from the start.
         with tempfile.NamedTemporaryFile("w", dir=run_folder, delete=False) as file:
             file.write(new_token() + "\n")
         os.replace(file.name, path)

@@ -1,1 +1,1 @@
-"""Opening a run: a new one, a resume, an extension, and leaving the terminal."""
+"""Opening a run: starting, resuming or extending it, and detaching from the terminal."""

@@ -1,4 +1,4 @@
-"""What can be seen to have changed about a run's agents without driving them: for a resume, and for `loopd accept`."""
+"""Finds changes to a run's agents without driving them, for a resume and for `loopd accept`."""
 
 import json
 import os
@@ -35,28 +35,31 @@ from loopd.text import some
 def way_out(run: str) -> str:
     command = f"loopd accept {shlex.quote(run)} --changes --reason TEXT"
     return (
-        "Restore that, put a file that is no part of the model in the agent's `ignore`, "
-        f"or go on with the change, and a stamp, after `{command}`"
+        "Undo the change. If a changed file is not part of the model, add it to the agent's `ignore`. "
+        f"To continue with the change, run `{command}`, which stamps the results"
     )
 
 
 def refuse_changed_agents(log: Path, state: RunState, runner: Runner, names: Collection[str]) -> None:
-    """Raises InputError if one of these agents is not what it was."""
+    """Raise InputError if the files or settings of one of these agents have changed."""
     for name in sorted(names):
         if (agent := runner.plan.config.agents.get(name)) and agent.is_gone:
-            fix = f"Restore it, or leave its tasks out with `loopd skip {shlex.quote(log.stem)} --agent {name}`"
-            raise InputError(f"{log}: the checkpoint of {name} is gone, and it would have tasks to drive. {fix}.")
+            fix = f"Restore it, or skip the agent's tasks with `loopd skip {shlex.quote(log.stem)} --agent {name}`"
+            raise InputError(f"{log}: the checkpoint of {name} is missing, and the agent has tasks left. {fix}.")
     found = [f"{key} changed" for key in _edited_programs(state, runner)]
     found += [change for name in sorted(names) for change in _changes_now(log, state, runner, name).values()]
     if found:
         what, advice = some(list(dict.fromkeys(found)), 8), way_out(log.stem)
-        raise InputError(f"{log}: cannot resume, as its results would not be comparable: {what}. {advice}.")
+        raise InputError(f"{log}: cannot resume, because the results would not be comparable: {what}. {advice}.")
 
 
 def acceptances(log: Path, state: RunState, names: Collection[str], reason: str) -> list[ChangesAccepted]:
-    """For each of these agents: what an attempt has shown, what would refuse a resume, and edits of pinned code."""
+    """The events that accept the changes of these agents.
+
+    They cover changes that an attempt found, changes that would block a resume, and edits of pinned code.
+    """
     if not reason.strip():
-        raise InputError("Give a reason: every report shows it.")
+        raise InputError("Give a reason with --reason. Every report shows it.")
     plan = load_plan(Path(state.config_path or ""), state.header.config["agents"], stored_options(run_folder(log)))
     runner, events = runner_for(plan), []
     for name in filter(names.__contains__, state.header.agents):
@@ -68,12 +71,18 @@ def acceptances(log: Path, state: RunState, names: Collection[str], reason: str)
         if changed := list(dict.fromkeys([*changed, *edited_code(state.baselines[name])])):
             events.append(ChangesAccepted(agent=name, changed=changed, reason=reason, fingerprint=edited, anew=True))
     if not events:
-        raise InputError("No such agent has changed. To accept a variable, set it as you did for `loopd start`.")
+        raise InputError(
+            "None of the selected agents has changed. "
+            "To accept a changed environment variable, set it as you did for `loopd start`."
+        )
     return events
 
 
 def fingerprint_in(state: RunState, runner: Runner) -> Fingerprint:
-    """As the run compares it. Pinned code may be edited, and a checkpoint that is gone leaves its agent as it was."""
+    """The current fingerprint, adjusted for comparison with the run's.
+
+    Edits of pinned code are allowed, and an agent whose checkpoint is missing keeps its stored entries.
+    """
     stored, now = state.header.fingerprint, runner.fingerprint()
     for name, agent in runner.plan.config.agents.items():
         file, baseline = PartKey(Part.AGENT_FILE, name), state.baselines[name]
@@ -87,19 +96,22 @@ def fingerprint_in(state: RunState, runner: Runner) -> Fingerprint:
 
 
 def _is_upgraded(state: RunState, name: str, agent: Agent) -> bool:
-    """Whether it is the bundled agent that it was."""
+    """Whether the run started with this same bundled agent, whose file may have changed with an upgrade of loopd."""
     earlier = state.header.config["agents"].get(name, {}).get("file", "")
     return agent.is_bundled and comes_with_loopd(earlier) and os.path.basename(earlier) == agent.file.name
 
 
 def _changes_now(log: Path, state: RunState, runner: Runner, name: str) -> dict[str, str]:
-    """As `judge.changes` gives them. What cannot be seen from this host is left to the agent's next attempt."""
+    """The agent's changes, in the format of `judge.changes`.
+
+    Changes that this host cannot see are detected by the agent's next attempt.
+    """
     baseline = state.baselines[name]
     if name not in runner.plan.config.agents or (agent := runner.agent(name)).by_hand:
         return {}
     skipped = ignored(agent.ignore, [agent.cwd or Path.cwd(), agent.file.parent])
     files = [path for path in baseline.inputs if path.startswith("/") and path not in baseline.code]
-    watched = (path for path in files if is_of_a_model(path) or baseline.pinned)  # An earlier release had fewer rules.
+    watched = (path for path in files if is_of_a_model(path) or baseline.pinned)  # Older logs also list other files.
     files = [path for path in watched if not skipped.match(path) or os.path.basename(path) in agent.config]
     now = {path: digest for path in files if (digest := digest_now(path, baseline))}
     if not (runner.plan.config.cluster or agent.python.words[1:] or runner.settings.python.words[1:]):
@@ -107,7 +119,7 @@ def _changes_now(log: Path, state: RunState, runner: Runner, name: str) -> dict[
     found = changes(baseline, InputsLoaded(now, unread=[]))
     entry, digest = next(iter(baseline.code.items()), (str(agent.file), ""))
     if entry != str(agent.file) and digest != digest_now(str(agent.file), baseline):
-        found[entry] = f"{agent.file} is named in place of {entry}"
+        found[entry] = f"{agent.file} is now the agent's file, instead of {entry}"
     if voided := state.changed.get(name):
         loaded, route = voided.loaded, state.routes[voided.task.route]
         there = {path: at for path, at in loaded.appeared.items() if os.path.exists(path) and not skipped.match(path)}
@@ -117,9 +129,9 @@ def _changes_now(log: Path, state: RunState, runner: Runner, name: str) -> dict[
 
 
 def _changed_variables(log: Path, name: str, agent: Agent, baseline: KnownInputs, files: list[str]) -> list[str]:
-    """Those of the shell that differ, if their names are written in the model's code or in one of its small files.
+    """The shell variables that changed, and whose names appear in the model's code or in one of its small files.
 
-    loopd itself reads the one that turns on the collecting of data.
+    The variable that turns on data collection also counts, because loopd itself reads it.
     """
     now, pins = shell_digests(agent, os.environ), run_folder(log) / PINNED
     then = stored_settings(run_folder(log)).get(name, {}).get("shell", now)
@@ -135,7 +147,7 @@ def _changed_variables(log: Path, name: str, agent: Agent, baseline: KnownInputs
 
 
 def _edited_programs(state: RunState, runner: Runner) -> Fingerprint:
-    """The parts of the fingerprint that are an agent's own code, are not pinned, and differ."""
+    """The changed parts of the fingerprint that cover an agent's own code and are not pinned."""
     stored, now = state.header.fingerprint, fingerprint_in(state, runner)
     keys = (key for key in stored.keys() & now.keys() if key.part in (Part.AGENT_FILE, Part.COMMAND_SCRIPT))
     return {key: now[key] for key in keys if now[key] != stored[key]}

@@ -1,4 +1,4 @@
-"""Leaving the terminal."""
+"""Detaching the daemon from the terminal."""
 
 import os
 import time
@@ -10,7 +10,7 @@ from loopd.journal import lock
 from loopd.journal.events import AttemptStarted
 from loopd.journal.reader import LogReader, run_folder
 
-# A real simulator can take minutes to start, and the user need not watch that.
+# Seconds. A real simulator can take minutes to start, and the user should not have to wait for that.
 LONGEST_WATCH = 30
 
 
@@ -33,7 +33,10 @@ def fork_daemon(run: OpenRun) -> int:
 
 
 def early_exit(run: OpenRun, pid: int) -> int | None:
-    """Watch the daemon until its first attempt. Its exit status if it ended before that, as when it was refused."""
+    """Watch the daemon until its first attempt starts.
+
+    Returns its exit status if it exits before then, for example because the run was refused.
+    """
     reader, deadline = LogReader(run.log), time.monotonic() + LONGEST_WATCH
     while time.monotonic() < deadline:
         if any(

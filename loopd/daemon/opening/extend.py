@@ -1,4 +1,4 @@
-"""What a config adds to a run, and whether it leaves the rest as it was."""
+"""Finds what a config adds to a run, and checks that it changes nothing else."""
 
 from pathlib import Path
 
@@ -12,11 +12,11 @@ from loopd.journal.values import PlannedRoute
 from loopd.slot.runners import Runner, runner_for
 
 MOST_NAMED = 8
-_UNDO = "Undo that, or start a run of another name."
+_UNDO = "Undo the change, or start a new run with another name."
 
 
 def plan_differences(state: RunState, runner: Runner) -> list[str]:
-    """All that differs from the run's plan."""
+    """Every difference between the runner's plan and the run's."""
     return differences(*upgrade.comparable(state.header, runner.plan, fingerprint_in(state, runner)))
 
 
@@ -30,27 +30,32 @@ def check_unchanged(log: Path, state: RunState, runner: Runner) -> None:
     _refuse_other_texts(log, "resume", state, runner)
     if found := plan_differences(state, runner):
         only_adds = not changes_to_the_old(state, runner)
-        raise _refusal(log, "resume", found, "To add that to the run, use --extend." if only_adds else _UNDO)
+        raise _refusal(log, "resume", found, "To add these to the run, use --extend." if only_adds else _UNDO)
 
 
 def _refuse_other_texts(log: Path, verb: str, state: RunState, runner: Runner) -> None:
     configs = {name: runner.agent(name).config for name in runner.plan.config.agents}
     if lines := list(upgrade.texts_to_write(state.header, runner.plan, configs)):
-        why = "the loopd that began this run passed on `config` and `flags` just as they were written"
-        raise _refusal(log, verb, [why], f"To keep them as they were, write {', and '.join(lines)}.")
+        why = "an older loopd started this run, and it passed `config` and `flags` on exactly as written"
+        raise _refusal(log, verb, [why], f"To keep the same values, write {', and '.join(lines)}.")
 
 
 def _refusal(log: Path, verb: str, found: list[str], fix: str) -> InputError:
     more = f"; and {len(found) - MOST_NAMED} more" if len(found) > MOST_NAMED else ""
     listed = "; ".join(found[:MOST_NAMED])
-    return InputError(f"{log}: cannot {verb}, as its results would not be comparable: {listed}{more}. {fix}")
+    return InputError(f"{log}: cannot {verb}, because the results would not be comparable: {listed}{more}. {fix}")
 
 
 def extension(log: Path, state: RunState, runner: Runner) -> PlanExtended | None:
     """None if the config adds nothing. Raises InputError if it changes or drops something."""
     _refuse_other_texts(log, "extend", state, runner)
     if found := changes_to_the_old(state, runner):
-        raise _refusal(log, "extend", found, f"The config must hold all that the run has, unchanged. {_UNDO}")
+        raise _refusal(
+            log,
+            "extend",
+            found,
+            f"The config must contain all of the run's agents, routes and seeds, unchanged. {_UNDO}",
+        )
     plan, header = runner.plan, state.header
     config = plan.config.for_the_log()
     config["agents"] |= {name: header.config["agents"][name] for name in header.agents if runner.agent(name).is_gone}
@@ -67,7 +72,7 @@ def extension(log: Path, state: RunState, runner: Runner) -> PlanExtended | None
 
 
 def without_new_checkpoints(state: RunState, runner: Runner) -> Runner:
-    """Training goes on while a run is stopped. The files that it has written since must not prevent a resume."""
+    """Leave out new checkpoints. Training may continue while a run is stopped, and must not prevent a resume."""
     plan, known = runner.plan, set(map(state.base_name, state.header.agents))
     agents = [
         name

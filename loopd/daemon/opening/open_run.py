@@ -42,15 +42,17 @@ class OpenRun:
     warnings: list[Problem]
     extension: PlanExtended | None = None
     race: RaceStarted | RaceCalledOff | None = None
-    """The daemon logs these two when it starts."""
+    """The daemon logs `extension` and `race` when it starts."""
 
 
 def open_run(
     config: Path | None, name: str | None, logs: Path, options: RunOptions = NO_OPTIONS, *, extend: bool = False
 ) -> OpenRun:
-    """With no config, a run that exists goes on with its own, and a new one is the demo."""
+    """If no config is given, an existing run resumes with its own config, and a new run uses the demo."""
     if name is not None and not _NAME.fullmatch(name):
-        raise InputError(f"{name!r} cannot name a run. Use a plain name, such as run42, and --logs for its folder.")
+        raise InputError(
+            f"{name!r} is not a valid run name. Use a plain name, such as run42, and --logs for its folder."
+        )
     check_utf8(logs.absolute() / (name or ""))
     if name and os.path.exists(log := log_path(name, logs)):
         descriptor = lock_log(log)
@@ -65,7 +67,7 @@ def new_run(plan: Plan, name: str | None, logs: Path) -> OpenRun:
 
 
 def plan_to_go_on(log: Path, state: RunState, config: Path, options: RunOptions, *, extending: bool) -> Plan:
-    """With the options that the run remembers."""
+    """Load the plan for a resume or an extension, with the command-line options that the run has stored."""
     if extending and options.routes:
         options = options.model_copy(update={"routes": [*state.routes, *options.routes]})
     earlier = state.header.config.get("agents") if state.attempts or extending else None
@@ -75,7 +77,7 @@ def plan_to_go_on(log: Path, state: RunState, config: Path, options: RunOptions,
 def checked_runner(
     plan: Plan, logs: Path, state: RunState | None = None, *, extending: bool = False, is_live: bool = False
 ) -> tuple[Runner, list[Problem]]:
-    """`state` is that of the run that is to go on. Its agents are not checked again once they have driven."""
+    """`state` is given for a resume or an extension. Agents that have already driven are not checked again."""
     runner = runner_for(plan)
     proven = set[str]()
     if state and state.attempts:
@@ -84,7 +86,7 @@ def checked_runner(
     problems = checks.problems(runner, logs, state.routes if state and state.attempts else (), proven)
     if shortage := raise_file_limit(runner.plan.config.slot_count, runner.plan.config.simulator.most_slots):
         problems.append(Problem(shortage))
-    may_load = not (is_live or plan.is_debugged)  # A live run's GPUs have no room for a model.
+    may_load = not (is_live or plan.is_debugged)  # A live run's GPUs have no free memory for another model.
     if may_load and all(problem.warning for problem in problems):
         driven = {name for name in state.header.agents if state.scores[name]} if state else set()
         problems += dict.fromkeys(condition_checks.sensor_problems(runner, driven))
@@ -117,7 +119,7 @@ def _resume(log: Path, descriptor: int, config: Path | None, options: RunOptions
     elif state.attempts:
         runner = without_new_checkpoints(state, runner)
         check_unchanged(log, state, runner)
-    elif plan_differences(state, runner):  # It was refused, and the user has corrected it.
+    elif plan_differences(state, runner):  # The run was refused, and the user has corrected the config.
         return _begin(log, descriptor, runner, warnings)
     store_settings(run_folder(log), runner.plan, state)
     if damage := reader.warning():
@@ -159,7 +161,10 @@ def _begin(log: Path, descriptor: int, runner: Runner, warnings: list[Problem]) 
 
 
 def raise_file_limit(slots: int, most_slots: int) -> str | None:
-    """Raise this process's limit to what `most_slots` need, as far as it may. A problem if `slots` do not fit."""
+    """Raise the limit on open files to what `most_slots` slots need, or to the hard limit if that is lower.
+
+    Returns an error message if the hard limit is too low for `slots` slots.
+    """
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     needed, wanted = (OF_THE_DAEMON + OF_A_SLOT * number for number in (slots, most_slots))
     if hard < needed:

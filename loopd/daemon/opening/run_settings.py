@@ -1,7 +1,7 @@
-"""Two files for the run's owner alone.
+"""Two files in the run's folder that only the run's owner can read.
 
-`settings.json` has each agent's `env` with its values, and digests of its shell. `options.json` has what the command
-line changed about the config.
+`settings.json` has each agent's `env` with its values, and digests of the shell variables that the agent inherits.
+`options.json` has the command-line options that override the config.
 """
 
 import json
@@ -49,7 +49,7 @@ def store_settings(run_folder: Path, plan: Plan, state: RunState) -> None:
 
 
 def _read(path: Path) -> dict[str, Any]:
-    """Empty for a run of an earlier release, and for anyone but the owner."""
+    """Empty if an older loopd started the run, or if this user does not own the run."""
     return dict(read_json(path, "run's settings")) if os.access(path, os.R_OK) else {}
 
 
@@ -61,11 +61,11 @@ def _write(path: Path, content: object) -> None:
             json.dump(content, file, indent=1)
         partial.replace(path)
     except OSError as error:
-        raise InputError(f"{partial}: {error.strerror}. Free some room, or check who owns the folder.") from error
+        raise InputError(f"{partial}: {error.strerror}. Free some disk space, or check who owns the folder.") from error
 
 
 def shell_digests(agent: Agent, shell: Mapping[str, str]) -> dict[str, str]:
-    """Of the variables that the agent inherits, apart from credentials and those of the job or the terminal."""
+    """Digests of the variables that the agent inherits, except credentials and those of the job or the terminal."""
     inherited = without_credentials({**shell, **agent.shell})
     compared = (name for name in inherited if name not in agent.env and not is_of_the_session(name))
     return {name: digest(os.fsencode(inherited[name])) for name in compared if inherited[name] not in (None, MASK)}

@@ -1,1 +1,1 @@
-"""What follows from a failure. `policy` decides, with no I/O."""
+"""Recovery from failures. `policy` makes the decisions, and does no I/O."""

@@ -11,7 +11,7 @@ class Retry(NamedTuple):
 
 
 class WaitFor(NamedTuple):
-    """The slot pauses before it needs this again. The try is not charged to its task."""
+    """The slot pauses before it tries this dependency again. The failure does not count against the task."""
 
     dependency: Dependency
     failure: str

@@ -1,4 +1,4 @@
-"""Whose failure an attempt's is, and whether that dependency has worked before. All of it follows from the log."""
+"""Finds which dependency made an attempt fail, and whether it has worked before. Everything comes from the log."""
 
 from itertools import takewhile
 from typing import Literal, NamedTuple
@@ -17,7 +17,7 @@ class Dependency(NamedTuple):
 
     kind: Literal["launch", "town", "load", "drive"]
     name: str = ""
-    """The town's, or the agent's."""
+    """The name of the town or the agent."""
 
     def __str__(self) -> str:
         doing = {"launch": "launching a simulator", "town": "loading", "load": "starting", "drive": "driving with"}
@@ -28,13 +28,13 @@ LAUNCH = Dependency("launch")
 
 
 def needed_for(agent: str, town: str) -> tuple[Dependency, Dependency, Dependency]:
-    """In the order in which an attempt gets past them."""
+    """The dependencies of an attempt, in the order in which it needs them."""
     return Dependency("town", town), Dependency("load", agent), Dependency("drive", agent)
 
 
 def passed_by(state: RunState, attempt: Attempt) -> tuple[Dependency, ...]:
     needed = needed_for(attempt.task.agent, _town(state, attempt))
-    counted = attempt.ended and attempt.ended.outcome.counts  # A later `loopd void` does not undo that it worked.
+    counted = attempt.ended and attempt.ended.outcome.counts  # It worked, even if `loopd void` voids it later.
     return needed if counted else needed[:2] if attempt.has_driven else ()
 
 
@@ -50,12 +50,12 @@ def failed_dependency(state: RunState, attempt: Attempt) -> Dependency:
 
 
 def is_plainly_shared(dependency: Dependency, attempt: Attempt) -> bool:
-    """Whether one failure is enough to suspect it. A drive that breaks off may well be the route's doing."""
+    """Whether one failure is enough to suspect the dependency. A failure during a drive may be due to the route."""
     return dependency.kind != "drive" or bool(attempt.ended and attempt.ended.cause in _OF_THE_MACHINE)
 
 
 def has_worked(state: RunState, dependency: Dependency, slot: int) -> bool:
-    """At any time in this run. Each slot has a launch of its own, as it may have a GPU of its own."""
+    """Whether the dependency has ever worked in this run. Launches are tracked per slot, as GPUs may differ."""
     if dependency == LAUNCH:
         return any(attempt.started.slot == slot for attempt in state.attempts.values())
     return any(dependency in passed_by(state, attempt) for attempt in state.attempts.values())
@@ -78,12 +78,15 @@ def is_the_towns_own(state: RunState, attempt: Attempt) -> bool:
 
 
 def is_the_routes_own(state: RunState, attempt: Attempt) -> bool:
-    """It failed like this before: at the same place, or before another route passed on this slot."""
+    """Whether the route is the cause: it failed with the same cause before.
+
+    The earlier failure must be at the same place, or another route must have passed on this slot since then.
+    """
     assert attempt.ended
     task, slot, cause = attempt.task, attempt.started.slot, attempt.ended.cause
     if skipped_scenarios.is_void_for_a_skip(attempt):
         return skipped_scenarios.any_was_built(state) or skipped_scenarios.is_explained(state, attempt)
-    if state.counted(task):  # This failure has made an earlier attempt count after all.
+    if state.counted(task):  # This failure repeated an earlier one, which therefore counts as the result.
         return True
     on_route = [other for other in state.on_route(task.agent, task.route) if other is not attempt]
     kin = [other for other in on_route if other.task == task] if any(one.may_count for one in on_route) else on_route

@@ -1,4 +1,4 @@
-"""Why an agent is given up, and what the user can do about it."""
+"""The reasons for setting an agent's remaining tasks aside, with what the user can do about each."""
 
 import shlex
 
@@ -13,11 +13,11 @@ from loopd.text import count, duration
 
 
 def reason_to_give_up(state: RunState, attempt: Attempt, config: Config) -> str | None:
-    """Why no other attempt of this agent can be of use, if this ending is enough to show that."""
+    """The reason to set the agent's remaining tasks aside, if this attempt shows that no other can succeed."""
     name, ended = attempt.task.agent, attempt.ended
     assert ended
     if ended.changed:
-        return f"{name} is not what it was: {ended.detail}. {way_out(state.header.name)}"
+        return f"the files or settings of {name} changed during the run: {ended.detail}. {way_out(state.header.name)}"
     if ended.outcome is Outcome.AGENT_FAULT:
         return repeated_crash(state, name, config.recovery.halt_after)
     if ended.cause == Cause.REACHED and config.agents[name].by_hand:
@@ -28,10 +28,10 @@ def reason_to_give_up(state: RunState, attempt: Attempt, config: Config) -> str 
     if ended.cause == Cause.SENSOR_MISSING:
         return f"{name} cannot be tested: {ended.detail}. Test that agent in a run without this condition"
     if ended.cause == Cause.NO_TERMINAL and not state.scores[name]:
-        return f"{name} waits for a person: {ended.detail}"
+        return f"{name} waits for input from a person: {ended.detail}"
     if ended.cause == Cause.NOT_IN_PROCESS:
         return (
-            f"{name} must run in process, but runner.python cannot hold it: {ended.detail}. "
+            f"{name} must run in process, but runner.python cannot load it: {ended.detail}. "
             "Set runner.python to an interpreter that has the packages of both the agent and the runner"
         )
     return None
@@ -42,11 +42,11 @@ def repeated_crash(state: RunState, agent: str, halt_after: int) -> str | None:
     routes = len({attempt.task.route for attempt in streak})
     if routes < halt_after:
         return None
-    return f"{agent} crashed alike on {count(routes, 'route')} in a row, with {streak[-1].ended}"
+    return f"{agent} crashed in the same way on {count(routes, 'route')} in a row, with {streak[-1].ended}"
 
 
 def results_left_behind(state: RunState, agent: str) -> str:
-    """A sentence to follow the reason for a halt, or nothing."""
+    """A sentence about crashes that still count, to add to the reason for a halt. Empty if there are none."""
     streak = same_crash_in_a_row(state, agent)
     if not streak or not streak[-1].ended:
         return ""
@@ -57,7 +57,7 @@ def results_left_behind(state: RunState, agent: str) -> str:
     else:
         choice = " ".join(f"--attempt {attempt.id}" for attempt in streak)
     return (
-        f". The score still counts {count(len(streak), 'such result')}. If the set-up was to blame, run "
+        f". The score still counts {count(len(streak), 'such result')}. If your setup caused the crashes, run "
         f"`loopd void {shlex.quote(state.header.name)} {choice} --reason TEXT` before you resume"
     )
 
@@ -66,7 +66,7 @@ def no_scenario_built(state: RunState) -> str | None:
     void = [one for task in state.missing() for one in state.tasks[task] if skipped_scenarios.is_void_for_a_skip(one)]
     if not void or skipped_scenarios.any_was_built(state):
         return None
-    return f"no route has built any scenario, so the set-up seems broken: {void[-1].ended}"
+    return f"no scenario was built on any route, so the setup is probably broken: {void[-1].ended}"
 
 
 def after_waiting(problem: str, patience: float) -> str:

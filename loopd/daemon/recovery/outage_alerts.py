@@ -1,4 +1,4 @@
-"""Waiting in plain sight: each wait is in the log, and each outage gives one alert and one notification."""
+"""Makes waiting visible: each wait is logged, and each outage gives one alert and one notification."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -36,7 +36,7 @@ class Patience:
     async def until_solved(
         self, events: EventSink, what: Wait, problem: Callable[[], Awaitable[str | None]], poll: float = POLL
     ) -> str | None:
-        """Wait for the machine until `problem` finds none. If the patience runs out first, return why to give up."""
+        """Wait until `problem` returns None. If that takes longer than `recovery.patience`, return why it timed out."""
         if not (found := await problem()) or not self.seconds:
             return found
 
@@ -58,7 +58,7 @@ class Patience:
 
 
 async def pause(events: EventSink, patience_left: float, until: Awaitable[object]) -> None:
-    """A pause between two tries. Its budget in the log is the whole outage's, which is what a user wants to know."""
+    """Log a pause between two tries. Its budget is the time left for the whole outage, which matters to the user."""
     wait = wait_id()
     events.emit(WaitBegan(wait=wait, what=Wait.OUTAGE, on="machine", budget=patience_left))
     try:

@@ -1,4 +1,4 @@
-"""Which slot is waiting for which dependency to work again, how long it pauses, and when its patience is spent."""
+"""Tracks which slot waits for which dependency, how long it pauses, and when `recovery.patience` runs out."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,7 @@ from loopd.daemon.recovery.failure_source import Dependency
 FIRST_PAUSE = 1
 LONGEST_PAUSE = 120
 CONFIRMED_AFTER = 3
-"""Fewer failures than this are not worth a notification. Nor do they end the patience, however long they took."""
+"""With fewer failures than this, loopd sends no notification, and the outage does not time out however long it is."""
 
 
 def growing_pause(failures: int, first: float = FIRST_PAUSE, longest: float = LONGEST_PAUSE) -> float:
@@ -24,7 +24,7 @@ class Outage:
 
 
 class Outages:
-    """Each slot has its own, so that a slot with a bad GPU holds up no other."""
+    """Outages are tracked per slot, so that a slot with a bad GPU does not delay the others."""
 
     def __init__(self, patience: float) -> None:
         self._patience = patience

@@ -1,7 +1,7 @@
-"""The recovery policy: an ending goes in, and actions come out. It has no I/O and reads no clock.
+"""The recovery policy: it takes the ending of an attempt, and returns actions. It does no I/O and reads no clock.
 
-`_blame` says whose failure it is, and `_charge` what follows from that. docs/outcomes.md has the rules as a table. Each
-`start` counts failures anew, but what has worked is read from the log.
+`_blame` decides what caused a failure, and `_charge` decides what to do about it. Each `loopd start` resets the counts
+of failures, but what has worked is read from the log. docs/outcomes.md has the rules as a table.
 """
 
 import math
@@ -34,9 +34,10 @@ from loopd.journal.task_status import Waiting
 from loopd.journal.values import Task
 from loopd.text import count, with_detail
 
-# A simulator that has never come up, and fails to this often in a row, will not come up.
+# If a simulator has never started, and this many launches fail in a row, loopd assumes that it never will.
 LAUNCHES = 3
-# A task that a low disk interrupts this often fills the disk itself, and frees it each time that it is ended.
+# A task that is interrupted this often by low disk space probably fills the disk itself, and frees the space each time
+# that it is ended.
 DISK_INTERRUPTIONS = 5
 # When this many nodes have been excluded with no success in between, the config is the likelier cause.
 NODES_IN_A_ROW = 3
@@ -50,11 +51,14 @@ class Policy:
         self._config, self._limits, self._state = config, config.recovery, state
         self.outages = Outages(config.recovery.patience)
         self._strikes: defaultdict[Suspect, list[Attempt]] = defaultdict(list)
-        """The failures in a row that count against each."""
+        """For each suspect, the consecutive failures that count against it."""
         self._failed_launches: Counter[int] = Counter()
         self._node_faults: defaultdict[str, set[object]] = defaultdict(set)
         self._given_up: dict[Suspect, str] = {}
-        """With the reason. A retired slot that is tried again stays here until it gives a result."""
+        """The suspects that loopd no longer uses, with the reasons.
+
+        A retired slot that is tried again stays here until it gives a result.
+        """
 
     def after_attempt(self, attempt: Attempt, now: float, node: str = "", disk_is_low: bool = False) -> list[Action]:
         task, ended = attempt.task, _ending(attempt)
@@ -109,9 +113,9 @@ class Policy:
         elif blame == "outage":
             yield from self._wait_or_give_up(attempt, now)
         elif blame == "unknown" and self._always_fails(task.agent):
-            yield self._give_up_agent(task.agent, f"every attempt of {task.agent} fails alike, with {ended}")
+            yield self._give_up_agent(task.agent, f"every attempt of {task.agent} fails in the same way, with {ended}")
         elif blame == "slot" or (blame == "unknown" and self._is_broken(slot)):
-            yield self._retire(slot, f"route after route failed on it, the last with {ended}")
+            yield self._retire(slot, f"routes kept failing on it, the last with {ended}")
 
     def _wait_or_give_up(self, attempt: Attempt, now: float) -> Iterator[Action]:
         slot, ended, failed = _slot(attempt), _ending(attempt), source.failed_dependency(self._state, attempt)
@@ -120,7 +124,7 @@ class Policy:
         yield WaitFor(failed, str(ended), alert=outage.failures >= CONFIRMED_AFTER)
         works_elsewhere = source.has_worked_since(self._state, failed, outage.began_utc)
         if works_elsewhere and (outage.is_hopeless or self._has_failed_many_routes(slot)):
-            yield self._retire(slot, f"route after route failed on it, the last with {ended}")
+            yield self._retire(slot, f"routes kept failing on it, the last with {ended}")
         elif failed.kind == "town" and (outage.is_hopeless or ("town", failed.name) in self._given_up):
             self._excuse(lambda one: self._town(one.task) == failed.name)
             self.outages.keep_only(self.outages.anywhere() - {failed})
@@ -149,7 +153,7 @@ class Policy:
         return [self._retire(slot, failure.detail)] if self._failed_launches[slot] >= tries else []
 
     def hear(self, event: ev.Event) -> None:
-        """What else ends an outage, or a suspicion."""
+        """Handle the other events that end an outage or clear a suspect."""
         match event:
             case ev.DriveBegan() if attempt := self._state.attempts.get(event.attempt or 0):
                 self._end_passed_outages(attempt)
@@ -162,7 +166,7 @@ class Policy:
                 self._given_up.pop(("agent", event.agent), None)
 
     def is_on_probation(self, slot: int) -> bool:
-        """It was retired, and has given no result since. One failure retires it again."""
+        """Whether the slot was retired, and has given no result since. One more failure retires it again."""
         return ("slot", slot) in self._given_up
 
     def pardon(self, slot: int) -> None:
@@ -179,12 +183,12 @@ class Policy:
         ]
 
     def failures(self, task: Task) -> int:
-        """One from before a resume counts too, so that it does not begin with the tasks that halted the run."""
+        """The task's failures. One from before a resume also counts, so that a resume starts with other tasks."""
         has_failed = any(attempt.outcome is Outcome.INFRA_FAULT for attempt in self._state.tasks[task])
         return len(self._strikes.get(("task", task), ())) or int(has_failed)
 
     def pause_before(self, slot: int, agent: str, town: str, now: float) -> tuple[float, Dependency]:
-        """The seconds that the slot must wait before it tries such a task, and for what."""
+        """How many seconds the slot must wait before it tries such a task, and for which dependency."""
         return max((self.outages.pause_left(slot, one, now), one) for one in (LAUNCH, *source.needed_for(agent, town)))
 
     def preference(self, slot: int, usual: Task, now: float) -> Callable[[Task], tuple[object, ...]] | None:
@@ -203,7 +207,8 @@ class Policy:
             route = self._state.routes[name]
             return (
                 pause(agent, route.town),
-                streaks[agent] >= self._limits.halt_after,  # If it fails on another slot too, this one is sound.
+                # If the agent fails on another slot too, this slot is not the cause.
+                streaks[agent] >= self._limits.halt_after,
                 agent != usual.agent,
                 ("route", (agent, name)) in self._strikes,
                 name in names,
@@ -225,14 +230,14 @@ class Policy:
     def _may_wait_for(self, failed: Dependency, slot: int) -> bool:
         if not self._limits.patience or self.is_on_probation(slot):
             return False
-        # While a good town does not load on this slot, a new town's failure says nothing against that town.
+        # If a town that has worked fails to load on this slot, a new town's failure is probably the same outage.
         towns_out = (other for other in self.outages.on(slot) if other.kind == failed.kind == "town")
         return any(source.has_worked(self._state, other, slot) for other in (failed, *towns_out))
 
     def _reason_to_give_up_task(self, task: Task) -> str | None:
         endings = list(map(_ending, self._strikes.get(("task", task), ())))
         if sum(ended.cause == Cause.DISK_LOW for ended in endings) >= DISK_INTERRUPTIONS:
-            return f"the disk ran low in {DISK_INTERRUPTIONS} of its attempts. See what the agent writes on this route"
+            return f"disk space ran low in {DISK_INTERRUPTIONS} attempts. Check what the agent writes on this route"
         if not (endings := [ended for ended in endings if ended.cause != Cause.DISK_LOW]):
             return None
         *earlier, last = endings
@@ -245,7 +250,7 @@ class Policy:
         return f"{place}. {reason}" if place else reason
 
     def _always_fails(self, agent: str) -> bool:
-        """Whether all of the agent's attempts fail alike. One bad route, town or slot is not that."""
+        """Whether all of the agent's attempts fail in the same way, and not only on one route, town or slot."""
         enough, streak, state = self._limits.halt_after, self._strikes["agent", agent], self._state
         alike = [one for one in streak if _ending(one).cause == _ending(streak[-1]).cause]
         least_routes = enough if source.has_worked(state, Dependency("drive", agent), 0) else min(enough, 2)
@@ -265,10 +270,10 @@ class Policy:
         return len({one.task.route for one in self._strikes["slot", slot]}) >= self._limits.retire_after
 
     def _may_fare_better(self, streak: list[Attempt], agent: str | None = None) -> bool:
-        """Whether a task is left that differs from those that failed in a way that could matter.
+        """Whether a remaining task differs from the failed ones in a way that could matter.
 
-        Any town may crash a simulator, so each is tried. The other differences get as many tries again as
-        `halt_after`, so that a wrong config is still seen soon.
+        Any town may crash a simulator, so every town is tried. Other differences are tried only until twice
+        `halt_after` routes have failed, so that a wrong config is still reported soon.
         """
         routes, failed = self._state.routes, {one.task.route for one in streak}
         tasks = (task for task in self._state.open_tasks() if agent in (None, task.agent))
@@ -279,7 +284,10 @@ class Policy:
         return new_town and len(failed) < 2 * self._limits.halt_after
 
     def _about_node(self, node: str, failure: str, origin: object) -> list[Action]:
-        """The failures of one `origin`, such as a route or a lost job, count once. None stands for a success."""
+        """Record a failure on a node, or a success if `origin` is None.
+
+        Failures with the same `origin`, such as a route or a lost job, count once.
+        """
         if ("node", node) in self._given_up:
             return []
         if origin is None:
@@ -308,7 +316,7 @@ class Policy:
             self.outages.keep_only({LAUNCH}.union(*(source.needed_for(*place) for place in places)))
 
     def _excuse(self, is_explained: Callable[[Attempt], bool]) -> None:
-        """These failures no longer count against any slot or agent."""
+        """Stop counting the failures that match `is_explained` against any slot or agent."""
         for (kind, _), strikes in self._strikes.items():
             if kind in ("slot", "agent"):
                 strikes[:] = [one for one in strikes if not is_explained(one)]

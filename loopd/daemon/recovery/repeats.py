@@ -1,4 +1,4 @@
-"""What only several attempts can show. Each decision is a function of the fold, so a resume comes to the same one."""
+"""Decisions that need several attempts. Each depends only on the run's state, so a resume makes the same ones."""
 
 import math
 import re
@@ -20,7 +20,7 @@ SAME_PLACE = 5
 
 
 def counted_after_all(state: RunState) -> list[AttemptCounted]:
-    """For each task without a result, the attempt that its later attempts have shown to be the agent's own."""
+    """Find the uncounted attempts that should count, because a retry of the task ended in the same way."""
     retried = (attempts for attempts in state.unresolved.values() if len(attempts) > 1)
     candidates = ([one for one in attempts if _is_of_the_same_model(state, one)] for attempts in retried)
     decisions = (_repeated_skip(state, attempts) or _repeated_shortage(state, attempts) for attempts in candidates)
@@ -28,7 +28,10 @@ def counted_after_all(state: RunState) -> list[AttemptCounted]:
 
 
 def _is_of_the_same_model(state: RunState, attempt: Attempt) -> bool:
-    """A change does not void an `infra_fault`, nor an attempt that ended before the agent had a baseline."""
+    """Whether the attempt loaded the agent's recorded files and settings.
+
+    It may not have, because a change does not void an `infra_fault`, or an attempt that ended before any were recorded.
+    """
     route = state.routes[attempt.task.route]
     return not changes(state.baselines[attempt.task.agent], attempt.loaded, route.id, route.town)
 
@@ -38,19 +41,19 @@ def _repeated_skip(state: RunState, attempts: list[Attempt]) -> AttemptCounted |
         repeats = set(skipped_scenarios.skipped(first).values()) & set(skipped_scenarios.skipped(again).values())
         outcome = stated_cause(first.record).outcome if first.record else Outcome.VOID
         if repeats and outcome.counts and skipped_scenarios.is_explained(state, first):
-            reason = f"the skip repeated in attempt {again.id}, and the evaluator itself counts such a route"
+            reason = f"the scenario was not built in attempt {again.id} either, and the evaluator counts such a route"
             return AttemptCounted(attempt=first.id, outcome=outcome, reason=reason)
     return None
 
 
 def _repeated_shortage(state: RunState, attempts: list[Attempt]) -> AttemptCounted | None:
-    """The scheduler gives a new model server to every attempt that follows a machine's error."""
+    """The retry had a new model server, because the scheduler starts one after every machine error."""
     short = [one for one in attempts if one.ended and one.ended.cause == Cause.OUT_OF_MEMORY and not one.voided]
     for first, again in _pairs(short):
         memory = again.ended and again.ended.memory
         if memory and not memory.crowded and (passed := _passed_between(state, first, again)):
             reason = (
-                f"attempt {again.id} ran out of memory too, on a new model server that nothing crowded "
+                f"attempt {again.id} also ran out of memory, on a new model server and not because of other processes "
                 f"({memory.text}), and route {passed.task.route} passed on that slot in between"
             )
             return AttemptCounted(attempt=first.id, outcome=Outcome.AGENT_FAULT, reason=reason)
@@ -72,13 +75,13 @@ def _passed_between(state: RunState, first: Attempt, again: Attempt) -> Attempt 
 
 
 def same_place(one: Attempt, other: Attempt) -> bool:
-    """Whether the two ended with one cause, and with the car at one spot."""
+    """Whether both attempts ended with the same cause, and with the car at the same place."""
     a, b = one.ended, other.ended
     return bool(a and b and a.place and b.place and a.cause == b.cause and math.dist(a.place, b.place) <= SAME_PLACE)
 
 
 def same_place_text(state: RunState, attempt: Attempt) -> str | None:
-    """A sentence, if other attempts of the agent on this route failed just where this one did."""
+    """A sentence for the user, if other attempts of the agent on this route failed at the same place."""
     if not attempt.ended or not attempt.ended.place or attempt.outcome is not Outcome.INFRA_FAULT:
         return None
     on_route = state.on_route(attempt.task.agent, attempt.task.route)
@@ -93,7 +96,7 @@ def same_place_text(state: RunState, attempt: Attempt) -> str | None:
 
 
 def same_crash_in_a_row(state: RunState, agent: str) -> list[Attempt]:
-    """The agent's latest results, for as long as they are all the same exception or crash."""
+    """The agent's latest consecutive results that all ended with the same exception or crash."""
     streak: list[Attempt] = []
     for attempt in (one for one in reversed(state.endings[agent]) if one.may_count):
         if _crash(attempt) is None or (streak and _crash(attempt) != _crash(streak[0])):
@@ -103,7 +106,11 @@ def same_crash_in_a_row(state: RunState, agent: str) -> list[Attempt]:
 
 
 def _crash(attempt: Attempt) -> str | None:
-    """An exception's type and place, since its message may hold values that differ. Else its words, without numbers."""
+    """A key that is equal for repeats of a crash.
+
+    It is the exception's type and location, because the message may contain values that vary. Without a location, it is
+    the message with its numbers removed.
+    """
     if not attempt.ended or attempt.ended.cause not in (Cause.AGENT_ERROR, Cause.AGENT_CRASHED):
         return None
     detail = attempt.ended.detail

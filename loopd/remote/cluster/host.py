@@ -1,4 +1,4 @@
-"""What runs in a job: it hosts ordinary slots, does what the daemon calls for, and sends back what happens."""
+"""The process that runs in a Slurm job. It hosts slots, carries out the daemon's calls, and sends back events."""
 
 import asyncio
 import contextlib
@@ -31,14 +31,14 @@ from loopd.slot.runners import runner_for
 from loopd.slot.slot import LocalSlot
 
 # Slurm signals all of a job's processes at once, so a child may die before this process sees its own signal.
-# A failure is reported only after this delay, lest a pre-emption be taken for a fault.
+# A failure is reported only after this delay, so that a pre-emption is not mistaken for a fault.
 _SIGNAL_SHOWS = 1.0
 _CLOCK_BOOTTIME = 7  # A Python that was built against an old glibc lacks the name.
 
 
 @dataclass(frozen=True)
 class JobSpec:
-    """All that a job is given. It is stored in the run's folder, for its owner alone, until the job has ended."""
+    """Everything that a job is given. It is stored in the run's folder until the job ends, readable by its owner."""
 
     ticket: str
     daemon: tuple[str, int]
@@ -50,7 +50,7 @@ class JobSpec:
             with orphan_reaper(self.plan.config.timeouts.kill) as reaper:
                 asyncio.run(self._serve(reaper))
         except (Broken, InputError) as error:
-            sys.exit("loopd: the job has no daemon at {}:{}: {}".format(*self.daemon, error))
+            sys.exit("loopd: the job cannot connect to its daemon at {}:{}: {}".format(*self.daemon, error))
 
     async def _serve(self, reaper: OrphanReaper) -> None:
         settings = self.plan.config.cluster
@@ -108,7 +108,7 @@ class Host:
                             self._interruptions[call.slot] = Interruption()
                         self._busy[call.slot] = calls.create_task(self._answer(call, self._busy.get(call.slot)))
             except Broken as error:
-                print(f"loopd: the job has lost its daemon, and stops its children: {error}", file=sys.stderr)
+                print(f"loopd: the job has lost its daemon, and stops its processes: {error}", file=sys.stderr)
             for task in self._busy.values():
                 task.cancel()
 
@@ -117,7 +117,7 @@ class Host:
             self._interruptions[slot].set_result(why)
 
     async def _answer(self, call: SlotCall, earlier: asyncio.Task[None] | None) -> None:
-        """A slot does one thing at a time, so a new call means that the daemon has given up the earlier one."""
+        """A slot does one thing at a time, so a new call means that the daemon no longer wants the earlier one."""
         if earlier:
             earlier.cancel()
             await asyncio.wait([earlier])

@@ -1,4 +1,4 @@
-"""The daemon's side of one job, from its place in Slurm's queue to its end. One that ends is replaced."""
+"""The daemon's side of one Slurm job, from the queue to the job's end. A job that ends is replaced."""
 
 import asyncio
 import contextlib
@@ -31,7 +31,7 @@ class Job:
         self.offset = Offset()
         self.connected = asyncio.Event()
         self.is_retiring = False
-        """It takes no more tasks, and goes when its attempts have ended."""
+        """Whether the job takes no more tasks, and exits when its attempts have ended."""
         self.has_ended_an_attempt = False
         self._settings = settings
         self._slurm = slurm
@@ -60,12 +60,12 @@ class Job:
         self._arrival.set_result(link)
 
     def see(self, listing: Listing | None) -> None:
-        """Act on this job's line from `squeue`. Once the job has dialled, its link is used instead."""
+        """Act on this job's line from `squeue`. Once the job has connected, its link is used instead."""
         if not self.is_awaited:
             return
         self.node = listing.node if listing else self.node
         if listing is None or listing.has_ended:
-            self._arrival.set_result(self._loss(listing, "it ended before it dialled"))
+            self._arrival.set_result(self._loss(listing, "it ended before it connected"))
         elif listing.can_never_start:
             self._arrival.set_result(self._ending(Cause.JOB_LOST, f"can never start: {listing.reason}"))
         elif listing.state != "RUNNING":
@@ -74,7 +74,7 @@ class Job:
                 self._reasons.add(listing.reason)
                 self._note(f"job {self.id} is waiting: {listing.reason}")
         elif time.monotonic() - (since := self._running_since or time.monotonic()) > self._launch_seconds:
-            self._arrival.set_result(self._loss(listing, f"it ran for {self._launch_seconds:g} s without dialling"))
+            self._arrival.set_result(self._loss(listing, f"it ran for {self._launch_seconds:g} s without connecting"))
         else:
             self._running_since = since
 
@@ -91,7 +91,7 @@ class Job:
         raise Fault(ending.cause, ending.detail)
 
     async def call(self, call: SlotCall) -> Any:
-        """Gives what the slot's method returned. A job that is retiring stays until its attempts have ended."""
+        """Return the result of the slot's method. A job that is retiring stays until its attempts have ended."""
         assert self._link
         is_attempt = isinstance(call.what, AttemptRequest)
         self._at_work += is_attempt
@@ -119,9 +119,9 @@ class Job:
             ending.detail, "info" if ending.cause.outcome is Outcome.INTERRUPTED else "warning", ending=ending.cause
         )
         try:
-            await self._slurm.cancel(self.id)  # Slurm may mean to run it again, beside the one that replaces it.
+            await self._slurm.cancel(self.id)  # Slurm might otherwise requeue it, in addition to its replacement.
         except SlurmError as error:
-            self._note(f"job {self.id} could not be cancelled, and is refused if it dials: {error}", "warning")
+            self._note(f"job {self.id} could not be cancelled, and is refused if it connects: {error}", "warning")
         return ending
 
     async def _talk(self, link: Link[SlotAnswer]) -> Failure:

@@ -54,6 +54,7 @@ class JobPool:
         server = socket.create_server(self._address)
         self._address = server.getsockname()
         listener = Listener(server, self._events, self._admit, MAX_CALLERS + self.settings.jobs)
+        # results/bundle/anonymous.py finds the host name in this text by the words "jobs named ... dial".
         self._events.note("job", "jobs named {} dial {}:{}".format(self._slurm.name, *self._address))
         await self._cancel_all()  # An earlier daemon may have left jobs.
         watching = asyncio.create_task(SideTask("squeue", self._events, 600).repeat(self._look, self.settings.poll))
@@ -86,9 +87,9 @@ class JobPool:
             await asyncio.shield(job.life)
 
     def publish(self, larger: Plan) -> None:
-        """Store a plan that has grown, for the jobs that hold a copy of the old one.
+        """Store an extended plan, for the jobs that hold a copy of the old one.
 
-        Each has a new name, so that no node's file cache can answer with an earlier one.
+        Each plan gets a new file name, so that a node's file cache cannot return an earlier plan.
         """
         name = f"plan-{uuid.uuid4().hex}.pickle"
         with open(self._run_folder / name, "xb", opener=private) as file:
@@ -107,13 +108,13 @@ class JobPool:
             try:
                 return await self._submit_once(events)
             except SlurmError as error:
-                text = f"Slurm did not take a job: {error}"
+                text = f"Slurm did not accept a job: {error}"
             if not self._jobs:
                 raise Refusal([Problem(f"{text}. Check the [cluster] table.")])
             if self.excluded:
                 node, failure = next(reversed(self.excluded.items()))
                 text += f". Excluded: {', '.join(self.excluded)}; on {node}, {failure}"
-            # With nodes excluded and no job at work, it is most likely that none is left.
+            # If nodes are excluded and no job is running, there is probably no usable node left.
             if tries == SUBMISSIONS or (self.excluded and all(job.is_retiring for job in self._jobs.values())):
                 break
             if tries == 1:
@@ -122,7 +123,7 @@ class JobPool:
         raise Fault(Cause.NOT_SUBMITTED, text)
 
     async def _submit_once(self, events: EventSink) -> Job:
-        """`sbatch` can report a failure although it has submitted the job. That job is refused when it dials."""
+        """`sbatch` can report a failure although it has submitted the job. That job is refused when it connects."""
         ticket, job = uuid.uuid4().hex, None
         self._tickets[ticket] = promised = asyncio.get_running_loop().create_future()
         try:

@@ -23,7 +23,7 @@ class SlotCall(Call):
     slot: int
     what: Literal["shortage", "prepare", "close"] | AttemptRequest | CheckRequest
     plan_file: str = ""
-    """Where the plan is, in the run's folder, if it has grown since the daemon started."""
+    """The plan's file in the run's folder, if the plan was extended after the daemon started."""
 
 
 class Interrupt(Frozen):

@@ -1,4 +1,4 @@
-"""A slot that lives in a job. To the scheduler it is one slot, through however many jobs."""
+"""A slot that runs in a Slurm job. The scheduler sees one slot, even when its job is replaced."""
 
 from collections.abc import Awaitable
 from typing import Any, TypeVar
@@ -34,7 +34,7 @@ class JobSlot:
         """Whether its job has only just started, in which case no other job would have more time."""
 
     async def shortage(self) -> str | None:
-        """A job that has yet to start, or has ended, is left to `prepare`."""
+        """None while the job has not started, or after it has ended. `prepare` handles those cases."""
         if not self._job or not self._job.connected.is_set() or self._job.is_retiring:
             return None
         return reply if isinstance(reply := await self._ask(self._call("shortage")), str) else None
@@ -45,10 +45,10 @@ class JobSlot:
     def has_time_for(self, seconds: float) -> bool:
         job = self._job
         assert job
-        # A slot that joins a job during its first routes has no times to go by, and must not end it.
+        # A slot that joins a job during the job's first routes has no measured times yet, and must not end the job.
         if not job.is_retiring and not self._is_new and job.has_ended_an_attempt and job.seconds_left < seconds:
             text = f"job {job.id} has {job.seconds_left:.0f} s left, and a task may take {seconds:.0f} s"
-            self._events.note("job", f"{text}, so another takes its place", job=job.id)
+            self._events.note("job", f"{text}, so a new job replaces it", job=job.id)
             job.retire()
         return not job.is_retiring
 
@@ -73,7 +73,7 @@ class JobSlot:
         self._is_new = not job.connected.is_set()
         if self._is_new:
             await self._events.wait(Wait.QUEUE, "slurm", None, first(job.connected.wait(), job.over()))
-        if job.node in self._pool.excluded:  # It was submitted before that.
+        if job.node in self._pool.excluded:  # The job was submitted before its node was excluded.
             job.retire()
             await job.over()
         reply: Faulted | Refused | None = await self._call("prepare")
@@ -87,7 +87,7 @@ class JobSlot:
         """The job's reply, or how the job ended, with the name of its node."""
         reply = await as_reply(work, self._events)
         if isinstance(reply, Faulted) and reply.failure.cause is Cause.TIME_LIMIT and self._is_new:
-            detail = f"{reply.failure.detail}, all of which this attempt had. Raise cluster.time_limit"
+            detail = f"{reply.failure.detail}, although this attempt had the job's whole time. Raise cluster.time_limit"
             reply = Faulted(failure=Failure(Cause.OUTLASTED_JOB, detail))
         if self._job and isinstance(reply, Ended | Faulted):
             return reply.model_copy(update={"node": self._job.node})

@@ -1,4 +1,4 @@
-"""All that is asked of Slurm. Every job of a run has the run's own job name, and no other job is ever named."""
+"""All calls to Slurm. Every job of a run has the run's own job name, and loopd never touches any other job."""
 
 import asyncio
 import os
@@ -22,12 +22,12 @@ _ON_A_NODE = {"RUNNING", "COMPLETING", "SUSPENDED", "STOPPED", "SIGNALING", "STA
 _TAKEN_BACK = {"CANCELLED", "PREEMPTED", "SUSPENDED", "TIMEOUT", "DEADLINE", "REVOKED"}
 _FOR_EVER = re.compile(r"Partition(Time|Node)Limit|PerJob|BadConstraints|Invalid|NotAllowed|requeued.held")
 
-# These follow a job's id in the names of files. The first is submitit's.
+# Suffixes that follow a job's id in file names. submitit writes the first.
 _SETTINGS, _CANCELLED = "_submitted.pkl", ".cancelled"
 
 
 class SlurmError(Exception):
-    """A command failed, which says nothing about any job."""
+    """A Slurm command failed. This says nothing about the state of any job."""
 
 
 class Listing(NamedTuple):
@@ -45,12 +45,12 @@ class Listing(NamedTuple):
 
     @property
     def was_taken_back(self) -> bool:
-        """Of a job that has been running: Slurm or the user ended it, and not a fault."""
+        """For a job that was running: whether Slurm or the user ended it, rather than a fault."""
         return self.state in _TAKEN_BACK | _WAITING
 
 
 def job_name(log: Path, started: float) -> str:
-    """The same at each resume, and another for a copy of the log."""
+    """The name stays the same at each resume, and differs for a copy of the log."""
     run = re.sub(r"[^\w.-]+", "_", log.stem, flags=re.ASCII)[:30]
     return f"loopd-{run}-{digest(f'{log.resolve()} {started}')[-8:]}"
 
@@ -61,30 +61,30 @@ class Slurm:
         self._ours = f"--name={name}", f"--user={os.getuid()}"
         self._settings = settings
         self._folder = folder
-        # In order, so that a cancellation never overtakes a submission.
+        # One thread runs the commands in order, so that a cancellation never overtakes a submission.
         self._in_turn = ThreadPoolExecutor(1)
 
     async def submit(self, work: Callable[[], None], excluded: Collection[str]) -> str:
         return await asyncio.wrap_future(self._in_turn.submit(self._submit, work, sorted(excluded)))
 
     async def listings(self) -> dict[str, Listing]:
-        """By job id, with those that ended in the last few minutes."""
+        """The run's jobs by id, including those that ended in the last few minutes."""
         everywhere = "--all", "--states=all"  # without --all, jobs in hidden partitions are left out
         lines = await self._ask("squeue", *self._ours, *everywhere, "--noheader", "--format=%i|%T|%N|%r")
         rows = (line.strip().split("|") for line in lines.splitlines() if line.count("|") == 3)
         return {job: Listing(*facts) for job, *facts in rows}
 
     async def cancel(self, *jobs: str) -> None:
-        """These jobs, or all of the run's. Their scripts and settings, which may hold secrets, are deleted."""
+        """Cancel these jobs, or all of the run's. Delete their scripts and settings, which may hold secrets."""
         try:
             await self._ask("scancel", "--quiet", *(jobs or self._ours))
         finally:
             for pattern in [f"{job}_*" for job in jobs] or ["*"]:
                 for path in self._folder.glob(pattern):
-                    if path.suffix in (".pkl", ".sh", ".save_tmp"):  # A killed job can leave the last.
+                    if path.suffix in (".pkl", ".sh", ".save_tmp"):  # A killed job can leave a .save_tmp file.
                         path.unlink(missing_ok=True)
                     if path.name.endswith(_SETTINGS):
-                        with suppress(OSError):  # On a full disk, such a job only takes longer to fail.
+                        with suppress(OSError):  # Without this file, a cancelled job only takes longer to fail.
                             path.with_name(path.name.removesuffix(_SETTINGS) + _CANCELLED).touch()
 
     def output_of(self, job: str) -> Path:
@@ -94,7 +94,7 @@ class Slurm:
         return await asyncio.wrap_future(self._in_turn.submit(_run, command))
 
     def _exit_if_cancelled(self) -> str:
-        """A line of shell. Slurm may yet start a cancelled job, and submitit would wait a minute for its settings."""
+        """A shell line that ends a cancelled job if Slurm still starts it. submitit would wait a minute otherwise."""
         mark = f'{shlex.quote(str(self._folder.absolute()))}/"$SLURM_JOB_ID"{_CANCELLED}'
         return f"if [ -e {mark} ]; then echo 'loopd: the daemon has cancelled this job, so it exits' >&2; exit 1; fi"
 
@@ -105,7 +105,7 @@ class Slurm:
         options = dict(settings.sbatch)
         if excluded := [*filter(None, [str(options.get("exclude", ""))]), *excluded]:
             options["exclude"] = ",".join(excluded)
-        # With exec and no srun, the job is one process, which gets Slurm's SIGTERM and all its time to act on it.
+        # With exec and no srun, the job is one process. It gets Slurm's SIGTERM directly, and the whole grace period.
         executor = submitit.SlurmExecutor(self._folder, python=f"exec {shlex.quote(sys.executable)} -P")
         executor.update_parameters(
             job_name=self.name,
@@ -125,7 +125,7 @@ class Slurm:
             os.environ.update(kept)
             try:
                 self._folder.mkdir(0o700, exist_ok=True)
-                self._folder.chmod(0o700)  # The first release left it open.
+                self._folder.chmod(0o700)  # Release 15b5e12 let other users read it.
                 return executor.submit(work).job_id
             except (submitit.core.utils.FailedJobError, submitit.core.utils.FailedSubmissionError, OSError) as error:
                 raise SlurmError(_one_line(str(error))) from error

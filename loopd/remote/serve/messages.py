@@ -30,7 +30,7 @@ class Request(Call):
     message: Literal["request"] = "request"
     do: Literal["start", "stop", "record_hang"]
     ticket: str = ""
-    """For `start`: what the new process shows when it dials."""
+    """For `start`: the ticket that the new process presents when it connects."""
 
 
 class Status(Frozen):

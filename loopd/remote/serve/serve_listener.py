@@ -1,7 +1,7 @@
-"""Where model servers that were started by hand reach the run: a Unix socket and, if the config asks, a TCP port.
+"""Where model servers that were started by hand connect: a Unix socket and, if the config asks for it, a TCP port.
 
-Two kinds of caller come here. `loopd serve` opens a link, which over TCP needs the run's token. Each model server
-process that it starts sends a wire hello with a ticket, which leads its connections to one slot.
+There are two kinds of caller. `loopd serve` opens a link, which over TCP needs the run's token. Each model server
+process that it starts sends a wire hello with a ticket, which directs its connections to one slot.
 """
 
 import asyncio
@@ -53,7 +53,7 @@ class ServeListener:
             yield
 
     async def start(self, name: str, rendezvous: Rendezvous, events: EventSink) -> ServedModel:
-        """Wait for a free `loopd serve` of this agent, and have it start a model server that dials `rendezvous`."""
+        """Wait for a free `loopd serve` of this agent, and have it start a model server for `rendezvous`."""
         if self._idle[name].empty():
             events.note("serve", f"no `loopd serve` of {name} is free. Start one for this slot", "warning")
         while True:
@@ -63,7 +63,7 @@ class ServeListener:
                     await served.start(rendezvous, events)
                     return served
             except asyncio.CancelledError:
-                served.drop("the daemon gave up a start")  # It dials again.
+                served.drop("the daemon cancelled the start of a model server")  # `loopd serve` connects again.
                 raise
 
     def _listeners(self) -> list[socket.socket]:
@@ -102,7 +102,11 @@ class ServeListener:
         self._served_models[served] = asyncio.create_task(self._listen_to(served))
 
     def _refusal(self, agent: Introduction) -> str | None:
-        """A name stands for one file and one config: the run's file if it names one, and else what is served first."""
+        """Why this `loopd serve` is refused, if it is.
+
+        All servers of an agent must have the same file and config. The first server sets both, unless the run's config
+        names the file.
+        """
         if agent.name not in self._agents:
             hint = did_you_mean(agent.name[:80], self._agents)
             return f"the run has no agent {agent.name!r:.80} with by_hand = true.{hint}".removesuffix(".")
@@ -115,7 +119,7 @@ class ServeListener:
     async def _listen_to(self, served: ServedModel) -> None:
         agent = served.agent
         who = f"`loopd serve` of {agent.name} on {agent.host}"
-        self._events.note("serve", f"{who} has arrived", **agent.model_dump(exclude={"message", "name", "waited"}))
+        self._events.note("serve", f"{who} has connected", **agent.model_dump(exclude={"message", "name", "waited"}))
         if (stated := self._agents[agent.name].config) and stated != agent.config:
             self._events.note("serve", f"{who} has config = {agent.config!r}, not {stated!r}", "warning")
         self._idle[agent.name].put_nowait(served)

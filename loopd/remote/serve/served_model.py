@@ -18,7 +18,7 @@ ANSWER_SECONDS = 10
 
 
 class ServedModel:
-    """A connected `loopd serve`. From `start` to `end` it belongs to one slot, and has the methods of a child."""
+    """A connected `loopd serve`. From `start` to `end` it belongs to one slot, and has the methods of a `Child`."""
 
     def __init__(
         self, agent: Introduction, link: Link[Answer], grace: float, idle: asyncio.Queue["ServedModel"]
@@ -29,7 +29,7 @@ class ServedModel:
         """Why the link was dropped, once it has been."""
         self.ticket = ""
         self.rendezvous: Rendezvous | None = None
-        """Where connections that show the ticket go."""
+        """Where connections that present the ticket are sent."""
         self._deadline = grace + ANSWER_SECONDS
         self._idle = idle
         self._events: EventSink | None = None
@@ -96,7 +96,10 @@ class ServedModel:
                 self._events.emit(event, "model")
 
     async def _answered(self, call: Awaitable[T]) -> T:
-        """Drops a host that does not answer. A tick's timeout makes a request, so a silent host is always found."""
+        """Await a call, and drop the host if it does not answer.
+
+        Every timeout of a tick sends a request, so a silent host is always detected.
+        """
         try:
             return await within(self._deadline, call)
         except TimeoutError as error:

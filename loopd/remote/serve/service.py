@@ -1,4 +1,4 @@
-"""From the arguments of `loopd serve` to what it serves, and where it dials."""
+"""Turns the arguments of `loopd serve` into the agent to serve and the address to connect to."""
 
 import os
 import tempfile
@@ -20,7 +20,7 @@ from loopd.slot.runners import runner_for
 
 
 def runnable_agent(path: Path, config: Config, name: str) -> Agent:
-    """The agent as its runner completes it, for a model server on this host. The routes need not be here."""
+    """The agent with its runner's defaults, for a model server on this host. The route files need not be here."""
     if name not in config.agents:
         hint = did_you_mean(name, config.agents) or f" It has {', '.join(config.agents)}; choose with --agent."
         raise InputError(f"{path}: there is no agent {name!r}.{hint}")
@@ -28,8 +28,8 @@ def runnable_agent(path: Path, config: Config, name: str) -> Agent:
         raise InputError(f"{path}: the command runner starts its own model, so loopd has no agent to host.")
     if config.agents[name].by_hand and "file" not in config.agents[name].model_fields_set:
         raise InputError(
-            f"{path}: agents.{name} names no file, so the bundled agent would drive under its name. Use a config that "
-            'has the agent\'s file, or write file = "loopd:route_follower".'
+            f"{path}: agents.{name} names no file, so the bundled route follower would drive instead. Use a config "
+            'that has the agent\'s file, or write file = "loopd:route_follower".'
         )
     agent = runner_for(Plan(path.absolute(), config, {})).agent(name)
     agent = agent.model_copy(update={"by_hand": False, "in_process": False})
@@ -41,18 +41,18 @@ def runnable_agent(path: Path, config: Config, name: str) -> Agent:
 def only_agent(path: Path, config: Config) -> str:
     names = [name for name, agent in config.agents.items() if agent.by_hand] or list(config.agents)
     if len(names) > 1:
-        raise InputError(f"{path}: it has the agents {', '.join(names)}. Choose one with --agent.")
+        raise InputError(f"{path}: the config has several agents: {', '.join(names)}. Choose one with --agent.")
     return names[0]
 
 
 def over_tcp(endpoint: str, token_file: Path | None) -> Callable[[], Destination]:
-    """A token file may appear later, as the daemon makes it."""
+    """The token file need not exist yet, because the daemon creates it."""
     try:
         address = split_endpoint(endpoint)
     except ValueError as error:
         raise InputError(f"--connect: {error}.") from error
     given = token.from_environment()
-    os.environ.pop(token.VARIABLE, None)  # The agent has no need of it.
+    os.environ.pop(token.VARIABLE, None)  # The agent must not inherit the token.
 
     def find() -> Destination:
         if token_file and not token_file.exists():
@@ -74,7 +74,9 @@ def on_this_host(config: Path, name: str, run: str | None, logs: Path) -> Destin
         daemon = read_run(log)[0].daemon if log.is_file() and is_live(log) and log.stat().st_size else None
         if daemon and (run or Path(daemon.config_path).resolve() == config.resolve()):
             if not daemon.config["agents"].get(name, {}).get("by_hand"):
-                raise InputError(f"{log}: the run does not wait for {name}. Set by_hand = true in its [agents.{name}].")
+                raise InputError(
+                    f"{log}: the run expects no `loopd serve` of {name}. Set by_hand = true in its [agents.{name}]."
+                )
             return Destination(str(Path(daemon.socket).with_name(SOCKET_NAME)), "")
     raise FileNotFoundError(f"{f'the run {run}' if run else f'a run of {config}'} is not live in {logs}/")
 

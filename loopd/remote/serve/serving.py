@@ -40,19 +40,19 @@ class Service:
     folder: Path
     """For the model server's output, and for the folders of attempts that this host cannot see."""
     find: Callable[[], Destination]
-    """Raises OSError while there is no daemon to dial."""
+    """Raises OSError while there is no daemon to connect to."""
     tell: Callable[[str], None]
 
 
 async def serve(service: Service) -> bool:
-    """True once the run is finished. False if no daemon came, or on a signal."""
+    """Return True once the run is finished, and False if no daemon answered or a signal arrived."""
     interrupted = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, interrupted.set)
 
     async def interruption() -> bool:
         await interrupted.wait()
-        service.tell("Stopped. An attempt that was being driven is made again when a model server is back.")
+        service.tell("Stopped. An interrupted route is driven again when a model server connects.")
         return False
 
     with orphan_reaper(service.timeouts.kill) as reaper:
@@ -83,10 +83,10 @@ class _Server:
                 if await self._obey(link, address):
                     self._service.tell("The run is finished.")
                     return True
-            self._service.tell("The daemon has gone, and its run is not finished. Waiting for it to resume.")
+            self._service.tell("The daemon disconnected before the run finished. Waiting for the run to resume.")
 
     async def _dial(self) -> tuple[Link[Answer], Address]:
-        """Retries after a hang-up too, as a tunnel accepts a connection even with no daemon behind it."""
+        """Also retries if the connection is closed, as a tunnel accepts connections even with no daemon behind it."""
         # A silent daemon may only be paused, so it is given as long as one that has not started.
         silence = max(SILENCE_SECONDS, self._service.timeouts.redial)
         while True:
@@ -94,7 +94,9 @@ class _Server:
                 daemon = self._service.find()
                 return await Link[Answer].dial(daemon.address, daemon.token, MESSAGES, silence), daemon.address
             except CallerRefused as error:
-                raise InputError(f"Cannot use what answers there: {error}. Check the address and the token.") from error
+                raise InputError(
+                    f"Cannot use the server at that address: {error}. Check the address and the token."
+                ) from error
             except OSError as error:
                 self._obstacle = str(error)
             await asyncio.sleep(STEP)
@@ -165,7 +167,7 @@ class _Server:
         self._process = None
 
     def _deliver(self, event: ev.Event) -> None:
-        """Processes are left out: a daemon must not take a pid of this host for one that it started."""
+        """Send an event to the daemon. Process events are left out, as it must not mistake these pids for its own."""
         if isinstance(event, ev.Note) and event.level == "warning":
             self._service.tell(f"Warning: {event.text}")
         if isinstance(event, ev.ProcessEnded) and not event.by_daemon and self._process:
