@@ -31,7 +31,7 @@ from tests.support.runs import SHORT_ROUTES, Run, running
 AGENT = Path(__file__).with_name("agents") / "network.py"
 ROUTES = {"file": bundled.ROUTES / "demo.xml", "only": ["0", "1"]}
 MODEL = {"file": AGENT.with_name("vision_language.py"), "keep": ["Model"], "check_ticks": 0}
-TASKS = {"file": SHORT_ROUTES, "only": ["0", "1", "2", "3"], "seeds": list(range(5))}
+TASKS = {"file": SHORT_ROUTES, "only": ["0", "1", "2", "3"], "seeds": list(range(4))}
 IMAGE_SECONDS = 0.02
 NEIGHBOUR = """
 import sys, time, torch
