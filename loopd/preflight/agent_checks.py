@@ -2,11 +2,12 @@
 
 import ast
 import fnmatch
+import json
 import os
 import shutil
 import subprocess
 import warnings
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from loopd import bundled
@@ -19,7 +20,13 @@ from loopd.process.interpreters import python_command
 MAX_FILE_BYTES = 2**22
 ANSWER_SECONDS = 60
 _PARSE = "import ast, sys; ast.parse(sys.stdin.buffer.read())"
-_LIST_MISSING = "import importlib.util as u, sys; print(*(name for name in sys.argv[1:] if not u.find_spec(name)))"
+_LIST_MISSING = """
+import sys
+sys.path = [folder for folder in sys.path if folder]  # An agent's working directory is not on its path.
+import importlib.util, json
+sys.path += json.loads(sys.argv[1])
+print(*(name for name in sys.argv[2:] if not importlib.util.find_spec(name)))
+"""
 
 
 def problems(name: str, agent: Agent) -> list[str]:
@@ -36,26 +43,32 @@ def _interpreter(agent: Agent) -> Iterator[str]:
     if not shutil.which(agent.python.program, path=agent.env.get("PATH")):
         yield f"the interpreter {agent.python} is missing, or not a program. Set python to the agent's bin/python."
     elif agent.profile:
-        yield from _imports(agent, load_profile(agent.profile).imports)
+        yield from _preset_modules(agent, load_profile(agent.profile).imports)
 
 
-def _imports(agent: Agent, modules: list[str]) -> Iterator[str]:
-    """Check that the agent's interpreter can find the modules, without importing them."""
+def missing_modules(agent: Agent, modules: Collection[str]) -> list[str]:
+    """The modules that the agent's interpreter cannot find. It imports none of them, so no code of theirs runs."""
     env = os.environ | agent.env
     carla_api = [Path(env["CARLA_ROOT"], "PythonAPI", "carla")] if env.get("CARLA_ROOT") else []
-    env["PYTHONPATH"] = os.pathsep.join(map(str, [*agent.path, env.get("PYTHONPATH", ""), *carla_api]))
-    command = [*python_command(agent.python, [*agent.env, "PYTHONPATH"]), "-c", _LIST_MISSING, *modules]
+    folders = [str(folder) for folder in (agent.file.parent, *agent.path, *carla_api)]
+    command = [*python_command(agent.python, agent.env), "-c", _LIST_MISSING, json.dumps(folders), *modules]
+    cwd = agent.cwd if agent.cwd and agent.cwd.is_dir() else None
+    output = subprocess.check_output(command, cwd=cwd, env=env, text=True, timeout=ANSWER_SECONDS)
+    return [module for module in output.split() if module in modules]
+
+
+def _preset_modules(agent: Agent, modules: list[str]) -> Iterator[str]:
     try:
-        output = subprocess.check_output(command, cwd="/", env=env, text=True, timeout=ANSWER_SECONDS)
+        absent = missing_modules(agent, modules)
     except (OSError, subprocess.SubprocessError) as error:
         yield f"the interpreter {agent.python} does not run ({type(error).__name__}). Correct the key python."
         return
-    if missing := [module for module in output.split() if module in modules and module != "agents"]:
+    if missing := [module for module in absent if module != "agents"]:
         yield (
             f"{agent.python} lacks {', '.join(missing)}. "
             f"Set python to the interpreter of {agent.profile}'s own environment."
         )
-    if "agents" in output.split():
+    if "agents" in absent:
         yield f"{agent.profile} imports CARLA's agents package. Set CARLA_ROOT to the folder that holds PythonAPI/."
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from loopd.errors import Fault, Problem, Refusal
 from loopd.journal.events import Event, Note
 from loopd.journal.facts import SimulatorSurvived, fact_of, steering_curve
-from loopd.preflight import checks, load_agents, test_drive, threads
+from loopd.preflight import agent_imports, checks, load_agents, test_drive, threads
 from loopd.process.meter import read_threads
 from loopd.process.orphan_reaper import OrphanReaper, orphan_reaper
 from loopd.slot import gpus
@@ -29,7 +29,7 @@ def examine(runner: Runner, logs: Path, say: Callable[[str], None], load: bool =
     With `load`, also load the user's agents if no check has failed.
     """
     config = runner.plan.config
-    problems = checks.problems(runner, logs)
+    problems = [*checks.problems(runner, logs), *agent_imports.problems(runner)]
     if config.cluster:
         problems.append(
             Problem("No simulator is launched on a login node. Each job checks its own simulator.", warning=True)
