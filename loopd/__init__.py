@@ -1,3 +1,3 @@
 """Closed-loop driving evaluations on CARLA."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

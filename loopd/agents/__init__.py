@@ -6,9 +6,9 @@ from typing import Any
 
 
 def note(text: str, path: Any = None, **data: Any) -> None:
-    """Put words beside this tick, in the console and the site.
+    """Show text beside this tick, in the console and the failure browser.
 
-    `path` is a planned path, which is drawn on the camera's picture and from above. It is a list, array or tensor of
+    `path` is a planned path, which is drawn on the camera's image and from above. It is a list, array or tensor of
     points, in metres ahead of the car's centre and to its right. `data` is kept with the note, as JSON.
     """
     from loopd.worker.model.speech import hear_note

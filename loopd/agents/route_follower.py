@@ -1,9 +1,9 @@
 """A rule-based driver that knows only its sensors and its plan. It needs no base class.
 
 Its config is empty, or JSON: `{"speed": 8, "radar": true, "camera": true}`. Without the radar it is blind to other
-vehicles, and without the camera to lights and stop signs. It can read those only in the practice simulator's pictures.
+vehicles, and without the camera to lights and stop signs. It can read those only in the practice simulator's images.
 
-To build on it, override `target_speed` (and `sensors`, to add to them), or `run_step`. Places are complex numbers:
+To build on it, override `target_speed` (and `sensors`, to add to them), or `run_step`. Positions are complex numbers:
 metres east, plus i times metres south, as CARLA's x and y.
 """
 
@@ -85,7 +85,7 @@ def _check(config: str, options: dict[str, Any]) -> None:
 
 
 class Pilot:
-    """Keeps the car on the plan, at whatever speed it is told. It steers the rear axle, which never slips sideways."""
+    """Keeps the car on the plan, at the speed that it is given. It steers the rear axle, which never slips sideways."""
 
     SPACING = 0.5  # metres between the path's points
     HORIZON = 60  # points
@@ -107,7 +107,7 @@ class Pilot:
         self._fixes += 1
         self.place += (self._place(fix[0], fix[1]) - self.place) * max(1 / self._fixes, 0.03)
         self.heading, self._time = heading, timestamp
-        self.speed = float(speed)  # before numpy 1.19, its floats round to floats, which index nothing
+        self.speed = float(speed)  # Before numpy 1.19, round() of a numpy float is a float, which is no index.
         self._index += int(np.abs(self._path[self._index : self._index + 20] - self.place).argmin())
 
     def control(self, target_speed: float) -> carla.VehicleControl:
@@ -118,7 +118,7 @@ class Pilot:
         return carla.VehicleControl(_clip(push, 0, 0.85), self.steer(), _clip(-push, 0, 1))
 
     def steer(self) -> float:
-        """Pure pursuit of a point a little way on."""
+        """Pure pursuit of a point a few metres ahead."""
         path = self.path_ahead()
         aim = complex(path[min(round((3 + 0.35 * abs(self.speed)) / self.SPACING), len(path) - 1)])
         return _clip(math.atan2(2 * WHEELBASE * aim.imag, abs(aim) ** 2) / FULL_LOCK, -1, 1)
@@ -133,7 +133,7 @@ class Pilot:
 
 
 def _even_path(places: list[complex], headings: list[complex], spacing: float) -> Any:
-    """The plan with its repeats and backward steps left out, run on a little at each end, and evenly spaced."""
+    """The plan with its repeats and backward steps left out, extended a little at each end, and evenly spaced."""
     kept = [places[0] - 3 * headings[0]]
     for place, heading in zip([*places, places[-1] + 10 * headings[-1]], [*headings, headings[-1]]):
         if ((place - kept[-1]) / heading).real > 0.3:
@@ -157,7 +157,7 @@ def _clip(value: float, low: float, high: float) -> float:
 
 
 def room_before_obstacle(pilot: Pilot, detections: Any) -> float:
-    """Metres that the car may go on before it is too near to something on its path."""
+    """Metres that the car may still drive before it is too close to something on its path."""
     half_width, gap = 1.35, 3.0
     depth, altitude, azimuth = detections[:, :3].T
     hits = (RADAR["x"] - REAR_AXLE + depth * np.exp(1j * azimuth))[RADAR["z"] + depth * np.sin(altitude) > 0.3]
@@ -170,7 +170,7 @@ class Signals:
 
     TOP = 3.4  # metres above the road
     FOCAL = CAMERA["width"] / 2 / math.tan(math.radians(CAMERA["fov"] / 2))
-    MOST_COLOURS = 64  # The practice simulator paints with fewer, and a real picture has hundreds.
+    MOST_COLOURS = 64  # The practice simulator paints with fewer, and a real image has hundreds.
     SECONDS_OF_YELLOW = 1.3
     SECONDS_PAST_SIGN = 8
 
@@ -178,7 +178,7 @@ class Signals:
         self._stopped_at = -math.inf
 
     def room(self, pilot: Pilot, image: Any, now: float) -> float:
-        """Metres that the car may go on before it must stand."""
+        """Metres that the car may still drive before it must stop."""
         colour, pole = self._nearest(image)
         if colour in (None, "green"):
             return math.inf
@@ -196,10 +196,10 @@ class Signals:
             return to_line - 4.5 if now - self._stopped_at > self.SECONDS_PAST_SIGN else math.inf
         if colour == "yellow" and to_line + 3.5 < pilot.speed * self.SECONDS_OF_YELLOW:
             return math.inf  # the tail will be over the line in time
-        return to_line - max(5.5, 1.5 + 0.7 * float(to_the_right))  # far enough back to keep the light in the picture
+        return to_line - max(5.5, 1.5 + 0.7 * float(to_the_right))  # far enough back to keep the light in the image
 
     def _nearest(self, image: Any) -> tuple[str | None, complex]:
-        """The colour and place of the signal that reaches highest. In a real picture, a patch could be anything."""
+        """The colour and position of the highest signal in the image. A real CARLA image gives none."""
         sky = image[: CAMERA["height"] // 2 - 4]
         vivid = (sky[..., 0] < 50) & (np.maximum(sky[..., 1], sky[..., 2]) > 120)
         row, column = divmod(int(vivid.argmax()), CAMERA["width"])

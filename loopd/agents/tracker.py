@@ -1,4 +1,4 @@
-"""Follows timed waypoints, by speedometer and compass alone. Places are complex numbers, as in `route_follower`."""
+"""Follows timed waypoints, by speedometer and compass alone. Positions are complex numbers, as in `route_follower`."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ SPACING = 0.25  # metres between the points of the rear axle's path
 LOOK_AHEAD, LOOK_AHEAD_SECONDS = 1.5, 0.3  # metres, plus those that the car covers in this time
 PREVIEW = 0.5  # seconds: the pedals aim at where the plan has the car after this time
 STANDING = 0.1  # metres: with less to go in that time, the car stands
-CRAWL, AT_REST = 0.4, 0.05  # m/s: a plan that slows to the first has a stop there, which ends at the second
+CRAWL, AT_REST = 0.4, 0.05  # m/s: a plan below CRAWL has a stop, which is done once the car is below AT_REST
 FINAL_SPEED, FINAL_METRES = 2.0, 0.4  # Within these of a stop, the car brakes fully until it is at rest.
 ENGINE, BRAKES, DRAG = 4.5, 8.0, 0.2  # m/s² at a full pedal, and for each m/s
 TRIM_RATE, MOST_TRIM = 3.0, 0.15  # how fast, and how far, the steering makes up for a car that turns less than asked
@@ -67,7 +67,7 @@ class Tracker:
 
 
 def _acceleration(metres: float, speed: float) -> float:
-    """That covers this distance in `PREVIEW` seconds, or stops at its end."""
+    """The acceleration that covers this distance in `PREVIEW` seconds, or stops at its end."""
     if metres < speed * PREVIEW / 2:
         return -(speed**2) / (2 * metres)
     return 2 * (metres - speed * PREVIEW) / PREVIEW**2
@@ -104,7 +104,7 @@ class _Plan:
         return complex(self._axles[index] + (metres - index * SPACING) * self._facing * (index == len(self._axles) - 1))
 
     def next_stop(self, time: float) -> float:
-        """How far along the plan it is. Looking ahead alone would smooth a short stop away."""
+        """How far along the plan the next stop is. Looking ahead alone would smooth a short stop away."""
         return next((self._metres[index] for index in self._stops if self.times[index] > time), math.inf)
 
     def metres_at(self, time: float) -> float:

@@ -124,10 +124,10 @@ def checked_waypoints(answer: Any, seconds: float) -> list[tuple[float, float]]:
 
 
 class Directions:
-    """What the route asks for next. Places are as the pilot's: from the route's first point."""
+    """What the route asks for next. Positions are measured from the route's first point, as in `Pilot`."""
 
     WINDOW = 20  # points, so that a route that crosses itself is taken in order
-    NOTICE = 20.0  # metres before a manoeuvre that the model hears of it
+    NOTICE = 20.0  # the model is told of a manoeuvre this many metres before it
     MOST_APART, NEAREST = 50.0, 7.5  # metres between target points, as the Leaderboard thins them; and to the next
 
     def __init__(self, world_plan: Sequence[Any]) -> None:

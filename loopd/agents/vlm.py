@@ -44,7 +44,7 @@ class Options(NamedTuple):
     speed: float = 8.0  # m/s, for the decision "go"
     waypoints: int = 6
     waypoint_seconds: float = 0.5
-    tokens: int = 0  # the most of an answer. 0 takes the default of its kind
+    tokens: int = 0  # the longest answer. 0: the default for this kind of answer
 
     @classmethod
     def parse(cls, config: str) -> Options:
@@ -170,7 +170,7 @@ class VisionLanguageAgent(TrajectoryAgent):
 
 
 def _conclusion(answer: str) -> str:
-    """A model may reason first. One that was cut off while it did so has no conclusion."""
+    """The text after any reasoning. It is empty if the answer was cut off during the reasoning."""
     last = re.split(r"</think>|\banswer\W*?:", answer, flags=re.IGNORECASE)[-1]
     return "" if answer.count("<think>") > answer.count("</think>") else last
 
@@ -183,7 +183,7 @@ def choice_in(answer: str) -> str | None:
 
 
 def waypoints_in(answer: str, count: int, seconds: float) -> list[tuple[float, float]] | None:
-    """With more or fewer than were asked for, nobody knows which times they are of."""
+    """The answer must have exactly the number of waypoints asked for, or their times are unknown."""
     places = [(float(x), float(y)) for x, y in _PLACE.findall(_conclusion(answer).replace("−", "-"))]
     try:
         return checked_waypoints(places, seconds) if len(places) == count else None

@@ -13,10 +13,10 @@ from loopd.worker import report
 from loopd.worker.inputs.watch import depend_on, step_limits
 
 KEY = "VLM_API_KEY"
-"""Not OPENAI_API_KEY, since a shell's key for that service must not go to any other."""
+"""This is not OPENAI_API_KEY, so that a key for OpenAI is never sent to another server."""
 SERVED = "the model behind the endpoint"
 RETRY_SECONDS, LONGEST_PAUSE = 120, 5
-"""The simulator waits for the agent, so a short outage costs the drive nothing. After a longer one, it is repeated."""
+"""The simulator waits for the agent, so a short outage costs the drive nothing. After a long one, it is retried."""
 _ADVICE = {
     **dict.fromkeys((401, 403), f". Set {KEY} to its key"),
     404: ". Check the model's name, and that the address ends as the server's does, usually in /v1",
@@ -39,13 +39,13 @@ class Model:
         # Most CPUs are slow at the half precision that checkpoints are stored in.
         device, dtype = ("cuda", "auto") if torch.cuda.is_available() else ("cpu", "float32")
         self._processor = transformers.AutoProcessor.from_pretrained(name, do_image_splitting=False)
-        if hasattr(self._processor.image_processor, "max_image_size"):  # SmolVLM's, which would still enlarge for tiles
+        if hasattr(self._processor.image_processor, "max_image_size"):  # SmolVLM would enlarge the image for tiles.
             self._processor.image_processor.do_resize = False
         self._network = transformers.AutoModelForImageTextToText.from_pretrained(name, dtype=dtype).to(device)
         report.note("weights", f"Loaded {name} on {device}, as {self._network.dtype}.", model=name, device=device)
 
     def ask(self, pictures: Sequence[Any], question: str, tokens: int) -> str:
-        """The pictures are RGB. Decoding is greedy, so the same question gets the same answer."""
+        """The images are RGB. Decoding is greedy, so the same question gets the same answer."""
         turn = {"role": "user", "content": [*({"type": "image"} for _ in pictures), {"type": "text", "text": question}]}
         prompt = self._processor.apply_chat_template([turn], add_generation_prompt=True)
         inputs = self._processor(text=prompt, images=list(pictures), return_tensors="pt")
@@ -55,7 +55,7 @@ class Model:
 
 
 class EndpointError(Exception):
-    """loopd knows this name, and never takes it for the model's fault."""
+    """loopd recognises this class by its name, and never counts the error against the model."""
 
 
 class Endpoint:
@@ -106,14 +106,14 @@ class Endpoint:
             depend_on(SERVED, " ".join(facts))
 
     def _request(self, send: Callable[[float], Any], retry: bool = True) -> Any:
-        """It gives up before loopd's own timeout would blame the model."""
+        """Retries end before `timeouts.tick`, which would count as the model's fault."""
         seconds, is_timed = step_limits()
         began, pause = time.monotonic(), 0.0
         deadline = began + 0.8 * seconds
         last_try = began + min(RETRY_SECONDS, 0.5 * seconds) * (retry and not is_timed)
         while True:
             try:
-                if pause:  # It may have come back with another model.
+                if pause:  # The server may have restarted with another model.
                     self._identify(deadline - time.monotonic())
                 return send(deadline - time.monotonic())
             except (self._openai.APIError, ValueError) as error:

@@ -7,18 +7,19 @@ import atexit
 import gc
 import importlib
 import os
-import pkgutil
 import sys
+from collections.abc import Iterable
 
 import typer
 
 from loopd import __version__
+from loopd.cli._help import COMMANDS, CommandsByJob
 from loopd.cli._shared import say
 from loopd.contract.secrets import mask_for
 from loopd.errors import InputError
 
 _READERS = {"audit", "compare", "export", "report", "runs", "status", "timeline", "why"}
-"""These end soon, and keep all that they read. To search it for garbage would take a sixth of their time."""
+"""These commands are short, and keep all that they read. Garbage collection would take a sixth of their time."""
 
 
 def _show_version(asked: bool) -> None:
@@ -31,28 +32,41 @@ def _options(
     context: typer.Context,
     version: bool = typer.Option(False, "--version", callback=_show_version, is_eager=True, help="Show the version."),
 ) -> None:
-    """Closed-loop driving evaluations on CARLA: the batch finishes unattended, and every score is the model's."""
+    """Closed-loop driving evaluations on CARLA: the batch finishes unattended, and every score is the model's.
+
+    `loopd COMMAND --help` gives a command's options and examples. `loopd-tui` shows a run live.
+    """
     if context.invoked_subcommand in _READERS:
         gc.disable()
-        os.environ["OPENBLAS_NUM_THREADS"] = "1"  # Its threads take longer to start than any sum here.
+        os.environ["OPENBLAS_NUM_THREADS"] = "1"  # Starting its threads takes longer than these commands' arithmetic.
+
+
+def command_line(commands: Iterable[str] = COMMANDS) -> typer.Typer:
+    """Only the modules of these commands are imported."""
+    app = typer.Typer(
+        cls=CommandsByJob,
+        callback=_options,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    for name in commands:
+        app.command()(getattr(importlib.import_module(f"{__name__}.{name}"), name))
+    return app
 
 
 def main() -> None:
-    # Imports make many objects and no garbage. Searching them, as they grow and at exit, is a sixth of a start.
+    # Imports make many objects and no garbage. Collecting during imports and at exit takes a sixth of a start.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
-    app = typer.Typer(callback=_options, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-    commands = [module.name for module in pkgutil.iter_modules(__path__) if not module.name.startswith("_")]
-    for name in set(sys.argv[1:2]).intersection(commands) or commands:
-        app.command()(getattr(importlib.import_module(f"{__name__}.{name}"), name))
     try:
-        app(prog_name="loopd")
+        command_line(set(sys.argv[1:2]).intersection(COMMANDS) or COMMANDS)(prog_name="loopd")
     except InputError as error:
         say(f"loopd: {mask_for()(str(error))}", file=sys.stderr)
         sys.exit(2)
     except SystemExit as ending:
-        if not gc.isenabled() and isinstance(ending.code, int):  # Nor do these commands need to free it piece by piece.
+        if not gc.isenabled() and isinstance(ending.code, int):  # Skip freeing each object that was read.
             sys.stdout.flush()
             os._exit(ending.code)
         raise

@@ -46,7 +46,7 @@ def _tell(display: int) -> None:
 
 
 def _display(run: OpenRun, to_display: int, from_daemon: int) -> NoReturn:
-    """It begins at the first byte from the daemon, and ends when the pipe closes, even if the daemon was killed."""
+    """Starts at the first byte from the daemon, and ends when the pipe closes, even if the daemon was killed."""
     try:
         since = time.time()
         os.close(to_display)
@@ -63,7 +63,7 @@ def _display(run: OpenRun, to_display: int, from_daemon: int) -> NoReturn:
                         since,
                     )
                 except InputError as error:  # as when the log was moved
-                    say(f"{error} The run goes on, without this display.")
+                    say(f"{error} The run continues without this display.")
                 sys.stdout.flush()
     except Exception:
         traceback.print_exc()

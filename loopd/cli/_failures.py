@@ -14,7 +14,7 @@ from loopd.text import count, some
 
 
 def only_failures(sources: list[str], config: Path | None, options: RunOptions, logs: Path) -> tuple[Path, RunOptions]:
-    """With no config, that of the first run is taken, as that run had changed it."""
+    """Without a config, the first run's config is used, with that run's --set and --route."""
     sides = [load_sides([source], logs)[0] for source in sources]
     if config is None:
         first = next(iter(sides[0].values()))
@@ -41,12 +41,12 @@ def only_failures(sources: list[str], config: Path | None, options: RunOptions, 
 
 
 def _failures(results: ResultSet, plan: Plan, source: str) -> set[str]:
-    """Those with a drive that was no success, or with a task that was set aside."""
+    """The routes with a drive that did not succeed, or with a task that was set aside."""
     failed = {key.route for key, result in results.counted.items() if not results.succeeded(result)}
     failed |= {key.route for key, why in results.lacking.items() if why.state == "set_aside"}
     for route in failed & plan.routes.keys() & results.routes.keys():
         if not results.routes[route].is_like(PlannedRoute.of(plan.routes[route])):
             raise InputError(
-                f"--failed-in: route {route} of {source} is not that of {plan.path}. Use that run's routes."
+                f"--failed-in: route {route} of {source} differs from that route in {plan.path}. Use that run's routes."
             )
     return failed

@@ -16,7 +16,7 @@ _MAX_BYTES = 2**30
 
 
 def with_junctions(sets: Sequence[ResultSet], maps: Path, routes: list[Path] | None) -> list[ResultSet]:
-    """The sets, with the first junction of each route that needs it and whose town has a map in that folder."""
+    """Adds the place of the first junction to each route that needs it, if the folder has its town's map."""
     if not maps.is_dir():
         raise InputError(f"--maps: {maps} is not a folder. Name one that holds the towns' .xodr files, at any depth.")
     if not routes:

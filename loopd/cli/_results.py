@@ -20,10 +20,10 @@ RouteFile = Annotated[
     typer.Option(
         "--routes",
         metavar="ROUTES",
-        help="The routes that the results files should cover: a file, a folder or a quoted glob. It may be repeated.",
+        help="The routes that the results files should cover: a file, a folder or a quoted glob. Repeatable.",
     ),
 ]
-AsSeeds = Annotated[bool, typer.Option("--seeds", help="Take folders or files that repeat the same routes as seeds.")]
+AsSeeds = Annotated[bool, typer.Option("--seeds", help="Read files that repeat the same routes as different seeds.")]
 
 
 class Format(StrEnum):

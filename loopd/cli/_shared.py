@@ -35,7 +35,9 @@ LatestRun = Annotated[
 ]
 RunName = Annotated[
     str | None,
-    typer.Option("--run", metavar="NAME", help="The run's name. One that exists resumes.", autocompletion=_RUNS),
+    typer.Option(
+        "--run", metavar="NAME", help="The run's name. If that run exists, it is resumed.", autocompletion=_RUNS
+    ),
 ]
 Config = Annotated[Path | None, typer.Argument(metavar="CONFIG", help="A TOML config.")]
 Settings = Annotated[
@@ -44,10 +46,10 @@ Settings = Annotated[
         "--set", metavar="KEY=VALUE", help="Change a key of the config, as in routes.seeds=[0,1]. Repeatable."
     ),
 ]
-PostMortem = Annotated[bool, typer.Option("--pdb", help="If the agent raises an exception, give a prompt there.")]
+PostMortem = Annotated[bool, typer.Option("--pdb", help="If the agent raises an exception, open a debugger there.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 def say(text: str = "", file: TextIO | None = None) -> None:
-    """Print text that may quote the user's, so that it cannot act on the terminal."""
+    """Print with control characters escaped, since the text may quote a user's file or an agent's output."""
     print(printable(text), file=file, flush=True)

@@ -20,7 +20,7 @@ from loopd.results.sources.result_set import ResultSet
 
 @dataclass(frozen=True)
 class RaceOptions:
-    """What the command line says of a race. If it says nothing, the run goes on as it was."""
+    """The options for a race. If none is given, a resumed run keeps the race that it has."""
 
     race: bool
     against: ResultSet | None
@@ -29,7 +29,7 @@ class RaceOptions:
     @classmethod
     def of(cls, race: bool, against: str | None, finish: bool, logs: Path) -> Self:
         if finish and (race or against is not None):
-            raise InputError("--finish calls a race off, and --race and --against start one. Leave one out.")
+            raise InputError("--finish ends a race, and --race and --against start one. Leave one out.")
         return cls(race, None if against is None else load_each([against], logs)[0], finish)
 
     def applied_to(self, run: OpenRun) -> OpenRun:
@@ -45,7 +45,7 @@ class RaceOptions:
         return replace(run, race=event, warnings=warnings)
 
     def changes(self, race: RaceStarted | None) -> bool:
-        """Whether they ask for another race than this one. A baseline is the one that was read when the race began."""
+        """Whether the options ask for a different race. A baseline is compared by name, and is not read again."""
         if race is None:
             return self.race or self.against is not None
         rivals = (self.race, self.against and self.against.full_name)

@@ -11,9 +11,9 @@ from loopd.contract.jobs import Terminal
 
 @contextmanager
 def lent_terminal(post_mortem: bool) -> Iterator[Terminal]:
-    """Its modes are put back afterwards, since a debugger that is killed leaves them as they were at its prompt."""
+    """Restores the terminal's modes afterwards, since a debugger that is killed does not."""
     modes = termios.tcgetattr(0) if os.isatty(0) else None
-    signal.signal(signal.SIGTSTP, signal.SIG_IGN)  # The agent would go on, and read what is typed to the shell.
+    signal.signal(signal.SIGTSTP, signal.SIG_IGN)  # After Ctrl-Z, the agent would read what is typed to the shell.
     terminal = Terminal((os.dup(0), os.dup(1), os.dup(2)), post_mortem)
     try:
         yield terminal

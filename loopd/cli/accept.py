@@ -15,11 +15,19 @@ def accept(
     seed: Seeds = None,
     attempt: Attempts = None,
     changes: Annotated[
-        bool, typer.Option("--changes", help="Go on with an agent whose files, variables or simulator have changed.")
+        bool, typer.Option("--changes", help="Continue although the agent's files, variables or simulator changed.")
     ] = False,
     logs: Logs = DEFAULT_LOGS,
 ) -> None:
-    """Count a void attempt after all (each task's first that fits), or accept a change. Reports show the reason."""
+    """Count a void attempt, or accept a changed agent.
+
+    If several void attempts of one task match, the first counts. Every report shows the reason.
+
+    \b
+    Examples:
+      loopd accept run1 --route 3 --reason "no autopilot is installed"
+      loopd accept run1 --changes --reason "fixed a crash"
+    """
     from loopd.contract.words import Outcome
     from loopd.control.channel import send
     from loopd.control.requests import Accept, AcceptChanges
@@ -39,5 +47,5 @@ def accept(
         return
     firsts = {found.task: found.id for found in reversed(selection.pick(state)) if found.outcome is Outcome.VOID}
     if not firsts:
-        raise InputError(f"{log}: no void attempt fits that, so there is nothing to accept. See `loopd report`.")
+        raise InputError(f"{log}: no void attempt matches, so there is nothing to accept. See `loopd report`.")
     say(send(log, Accept(attempts=sorted(firsts.values()), reason=reason)))

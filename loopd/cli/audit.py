@@ -22,12 +22,20 @@ def audit(
     as_seeds: AsSeeds = False,
     wall_game: Annotated[
         tuple[float, float] | None,
-        typer.Option(metavar="LOW HIGH", help="The agent's range of wall ÷ game time. Default: from the median."),
+        typer.Option(metavar="LOW HIGH", help="The expected wall time per game second. Default: from the median."),
     ] = None,
     as_json: AsJson = False,
     logs: Logs = DEFAULT_LOGS,
 ) -> None:
-    """Check anyone's leaderboard results, or a zip from `loopd bundle`. Exits 1 on any finding."""
+    """Check that results are complete and consistent.
+
+    It reads the results files of any evaluator, a run, or a zip from `loopd bundle`. Exits 1 if it finds a problem.
+
+    \b
+    Examples:
+      loopd audit run1.zip
+      loopd audit results/ --routes bench2drive220.xml
+    """
     from loopd.results.audit import audit as audit_sets
     from loopd.results.bundle.manifest import MANIFEST, SUMS
     from loopd.results.sources import load_sets

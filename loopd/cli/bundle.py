@@ -15,12 +15,18 @@ def bundle(
         bool, typer.Option("--anonymous", help="Also remove user names, hosts and paths, for double-blind review.")
     ] = False,
     clips: Annotated[bool, typer.Option("--clips", help="Include the clips.")] = False,
-    code: Annotated[bool, typer.Option("--code", help="Include the agents' pinned code.")] = False,
+    code: Annotated[bool, typer.Option("--code", help="Include the agents' code.")] = False,
     logs: Logs = DEFAULT_LOGS,
 ) -> None:
-    """Write one zip with all that a reviewer needs, and no secret. Exits 1 unless every task has a counted result.
+    """Write one zip for a reviewer, with secrets removed.
 
-    With several runs, it also holds the comparison of the first with each other one.
+    With several runs, it also holds the comparison of the first with each other run. Exits 1 unless every task has a
+    counted result.
+
+    \b
+    Examples:
+      loopd bundle run1 --to run1.zip
+      loopd bundle run1 --to review.zip --anonymous
     """
     from loopd.journal.reader import find_log
     from loopd.results.bundle.anonymous import CANNOT_REMOVE
@@ -36,9 +42,9 @@ def bundle(
     for line in (*made.warnings, *each_remark_once({results.name: results.remarks for results in made.sets})):
         say(line)
     if code:
-        say("What looks secret in the code is masked. Read the folder code/ before you send it.")
+        say("Text in the code that looks like a secret is masked. Read the folder code/ before you send it.")
     if anonymous:
         read = "run.log" if len(runs) == 1 else "the files in logs/"
         say(f"User names, hosts and paths are removed. {CANNOT_REMOVE} Read {read} before you send it.")
-    say(f"See what a reviewer will: loopd audit {shlex.quote(str(to))}")
+    say(f"To check it as a reviewer would: loopd audit {shlex.quote(str(to))}")
     raise typer.Exit(1 if any(results.missing and not results.stopped for results in made.sets) else 0)

@@ -17,16 +17,22 @@ class Form(StrEnum):
 
 def compare(
     a: Annotated[str, typer.Argument(metavar="A", help="A run, RUN:AGENT, a results file, or a folder of them.")],
-    b: Annotated[str, typer.Argument(metavar="B", help="The same, for the other side.")],
+    b: Annotated[str, typer.Argument(metavar="B", help="The other side, in any of the same forms.")],
     as_json: AsJson = False,
-    form: Annotated[Form, typer.Option("--format", help="What to print.")] = Form.TEXT,
+    form: Annotated[Form, typer.Option("--format", help="The output format.")] = Form.TEXT,
     routes: RouteFile = None,
     as_seeds: AsSeeds = False,
     logs: Logs = DEFAULT_LOGS,
 ) -> None:
-    """Compare two sets of results route by route, and list what was not aligned. Exits 1 if a task has no partner.
+    """Compare two runs or agents, route by route.
 
-    If the sides have several agents, those of the same name are compared.
+    It also lists the settings that differed. If the sides have several agents, those of the same name are compared.
+    Exits 1 if a task has a result on only one side.
+
+    \b
+    Examples:
+      loopd compare run1 run2
+      loopd compare run1:ours run1:uniad
     """
     from loopd.results.compare import Comparison
     from loopd.results.compare.study import compare_sides

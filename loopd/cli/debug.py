@@ -8,20 +8,29 @@ if TYPE_CHECKING:
     from loopd.daemon.opening.open_run import OpenRun
 
 FOLDER = "debug"
-"""Within the logs folder, so that other commands never take such a run for the latest."""
+"""Debug runs go in this subfolder of the logs, so that other commands never use one as the latest run."""
 
 
 def debug(
     config: Config = None,
-    agent: Annotated[str | None, typer.Option(metavar="NAME", help="Default: the config's first.")] = None,
-    route: Annotated[str | None, typer.Option(metavar="ID", help="Default: the config's first.")] = None,
-    seed: Annotated[int | None, typer.Option(metavar="N", min=0, max=2**31 - 1, help="Default: the first.")] = None,
+    agent: Annotated[str | None, typer.Option(metavar="NAME", help="The agent. Default: the config's first.")] = None,
+    route: Annotated[str | None, typer.Option(metavar="ID", help="The route. Default: the config's first.")] = None,
+    seed: Annotated[
+        int | None, typer.Option(metavar="N", min=0, max=2**31 - 1, help="The seed. Default: the config's first.")
+    ] = None,
     on: Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Use a CARLA that is already running.")] = None,
     pdb: PostMortem = False,
     settings: Settings = None,
     logs: Logs = DEFAULT_LOGS,
 ) -> None:
-    """Drive one route in the foreground, with the agent on this terminal and no timeouts. It never counts."""
+    """Drive one route, with the agent on your terminal.
+
+    print, input and breakpoint() work, and the agent has no timeout. The result never counts.
+
+    \b
+    Example:
+      loopd debug loopd.toml --route 24240 --pdb
+    """
     import asyncio
 
     from loopd.cli._terminal import lent_terminal

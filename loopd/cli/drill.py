@@ -9,12 +9,22 @@ from loopd.errors import InputError
 
 Name = Annotated[
     str | None,
-    typer.Argument(metavar="NAME", help="With none, they are listed.", autocompletion=stems_in(bundled.DRILLS)),
+    typer.Argument(
+        metavar="NAME", help="The drill. Leave it out to list them.", autocompletion=stems_in(bundled.DRILLS)
+    ),
 ]
 
 
 def drill(name: Name = None, run: RunName = None, logs: Logs = DEFAULT_LOGS) -> None:
-    """Replay a known incident on the practice simulator. Exits 0 if loopd responded as it should."""
+    """See how loopd handles a known kind of failure.
+
+    It stages the failure on the practice simulator. `loopd drill` alone lists the drills. Exits 0 if loopd responded as
+    it should.
+
+    \b
+    Example:
+      loopd drill simulator-crash
+    """
     from loopd.cli._driving import drive
     from loopd.daemon.opening.open_run import open_run
     from loopd.drills import find_drill, is_met, staged

@@ -17,19 +17,33 @@ if TYPE_CHECKING:
 
 
 def estimate(
-    config: Annotated[Path, typer.Argument(metavar="CONFIG", help="The config that you mean to run.")],
+    config: Annotated[Path, typer.Argument(metavar="CONFIG", help="The config of the run.")],
     earlier: Annotated[
         list[str] | None,
-        typer.Option("--from", metavar="[AGENT=]PATH", help="A run or results to measure an agent by. Repeatable."),
+        typer.Option(
+            "--from", metavar="[AGENT=]PATH", help="Take an agent's speed from this run or results. Repeatable."
+        ),
     ] = None,
-    deadline: Annotated[float | None, typer.Option(metavar="HOURS", help="Say how many slots this needs.")] = None,
+    deadline: Annotated[
+        float | None, typer.Option(metavar="HOURS", help="Show how many slots meet this deadline.")
+    ] = None,
     stuck: Annotated[
-        float | None, typer.Option(metavar="SECONDS", help="A stuck route's game time. Default: the blocked rule's.")
+        float | None,
+        typer.Option(
+            metavar="SECONDS", help="The game time of a stuck route. Default: the rules' limit for a blocked car."
+        ),
     ] = None,
     as_json: AsJson = False,
     logs: Logs = DEFAULT_LOGS,
 ) -> None:
-    """Estimate a run's wall time before starting it. Exits 1 if no number of slots meets the deadline."""
+    """Estimate how long a run will take.
+
+    It needs no simulator. Exits 1 if no number of slots meets the deadline.
+
+    \b
+    Example:
+      loopd estimate loopd.toml --from run1 --deadline 12
+    """
     from loopd.config.plan import load_plan
     from loopd.journal.values import PlannedRoute
     from loopd.results.estimate import estimate as estimate_run
@@ -75,7 +89,8 @@ def _evidence(sources: list[str], agents: "Mapping[str, Agent]", logs: Path) -> 
             found |= {each.name: each for each in sets if each.name in evidence}
             found = dict.fromkeys(only, sets[0]) if len(sets) == len(only) == 1 else found
         if not found:
-            raise InputError(f"--from {source}: whose results are these? Write --from {next(iter(evidence))}={source}.")
+            fix = f"Write --from {next(iter(evidence))}={source}"
+            raise InputError(f"--from {source}: loopd cannot tell which agent these results belong to. {fix}.")
         for agent, results in found.items():
             evidence[agent].append(results)
     return {name: evidence[name] or evidence[own] for name, own in own_names.items()}
@@ -107,7 +122,7 @@ def _show(estimated: "Estimate", is_auto: bool) -> None:
     say(f"Worst case: {duration(estimated.worst_case_seconds)}, if every task is the slowest agent's worst route")
     if estimated.deadline_seconds:
         slots = estimated.slots_for_deadline
-        needs = f"needs {count(slots, 'slot')}" if slots else "is not safe with any number of slots"
+        needs = f"needs {count(slots, 'slot')}" if slots else "may be missed with any number of slots"
         say(f"A deadline of {duration(estimated.deadline_seconds)} {needs}")
     if routes := estimated.routes_without_blocked_test:
         say(
@@ -117,8 +132,8 @@ def _show(estimated: "Estimate", is_auto: bool) -> None:
     if estimated.sharing_gain is not None:
         say(f"As measured, these slots tick {estimated.sharing_gain:.1f}× as fast as one on each GPU.")
     elif is_auto or estimated.slots > 1:
-        say('What sharing a GPU gains is not known. --from a run with slots = "auto" measures it.')
+        say('The gain from sharing a GPU is not known. To include it, give --from a run with slots = "auto".')
     if guessed := [name for name, agent in estimated.agents.items() if not agent.measured_routes]:
         say(f"The range is wide because the driving speed of {', '.join(guessed)} is not known. --from narrows it.")
     if not all(agent.includes_loading for agent in estimated.agents.values()):
-        say("Loading towns and models comes on top, except for agents measured in a loopd run.")
+        say("Add the time to load towns and models. It is included only for agents measured in a loopd run.")

@@ -13,11 +13,15 @@ def export(
     to: Annotated[Path, typer.Option(metavar="DIR", help="Where to make a folder for each agent and seed.")],
     logs: Logs = DEFAULT_LOGS,
 ) -> None:
-    """Write a run's results in the official layout. Exits 1 unless every task has a counted result.
+    """Write the results in the benchmark's own layout.
 
-    Data that an agent collected is linked, and not copied, into data/ROUTE. Exits 1 if a route's data is not whole.
+    Data that an agent collected is linked into data/ROUTE. An agent that a race stopped is left out, because the
+    benchmark's tools would give it a score. Exits 1 if a task has no counted result, or if a route's data is
+    incomplete.
 
-    An agent that a race stopped is left out: the benchmarks' tools would give it a score.
+    \b
+    Example:
+      loopd export run1 --to results
     """
     from loopd.journal.facts import Depth
     from loopd.journal.reader import find_log

@@ -8,7 +8,9 @@ from loopd.cli._shared import say, stems_in
 
 SetUp = Annotated[
     str | None,
-    typer.Argument(metavar="SET-UP", help="With none, they are listed.", autocompletion=stems_in(bundled.CONFIGS)),
+    typer.Argument(
+        metavar="TEMPLATE", help="Leave it out to list the templates.", autocompletion=stems_in(bundled.CONFIGS)
+    ),
 ]
 
 
@@ -24,10 +26,20 @@ Places = Annotated[
 def init(
     name: SetUp = None,
     places: Places = None,
-    python: Annotated[str | None, typer.Option(help="The checkout's interpreter: a path, or a quoted command.")] = None,
+    python: Annotated[
+        str | None, typer.Option(help="The Python that runs the checkout: a path, or a quoted command.")
+    ] = None,
     carla: Annotated[Path | None, typer.Option(metavar="DIR", help="CARLA's folder. Default: $CARLA_ROOT.")] = None,
 ) -> None:
-    """Write a commented config for a set-up."""
+    """Write a config from a template.
+
+    The config has a comment on each key. `loopd init` alone lists the templates. No existing file is replaced.
+
+    \b
+    Examples:
+      loopd init demo
+      loopd init bench2drive ~/Bench2Drive --carla ~/carla --python ~/env/bin/python
+    """
     from loopd.config.set_ups import Yours, lines_to_correct, set_up_names, sort_places, summary, write_set_up
 
     if name is None:

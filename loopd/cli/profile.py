@@ -6,12 +6,19 @@ import typer
 from loopd.cli._results import write_json
 from loopd.cli._shared import DEFAULT_LOGS, Logs, Run, say
 
-OneAttempt = Annotated[int | None, typer.Option(metavar="N", help="Just this attempt.")]
+OneAttempt = Annotated[int | None, typer.Option(metavar="N", help="Show only this attempt.")]
 Speedscope = Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the stacks, for speedscope.")]
 
 
 def profile(run: Run, attempt: OneAttempt = None, speedscope: Speedscope = None, logs: Logs = DEFAULT_LOGS) -> None:
-    """Show where each agent's step spends its time, by the agent's own lines. Exits 1 if nothing was profiled."""
+    """Show which lines of the agent take the most time.
+
+    Exits 1 if the run has no profile.
+
+    \b
+    Example:
+      loopd profile run1
+    """
     from loopd.journal.profile import read_profile
     from loopd.journal.reader import find_log
     from loopd.judge.step_costs import MOST_COSTS, added_up

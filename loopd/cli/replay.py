@@ -16,20 +16,31 @@ if TYPE_CHECKING:
 
 def replay(
     run: LatestRun = None,
-    route: Annotated[str | None, typer.Argument(metavar="ROUTE", help="Default: any that was recorded.")] = None,
+    route: Annotated[
+        str | None, typer.Argument(metavar="ROUTE", help="The route. Default: all recorded routes.")
+    ] = None,
     seed: Seeds = None,
     attempt: Attempts = None,
     config: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Take the agent from this config. Default: the run's.")
     ] = None,
     agent: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Feed this agent. Default: the one that drove.")
+        str | None, typer.Option(metavar="NAME", help="Run this agent. Default: the one that drove.")
     ] = None,
-    tolerance: Annotated[float, typer.Option(metavar="X", min=0, help="Controls this close count as the same.")] = 0,
+    tolerance: Annotated[float, typer.Option(metavar="X", min=0, help="Ignore differences up to this size.")] = 0,
     pdb: PostMortem = False,
     logs: Logs = DEFAULT_LOGS,
 ) -> None:
-    """Feed recorded attempts to a cold agent, with no simulator, and show the first tick where controls differ."""
+    """Run an agent on recorded sensor data, with no simulator.
+
+    It shows the first tick at which the controls differ from the recorded ones, and then exits 1. To record a run, set
+    recording.ticks in its config.
+
+    \b
+    Examples:
+      loopd replay run1 3
+      loopd replay run1 3 --config new.toml
+    """
     import asyncio
 
     from loopd.cli._terminal import lent_terminal
@@ -83,7 +94,8 @@ def _show(result: "Replay", tolerance: float) -> bool:
     if tick:
         apart = sum(gap > tolerance for gap in each)
         say(
-            f"  The controls first differ at tick {tick}. In all {apart} of {len(each)} do, by at most {max(each):.3g}."
+            f"  The controls first differ at tick {tick}. "
+            f"They differ on {apart} of {len(each)} ticks, by at most {max(each):.3g}."
         )
         say(" " * 12 + "".join(f"{part.removesuffix('_gear_shift'):>12}" for part in result.replayed[0]._fields))
         for label, controls in (("recorded", result.recorded), ("replayed", result.replayed)):
@@ -96,5 +108,7 @@ def _show(result: "Replay", tolerance: float) -> bool:
     elif result.failure:
         say(f"  The agent {how_it_failed(result)}")
     if unanswered:
-        say(f"  On the attempt, tick {len(result.recorded)} got no answer{'' if result.failure else '; now it does'}.")
+        say(
+            f"  In the recording, tick {len(result.recorded)} got no answer{'' if result.failure else '; now it does'}."
+        )
     return not (tick or result.failure or unanswered)

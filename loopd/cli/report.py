@@ -18,12 +18,10 @@ if TYPE_CHECKING:
 _FEW_ROUTES = 30
 _WIDE = ("Infractions", "Weather", "Folder")
 _TABLES = (
-    "Just one table: scores, conditions, seeds, rest, infractions, benchmark, abilities, trust, time, problems, "
+    "Print only this table: scores, conditions, seeds, rest, infractions, benchmark, abilities, trust, time, problems, "
     "routes or notes."
 )
-_COLUMNS = (
-    "Just these columns, such as driving_score,success. Without --table or --by, they may be any agent's figures."
-)
+_COLUMNS = "Print only these columns, such as driving_score,success. Without --table or --by, any figure can be one."
 _MAPS = "A folder with the towns' .xodr files, for Bench2Drive's Traffic_Signs. It needs --routes."
 
 
@@ -36,23 +34,30 @@ class By(StrEnum):
 def report(
     sources: Annotated[list[str], typer.Argument(metavar="RUN", help="Runs, results files, or folders of them.")],
     as_json: AsJson = False,
-    form: Annotated[Format, typer.Option("--format", help="What to print.")] = Format.TEXT,
+    form: Annotated[Format, typer.Option("--format", help="The output format.")] = Format.TEXT,
     table: Annotated[str | None, typer.Option(metavar="NAME", help=_TABLES)] = None,
-    by: Annotated[By | None, typer.Option(help="Just the scores of each scenario type, town or weather.")] = None,
+    by: Annotated[By | None, typer.Option(help="Print only the scores of each scenario type, town or weather.")] = None,
     agents: Annotated[
         list[str] | None,
-        typer.Option(
-            "--agent", metavar="NAME", help="Just this agent. NAME=LABEL also renames it. It may be repeated."
-        ),
+        typer.Option("--agent", metavar="NAME", help="Show only this agent. NAME=LABEL also renames it. Repeatable."),
     ] = None,
     columns: Annotated[str | None, typer.Option(metavar="A,B", help=_COLUMNS)] = None,
     routes: RouteFile = None,
     as_seeds: AsSeeds = False,
     maps: Annotated[Path | None, typer.Option(metavar="FOLDER", help=_MAPS)] = None,
-    each: Annotated[bool, typer.Option("--each", help="Take each path as an agent, not as a shard of one.")] = False,
+    each: Annotated[bool, typer.Option("--each", help="Read each path as a separate agent.")] = False,
     logs: Logs = DEFAULT_LOGS,
 ) -> None:
-    """Show scores, and how far they can be trusted. Exits 1 unless every task has a counted result."""
+    """Print the scores, as text or as a table for a paper.
+
+    It reads loopd's runs, and the results files of any evaluator. Exits 1 unless every task has a counted result.
+
+    \b
+    Examples:
+      loopd report run1
+      loopd report run1 run2 --format latex
+      loopd report run1 --by scenario --format csv
+    """
     from loopd.results.report import build_report
     from loopd.results.sources import load_sets
 
@@ -82,7 +87,7 @@ def report(
 
 
 def _chosen(sets: "list[ResultSet]", agents: list[str]) -> "list[ResultSet]":
-    """If no set has the name, it may be that of an agent with conditions, and then stands for all of them."""
+    """The name of an agent with conditions, such as `net`, selects it under all its conditions."""
     from loopd.results.intervals import grouped
 
     by_name = grouped((one.agent, one) for one in sets if one.condition) | {one.name: [one] for one in sets}

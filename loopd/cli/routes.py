@@ -17,7 +17,7 @@ SHORTEST, LONGEST = 20, 5000
 
 
 def routes(
-    config: Annotated[Path, typer.Argument(metavar="CONFIG", help="A TOML config. Its runner tries the scenarios.")],
+    config: Annotated[Path, typer.Argument(metavar="CONFIG", help="A config. Its evaluator checks the scenarios.")],
     town: Annotated[str, typer.Option("--town", metavar="TOWN", help="The town, such as Town10HD.")],
     count: Annotated[int, typer.Option(metavar="N", min=1, max=5000, help="How many routes to write.")],
     to: Annotated[Path, typer.Option(metavar="FILE", help="A new .xml file. The map is a .png beside it.")],
@@ -28,10 +28,18 @@ def routes(
         Path | None, typer.Option(metavar="DIR", help="A folder of <Town>.xodr files. Default: the config's.")
     ] = None,
     both_engines: Annotated[
-        bool, typer.Option("--both-engines", help="Keep to the types that both UE4 and UE5 can build.")
+        bool, typer.Option("--both-engines", help="Use only the types that both UE4 and UE5 can build.")
     ] = False,
 ) -> None:
-    """Write new routes for a town. Under an evaluator each has a scenario, which is checked by building it."""
+    """Write new routes for a town.
+
+    If the config has an evaluator, each route gets a scenario, which is checked by building it. It needs no GPU. Exits
+    1 if the town gives fewer routes than you asked for.
+
+    \b
+    Example:
+      loopd routes loopd.toml --town Town10HD --count 200 --to town10.xml
+    """
     from loopd.config.load import load_config
     from loopd.contract.generation import NO_SCENARIO, Placement, RoutesWanted
     from loopd.generation.making import make_routes

@@ -7,7 +7,14 @@ from loopd.cli._shared import DEFAULT_LOGS, AsJson, Logs, say
 
 
 def runs(as_json: AsJson = False, logs: Logs = DEFAULT_LOGS) -> None:
-    """List the runs, the latest last. Exits 1 if a log cannot be read."""
+    """List the runs, with the latest last.
+
+    Exits 1 if a log cannot be read.
+
+    \b
+    Example:
+      loopd runs
+    """
     from loopd.results.live.runs import list_runs
     from loopd.views.tables import as_text
     from loopd.views.tables.runs import runs_table

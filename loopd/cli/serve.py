@@ -17,14 +17,24 @@ def serve(
         str | None, typer.Option(metavar="NAME", help="A run on this host. Default: the live run of CONFIG.")
     ] = None,
     connect: Annotated[
-        str | None, typer.Option(metavar="HOST:PORT", help="Reach the run over TCP, at its serve.listen.")
+        str | None, typer.Option(metavar="HOST:PORT", help="Connect over TCP, to the run's serve.listen.")
     ] = None,
     token_file: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="With --connect: holds the run's token. Default: $LOOPD_TOKEN.")
+        Path | None,
+        typer.Option(metavar="FILE", help="With --connect: the file with the run's token. Default: $LOOPD_TOKEN."),
     ] = None,
     logs: Logs = DEFAULT_LOGS,
 ) -> None:
-    """Serve an agent that has by_hand = true, before or after its run starts, until that run is finished."""
+    """Run an agent's model yourself, as on another host.
+
+    The agent needs by_hand = true. Start one for each slot, before or after the run. It exits when the run has
+    finished.
+
+    \b
+    Examples:
+      loopd serve loopd.toml
+      loopd serve model.toml --connect 10.0.0.5:7420
+    """
     import asyncio
 
     from loopd.config.load import load_config

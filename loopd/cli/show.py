@@ -14,7 +14,15 @@ def show(
     to: Annotated[Path | None, typer.Option(metavar="DIR", help="Write it here, and do not open it.")] = None,
     logs: Logs = DEFAULT_LOGS,
 ) -> None:
-    """Write the failure browser, a static site with clips, and open it. Run it again to refresh the site."""
+    """Open the failures in a browser, with video clips.
+
+    It writes a static site that needs no server. Run it again to refresh the site.
+
+    \b
+    Examples:
+      loopd show run1
+      loopd show run1 run2 --to site
+    """
     import os
     import webbrowser
 

@@ -12,11 +12,19 @@ def skip(
     route: Routes = None,
     agent: Agents = None,
     seed: Seeds = None,
-    reason: Annotated[str, typer.Option("--reason", metavar="TEXT", help="Why. Every report shows it.")] = "",
-    undo: Annotated[bool, typer.Option("--undo", help="Take these skipped tasks up again.")] = False,
+    reason: Annotated[str, typer.Option("--reason", metavar="TEXT", help="Your reason. Every report shows it.")] = "",
+    undo: Annotated[bool, typer.Option("--undo", help="Undo the skip, so that the tasks are driven.")] = False,
     logs: Logs = DEFAULT_LOGS,
 ) -> None:
-    """Set tasks aside, also one that is being driven. They score 0, and every report lists them."""
+    """Leave tasks out of a run. They score 0.
+
+    A task that is being driven is interrupted. Every report lists the skipped tasks.
+
+    \b
+    Examples:
+      loopd skip run1 --route 11715 --reason "it crashes the simulator"
+      loopd skip run1 --route 11715 --undo
+    """
     from loopd.control.channel import send
     from loopd.control.requests import Skip, Unskip
     from loopd.journal.reader import find_log, read_run

@@ -10,7 +10,14 @@ def slots(
     number: Annotated[int, typer.Argument(metavar="N", help="How many slots should take tasks.")],
     logs: Logs = DEFAULT_LOGS,
 ) -> None:
-    """Change the number of slots while a run goes on. A slot that closes finishes its route first."""
+    """Change how many routes a run drives at once.
+
+    A slot that is closed finishes its route first.
+
+    \b
+    Example:
+      loopd slots run1 4
+    """
     from loopd.control.channel import send
     from loopd.control.requests import Resize
     from loopd.journal.reader import find_log

@@ -21,21 +21,31 @@ def start(
         typer.Option(metavar="RUN", help="Drive only the routes that failed in this run or results file. Repeatable."),
     ] = None,
     settings: Settings = None,
-    detach: Annotated[bool, typer.Option("--detach", help="Go on in the background.")] = False,
+    detach: Annotated[bool, typer.Option("--detach", help="Run in the background.")] = False,
     extend: Annotated[
-        bool, typer.Option("--extend", help="Add the config's new agents, routes and seeds to the run, live or not.")
+        bool, typer.Option("--extend", help="Add the config's new agents, routes and seeds to an existing run.")
     ] = False,
-    race: Annotated[bool, typer.Option("--race", help="Stop each agent that is decidedly worse than another.")] = False,
+    race: Annotated[bool, typer.Option("--race", help="Stop each agent that is clearly worse than another.")] = False,
     against: Annotated[
         str | None,
         typer.Option(
             metavar="BASELINE",
-            help="Stop an agent once it is decidedly better or worse than this run, RUN:AGENT or results file.",
+            help="Stop an agent once it is clearly better or worse than this run, RUN:AGENT or results file.",
         ),
     ] = None,
-    finish: Annotated[bool, typer.Option("--finish", help="Call the run's race off, and drive every task.")] = False,
+    finish: Annotated[bool, typer.Option("--finish", help="End the run's race, and drive every task.")] = False,
 ) -> None:
-    """Drive a run to its end. With no CONFIG: the demo, or the config of the run that is resumed."""
+    """Drive all the routes of a config, or resume a run.
+
+    Without CONFIG, it uses the config of the run that it resumes, or else the demo. Exits 1 if a task is left without a
+    result.
+
+    \b
+    Examples:
+      loopd start loopd.toml --run baseline --detach
+      loopd start --run baseline
+      loopd start loopd.toml --route 0-9 --set simulator.slots=2
+    """
     from loopd.cli._driving import drive
     from loopd.cli._failures import only_failures
     from loopd.cli._sweeps import RaceOptions, extend_live, log_to_extend
@@ -67,7 +77,7 @@ def _see_off(run: "OpenRun", pid: int) -> int:
 
     status = early_exit(run, pid)
     if status is None:
-        say(f"{run.log.stem} goes on in the background, as pid {pid}.")
+        say(f"{run.log.stem} is running in the background, as pid {pid}.")
         say(f"Watch it with `loopd-tui {run.log}` or `loopd status {run.log}`; end it with `loopd stop {run.log}`.")
         return 0
     say("\n".join(output_of(run).read_text(errors="replace").splitlines()[-20:]))

@@ -7,7 +7,15 @@ from loopd.cli._shared import DEFAULT_LOGS, AsJson, LatestRun, Logs, say
 
 
 def status(run: LatestRun = None, as_json: AsJson = False, logs: Logs = DEFAULT_LOGS) -> None:
-    """Show how far a run is, what each slot is doing, and any alert. Exits 1 unless all is well so far."""
+    """Show a run's progress, slots and alerts.
+
+    Exits 1 if an alert is active, or if the run has ended with a task that has no result. For a live view, use
+    `loopd-tui`.
+
+    \b
+    Example:
+      loopd status run1
+    """
     from loopd.journal.facts import Depth
     from loopd.journal.reader import find_log
     from loopd.results.live.followed import FollowedRun

@@ -12,10 +12,18 @@ def stop(
     run: LatestRun = None,
     logs: Logs = DEFAULT_LOGS,
     now: Annotated[
-        bool, typer.Option("--now/--after-routes", help="Interrupt the routes being driven, or let them end.")
+        bool, typer.Option("--now/--after-routes", help="Interrupt the current routes, or let them finish.")
     ] = True,
 ) -> None:
-    """Stop a run. `loopd start --run NAME` resumes it."""
+    """Stop a run. You can resume it later.
+
+    `loopd start --run NAME` resumes it, and keeps all its results.
+
+    \b
+    Examples:
+      loopd stop run1
+      loopd stop run1 --after-routes
+    """
     from loopd.control.channel import send
     from loopd.control.requests import Stop
     from loopd.journal.reader import find_log, is_live

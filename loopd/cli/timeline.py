@@ -16,7 +16,15 @@ Perfetto = Annotated[Path | None, typer.Option(metavar="FILE", help="Also write 
 def timeline(
     run: Run, as_json: AsJson = False, attempt: OneAttempt = None, perfetto: Perfetto = None, logs: Logs = DEFAULT_LOGS
 ) -> None:
-    """Show who waited for whom, and each fault and stall. Exits 1 if something went wrong and a task is uncounted."""
+    """Draw which process waited for which, and each fault.
+
+    Exits 1 if something went wrong and a task has no counted result.
+
+    \b
+    Examples:
+      loopd timeline run1
+      loopd timeline run1 --attempt 3
+    """
     from loopd.journal.reader import find_log
     from loopd.results.live.followed import FollowedRun
     from loopd.results.timeline import build_timeline

@@ -17,7 +17,14 @@ def void(
     outcome: Outcomes = None,
     logs: Logs = DEFAULT_LOGS,
 ) -> None:
-    """Take attempts out of the score, so that their tasks are driven again. Reports show that it happened."""
+    """Take results out of the score, to drive them again.
+
+    Every report shows the reason.
+
+    \b
+    Example:
+      loopd void run1 --route 3 --reason "the GPU was shared"
+    """
     from loopd.control.channel import send
     from loopd.control.requests import Void
     from loopd.journal.reader import find_log, read_run
@@ -31,5 +38,5 @@ def void(
     state, _ = read_run(log)
     counted = [found.id for found in selection.pick(state) if state.counted(found.task) is found]
     if not counted:
-        raise InputError(f"{log}: no counted attempt fits that, so there is nothing to void. See `loopd report`.")
+        raise InputError(f"{log}: no counted attempt matches, so there is nothing to void. See `loopd report`.")
     say(send(log, Void(attempts=counted, reason=reason)))

@@ -11,7 +11,14 @@ def wandb(
     project: Annotated[str, typer.Option(envvar="WANDB_PROJECT", help="The W&B project.")] = "loopd",
     logs: Logs = DEFAULT_LOGS,
 ) -> None:
-    """Send a run's results and estimates to Weights & Biases as they come, until its daemon ends."""
+    """Send a run's results to Weights & Biases.
+
+    It sends each result and estimated score as it comes, until the run ends.
+
+    \b
+    Example:
+      loopd wandb run1 --project driving
+    """
     from loopd.journal.reader import find_log
     from loopd.views.tracking import track
 

@@ -12,13 +12,24 @@ MOST_STORIES = 20
 
 def why(
     run: LatestRun = None,
-    route: Annotated[str | None, typer.Argument(metavar="ROUTE", help="Default: what was not scored.")] = None,
+    route: Annotated[
+        str | None, typer.Argument(metavar="ROUTE", help="The route. Default: all attempts that were not scored.")
+    ] = None,
     agent: Agents = None,
     seed: Seeds = None,
     attempt: Attempts = None,
     logs: Logs = DEFAULT_LOGS,
 ) -> None:
-    """Tell how attempts ended: cause, phase, last tick, where a process hung, and the end of its output."""
+    """Explain how a route ended.
+
+    It shows the cause, the last tick, the infractions, where a process hung, and the end of its output. Exits 1 if a
+    task has no counted result.
+
+    \b
+    Examples:
+      loopd why run1
+      loopd why run1 24240
+    """
     from loopd.contract.words import Outcome
     from loopd.journal.reader import find_log, read_run, run_folder
     from loopd.journal.selection import Selection
@@ -38,7 +49,7 @@ def why(
     if len(told) > MOST_STORIES:
         say(f"These are the last {MOST_STORIES} of {len(told)}. Name a route, or use --attempt, for the others.")
     if not told:
-        say(f"No attempt {'fits that' if route or attempt else 'went wrong'}.")
+        say(f"No attempt {'matches' if route or attempt else 'went wrong'}.")
     for line in explain_run(state, run_folder(log)):
         say(line)
     for task, reason in state.skipped().items():

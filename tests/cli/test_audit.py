@@ -22,4 +22,4 @@ def test_exit_status_says_clean_found_or_bad_input(tmp_path):
 
     bad = loopd("audit", routes)
     assert (bad.returncode, bad.stdout) == (2, "")
-    assert bad.stderr.startswith(f"loopd: {routes}: the results file is torn or not JSON")
+    assert bad.stderr.startswith(f"loopd: {routes}: the results file is incomplete or not JSON")

@@ -27,7 +27,7 @@ def test_a_run_is_bundled_and_audited_without_carla(tmp_path):
     audited(tmp_path, files | {name: b"".join([*earlier, changed])})
     done = loopd("audit", tmp_path / "audited.zip", "--json")
     [finding] = json.loads(done.stdout)["findings"]
-    assert (done.returncode, finding["detail"]) == (1, "attempt 1: its ticks are not those whose digest the log holds.")
+    assert (done.returncode, finding["detail"]) == (1, "attempt 1: its trace does not match the digest in the log.")
 
     to.write_bytes(to.read_bytes()[:-99])
     done = loopd("audit", to)

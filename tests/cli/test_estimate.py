@@ -9,7 +9,7 @@ def test_a_route_stuck_for_120_s_at_a_twentieth_of_real_time_costs_31_to_50_minu
     config = write_config(tmp_path, agents={"simlingo": {"wall_game": [1 / 0.065, 1 / 0.04]}})
     done = loopd("estimate", config, "--stuck", 120, "--deadline", 0.001)
     assert "31 min to 50 min" in done.stdout
-    assert (done.returncode, "is not safe with any number of slots" in done.stdout) == (1, True)
+    assert (done.returncode, "may be missed with any number of slots" in done.stdout) == (1, True)
 
 
 def test_earlier_results_go_to_the_agent_that_is_named(tmp_path):

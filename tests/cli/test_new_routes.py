@@ -126,7 +126,7 @@ def test_a_scenario_that_is_skipped_or_never_triggered_is_left_out(tmp_path):
     done, file = routes(small_config(tmp_path), "new.xml", "--scenarios=BlockedIntersection,PedestrianCrossing")
     assert (done.returncode, file.exists()) == (1, False)
     assert "no room for the blocker" in done.stdout
-    assert "it was not triggered" in done.stdout
+    assert "the scenario was not triggered" in done.stdout
 
 
 @pytest.mark.long

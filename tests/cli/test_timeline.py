@@ -16,7 +16,8 @@ def test_it_draws_the_lanes_and_says_what_went_wrong(tmp_path):
     missed_rendezvous(tmp_path / "run42.log")
     done = loopd("timeline", "run42.log", "--logs", tmp_path, env={"COLUMNS": "70"})
     assert done.returncode == 0
-    assert "the daemon gave up at 120 s, and the model first dialled 31 s later." in done.stdout
+    said = " ".join(done.stdout.split())
+    assert "the daemon timed out after 120 s, and the model first tried to connect 31 s later." in said
     # 58 columns span 181 s.
     assert lane(done.stdout, "daemon").index("X") == 12 + 58 * 122 // 181
     assert lane(done.stdout, "model").index("◆") == 12 + 58 * 153 // 181

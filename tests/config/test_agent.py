@@ -42,9 +42,9 @@ def test_names_to_keep_may_be_typed_as_calls(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ('profile = "SimLingo"', "is not a profile. Use one of automot, simlingo"),
+        ('profile = "SimLingo"', "is not an agent preset. Use one of automot, simlingo"),
         ('profile = "simlingo"\ncheckout = "x"', "needs checkpoint = .*pytorch_model.pt"),
-        ('checkpoint = "x.pt"', "only for a profile"),
+        ('checkpoint = "x.pt"', "only for an agent preset"),
         ('keep = ["torch.load(path)"]', "not the name of a call"),
         ('convention = "2.0"', "leaderboard-2.x"),
         ('env.OUT = "{fodler}/out"', r"Write \{folder\}"),

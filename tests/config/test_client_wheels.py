@@ -30,18 +30,18 @@ def test_an_install_asks_for_the_client_only_where_it_has_a_wheel(monkeypatch, g
     hook.update(metadata)
     names = [requirement.replace(">", "=").partition("=")[0] for requirement in metadata["dependencies"]]
     assert "numpy" in names and ("carla" in names) == has_client
-    assert ("has none" not in client_wheels.for_loopd()) == has_client
+    assert ("has no carla wheel" not in client_wheels.for_loopd()) == has_client
 
 
 @pytest.mark.parametrize(
     ("glibc", "python", "advice"),
     [
-        ("2.35", "3.11.7", "Run `pip install carla==0.9.16` there"),
+        ("2.35", "3.11.7", "Run `pip install carla==0.9.16` in that environment"),
         ("2.35", "3.10.1", "`pip install carla==0.9.16` or `pip install carla==0.9.15`"),
         ("2.35", "3.13.0", "python=3.12 pip && conda run -n carla pip install numpy carla==0.9.16`"),
-        ("2.28", "3.10.1", "Run `pip install carla==0.9.15` there"),
+        ("2.28", "3.10.1", "Run `pip install carla==0.9.15` in that environment"),
         ("2.28", "3.11.7", "python=3.10 pip && conda run -n carla pip install numpy carla==0.9.15`"),
-        ("2.17", "3.8.20", "(x86_64 glibc 2.17) has no wheel of it. Name an interpreter in a container"),
+        ("2.17", "3.8.20", "(x86_64 glibc 2.17) has no carla wheel. Name an interpreter in a container"),
     ],
 )
 def test_the_advice_on_a_missing_client_works_on_that_host(monkeypatch, glibc, python, advice):

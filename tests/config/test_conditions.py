@@ -104,7 +104,7 @@ def test_a_file_gives_a_delay_for_each_answer(tmp_path, text):
         ({"camera": 0.1}, "conditions.x.camera must be a table"),
         ({"camera_every": 0}, "greater than or equal to 1"),
         ({"weather": "HardRainNigth"}, "Did you mean 'HardRainNight'?"),
-        ({"weather": {"fog": 3}}, "'fog' is not a weather parameter"),
+        ({"weather": {"fog": 3}}, "'fog' is not a CARLA weather parameter"),
         ({"weather": {"fog_density": "thick"}}, "must be a number"),
         ({"env": {name: [*range(10)] for name in "ABCDEFGHIJKL"}}, "more than 500 conditions"),
     ],

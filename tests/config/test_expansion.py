@@ -41,7 +41,10 @@ def test_a_path_is_expanded(tmp_path, stated, meant):
     [
         ({"runner": {"path": ["$UNSET/a"]}}, r"runner.path.0: the variable UNSET is not set. .* write \$\$UNSET"),
         ({"routes": {"file": "$EMPTY/a"}}, "the variable EMPTY is empty"),
-        ({"simulator": {"env": {"A": "${UNSET}"}}}, r"simulator.env: .* write \$\${UNSET} for the text \${UNSET}"),
+        (
+            {"simulator": {"env": {"A": "${UNSET}"}}},
+            r"simulator.env: .* write \$\${UNSET} if you mean the literal text \${UNSET}",
+        ),
         ({"runner": {"python": []}}, "runner.python: write a path, or a command"),
         ({"simulator": {"kind": "external", "env": {"A": "1"}}}, "does not launch an external simulator"),
     ],

@@ -52,7 +52,7 @@ def test_paths_are_relative_to_the_file(tmp_path):
         ("[timeouts]\ntick = true", "timeouts.tick"),
         ("[simulator]\nkind = 'managed'", "-carla-rpc-port={port}"),
         ("[simulator]\nendpoints = ['a:1']", 'only for kind = "external"'),
-        ("[simulator]\nkind = 'external'\nslots = 2", "needs as many endpoints"),
+        ("[simulator]\nkind = 'external'\nslots = 2", "needs one endpoint for each slot"),
         ("[cluster]\ntime_limit = '4:00'", "more than one way"),
         ("[cluster]\nsbatch = { time = 5 }", "Set cluster.time_limit"),
         ("[cluster]\n[simulator]\nkind = 'external'", "launches its own simulator"),

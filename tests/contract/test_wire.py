@@ -49,7 +49,7 @@ DRIVING = (Kind.HELLO, Kind.START, Kind.READY)
 @pytest.mark.parametrize(
     ("before", "data", "cause"),
     [
-        ((), b"GET / HTTP/1.1\r\nHost: x\r\n"[: HEADER.size], "does not speak"),
+        ((), b"GET / HTTP/1.1\r\nHost: x\r\n"[: HEADER.size], "does not use loopd's protocol"),
         ((), header(Kind.HELLO, version=2), "version 2, not 1"),
         ((), header(99), "no message of kind 99"),
         ((), header(Kind.STEP), "STEP cannot come first"),
@@ -58,7 +58,7 @@ DRIVING = (Kind.HELLO, Kind.START, Kind.READY)
         (DRIVING, header(Kind.CONTROL, 3), "CONTROL cannot follow READY"),
         (DRIVING, header(Kind.STEP, 3, json_bytes=wire.MAX_JSON_BYTES + 1), "over the limit"),
         (DRIVING, header(Kind.STEP, 3, array_bytes=wire.MAX_ARRAY_BYTES + 1), "over the limit"),
-        ((*DRIVING, Kind.STEP, Kind.CONTROL, Kind.STEP), header(Kind.CONTROL, 4), "number 4, where 6 was due"),
+        ((*DRIVING, Kind.STEP, Kind.CONTROL, Kind.STEP), header(Kind.CONTROL, 4), "number 4, but 6 was expected"),
     ],
 )
 def test_a_bad_header_is_refused_by_its_cause(before, data, cause):

@@ -50,7 +50,7 @@ def test_a_result_that_arrives_with_the_skip_counts(state):
 
 
 @pytest.mark.parametrize(
-    ("wish", "answer"), [(Skip(tasks=[UNDRIVEN], reason=" "), "reason"), (Unskip(tasks=[UNDRIVEN]), "No skipped")]
+    ("wish", "answer"), [(Skip(tasks=[UNDRIVEN], reason=" "), "reason"), (Unskip(tasks=[UNDRIVEN]), "None of the")]
 )
 def test_a_request_that_cannot_be_met_says_why(state, wish, answer):
     with pytest.raises(InputError, match=answer):

@@ -40,7 +40,7 @@ def test_the_facts_come_as_json_and_variables_with_no_score_for_a_stopped_agent(
     assert (tmp_path / "env").read_text().splitlines() == [
         "a `b`",
         "a: 1 of 2 counted, no score yet",
-        "b: 0 of 2 counted, stopped after 1 task: worse than a",
+        "b: 0 of 2 counted, stopped by the race after 1 task: worse than a",
     ]
 
 

@@ -66,7 +66,7 @@ def test_an_agent_is_stopped_against_a_file_has_no_score_and_can_be_finished(tmp
     write_checkpoint(tmp_path / "paper.json", [record(route, 0) for route in range(9)])
     done = start(tmp_path, "--against", "paper.json", **tables)
     assert (done.returncode, "driving score" in done.stdout) == (0, False)
-    assert "7 of 9 tasks counted, stopped after 7 tasks: better than paper; estimate" in done.stdout
+    assert "7 of 9 tasks counted, stopped by the race after 7 tasks: better than paper; estimate" in done.stdout
     assert [attempt.task[1:] for attempt in run.attempts] == steps(run.state)[:7]
 
     train(tmp_path, later=1)  # A resume neither minds a new checkpoint nor takes it up.

@@ -33,7 +33,7 @@ def test_a_folder_a_glob_and_a_list_give_the_same_routes(tmp_path):
 def test_other_xml_is_skipped_in_a_folder_and_refused_by_name(tmp_path):
     write(tmp_path / "1.xml", route(1))
     (tmp_path / "weather.xml").write_text("<weathers/>")
-    assert "Skipped 1 XML file with no route" in read_route_set(tmp_path).notes[0]
+    assert "Ignored 1 XML file with no route" in read_route_set(tmp_path).notes[0]
     with pytest.raises(InputError, match="weather presets"):
         read_route_set(tmp_path / "weather.xml")
     (tmp_path / "2.xml").write_text("<routes><route")
@@ -62,7 +62,7 @@ def test_a_route_is_the_same_route_in_any_file(tmp_path):
     write(tmp_path / "split" / "2.xml", spaced)
     found = read_route_set(tmp_path)
     assert [route.id for route in found.routes] == ["1", "2"]
-    assert found.notes == ["A route that is in several files is taken once: 2."]
+    assert found.notes == ["A route that is in several files is used only once: 2."]
 
 
 @pytest.fixture
@@ -100,7 +100,7 @@ def test_narrowing_keeps_the_order_of_the_set(routes, filters, kept):
         ({"skip": ["77"]}, "routes.skip: there is no route '77'"),
         ({"towns": ["town02"]}, "Did you mean 'Town02'"),
         ({"scenarios": ["Lout"]}, "Did you mean 'Loud'"),
-        ({"only": ["9"], "towns": ["Town02"]}, "no route is left by only, towns"),
+        ({"only": ["9"], "towns": ["Town02"]}, "no route is left after filtering by only, towns"),
     ],
 )
 def test_a_filter_that_cannot_be_meant_is_refused(routes, filters, words):

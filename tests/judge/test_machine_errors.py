@@ -57,7 +57,7 @@ MESSAGES = {
         "ValueError: No available memory for the cache blocks. Try increasing `gpu_memory_utilization`",
         "ValueError: (3.5 GiB KV cache is needed, which is larger than the available KV cache memory (1.26 GiB).",
         "KeyError: 'rgb' (/home/me/agent.py, line 3), from RuntimeError: CUDA out of memory",
-        "KeyError: 'rgb'. Before that, a child of the agent failed: torch.OutOfMemoryError: CUDA out of memory",
+        "KeyError: 'rgb'. Before that, a subprocess of the agent failed: torch.OutOfMemoryError: CUDA out of memory",
     ],
     "gpu_lost": [
         "RuntimeError: CUDA error: CUDA-capable device(s) is/are busy or unavailable",

@@ -100,7 +100,7 @@ def test_the_same_exception_halts_on_whichever_tick_and_names_the_command():
     crash(history, "2")
     assert give_up.repeated_crash(history.state, "a", 3) is None
     crash(history, "3")
-    assert "crashed alike on 3 routes in a row, with agent_error" in give_up.repeated_crash(history.state, "a", 3)
+    assert "in the same way on 3 routes in a row, with agent_error" in give_up.repeated_crash(history.state, "a", 3)
     assert "`loopd void r --agent a --cause agent_error --reason" in give_up.results_left_behind(history.state, "a")
 
 

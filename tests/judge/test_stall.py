@@ -53,7 +53,7 @@ def test_a_queue_names_who_waits_for_whom():
     stall = watch(scene(20, car(9, 15), car(7, 8), car(3, -7), car(4, 9, y=3.5, yaw=180)))[0]
     assert (stall.kind, stall.cycle) == ("traffic", [])
     assert stall.actors == [7, 9]
-    assert stall.evidence.endswith("hero → 7 → 9")
+    assert stall.evidence.endswith("ego → 7 → 9")
 
 
 def test_a_car_that_pushes_another_is_not_said_to_follow_the_traffic_on_its_route():
@@ -150,8 +150,8 @@ def run_with(*stalls):
 
 def test_a_recurring_lock_and_a_shared_spot_are_pointed_out():
     assert patterns(run_with(("a", "traffic", 0), ("b", "traffic", 500), ("a", "model", 72), ("b", "unclear", 76))) == [
-        "Traffic held the car in 2 tasks (routes a, b), for 20 min of wall time. "
-        "Consider thinner traffic, for every agent compared.",
+        "Traffic blocked the car in 2 tasks (routes a, b), for 20 min of wall time. "
+        "Consider less traffic for every agent that you compare.",
         "The car stalled near (72, 0) in Near in 2 tasks (routes a, b), for 20 min of wall time: model, unclear.",
     ]
 

@@ -26,19 +26,19 @@ def test_a_functions_lines_that_write_pictures_are_one_cost_and_the_network_is_c
     network = [STEP._replace(line=30), MODULE, Frame("/repository/model.py", "forward", 9, 1, ""), MODULE]
     profile = profile_of(([STEP, saving(212), *PNG], 20), ([STEP, saving(213), *PNG], 18), (network, 61), ([STEP], 1))
     assert in_lines(step_costs(profile)) == [
-        "100.0 ms for a step, over 1000 steps",
+        "100.0 ms per step, over 1000 steps",
         "61% in run_step(), at agent.py:30, running the network",
         "38% in save(), at agent.py:212, writing PNG files",
         "Avoidable: 38 s in save(), at agent.py:212, writing PNG files",
-        "Written: 1.0 GB, or 1.0 MB for a step",
+        "Written: 1.0 GB, or 1.0 MB per step",
     ]
 
 
 @pytest.mark.parametrize(
     ("stack", "written", "expected"),
     [
-        ([saving(1, "cv2.imwrite str")], 10**9, ("writing pictures", True)),
-        ([saving(1, "cv2.imencode")], 10**9, ("encoding pictures", False)),
+        ([saving(1, "cv2.imwrite str")], 10**9, ("writing images", True)),
+        ([saving(1, "cv2.imencode")], 10**9, ("encoding images", False)),
         ([saving(1), *PNG], 0, ("writing PNG files", False)),
         ([saving(1), Frame("/x/matplotlib/figure.py", "savefig", 1, 0, ""), *PNG], 10**9, ("drawing plots", True)),
         ([saving(1), Frame("/lib/python3.8/json/__init__.py", "dump", 1, 0, "")], None, ("writing JSON", True)),

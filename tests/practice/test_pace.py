@@ -137,13 +137,13 @@ async def test_a_client_that_cannot_be_seen_is_reported_once(capsys):
     pace = pace_after(STEP)
     await pace.wait_for_manager()
     await pace.wait_for_manager()
-    assert capsys.readouterr().out.count("Cannot see the client's process") == 1
+    assert capsys.readouterr().out.count("Cannot find the client's process") == 1
 
 
 async def test_another_connection_from_the_same_port_is_not_the_client(capsys):
     with busy_client("inf") as (_, link):
         await Pace(link.getpeername(), UNSEEN).wait_for_streams()
-    assert "Cannot see the client's process" in capsys.readouterr().out
+    assert "Cannot find the client's process" in capsys.readouterr().out
 
 
 def test_every_client_names_its_rpc_thread(practise, version):

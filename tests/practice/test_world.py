@@ -70,7 +70,7 @@ def test_what_cannot_be_done_is_refused_and_the_server_goes_on(practise):
         return refusals, car.get_location().x
 
     refusals, x = practise(blunder)
-    words = "collision at spawn", "not a vector", "image_size_x", "Did you mean 'Practice'", "get_names_of_all", "999"
+    words = "collision at spawn", "valid vector", "image_size_x", "Did you mean 'Practice'", "get_names_of_all", "999"
     assert [word in refusal for word, refusal in zip(words, refusals, strict=True)] == [True] * 6
     assert x == 20
 

@@ -101,7 +101,7 @@ def test_doctor_refuses_an_empty_scenario_folder(root):
     (root / "scenario_runner/srunner/scenarios/small_scenarios.py").unlink()
     done = loopd("doctor", configure(root), cwd=root.parent)
     assert done.returncode != 0
-    assert "holds no scenarios, so none could run" in " ".join((done.stdout + done.stderr).split())
+    assert "holds no scenarios. Restore the folder" in " ".join((done.stdout + done.stderr).split())
 
 
 def test_a_scenario_type_that_the_checkout_lacks_is_refused(root):
@@ -147,7 +147,7 @@ def test_a_later_route_on_which_the_evaluator_would_crash_is_named(root, parsed,
 
 def test_a_script_that_takes_no_routes_is_sent_to_the_command_runner(root):
     edit(root / SCRIPT, "--routes", "--experiment")
-    assert 'which has no flag --routes or runs no scenario. Supervise it with kind = "command"' in refusal(root)
+    assert 'which has no flag --routes or runs no scenario. Run it with kind = "command"' in refusal(root)
 
 
 def test_a_version_1_checkout_without_the_public_scenarios_is_asked_for_its_own(root):

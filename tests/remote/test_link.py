@@ -40,7 +40,7 @@ async def test_a_listener_that_echoes_the_handshake_is_refused():
 async def test_a_silent_peer_breaks_the_link_and_closing_it_ends_open_calls():
     async with linked(daemon_silence=0.1) as (daemon, _):
         call = asyncio.create_task(daemon.call(AskTime()))
-        with pytest.raises(Broken, match="fell silent"):
+        with pytest.raises(Broken, match="stopped responding"):
             await daemon.receive()
     with pytest.raises(Broken, match="closed"):
         await call

@@ -79,7 +79,7 @@ def tcp(tmp_path_factory):
         commands = [one.cmdline() for parent in family for one in (parent, *parent.children(recursive=True))]
         calls = {
             "not this version of loopd": b"GET / HTTP/1.1\r\nHost: x\r\n\r\n",
-            "wire version 2, not 1": wire.HEADER.pack(wire.MAGIC, 2, 1, 0, 0, 0),
+            "protocol version 2, not 1": wire.HEADER.pack(wire.MAGIC, 2, 1, 0, 0, 0),
             "over the limit": wire.HEADER.pack(wire.MAGIC, 1, 1, 0, 2**31, 0),
             "not valid JSON": wire.HEADER.pack(wire.MAGIC, 1, 1, 0, 99, 0) + random.Random(0).randbytes(99),
             "does not have the same token": PROTOCOL + bytes(2 * NONCE_BYTES),
@@ -201,7 +201,7 @@ def test_it_waits_for_a_killed_daemon_to_resume(tmp_path):
         gate.open()
         with running(tmp_path, **tables) as run:
             assert (run.finish(), server.wait(60)) == (0, 0)
-    assert "Waiting for it to resume" in server.said()
+    assert "Waiting for the run to resume" in server.said()
 
 
 @pytest.mark.long

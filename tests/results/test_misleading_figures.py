@@ -122,7 +122,7 @@ def test_a_stated_score_that_divides_by_too_few_is_a_finding(tmp_path):
     records = [record(route, 100, HIT) for route in "123"]
     file = write_checkpoint(tmp_path / "a.json", records, planned=2, values=["90.0"])
     [finding] = [each for each in audit(sets(file)).findings if each.kind == "denominator"]
-    assert "90.00, divides by 2. It is 60.00" in finding.detail
+    assert "90.00, divides by 2. It should be 60.00" in finding.detail
 
 
 def test_files_under_two_rule_sets_are_each_named_with_their_own(tmp_path):

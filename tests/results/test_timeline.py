@@ -52,14 +52,14 @@ def test_a_stall_is_a_finding_with_its_whole_cost(tmp_path):
 def test_nobody_is_said_to_wait_for_itself(tmp_path):
     script = Script(tmp_path / "run1.log").start()
     script.wait("import", "child", 9, "gave_up", source="child")
-    assert sentences(script.stop()) == ["the child's import was given up at 9 s."]
+    assert sentences(script.stop()) == ["the child's import timed out after 9 s."]
 
 
 def test_a_late_dial_is_told_by_how_much(tmp_path):
     whole = timeline(missed_rendezvous(tmp_path / "run1.log"))
     cause, outcome = whole.findings
     assert cause.sentence.startswith(
-        "the daemon gave up at 120 s, and the model first dialled 31 s later. It took 151 s"
+        "the daemon timed out after 120 s, and the model first tried to connect 31 s later. It took 151 s"
     )
     assert (outcome.kind, outcome.attempt) == ("infra_fault", 1)
     assert (whole.of_attempt(1).start, whole.of_attempt(1).end) == (2, 153)
@@ -70,19 +70,19 @@ def test_the_first_dial_counts_though_it_reaches_the_log_last(tmp_path):
     script, _ = given_up(tmp_path)
     script.add(ev.Note, 40, topic="dialled", text="", slot=0)
     script.wait("redial", "daemon", 0, source="model", utc=script.now - 30)
-    assert "first dialled 10 s later" in sentences(script.stop())[0]
+    assert "first tried to connect 10 s later" in sentences(script.stop())[0]
 
 
 def test_another_slots_or_another_processs_dial_is_not_the_late_one(tmp_path):
     script, model = given_up(tmp_path)
     script.dial(slot=1)
-    assert sentences(script, live=True) == ["the daemon gave up at 120 s, and the model has not dialled."]
+    assert sentences(script, live=True) == ["the daemon timed out after 120 s, and the model has not connected."]
     script.add(ev.ProcessEnded, 10, role="model", pid=model, status=1, by_daemon=False, slot=0)
     script.now += 1
     script.process("model")
     script.dial()
     assert sentences(script.stop()) == [
-        "the daemon gave up at 120 s, and the model never dialled: it exited with status 1 after 130 s.",
+        "the daemon timed out after 120 s, and the model never connected: it exited with status 1 after 130 s.",
         "the model exited with status 1.",
     ]
 
@@ -93,7 +93,7 @@ def test_a_model_that_dialled_all_along_did_not_get_through(tmp_path):
     script.add(
         ev.WaitBegan, wait="again", what="redial", on="daemon", budget=900, source="model", slot=0, utc=script.now - 95
     )
-    assert "had been dialling for 90 s" in sentences(script, live=True)[0]
+    assert "had been trying to connect for 90 s" in sentences(script, live=True)[0]
 
 
 def test_a_model_that_gave_up_first(tmp_path):
@@ -102,7 +102,8 @@ def test_a_model_that_gave_up_first(tmp_path):
     script.now += 30
     script.wait("connect", "model")
     assert sentences(script, live=True) == [
-        "the model gave up on the daemon at 60 s (redial), and the daemon began to wait for it 30 s later."
+        "the model timed out waiting for the daemon after 60 s (redial), "
+        "and the daemon began to wait for it 30 s later."
     ]
 
 
@@ -114,7 +115,7 @@ def test_a_chain_of_waits_and_a_hang_are_told(tmp_path):
     script.add(ev.HangSeen, 1, role="model", processes=[stuck], slot=0)
     waited, hung = sentences(script, live=True)
     assert waited.endswith("(load), while the model was itself waiting for the simulator (get_world).")
-    assert hung == "when the model was given up, process 7 stood in recvfrom, connected to 127.0.0.1:2000."
+    assert hung == "when the model timed out, process 7 was stuck in recvfrom, connected to 127.0.0.1:2000."
 
 
 def test_a_wait_that_ends_with_its_process_is_given_up_only_if_it_was_overdue(tmp_path):
@@ -122,7 +123,7 @@ def test_a_wait_that_ends_with_its_process_is_given_up_only_if_it_was_overdue(tm
     for seconds in (10, 301):
         wait = script.wait("load", "model", source="child")
         script.add(ev.WaitEnded, seconds, wait=wait, how="failed", detail="the process ended")
-    assert sentences(script.stop()) == ["the child gave up on the model at 301 s (load)."]
+    assert sentences(script.stop()) == ["the child timed out waiting for the model after 301 s (load)."]
 
 
 def test_a_warm_process_that_dies_is_told_under_the_attempt_of_that_time(tmp_path):

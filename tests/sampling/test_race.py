@@ -27,7 +27,7 @@ def test_the_worse_agent_is_stopped_once_and_the_winner_goes_on():
     drive(state, "b", steps(state)[:20], 0)
     assert said(state) == []
     drive(state, "a", steps(state)[6:20], 100)
-    assert said(state) == ["b stopped after 7 tasks: worse than a"]
+    assert said(state) == ["b stopped by the race after 7 tasks: worse than a"]
     state.apply(*decisions(state))
     assert (said(state), {task.agent for task in state.due()}) == ([], {"a"})
     state.apply(ev.RaceCalledOff())

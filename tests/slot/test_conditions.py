@@ -139,7 +139,7 @@ def test_a_fault_for_a_sensor_that_the_agent_lacks_is_refused_before_the_run(tmp
     conditions = {"noisy": {"gnss": {"noise": 1}}, "blind": {"camera": {"mask": 1}, "config": '{"sensors": ["gps"]}'}}
     run = short(tmp_path, agents={"a": witness()}, conditions=conditions)
     assert (run.status, run.log.exists()) == (2, False)
-    assert "a@blind cannot be tested: its condition sets camera, but it has no sensor.camera" in run.output
+    assert "a@blind cannot be tested: its condition sets camera, but the agent has no sensor.camera" in run.output
     assert "a@noisy cannot" not in run.output
 
 

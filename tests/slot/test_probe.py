@@ -48,7 +48,7 @@ def test_a_picture_that_shows_nothing(shares, expected):
 )
 def test_a_blind_camera_is_refused_and_its_picture_is_kept(tmp_path, fault, word):
     status, said = doctor(tmp_path, simulator={"faults": [fault]})
-    assert status == 2 and f"its picture of the town is {word}" in said and "logs/doctor-camera.png" in said
+    assert status == 2 and f"its image of the town is {word}" in said and "logs/doctor-camera.png" in said
     assert blindness(Image.open(tmp_path / "logs" / "doctor-camera.png").convert("RGBA").tobytes()) == word
 
 

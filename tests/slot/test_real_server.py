@@ -68,7 +68,7 @@ def test_a_damaged_file_costs_one_attempt_and_is_not_in_the_users_cache(tmp_path
 
 def test_a_simulator_that_does_not_render_is_not_ready(tmp_path):
     status, said = doctor(tmp_path, simulator={"faults": ["no-render"]}, timeouts={"simulator": 2})
-    assert status and "a camera gave no picture in 2 s" in said
+    assert status and "a camera gave no image in 2 s" in said
 
 
 @pytest.mark.long

@@ -54,7 +54,7 @@ def test_a_leak_voids_every_warm_route_and_the_agent_stays_cold_on_a_resume(tmp_
     run = start(tmp_path, **tables)
     assert (run.status, outcomes(run)) == (0, ["scored", "void", "void", "scored", "scored"])
     assert checks(run) == [(2, True), (3, False)]
-    assert "failed its reuse check" in run.output and "They part at tick 7" in run.output
+    assert "failed its reuse check" in run.output and "They first differ at tick 7" in run.output
     first, *others = ([tick.control for tick in read_trace(run.folder(one))[1]] for one in run.attempts)
     assert [controls == first for controls in others] == [True, False, True, True]
 
@@ -134,7 +134,7 @@ def test_a_replay_shows_the_first_tick_that_differs(clean, tmp_path):
         write_config(tmp_path, agents=agents(tmp_path, "changed")),
     )
     done = loopd(*changed)
-    assert done.returncode == 1 and "first differ at tick 7. In all 6 of 12 do, by at most 0.25." in done.stdout
+    assert done.returncode == 1 and "at tick 7. They differ on 6 of 12 ticks, by at most 0.25." in done.stdout
     throttle = list(read_trace(clean.folder(clean.attempts[1]))[1])[6].control.throttle
     assert f"recorded{throttle:14.7g}" in done.stdout
 

@@ -89,8 +89,8 @@ def test_a_program_that_windows_lacks_is_refused_before_any_launch(tmp_path):
     ("keys", "words"),
     [
         ({"windows": None}, 'Add windows = "/mnt/c/Windows"'),
-        ({"command": ["/home/me/CarlaUE4.exe", *COMMAND[1:]]}, "on no drive of Windows"),
-        ({"command": [COMMAND[0], "-world-port={port}"]}, "known by its port"),
+        ({"command": ["/home/me/CarlaUE4.exe", *COMMAND[1:]]}, "not on a Windows drive"),
+        ({"command": [COMMAND[0], "-world-port={port}"]}, "identifies a server by its port"),
         ({"stop": ["taskkill.exe"]}, "Remove stop and env"),
     ],
 )

@@ -16,7 +16,7 @@ async def test_an_alert_gets_past_a_dialog_and_stays_when_its_cause_has_passed(t
             await user.sees("Anywhere", "ALERT: FOREIGN DRIVER")
             await user.press("escape")
             script.add(ev.AttemptAccepted, attempt=3, reason="meant")
-            await user.sees("a acknowledge", "This has since", without=["1 alert"])
+            await user.sees("a acknowledge", "active.", without=["1 alert"])
             await user.press("a")
             await user.sees(without=["a acknowledge"])
 
@@ -75,7 +75,7 @@ async def test_damaged_files_are_told_of_and_the_console_goes_on(tmp_path):
     with script.held():
         async with console(script.log, clock=lambda: script.now) as user:
             await user.press("2")
-            await user.sees("No picture: ")
+            await user.sees("No image: ")
             with script.log.open("a") as file:
                 print("{torn", file=file)
             script.add(ev.DriverJudged, driver=FOREIGN, attempt=3)

@@ -36,7 +36,7 @@ async def test_two_consoles_see_a_hijack_and_one_outlives_the_daemon(tmp_path):
             await user.sees("ALERT: DAEMON LOST", f"Process {run.process.pid} ", "Replay")
             with dawdling(tmp_path, faults=["hijack"]):
                 await user.press("1")
-                await user.sees("▸ running", "This has", "dawdler  0", without=["Replay"])
+                await user.sees("▸ running", "active.", "dawdler  0", without=["Replay"])
                 await user.press("3", "slash")
                 await user.paste("interrupted")
                 await user.sees("– interrupted", "1 shown")

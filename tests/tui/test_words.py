@@ -16,7 +16,7 @@ async def test_the_agents_words_and_path_follow_the_replay(tmp_path):
     (run.folder(run.attempts[-1]) / "words.jsonl").write_text("\n".join(map(json.dumps, said)) + '\n{"tick": 1')
     async with console(script.log, (160, 50), lambda: script.now) as user:
         await user.press("2")
-        await user.sees("The agent's words", "1  [red]setting off", "190  a bend", "planned")
+        await user.sees("The agent's text", "1  [red]setting off", "190  a bend", "planned")
         await user.press("r")
         await user.sees(f"Attempt {run.attempts[-1].id}", without=["a bend", "planned"])
 

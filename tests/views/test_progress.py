@@ -65,4 +65,4 @@ def test_stalls_that_recur_are_told_at_the_end(tmp_path, capsys):
     script = Script(tmp_path / "run1.log").start()
     for route in "12":
         script.add(ev.StallSeen, stall=STALL.model_copy(update={"kind": "traffic"}), attempt=script.attempt(route))
-    assert "Traffic held the car in 2 tasks" in told(script.stop(), capsys)
+    assert "Traffic blocked the car in 2 tasks" in told(script.stop(), capsys)

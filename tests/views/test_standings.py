@@ -50,7 +50,7 @@ def decided(tmp_path_factory):
 def test_a_decided_race_exits_0_and_its_stopped_agent_has_no_score(decided, command):
     done = loopd(*command.split(), cwd=decided)
     assert (done.returncode, done.stderr) == (0, "")
-    assert "stopped after 8 tasks: worse than strong" in " ".join(done.stdout.split())
+    assert "stopped by the race after 8 tasks: worse than strong" in " ".join(done.stdout.split())
     assert not re.search(r"\b10\.00?\b|nan", done.stdout)
     assert not (decided / "out" / "weak").exists()
 
@@ -74,12 +74,12 @@ def test_a_partial_report_has_the_estimate_and_not_the_mean_so_far(tmp_path):
     run.add(ev.TasksSkipped, tasks=[Task("strong", order[20], 0)], reason="")
     said = " ".join(loopd("report", "sweep", "--table", "scores", cwd=tmp_path).stdout.split())
     assert ("95.24" in said, "counted only" in said, "Driving score" in said) == (True, False, False)
-    assert "the estimate takes 1 task set aside as 0" in said
+    assert "the estimated score counts 1 task as 0 (skipped or set aside)" in said
 
 
 async def test_the_console_draws_each_interval(tmp_path):
     async with console(racing(tmp_path, 20)[0].path, LARGE) as user:
-        await user.sees("~25", "━●━", "stopped after 8 tasks: worse than strong", "24 spared")
+        await user.sees("~25", "━●━", "stopped by the race after 8 tasks: worse than strong", "24 not needed")
 
 
 @pytest.mark.parametrize(("other", "routes"), [("zoo_tcp_traj", range(55, 76)), ("zoo_vad", [None])])

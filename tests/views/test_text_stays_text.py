@@ -73,7 +73,7 @@ def test_in_the_console_which_opens_the_latest_run(script):
         "5": r"program]\x1b]0;",
     }
     with Terminal(LOOPD_TUI, "--logs", script.log.parent, size=(200, 50)) as terminal:
-        terminal.shows("Lately")
+        terminal.shows("Recent events")
         for key, text in steps.items():
             terminal.type(key)
             terminal.shows(text)

@@ -19,7 +19,7 @@ def test_a_trace_that_belies_the_logged_verdict_is_pointed_out(tmp_path, foreign
     number = script.begin("1")
     script.drive(number, foreign=foreign)
     script.end(number)
-    assert ("judged again, it is foreign" in story(script, number)) == bool(foreign)
+    assert ("the stored trace gives foreign" in story(script, number)) == bool(foreign)
 
 
 def test_an_error_of_many_lines_stays_under_its_label(tmp_path):

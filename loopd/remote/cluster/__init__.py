@@ -1,4 +1,4 @@
 """Slots in Slurm jobs.
 
-The daemon's side is `slot` (what the scheduler sees), `job_pool`, `job`, `nodes` and `slurm`. The job's side is `host`.
+The daemon's side is `slot` (what the scheduler sees), `job_pool`, `job` and `slurm`. The job's side is `host`.
 """

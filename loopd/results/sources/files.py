@@ -60,7 +60,8 @@ def _result_set(name: str, found: Found, given: dict[str, PlannedRoute], as_seed
     notes = [plan.note] if plan.note else []
     if not plans and (shared := sum(len(file.records) for file in files.values()) - len(records)):
         notes.insert(
-            0, f"{count(shared, 'record')} are in two files, such as a shard and its merged file, and were read once."
+            0,
+            f"Two files hold the same {count(shared, 'record')}, as a shard and its merged file do. Each counts once.",
         )
     if left_out := sorted({seed for each in plans.values() for seed in each.seeds}.difference(seeds)):
         notes.append(f"The run also has seed {some(left_out)}. For its score, name the agent's folder.")

@@ -43,7 +43,7 @@ def wait_totals(timeline: Timeline) -> Table:
         seconds = (sum(wait.seconds for wait in waits), longest.seconds)
         figures = (len(waits), *map(duration, seconds), "none" if longest.budget is None else duration(longest.budget))
         rows.append([*map(plain, (*kind, *figures)), plain(gave_up or "", "bold red")])
-    headings = ("Times", "In all", "Longest", "Budget", "Gave up")
+    headings = ("Times", "In all", "Longest", "Budget", "Timed out")
     return table(("Who", "Waited for", "Wait", *headings), rows, figures=headings)
 
 

@@ -26,6 +26,7 @@ LOOKS = {
     "lost": ("!", "bold red"),
     "queued": ("·", "dim"),
     "set aside": ("✗", "red"),
+    "skipped": ("–", "yellow"),
 }
 
 

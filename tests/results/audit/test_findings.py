@@ -116,7 +116,7 @@ def test_stated_figures_are_checked(tmp_path, routes):
     records = [record(1), record(2, 50), record(3, 60)]
     official = audited(write_merged(tmp_path / "merged.json", records, over=220), routes=routes)
     assert found(official) == [("denominator", None)] * 2
-    assert "divides by 220. It is 70.00 over the 3 planned" in official.findings[0].detail
+    assert "divides by 220. It should be 70.00 over the 3 planned" in official.findings[0].detail
     edited = audited(write_checkpoint(tmp_path / "a.json", records, values=["75.0", "70.0", "1.0"]))
     assert found(edited) == [("stated_total", None)]
 
@@ -125,13 +125,13 @@ def test_stated_figures_are_checked(tmp_path, routes):
     ("content", "message"),
     [
         (b"", "is empty"),
-        (b'{"_checkpoint": {"records": [', "torn or not JSON, at line 1, column 30"),
+        (b'{"_checkpoint": {"records": [', "incomplete or not JSON, at line 1, column 30"),
         (b"[" * 100_000, "nested too deeply"),
         (b"\xff\x00\xfe\x80\x80", "not JSON text"),
         (b'{"_checkpoint": {"records": [{"route_id": "1"}]}}', "records.0.status: Field required"),
         (b'{"_checkpoint": {"records": [], "progress": [0, 1e12]}}', "progress.1"),
         (b'{"_checkpoint": {"records": []}, "driving score": NaN}', "driving score: Input should be a finite number"),
-        (b"\0" * 4096, "torn or not JSON"),
+        (b"\0" * 4096, "incomplete or not JSON"),
     ],
     ids=["empty", "torn", "deep", "binary", "field", "count", "nan", "zeros"],
 )
@@ -204,7 +204,7 @@ def test_a_file_that_is_not_there_is_an_error_even_among_others(tmp_path):
         (changed(record(2, 100, HIT), status="Perfect"), "but infractions are listed"),
         (record(2, 50, failure="Agent timed out"), "but route_timeout is empty"),
         (record(2, 50, BLOCKED, failure="Agent crashed"), "vehicle_blocked is listed"),
-        (record(2, 50, failure="TickRuntime", game=30), "met the tick limit after 30 s"),
+        (record(2, 50, failure="TickRuntime", game=30), "reached the tick limit after 30 s"),
         (record(2, game=0.5), "100 m were driven in 0.5 s"),
         (record(2, ratio=0), "took no wall time"),
         (record(2, ratio=-1), "negative"),

@@ -53,9 +53,9 @@ def test_a_name_outside_the_bundle_is_refused(path, name):
 @pytest.mark.parametrize(
     ("name", "claims", "expected"),
     [
-        ("./run.log", {}, "is in it twice"),
+        ("./run.log", {}, "is in the zip twice"),
         ("run.log/x", {}, "cannot unpack it"),
-        ("a/" * 20 + "x", {}, "is no name for a file"),
+        ("a/" * 20 + "x", {}, "is not a valid name for a file"),
         ("x", {"flags": 1}, "is encrypted"),
         ("x", {"size": 2**31}, "over the limit of 1,024 MiB"),
     ],

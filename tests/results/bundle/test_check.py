@@ -128,7 +128,7 @@ def test_a_log_that_is_cut_before_its_last_daemon_is_found(log):
         (
             record(1, 100, {"outside_route_lanes": [LANES.format(2)]}),
             [("outside_route_lanes", LANES.format(9))],
-            "the log saw 9% of it outside the lanes, and its record has 2%",
+            "the log saw 9% of the drive outside the lanes, and its record has 2%",
         ),
     ],
 )
@@ -181,7 +181,7 @@ def test_a_killed_daemon_a_task_set_aside_and_a_race_are_no_findings(tmp_path):
         ("attempt_started", {"folder": "/"}, "outside the bundle"),
         ("run_started", {"seeds": list(range(60_000))}, "plans 120,000 tasks"),
         ("run_started", {"rules": "../x"}, "There is no rule set"),
-        ("note", {"topic": "junction"}, "not as loopd writes them"),
+        ("note", {"topic": "junction"}, "not in the form that loopd writes"),
     ],
 )
 def test_a_log_that_loopd_would_not_write_is_refused(log, event, fields, expected):

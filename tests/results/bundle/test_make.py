@@ -137,4 +137,4 @@ def test_metrics_that_are_not_json_stay_out(log, tmp_path):
     next(tmp_path.rglob("metric_info.json")).write_text('{"a": "\\x", plaincanaryvalue')
     made = make_bundle([log], to := tmp_path / "a.zip", lambda *_: {})
     assert held(read_zip(to), SECRETS) == []
-    assert made.warnings[0].endswith("is torn or not JSON, and is left out.")
+    assert made.warnings[0].endswith("is incomplete or not JSON, and is left out.")

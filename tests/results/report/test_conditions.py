@@ -143,7 +143,7 @@ def test_smoothness_is_withheld_under_a_hold(log, tmp_path):
         (folder / "metric_info.json").write_text(json.dumps(dict.fromkeys(range(20), step)))
     queue, hold = load(log).agents.values()
     assert (queue.smoothness.value, hold.smoothness) == (100, None)
-    assert any(remark.startswith("no smoothness: under a hold") for remark in hold.remarks)
+    assert any(remark.startswith("no smoothness: with latency_mode") for remark in hold.remarks)
     assert [file.metrics for file in export(sets_of_run(log), tmp_path / "out")] == [1, 0]
 
 

@@ -23,7 +23,7 @@ ENDINGS = {
     "drives_another_route": ("infra_fault", "no_result", "must be RouteScenario_0"),
     "overscores": ("infra_fault", "no_result", "not from 0 to 100"),
     "gives_up": ("infra_fault", "model_missed", "no model within 120 s"),
-    "gives_up_and_scores": ("void", "suspect", "still wrote a score"),
+    "gives_up_and_scores": ("void", "suspect", "but wrote a score"),
     "meets_it_after_all": ("scored", "completed", ""),
     "confesses": ("void", "suspect", "回退 TM Autopilot"),
     "fails": ("infra_fault", "child_failed", "ImportError: no module named torch"),
@@ -96,7 +96,7 @@ def test_each_placeholder_is_filled_once_and_stays_one_argument(run):
 
 
 def test_a_score_that_nobody_saw_driven_comes_with_a_warning(run):
-    assert any("No hero was seen" in note.text for note in attempt_of(run, "tells").notes if note.level == "warning")
+    assert any("saw no ego vehicle" in note.text for note in attempt_of(run, "tells").notes if note.level == "warning")
 
 
 def test_patterns_mark_a_wait_and_its_giving_up(run):

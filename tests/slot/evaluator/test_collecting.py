@@ -142,7 +142,7 @@ def test_who_gets_the_attempts_folder(tmp_path, monkeypatch, shell, runner, agen
     tables = {"runner": copy_of_small(tmp_path) | {"env": runner}, "agents": {"a": {"file": COLLECTOR} | agent}}
     found = runner_for(load_plan(write_config(tmp_path, **tables)))
     assert found.agent("a").env.get("SAVE_PATH") == save_path
-    assert any("half a route" in problem.text for problem in problems(found, tmp_path)) == is_warned
+    assert any("an incomplete route" in problem.text for problem in problems(found, tmp_path)) == is_warned
 
 
 @pytest.mark.long

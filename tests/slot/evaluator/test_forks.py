@@ -300,7 +300,7 @@ def test_flags_follow_the_evaluators_spelling():
     assert command_line([*declared, "--use-existing-server"], {"use_existing_server": True}, []) == [
         "--use-existing-server"
     ]
-    with pytest.raises(Unfit, match="loopd sets its flag --port"):
+    with pytest.raises(Unfit, match="loopd sets the flag --port"):
         command_line(declared, values, ["--port=2000"])
 
 

@@ -80,7 +80,7 @@ def test_the_evaluators_record_is_the_score(run):
 def test_a_failure_names_its_cause(run):
     assert "ZeroDivisionError: the planner" in only(run, "raises").cause
     assert "only GNSS and cameras are allowed" in only(run, "greedy").cause
-    assert "Broken_1 was skipped: setup error: the spawn point is taken" in only(run, "all-skipped").cause
+    assert "Broken_1 was not built: setup error: the spawn point is taken" in only(run, "all-skipped").cause
 
 
 def test_the_checkout_is_left_as_it_was_and_launches_nothing(run, tables, files_before):

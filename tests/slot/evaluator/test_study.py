@@ -21,7 +21,8 @@ def set_up(folder, name, runner):
     assert written.returncode == 0, written.stderr
     tables = tomllib.loads((folder / f"{name}.toml").read_text())
     tables["simulator"] = {"maps": real_data() / "maps", "slots": 2, "faults": ["crash@100"]}
-    tables["runner"] |= {"carla_root": runner["carla_root"], "traffic": None}
+    # A car that stands in ParkingExit for 90 s crashes the evaluator, and these blind agents would.
+    tables["runner"] |= {"carla_root": runner["carla_root"], "traffic": None, "blocked_seconds": 30}
     tables["routes"] |= {"only": None}
     tables["conditions"] = {"linear": {"steering": "linear"}}
     agent = {"file": ERRING, "python": real_runner("BENCH2DRIVE")["python"]}

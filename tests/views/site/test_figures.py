@@ -114,7 +114,7 @@ def test_routes_that_only_share_an_id_are_not_paired(tmp_path):
         run.attempt("1", record("1"))
     found = paired(*sets_of(*(run.path for run in runs)))
     assert (found["pairs"], found["warning"]) == ([], None)
-    assert found["refusal"].startswith("A:a and B:a drove other routes")
+    assert found["refusal"].startswith("A:a and B:a drove different routes")
 
 
 def test_the_site_has_the_warning_of_compare(tmp_path):
@@ -145,7 +145,7 @@ def test_an_attempt_has_the_facts_so_far_while_it_runs_and_after_a_kill(tmp_path
     for drive in (running, page_data(script.log, 1)):
         assert "on 1799 ticks" in drive["driver"]["reason"].replace(",", "")
         assert drive["stall"] == "model: 90 s of game time, 180 s of wall time"
-        assert "It stood for 90 s" in drive["incidents"][0]["message"]
+        assert "The car stood for 90 s" in drive["incidents"][0]["message"]
 
 
 def test_the_likely_driver_is_named_and_the_applied_control_is_given_where_it_differs(log, page_data):

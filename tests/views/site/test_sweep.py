@@ -102,11 +102,11 @@ def points_and_tallies_are_over_the_same_tasks(page, site):
     expect(page.locator(".total")).to_have_text("30.0 of 100 lost, on average over 8 tasks")
     expect(page.locator(".costs > .cost")).to_contain_text(["Skipped by the user in 2 tasks−25.0", "in 1 task−5.0"])
     expect(page.locator(".uncounted .cost")).to_have_text(["Hit a vehicle in 1 attempt", "Void result in 1 attempt"])
-    expect(page.locator(".card .score")).to_have_text(["counts 0", "counts 0", "60.0", "100.0", "not counted"])
+    expect(page.locator(".card .score")).to_have_text(["scores 0", "scores 0", "60.0", "100.0", "not counted"])
     expect(page.locator(".card .why")).to_contain_text(["a broken map", "a broken map", "wrong weights"])
     expect(page.locator(".card").nth(3)).to_contain_text("accepted")
     page.locator(".card").first.click()
-    expect(page.locator(".empty")).to_contain_text("skipped by the user: a broken map. It counts 0.")
+    expect(page.locator(".empty")).to_contain_text("skipped by the user: a broken map. It scores 0.")
 
 
 def filters_are_exact_and_name_what_is_unknown(page, site):

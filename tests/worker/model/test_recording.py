@@ -72,7 +72,11 @@ def test_a_cut_anywhere_costs_only_the_last_tick(tmp_path):
 
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
-    [(b'{"version":1', b'{"version":2', "version 2"), (b'{"v', b"PK\3", "does not begin"), (b"NUMPY", b"x", "damaged")],
+    [
+        (b'{"version":1', b'{"version":2', "version 2"),
+        (b'{"v', b"PK\3", "does not start with"),
+        (b"NUMPY", b"x", "damaged"),
+    ],
 )
 def test_another_version_and_damage_are_named(tmp_path, old, new, cause):
     with pytest.raises(RecordingError, match=cause):

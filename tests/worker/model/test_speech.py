@@ -53,7 +53,7 @@ def test_a_tick_and_an_attempt_have_their_caps(tmp_path, monkeypatch):
     file.end()
     lines = list(map(json.loads, (tmp_path / "words.jsonl").read_text().splitlines()))
     assert [line["tick"] for line in lines] == [1, 2, 3, *range(51, 101)]
-    assert "only its last ones" in lines[2]["text"]
+    assert "only the last ticks" in lines[2]["text"]
 
 
 @pytest.mark.parametrize(

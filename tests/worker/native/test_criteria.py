@@ -127,7 +127,7 @@ def test_the_trace_shows_the_light_and_the_way_off_the_lane(under_2_0):
 
 def test_a_spawn_that_reports_failure_leaves_one_hero(under_2_0):
     for drive in under_2_0.values():
-        assert "took effect" in drive.note("hero").text
+        assert "was spawned, although" in drive.note("hero").text
         assert drive.diary["heroes"] == 1
 
 

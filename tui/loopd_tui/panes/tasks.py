@@ -76,8 +76,10 @@ def _words(status: TaskStatus) -> tuple[str, str] | None:
     match status:
         case Waiting():
             return "queued", ""
-        case SetAside() | SkippedByUser():
+        case SetAside():
             return "set aside", str(status)
+        case SkippedByUser():
+            return "skipped", str(status)
         case SparedByRace():
             return "stopped", f"the agent was {status.decision}"
         case Running() | Counted():
