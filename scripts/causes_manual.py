@@ -1,4 +1,4 @@
-"""Prints docs/causes.md from the table of causes: `python scripts/causes_manual.py > docs/causes.md`."""
+"""Prints the manual's page of causes from their table. `scripts/manual` runs it."""
 
 from loopd.contract.causes import Cause
 from loopd.contract.words import Outcome

@@ -1,4 +1,4 @@
-"""Prints docs/config.md from the schema: `python scripts/config_manual.py > docs/config.md`."""
+"""Prints the manual's page of config keys from their docstrings. `scripts/manual` runs it."""
 
 # ruff: noqa: E402
 
@@ -27,7 +27,7 @@ OPENING = f"""# Config
 A config is a TOML file in UTF-8, of at most {MAX_BYTES // 2**20} MiB. Every table is optional, and an unknown key is an
 error. Paths are relative to the file. A run has at most {MAX_TASKS:,} tasks and {MAX_SLOTS} slots.
 
-    loopd init            # list the commented configs to start from
+    loopd init            # list the templates
     loopd init linux      # write one to loopd.toml
 """
 

@@ -1,6 +1,6 @@
 """Any vision-language model drives: it answers with waypoints, or only chooses the speed along the route.
 
-Its config is empty, or JSON with keys of `Options`. docs/vlm.md explains them.
+Its config is empty, or JSON with keys of `Options`. docs/reference/vlm.md explains them.
 """
 
 from __future__ import annotations

@@ -49,7 +49,7 @@ class Agent(ConfigTable):
     config: Text = ""
     """The text that is passed to the agent's `setup()`, often a path. It may use the placeholders of `env`, and loopd
     appends the suffix that the agent's `convention` expects. Default: none, or `{routes_file}` for an agent in process
-    that [collects data](agents.md#collecting-data)."""
+    that [collects data](../guides/collect-data.md)."""
     python: Python = OWN_PYTHON
     """The Python interpreter that runs the agent's model server, or a command that starts that interpreter. Default:
     loopd's own, or `runner.python` if loopd's own has no `carla` client."""
@@ -79,7 +79,7 @@ class Agent(ConfigTable):
     images. loopd then saves the agent's attribute `metric_info` as `metric_info.json`. You may change this key before
     you resume a run."""
     show_words: AttributeName | None = None
-    """An attribute of the agent, such as `model.language`, whose value is [shown](debugging.md#the-agents-own-words) as
+    """An attribute of the agent, such as `model.language`, whose value is [shown](debugging.md#the-agents-text) as
     the agent's text after each step. You may change this key before you resume a run."""
     show_path: AttributeName | None = None
     """An attribute of the agent, such as `model.route`, whose value is drawn as the agent's planned path after each

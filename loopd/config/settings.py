@@ -42,7 +42,7 @@ class Routes(ConfigTable):
     seeds: Annotated[list[Seed], Field(min_length=1)] = [0]
     """Each route is driven once for each seed."""
     order_seed: Seed = 0
-    """The seed of [the order](sweeps.md#the-order) in which the routes are driven."""
+    """The seed of [the order](races.md#the-order) in which the routes are driven."""
 
     @field_validator("seeds")
     @classmethod
@@ -71,7 +71,7 @@ class Recovery(ConfigTable):
     notify: CommandLine = []
     """A command to run when the run ends or halts. It runs in the config's folder, and may use these placeholders:
     `{run}`, `{log}`, `{reason}`, `{summary}`. It also gets [JSON and environment
-    variables](outcomes.md#notifications)."""
+    variables](recovery.md#notifications)."""
 
 
 class RecordingSettings(ConfigTable):

@@ -66,7 +66,7 @@ class SimulatorSettings(ConfigTable):
     container. It may use the placeholders of `command`, and runs once after each launch has ended."""
     windows: ConfigPath | None = None
     """Managed simulator, under WSL: the Windows system folder, usually `/mnt/c/Windows`. `command` is then a Windows
-    program, which loopd [starts and stops on Windows](set-ups.md#a-windows-host-with-wsl-2)."""
+    program, which loopd [starts and stops on Windows](../guides/run-from-wsl.md)."""
     env: Env = {}
     """Environment variables for a simulator that loopd launches. They may use the placeholders of `command`. The log
     holds their names, but not their values."""

@@ -1,4 +1,4 @@
-"""Every cause of an ending, with its outcome and the process to restart. docs/causes.md is made from this table."""
+"""Every cause of an ending, with its outcome and the process to restart. docs/reference/causes.md is made from this table."""
 
 from __future__ import annotations
 

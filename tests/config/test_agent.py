@@ -27,7 +27,7 @@ def test_a_profile_fills_the_table_and_yields_to_the_user(tmp_path):
 def test_each_profile_has_a_config_that_loads(name):
     (only,) = load_config(bundled.CONFIGS / f"{name}.toml").agents.values()
     assert only.profile == name and only.file.is_relative_to(only.checkout) and str(only.checkpoint) in only.config
-    assert f"`{name}`" in (ROOT / "docs" / "config.md").read_text().partition("| `profile` |")[2].splitlines()[0]
+    assert f"`{name}`" in (ROOT / "docs/reference/config.md").read_text().partition("| `profile` |")[2].splitlines()[0]
 
 
 def test_numbers_are_taken_as_text(tmp_path):

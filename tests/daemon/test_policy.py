@@ -115,7 +115,7 @@ def forgotten(story):
 
 
 def manuals_table():
-    section = (ROOT / "docs" / "outcomes.md").read_text().partition("## When loopd stops trying")[2].partition("\n#")[0]
+    section = (ROOT / "docs/reference/recovery.md").read_text().partition("## When loopd stops trying")[2].partition("\n#")[0]
     return dict(re.findall(r"^\| (.*) \| (.*) \|$", section, re.MULTILINE)[1:])
 
 

@@ -1,4 +1,4 @@
-"""Stall triage on real runs, in scenes that are labelled by construction. See docs/accuracy.md."""
+"""Stall triage on real runs, in scenes that are labelled by construction. See docs/measurements/accuracy.md."""
 
 import random
 from pathlib import Path

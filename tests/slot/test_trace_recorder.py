@@ -1,4 +1,4 @@
-"""The driver verdict on real runs. The long tests are the sweeps of docs/accuracy.md."""
+"""The driver verdict on real runs. The long tests are the sweeps of docs/measurements/accuracy.md."""
 
 import copy
 import json

@@ -1,4 +1,4 @@
-"""The published checkouts in the folder that `LOOPD_CHECKOUTS` names. docs/accuracy.md gives its layout."""
+"""The published checkouts in the folder that `LOOPD_CHECKOUTS` names. docs/measurements/accuracy.md gives its layout."""
 
 import os
 from pathlib import Path
@@ -54,7 +54,7 @@ class Published(NamedTuple):
 
 def checkouts():
     if not os.environ.get("LOOPD_CHECKOUTS"):
-        pytest.skip("LOOPD_CHECKOUTS does not name a folder of checkouts; see docs/accuracy.md")
+        pytest.skip("LOOPD_CHECKOUTS does not name a folder of checkouts; see docs/measurements/accuracy.md")
     return Path(os.environ["LOOPD_CHECKOUTS"]).absolute()
 
 

@@ -1,4 +1,4 @@
-"""The small evaluator, and checkouts of the real ones, which docs/accuracy.md says how to name."""
+"""The small evaluator, and checkouts of the real ones, which docs/measurements/accuracy.md says how to name."""
 
 import json
 import os
@@ -21,7 +21,7 @@ TOWNS_WITH_MAPS = ("Town01", "Town02", "Town07", "Town10HD")
 
 def _named(variable):
     if not os.environ.get(variable):
-        pytest.skip(f"{variable} is not set; see docs/accuracy.md")
+        pytest.skip(f"{variable} is not set; see docs/measurements/accuracy.md")
     return Path(os.environ[variable]).absolute()
 
 

@@ -13,11 +13,11 @@ from tests.support import LOOPD, ROOT, loopd, until
 SHORT_ROUTES = ROOT / "routes" / "short.xml"
 
 
-def _toml(value):
+def as_toml(value):
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{json.dumps(key)} = {_toml(item)}" for key, item in value.items()) + "}"
+        return "{" + ", ".join(f"{json.dumps(key)} = {as_toml(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list | tuple):
-        return "[" + ", ".join(map(_toml, value)) + "]"
+        return "[" + ", ".join(map(as_toml, value)) + "]"
     return json.dumps(str(value) if isinstance(value, Path) else value, ensure_ascii=False)
 
 
@@ -31,7 +31,7 @@ def write_config(folder, **tables):
     lines = []
     for name in defaults | tables:
         table = defaults.get(name, {}) | tables.get(name, {})
-        lines += [f"[{name}]", *(f"{json.dumps(k)} = {_toml(v)}" for k, v in table.items() if v is not None), ""]
+        lines += [f"[{name}]", *(f"{json.dumps(k)} = {as_toml(v)}" for k, v in table.items() if v is not None), ""]
     path = folder / "config.toml"
     path.write_text("\n".join(lines))
     return path

@@ -54,7 +54,7 @@ SAME_SPELLING = {
 def versions():
     folder = Path(os.environ.get("LOOPD_BINDINGS", "/nowhere"))
     if not folder.is_dir():
-        pytest.skip("LOOPD_BINDINGS does not name a folder of the bindings' sources; see docs/accuracy.md")
+        pytest.skip("LOOPD_BINDINGS does not name a folder of the bindings' sources; see docs/measurements/accuracy.md")
     found = {version: bindings.of_sources(folder / version) for version in ("0.9.10.1", "1.0")}
     for version in ("0.9.15", "0.9.16", "0.10.0"):
         command = [client_python(version), "-I", bindings.__file__]

@@ -1,7 +1,7 @@
 """The recovery policy: it takes the ending of an attempt, and returns actions. It does no I/O and reads no clock.
 
 `_blame` decides what caused a failure, and `_charge` decides what to do about it. Each `loopd start` resets the counts
-of failures, but what has worked is read from the log. docs/outcomes.md has the rules as a table.
+of failures, but what has worked is read from the log. docs/reference/recovery.md has the rules as a table.
 """
 
 import math
