@@ -19,7 +19,7 @@ WORDS = {
     actions.GiveUpTask: "Set the task aside",
     actions.GiveUpTown: "Set the town's tasks aside",
     actions.GiveUpAgent: "Set the agent's tasks aside",
-    actions.RetireSlot: "Retire the slot",
+    actions.RetireSlot: "Stop using the slot",
     actions.ExcludeNode: "Exclude the node",
 }
 PATIENCE = 100
@@ -70,15 +70,19 @@ def one_slot_fails(story):
 
 
 TABLE = {
-    "A stop or a job's end interrupted an attempt, however often": lambda s: s.ends("preempted", "0" * 9),
-    "A task failed, fewer than `attempts` times": lambda s: crashes(s, "00"),
+    "A stop, or the end of a Slurm job, interrupted an attempt, any number of times": (
+        lambda s: s.ends("preempted", "0" * 9)
+    ),
+    "A task failed fewer than `attempts` times": lambda s: crashes(s, "00"),
     "A task failed `attempts` times": lambda s: crashes(s, "000"),
-    "A task was void twice for one cause, or outlasted two whole jobs": lambda s: s.ends("outlasted_job", "00"),
-    "A low disk interrupted a task five times": lambda s: s.ends("disk_low", "0" * 5),
+    "A task was void twice for the same cause, or twice took longer than a whole Slurm job": (
+        lambda s: s.ends("outlasted_job", "00")
+    ),
+    "Low disk space interrupted a task five times": lambda s: s.ends("disk_low", "0" * 5),
     "A route fails again within 5 m of the same place, or after another route has passed on that slot": (
         lambda s: crashes(s.passes("0"), "11223344", place=(3, 4))
     ),
-    "The simulator fails in a town that has given no result, while another town has": (
+    "The simulator fails in a town that has no result yet, while another town has one": (
         lambda _: Story("ABBBBB").passes("0").ends("simulator_died", "12345", phase="world_load")
     ),
     "A launch, a town or an agent has worked in this run, and now fails": lambda s: s.passes("0").ends(
@@ -91,18 +95,20 @@ TABLE = {
     "An agent has failed for longer than `patience`": lambda s: s.passes("0").ends(
         "load_failed", "123", seconds=PATIENCE / 2
     ),
-    "A launch that has never worked fails `attempts` times, and at least three": lambda s: s.launches(3),
+    "A launch has never worked, and fails `attempts` times, but at least three times": lambda s: s.launches(3),
     "`retire_after` routes in a row fail on one slot, while another slot works": lambda _: one_slot_fails(
         Story("A" * 9)
     ),
-    "A retired slot is tried again, and fails once": lambda s: crashes(forgotten(s.launches(3)), "0"),
-    "An agent that has never worked fails alike `halt_after` times in a row, on two routes or more": (
+    "loopd tries a slot that it had stopped using, and the slot fails once more": (
+        lambda s: crashes(forgotten(s.launches(3)), "0")
+    ),
+    "An agent has never worked, and fails with the same cause `halt_after` times in a row, on at least two routes": (
         lambda s: s.ends("load_failed", "019")
     ),
     "An agent's results end with the same exception or crash on `halt_after` routes in a row": (
         lambda s: s.ends("agent_error", "012", detail="KeyError: 'x' (a.py, line 3)")
     ),
-    "An agent's files changed, or it cannot get the simulator that it needs": (
+    "An agent's files changed, or it needs access to the simulator and cannot get it": (
         lambda s: s.ends("model_changed", "0", changed=["/a.py"])
     ),
     "A Slurm node fails `cluster.exclude_after` times in a row": lambda s: crashes(s, "01", node="n1"),
@@ -115,7 +121,8 @@ def forgotten(story):
 
 
 def manuals_table():
-    section = (ROOT / "docs/reference/recovery.md").read_text().partition("## When loopd stops trying")[2].partition("\n#")[0]
+    page = (ROOT / "docs/reference/recovery.md").read_text()
+    section = page.partition("## When loopd stops trying")[2].partition("\n#")[0]
     return dict(re.findall(r"^\| (.*) \| (.*) \|$", section, re.MULTILINE)[1:])
 
 
