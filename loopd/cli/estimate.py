@@ -132,7 +132,7 @@ def _show(estimated: "Estimate", is_auto: bool) -> None:
     if estimated.sharing_gain is not None:
         say(f"As measured, these slots tick {estimated.sharing_gain:.1f}× as fast as one on each GPU.")
     elif is_auto or estimated.slots > 1:
-        say('The gain from sharing a GPU is not known. To include it, give --from a run with slots = "auto".')
+        say('The gain from sharing a GPU is not known. Give --from a run in which slots = "auto" tried several.')
     if guessed := [name for name, agent in estimated.agents.items() if not agent.measured_routes]:
         say(f"The range is wide because the driving speed of {', '.join(guessed)} is not known. --from narrows it.")
     if not all(agent.includes_loading for agent in estimated.agents.values()):

@@ -36,5 +36,5 @@ def where_points_went(results: ResultSet) -> str | None:
 def what_figures_mean(state: RunState) -> str:
     return (
         "A route's score is the percentage that was driven, reduced by penalties. "
-        f"It is a success if it was finished {_SUCCESS[success_rule_of(state)]}."
+        f"A route is a success if it was finished {_SUCCESS[success_rule_of(state)]}."
     )

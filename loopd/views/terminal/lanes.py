@@ -84,7 +84,8 @@ def _row(label: str, cells: Text) -> Text:
 
 
 def _legend(shown: set[str]) -> Columns:
-    entries = [(cell, name) for name, cell in (_FILLS | _POINTS).items() if name in shown]
+    labels = {"dialled": "connected", "gave_up": "timed out"}
+    entries = [(cell, labels.get(name, name)) for name, cell in (_FILLS | _POINTS).items() if name in shown]
     return Columns([Text.assemble(cell, (f" {name}", "dim")) for cell, name in entries], padding=(0, 2))
 
 
