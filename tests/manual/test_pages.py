@@ -50,7 +50,7 @@ def furnish(home):
         "envs/b2d": runner["python"].parents[1],
         "envs/ue5": on_ue5(runner)["python"].parents[1],
         "carla-0.9.15/PythonAPI": runner["carla_root"] / "PythonAPI",
-        "carla-0.9.15/CarlaUE4/Content/Carla/Maps/OpenDrive": maps,
+        **{f"carla-0.9.15/CarlaUE4/Content/Carla/Maps/OpenDrive/{town.name}": town for town in maps.iterdir()},
     }
     files = {"my-model/agent.py": AGENT}
     for version, name in (("0.9.15", "CarlaUE4"), ("0.10.0", "CarlaUnreal")):
@@ -112,7 +112,7 @@ def test_the_demo_runs_after_an_install_from(tmp_path, source):
     script = f"{steps.replace('pip install .', install)}rm -r loopd configs routes\ncd {elsewhere}\nloopd start"
     env = os.environ | {"PATH": f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}"}
     output = subprocess.check_output(["bash", "-ec", script], cwd=clone, env=env, text=True)
-    assert "follower: driving score 100.00" in output
+    assert "follower: 4 of 4 tasks counted" in output
 
 
 def test_a_changed_output_is_noticed():

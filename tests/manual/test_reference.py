@@ -1,3 +1,4 @@
+from loopd import __version__
 import re
 import subprocess
 import sys
@@ -64,3 +65,13 @@ def test_the_files_that_the_pages_name_exist():
     named = set(re.findall(r"(?<![\w/])(?:tests|scripts)/[\w/.-]*\w", text))
     assert named
     assert [name for name in sorted(named) if not (ROOT / name).exists()] == []
+
+
+def test_each_figure_of_the_readme_is_on_the_benchmarks_page():
+    figure = r"\d+(?:\.\d+)?(?:×|%| hours)"
+    assert (claimed := set(re.findall(figure, README.read_text())))
+    assert claimed - set(re.findall(figure, page("measurements/benchmarks.md"))) == set()
+
+
+def test_the_changelog_begins_with_this_release():
+    assert re.search(r"^## (.*)", (ROOT / "CHANGELOG.md").read_text(), re.MULTILINE)[1] == __version__

@@ -50,8 +50,12 @@ def _merged(old, new):
 
 
 def lines_not_printed(shown, output):
-    """Each line that the page shows must be a whole line of the output, in order. Spaces are not compared."""
-    printed = (" ".join(line.replace(PROMPT, "").split()) for line in output.splitlines())
-    patterns = {line: ".*".join(map(re.escape, " ".join(line.split()).split("…"))) for line in shown}
+    """Each line that the page shows must be a whole line of the output, in order."""
+    printed = map(_without_spacing_and_clock, output.replace(PROMPT, "").splitlines())
+    patterns = {line: ".*".join(map(re.escape, _without_spacing_and_clock(line).split("…"))) for line in shown}
     wanted = [line for line in shown if line.strip() not in ("", "…")]
     return [line for line in wanted if not any(re.fullmatch(patterns[line], each) for each in printed)]
+
+
+def _without_spacing_and_clock(line):
+    return re.sub(r"^\d\d:\d\d:\d\d ", "", " ".join(line.split()))
