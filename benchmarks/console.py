@@ -125,7 +125,7 @@ def repeat(real, log, routes, seeds):
 
 def opening_seconds(log):
     with Terminal(LOOPD_TUI, log) as console:
-        return console.shows("Completion") - console.opened
+        return console.shows("Success") - console.opened
 
 
 def opening(folder):

@@ -21,9 +21,9 @@ from tests.support.runs import start
 FOLLOWER = "from loopd.agents.route_follower import RouteFollower"
 SETUP = """def setup(self, config): super().setup('{"camera": false}'); config and open(config, "rb").read(1)"""
 SLOW_TOWN = """
-import time, carla
+import functools, time, carla
 def slowed(load):
-    return lambda *args, **kwargs: time.sleep(10) or load(*args, **kwargs)
+    return functools.wraps(load)(lambda *args, **kwargs: time.sleep(10) or load(*args, **kwargs))
 carla.Client.load_world, carla.Client.reload_world = map(slowed, (carla.Client.load_world, carla.Client.reload_world))
 """
 

@@ -1,4 +1,4 @@
-"""The route follower, with the GPU load of a vision-language driver of about a billion parameters.
+"""The route follower, with the GPU load of a vision-language driver of 0.8B parameters.
 
 A vision tower of 300M parameters reads two tiles of 448 × 448 pixels, and a decoder of 0.5B then writes 16 tokens. The
 weights are random, so the tokens mean nothing, and the follower drives.

@@ -1,10 +1,10 @@
-from loopd import __version__
 import re
 import subprocess
 import sys
 
 import pytest
 
+from loopd import __version__
 from loopd.drills import drill_names
 from loopd.journal.events import Event
 from tests.support import ROOT
@@ -20,7 +20,9 @@ def page(name):
 @pytest.mark.parametrize("name", ["commands", "config", "causes"])
 def test_a_generated_page_is_current(name):
     script = ROOT / "scripts" / f"{name}_manual.py"
-    assert page(f"reference/{name}.md") == subprocess.check_output([sys.executable, script], text=True), "run scripts/manual"
+    assert page(f"reference/{name}.md") == subprocess.check_output([sys.executable, script], text=True), (
+        "run scripts/manual"
+    )
 
 
 def anchors(path):

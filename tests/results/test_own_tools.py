@@ -79,7 +79,9 @@ def test_a_comparison_says_in_which_scenario_types_the_difference_lies(log):
 
 def test_the_manuals_example_runs_without_the_daemon_or_carla(log):
     pytest.importorskip("pandas")
-    [example] = re.findall(r"```python\n(from loopd.results .*?)```", (ROOT / "docs/reference/interface.md").read_text(), re.S)
+    [example] = re.findall(
+        r"```python\n(from loopd.results .*?)```", (ROOT / "docs/reference/interface.md").read_text(), re.S
+    )
     check = """
         import sys
         assert not {"carla", "loopd.daemon", "loopd.slot", "loopd.process"} & set(sys.modules)

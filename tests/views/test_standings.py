@@ -99,7 +99,9 @@ def test_a_tracker_gets_each_result_with_its_estimate_and_only_official_scores(d
 
 def test_the_manuals_example_for_wandb_runs_offline(decided):
     pytest.importorskip("wandb")
-    (words,) = re.findall(r"^WANDB_MODE=offline loopd (.*)$", (ROOT / "docs/reference/races.md").read_text(), re.MULTILINE)
+    (words,) = re.findall(
+        r"^WANDB_MODE=offline loopd (.*)$", (ROOT / "docs/reference/races.md").read_text(), re.MULTILINE
+    )
     env = os.environ | {"WANDB_MODE": "offline", "WANDB_ERROR_REPORTING": "false", "HOME": str(decided)}
     subprocess.run([*LOOPD, *words.split()], cwd=decided, env=env, check=True)
     (stored,) = decided.glob("wandb/offline-run-*/*.wandb")
