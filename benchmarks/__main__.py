@@ -1,4 +1,4 @@
-"""Runs the benchmarks that are named, or all, each in a process of its own. docs/measurements/benchmarks.md has the figures."""
+"""Runs the benchmarks that are named, or all, each in a process of its own. The manual has the figures."""
 
 import subprocess
 import sys

@@ -306,8 +306,7 @@ def read_json(path: Path, what: str, not_finite: Callable[[str], Any] = float) -
         return json.loads(data, parse_constant=not_finite)
     except json.JSONDecodeError as error:
         raise InputError(
-            f"{path}: the {what} is incomplete or not JSON, at line {error.lineno}, column {error.colno}: {error.msg}. "
-            "Restore it, or run its routes again."
+            f"{path}: the {what} is incomplete or not JSON. {error}. Restore it, or run its routes again."
         ) from error
     except RecursionError as error:
         raise InputError(f"{path}: nested too deeply to be a {what}. Is it the right file?") from error

@@ -1,4 +1,6 @@
-"""An interval for the mean of all planned scores, which holds at every look at once. docs/contributing/proofs.md has the proof.
+"""An interval for the mean of all planned scores, which holds at every look at once.
+
+docs/contributing/proofs.md has the proof.
 
 It keeps each mean m that betting has not ruled out (Waudby-Smith and Ramdas, "Estimating means of bounded random
 variables by betting"). Staking the share c on a score x multiplies the wealth by 1 - c + c·x/m. Their theorem is for

@@ -1,4 +1,4 @@
-"""The published checkouts in the folder that `LOOPD_CHECKOUTS` names. docs/measurements/accuracy.md gives its layout."""
+"""The published checkouts in the folder that `LOOPD_CHECKOUTS` names. docs/measurements/accuracy.md has its layout."""
 
 import os
 from pathlib import Path

@@ -50,7 +50,7 @@ def decided(tmp_path_factory):
 def test_a_decided_race_exits_0_and_its_stopped_agent_has_no_score(decided, command):
     done = loopd(*command.split(), cwd=decided)
     assert (done.returncode, done.stderr) == (0, "")
-    assert "stopped by the race after 8 tasks: worse than strong" in " ".join(done.stdout.split())
+    assert "stopped by the race after 8 tasks: worse than strong" in " ".join(done.stdout.lower().split())
     assert not re.search(r"\b10\.00?\b|nan", done.stdout)
     assert not (decided / "out" / "weak").exists()
 

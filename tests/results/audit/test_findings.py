@@ -125,7 +125,7 @@ def test_stated_figures_are_checked(tmp_path, routes):
     ("content", "message"),
     [
         (b"", "is empty"),
-        (b'{"_checkpoint": {"records": [', "incomplete or not JSON, at line 1, column 30"),
+        (b'{"_checkpoint": {"records": [', "incomplete or not JSON. Expecting value: line 1 column 30"),
         (b"[" * 100_000, "nested too deeply"),
         (b"\xff\x00\xfe\x80\x80", "not JSON text"),
         (b'{"_checkpoint": {"records": [{"route_id": "1"}]}}', "records.0.status: Field required"),

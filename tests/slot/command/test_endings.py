@@ -19,7 +19,7 @@ ENDINGS = {
     "aborts_on_exit": ("scored", "completed", ""),
     "agent_crashed": ("agent_fault", "agent_error", "Agent crashed"),
     "writes_nothing": ("infra_fault", "no_result", "The executor printed: nothing to do"),
-    "tears_its_file": ("infra_fault", "no_result", "torn"),
+    "tears_its_file": ("infra_fault", "no_result", "incomplete or not JSON"),
     "drives_another_route": ("infra_fault", "no_result", "must be RouteScenario_0"),
     "overscores": ("infra_fault", "no_result", "not from 0 to 100"),
     "gives_up": ("infra_fault", "model_missed", "no model within 120 s"),

@@ -1,4 +1,4 @@
-"""docs/guides/compare-ue4-with-ue5.md at full size: two agents, two engines and 40 new routes, under the real Bench2Drive."""
+"""docs/guides/compare-ue4-with-ue5.md at full size: two agents, two engines and 40 new routes, under Bench2Drive."""
 
 import json
 import tomllib

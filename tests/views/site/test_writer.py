@@ -47,7 +47,7 @@ def test_damaged_or_missing_files_cost_only_what_they_held(script, tmp_path):
     write(script, tmp_path / "site")
     damaged, missing = ((tmp_path / "site" / "data" / "run1" / name).read_text() for name in ("2.js", "3.js"))
     assert "line 202 is damaged" in damaged and '"game":[0.05,' in damaged
-    assert "trace.jsonl: missing" in missing and str(tmp_path) not in missing
+    assert "trace.jsonl: the trace is missing" in missing and str(tmp_path) not in missing
 
 
 def test_a_folder_of_other_files_is_left_alone(script, tmp_path):
