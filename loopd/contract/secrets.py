@@ -25,6 +25,9 @@ _SHORTEST_PART = 8
 _JUDGED_CHARACTERS = 200
 """Only this many characters of a value are examined, so that the time for a long text stays linear."""
 
+_LINE_BREAK = r"(?:(?: [^\n]{0,200})?\r?\n[ │]{0,200})?"
+"""What a library such as rich puts into a word that is too long for its line: a margin, a newline and a margin."""
+
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _CLEAR = re.compile(
     r"(token|secret|passw(or)?d|passphrase|credentials?|authorization|webhook|apikey)( |$)"
@@ -157,7 +160,7 @@ def secrets_in(content: Any, name: str = "") -> Iterator[str]:
 
 
 class Mask:
-    """Hides what looks secret. It also hides the given secrets anywhere, even if URL-encoded, escaped or cut short."""
+    """Hides what looks secret. It also hides the given secrets anywhere: encoded, escaped, wrapped or cut short."""
 
     def __init__(self, secrets: Iterable[str] = (), is_hidden: _Test = is_secret) -> None:
         self._is_hidden = is_hidden
@@ -190,6 +193,8 @@ class Mask:
                 if part == secret or not _is_a_word(part):
                     yield start, start + len(part)
                 start = text.find(secret[:_SHORTEST_PART], start + 1)
+            if "\n" in text and (secret[:_SHORTEST_PART] in text or secret[-_SHORTEST_PART:] in text):
+                yield from (match.span() for match in re.finditer(_LINE_BREAK.join(map(re.escape, secret)), text))
 
 
 def _is_a_word(part: str) -> bool:

@@ -1,7 +1,11 @@
+import io
 import json
+import re
 from urllib.parse import quote, quote_plus
 
 import pytest
+from rich.console import Console
+from rich.panel import Panel
 
 from loopd.contract.secrets import Mask, secrets_in
 from loopd.formats.results import Record
@@ -58,6 +62,18 @@ def test_settings_and_paths_are_no_secrets(tmp_path):
 @pytest.mark.parametrize("spell", [str, quote, quote_plus, lambda text: json.dumps(text)[1:-1], lambda text: text[:11]])
 def test_a_known_secret_is_masked_however_it_is_spelt(spell):
     assert Mask([SECRET])(f"refused {spell(SECRET)}") == "refused ***"
+
+
+@pytest.mark.parametrize("width", range(30, 46))
+@pytest.mark.parametrize("show", [Console.print, Console.log, lambda console, text: console.print(Panel(text))])
+def test_a_secret_that_rich_wraps_over_lines_is_masked_whole(width, show):
+    secret, console = (
+        "QW3RX7YZ" * 2 + "K9JX4VB8N" * 3,
+        Console(file=io.StringIO(), width=width + 30 * (show is Console.log)),
+    )
+    show(console, f"used:{secret}")
+    assert secret not in (printed := console.file.getvalue())
+    assert set(re.sub(r"\[.*]|:\d+", "", Mask([secret])(printed))) & set(secret) == set()
 
 
 def test_a_word_that_begins_a_password_stays():

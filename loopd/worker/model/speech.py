@@ -137,9 +137,8 @@ class ShownAttributes:
 
     def _read(self, agent: object) -> tuple[str, Any]:
         words, path = (self._value(agent, name) if name else None for name in self._names)
-        return "\n".join(map(str, words)) if isinstance(words, (list, tuple)) else "" if words is None else str(
-            words
-        ), path
+        lines = words if isinstance(words, (list, tuple)) else [] if words is None else [words]
+        return "\n".join(map(str, lines)), path
 
     def _value(self, agent: object, name: str) -> Any:
         try:
