@@ -166,7 +166,9 @@ def _drive(link: ModelLink, host: AgentHost, start: Message) -> None:
     try:
         serve_attempt(link, host, start)
     except (OSError, wire.WireError) as error:
-        report.note("connection", f"The connection broke during an attempt: {error}", "warning")
+        # Each stop of a route process closes its connection, and the attempt's ending already gives the reason.
+        level = "warning" if isinstance(error, wire.WireError) else "info"
+        report.note("connection", f"The connection ended during an attempt: {error}", level)
         link.close()
         with report.waiting(Wait.DESTROY, "model", None):
             failure = host.finish()

@@ -103,7 +103,7 @@ def test_a_slow_answer_is_a_timeout_and_never_reaches_the_next_route(tmp_path):
         server.timeouts["tick"] = 60
         assert drive(server, readings={"order": {"code": "carla.VehicleControl(2)"}})[0].throttle == 2
         assert server.output == "destroyed\n" * 2
-        assert len(server.notes("connection")) == 1
+        assert [note["level"] for note in server.notes("connection")] == ["info"]
 
 
 def test_a_frozen_server_cannot_hold_the_child_in_a_large_send(tmp_path):
