@@ -14,11 +14,15 @@ from select import select
 from typing import NoReturn
 
 from loopd.cli._shared import say
+from loopd.contract.causes import Cause
 from loopd.daemon.daemon import run_daemon
 from loopd.daemon.opening.open_run import OpenRun
 from loopd.errors import InputError
+from loopd.journal.baselines import edited_code
+from loopd.journal.state import RunState
 from loopd.results.sources.runs import sets_of_state
 from loopd.results.stamps import counted_stamps
+from loopd.text import some
 from loopd.views.terminal.failures import what_figures_mean, where_points_went
 from loopd.views.terminal.progress import follow
 from loopd.views.terminal.standings import standing_sentence
@@ -87,6 +91,8 @@ def _sum_up(run: OpenRun) -> None:
     say(what_figures_mean(state))
     if state.agents_stopped:
         say(f"To drive the stopped agents to the end, run `loopd start --run {run.log.stem} --finish`.")
+    for sentence in (*_fixes(state), *_unused_edits(state)):
+        say(sentence)
     for stamp in counted_stamps(state):
         say(f"Stamped: {stamp}")
     if state.stopped and state.stopped.reason != "finished":
@@ -95,6 +101,20 @@ def _sum_up(run: OpenRun) -> None:
         say(f"To see what was fixed, run `{shlex.join(['loopd', 'compare', source, str(run.log)])}`.")
     first = "why" if state.due() else "report"
     say(f"Next: `loopd {first} {run.log}`, `loopd show {run.log}`, or `loopd timeline {run.log}`.")
+
+
+def _fixes(state: RunState) -> Iterator[str]:
+    """What to do about each cause that made loopd set a task aside."""
+    last = (state.tasks[task][-1].ended for task in state.set_aside.keys() - state.skipped() if state.tasks[task])
+    for cause in sorted({Cause(ended.cause) for ended in last if ended}):
+        yield f"Set aside after {cause}. {cause.sentence}"
+
+
+def _unused_edits(state: RunState) -> Iterator[str]:
+    """A user who edits an agent and starts its finished run again must not take the old score for a new one."""
+    for name in state.header.agents:
+        if state.scores[name] and (files := edited_code(state.baselines[name])):
+            yield f"{name}'s results are from before your edit of {some(files, 3)}. To score the edit, use a new --run."
 
 
 @contextmanager

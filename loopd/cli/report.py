@@ -23,6 +23,10 @@ _TABLES = (
 )
 _COLUMNS = "Print only these columns, such as driving_score,success. Without --table or --by, any figure can be one."
 _MAPS = "A folder with the towns' .xodr files, for Bench2Drive's Traffic_Signs. It needs --routes."
+_NO_SMOOTHNESS = (
+    "no result has one. Bench2Drive computes it from a metric_info.json that the agent writes, and a latency in the "
+    "mode `hold` has none. Leave the column out, or see docs/reference/results.md."
+)
 
 
 class By(StrEnum):
@@ -91,6 +95,7 @@ def _chosen(sets: "list[ResultSet]", agents: list[str]) -> "list[ResultSet]":
     from loopd.results.intervals import grouped
 
     by_name = grouped((one.agent, one) for one in sets if one.condition) | {one.name: [one] for one in sets}
+    by_name = {one.full_name: [one] for one in sets} | by_name
     chosen: dict[str, ResultSet] = {}
     for given in agents:
         name = max((name for name in by_name if f"{given}=".startswith(f"{name}=")), key=len, default=None)
@@ -98,8 +103,9 @@ def _chosen(sets: "list[ResultSet]", agents: list[str]) -> "list[ResultSet]":
             raise unknown("agent", given.partition("=")[0], by_name)
         label = given[len(name) + 1 :].strip() or name
         for results in by_name[name]:
-            shown = results.name.replace(name, label, 1)
-            renamed = replace(results, agent=label) if results.name != name else results
+            is_own_name = name in (results.name, results.full_name)
+            shown = label if is_own_name else results.name.replace(name, label, 1)
+            renamed = results if is_own_name else replace(results, agent=label)
             if chosen.setdefault(shown, renamed).name != results.name:
                 raise InputError(f"--agent calls two agents {shown!r}. Give each its own label.")
     return [replace(results, name=label) for label, results in chosen.items()]
@@ -123,6 +129,8 @@ def _say_one_table(built: "Report", form: Format, name: str | None, by: By | Non
         agents = built.agents.values()
         if needs_maps and all(agent.needs_maps for agent in agents):
             raise InputError(f"--columns {min(needs_maps)}: {next(iter(agents)).needs_maps}")
+        if "smoothness" in map(column_name, names) and not any(agent.smoothness for agent in agents):
+            raise InputError(f"--columns smoothness: {_NO_SMOOTHNESS}")
         say(renderer(form)(with_columns(table, names)))
     else:
         say(renderer(form)(table))

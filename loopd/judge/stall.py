@@ -23,7 +23,7 @@ ADVICE: dict[StallKind, str] = {
     "traffic": "If background traffic blocks the car, reduce the traffic for every agent that you compare, and rerun. "
     "If a scenario's obstacle blocks it and the model should pass that obstacle, accept the result.",
     "model": "Accept the result: the model caused this stall. Changing the traffic would hide that.",
-    "unclear": "Look at the attempt in the console before you change anything.",
+    "unclear": "Watch the attempt with `loopd show` before you change anything.",
 }
 
 

@@ -34,6 +34,18 @@ def test_latex_has_labels_the_best_in_bold_and_each_remark_once(sweep):
     assert (latex.lower().count("thinner traffic"), latex.count("broken")) == (1, 1)
 
 
+def test_nothing_is_bold_among_agents_that_drove_different_routes(sweep, tmp_path):
+    other = RunLog(tmp_path / "other.log", agents=["new"], routes=["1"]).start()
+    other.attempt("1", record(1), agent="new")
+    labels = f"--agent=sweep:{NETS[1]}=Old", "--agent=other:new=New"
+    latex = loopd("report", sweep, other.finish().path, *labels, "--format", "latex").stdout
+    assert [word in latex for word in ("\nOld", "\nNew", "drove different routes", "textbf")] == [True] * 3 + [False]
+
+
+def test_a_missing_smoothness_is_explained(sweep):
+    assert "metric_info.json" in loopd("report", sweep, "--columns", "ds,smoothness").stderr
+
+
 def test_no_view_speaks_of_reruns_or_a_floor_that_it_does_not_have(sweep):
     for command in (["report", "--table", "scores"], ["status"], ["audit"]):
         said = loopd(command[0], sweep, *command[1:]).stdout.lower()

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from loopd.errors import unknown
 from loopd.results.failures.stalls import patterns
+from loopd.results.intervals import grouped
 from loopd.results.output import Output
 from loopd.results.report.agent import AgentReport, agent_report
 from loopd.results.report.conditions import ConditionEffect, condition_effects
@@ -42,6 +43,12 @@ class Report(Output):
     def is_under_a_condition(self) -> bool:
         """Whether a condition has changed the test of any agent."""
         return any(effect.settings for effect in self.conditions.values())
+
+    @property
+    def has_different_routes(self) -> bool:
+        """Whether the agents were planned on different routes. Their numbers of seeds may differ."""
+        by_agent = grouped((row.agent, (row.route, row.town)) for row in self.routes)
+        return len(set(map(frozenset, by_agent.values()))) > 1
 
     def to_pandas(self, table: Literal["routes", "attempts", "agents"] = "routes") -> "pandas.DataFrame":
         """A row for each task, attempt or agent. A task with no result has no score, and officially counts 0."""

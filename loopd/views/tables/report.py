@@ -39,7 +39,7 @@ def report_tables(report: Report) -> dict[str, Table]:
     planned = f"Figures are over all planned tasks, unless labelled otherwise. Success is {success}. Intervals are 95%."
     if any(_says_floor(agent) for agent in report.agents.values()):
         planned += " The floor is the score if each rerun task had kept the worst result of its attempts."
-    planned += _deviation_caption(report) + _estimate_caption(report)
+    planned += _score_caption(report)
     rates = (
         "Rates are computed as the evaluator does: per km driven, or as the total km for leaving the lanes. "
         "Under Leaderboard 1.0, the routes' rates are summed."
@@ -114,7 +114,7 @@ def every_figure(report: Report) -> Table:
         {"Agent": name, **_scores(agent), **_benchmark(agent), **_ability_figures(agent)}
         for name, agent in report.agents.items()
     ]
-    caption = (_deviation_caption(report) + _estimate_caption(report)).strip()
+    caption = _score_caption(report).strip()
     return Table("Scores", _with_effects(report, rows), caption, _remarks(report), scores=_more_is_better(report, rows))
 
 
@@ -173,15 +173,18 @@ def _result(agent: AgentReport, cell: Shown, *, is_obvious: bool = False) -> Cel
 
 
 def _more_is_better(report: Report, rows: list[Row]) -> set[str]:
-    """The headers of the columns in which higher is better. Empty if the agents ran under different conditions."""
-    if len({report.conditions[name].definition if name in report.conditions else "" for name in report.agents}) > 1:
+    """The headers of the columns in which higher is better. Empty if the agents did not take the same test."""
+    definitions = {report.conditions[name].definition if name in report.conditions else "" for name in report.agents}
+    if len(definitions) > 1 or report.has_different_routes:
         return set()
     headers = {header for row in rows for header in row}
     return {header for header in headers if _MORE_IS_BETTER.search(header)}
 
 
-def _estimate_caption(report: Report) -> str:
-    return " An estimate is a forecast, not a result." * any(agent.estimate for agent in report.agents.values())
+def _score_caption(report: Report) -> str:
+    estimate = " An estimate is a forecast, not a result." * any(agent.estimate for agent in report.agents.values())
+    routes = " The agents drove different routes, so their figures cannot be compared." * report.has_different_routes
+    return _deviation_caption(report) + estimate + routes
 
 
 def _deviation_caption(report: Report) -> str:

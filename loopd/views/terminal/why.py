@@ -152,8 +152,12 @@ def _trace_disagreement(attempt: Attempt, folder: Path) -> str | None:
     )
 
 
+def _in_words(role: str) -> str:
+    return "route process" if role == "child" else role
+
+
 def _hang(hang: HangSeen) -> Iterator[str]:
-    yield f"  Where the {hang.role} was stuck:"
+    yield f"  Where the {_in_words(hang.role)} was stuck:"
     for process in hang.processes:
         peers = f"; {count(len(process.peers), 'peer')}: {', '.join(process.peers)}" if process.peers else ""
         yield f"    pid {process.pid} ({process.command}), {process.state}; system call {process.system_call}{peers}"
@@ -163,5 +167,5 @@ def _hang(hang: HangSeen) -> Iterator[str]:
 
 def _output(role: str, run_folder: Path, output: str) -> Iterator[str]:
     if lines := tail(run_folder, output)[-OUTPUT_LINES:]:
-        yield f"  The end of the {role}'s output, from {run_folder / output}:"
+        yield f"  The end of the {_in_words(role)}'s output, from {run_folder / output}:"
         yield from (f"    | {line}" for line in lines)

@@ -7,6 +7,7 @@ import linecache
 import os
 import re
 import traceback
+from contextlib import suppress
 from functools import lru_cache
 
 from loopd.contract.encoding import encodable
@@ -28,6 +29,9 @@ def describe(error: BaseException, agent_file: str = "") -> str:
     """Describe the error and where it was raised. If that is outside the agent's file, name the agent's line too."""
     message = f"the agent called sys.exit({error.code!r})" if isinstance(error, SystemExit) else str(error)
     text = f"{type(error).__name__}: {_short(message)}".rstrip(": ")
+    if isinstance(error, FileNotFoundError) and isinstance(error.filename, str) and not os.path.isabs(error.filename):
+        with suppress(OSError):
+            text += f", in the working folder {encodable(os.getcwd())}"
     frames = [(frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__)]
     if isinstance(error, SyntaxError) and error.filename:
         frames.append((error.filename, error.lineno))

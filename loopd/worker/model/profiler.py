@@ -154,7 +154,7 @@ def _frame_of(thread: int) -> FrameType | None:
 
 
 def _places(frame: FrameType | None, caller: FrameType) -> list[tuple[str, str, int]]:
-    """Return the stack, outermost first, from the first frame below `caller` that is not loopd's.
+    """Return the stack, outermost first, below `caller`. Time in loopd's wrappers goes to the line that called them.
 
     The list is empty if the thread has already left `caller`.
     """
@@ -163,9 +163,7 @@ def _places(frame: FrameType | None, caller: FrameType) -> list[tuple[str, str, 
         code = frame.f_code
         places.append((code.co_filename, code.co_name, frame.f_lineno or code.co_firstlineno))
         frame = frame.f_back
-    while places and places[-1][0].startswith(_WORKER):
-        places.pop()
-    return places[::-1] if frame else []
+    return [place for place in reversed(places) if not place[0].startswith(_WORKER)] if frame else []
 
 
 def _calls(frame: Frame) -> str:

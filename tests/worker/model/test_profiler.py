@@ -57,3 +57,15 @@ def test_an_agent_keeps_its_own_switch_interval(tmp_path):
     body = "def run_step(self, *_): return carla.VehicleControl(sys.getswitchinterval())"
     with ModelServer(tmp_path, file=agent_file(tmp_path, body, "sys.setswitchinterval(0.5)")) as server:
         assert [control.throttle for control in drive(server, ticks=2)] == [0.5, 0.5]
+
+
+def test_time_in_a_print_is_charged_to_the_agents_line(tmp_path):
+    body = """
+    def run_step(self, *_):
+        for _ in range(2000): print(end="")
+        return carla.VehicleControl()
+    """
+    file = agent_file(tmp_path, body)
+    with ModelServer(tmp_path, file=file) as server:
+        drive(server, ticks=100)
+    assert {cost.file for cost in step_costs(read_profile(server.attempts[0])).costs} == {str(file)}

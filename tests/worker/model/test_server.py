@@ -126,6 +126,7 @@ def test_a_crash_is_a_lost_model(tmp_path):
         ("import leaderboard", "", "agent.py, line 3). Add the folder that holds the leaderboard package"),
         ("def broken(:", "", "agent.py, line 3)"),
         ("", "def setup(self, config): raise OSError('no weights')", "OSError: no weights"),
+        ("", "def setup(self, config): open('model/best.pth')", "'model/best.pth', in the working folder /"),
         ("", "def sensors(self): pass", "sensors() must return a list of dicts, not None"),
         ("", "del globals()['get_entry_point']", "has no get_entry_point()"),
         ("", "globals()['get_entry_point'] = lambda: 'Agnet'", "returned 'Agnet', not the name of a class"),
