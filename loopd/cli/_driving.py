@@ -18,11 +18,9 @@ from loopd.contract.causes import Cause
 from loopd.daemon.daemon import run_daemon
 from loopd.daemon.opening.open_run import OpenRun
 from loopd.errors import InputError
-from loopd.journal.baselines import edited_code
 from loopd.journal.state import RunState
 from loopd.results.sources.runs import sets_of_state
 from loopd.results.stamps import counted_stamps
-from loopd.text import some
 from loopd.views.terminal.failures import what_figures_mean, where_points_went
 from loopd.views.terminal.progress import follow
 from loopd.views.terminal.standings import standing_sentence
@@ -30,6 +28,7 @@ from loopd.views.terminal.standings import standing_sentence
 
 def drive(run: OpenRun) -> None:
     """The display follows the log in a process of its own, so that no drawing or blocked terminal slows a route."""
+    earlier = len(run.state.attempts)
     from_daemon, to_display = os.pipe()
     sys.stdout.flush()
     if not (display := os.fork()):
@@ -42,6 +41,8 @@ def drive(run: OpenRun) -> None:
         os.waitpid(display, 0)
     with until_the_terminal_closes():
         _sum_up(run)
+        if earlier == len(run.state.attempts) > 0 and not run.state.due():
+            say(f"Nothing was driven: {run.log.stem} was already finished. To score a changed agent, use a new --run.")
 
 
 def _tell(display: int) -> None:
@@ -91,7 +92,7 @@ def _sum_up(run: OpenRun) -> None:
     say(what_figures_mean(state))
     if state.agents_stopped:
         say(f"To drive the stopped agents to the end, run `loopd start --run {run.log.stem} --finish`.")
-    for sentence in (*_fixes(state), *_unused_edits(state)):
+    for sentence in _fixes(state):
         say(sentence)
     for stamp in counted_stamps(state):
         say(f"Stamped: {stamp}")
@@ -108,13 +109,6 @@ def _fixes(state: RunState) -> Iterator[str]:
     last = (state.tasks[task][-1].ended for task in state.set_aside.keys() - state.skipped() if state.tasks[task])
     for cause in sorted({Cause(ended.cause) for ended in last if ended}):
         yield f"Set aside after {cause}. {cause.sentence}"
-
-
-def _unused_edits(state: RunState) -> Iterator[str]:
-    """A user who edits an agent and starts its finished run again must not take the old score for a new one."""
-    for name in state.header.agents:
-        if state.scores[name] and (files := edited_code(state.baselines[name])):
-            yield f"{name}'s results are from before your edit of {some(files, 3)}. To score the edit, use a new --run."
 
 
 @contextmanager

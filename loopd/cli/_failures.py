@@ -36,7 +36,7 @@ def only_failures(sources: list[str], config: Path | None, options: RunOptions, 
     left_out = (
         f" Left out, as {chooser} does not choose them: {some(sorted(rest))}." if (rest := failed - {*routes}) else ""
     )
-    say(f"Driving {count(len(routes), 'route')} that failed in {some(sources)}: {some(routes)}.{left_out}")
+    say(f"{count(len(routes), 'route')} failed in {some(sources)}: {some(routes)}.{left_out}")
     return config, options.model_copy(update={"routes": routes, "failed_in": sources})
 
 

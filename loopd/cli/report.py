@@ -23,10 +23,6 @@ _TABLES = (
 )
 _COLUMNS = "Print only these columns, such as driving_score,success. Without --table or --by, any figure can be one."
 _MAPS = "A folder with the towns' .xodr files, for Bench2Drive's Traffic_Signs. It needs --routes."
-_NO_SMOOTHNESS = (
-    "no result has one. Bench2Drive computes it from a metric_info.json that the agent writes, and a latency in the "
-    "mode `hold` has none. Leave the column out, or see docs/reference/results.md."
-)
 
 
 class By(StrEnum):
@@ -95,7 +91,7 @@ def _chosen(sets: "list[ResultSet]", agents: list[str]) -> "list[ResultSet]":
     from loopd.results.intervals import grouped
 
     by_name = grouped((one.agent, one) for one in sets if one.condition) | {one.name: [one] for one in sets}
-    by_name = {one.full_name: [one] for one in sets} | by_name
+    by_name |= {one.full_name: [one] for one in sets}
     chosen: dict[str, ResultSet] = {}
     for given in agents:
         name = max((name for name in by_name if f"{given}=".startswith(f"{name}=")), key=len, default=None)
@@ -112,7 +108,7 @@ def _chosen(sets: "list[ResultSet]", agents: list[str]) -> "list[ResultSet]":
 
 
 def _say_one_table(built: "Report", form: Format, name: str | None, by: By | None, columns: str | None) -> None:
-    from loopd.views.tables import column_name, with_columns
+    from loopd.views.tables import typed_column, with_columns
     from loopd.views.tables.report import conditions, every_figure, for_a_paper, grouped_table, report_tables
 
     if by:
@@ -125,15 +121,24 @@ def _say_one_table(built: "Report", form: Format, name: str | None, by: By | Non
         say(f"The table {name or by} has no rows for these results.", file=sys.stderr)
     elif columns:
         names = [column for column in columns.split(",") if column.strip()]
-        needs_maps = {"mean_ability", "traffic_signs"}.intersection(map(column_name, names))
-        agents = built.agents.values()
-        if needs_maps and all(agent.needs_maps for agent in agents):
-            raise InputError(f"--columns {min(needs_maps)}: {next(iter(agents)).needs_maps}")
-        if "smoothness" in map(column_name, names) and not any(agent.smoothness for agent in agents):
-            raise InputError(f"--columns smoothness: {_NO_SMOOTHNESS}")
+        for column in map(typed_column, names):
+            if why := _why_absent(column, built):
+                raise InputError(f"--columns {column}: {why}")
         say(renderer(form)(with_columns(table, names)))
     else:
         say(renderer(form)(table))
+
+
+def _why_absent(column: str, built: "Report") -> str | None:
+    """Why no agent has this figure of Bench2Drive."""
+    agents = list(built.agents.values())
+    if column in ("mean_ability", "traffic_signs") and all(agent.needs_maps for agent in agents):
+        return agents[0].needs_maps
+    if column == "mean_ability" and not any(agent.mean_ability for agent in agents):
+        return "it needs results in all five of Bench2Drive's abilities. Drive more routes, or leave it out."
+    if column == "smoothness" and not any(agent.smoothness for agent in agents):
+        return "no result has a metric_info.json that can be used. docs/guides/publish-results.md shows how to get one."
+    return None
 
 
 def _say_tables(built: "Report", form: Format) -> None:

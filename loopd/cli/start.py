@@ -50,7 +50,6 @@ def start(
     from loopd.cli._failures import only_failures
     from loopd.cli._sweeps import RaceOptions, extend_live, log_to_extend
     from loopd.config.options import RunOptions
-    from loopd.daemon.opening.detach import fork_daemon
     from loopd.daemon.opening.open_run import open_run
     from loopd.journal.reader import is_live
 
@@ -66,19 +65,23 @@ def start(
         say(extend_live(log, config, options, wishes))
         raise typer.Exit
     opened = wishes.applied_to(open_run(config, run, logs, options, extend=extend))
-    if detach and (pid := fork_daemon(opened)):
-        raise typer.Exit(_see_off(opened, pid))
+    if detach:
+        _detach(opened)
     drive(opened)
     raise typer.Exit(1 if opened.state.due() else 0)
 
 
-def _see_off(run: "OpenRun", pid: int) -> int:
-    from loopd.daemon.opening.detach import early_exit, output_of
+def _detach(run: "OpenRun") -> None:
+    """Returns only in the daemon."""
+    from loopd.daemon.opening.detach import early_exit, fork_daemon, output_of
 
-    status = early_exit(run, pid)
-    if status is None:
+    output = output_of(run)
+    earlier = output.stat().st_size if output.exists() else 0
+    if not (pid := fork_daemon(run)):
+        return
+    if (status := early_exit(run, pid)) is None:
         say(f"{run.log.stem} is running in the background, as pid {pid}.")
         say(f"Watch it with `loopd-tui {run.log}` or `loopd status {run.log}`; end it with `loopd stop {run.log}`.")
-        return 0
-    say("\n".join(output_of(run).read_text(errors="replace").splitlines()[-20:]))
-    return status if status >= 0 else 1
+        raise typer.Exit
+    say("\n".join(output.read_bytes()[earlier:].decode(errors="replace").splitlines()[-20:]))
+    raise typer.Exit(status if status >= 0 else 1)

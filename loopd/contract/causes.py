@@ -41,7 +41,7 @@ class Cause(Word):
     MODEL_LOST = "model_lost", _MODEL, "The connection to the model broke. Check the network connection to the model's host."
     MODEL_KILLED = "model_killed", _MODEL, "The model's process was killed from outside. Check whether the host ran out of memory."
     MODEL_EXITED = "model_exited", _MODEL, "The model's process ended before its first control. Read its output."
-    LOAD_FAILED = "load_failed", _MODEL, "The agent raised an exception while it was imported or set up. Fix the code that the detail names, and check it with `loopd doctor CONFIG --load`."
+    LOAD_FAILED = "load_failed", _MODEL, "The agent raised an exception while it was imported or set up. Fix its code, a path in its `config` (write absolute paths), or a package that its `python` lacks. Check it with `loopd doctor CONFIG --load`."
     LOAD_TIMEOUT = "load_timeout", _MODEL, "The agent did not get ready in time. If it is only slow, increase `timeouts.load`."
     STOPPED_OUTSIDE = "stopped_outside", _MODEL, "A wait timed out because a process was paused from outside, for example by SIGSTOP, a suspend or a debugger."
     NO_FIRST_CONTROL = "no_first_control", _MODEL, "The agent failed before it returned its first control. Fix the problem that the detail names."

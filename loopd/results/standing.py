@@ -60,6 +60,8 @@ class _Standing(Totals):
             said = f"{self.stopped}; {self.estimate}" if self.estimate else self.stopped
         elif self.under_way:
             said = f"{self.estimate}; no score yet" if self.estimate else "no score yet"
+        elif not self.counted:
+            said = "no score"
         else:
             said = f"driving score {self.driving_score:.2f}, success rate {self.success_rate:.1f}%"
         under = [f"under a condition ({self.tested_under}), so not the benchmark's own score"]

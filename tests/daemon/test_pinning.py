@@ -157,13 +157,16 @@ def test_a_mistake_in_keep_that_shows_while_driving_is_no_score(tmp_path):
     agents = agent(tmp_path, body, "def load(): return [1]", keep=["load"])
     assert set(causes(run := start(tmp_path, agents=agents, routes={"only": ["0"]}))) == {"load_failed"}
     assert "Set aside after load_failed" in run.output and "loopd doctor" in run.output
+    assert "0 of 1 tasks counted, no score\n" in run.output
 
 
-def test_a_finished_run_says_that_its_score_is_from_before_an_edit(tmp_path):
+def test_a_finished_run_says_that_it_has_not_driven_an_edit(tmp_path):
     tables = {"agents": agent(tmp_path, f"def setup(self, config): {QUICK}"), "routes": {"only": ["0"]}}
-    assert "before your edit" not in start(tmp_path, **tables).output
+    assert "Nothing was driven" not in start(tmp_path, **tables).output
     (file := tables["agents"]["a"]["file"]).write_text(file.read_text().replace("12", "6"))
-    assert f"a's results are from before your edit of {file}" in start(tmp_path, **tables).output
+    again = loopd("start", "--run=run1", "--detach", cwd=tmp_path).stdout
+    assert loopd("start", "--run=run1", "--detach", cwd=tmp_path).stdout.count("Nothing was driven") == 1
+    assert again.splitlines()[-1].startswith("Nothing was driven")
 
 
 def test_another_agents_file_in_the_config_is_a_change(tmp_path):

@@ -42,8 +42,9 @@ def test_nothing_is_bold_among_agents_that_drove_different_routes(sweep, tmp_pat
     assert [word in latex for word in ("\nOld", "\nNew", "drove different routes", "textbf")] == [True] * 3 + [False]
 
 
-def test_a_missing_smoothness_is_explained(sweep):
-    assert "metric_info.json" in loopd("report", sweep, "--columns", "ds,smoothness").stderr
+@pytest.mark.parametrize(("column", "why"), [("comfortness", "metric_info.json"), ("mean_ability", "all five")])
+def test_an_absent_figure_of_bench2drive_is_explained(sweep, column, why):
+    assert why in loopd("report", sweep, "--columns", f"ds,{column}").stderr
 
 
 def test_no_view_speaks_of_reruns_or_a_floor_that_it_does_not_have(sweep):

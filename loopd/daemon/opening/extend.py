@@ -30,7 +30,10 @@ def check_unchanged(log: Path, state: RunState, runner: Runner) -> None:
     _refuse_other_texts(log, "resume", state, runner)
     if found := plan_differences(state, runner):
         only_adds = not changes_to_the_old(state, runner)
-        raise _refusal(log, "resume", found, "To add these to the run, use --extend." if only_adds else _UNDO)
+        fix = (
+            _UNDO if any(state.scores.values()) else "The run has no result yet, so start a new one with another name."
+        )
+        raise _refusal(log, "resume", found, "To add these to the run, use --extend." if only_adds else fix)
 
 
 def _refuse_other_texts(log: Path, verb: str, state: RunState, runner: Runner) -> None:

@@ -104,7 +104,8 @@ def _daemon(state: RunState, live: bool) -> Iterator[Alert]:
         return
     resume = resume_command(state.header.name)
     if state.stopped and state.stopped.reason == "halted":
-        text, advice = sentence(state.stopped.detail or "no reason given"), f"Fix the cause, and resume with {resume}."
+        text = sentence(state.stopped.detail or "no reason given")
+        advice = f"Fix the cause, and resume with {resume}. If you change an agent's `config`, start a new run."
         yield Alert(f"halt:{state.daemon.utc}", "halt", text, advice, state.stopped.utc)
     elif state.stopped is None and not live:
         text = f"process {state.daemon.pid} on {state.daemon.host} is gone, and the log has no closing event."

@@ -32,6 +32,7 @@ _NAMING = (
 ESTIMATE = ("Estimate", "Estimate interval")
 _ALSO = {
     "success_rate": "success",
+    "comfortness": "smoothness",
     "ds": "driving_score",
     "sr": "success",
     "rc": "completion",
@@ -298,7 +299,7 @@ def with_columns(table: Table, names: Sequence[str]) -> Table:
     headers = {column_name(header): header for header in every}
     chosen = []
     for name in names:
-        word = _ALSO.get(column_name(name), column_name(name))
+        word = typed_column(name)
         if word not in headers:
             raise InputError(
                 f"There is no column {name!r}.{did_you_mean(word, headers)} Choose from {', '.join(headers)}."
@@ -315,6 +316,11 @@ def with_columns(table: Table, names: Sequence[str]) -> Table:
         for row in rows
     ]
     return replace(table, rows=plain)
+
+
+def typed_column(name: str) -> str:
+    """The column that a user means, who may use another common name for it."""
+    return _ALSO.get(column_name(name), column_name(name))
 
 
 def column_name(header: str) -> str:

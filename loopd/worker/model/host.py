@@ -219,5 +219,7 @@ class AgentHost:
 
 
 def _describe(error: BaseException, agent_file: str) -> str:
-    fix = _WHERE_TO_FIND.get(error.name or "") if isinstance(error, ModuleNotFoundError) else None
-    return describe(error, agent_file) + (f". {fix}" if fix else "")
+    if not isinstance(error, ModuleNotFoundError):
+        return describe(error, agent_file)
+    install = f"Install it in {sys.executable}, or set the agent's `python` or `path`"
+    return f"{describe(error, agent_file)}. {_WHERE_TO_FIND.get(error.name or '', install)}"

@@ -124,6 +124,7 @@ def test_a_crash_is_a_lost_model(tmp_path):
     ("top", "body", "cause"),
     [
         ("import leaderboard", "", "agent.py, line 3). Add the folder that holds the leaderboard package"),
+        ("import einops_of_mine", "", "agent.py, line 3). Install it in /"),
         ("def broken(:", "", "agent.py, line 3)"),
         ("", "def setup(self, config): raise OSError('no weights')", "OSError: no weights"),
         ("", "def setup(self, config): open('model/best.pth')", "'model/best.pth', in the working folder /"),
