@@ -36,7 +36,7 @@ class Saver(AutonomousAgent):
 FOUND = "in save(), at saver.py:25, writing PNG files"
 
 
-@pytest.mark.parametrize("in_process", [False, True])
+@pytest.mark.parametrize("in_process", [False, pytest.param(True, marks=pytest.mark.long)])
 def test_the_views_name_the_line_that_writes_pictures(tmp_path, in_process):
     (tmp_path / "saver.py").write_text(AGENT)
     agent = {"file": "saver.py", "in_process": in_process}

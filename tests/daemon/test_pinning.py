@@ -45,7 +45,7 @@ def scores(run):
     "settings",
     [
         {},
-        {"keep": ["load"], "check_ticks": 3},
+        pytest.param({"keep": ["load"], "check_ticks": 3}, marks=pytest.mark.long),
         pytest.param({"in_process": True}, marks=pytest.mark.long),
         pytest.param({"python": "3.7"}, marks=pytest.mark.long),
     ],

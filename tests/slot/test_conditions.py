@@ -109,7 +109,7 @@ def test_one_foreign_tick_is_caught_under_each_latency(tmp_path):
     assert [(one.ended.cause, one.driver.foreign_ticks[0]) for one in run.attempts] == [("foreign", 14)] * 2
 
 
-@pytest.mark.parametrize("runner", ["native", "evaluator"])
+@pytest.mark.parametrize("runner", ["native", pytest.param("evaluator", marks=pytest.mark.long)])
 def test_a_failure_arrives_when_the_answer_would_have(tmp_path, runner):
     agents = {"served": witness(), "inside": witness(True)}
     conditions = {"at": QUEUE | {"config": {"raise_at": [1, 10]}}}
