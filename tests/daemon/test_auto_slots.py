@@ -62,6 +62,7 @@ def test_a_wrong_number_of_slots_names_auto(stated):
         Config.model_validate({"simulator": {"slots": stated}})
 
 
+@pytest.mark.long
 def test_a_number_from_the_user_turns_auto_off(tmp_path):
     gate = Gate(tmp_path, "0")
     with running(tmp_path, simulator={"slots": "auto"}, agents=gate.agents) as run:

@@ -91,6 +91,7 @@ def test_an_agent_that_always_raises_is_halted_and_no_crash_counts_unannounced(t
         assert len(run.state.missing()) == 3
 
 
+@pytest.mark.long
 def test_a_pause_of_all_processes_is_not_counted(tmp_path):
     gate, tick = Gate(tmp_path, "0"), 3
     with running(tmp_path, agents=gate.agents, routes={"only": ["0"]}, timeouts={"tick": tick}) as run:

@@ -114,6 +114,7 @@ def test_an_edit_is_taken_up_only_once_it_is_accepted_and_a_bundle_can_hold_the_
             assert not any(b"CANARY" in bundle.read(name) for name in bundle.namelist())
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("edited", "cause"), [("net.py", "model_changed"), ("train.py", "completed")])
 def test_a_python_that_the_agent_starts_cannot_run_an_edit_and_count(tmp_path, edited, cause):
     for name, text in {"worker.py": "import net", "net.py": "SPEED = 1", "train.py": "import net"}.items():
@@ -125,6 +126,7 @@ def test_a_python_that_the_agent_starts_cannot_run_an_edit_and_count(tmp_path, e
     assert causes(extend(tmp_path, agents=agents)) == ["completed", cause]
 
 
+@pytest.mark.long
 def test_the_pin_outlasts_another_layout_of_the_code(tmp_path):
     for name in ("plain/net.py", "helper.py", "third-party/tool.py"):
         (tmp_path / name).parent.mkdir(exist_ok=True)
@@ -140,6 +142,7 @@ def test_the_pin_outlasts_another_layout_of_the_code(tmp_path):
     assert causes(extend(tmp_path, agents=agents)) == ["completed"] * 2
 
 
+@pytest.mark.long
 def test_a_cache_that_another_program_makes_for_the_agent_is_no_new_set_of_weights(tmp_path):
     cache = "open('anchors.pt').read() if os.path.exists('anchors.pt') else os.system('echo 1 > anchors.pt')"
     agents = agent(tmp_path, f"def setup(self, config): {QUICK}; {cache}")
@@ -176,6 +179,7 @@ def test_another_agents_file_in_the_config_is_a_change(tmp_path):
     assert extend(tmp_path, agents={"a": agents["a"] | {"file": other}}).status == 2
 
 
+@pytest.mark.long
 def test_a_finished_agents_checkpoint_may_be_deleted(tmp_path):
     agents = agent(tmp_path, f"def setup(self, config): {QUICK}; open(config).read()", config="{checkpoint}")
     tables = {"agents": {"a": agents["a"] | {"checkpoints": "epoch*.pth"}}, "routes": {"only": ["0"]}}
@@ -190,6 +194,7 @@ def test_a_finished_agents_checkpoint_may_be_deleted(tmp_path):
     assert (refused.status, "a-epoch1" in refused.output, len(refused.attempts)) == (2, True, 3)
 
 
+@pytest.mark.long
 def test_the_owner_alone_has_the_values_and_the_ledger_names_what_differs(tmp_path):
     body = f"""
     def setup(self, config): {QUICK}; open(config).read()
@@ -218,6 +223,7 @@ def test_the_owner_alone_has_the_values_and_the_ledger_names_what_differs(tmp_pa
     assert "canary" not in (shared + compared + run.log.read_text() + json.dumps(run.report())).lower()
 
 
+@pytest.mark.long
 def test_a_live_extension_reads_the_shell_that_it_was_typed_in(tmp_path, monkeypatch):
     body = f"""
     def setup(self, config):
@@ -238,6 +244,7 @@ def test_a_live_extension_reads_the_shell_that_it_was_typed_in(tmp_path, monkeyp
     assert (tmp_path / "said.out").read_text().splitlines() == ["None old old", "new new None"]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("settings", "more"),
     [
@@ -280,6 +287,7 @@ POOL = "self.pool = ProcessPoolExecutor(1); self.ask = lambda *call: self.pool.s
 SILENT_POOL = "self.pool = multiprocessing.Pool(1); self.ask = lambda call, *given: self.pool.apply(call, given)"
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("pool", "death", "cause"),
     [
@@ -311,6 +319,7 @@ def run_out_of_memory(): print("torch.OutOfMemoryError: CUDA out of memory", fil
     assert causes(run) == ([cause] if cause == "agent_error" else [cause, "completed"]), run.output
 
 
+@pytest.mark.long
 def test_a_killed_child_is_no_fault_of_an_agent_that_its_evaluator_calls_directly(tmp_path):
     top = f"import subprocess\nsys.path.append({str(OBLIGING.parent)!r})\nfrom obliging import Obliging"
     body = """

@@ -1,6 +1,8 @@
 import resource
 import subprocess
 
+import pytest
+
 from loopd.contract.causes import Cause
 from loopd.journal.values import Task
 from loopd.practice.town import Towns
@@ -81,6 +83,7 @@ def test_a_log_that_cannot_be_written_halts_the_run_and_resumes(tmp_path):
     assert "agent_fault" not in {attempt.outcome for attempt in Run(tmp_path / "logs" / "run1.log").attempts}
 
 
+@pytest.mark.long
 def test_a_silent_simulator_is_not_blamed_on_an_agent_in_process(tmp_path):
     agent = tmp_path / "expert.py"
     agent.write_text(

@@ -26,6 +26,7 @@ def fail(*_):
     raise ZeroDivisionError
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("module", "name", "how"),
     [(nvidia, "read_gpus", "hangs"), (meter, "read_host_memory", "raises"), (disk, "shortage", "hangs")],
@@ -50,6 +51,7 @@ async def test_a_series_of_failures_is_logged_once_starts_no_second_thread_and_e
     assert [event.level for event in events] == ["warning", "info"]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("method", ["run_step(self, *given)", "destroy(self)"])
 def test_a_route_keeps_its_score_if_its_whole_folder_is_deleted(tmp_path, method):
     top = "import shutil\nfrom loopd.agents.route_follower import RouteFollower"

@@ -68,6 +68,7 @@ class Stopper:
         return is_new and random.Random(f"{self._seed} {[name for name, _ in place]}").random() < self._share
 
 
+@pytest.mark.long
 @pytest.mark.timeout(900)
 @pytest.mark.parametrize(("seed", "share"), [(0, 0.12), pytest.param(0, 1, marks=pytest.mark.long)])
 def test_a_stop_at_any_await_discards_no_result(tmp_path, seed, share):
@@ -88,6 +89,7 @@ def test_a_stop_at_any_await_discards_no_result(tmp_path, seed, share):
     assert set(Counter(attempt.task for attempt in attempts if rules_ended(attempt)).values()) == {1}
 
 
+@pytest.mark.long
 def test_a_check_that_a_stop_cuts_off_is_stamped_and_made_on_the_resume(tmp_path):
     def unchecked(run):
         return [

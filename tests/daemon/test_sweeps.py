@@ -44,6 +44,7 @@ def test_a_released_run_gains_a_route_and_redoes_nothing(tmp_path):
     assert listed.items() >= {"name": "v1", "status": "finished", "routes": 3, "counted": 3}.items()
 
 
+@pytest.mark.long
 def test_a_live_run_gains_an_agent_and_a_route_and_opens_the_slot_that_it_had_no_use_for(tmp_path):
     gate = Gate(tmp_path, "0")
     tables = {"simulator": {"slots": 2}, "routes": {"only": ["0"]}, "agents": gate.agents}

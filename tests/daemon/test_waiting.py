@@ -70,6 +70,7 @@ def test_a_full_disk_pauses_the_run_until_there_is_room(tmp_path, fill):
     assert (run.status, (tmp_path / "told").read_text().split()) == (0, ["waiting", "finished"])
 
 
+@pytest.mark.long
 def test_sockets_that_a_cleaner_removes_are_made_again(tmp_path):
     gate = Gate(tmp_path, "0", "1")
     with running(tmp_path, agents=gate.agents) as run:
@@ -93,6 +94,7 @@ def test_an_attempt_whose_folder_cannot_be_made_does_not_end_the_daemon(tmp_path
     assert "Traceback" not in run.output
 
 
+@pytest.mark.long
 def test_a_route_that_dies_at_one_place_is_named(tmp_path):
     run = start(tmp_path, routes={"only": ["0"]}, simulator={"faults": ["crash@40:always"]}, recovery={"attempts": 2})
     assert "route 0 ended 2 times with simulator_died at the same place" in loopd("why", run.log).stdout

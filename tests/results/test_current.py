@@ -100,6 +100,7 @@ def test_an_attempt_that_ended_is_left_as_it_is(car):
     assert up_to_date(attempt, car.folder) is attempt
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("how", [signal.SIGTERM, pytest.param(signal.SIGKILL, marks=pytest.mark.long)])
 def test_a_real_stall_keeps_its_cost_when_the_daemon_ends(tmp_path, how):
     agents = {"a": {"file": Path(__file__).with_name("agents") / "standing.py"}}

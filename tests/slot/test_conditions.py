@@ -128,6 +128,7 @@ def test_cameras_render_every_frame_where_they_ignore_their_sensor_tick(tmp_path
     assert "Cameras will render every frame" in run.output
 
 
+@pytest.mark.long
 def test_a_camera_that_loses_its_rhythm_costs_an_attempt_and_no_score(tmp_path):
     tables = {"agents": {"a": witness()}, "conditions": {"hold": HOLD}}
     run = short(tmp_path, routes="a", simulator={"faults": ["early-picture@28"]}, **tables)
@@ -177,6 +178,7 @@ def test_a_simulator_with_no_weather_refuses_a_weather(tmp_path):
     assert "conditions.fog: this simulator's weather cannot be changed" in done.stdout
 
 
+@pytest.mark.long
 def test_measured_drives_take_turns_and_their_delays_can_be_repeated(tmp_path):
     agents = {"a": witness(sleep=0.055)}
     measured = {"own": {"latency": "measured", "latency_mode": "hold"}}
@@ -219,6 +221,7 @@ def test_measured_delays_are_the_same_on_a_crowded_machine(tmp_path):
     assert wall_seconds(crowded, "a@clean") > 2 * wall_seconds(alone, "a@clean")
 
 
+@pytest.mark.long
 def test_a_run_gains_conditions_and_drives_its_pinned_code_under_them(tmp_path):
     file = tmp_path / "agent.py"
     file.write_text(WITNESS.read_text())

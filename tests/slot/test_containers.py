@@ -40,6 +40,7 @@ def test_each_launch_is_stopped_once(tmp_path):
         assert (run.status, mock.calls, mock.containers) == (0, ["run", "rm", "run", "rm"], {})
 
 
+@pytest.mark.long
 def test_a_survivor_is_an_alert_and_keeps_its_gpu_until_it_ends(tmp_path):
     with engine(tmp_path) as mock:
         (mock.folder / "broken").touch()
@@ -54,6 +55,7 @@ def test_a_survivor_is_an_alert_and_keeps_its_gpu_until_it_ends(tmp_path):
         assert (run.status, mock.containers, alerts(run.state, live=False)) == (0, {}, [])
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("reaper_too", [False, True])
 def test_the_stop_runs_after_the_daemon_was_killed(tmp_path, reaper_too):
     with engine(tmp_path) as mock:

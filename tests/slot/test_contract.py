@@ -115,6 +115,7 @@ async def test_a_stop_costs_only_a_route_that_has_not_ended(opened, stage, expec
         assert cause(await bench.drive()) is Cause.COMPLETED
 
 
+@pytest.mark.long
 async def test_a_cancelled_attempt_leaves_the_slot_fit_for_the_next(opened):
     async with opened() as bench:
         async with bench.held_at("drive") as driving:
@@ -122,6 +123,7 @@ async def test_a_cancelled_attempt_leaves_the_slot_fit_for_the_next(opened):
         assert cause(await bench.drive()) is Cause.COMPLETED
 
 
+@pytest.mark.long
 async def test_a_check_follows_its_attempt_and_deleted_files_cost_only_the_check(opened, tmp_path):
     async with opened() as bench:
         await bench.drive()

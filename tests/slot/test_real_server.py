@@ -86,6 +86,7 @@ def test_a_server_of_another_release_that_is_named_after_a_commit_is_explained(t
     assert status and name in said and words in said
 
 
+@pytest.mark.long
 def test_a_bind_error_moves_the_slot_and_a_later_crash_is_quoted_with_its_reason(tmp_path):
     script = f"""
         [ -e first ] || echo $1 > first

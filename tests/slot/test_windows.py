@@ -43,6 +43,7 @@ def running_in_wsl(folder, host, slots, **tables):
             daemon.terminate()
 
 
+@pytest.mark.long
 def test_a_crashed_server_comes_back_on_other_ports_and_another_adapter(tmp_path):
     facts = {"gpus": 1, "lists_pids": False, "address": GATEWAY, "reserved": [[20000, 20099]]}
     host, gate = MockHost(tmp_path / "host", adapters=[0], **facts), Gate(tmp_path, "2", "5")

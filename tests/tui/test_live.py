@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import pytest
+
 from tests.support.console import LARGE, console
 from tests.support.runs import running
 
@@ -13,6 +15,7 @@ def dawdling(folder, **simulator):
     return running(folder, simulator=simulator, agents={"dawdler": agent})
 
 
+@pytest.mark.long
 async def test_two_consoles_see_a_hijack_and_one_outlives_the_daemon(tmp_path):
     with dawdling(tmp_path, faults=["hijack"]) as run:
         run.await_event("daemon_started")

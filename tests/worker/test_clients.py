@@ -30,6 +30,7 @@ def verdicts(run):
     return {(attempt.outcome, attempt.ended.cause, attempt.driver.verdict) for attempt in run.attempts}
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("kind", ["native", "evaluator"])
 def test_a_route_is_driven_with_only_what_0_9_10_has(tmp_path, kind):
     python = client_python("0.9.15", "3.7" if kind == "native" else "3.8")  # The small evaluator needs 3.8.

@@ -17,6 +17,7 @@ def endings(run):
     return [(attempt.task.route, attempt.outcome, attempt.ended.cause) for attempt in run.attempts]
 
 
+@pytest.mark.long
 def test_a_job_stays_warm_on_its_own_clock_and_a_queued_one_holds_nothing_up(tmp_path, slurm):
     slurm.cause("hold-1", "hold-2", "squeue-fails")
     cluster = slurm.table(
@@ -58,6 +59,7 @@ def test_a_job_stays_warm_on_its_own_clock_and_a_queued_one_holds_nothing_up(tmp
     assert not [path for path in files if path.is_file() and b"CANARY" in path.read_bytes()]
 
 
+@pytest.mark.long
 def test_a_job_drives_what_the_run_gains_after_it_began(tmp_path, slurm):
     gate = Gate(tmp_path, "5")
     tables = {"cluster": slurm.table(), "routes": {"only": ["5"]}, "agents": gate.agents}
@@ -84,6 +86,7 @@ def test_a_job_drives_a_condition_that_the_run_gains(tmp_path, slurm):
     assert (plain.asked_at, late.frame - late.asked_at) == (None, 2)
 
 
+@pytest.mark.long
 def test_a_later_job_drives_the_pinned_code(tmp_path, slurm):
     file = agent_file(tmp_path, "pass", "from loopd.agents.route_follower import RouteFollower", "RouteFollower")
     tables = {"cluster": slurm.table(), "routes": {"only": ["5"]}, "agents": {"a": {"file": file}}}
@@ -124,6 +127,7 @@ def test_preemption_is_free_and_a_silent_job_is_replaced(tmp_path, slurm):
     assert "it is a job that has been replaced" in run.events("note", topic="refused")[0].text
 
 
+@pytest.mark.long
 def test_a_job_ends_with_its_daemon_and_the_next_cancels_only_its_own(tmp_path, slurm):
     gate = Gate(tmp_path, "5")
     tables = {"cluster": slurm.table(jobs=2), "routes": ROUTES, "agents": gate.agents}

@@ -75,6 +75,7 @@ def test_a_model_that_crashes_is_at_fault_and_one_that_is_killed_is_not(tmp_path
     }
 
 
+@pytest.mark.long
 def test_an_executor_that_fails_beside_a_living_model_is_not_blamed_on_it(tmp_path):
     runner = {"kind": "command", "command": ["false"], "model_command": ["sleep", "infinity"]}
     run = start(tmp_path, runner=runner, agents={"lives": {}}, recovery={"attempts": 1})

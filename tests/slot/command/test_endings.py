@@ -112,6 +112,7 @@ def test_a_flood_of_output_is_thinned_but_its_fallback_message_is_kept(run):
     assert lines[-1].startswith("left out: 19")
 
 
+@pytest.mark.long
 def test_an_executor_that_hangs_is_ended_and_keeps_a_whole_result(tmp_path):
     timeouts = {"connect": 0.5, "load": 0.5, "world_load": 4, "launch": 60}
     runner = {"kind": "command", "command": PUPPET}

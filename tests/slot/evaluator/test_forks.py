@@ -207,6 +207,7 @@ DEMANDING = {
 }
 
 
+@pytest.mark.long
 def test_an_agent_with_no_base_class_drives_under_a_demanding_fork_whose_record_is_exported_whole(tmp_path):
     runner = fork(tmp_path, DEMANDING) | {"flags": ["--laps=2"]}
     (tmp_path / "plain.py").write_text(PLAIN)
@@ -220,12 +221,14 @@ def test_an_agent_with_no_base_class_drives_under_a_demanding_fork_whose_record_
     assert record["infractions"] == {"min_speed_infractions": ["At 90% of the speed", {"share": 90}]}
 
 
+@pytest.mark.long
 def test_doctor_says_how_to_give_an_argument_that_only_a_launcher_sets_and_then_passes(tmp_path):
     runner = fork(tmp_path, DEMANDING)
     assert 'Add "--laps=VALUE" to runner.flags' in doctor(tmp_path, runner)
     assert doctor(tmp_path, runner | {"flags": ["--laps=2"]}).endswith("Ready to start.")
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("clean_up", ["self.manager.stop_scenario()", "self._register_statistics(1, '', failure)"])
 def test_an_error_that_the_evaluator_catches_is_not_hidden_by_its_clean_up(tmp_path, clean_up):
     changes = {

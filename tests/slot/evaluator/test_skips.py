@@ -1,11 +1,14 @@
 """Routes whose scenarios the small evaluator skips."""
 
+import pytest
+
 from tests.support.evaluators import OBLIGING, copy_of_small, endings, write_routes
 from tests.support.runs import start
 
 AGENTS = {"a": {"file": OBLIGING}}
 
 
+@pytest.mark.long
 def test_a_known_skip_is_counted_once_it_repeats_and_halts_nothing(tmp_path):
     runner = copy_of_small(tmp_path)
     with (runner["root"] / "scenario_runner/srunner/scenarios/small_scenarios.py").open("a") as file:

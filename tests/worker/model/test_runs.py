@@ -46,6 +46,7 @@ def test_nonsense_is_the_agents_fault_and_counts_with_its_partial_score(ue5):
     assert [0 < attempt["score"] < 100 for attempt in counted] == [True, True]
 
 
+@pytest.mark.long
 def test_a_hanging_constructors_diagnosis_suggests_the_bypass(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         agents = {"dialling": UNRULY | {"env": {"DIAL": str(silent.getsockname()[1])}}}

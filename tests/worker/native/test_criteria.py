@@ -151,6 +151,7 @@ def test_leaderboard_1_has_its_own_limits(tmp_path):
     assert not drives["wide"].infractions, "the margin is 1.3 m"
 
 
+@pytest.mark.long
 def test_the_tighter_blocked_rule_ends_a_creeping_car_and_is_stamped(tmp_path):
     drives = offend(tmp_path, route("creeping", STREET), route("clean", STREET), rules="bench2drive", blocked_speed=0.5)
     creeping = drives["creeping"]
