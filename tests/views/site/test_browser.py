@@ -132,8 +132,21 @@ def watch_an_attempt(page):
     expect(page.locator("body")).not_to_have_css("background-color", light[1])
 
 
+LEAVE_AS_THE_TIMER_FIRES = """(address) => {
+    const [later, due] = [setTimeout, []];
+    window.setTimeout = (callback) => due.push(callback);
+    document.body.dispatchEvent(new KeyboardEvent("keydown", { key: "ArrowRight", bubbles: true }));
+    window.setTimeout = later;
+    location.href = address;
+    due.forEach((callback) => callback());
+    return due.length;
+}"""
+
+
 def compare_two_agents(page, address):
-    visit(page, address)
+    """The player writes its moment into the address after a delay. That must not undo a move to another page."""
+    expect(page).to_have_url(re.compile(r"t=5\.00$"))
+    assert page.evaluate(LEAVE_AS_THE_TIMER_FIRES, address)
     expect(page.locator(".pairs").first.locator("tbody tr")).to_have_count(2)
     expect_only_text(page)
     page.get_by_role("link", name="Route 1").click()

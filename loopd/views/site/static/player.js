@@ -219,9 +219,11 @@ class Player {
 
   /** Browsers limit how often an address may change. */
   keepAddress() {
+    const { hash } = location;
     this.addressDue ??= setTimeout(() => {
       this.addressDue = null;
-      history.replaceState(null, "", this.subject.address());
+      // The user may have left for another page, whose `hashchange` has not been handled yet.
+      if (location.hash === hash) history.replaceState(null, "", this.subject.address());
     }, 350);
   }
 
