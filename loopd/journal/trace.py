@@ -72,7 +72,7 @@ def latest_ticks(folder: Path, until: float | None = None, most_bytes: int = _TA
                 end = file.tell() + len(file.readline())
             start = file.seek(max(0, end - most_bytes))
             return list(_undamaged(file.read(end - start).split(b"\n")[1:-1]))
-    except FileNotFoundError:
+    except (FileNotFoundError, NotADirectoryError):
         return []
 
 

@@ -92,6 +92,7 @@ def test_an_attempt_whose_folder_cannot_be_made_does_not_end_the_daemon(tmp_path
         assert run.finish() == 0, run.output
     assert [attempt.ended.cause for attempt in run.attempts] == ["completed", "loopd_error", "completed"]
     assert "Traceback" not in run.output
+    assert loopd("why", run.log, "--attempt=2").stderr == ""
 
 
 @pytest.mark.long
